@@ -1,0 +1,73 @@
+cmake_minimum_required(VERSION 3.21)
+project(tokpace VERSION 0.1.0 LANGUAGES C)
+
+option(TOKPACE_TESTS "Build the tests, which need cmocka and Python 3" OFF)
+option(TOKPACE_WERROR "Treat warnings in the product as errors" OFF)
+set(TOKPACE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+include_directories("${PROJECT_SOURCE_DIR}")
+add_compile_definitions(_GNU_SOURCE)
+# Without contraction, quantised and synthetic files have the same bytes on every machine.
+add_compile_options(-ffp-contract=off -fno-math-errno)
+if(TOKPACE_SANITIZE)
+  add_compile_options(-g -fsanitize=${TOKPACE_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${TOKPACE_SANITIZE})
+endif()
+add_link_options($<$<PLATFORM_ID:Linux>:LINKER:--as-needed>)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(BASE REQUIRED IMPORTED_TARGET libcjson libcrypto libcurl libxxhash)
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+
+set(warnings -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+             $<$<BOOL:${TOKPACE_WERROR}>:-Werror>)
+
+# Adds every C file of FOLDERS to a target, and links it with USES.
+function(product_sources target)
+  cmake_parse_arguments(ARG "" "" "FOLDERS;USES" ${ARGN})
+  list(TRANSFORM ARG_FOLDERS APPEND "/*.c")
+  file(GLOB sources CONFIGURE_DEPENDS ${ARG_FOLDERS})
+  if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    list(FILTER sources EXCLUDE REGEX "/avx[^/]*$")
+  endif()
+  target_sources(${target} PRIVATE ${sources})
+  target_compile_options(${target} PRIVATE ${warnings})
+  target_link_libraries(${target} PUBLIC ${ARG_USES})
+endfunction()
+
+set(version_c "${PROJECT_BINARY_DIR}/version.c")
+add_custom_target(version BYPRODUCTS "${version_c}" VERBATIM
+  COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DOUTPUT=${version_c}"
+          "-DVERSION=${PROJECT_VERSION}" "-DTYPE=${CMAKE_BUILD_TYPE}" -P "${PROJECT_SOURCE_DIR}/cmake/version.cmake")
+
+set(builtin_c "${PROJECT_BINARY_DIR}/builtin_files.c")
+file(GLOB builtin_files CONFIGURE_DEPENDS suites/*.ini suites/text/*)
+add_custom_command(OUTPUT "${builtin_c}" DEPENDS ${builtin_files} cmake/embed.cmake VERBATIM
+  COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DOUTPUT=${builtin_c}"
+          -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake")
+
+add_library(common STATIC "${version_c}")
+add_dependencies(common version)
+product_sources(common FOLDERS common/base common/record common/modelfile USES PkgConfig::BASE m)
+
+add_library(engine STATIC)
+product_sources(engine FOLDERS engine/model engine/cpu engine/runner USES common PkgConfig::PCRE2 Threads::Threads)
+# Only these files get the instructions, so one binary runs on every CPU.
+set(avx2_flags -mavx2 -mfma -mf16c)
+set_source_files_properties(engine/cpu/avx2_products.c engine/cpu/avx2_rows.c
+  PROPERTIES COMPILE_OPTIONS "${avx2_flags}")
+set_source_files_properties(engine/cpu/avx512_products.c
+  PROPERTIES COMPILE_OPTIONS "${avx2_flags};-mavx512f;-mavx512bw;-mavx512vnni")
+
+add_executable(tokpace-engine)
+product_sources(tokpace-engine FOLDERS engine/cli USES engine)
+#HARNESS

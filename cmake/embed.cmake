@@ -1,0 +1,13 @@
+# Writes OUTPUT, a C file that holds the built-in suites and texts under SOURCE/suites.
+file(GLOB names RELATIVE "${SOURCE}/suites" "${SOURCE}/suites/*.ini" "${SOURCE}/suites/text/*")
+set(arrays "")
+set(rows "")
+foreach(name IN LISTS names)
+  file(READ "${SOURCE}/suites/${name}" hex HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
+  string(MAKE_C_IDENTIFIER "file_${name}" symbol)
+  string(APPEND arrays "static const unsigned char ${symbol}[] = {${bytes}0};\n")
+  string(APPEND rows "    {\"${name}\", (const char *)${symbol}},\n")
+endforeach()
+file(WRITE "${OUTPUT}"
+     "#include \"suites/builtin.h\"\n${arrays}const BuiltinFile BUILTIN_FILES[] = {\n${rows}    {0},\n};\n")

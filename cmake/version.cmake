@@ -1,0 +1,25 @@
+# Run on every build. Writes OUTPUT only when the version, the commit or the dirty flag has changed.
+set(commit "")
+set(parents "")
+set(dirty false)
+if(EXISTS "${SOURCE}/.git")
+  execute_process(COMMAND git rev-list --parents -n 1 HEAD -- WORKING_DIRECTORY "${SOURCE}"
+                  OUTPUT_VARIABLE line OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  execute_process(COMMAND git --no-optional-locks status --porcelain --untracked-files=no
+                  WORKING_DIRECTORY "${SOURCE}" OUTPUT_VARIABLE changes ERROR_QUIET)
+  if(line MATCHES "^([0-9a-f]+) ?(.*)$")
+    set(commit "${CMAKE_MATCH_1}")
+    set(parents "${CMAKE_MATCH_2}")
+  endif()
+  if(changes)
+    set(dirty true)
+  endif()
+endif()
+file(CONFIGURE OUTPUT "${OUTPUT}" @ONLY CONTENT [[
+#include "common/base/version.h"
+const char BUILD_VERSION[] = "@VERSION@";
+const char BUILD_TYPE[] = "@TYPE@";
+const char BUILD_COMMIT[] = "@commit@";
+const char BUILD_PARENTS[] = "@parents@";
+const bool BUILD_DIRTY = @dirty@;
+]])

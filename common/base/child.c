@@ -1,0 +1,168 @@
+#include "common/base/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+
+static void close_fd(int *fd) {
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+static bool open_pipe(int ends[2]) {
+    return pipe(ends) == 0 && fcntl(ends[0], F_SETFD, FD_CLOEXEC) == 0 &&
+           fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0;
+}
+
+/* Runs in the new process. A descriptor of -1 becomes /dev/null. */
+static _Noreturn void become_shell(const ChildSpec *spec, int input_fd, int output_fd) {
+    setpgid(0, 0);
+    signal(SIGPIPE, SIG_DFL);
+    int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    int sources[] = {input_fd, output_fd, spec->log_fd};
+    for (int fd = 0; fd < 3; fd++)
+        dup2(sources[fd] >= 0 ? sources[fd] : null_fd, fd);
+    for (size_t i = 0; spec->env && i < spec->env->count; i++)
+        putenv(spec->env->items[i]);
+    if (!spec->folder || chdir(spec->folder) == 0)
+        execl("/bin/sh", "sh", "-c", spec->command, (char *)NULL);
+    _exit(127);
+}
+
+static pid_t spawn(const ChildSpec *spec, int input_fd, int output_fd) {
+    pid_t pid = fork();
+    if (pid == 0)
+        become_shell(spec, input_fd, output_fd);
+    /* Both sides set the group, so that it exists whichever runs first. */
+    if (pid > 0)
+        setpgid(pid, pid);
+    return pid;
+}
+
+/* The guardian blocks on a pipe that only this process holds open. */
+static bool start_guardian(Child *child) {
+    int lifeline[2] = {-1, -1};
+    char *command = xprintf("read -r _; kill -s KILL -- -%d", (int)child->pid);
+    if (open_pipe(lifeline))
+        child->guardian = spawn(&(ChildSpec){.command = command, .log_fd = -1}, lifeline[0], -1);
+    free(command);
+    close_fd(&lifeline[0]);
+    child->lifeline_fd = lifeline[1];
+    return child->guardian > 0;
+}
+
+bool child_start(Child *child, const ChildSpec *spec, Error *err) {
+    int input[2] = {-1, -1}, output[2] = {-1, -1};
+    bool ok = !spec->piped || (open_pipe(input) && open_pipe(output) && fcntl(input[1], F_SETFL, O_NONBLOCK) == 0 &&
+                               fcntl(output[0], F_SETFL, O_NONBLOCK) == 0);
+    *child = (Child){.lifeline_fd = -1, .input_fd = input[1], .output_fd = output[0]};
+    if (ok)
+        child->pid = spawn(spec, input[0], spec->piped ? output[1] : spec->log_fd);
+    ok = (child->pid > 0 && start_guardian(child)) || FAIL_ERRNO(err, "cannot start a process");
+    close_fd(&input[0]);
+    close_fd(&output[1]);
+    if (child->pid <= 0) {
+        close_fd(&input[1]);
+        close_fd(&output[0]);
+        *child = (Child){0};
+    } else if (!ok) {
+        child_stop(child, 0);
+    }
+    return ok;
+}
+
+void child_freeze(const Child *child, bool frozen) {
+    if (child->pid > 0)
+        kill(-child->pid, frozen ? SIGSTOP : SIGCONT);
+}
+
+static void describe_end(const siginfo_t *info, Buf *how) {
+    /* A shell reports its command's death by signal N as status 128 + N. */
+    int by_signal = info->si_code != CLD_EXITED                      ? info->si_status
+                    : info->si_status > 128 && info->si_status < 160 ? info->si_status - 128
+                                                                     : 0;
+    if (by_signal)
+        buf_printf(how, "crashed with signal %d (%s)", by_signal, strsignal(by_signal));
+    else
+        buf_printf(how, "exited with status %d", info->si_status);
+}
+
+bool child_ended(const Child *child, int64_t patience_ns, Buf *how) {
+    int64_t deadline_ns = clock_now_ns() + patience_ns;
+    for (long nap_ns = 500000;; nap_ns = MIN(2 * nap_ns, 20 * NS_PER_MS)) {
+        /* Not reaped here: while the leader is a zombie, its group's id cannot be given to another. */
+        siginfo_t info = {0};
+        if (waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0)
+            return errno == ECHILD;
+        if (info.si_pid && how)
+            describe_end(&info, how);
+        if (info.si_pid || clock_now_ns() >= deadline_ns)
+            return info.si_pid != 0;
+        nanosleep(&(struct timespec){.tv_nsec = nap_ns}, NULL);
+    }
+}
+
+static int reap(pid_t pid) {
+    int status = -1;
+    while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return status;
+}
+
+bool child_stop(Child *child, int64_t patience_ns) {
+    if (child->pid <= 0)
+        return false;
+    close_fd(&child->input_fd);
+    child_freeze(child, false);
+    if (!child_ended(child, patience_ns, NULL)) {
+        kill(-child->pid, SIGTERM);
+        child_ended(child, 500 * NS_PER_MS, NULL);
+    }
+    kill(-child->pid, SIGKILL);
+    if (child->guardian > 0) {
+        kill(child->guardian, SIGKILL);
+        reap(child->guardian);
+    }
+    int status = reap(child->pid);
+    close_fd(&child->output_fd);
+    close_fd(&child->lifeline_fd);
+    *child = (Child){0};
+    return status == 0;
+}
+
+bool child_capture(const char *command, const char *folder, Buf *output) {
+    Child child;
+    Error ignored;
+    if (!child_start(&child, &(ChildSpec){command, folder, .log_fd = -1, .piped = true}, &ignored))
+        return false;
+    close_fd(&child.input_fd);
+    char piece[4096];
+    for (ssize_t size = 1; size > 0 && poll(&(struct pollfd){child.output_fd, POLLIN, 0}, 1, -1) > 0;)
+        if ((size = read(child.output_fd, piece, sizeof piece)) > 0)
+            buf_add(output, piece, (size_t)size);
+    return child_stop(&child, NS_PER_S);
+}
+
+void shell_quote(Buf *out, const char *word) {
+    static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@";
+    if (*word && !word[strspn(word, PLAIN)]) {
+        buf_puts(out, word);
+        return;
+    }
+    buf_putc(out, '\'');
+    for (; *word; word++)
+        if (*word == '\'')
+            buf_puts(out, "'\\''");
+        else
+            buf_putc(out, *word);
+    buf_putc(out, '\'');
+}

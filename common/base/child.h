@@ -1,0 +1,40 @@
+/* A shell command in a process group of its own. A guardian process kills that group if this process
+ * dies in any way, so no descendant is left running or frozen.
+ *
+ * Order: child_start, any of the others, child_stop. A zeroed Child is a stopped one. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "common/base/buf.h"
+
+typedef struct {
+    const char *command; /* run by sh -c */
+    const char *folder;  /* NULL for the current one */
+    const Strings *env;  /* NAME=VALUE additions, or NULL */
+    int log_fd;          /* receives standard error; -1 discards it */
+    bool piped;          /* otherwise standard input is empty, and standard output goes to the log */
+} ChildSpec;
+
+typedef struct {
+    pid_t pid; /* also the group's id */
+    pid_t guardian;
+    int lifeline_fd;
+    int input_fd, output_fd; /* non-blocking; -1 unless piped */
+} Child;
+
+bool child_start(Child *child, const ChildSpec *spec, Error *err);
+void child_freeze(const Child *child, bool frozen);
+/* Whether the command has ended, waiting up to `patience_ns`. If it has, `how` (which may be NULL)
+ * gets words such as "exited with status 3". */
+bool child_ended(const Child *child, int64_t patience_ns, Buf *how);
+/* Closes its input, gives it `patience_ns` to end, then kills the group. Returns whether it had ended
+ * by itself with status 0. */
+bool child_stop(Child *child, int64_t patience_ns);
+
+/* Runs a command to its end and collects its standard output. False if it failed. */
+bool child_capture(const char *command, const char *folder, Buf *output);
+
+/* Appends `word` so that a shell reads it as one word, unchanged. */
+void shell_quote(Buf *out, const char *word);

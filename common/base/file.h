@@ -1,0 +1,60 @@
+/* Files and folders. Every error names its path; returned strings are the caller's to free. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include "common/base/buf.h"
+
+bool file_exists(const char *path);
+bool file_is_folder(const char *path);
+/* `name` itself if it is absolute. */
+char *path_join(const char *folder, const char *name);
+char *path_parent(const char *path);
+const char *path_name(const char *path);
+char *path_absolute(const char *path);
+/* NAME under the user's cache folder: $XDG_CACHE_HOME or ~/.cache. */
+char *path_in_user_cache(const char *name);
+/* NAME under $TOKPACE_CACHE, or under "tokpace" in the user's cache folder. */
+char *path_in_cache(const char *name);
+
+/* Makes the folder that will hold `path`, and those above it. */
+bool file_make_parent(const char *path, Error *err);
+/* Adds the names in `folder` in sorted order, without hidden ones. A missing folder has none. */
+void file_list(const char *folder, Strings *names);
+
+/* Passes the file to `take` piece by piece, until the end or until `take` fails. */
+bool file_scan(const char *path, bool (*take)(void *context, const void *bytes, size_t size, Error *err),
+               void *context, Error *err);
+/* Appends the whole file to `out`. One larger than `limit` bytes is refused. */
+bool file_read(const char *path, size_t limit, Buf *out, Error *err);
+/* The same for a file that a person saved: the result is UTF-8 with no byte order mark and LF line ends,
+ * whether the file was UTF-8 or UTF-16, with LF, CRLF or CR. `out` must be empty. */
+bool file_read_text(const char *path, size_t limit, Buf *out, Error *err);
+
+/* A file that appears whole or not at all: written under another name, then renamed. */
+typedef struct {
+    FILE *stream;
+    char *path;
+    char *partial_path;
+} NewFile;
+
+bool new_file_open(NewFile *file, const char *path, Error *err);
+/* Both end the NewFile. Commit reports any earlier write error on `stream`. */
+bool new_file_commit(NewFile *file, Error *err);
+void new_file_discard(NewFile *file);
+bool file_write(const char *path, const char *text, Error *err);
+
+/* Waits for an exclusive lock on `path`, made if need be. Returns a descriptor to close, or -1. */
+int file_lock(const char *path, Error *err);
+
+/* A read-only mapping of a whole file. */
+typedef struct {
+    const uint8_t *data;
+    size_t size;
+} Mapping;
+
+bool mapping_open(Mapping *mapping, const char *path, Error *err);
+/* Takes the mapped pages out of this process's resident memory. They stay readable. */
+void mapping_evict(const Mapping *mapping);
+void mapping_release(Mapping *mapping);

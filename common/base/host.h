@@ -1,0 +1,37 @@
+/* This machine and the limits on this process. Each operating system has its own implementation. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* A limit of 0 means that there is none. */
+typedef struct {
+    double cpu_quota; /* in CPUs */
+    uint64_t memory_bytes;
+} HostLimits;
+
+typedef struct {
+    char cpu[128];
+    char cpu_features[128]; /* those that matter to inference */
+    char architecture[72];
+    char system[200]; /* distribution and kernel */
+    size_t cpus;
+    size_t allowed_cpus; /* in the affinity mask */
+    uint64_t memory_bytes;
+    HostLimits limits;
+} Host;
+
+void host_describe(Host *host);
+/* The tightest limits of this process's control group and its ancestors. `root` stands for "/". */
+HostLimits host_limits(const char *root);
+/* How many busy threads fit: the affinity mask, capped by the whole CPUs in the quota. */
+size_t host_threads_within(size_t allowed_cpus, HostLimits limits);
+size_t host_usable_threads(void);
+
+/* The path of the running program, to be freed, or NULL. */
+char *host_program_path(void);
+/* Asks the scheduler to run this process as soon as it wakes, even when every CPU is busy. Children do
+ * not inherit that, and it needs no privilege. */
+void host_prefer_quick_wakeups(void);
+/* Returns freed heap memory to the system. */
+void host_trim_memory(void);

@@ -1,0 +1,120 @@
+#include "common/base/json.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/utf8.h"
+
+/* The largest tokenizer.json files are about 35 MB. */
+#define LARGEST_FILE ((size_t)128 << 20)
+
+cJSON *json_parse(const char *text, size_t length) {
+    const char *end = NULL;
+    cJSON *item = cJSON_ParseWithLengthOpts(text, length, &end, false);
+    for (; item && end < text + length; end++)
+        if (!*end || !strchr(" \t\r\n", *end)) {
+            cJSON_Delete(item);
+            return NULL;
+        }
+    return item;
+}
+
+cJSON *json_read_file(const char *path, Error *err) {
+    Buf text = {0};
+    cJSON *item = NULL;
+    if (file_read_text(path, LARGEST_FILE, &text, err)) {
+        item = json_parse(text.data, text.length);
+        if (!cJSON_IsObject(item)) {
+            error_set(err, "%s is not a valid JSON object; it may be cut short", path);
+            cJSON_Delete(item);
+            item = NULL;
+        }
+    }
+    buf_release(&text);
+    return item;
+}
+
+const cJSON *json_get(const cJSON *object, const char *key) {
+    const cJSON *item = cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+    return cJSON_IsNull(item) ? NULL : item;
+}
+
+const char *json_text(const cJSON *object, const char *key) {
+    return cJSON_GetStringValue(json_get(object, key));
+}
+
+double json_number(const cJSON *object, const char *key, double fallback) {
+    const cJSON *item = json_get(object, key);
+    return item && cJSON_IsNumber(item) ? item->valuedouble : fallback;
+}
+
+bool json_flag(const cJSON *object, const char *key, bool fallback) {
+    const cJSON *item = json_get(object, key);
+    return cJSON_IsBool(item) ? cJSON_IsTrue(item) : fallback;
+}
+
+bool json_to_size(const cJSON *item, size_t *value) {
+    double number = cJSON_GetNumberValue(item);
+    if (!(number >= 0 && number <= 0x1p53 && number == floor(number)))
+        return false;
+    *value = (size_t)number;
+    return true;
+}
+
+bool json_size(const cJSON *object, const char *key, size_t *value, Error *err) {
+    const cJSON *item = json_get(object, key);
+    return !item || json_to_size(item, value) || FAIL(err, "\"%s\" must be a whole number", key);
+}
+
+void json_add_text(cJSON *object, const char *key, const char *text) {
+    if (!text) {
+        cJSON_AddNullToObject(object, key);
+        return;
+    }
+    Buf valid = {0};
+    utf8_add_valid(&valid, text, strlen(text), false);
+    cJSON_AddStringToObject(object, key, buf_text(&valid));
+    buf_release(&valid);
+}
+
+void json_add_size(cJSON *object, const char *key, size_t value) {
+    cJSON_AddNumberToObject(object, key, (double)value);
+}
+
+void json_add_copy(cJSON *object, const char *key, const cJSON *item) {
+    cJSON_AddItemToObject(object, key, item ? cJSON_Duplicate(item, true) : cJSON_CreateObject());
+}
+
+cJSON *json_push_object(cJSON *array) {
+    cJSON *object = cJSON_CreateObject();
+    cJSON_AddItemToArray(array, object);
+    return object;
+}
+
+char *json_print(const cJSON *item) {
+    return item ? cJSON_PrintUnformatted(item) : NULL;
+}
+
+void json_emit(Buf *out, cJSON *item) {
+    char *text = json_print(item);
+    if (text)
+        utf8_add_valid(out, text, strlen(text), false);
+    buf_putc(out, '\n');
+    free(text);
+    cJSON_Delete(item);
+}
+
+void json_quote(Buf *out, const char *text, size_t length) {
+    buf_putc(out, '"');
+    for (size_t i = 0; i < length; i++) {
+        if ((unsigned char)text[i] < 0x20)
+            buf_printf(out, "\\u%04x", text[i]);
+        else if (text[i] == '"' || text[i] == '\\')
+            buf_printf(out, "\\%c", text[i]);
+        else
+            buf_putc(out, text[i]);
+    }
+    buf_putc(out, '"');
+}

@@ -1,0 +1,37 @@
+/* Strict reading and safe writing on top of cJSON. Every getter accepts a NULL object. */
+#pragma once
+
+#include <cjson/cJSON.h>
+#include <stdint.h>
+
+#include "common/base/buf.h"
+
+/* NULL unless all `length` bytes are one JSON value. */
+cJSON *json_parse(const char *text, size_t length);
+/* Reads a file that must hold an object. */
+cJSON *json_read_file(const char *path, Error *err);
+
+/* NULL if the member is missing or null. */
+const cJSON *json_get(const cJSON *object, const char *key);
+/* NULL unless the member is a string. */
+const char *json_text(const cJSON *object, const char *key);
+double json_number(const cJSON *object, const char *key, double fallback);
+bool json_flag(const cJSON *object, const char *key, bool fallback);
+/* Whether `item` is a whole number from 0 to 2^53. */
+bool json_to_size(const cJSON *item, size_t *value);
+/* Reads a whole number. A missing member leaves `value` alone; one of another type is an error. */
+bool json_size(const cJSON *object, const char *key, size_t *value, Error *err);
+
+/* NULL is added as null, and invalid UTF-8 is replaced. */
+void json_add_text(cJSON *object, const char *key, const char *text);
+void json_add_size(cJSON *object, const char *key, size_t value);
+/* Adds a copy of `item`, or an empty object for NULL. */
+void json_add_copy(cJSON *object, const char *key, const cJSON *item);
+/* Appends a new object to `array` and returns it. */
+cJSON *json_push_object(cJSON *array);
+/* Compact text for the caller to free, or NULL for NULL. */
+char *json_print(const cJSON *item);
+/* Appends `item` as one line, and deletes it. */
+void json_emit(Buf *out, cJSON *item);
+/* Appends `length` bytes of valid UTF-8 as a JSON string. Unlike cJSON, it keeps NUL characters. */
+void json_quote(Buf *out, const char *text, size_t length);

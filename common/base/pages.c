@@ -1,0 +1,30 @@
+#include "common/base/pages.h"
+
+#include <sys/mman.h>
+
+bool pages_reserve(Pages *pages, size_t size, const char *purpose, Error *err) {
+    size = size ? size : 1;
+    void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED)
+        return FAIL_ERRNO(err, "cannot reserve %zu MiB for %s", size >> 20, purpose);
+#ifdef MADV_NOHUGEPAGE
+    /* Where huge pages are the default, touching a sparse block would make all of it resident. */
+    madvise(data, size, MADV_NOHUGEPAGE);
+#endif
+    *pages = (Pages){data, size};
+    return true;
+}
+
+void pages_prefer_huge(const Pages *pages) {
+#ifdef MADV_HUGEPAGE
+    madvise(pages->data, pages->size, MADV_HUGEPAGE);
+#else
+    (void)pages;
+#endif
+}
+
+void pages_release(Pages *pages) {
+    if (pages->data)
+        munmap(pages->data, pages->size);
+    *pages = (Pages){0};
+}

@@ -1,0 +1,17 @@
+/* Large zeroed blocks, straight from the kernel. A page takes memory only once it is touched. */
+#pragma once
+
+#include <stddef.h>
+
+#include "common/base/error.h"
+
+typedef struct {
+    void *data;
+    size_t size;
+} Pages;
+
+/* `purpose` names the block in the error. */
+bool pages_reserve(Pages *pages, size_t size, const char *purpose, Error *err);
+/* Asks for huge pages, for a block that will be filled completely. */
+void pages_prefer_huge(const Pages *pages);
+void pages_release(Pages *pages);

@@ -1,0 +1,42 @@
+/* The top of a program with subcommands: dispatch, --help, --version, and the one place where an error
+ * is reported. */
+#pragma once
+
+#include "common/base/options.h"
+
+/* Exit statuses are a contract. */
+enum { STATUS_OK = 0, STATUS_REGRESSION = 1, STATUS_ERROR = 2, STATUS_UNSURE = 3 };
+
+typedef struct {
+    const void *options; /* the command's own struct, filled in */
+    Strings operands;
+    /* Written to standard output when the command returns. If it fails under `--format json` and leaves
+     * this empty, {"error":...} is written. */
+    Buf output;
+    Error error; /* reported if the command returns STATUS_ERROR */
+} Call;
+
+typedef struct {
+    const char *name;
+    const char *summary;
+    const char *operands; /* as shown in the usage line */
+    size_t min_operands, max_operands;
+    const char *description;
+    const char *example;
+    const OptionGroup *options; /* may be NULL */
+    const void *defaults;
+    size_t options_size;
+    int (*run)(Call *call);
+} Command;
+
+typedef struct {
+    const char *name;
+    const char *summary;
+    const Command *const *commands; /* ends with NULL */
+} Program;
+
+int program_main(const Program *program, int argc, char **argv);
+
+static inline int status_of(bool ok) {
+    return ok ? STATUS_OK : STATUS_ERROR;
+}

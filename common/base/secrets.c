@@ -1,0 +1,108 @@
+#include "common/base/secrets.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/base/alloc.h"
+#include "common/base/buf.h"
+#include "common/base/text.h"
+
+extern char **environ;
+
+/* Shorter values after "key" or "token" are settings, as in "--ms-per-token 5". */
+enum { SHORTEST_KEY = 8 };
+
+static bool is_name_char(char c) {
+    return isalnum((unsigned char)c) || c == '_' || c == '-';
+}
+
+/* The length from which a value under this name is a secret, or 0 if the name is harmless. */
+static size_t secret_from(const char *name, size_t length) {
+    static const struct {
+        const char *ending;
+        size_t shortest;
+    } NAMES[] = {{"key", SHORTEST_KEY}, {"token", SHORTEST_KEY}, {"secret", 1}, {"password", 1}, {"passwd", 1}};
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
+        size_t tail = strlen(NAMES[i].ending);
+        if (length >= tail && strncasecmp(name + length - tail, NAMES[i].ending, tail) == 0)
+            return NAMES[i].shortest;
+    }
+    return 0;
+}
+
+/* The length of the value at `text`, which ends at `quote`, or else where a shell word would. */
+static size_t value_length(const char *text, char quote) {
+    if (!quote)
+        return strcspn(text, " \t\n\"'\\,;&|)");
+    size_t length = 0;
+    while (text[length] && text[length] != quote)
+        length += text[length] == '\\' && text[length + 1] ? 2 : 1;
+    return length;
+}
+
+/* If the word at `name` introduces a secret, returns the secret's start and sets its length. */
+static const char *secret_after(const char *name, size_t name_length, size_t *length) {
+    const char *at = name + name_length;
+    if (text_after(at, "://")) {
+        const char *sign = memchr(at + 3, '@', strcspn(at + 3, "/ \t\n\"'"));
+        const char *colon = sign ? memchr(at + 3, ':', (size_t)(sign - at - 3)) : NULL;
+        *length = colon ? (size_t)(sign - colon - 1) : 0;
+        return colon ? colon + 1 : NULL;
+    }
+    bool bearer = name_length == 6 && strncasecmp(name, "bearer", 6) == 0;
+    size_t shortest = bearer ? SHORTEST_KEY : secret_from(name, name_length);
+    bool member = text_after(at, "\":") != NULL;
+    if (!shortest || !(member || *at == '=' || *at == ':' || (*at == ' ' && (bearer || *name == '-'))))
+        return NULL;
+    at += member ? 2 : 1;
+    at += strspn(at, " ");
+    char quote = (char)(*at == '"' || *at == '\'' ? *at++ : '\0');
+    *length = value_length(at, quote);
+    bool reference = *at == '$' || *at == '{';
+    return *length >= shortest && !reference && (quote || !member) ? at : NULL;
+}
+
+/* The length of the secret environment value that `text` starts with, or 0. */
+static size_t leading_value(const Strings *values, const char *text) {
+    for (size_t i = 0; i < values->count; i++)
+        if (text_after(text, values->items[i]))
+            return strlen(values->items[i]);
+    return 0;
+}
+
+static char *redact_environment(const char *text) {
+    Strings values = {0};
+    for (char **entry = environ; *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        if (equals && secret_from(*entry, (size_t)(equals - *entry)) && strlen(equals + 1) >= SHORTEST_KEY)
+            strings_add(&values, equals + 1);
+    }
+    Buf out = {0};
+    while (*text) {
+        size_t length = leading_value(&values, text);
+        buf_add(&out, length ? "***" : text, length ? 3 : 1);
+        text += length ? length : 1;
+    }
+    strings_release(&values);
+    return buf_take(&out);
+}
+
+char *secrets_redact(const char *text) {
+    if (!text)
+        return NULL;
+    char *source = redact_environment(text);
+    Buf out = {0};
+    for (const char *at = source; *at;) {
+        size_t word = 0, length = 0;
+        while (is_name_char(at[word]))
+            word++;
+        const char *secret = word ? secret_after(at, word, &length) : NULL;
+        size_t kept = secret ? (size_t)(secret - at) : MAX(word, 1);
+        buf_add(&out, at, kept);
+        buf_puts(&out, secret ? "***" : "");
+        at += kept + (secret ? length : 0);
+    }
+    free(source);
+    return buf_take(&out);
+}

@@ -1,0 +1,131 @@
+#include "common/base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+
+bool text_equal(const char *a, const char *b) {
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static int fold(char c) {
+    return c == '_' ? '-' : tolower((unsigned char)c);
+}
+
+bool text_same_name(const char *a, const char *b) {
+    while (*a && fold(*a) == fold(*b))
+        a++, b++;
+    return fold(*a) == fold(*b);
+}
+
+const char *text_after(const char *text, const char *prefix) {
+    size_t length = strlen(prefix);
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+bool text_ends_with(const char *text, const char *suffix) {
+    size_t length = strlen(text), tail = strlen(suffix);
+    return length >= tail && strcmp(text + length - tail, suffix) == 0;
+}
+
+char *text_trim(char *text) {
+    while (isspace((unsigned char)*text))
+        text++;
+    for (size_t end = strlen(text); end && isspace((unsigned char)text[end - 1]); end--)
+        text[end - 1] = '\0';
+    return text;
+}
+
+void text_lower(char *text) {
+    for (; *text; text++)
+        *text = (char)tolower((unsigned char)*text);
+}
+
+const char *text_env(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+bool text_to_integer(const char *text, int64_t *value) {
+    char *end = NULL;
+    errno = 0;
+    *value = strtoll(text, &end, 10);
+    return end != text && !*end && !errno;
+}
+
+/* Returns what follows the number, or NULL if there is none. */
+static const char *leading_real(const char *text, double *value) {
+    char *end = NULL;
+    *value = strtod(text, &end);
+    return end != text && isfinite(*value) ? end + strspn(end, " ") : NULL;
+}
+
+bool text_to_real(const char *text, double *value) {
+    const char *rest = leading_real(text, value);
+    return rest && !*rest;
+}
+
+bool text_to_seconds(const char *text, double *seconds) {
+    static const struct {
+        const char *name;
+        double seconds;
+    } UNITS[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"sec", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+    const char *unit = leading_real(text, seconds);
+    for (size_t i = 0; unit && i < COUNT_OF(UNITS); i++)
+        if (text_same_name(unit, UNITS[i].name)) {
+            *seconds *= UNITS[i].seconds;
+            return true;
+        }
+    return false;
+}
+
+bool text_to_flag(const char *text, bool *value) {
+    static const char *const WORDS[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
+    for (size_t i = 0; i < COUNT_OF(WORDS); i++)
+        if (text_same_name(text, WORDS[i])) {
+            *value = i % 2;
+            return true;
+        }
+    return false;
+}
+
+enum { LONGEST_NAME = 48 };
+
+static size_t edit_distance(const char *a, const char *b) {
+    size_t row[LONGEST_NAME + 1], width = strnlen(b, LONGEST_NAME);
+    for (size_t j = 0; j <= width; j++)
+        row[j] = j;
+    for (size_t i = 0; a[i] && i < LONGEST_NAME; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= width; j++) {
+            size_t replaced = diagonal + (fold(a[i]) != fold(b[j - 1]));
+            size_t skipped = MIN(row[j], row[j - 1]) + 1;
+            diagonal = row[j];
+            row[j] = MIN(replaced, skipped);
+        }
+    }
+    return row[width];
+}
+
+void text_unknown(Error *err, const char *what, const char *name, Strings *known) {
+    const char *nearest = NULL;
+    size_t best = strlen(name) > 4 ? 3 : 2;
+    for (size_t i = 0; i < known->count; i++) {
+        size_t distance = edit_distance(name, known->items[i]);
+        if (distance < best) {
+            best = distance;
+            nearest = known->items[i];
+        }
+    }
+    error_set(err, "unknown %s '%.200s'", what, name);
+    char *all = strings_join(known, ", ");
+    if (nearest)
+        error_append(err, "; did you mean '%s'?", nearest);
+    else if (*all)
+        error_append(err, "; choose from %s", all);
+    free(all);
+    strings_release(known);
+}

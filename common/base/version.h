@@ -1,0 +1,11 @@
+/* What this build was made from. The build generates the definitions. */
+#pragma once
+
+#include <stdbool.h>
+
+extern const char BUILD_VERSION[];
+extern const char BUILD_TYPE[];
+/* Empty outside a git checkout. Parents are separated by spaces. */
+extern const char BUILD_COMMIT[];
+extern const char BUILD_PARENTS[];
+extern const bool BUILD_DIRTY;

@@ -1,0 +1,133 @@
+#include "common/modelfile/download.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/hash.h"
+#include "common/base/text.h"
+
+enum { MOST_TRIES = 3, LONGEST_WAIT_S = 60 };
+
+bool download_send(const HttpRequest *request, HttpReply *reply, const Progress *progress, Error *err) {
+    for (int tries = 1; http_send(request, reply, err); tries++) {
+        const char *asked = http_header(reply, "Retry-After");
+        int64_t wait_s = 0;
+        if (!asked || !text_to_integer(asked, &wait_s) || wait_s < 0)
+            wait_s = tries;
+        if ((reply->status != 429 && reply->status < 500) || tries == MOST_TRIES || wait_s > LONGEST_WAIT_S)
+            return true;
+        progress_status(progress, "the server answered %ld; trying again in %d s", reply->status, (int)wait_s);
+        http_reply_release(reply);
+        sleep((unsigned)wait_s);
+    }
+    return false;
+}
+
+typedef struct {
+    const Download *download;
+    const char *path;
+    int fd;
+    uint64_t size;
+    bool started; /* the current reply's body has begun */
+} Partial;
+
+static bool restart(Partial *partial, Error *err) {
+    partial->size = 0;
+    return ftruncate(partial->fd, 0) == 0 || FAIL_ERRNO(err, "cannot write %s", partial->path);
+}
+
+static bool take_bytes(void *context, const HttpReply *reply, const void *bytes, size_t size, Error *err) {
+    Partial *partial = context;
+    const Download *download = partial->download;
+    /* A 200 in place of 206 means that the range was ignored. */
+    if (!partial->started && reply->status != 206 && !restart(partial, err))
+        return false;
+    partial->started = true;
+    if (partial->size + size > download->size)
+        return FAIL(err, "the server sent more than the %" PRIu64 " bytes that it announced", download->size);
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(partial->fd, (const char *)bytes + done, size - done);
+        if (written <= 0)
+            return FAIL_ERRNO(err, "cannot write %s", partial->path);
+        done += (size_t)written;
+        partial->size += (uint64_t)written;
+    }
+    progress_status(download->progress, "downloading %s: %.0f of %.0f MB (%.0f%%)", download->title,
+                    (double)partial->size / 1e6, (double)download->size / 1e6,
+                    100 * (double)partial->size / (double)download->size);
+    return true;
+}
+
+/* Goes on for as long as tries bring new bytes. Each starts from the first URL, since signed ones expire. */
+static bool complete(Partial *partial, Error *err) {
+    HttpRequest request = partial->download->request;
+    request.take = take_bytes;
+    request.context = partial;
+    uint64_t furthest = partial->size;
+    for (int fruitless = 0; partial->size < partial->download->size;) {
+        request.from_byte = partial->size;
+        partial->started = false;
+        HttpReply reply;
+        bool answered = download_send(&request, &reply, partial->download->progress, err);
+        long status = reply.status;
+        http_reply_release(&reply);
+        if (answered && status / 100 != 2)
+            return FAIL(err, "the server answered %ld", status);
+        if (answered)
+            error_set(err, "the server stopped after %" PRIu64 " bytes", partial->size);
+        if (partial->size <= furthest && ++fruitless == MOST_TRIES)
+            return false;
+        furthest = MAX(furthest, partial->size);
+    }
+    return true;
+}
+
+static bool check_hash(const Partial *partial, bool *right, Error *err) {
+    const char *expected = partial->download->hash;
+    Hash hash;
+    if (!(strlen(expected) == 64 ? hash_file_sha256(partial->path, &hash, err)
+                                 : hash_file_git_blob(partial->path, partial->size, &hash, err)))
+        return false;
+    *right = text_equal(hash.hex, expected) ||
+             FAIL(err, "the download is damaged: its hash is %s, and should be %s", hash.hex, expected);
+    return true;
+}
+
+static bool fill_and_check(Partial *partial, Error *err) {
+    /* A wrong hash may be the fault of what an earlier try left, so that gets one fresh start. */
+    for (bool resumed = partial->size > 0;; resumed = false) {
+        bool right = false;
+        if (!complete(partial, err) || !check_hash(partial, &right, err))
+            return false;
+        if (right)
+            return true;
+        if (!restart(partial, err) || !resumed)
+            return false;
+    }
+}
+
+bool download_file(const Download *download, Error *err) {
+    if (!file_make_parent(download->path, err))
+        return false;
+    char *path = xprintf("%s.incomplete", download->path);
+    Partial partial = {download, path, open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666), 0, false};
+    struct stat status;
+    bool ok = (partial.fd >= 0 && fstat(partial.fd, &status) == 0) || FAIL_ERRNO(err, "cannot write %s", path);
+    if (ok) {
+        partial.size = (uint64_t)status.st_size;
+        ok = fill_and_check(&partial, err) && ((fsync(partial.fd) == 0 && rename(path, download->path) == 0) ||
+                                               FAIL_ERRNO(err, "cannot write %s", download->path));
+    }
+    if (partial.fd >= 0)
+        close(partial.fd);
+    if (!ok && !partial.size)
+        unlink(path);
+    free(path);
+    progress_clear(download->progress);
+    return ok;
+}

@@ -1,0 +1,116 @@
+#include "common/modelfile/hub_model.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "common/modelfile/hub.h"
+#include "common/modelfile/model_file.h"
+#include "common/modelfile/safetensors.h"
+
+static bool fetch_all(HubRepo *repo, const Strings *files, Error *err) {
+    for (size_t i = 0; i < files->count; i++)
+        if (hub_fetch(repo, files->items[i], err) != HUB_FOUND)
+            return false;
+    return true;
+}
+
+/* HUB_ABSENT means that the repository does not hold its model in this form. */
+static HubAnswer fetch_safetensors(HubRepo *repo, char **path, Error *err) {
+    Strings files = {0};
+    HubAnswer answer = hub_fetch(repo, "config.json", err);
+    if (answer != HUB_FOUND)
+        return answer;
+    /* Before the weights, so that a cache which holds them also holds these. */
+    if (hub_fetch(repo, "tokenizer_config.json", err) == HUB_FAILED)
+        return HUB_FAILED;
+    answer = hub_fetch(repo, SAFETENSORS_SINGLE, err);
+    if (answer == HUB_ABSENT && (answer = hub_fetch(repo, SAFETENSORS_INDEX, err)) == HUB_FOUND) {
+        char *index = hub_path(repo, SAFETENSORS_INDEX);
+        answer = safetensors_read_index(index, &files, err) ? HUB_FOUND : HUB_FAILED;
+        free(index);
+    }
+    strings_add(&files, "tokenizer.json");
+    if (answer == HUB_FOUND && !fetch_all(repo, &files, err))
+        answer = HUB_FAILED;
+    if (answer == HUB_FOUND)
+        *path = hub_path(repo, "");
+    strings_release(&files);
+    return answer;
+}
+
+/* "f16" must not match "bf16", nor "q4_0" match "q4_0_4_4". */
+static bool names_type(const char *file, const char *type) {
+    for (const char *at = file; (at = strcasestr(at, type)); at++) {
+        char after = at[strlen(type)];
+        if ((at == file || !isalnum((unsigned char)at[-1])) && (!after || strchr(".-/", after)))
+            return true;
+    }
+    return false;
+}
+
+static bool is_model_start(const char *file) {
+    bool later_part = strstr(file, "-of-0") && !strstr(file, "-00001-of-");
+    return text_ends_with(file, ".gguf") && !later_part && !strcasestr(file, "mmproj");
+}
+
+static bool fetch_gguf(HubRepo *repo, const char *type, char **path, Error *err) {
+    Strings files = {0}, models = {0}, parts = {0};
+    bool ok = hub_list(repo, &files, err);
+    const char *chosen = NULL;
+    for (size_t i = 0; i < files.count; i++) {
+        const char *file = files.items[i];
+        if (!is_model_start(file))
+            continue;
+        strings_add(&models, file);
+        if (names_type(file, type ? type : "q8_0") && (!chosen || strlen(file) < strlen(chosen)))
+            chosen = file;
+    }
+    /* One file in the cache may be one of many on the hub. */
+    if (!chosen && !type && models.count == 1 && (repo->online || hub_is_offline()))
+        chosen = models.items[0];
+    if (ok && !chosen) {
+        char *all = strings_join(&models, ", ");
+        if (models.count)
+            error_set(err, "no GGUF file has the type %s; the repository has %.2000s", type ? type : "q8_0", all);
+        else
+            error_set(err, "the repository has no GGUF file, and no safetensors model%s%s", type ? " that converts to " : "",
+                      type ? type : "");
+        free(all);
+    }
+    if (chosen)
+        gguf_part_names(chosen, &parts);
+    ok = ok && chosen && fetch_all(repo, &parts, err);
+    if (ok)
+        *path = hub_path(repo, chosen);
+    strings_release(&parts);
+    strings_release(&models);
+    strings_release(&files);
+    return ok;
+}
+
+static bool fetch_from(HubRepo *repo, const char *type, HubModel *model, Error *err) {
+    WeightType parsed;
+    HubAnswer answer = !type || weight_type_parse(type, &parsed, err) ? fetch_safetensors(repo, &model->path, err) : HUB_ABSENT;
+    if (answer == HUB_FAILED || (answer == HUB_ABSENT && !fetch_gguf(repo, type, &model->path, err)))
+        return false;
+    snprintf(model->commit, sizeof model->commit, "%s", repo->commit);
+    return !repo->online || hub_remember(repo, err);
+}
+
+bool hub_model_fetch(HubModel *model, const char *repository, const char *type, const Progress *progress,
+                     Error *err) {
+    *model = (HubModel){0};
+    HubRepo repo;
+    bool named = hub_open(&repo, repository, false, progress, err);
+    bool ok = named && fetch_from(&repo, type, model, err);
+    hub_release(&repo);
+    if (ok || !named)
+        return ok;
+    if (hub_is_offline())
+        return FAIL(err, "it is not in the cache, and HF_HUB_OFFLINE forbids a download");
+    ok = hub_open(&repo, repository, true, progress, err) && fetch_from(&repo, type, model, err);
+    hub_release(&repo);
+    return ok;
+}

@@ -1,0 +1,89 @@
+/* A Llama-family model as it lies on disk: shape, vocabulary and mapped tensors, the same for GGUF and
+ * safetensors. Opening checks every tensor's type, shape and extent, and reads no weights. */
+#pragma once
+
+#include "common/modelfile/vocab.h"
+
+typedef struct {
+    size_t vocab, width, hidden, layers;
+    size_t heads, kv_heads, head_size;
+    size_t context;
+    float rms_epsilon, rope_theta;
+    bool tied;        /* the embedding is also the output matrix */
+    bool rope_scaled; /* each RoPE frequency is divided by its own factor */
+} ModelShape;
+
+typedef enum {
+    TENSOR_EMBEDDING,
+    TENSOR_OUTPUT_NORM,
+    TENSOR_OUTPUT,
+    TENSOR_ROPE_FACTORS,
+    /* Once in each layer: */
+    TENSOR_ATTENTION_NORM,
+    TENSOR_QUERY,
+    TENSOR_KEY,
+    TENSOR_VALUE,
+    TENSOR_ATTENTION_OUTPUT,
+    TENSOR_FFN_NORM,
+    TENSOR_GATE,
+    TENSOR_UP,
+    TENSOR_DOWN,
+    TENSOR_ROLE_COUNT,
+} TensorRole;
+
+/* A vector has one row. */
+typedef struct {
+    TensorRole role;
+    size_t layer;
+    size_t rows, columns;
+    WeightType type;
+    const uint8_t *data;
+    size_t rotated_head; /* not 0 where rows are in Hugging Face's RoPE order: the head size */
+} Tensor;
+
+typedef struct {
+    ModelShape shape;
+    Vocab vocab;
+    Tensor *tensors;
+    size_t tensor_count;
+    Mapping *mappings;
+    size_t mapping_count;
+    float *rope_factors; /* backs that tensor where no file does */
+} ModelFile;
+
+/* `path` is a GGUF file (the first, if it is split), a folder of safetensors, or one file of such a
+ * folder. Release `model` afterwards, even on failure. */
+bool model_file_open(ModelFile *model, const char *path, Error *err);
+/* Only the vocabulary, which may also come from a tokenizer.json or from a GGUF file with no weights. */
+bool model_file_open_vocab(Vocab *vocab, const char *path, Error *err);
+/* Adds the files whose contents decide what the model at `path` computes. */
+bool model_file_parts(const char *path, Strings *parts, Error *err);
+/* NULL if the model has none. `layer` is 0 for a tensor outside the layers. */
+const Tensor *model_file_tensor(const ModelFile *model, TensorRole role, size_t layer);
+/* Drops the pages that reading weights brought into this process. */
+void model_file_evict(const ModelFile *model);
+void model_file_release(ModelFile *model);
+
+/* Row `row` in GGUF's order, in which RoPE turns neighbouring pairs. */
+const uint8_t *tensor_row(const Tensor *tensor, size_t row);
+
+/* The rest is for the code that reads and writes each format. */
+
+typedef struct {
+    char text[64];
+} TensorName;
+
+TensorName tensor_gguf_name(const Tensor *tensor);
+/* Empty for a tensor that safetensors files do not hold. */
+TensorName tensor_hub_name(const Tensor *tensor);
+/* Checks `model->shape`, and lists the tensors that it implies, without type or data. */
+bool model_file_plan(ModelFile *model, Error *err);
+/* A count from a file as a size; 0, which model_file_plan refuses, if it cannot be one. */
+size_t model_dimension(double value);
+/* Gives the planned RoPE factors memory of their own, for the caller to fill. */
+float *model_file_own_rope_factors(ModelFile *model);
+
+bool model_file_read_gguf(ModelFile *model, const Strings *parts, Error *err);
+/* Adds `name`, or all parts of the split file whose first part it is. */
+void gguf_part_names(const char *name, Strings *parts);
+bool model_file_read_folder(ModelFile *model, const char *folder, const Strings *shards, Error *err);

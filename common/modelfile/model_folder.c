@@ -1,0 +1,102 @@
+/* A model from a Hugging Face folder: config.json, tokenizer.json and safetensors files. */
+#include <math.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "common/modelfile/model_file.h"
+#include "common/modelfile/safetensors.h"
+
+static const cJSON *rope_settings(const cJSON *config) {
+    return json_get(config, json_get(config, "rope_scaling") ? "rope_scaling" : "rope_parameters");
+}
+
+static const char *rope_type(const cJSON *config) {
+    const cJSON *rope = rope_settings(config);
+    const char *type = json_text(rope, json_get(rope, "rope_type") ? "rope_type" : "type");
+    return type ? type : "default";
+}
+
+/* Llama 3 leaves short wavelengths alone, stretches long ones by the factor, and blends in between. */
+static void fill_rope_factors(ModelFile *model, const cJSON *config) {
+    const cJSON *rope = rope_settings(config);
+    double factor = json_number(rope, "factor", 1), trained = json_number(rope, "original_max_position_embeddings", 8192);
+    double low = json_number(rope, "low_freq_factor", 1), high = json_number(rope, "high_freq_factor", 4);
+    float *factors = model_file_own_rope_factors(model);
+    for (size_t i = 0; i < model->shape.head_size / 2; i++) {
+        double wavelength = 2 * M_PI * pow(model->shape.rope_theta, 2 * (double)i / (double)model->shape.head_size);
+        double kept = fmin(fmax((trained / wavelength - low) / (high - low), 0), 1);
+        factors[i] = (float)(text_equal(rope_type(config), "linear") ? factor : 1 / ((1 - kept) / factor + kept));
+    }
+}
+
+static bool check_kind(const cJSON *config, Error *err) {
+    const char *type = json_text(config, "model_type"), *activation = json_text(config, "hidden_act");
+    const char *rope = rope_type(config);
+    if (!text_equal(type, "llama"))
+        return FAIL(err, "the architecture '%.40s' is not supported; the bundled engine runs 'llama'",
+                    type ? type : "(none)");
+    if (activation && !text_equal(activation, "silu"))
+        return FAIL(err, "the activation '%.40s' is not supported", activation);
+    if (json_flag(config, "attention_bias", false) || json_flag(config, "mlp_bias", false))
+        return FAIL(err, "biases are not supported");
+    if (!text_equal(rope, "default") && !text_equal(rope, "linear") && !text_equal(rope, "llama3"))
+        return FAIL(err, "RoPE scaling of the type '%.40s' is not supported", rope);
+    return true;
+}
+
+static bool read_shape(ModelFile *model, const cJSON *config, Error *err) {
+    double width = json_number(config, "hidden_size", 0), heads = json_number(config, "num_attention_heads", 0);
+    model->shape = (ModelShape){
+        .vocab = model_dimension(json_number(config, "vocab_size", 0)),
+        .width = model_dimension(width),
+        .hidden = model_dimension(json_number(config, "intermediate_size", 0)),
+        .layers = model_dimension(json_number(config, "num_hidden_layers", 0)),
+        .heads = model_dimension(heads),
+        .kv_heads = model_dimension(json_number(config, "num_key_value_heads", heads)),
+        .head_size = model_dimension(json_number(config, "head_dim", width / heads)),
+        .context = model_dimension(json_number(config, "max_position_embeddings", 2048)),
+        .rms_epsilon = (float)json_number(config, "rms_norm_eps", 1e-6),
+        .rope_theta = (float)json_number(config, "rope_theta", json_number(rope_settings(config), "rope_theta", 10000)),
+        .tied = json_flag(config, "tie_word_embeddings", false),
+        .rope_scaled = !text_equal(rope_type(config), "default"),
+    };
+    if (!model_file_plan(model, err))
+        return false;
+    if (model->shape.rope_scaled)
+        fill_rope_factors(model, config);
+    return true;
+}
+
+static bool bind_shard(ModelFile *model, const char *path, Error *err) {
+    Mapping mapping;
+    if (!mapping_open(&mapping, path, err))
+        return false;
+    Safetensors file;
+    bool ok = safetensors_parse(&file, mapping, err);
+    for (Tensor *tensor = model->tensors; ok && tensor < model->tensors + model->tensor_count; tensor++) {
+        const cJSON *entry = tensor->data ? NULL : json_get(file.header, tensor_hub_name(tensor).text);
+        ok = !entry || safetensors_data(&file, entry, tensor->rows, tensor->columns, &tensor->type, &tensor->data, err);
+        if (tensor->role == TENSOR_QUERY || tensor->role == TENSOR_KEY)
+            tensor->rotated_head = model->shape.head_size;
+    }
+    *PUSH(model->mappings, model->mapping_count) = file.mapping;
+    file.mapping = (Mapping){0};
+    safetensors_release(&file);
+    return ok || FAIL_IN(err, "%s", path);
+}
+
+bool model_file_read_folder(ModelFile *model, const char *folder, const Strings *shards, Error *err) {
+    char *config_path = path_join(folder, "config.json"), *tokenizer_path = path_join(folder, "tokenizer.json");
+    cJSON *config = json_read_file(config_path, err);
+    bool ok = config && ((check_kind(config, err) && read_shape(model, config, err)) || FAIL_IN(err, "%s", config_path));
+    for (size_t i = 0; ok && i < shards->count; i++)
+        ok = bind_shard(model, shards->items[i], err);
+    for (size_t i = 0; ok && i < model->tensor_count; i++)
+        if (!model->tensors[i].data)
+            ok = FAIL(err, "%s: the tensor %s is missing", folder, tensor_hub_name(&model->tensors[i]).text);
+    ok = ok && vocab_from_json(&model->vocab, tokenizer_path, err);
+    cJSON_Delete(config);
+    free(config_path);
+    free(tokenizer_path);
+    return ok;
+}

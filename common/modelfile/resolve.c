@@ -1,0 +1,124 @@
+#include "common/modelfile/resolve.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "common/modelfile/hub_model.h"
+#include "common/modelfile/synthetic.h"
+
+/* What a cached GGUF file is made from: one of the two. */
+typedef struct {
+    const ModelShape *shape;
+    const char *folder;
+} Recipe;
+
+/* Removes what a killed process left while it made `path`. The caller holds that file's lock. */
+static void remove_leftovers(const char *path) {
+    char *folder = path_parent(path);
+    Strings names = {0};
+    file_list(folder, &names);
+    for (size_t i = 0; i < names.count; i++)
+        if (text_after(names.items[i], path_name(path)) && text_ends_with(names.items[i], ".partial")) {
+            char *leftover = path_join(folder, names.items[i]);
+            unlink(leftover);
+            free(leftover);
+        }
+    strings_release(&names);
+    free(folder);
+}
+
+/* Returns the path of the cached file for `name`, making it unless another process has. */
+static char *make_once(Recipe recipe, const char *name, const char *version, WeightType type,
+                       const Progress *progress, Error *err) {
+    char *relative = xprintf("models/%s-%.12s-%s.gguf", name, version, WEIGHT_TYPES[type].name);
+    char *path = path_in_cache(relative), *lock_path = xprintf("%s.lock", path);
+    bool ok = file_exists(path);
+    int lock = ok ? -1 : file_lock(lock_path, err);
+    if (lock >= 0) {
+        GgufOutput output = {path, path_name(name), type, progress};
+        remove_leftovers(path);
+        ok = file_exists(path) ||
+             (recipe.shape ? synthetic_write(recipe.shape, &output, err) : gguf_convert(recipe.folder, &output, err));
+        close(lock);
+    }
+    free(lock_path);
+    free(relative);
+    if (ok)
+        return path;
+    free(path);
+    return NULL;
+}
+
+static char *resolve_synthetic(char *shape_name, const char *type_name, const Progress *progress, Error *err) {
+    WeightType type = WEIGHT_Q8_0;
+    const ModelShape *shape = synthetic_shape(shape_name, err);
+    if (!shape || (type_name && !weight_type_parse(type_name, &type, err)))
+        return NULL;
+    text_lower(shape_name);
+    char name[32], version[16];
+    snprintf(name, sizeof name, "synthetic-%s", shape_name);
+    snprintf(version, sizeof version, "v%d", SYNTHETIC_VERSION);
+    return make_once((Recipe){.shape = shape}, name, version, type, progress, err);
+}
+
+static char *resolve_hub(const char *repository, const char *type_name, const Progress *progress, Error *err) {
+    HubModel model;
+    WeightType type;
+    char *path = NULL;
+    if (hub_model_fetch(&model, repository, type_name, progress, err)) {
+        if (!type_name || !file_is_folder(model.path))
+            path = xstrdup(model.path);
+        else if (weight_type_parse(type_name, &type, err))
+            path = make_once((Recipe){.folder = model.path}, repository, model.commit, type, progress, err);
+    }
+    free(model.path);
+    return path;
+}
+
+bool model_name_is_path(const char *name) {
+    return !text_after(name, "hf:") && !text_after(name, "synthetic:");
+}
+
+static bool resolve_named(ResolvedModel *model, const char *name, const Progress *progress, Error *err) {
+    char *path = NULL;
+    if (model_name_is_path(name)) {
+        if (!file_exists(name))
+            return FAIL_ERRNO(err, "cannot open the model %s", name);
+        path = xstrdup(name);
+    } else {
+        char *subject = xstrdup(strchr(name, ':') + 1), *type = subject;
+        strsep(&type, ":");
+        if (type && !*type)
+            error_set(err, "the type after the last ':' is empty");
+        else
+            path = text_after(name, "hf:") ? resolve_hub(subject, type, progress, err)
+                                           : resolve_synthetic(subject, type, progress, err);
+        free(subject);
+    }
+    if (!path)
+        return FAIL_IN(err, "cannot get the model %s", name);
+    model->name = xstrdup(name);
+    model->path = path_absolute(path);
+    free(path);
+    return true;
+}
+
+bool model_resolve(ResolvedModel *model, const char *name, const Progress *progress, Error *err) {
+    *model = (ResolvedModel){0};
+    bool ok = resolve_named(model, name ? name : DEFAULT_MODEL, progress, err);
+    if (ok || name)
+        return ok;
+    model->fallback_reason = xstrdup(err->message);
+    progress_notice(progress, "Warning: %s\nGoing on with " FALLBACK_MODEL ", which has the same shape and random weights.",
+                    err->message);
+    return resolve_named(model, FALLBACK_MODEL, progress, err);
+}
+
+void resolved_model_release(ResolvedModel *model) {
+    free(model->name);
+    free(model->path);
+    free(model->fallback_reason);
+    *model = (ResolvedModel){0};
+}

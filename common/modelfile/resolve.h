@@ -1,0 +1,21 @@
+/* Turns a model's name into a path, downloading, converting or generating it the first time. */
+#pragma once
+
+#include "common/base/progress.h"
+
+#define DEFAULT_MODEL "hf:HuggingFaceTB/SmolLM2-135M-Instruct:q8_0"
+#define FALLBACK_MODEL "synthetic:135m:q8_0"
+#define MODEL_HELP "GGUF file, safetensors folder, hf:OWNER/NAME[:TYPE] or synthetic:SHAPE[:TYPE]"
+
+typedef struct {
+    char *name;
+    char *path;            /* absolute */
+    char *fallback_reason; /* why the default could not be had, or NULL */
+} ResolvedModel;
+
+/* Whether `name` is a path, and not a hub or synthetic name. */
+bool model_name_is_path(const char *name);
+/* A NULL `name` means the default, and only then may the fallback stand in, with a notice. Release
+ * `model` afterwards, even on failure. */
+bool model_resolve(ResolvedModel *model, const char *name, const Progress *progress, Error *err);
+void resolved_model_release(ResolvedModel *model);

@@ -1,0 +1,66 @@
+#include "common/modelfile/safetensors.h"
+
+#include <string.h>
+
+enum { LARGEST_HEADER = 100000000, MOST_SHARDS = 4096 };
+
+bool safetensors_parse(Safetensors *file, Mapping mapping, Error *err) {
+    *file = (Safetensors){.mapping = mapping};
+    uint64_t length = 0;
+    if (mapping.size > sizeof length)
+        memcpy(&length, mapping.data, sizeof length);
+    if (!length || length > LARGEST_HEADER || mapping.data[sizeof length] != '{')
+        return FAIL(err, "not a safetensors file");
+    file->data_offset = sizeof length + length;
+    if (file->data_offset > mapping.size)
+        return FAIL(err, "the file is cut short (truncated) inside its header, at %zu bytes", mapping.size);
+    file->header = json_parse((const char *)mapping.data + sizeof length, length);
+    return file->header || FAIL(err, "the header is not valid JSON");
+}
+
+/* Reads [a, b], or [b] with a = 1. */
+static bool read_pair(const cJSON *array, size_t pair[2]) {
+    int count = cJSON_IsArray(array) ? cJSON_GetArraySize(array) : 0;
+    pair[0] = 1;
+    return (count == 1 || (count == 2 && json_to_size(array->child, &pair[0]))) &&
+           json_to_size(cJSON_GetArrayItem(array, count - 1), &pair[1]);
+}
+
+bool safetensors_data(const Safetensors *file, const cJSON *entry, size_t rows, size_t columns, WeightType *type,
+                      const uint8_t **data, Error *err) {
+    const char *dtype = json_text(entry, "dtype");
+    if (!dtype || !weight_type_parse(dtype, type, err) || WEIGHT_TYPES[*type].block_weights != 1)
+        return FAIL(err, "tensor %s has the dtype %.20s; F32, F16 and BF16 are supported", entry->string,
+                    dtype ? dtype : "(none)");
+    size_t shape[2], extent[2];
+    if (!read_pair(json_get(entry, "shape"), shape) || shape[0] != rows || shape[1] != columns)
+        return FAIL(err, "tensor %s is not %zu x %zu, as config.json implies", entry->string, rows, columns);
+    if (!read_pair(json_get(entry, "data_offsets"), extent) ||
+        extent[1] != extent[0] + rows * weight_row_bytes(*type, columns))
+        return FAIL(err, "the offsets of tensor %s do not fit its shape", entry->string);
+    if (file->data_offset + extent[1] > file->mapping.size)
+        return FAIL(err, "the file is cut short (truncated): it has %zu bytes, and tensor %s lies past them",
+                    file->mapping.size, entry->string);
+    *data = file->mapping.data + file->data_offset + extent[0];
+    return true;
+}
+
+void safetensors_release(Safetensors *file) {
+    cJSON_Delete(file->header);
+    mapping_release(&file->mapping);
+}
+
+bool safetensors_read_index(const char *path, Strings *shards, Error *err) {
+    cJSON *index = json_read_file(path, err);
+    bool ok = index != NULL;
+    const cJSON *entry = NULL, *map = json_get(index, "weight_map");
+    cJSON_ArrayForEach(entry, map) {
+        const char *name = cJSON_GetStringValue(entry);
+        if (!name || !*name || name[0] == '.' || strchr(name, '/') || shards->count > MOST_SHARDS)
+            ok = FAIL(err, "%s lists a shard that is not a file beside it", path);
+        else if (!strings_contain(shards, name))
+            strings_add(shards, name);
+    }
+    cJSON_Delete(index);
+    return ok && (shards->count || FAIL(err, "%s has no weight_map", path));
+}

@@ -1,0 +1,25 @@
+/* The safetensors container, mapped read-only. Errors do not name the file; the caller does. */
+#pragma once
+
+#include "common/base/file.h"
+#include "common/base/json.h"
+#include "common/modelfile/weights.h"
+
+typedef struct {
+    Mapping mapping;
+    cJSON *header;
+    size_t data_offset;
+} Safetensors;
+
+/* Takes over `mapping`. Release `file` afterwards, even on failure. */
+bool safetensors_parse(Safetensors *file, Mapping mapping, Error *err);
+/* Finds the data of `entry`, a member of the header, after checking its shape and extent. */
+bool safetensors_data(const Safetensors *file, const cJSON *entry, size_t rows, size_t columns, WeightType *type,
+                      const uint8_t **data, Error *err);
+void safetensors_release(Safetensors *file);
+
+#define SAFETENSORS_SINGLE "model.safetensors"
+#define SAFETENSORS_INDEX "model.safetensors.index.json"
+
+/* Adds the file names that a sharded model's index lists, each once. */
+bool safetensors_read_index(const char *path, Strings *shards, Error *err);

@@ -1,0 +1,103 @@
+#include "common/modelfile/synthetic.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/rng.h"
+#include "common/base/text.h"
+#include "common/base/utf8.h"
+
+/* 135m is SmolLM2-135M, 1b is TinyLlama-1.1B and 8b is Llama-3-8B. Each has room for the depth suite. */
+static const struct {
+    const char *name;
+    ModelShape shape;
+} SHAPES[] = {
+    /* vocab, width, hidden, layers, heads, KV heads, head size, context, epsilon, theta, tied, scaled */
+    {"tiny", {4096, 256, 768, 4, 4, 2, 64, 8192, 1e-5F, 10000, true, false}},
+    {"135m", {49152, 576, 1536, 30, 9, 3, 64, 8192, 1e-5F, 100000, true, false}},
+    {"1b", {32000, 2048, 5632, 22, 32, 4, 64, 8192, 1e-5F, 10000, false, false}},
+    {"8b", {128256, 4096, 14336, 32, 32, 8, 128, 8192, 1e-5F, 500000, false, false}},
+};
+
+const ModelShape *synthetic_shape(const char *name, Error *err) {
+    for (size_t i = 0; i < COUNT_OF(SHAPES); i++)
+        if (text_same_name(name, SHAPES[i].name))
+            return &SHAPES[i].shape;
+    Strings known = {0};
+    for (size_t i = 0; i < COUNT_OF(SHAPES); i++)
+        strings_add(&known, SHAPES[i].name);
+    text_unknown(err, "synthetic shape", name, &known);
+    return NULL;
+}
+
+/* Any text can be encoded, since every byte has a token. Bytes that are not text by themselves are marked
+ * unused, so they decode to nothing. All other tokens are runs of letters. */
+static void make_vocab(Vocab *vocab, size_t size) {
+    static const char *const SPECIAL[] = {"<|endoftext|>", "<|im_start|>", "<|im_end|>"};
+    static const char LETTERS[] = "etaoinshrdlcumwfgypbvkjxqz";
+    vocab_init(vocab);
+    vocab->splitter = &SPLITTERS[0];
+    vocab->bos = 1;
+    vocab->eos = 2;
+    vocab->chat_template = xstrdup("{% for m in messages %}<|im_start|>{{ m['role'] }}\n{{ m['content'] }}<|im_end|>\n"
+                                   "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}");
+    for (size_t i = 0; i < COUNT_OF(SPECIAL); i++)
+        vocab_add(vocab, xstrdup(SPECIAL[i]), TOKEN_CONTROL, 0);
+    for (unsigned byte = 0; byte < 256; byte++) {
+        Buf text = {0};
+        utf8_encode(&text, vocab_byte_symbol((uint8_t)byte));
+        bool printable = byte == '\n' || (byte >= ' ' && byte <= '~');
+        vocab_add(vocab, buf_take(&text), printable ? TOKEN_NORMAL : TOKEN_UNUSED, 0);
+    }
+    /* Breadth first: each stem in turn is extended by every letter. */
+    for (size_t stem = COUNT_OF(SPECIAL); vocab->tokens.count < size; stem++) {
+        size_t byte = stem - COUNT_OF(SPECIAL);
+        if (byte < 256 && byte != ' ' && !((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z'))
+            continue;
+        for (const char *letter = LETTERS; *letter && vocab->tokens.count < size; letter++) {
+            const char *text = vocab->tokens.items[stem];
+            strings_adopt(&vocab->merges, xprintf("%s %c", text, *letter));
+            vocab_add(vocab, xprintf("%s%c", text, *letter), TOKEN_NORMAL, 0);
+        }
+    }
+}
+
+/* The standard deviation of a row's weights. The aim is output that wanders instead of repeating one
+ * token, which Ollama would cut off, and logits about as uneven as a real model's. */
+static float spread_of(const ModelFile *model, const Tensor *tensor, size_t row) {
+    float unit = 1 / sqrtf((float)tensor->columns);
+    switch (tensor->role) {
+    case TENSOR_EMBEDDING:
+    case TENSOR_OUTPUT:
+        /* A logit of zero is never the largest, so greedy output has no special or unused token. */
+        return model->vocab.types[row] == TOKEN_NORMAL ? 1 : 0;
+    case TENSOR_OUTPUT_NORM:
+        /* Its random signs also keep a tied model from favouring the token that it was just given. */
+        return 3 * unit;
+    case TENSOR_ATTENTION_OUTPUT:
+        /* Attention averages over positions, and at full strength makes them all alike. */
+        return unit / 2;
+    default:
+        return unit;
+    }
+}
+
+static void random_row(const ModelFile *model, const Tensor *tensor, size_t row, float *values) {
+    Rng rng = rng_stream((uint64_t)(tensor - model->tensors), row);
+    bool ones = tensor->role == TENSOR_ATTENTION_NORM || tensor->role == TENSOR_FFN_NORM;
+    /* The difference of two 16-bit numbers is triangular, with a standard deviation of 65536 / sqrt(6). */
+    float scale = spread_of(model, tensor, row) * sqrtf(6) / 65536;
+    for (size_t i = 0; i < tensor->columns; i++) {
+        uint64_t bits = rng_next(&rng);
+        values[i] = ones ? 1 : scale * (float)((int)(bits & 0xFFFF) - (int)(bits >> 48));
+    }
+}
+
+bool synthetic_write(const ModelShape *shape, const GgufOutput *output, Error *err) {
+    ModelFile model = {.shape = *shape};
+    make_vocab(&model.vocab, shape->vocab);
+    bool ok = model_file_plan(&model, err) && gguf_write(&model, random_row, output, err);
+    model_file_release(&model);
+    return ok;
+}

@@ -1,0 +1,20 @@
+/* Finds a token's id from its text. Borrows the list of tokens. */
+#pragma once
+
+#include <stdint.h>
+
+#include "common/base/buf.h"
+
+typedef struct {
+    const Strings *tokens;
+    int32_t *slots;
+    size_t mask;
+} TokenIndex;
+
+void token_index_init(TokenIndex *index, const Strings *tokens);
+/* The id, or -1. Of tokens with the same text, the last. */
+int32_t token_index_find(const TokenIndex *index, const char *text, size_t length);
+/* The ids of the left part, the right part and the whole of a merge written "left right". False if one
+ * of them is not a token. `scratch` is overwritten. */
+bool token_index_merge(const TokenIndex *index, const char *merge, int32_t ids[3], Buf *scratch);
+void token_index_release(TokenIndex *index);

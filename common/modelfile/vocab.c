@@ -1,0 +1,106 @@
+#include "common/modelfile/vocab.h"
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+
+#define GPT2_PATTERN "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
+#define LLAMA3_PATTERN                                                                                       \
+    "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|"      \
+    "\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
+
+const Splitter SPLITTERS[] = {
+    {"gpt-2", {GPT2_PATTERN}, false, false},
+    {"smollm", {"\\p{N}", GPT2_PATTERN}, false, false},
+    {"starcoder", {"\\p{N}", GPT2_PATTERN}, false, false},
+    {"llama-bpe", {LLAMA3_PATTERN}, true, true},
+    {0},
+};
+
+void vocab_init(Vocab *vocab) {
+    *vocab = (Vocab){.bos = NO_TOKEN, .eos = NO_TOKEN, .eot = NO_TOKEN, .unknown = NO_TOKEN};
+}
+
+void vocab_add(Vocab *vocab, char *text, TokenType type, float score) {
+    size_t id = vocab->tokens.count;
+    vocab->types = array_grow(vocab->types, id, sizeof *vocab->types);
+    vocab->scores = array_grow(vocab->scores, id, sizeof *vocab->scores);
+    vocab->types[id] = (uint8_t)type;
+    vocab->scores[id] = score;
+    strings_adopt(&vocab->tokens, text);
+}
+
+void vocab_pad(Vocab *vocab, size_t count) {
+    while (vocab->tokens.count < count)
+        vocab_add(vocab, xprintf("[PAD%zu]", vocab->tokens.count), TOKEN_UNUSED, 0);
+}
+
+void vocab_release(Vocab *vocab) {
+    strings_release(&vocab->tokens);
+    strings_release(&vocab->merges);
+    free(vocab->types);
+    free(vocab->scores);
+    free(vocab->chat_template);
+    *vocab = (Vocab){0};
+}
+
+uint32_t vocab_byte_symbol(uint8_t byte) {
+    /* Printable Latin-1 stands for itself; the rest follow in order from U+0100. */
+    if (byte <= ' ')
+        return 0x100U + byte;
+    if (byte >= 127 && byte <= 160)
+        return 0x121U + byte - 127;
+    return byte == 173 ? 0x143U : byte;
+}
+
+static bool choose_algorithm(Vocab *vocab, const Gguf *gguf, Error *err) {
+    char *model = gguf_text(gguf, "tokenizer.ggml.model"), *pre = gguf_text(gguf, "tokenizer.ggml.pre");
+    bool ok = true;
+    if (text_equal(model, "gpt2")) {
+        for (const Splitter *splitter = SPLITTERS; splitter->name; splitter++)
+            if (text_equal(splitter->name, pre))
+                vocab->splitter = splitter;
+        ok = vocab->splitter || FAIL(err, "the pre-tokenizer '%.40s' is not supported", pre ? pre : "(none)");
+    } else if (!text_equal(model, "llama")) {
+        ok = FAIL(err, "the tokenizer '%.40s' is not supported; byte-level BPE and SentencePiece are",
+                  model ? model : "(none)");
+    }
+    free(model);
+    free(pre);
+    return ok;
+}
+
+static int32_t special_id(const Vocab *vocab, const Gguf *gguf, const char *key, int32_t fallback) {
+    double id = gguf_number(gguf, key, fallback);
+    return id >= 0 && id < (double)vocab->tokens.count ? (int32_t)id : NO_TOKEN;
+}
+
+bool vocab_from_gguf(Vocab *vocab, const Gguf *gguf, Error *err) {
+    vocab_init(vocab);
+    if (!choose_algorithm(vocab, gguf, err))
+        return false;
+    Strings tokens = {0};
+    gguf_strings(gguf, "tokenizer.ggml.tokens", &tokens);
+    const GgufKey *types = gguf_key(gguf, "tokenizer.ggml.token_type");
+    const GgufKey *scores = gguf_key(gguf, "tokenizer.ggml.scores");
+    for (size_t id = 0; id < tokens.count; id++) {
+        double type = types && id < types->count ? gguf_element(types, id) : TOKEN_NORMAL;
+        vocab_add(vocab, tokens.items[id], type >= TOKEN_NORMAL && type <= TOKEN_BYTE ? (TokenType)type : TOKEN_NORMAL,
+                  scores && id < scores->count ? (float)gguf_element(scores, id) : 0);
+    }
+    free(tokens.items);
+    if (!vocab->tokens.count || vocab->tokens.count > LARGEST_VOCAB)
+        return FAIL(err, "the vocabulary has %zu tokens", vocab->tokens.count);
+    gguf_strings(gguf, "tokenizer.ggml.merges", &vocab->merges);
+
+    bool pieces = !vocab->splitter;
+    vocab->unknown = special_id(vocab, gguf, "tokenizer.ggml.unknown_token_id", pieces ? 0 : NO_TOKEN);
+    vocab->bos = special_id(vocab, gguf, "tokenizer.ggml.bos_token_id", pieces ? 1 : NO_TOKEN);
+    vocab->eos = special_id(vocab, gguf, "tokenizer.ggml.eos_token_id", pieces ? 2 : NO_TOKEN);
+    vocab->eot = special_id(vocab, gguf, "tokenizer.ggml.eot_token_id", NO_TOKEN);
+    vocab->add_bos = vocab->bos != NO_TOKEN && gguf_number(gguf, "tokenizer.ggml.add_bos_token",
+                                                           pieces || vocab->splitter->usually_adds_bos) != 0;
+    if (pieces && gguf_number(gguf, "tokenizer.ggml.add_space_prefix", true) != 0)
+        vocab->space_prefix = PREFIX_EACH_PART;
+    vocab->chat_template = gguf_text(gguf, "tokenizer.chat_template");
+    return true;
+}

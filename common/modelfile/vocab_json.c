@@ -1,0 +1,203 @@
+/* Reads Hugging Face's tokenizer.json. A pipeline that we would not reproduce exactly is refused. */
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
+#include "common/modelfile/token_index.h"
+#include "common/modelfile/vocab.h"
+
+static bool is_type(const cJSON *step, const char *type) {
+    return text_equal(json_text(step, "type"), type);
+}
+
+/* The first step of a stage, which is either one step or a Sequence; `next` gives the following one. */
+static const cJSON *first_step(const cJSON *stage, const char *list) {
+    const cJSON *steps = json_get(stage, list);
+    return steps ? steps->child : stage;
+}
+
+static const cJSON *next_step(const cJSON *stage, const cJSON *step) {
+    return step == stage ? NULL : step->next;
+}
+
+static bool unsupported(const char *stage, const cJSON *step, Error *err) {
+    const char *type = json_text(step, "type");
+    return FAIL(err, "the %s '%.40s' is not supported as configured here", stage, type ? type : "(none)");
+}
+
+static bool read_normalizer(Vocab *vocab, const cJSON *stage, Error *err) {
+    for (const cJSON *step = first_step(stage, "normalizers"); step; step = next_step(stage, step)) {
+        if (is_type(step, "Prepend"))
+            vocab->space_prefix = PREFIX_EACH_PART;
+        else if (!is_type(step, "Replace") || !text_equal(json_text(json_get(step, "pattern"), "String"), " "))
+            return unsupported("normalizer", step, err);
+    }
+    return true;
+}
+
+static const Splitter *find_splitter(const char *const patterns[MOST_SPLIT_PATTERNS]) {
+    for (const Splitter *splitter = SPLITTERS; splitter->name; splitter++) {
+        size_t same = 0;
+        while (same < MOST_SPLIT_PATTERNS && text_equal(splitter->patterns[same], patterns[same]))
+            same++;
+        if (same == MOST_SPLIT_PATTERNS)
+            return splitter;
+    }
+    return NULL;
+}
+
+static bool read_pre_tokenizer(Vocab *vocab, const cJSON *stage, Error *err) {
+    const char *patterns[MOST_SPLIT_PATTERNS + 1] = {0};
+    size_t count = 0;
+    bool byte_level = false;
+    for (const cJSON *step = first_step(stage, "pretokenizers"); step && count < MOST_SPLIT_PATTERNS;
+         step = next_step(stage, step)) {
+        const char *scheme = json_text(step, "prepend_scheme");
+        if (is_type(step, "Metaspace")) {
+            bool never = text_equal(scheme, "never") || !json_flag(step, "add_prefix_space", true);
+            vocab->space_prefix = never ? PREFIX_NEVER : text_equal(scheme, "first") ? PREFIX_START_ONCE : PREFIX_EACH_PART;
+        } else if (is_type(step, "ByteLevel") && !json_flag(step, "add_prefix_space", false)) {
+            byte_level = true;
+            if (json_flag(step, "use_regex", true))
+                patterns[count++] = SPLITTERS[0].patterns[0];
+        } else if (is_type(step, "Digits") && json_flag(step, "individual_digits", false)) {
+            patterns[count++] = "\\p{N}";
+        } else if (is_type(step, "Split") && json_text(json_get(step, "pattern"), "Regex")) {
+            patterns[count++] = json_text(json_get(step, "pattern"), "Regex");
+        } else {
+            return unsupported("pre-tokenizer", step, err);
+        }
+    }
+    vocab->splitter = byte_level ? find_splitter(patterns) : NULL;
+    return vocab->splitter || (!byte_level && !count) || FAIL(err, "the pre-tokenizer's pattern is not supported");
+}
+
+static bool set_token(Vocab *vocab, const cJSON *id_item, const char *text, TokenType type, Error *err) {
+    size_t id = 0;
+    if (!text || !json_to_size(id_item, &id) || id >= LARGEST_VOCAB)
+        return FAIL(err, "the token '%.40s' has no valid id", text ? text : "");
+    vocab_pad(vocab, id + 1);
+    free(vocab->tokens.items[id]);
+    vocab->tokens.items[id] = xstrdup(text);
+    vocab->types[id] = (uint8_t)type;
+    return true;
+}
+
+static bool read_tokens(Vocab *vocab, const cJSON *root, Error *err) {
+    const cJSON *model = json_get(root, "model"), *item = NULL;
+    const cJSON *tokens = json_get(model, "vocab"), *added = json_get(root, "added_tokens");
+    const cJSON *merges = json_get(model, "merges");
+    if (!cJSON_IsObject(tokens) || !cJSON_IsArray(merges))
+        return unsupported("tokenizer model", model, err);
+    cJSON_ArrayForEach(item, tokens) {
+        bool byte = !vocab->splitter && strlen(item->string) == 6 && text_after(item->string, "<0x");
+        if (!set_token(vocab, item, item->string, byte ? TOKEN_BYTE : TOKEN_NORMAL, err))
+            return false;
+    }
+    cJSON_ArrayForEach(item, added) {
+        TokenType type = json_flag(item, "special", false) ? TOKEN_CONTROL : TOKEN_USER_DEFINED;
+        if (!set_token(vocab, json_get(item, "id"), json_text(item, "content"), type, err))
+            return false;
+    }
+    cJSON_ArrayForEach(item, merges) {
+        const char *left = cJSON_GetStringValue(cJSON_GetArrayItem(item, 0));
+        const char *right = cJSON_GetStringValue(cJSON_GetArrayItem(item, 1));
+        if (!cJSON_IsString(item) && !(left && right))
+            return FAIL(err, "merge number %zu is not a pair of tokens", vocab->merges.count + 1);
+        strings_adopt(&vocab->merges, left ? xprintf("%s %s", left, right) : xstrdup(item->valuestring));
+    }
+    return vocab->tokens.count || FAIL(err, "the vocabulary is empty");
+}
+
+/* tokenizer.json keeps SentencePiece's scores only as the order of its merges. */
+static void scores_from_merges(Vocab *vocab, const TokenIndex *index) {
+    Buf scratch = {0};
+    for (size_t id = 0; id < vocab->tokens.count; id++)
+        vocab->scores[id] = -1e9F;
+    for (size_t rank = vocab->merges.count; rank--;) {
+        int32_t ids[3];
+        if (token_index_merge(index, vocab->merges.items[rank], ids, &scratch))
+            vocab->scores[ids[2]] = -(float)rank;
+    }
+    buf_release(&scratch);
+    strings_release(&vocab->merges);
+}
+
+/* A token named by its text, or by an object with "content". */
+static int32_t named_token(const TokenIndex *index, const cJSON *item) {
+    const char *text = cJSON_IsString(item) ? item->valuestring : json_text(item, "content");
+    return text ? token_index_find(index, text, strlen(text)) : NO_TOKEN;
+}
+
+/* The first numbered token under `key` that is not `other`. */
+static int32_t numbered_token(const Vocab *vocab, const cJSON *config, const char *key, int32_t other) {
+    const cJSON *value = json_get(config, key);
+    size_t id = 0;
+    for (const cJSON *item = cJSON_IsArray(value) ? value->child : value; item; item = next_step(value, item))
+        if (json_to_size(item, &id) && id < vocab->tokens.count && (int32_t)id != other)
+            return (int32_t)id;
+    return NO_TOKEN;
+}
+
+/* The token that the post-processor puts before every text. */
+static int32_t leading_token(const TokenIndex *index, const cJSON *stage) {
+    for (const cJSON *step = first_step(stage, "processors"); step; step = next_step(stage, step)) {
+        const cJSON *first = json_get(cJSON_GetArrayItem(json_get(step, "single"), 0), "SpecialToken");
+        if (first)
+            return named_token(index, json_get(first, "id"));
+    }
+    return NO_TOKEN;
+}
+
+/* A missing file leaves `*json` NULL. */
+static bool read_beside(const char *path, const char *name, cJSON **json, Error *err) {
+    char *folder = path_parent(path), *other = path_join(folder, name);
+    bool ok = !file_exists(other) || (*json = json_read_file(other, err));
+    free(other);
+    free(folder);
+    return ok;
+}
+
+static bool read_special_tokens(Vocab *vocab, const TokenIndex *index, const cJSON *root, const char *path,
+                                Error *err) {
+    cJSON *settings = NULL, *config = NULL;
+    bool ok = read_beside(path, "tokenizer_config.json", &settings, err) &&
+              read_beside(path, "config.json", &config, err);
+    vocab->bos = leading_token(index, json_get(root, "post_processor"));
+    bool add_bos = json_flag(settings, "add_bos_token", vocab->bos != NO_TOKEN);
+    if (vocab->bos == NO_TOKEN)
+        vocab->bos = named_token(index, json_get(settings, "bos_token"));
+    if (vocab->bos == NO_TOKEN)
+        vocab->bos = numbered_token(vocab, config, "bos_token_id", NO_TOKEN);
+    vocab->add_bos = add_bos && vocab->bos != NO_TOKEN;
+    vocab->eos = named_token(index, json_get(settings, "eos_token"));
+    if (vocab->eos == NO_TOKEN)
+        vocab->eos = numbered_token(vocab, config, "eos_token_id", NO_TOKEN);
+    vocab->eot = numbered_token(vocab, config, "eos_token_id", vocab->eos);
+    vocab->unknown = named_token(index, json_get(json_get(root, "model"), "unk_token"));
+    vocab->chat_template = xstrdup(json_text(settings, "chat_template"));
+    cJSON_Delete(settings);
+    cJSON_Delete(config);
+    return ok;
+}
+
+bool vocab_from_json(Vocab *vocab, const char *path, Error *err) {
+    vocab_init(vocab);
+    cJSON *root = json_read_file(path, err);
+    if (!root)
+        return false;
+    bool ok = (read_normalizer(vocab, json_get(root, "normalizer"), err) &&
+               read_pre_tokenizer(vocab, json_get(root, "pre_tokenizer"), err) && read_tokens(vocab, root, err)) ||
+              FAIL_IN(err, "%s", path);
+    if (ok) {
+        TokenIndex index;
+        token_index_init(&index, &vocab->tokens);
+        if (!vocab->splitter)
+            scores_from_merges(vocab, &index);
+        ok = read_special_tokens(vocab, &index, root, path, err);
+        token_index_release(&index);
+    }
+    cJSON_Delete(root);
+    return ok;
+}

@@ -1,0 +1,65 @@
+#include "common/record/case.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/text.h"
+
+/* Reads `tag` and a number at `*at`, if both are there. */
+static bool take_count(const char **at, const char *tag, size_t *count) {
+    const char *digits = text_after(*at, tag);
+    if (!digits || !isdigit((unsigned char)*digits))
+        return false;
+    char *end = NULL;
+    *count = strtoull(digits, &end, 10);
+    *at = end;
+    return true;
+}
+
+static bool is_label(const char *text) {
+    return text[0] == ':' && text[1] && !text[1 + strspn(text + 1, "abcdefghijklmnopqrstuvwxyz0123456789_.-")];
+}
+
+bool case_set_name(Case *spec, const char *name, Error *err) {
+    /* llama-bench prints "tg64 @ d4096", and once printed "pp 512". */
+    size_t length = 0;
+    for (const char *c = name; *c && length < sizeof spec->name - 1; c++)
+        if (*c != ' ')
+            spec->name[length++] = (char)tolower((unsigned char)*c);
+    spec->name[length] = '\0';
+
+    const char *at = spec->name;
+    spec->prompt_tokens = spec->tokens = 1;
+    spec->depth = 0;
+    spec->has_prompt = take_count(&at, "pp", &spec->prompt_tokens);
+    bool generates = take_count(&at, spec->has_prompt ? "+tg" : "tg", &spec->tokens);
+    take_count(&at, "@d", &spec->depth);
+    if (!(spec->has_prompt || generates) || (*at && !is_label(at)) || length == sizeof spec->name - 1)
+        return FAIL(err, "'%.100s' is not a case name; write pp512, tg128, pp256+tg64, tg64@d4096 or tg64:label",
+                    name);
+    if (!spec->prompt_tokens || !spec->tokens)
+        return FAIL(err, "the case %s needs at least one token in each part", spec->name);
+    if (spec->prompt_tokens > CASE_MOST_TOKENS || spec->tokens > CASE_MOST_TOKENS || spec->depth > CASE_MOST_TOKENS)
+        return FAIL(err, "the case %s is past any model's context: the limit is %d tokens", spec->name,
+                    CASE_MOST_TOKENS);
+    return true;
+}
+
+cJSON *case_params(const Case *spec) {
+    cJSON *params = cJSON_CreateObject();
+    json_add_size(params, "prompt_tokens", spec->prompt_tokens);
+    json_add_size(params, "max_tokens", spec->tokens);
+    json_add_size(params, "context_tokens", spec->depth);
+    cJSON_AddItemToObject(params, "sampler", sampling_to_json(&spec->sampling));
+    return params;
+}
+
+const char *case_lacks(const Case *spec, Metric metric) {
+    if (metric == METRIC_PROMPT_TPS && !spec->has_prompt)
+        return "the case has a one-token prompt";
+    if ((metric == METRIC_GEN_TPS || metric == METRIC_ITL_P50_MS || metric == METRIC_ITL_P99_MS) && spec->tokens < 2)
+        return "the case generates one token";
+    return NULL;
+}

@@ -1,0 +1,26 @@
+#include "common/record/metric.h"
+
+#include "common/base/text.h"
+
+const MetricInfo METRICS[METRIC_COUNT] = {
+    [METRIC_PROMPT_TPS] = {"prompt_tps", "tok/s", "prompt tok/s", HIGHER_IS_BETTER},
+    [METRIC_GEN_TPS] = {"gen_tps", "tok/s", "generation tok/s", HIGHER_IS_BETTER},
+    [METRIC_TTFT_MS] = {"ttft_ms", "ms", "first token ms", LOWER_IS_BETTER},
+    [METRIC_E2E_MS] = {"e2e_ms", "ms", "request ms", LOWER_IS_BETTER},
+    [METRIC_ITL_P50_MS] = {"itl_p50_ms", "ms", "gap p50 ms", LOWER_IS_BETTER},
+    [METRIC_ITL_P99_MS] = {"itl_p99_ms", "ms", "gap p99 ms", LOWER_IS_BETTER},
+    [METRIC_LOAD_MS] = {"load_ms", "ms", "load ms", LOWER_IS_BETTER},
+    [METRIC_RSS_MB] = {"rss_mb", "MB", "memory MB", LOWER_IS_BETTER},
+    [METRIC_CPU_UTIL_PCT] = {"cpu_util_pct", "%", "CPU %", NEITHER_IS_BETTER},
+};
+
+bool metric_parse(const char *name, Metric *metric, Error *err) {
+    for (*metric = 0; *metric < METRIC_COUNT; ++*metric)
+        if (text_same_name(name, METRICS[*metric].name))
+            return true;
+    Strings known = {0};
+    for (Metric each = 0; each < METRIC_COUNT; each++)
+        strings_add(&known, METRICS[each].name);
+    text_unknown(err, "metric", name, &known);
+    return false;
+}

@@ -1,0 +1,34 @@
+/* The metrics. Their names and definitions are a contract; see docs/measuring.md. */
+#pragma once
+
+#include "common/base/error.h"
+
+typedef enum {
+    METRIC_PROMPT_TPS,
+    METRIC_GEN_TPS,
+    METRIC_TTFT_MS,
+    METRIC_E2E_MS,
+    METRIC_ITL_P50_MS,
+    METRIC_ITL_P99_MS,
+    METRIC_LOAD_MS,
+    METRIC_RSS_MB,
+    METRIC_CPU_UTIL_PCT,
+    METRIC_COUNT,
+} Metric;
+
+/* The value is the power that turns the metric into a cost. */
+typedef enum { HIGHER_IS_BETTER = -1, NEITHER_IS_BETTER = 0, LOWER_IS_BETTER = 1 } Direction;
+
+typedef struct {
+    const char *name;
+    const char *unit;
+    const char *title; /* for a column heading, with the unit */
+    Direction direction;
+} MetricInfo;
+
+extern const MetricInfo METRICS[METRIC_COUNT];
+
+typedef unsigned MetricSet;
+#define METRIC_BIT(metric) (1U << (metric))
+
+bool metric_parse(const char *name, Metric *metric, Error *err);

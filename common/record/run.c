@@ -1,0 +1,75 @@
+#include "common/record/run.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "common/base/alloc.h"
+#include "common/base/rng.h"
+
+void run_init(Run *run, const char *command) {
+    *run = (Run){.command = command, .started = clock_timestamp()};
+    uint64_t high = rng_entropy(), low = rng_entropy();
+    snprintf(run->id, sizeof run->id, "%08" PRIx64 "-%04" PRIx64 "-4%03" PRIx64 "-%04" PRIx64 "-%012" PRIx64,
+             high >> 32, high >> 16 & 0xFFFF, high & 0xFFF, 0x8000 | low >> 50, low & UINT64_C(0xFFFFFFFFFFFF));
+    host_describe(&run->host);
+}
+
+void run_add_finding(Run *run, const char *code, const char *remedy, const char *evidence_format, ...) {
+    char evidence[sizeof(Error)];
+    va_list args;
+    va_start(args, evidence_format);
+    vsnprintf(evidence, sizeof evidence, evidence_format, args);
+    va_end(args);
+    *PUSH(run->findings, run->finding_count) = (Finding){code, xstrdup(evidence), remedy};
+}
+
+Verdict measurement_verdict(const Measurement *measurement) {
+    Verdict verdict = VERDICT_SAME;
+    bool any = false;
+    for (const Row *row = measurement->rows; row < measurement->rows + measurement->row_count; row++)
+        if (row->gated) {
+            verdict = MAX(verdict, row->verdict);
+            any = true;
+        }
+    return any && measurement->complete ? verdict : VERDICT_UNSURE;
+}
+
+Verdict run_verdict(const Run *run) {
+    Verdict verdict = run->measurement_count ? VERDICT_SAME : VERDICT_UNSURE;
+    for (size_t i = 0; i < run->measurement_count; i++)
+        verdict = MAX(verdict, measurement_verdict(&run->measurements[i]));
+    return verdict;
+}
+
+static void subject_release(Subject *subject) {
+    char *texts[] = {subject->label,      subject->name,   subject->build,   subject->start,   subject->model,
+                     subject->model_hash, subject->engine, subject->version, subject->log_path};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        free(texts[i]);
+    cJSON_Delete(subject->params);
+    cJSON_Delete(subject->settings);
+    revision_release(&subject->revision);
+}
+
+static void result_release(Result *result) {
+    for (size_t i = 0; i < result->sample_count; i++)
+        sample_release(&result->samples[i]);
+    free(result->samples);
+}
+
+void run_release(Run *run) {
+    for (size_t i = 0; i < run->subject_count; i++)
+        subject_release(&run->subjects[i]);
+    for (size_t i = 0; i < run->measurement_count; i++)
+        for (size_t side = 0; side < run->measurements[i].result_count; side++)
+            result_release(&run->measurements[i].results[side]);
+    for (size_t i = 0; i < run->finding_count; i++)
+        free(run->findings[i].evidence);
+    free(run->subjects);
+    free(run->measurements);
+    free(run->findings);
+    free(run->suite);
+    free(run->suite_text);
+    *run = (Run){0};
+}

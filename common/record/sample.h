@@ -1,0 +1,43 @@
+/* The raw record of one request, from which every metric can be computed again. */
+#pragma once
+
+#include "common/base/clock.h"
+#include "common/base/hash.h"
+#include "common/record/case.h"
+
+/* Tokens that came in one read. */
+typedef struct {
+    int64_t at_ns; /* since the request was sent */
+    size_t tokens;
+} Arrival;
+
+/* Stands for a reading that was not taken. */
+#define NOT_MEASURED INT64_C(-1)
+
+typedef struct {
+    bool warmup;
+    size_t start;  /* which start of the target served it */
+    size_t block;  /* samples of one block are not independent of each other */
+    size_t prompt; /* with the run's seed, this number gives the request again */
+    Timestamp sent;
+    size_t prompt_tokens, tokens;
+    Arrival *arrivals;
+    size_t arrival_count;
+    int64_t load_ns; /* on the first request after a start */
+    int64_t cpu_ns, cpu_window_ns;
+    int64_t rss_bytes;
+    Hash output;
+    cJSON *phases_ns; /* the engine's own timers, or NULL */
+} Sample;
+
+/* A value, or NaN and the reason. */
+typedef struct {
+    double value;
+    const char *absent;
+} Reading;
+
+/* Tokens with the same time as the last arrival join it. */
+void sample_add_arrival(Sample *sample, int64_t at_ns, size_t tokens);
+/* The sample must have an arrival. */
+Reading sample_metric(const Sample *sample, const Case *spec, Metric metric);
+void sample_release(Sample *sample);

@@ -1,0 +1,14 @@
+#include "common/record/verdict.h"
+
+const char *verdict_name(Verdict verdict) {
+    static const char *const NAMES[] = {"same", "faster", "unsure", "slower"};
+    return NAMES[verdict];
+}
+
+Verdict verdict_of(Slowdown slowdown, double threshold_pct) {
+    if (slowdown.low > 0 && slowdown.pct > threshold_pct)
+        return VERDICT_SLOWER;
+    if (slowdown.high < 0 && slowdown.pct < -threshold_pct)
+        return VERDICT_FASTER;
+    return slowdown.high < threshold_pct ? VERDICT_SAME : VERDICT_UNSURE;
+}

@@ -1,0 +1,20 @@
+/* Arguments that several commands share. */
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "engine/cli/commands.h"
+
+#define LARGEST_INPUT ((size_t)256 << 20)
+
+bool parse_format(const char *name, bool *json, Error *err) {
+    *json = name && text_same_name(name, "json");
+    return !name || *json || text_same_name(name, "text") || text_same_name(name, "table") ||
+           FAIL(err, "unknown format '%s'; choose from text, json", name);
+}
+
+bool read_input(const char *prompt, const char *file, Buf *text, Error *err) {
+    if (!prompt == !file)
+        return FAIL(err, "give the text with either --prompt TEXT or --file FILE");
+    if (prompt)
+        buf_puts(text, prompt);
+    return prompt || file_read(text_equal(file, "-") ? "/dev/stdin" : file, LARGEST_INPUT, text, err);
+}

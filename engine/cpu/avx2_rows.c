@@ -1,0 +1,117 @@
+/* The kernels that work on one token's row, with AVX2. The AVX-512 level uses them too. */
+#include <immintrin.h>
+#include <math.h>
+
+#include "engine/cpu/kernels.h"
+
+/* Selects the lanes from `at` that are below `count`. */
+static inline __m256i lanes_below(size_t count, size_t at) {
+    int left = count - at < 8 ? (int)(count - at) : 8;
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32(left), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
+/* Lanes past `count` read as `filler`. */
+static inline __m256 load_row(const float *row, size_t count, size_t at, float filler) {
+    if (at + 8 <= count)
+        return _mm256_loadu_ps(row + at);
+    __m256i mask = lanes_below(count, at);
+    return _mm256_blendv_ps(_mm256_set1_ps(filler), _mm256_maskload_ps(row + at, mask), _mm256_castsi256_ps(mask));
+}
+
+static inline void store_row(float *row, size_t count, size_t at, __m256 values) {
+    if (at + 8 <= count)
+        _mm256_storeu_ps(row + at, values);
+    else
+        _mm256_maskstore_ps(row + at, lanes_below(count, at), values);
+}
+
+static inline float sum_of(__m256 lanes) {
+    __m128 four = _mm_add_ps(_mm256_castps256_ps128(lanes), _mm256_extractf128_ps(lanes, 1));
+    __m128 two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+    return _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)));
+}
+
+static inline float largest_of(__m256 lanes) {
+    __m128 four = _mm_max_ps(_mm256_castps256_ps128(lanes), _mm256_extractf128_ps(lanes, 1));
+    __m128 two = _mm_max_ps(four, _mm_movehl_ps(four, four));
+    return _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)));
+}
+
+/* e^x = 2^n * e^r with |r| <= ln(2) / 2, where seven terms of the series are within 2e-7. */
+static inline __m256 exponential(__m256 x) {
+    x = _mm256_max_ps(_mm256_set1_ps(-87), _mm256_min_ps(_mm256_set1_ps(88), x));
+    __m256i n = _mm256_cvtps_epi32(_mm256_mul_ps(x, _mm256_set1_ps((float)M_LOG2E)));
+    /* ln(2) in two parts, the first short enough that its product with n is exact. */
+    const float ln2_high = 0.6875F, ln2_low = (float)(M_LN2 - 0.6875);
+    __m256 r = _mm256_fnmadd_ps(_mm256_cvtepi32_ps(n), _mm256_set1_ps(ln2_high), x);
+    r = _mm256_fnmadd_ps(_mm256_cvtepi32_ps(n), _mm256_set1_ps(ln2_low), r);
+    static const float TERMS[] = {1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2, 1, 1};
+    __m256 series = _mm256_set1_ps(1.0F / 720);
+    for (size_t i = 0; i < sizeof TERMS / sizeof *TERMS; i++)
+        series = _mm256_fmadd_ps(series, r, _mm256_set1_ps(TERMS[i]));
+    return _mm256_mul_ps(series, _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_add_epi32(n, _mm256_set1_epi32(127)), 23)));
+}
+
+static void quantize(const float *values, InputBlock *blocks, size_t count) {
+    for (InputBlock *block = blocks; block < blocks + count / QUANT_BLOCK; block++, values += QUANT_BLOCK) {
+        __m256 sizes = _mm256_setzero_ps();
+        for (size_t i = 0; i < 4; i++)
+            sizes = _mm256_max_ps(sizes, _mm256_andnot_ps(_mm256_set1_ps(-0.0F), _mm256_loadu_ps(values + 8 * i)));
+        float largest = largest_of(sizes);
+        __m256 inverse = _mm256_set1_ps(input_inverse_scale(largest));
+        __m256i whole[4], sum = _mm256_setzero_si256();
+        for (size_t i = 0; i < 4; i++) {
+            whole[i] = _mm256_cvtps_epi32(_mm256_mul_ps(_mm256_loadu_ps(values + 8 * i), inverse));
+            sum = _mm256_add_epi32(sum, whole[i]);
+        }
+        block->scale = largest / 127;
+        block->sum = _mm_cvtss_si32(_mm_set_ss(sum_of(_mm256_cvtepi32_ps(sum))));
+        /* Packing works within each 128-bit half, which leaves groups of four out of order. */
+        __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(whole[0], whole[1]), _mm256_packs_epi32(whole[2], whole[3]));
+        _mm256_storeu_si256((__m256i *)block->values,
+                            _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+    }
+}
+
+static void rms_norm(const float *values, const float *weights, float *out, size_t count, float epsilon) {
+    __m256 squares = _mm256_setzero_ps();
+    for (size_t at = 0; at < count; at += 8) {
+        __m256 x = load_row(values, count, at, 0);
+        squares = _mm256_fmadd_ps(x, x, squares);
+    }
+    __m256 scale = _mm256_set1_ps(1 / sqrtf(sum_of(squares) / (float)count + epsilon));
+    for (size_t at = 0; at < count; at += 8)
+        store_row(out, count, at,
+                  _mm256_mul_ps(_mm256_mul_ps(load_row(values, count, at, 0), scale), load_row(weights, count, at, 0)));
+}
+
+static void softmax(float *values, size_t count, float scale) {
+    __m256 largest = _mm256_set1_ps(-INFINITY), total = _mm256_setzero_ps();
+    for (size_t at = 0; at < count; at += 8)
+        largest = _mm256_max_ps(largest, load_row(values, count, at, -INFINITY));
+    largest = _mm256_set1_ps(largest_of(largest));
+    for (size_t at = 0; at < count; at += 8) {
+        __m256 x = _mm256_mul_ps(_mm256_sub_ps(load_row(values, count, at, -INFINITY), largest), _mm256_set1_ps(scale));
+        __m256 weight = _mm256_andnot_ps(_mm256_cmp_ps(x, _mm256_set1_ps(SOFTMAX_FLOOR), _CMP_LT_OQ), exponential(x));
+        total = _mm256_add_ps(total, weight);
+        store_row(values, count, at, weight);
+    }
+    __m256 inverse = _mm256_set1_ps(1 / sum_of(total));
+    for (size_t at = 0; at < count; at += 8)
+        store_row(values, count, at, _mm256_mul_ps(load_row(values, count, at, 0), inverse));
+}
+
+static void swiglu(float *gate, const float *up, size_t count) {
+    for (size_t at = 0; at < count; at += 8) {
+        __m256 x = load_row(gate, count, at, 0);
+        __m256 divisor = _mm256_add_ps(_mm256_set1_ps(1), exponential(_mm256_sub_ps(_mm256_setzero_ps(), x)));
+        store_row(gate, count, at, _mm256_mul_ps(_mm256_div_ps(x, divisor), load_row(up, count, at, 0)));
+    }
+}
+
+void kernels_fill_avx2_rows(Kernels *kernels) {
+    kernels->quantize = quantize;
+    kernels->rms_norm = rms_norm;
+    kernels->softmax = softmax;
+    kernels->swiglu = swiglu;
+}

@@ -1,0 +1,178 @@
+#include "engine/cpu/check.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/rng.h"
+
+/* Float sums of 1,536 terms stay within this. One wrong term among them would be 20 times as much. */
+#define TOLERANCE 3e-5
+#define GUARD (-12345.0F)
+enum { MOST_TOKENS = 27, LONGEST = 1536, OUT_STRIDE = PANEL_ROWS + 3 };
+
+typedef enum { RANDOM, EXTREME, CONSTANT, OUTLIERS, TINY, ZERO, PATTERN_COUNT } Pattern;
+
+static void fill(float *values, size_t count, Pattern pattern, Rng *rng) {
+    for (size_t i = 0; i < count; i++) {
+        float x = (float)(2 * rng_unit(rng) - 1);
+        const float choices[PATTERN_COUNT] = {
+            4 * x, x < 0 ? -300.0F : 300.0F, -100, i % 29 == 3 ? 2000 * x : x / 100, x * 1e-38F, 0};
+        values[i] = choices[pattern];
+    }
+}
+
+static void note(CheckResult *result, double got, double expected, double size) {
+    double error = got == expected ? 0 : fabs(got - expected) / size;
+    result->worst_error = fmax(result->worst_error, isnan(error) ? INFINITY : error);
+}
+
+static void note_guard(CheckResult *result, float value) {
+    note(result, value, GUARD, 0);
+}
+
+typedef struct {
+    float weights[PANEL_ROWS][LONGEST];
+    uint8_t rows[PANEL_ROWS][LONGEST * sizeof(float)];
+    uint8_t panel[PANEL_ROWS * LONGEST * sizeof(float)];
+    float inputs[MOST_TOKENS * LONGEST];
+    InputBlock blocks[MOST_TOKENS * LONGEST / QUANT_BLOCK];
+    float out[(MOST_TOKENS + 1) * OUT_STRIDE];
+} Workspace;
+
+/* Leaves in `weights` and `inputs` the values that the kernel really sees. */
+static void prepare_product(Workspace *w, WeightType type, size_t columns, Pattern pattern, Rng *rng) {
+    const WeightInfo *info = &WEIGHT_TYPES[type];
+    const uint8_t *rows[PANEL_ROWS];
+    for (size_t row = 0; row < PANEL_ROWS; row++) {
+        fill(w->weights[row], columns, pattern == TINY ? RANDOM : pattern, rng);
+        info->encode(w->weights[row], w->rows[row], columns);
+        /* The byte that overflows a careless kernel: -128 in Q8_0, and two 15s in Q4_0. */
+        for (size_t b = 0; info->block_weights > 1 && pattern == CONSTANT && b < columns / QUANT_BLOCK; b++)
+            memset(w->rows[row] + b * info->block_bytes + 2, row % 2 ? 0x80 : 0xFF, info->block_bytes - 2);
+        info->decode(w->rows[row], w->weights[row], columns);
+        rows[row] = w->rows[row];
+    }
+    panel_pack(type, columns, rows, w->panel);
+    fill(w->inputs, MOST_TOKENS * columns, pattern == TINY ? RANDOM : pattern, rng);
+    if (info->block_weights == 1)
+        return;
+    kernels_for(ISA_PORTABLE).quantize(w->inputs, w->blocks, MOST_TOKENS * columns);
+    for (size_t i = 0; i < MOST_TOKENS * columns; i++)
+        w->inputs[i] = w->blocks[i / QUANT_BLOCK].scale * (float)w->blocks[i / QUANT_BLOCK].values[i % QUANT_BLOCK];
+}
+
+static void compare_product(const Workspace *w, size_t columns, size_t tokens, CheckResult *result) {
+    for (size_t i = 0; i < COUNT_OF(w->out); i++) {
+        size_t token = i / OUT_STRIDE, row = i % OUT_STRIDE;
+        if (token >= tokens || row >= PANEL_ROWS) {
+            note_guard(result, w->out[i]);
+            continue;
+        }
+        double sum = 0, size = 0;
+        for (size_t column = 0; column < columns; column++) {
+            double term = (double)w->weights[row][column] * w->inputs[token * columns + column];
+            sum += term;
+            size += fabs(term);
+        }
+        note(result, w->out[i], sum, size);
+    }
+}
+
+static void check_product(const Kernels *kernels, WeightType type, CheckResult *result, Rng *rng) {
+    static const size_t WIDTHS[] = {1, 7, 32, 33, 96, 576, LONGEST};
+    static const size_t TOKENS[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 16, MOST_TOKENS};
+    size_t block = WEIGHT_TYPES[type].block_weights;
+    Workspace *w = xcalloc(1, sizeof *w);
+    for (const size_t *columns = WIDTHS; columns < WIDTHS + COUNT_OF(WIDTHS); columns++)
+        for (Pattern pattern = 0; pattern < PATTERN_COUNT && *columns % block == 0; pattern++) {
+            prepare_product(w, type, *columns, pattern, rng);
+            for (size_t t = 0; t < COUNT_OF(TOKENS); t++, result->cases++) {
+                for (size_t i = 0; i < COUNT_OF(w->out); i++)
+                    w->out[i] = GUARD;
+                const void *inputs = block > 1 ? (const void *)w->blocks : w->inputs;
+                kernels->product[type](&(Product){w->panel, *columns, inputs, *columns / block, TOKENS[t], w->out, OUT_STRIDE});
+                compare_product(w, *columns, TOKENS[t], result);
+            }
+        }
+    free(w);
+}
+
+/* Runs one row kernel on `a` and `b`, and leaves its `count` results in `out`, which starts as `a`. */
+typedef void RowCall(const Kernels *kernels, const float *a, const float *b, float *out, size_t count);
+
+static void call_quantize(const Kernels *kernels, const float *a, const float *b, float *out, size_t count) {
+    (void)b;
+    InputBlock blocks[LONGEST / QUANT_BLOCK];
+    kernels->quantize(a, blocks, count);
+    for (size_t i = 0; i < count; i++) {
+        const InputBlock *block = &blocks[i / QUANT_BLOCK];
+        out[i] = block->scale * (float)(block->values[i % QUANT_BLOCK] + (i % QUANT_BLOCK ? 0 : block->sum));
+    }
+}
+
+static void call_rms_norm(const Kernels *kernels, const float *a, const float *b, float *out, size_t count) {
+    kernels->rms_norm(a, b, out, count, 1e-5F);
+}
+
+static void call_softmax(const Kernels *kernels, const float *a, const float *b, float *out, size_t count) {
+    (void)a, (void)b;
+    kernels->softmax(out, count, 0.125F);
+}
+
+static void call_swiglu(const Kernels *kernels, const float *a, const float *b, float *out, size_t count) {
+    (void)a;
+    kernels->swiglu(out, b, count);
+}
+
+static void check_row(const Kernels *kernels, RowCall *call, size_t multiple, CheckResult *result, Rng *rng) {
+    static const size_t LENGTHS[] = {1, 2, 7, 8, 9, 31, 32, 64, 100, 576, 1001, LONGEST};
+    const Kernels reference = kernels_for(ISA_PORTABLE);
+    float a[LONGEST], b[LONGEST], got[LONGEST + 8], expected[LONGEST];
+    for (const size_t *count = LENGTHS; count < LENGTHS + COUNT_OF(LENGTHS); count++)
+        for (Pattern pattern = 0; pattern < PATTERN_COUNT && *count % multiple == 0; pattern++, result->cases++) {
+            fill(a, *count, pattern, rng);
+            fill(b, *count, RANDOM, rng);
+            memcpy(expected, a, *count * sizeof *a);
+            for (size_t i = 0; i < COUNT_OF(got); i++)
+                got[i] = i < *count ? a[i] : GUARD;
+            call(&reference, a, b, expected, *count);
+            call(kernels, a, b, got, *count);
+            for (size_t i = 0; i < COUNT_OF(got); i++)
+                if (i < *count)
+                    note(result, got[i], expected[i], fabsf(expected[i]) + 1e-20F);
+                else
+                    note_guard(result, got[i]);
+        }
+}
+
+bool kernels_check(const Kernels *kernels, CheckResult results[CHECK_COUNT]) {
+    static const struct {
+        const char *name;
+        RowCall *call;
+        size_t multiple;
+    } ROWS[CHECK_COUNT - WEIGHT_TYPE_COUNT] = {
+        {"quantize", call_quantize, QUANT_BLOCK},
+        {"rms_norm", call_rms_norm, 1},
+        {"softmax", call_softmax, 1},
+        {"swiglu", call_swiglu, 1},
+    };
+    bool passed = true;
+    for (size_t i = 0; i < CHECK_COUNT; i++) {
+        CheckResult *result = &results[i];
+        *result = (CheckResult){0};
+        Rng rng = rng_stream(1, i);
+        if (i < WEIGHT_TYPE_COUNT) {
+            snprintf(result->kernel, sizeof result->kernel, "product %s", WEIGHT_TYPES[i].name);
+            check_product(kernels, (WeightType)i, result, &rng);
+        } else {
+            size_t row = i - WEIGHT_TYPE_COUNT;
+            snprintf(result->kernel, sizeof result->kernel, "%s", ROWS[row].name);
+            check_row(kernels, ROWS[row].call, ROWS[row].multiple, result, &rng);
+        }
+        result->passed = result->worst_error <= TOLERANCE;
+        passed &= result->passed;
+    }
+    return passed;
+}

@@ -1,0 +1,143 @@
+#include "engine/cpu/cpu.h"
+
+#include <math.h>
+
+#include "common/base/alloc.h"
+
+enum { CACHE_LINE = 64 };
+
+static size_t held_bytes(const Tensor *tensor) {
+    bool vector = tensor->role == TENSOR_ATTENTION_NORM || tensor->role == TENSOR_FFN_NORM || tensor->role == TENSOR_OUTPUT_NORM;
+    return round_up(vector ? tensor->columns * sizeof(float) : matrix_bytes(tensor), CACHE_LINE);
+}
+
+static void *take_memory(Cpu *cpu, const Tensor *tensor) {
+    cpu->weights_used += held_bytes(tensor);
+    return (uint8_t *)cpu->weights.data + cpu->weights_used - held_bytes(tensor);
+}
+
+static float *load_vector(Cpu *cpu, const ModelFile *model, TensorRole role, size_t layer) {
+    const Tensor *tensor = model_file_tensor(model, role, layer);
+    float *values = take_memory(cpu, tensor);
+    WEIGHT_TYPES[tensor->type].decode(tensor->data, values, tensor->columns);
+    return values;
+}
+
+/* The file's pages are dropped as soon as they are copied, so the weights are never resident twice. */
+static Matrix load_matrix(Cpu *cpu, const ModelFile *model, TensorRole role, size_t layer) {
+    const Tensor *tensor = model_file_tensor(model, role, layer);
+    Matrix matrix = matrix_pack(tensor, take_memory(cpu, tensor), cpu->compute.pool);
+    model_file_evict(model);
+    return matrix;
+}
+
+static void load_layer(Cpu *cpu, const ModelFile *model, size_t index) {
+    Layer *layer = &cpu->layers[index];
+    layer->attention_norm = load_vector(cpu, model, TENSOR_ATTENTION_NORM, index);
+    layer->query = load_matrix(cpu, model, TENSOR_QUERY, index);
+    layer->key = load_matrix(cpu, model, TENSOR_KEY, index);
+    layer->value = load_matrix(cpu, model, TENSOR_VALUE, index);
+    layer->output = load_matrix(cpu, model, TENSOR_ATTENTION_OUTPUT, index);
+    layer->ffn_norm = load_vector(cpu, model, TENSOR_FFN_NORM, index);
+    layer->gate = load_matrix(cpu, model, TENSOR_GATE, index);
+    layer->up = load_matrix(cpu, model, TENSOR_UP, index);
+    layer->down = load_matrix(cpu, model, TENSOR_DOWN, index);
+}
+
+static bool load_weights(Cpu *cpu, const ModelFile *model, LayerRange held, Error *err) {
+    bool has_head = held.end == model->shape.layers;
+    TensorRole head = model->shape.tied ? TENSOR_EMBEDDING : TENSOR_OUTPUT;
+    size_t bytes = 0;
+    for (const Tensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count; tensor++)
+        if (tensor->role >= TENSOR_ATTENTION_NORM ? tensor->layer >= held.first && tensor->layer < held.end
+                                                  : has_head && (tensor->role == head || tensor->role == TENSOR_OUTPUT_NORM))
+            bytes += held_bytes(tensor);
+    if (!pages_reserve(&cpu->weights, bytes, "the weights", err))
+        return false;
+    pages_prefer_huge(&cpu->weights);
+    /* The largest matrix first, while there is little else in memory beside its two copies. */
+    if (has_head) {
+        cpu->head = load_matrix(cpu, model, head, 0);
+        cpu->output_norm = load_vector(cpu, model, TENSOR_OUTPUT_NORM, 0);
+    }
+    if (!has_head || !model->shape.tied)
+        cpu->embedding = model_file_tensor(model, TENSOR_EMBEDDING, 0);
+    cpu->layers = xcalloc(model->shape.layers, sizeof *cpu->layers);
+    for (size_t index = held.first; index < held.end; index++)
+        load_layer(cpu, model, index);
+    return true;
+}
+
+static void load_frequencies(Cpu *cpu, const ModelFile *model) {
+    size_t pairs = model->shape.head_size / 2;
+    const Tensor *factors = model_file_tensor(model, TENSOR_ROPE_FACTORS, 0);
+    cpu->frequencies = xcalloc(pairs, sizeof(float));
+    if (factors)
+        WEIGHT_TYPES[factors->type].decode(factors->data, cpu->frequencies, pairs);
+    for (size_t i = 0; i < pairs; i++)
+        cpu->frequencies[i] = 1 / powf(model->shape.rope_theta, (float)i / (float)pairs) / (factors ? cpu->frequencies[i] : 1);
+}
+
+static bool reserve_activations(Cpu *cpu, size_t batch, Error *err) {
+    const ModelShape *shape = cpu->shape;
+    size_t queries = shape->heads * shape->head_size, keys = shape->kv_heads * shape->head_size;
+    const struct {
+        float **rows;
+        size_t width;
+    } buffers[] = {
+        {&cpu->residual, shape->width}, {&cpu->normed, shape->width}, {&cpu->update, shape->width},
+        {&cpu->queries, queries},       {&cpu->keys, keys},           {&cpu->values, keys},
+        {&cpu->attended, queries},      {&cpu->gate, shape->hidden},  {&cpu->up, shape->hidden},
+        {&cpu->turns, shape->head_size},
+    };
+    size_t bytes = 0, widest = 0;
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) {
+        bytes += round_up(batch * buffers[i].width * sizeof(float), CACHE_LINE);
+        widest = MAX(widest, buffers[i].width);
+    }
+    if (!pages_reserve(&cpu->activations, bytes + batch * (widest / QUANT_BLOCK) * sizeof(InputBlock), "activations", err))
+        return false;
+    uint8_t *next = cpu->activations.data;
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) {
+        *buffers[i].rows = (void *)next;
+        next += round_up(batch * buffers[i].width * sizeof(float), CACHE_LINE);
+    }
+    cpu->compute.blocks = (void *)next;
+    return true;
+}
+
+static void cpu_close(void *state) {
+    Cpu *cpu = state;
+    pool_free(cpu->compute.pool);
+    attention_release(&cpu->attention);
+    pages_release(&cpu->weights);
+    pages_release(&cpu->activations);
+    free(cpu->layers);
+    free(cpu->frequencies);
+    free(cpu);
+}
+
+static void *cpu_open(const ModelFile *model, const BackendConfig *config, Error *err) {
+    Cpu *cpu = xcalloc(1, sizeof *cpu);
+    cpu->shape = &model->shape;
+    if (!isa_choose(config->isa, &cpu->isa, err) || !(cpu->compute.pool = pool_new(config->threads, err)) ||
+        !attention_init(&cpu->attention, cpu->shape, config, err) || !reserve_activations(cpu, config->batch, err) ||
+        !load_weights(cpu, model, config->layers, err)) {
+        cpu_close(cpu);
+        return NULL;
+    }
+    cpu->compute.kernels = kernels_for(cpu->isa);
+    load_frequencies(cpu, model);
+    return cpu;
+}
+
+static void cpu_describe(const void *state, cJSON *settings) {
+    const Cpu *cpu = state;
+    json_add_text(settings, "isa", isa_name(cpu->isa));
+    json_add_size(settings, "threads", pool_size(cpu->compute.pool));
+    json_add_text(settings, "kv_type", "f32");
+    json_add_size(settings, "kv_bytes_per_token",
+                  cpu->attention.cache.size / cpu->attention.padded_context / cpu->attention.sequences);
+}
+
+const BackendKind CPU_BACKEND = {"cpu", cpu_open, cpu_forward, cpu_describe, cpu_close};
