@@ -70,4 +70,15 @@ set_source_files_properties(engine/cpu/avx512_products.c
 
 add_executable(tokpace-engine)
 product_sources(tokpace-engine FOLDERS engine/cli USES engine)
-#HARNESS
+
+add_library(harness STATIC "${builtin_c}")
+product_sources(harness FOLDERS suites results/stats results/store reports harness/telemetry harness/target harness/measure
+                USES common PkgConfig::SQLITE)
+
+add_executable(tokpace)
+product_sources(tokpace FOLDERS harness/cli USES harness)
+
+if(TOKPACE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

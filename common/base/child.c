@@ -62,8 +62,9 @@ static bool start_guardian(Child *child) {
 
 bool child_start(Child *child, const ChildSpec *spec, Error *err) {
     int input[2] = {-1, -1}, output[2] = {-1, -1};
-    bool ok = !spec->piped || (open_pipe(input) && open_pipe(output) && fcntl(input[1], F_SETFL, O_NONBLOCK) == 0 &&
-                               fcntl(output[0], F_SETFL, O_NONBLOCK) == 0);
+    bool ok =
+        !spec->piped || (open_pipe(input) && open_pipe(output) && fcntl(input[1], F_SETFL, O_NONBLOCK) == 0 &&
+                         fcntl(output[0], F_SETFL, O_NONBLOCK) == 0);
     *child = (Child){.lifeline_fd = -1, .input_fd = input[1], .output_fd = output[0]};
     if (ok)
         child->pid = spawn(spec, input[0], spec->piped ? output[1] : spec->log_fd);

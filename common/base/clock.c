@@ -9,6 +9,21 @@ int64_t clock_now_ns(void) {
     return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
+static int64_t system_now_ns(Clock *clock) {
+    (void)clock;
+    return clock_now_ns();
+}
+
+static void system_wait(Clock *clock, struct pollfd *fds, size_t count, int64_t until_ns) {
+    int64_t left_ms = (until_ns - system_now_ns(clock)) / NS_PER_MS + 1;
+    poll(fds, count, left_ms < 0 ? 0 : left_ms > INT32_MAX ? INT32_MAX : (int)left_ms);
+}
+
+Clock *clock_system(void) {
+    static Clock clock = {system_now_ns, system_wait};
+    return &clock;
+}
+
 Timestamp clock_timestamp(void) {
     struct timespec now;
     struct tm utc;

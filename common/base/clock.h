@@ -1,6 +1,8 @@
 /* Time, in nanoseconds. */
 #pragma once
 
+#include <poll.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define NS_PER_S INT64_C(1000000000)
@@ -8,6 +10,15 @@
 
 /* The monotonic clock. */
 int64_t clock_now_ns(void);
+
+/* The clock that measuring code is given, so that tests can run it on a fake one. */
+typedef struct Clock {
+    int64_t (*now_ns)(struct Clock *clock);
+    /* Returns when a descriptor is ready, a signal comes, or it is `until_ns`. */
+    void (*wait)(struct Clock *clock, struct pollfd *fds, size_t count, int64_t until_ns);
+} Clock;
+
+Clock *clock_system(void);
 
 typedef struct {
     char text[32];

@@ -51,7 +51,8 @@ char *path_in_user_cache(const char *name) {
 }
 
 char *path_in_cache(const char *name) {
-    char *root = text_env("TOKPACE_CACHE") ? xstrdup(text_env("TOKPACE_CACHE")) : path_in_user_cache("tokpace");
+    char *root =
+        text_env("TOKPACE_CACHE") ? xstrdup(text_env("TOKPACE_CACHE")) : path_in_user_cache("tokpace");
     char *path = path_join(root, name);
     free(root);
     return path;

@@ -37,7 +37,8 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context) {
     const HttpRequest *request = transfer->request;
     curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &transfer->reply->status);
     if (transfer->reply->status / 100 == 2 && request->take)
-        transfer->refused = !request->take(request->context, transfer->reply, bytes, size * count, transfer->err);
+        transfer->refused =
+            !request->take(request->context, transfer->reply, bytes, size * count, transfer->err);
     return transfer->refused ? 0 : size * count;
 }
 

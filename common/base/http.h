@@ -14,9 +14,9 @@ typedef struct {
 typedef struct {
     const char *url;
     const char *bearer_token;
-    bool head;           /* follows redirects only within the origin, and returns any other */
-    uint64_t from_byte;  /* asks for a range if not 0 */
-    double patience_s;   /* for connecting, and for silence afterwards */
+    bool head;          /* follows redirects only within the origin, and returns any other */
+    uint64_t from_byte; /* asks for a range if not 0 */
+    double patience_s;  /* for connecting, and for silence afterwards */
     /* Receives the body of a 2xx reply. Failing stops the transfer. */
     bool (*take)(void *context, const HttpReply *reply, const void *bytes, size_t size, Error *err);
     void *context;

@@ -15,7 +15,8 @@ void interrupt_catch(void) {
     for (size_t i = 0; i < COUNT_OF(SIGNALS); i++) {
         struct sigaction action = {.sa_handler = remember}, before;
         /* nohup ignores SIGHUP on purpose. */
-        if (sigaction(SIGNALS[i], NULL, &before) == 0 && (SIGNALS[i] != SIGHUP || before.sa_handler != SIG_IGN))
+        if (sigaction(SIGNALS[i], NULL, &before) == 0 &&
+            (SIGNALS[i] != SIGHUP || before.sa_handler != SIG_IGN))
             sigaction(SIGNALS[i], &action, NULL);
     }
 }

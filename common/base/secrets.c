@@ -22,7 +22,8 @@ static size_t secret_from(const char *name, size_t length) {
     static const struct {
         const char *ending;
         size_t shortest;
-    } NAMES[] = {{"key", SHORTEST_KEY}, {"token", SHORTEST_KEY}, {"secret", 1}, {"password", 1}, {"passwd", 1}};
+    } NAMES[] = {
+        {"key", SHORTEST_KEY}, {"token", SHORTEST_KEY}, {"secret", 1}, {"password", 1}, {"passwd", 1}};
     for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
         size_t tail = strlen(NAMES[i].ending);
         if (length >= tail && strncasecmp(name + length - tail, NAMES[i].ending, tail) == 0)

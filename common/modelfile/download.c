@@ -21,7 +21,8 @@ bool download_send(const HttpRequest *request, HttpReply *reply, const Progress 
             wait_s = tries;
         if ((reply->status != 429 && reply->status < 500) || tries == MOST_TRIES || wait_s > LONGEST_WAIT_S)
             return true;
-        progress_status(progress, "the server answered %ld; trying again in %d s", reply->status, (int)wait_s);
+        progress_status(progress, "the server answered %ld; trying again in %d s", reply->status,
+                        (int)wait_s);
         http_reply_release(reply);
         sleep((unsigned)wait_s);
     }
@@ -117,11 +118,13 @@ bool download_file(const Download *download, Error *err) {
     char *path = xprintf("%s.incomplete", download->path);
     Partial partial = {download, path, open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666), 0, false};
     struct stat status;
-    bool ok = (partial.fd >= 0 && fstat(partial.fd, &status) == 0) || FAIL_ERRNO(err, "cannot write %s", path);
+    bool ok =
+        (partial.fd >= 0 && fstat(partial.fd, &status) == 0) || FAIL_ERRNO(err, "cannot write %s", path);
     if (ok) {
         partial.size = (uint64_t)status.st_size;
-        ok = fill_and_check(&partial, err) && ((fsync(partial.fd) == 0 && rename(path, download->path) == 0) ||
-                                               FAIL_ERRNO(err, "cannot write %s", download->path));
+        ok =
+            fill_and_check(&partial, err) && ((fsync(partial.fd) == 0 && rename(path, download->path) == 0) ||
+                                              FAIL_ERRNO(err, "cannot write %s", download->path));
     }
     if (partial.fd >= 0)
         close(partial.fd);

@@ -74,9 +74,11 @@ bool gguf_parse(Gguf *gguf, Mapping mapping, Error *err) {
     const uint8_t *magic = take(&cursor, 4);
     if (!magic || memcmp(magic, "GGUF", 4) != 0)
         return FAIL(err, "not a GGUF file");
-    uint64_t version = take_integer(&cursor, 4), tensors = take_integer(&cursor, 8), keys = take_integer(&cursor, 8);
+    uint64_t version = take_integer(&cursor, 4), tensors = take_integer(&cursor, 8),
+             keys = take_integer(&cursor, 8);
     if (!cursor.cut && version != 2 && version != 3)
-        return FAIL(err, "GGUF version %u is not supported; 2 and 3 are, in little-endian form", (unsigned)version);
+        return FAIL(err, "GGUF version %u is not supported; 2 and 3 are, in little-endian form",
+                    (unsigned)version);
     if (tensors > MOST_TENSORS || keys > MOST_KEYS)
         return FAIL(err, "the header is damaged: it claims more than %d keys or tensors", MOST_KEYS);
     while (gguf->key_count < keys && !cursor.cut)
@@ -173,7 +175,8 @@ bool gguf_tensor_data(const Gguf *gguf, const GgufTensor *tensor, WeightType *ty
     if (tensor->columns % WEIGHT_TYPES[*type].block_weights)
         return FAIL(err, "the rows of tensor %s are not whole blocks", tensor->name);
     size_t end = 0;
-    if (__builtin_add_overflow(tensor->offset, tensor->rows * weight_row_bytes(*type, tensor->columns), &end) ||
+    if (__builtin_add_overflow(tensor->offset, tensor->rows * weight_row_bytes(*type, tensor->columns),
+                               &end) ||
         __builtin_add_overflow(end, gguf->data_offset, &end) || end > gguf->mapping.size)
         return FAIL(err, "the file is cut short (truncated): it has %zu bytes, and tensor %s lies past them",
                     gguf->mapping.size, tensor->name);

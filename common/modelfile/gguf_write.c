@@ -85,7 +85,8 @@ static void add_vocab(Keys *keys, const Vocab *vocab) {
     if (vocab->splitter)
         add_strings(keys, "tokenizer.ggml.merges", &vocab->merges);
     else
-        buf_add(begin_array(keys, "tokenizer.ggml.scores", GGUF_F32, count), vocab->scores, count * sizeof(float));
+        buf_add(begin_array(keys, "tokenizer.ggml.scores", GGUF_F32, count), vocab->scores,
+                count * sizeof(float));
     add_token(keys, "tokenizer.ggml.bos_token_id", vocab->bos);
     add_token(keys, "tokenizer.ggml.eos_token_id", vocab->eos);
     add_token(keys, "tokenizer.ggml.eot_token_id", vocab->eot);

@@ -42,7 +42,8 @@ static char *take_line(char *path) {
 
 static char *find_token(void) {
     const char *token = either_env("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"), *path = text_env("HF_TOKEN_PATH");
-    return token ? xstrndup(token, strcspn(token, "\r\n")) : take_line(path ? xstrdup(path) : in_hub_home("token"));
+    return token ? xstrndup(token, strcspn(token, "\r\n"))
+                 : take_line(path ? xstrdup(path) : in_hub_home("token"));
 }
 
 static bool is_hex(const char *text, size_t length) {
@@ -56,8 +57,8 @@ static bool is_repo_name(const char *name) {
         if (!isalnum((unsigned char)*c) && !strchr("/-_.", *c))
             return false;
     }
-    return slashes == 1 && isalnum((unsigned char)name[0]) && !text_ends_with(name, "/") && !strstr(name, "..") &&
-           strlen(name) < 200;
+    return slashes == 1 && isalnum((unsigned char)name[0]) && !text_ends_with(name, "/") &&
+           !strstr(name, "..") && strlen(name) < 200;
 }
 
 bool hub_open(HubRepo *repo, const char *name, bool online, const Progress *progress, Error *err) {
@@ -79,7 +80,8 @@ bool hub_open(HubRepo *repo, const char *name, bool online, const Progress *prog
 }
 
 char *hub_path(const HubRepo *repo, const char *file) {
-    return xprintf("%s/snapshots/%s%s%s", repo->folder, repo->commit ? repo->commit : "none", *file ? "/" : "", file);
+    return xprintf("%s/snapshots/%s%s%s", repo->folder, repo->commit ? repo->commit : "none",
+                   *file ? "/" : "", file);
 }
 
 bool hub_remember(const HubRepo *repo, Error *err) {
@@ -113,7 +115,8 @@ static char *file_url(const HubRepo *repo, const char *file) {
 
 static HttpRequest request_for(const HubRepo *repo, const char *url, const char *patience_variable) {
     double patience_s = 0;
-    if (!text_env(patience_variable) || !text_to_real(text_env(patience_variable), &patience_s) || patience_s <= 0)
+    if (!text_env(patience_variable) || !text_to_real(text_env(patience_variable), &patience_s) ||
+        patience_s <= 0)
         patience_s = 10;
     return (HttpRequest){.url = url, .bearer_token = repo->token, .patience_s = MIN(patience_s, 3600)};
 }
@@ -166,7 +169,8 @@ static bool link_into_snapshot(const HubRepo *repo, const char *file, const char
     bool ok = file_exists(path);
     if (!ok) {
         unlink(path); /* a link whose blob was deleted */
-        ok = file_make_parent(path, err) && (symlink(target.data, path) == 0 || FAIL_ERRNO(err, "cannot write %s", path));
+        ok = file_make_parent(path, err) &&
+             (symlink(target.data, path) == 0 || FAIL_ERRNO(err, "cannot write %s", path));
     }
     free(path);
     buf_release(&target);
@@ -181,9 +185,11 @@ static bool store_blob(const HubRepo *repo, const char *file, uint64_t size, con
     bool ok = lock >= 0;
     if (ok && !file_exists(blob)) {
         if (size >= ANNOUNCED_BYTES)
-            progress_notice(repo->progress, "Downloading %s from %s (%.0f MB)", file, repo->name, (double)size / 1e6);
-        ok = download_file(
-            &(Download){request_for(repo, url, "HF_HUB_DOWNLOAD_TIMEOUT"), blob, file, size, hash, repo->progress}, err);
+            progress_notice(repo->progress, "Downloading %s from %s (%.0f MB)", file, repo->name,
+                            (double)size / 1e6);
+        ok = download_file(&(Download){request_for(repo, url, "HF_HUB_DOWNLOAD_TIMEOUT"), blob, file, size,
+                                       hash, repo->progress},
+                           err);
     }
     ok = ok && link_into_snapshot(repo, file, hash, err);
     if (lock >= 0)
@@ -209,8 +215,9 @@ HubAnswer hub_fetch(HubRepo *repo, const char *file, Error *err) {
     HttpReply reply;
     uint64_t size = 0;
     HubAnswer answer = ask(repo, &request, &reply, err);
-    if (answer == HUB_FOUND && !(adopt_commit(repo, http_header(&reply, "X-Repo-Commit"), err) &&
-                                 read_facts(&reply, &size, &hash, err) && store_blob(repo, file, size, hash, err)))
+    if (answer == HUB_FOUND &&
+        !(adopt_commit(repo, http_header(&reply, "X-Repo-Commit"), err) &&
+          read_facts(&reply, &size, &hash, err) && store_blob(repo, file, size, hash, err)))
         answer = HUB_FAILED;
     if (answer != HUB_FOUND)
         error_wrap(err, "%s", file);

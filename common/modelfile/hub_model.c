@@ -73,10 +73,11 @@ static bool fetch_gguf(HubRepo *repo, const char *type, char **path, Error *err)
     if (ok && !chosen) {
         char *all = strings_join(&models, ", ");
         if (models.count)
-            error_set(err, "no GGUF file has the type %s; the repository has %.2000s", type ? type : "q8_0", all);
+            error_set(err, "no GGUF file has the type %s; the repository has %.2000s", type ? type : "q8_0",
+                      all);
         else
-            error_set(err, "the repository has no GGUF file, and no safetensors model%s%s", type ? " that converts to " : "",
-                      type ? type : "");
+            error_set(err, "the repository has no GGUF file, and no safetensors model%s%s",
+                      type ? " that converts to " : "", type ? type : "");
         free(all);
     }
     if (chosen)
@@ -92,7 +93,9 @@ static bool fetch_gguf(HubRepo *repo, const char *type, char **path, Error *err)
 
 static bool fetch_from(HubRepo *repo, const char *type, HubModel *model, Error *err) {
     WeightType parsed;
-    HubAnswer answer = !type || weight_type_parse(type, &parsed, err) ? fetch_safetensors(repo, &model->path, err) : HUB_ABSENT;
+    HubAnswer answer = !type || weight_type_parse(type, &parsed, err)
+                           ? fetch_safetensors(repo, &model->path, err)
+                           : HUB_ABSENT;
     if (answer == HUB_FAILED || (answer == HUB_ABSENT && !fetch_gguf(repo, type, &model->path, err)))
         return false;
     snprintf(model->commit, sizeof model->commit, "%s", repo->commit);

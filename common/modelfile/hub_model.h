@@ -4,7 +4,7 @@
 #include "common/base/progress.h"
 
 typedef struct {
-    char *path;      /* a GGUF file, or a folder of safetensors; the caller frees it */
+    char *path; /* a GGUF file, or a folder of safetensors; the caller frees it */
     char commit[41];
 } HubModel;
 

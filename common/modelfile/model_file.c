@@ -72,8 +72,8 @@ static bool check_shape(const ModelShape *shape, Error *err) {
         if (!sizes[i].value || sizes[i].value > sizes[i].most)
             return FAIL(err, "the model's %s is missing or out of range", sizes[i].name);
     if (shape->heads % shape->kv_heads || shape->head_size % 2)
-        return FAIL(err, "%zu heads of size %zu do not fit %zu KV heads and RoPE", shape->heads, shape->head_size,
-                    shape->kv_heads);
+        return FAIL(err, "%zu heads of size %zu do not fit %zu KV heads and RoPE", shape->heads,
+                    shape->head_size, shape->kv_heads);
     return (shape->rms_epsilon > 0 && shape->rope_theta > 0) ||
            FAIL(err, "the model's norm epsilon and RoPE base must be positive");
 }
@@ -82,7 +82,8 @@ bool model_file_plan(ModelFile *model, Error *err) {
     const ModelShape *shape = &model->shape;
     if (!check_shape(shape, err))
         return false;
-    size_t width = shape->width, queries = shape->heads * shape->head_size, keys = shape->kv_heads * shape->head_size;
+    size_t width = shape->width, queries = shape->heads * shape->head_size,
+           keys = shape->kv_heads * shape->head_size;
     const size_t sizes[TENSOR_ROLE_COUNT][2] = {
         [TENSOR_EMBEDDING] = {shape->vocab, width},
         [TENSOR_OUTPUT_NORM] = {1, width},
@@ -172,8 +173,8 @@ bool model_file_open(ModelFile *model, const char *path, Error *err) {
     bool ok = folder ? list_shards(folder, &parts, err) && model_file_read_folder(model, folder, &parts, err)
                      : model_file_read_gguf(model, &parts, err);
     if (ok && model->vocab.tokens.count > model->shape.vocab)
-        ok = FAIL(err, "%s: the tokenizer has %zu tokens, and the model only %zu", path, model->vocab.tokens.count,
-                  model->shape.vocab);
+        ok = FAIL(err, "%s: the tokenizer has %zu tokens, and the model only %zu", path,
+                  model->vocab.tokens.count, model->shape.vocab);
     if (ok)
         vocab_pad(&model->vocab, model->shape.vocab);
     strings_release(&parts);
@@ -193,7 +194,8 @@ bool model_file_open_vocab(Vocab *vocab, const char *path, Error *err) {
         Mapping mapping;
         Gguf gguf = {0};
         ok = mapping_open(&mapping, path, err) &&
-             ((gguf_parse(&gguf, mapping, err) && vocab_from_gguf(vocab, &gguf, err)) || FAIL_IN(err, "%s", path));
+             ((gguf_parse(&gguf, mapping, err) && vocab_from_gguf(vocab, &gguf, err)) ||
+              FAIL_IN(err, "%s", path));
         gguf_release(&gguf);
     }
     free(folder);

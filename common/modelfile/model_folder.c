@@ -19,13 +19,16 @@ static const char *rope_type(const cJSON *config) {
 /* Llama 3 leaves short wavelengths alone, stretches long ones by the factor, and blends in between. */
 static void fill_rope_factors(ModelFile *model, const cJSON *config) {
     const cJSON *rope = rope_settings(config);
-    double factor = json_number(rope, "factor", 1), trained = json_number(rope, "original_max_position_embeddings", 8192);
+    double factor = json_number(rope, "factor", 1),
+           trained = json_number(rope, "original_max_position_embeddings", 8192);
     double low = json_number(rope, "low_freq_factor", 1), high = json_number(rope, "high_freq_factor", 4);
     float *factors = model_file_own_rope_factors(model);
     for (size_t i = 0; i < model->shape.head_size / 2; i++) {
-        double wavelength = 2 * M_PI * pow(model->shape.rope_theta, 2 * (double)i / (double)model->shape.head_size);
+        double wavelength =
+            2 * M_PI * pow(model->shape.rope_theta, 2 * (double)i / (double)model->shape.head_size);
         double kept = fmin(fmax((trained / wavelength - low) / (high - low), 0), 1);
-        factors[i] = (float)(text_equal(rope_type(config), "linear") ? factor : 1 / ((1 - kept) / factor + kept));
+        factors[i] =
+            (float)(text_equal(rope_type(config), "linear") ? factor : 1 / ((1 - kept) / factor + kept));
     }
 }
 
@@ -45,7 +48,8 @@ static bool check_kind(const cJSON *config, Error *err) {
 }
 
 static bool read_shape(ModelFile *model, const cJSON *config, Error *err) {
-    double width = json_number(config, "hidden_size", 0), heads = json_number(config, "num_attention_heads", 0);
+    double width = json_number(config, "hidden_size", 0),
+           heads = json_number(config, "num_attention_heads", 0);
     model->shape = (ModelShape){
         .vocab = model_dimension(json_number(config, "vocab_size", 0)),
         .width = model_dimension(width),
@@ -56,7 +60,8 @@ static bool read_shape(ModelFile *model, const cJSON *config, Error *err) {
         .head_size = model_dimension(json_number(config, "head_dim", width / heads)),
         .context = model_dimension(json_number(config, "max_position_embeddings", 2048)),
         .rms_epsilon = (float)json_number(config, "rms_norm_eps", 1e-6),
-        .rope_theta = (float)json_number(config, "rope_theta", json_number(rope_settings(config), "rope_theta", 10000)),
+        .rope_theta =
+            (float)json_number(config, "rope_theta", json_number(rope_settings(config), "rope_theta", 10000)),
         .tied = json_flag(config, "tie_word_embeddings", false),
         .rope_scaled = !text_equal(rope_type(config), "default"),
     };
@@ -75,7 +80,8 @@ static bool bind_shard(ModelFile *model, const char *path, Error *err) {
     bool ok = safetensors_parse(&file, mapping, err);
     for (Tensor *tensor = model->tensors; ok && tensor < model->tensors + model->tensor_count; tensor++) {
         const cJSON *entry = tensor->data ? NULL : json_get(file.header, tensor_hub_name(tensor).text);
-        ok = !entry || safetensors_data(&file, entry, tensor->rows, tensor->columns, &tensor->type, &tensor->data, err);
+        ok = !entry ||
+             safetensors_data(&file, entry, tensor->rows, tensor->columns, &tensor->type, &tensor->data, err);
         if (tensor->role == TENSOR_QUERY || tensor->role == TENSOR_KEY)
             tensor->rotated_head = model->shape.head_size;
     }
@@ -86,9 +92,11 @@ static bool bind_shard(ModelFile *model, const char *path, Error *err) {
 }
 
 bool model_file_read_folder(ModelFile *model, const char *folder, const Strings *shards, Error *err) {
-    char *config_path = path_join(folder, "config.json"), *tokenizer_path = path_join(folder, "tokenizer.json");
+    char *config_path = path_join(folder, "config.json"),
+         *tokenizer_path = path_join(folder, "tokenizer.json");
     cJSON *config = json_read_file(config_path, err);
-    bool ok = config && ((check_kind(config, err) && read_shape(model, config, err)) || FAIL_IN(err, "%s", config_path));
+    bool ok = config && ((check_kind(config, err) && read_shape(model, config, err)) ||
+                         FAIL_IN(err, "%s", config_path));
     for (size_t i = 0; ok && i < shards->count; i++)
         ok = bind_shard(model, shards->items[i], err);
     for (size_t i = 0; ok && i < model->tensor_count; i++)

@@ -8,7 +8,8 @@
 void gguf_part_names(const char *name, Strings *parts) {
     static const char FIRST[] = "-00001-of-";
     size_t length = strlen(name), tail = strlen("-00001-of-00001.gguf");
-    const char *digits = length > tail && text_ends_with(name, ".gguf") ? text_after(name + length - tail, FIRST) : NULL;
+    const char *digits =
+        length > tail && text_ends_with(name, ".gguf") ? text_after(name + length - tail, FIRST) : NULL;
     long count = digits && strspn(digits, "0123456789") == 5 ? strtol(digits, NULL, 10) : 1;
     strings_add(parts, name);
     for (long part = 2; part <= count; part++)
@@ -30,7 +31,8 @@ static const GgufTensor *find_tensor(const Parts *parts, const char *name, size_
 
 static bool check_kind(const Parts *parts, Error *err) {
     const Gguf *gguf = parts->files;
-    if (gguf_number(gguf, "split.no", 0) != 0 || gguf_number(gguf, "split.count", 1) > (double)parts->paths->count)
+    if (gguf_number(gguf, "split.no", 0) != 0 ||
+        gguf_number(gguf, "split.count", 1) > (double)parts->paths->count)
         return FAIL(err, "this is one part of a split model; name its first part, NAME-00001-of-NNNNN.gguf");
     char *architecture = gguf_text(gguf, "general.architecture");
     char *scaling = gguf_text(gguf, "llama.rope.scaling.type");
@@ -57,7 +59,8 @@ static bool read_shape(ModelFile *model, const Parts *parts, Error *err) {
     double heads = gguf_number(gguf, "llama.attention.head_count", 0);
     double head_size = gguf_number(gguf, "llama.attention.key_length", width / heads);
     double stretch = gguf_number(gguf, "llama.rope.scaling.factor", 1);
-    bool factors = find_tensor(parts, "rope_freqs.weight", &part) != NULL, stretched = stretch > 1 && !factors;
+    bool factors = find_tensor(parts, "rope_freqs.weight", &part) != NULL,
+         stretched = stretch > 1 && !factors;
     model->shape = (ModelShape){
         .vocab = embedding->rows,
         .width = model_dimension(width),
@@ -97,8 +100,8 @@ static bool bind_tensors(ModelFile *model, const Parts *parts, Error *err) {
         if (!stored)
             return FAIL(err, "%s: the tensor %s is missing", parts->paths->items[0], name.text);
         if (stored->rows != tensor->rows || stored->columns != tensor->columns)
-            return FAIL(err, "%s: tensor %s is not %zu x %zu, as the header implies", parts->paths->items[part],
-                        name.text, tensor->rows, tensor->columns);
+            return FAIL(err, "%s: tensor %s is not %zu x %zu, as the header implies",
+                        parts->paths->items[part], name.text, tensor->rows, tensor->columns);
         if (!gguf_tensor_data(&parts->files[part], stored, &tensor->type, &tensor->data, err))
             return FAIL_IN(err, "%s", parts->paths->items[part]);
     }

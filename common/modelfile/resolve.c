@@ -39,8 +39,8 @@ static char *make_once(Recipe recipe, const char *name, const char *version, Wei
     if (lock >= 0) {
         GgufOutput output = {path, path_name(name), type, progress};
         remove_leftovers(path);
-        ok = file_exists(path) ||
-             (recipe.shape ? synthetic_write(recipe.shape, &output, err) : gguf_convert(recipe.folder, &output, err));
+        ok = file_exists(path) || (recipe.shape ? synthetic_write(recipe.shape, &output, err)
+                                                : gguf_convert(recipe.folder, &output, err));
         close(lock);
     }
     free(lock_path);
@@ -51,7 +51,8 @@ static char *make_once(Recipe recipe, const char *name, const char *version, Wei
     return NULL;
 }
 
-static char *resolve_synthetic(char *shape_name, const char *type_name, const Progress *progress, Error *err) {
+static char *resolve_synthetic(char *shape_name, const char *type_name, const Progress *progress,
+                               Error *err) {
     WeightType type = WEIGHT_Q8_0;
     const ModelShape *shape = synthetic_shape(shape_name, err);
     if (!shape || (type_name && !weight_type_parse(type_name, &type, err)))
@@ -63,7 +64,8 @@ static char *resolve_synthetic(char *shape_name, const char *type_name, const Pr
     return make_once((Recipe){.shape = shape}, name, version, type, progress, err);
 }
 
-static char *resolve_hub(const char *repository, const char *type_name, const Progress *progress, Error *err) {
+static char *resolve_hub(const char *repository, const char *type_name, const Progress *progress,
+                         Error *err) {
     HubModel model;
     WeightType type;
     char *path = NULL;
@@ -111,7 +113,9 @@ bool model_resolve(ResolvedModel *model, const char *name, const Progress *progr
     if (ok || name)
         return ok;
     model->fallback_reason = xstrdup(err->message);
-    progress_notice(progress, "Warning: %s\nGoing on with " FALLBACK_MODEL ", which has the same shape and random weights.",
+    progress_notice(progress,
+                    "Warning: %s\nGoing on with " FALLBACK_MODEL
+                    ", which has the same shape and random weights.",
                     err->message);
     return resolve_named(model, FALLBACK_MODEL, progress, err);
 }

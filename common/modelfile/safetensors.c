@@ -26,8 +26,8 @@ static bool read_pair(const cJSON *array, size_t pair[2]) {
            json_to_size(cJSON_GetArrayItem(array, count - 1), &pair[1]);
 }
 
-bool safetensors_data(const Safetensors *file, const cJSON *entry, size_t rows, size_t columns, WeightType *type,
-                      const uint8_t **data, Error *err) {
+bool safetensors_data(const Safetensors *file, const cJSON *entry, size_t rows, size_t columns,
+                      WeightType *type, const uint8_t **data, Error *err) {
     const char *dtype = json_text(entry, "dtype");
     if (!dtype || !weight_type_parse(dtype, type, err) || WEIGHT_TYPES[*type].block_weights != 1)
         return FAIL(err, "tensor %s has the dtype %.20s; F32, F16 and BF16 are supported", entry->string,

@@ -14,8 +14,8 @@ typedef struct {
 /* Takes over `mapping`. Release `file` afterwards, even on failure. */
 bool safetensors_parse(Safetensors *file, Mapping mapping, Error *err);
 /* Finds the data of `entry`, a member of the header, after checking its shape and extent. */
-bool safetensors_data(const Safetensors *file, const cJSON *entry, size_t rows, size_t columns, WeightType *type,
-                      const uint8_t **data, Error *err);
+bool safetensors_data(const Safetensors *file, const cJSON *entry, size_t rows, size_t columns,
+                      WeightType *type, const uint8_t **data, Error *err);
 void safetensors_release(Safetensors *file);
 
 #define SAFETENSORS_SINGLE "model.safetensors"

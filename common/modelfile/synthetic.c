@@ -40,8 +40,9 @@ static void make_vocab(Vocab *vocab, size_t size) {
     vocab->splitter = &SPLITTERS[0];
     vocab->bos = 1;
     vocab->eos = 2;
-    vocab->chat_template = xstrdup("{% for m in messages %}<|im_start|>{{ m['role'] }}\n{{ m['content'] }}<|im_end|>\n"
-                                   "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}");
+    vocab->chat_template =
+        xstrdup("{% for m in messages %}<|im_start|>{{ m['role'] }}\n{{ m['content'] }}<|im_end|>\n"
+                "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}");
     for (size_t i = 0; i < COUNT_OF(SPECIAL); i++)
         vocab_add(vocab, xstrdup(SPECIAL[i]), TOKEN_CONTROL, 0);
     for (unsigned byte = 0; byte < 256; byte++) {

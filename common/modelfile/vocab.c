@@ -5,7 +5,7 @@
 
 #define GPT2_PATTERN "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
 #define LLAMA3_PATTERN                                                                                       \
-    "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|"      \
+    "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|" \
     "\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
 
 const Splitter SPLITTERS[] = {
@@ -84,7 +84,8 @@ bool vocab_from_gguf(Vocab *vocab, const Gguf *gguf, Error *err) {
     const GgufKey *scores = gguf_key(gguf, "tokenizer.ggml.scores");
     for (size_t id = 0; id < tokens.count; id++) {
         double type = types && id < types->count ? gguf_element(types, id) : TOKEN_NORMAL;
-        vocab_add(vocab, tokens.items[id], type >= TOKEN_NORMAL && type <= TOKEN_BYTE ? (TokenType)type : TOKEN_NORMAL,
+        vocab_add(vocab, tokens.items[id],
+                  type >= TOKEN_NORMAL && type <= TOKEN_BYTE ? (TokenType)type : TOKEN_NORMAL,
                   scores && id < scores->count ? (float)gguf_element(scores, id) : 0);
     }
     free(tokens.items);

@@ -30,7 +30,8 @@ static bool read_normalizer(Vocab *vocab, const cJSON *stage, Error *err) {
     for (const cJSON *step = first_step(stage, "normalizers"); step; step = next_step(stage, step)) {
         if (is_type(step, "Prepend"))
             vocab->space_prefix = PREFIX_EACH_PART;
-        else if (!is_type(step, "Replace") || !text_equal(json_text(json_get(step, "pattern"), "String"), " "))
+        else if (!is_type(step, "Replace") ||
+                 !text_equal(json_text(json_get(step, "pattern"), "String"), " "))
             return unsupported("normalizer", step, err);
     }
     return true;
@@ -56,7 +57,9 @@ static bool read_pre_tokenizer(Vocab *vocab, const cJSON *stage, Error *err) {
         const char *scheme = json_text(step, "prepend_scheme");
         if (is_type(step, "Metaspace")) {
             bool never = text_equal(scheme, "never") || !json_flag(step, "add_prefix_space", true);
-            vocab->space_prefix = never ? PREFIX_NEVER : text_equal(scheme, "first") ? PREFIX_START_ONCE : PREFIX_EACH_PART;
+            vocab->space_prefix = never                         ? PREFIX_NEVER
+                                  : text_equal(scheme, "first") ? PREFIX_START_ONCE
+                                                                : PREFIX_EACH_PART;
         } else if (is_type(step, "ByteLevel") && !json_flag(step, "add_prefix_space", false)) {
             byte_level = true;
             if (json_flag(step, "use_regex", true))
@@ -70,7 +73,8 @@ static bool read_pre_tokenizer(Vocab *vocab, const cJSON *stage, Error *err) {
         }
     }
     vocab->splitter = byte_level ? find_splitter(patterns) : NULL;
-    return vocab->splitter || (!byte_level && !count) || FAIL(err, "the pre-tokenizer's pattern is not supported");
+    return vocab->splitter || (!byte_level && !count) ||
+           FAIL(err, "the pre-tokenizer's pattern is not supported");
 }
 
 static bool set_token(Vocab *vocab, const cJSON *id_item, const char *text, TokenType type, Error *err) {
@@ -187,9 +191,10 @@ bool vocab_from_json(Vocab *vocab, const char *path, Error *err) {
     cJSON *root = json_read_file(path, err);
     if (!root)
         return false;
-    bool ok = (read_normalizer(vocab, json_get(root, "normalizer"), err) &&
-               read_pre_tokenizer(vocab, json_get(root, "pre_tokenizer"), err) && read_tokens(vocab, root, err)) ||
-              FAIL_IN(err, "%s", path);
+    bool ok =
+        (read_normalizer(vocab, json_get(root, "normalizer"), err) &&
+         read_pre_tokenizer(vocab, json_get(root, "pre_tokenizer"), err) && read_tokens(vocab, root, err)) ||
+        FAIL_IN(err, "%s", path);
     if (ok) {
         TokenIndex index;
         token_index_init(&index, &vocab->tokens);

@@ -84,7 +84,8 @@ static void encode_q4_0(const float *values, uint8_t *stored, size_t count) {
     for (const float *end = values + count; values < end; values += QUANT_BLOCK, stored += Q4_0_BYTES) {
         float inverse = put_scale(stored, extreme_of(values) / -8);
         for (size_t i = 0; i < QUANT_BLOCK / 2; i++) {
-            int low = (int)(values[i] * inverse + 8.5F), high = (int)(values[i + QUANT_BLOCK / 2] * inverse + 8.5F);
+            int low = (int)(values[i] * inverse + 8.5F),
+                high = (int)(values[i + QUANT_BLOCK / 2] * inverse + 8.5F);
             stored[2 + i] = (uint8_t)(MIN(low, 15) | MIN(high, 15) << 4);
         }
     }
@@ -114,10 +115,9 @@ bool weight_type_parse(const char *name, WeightType *type, Error *err) {
 
 bool weight_type_from_gguf(uint32_t id, WeightType *type, Error *err) {
     static const char *const OTHERS[] = {
-        [3] = "Q4_1",    [6] = "Q5_0",   [7] = "Q5_1",    [10] = "Q2_K",    [11] = "Q3_K",
-        [12] = "Q4_K",   [13] = "Q5_K",  [14] = "Q6_K",   [16] = "IQ2_XXS", [17] = "IQ2_XS",
-        [18] = "IQ3_XXS", [19] = "IQ1_S", [20] = "IQ4_NL", [21] = "IQ3_S",   [22] = "IQ2_S",
-        [23] = "IQ4_XS", [29] = "IQ1_M", [39] = "MXFP4",
+        [3] = "Q4_1",    [6] = "Q5_0",   [7] = "Q5_1",     [10] = "Q2_K",   [11] = "Q3_K",    [12] = "Q4_K",
+        [13] = "Q5_K",   [14] = "Q6_K",  [16] = "IQ2_XXS", [17] = "IQ2_XS", [18] = "IQ3_XXS", [19] = "IQ1_S",
+        [20] = "IQ4_NL", [21] = "IQ3_S", [22] = "IQ2_S",   [23] = "IQ4_XS", [29] = "IQ1_M",   [39] = "MXFP4",
     };
     for (*type = 0; *type < WEIGHT_TYPE_COUNT; ++*type)
         if (WEIGHT_TYPES[*type].gguf_id == id)

@@ -19,7 +19,8 @@ static bool take_count(const char **at, const char *tag, size_t *count) {
 }
 
 static bool is_label(const char *text) {
-    return text[0] == ':' && text[1] && !text[1 + strspn(text + 1, "abcdefghijklmnopqrstuvwxyz0123456789_.-")];
+    return text[0] == ':' && text[1] &&
+           !text[1 + strspn(text + 1, "abcdefghijklmnopqrstuvwxyz0123456789_.-")];
 }
 
 bool case_set_name(Case *spec, const char *name, Error *err) {
@@ -37,11 +38,13 @@ bool case_set_name(Case *spec, const char *name, Error *err) {
     bool generates = take_count(&at, spec->has_prompt ? "+tg" : "tg", &spec->tokens);
     take_count(&at, "@d", &spec->depth);
     if (!(spec->has_prompt || generates) || (*at && !is_label(at)) || length == sizeof spec->name - 1)
-        return FAIL(err, "'%.100s' is not a case name; write pp512, tg128, pp256+tg64, tg64@d4096 or tg64:label",
+        return FAIL(err,
+                    "'%.100s' is not a case name; write pp512, tg128, pp256+tg64, tg64@d4096 or tg64:label",
                     name);
     if (!spec->prompt_tokens || !spec->tokens)
         return FAIL(err, "the case %s needs at least one token in each part", spec->name);
-    if (spec->prompt_tokens > CASE_MOST_TOKENS || spec->tokens > CASE_MOST_TOKENS || spec->depth > CASE_MOST_TOKENS)
+    if (spec->prompt_tokens > CASE_MOST_TOKENS || spec->tokens > CASE_MOST_TOKENS ||
+        spec->depth > CASE_MOST_TOKENS)
         return FAIL(err, "the case %s is past any model's context: the limit is %d tokens", spec->name,
                     CASE_MOST_TOKENS);
     return true;
@@ -59,7 +62,8 @@ cJSON *case_params(const Case *spec) {
 const char *case_lacks(const Case *spec, Metric metric) {
     if (metric == METRIC_PROMPT_TPS && !spec->has_prompt)
         return "the case has a one-token prompt";
-    if ((metric == METRIC_GEN_TPS || metric == METRIC_ITL_P50_MS || metric == METRIC_ITL_P99_MS) && spec->tokens < 2)
+    if ((metric == METRIC_GEN_TPS || metric == METRIC_ITL_P50_MS || metric == METRIC_ITL_P99_MS) &&
+        spec->tokens < 2)
         return "the case generates one token";
     return NULL;
 }

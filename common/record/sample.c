@@ -28,8 +28,8 @@ static size_t later_tokens(const Sample *sample) {
 static bool came_in_one_burst(const Sample *sample) {
     const int64_t shortest_real_gap_ns = 100000;
     int64_t span_ns = last_ns(sample) - first_ns(sample);
-    return sample->arrival_count < 2 ||
-           (span_ns < shortest_real_gap_ns * (int64_t)later_tokens(sample) && span_ns < first_ns(sample) / 10);
+    return sample->arrival_count < 2 || (span_ns < shortest_real_gap_ns * (int64_t)later_tokens(sample) &&
+                                         span_ns < first_ns(sample) / 10);
 }
 
 static int by_time(const void *a, const void *b) {
@@ -87,7 +87,8 @@ Reading sample_metric(const Sample *sample, const Case *spec, Metric metric) {
     case METRIC_E2E_MS:
         return last_ns(sample) > 0 ? present(ns_to_ms(last_ns(sample))) : absent(UNTIMED);
     case METRIC_LOAD_MS:
-        return sample->load_ns > 0 ? present(ns_to_ms(sample->load_ns)) : absent("the target was already running");
+        return sample->load_ns > 0 ? present(ns_to_ms(sample->load_ns))
+                                   : absent("the target was not started by tokpace");
     case METRIC_RSS_MB:
         return sample->rss_bytes > 0 ? present((double)sample->rss_bytes / 1e6)
                                      : absent("the target's memory cannot be read");

@@ -11,9 +11,6 @@ typedef struct {
     size_t tokens;
 } Arrival;
 
-/* Stands for a reading that was not taken. */
-#define NOT_MEASURED INT64_C(-1)
-
 typedef struct {
     bool warmup;
     size_t start;  /* which start of the target served it */
@@ -23,7 +20,7 @@ typedef struct {
     size_t prompt_tokens, tokens;
     Arrival *arrivals;
     size_t arrival_count;
-    int64_t load_ns; /* on the first request after a start */
+    int64_t load_ns; /* of that start */
     int64_t cpu_ns, cpu_window_ns;
     int64_t rss_bytes;
     Hash output;

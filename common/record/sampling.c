@@ -6,11 +6,12 @@ static const Sampling DEFAULTS = SAMPLING_DEFAULTS;
 
 const Option SAMPLING_OPTIONS[] = {
     {"temperature", "T", OPTION_REAL, offsetof(Sampling, temperature), "0 is greedy (default)", 0, 100},
-    {"top_k", "K", OPTION_INTEGER, offsetof(Sampling, top_k), "keep the K likeliest tokens; 0 keeps all", 0, 1e9},
+    {"top_k", "K", OPTION_INTEGER, offsetof(Sampling, top_k), "keep the K likeliest tokens; 0 keeps all", 0,
+     1e9},
     {"top_p", "P", OPTION_REAL, offsetof(Sampling, top_p), "keep the likeliest tokens that sum to P", 0, 1},
     {"min_p", "P", OPTION_REAL, offsetof(Sampling, min_p), "drop tokens under P times the likeliest", 0, 1},
-    {"repeat_penalty", "X", OPTION_REAL, offsetof(Sampling, repeat_penalty), "discourage recent tokens; 1 is off",
-     0.01, 100},
+    {"repeat_penalty", "X", OPTION_REAL, offsetof(Sampling, repeat_penalty),
+     "discourage recent tokens; 1 is off", 0.01, 100},
     {"repeat_last_n", "N", OPTION_INTEGER, offsetof(Sampling, repeat_last_n),
      "how many tokens count as recent (64)", 0, 1e9},
     {0},

@@ -14,7 +14,8 @@ typedef struct {
 } Sampling;
 
 /* Greedy, with every filter off. */
-#define SAMPLING_DEFAULTS {.top_p = 1, .repeat_penalty = 1, .repeat_last_n = 64}
+#define SAMPLING_DEFAULTS                                                                                    \
+    { .top_p = 1, .repeat_penalty = 1, .repeat_last_n = 64 }
 
 extern const Option SAMPLING_OPTIONS[];
 

@@ -15,14 +15,15 @@ static int run(Call *call) {
         /* The portable row kernels are the reference, so there is nothing to hold them to. */
         size_t count = isa == ISA_PORTABLE ? WEIGHT_TYPE_COUNT : CHECK_COUNT;
         for (const CheckResult *result = results; result < results + count; result++) {
-            buf_printf(&call->output, "%-9s %-13s %6zu %12.1e  %s\n", isa_name(isa), result->kernel, result->cases,
-                       result->worst_error, result->passed ? "ok" : "WRONG");
+            buf_printf(&call->output, "%-9s %-13s %6zu %12.1e  %s\n", isa_name(isa), result->kernel,
+                       result->cases, result->worst_error, result->passed ? "ok" : "WRONG");
             passed += result->passed;
             failed += !result->passed;
         }
     }
     if (failed)
-        return status_of(FAIL(&call->error, "%zu of %zu kernels differ from the reference", failed, passed + failed));
+        return status_of(
+            FAIL(&call->error, "%zu of %zu kernels differ from the reference", failed, passed + failed));
     buf_printf(&call->output, "All %zu kernels match the reference.\n", passed);
     return STATUS_OK;
 }

@@ -3,7 +3,8 @@
 
 #include "common/base/program.h"
 
-extern const Command GENERATE_COMMAND, WORKER_COMMAND, CONVERT_COMMAND, PERPLEXITY_COMMAND, TOKENIZE_COMMAND, CHECK_COMMAND;
+extern const Command GENERATE_COMMAND, WORKER_COMMAND, CONVERT_COMMAND, PERPLEXITY_COMMAND, TOKENIZE_COMMAND,
+    CHECK_COMMAND;
 
 /* The help of the --format option, and its reading. NULL is text. */
 #define FORMAT_HELP "text (default) or json"

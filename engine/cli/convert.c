@@ -14,7 +14,8 @@ typedef struct {
 static const Option OWN[] = {
     {"model", "M", OPTION_TEXT, offsetof(Options, model), MODEL_HELP, 0, 0},
     {"output", "FILE", OPTION_TEXT, offsetof(Options, output), "the GGUF file to write", 0, 0},
-    {"type", "TYPE", OPTION_TEXT, offsetof(Options, type), "f32, f16, bf16, q8_0 or q4_0 (default: the model's :TYPE, or q8_0)", 0, 0},
+    {"type", "TYPE", OPTION_TEXT, offsetof(Options, type),
+     "f32, f16, bf16, q8_0 or q4_0 (default: the model's :TYPE, or q8_0)", 0, 0},
     {"force", NULL, OPTION_FLAG, offsetof(Options, force), "replace the output if it exists", 0, 0},
     {0},
 };
@@ -28,18 +29,21 @@ static int run(Call *call) {
     if (!options.output && used < call->operands.count)
         options.output = call->operands.items[used++];
     if (!options.model || !options.output || used < call->operands.count)
-        return status_of(FAIL(err, "convert needs one model and one output file; see 'tokpace-engine convert --help'"));
+        return status_of(
+            FAIL(err, "convert needs one model and one output file; see 'tokpace-engine convert --help'"));
     if (file_exists(options.output) && !options.force)
         return status_of(FAIL(err, "%s exists; --force replaces it", options.output));
 
     GgufOutput output = {.path = options.output, .type = WEIGHT_Q8_0, .progress = &PROGRESS_STDERR};
-    const char *colon = model_name_is_path(options.model) ? NULL : strchr(strchr(options.model, ':') + 1, ':');
+    const char *colon =
+        model_name_is_path(options.model) ? NULL : strchr(strchr(options.model, ':') + 1, ':');
     const char *type = options.type ? options.type : colon ? colon + 1 : NULL;
     if (type && !weight_type_parse(type, &output.type, err))
         return STATUS_ERROR;
     ResolvedModel model;
     output.name = path_name(options.output);
-    bool ok = model_resolve(&model, options.model, &PROGRESS_STDERR, err) && gguf_convert(model.path, &output, err);
+    bool ok =
+        model_resolve(&model, options.model, &PROGRESS_STDERR, err) && gguf_convert(model.path, &output, err);
     if (ok)
         buf_printf(&call->output, "Wrote %s (%s)\n", output.path, WEIGHT_TYPES[output.type].name);
     resolved_model_release(&model);

@@ -16,11 +16,15 @@ typedef struct {
 
 static const Option OWN[] = {
     {"prompt", "TEXT", OPTION_TEXT, offsetof(Options, prompt), "the text to continue", 0, 0},
-    {"file", "FILE", OPTION_TEXT, offsetof(Options, file), "read the prompt from a file, or - for standard input", 0, 0},
-    {"tokens", "N", OPTION_INTEGER, offsetof(Options, tokens), "the most tokens to generate (128)", 1, 1 << 24},
-    {"ignore_eos", NULL, OPTION_FLAG, offsetof(Options, ignore_eos), "go on past the end of the sequence", 0, 0},
+    {"file", "FILE", OPTION_TEXT, offsetof(Options, file),
+     "read the prompt from a file, or - for standard input", 0, 0},
+    {"tokens", "N", OPTION_INTEGER, offsetof(Options, tokens), "the most tokens to generate (128)", 1,
+     1 << 24},
+    {"ignore_eos", NULL, OPTION_FLAG, offsetof(Options, ignore_eos), "go on past the end of the sequence", 0,
+     0},
     {"seed", "N", OPTION_INTEGER, offsetof(Options, seed), "seeds the sampler (0)", 0, 0x1p53},
-    {"logits", "FILE", OPTION_TEXT, offsetof(Options, logits), "save each step's logits, as raw 32-bit floats", 0, 0},
+    {"logits", "FILE", OPTION_TEXT, offsetof(Options, logits),
+     "save each step's logits, as raw 32-bit floats", 0, 0},
     {"format", "F", OPTION_TEXT, offsetof(Options, format), FORMAT_HELP, 0, 0},
     {0},
 };
@@ -55,7 +59,8 @@ static bool generate(Engine *engine, const GenerationRequest *request, FILE *log
     Tokens ids = {0};
     Buf text = {0};
     bool ok = generation_begin(&generation, engine, request, &call->error);
-    while (ok && generation_continues(&generation) && !ferror(stdout) && (ok = generation_next(&generation, &call->error))) {
+    while (ok && generation_continues(&generation) && !ferror(stdout) &&
+           (ok = generation_next(&generation, &call->error))) {
         if (logits)
             fwrite(engine->logits, sizeof(float), engine->file.shape.vocab, logits);
         if (json) {
@@ -86,7 +91,8 @@ static int run(Call *call) {
     NewFile logits = {0};
     Buf prompt = {0};
     bool json = false;
-    bool ok = parse_format(options->format, &json, err) && read_input(options->prompt, options->file, &prompt, err) &&
+    bool ok = parse_format(options->format, &json, err) &&
+              read_input(options->prompt, options->file, &prompt, err) &&
               engine_open(&engine, &options->engine, &PROGRESS_STDERR, err) &&
               (!options->logits || new_file_open(&logits, options->logits, err));
     GenerationRequest request = {.prompt = buf_text(&prompt),
@@ -94,7 +100,8 @@ static int run(Call *call) {
                                  .ignore_eos = options->ignore_eos,
                                  .seed = (uint64_t)options->seed,
                                  .sampling = options->sampling};
-    ok = ok && generate(&engine, &request, logits.stream, json, call) && (!logits.stream || new_file_commit(&logits, err));
+    ok = ok && generate(&engine, &request, logits.stream, json, call) &&
+         (!logits.stream || new_file_commit(&logits, err));
     new_file_discard(&logits);
     engine_close(&engine);
     buf_release(&prompt);

@@ -37,7 +37,8 @@ static double surprise_at(const float *logits, size_t vocab, int32_t actual) {
     return log(total) - (logits[actual] - largest);
 }
 
-static bool score_chunk(Engine *engine, int32_t *ids, size_t length, float *logits, Score *score, Error *err) {
+static bool score_chunk(Engine *engine, int32_t *ids, size_t length, float *logits, Score *score,
+                        Error *err) {
     size_t vocab = engine->file.shape.vocab;
     if (engine->file.vocab.add_bos)
         ids[0] = engine->file.vocab.bos;
@@ -54,17 +55,21 @@ static bool score_chunk(Engine *engine, int32_t *ids, size_t length, float *logi
 }
 
 static bool score_text(Engine *engine, const Options *options, const Buf *text, Score *score, Error *err) {
-    size_t context = engine->backend.config.context, length = options->engine.context ? context : MIN(context, DEFAULT_CHUNK);
+    size_t context = engine->backend.config.context,
+           length = options->engine.context ? context : MIN(context, DEFAULT_CHUNK);
     Tokens tokens = {0};
     tokenizer_encode(&engine->tokenizer, text->data, text->length, ENCODE_BOS, &tokens);
     size_t chunks = tokens.count / length;
     if (options->chunks)
         chunks = MIN(chunks, (size_t)options->chunks);
     Pages logits = {0};
-    bool ok = (length >= SHORTEST_CHUNK || FAIL(err, "--context must be at least %d", SHORTEST_CHUNK)) &&
-              (chunks || FAIL(err, "the text has %zu tokens, fewer than one chunk of %zu; give more text or a smaller --context",
-                              tokens.count, length)) &&
-              pages_reserve(&logits, SCORED_AT_ONCE * engine->file.shape.vocab * sizeof(float), "logits", err);
+    bool ok =
+        (length >= SHORTEST_CHUNK || FAIL(err, "--context must be at least %d", SHORTEST_CHUNK)) &&
+        (chunks ||
+         FAIL(err,
+              "the text has %zu tokens, fewer than one chunk of %zu; give more text or a smaller --context",
+              tokens.count, length)) &&
+        pages_reserve(&logits, SCORED_AT_ONCE * engine->file.shape.vocab * sizeof(float), "logits", err);
     while (ok && score->chunks < chunks) {
         progress_status(&PROGRESS_STDERR, "chunk %zu of %zu", score->chunks + 1, chunks);
         ok = score_chunk(engine, tokens.ids + score->chunks * length, length, logits.data, score, err);
@@ -82,8 +87,10 @@ static int run(Call *call) {
     Buf text = {0};
     Score score = {0};
     bool json = false;
-    bool ok = parse_format(options->format, &json, err) && (file || FAIL(err, "perplexity needs a text: --file FILE")) &&
-              read_input(NULL, file, &text, err) && engine_open(&engine, &options->engine, &PROGRESS_STDERR, err) &&
+    bool ok = parse_format(options->format, &json, err) &&
+              (file || FAIL(err, "perplexity needs a text: --file FILE")) &&
+              read_input(NULL, file, &text, err) &&
+              engine_open(&engine, &options->engine, &PROGRESS_STDERR, err) &&
               score_text(&engine, options, &text, &score, err);
     double perplexity = exp(score.surprise / (double)MAX(score.tokens, 1));
     if (ok && json) {
@@ -93,7 +100,8 @@ static int run(Call *call) {
         json_add_size(result, "chunks", score.chunks);
         json_emit(&call->output, result);
     } else if (ok) {
-        buf_printf(&call->output, "perplexity %.4f over %zu tokens in %zu chunks\n", perplexity, score.tokens, score.chunks);
+        buf_printf(&call->output, "perplexity %.4f over %zu tokens in %zu chunks\n", perplexity, score.tokens,
+                   score.chunks);
     }
     engine_close(&engine);
     buf_release(&text);
@@ -105,8 +113,9 @@ const Command PERPLEXITY_COMMAND = {
     .summary = "score a model on a text",
     .operands = "[FILE]",
     .max_operands = 1,
-    .description = "Cuts the text into chunks of --context tokens (512), and scores the second half of each.\n"
-                   "llama.cpp's llama-perplexity does the same, so the two figures can be compared.",
+    .description =
+        "Cuts the text into chunks of --context tokens (512), and scores the second half of each.\n"
+        "llama.cpp's llama-perplexity does the same, so the two figures can be compared.",
     .example = "  tokpace-engine perplexity --model smol.gguf --file book.txt",
     .options = (const OptionGroup[]){{OWN, 0}, {ENGINE_OPTIONS, offsetof(Options, engine)}, {0}},
     .options_size = sizeof(Options),

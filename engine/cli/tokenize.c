@@ -11,10 +11,13 @@ typedef struct {
 } Options;
 
 static const Option OWN[] = {
-    {"model", "M", OPTION_TEXT, offsetof(Options, model), "a model, a tokenizer.json, or a GGUF file with only a vocabulary", 0, 0},
+    {"model", "M", OPTION_TEXT, offsetof(Options, model),
+     "a model, a tokenizer.json, or a GGUF file with only a vocabulary", 0, 0},
     {"prompt", "TEXT", OPTION_TEXT, offsetof(Options, prompt), "the text", 0, 0},
-    {"file", "FILE", OPTION_TEXT, offsetof(Options, file), "read the text from a file, or - for standard input", 0, 0},
-    {"plain", NULL, OPTION_FLAG, offsetof(Options, plain), "add no BOS, and read control tokens as text", 0, 0},
+    {"file", "FILE", OPTION_TEXT, offsetof(Options, file),
+     "read the text from a file, or - for standard input", 0, 0},
+    {"plain", NULL, OPTION_FLAG, offsetof(Options, plain), "add no BOS, and read control tokens as text", 0,
+     0},
     {0},
 };
 
@@ -30,7 +33,8 @@ static int run(Call *call) {
               model_resolve(&model, options->model, &PROGRESS_STDERR, err) &&
               model_file_open_vocab(&vocab, model.path, err) && tokenizer_init(&tokenizer, &vocab, err);
     if (ok) {
-        tokenizer_encode(&tokenizer, text.data, text.length, options->plain ? 0 : ENCODE_BOS | ENCODE_CONTROL, &tokens);
+        tokenizer_encode(&tokenizer, text.data, text.length, options->plain ? 0 : ENCODE_BOS | ENCODE_CONTROL,
+                         &tokens);
         for (size_t i = 0; i < tokens.count; i++)
             buf_printf(&call->output, "%s%d", i ? " " : "", tokens.ids[i]);
         buf_putc(&call->output, '\n');

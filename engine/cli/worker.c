@@ -40,7 +40,8 @@ static cJSON *greeting(const Engine *engine) {
 }
 
 static bool read_request(const cJSON *json, GenerationRequest *request, Error *err) {
-    *request = (GenerationRequest){.prompt = json_text(json, "prompt"), .context = json_text(json, "context"), .ignore_eos = true};
+    *request = (GenerationRequest){
+        .prompt = json_text(json, "prompt"), .context = json_text(json, "context"), .ignore_eos = true};
     size_t seed = 0;
     bool ok = (cJSON_IsObject(json) || FAIL(err, "the request is not a JSON object")) &&
               (request->prompt || FAIL(err, "the request has no \"prompt\"")) &&
@@ -48,7 +49,8 @@ static bool read_request(const cJSON *json, GenerationRequest *request, Error *e
               json_size(json, "context_tokens", &request->context_tokens, err) &&
               json_size(json, "max_tokens", &request->max_tokens, err) &&
               (request->max_tokens || FAIL(err, "the request needs a \"max_tokens\" of 1 or more")) &&
-              json_size(json, "seed", &seed, err) && sampling_from_json(&request->sampling, json_get(json, "sampler"), err);
+              json_size(json, "seed", &seed, err) &&
+              sampling_from_json(&request->sampling, json_get(json, "sampler"), err);
     request->seed = seed;
     return ok;
 }

@@ -18,7 +18,8 @@ static size_t head_floats(const Attention *attention) {
 }
 
 static float *keys_of(const Attention *attention, size_t layer, size_t sequence, size_t kv_head) {
-    size_t index = ((layer - attention->first_layer) * attention->sequences + sequence) * attention->kv_heads + kv_head;
+    size_t index =
+        ((layer - attention->first_layer) * attention->sequences + sequence) * attention->kv_heads + kv_head;
     return (float *)attention->cache.data + 2 * index * head_floats(attention);
 }
 
@@ -81,7 +82,8 @@ typedef struct {
 static void attend_tile(const Attending *job, size_t first, size_t end, size_t kv_head, float *scratch) {
     const Attention *attention = job->attention;
     size_t size = attention->head_size, padded = attention->padded_head, group = group_of(attention);
-    size_t rows = (end - first) * group, length = job->items[end - 1].position + 1U, stride = round_up(length, PANEL_ROWS);
+    size_t rows = (end - first) * group, length = job->items[end - 1].position + 1U,
+           stride = round_up(length, PANEL_ROWS);
     const float *keys = keys_of(attention, job->layer, job->items[first].sequence, kv_head);
     const float *values = keys + head_floats(attention);
     float *heads = scratch, *scores = scratch + rows * padded;
@@ -92,15 +94,16 @@ static void attend_tile(const Attending *job, size_t first, size_t end, size_t k
         memcpy(heads + row * padded, job->queries + origin + row / group * token_step + row % group * size,
                size * sizeof(float));
     for (size_t at = 0; at < length; at += PANEL_ROWS)
-        product(&(Product){(const uint8_t *)(keys + at * size), size, heads, padded, rows, scores + at, stride});
+        product(
+            &(Product){(const uint8_t *)(keys + at * size), size, heads, padded, rows, scores + at, stride});
     for (size_t row = 0; row < rows; row++) {
         size_t visible = job->items[first + row / group].position + 1U;
         job->kernels->softmax(scores + row * stride, visible, 1 / sqrtf((float)size));
         memset(scores + row * stride + visible, 0, (length - visible) * sizeof(float));
     }
     for (size_t at = 0; at < size; at += PANEL_ROWS)
-        product(&(Product){(const uint8_t *)(values + at * attention->padded_context), length, scores, stride, rows,
-                           heads + at, padded});
+        product(&(Product){(const uint8_t *)(values + at * attention->padded_context), length, scores, stride,
+                           rows, heads + at, padded});
     for (size_t row = 0; row < rows; row++)
         memcpy(job->out + origin + row / group * token_step + row % group * size, heads + row * padded,
                size * sizeof(float));
@@ -122,8 +125,8 @@ void attention_run(const Attention *attention, const Compute *compute, size_t la
     const BatchItem *items = batch->items;
     size_t *starts = attention->tile_starts, tiles = 0;
     for (size_t i = 0; i < batch->count; i++)
-        if (!i || i - starts[tiles - 1] == attention->tile_tokens || items[i].sequence != items[i - 1].sequence ||
-            items[i].position != items[i - 1].position + 1)
+        if (!i || i - starts[tiles - 1] == attention->tile_tokens ||
+            items[i].sequence != items[i - 1].sequence || items[i].position != items[i - 1].position + 1)
             starts[tiles++] = i;
     starts[tiles] = batch->count;
     pool_for(compute->pool, tiles * attention->kv_heads, 1, attend_tiles,

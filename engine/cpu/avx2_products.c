@@ -61,8 +61,10 @@ ALWAYS_INLINE void dot_q8_0(const uint8_t *groups, const InputBlock *inputs, siz
             __m256i sizes = _mm256_abs_epi8(weights);
             UNROLLED
             for (size_t t = 0; t < tokens; t++) {
-                __m256i input = _mm256_sign_epi8(_mm256_set1_epi32(input_group(&inputs[t * stride], group)), weights);
-                dots[t][half] = _mm256_add_epi32(dots[t][half], _mm256_madd_epi16(_mm256_maddubs_epi16(sizes, input), ones));
+                __m256i input =
+                    _mm256_sign_epi8(_mm256_set1_epi32(input_group(&inputs[t * stride], group)), weights);
+                dots[t][half] = _mm256_add_epi32(dots[t][half],
+                                                 _mm256_madd_epi16(_mm256_maddubs_epi16(sizes, input), ones));
             }
         }
     }
@@ -77,7 +79,8 @@ ALWAYS_INLINE void dot_q4_0(const uint8_t *groups, const InputBlock *inputs, siz
         UNROLLED
         for (size_t half = 0; half < 2; half++) {
             __m256i both = load_bytes(groups + group * PANEL_GROUP_BYTES + 32 * half);
-            __m256i low = _mm256_and_si256(both, nibble), high = _mm256_and_si256(_mm256_srli_epi16(both, 4), nibble);
+            __m256i low = _mm256_and_si256(both, nibble),
+                    high = _mm256_and_si256(_mm256_srli_epi16(both, 4), nibble);
             UNROLLED
             for (size_t t = 0; t < tokens; t++) {
                 const InputBlock *input = &inputs[t * stride];

@@ -15,7 +15,8 @@ static inline __m256 load_row(const float *row, size_t count, size_t at, float f
     if (at + 8 <= count)
         return _mm256_loadu_ps(row + at);
     __m256i mask = lanes_below(count, at);
-    return _mm256_blendv_ps(_mm256_set1_ps(filler), _mm256_maskload_ps(row + at, mask), _mm256_castsi256_ps(mask));
+    return _mm256_blendv_ps(_mm256_set1_ps(filler), _mm256_maskload_ps(row + at, mask),
+                            _mm256_castsi256_ps(mask));
 }
 
 static inline void store_row(float *row, size_t count, size_t at, __m256 values) {
@@ -49,14 +50,16 @@ static inline __m256 exponential(__m256 x) {
     __m256 series = _mm256_set1_ps(1.0F / 720);
     for (size_t i = 0; i < sizeof TERMS / sizeof *TERMS; i++)
         series = _mm256_fmadd_ps(series, r, _mm256_set1_ps(TERMS[i]));
-    return _mm256_mul_ps(series, _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_add_epi32(n, _mm256_set1_epi32(127)), 23)));
+    return _mm256_mul_ps(
+        series, _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_add_epi32(n, _mm256_set1_epi32(127)), 23)));
 }
 
 static void quantize(const float *values, InputBlock *blocks, size_t count) {
     for (InputBlock *block = blocks; block < blocks + count / QUANT_BLOCK; block++, values += QUANT_BLOCK) {
         __m256 sizes = _mm256_setzero_ps();
         for (size_t i = 0; i < 4; i++)
-            sizes = _mm256_max_ps(sizes, _mm256_andnot_ps(_mm256_set1_ps(-0.0F), _mm256_loadu_ps(values + 8 * i)));
+            sizes = _mm256_max_ps(sizes,
+                                  _mm256_andnot_ps(_mm256_set1_ps(-0.0F), _mm256_loadu_ps(values + 8 * i)));
         float largest = largest_of(sizes);
         __m256 inverse = _mm256_set1_ps(input_inverse_scale(largest));
         __m256i whole[4], sum = _mm256_setzero_si256();
@@ -67,7 +70,8 @@ static void quantize(const float *values, InputBlock *blocks, size_t count) {
         block->scale = largest / 127;
         block->sum = _mm_cvtss_si32(_mm_set_ss(sum_of(_mm256_cvtepi32_ps(sum))));
         /* Packing works within each 128-bit half, which leaves groups of four out of order. */
-        __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(whole[0], whole[1]), _mm256_packs_epi32(whole[2], whole[3]));
+        __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(whole[0], whole[1]),
+                                           _mm256_packs_epi32(whole[2], whole[3]));
         _mm256_storeu_si256((__m256i *)block->values,
                             _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
     }
@@ -82,7 +86,8 @@ static void rms_norm(const float *values, const float *weights, float *out, size
     __m256 scale = _mm256_set1_ps(1 / sqrtf(sum_of(squares) / (float)count + epsilon));
     for (size_t at = 0; at < count; at += 8)
         store_row(out, count, at,
-                  _mm256_mul_ps(_mm256_mul_ps(load_row(values, count, at, 0), scale), load_row(weights, count, at, 0)));
+                  _mm256_mul_ps(_mm256_mul_ps(load_row(values, count, at, 0), scale),
+                                load_row(weights, count, at, 0)));
 }
 
 static void softmax(float *values, size_t count, float scale) {
@@ -91,8 +96,10 @@ static void softmax(float *values, size_t count, float scale) {
         largest = _mm256_max_ps(largest, load_row(values, count, at, -INFINITY));
     largest = _mm256_set1_ps(largest_of(largest));
     for (size_t at = 0; at < count; at += 8) {
-        __m256 x = _mm256_mul_ps(_mm256_sub_ps(load_row(values, count, at, -INFINITY), largest), _mm256_set1_ps(scale));
-        __m256 weight = _mm256_andnot_ps(_mm256_cmp_ps(x, _mm256_set1_ps(SOFTMAX_FLOOR), _CMP_LT_OQ), exponential(x));
+        __m256 x = _mm256_mul_ps(_mm256_sub_ps(load_row(values, count, at, -INFINITY), largest),
+                                 _mm256_set1_ps(scale));
+        __m256 weight =
+            _mm256_andnot_ps(_mm256_cmp_ps(x, _mm256_set1_ps(SOFTMAX_FLOOR), _CMP_LT_OQ), exponential(x));
         total = _mm256_add_ps(total, weight);
         store_row(values, count, at, weight);
     }

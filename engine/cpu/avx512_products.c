@@ -40,7 +40,8 @@ ALWAYS_INLINE void float_tile(const Product *p, WeightType type, size_t first, s
  * plus 128 for Q8_0 and plus 8 for Q4_0. */
 ALWAYS_INLINE __m512i unsigned_weights(WeightType type, const uint8_t *groups, size_t group) {
     if (type == WEIGHT_Q8_0)
-        return _mm512_xor_si512(_mm512_loadu_si512(groups + group * PANEL_GROUP_BYTES), _mm512_set1_epi8(-128));
+        return _mm512_xor_si512(_mm512_loadu_si512(groups + group * PANEL_GROUP_BYTES),
+                                _mm512_set1_epi8(-128));
     __m512i both = _mm512_loadu_si512(groups + group % 4 * PANEL_GROUP_BYTES);
     return _mm512_and_si512(group < 4 ? both : _mm512_srli_epi16(both, 4), _mm512_set1_epi8(15));
 }
@@ -62,8 +63,9 @@ ALWAYS_INLINE void int8_tile(const Product *p, WeightType type, size_t first, si
             __m512i weights = unsigned_weights(type, block + PANEL_SCALE_BYTES, group);
             UNROLLED
             for (size_t t = 0; t < tokens; t++)
-                dots[t] = _mm512_dpbusd_epi32(dots[t], weights,
-                                              _mm512_set1_epi32(input_group(&inputs[t * p->input_stride + b], group)));
+                dots[t] = _mm512_dpbusd_epi32(
+                    dots[t], weights,
+                    _mm512_set1_epi32(input_group(&inputs[t * p->input_stride + b], group)));
         }
         __m512 scales = load_floats(WEIGHT_F16, block);
         UNROLLED

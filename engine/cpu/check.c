@@ -60,7 +60,8 @@ static void prepare_product(Workspace *w, WeightType type, size_t columns, Patte
         return;
     kernels_for(ISA_PORTABLE).quantize(w->inputs, w->blocks, MOST_TOKENS * columns);
     for (size_t i = 0; i < MOST_TOKENS * columns; i++)
-        w->inputs[i] = w->blocks[i / QUANT_BLOCK].scale * (float)w->blocks[i / QUANT_BLOCK].values[i % QUANT_BLOCK];
+        w->inputs[i] =
+            w->blocks[i / QUANT_BLOCK].scale * (float)w->blocks[i / QUANT_BLOCK].values[i % QUANT_BLOCK];
 }
 
 static void compare_product(const Workspace *w, size_t columns, size_t tokens, CheckResult *result) {
@@ -92,7 +93,8 @@ static void check_product(const Kernels *kernels, WeightType type, CheckResult *
                 for (size_t i = 0; i < COUNT_OF(w->out); i++)
                     w->out[i] = GUARD;
                 const void *inputs = block > 1 ? (const void *)w->blocks : w->inputs;
-                kernels->product[type](&(Product){w->panel, *columns, inputs, *columns / block, TOKENS[t], w->out, OUT_STRIDE});
+                kernels->product[type](
+                    &(Product){w->panel, *columns, inputs, *columns / block, TOKENS[t], w->out, OUT_STRIDE});
                 compare_product(w, *columns, TOKENS[t], result);
             }
         }
@@ -131,7 +133,8 @@ static void check_row(const Kernels *kernels, RowCall *call, size_t multiple, Ch
     const Kernels reference = kernels_for(ISA_PORTABLE);
     float a[LONGEST], b[LONGEST], got[LONGEST + 8], expected[LONGEST];
     for (const size_t *count = LENGTHS; count < LENGTHS + COUNT_OF(LENGTHS); count++)
-        for (Pattern pattern = 0; pattern < PATTERN_COUNT && *count % multiple == 0; pattern++, result->cases++) {
+        for (Pattern pattern = 0; pattern < PATTERN_COUNT && *count % multiple == 0;
+             pattern++, result->cases++) {
             fill(a, *count, pattern, rng);
             fill(b, *count, RANDOM, rng);
             memcpy(expected, a, *count * sizeof *a);

@@ -7,7 +7,8 @@
 enum { CACHE_LINE = 64 };
 
 static size_t held_bytes(const Tensor *tensor) {
-    bool vector = tensor->role == TENSOR_ATTENTION_NORM || tensor->role == TENSOR_FFN_NORM || tensor->role == TENSOR_OUTPUT_NORM;
+    bool vector = tensor->role == TENSOR_ATTENTION_NORM || tensor->role == TENSOR_FFN_NORM ||
+                  tensor->role == TENSOR_OUTPUT_NORM;
     return round_up(vector ? tensor->columns * sizeof(float) : matrix_bytes(tensor), CACHE_LINE);
 }
 
@@ -49,8 +50,9 @@ static bool load_weights(Cpu *cpu, const ModelFile *model, LayerRange held, Erro
     TensorRole head = model->shape.tied ? TENSOR_EMBEDDING : TENSOR_OUTPUT;
     size_t bytes = 0;
     for (const Tensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count; tensor++)
-        if (tensor->role >= TENSOR_ATTENTION_NORM ? tensor->layer >= held.first && tensor->layer < held.end
-                                                  : has_head && (tensor->role == head || tensor->role == TENSOR_OUTPUT_NORM))
+        if (tensor->role >= TENSOR_ATTENTION_NORM
+                ? tensor->layer >= held.first && tensor->layer < held.end
+                : has_head && (tensor->role == head || tensor->role == TENSOR_OUTPUT_NORM))
             bytes += held_bytes(tensor);
     if (!pages_reserve(&cpu->weights, bytes, "the weights", err))
         return false;
@@ -75,7 +77,8 @@ static void load_frequencies(Cpu *cpu, const ModelFile *model) {
     if (factors)
         WEIGHT_TYPES[factors->type].decode(factors->data, cpu->frequencies, pairs);
     for (size_t i = 0; i < pairs; i++)
-        cpu->frequencies[i] = 1 / powf(model->shape.rope_theta, (float)i / (float)pairs) / (factors ? cpu->frequencies[i] : 1);
+        cpu->frequencies[i] =
+            1 / powf(model->shape.rope_theta, (float)i / (float)pairs) / (factors ? cpu->frequencies[i] : 1);
 }
 
 static bool reserve_activations(Cpu *cpu, size_t batch, Error *err) {
@@ -85,9 +88,9 @@ static bool reserve_activations(Cpu *cpu, size_t batch, Error *err) {
         float **rows;
         size_t width;
     } buffers[] = {
-        {&cpu->residual, shape->width}, {&cpu->normed, shape->width}, {&cpu->update, shape->width},
-        {&cpu->queries, queries},       {&cpu->keys, keys},           {&cpu->values, keys},
-        {&cpu->attended, queries},      {&cpu->gate, shape->hidden},  {&cpu->up, shape->hidden},
+        {&cpu->residual, shape->width},  {&cpu->normed, shape->width}, {&cpu->update, shape->width},
+        {&cpu->queries, queries},        {&cpu->keys, keys},           {&cpu->values, keys},
+        {&cpu->attended, queries},       {&cpu->gate, shape->hidden},  {&cpu->up, shape->hidden},
         {&cpu->turns, shape->head_size},
     };
     size_t bytes = 0, widest = 0;
@@ -95,7 +98,8 @@ static bool reserve_activations(Cpu *cpu, size_t batch, Error *err) {
         bytes += round_up(batch * buffers[i].width * sizeof(float), CACHE_LINE);
         widest = MAX(widest, buffers[i].width);
     }
-    if (!pages_reserve(&cpu->activations, bytes + batch * (widest / QUANT_BLOCK) * sizeof(InputBlock), "activations", err))
+    if (!pages_reserve(&cpu->activations, bytes + batch * (widest / QUANT_BLOCK) * sizeof(InputBlock),
+                       "activations", err))
         return false;
     uint8_t *next = cpu->activations.data;
     for (size_t i = 0; i < COUNT_OF(buffers); i++) {
@@ -121,8 +125,8 @@ static void *cpu_open(const ModelFile *model, const BackendConfig *config, Error
     Cpu *cpu = xcalloc(1, sizeof *cpu);
     cpu->shape = &model->shape;
     if (!isa_choose(config->isa, &cpu->isa, err) || !(cpu->compute.pool = pool_new(config->threads, err)) ||
-        !attention_init(&cpu->attention, cpu->shape, config, err) || !reserve_activations(cpu, config->batch, err) ||
-        !load_weights(cpu, model, config->layers, err)) {
+        !attention_init(&cpu->attention, cpu->shape, config, err) ||
+        !reserve_activations(cpu, config->batch, err) || !load_weights(cpu, model, config->layers, err)) {
         cpu_close(cpu);
         return NULL;
     }
@@ -136,8 +140,6 @@ static void cpu_describe(const void *state, cJSON *settings) {
     json_add_text(settings, "isa", isa_name(cpu->isa));
     json_add_size(settings, "threads", pool_size(cpu->compute.pool));
     json_add_text(settings, "kv_type", "f32");
-    json_add_size(settings, "kv_bytes_per_token",
-                  cpu->attention.cache.size / cpu->attention.padded_context / cpu->attention.sequences);
 }
 
 const BackendKind CPU_BACKEND = {"cpu", cpu_open, cpu_forward, cpu_describe, cpu_close};

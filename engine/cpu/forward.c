@@ -30,7 +30,8 @@ static void embed(const Pass *pass, size_t token) {
     const Cpu *cpu = pass->cpu;
     size_t id = (size_t)pass->batch->items[token].token, width = cpu->shape->width;
     if (cpu->embedding)
-        WEIGHT_TYPES[cpu->embedding->type].decode(tensor_row(cpu->embedding, id), cpu->residual + token * width, width);
+        WEIGHT_TYPES[cpu->embedding->type].decode(tensor_row(cpu->embedding, id),
+                                                  cpu->residual + token * width, width);
     else
         matrix_decode_row(&cpu->head, id, cpu->residual + token * width);
 }
@@ -71,7 +72,8 @@ static void rotate_and_store(const Pass *pass, size_t token) {
     float *keys = cpu->keys + token * kv_heads * size;
     rotate(cpu->queries + token * heads * size, heads, size, cpu->turns + token * size);
     rotate(keys, kv_heads, size, cpu->turns + token * size);
-    attention_store(&cpu->attention, pass->layer, &pass->batch->items[token], keys, cpu->values + token * kv_heads * size);
+    attention_store(&cpu->attention, pass->layer, &pass->batch->items[token], keys,
+                    cpu->values + token * kv_heads * size);
 }
 
 static void add_update(const Pass *pass, size_t token) {
@@ -98,14 +100,16 @@ static void run_layer(Pass *pass) {
     size_t tokens = pass->batch->count;
 
     for_each_token(pass, normalise_for_attention);
-    matrix_multiply(compute, cpu->normed, tokens,
-                    (Output[]){{&layer->query, cpu->queries}, {&layer->key, cpu->keys}, {&layer->value, cpu->values}}, 3);
+    matrix_multiply(
+        compute, cpu->normed, tokens,
+        (Output[]){{&layer->query, cpu->queries}, {&layer->key, cpu->keys}, {&layer->value, cpu->values}}, 3);
     for_each_token(pass, rotate_and_store);
     attention_run(&cpu->attention, compute, pass->layer, pass->batch, cpu->queries, cpu->attended);
     matrix_multiply(compute, cpu->attended, tokens, &(Output){&layer->output, cpu->update}, 1);
 
     for_each_token(pass, add_update_and_normalise);
-    matrix_multiply(compute, cpu->normed, tokens, (Output[]){{&layer->gate, cpu->gate}, {&layer->up, cpu->up}}, 2);
+    matrix_multiply(compute, cpu->normed, tokens,
+                    (Output[]){{&layer->gate, cpu->gate}, {&layer->up, cpu->up}}, 2);
     for_each_token(pass, activate);
     matrix_multiply(compute, cpu->gate, tokens, &(Output){&layer->down, cpu->update}, 1);
     for_each_token(pass, add_update);

@@ -7,7 +7,7 @@
 /* 32 activations, quantised for products with quantised weights. */
 typedef struct {
     float scale;
-    int32_t sum; /* of the values; it removes the offset of weights that are stored unsigned */
+    int32_t sum;                /* of the values; it removes the offset of weights that are stored unsigned */
     int8_t values[QUANT_BLOCK]; /* never -128 */
 } InputBlock;
 

@@ -35,7 +35,8 @@ static void pack_panels(void *context, size_t begin, size_t end, size_t thread) 
         const uint8_t *rows[PANEL_ROWS];
         for (size_t i = 0; i < PANEL_ROWS; i++)
             rows[i] = tensor_row(tensor, MIN(panel * PANEL_ROWS + i, tensor->rows - 1));
-        panel_pack(tensor->type, tensor->columns, rows, packing->memory + panel * panel_bytes(tensor->type, tensor->columns));
+        panel_pack(tensor->type, tensor->columns, rows,
+                   packing->memory + panel * panel_bytes(tensor->type, tensor->columns));
     }
 }
 
@@ -46,7 +47,8 @@ Matrix matrix_pack(const Tensor *tensor, uint8_t *memory, Pool *pool) {
 }
 
 void matrix_decode_row(const Matrix *matrix, size_t row, float *values) {
-    panel_decode_row(matrix->type, matrix->columns, panel_at(matrix, row / PANEL_ROWS), row % PANEL_ROWS, values);
+    panel_decode_row(matrix->type, matrix->columns, panel_at(matrix, row / PANEL_ROWS), row % PANEL_ROWS,
+                     values);
 }
 
 typedef struct {
@@ -65,21 +67,25 @@ static void quantize_tokens(void *context, size_t begin, size_t end, size_t thre
     (void)thread;
     const Multiplying *job = context;
     job->compute->kernels.quantize(job->input + begin * job->columns,
-                                   job->compute->blocks + begin * job->columns / QUANT_BLOCK, (end - begin) * job->columns);
+                                   job->compute->blocks + begin * job->columns / QUANT_BLOCK,
+                                   (end - begin) * job->columns);
 }
 
-static void multiply_panel(const Multiplying *job, const Output *output, size_t panel, size_t first, size_t tokens) {
+static void multiply_panel(const Multiplying *job, const Output *output, size_t panel, size_t first,
+                           size_t tokens) {
     const Matrix *matrix = output->matrix;
     size_t stride = is_quantised(matrix) ? job->columns / QUANT_BLOCK : job->columns;
     size_t rows = MIN(PANEL_ROWS, matrix->rows - panel * PANEL_ROWS);
     float spare[PANEL_ROWS];
     /* A short panel goes one token at a time, through `spare`. */
-    for (size_t step = rows == PANEL_ROWS ? tokens : 1, token = first; token < first + tokens; token += step) {
+    for (size_t step = rows == PANEL_ROWS ? tokens : 1, token = first; token < first + tokens;
+         token += step) {
         float *out = output->out + token * matrix->rows + panel * PANEL_ROWS;
         const void *inputs = is_quantised(matrix) ? (const void *)(job->compute->blocks + token * stride)
                                                   : job->input + token * stride;
-        job->compute->kernels.product[matrix->type](&(Product){panel_at(matrix, panel), job->columns, inputs, stride, step,
-                                                               rows == PANEL_ROWS ? out : spare, matrix->rows});
+        job->compute->kernels.product[matrix->type](&(Product){panel_at(matrix, panel), job->columns, inputs,
+                                                               stride, step, rows == PANEL_ROWS ? out : spare,
+                                                               matrix->rows});
         if (rows < PANEL_ROWS)
             memcpy(out, spare, rows * sizeof *out);
     }

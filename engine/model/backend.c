@@ -4,12 +4,12 @@ static bool range_within(LayerRange inner, LayerRange outer) {
     return inner.first >= outer.first && inner.first < inner.end && inner.end <= outer.end;
 }
 
-bool backend_open(Backend *backend, const BackendKind *kind, const ModelFile *model, const BackendConfig *config,
-                  Error *err) {
+bool backend_open(Backend *backend, const BackendKind *kind, const ModelFile *model,
+                  const BackendConfig *config, Error *err) {
     *backend = (Backend){kind, NULL, &model->shape, *config};
     if (!range_within(config->layers, (LayerRange){0, model->shape.layers}))
-        return FAIL(err, "layers %zu to %zu are not among the model's %zu", config->layers.first, config->layers.end,
-                    model->shape.layers);
+        return FAIL(err, "layers %zu to %zu are not among the model's %zu", config->layers.first,
+                    config->layers.end, model->shape.layers);
     backend->state = kind->open(model, config, err);
     return backend->state != NULL;
 }
@@ -19,7 +19,8 @@ bool backend_forward(Backend *backend, const Batch *batch, Error *err) {
     if (!batch->count || batch->count > config->batch)
         return FAIL(err, "a batch of %zu tokens is outside the limit of %zu", batch->count, config->batch);
     if (!range_within(batch->layers, config->layers))
-        return FAIL(err, "this back end does not hold layers %zu to %zu", batch->layers.first, batch->layers.end);
+        return FAIL(err, "this back end does not hold layers %zu to %zu", batch->layers.first,
+                    batch->layers.end);
     for (const BatchItem *item = batch->items; item < batch->items + batch->count; item++) {
         if (item->token < 0 || (size_t)item->token >= backend->shape->vocab)
             return FAIL(err, "token %d is not in the vocabulary", item->token);

@@ -55,8 +55,8 @@ typedef struct {
     BackendConfig config;
 } Backend;
 
-bool backend_open(Backend *backend, const BackendKind *kind, const ModelFile *model, const BackendConfig *config,
-                  Error *err);
+bool backend_open(Backend *backend, const BackendKind *kind, const ModelFile *model,
+                  const BackendConfig *config, Error *err);
 /* Refuses a batch that is outside the configuration. */
 bool backend_forward(Backend *backend, const Batch *batch, Error *err);
 void backend_close(Backend *backend);

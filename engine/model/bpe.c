@@ -64,10 +64,11 @@ bool bpe_init(Tokenizer *tokenizer, Error *err) {
     for (size_t i = 0; i < MOST_SPLIT_PATTERNS && splitter->patterns[i]; i++) {
         int code = 0;
         PCRE2_SIZE offset = 0;
-        bpe->patterns[i] = pcre2_compile((PCRE2_SPTR)splitter->patterns[i], PCRE2_ZERO_TERMINATED, PCRE2_UTF | PCRE2_UCP,
-                                         &code, &offset, NULL);
+        bpe->patterns[i] = pcre2_compile((PCRE2_SPTR)splitter->patterns[i], PCRE2_ZERO_TERMINATED,
+                                         PCRE2_UTF | PCRE2_UCP, &code, &offset, NULL);
         if (!bpe->patterns[i])
-            return FAIL(err, "PCRE2 refuses the pattern of '%s' (error %d); it needs Unicode support", splitter->name, code);
+            return FAIL(err, "PCRE2 refuses the pattern of '%s' (error %d); it needs Unicode support",
+                        splitter->name, code);
         pcre2_jit_compile(bpe->patterns[i], PCRE2_JIT_COMPLETE);
     }
     bpe->match = pcre2_match_data_create(1, NULL);
@@ -82,7 +83,8 @@ static bool join_by_rank(const void *bpe, const Symbol *left, const Symbol *righ
 }
 
 static void encode_piece(Tokenizer *tokenizer, const char *text, size_t length, Tokens *out) {
-    int32_t whole = tokenizer->vocab->splitter->whole_words ? token_for_bytes(tokenizer, text, length) : NO_TOKEN;
+    int32_t whole =
+        tokenizer->vocab->splitter->whole_words ? token_for_bytes(tokenizer, text, length) : NO_TOKEN;
     if (whole != NO_TOKEN) {
         tokens_add(out, whole);
         return;
@@ -99,12 +101,14 @@ static void encode_piece(Tokenizer *tokenizer, const char *text, size_t length, 
 
 /* Both the matches and the text between them go on to the next pattern. `text` is valid UTF-8. */
 // NOLINTNEXTLINE(misc-no-recursion): the depth is the number of patterns
-static void split(Tokenizer *tokenizer, pcre2_code *const *pattern, const char *text, size_t length, Tokens *out) {
+static void split(Tokenizer *tokenizer, pcre2_code *const *pattern, const char *text, size_t length,
+                  Tokens *out) {
     if (length && !*pattern)
         encode_piece(tokenizer, text, length, out);
     for (size_t at = 0; *pattern && at < length;) {
         pcre2_match_data *match = tokenizer->bpe->match;
-        bool found = pcre2_match(*pattern, (PCRE2_SPTR)text, length, at, PCRE2_NO_UTF_CHECK, match, NULL) >= 0;
+        bool found =
+            pcre2_match(*pattern, (PCRE2_SPTR)text, length, at, PCRE2_NO_UTF_CHECK, match, NULL) >= 0;
         const PCRE2_SIZE *span = pcre2_get_ovector_pointer(match);
         size_t start = found ? span[0] : length, end = found ? span[1] : length;
         split(tokenizer, pattern + 1, text + at, start - at, out);

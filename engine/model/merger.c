@@ -53,7 +53,8 @@ void merger_run(Merger *merger, JoinRule *rule, const void *context) {
         Join join = take_best(merger);
         Symbol *left = &symbols[join.left];
         /* An offer is stale once either side has grown or gone. */
-        if (!left->length || left->next == merger->count || left->length + symbols[left->next].length != join.length)
+        if (!left->length || left->next == merger->count ||
+            left->length + symbols[left->next].length != join.length)
             continue;
         Symbol *right = &symbols[left->next];
         *left = (Symbol){left->text, join.length, join.id, left->previous, right->next};

@@ -53,7 +53,8 @@ void spm_encode(Tokenizer *tokenizer, const char *text, size_t length, bool at_s
     for (size_t at = 0, size = 0; at < marked->length; at += size) {
         int decoded = utf8_decode(marked->data + at, marked->length - at, NULL);
         size = decoded > 0 ? (size_t)decoded : 1;
-        merger_add(merger, marked->data + at, size, token_index_find(&tokenizer->index, marked->data + at, size));
+        merger_add(merger, marked->data + at, size,
+                   token_index_find(&tokenizer->index, marked->data + at, size));
     }
     merger_run(merger, join_by_score, tokenizer);
     for (size_t i = 0; i < merger->count; i++)

@@ -27,7 +27,8 @@ bool tokenizer_init(Tokenizer *tokenizer, const Vocab *vocab, Error *err) {
 }
 
 /* The length of the longest added token at `text`, or 0. */
-static size_t match_added(const Tokenizer *tokenizer, const char *text, size_t room, unsigned flags, int32_t *id) {
+static size_t match_added(const Tokenizer *tokenizer, const char *text, size_t room, unsigned flags,
+                          int32_t *id) {
     size_t longest = 0;
     for (size_t i = 0; tokenizer->starts_added[(uint8_t)*text] && i < tokenizer->added.count; i++) {
         int32_t candidate = tokenizer->added.ids[i];

@@ -16,12 +16,14 @@ enum { LONGEST_DEFAULT_CONTEXT = 32768 };
 const Option ENGINE_OPTIONS[] = {
     {"model", "M", OPTION_TEXT, offsetof(EngineOptions, model), MODEL_HELP, 0, 0},
     {"backend", "NAME", OPTION_TEXT, offsetof(EngineOptions, backend), "cpu", 0, 0},
-    {"isa", "LEVEL", OPTION_TEXT, offsetof(EngineOptions, isa), "portable, avx2 or avx512 (default: the best here)", 0, 0},
-    {"threads", "N", OPTION_INTEGER, offsetof(EngineOptions, threads), "default: the affinity mask, capped by the CPU quota", 1,
-     1024},
-    {"context", "N", OPTION_INTEGER, offsetof(EngineOptions, context), "tokens in the KV cache (default: the model's, up to 32768)",
-     1, 1 << 24},
-    {"batch", "N", OPTION_INTEGER, offsetof(EngineOptions, batch), "prompt tokens in one pass (256)", 1, 1 << 16},
+    {"isa", "LEVEL", OPTION_TEXT, offsetof(EngineOptions, isa),
+     "portable, avx2 or avx512 (default: the best here)", 0, 0},
+    {"threads", "N", OPTION_INTEGER, offsetof(EngineOptions, threads),
+     "default: the affinity mask, capped by the CPU quota", 1, 1024},
+    {"context", "N", OPTION_INTEGER, offsetof(EngineOptions, context),
+     "tokens in the KV cache (default: the model's, up to 32768)", 1, 1 << 24},
+    {"batch", "N", OPTION_INTEGER, offsetof(EngineOptions, batch), "prompt tokens in one pass (256)", 1,
+     1 << 16},
     {0},
 };
 
@@ -46,7 +48,8 @@ bool engine_open(Engine *engine, const EngineOptions *options, const Progress *p
     host_trim_memory();
     const ModelShape *shape = &engine->file.shape;
     if ((size_t)options->context > shape->context)
-        return FAIL(err, "a context of %zu tokens is past the model's %zu", (size_t)options->context, shape->context);
+        return FAIL(err, "a context of %zu tokens is past the model's %zu", (size_t)options->context,
+                    shape->context);
     BackendConfig config = {
         .layers = {0, shape->layers},
         .context = options->context ? (size_t)options->context : MIN(shape->context, LONGEST_DEFAULT_CONTEXT),

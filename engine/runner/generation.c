@@ -21,8 +21,9 @@ static bool check_fits(const Generation *generation, size_t depth, size_t prompt
     size_t room = generation->engine->backend.config.context, tokens = generation->request->max_tokens;
     if (depth + prompt + tokens <= room + 1)
         return true;
-    error_set(err, "the request is past the context of %zu tokens: it has a prompt of %zu and %zu to generate", room,
-              prompt, tokens);
+    error_set(err,
+              "the request is past the context of %zu tokens: it has a prompt of %zu and %zu to generate",
+              room, prompt, tokens);
     if (depth)
         error_append(err, ", at a depth of %zu", depth);
     return false;
@@ -84,7 +85,8 @@ bool generation_next(Generation *generation, Error *err) {
     Buf *bytes = &generation->unfinished;
     tokenizer_decode(&engine->tokenizer, token, bytes);
     buf_clear(&generation->text);
-    buf_drop(bytes, utf8_add_valid(&generation->text, bytes->data, bytes->length, generation_continues(generation)));
+    buf_drop(bytes,
+             utf8_add_valid(&generation->text, bytes->data, bytes->length, generation_continues(generation)));
     charge(generation, PHASE_TOKENISE, &since_ns);
     return true;
 }

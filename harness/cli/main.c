@@ -1,0 +1,12 @@
+#include "common/base/interrupt.h"
+#include "harness/cli/commands.h"
+
+int main(int argc, char **argv) {
+    static const Command *const COMMANDS[] = {&RUN_COMMAND, &COMPARE_COMMAND, &INIT_COMMAND, &SUITES_COMMAND,
+                                              NULL};
+    static const Program PROGRAM = {
+        "tokpace", "tokpace measures LLM inference engines, and says whether they got slower.", COMMANDS};
+    int status = program_main(&PROGRAM, argc, argv);
+    interrupt_finish();
+    return status;
+}

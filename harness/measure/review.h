@@ -1,0 +1,7 @@
+/* Looks through a finished case's samples for what makes its figures less than they seem. */
+#pragma once
+
+#include "common/record/run.h"
+
+/* Adds findings to the run. The measurement's figures must be filled in. */
+void review_measurement(Run *run, const Measurement *measurement);

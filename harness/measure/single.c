@@ -1,0 +1,59 @@
+#include "harness/measure/single.h"
+
+#include <math.h>
+
+#include "common/base/alloc.h"
+
+enum { STARTS = 3 };
+
+static bool take(Side *side, const Case *spec, bool warmup, Result *result, Error *err) {
+    Request request = bench_request(side->bench, spec);
+    bool ok = side_measure(side, &request, warmup, side->starts - 1, result, err);
+    request_release(&request);
+    return ok;
+}
+
+static bool restart(Side *side, const Case *spec, Result *result, Error *err) {
+    Case shortened = case_shortened(spec);
+    side_stop(side);
+    return side_start(side, err) && (!spec->warmup || take(side, &shortened, true, result, err));
+}
+
+bool measure_single(Side *side, Measurement *measurement, double budget_s, Error *err) {
+    const Case *spec = &measurement->spec;
+    const Progress *progress = side->bench->progress;
+    const char *label = side->bench->run->subjects[side->subject].label;
+    Result *result = &measurement->results[0];
+    progress_status(progress, "%s: starting %s", spec->name, label);
+    if (!side_start(side, err))
+        return false;
+    int64_t began_ns = side_now_ns(side);
+    for (int64_t i = 0; i < spec->warmup; i++) {
+        progress_status(progress, "%s: warming up %s", spec->name, label);
+        if (!take(side, spec, true, result, err))
+            return false;
+    }
+
+    double time_s = budget_s > 0 ? fmin(spec->time_s, budget_s) : spec->time_s;
+    bool cheap = ns_to_s(side->load_ns) <= fmax(time_s / 4, 0.5);
+    int64_t sampling_ns = side_now_ns(side), planned = spec->max_samples, starts = 1;
+    for (int64_t taken = 0; taken < planned;) {
+        if (cheap && taken && taken * STARTS >= planned * starts) {
+            starts++;
+            if (!restart(side, spec, result, err))
+                return false;
+        }
+        progress_status(progress, "%s: sample %d of %s", spec->name, (int)taken + 1, label);
+        if (!take(side, spec, false, result, err))
+            return false;
+        taken++;
+        /* Planned anew from the pace so far, since the machine's speed drifts. */
+        double pace_s = ns_to_s(side_now_ns(side) - sampling_ns) / (double)taken;
+        planned = (int64_t)fmin(fmax(time_s / pace_s, (double)spec->min_samples), (double)spec->max_samples);
+        if (budget_s > 0 && taken >= 2 && ns_to_s(side_now_ns(side) - began_ns) + pace_s > budget_s)
+            break;
+    }
+    if (cheap)
+        side_stop(side);
+    return true;
+}

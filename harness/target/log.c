@@ -1,0 +1,89 @@
+#include "harness/target/log.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+
+enum { KEPT_S = 30 * 24 * 3600, LARGEST_BYTES = 64 << 20, TAIL_BYTES = 2000, TAIL_LINES = 20 };
+
+static void remove_old_logs(const char *folder) {
+    Strings names = {0};
+    file_list(folder, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        char *path = path_join(folder, names.items[i]);
+        struct stat status;
+        if (text_ends_with(path, ".tokpace.log") && stat(path, &status) == 0 &&
+            time(NULL) - status.st_mtime > KEPT_S)
+            unlink(path);
+        free(path);
+    }
+    strings_release(&names);
+}
+
+Log log_open(const char *name) {
+    char *folder = path_in_cache("logs");
+    Log log = {.fd = -1, .path = xprintf("%s/%s.tokpace.log", folder, name)};
+    remove_old_logs(folder);
+    free(folder);
+    Error ignored;
+    /* Private, because engines print their arguments, keys included. */
+    if (file_make_parent(log.path, &ignored))
+        log.fd = open(log.path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (log.fd >= 0)
+        return log;
+    free(log.path);
+    char *temporary = path_join(text_env("TMPDIR") ? text_env("TMPDIR") : "/tmp", "tokpace-XXXXXX");
+    log = (Log){.fd = mkostemp(temporary, O_APPEND | O_CLOEXEC)};
+    if (log.fd >= 0)
+        unlink(temporary);
+    free(temporary);
+    return log;
+}
+
+static long size_of(const Log *log) {
+    struct stat status;
+    return log->fd >= 0 && fstat(log->fd, &status) == 0 ? status.st_size : 0;
+}
+
+void log_mark(Log *log) {
+    log->mark = size_of(log);
+}
+
+void log_limit(Log *log) {
+    if (size_of(log) > LARGEST_BYTES && ftruncate(log->fd, 0) == 0)
+        log->mark = 0;
+}
+
+void log_explain(const Log *log, Error *err) {
+    char tail[TAIL_BYTES + 1];
+    long size = size_of(log), from = MAX(log->mark, size - TAIL_BYTES);
+    ssize_t length = size > from ? pread(log->fd, tail, (size_t)(size - from), from) : 0;
+    for (ssize_t i = 0; i < length; i++)
+        if (!tail[i])
+            tail[i] = ' ';
+    tail[MAX(length, 0)] = '\0';
+    Strings lines = {0};
+    strings_split(&lines, tail, "\r\n");
+    if (lines.count && log->path)
+        error_append(err, "\nThe end of its log (%s):", log->path);
+    else if (lines.count)
+        error_append(err, "\nThe end of its log:");
+    for (size_t i = lines.count - MIN(lines.count, TAIL_LINES); i < lines.count; i++)
+        error_append(err, "\n  %s", lines.items[i]);
+    strings_release(&lines);
+}
+
+void log_close(Log *log) {
+    if (log->path && !size_of(log))
+        unlink(log->path);
+    if (log->fd >= 0)
+        close(log->fd);
+    free(log->path);
+    *log = (Log){.fd = -1};
+}

@@ -1,0 +1,20 @@
+/* Where a target's commands write their standard error: a file, so that it never wakes the harness or
+ * blocks the target. Logs lie in the cache, and are removed after 30 days or if they stay empty. */
+#pragma once
+
+#include "common/base/error.h"
+
+typedef struct {
+    int fd;     /* -1 if no file could be made */
+    char *path; /* NULL if the cache cannot be written; the log then lasts only as long as it is open */
+    long mark;  /* where the latest command's output starts */
+} Log;
+
+Log log_open(const char *name);
+/* Notes that a new command starts writing. */
+void log_mark(Log *log);
+/* Empties a log that has grown past any use. */
+void log_limit(Log *log);
+/* Appends the latest command's last lines to the message, if there are any. */
+void log_explain(const Log *log, Error *err);
+void log_close(Log *log);

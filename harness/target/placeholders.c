@@ -1,0 +1,55 @@
+#include "harness/target/placeholders.h"
+
+#include <string.h>
+
+#include "common/base/child.h"
+
+const char *placeholder_value(const Strings *values, const char *name, size_t length) {
+    for (size_t i = values->count; i--;)
+        if (strncmp(values->items[i], name, length) == 0 && values->items[i][length] == '=')
+            return values->items[i] + length + 1;
+    return NULL;
+}
+
+/* The length of the name in a placeholder that starts at `at`, or 0. */
+static size_t name_at(const char *text, const char *at) {
+    if (*at != '{' || (at > text && at[-1] == '$'))
+        return 0;
+    size_t length = strcspn(at + 1, "{}= ");
+    return at[1 + length] == '}' ? length : 0;
+}
+
+bool placeholder_is_used(const char *text, const char *name) {
+    for (const char *at = text; at && *at; at++)
+        if (name_at(text, at) == strlen(name) && strncmp(at + 1, name, strlen(name)) == 0)
+            return true;
+    return false;
+}
+
+char *placeholders_fill(const char *text, const Strings *values, bool for_shell) {
+    if (!text)
+        return NULL;
+    Buf out = {0};
+    char quote[2] = ""; /* the one that is open */
+    for (const char *at = text; *at; at++) {
+        size_t length = name_at(text, at);
+        const char *value = length ? placeholder_value(values, at + 1, length) : NULL;
+        if (value && for_shell) {
+            buf_puts(&out, quote);
+            shell_quote(&out, value);
+            buf_puts(&out, quote);
+        } else if (value) {
+            buf_puts(&out, value);
+        } else if (*at == '\\' && *quote != '\'' && at[1] && for_shell) {
+            buf_add(&out, at++, 2);
+        } else {
+            if (*at == *quote)
+                *quote = '\0';
+            else if (!*quote && (*at == '"' || *at == '\''))
+                *quote = *at;
+            buf_putc(&out, *at);
+        }
+        at += value ? length + 1 : 0;
+    }
+    return buf_take(&out);
+}

@@ -1,0 +1,11 @@
+/* {name} in commands. Only known names are replaced, so ${HOME} and awk's braces stay as they are. */
+#pragma once
+
+#include "common/base/buf.h"
+
+/* The value of the last NAME=VALUE in `values` with this name, or NULL. */
+const char *placeholder_value(const Strings *values, const char *name, size_t length);
+/* `text` may be NULL. */
+bool placeholder_is_used(const char *text, const char *name);
+/* For a shell, each value stays one word with its exact text, inside quotes too. NULL gives NULL. */
+char *placeholders_fill(const char *text, const Strings *values, bool for_shell);

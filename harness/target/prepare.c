@@ -1,0 +1,183 @@
+#include "harness/target/prepare.h"
+
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/secrets.h"
+#include "common/base/text.h"
+#include "common/modelfile/model_file.h"
+#include "harness/target/placeholders.h"
+
+static const char *model_asked(const Preparer *preparer, const TargetSpec *spec) {
+    const char *choices[] = {placeholder_value(&spec->params, "model", strlen("model")), preparer->model,
+                             spec->definition ? spec->definition->model : NULL,
+                             preparer->project->defaults.model};
+    for (size_t i = 0; i < COUNT_OF(choices); i++)
+        if (choices[i])
+            return choices[i];
+    return NULL;
+}
+
+/* A folder that is not safetensors is for the target to understand, and is known by its files. */
+static bool hash_model(const char *path, Hash *hash, Error *err) {
+    Strings parts = {0}, names = {0};
+    if (!model_file_parts(path, &parts, err))
+        file_list(path, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        char *file = path_join(path, names.items[i]);
+        if (!file_is_folder(file) && !strings_contain(&parts, file))
+            strings_add(&parts, file);
+        free(file);
+    }
+    bool ok = hash_files(&parts, hash, err);
+    strings_release(&names);
+    strings_release(&parts);
+    return ok;
+}
+
+static const PreparedModel *prepare_model(Preparer *preparer, const char *asked, Error *err) {
+    for (size_t i = 0; i < preparer->model_count; i++)
+        if (text_equal(preparer->models[i].asked, asked))
+            return &preparer->models[i];
+    PreparedModel *model = PUSH(preparer->models, preparer->model_count);
+    model->asked = asked;
+    if (!model_resolve(&model->resolved, asked, preparer->progress, err))
+        return NULL;
+    if (model->resolved.fallback_reason)
+        run_add_finding(preparer->run, "model-fallback",
+                        "The speed is that of the real model's shape; name a model with --model to choose.",
+                        "measured " FALLBACK_MODEL " in place of the default; %s",
+                        model->resolved.fallback_reason);
+    progress_status(preparer->progress, "hashing %s", model->resolved.name);
+    return hash_model(model->resolved.path, &model->hash, err) ? model : NULL;
+}
+
+/* The engine is the one beside this program, and its parameters are its options. */
+static char *engine_command(const TargetSpec *spec, const char *model_path) {
+    char *self = host_program_path(), *folder = self ? path_parent(self) : NULL;
+    char *beside = folder ? path_join(folder, "tokpace-engine") : NULL;
+    Buf command = {0};
+    buf_puts(&command, "exec ");
+    shell_quote(&command, beside && file_exists(beside) ? beside : "tokpace-engine");
+    buf_puts(&command, " worker --model ");
+    shell_quote(&command, model_path);
+    for (size_t i = 0; i < spec->params.count; i++) {
+        const char *param = spec->params.items[i];
+        int length = (int)strcspn(param, "=");
+        if (text_after(param, "model="))
+            continue;
+        buf_printf(&command, " --%.*s=", length, param);
+        shell_quote(&command, param + length + 1);
+    }
+    free(beside);
+    free(folder);
+    free(self);
+    return buf_take(&command);
+}
+
+static int by_text(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* In order of key, so that the order in which they were typed does not split a series. */
+static cJSON *params_json(const Strings *params) {
+    Strings sorted = {0};
+    for (size_t i = 0; i < params->count; i++)
+        if (!text_after(params->items[i], "model="))
+            strings_adopt(&sorted, secrets_redact(params->items[i]));
+    if (sorted.count)
+        qsort(sorted.items, sorted.count, sizeof *sorted.items, by_text);
+    cJSON *json = cJSON_CreateObject();
+    for (size_t i = 0; i < sorted.count; i++) {
+        char *value = sorted.items[i];
+        const char *key = strsep(&value, "=");
+        double number = 0;
+        if (value && text_to_real(value, &number))
+            cJSON_AddNumberToObject(json, key, number);
+        else
+            json_add_text(json, key, value);
+    }
+    strings_release(&sorted);
+    return json;
+}
+
+/* Returns the build command, or NULL. */
+static char *fill_commands(const TargetSpec *spec, const char *model_path, Target *target) {
+    const TargetDefinition *definition = spec->definition;
+    Strings values = {0};
+    for (size_t i = 0; definition && i < definition->params.count; i++)
+        strings_add(&values, definition->params.items[i]);
+    for (size_t i = 0; i < spec->params.count; i++)
+        strings_add(&values, spec->params.items[i]);
+    if (model_path)
+        strings_adopt(&values, xprintf("model=%s", model_path));
+    target->command =
+        spec->command ? placeholders_fill(spec->command, &values, true) : engine_command(spec, model_path);
+    for (size_t i = 0; definition && i < definition->env.count; i++)
+        strings_adopt(&target->env, placeholders_fill(definition->env.items[i], &values, false));
+    char *build = definition ? placeholders_fill(definition->build, &values, true) : NULL;
+    strings_release(&values);
+    return build;
+}
+
+/* A command has a line for each variable that it is given, and then itself. */
+static char *with_environment(const Target *target, const char *command) {
+    char *env = strings_join(&target->env, "\n"), *whole = xprintf("%s%s%s", env, *env ? "\n" : "", command);
+    free(env);
+    return whole;
+}
+
+static char *recorded_command(const Target *target, const char *command) {
+    char *whole = command ? with_environment(target, command) : NULL, *redacted = secrets_redact(whole);
+    free(whole);
+    return redacted;
+}
+
+static bool build_once(Preparer *preparer, Target *target, const char *build, const char *label, Error *err) {
+    char *identity = with_environment(target, build);
+    bool built = strings_contain(&preparer->builds, identity);
+    strings_adopt(&preparer->builds, identity);
+    if (!built)
+        progress_notice(preparer->progress, "Building %s", label);
+    return built || target_run_command(target, build, err) || FAIL_IN(err, "the build of %s failed", label);
+}
+
+bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target, Error *err) {
+    Run *run = preparer->run;
+    char *log_name = xprintf("%s-%zu", run->id, run->subject_count);
+    *target = (Target){.kind = spec->kind,
+                       .clock = clock_system(),
+                       .folder = spec->definition ? preparer->project->folder : NULL,
+                       .start_timeout_s = spec->definition ? spec->definition->start_timeout_s : 0,
+                       .log = log_open(log_name)};
+    free(log_name);
+    const char *asked = model_asked(preparer, spec);
+    const PreparedModel *model = NULL;
+    if ((!spec->command || target_spec_uses(spec, "model")) && !(model = prepare_model(preparer, asked, err)))
+        return false;
+    char *build = fill_commands(spec, model ? model->resolved.path : NULL, target);
+    Subject *subject = PUSH(run->subjects, run->subject_count);
+    *subject = (Subject){
+        .label = secrets_redact(spec->label),
+        .name = secrets_redact(spec->name),
+        .kind = spec->kind->name,
+        .params = params_json(&spec->params),
+        .build = recorded_command(target, build),
+        .start = recorded_command(target, target->command),
+        /* The bundled engine was not built from the current folder, and names its own commit. */
+        .revision = spec->command ? git_work_tree_revision(target->folder) : (Revision){0},
+        .model = xstrdup(model ? model->resolved.name : asked),
+        .model_hash = model ? xstrdup(model->hash.hex) : NULL,
+        .log_path = xstrdup(target->log.path),
+    };
+    bool ok = !build || build_once(preparer, target, build, subject->label, err);
+    free(build);
+    return ok;
+}
+
+void preparer_release(Preparer *preparer) {
+    for (size_t i = 0; i < preparer->model_count; i++)
+        resolved_model_release(&preparer->models[i].resolved);
+    free(preparer->models);
+    strings_release(&preparer->builds);
+}

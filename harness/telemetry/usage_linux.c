@@ -1,0 +1,97 @@
+#include "harness/telemetry/usage.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+
+/* Fields of /proc/PID/stat, counted from 1. */
+enum { STAT_PARENT = 4, STAT_GROUP = 5, STAT_CHILD_USER = 16, STAT_CHILD_SYSTEM = 17, STAT_FIELDS };
+
+typedef struct {
+    char text[4096];
+} ProcFile;
+
+/* Leaves the text empty if the process has gone. */
+static void read_proc(pid_t pid, const char *name, ProcFile *file) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, name);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? 0 : read(fd, file->text, sizeof file->text - 1);
+    file->text[size > 0 ? size : 0] = '\0';
+    if (fd >= 0)
+        close(fd);
+}
+
+static void read_stat(pid_t pid, int64_t fields[STAT_FIELDS]) {
+    ProcFile file;
+    read_proc(pid, "stat", &file);
+    /* The name may hold spaces and brackets. The one-letter state follows it. */
+    char *at = strrchr(file.text, ')');
+    at = at && strlen(at) > 3 ? at + 3 : NULL;
+    for (size_t field = STAT_PARENT; field < STAT_FIELDS; field++)
+        fields[field] = at ? strtoll(at, &at, 10) : 0;
+}
+
+static bool holds(const ProcessTree *tree, pid_t pid) {
+    for (size_t i = 0; i < tree->count; i++)
+        if (tree->pids[i] == pid)
+            return true;
+    return false;
+}
+
+void process_tree_scan(ProcessTree *tree, pid_t root) {
+    process_tree_release(tree);
+    DIR *processes = root > 0 ? opendir("/proc") : NULL;
+    if (!processes)
+        return;
+    /* Ids rise until they wrap around, so a parent is nearly always seen before its child. The group finds
+     * orphans, and the parent finds those that made a group of their own. */
+    for (const struct dirent *entry; (entry = readdir(processes));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid <= 0 || (pid < root && getpgid(pid) != root))
+            continue;
+        int64_t fields[STAT_FIELDS];
+        read_stat(pid, fields);
+        if (fields[STAT_GROUP] == root || holds(tree, (pid_t)fields[STAT_PARENT]))
+            *PUSH(tree->pids, tree->count) = pid;
+    }
+    closedir(processes);
+}
+
+int64_t process_tree_cpu_ns(const ProcessTree *tree) {
+    int64_t total_ns = 0, tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
+    for (size_t i = 0; i < tree->count; i++) {
+        /* The clock counts nanoseconds, where stat has only ticks of 10 ms. */
+        clockid_t clock;
+        struct timespec used;
+        if (clock_getcpuclockid(tree->pids[i], &clock) == 0 && clock_gettime(clock, &used) == 0)
+            total_ns += used.tv_sec * NS_PER_S + used.tv_nsec;
+        int64_t fields[STAT_FIELDS];
+        read_stat(tree->pids[i], fields);
+        total_ns += (fields[STAT_CHILD_USER] + fields[STAT_CHILD_SYSTEM]) * tick_ns;
+    }
+    return total_ns;
+}
+
+int64_t process_tree_peak_bytes(const ProcessTree *tree) {
+    static const char KEY[] = "\nVmHWM:";
+    int64_t total = 0;
+    for (size_t i = 0; i < tree->count; i++) {
+        ProcFile file;
+        read_proc(tree->pids[i], "status", &file);
+        const char *line = strstr(file.text, KEY);
+        total += line ? 1024 * strtoll(line + strlen(KEY), NULL, 10) : 0;
+    }
+    return total;
+}
+
+void process_tree_release(ProcessTree *tree) {
+    free(tree->pids);
+    *tree = (ProcessTree){0};
+}

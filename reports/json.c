@@ -1,0 +1,138 @@
+/* JSON, whose members are a contract: add to them, and keep what is there. cJSON writes NaN and infinity
+ * as null. */
+#include <stdlib.h>
+
+#include "reports/report.h"
+
+static void add_machine(cJSON *root, const Host *host) {
+    cJSON *machine = cJSON_AddObjectToObject(root, "machine");
+    json_add_text(machine, "cpu", host->cpu);
+    json_add_text(machine, "cpu_features", host->cpu_features);
+    json_add_size(machine, "allowed_cpus", host->allowed_cpus);
+    json_add_text(machine, "system", host->system);
+}
+
+static void add_subject(cJSON *targets, const Subject *subject) {
+    cJSON *target = json_push_object(targets);
+    json_add_text(target, "target", subject->label);
+    json_add_text(target, "kind", subject->kind);
+    json_add_copy(target, "params", subject->params);
+    json_add_text(target, "model", subject->model);
+    json_add_text(target, "model_hash", subject->model_hash);
+    json_add_text(target, "engine", subject->engine);
+    json_add_text(target, "version", subject->version);
+    json_add_copy(target, "settings", subject->settings);
+    json_add_text(target, "commit", subject->revision.commit);
+    cJSON_AddBoolToObject(target, "dirty", subject->revision.dirty);
+}
+
+/* The case's name, the model, and what was asked of the case and of the target. */
+static void add_request(cJSON *object, const Case *spec, const Subject *subject) {
+    json_add_text(object, "case", spec->name);
+    json_add_text(object, "model", subject->model);
+    cJSON *params = case_params(spec);
+    const cJSON *param = NULL;
+    cJSON_ArrayForEach(param, subject->params) {
+        if (!json_get(params, param->string))
+            json_add_copy(params, param->string, param);
+    }
+    cJSON_AddItemToObject(object, "params", params);
+}
+
+static void add_figures(cJSON *object, const Result *result) {
+    cJSON *metrics = cJSON_AddObjectToObject(object, "metrics"),
+          *units = cJSON_AddObjectToObject(object, "unit");
+    cJSON *absent = cJSON_AddObjectToObject(object, "absent");
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        const Figure *figure = &result->figures[metric];
+        const MetricInfo *info = &METRICS[metric];
+        if (figure->absent) {
+            json_add_text(absent, info->name, figure->absent);
+            continue;
+        }
+        cJSON *entry = cJSON_AddObjectToObject(metrics, info->name);
+        cJSON_AddNumberToObject(entry, "value", figure->value);
+        cJSON_AddNumberToObject(entry, "low", figure->low);
+        cJSON_AddNumberToObject(entry, "high", figure->high);
+        json_add_text(entry, "unit", info->unit);
+        json_add_size(entry, "samples", figure->samples);
+        json_add_text(units, info->name, info->unit);
+    }
+}
+
+/* The mean, for each request, of each timer that the engine reported. */
+static void add_engine_phases(cJSON *object, const Result *result) {
+    cJSON *means = cJSON_AddObjectToObject(object, "engine_phases_ms");
+    double counted = 0;
+    for (size_t i = 0; i < result->sample_count; i++)
+        counted += !result->samples[i].warmup && result->samples[i].phases_ns;
+    for (size_t i = 0; i < result->sample_count; i++) {
+        const cJSON *phase = NULL, *phases = result->samples[i].warmup ? NULL : result->samples[i].phases_ns;
+        cJSON_ArrayForEach(phase, phases) {
+            double mean_ms =
+                json_number(means, phase->string, 0) + cJSON_GetNumberValue(phase) / 1e6 / counted;
+            cJSON_DeleteItemFromObjectCaseSensitive(means, phase->string);
+            cJSON_AddNumberToObject(means, phase->string, mean_ms);
+        }
+    }
+}
+
+static void add_result(cJSON *results, const Run *run, const Measurement *measurement, const Result *result) {
+    cJSON *object = json_push_object(results);
+    json_add_text(object, "target", run->subjects[result->subject].label);
+    add_request(object, &measurement->spec, &run->subjects[result->subject]);
+    add_figures(object, result);
+    add_engine_phases(object, result);
+}
+
+static void add_row(cJSON *rows, const Run *run, const Measurement *measurement, const Row *row) {
+    cJSON *object = json_push_object(rows);
+    add_request(object, &measurement->spec, &run->subjects[measurement->results[HEAD].subject]);
+    json_add_text(object, "metric", METRICS[row->metric].name);
+    json_add_text(object, "unit", METRICS[row->metric].unit);
+    cJSON_AddNumberToObject(object, "base", measurement->results[BASE].figures[row->metric].value);
+    cJSON_AddNumberToObject(object, "head", measurement->results[HEAD].figures[row->metric].value);
+    cJSON_AddNumberToObject(object, "slowdown_pct", row->slowdown.pct);
+    cJSON_AddNumberToObject(object, "low", row->slowdown.low);
+    cJSON_AddNumberToObject(object, "high", row->slowdown.high);
+    json_add_text(object, "verdict", verdict_name(row->verdict));
+    cJSON_AddBoolToObject(object, "gated", row->gated);
+    json_add_text(object, "pairing", measurement->pairing);
+    json_add_size(object, "pairs", row->pairs);
+}
+
+void report_json(const Report *report, Buf *out) {
+    const Run *run = report->run;
+    cJSON *root = cJSON_CreateObject();
+    if (report->failure)
+        json_add_text(root, "error", report->failure);
+    else if (report->compared)
+        json_add_text(root, "verdict", verdict_name(run_verdict(run)));
+    cJSON *rows = report->compared ? cJSON_AddArrayToObject(root, "rows") : NULL;
+    cJSON *results = cJSON_AddArrayToObject(root, "results");
+    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
+         each++) {
+        for (size_t i = 0; each->complete && i < each->row_count; i++)
+            add_row(rows, run, each, &each->rows[i]);
+        for (size_t i = 0; each->complete && i < each->result_count; i++)
+            add_result(results, run, each, &each->results[i]);
+    }
+    cJSON *findings = cJSON_AddArrayToObject(root, "findings");
+    for (size_t i = 0; i < run->finding_count; i++) {
+        cJSON *finding = json_push_object(findings);
+        json_add_text(finding, "code", run->findings[i].code);
+        json_add_text(finding, "evidence", run->findings[i].evidence);
+        json_add_text(finding, "remedy", run->findings[i].remedy);
+    }
+    cJSON *targets = cJSON_AddArrayToObject(root, "targets");
+    for (size_t i = 0; i < run->subject_count; i++)
+        add_subject(targets, &run->subjects[i]);
+    json_add_text(root, "run", run->id);
+    json_add_text(root, "suite", run->suite);
+    cJSON_AddNumberToObject(root, "seed", (double)run->seed);
+    if (report->compared)
+        cJSON_AddNumberToObject(root, "threshold_pct", run->threshold_pct);
+    json_add_text(root, "store", report->store_path);
+    add_machine(root, &run->host);
+    json_emit(out, root);
+}

@@ -1,0 +1,23 @@
+/* What a report says, as plain text in blocks. The terminal and Markdown formats only lay it out and
+ * escape it, so they cannot disagree. */
+#pragma once
+
+#include "reports/report.h"
+
+typedef enum { BLOCK_TITLE, BLOCK_LINES, BLOCK_TABLE, BLOCK_VERDICT } BlockKind;
+
+/* A table's cells go row by row, starting with the headings. Its first `text_columns` are not numbers. */
+typedef struct {
+    BlockKind kind;
+    Strings cells;
+    size_t columns, text_columns;
+} Block;
+
+typedef struct {
+    Block *blocks;
+    size_t block_count;
+} Page;
+
+/* Empty if no case was finished. */
+Page page_of(const Report *report);
+void page_release(Page *page);

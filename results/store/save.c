@@ -1,0 +1,252 @@
+/* Writing a run's records. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/text.h"
+#include "common/base/version.h"
+#include "results/store/sql.h"
+
+static Hash hash_and_release(Buf *text) {
+    Hash hash = hash_bytes(buf_text(text), text->length);
+    hash.hex[16] = '\0';
+    buf_release(text);
+    return hash;
+}
+
+/* Memory is left out: the same machine reports a slightly different amount under each kernel. */
+static Hash hardware_key(const Host *host) {
+    Buf text = {0};
+    buf_printf(&text, "%s\n%s\n%s\n%zu\n%g", host->architecture, host->cpu, host->cpu_features,
+               host->allowed_cpus, host->limits.cpu_quota);
+    return hash_and_release(&text);
+}
+
+/* From what was asked for, never from what the target chose, so a changed default stays in its series. */
+static Hash series_key(const Run *run, const Subject *subject, const char *case_params) {
+    Buf text = {0};
+    char *params = json_print(subject->params);
+    const char *model = subject->model_hash ? subject->model_hash : subject->model;
+    buf_printf(&text, "%s\n%s\n%s\n%s\n%s", hardware_key(&run->host).hex, model ? model : "", subject->name,
+               params ? params : "", case_params);
+    free(params);
+    return hash_and_release(&text);
+}
+
+static bool save_run(Store *store, const Run *run, Error *err) {
+    const Host *host = &run->host;
+    Hash hardware = hardware_key(host);
+    const Field fields[] = {
+        field_text("id", run->id),
+        field_text("command", run->command),
+        field_text("started", run->started.text),
+        field_text("status", "running"),
+        field_text("tokpace_version", BUILD_VERSION),
+        field_text("suite", run->suite),
+        field_text("suite_text", run->suite_text),
+        field_integer("seed", run->seed),
+        field_real("threshold_pct", run->threshold_pct),
+        field_real("budget_s", run->budget_s),
+        field_text("hardware", hardware.hex),
+        field_text("cpu", host->cpu),
+        field_text("cpu_features", host->cpu_features),
+        field_text("architecture", host->architecture),
+        field_text("system", host->system),
+        field_size("cpus", host->cpus),
+        field_size("allowed_cpus", host->allowed_cpus),
+        field_real("cpu_quota", host->limits.cpu_quota > 0 ? host->limits.cpu_quota : NAN),
+        field_positive("memory_bytes", (int64_t)host->memory_bytes),
+        field_positive("memory_limit_bytes", (int64_t)host->limits.memory_bytes),
+        {0},
+    };
+    return sql_insert(store, "runs", fields, err);
+}
+
+static bool save_subject(Store *store, const Run *run, size_t index, Error *err) {
+    const Subject *subject = &run->subjects[index];
+    char *params = json_print(subject->params), *settings = json_print(subject->settings);
+    const Field key[] = {field_text("run_id", run->id), field_size("target_no", index), {0}};
+    const Field fields[] = {
+        key[0],
+        key[1],
+        field_text("label", subject->label),
+        field_text("name", subject->name),
+        field_text("kind", subject->kind),
+        field_text("params", params),
+        field_text("build_command", subject->build),
+        field_text("start_command", subject->start),
+        field_text("git_commit", subject->revision.commit),
+        field_text("git_parents", subject->revision.parents),
+        subject->revision.commit ? field_integer("git_dirty", subject->revision.dirty)
+                                 : field_text("git_dirty", NULL),
+        field_text("model", subject->model),
+        field_text("model_hash", subject->model_hash),
+        field_text("engine", subject->engine),
+        field_text("engine_version", subject->version),
+        field_text("settings", settings),
+        field_text("log_path", subject->log_path),
+        {0},
+    };
+    int64_t saved = 0;
+    bool ok =
+        sql_run(store, "SELECT count(*) FROM targets WHERE run_id = ? AND target_no = ?", key, &saved, err) &&
+        (saved || sql_insert(store, "targets", fields, err));
+    free(params);
+    free(settings);
+    return ok;
+}
+
+/* `key` is the run, the case and the target. */
+static bool save_sample(Store *store, const Field key[3], const Sample *sample, size_t number, Error *err) {
+    Buf arrivals = {0};
+    for (size_t i = 0; i < sample->arrival_count; i++)
+        buf_printf(&arrivals, "%c[%" PRId64 ",%zu]", i ? ',' : '[', sample->arrivals[i].at_ns,
+                   sample->arrivals[i].tokens);
+    buf_putc(&arrivals, ']');
+    char *phases = json_print(sample->phases_ns);
+    const Field fields[] = {
+        key[0],
+        key[1],
+        key[2],
+        field_size("sample_no", number),
+        field_integer("warmup", sample->warmup),
+        field_size("start_no", sample->start),
+        field_size("block_no", sample->block),
+        field_size("prompt_no", sample->prompt),
+        field_text("sent", sample->sent.text),
+        field_positive("prompt_tokens", (int64_t)sample->prompt_tokens),
+        field_size("tokens", sample->tokens),
+        field_positive("ttft_ns", sample->arrivals[0].at_ns),
+        field_positive("e2e_ns", sample->arrivals[sample->arrival_count - 1].at_ns),
+        field_text("arrivals", arrivals.data),
+        field_positive("load_ns", sample->load_ns),
+        field_positive("cpu_ns", sample->cpu_ns),
+        field_positive("cpu_window_ns", sample->cpu_window_ns),
+        field_positive("rss_bytes", sample->rss_bytes),
+        field_text("output_hash", sample->output.hex),
+        field_text("engine_phases_ns", phases),
+        {0},
+    };
+    bool ok = sql_insert(store, "samples", fields, err);
+    buf_release(&arrivals);
+    free(phases);
+    return ok;
+}
+
+static bool save_figures(Store *store, const Field key[3], const Result *result, Hash series, Error *err) {
+    bool ok = true;
+    for (Metric metric = 0; ok && metric < METRIC_COUNT; metric++) {
+        const Figure *figure = &result->figures[metric];
+        const Field fields[] = {
+            key[0],
+            key[1],
+            key[2],
+            field_text("metric", METRICS[metric].name),
+            field_text("series", series.hex),
+            field_text("unit", METRICS[metric].unit),
+            field_real("value", figure->value),
+            field_real("low", figure->low),
+            field_real("high", figure->high),
+            field_size("samples", figure->samples),
+            field_text("absent", figure->absent),
+            {0},
+        };
+        ok = sql_insert(store, "figures", fields, err);
+    }
+    return ok;
+}
+
+static bool save_row(Store *store, const Field key[2], const Measurement *measurement, const Row *row,
+                     Error *err) {
+    const Field fields[] = {
+        key[0],
+        key[1],
+        field_text("metric", METRICS[row->metric].name),
+        field_size("base_target_no", measurement->results[BASE].subject),
+        field_size("head_target_no", measurement->results[HEAD].subject),
+        field_integer("gated", row->gated),
+        field_real("slowdown_pct", row->slowdown.pct),
+        field_real("low", row->slowdown.low),
+        field_real("high", row->slowdown.high),
+        field_text("verdict", verdict_name(row->verdict)),
+        field_size("pairs", row->pairs),
+        field_size("blocks", row->blocks),
+        {0},
+    };
+    return sql_insert(store, "comparisons", fields, err);
+}
+
+/* Of a case that was cut short, only the samples are kept. */
+static bool save_measurement(Store *store, const Run *run, size_t index, Error *err) {
+    const Measurement *measurement = &run->measurements[index];
+    cJSON *json = case_params(&measurement->spec);
+    char *params = json_print(json);
+    Field key[3] = {field_text("run_id", run->id), field_size("case_no", index)};
+    const Field fields[] = {
+        key[0],
+        key[1],
+        field_text("name", measurement->spec.name),
+        field_text("params", params),
+        field_text("pairing", measurement->pairing),
+        field_integer("complete", measurement->complete),
+        field_real("elapsed_s", measurement->elapsed_s),
+        {0},
+    };
+    bool ok = sql_insert(store, "cases", fields, err);
+    for (const Result *result = measurement->results;
+         ok && result < measurement->results + measurement->result_count; result++) {
+        key[2] = field_size("target_no", result->subject);
+        ok = save_subject(store, run, result->subject, err);
+        for (size_t i = 0; ok && i < result->sample_count; i++)
+            ok = save_sample(store, key, &result->samples[i], i, err);
+        if (ok && measurement->complete)
+            ok = save_figures(store, key, result, series_key(run, &run->subjects[result->subject], params),
+                              err);
+    }
+    for (size_t i = 0; ok && measurement->complete && i < measurement->row_count; i++)
+        ok = save_row(store, key, measurement, &measurement->rows[i], err);
+    free(params);
+    cJSON_Delete(json);
+    return ok;
+}
+
+static bool save_findings(Store *store, const Run *run, size_t first, Error *err) {
+    bool ok = true;
+    for (size_t i = first; ok && i < run->finding_count; i++) {
+        const Finding *finding = &run->findings[i];
+        const Field fields[] = {
+            field_text("run_id", run->id),         field_size("finding_no", i),
+            field_text("code", finding->code),     field_text("evidence", finding->evidence),
+            field_text("remedy", finding->remedy), {0}};
+        ok = sql_insert(store, "findings", fields, err);
+    }
+    return ok;
+}
+
+bool store_save(Store *store, const Run *run, size_t index, Error *err) {
+    bool known = text_equal(store->saved_run, run->id);
+    bool ok = sql_script(store, "BEGIN IMMEDIATE", err) && (known || save_run(store, run, err)) &&
+              save_measurement(store, run, index, err) &&
+              save_findings(store, run, known ? store->saved_findings : 0, err);
+    if (!sql_end(store, ok, err))
+        return false;
+    memcpy(store->saved_run, run->id, sizeof run->id);
+    store->saved_findings = run->finding_count;
+    return true;
+}
+
+bool store_finish(Store *store, const Run *run, const char *status, const char *failure, Error *err) {
+    if (!text_equal(store->saved_run, run->id))
+        return true;
+    Timestamp now = clock_timestamp();
+    bool judged = !failure && run->measurements[0].pairing;
+    const Field fields[] = {field_text("finished", now.text),
+                            field_text("status", status),
+                            field_text("error", failure),
+                            field_text("verdict", judged ? verdict_name(run_verdict(run)) : NULL),
+                            field_text("id", run->id),
+                            {0}};
+    return sql_run(store, "UPDATE runs SET finished = ?, status = ?, error = ?, verdict = ? WHERE id = ?",
+                   fields, NULL, err);
+}

@@ -1,0 +1,58 @@
+#include "results/store/schema.h"
+
+#include "common/base/alloc.h"
+
+/* A released migration is never edited: a change is a new one at the end. docs/store.md describes the
+ * tables. */
+static const char *const MIGRATIONS[] = {
+    "CREATE TABLE runs (\n"
+    "  id TEXT PRIMARY KEY, command TEXT NOT NULL, started TEXT NOT NULL, finished TEXT,\n"
+    "  status TEXT NOT NULL, error TEXT, verdict TEXT, tokpace_version TEXT NOT NULL,\n"
+    "  suite TEXT, suite_text TEXT, seed INTEGER, threshold_pct REAL, budget_s REAL,\n"
+    "  hardware TEXT, cpu TEXT, cpu_features TEXT, architecture TEXT, system TEXT,\n"
+    "  cpus INTEGER, allowed_cpus INTEGER, cpu_quota REAL, memory_bytes INTEGER, memory_limit_bytes "
+    "INTEGER);\n"
+
+    "CREATE TABLE targets (\n"
+    "  run_id TEXT NOT NULL REFERENCES runs, target_no INTEGER NOT NULL,\n"
+    "  label TEXT NOT NULL, name TEXT NOT NULL, kind TEXT NOT NULL, params TEXT,\n"
+    "  build_command TEXT, start_command TEXT, git_commit TEXT, git_parents TEXT, git_dirty INTEGER,\n"
+    "  model TEXT, model_hash TEXT, engine TEXT, engine_version TEXT, settings TEXT, log_path TEXT,\n"
+    "  PRIMARY KEY (run_id, target_no));\n"
+
+    "CREATE TABLE cases (\n"
+    "  run_id TEXT NOT NULL REFERENCES runs, case_no INTEGER NOT NULL,\n"
+    "  name TEXT NOT NULL, params TEXT NOT NULL, pairing TEXT, complete INTEGER NOT NULL, elapsed_s REAL,\n"
+    "  PRIMARY KEY (run_id, case_no));\n"
+
+    "CREATE TABLE samples (\n"
+    "  run_id TEXT NOT NULL, case_no INTEGER NOT NULL, target_no INTEGER NOT NULL, sample_no INTEGER NOT "
+    "NULL,\n"
+    "  warmup INTEGER NOT NULL, start_no INTEGER, block_no INTEGER, prompt_no INTEGER, sent TEXT,\n"
+    "  prompt_tokens INTEGER, tokens INTEGER, ttft_ns INTEGER, e2e_ns INTEGER, arrivals TEXT,\n"
+    "  load_ns INTEGER, cpu_ns INTEGER, cpu_window_ns INTEGER, rss_bytes INTEGER,\n"
+    "  output_hash TEXT, engine_phases_ns TEXT,\n"
+    "  PRIMARY KEY (run_id, case_no, target_no, sample_no),\n"
+    "  FOREIGN KEY (run_id, case_no) REFERENCES cases, FOREIGN KEY (run_id, target_no) REFERENCES targets);\n"
+
+    "CREATE TABLE figures (\n"
+    "  run_id TEXT NOT NULL, case_no INTEGER NOT NULL, target_no INTEGER NOT NULL, metric TEXT NOT NULL,\n"
+    "  series TEXT NOT NULL, unit TEXT NOT NULL, value REAL, low REAL, high REAL, samples INTEGER, absent "
+    "TEXT,\n"
+    "  PRIMARY KEY (run_id, case_no, target_no, metric),\n"
+    "  FOREIGN KEY (run_id, case_no) REFERENCES cases, FOREIGN KEY (run_id, target_no) REFERENCES targets);\n"
+    "CREATE INDEX figures_by_series ON figures (series, metric);\n"
+
+    "CREATE TABLE comparisons (\n"
+    "  run_id TEXT NOT NULL, case_no INTEGER NOT NULL, metric TEXT NOT NULL,\n"
+    "  base_target_no INTEGER NOT NULL, head_target_no INTEGER NOT NULL, gated INTEGER NOT NULL,\n"
+    "  slowdown_pct REAL, low REAL, high REAL, verdict TEXT NOT NULL, pairs INTEGER, blocks INTEGER,\n"
+    "  PRIMARY KEY (run_id, case_no, metric), FOREIGN KEY (run_id, case_no) REFERENCES cases);\n"
+
+    "CREATE TABLE findings (\n"
+    "  run_id TEXT NOT NULL REFERENCES runs, finding_no INTEGER NOT NULL,\n"
+    "  code TEXT NOT NULL, evidence TEXT NOT NULL, remedy TEXT NOT NULL,\n"
+    "  PRIMARY KEY (run_id, finding_no));\n",
+};
+
+const Schema STORE_SCHEMA = {MIGRATIONS, COUNT_OF(MIGRATIONS)};

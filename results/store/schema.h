@@ -1,0 +1,14 @@
+/* The store's format. Version N is the result of the first N migrations. */
+#pragma once
+
+#include <stddef.h>
+
+/* "TKPC", in SQLite's application_id. */
+enum { STORE_APPLICATION_ID = 0x544B5043 };
+
+typedef struct {
+    const char *const *migrations;
+    size_t version; /* how many there are */
+} Schema;
+
+extern const Schema STORE_SCHEMA;

@@ -1,0 +1,77 @@
+#include "results/store/sql.h"
+
+#include <math.h>
+#include <sqlite3.h>
+
+Field field_integer(const char *column, int64_t value) {
+    return (Field){column, FIELD_INTEGER, .integer = value};
+}
+
+Field field_size(const char *column, size_t value) {
+    return field_integer(column, (int64_t)value);
+}
+
+Field field_positive(const char *column, int64_t value) {
+    return (Field){column, value > 0 ? FIELD_INTEGER : FIELD_NULL, .integer = value};
+}
+
+Field field_real(const char *column, double value) {
+    return (Field){column, isfinite(value) ? FIELD_REAL : FIELD_NULL, .real = value};
+}
+
+Field field_text(const char *column, const char *value) {
+    return (Field){column, value ? FIELD_TEXT : FIELD_NULL, .text = value};
+}
+
+static bool check(Store *store, int code, Error *err) {
+    return code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE ||
+           FAIL(err, "cannot use the store %s: %s", store->path, sqlite3_errmsg(store->db));
+}
+
+bool sql_script(Store *store, const char *sql, Error *err) {
+    return check(store, sqlite3_exec(store->db, sql, NULL, NULL, NULL), err);
+}
+
+static int bind(sqlite3_stmt *statement, int index, const Field *field) {
+    switch (field->type) {
+    case FIELD_INTEGER:
+        return sqlite3_bind_int64(statement, index, field->integer);
+    case FIELD_REAL:
+        return sqlite3_bind_double(statement, index, field->real);
+    case FIELD_TEXT:
+        return sqlite3_bind_text(statement, index, field->text, -1, SQLITE_STATIC);
+    default:
+        return sqlite3_bind_null(statement, index);
+    }
+}
+
+bool sql_run(Store *store, const char *sql, const Field *fields, int64_t *first, Error *err) {
+    sqlite3_stmt *statement = NULL;
+    bool ok = check(store, sqlite3_prepare_v2(store->db, sql, -1, &statement, NULL), err);
+    for (int i = 0; ok && fields && fields[i].column; i++)
+        ok = check(store, bind(statement, i + 1, &fields[i]), err);
+    ok = ok && check(store, sqlite3_step(statement), err);
+    if (ok && first)
+        *first = sqlite3_column_int64(statement, 0);
+    sqlite3_finalize(statement);
+    return ok;
+}
+
+bool sql_insert(Store *store, const char *table, const Field *fields, Error *err) {
+    Buf sql = {0};
+    buf_printf(&sql, "INSERT INTO %s (", table);
+    for (const Field *field = fields; field->column; field++)
+        buf_printf(&sql, "%s%s", field->column, field[1].column ? ", " : ") VALUES (");
+    for (const Field *field = fields; field->column; field++)
+        buf_puts(&sql, field[1].column ? "?, " : "?)");
+    bool ok = sql_run(store, sql.data, fields, NULL, err);
+    buf_release(&sql);
+    return ok;
+}
+
+bool sql_end(Store *store, bool ok, Error *err) {
+    if (ok && sql_script(store, "COMMIT", err))
+        return true;
+    sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+    return false;
+}

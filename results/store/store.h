@@ -1,0 +1,24 @@
+/* The results store: one SQLite file. Each save is one transaction, so whatever was saved survives a crash.
+ * Order: store_open; store_save after each case; store_finish; store_close. */
+#pragma once
+
+#include "common/record/run.h"
+#include "results/store/schema.h"
+
+typedef struct {
+    struct sqlite3 *db;
+    char *path;
+    char saved_run[sizeof((Run *)0)->id]; /* the run that has its row already */
+    size_t saved_findings;
+} Store;
+
+/* Makes the file if it is missing or empty, and migrates an older one. A file that is not a store, or is
+ * from a newer version, is refused without being written to. Close `store` afterwards, even on failure. */
+bool store_open(Store *store, const char *path, const Schema *schema, Error *err);
+/* Saves measurement `index`, with the run and its targets if they are new, and any new findings. */
+bool store_save(Store *store, const Run *run, size_t index, Error *err);
+/* Records how the run ended. A run of which nothing was saved leaves no trace. `failure` may be NULL. */
+bool store_finish(Store *store, const Run *run, const char *status, const char *failure, Error *err);
+/* How many samples have been saved, as far as can be told without counting them. */
+bool store_sample_total(Store *store, uint64_t *total, Error *err);
+void store_close(Store *store);

@@ -1,0 +1,166 @@
+#include "suites/project.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/git.h"
+#include "common/base/text.h"
+#include "common/modelfile/resolve.h"
+
+const Option SETTINGS_OPTIONS[] = {
+    {"suite", "NAME|FILE", OPTION_TEXT, offsetof(Settings, suite),
+     "what to measure; 'tokpace suites' lists them", 0, 0},
+    {"model", "M", OPTION_TEXT, offsetof(Settings, model), MODEL_HELP, 0, 0},
+    {"db", "FILE", OPTION_TEXT, offsetof(Settings, db), "the store (.tokpace/results.db)", 0, 0},
+    {"threshold", "PCT", OPTION_PERCENT, offsetof(Settings, threshold_pct),
+     "the smallest slowdown that counts (3)", 0, 1e4},
+    {"budget", "TIME", OPTION_SECONDS, offsetof(Settings, budget_s),
+     "the most time for one case (120s in a comparison)", 1e-3, 1e6},
+    {"timeout", "TIME", OPTION_SECONDS, offsetof(Settings, timeout_s),
+     "how long a target may be silent before it counts as hung", 1e-3, 1e6},
+    {0},
+};
+
+static const Option PROJECT_KEYS[] = {
+    {"suite_folder", "FOLDER", OPTION_TEXT, offsetof(Project, suite_folder),
+     "suites that add to or replace ours", 0, 0},
+    {0},
+};
+
+static const Option TARGET_KEYS[] = {
+    {"kind", "KIND", OPTION_TEXT, offsetof(TargetDefinition, kind), "how to talk to it", 0, 0},
+    {"build", "COMMAND", OPTION_TEXT, offsetof(TargetDefinition, build), "run once, before any measuring", 0,
+     0},
+    {"start", "COMMAND", OPTION_TEXT, offsetof(TargetDefinition, start), "starts the target", 0, 0},
+    {"model", "M", OPTION_TEXT, offsetof(TargetDefinition, model), "this target's default model", 0, 0},
+    {"env", "NAME=VALUE", OPTION_LIST, offsetof(TargetDefinition, env), "set for its commands", 0, 0},
+    {"param", "NAME=VALUE", OPTION_LIST, offsetof(TargetDefinition, params), "a placeholder's default", 0, 0},
+    {"start_timeout", "TIME", OPTION_SECONDS, offsetof(TargetDefinition, start_timeout_s),
+     "time to get ready", 1e-3, 1e6},
+    {0},
+};
+static const OptionGroup TARGET_GROUPS[] = {{TARGET_KEYS, 0}, {0}};
+
+static void anchor(Project *project, const char **path) {
+    if (!*path)
+        return;
+    const char *in_home = text_env("HOME") ? text_after(*path, "~/") : NULL;
+    strings_adopt(&project->paths,
+                  in_home ? path_join(text_env("HOME"), in_home) : path_join(project->folder, *path));
+    *path = project->paths.items[project->paths.count - 1];
+}
+
+static void anchor_model(Project *project, const char **model) {
+    if (*model && model_name_is_path(*model))
+        anchor(project, model);
+}
+
+static bool is_word(const char *text, size_t length, const char *marks) {
+    for (size_t i = 0; i < length; i++)
+        if (!isalnum((unsigned char)text[i]) && !strchr(marks, text[i]))
+            return false;
+    return length > 0;
+}
+
+static bool check_assignments(const Ini *ini, const IniSection *section, Error *err) {
+    for (const IniEntry *entry = section->entries; entry < section->entries + section->entry_count; entry++) {
+        size_t length = strcspn(entry->value, "=");
+        if ((text_same_name(entry->key, "env") || text_same_name(entry->key, "param")) &&
+            (!entry->value[length] || !is_word(entry->value, length, "_"))) {
+            error_set(err, "%s takes NAME=VALUE, one to a line", entry->key);
+            return FAIL_AT_LINE(err, ini, entry->line);
+        }
+    }
+    return true;
+}
+
+static bool read_target(Project *project, const IniSection *section, Error *err) {
+    TargetDefinition *target = PUSH(project->targets, project->target_count);
+    *target = (TargetDefinition){.name = section->name, .line = section->line, .kind = "driver"};
+    if (!ini_apply(&project->ini, section, TARGET_GROUPS, target, err) ||
+        !check_assignments(&project->ini, section, err))
+        return false;
+    anchor_model(project, &target->model);
+    bool ok =
+        (is_word(target->name, strlen(target->name), "_-.") ||
+         FAIL(err, "a target needs a name of letters, digits, '_', '-' and '.', as in [target mine]")) &&
+        (target->start || FAIL(err, "the target %s has no start command", target->name));
+    return ok || FAIL_AT_LINE(err, &project->ini, section->line);
+}
+
+static bool read_section(Project *project, const IniSection *section, Error *err) {
+    static const OptionGroup GROUPS[] = {
+        {SETTINGS_OPTIONS, offsetof(Project, defaults)}, {PROJECT_KEYS, 0}, {0}};
+    if (text_same_name(section->kind, "target"))
+        return read_target(project, section, err);
+    if (!text_same_name(section->kind, "defaults") || *section->name) {
+        error_set(err, "unknown section [%s%s%s]; this file has [defaults] and [target NAME]", section->kind,
+                  *section->name ? " " : "", section->name);
+        return FAIL_AT_LINE(err, &project->ini, section->line);
+    }
+    if (!ini_apply(&project->ini, section, GROUPS, project, err))
+        return false;
+    Settings *defaults = &project->defaults;
+    anchor_model(project, &defaults->model);
+    anchor(project, &defaults->db);
+    anchor(project, &project->suite_folder);
+    if (defaults->suite && strpbrk(defaults->suite, "/."))
+        anchor(project, &defaults->suite);
+    if (!project->suite_folder || file_is_folder(project->suite_folder))
+        return true;
+    error_set(err, "suite_folder: %s is not a folder", project->suite_folder);
+    return FAIL_AT_LINE(err, &project->ini, ini_line_of(section, "suite_folder"));
+}
+
+/* No other folder above is searched: the file holds commands, and it might be someone else's. */
+static char *find_file(void) {
+    if (file_exists(PROJECT_FILE))
+        return xstrdup(PROJECT_FILE);
+    char *top = git_top_folder(), *path = top ? path_join(top, PROJECT_FILE) : NULL;
+    free(top);
+    if (path && file_exists(path))
+        return path;
+    free(path);
+    return NULL;
+}
+
+bool project_load(Project *project, const char *path, Error *err) {
+    char *found = path ? xstrdup(path) : find_file();
+    *project = (Project){.folder = found ? path_parent(found) : xstrdup("."), .defaults = SETTINGS_UNSET};
+    bool ok = !found || ini_read(&project->ini, found, err);
+    for (size_t i = 0; ok && i < project->ini.section_count; i++)
+        ok = read_section(project, &project->ini.sections[i], err);
+    free(found);
+    return ok;
+}
+
+Settings project_settings(const Project *project, Settings given) {
+    const Settings *defaults = &project->defaults;
+    return (Settings){
+        .model = given.model ? given.model : defaults->model,
+        .suite = given.suite ? given.suite : defaults->suite,
+        .db = given.db ? given.db : defaults->db,
+        .threshold_pct = given.threshold_pct >= 0 ? given.threshold_pct : defaults->threshold_pct,
+        .budget_s = given.budget_s > 0 ? given.budget_s : defaults->budget_s,
+        .timeout_s = given.timeout_s > 0 ? given.timeout_s : defaults->timeout_s,
+    };
+}
+
+const TargetDefinition *project_target(const Project *project, const char *name) {
+    for (size_t i = 0; i < project->target_count; i++)
+        if (text_same_name(project->targets[i].name, name))
+            return &project->targets[i];
+    return NULL;
+}
+
+void project_release(Project *project) {
+    for (size_t i = 0; i < project->target_count; i++)
+        options_release(TARGET_GROUPS, &project->targets[i]);
+    free(project->targets);
+    free(project->folder);
+    strings_release(&project->paths);
+    ini_release(&project->ini);
+    *project = (Project){0};
+}

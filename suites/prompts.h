@@ -1,0 +1,28 @@
+/* Requests with natural text. A seed and a request's number decide it completely.
+ *
+ * A prefix cache would make a repeated prompt look many times faster, so each prompt opens with the next
+ * word of a fixed cycle, in which no two words start with the same token. The seed says where to begin. */
+#pragma once
+
+#include "common/base/buf.h"
+#include "common/record/case.h"
+
+typedef struct {
+    Strings openers, passages;
+} Prompts;
+
+typedef struct {
+    size_t number;
+    char *prompt;  /* has at least prompt_tokens tokens, in any vocabulary */
+    char *context; /* NULL at depth 0 */
+    size_t prompt_tokens, context_tokens, max_tokens;
+    uint32_t seed;
+    Sampling sampling;
+} Request;
+
+void prompts_init(Prompts *prompts);
+/* A seed made from `entropy` that begins the cycle after `used` words, so that runs follow each other. */
+int64_t prompts_fresh_seed(const Prompts *prompts, uint64_t entropy, uint64_t used);
+Request prompts_request(const Prompts *prompts, const Case *spec, int64_t seed, size_t number);
+void request_release(Request *request);
+void prompts_release(Prompts *prompts);

@@ -1,0 +1,201 @@
+#include "suites/suite.h"
+
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "suites/builtin.h"
+
+/* One section's values. */
+typedef struct {
+    Case spec;
+    const char *description, *gate;
+} Keys;
+
+static const Option KEYS[] = {
+    {"description", "TEXT", OPTION_TEXT, offsetof(Keys, description), "what it is for", 0, 0},
+    {"time", "TIME", OPTION_SECONDS, offsetof(Keys, spec.time_s), "how long a run measures the case", 0, 1e6},
+    {"min_samples", "N", OPTION_INTEGER, offsetof(Keys, spec.min_samples), "taken even past the time", 1,
+     1e5},
+    {"max_samples", "N", OPTION_INTEGER, offsetof(Keys, spec.max_samples), "ends the case early", 1, 1e5},
+    {"warmup", "N", OPTION_INTEGER, offsetof(Keys, spec.warmup), "requests that are not counted", 0, 1000},
+    {"gate", "METRICS", OPTION_TEXT, offsetof(Keys, gate), "the metrics that decide a comparison", 0, 0},
+    {0},
+};
+
+static const Case DEFAULTS = {
+    .sampling = SAMPLING_DEFAULTS,
+    .gate = METRIC_BIT(METRIC_TTFT_MS) | METRIC_BIT(METRIC_GEN_TPS),
+    .warmup = 1,
+    .min_samples = 6,
+    .max_samples = 30,
+    .time_s = 10,
+};
+
+static bool parse_gate(const char *list, MetricSet *gate, Error *err) {
+    Strings names = {0};
+    strings_split(&names, list, ", \t");
+    bool ok = names.count || FAIL(err, "gate names no metric");
+    *gate = 0;
+    for (size_t i = 0; ok && i < names.count; i++) {
+        Metric metric;
+        ok = metric_parse(names.items[i], &metric, err) &&
+             (METRICS[metric].direction ||
+              FAIL(err, "%s cannot be gated: neither more nor less is slower", names.items[i]));
+        *gate |= ok ? METRIC_BIT(metric) : 0;
+    }
+    strings_release(&names);
+    return ok;
+}
+
+static bool read_keys(const Ini *ini, const IniSection *section, Keys *keys, Error *err) {
+    static const OptionGroup GROUPS[] = {{KEYS, 0}, {SAMPLING_OPTIONS, offsetof(Keys, spec.sampling)}, {0}};
+    Case *spec = &keys->spec;
+    if (!ini_apply(ini, section, GROUPS, keys, err))
+        return false;
+    if (keys->gate && !parse_gate(keys->gate, &spec->gate, err))
+        return FAIL_AT_LINE(err, ini, ini_line_of(section, "gate"));
+    if (spec->min_samples <= spec->max_samples)
+        return true;
+    /* A limit that this section sets moves the one that it inherits. */
+    bool sets_min = ini_line_of(section, "min_samples") != section->line;
+    if (sets_min && ini_line_of(section, "max_samples") != section->line) {
+        error_set(err, "min_samples is above max_samples");
+        return FAIL_AT_LINE(err, ini, ini_line_of(section, "min_samples"));
+    }
+    spec->min_samples = spec->max_samples = sets_min ? spec->min_samples : spec->max_samples;
+    return true;
+}
+
+static const Case *find_case(const Case *cases, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (text_equal(cases[i].name, name))
+            return &cases[i];
+    return NULL;
+}
+
+static bool read_case(Suite *suite, const IniSection *section, Error *err) {
+    Keys keys = {.spec = suite->defaults};
+    if (!case_set_name(&keys.spec, section->name, err) ||
+        (find_case(suite->cases, suite->case_count, keys.spec.name) &&
+         !FAIL(err, "the case %s is listed twice", keys.spec.name)))
+        return FAIL_AT_LINE(err, &suite->ini, section->line);
+    if (!read_keys(&suite->ini, section, &keys, err))
+        return false;
+    *PUSH(suite->cases, suite->case_count) = keys.spec;
+    return true;
+}
+
+static bool read_sections(Suite *suite, Error *err) {
+    const Ini *ini = &suite->ini;
+    const IniSection *end = ini->sections + ini->section_count;
+    Keys keys = {.spec = DEFAULTS, .description = ""};
+    for (const IniSection *section = ini->sections; section < end; section++) {
+        if (text_same_name(section->kind, "case"))
+            continue;
+        if (!text_same_name(section->kind, "suite") || *section->name) {
+            error_set(err, "unknown section [%s%s%s]; a suite has [suite] and [case NAME]", section->kind,
+                      *section->name ? " " : "", section->name);
+            return FAIL_AT_LINE(err, ini, section->line);
+        }
+        if (!read_keys(ini, section, &keys, err))
+            return false;
+    }
+    suite->defaults = keys.spec;
+    suite->description = keys.description;
+    for (const IniSection *section = ini->sections; section < end; section++)
+        if (text_same_name(section->kind, "case") && !read_case(suite, section, err))
+            return false;
+    return suite->case_count || FAIL(err, "%s lists no case; add a line such as [case pp512]", ini->origin);
+}
+
+static void add_suite_name(Strings *names, const char *file) {
+    char *name = xstrndup(file, strlen(file) - (text_ends_with(file, ".ini") ? strlen(".ini") : 0));
+    if (text_ends_with(file, ".ini") && !strings_contain(names, name))
+        strings_add(names, name);
+    free(name);
+}
+
+void suite_names(const char *folder, Strings *names) {
+    for (const BuiltinFile *file = BUILTIN_FILES; file->path; file++)
+        add_suite_name(names, file->path);
+    Strings files = {0};
+    if (folder)
+        file_list(folder, &files);
+    for (size_t i = 0; i < files.count; i++)
+        add_suite_name(names, files.items[i]);
+    strings_release(&files);
+}
+
+bool suite_load(Suite *suite, const char *name, const char *folder, Error *err) {
+    *suite = (Suite){.name = xstrdup(name)};
+    char *file = xprintf("%s.ini", name), *own = folder ? path_join(folder, file) : NULL;
+    bool ok = false;
+    if (own && file_exists(own)) {
+        ok = ini_read(&suite->ini, own, err);
+    } else if (builtin_text(file)) {
+        ok = ini_parse(&suite->ini, file, builtin_text(file), err);
+    } else if (file_exists(name) || strpbrk(name, "/.")) {
+        ok = ini_read(&suite->ini, name, err);
+    } else {
+        Strings known = {0};
+        suite_names(folder, &known);
+        text_unknown(err, "suite", name, &known);
+    }
+    free(own);
+    free(file);
+    return ok && read_sections(suite, err);
+}
+
+/* Gives `spec` the sampler and the gate of the built-in case with its name. */
+static bool borrow_label(const Suite *suite, Case *spec, Error *err) {
+    Strings names = {0}, known = {0};
+    suite_names(NULL, &names);
+    for (size_t i = 0; i < suite->case_count; i++)
+        strings_add(&known, suite->cases[i].name);
+    bool found = false;
+    for (size_t i = 0; !found && i < names.count; i++) {
+        Suite other;
+        suite_load(&other, names.items[i], NULL, err);
+        for (const Case *each = other.cases; each < other.cases + other.case_count; each++)
+            if (text_equal(each->name, spec->name)) {
+                spec->sampling = each->sampling;
+                spec->gate = each->gate;
+                found = true;
+            } else if (strchr(each->name, ':') && !strings_contain(&known, each->name)) {
+                strings_add(&known, each->name);
+            }
+        suite_release(&other);
+    }
+    if (!found)
+        text_unknown(err, "labelled case", spec->name, &known);
+    strings_release(&known);
+    strings_release(&names);
+    return found;
+}
+
+bool suite_select(Suite *suite, const Strings *names, Error *err) {
+    Case *chosen = NULL;
+    size_t count = 0;
+    bool ok = true;
+    for (size_t i = 0; ok && i < names->count; i++) {
+        Case spec = suite->defaults;
+        ok = case_set_name(&spec, names->items[i], err);
+        const Case *listed = ok ? find_case(suite->cases, suite->case_count, spec.name) : NULL;
+        ok = ok && (listed || !strchr(spec.name, ':') || borrow_label(suite, &spec, err));
+        if (ok && !find_case(chosen, count, spec.name))
+            *PUSH(chosen, count) = listed ? *listed : spec;
+    }
+    free(suite->cases);
+    suite->cases = chosen;
+    suite->case_count = count;
+    return ok;
+}
+
+void suite_release(Suite *suite) {
+    ini_release(&suite->ini);
+    free(suite->name);
+    free(suite->cases);
+    *suite = (Suite){0};
+}

@@ -1,0 +1,24 @@
+/* A suite: the cases to measure, read from an INI file. See docs/suites.md for the format. */
+#pragma once
+
+#include "common/base/ini.h"
+#include "common/record/case.h"
+
+typedef struct {
+    char *name;
+    const char *description;
+    Ini ini;
+    Case defaults; /* from [suite], for a case that the suite does not list */
+    Case *cases;
+    size_t case_count;
+} Suite;
+
+/* `name` is tried as NAME.ini in `folder` (which may be NULL), as a built-in suite, and as a file.
+ * Release `suite` afterwards, even on failure. */
+bool suite_load(Suite *suite, const char *name, const char *folder, Error *err);
+/* Adds the names of the built-in suites and of those in `folder`. */
+void suite_names(const char *folder, Strings *names);
+/* Keeps only the named cases, in that order. One that the suite does not list gets its defaults, unless
+ * it has a label: that stands for settings, so it must be in this suite or a built-in one. */
+bool suite_select(Suite *suite, const Strings *names, Error *err);
+void suite_release(Suite *suite);
