@@ -1,0 +1,38 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+set(environment "TOKPACE_BIN=${PROJECT_BINARY_DIR}/bin" "TOKPACE_SHARED=${PROJECT_SOURCE_DIR}/../shared"
+                "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}" PYTHONDONTWRITEBYTECODE=1)
+
+add_library(test_support STATIC support/support.c)
+target_link_libraries(test_support PUBLIC common PkgConfig::CMOCKA)
+
+# Every FOLDER/test_NAME.c or .py is the test FOLDER.NAME. One that cannot run here exits with 77.
+file(GLOB test_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" test_*.py */test_*.c */test_*.py)
+list(FILTER test_files EXCLUDE REGEX "^reference/")
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(FILTER test_files EXCLUDE REGEX "avx")
+endif()
+foreach(file IN LISTS test_files)
+  string(REGEX REPLACE "test_(.*)\\.(c|py)$" "\\1" name "${file}")
+  string(REPLACE "/" "." name "${name}")
+  if(file MATCHES "\\.py$")
+    add_test(NAME ${name} COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/${file}")
+  else()
+    add_executable(${name} ${file})
+    target_link_libraries(${name} test_support)
+    add_test(NAME ${name} COMMAND ${name})
+    if(file MATCHES "^engine/")
+      target_link_libraries(${name} engine)
+    else()
+      target_link_libraries(${name} harness)
+    endif()
+  endif()
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 900)
+endforeach()
+
+if(TARGET engine.avx512_emulated)
+  target_include_directories(engine.avx512_emulated BEFORE PRIVATE engine/emulated)
+  target_compile_options(engine.avx512_emulated PRIVATE -O1 -Wno-psabi)
+endif()

@@ -1,0 +1,25 @@
+"""tokpace's own targets, measured. Run it on an idle machine: ./dev bench [NAME...]"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from bench import accuracy, cost, speed
+from bench.report import Sheet
+
+BENCHMARKS = {
+    "accuracy": accuracy.known_delays,
+    "harness": cost.harness,
+    "memory": cost.engine_memory,
+    "vector": speed.vector_against_portable,
+    "quick": speed.quick_suite,
+}
+
+names = sys.argv[1:] or list(BENCHMARKS)
+if not set(names) <= set(BENCHMARKS):
+    sys.exit(f"choose from {', '.join(BENCHMARKS)}")
+with tempfile.TemporaryDirectory() as folder:
+    sheet = Sheet(Path(folder))
+    for name in names:
+        BENCHMARKS[name](sheet)
+sys.exit(sheet.missed > 0)

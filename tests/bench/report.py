@@ -1,0 +1,29 @@
+import json
+import subprocess
+
+from support.programs import BIN
+
+
+class Sheet:
+    """Runs tokpace in a scratch folder, and prints each figure beside its target."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.missed = 0
+
+    def start(self, *args):
+        command = [BIN / "tokpace", *map(str, args), "--format", "json"]
+        return subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE)
+
+    def finish(self, process):
+        report = json.loads(process.communicate()[0])
+        if "error" in report:
+            raise SystemExit(2)
+        return report
+
+    def tokpace(self, *args):
+        return self.finish(self.start(*args))
+
+    def add(self, what, measured, target, met):
+        self.missed += not met
+        print(f"{what:<46} {measured:<28} {target:<22} {'met' if met else 'MISSED'}", flush=True)

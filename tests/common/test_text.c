@@ -1,0 +1,68 @@
+#include "common/base/child.h"
+#include "common/base/json.h"
+#include "common/base/secrets.h"
+#include "common/base/utf8.h"
+#include "tests/support/support.h"
+
+TEST(a_split_character_waits_and_a_broken_one_is_replaced) {
+    Buf out = {0};
+    assert_int_equal(utf8_add_valid(&out, "a\xE2\x82", 3, true), 1);
+    assert_string_equal(out.data, "a");
+    /* An overlong slash, a surrogate, and a character that never ends. */
+    const char broken[] = "\xC0\xAF|\xED\xA0\x80|\xE2\x82\xAC|\xF0\x9F";
+    utf8_add_valid(&out, broken, strlen(broken), false);
+    assert_string_equal(out.data, "a\uFFFD\uFFFD|\uFFFD\uFFFD\uFFFD|\u20AC|\uFFFD\uFFFD");
+    buf_release(&out);
+}
+
+TEST(shown_text_cannot_steer_a_terminal) {
+    Buf out = {0};
+    utf8_add_printable(&out, "a\033[2J\r\xC2\x9B\n\u00E9", "\n");
+    assert_string_equal(out.data, "a [2J  \n\u00E9");
+    buf_release(&out);
+}
+
+TEST(a_quoted_word_reaches_the_command_unchanged) {
+    const char *words[] = {"", "two words", "it's", "$(echo no) `echo no` $HOME \\ * ~", "a\nb"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        Buf command = {0}, output = {0};
+        buf_puts(&command, "printf %s ");
+        shell_quote(&command, words[i]);
+        assert_true(child_capture(command.data, NULL, &output));
+        assert_string_equal(buf_text(&output), words[i]);
+        buf_release(&command);
+        buf_release(&output);
+    }
+}
+
+TEST(json_with_anything_after_it_is_refused) {
+    assert_null(json_parse("{} x", 4));
+    assert_null(json_parse("{}{}", 4));
+    cJSON *json = json_parse("{} \r", 4);
+    assert_non_null(json);
+    cJSON_Delete(json);
+}
+
+TEST(secrets_are_removed_and_settings_are_kept) {
+    setenv("SOME_API_KEY", "from-the-environment", 1);
+    const char *cases[][2] = {
+        {"HF_TOKEN=hf_abcdefghij run --x", "HF_TOKEN=*** run --x"},
+        {"run --api-key 'sk long key' --password=a b", "run --api-key '***' --password=*** b"},
+        {"curl -H 'Authorization: Bearer abcdefghij' https://me:pw@host/a@b",
+         "curl -H 'Authorization: Bearer ***' https://me:***@host/a@b"},
+        {"{\"api_key\":\"abc\\\"defghij\",\"secret\":12,\"n\":1}",
+         "{\"api_key\":\"***\",\"secret\":12,\"n\":1}"},
+        {"run from-the-environment", "run ***"},
+        {"run --ms-per-token 5 --tokenizer tokenizer.json --api-key $SOME_API_KEY", NULL},
+        {"unknown key something-long at http://host:8080/", NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *redacted = secrets_redact(cases[i][0]);
+        assert_string_equal(redacted, cases[i][1] ? cases[i][1] : cases[i][0]);
+        free(redacted);
+    }
+}
+
+RUN_TESTS(T(a_split_character_waits_and_a_broken_one_is_replaced), T(shown_text_cannot_steer_a_terminal),
+          T(a_quoted_word_reaches_the_command_unchanged), T(json_with_anything_after_it_is_refused),
+          T(secrets_are_removed_and_settings_are_kept))

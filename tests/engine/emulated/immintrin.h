@@ -1,0 +1,28 @@
+/* Stands in for the compiler's header, so that the AVX-512 kernels run on any CPU. The intrinsics are
+ * SIMDe's portable ones; those that older versions of it lack are made from two 256-bit halves. */
+#pragma once
+
+#define SIMDE_NO_NATIVE
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+#include <simde/x86/f16c.h>
+
+#define IN_HALVES(name, Out, In, HalfOut, HalfIn, operation)                                                 \
+    static inline Out name(In whole) {                                                                       \
+        HalfIn in[2];                                                                                        \
+        memcpy(in, &whole, sizeof in);                                                                       \
+        HalfOut halves[2] = {operation(in[0]), operation(in[1])};                                            \
+        Out out;                                                                                             \
+        memcpy(&out, halves, sizeof out);                                                                    \
+        return out;                                                                                          \
+    }
+
+#ifndef _mm512_cvtph_ps
+IN_HALVES(_mm512_cvtph_ps, __m512, __m256i, __m256, __m128i, _mm256_cvtph_ps)
+#endif
+#ifndef _mm512_cvtepu16_epi32
+IN_HALVES(_mm512_cvtepu16_epi32, __m512i, __m256i, __m256i, __m128i, _mm256_cvtepu16_epi32)
+#endif
+#ifndef _mm512_cvtepi32_ps
+IN_HALVES(_mm512_cvtepi32_ps, __m512, __m512i, __m256, __m256i, _mm256_cvtepi32_ps)
+#endif

@@ -1,0 +1,98 @@
+/* However the same tokens are batched, threaded or split over back ends, the logits are the same bits. */
+#include "engine/cpu/cpu.h"
+#include "tests/support/support.h"
+
+enum { TOKENS = 45, VOCAB = 4096, WIDTH = 256, LAYERS = 4 };
+static const LayerRange ALL = {0, LAYERS};
+static ModelFile model;
+static BatchItem items[2 * TOKENS];
+static float expected[TOKENS][VOCAB], got[TOKENS][VOCAB], hidden[TOKENS][WIDTH];
+
+static Backend open_backend(LayerRange layers, size_t threads, const char *isa) {
+    Backend backend;
+    assert_ok(backend_open(&backend, &CPU_BACKEND, &model,
+                           &(BackendConfig){layers, 50, 2, COUNT_OF(items), threads, isa}, &err));
+    return backend;
+}
+
+static void forward(Backend *backend, const BatchItem *first, size_t count, float *logits) {
+    assert_ok(
+        backend_forward(backend, &(Batch){first, count, backend->config.layers, hidden[0], logits}, &err));
+}
+
+/* Leaves the logits of one token at a time, on one thread, in `expected`. */
+static void prepare(const char *type) {
+    model_file_release(&model);
+    assert_ok(model_file_open(&model, tiny_model(type), &err));
+    Backend backend = open_backend(ALL, 1, NULL);
+    for (uint32_t i = 0; i < TOKENS; i++) {
+        items[i] = (BatchItem){(int32_t)(300 + i * 71), i, 0, true};
+        forward(&backend, &items[i], 1, expected[i]);
+    }
+    backend_close(&backend);
+    memset(got, 0, sizeof got);
+}
+
+TEST(a_batch_on_many_threads_equals_single_tokens_on_one) {
+    for (WeightType type = 0; type < WEIGHT_TYPE_COUNT; type++) {
+        prepare(WEIGHT_TYPES[type].name);
+        Backend backend = open_backend(ALL, 3, NULL);
+        forward(&backend, items, 30, got[0]);
+        forward(&backend, items + 30, TOKENS - 30, got[30]);
+        assert_memory_equal(got, expected, sizeof got);
+        assert_memory_not_equal(got[0], got[1], sizeof got[0]);
+        backend_close(&backend);
+    }
+}
+
+TEST(layers_can_be_split_between_back_ends) {
+    prepare("q8_0");
+    const LayerRange parts[] = {{0, 1}, {1, 3}, {3, LAYERS}};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        Backend backend = open_backend(parts[i], 2, NULL);
+        forward(&backend, items, TOKENS, got[0]);
+        backend_close(&backend);
+    }
+    assert_memory_equal(got, expected, sizeof got);
+}
+
+TEST(sequences_in_one_batch_do_not_see_each_other_or_stale_positions) {
+    prepare("q8_0");
+    BatchItem mixed[2 * TOKENS];
+    for (uint32_t i = 0; i < TOKENS; i++) {
+        mixed[2 * i] = (BatchItem){999, i, 0, false};
+        mixed[2 * i + 1] = (BatchItem){items[i].token, i, 1, true};
+    }
+    Backend backend = open_backend(ALL, 2, NULL);
+    forward(&backend, mixed, COUNT_OF(mixed), got[0]);
+    assert_memory_equal(got, expected, sizeof got);
+    forward(&backend, items, 3, got[0]);
+    assert_memory_equal(got, expected, sizeof got);
+    backend_close(&backend);
+}
+
+TEST(the_vector_path_agrees_with_portable_c) {
+    prepare("f32");
+    Backend backend = open_backend(ALL, 2, "portable");
+    forward(&backend, items, TOKENS, got[0]);
+    for (size_t i = 0; i < TOKENS; i++)
+        for (size_t id = 0; id < VOCAB; id++)
+            assert_near(got[i][id], expected[i][id], 1e-3);
+    backend_close(&backend);
+}
+
+TEST(a_batch_outside_the_configuration_is_refused) {
+    prepare("q8_0");
+    Backend backend = open_backend((LayerRange){0, 2}, 1, NULL);
+    const BatchItem wrong[] = {{VOCAB, 0, 0, false}, {1, 50, 0, false}, {1, 0, 2, false}};
+    const char *causes[] = {"not in the vocabulary", "past the context", "sequence 2"};
+    for (size_t i = 0; i < COUNT_OF(wrong); i++)
+        assert_refused(backend_forward(&backend, &(Batch){&wrong[i], 1, {0, 2}, hidden[0], NULL}, &err),
+                       causes[i]);
+    assert_refused(backend_forward(&backend, &(Batch){items, 1, ALL, NULL, got[0]}, &err), "does not hold");
+    backend_close(&backend);
+}
+
+RUN_TESTS(T(a_batch_on_many_threads_equals_single_tokens_on_one), T(layers_can_be_split_between_back_ends),
+          T(sequences_in_one_batch_do_not_see_each_other_or_stale_positions),
+          T(the_vector_path_agrees_with_portable_c), T(a_batch_outside_the_configuration_is_refused))

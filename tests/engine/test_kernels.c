@@ -1,0 +1,67 @@
+#include <unistd.h>
+
+#include "engine/cpu/check.h"
+#include "engine/cpu/pool.h"
+#include "tests/support/support.h"
+
+TEST(every_supported_level_matches_the_reference) {
+    for (Isa isa = 0; isa < ISA_COUNT && isa_is_supported(isa); isa++) {
+        Kernels kernels = kernels_for(isa);
+        CheckResult results[CHECK_COUNT];
+        kernels_check(&kernels, results);
+        for (size_t i = 0; i < CHECK_COUNT; i++)
+            REQUIRE(results[i].passed && results[i].cases, "%s %s is off by %g", isa_name(isa),
+                    results[i].kernel, results[i].worst_error);
+    }
+}
+
+static void drops_the_last_column(const Product *product) {
+    Product shorter = *product;
+    shorter.columns -= shorter.columns > 1000;
+    kernels_for(ISA_PORTABLE).product[WEIGHT_F32](&shorter);
+}
+
+static void writes_past_its_rows(const Product *product) {
+    kernels_for(ISA_PORTABLE).product[WEIGHT_Q8_0](product);
+    product->out[PANEL_ROWS] = 0;
+}
+
+static void gives_nan_for_odd_lengths(float *values, size_t count, float scale) {
+    kernels_for(ISA_PORTABLE).softmax(values, count, scale);
+    values[0] = count == 9 ? NAN : values[0];
+}
+
+TEST(the_checker_finds_planted_faults_and_blames_only_them) {
+    Kernels kernels = kernels_for(ISA_PORTABLE);
+    kernels.product[WEIGHT_F32] = drops_the_last_column;
+    kernels.product[WEIGHT_Q8_0] = writes_past_its_rows;
+    kernels.softmax = gives_nan_for_odd_lengths;
+    CheckResult results[CHECK_COUNT];
+    assert_false(kernels_check(&kernels, results));
+    for (size_t i = 0; i < CHECK_COUNT; i++)
+        assert_int_equal(results[i].passed,
+                         i != WEIGHT_F32 && i != WEIGHT_Q8_0 && strcmp(results[i].kernel, "softmax") != 0);
+}
+
+static void count_visits(void *visits, size_t begin, size_t end, size_t thread) {
+    for (size_t i = begin; i < end; i++)
+        ((size_t *)visits)[i] += thread < 5;
+}
+
+TEST(the_pool_does_each_item_once_awake_or_asleep) {
+    enum { ITEMS = 97, JOBS = 20000 };
+    size_t visits[ITEMS] = {0};
+    Pool *pool = pool_new(5, &err);
+    for (size_t job = 0; job < JOBS; job++) {
+        pool_for(pool, ITEMS, 1 + job % 100, count_visits, visits);
+        if (job % 2000 == 0)
+            usleep(20000);
+    }
+    pool_free(pool);
+    for (size_t i = 0; i < ITEMS; i++)
+        assert_int_equal(visits[i], JOBS);
+}
+
+RUN_TESTS(T(every_supported_level_matches_the_reference),
+          T(the_checker_finds_planted_faults_and_blames_only_them),
+          T(the_pool_does_each_item_once_awake_or_asleep))

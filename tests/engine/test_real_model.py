@@ -1,0 +1,46 @@
+"""The default model, from the real hub. It is downloaded only in CI; elsewhere it must be in the cache."""
+
+import json
+import os
+import subprocess
+import unittest
+
+from support.programs import BIN, REAL, ROOT, ProgramTest, skip_all
+
+# What transformers generates in F32. reference/test_transformers.py holds this file to that.
+RECORDED = json.loads((ROOT / "tests/engine/smollm2_greedy.json").read_text())
+
+
+class RealModel(ProgramTest):
+    uses_real_hub = True
+
+    def test_64_greedy_tokens_are_those_of_transformers(self):
+        self.assertEqual(self.generate(REAL, RECORDED["prompt"], 64)["ids"], RECORDED["ids"])
+
+    def test_the_quantised_default_reads_and_answers(self):
+        result = self.generate(REAL + ":q8_0", "The capital of France is", 2)
+        self.assertEqual((result["prompt_ids"], result["text"]), ([504, 3575, 282, 4649, 314], " Paris."))
+
+    def test_the_main_job(self):
+        report = self.json("run", "--samples", 1)
+        self.assertEqual((report["suite"], report["results"][0]["model"]), ("quick", REAL + ":q8_0"))
+        self.assertLessEqual({"prompt_tps", "gen_tps", "ttft_ms"}, set(report["results"][0]["metrics"]))
+
+    def test_no_two_prompts_start_with_the_same_token(self):
+        openers = (ROOT / "suites/text/openers.txt").read_text().split()
+        ids = self.engine(
+            "tokenize", "--model", REAL, "--prompt", "".join(f"<|im_end|>{word}-" for word in openers)
+        ).stdout.split()
+        self.assertEqual(len({ids[at + 1] for at, token in enumerate(ids) if token == "2"}), len(openers))
+
+
+offline = {} if os.environ.get("CI") else {"HF_HUB_OFFLINE": "1"}
+probe = subprocess.run(
+    [BIN / "tokpace-engine", "tokenize", "--model", REAL, "--prompt", "a"],
+    env=os.environ | offline,
+    capture_output=True,
+    text=True,
+)
+if "HF_HUB_OFFLINE" in probe.stderr or "the hub" in probe.stderr:
+    skip_all(probe.stderr)
+unittest.main()

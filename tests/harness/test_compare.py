@@ -1,0 +1,74 @@
+"""Real processes with huge effects. The fine behaviour of the method is in test_measure.c."""
+
+import json
+import unittest
+
+from support.programs import TINY, ProgramTest, driver
+
+FAST, SLOW = ("--first-ms", 20, "--gap-ms", 4), ("--first-ms", 20, "--gap-ms", 20)
+CASE = "--case", "pp8+tg6", "--threshold", 50
+
+
+class Compare(ProgramTest):
+    def test_a_slower_head_exits_with_1(self):
+        report = self.json("compare", driver(*FAST), driver(*SLOW), *CASE, status=1)
+        self.assertEqual(report["verdict"], "slower")
+        row = next(row for row in report["rows"] if row["metric"] == "gen_tps")
+        self.assertTrue(
+            0 < row["low"] <= row["slowdown_pct"] <= row["high"] and row["slowdown_pct"] > 150, row
+        )
+        self.assertGreater(row["base"], 2 * row["head"])
+        facts = [row[key] for key in ("case", "unit", "pairing", "verdict", "gated")]
+        self.assertEqual(facts, ["pp8+tg6", "tok/s", "alternating", "slower", True])
+        self.assertEqual(self.query("SELECT verdict FROM runs"), [("slower",)])
+        ((stored,),) = self.query("SELECT slowdown_pct FROM comparisons WHERE metric = 'gen_tps'")
+        self.assertAlmostEqual(stored, row["slowdown_pct"])
+
+    def test_faster_and_same_exit_with_0(self):
+        self.assertIn("Verdict: faster.", self.tokpace("compare", driver(*SLOW), driver(*FAST), *CASE).stdout)
+        self.assertIn(
+            "**Verdict: same.",
+            self.tokpace("compare", driver(*FAST), driver(*FAST), *CASE, "--format", "md").stdout,
+        )
+
+    def test_a_spent_budget_exits_with_3(self):
+        done = self.tokpace("compare", driver(*FAST), driver(*SLOW), *CASE, "--budget", "10ms", status=3)
+        self.assertIn("Verdict: unsure.", done.stdout)
+
+    def test_both_sides_get_the_same_requests_in_both_orders(self):
+        report = self.json(
+            "compare", driver(*FAST, "--record", "a"), driver(*FAST, "--record", "b", "--text", "y"), *CASE
+        )
+        a, b = ([json.loads(line) for line in (self.folder / name).read_text().splitlines()] for name in "ab")
+        self.assertEqual(a, b)
+        leaders = self.query("SELECT target_no, min(sent) FROM samples WHERE NOT warmup GROUP BY prompt_no")
+        self.assertEqual({side for side, _ in leaders}, {0, 1})
+        self.assertIn("output-changed", [finding["code"] for finding in report["findings"]])
+
+    def test_the_head_defaults_to_the_engine_and_a_sweep_gives_both_sides(self):
+        for operand, labels in (
+            ("engine,batch=4", ["engine,batch=4", "engine"]),
+            ("engine,batch=4/8", ["engine,batch=4", "engine,batch=8"]),
+        ):
+            report = self.json(
+                "compare", operand, "--model", TINY, "--case", "pp8", "--budget", "1ms", status=3
+            )
+            self.assertEqual([target["target"] for target in report["targets"]], labels)
+        self.refused(["compare", "engine,batch=1/2/3"], "two targets")
+
+    def test_a_head_that_fails_is_an_error_and_has_no_verdict(self):
+        report = self.json(
+            "compare",
+            driver(*FAST),
+            driver(*FAST, "--fault", "exit", "--fault-at", 9),
+            *CASE,
+            "--case",
+            "pp9",
+            status=2,
+        )
+        self.assertIn("status 7", report["error"])
+        self.assertNotIn("verdict", report)
+        self.assertEqual(self.query("SELECT status, verdict FROM runs"), [("failed", None)])
+
+
+unittest.main()

@@ -1,0 +1,96 @@
+import json
+import re
+import shlex
+import sys
+
+from reference.peers import TEXTS, PeerTest, needs_modules, needs_programs
+from support.programs import REAL, ROOT, TINY, model_path
+
+
+@needs_programs(
+    "llama-perplexity", "llama-completion", "llama-quantize", "llama-tokenize", "llama-gguf-split"
+)
+class LlamaCpp(PeerTest):
+    def test_perplexity_is_within_one_percent(self):
+        text = ROOT / "suites/text/passages.txt"
+        for kind in ("q8_0", "q4_0"):
+            model = model_path(f"{REAL}:{kind}")
+            args = "perplexity", "--model", model, "--file", text
+            ours = self.json(*args, program="tokpace-engine")
+            done = self.peer("llama-perplexity", "-m", model, "-f", text, "-c", 512, "-t", 2)
+            theirs = float(re.search(r"PPL = ([\d.]+)", done.stdout + done.stderr)[1])
+            print(
+                f"\n  {kind}: ours {ours['perplexity']:.4f}, llama.cpp {theirs:.4f}, over {ours['tokens']} tokens"
+            )
+            self.assertAlmostEqual(ours["perplexity"] / theirs, 1, delta=0.01)
+
+    def test_it_continues_our_converted_and_synthetic_files_as_we_do(self):
+        for name in (f"{REAL}:f32", f"{TINY}:f32"):
+            model, prompt = model_path(name), "The capital of France is"
+            options = (
+                "-n",
+                16,
+                "--temp",
+                0,
+                "-no-cnv",
+                "--no-display-prompt",
+                "-ctk",
+                "f32",
+                "-ctv",
+                "f32",
+                "-fa",
+                "off",
+            )
+            theirs = self.peer("llama-completion", "-m", model, "-p", prompt, *options).stdout
+            self.assertEqual(theirs.strip(), self.generate(model, prompt, 16)["text"].strip())
+
+    def test_synthetic_models_emit_only_valid_text_at_any_temperature(self):
+        for name in (f"{TINY}:q4_0", f"{TINY}:bf16", "synthetic:135m:q8_0"):
+            options = (
+                "-n",
+                200,
+                "--temp",
+                50,
+                "--top-k",
+                0,
+                "--top-p",
+                1,
+                "--min-p",
+                0,
+                "--ignore-eos",
+                "-no-cnv",
+            )
+            text = self.peer("llama-completion", "-m", model_path(name), "-p", "Hello", *options).stdout
+            self.assertRegex(text, r"\A[ -~\n]{200,}\Z")
+
+    def test_it_tokenizes_our_files_as_we_do(self):
+        for model in map(model_path, (f"{REAL}:q8_0", TINY)):
+            for text in TEXTS:
+                theirs = self.peer(
+                    "llama-tokenize", "-m", model, "--ids", "--log-disable", "--no-escape", "-p", text
+                ).stdout
+                self.assertEqual(self.tokenize(model, text), json.loads(theirs))
+
+    def test_its_quantised_and_split_files_give_the_same_logits_as_ours(self):
+        def logits(model):
+            self.generate(model, "Hello there", 4, "--logits", "logits")
+            return (self.folder / "logits").read_bytes()
+
+        for kind in ("q8_0", "q4_0"):
+            self.peer("llama-quantize", "--pure", model_path(f"{REAL}:f32"), f"{kind}.gguf", kind)
+            self.assertEqual(logits(f"{kind}.gguf"), logits(f"{REAL}:{kind}"))
+        self.peer("llama-gguf-split", "--split-max-tensors", 100, "q4_0.gguf", "part")
+        self.assertEqual(logits("part-00001-of-00003.gguf"), logits("q4_0.gguf"))
+        self.refused(["run", "--model", "part-00002-of-00003.gguf"], "name its first part")
+
+
+@needs_modules("llama_cpp")
+class LlamaCppPython(PeerTest):
+    def test_the_example_driver(self):
+        target = f"driver:{shlex.join([sys.executable, str(ROOT / 'examples/drivers/llama_cpp_driver.py')])} {{model}}"
+        report = self.json("run", target, "--case", "pp32+tg8,tg8@d64,tg32:sampled", "--samples", 2)
+        self.assertEqual(
+            [finding for finding in report["findings"] if finding["code"] != "stalled-requests"], []
+        )
+        self.assertTrue(all(result["metrics"]["gen_tps"]["value"] > 0 for result in report["results"]))
+        self.refused(["run", target, "--case", "pp9000"], "past the context")

@@ -1,0 +1,96 @@
+import json
+import shlex
+import sys
+
+from reference.peers import TEXTS, PeerTest, needs_modules
+from support.llama import Llama
+from support.programs import REAL, ROOT, model_path
+
+
+@needs_modules("torch", "transformers", "sentencepiece")
+class Transformers(PeerTest):
+    def assert_same_as_transformers(self, folder, model, prompt, tokens):
+        import numpy
+        import torch
+        import transformers
+
+        ours = self.generate(model, prompt, tokens, "--logits", "logits")
+        theirs = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+        ids, rows = list(ours["prompt_ids"]), []
+        with torch.inference_mode():
+            for _ in range(tokens):
+                rows.append(theirs(torch.tensor([ids]), logits_to_keep=1).logits[0, -1].numpy())
+                ids.append(int(rows[-1].argmax()))
+        error = numpy.abs(
+            numpy.fromfile(self.folder / "logits", numpy.float32) - numpy.concatenate(rows)
+        ).max()
+        print(
+            f"\n  {ours['prompt_tokens']} + {tokens} tokens: the largest difference in a logit is {error:.1e}"
+        )
+        self.assertLess(error, 1e-3)
+        self.assertEqual(ours["ids"], ids[-tokens:])
+        return ids[-tokens:]
+
+    def test_the_real_model_in_f32(self):
+        recorded = json.loads((ROOT / "tests/engine/smollm2_greedy.json").read_text())
+        ids = self.assert_same_as_transformers(model_path(REAL), REAL + ":f32", recorded["prompt"], 64)
+        self.assertEqual(ids, recorded["ids"])
+        long = (ROOT / "suites/text/passages.txt").read_text()[:2500]
+        self.assert_same_as_transformers(model_path(REAL), REAL, long, 8)
+
+    def test_llama_3_rope_scaling_on_seeded_weights(self):
+        scaling = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+        llama = Llama(heads=4, head_size=16, rope_scaling=scaling | {"original_max_position_embeddings": 32})
+        folder = llama.save(self.folder / "m")
+        self.engine("convert", "m", "m.gguf", "--type", "f32")
+        for model in ("m", "m.gguf"):
+            self.assert_same_as_transformers(folder, model, "x" * 20 + "The tide was out, so we walked.", 32)
+
+    def test_byte_level_bpe_from_tokenizer_json(self):
+        import tokenizers
+
+        path = model_path(REAL) / "tokenizer.json"
+        theirs = tokenizers.Tokenizer.from_file(str(path))
+        for text in [*TEXTS, (ROOT / "README.md").read_text(), (ROOT / "engine/cpu/check.c").read_text()]:
+            self.assertEqual(self.tokenize(path, text), theirs.encode(text).ids)
+
+    def test_sentencepiece_from_tokenizer_json_and_from_its_gguf(self):
+        import sentencepiece
+        import transformers
+
+        corpus = ROOT / "suites/text/passages.txt"
+        folder = Llama().save(self.folder / "m")
+        (folder / "tokenizer.json").unlink()
+        sentencepiece.SentencePieceTrainer.train(
+            input=corpus,
+            model_prefix=folder / "tokenizer",
+            model_type="bpe",
+            vocab_size=900,
+            byte_fallback=True,
+            normalization_rule_name="identity",
+            remove_extra_whitespaces=False,
+            minloglevel=2,
+        )
+        transformers.LlamaTokenizer.from_pretrained(folder, add_bos_token=True).save_pretrained(folder)
+        theirs = transformers.AutoTokenizer.from_pretrained(folder)
+        for text in [*TEXTS, corpus.read_text()]:
+            self.assertEqual(self.tokenize(folder, text), theirs(text).input_ids)
+        shape = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
+        transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=900, **shape)).save_pretrained(
+            folder
+        )
+        self.engine("convert", "m", "m.gguf")
+        pieces = sentencepiece.SentencePieceProcessor(str(folder / "tokenizer.model"))
+        for text in [*TEXTS[:4], corpus.read_text()]:
+            self.assertEqual(self.tokenize("m.gguf", text), pieces.encode(text, add_bos=True))
+
+    def test_the_example_driver(self):
+        target = f"driver:{shlex.join([sys.executable, str(ROOT / 'examples/drivers/transformers_driver.py')])} {{model}}"
+        cases = "--case", "pp32+tg8,tg8@d64,tg32:sampled"
+        report = self.json("compare", "engine", target, "--model", REAL, *cases, "--budget", 3, status=None)
+        self.assertEqual(len(report["results"]), 6, report)
+        # No finding of other lengths or of another greedy output.
+        self.assertLessEqual(
+            {finding["code"] for finding in report["findings"]}, {"single-start", "stalled-requests"}
+        )
+        self.tokpace("run", target, "--case", "pp8+tg4", "--samples", 1)

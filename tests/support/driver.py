@@ -1,0 +1,92 @@
+"""A scripted driver: known delays, and every way of misbehaving."""
+
+import argparse
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--load-ms", type=float, default=0)
+parser.add_argument("--first-ms", type=float, default=2)
+parser.add_argument("--gap-ms", type=float, default=1)
+parser.add_argument("--fill-ms", type=float, default=0)
+parser.add_argument("--together", type=int, default=1, help="tokens in each line")
+parser.add_argument("--text", default="x")
+parser.add_argument("--hold-mb", type=int, default=0)
+parser.add_argument("--spin", action="store_true", help="wait by using the CPU")
+parser.add_argument("--record", help="append each request to this file")
+parser.add_argument("--pids", help="start a grandchild, and append both ids to this file")
+parser.add_argument("--fault", default="")
+parser.add_argument("--fault-at", type=int, help="only for prompts of this many tokens")
+args, others = parser.parse_known_args()
+
+
+def send(**message):
+    os.write(1, json.dumps(message).encode() + b"\n")
+
+
+def wait_until(deadline):
+    """Sleeping overshoots, so the last stretch is spun."""
+    if not args.spin:
+        time.sleep(max(deadline - time.monotonic() - 0.001, 0))
+    while time.monotonic() < deadline:
+        pass
+
+
+def misbehave(fault):
+    if fault in ("crash", "exit", "hang"):
+        print("".join(f"log line {n}\n" for n in range(100)) + "the last words", file=sys.stderr, flush=True)
+    lines = {
+        "junk": b"Loading weights...\n",
+        "binary": b"\x00\xff\x1b[2J\n",
+        "array": b"[1]\n",
+        "error": b'{"error":"out of memory"}\n',
+        "wrong-count": b'{"token":"a"}\n{"done":true,"tokens":5}\n',
+        "no-tokens": b'{"done":true}\n',
+        "bad-token": b'{"token":7}\n',
+        "late-token": b'{"token":"a"}\n{"done":true}\n{"token":"b"}\n',
+    }
+    floods = {"endless-tokens": b'{"token":"a"}\n', "endless-line": b"a" * 65536, "endless-chatter": b"{}\n"}
+    if fault in lines:
+        os.write(1, lines[fault])
+    while fault in floods:
+        os.write(1, floods[fault])
+    if fault == "crash":
+        os.kill(os.getpid(), signal.SIGKILL)
+    if fault == "exit":
+        sys.exit(7)
+    if fault in lines or fault == "hang":
+        time.sleep(600)
+
+
+def answer(request, began):
+    fault = args.fault if args.fault_at in (None, request["prompt_tokens"]) else ""
+    misbehave(fault)
+    if "context" in request and fault != "no-depth":
+        wait_until(began + args.fill_ms / 1000)
+        began = time.monotonic()
+        send(start=True)
+    tokens = request["max_tokens"] // 2 if fault == "short" else request["max_tokens"]
+    for sent in range(0, tokens, args.together):
+        wait_until(began + (args.first_ms + sent * args.gap_ms) / 1000)
+        send(token=args.text, n=min(args.together, tokens - sent), unknown_key=1)
+    send(done=True, prompt_tokens=request["prompt_tokens"], tokens=tokens, phases_ns={"sample": 2e6})
+
+
+held = b"x" * (args.hold_mb * 10**6)
+if args.pids:
+    with open(args.pids, "a") as file:
+        print(os.getpid(), subprocess.Popen(["sleep", "600"]).pid, file=file)
+time.sleep(args.load_ms / 1000)
+misbehave(args.fault.removeprefix("load-") if args.fault.startswith("load-") else "")
+settings = {"others": others, "variable": os.environ.get("SCRIPTED"), "folder": os.getcwd()}
+send(protocol=2 if args.fault == "protocol" else 1, engine="scripted", version="1.2", settings=settings)
+for line in sys.stdin:
+    received = time.monotonic()
+    if args.record:
+        with open(args.record, "a") as file:
+            file.write(line)
+    answer(json.loads(line), received)

@@ -1,0 +1,94 @@
+"""A mock of the Hugging Face hub on loopback, with a second port in the role of its download host."""
+
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
+
+COMMIT = "0123456789abcdef" * 2 + "01234567"
+
+
+def is_large(name):
+    return name.endswith((".safetensors", ".gguf"))
+
+
+def etag(name, content):
+    if is_large(name):
+        return hashlib.sha256(content).hexdigest()
+    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def reply(self, status, body=b"", sent=None, **headers):
+        self.send_response(status)
+        for name, value in (headers | {"Content_Length": len(body)}).items():
+            self.send_header(name.replace("_", "-"), str(value))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body[:sent])
+
+    def send_file(self, hub, name, content, **headers):
+        start = 0 if hub.ignores_ranges else int(self.headers.get("Range", "bytes=0-")[6:-1])
+        if name == hub.damaged:
+            content = content[:-1] + bytes([content[-1] ^ 1])
+        cut = hub.cuts.pop(0) if hub.cuts and is_large(name) else None
+        self.reply(206 if start else 200, content[start:], cut, **headers)
+
+    def do_GET(self):
+        hub = self.server.hub
+        at_hub = self.server is hub.servers[0]
+        hub.requests.append((at_hub, self.command, self.path, self.headers))
+        parts = unquote(self.path).strip("/").split("/")
+        listing = parts[0] == "api"
+        files = hub.repos.get("/".join(parts[2:4] if listing else parts[:2]))
+        name = "/".join(parts[4:])
+        if hub.failures:
+            self.reply(hub.failures.pop(0), Retry_After=0)
+        elif files is None:
+            self.reply(401, X_Error_Code="RepoNotFound")
+        elif at_hub and hub.token and self.headers.get("Authorization") != f"Bearer {hub.token}":
+            self.reply(403, X_Error_Code="GatedRepo")
+        elif listing:
+            self.reply(
+                200, json.dumps({"sha": COMMIT, "siblings": [{"rfilename": file} for file in files]}).encode()
+            )
+        elif name not in files:
+            self.reply(404, X_Error_Code="EntryNotFound", X_Repo_Commit=COMMIT)
+        elif at_hub and is_large(name):
+            facts = {"X_Linked_Etag": f'"{etag(name, files[name])}"', "X_Linked_Size": len(files[name])}
+            self.reply(302, b"moved", Location=hub.url(1) + self.path, X_Repo_Commit=COMMIT, **facts)
+        else:
+            self.send_file(
+                hub, name, files[name], ETag=f'W/"{etag(name, files[name])}"', X_Repo_Commit=COMMIT
+            )
+
+    do_HEAD = do_GET
+
+
+class MockHub:
+    def __init__(self):
+        self.repos, self.requests = {}, []
+        self.token = self.damaged = None
+        self.ignores_ranges = False
+        self.failures = []  # statuses for the next requests
+        self.cuts = []  # how many bytes the next large downloads get
+        self.servers = [ThreadingHTTPServer(("127.0.0.1", 0), Handler) for _ in range(2)]
+        for server in self.servers:
+            server.hub = self
+            threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def url(self, index=0):
+        return f"http://127.0.0.1:{self.servers[index].server_port}"
+
+    def ranges(self):
+        """The Range header of each request to the download host."""
+        return [headers.get("Range") for at_hub, _, _, headers in self.requests if not at_hub]
+
+    def close(self):
+        for server in self.servers:
+            server.shutdown()
+            server.server_close()

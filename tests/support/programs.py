@@ -1,0 +1,125 @@
+"""Runs the two programs as a user would, in a folder and with caches of the test's own."""
+
+import json
+import os
+import shlex
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+import unittest
+from contextlib import closing
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("TOKPACE_BIN", ROOT / "build/bin"))
+TINY = "synthetic:tiny"
+REAL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def driver_command(*options):
+    return shlex.join([sys.executable, "-S", str(ROOT / "tests/support/driver.py"), *map(str, options)])
+
+
+def driver(*options):
+    return "driver:" + driver_command(*options)
+
+
+def model_path(model):
+    """The path that tokpace gives to a target for this model."""
+    with tempfile.TemporaryDirectory() as folder:
+        target = driver() + " {model}"
+        command = [
+            BIN / "tokpace",
+            "run",
+            target,
+            "--model",
+            model,
+            "--case",
+            "pp1",
+            "--samples",
+            "1",
+            "--format",
+            "json",
+        ]
+        return Path(
+            json.loads(subprocess.check_output(command, cwd=folder))["targets"][0]["settings"]["others"][0]
+        )
+
+
+def wait_for(condition, what):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+
+
+class ProgramTest(unittest.TestCase):
+    # Keep the user's model caches and hub, for tests of the real model.
+    uses_real_hub = False
+
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory(prefix="tokpace test '$x ")
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name).resolve()
+        self.env = dict(os.environ)
+        if not self.uses_real_hub:
+            self.env = {
+                k: v for k, v in self.env.items() if not k.startswith(("HF_", "HUGGING", "TRANSFORMERS"))
+            }
+            self.env |= {
+                "TOKPACE_CACHE": f"{self.folder}/cache",
+                "HF_HOME": f"{self.folder}/hf",
+                "HF_HUB_OFFLINE": "1",
+            }
+
+    def start(self, program, *args, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.folder} | options
+        process = subprocess.Popen([BIN / program, *map(str, args)], env=self.env, text=True, **options)
+        self.addCleanup(process.wait)
+        self.addCleanup(process.kill)
+        return process
+
+    def call(self, program, *args, status=0, text="", **options):
+        process = self.start(program, *args, stdin=subprocess.PIPE, **options)
+        out, errors = process.communicate(text, timeout=600)
+        if status is not None:
+            self.assertEqual(process.returncode, status, out + errors)
+        return subprocess.CompletedProcess(args, process.returncode, out, errors)
+
+    def tokpace(self, *args, **options):
+        return self.call("tokpace", *args, **options)
+
+    def engine(self, *args, **options):
+        return self.call("tokpace-engine", *args, **options)
+
+    def json(self, *args, program="tokpace", **options):
+        return json.loads(self.call(program, *args, "--format", "json", **options).stdout)
+
+    def generate(self, model, prompt, tokens, *args):
+        args = "--model", model, "--prompt", prompt, "--tokens", tokens, "--ignore-eos", *args
+        return self.json("generate", *args, program="tokpace-engine")
+
+    def refused(self, args, *causes, program="tokpace"):
+        """The command exits with 2, and its message names every cause."""
+        message = self.call(program, *args, status=2).stderr
+        for cause in causes:
+            self.assertIn(cause, message)
+        return message
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def query(self, sql, db=".tokpace/results.db"):
+        with closing(sqlite3.connect(self.folder / db)) as connection, connection:
+            return connection.execute(sql).fetchall()
+
+
+def skip_all(reason):
+    """CTest shows a test that exits with 77 as skipped."""
+    print(f"skipped: {reason}")
+    sys.exit(77)

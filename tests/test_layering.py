@@ -1,0 +1,41 @@
+"""A folder includes only the folders below it, and the harness never contains the engine."""
+
+import re
+import subprocess
+import unittest
+
+from support.programs import BIN, ROOT
+
+# In rising order. Each may include itself and those before it.
+HARNESS = "common/base common/record common/modelfile suites results/stats results/store reports".split()
+HARNESS += [f"harness/{part}" for part in ("telemetry", "target", "measure", "cli")]
+ENGINE = HARNESS[:3] + [f"engine/{part}" for part in ("model", "cpu", "runner", "cli")]
+
+
+def sources():
+    for top in {folder.split("/")[0] for folder in HARNESS + ENGINE}:
+        for path in (ROOT / top).rglob("*.[ch]"):
+            yield path, path.parent.relative_to(ROOT).as_posix(), path.read_text()
+
+
+class Layering(unittest.TestCase):
+    def test_includes_point_down(self):
+        for path, folder, text in sources():
+            order = ENGINE if folder in ENGINE else HARNESS
+            for included in re.findall(r'#include "(.*)"', text):
+                self.assertIn(included.rpartition("/")[0], order[: order.index(folder) + 1], path)
+
+    def test_sql_and_linux_paths_stay_in_their_places(self):
+        for path, folder, text in sources():
+            self.assertTrue("sqlite3.h" not in text or folder == "results/store", path)
+            self.assertTrue(
+                not re.search(r'"/?(proc|sys)[/"].*[,)]', text) or path.stem.endswith("_linux"), path
+            )
+
+    def test_only_the_engine_has_the_forward_pass(self):
+        for program, expected in (("tokpace", False), ("tokpace-engine", True)):
+            symbols = subprocess.check_output(["nm", BIN / program], text=True)
+            self.assertEqual("backend_forward" in symbols, expected)
+
+
+unittest.main()
