@@ -7,7 +7,15 @@ import unittest
 from support.programs import BIN, ROOT
 
 # In rising order. Each may include itself and those before it.
-HARNESS = "common/base common/record common/modelfile suites results/stats results/store reports".split()
+HARNESS = [
+    "common/base",
+    "common/record",
+    "common/modelfile",
+    "suites",
+    "results/stats",
+    "results/store",
+    "reports",
+]
 HARNESS += [f"harness/{part}" for part in ("telemetry", "target", "measure", "cli")]
 ENGINE = HARNESS[:3] + [f"engine/{part}" for part in ("model", "cpu", "runner", "cli")]
 

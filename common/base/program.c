@@ -14,12 +14,13 @@
 static const OptionGroup NO_OPTIONS[] = {{0}};
 
 static void program_help(const Program *program, Buf *out) {
+    const char *example = program->commands[0]->example;
     buf_printf(out, "%s\n\nUsage: %s COMMAND [OPTIONS]\n\nCommands:\n", program->summary, program->name);
     for (const Command *const *command = program->commands; *command; command++)
         buf_printf(out, "  %-12s %s\n", (*command)->name, (*command)->summary);
     buf_printf(out, "\n'%s COMMAND --help' explains a command, and '%s --version' names this build.\n",
                program->name, program->name);
-    buf_printf(out, "\nExample:\n%s\n", program->commands[0]->example);
+    buf_printf(out, "\nExample:\n%s\n", example);
 }
 
 static void command_help(const Program *program, const Command *command, Buf *out) {

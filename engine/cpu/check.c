@@ -59,9 +59,10 @@ static void prepare_product(Workspace *w, WeightType type, size_t columns, Patte
     if (info->block_weights == 1)
         return;
     kernels_for(ISA_PORTABLE).quantize(w->inputs, w->blocks, MOST_TOKENS * columns);
-    for (size_t i = 0; i < MOST_TOKENS * columns; i++)
-        w->inputs[i] =
-            w->blocks[i / QUANT_BLOCK].scale * (float)w->blocks[i / QUANT_BLOCK].values[i % QUANT_BLOCK];
+    for (size_t i = 0; i < MOST_TOKENS * columns; i++) {
+        const InputBlock *block = &w->blocks[i / QUANT_BLOCK];
+        w->inputs[i] = block->scale * (float)block->values[i % QUANT_BLOCK];
+    }
 }
 
 static void compare_product(const Workspace *w, size_t columns, size_t tokens, CheckResult *result) {

@@ -5,7 +5,17 @@ import unittest
 
 from support.programs import TINY, ProgramTest, driver
 
-METRICS = "prompt_tps gen_tps ttft_ms e2e_ms itl_p50_ms itl_p99_ms load_ms rss_mb cpu_util_pct".split()
+METRICS = [
+    "prompt_tps",
+    "gen_tps",
+    "ttft_ms",
+    "e2e_ms",
+    "itl_p50_ms",
+    "itl_p99_ms",
+    "load_ms",
+    "rss_mb",
+    "cpu_util_pct",
+]
 FEW = "--samples", 3
 
 

@@ -1,16 +1,26 @@
 """What the checks against other engines share. Each skips unless its peer is installed."""
 
 import importlib.util
+import shlex
 import shutil
 import subprocess
+import sys
 import unittest
 
-from support.programs import ProgramTest
+from support.programs import ROOT, ProgramTest
+
+
+def example_driver(name):
+    return f"driver:{shlex.join([sys.executable, str(ROOT / 'examples/drivers' / name)])} {{model}}"
 
 
 def needs_modules(*names):
-    missing = [name for name in names if not importlib.util.find_spec(name)]
-    return unittest.skipIf(missing, f"pip install {' '.join(missing)}")
+    def found(name):
+        parent = name.rpartition(".")[0]
+        return (not parent or found(parent)) and importlib.util.find_spec(name)
+
+    missing = [name for name in names if not found(name)]
+    return unittest.skipIf(missing, f"cannot import: {' '.join(missing)}")
 
 
 def needs_programs(*names):

@@ -1,9 +1,8 @@
 import json
 import re
-import shlex
-import sys
+from pathlib import Path
 
-from reference.peers import TEXTS, PeerTest, needs_modules, needs_programs
+from reference.peers import TEXTS, PeerTest, example_driver, needs_modules, needs_programs
 from support.programs import REAL, ROOT, TINY, model_path
 
 
@@ -12,16 +11,15 @@ from support.programs import REAL, ROOT, TINY, model_path
 )
 class LlamaCpp(PeerTest):
     def test_perplexity_is_within_one_percent(self):
-        text = ROOT / "suites/text/passages.txt"
+        parts = ROOT / "suites/text/passages.txt", Path("/usr/share/common-licenses/GPL-2")
+        text = self.write("text", "".join(part.read_text() for part in parts if part.exists()))
         for kind in ("q8_0", "q4_0"):
             model = model_path(f"{REAL}:{kind}")
             args = "perplexity", "--model", model, "--file", text
             ours = self.json(*args, program="tokpace-engine")
             done = self.peer("llama-perplexity", "-m", model, "-f", text, "-c", 512, "-t", 2)
             theirs = float(re.search(r"PPL = ([\d.]+)", done.stdout + done.stderr)[1])
-            print(
-                f"\n  {kind}: ours {ours['perplexity']:.4f}, llama.cpp {theirs:.4f}, over {ours['tokens']} tokens"
-            )
+            print(f"\n  {kind}: llama.cpp {theirs:.4f}, ours {ours}")
             self.assertAlmostEqual(ours["perplexity"] / theirs, 1, delta=0.01)
 
     def test_it_continues_our_converted_and_synthetic_files_as_we_do(self):
@@ -87,7 +85,7 @@ class LlamaCpp(PeerTest):
 @needs_modules("llama_cpp")
 class LlamaCppPython(PeerTest):
     def test_the_example_driver(self):
-        target = f"driver:{shlex.join([sys.executable, str(ROOT / 'examples/drivers/llama_cpp_driver.py')])} {{model}}"
+        target = example_driver("llama_cpp_driver.py")
         report = self.json("run", target, "--case", "pp32+tg8,tg8@d64,tg32:sampled", "--samples", 2)
         self.assertEqual(
             [finding for finding in report["findings"] if finding["code"] != "stalled-requests"], []

@@ -1,13 +1,11 @@
 import json
-import shlex
-import sys
 
-from reference.peers import TEXTS, PeerTest, needs_modules
+from reference.peers import TEXTS, PeerTest, example_driver, needs_modules
 from support.llama import Llama
 from support.programs import REAL, ROOT, model_path
 
 
-@needs_modules("torch", "transformers", "sentencepiece")
+@needs_modules("torch", "transformers", "sentencepiece", "google.protobuf")
 class Transformers(PeerTest):
     def assert_same_as_transformers(self, folder, model, prompt, tokens):
         import numpy
@@ -85,7 +83,7 @@ class Transformers(PeerTest):
             self.assertEqual(self.tokenize("m.gguf", text), pieces.encode(text, add_bos=True))
 
     def test_the_example_driver(self):
-        target = f"driver:{shlex.join([sys.executable, str(ROOT / 'examples/drivers/transformers_driver.py')])} {{model}}"
+        target = example_driver("transformers_driver.py")
         cases = "--case", "pp32+tg8,tg8@d64,tg32:sampled"
         report = self.json("compare", "engine", target, "--model", REAL, *cases, "--budget", 3, status=None)
         self.assertEqual(len(report["results"]), 6, report)
