@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -23,29 +24,54 @@ static bool open_pipe(int ends[2]) {
            fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0;
 }
 
-/* Runs in the new process. A descriptor of -1 becomes /dev/null. */
-static _Noreturn void become_shell(const ChildSpec *spec, int input_fd, int output_fd) {
-    setpgid(0, 0);
-    signal(SIGPIPE, SIG_DFL);
-    int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
-    int sources[] = {input_fd, output_fd, spec->log_fd};
-    for (int fd = 0; fd < 3; fd++)
-        dup2(sources[fd] >= 0 ? sources[fd] : null_fd, fd);
-    for (size_t i = 0; spec->env && i < spec->env->count; i++)
-        putenv(spec->env->items[i]);
-    if (!spec->folder || chdir(spec->folder) == 0)
-        execl("/bin/sh", "sh", "-c", spec->command, (char *)NULL);
-    _exit(127);
+/* This process's variables with `additions` over them. The caller frees the array, and not its strings. */
+static char **merged_environment(const Strings *additions) {
+    char **merged = NULL;
+    size_t count = 0;
+    for (char **entry = environ; *entry; entry++)
+        *PUSH(merged, count) = *entry;
+    for (size_t i = 0; additions && i < additions->count; i++) {
+        char *addition = additions->items[i];
+        size_t at = 0;
+        while (at < count && strncmp(merged[at], addition, strcspn(addition, "=") + 1) != 0)
+            at++;
+        char **slot = at < count ? &merged[at] : PUSH(merged, count);
+        *slot = addition;
+    }
+    *PUSH(merged, count) = NULL;
+    return merged;
 }
 
+/* A descriptor of -1 becomes /dev/null. Comparisons restart their targets often, and posix_spawn costs a
+ * fraction of what fork does. */
 static pid_t spawn(const ChildSpec *spec, int input_fd, int output_fd) {
-    pid_t pid = fork();
-    if (pid == 0)
-        become_shell(spec, input_fd, output_fd);
-    /* Both sides set the group, so that it exists whichever runs first. */
-    if (pid > 0)
-        setpgid(pid, pid);
-    return pid;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    const int sources[] = {input_fd, output_fd, spec->log_fd};
+    for (int fd = 0; fd < 3; fd++)
+        if (sources[fd] >= 0)
+            posix_spawn_file_actions_adddup2(&actions, sources[fd], fd);
+        else
+            posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+    if (spec->folder)
+        posix_spawn_file_actions_addchdir_np(&actions, spec->folder);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    sigset_t ignored_here;
+    sigemptyset(&ignored_here);
+    sigaddset(&ignored_here, SIGPIPE);
+    posix_spawnattr_setsigdefault(&attributes, &ignored_here);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+
+    pid_t pid = -1;
+    char **environment = merged_environment(spec->env);
+    int failure = posix_spawn(&pid, "/bin/sh", &actions, &attributes,
+                              (char *[]){"sh", "-c", (char *)spec->command, NULL}, environment);
+    free(environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    errno = failure;
+    return failure ? -1 : pid;
 }
 
 /* The guardian blocks on a pipe that only this process holds open. */
@@ -99,7 +125,7 @@ static void describe_end(const siginfo_t *info, Buf *how) {
 
 bool child_ended(const Child *child, int64_t patience_ns, Buf *how) {
     int64_t deadline_ns = clock_now_ns() + patience_ns;
-    for (long nap_ns = 500000;; nap_ns = MIN(2 * nap_ns, 20 * NS_PER_MS)) {
+    for (long nap_ns = 2 * NS_PER_MS;; nap_ns = MIN(2 * nap_ns, 20 * NS_PER_MS)) {
         /* Not reaped here: while the leader is a zombie, its group's id cannot be given to another. */
         siginfo_t info = {0};
         if (waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0)

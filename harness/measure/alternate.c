@@ -6,7 +6,7 @@
 #include "common/base/rng.h"
 
 /* Restarting is worth it if the budget has room for this many, well above the five that a verdict needs. */
-enum { RESTARTS_IN_BUDGET = 10 };
+enum { RESTARTS_IN_BUDGET = 20 };
 enum { MOST_PAIRS_IN_BLOCK = 32 };
 /* Bounds memory when requests are instant. No real difference needs this many. */
 enum { MOST_PAIRS = 8000 };
@@ -101,9 +101,10 @@ bool measure_alternating(Side sides[2], Measurement *measurement, Judging judgin
         return false;
 
     /* Speed differs from one start of a process to the next, so a block of pairs with starts of its own is
-     * the independent unit. A block is about as long as the restart before it. */
+     * the independent unit. Its pairs take twice as long as the restart, if the budget has room. */
     double restart_s = ns_to_s(sides[BASE].load_ns + sides[HEAD].load_ns);
     bool restarts = restart_s * RESTARTS_IN_BUDGET <= budget_s;
+    double block_s = fmin(2 * restart_s, budget_s / RESTARTS_IN_BUDGET - restart_s);
     size_t block_pairs = 1, slower_since = 0;
     for (;;) {
         int64_t block_ns = side_now_ns(sides);
@@ -117,7 +118,7 @@ bool measure_alternating(Side sides[2], Measurement *measurement, Judging judgin
                 return false;
             if (restarts && duel.pairs == 1)
                 block_pairs =
-                    (size_t)fmin(fmax(restart_s / seconds_since(&duel, block_ns), 1), MOST_PAIRS_IN_BLOCK);
+                    (size_t)fmin(fmax(block_s / seconds_since(&duel, block_ns), 1), MOST_PAIRS_IN_BLOCK);
         }
         duel.block++;
         /* Judging reads every sample, so a long comparison is judged after each 2% of growth. */

@@ -66,7 +66,7 @@ static bool await_event(Side *side, double patience_s, const char *awaited, Even
 static void shut_down(Side *side, bool cancel) {
     if (side->running)
         side->target->kind->stop(side->target, cancel);
-    side->running = side->frozen = side->scanned = false;
+    side->running = side->frozen = side->served = side->scanned = false;
     process_tree_release(&side->tree);
 }
 
@@ -123,7 +123,6 @@ bool side_start(Side *side, Error *err) {
     side->load_ns = ready.at_ns - since_ns;
     if (side->starts++ == 0)
         record_description(&side->bench->run->subjects[side->subject], ready.details);
-    process_tree_scan(&side->tree, target->child.pid);
     return true;
 }
 
@@ -164,6 +163,11 @@ bool side_measure(Side *side, const Request *request, bool warmup, size_t block,
     if (side->frozen)
         child_freeze(&side->target->child, false);
     side->frozen = false;
+    /* Some engines start their workers on the first request, so only a scan after that is final. */
+    if (!warmup && !side->scanned) {
+        process_tree_scan(&side->tree, side->target->child.pid);
+        side->scanned = side->served;
+    }
     Sample sample = {.warmup = warmup,
                      .start = side->starts - 1,
                      .block = block,
@@ -178,10 +182,7 @@ bool side_measure(Side *side, const Request *request, bool warmup, size_t block,
         sample_release(&sample);
         return abandon(side, err);
     }
-    /* Some engines start their workers on the first request. */
-    if (!side->scanned)
-        process_tree_scan(&side->tree, side->target->child.pid);
-    side->scanned = true;
+    side->served = true;
     sample.rss_bytes = process_tree_peak_bytes(&side->tree);
     *PUSH(result->samples, result->sample_count) = sample;
     return true;

@@ -21,7 +21,8 @@ typedef struct {
     Bench *bench;
     Target *target;
     size_t subject;
-    bool running, frozen, scanned;
+    bool running, frozen;
+    bool served, scanned; /* since the latest start: a request was answered; `tree` is complete */
     size_t starts;
     int64_t load_ns; /* of the latest start */
     ProcessTree tree;

@@ -52,6 +52,20 @@ class Transformers(PeerTest):
         for text in [*TEXTS, (ROOT / "README.md").read_text(), (ROOT / "engine/cpu/check.c").read_text()]:
             self.assertEqual(self.tokenize(path, text), theirs.encode(text).ids)
 
+    def test_llama_3s_splitting_on_a_trained_vocabulary(self):
+        import tokenizers
+        from tokenizers.pre_tokenizers import ByteLevel, Sequence, Split
+        from transformers.convert_slow_tokenizer import TikTokenConverter
+
+        theirs = tokenizers.Tokenizer(tokenizers.models.BPE(ignore_merges=True))
+        split = Split(tokenizers.Regex(TikTokenConverter().pattern), "isolated")
+        theirs.pre_tokenizer = Sequence([split, ByteLevel(add_prefix_space=False, use_regex=False)])
+        texts = [*TEXTS, (ROOT / "engine/cpu/check.c").read_text()]
+        theirs.train_from_iterator(texts, tokenizers.trainers.BpeTrainer(vocab_size=900, show_progress=False))
+        theirs.save(str(self.folder / "tokenizer.json"))
+        for text in texts:
+            self.assertEqual(self.tokenize("tokenizer.json", text), theirs.encode(text).ids)
+
     def test_sentencepiece_from_tokenizer_json_and_from_its_gguf(self):
         import sentencepiece
         import transformers
