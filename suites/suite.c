@@ -14,7 +14,7 @@ typedef struct {
 } Keys;
 
 static const Option KEYS[] = {
-    {"description", "TEXT", OPTION_TEXT, offsetof(Keys, description), "what it is for", 0, 0},
+    {"description", "TEXT", OPTION_PROSE, offsetof(Keys, description), "what it is for", 0, 0},
     {"time", "TIME", OPTION_SECONDS, offsetof(Keys, spec.time_s), "how long a run measures the case", 0, 1e6},
     {"min_samples", "N", OPTION_INTEGER, offsetof(Keys, spec.min_samples), "taken even past the time", 1,
      1e5},

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
@@ -10,7 +11,7 @@
 /* The largest tokenizer.json files are about 35 MB. */
 #define LARGEST_FILE ((size_t)128 << 20)
 
-cJSON *json_parse(const char *text, size_t length) {
+static cJSON *parse_whole(const char *text, size_t length) {
     const char *end = NULL;
     cJSON *item = cJSON_ParseWithLengthOpts(text, length, &end, false);
     for (; item && end < text + length; end++)
@@ -18,6 +19,31 @@ cJSON *json_parse(const char *text, size_t length) {
             cJSON_Delete(item);
             return NULL;
         }
+    return item;
+}
+
+/* Whether `at` is the escape of a surrogate whose second hex digit is one of `digits`. */
+static bool is_surrogate(const char *at, const char *digits) {
+    return strncasecmp(at, "\\ud", 3) == 0 && strnlen(at, 6) == 6 && strchr(digits, at[3]);
+}
+
+/* JSON allows half a surrogate pair, and Python writes one for a byte that is not text. cJSON refuses it. */
+static void replace_lone_surrogates(char *text) {
+    for (char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2)
+        if (is_surrogate(at, "89abAB") && is_surrogate(at + 6, "cdefCDEF"))
+            at += 6;
+        else if (is_surrogate(at, "89abcdefABCDEF"))
+            memcpy(at + 2, (char[]){'f', 'f', 'f', 'd'}, 4);
+}
+
+cJSON *json_parse(const char *text, size_t length) {
+    cJSON *item = parse_whole(text, length);
+    if (item || memchr(text, '\0', length))
+        return item;
+    char *mended = xstrndup(text, length);
+    replace_lone_surrogates(mended);
+    item = parse_whole(mended, length);
+    free(mended);
     return item;
 }
 

@@ -29,6 +29,8 @@ static bool refuse(const char *expected, const char *value, Error *err) {
     error_set(err, "expected %s, not '%.100s'", expected, value);
     if (strpbrk(value, "#;"))
         error_append(err, " (a comment needs a line of its own)");
+    else if (strpbrk(value, "\"'"))
+        error_append(err, " (write it without quotes)");
     else if (strchr(value, ','))
         error_append(err, " (write numbers with a decimal point and no separators)");
     return false;
@@ -67,8 +69,9 @@ bool option_set(const Option *option, void *field, const char *value, Error *err
     case OPTION_FLAG:
         return text_to_flag(value, field) || refuse("yes or no", value, err);
     case OPTION_TEXT:
+    case OPTION_PROSE:
         *(const char **)field = value;
-        return *value || FAIL(err, "the value is empty");
+        return *value || option->kind == OPTION_PROSE || FAIL(err, "the value is empty");
     case OPTION_LIST:
         strings_add(field, value);
         return true;

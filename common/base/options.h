@@ -10,6 +10,7 @@
 typedef enum {
     OPTION_FLAG,    /* bool */
     OPTION_TEXT,    /* const char *, borrowed from the source of the value */
+    OPTION_PROSE,   /* the same, and it may be empty */
     OPTION_LIST,    /* Strings; may be given more than once */
     OPTION_INTEGER, /* int64_t */
     OPTION_REAL,    /* double */

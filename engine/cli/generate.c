@@ -15,7 +15,7 @@ typedef struct {
 } Options;
 
 static const Option OWN[] = {
-    {"prompt", "TEXT", OPTION_TEXT, offsetof(Options, prompt), "the text to continue", 0, 0},
+    {"prompt", "TEXT", OPTION_PROSE, offsetof(Options, prompt), "the text to continue", 0, 0},
     {"file", "FILE", OPTION_TEXT, offsetof(Options, file),
      "read the prompt from a file, or - for standard input", 0, 0},
     {"tokens", "N", OPTION_INTEGER, offsetof(Options, tokens), "the most tokens to generate (128)", 1,

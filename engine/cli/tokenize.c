@@ -13,7 +13,7 @@ typedef struct {
 static const Option OWN[] = {
     {"model", "M", OPTION_TEXT, offsetof(Options, model),
      "a model, a tokenizer.json, or a GGUF file with only a vocabulary", 0, 0},
-    {"prompt", "TEXT", OPTION_TEXT, offsetof(Options, prompt), "the text", 0, 0},
+    {"prompt", "TEXT", OPTION_PROSE, offsetof(Options, prompt), "the text", 0, 0},
     {"file", "FILE", OPTION_TEXT, offsetof(Options, file),
      "read the text from a file, or - for standard input", 0, 0},
     {"plain", NULL, OPTION_FLAG, offsetof(Options, plain), "add no BOS, and read control tokens as text", 0,

@@ -73,6 +73,7 @@ TEST(mistakes_name_their_line_and_cause) {
         {"[s]\r\nmax_count = 11", "file.ini:2: max_count: 11 is outside the range 1 to 10"},
         {"[s]\nmax_count = 3 # three", "a comment needs a line of its own"},
         {"[s]\nshare = 2,5", "decimal point"},
+        {"[s]\nshare = \"2\"", "without quotes"},
         {"[s]\nshare = nan", "expected a number"},
         {"[s]\ntime = 1\ntime = 2", "file.ini:3: time is already set on line 2"},
         {"[s]\n[S]", "file.ini:2: this section is already on line 1"},

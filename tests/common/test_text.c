@@ -43,6 +43,13 @@ TEST(json_with_anything_after_it_is_refused) {
     cJSON_Delete(json);
 }
 
+TEST(half_a_surrogate_pair_is_a_broken_character_and_not_broken_json) {
+    const char *text = "\"\\udcc3 \\ud83d\\ude00 \\\\ud800 \\ud83d\"";
+    cJSON *json = json_parse(text, strlen(text));
+    assert_string_equal(cJSON_GetStringValue(json), "\uFFFD \U0001F600 \\ud800 \uFFFD");
+    cJSON_Delete(json);
+}
+
 TEST(secrets_are_removed_and_settings_are_kept) {
     setenv("SOME_API_KEY", "from-the-environment", 1);
     const char *cases[][2] = {
@@ -65,4 +72,5 @@ TEST(secrets_are_removed_and_settings_are_kept) {
 
 RUN_TESTS(T(a_split_character_waits_and_a_broken_one_is_replaced), T(shown_text_cannot_steer_a_terminal),
           T(a_quoted_word_reaches_the_command_unchanged), T(json_with_anything_after_it_is_refused),
+          T(half_a_surrogate_pair_is_a_broken_character_and_not_broken_json),
           T(secrets_are_removed_and_settings_are_kept))
