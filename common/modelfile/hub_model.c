@@ -16,12 +16,25 @@ static bool fetch_all(HubRepo *repo, const Strings *files, Error *err) {
     return true;
 }
 
-/* HUB_ABSENT means that the repository does not hold its model in this form. */
-static HubAnswer fetch_safetensors(HubRepo *repo, char **path, Error *err) {
+/* Asked before the weights are fetched, so that a model which cannot be converted costs no download. */
+static bool is_convertible(const HubRepo *repo, Error *why_not) {
+    char *path = hub_path(repo, "config.json");
+    cJSON *config = json_read_file(path, why_not);
+    bool convertible = config && model_file_check_config(config, why_not);
+    cJSON_Delete(config);
+    free(path);
+    return convertible;
+}
+
+/* HUB_ABSENT means that the repository does not hold its model in this form, or, with `inconvertible` set,
+ * that it would be of no use. `inconvertible` is NULL if no conversion is wanted. */
+static HubAnswer fetch_safetensors(HubRepo *repo, char **path, Error *inconvertible, Error *err) {
     Strings files = {0};
     HubAnswer answer = hub_fetch(repo, "config.json", err);
     if (answer != HUB_FOUND)
         return answer;
+    if (inconvertible && !is_convertible(repo, inconvertible))
+        return HUB_ABSENT;
     /* Before the weights, so that a cache which holds them also holds these. */
     if (hub_fetch(repo, "tokenizer_config.json", err) == HUB_FAILED)
         return HUB_FAILED;
@@ -55,7 +68,7 @@ static bool is_model_start(const char *file) {
     return text_ends_with(file, ".gguf") && !later_part && !strcasestr(file, "mmproj");
 }
 
-static bool fetch_gguf(HubRepo *repo, const char *type, char **path, Error *err) {
+static bool fetch_gguf(HubRepo *repo, const char *type, const char *inconvertible, char **path, Error *err) {
     Strings files = {0}, models = {0}, parts = {0};
     bool ok = hub_list(repo, &files, err);
     const char *chosen = NULL;
@@ -76,8 +89,8 @@ static bool fetch_gguf(HubRepo *repo, const char *type, char **path, Error *err)
             error_set(err, "no GGUF file has the type %s; the repository has %.2000s", type ? type : "q8_0",
                       all);
         else
-            error_set(err, "the repository has no GGUF file, and no safetensors model%s%s",
-                      type ? " that converts to " : "", type ? type : "");
+            error_set(err, "the repository has no GGUF file, and %s",
+                      *inconvertible ? inconvertible : "no safetensors model");
         free(all);
     }
     if (chosen)
@@ -93,10 +106,12 @@ static bool fetch_gguf(HubRepo *repo, const char *type, char **path, Error *err)
 
 static bool fetch_from(HubRepo *repo, const char *type, HubModel *model, Error *err) {
     WeightType parsed;
-    HubAnswer answer = !type || weight_type_parse(type, &parsed, err)
-                           ? fetch_safetensors(repo, &model->path, err)
-                           : HUB_ABSENT;
-    if (answer == HUB_FAILED || (answer == HUB_ABSENT && !fetch_gguf(repo, type, &model->path, err)))
+    Error inconvertible = {""};
+    HubAnswer answer = HUB_ABSENT;
+    if (!type || weight_type_parse(type, &parsed, &inconvertible))
+        answer = fetch_safetensors(repo, &model->path, type ? &inconvertible : NULL, err);
+    if (answer == HUB_FAILED ||
+        (answer == HUB_ABSENT && !fetch_gguf(repo, type, inconvertible.message, &model->path, err)))
         return false;
     snprintf(model->commit, sizeof model->commit, "%s", repo->commit);
     return !repo->online || hub_remember(repo, err);

@@ -2,6 +2,7 @@
  * safetensors. Opening checks every tensor's type, shape and extent, and reads no weights. */
 #pragma once
 
+#include "common/base/json.h"
 #include "common/modelfile/vocab.h"
 
 typedef struct {
@@ -56,6 +57,8 @@ typedef struct {
 bool model_file_open(ModelFile *model, const char *path, Error *err);
 /* Only the vocabulary, which may also come from a tokenizer.json or from a GGUF file with no weights. */
 bool model_file_open_vocab(Vocab *vocab, const char *path, Error *err);
+/* Whether a config.json describes an architecture that we read. The error does not name the file. */
+bool model_file_check_config(const cJSON *config, Error *err);
 /* Adds the files whose contents decide what the model at `path` computes. */
 bool model_file_parts(const char *path, Strings *parts, Error *err);
 /* NULL if the model has none. `layer` is 0 for a tensor outside the layers. */

@@ -32,7 +32,7 @@ static void fill_rope_factors(ModelFile *model, const cJSON *config) {
     }
 }
 
-static bool check_kind(const cJSON *config, Error *err) {
+bool model_file_check_config(const cJSON *config, Error *err) {
     const char *type = json_text(config, "model_type"), *activation = json_text(config, "hidden_act");
     const char *rope = rope_type(config);
     if (!text_equal(type, "llama"))
@@ -95,7 +95,7 @@ bool model_file_read_folder(ModelFile *model, const char *folder, const Strings 
     char *config_path = path_join(folder, "config.json"),
          *tokenizer_path = path_join(folder, "tokenizer.json");
     cJSON *config = json_read_file(config_path, err);
-    bool ok = config && ((check_kind(config, err) && read_shape(model, config, err)) ||
+    bool ok = config && ((model_file_check_config(config, err) && read_shape(model, config, err)) ||
                          FAIL_IN(err, "%s", config_path));
     for (size_t i = 0; ok && i < shards->count; i++)
         ok = bind_shard(model, shards->items[i], err);

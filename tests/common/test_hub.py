@@ -123,10 +123,15 @@ class Hub(ProgramTest):
         os.close(reader)
         os.close(writer)
 
+    def test_a_foreign_architecture_is_refused_before_its_weights_are_fetched(self):
+        self.hub.repos["me/other"] = Llama(model_type="gpt2").files()
+        self.refused_model("hf:me/other:q8_0", "'gpt2' is not supported")
+        self.assertEqual(self.hub.ranges(), [])
+
     def test_a_named_model_is_never_swapped(self):
         for name, cause in (
             ("hf:HuggingFaceTB/SmolLM2-135M-Instruct:q8_0", "not found"),
-            ("hf:me/small:q4_k_m", "converts to q4_k_m"),
+            ("hf:me/small:q4_k_m", "'q4_k_m' is not supported"),
             ("hf:../x", "OWNER/NAME"),
             ("synthetic:2b", "did you mean '1b'?"),
             ("synthetic:tiny:q3", "supported types"),
