@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
+#include "common/base/file.h"
 #include "common/base/rng.h"
+#include "common/base/text.h"
 #include "suites/builtin.h"
 
 void prompts_init(Prompts *prompts) {
@@ -12,8 +14,27 @@ void prompts_init(Prompts *prompts) {
     strings_split(&prompts->passages, builtin_text("text/passages.txt"), "\r\n");
 }
 
-int64_t prompts_fresh_seed(const Prompts *prompts, uint64_t entropy, uint64_t used) {
-    return (int64_t)(entropy % 1000000 * prompts->openers.count + used % prompts->openers.count);
+static const char PLACE_FILE[] = "next-prompt";
+
+int64_t prompts_fresh_seed(const Prompts *prompts) {
+    int64_t seed = (int64_t)(rng_entropy() >> 34), cycle = (int64_t)prompts->openers.count, place = 0;
+    char *path = path_in_cache(PLACE_FILE);
+    Buf text = {0};
+    Error ignored;
+    if (file_read(path, 32, &text, &ignored) && text_to_integer(text.data, &place) && place >= 0)
+        seed += place % cycle - seed % cycle;
+    buf_release(&text);
+    free(path);
+    return seed;
+}
+
+void prompts_remember(const Prompts *prompts, int64_t seed, size_t requests) {
+    char *path = path_in_cache(PLACE_FILE),
+         *text = xprintf("%zu", ((size_t)seed + requests) % prompts->openers.count);
+    Error ignored;
+    file_write(path, text, &ignored);
+    free(text);
+    free(path);
 }
 
 /* A title and then `words` words. Every word is at least one token, and little more than needed is sent,

@@ -21,8 +21,10 @@ typedef struct {
 } Request;
 
 void prompts_init(Prompts *prompts);
-/* A seed made from `entropy` that begins the cycle after `used` words, so that runs follow each other. */
-int64_t prompts_fresh_seed(const Prompts *prompts, uint64_t entropy, uint64_t used);
+/* A random seed that begins the cycle where this user's last run left it, or anywhere if that is unknown. */
+int64_t prompts_fresh_seed(const Prompts *prompts);
+/* Notes in the cache where a run left the cycle. It is no error if that cannot be written. */
+void prompts_remember(const Prompts *prompts, int64_t seed, size_t requests);
 Request prompts_request(const Prompts *prompts, const Case *spec, int64_t seed, size_t number);
 void request_release(Request *request);
 void prompts_release(Prompts *prompts);

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -74,10 +75,12 @@ static pid_t spawn(const ChildSpec *spec, int input_fd, int output_fd) {
     return failure ? -1 : pid;
 }
 
-/* The guardian blocks on a pipe that only this process holds open. */
+/* The guardian reads further groups from a pipe that only this process holds open, until that closes. */
 static bool start_guardian(Child *child) {
     int lifeline[2] = {-1, -1};
-    char *command = xprintf("read -r _; kill -s KILL -- -%d", (int)child->pid);
+    char *command = xprintf("all=%d; while read -r one; do all=\"$all $one\"; done; "
+                            "for one in $all; do kill -s KILL -- \"-$one\"; done",
+                            (int)child->pid);
     if (open_pipe(lifeline))
         child->guardian = spawn(&(ChildSpec){.command = command, .log_fd = -1}, lifeline[0], -1);
     free(command);
@@ -94,6 +97,8 @@ bool child_start(Child *child, const ChildSpec *spec, Error *err) {
     *child = (Child){.lifeline_fd = -1, .input_fd = input[1], .output_fd = output[0]};
     if (ok)
         child->pid = spawn(spec, input[0], spec->piped ? output[1] : spec->log_fd);
+    if (child->pid > 0)
+        *PUSH(child->groups, child->group_count) = child->pid;
     ok = (child->pid > 0 && start_guardian(child)) || FAIL_ERRNO(err, "cannot start a process");
     close_fd(&input[0]);
     close_fd(&output[1]);
@@ -107,9 +112,27 @@ bool child_start(Child *child, const ChildSpec *spec, Error *err) {
     return ok;
 }
 
+void child_scan(Child *child) {
+    process_tree_scan(&child->tree, child->pid);
+    for (size_t i = 0; i < child->tree.count; i++) {
+        pid_t group = getpgid(child->tree.pids[i]);
+        bool known = group <= 1 || group == getpgrp();
+        for (size_t j = 0; j < child->group_count; j++)
+            known |= child->groups[j] == group;
+        if (known)
+            continue;
+        *PUSH(child->groups, child->group_count) = group;
+        dprintf(child->lifeline_fd, "%d\n", (int)group);
+    }
+}
+
+static void signal_groups(const Child *child, int number) {
+    for (size_t i = 0; i < child->group_count; i++)
+        kill(-child->groups[i], number);
+}
+
 void child_freeze(const Child *child, bool frozen) {
-    if (child->pid > 0)
-        kill(-child->pid, frozen ? SIGSTOP : SIGCONT);
+    signal_groups(child, frozen ? SIGSTOP : SIGCONT);
 }
 
 static void describe_end(const siginfo_t *info, Buf *how) {
@@ -151,10 +174,11 @@ bool child_stop(Child *child, int64_t patience_ns) {
     close_fd(&child->input_fd);
     child_freeze(child, false);
     if (!child_ended(child, patience_ns, NULL)) {
-        kill(-child->pid, SIGTERM);
+        child_scan(child);
+        signal_groups(child, SIGTERM);
         child_ended(child, 500 * NS_PER_MS, NULL);
     }
-    kill(-child->pid, SIGKILL);
+    signal_groups(child, SIGKILL);
     if (child->guardian > 0) {
         kill(child->guardian, SIGKILL);
         reap(child->guardian);
@@ -162,6 +186,8 @@ bool child_stop(Child *child, int64_t patience_ns) {
     int status = reap(child->pid);
     close_fd(&child->output_fd);
     close_fd(&child->lifeline_fd);
+    process_tree_release(&child->tree);
+    free(child->groups);
     *child = (Child){0};
     return status == 0;
 }

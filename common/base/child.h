@@ -1,5 +1,6 @@
 /* A shell command in a process group of its own. A guardian process kills that group if this process
- * dies in any way, so no descendant is left running or frozen.
+ * dies in any way, so no descendant is left running or frozen. A descendant that makes a group of its own,
+ * as timeout(1) does, is covered from the first child_scan that sees it.
  *
  * Order: child_start, any of the others, child_stop. A zeroed Child is a stopped one. */
 #pragma once
@@ -8,6 +9,7 @@
 #include <sys/types.h>
 
 #include "common/base/buf.h"
+#include "common/base/process_tree.h"
 
 typedef struct {
     const char *command; /* run by sh -c */
@@ -22,9 +24,14 @@ typedef struct {
     pid_t guardian;
     int lifeline_fd;
     int input_fd, output_fd; /* non-blocking; -1 unless piped */
+    ProcessTree tree;        /* as of the latest child_scan */
+    pid_t *groups;           /* every one that a descendant was seen in */
+    size_t group_count;
 } Child;
 
 bool child_start(Child *child, const ChildSpec *spec, Error *err);
+/* Finds its descendants anew, which reads the whole process table. */
+void child_scan(Child *child);
 void child_freeze(const Child *child, bool frozen);
 /* Whether the command has ended, waiting up to `patience_ns`. If it has, `how` (which may be NULL)
  * gets words such as "exited with status 3". */

@@ -101,6 +101,11 @@ Reading sample_metric(const Sample *sample, const Case *spec, Metric metric) {
     }
 }
 
+bool prompt_lengths_differ(size_t a, size_t b) {
+    size_t longer = MAX(a, b), shorter = MIN(a, b);
+    return shorter && longer - shorter > MAX(longer / 50, 1);
+}
+
 void sample_release(Sample *sample) {
     free(sample->arrivals);
     cJSON_Delete(sample->phases_ns);

@@ -37,4 +37,7 @@ typedef struct {
 void sample_add_arrival(Sample *sample, int64_t at_ns, size_t tokens);
 /* The sample must have an arrival. */
 Reading sample_metric(const Sample *sample, const Case *spec, Metric metric);
+/* By more than 2% and more than one token, which may be BOS. A count of 0 is unknown, and differs from none.
+ */
+bool prompt_lengths_differ(size_t a, size_t b);
 void sample_release(Sample *sample);

@@ -1,3 +1,4 @@
+#include "common/base/text.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/job.h"
 #include "harness/measure/alternate.h"
@@ -15,11 +16,21 @@ static bool read_targets(Job *job, const Strings *operands, Error *err) {
            FAIL(err, "compare takes two targets, and these sweep to %zu", job->specs.count);
 }
 
+static void note_models(Run *run) {
+    const Subject *base = &run->subjects[BASE], *head = &run->subjects[HEAD];
+    if (base->model_hash && head->model_hash && !text_equal(base->model_hash, head->model_hash))
+        run_add_finding(run, "models-differ",
+                        "If that is not what you meant to compare, give both one with --model.",
+                        "base runs %s, and head runs %s", base->model, head->model);
+}
+
 static int run(Call *call) {
     Error *err = &call->error;
     Job job;
     bool ok = job_read(&job, "compare", call->options, "gate", err) &&
               read_targets(&job, &call->operands, err) && job_prepare(&job, err);
+    if (ok)
+        note_models(&job.run);
     job.run.threshold_pct =
         job.settings.threshold_pct >= 0 ? job.settings.threshold_pct : DEFAULT_THRESHOLD_PCT;
     job.run.budget_s = job.settings.budget_s > 0 ? job.settings.budget_s : DEFAULT_BUDGET_S;

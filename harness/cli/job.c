@@ -5,7 +5,6 @@
 #include "common/base/alloc.h"
 #include "common/base/file.h"
 #include "common/base/interrupt.h"
-#include "common/base/rng.h"
 #include "common/base/secrets.h"
 #include "harness/measure/review.h"
 #include "harness/target/prepare.h"
@@ -60,12 +59,10 @@ static bool open_store(Job *job, Error *err) {
 }
 
 bool job_prepare(Job *job, Error *err) {
-    uint64_t used = 0;
-    if (!open_store(job, err) || !store_sample_total(&job->store, &used, err))
+    if (!open_store(job, err))
         return false;
     prompts_init(&job->prompts);
-    job->run.seed =
-        job->options->seed >= 0 ? job->options->seed : prompts_fresh_seed(&job->prompts, rng_entropy(), used);
+    job->run.seed = job->options->seed >= 0 ? job->options->seed : prompts_fresh_seed(&job->prompts);
     job->bench = (Bench){&job->run, &job->prompts, 0, job->settings.timeout_s, &PROGRESS_STDERR};
     job->targets = xcalloc(job->specs.count, sizeof *job->targets);
     job->sides = xcalloc(job->specs.count, sizeof *job->sides);
@@ -99,6 +96,7 @@ Measurement *job_begin_case(Job *job, const Case *spec, size_t first, size_t cou
 bool job_end_case(Job *job, bool measured, Error *err) {
     size_t index = job->run.measurement_count - 1;
     Measurement *measurement = &job->run.measurements[index];
+    prompts_remember(&job->prompts, job->run.seed, job->bench.requests);
     measurement->complete = measured;
     measurement->elapsed_s = ns_to_s(clock_now_ns() - job->case_began_ns);
     if (measured) {

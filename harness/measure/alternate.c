@@ -87,12 +87,14 @@ static bool is_decided(const Duel *duel, double threshold_pct, size_t *slower_si
 bool measure_alternating(Side sides[2], Measurement *measurement, Judging judging, double budget_s,
                          Error *err) {
     const Case *spec = &measurement->spec;
-    const Case shortened = case_shortened(spec);
+    const Case rewarming = case_for_rewarming(spec);
     Bench *bench = sides->bench;
     Duel duel = {.sides = sides,
                  .measurement = measurement,
                  .order = rng_stream(~(uint64_t)bench->run->seed, bench->requests)};
     measurement->pairing = "alternating";
+    for (size_t i = 0; i < 2; i++)
+        process_tree_reset_peak(&sides[i].target->child.tree);
     progress_status(bench->progress, "%s: starting and warming up", spec->name);
     if (!start_both(&duel, spec, 0, err))
         return false;
@@ -102,7 +104,8 @@ bool measure_alternating(Side sides[2], Measurement *measurement, Judging judgin
 
     /* Speed differs from one start of a process to the next, so a block of pairs with starts of its own is
      * the independent unit. Its pairs take twice as long as the restart, if the budget has room. */
-    double restart_s = ns_to_s(sides[BASE].load_ns + sides[HEAD].load_ns);
+    double restart_s = ns_to_s(sides[BASE].load_ns + sides[HEAD].load_ns) +
+                       (spec->warmup > 1 ? seconds_since(&duel, began_ns) : 0);
     bool restarts = restart_s * RESTARTS_IN_BUDGET <= budget_s;
     double block_s = fmin(2 * restart_s, budget_s / RESTARTS_IN_BUDGET - restart_s);
     size_t block_pairs = 1, slower_since = 0;
@@ -110,7 +113,7 @@ bool measure_alternating(Side sides[2], Measurement *measurement, Judging judgin
         int64_t block_ns = side_now_ns(sides);
         if (restarts && duel.block) {
             stop_both(&duel);
-            if (!start_both(&duel, &shortened, MIN(spec->warmup, 1), err))
+            if (!start_both(&duel, &rewarming, spec->warmup, err))
                 return false;
         }
         for (size_t i = 0; i < block_pairs; i++) {

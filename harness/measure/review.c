@@ -7,8 +7,6 @@
 /* A request has stalled if it took this many times the median, and this much longer. */
 #define STALL_FACTOR 2.0
 #define STALL_FLOOR_MS 50.0
-/* How far a prompt may be from the asked length. */
-#define PROMPT_SLACK 0.02
 
 static void review_result(Run *run, const Case *spec, const Result *result) {
     const char *label = run->subjects[result->subject].label;
@@ -24,8 +22,7 @@ static void review_result(Run *run, const Case *spec, const Result *result) {
         longest_ms = fmax(longest_ms, e2e_ms);
         if (sample->tokens != spec->tokens)
             odd_output = sample;
-        if (sample->prompt_tokens &&
-            fabs((double)sample->prompt_tokens / (double)spec->prompt_tokens - 1) > PROMPT_SLACK)
+        if (prompt_lengths_differ(sample->prompt_tokens, spec->prompt_tokens))
             odd_prompt = sample;
     }
     if (odd_output)

@@ -13,12 +13,16 @@
 #define PATIENCE_PER_TOKEN_S 0.25
 /* How often a silent target is looked at. */
 #define TICK_NS NS_PER_S
+/* Waiting this long at every restart would use up a budget. */
+#define SLOW_EXIT_NS (NS_PER_S / 2)
 
 Request bench_request(Bench *bench, const Case *spec) {
     return prompts_request(bench->prompts, spec, bench->run->seed, bench->requests++);
 }
 
-Case case_shortened(const Case *spec) {
+Case case_for_rewarming(const Case *spec) {
+    if (spec->warmup > 1)
+        return *spec;
     Case shortened = *spec;
     shortened.prompt_tokens = MIN(spec->prompt_tokens, 32);
     shortened.tokens = MIN(spec->tokens, 4);
@@ -44,11 +48,15 @@ static bool await_event(Side *side, double patience_s, const char *awaited, Even
         if (event->kind != EVENT_NONE)
             return true;
         if (now_ns >= deadline_ns)
-            return FAIL(err, "timed out: it hangs, with no %s for %g s. If it is only slow, raise --timeout",
+            return FAIL(err,
+                        "timed out: it hangs, with no %s for %g s. Check that it flushes each line; if it is "
+                        "only slow, raise --timeout",
                         awaited, patience_s);
         if (now_ns - ticked_ns >= TICK_NS) {
             ticked_ns = now_ns;
             log_limit(&target->log);
+            if (!side->served)
+                child_scan(&target->child);
             if (now_ns - since_ns >= 5 * NS_PER_S)
                 progress_status(side->bench->progress, "%s: no %s for %.0f s",
                                 side->bench->run->subjects[side->subject].label, awaited,
@@ -66,12 +74,13 @@ static bool await_event(Side *side, double patience_s, const char *awaited, Even
 static void shut_down(Side *side, bool cancel) {
     if (side->running)
         side->target->kind->stop(side->target, cancel);
-    side->running = side->frozen = side->served = side->scanned = false;
-    process_tree_release(&side->tree);
+    side->running = side->frozen = side->served = false;
 }
 
 void side_stop(Side *side) {
-    shut_down(side, interrupt_pending());
+    int64_t since_ns = side_now_ns(side);
+    shut_down(side, side->lingers || interrupt_pending());
+    side->lingers |= side_now_ns(side) - since_ns > SLOW_EXIT_NS;
 }
 
 /* The log is read before the target is killed, so it ends with the cause and not with the killing. */
@@ -121,6 +130,7 @@ bool side_start(Side *side, Error *err) {
     if (!side->running || !await_event(side, patience_s, "first line", &ready, err))
         return abandon(side, err);
     side->load_ns = ready.at_ns - since_ns;
+    child_scan(&target->child);
     if (side->starts++ == 0)
         record_description(&side->bench->run->subjects[side->subject], ready.details);
     return true;
@@ -134,25 +144,27 @@ void side_freeze(Side *side) {
 
 static bool receive(Side *side, const Request *request, Sample *sample, Buf *output, Error *err) {
     Target *target = side->target;
-    int64_t cpu_before_ns = process_tree_cpu_ns(&side->tree), zero_ns = 0;
+    int64_t cpu_before_ns = process_tree_cpu_ns(&side->target->child.tree), zero_ns = 0;
     double first_patience_s = SILENCE_PATIENCE_S + PATIENCE_PER_TOKEN_S * (double)(request->prompt_tokens +
                                                                                    request->context_tokens);
     if (!target->kind->submit(target, request, &zero_ns, err))
         return false;
     Event event = {0};
     while (event.kind != EVENT_DONE) {
-        if (!await_event(side, patience(side, sample->tokens ? SILENCE_PATIENCE_S : first_patience_s),
-                         "token", &event, err))
+        double patience_s = patience(side, sample->tokens ? SILENCE_PATIENCE_S : first_patience_s);
+        const char *awaited =
+            sample->tokens < request->max_tokens ? "token" : "\"done\":true after its last token";
+        if (!await_event(side, patience_s, awaited, &event, err))
             return false;
         if (event.kind == EVENT_START) {
             zero_ns = event.at_ns;
-            cpu_before_ns = process_tree_cpu_ns(&side->tree);
+            cpu_before_ns = process_tree_cpu_ns(&side->target->child.tree);
         } else if (event.kind == EVENT_TOKENS) {
             sample_add_arrival(sample, event.at_ns - zero_ns, event.tokens);
             buf_puts(output, event.text);
         }
     }
-    sample->cpu_ns = process_tree_cpu_ns(&side->tree) - cpu_before_ns;
+    sample->cpu_ns = process_tree_cpu_ns(&side->target->child.tree) - cpu_before_ns;
     sample->cpu_window_ns = side_now_ns(side) - zero_ns;
     sample->prompt_tokens = event.prompt_tokens;
     sample->phases_ns = event.details ? cJSON_Duplicate(event.details, true) : NULL;
@@ -163,11 +175,7 @@ bool side_measure(Side *side, const Request *request, bool warmup, size_t block,
     if (side->frozen)
         child_freeze(&side->target->child, false);
     side->frozen = false;
-    /* Some engines start their workers on the first request, so only a scan after that is final. */
-    if (!warmup && !side->scanned) {
-        process_tree_scan(&side->tree, side->target->child.pid);
-        side->scanned = side->served;
-    }
+    log_limit(&side->target->log);
     Sample sample = {.warmup = warmup,
                      .start = side->starts - 1,
                      .block = block,
@@ -182,8 +190,11 @@ bool side_measure(Side *side, const Request *request, bool warmup, size_t block,
         sample_release(&sample);
         return abandon(side, err);
     }
+    /* Some engines start their workers on the first request. */
+    if (!side->served)
+        child_scan(&side->target->child);
     side->served = true;
-    sample.rss_bytes = process_tree_peak_bytes(&side->tree);
+    sample.rss_bytes = process_tree_peak_bytes(&side->target->child.tree);
     *PUSH(result->samples, result->sample_count) = sample;
     return true;
 }

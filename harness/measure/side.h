@@ -5,7 +5,6 @@
 #include "common/base/progress.h"
 #include "common/record/run.h"
 #include "harness/target/target.h"
-#include "harness/telemetry/usage.h"
 
 /* What the sides of a run share. */
 typedef struct {
@@ -22,16 +21,17 @@ typedef struct {
     Target *target;
     size_t subject;
     bool running, frozen;
-    bool served, scanned; /* since the latest start: a request was answered; `tree` is complete */
+    bool served;  /* it has answered a request since the latest start */
+    bool lingers; /* it is slow to exit, and is no longer waited for */
     size_t starts;
     int64_t load_ns; /* of the latest start */
-    ProcessTree tree;
 } Side;
 
 /* The run's next request, which the caller releases. */
 Request bench_request(Bench *bench, const Case *spec);
-/* A few tokens of the case's work: enough to warm up a target whose files are in memory already. */
-Case case_shortened(const Case *spec);
+/* The case to warm up with after a restart. The usual single request shrinks to a few tokens, which is
+ * enough once the target's files are in memory. A suite that asks for more gets them all, in full. */
+Case case_for_rewarming(const Case *spec);
 
 int64_t side_now_ns(const Side *side);
 /* Starts it unless it is running, and waits until it is ready. */

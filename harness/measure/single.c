@@ -13,10 +13,12 @@ static bool take(Side *side, const Case *spec, bool warmup, Result *result, Erro
     return ok;
 }
 
-static bool restart(Side *side, const Case *spec, Result *result, Error *err) {
-    Case shortened = case_shortened(spec);
-    side_stop(side);
-    return side_start(side, err) && (!spec->warmup || take(side, &shortened, true, result, err));
+static bool start_warm(Side *side, const Case *spec, Result *result, Error *err) {
+    progress_status(side->bench->progress, "%s: starting and warming up", spec->name);
+    bool ok = side_start(side, err);
+    for (int64_t i = 0; ok && i < spec->warmup; i++)
+        ok = take(side, spec, true, result, err);
+    return ok;
 }
 
 bool measure_single(Side *side, Measurement *measurement, double budget_s, Error *err) {
@@ -24,23 +26,23 @@ bool measure_single(Side *side, Measurement *measurement, double budget_s, Error
     const Progress *progress = side->bench->progress;
     const char *label = side->bench->run->subjects[side->subject].label;
     Result *result = &measurement->results[0];
-    progress_status(progress, "%s: starting %s", spec->name, label);
-    if (!side_start(side, err))
-        return false;
+    const Case rewarming = case_for_rewarming(spec);
+    process_tree_reset_peak(&side->target->child.tree);
     int64_t began_ns = side_now_ns(side);
-    for (int64_t i = 0; i < spec->warmup; i++) {
-        progress_status(progress, "%s: warming up %s", spec->name, label);
-        if (!take(side, spec, true, result, err))
-            return false;
-    }
+    bool was_running = side->running;
+    if (!start_warm(side, spec, result, err))
+        return false;
+    began_ns += was_running ? 0 : side->load_ns;
 
     double time_s = budget_s > 0 ? fmin(spec->time_s, budget_s) : spec->time_s;
-    bool cheap = ns_to_s(side->load_ns) <= fmax(time_s / 4, 0.5);
+    int64_t restart_ns = side->load_ns + (spec->warmup > 1 ? side_now_ns(side) - began_ns : 0);
+    bool cheap = ns_to_s(restart_ns) <= fmax(time_s / 4, 0.5);
     int64_t sampling_ns = side_now_ns(side), planned = spec->max_samples, starts = 1;
     for (int64_t taken = 0; taken < planned;) {
         if (cheap && taken && taken * STARTS >= planned * starts) {
             starts++;
-            if (!restart(side, spec, result, err))
+            side_stop(side);
+            if (!start_warm(side, &rewarming, result, err))
                 return false;
         }
         progress_status(progress, "%s: sample %d of %s", spec->name, (int)taken + 1, label);

@@ -5,10 +5,11 @@
 #include <unistd.h>
 
 #include "common/base/alloc.h"
+#include "common/base/text.h"
 #include "harness/target/target.h"
 
 enum { PROTOCOL = 1, LONGEST_LINE = 4 << 20 };
-#define EXIT_PATIENCE_NS (5 * NS_PER_S)
+#define EXIT_PATIENCE_NS (2 * NS_PER_S)
 
 typedef enum { LOADING, IDLE, FILLING, GENERATING } Stage;
 
@@ -126,8 +127,9 @@ static bool read_done(Driver *driver, Event *event, Error *err) {
         !json_size(driver->message, "prompt_tokens", &event->prompt_tokens, err))
         return FAIL_IN(err, "the driver's \"done\" line");
     if (tokens != driver->tokens)
-        return FAIL(err, "the driver's \"done\" line counts %zu tokens, but it sent %zu", tokens,
-                    driver->tokens);
+        return FAIL(err, "the driver's \"done\" line counts %zu tokens, but it sent %zu%s", tokens,
+                    driver->tokens,
+                    json_get(driver->message, "token") ? "; the last token needs a line of its own" : "");
     if (!tokens)
         return FAIL(err, "the driver finished a request without sending a token");
     const cJSON *phases = json_get(driver->message, "phases_ns");
@@ -140,7 +142,8 @@ static bool read_done(Driver *driver, Event *event, Error *err) {
 /* An object with none of the known keys is no event. */
 static bool read_message(Driver *driver, Event *event, Error *err) {
     const cJSON *failure = json_get(driver->message, "error");
-    if (failure && !cJSON_IsFalse(failure)) {
+    /* Languages that write every field give "" or false for no error. */
+    if (failure && !cJSON_IsFalse(failure) && !text_equal(cJSON_GetStringValue(failure), "")) {
         char *text = cJSON_IsString(failure) ? xstrdup(failure->valuestring) : json_print(failure);
         error_set(err, "%.1000s", text);
         free(text);
@@ -171,6 +174,8 @@ static bool report_end(const Target *target, Error *err) {
               driver->stage == LOADING ? "before it was ready"
               : driver->stage == IDLE  ? "between two requests"
                                        : "during a request");
+    if (driver->stage != LOADING && !driver->tokens && text_ends_with(buf_text(&how), " 0"))
+        error_append(err, "; it must serve requests until its input ends");
     buf_release(&how);
     return false;
 }

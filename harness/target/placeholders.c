@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/alloc.h"
 #include "common/base/child.h"
 
 const char *placeholder_value(const Strings *values, const char *name, size_t length) {
@@ -15,7 +16,7 @@ const char *placeholder_value(const Strings *values, const char *name, size_t le
 static size_t name_at(const char *text, const char *at) {
     if (*at != '{' || (at > text && at[-1] == '$'))
         return 0;
-    size_t length = strcspn(at + 1, "{}= ");
+    size_t length = strcspn(at + 1, "{}= \",:$");
     return at[1 + length] == '}' ? length : 0;
 }
 
@@ -24,6 +25,13 @@ bool placeholder_is_used(const char *text, const char *name) {
         if (name_at(text, at) == strlen(name) && strncmp(at + 1, name, strlen(name)) == 0)
             return true;
     return false;
+}
+
+char *placeholder_first(const char *text) {
+    for (const char *at = text; *at; at++)
+        if (name_at(text, at))
+            return xstrndup(at + 1, name_at(text, at));
+    return NULL;
 }
 
 char *placeholders_fill(const char *text, const Strings *values, bool for_shell) {

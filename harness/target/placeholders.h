@@ -7,5 +7,7 @@
 const char *placeholder_value(const Strings *values, const char *name, size_t length);
 /* `text` may be NULL. */
 bool placeholder_is_used(const char *text, const char *name);
+/* The name in the first placeholder of `text`, to be freed, or NULL. */
+char *placeholder_first(const char *text);
 /* For a shell, each value stays one word with its exact text, inside quotes too. NULL gives NULL. */
 char *placeholders_fill(const char *text, const Strings *values, bool for_shell);

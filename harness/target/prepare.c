@@ -155,7 +155,17 @@ bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target
     const PreparedModel *model = NULL;
     if ((!spec->command || target_spec_uses(spec, "model")) && !(model = prepare_model(preparer, asked, err)))
         return false;
+    if (!model && asked && asked != preparer->project->defaults.model)
+        progress_notice(preparer->progress,
+                        "Note: a target's command has no {model}, so '%s' is only a label for it.", asked);
     char *build = fill_commands(spec, model ? model->resolved.path : NULL, target);
+    char *unfilled = spec->definition ? placeholder_first(target->command) : NULL;
+    if (unfilled)
+        progress_notice(
+            preparer->progress,
+            "Note: %s:%zu: {%s} has no value, and stays as it is. 'param = %s=VALUE' gives it one.",
+            preparer->project->ini.origin, spec->definition->line, unfilled, unfilled);
+    free(unfilled);
     Subject *subject = PUSH(run->subjects, run->subject_count);
     *subject = (Subject){
         .label = secrets_redact(spec->label),

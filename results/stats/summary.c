@@ -66,10 +66,12 @@ size_t summary_gated_rows(const Case *spec) {
 
 /* The logarithm of head's cost over base's, or NaN if the pair cannot be compared. */
 static double log_ratio(const Sample *base, const Sample *head, const Case *spec, Metric metric) {
-    /* A side that stops early has not done the same work sooner. */
-    if (metric == METRIC_E2E_MS && base->tokens != head->tokens)
+    /* A side that stops early, or reads less of the prompt, has not done the same work sooner. */
+    bool other_prompt = spec->has_prompt && prompt_lengths_differ(base->prompt_tokens, head->prompt_tokens);
+    if ((metric == METRIC_TTFT_MS && other_prompt) ||
+        (metric == METRIC_E2E_MS && (other_prompt || base->tokens != head->tokens)))
         return NAN;
-    return METRICS[metric].direction *
+    return (int)METRICS[metric].direction *
            log(sample_metric(head, spec, metric).value / sample_metric(base, spec, metric).value);
 }
 
@@ -122,6 +124,10 @@ void summary_rows(Measurement *measurement, Judging judging) {
         /* Where tokens are not streamed, slower generation still shows in the time of the whole request. */
         if ((gate & NEEDS_STREAMING & METRIC_BIT(metric)) && !rows[metric].pairs)
             gate = (gate & ~METRIC_BIT(metric)) | METRIC_BIT(METRIC_E2E_MS);
+        /* Prompts of different lengths can still be compared by their rate. */
+        if (metric == METRIC_TTFT_MS && (gate & METRIC_BIT(metric)) && !rows[metric].pairs &&
+            rows[METRIC_PROMPT_TPS].pairs)
+            gate = (gate & ~METRIC_BIT(metric)) | METRIC_BIT(METRIC_PROMPT_TPS);
     }
     free(means);
     measurement->row_count = 0;

@@ -89,13 +89,6 @@ bool store_open(Store *store, const char *path, const Schema *schema, Error *err
            sql_end(store, migrate(store, schema, err), err);
 }
 
-bool store_sample_total(Store *store, uint64_t *total, Error *err) {
-    int64_t last = 0;
-    bool ok = sql_run(store, "SELECT max(rowid) FROM samples", NULL, &last, err);
-    *total = (uint64_t)last;
-    return ok;
-}
-
 void store_close(Store *store) {
     sqlite3_close(store->db);
     free(store->path);

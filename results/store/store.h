@@ -19,6 +19,4 @@ bool store_open(Store *store, const char *path, const Schema *schema, Error *err
 bool store_save(Store *store, const Run *run, size_t index, Error *err);
 /* Records how the run ended. A run of which nothing was saved leaves no trace. `failure` may be NULL. */
 bool store_finish(Store *store, const Run *run, const char *status, const char *failure, Error *err);
-/* How many samples have been saved, as far as can be told without counting them. */
-bool store_sample_total(Store *store, uint64_t *total, Error *err);
 void store_close(Store *store);

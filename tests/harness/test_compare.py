@@ -56,6 +56,10 @@ class Compare(ProgramTest):
             self.assertEqual([target["target"] for target in report["targets"]], labels)
         self.refused(["compare", "engine,batch=1/2/3"], "two targets")
 
+    def test_two_models_are_pointed_out(self):
+        args = f"engine,model={TINY}:q4_0", "--model", TINY, "--case", "pp8", "--budget", "1ms"
+        self.assertEqual(self.json("compare", *args, status=3)["findings"][0]["code"], "models-differ")
+
     def test_a_head_that_fails_is_an_error_and_has_no_verdict(self):
         report = self.json(
             "compare",

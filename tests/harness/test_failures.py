@@ -5,14 +5,14 @@ import sqlite3
 import unittest
 from pathlib import Path
 
-from support.programs import TINY, ProgramTest, driver, wait_for
+from support.programs import TINY, ProgramTest, driver, driver_command, wait_for
 
 
-def is_alive(pid):
+def state_of(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
     except OSError:
-        return False
+        return "X"
 
 
 class Failures(ProgramTest):
@@ -24,7 +24,7 @@ class Failures(ProgramTest):
     def tearDown(self):
         self.assertEqual(self.query("SELECT * FROM samples")[: len(self.earlier)], self.earlier)
         self.assertEqual(self.query("PRAGMA integrity_check"), [("ok",)])
-        wait_for(lambda: not any(map(is_alive, self.pids())), "the targets to end")
+        wait_for(lambda: set(map(state_of, self.pids())) <= set("ZX"), "the targets to end")
 
     def pids(self):
         path = self.folder / "pids"
@@ -92,6 +92,16 @@ class Failures(ProgramTest):
                 ["run", driver("--fault", fault, "--pids", "pids"), "--timeout", 2], "timed out", "for 2 s"
             )
 
+    def test_a_driver_in_a_process_group_of_its_own_is_frozen_and_ended_too(self):
+        def wrapped(*options):
+            return f"driver:timeout 600 {driver_command('--pids', 'pids', *options)}; true"
+
+        self.refused(["run", wrapped("--fault", "load-hang"), "--timeout", 2], "timed out")
+        process = self.start("tokpace", "compare", wrapped(), wrapped("--first-ms", 500), "--case", "pp8")
+        wait_for(lambda: "T" in map(state_of, self.pids()), "a frozen driver")
+        process.kill()
+        process.communicate()
+
     def test_a_driver_that_breaks_the_protocol(self):
         for fault, cause in {
             "junk": "not a JSON object: 'Loading weights...'",
@@ -104,6 +114,7 @@ class Failures(ProgramTest):
             "load-exit": "exited with status 7 before it was ready",
             "protocol": "protocol 1",
             "wrong-count": "counts 5 tokens, but it sent 1",
+            "token-with-done": "a line of its own",
             "no-tokens": "without sending a token",
             "bad-token": "not a string",
             "late-token": "no request was open",

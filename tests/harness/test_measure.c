@@ -7,6 +7,9 @@ typedef struct {
     double load_ms, prompt_ms, token_ms, fill_ms;
     double cold_ms;                    /* added to the first request after a start */
     double start_noise, request_noise; /* standard deviations of the logarithm of speed */
+    size_t cold_requests;              /* how many more than one are cold */
+    double exit_ms;
+    size_t reads_at_most; /* prompt tokens; 0 for all */
     bool buffers, hangs;
     size_t stops_after; /* tokens; 0 for never */
 } Script;
@@ -15,7 +18,7 @@ typedef struct {
     Target target;
     Script script;
     double start_factor, factor;
-    bool cold;
+    size_t cold;
     Event next;
     size_t left, prompt_tokens;
 } Simulated;
@@ -42,13 +45,13 @@ static void schedule_first(Simulated *sim) {
     double rest_ms = (double)(sim->left - 1) * sim->script.token_ms * sim->factor;
     schedule(sim, EVENT_TOKENS, sim->script.hangs ? 1e12 : first_ms + (sim->script.buffers ? rest_ms : 0),
              sim->script.buffers ? sim->left : 1);
-    sim->cold = false;
+    sim->cold -= sim->cold > 0;
 }
 
 static bool sim_start(Target *target, __attribute__((unused)) Error *error) {
     Simulated *sim = (Simulated *)target;
     sim->start_factor = exp(sim->script.start_noise * random_normal(&rng));
-    sim->cold = true;
+    sim->cold = 1 + sim->script.cold_requests;
     schedule(sim, EVENT_READY, sim->script.load_ms, 0);
     return true;
 }
@@ -59,7 +62,7 @@ static bool sim_submit(Target *target, const Request *request, int64_t *sent_ns,
     *sent_ns = now_ns;
     sim->factor = sim->start_factor * exp(sim->script.request_noise * random_normal(&rng));
     sim->left = sim->script.stops_after ? sim->script.stops_after : request->max_tokens;
-    sim->prompt_tokens = request->prompt_tokens;
+    sim->prompt_tokens = sim->script.reads_at_most ? sim->script.reads_at_most : request->prompt_tokens;
     if (request->context)
         schedule(sim, EVENT_START, sim->script.fill_ms, 0);
     else
@@ -89,7 +92,8 @@ static bool sim_next_event(Target *target, Event *event, __attribute__((unused))
     return true;
 }
 
-static void sim_stop(__attribute__((unused)) Target *target, __attribute__((unused)) bool cancel) {
+static void sim_stop(Target *target, bool cancel) {
+    now_ns += cancel ? 0 : llround(((Simulated *)target)->script.exit_ms * 1e6);
 }
 
 static const TargetKind SIMULATED = {"simulated",     false,        sim_start,      sim_submit,
@@ -204,6 +208,35 @@ TEST(a_head_that_stops_early_never_passes) {
     assert_int_equal(compare(PLAIN, head, 120), VERDICT_UNSURE);
 }
 
+TEST(a_head_that_reads_less_of_the_prompt_is_judged_by_its_rate) {
+    Script head = PLAIN;
+    head.reads_at_most = 4;
+    head.prompt_ms /= 2;
+    assert_int_equal(compare(PLAIN, head, 120), VERDICT_SLOWER);
+    assert_near(row_of(METRIC_PROMPT_TPS)->slowdown.pct, 100, 1e-6);
+}
+
+TEST(a_long_warm_up_is_repeated_after_every_start) {
+    Script compiling = PLAIN;
+    compiling.cold_requests = 3;
+    compiling.cold_ms = 50;
+    Measurement *measurement = prepare("pp16+tg4", (Script[]){PLAIN, compiling}, 2);
+    measurement->spec.warmup = 4;
+    assert_ok(measure_alternating(sides, measurement, (Judging){3, 2}, 120, &err));
+    assert_true(measurement_verdict(measurement) == VERDICT_SAME && sides[HEAD].starts > 1);
+    measurement = prepare("pp16+tg4", &compiling, 1);
+    measurement->spec.warmup = 4;
+    assert_ok(measure_single(sides, measurement, 0, &err));
+    summary_figures(measurement);
+    assert_true(measurement->results[0].figures[METRIC_TTFT_MS].high == 200 && sides[0].starts == 3);
+}
+
+TEST(a_slow_exit_is_waited_for_only_once) {
+    Script lingering = PLAIN;
+    lingering.exit_ms = 2000;
+    assert_int_equal(compare(lingering, lingering, 25), VERDICT_SAME);
+}
+
 TEST(too_little_budget_is_unsure_and_a_slow_start_is_disclosed) {
     Script heavy = PLAIN;
     heavy.load_ms = 30000;
@@ -232,5 +265,7 @@ RUN_TESTS(T(known_delays_come_out_exactly_without_the_cold_requests), T(filling_
           T(a_silent_target_times_out_by_default),
           T(a_slowdown_is_growth_in_time_whichever_way_the_metric_points),
           T(without_streaming_the_whole_request_is_gated), T(a_head_that_stops_early_never_passes),
+          T(a_head_that_reads_less_of_the_prompt_is_judged_by_its_rate),
+          T(a_long_warm_up_is_repeated_after_every_start), T(a_slow_exit_is_waited_for_only_once),
           T(too_little_budget_is_unsure_and_a_slow_start_is_disclosed),
           T(noise_between_starts_and_requests_raises_under_one_false_alarm_in_100))

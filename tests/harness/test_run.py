@@ -54,6 +54,17 @@ class Run(ProgramTest):
         self.assertTrue(300 < metrics["rss_mb"]["value"] < 400, metrics)
         self.assertTrue(10 < metrics["cpu_util_pct"]["value"] < 150, metrics)
 
+    def test_a_case_does_not_inherit_the_peak_memory_of_the_one_before(self):
+        args = driver("--load-ms", 600, "--kb-per-token", 1000), "--case", "pp200,pp1", "--budget", 1, *FEW
+        large, small = (result["metrics"]["rss_mb"]["value"] for result in self.json("run", *args)["results"])
+        self.assertEqual(self.query("SELECT max(start_no) FROM samples"), [(0,)])
+        self.assertTrue(small < 100 < 200 < large, (small, large))
+
+    def test_a_model_that_the_target_never_gets_is_called_a_label(self):
+        self.assertIn(
+            "only a label", self.tokpace("run", driver(), "--model", "x", "--case", "pp1", *FEW).stderr
+        )
+
     def test_a_request_larger_than_a_pipe_arrives_whole(self):
         self.tokpace("run", driver("--record", "requests"), "--case", "pp50000@d9", "--samples", 1)
         request = self.requests()[-1]
@@ -62,7 +73,7 @@ class Run(ProgramTest):
 
     def test_prompts_never_repeat_their_first_word_unless_the_seed_is_given(self):
         args = "run", driver("--record", "requests"), "--case", "pp8", "--samples", 10
-        seeds = [self.json(*args)["seed"] for _ in range(3)]
+        seeds = [self.json(*args, "--db", db)["seed"] for db in "aab"]
         first = self.requests()
         self.assertEqual(len({request["prompt"].split("-")[0] for request in first}), len(first))
         self.tokpace(*args, "--seed", seeds[0])

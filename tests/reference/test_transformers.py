@@ -71,7 +71,7 @@ class Transformers(PeerTest):
         import transformers
 
         corpus = ROOT / "suites/text/passages.txt"
-        folder = Llama().save(self.folder / "m")
+        folder = Llama(heads=4).save(self.folder / "m")
         (folder / "tokenizer.json").unlink()
         sentencepiece.SentencePieceTrainer.train(
             input=corpus,

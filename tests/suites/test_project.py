@@ -46,6 +46,7 @@ class Project(ProgramTest):
             )
         self.assertEqual((self.folder / "builds").read_text(), "built\n")
         self.assertEqual(self.query("SELECT count(*) FROM targets"), [(2,)])
+        self.assertIn("tokpace.ini:3: {other} has no value", self.tokpace("run", *ONCE).stderr)
         self.refused(["run", "mine,threads=2"], "no {threads}")
 
     def test_a_failed_build_shows_its_log(self):

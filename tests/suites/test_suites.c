@@ -73,10 +73,16 @@ TEST(mistakes_name_the_file_and_line) {
 TEST(prompts_open_differently_within_a_run_and_across_runs) {
     Prompts prompts;
     prompts_init(&prompts);
+    setenv("TOKPACE_CACHE", scratch("cache"), 1);
+    bool starts_anywhere = false;
+    for (int try = 0; try < 10; try++)
+        starts_anywhere |= prompts_fresh_seed(&prompts) % (int64_t)prompts.openers.count != 0;
+    assert_true(starts_anywhere);
     Strings openings = {0};
     Case spec = {.prompt_tokens = 1, .tokens = 1};
     for (size_t run = 0; run < 3; run++) {
-        int64_t seed = prompts_fresh_seed(&prompts, 12345 * run, 200 * run);
+        int64_t seed = prompts_fresh_seed(&prompts);
+        prompts_remember(&prompts, seed, 200);
         for (size_t number = 0; number < 200; number++) {
             Request request = prompts_request(&prompts, &spec, seed, number);
             request.prompt[strcspn(request.prompt, "-")] = '\0';

@@ -16,6 +16,7 @@ parser.add_argument("--fill-ms", type=float, default=0)
 parser.add_argument("--together", type=int, default=1, help="tokens in each line")
 parser.add_argument("--text", default="x")
 parser.add_argument("--hold-mb", type=int, default=0)
+parser.add_argument("--kb-per-token", type=int, default=0, help="memory used for a moment")
 parser.add_argument("--spin", action="store_true", help="wait by using the CPU")
 parser.add_argument("--record", help="append each request to this file")
 parser.add_argument("--pids", help="start a grandchild, and append both ids to this file")
@@ -45,6 +46,7 @@ def misbehave(fault):
         "array": b"[1]\n",
         "error": b'{"error":"out of memory"}\n',
         "wrong-count": b'{"token":"a"}\n{"done":true,"tokens":5}\n',
+        "token-with-done": b'{"token":"a"}\n{"token":"b","done":true,"tokens":2}\n',
         "no-tokens": b'{"done":true}\n',
         "bad-token": b'{"token":7}\n',
         "late-token": b'{"token":"a"}\n{"done":true}\n{"token":"b"}\n',
@@ -65,6 +67,7 @@ def misbehave(fault):
 def answer(request, began):
     fault = args.fault if args.fault_at in (None, request["prompt_tokens"]) else ""
     misbehave(fault)
+    bytearray(b"x") * int(args.kb_per_token * 1000 * request["prompt_tokens"])  # noqa: B018
     if "context" in request and fault != "no-depth":
         wait_until(began + args.fill_ms / 1000)
         began = time.monotonic()
@@ -72,7 +75,7 @@ def answer(request, began):
     tokens = request["max_tokens"] // 2 if fault == "short" else request["max_tokens"]
     for sent in range(0, tokens, args.together):
         wait_until(began + (args.first_ms + sent * args.gap_ms) / 1000)
-        send(token=args.text, n=min(args.together, tokens - sent), unknown_key=1)
+        send(token=args.text, n=min(args.together, tokens - sent), unknown_key=1, error="")
     send(done=True, prompt_tokens=request["prompt_tokens"], tokens=tokens, phases_ns={"sample": 2e6})
 
 

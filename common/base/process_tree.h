@@ -17,4 +17,6 @@ void process_tree_scan(ProcessTree *tree, pid_t root);
 int64_t process_tree_cpu_ns(const ProcessTree *tree);
 /* The sum of each member's peak resident memory since it started. 0 for an empty tree. */
 int64_t process_tree_peak_bytes(const ProcessTree *tree);
+/* Makes each peak start again from the memory in use now. */
+void process_tree_reset_peak(const ProcessTree *tree);
 void process_tree_release(ProcessTree *tree);

@@ -1,4 +1,4 @@
-#include "harness/telemetry/usage.h"
+#include "common/base/process_tree.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -17,11 +17,15 @@ typedef struct {
     char text[4096];
 } ProcFile;
 
-/* Leaves the text empty if the process has gone. */
-static void read_proc(pid_t pid, const char *name, ProcFile *file) {
+static int open_proc(pid_t pid, const char *name, int mode) {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, name);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return open(path, mode | O_CLOEXEC);
+}
+
+/* Leaves the text empty if the process has gone. */
+static void read_proc(pid_t pid, const char *name, ProcFile *file) {
+    int fd = open_proc(pid, name, O_RDONLY);
     ssize_t size = fd < 0 ? 0 : read(fd, file->text, sizeof file->text - 1);
     file->text[size > 0 ? size : 0] = '\0';
     if (fd >= 0)
@@ -89,6 +93,16 @@ int64_t process_tree_peak_bytes(const ProcessTree *tree) {
         total += line ? 1024 * strtoll(line + strlen(KEY), NULL, 10) : 0;
     }
     return total;
+}
+
+void process_tree_reset_peak(const ProcessTree *tree) {
+    for (size_t i = 0; i < tree->count; i++) {
+        int fd = open_proc(tree->pids[i], "clear_refs", O_WRONLY);
+        if (fd >= 0) {
+            dprintf(fd, "5");
+            close(fd);
+        }
+    }
 }
 
 void process_tree_release(ProcessTree *tree) {
