@@ -30,7 +30,7 @@ typedef struct {
 } Child;
 
 bool child_start(Child *child, const ChildSpec *spec, Error *err);
-/* Finds its descendants anew, which reads the whole process table. */
+/* Finds its descendants anew, which may read the whole process table. */
 void child_scan(Child *child);
 void child_freeze(const Child *child, bool frozen);
 /* Whether the command has ended, waiting up to `patience_ns`. If it has, `how` (which may be NULL)

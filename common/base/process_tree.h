@@ -11,7 +11,8 @@ typedef struct {
     size_t count;
 } ProcessTree;
 
-/* Finds the members anew. That reads the whole process table, so it is done between requests, and seldom. */
+/* Finds the members anew. That may read the whole process table, so it is done between requests, and seldom.
+ */
 void process_tree_scan(ProcessTree *tree, pid_t root);
 /* Of the members and the children that they have waited for. 0 for an empty tree. */
 int64_t process_tree_cpu_ns(const ProcessTree *tree);

@@ -23,9 +23,8 @@ static int open_proc(pid_t pid, const char *name, int mode) {
     return open(path, mode | O_CLOEXEC);
 }
 
-/* Leaves the text empty if the process has gone. */
-static void read_proc(pid_t pid, const char *name, ProcFile *file) {
-    int fd = open_proc(pid, name, O_RDONLY);
+/* Closes `fd`. Leaves the text empty if the file did not open, as when its process has gone. */
+static void read_file(int fd, ProcFile *file) {
     ssize_t size = fd < 0 ? 0 : read(fd, file->text, sizeof file->text - 1);
     file->text[size > 0 ? size : 0] = '\0';
     if (fd >= 0)
@@ -34,7 +33,7 @@ static void read_proc(pid_t pid, const char *name, ProcFile *file) {
 
 static void read_stat(pid_t pid, int64_t fields[STAT_FIELDS]) {
     ProcFile file;
-    read_proc(pid, "stat", &file);
+    read_file(open_proc(pid, "stat", O_RDONLY), &file);
     /* The name may hold spaces and brackets. The one-letter state follows it. */
     char *at = strrchr(file.text, ')');
     at = at && strlen(at) > 3 ? at + 3 : NULL;
@@ -49,22 +48,41 @@ static bool holds(const ProcessTree *tree, pid_t pid) {
     return false;
 }
 
+/* The group finds orphans, and the parent finds those that made a group of their own. Ids rise until they
+ * wrap around, so a parent is nearly always seen before its child. */
+static void consider(ProcessTree *tree, pid_t root, pid_t pid) {
+    clockid_t clock;
+    /* A thread's id has no process clock. */
+    if (pid <= 0 || (pid < root && getpgid(pid) != root) || clock_getcpuclockid(pid, &clock) != 0)
+        return;
+    int64_t fields[STAT_FIELDS];
+    read_stat(pid, fields);
+    if (fields[STAT_GROUP] == root || holds(tree, (pid_t)fields[STAT_PARENT]))
+        *PUSH(tree->pids, tree->count) = pid;
+}
+
+static pid_t newest_pid(void) {
+    ProcFile file;
+    read_file(open("/proc/loadavg", O_RDONLY | O_CLOEXEC), &file);
+    const char *last = strrchr(file.text, ' ');
+    return last ? (pid_t)strtol(last, NULL, 10) : 0;
+}
+
 void process_tree_scan(ProcessTree *tree, pid_t root) {
+    enum { FEW_IDS = 256 };
     process_tree_release(tree);
-    DIR *processes = root > 0 ? opendir("/proc") : NULL;
+    /* Soon after a start, trying the ids given out since costs much less than listing every process. */
+    pid_t newest = newest_pid();
+    if (newest >= root && newest - root < FEW_IDS) {
+        for (pid_t pid = root; pid <= newest; pid++)
+            consider(tree, root, pid);
+        return;
+    }
+    DIR *processes = opendir("/proc");
     if (!processes)
         return;
-    /* Ids rise until they wrap around, so a parent is nearly always seen before its child. The group finds
-     * orphans, and the parent finds those that made a group of their own. */
-    for (const struct dirent *entry; (entry = readdir(processes));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid <= 0 || (pid < root && getpgid(pid) != root))
-            continue;
-        int64_t fields[STAT_FIELDS];
-        read_stat(pid, fields);
-        if (fields[STAT_GROUP] == root || holds(tree, (pid_t)fields[STAT_PARENT]))
-            *PUSH(tree->pids, tree->count) = pid;
-    }
+    for (const struct dirent *entry; (entry = readdir(processes));)
+        consider(tree, root, (pid_t)strtol(entry->d_name, NULL, 10));
     closedir(processes);
 }
 
@@ -88,7 +106,7 @@ int64_t process_tree_peak_bytes(const ProcessTree *tree) {
     int64_t total = 0;
     for (size_t i = 0; i < tree->count; i++) {
         ProcFile file;
-        read_proc(tree->pids[i], "status", &file);
+        read_file(open_proc(tree->pids[i], "status", O_RDONLY), &file);
         const char *line = strstr(file.text, KEY);
         total += line ? 1024 * strtoll(line + strlen(KEY), NULL, 10) : 0;
     }
