@@ -48,17 +48,29 @@ static bool holds(const ProcessTree *tree, pid_t pid) {
     return false;
 }
 
-/* The group finds orphans, and the parent finds those that made a group of their own. Ids rise until they
- * wrap around, so a parent is nearly always seen before its child. */
+/* The group finds orphans, and the parent finds those that made a group of their own. Ids must come in
+ * the order in which they were given out, so that a parent is seen before its child. */
 static void consider(ProcessTree *tree, pid_t root, pid_t pid) {
     clockid_t clock;
     /* A thread's id has no process clock. */
-    if (pid <= 0 || (pid < root && getpgid(pid) != root) || clock_getcpuclockid(pid, &clock) != 0)
+    if (clock_getcpuclockid(pid, &clock) != 0)
         return;
     int64_t fields[STAT_FIELDS];
     read_stat(pid, fields);
     if (fields[STAT_GROUP] == root || holds(tree, (pid_t)fields[STAT_PARENT]))
         *PUSH(tree->pids, tree->count) = pid;
+}
+
+static void consider_listed(ProcessTree *tree, pid_t root, pid_t first, pid_t last) {
+    DIR *processes = opendir("/proc");
+    if (!processes)
+        return;
+    for (const struct dirent *entry; (entry = readdir(processes));) {
+        long pid = strtol(entry->d_name, NULL, 10);
+        if (pid >= first && pid <= last)
+            consider(tree, root, (pid_t)pid);
+    }
+    closedir(processes);
 }
 
 static pid_t newest_pid(void) {
@@ -71,6 +83,9 @@ static pid_t newest_pid(void) {
 void process_tree_scan(ProcessTree *tree, pid_t root) {
     enum { FEW_IDS = 256 };
     process_tree_release(tree);
+    /* Every process descends from 0, and callers send signals to what is found. */
+    if (root <= 0)
+        return;
     /* Soon after a start, trying the ids given out since costs much less than listing every process. */
     pid_t newest = newest_pid();
     if (newest >= root && newest - root < FEW_IDS) {
@@ -78,12 +93,10 @@ void process_tree_scan(ProcessTree *tree, pid_t root) {
             consider(tree, root, pid);
         return;
     }
-    DIR *processes = opendir("/proc");
-    if (!processes)
-        return;
-    for (const struct dirent *entry; (entry = readdir(processes));)
-        consider(tree, root, (pid_t)strtol(entry->d_name, NULL, 10));
-    closedir(processes);
+    consider_listed(tree, root, root, INT32_MAX);
+    bool wrapped_around = newest < root;
+    if (wrapped_around)
+        consider_listed(tree, root, 1, root - 1);
 }
 
 int64_t process_tree_cpu_ns(const ProcessTree *tree) {

@@ -1,0 +1,35 @@
+#include <poll.h>
+
+#include "common/base/child.h"
+#include "common/base/clock.h"
+#include "tests/support/support.h"
+
+TEST(a_stopped_child_has_no_descendants_to_signal) {
+    Child child = {0};
+    child_scan(&child);
+    assert_int_equal(child.tree.count + child.group_count, 0);
+}
+
+/* `before` runs first, and can use up process ids so that the scan must list every process. */
+static void assert_finds_the_family(const char *before) {
+    Child child, stranger;
+    char *command = xprintf("%s; timeout 60 sh -c 'echo ready; read -r _'; true", before);
+    assert_ok(child_start(&child, &(ChildSpec){command, .log_fd = -1, .piped = true}, &err));
+    assert_ok(child_start(&stranger, &(ChildSpec){"read -r _", .log_fd = -1, .piped = true}, &err));
+    assert_int_equal(poll(&(struct pollfd){child.output_fd, POLLIN, 0}, 1, 60000), 1);
+    child_scan(&child);
+    assert_int_equal(child.tree.count, 3);
+    assert_int_equal(child.group_count, 2);
+    assert_true(child_stop(&child, 60 * NS_PER_S));
+    assert_false(child_ended(&stranger, 0, NULL));
+    child_stop(&stranger, 0);
+    free(command);
+}
+
+TEST(a_scan_finds_descendants_in_other_groups_and_nobody_else) {
+    assert_finds_the_family("true");
+    assert_finds_the_family("for i in $(seq 300); do (:); done");
+}
+
+RUN_TESTS(T(a_stopped_child_has_no_descendants_to_signal),
+          T(a_scan_finds_descendants_in_other_groups_and_nobody_else))
