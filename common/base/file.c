@@ -59,15 +59,15 @@ char *path_in_cache(const char *name) {
 }
 
 bool file_make_parent(const char *path, Error *err) {
-    char *folder = xstrdup(path);
     bool ok = true;
-    for (char *slash = folder; ok && *slash && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
+    for (size_t end = 0; ok && path[end]; end++) {
+        if (!end || path[end] != '/')
+            continue;
+        char *folder = xstrndup(path, end);
         if (mkdir(folder, 0777) != 0 && errno != EEXIST)
             ok = FAIL_ERRNO(err, "cannot make the folder %s", folder);
-        *slash = '/';
+        free(folder);
     }
-    free(folder);
     return ok;
 }
 
