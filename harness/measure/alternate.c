@@ -41,15 +41,19 @@ static bool run_pair(Duel *duel, const Case *spec, bool warmup, Error *err) {
     return ok;
 }
 
-static bool start_both(Duel *duel, const Case *warmup, int64_t warmups, Error *err) {
+static bool start_both(Duel *duel, Error *err) {
     size_t first = rng_below(&duel->order, 2);
     for (size_t turn = 0; turn < 2; turn++) {
         if (!side_start(&duel->sides[first ^ turn], err))
             return false;
         side_freeze(&duel->sides[first ^ turn]);
     }
-    for (int64_t i = 0; i < warmups; i++)
-        if (!run_pair(duel, warmup, true, err))
+    return true;
+}
+
+static bool warm_up_both(Duel *duel, const Case *spec, Error *err) {
+    for (int64_t i = 0; i < spec->warmup; i++)
+        if (!run_pair(duel, spec, true, err))
             return false;
     return true;
 }
@@ -96,16 +100,16 @@ bool measure_alternating(Side sides[2], Measurement *measurement, Judging judgin
     for (size_t i = 0; i < 2; i++)
         process_tree_reset_peak(&sides[i].target->child.tree);
     progress_status(bench->progress, "%s: starting and warming up", spec->name);
-    if (!start_both(&duel, spec, 0, err))
+    if (!start_both(&duel, err))
         return false;
     int64_t began_ns = side_now_ns(sides);
-    if (!start_both(&duel, spec, spec->warmup, err))
+    if (!warm_up_both(&duel, spec, err))
         return false;
 
     /* Speed differs from one start of a process to the next, so a block of pairs with starts of its own is
      * the independent unit. Its pairs take twice as long as the restart, if the budget has room. */
-    double restart_s = ns_to_s(sides[BASE].load_ns + sides[HEAD].load_ns) +
-                       (spec->warmup > 1 ? seconds_since(&duel, began_ns) : 0);
+    double restart_s =
+        case_restart_s(spec, sides[BASE].load_ns + sides[HEAD].load_ns, side_now_ns(sides) - began_ns);
     bool restarts = restart_s * RESTARTS_IN_BUDGET <= budget_s;
     double block_s = fmin(2 * restart_s, budget_s / RESTARTS_IN_BUDGET - restart_s);
     size_t block_pairs = 1, slower_since = 0;
@@ -113,7 +117,7 @@ bool measure_alternating(Side sides[2], Measurement *measurement, Judging judgin
         int64_t block_ns = side_now_ns(sides);
         if (restarts && duel.block) {
             stop_both(&duel);
-            if (!start_both(&duel, &rewarming, spec->warmup, err))
+            if (!start_both(&duel, err) || !warm_up_both(&duel, &rewarming, err))
                 return false;
         }
         for (size_t i = 0; i < block_pairs; i++) {

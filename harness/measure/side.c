@@ -20,8 +20,16 @@ Request bench_request(Bench *bench, const Case *spec) {
     return prompts_request(bench->prompts, spec, bench->run->seed, bench->requests++);
 }
 
+static bool rewarms_in_full(const Case *spec) {
+    return spec->warmup > 1;
+}
+
+double case_restart_s(const Case *spec, int64_t load_ns, int64_t warmup_ns) {
+    return ns_to_s(load_ns + (rewarms_in_full(spec) ? warmup_ns : 0));
+}
+
 Case case_for_rewarming(const Case *spec) {
-    if (spec->warmup > 1)
+    if (rewarms_in_full(spec))
         return *spec;
     Case shortened = *spec;
     shortened.prompt_tokens = MIN(spec->prompt_tokens, 32);

@@ -32,6 +32,8 @@ Request bench_request(Bench *bench, const Case *spec);
 /* The case to warm up with after a restart. The usual single request shrinks to a few tokens, which is
  * enough once the target's files are in memory. A suite that asks for more gets them all, in full. */
 Case case_for_rewarming(const Case *spec);
+/* What a restart will cost, from the time that loading and the case's first warm-up took. */
+double case_restart_s(const Case *spec, int64_t load_ns, int64_t warmup_ns);
 
 int64_t side_now_ns(const Side *side);
 /* Starts it unless it is running, and waits until it is ready. */

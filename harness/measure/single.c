@@ -13,9 +13,8 @@ static bool take(Side *side, const Case *spec, bool warmup, Result *result, Erro
     return ok;
 }
 
-static bool start_warm(Side *side, const Case *spec, Result *result, Error *err) {
-    progress_status(side->bench->progress, "%s: starting and warming up", spec->name);
-    bool ok = side_start(side, err);
+static bool warm_up(Side *side, const Case *spec, Result *result, Error *err) {
+    bool ok = true;
     for (int64_t i = 0; ok && i < spec->warmup; i++)
         ok = take(side, spec, true, result, err);
     return ok;
@@ -28,21 +27,21 @@ bool measure_single(Side *side, Measurement *measurement, double budget_s, Error
     Result *result = &measurement->results[0];
     const Case rewarming = case_for_rewarming(spec);
     process_tree_reset_peak(&side->target->child.tree);
-    int64_t began_ns = side_now_ns(side);
-    bool was_running = side->running;
-    if (!start_warm(side, spec, result, err))
+    progress_status(progress, "%s: starting and warming up", spec->name);
+    if (!side_start(side, err))
         return false;
-    began_ns += was_running ? 0 : side->load_ns;
+    int64_t began_ns = side_now_ns(side);
+    if (!warm_up(side, spec, result, err))
+        return false;
 
     double time_s = budget_s > 0 ? fmin(spec->time_s, budget_s) : spec->time_s;
-    int64_t restart_ns = side->load_ns + (spec->warmup > 1 ? side_now_ns(side) - began_ns : 0);
-    bool cheap = ns_to_s(restart_ns) <= fmax(time_s / 4, 0.5);
+    bool cheap = case_restart_s(spec, side->load_ns, side_now_ns(side) - began_ns) <= fmax(time_s / 4, 0.5);
     int64_t sampling_ns = side_now_ns(side), planned = spec->max_samples, starts = 1;
     for (int64_t taken = 0; taken < planned;) {
         if (cheap && taken && taken * STARTS >= planned * starts) {
             starts++;
             side_stop(side);
-            if (!start_warm(side, &rewarming, result, err))
+            if (!side_start(side, err) || !warm_up(side, &rewarming, result, err))
                 return false;
         }
         progress_status(progress, "%s: sample %d of %s", spec->name, (int)taken + 1, label);
