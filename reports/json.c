@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "reports/report.h"
+#include "results/stats/noise.h"
+#include "results/stats/summary.h"
 
 static void add_machine(cJSON *root, const Host *host) {
     cJSON *machine = cJSON_AddObjectToObject(root, "machine");
@@ -83,6 +85,14 @@ static void add_result(cJSON *results, const Run *run, const Measurement *measur
     add_request(object, &measurement->spec, &run->subjects[result->subject]);
     add_figures(object, result);
     add_engine_phases(object, result);
+    json_add_size(object, "requests", result->totals.requests);
+    json_add_size(object, "stalled", result->totals.stalled);
+    cJSON_AddNumberToObject(object, "total_s", result->totals.total_s);
+}
+
+static void add_advice(cJSON *object, Noise noise) {
+    cJSON_AddNumberToObject(object, "findable_pct", noise.findable_pct);
+    cJSON_AddNumberToObject(object, "suggested_threshold_pct", noise.threshold_pct);
 }
 
 static void add_row(cJSON *rows, const Run *run, const Measurement *measurement, const Row *row) {
@@ -90,15 +100,31 @@ static void add_row(cJSON *rows, const Run *run, const Measurement *measurement,
     add_request(object, &measurement->spec, &run->subjects[measurement->results[HEAD].subject]);
     json_add_text(object, "metric", METRICS[row->metric].name);
     json_add_text(object, "unit", METRICS[row->metric].unit);
-    cJSON_AddNumberToObject(object, "base", measurement->results[BASE].figures[row->metric].value);
-    cJSON_AddNumberToObject(object, "head", measurement->results[HEAD].figures[row->metric].value);
+    double levels[2];
+    summary_levels(measurement, row, levels);
+    cJSON_AddNumberToObject(object, "base", levels[BASE]);
+    cJSON_AddNumberToObject(object, "head", levels[HEAD]);
     cJSON_AddNumberToObject(object, "slowdown_pct", row->slowdown.pct);
     cJSON_AddNumberToObject(object, "low", row->slowdown.low);
     cJSON_AddNumberToObject(object, "high", row->slowdown.high);
     json_add_text(object, "verdict", verdict_name(row->verdict));
     cJSON_AddBoolToObject(object, "gated", row->gated);
-    json_add_text(object, "pairing", measurement->pairing);
+    cJSON_AddNumberToObject(object, "threshold_pct", row->threshold_pct);
+    cJSON_AddNumberToObject(object, "added", row->base_cost * row->slowdown.pct / 100);
+    json_add_text(object, "added_unit", METRICS[row->metric].cost_unit);
+    cJSON_AddNumberToObject(object, "more_s", row->more_s);
+    json_add_text(object, "pairing", pairing_name(measurement->method.pairing));
+    json_add_text(object, "pairing_reason", measurement->method.reason);
     json_add_size(object, "pairs", row->pairs);
+    json_add_size(object, "blocks", row->blocks);
+    cJSON_AddNumberToObject(object, "elapsed_s", measurement->elapsed_s);
+    if (run->kind != RUN_CALIBRATION)
+        return;
+    cJSON *noise = cJSON_AddObjectToObject(object, "noise_pct");
+    cJSON_AddNumberToObject(noise, "request", row->noise.request_pct);
+    cJSON_AddNumberToObject(noise, "pair", row->noise.pair_pct);
+    cJSON_AddNumberToObject(noise, "start", row->noise.start_pct);
+    add_advice(object, row->noise);
 }
 
 void report_json(const Report *report, Buf *out) {
@@ -106,9 +132,11 @@ void report_json(const Report *report, Buf *out) {
     cJSON *root = cJSON_CreateObject();
     if (report->failure)
         json_add_text(root, "error", report->failure);
-    else if (report->compared)
+    else if (run->kind == RUN_COMPARISON)
         json_add_text(root, "verdict", verdict_name(run_verdict(run)));
-    cJSON *rows = report->compared ? cJSON_AddArrayToObject(root, "rows") : NULL;
+    else if (run->kind == RUN_CALIBRATION)
+        add_advice(root, noise_of_run(run));
+    cJSON *rows = run->kind != RUN_FIGURES ? cJSON_AddArrayToObject(root, "rows") : NULL;
     cJSON *results = cJSON_AddArrayToObject(root, "results");
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++) {
@@ -130,8 +158,10 @@ void report_json(const Report *report, Buf *out) {
     json_add_text(root, "run", run->id);
     json_add_text(root, "suite", run->suite);
     cJSON_AddNumberToObject(root, "seed", (double)run->seed);
-    if (report->compared)
+    if (run->kind != RUN_FIGURES) {
         cJSON_AddNumberToObject(root, "threshold_pct", run->threshold_pct);
+        cJSON_AddNumberToObject(root, "budget_s", run->budget_s);
+    }
     json_add_text(root, "store", report->store_path);
     add_machine(root, &run->host);
     json_emit(out, root);

@@ -8,18 +8,27 @@
 #include "common/base/git.h"
 #include "common/base/text.h"
 #include "common/modelfile/resolve.h"
+#include "common/record/pairing.h"
 
 const Option SETTINGS_OPTIONS[] = {
     {"suite", "NAME|FILE", OPTION_TEXT, offsetof(Settings, suite),
      "what to measure; 'tokpace suites' lists them", 0, 0},
     {"model", "M", OPTION_TEXT, offsetof(Settings, model), MODEL_HELP, 0, 0},
     {"db", "FILE", OPTION_TEXT, offsetof(Settings, db), "the store (.tokpace/results.db)", 0, 0},
-    {"threshold", "PCT", OPTION_PERCENT, offsetof(Settings, threshold_pct),
-     "the smallest slowdown that counts (3)", 0, 1e4},
+    {"threshold", "PCT", OPTION_LIST, offsetof(Settings, thresholds),
+     "the smallest slowdown that counts (3); ttft_ms=10 is for one metric", 0, 0},
     {"budget", "TIME", OPTION_SECONDS, offsetof(Settings, budget_s),
      "the most time for one case (120s in a comparison)", 1e-3, 1e6},
     {"timeout", "TIME", OPTION_SECONDS, offsetof(Settings, timeout_s),
      "how long a target may be silent before it counts as hung", 1e-3, 1e6},
+    {0},
+};
+
+const Option COMPARISON_OPTIONS[] = {
+    {"floor", "SIZE", OPTION_LIST, offsetof(Settings, floors),
+     "a slowdown must also be this large, as in 2ms or gen_tps=0.1ms", 0, 0},
+    {"pairing", "HOW", OPTION_TEXT, offsetof(Settings, pairing),
+     "auto (default), sliced, alternating or restarting", 0, 0},
     {0},
 };
 
@@ -28,6 +37,11 @@ static const Option PROJECT_KEYS[] = {
      "suites that add to or replace ours", 0, 0},
     {0},
 };
+
+static const OptionGroup DEFAULTS_GROUPS[] = {{SETTINGS_OPTIONS, offsetof(Project, defaults)},
+                                              {COMPARISON_OPTIONS, offsetof(Project, defaults)},
+                                              {PROJECT_KEYS, 0},
+                                              {0}};
 
 static const Option TARGET_KEYS[] = {
     {"kind", "KIND", OPTION_TEXT, offsetof(TargetDefinition, kind), "how to talk to it", 0, 0},
@@ -91,8 +105,7 @@ static bool read_target(Project *project, const IniSection *section, Error *err)
 }
 
 static bool read_section(Project *project, const IniSection *section, Error *err) {
-    static const OptionGroup GROUPS[] = {
-        {SETTINGS_OPTIONS, offsetof(Project, defaults)}, {PROJECT_KEYS, 0}, {0}};
+
     if (text_same_name(section->kind, "target"))
         return read_target(project, section, err);
     if (!text_same_name(section->kind, "defaults") || *section->name) {
@@ -100,9 +113,13 @@ static bool read_section(Project *project, const IniSection *section, Error *err
                   *section->name ? " " : "", section->name);
         return FAIL_AT_LINE(err, &project->ini, section->line);
     }
-    if (!ini_apply(&project->ini, section, GROUPS, project, err))
+    if (!ini_apply(&project->ini, section, DEFAULTS_GROUPS, project, err) ||
+        !thresholds_from_section(&project->thresholds, &project->ini, section, err))
         return false;
     Settings *defaults = &project->defaults;
+    Pairing pairing;
+    if (!pairing_parse(defaults->pairing, &pairing, err))
+        return FAIL_AT_LINE(err, &project->ini, ini_line_of(section, "pairing"));
     anchor_model(project, &defaults->model);
     anchor(project, &defaults->db);
     anchor(project, &project->suite_folder);
@@ -128,7 +145,7 @@ static char *find_file(void) {
 
 bool project_load(Project *project, const char *path, Error *err) {
     char *found = path ? xstrdup(path) : find_file();
-    *project = (Project){.folder = found ? path_parent(found) : xstrdup("."), .defaults = SETTINGS_UNSET};
+    *project = (Project){.folder = found ? path_parent(found) : xstrdup(".")};
     bool ok = !found || ini_read(&project->ini, found, err);
     for (size_t i = 0; ok && i < project->ini.section_count; i++)
         ok = read_section(project, &project->ini.sections[i], err);
@@ -142,7 +159,7 @@ Settings project_settings(const Project *project, Settings given) {
         .model = given.model ? given.model : defaults->model,
         .suite = given.suite ? given.suite : defaults->suite,
         .db = given.db ? given.db : defaults->db,
-        .threshold_pct = given.threshold_pct >= 0 ? given.threshold_pct : defaults->threshold_pct,
+        .pairing = given.pairing ? given.pairing : defaults->pairing,
         .budget_s = given.budget_s > 0 ? given.budget_s : defaults->budget_s,
         .timeout_s = given.timeout_s > 0 ? given.timeout_s : defaults->timeout_s,
     };
@@ -158,6 +175,7 @@ const TargetDefinition *project_target(const Project *project, const char *name)
 void project_release(Project *project) {
     for (size_t i = 0; i < project->target_count; i++)
         options_release(TARGET_GROUPS, &project->targets[i]);
+    options_release(DEFAULTS_GROUPS, project);
     free(project->targets);
     free(project->folder);
     strings_release(&project->paths);

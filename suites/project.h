@@ -1,20 +1,19 @@
 /* A project's tokpace.ini: its defaults and its named targets. See docs/targets.md for the format. */
 #pragma once
 
-#include "common/base/ini.h"
+#include "common/record/threshold.h"
 
 #define PROJECT_FILE "tokpace.ini"
 
-/* What both [defaults] and the command line can set. Zero means not set, and so does a negative threshold. */
+/* What both [defaults] and the command line can set. Zero means not set. */
 typedef struct {
-    const char *model, *suite, *db;
-    double threshold_pct, budget_s, timeout_s;
+    const char *model, *suite, *db, *pairing;
+    Strings thresholds, floors; /* as written */
+    double budget_s, timeout_s;
 } Settings;
 
-#define SETTINGS_UNSET                                                                                       \
-    { .threshold_pct = -1 }
-
-extern const Option SETTINGS_OPTIONS[];
+/* Those of every measuring command, and those that only a comparison has. */
+extern const Option SETTINGS_OPTIONS[], COMPARISON_OPTIONS[];
 
 typedef struct {
     const char *name;
@@ -28,6 +27,7 @@ typedef struct {
     Ini ini;      /* zeroed if there is no file */
     char *folder; /* the file's, against which its paths and commands are read; else "." */
     Settings defaults;
+    Thresholds thresholds;
     const char *suite_folder;
     TargetDefinition *targets;
     size_t target_count;
@@ -37,7 +37,8 @@ typedef struct {
 /* A NULL `path` looks in the current folder and then at the top of the git work tree, and it is no error
  * to find nothing. Release `project` afterwards, even on failure. */
 bool project_load(Project *project, const char *path, Error *err);
-/* `given`, with the project's defaults where it has none. */
+/* `given`, with the project's defaults where it has none, except for thresholds: a suite's come between the
+ * two. */
 Settings project_settings(const Project *project, Settings given);
 const TargetDefinition *project_target(const Project *project, const char *name);
 void project_release(Project *project);

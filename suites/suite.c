@@ -10,7 +10,8 @@
 /* One section's values. */
 typedef struct {
     Case spec;
-    const char *description, *gate;
+    const char *description, *gate, *report;
+    Strings limits; /* `threshold` and `floor`, which are read from the section itself */
 } Keys;
 
 static const Option KEYS[] = {
@@ -21,29 +22,31 @@ static const Option KEYS[] = {
     {"max_samples", "N", OPTION_INTEGER, offsetof(Keys, spec.max_samples), "ends the case early", 1, 1e5},
     {"warmup", "N", OPTION_INTEGER, offsetof(Keys, spec.warmup), "requests that are not counted", 0, 1000},
     {"gate", "METRICS", OPTION_TEXT, offsetof(Keys, gate), "the metrics that decide a comparison", 0, 0},
+    {"report", "METRICS", OPTION_PROSE, offsetof(Keys, report), "those that it only shows", 0, 0},
+    {"threshold", "PCT", OPTION_LIST, offsetof(Keys, limits), "the smallest slowdown that counts", 0, 0},
+    {"floor", "SIZE", OPTION_LIST, offsetof(Keys, limits), "the same as an absolute size", 0, 0},
     {0},
 };
 
 static const Case DEFAULTS = {
     .sampling = SAMPLING_DEFAULTS,
     .gate = METRIC_BIT(METRIC_TTFT_MS) | METRIC_BIT(METRIC_GEN_TPS),
+    .report = REQUEST_TIMINGS,
     .warmup = 1,
     .min_samples = 6,
     .max_samples = 30,
     .time_s = 10,
 };
 
-static bool parse_gate(const char *list, MetricSet *gate, Error *err) {
+static bool parse_metrics(const char *list, MetricSet *metrics, Error *err) {
     Strings names = {0};
     strings_split(&names, list, ", \t");
-    bool ok = names.count || FAIL(err, "gate names no metric");
-    *gate = 0;
+    bool ok = true;
+    *metrics = 0;
     for (size_t i = 0; ok && i < names.count; i++) {
         Metric metric;
-        ok = metric_parse(names.items[i], &metric, err) &&
-             (METRICS[metric].direction ||
-              FAIL(err, "%s cannot be gated: neither more nor less is slower", names.items[i]));
-        *gate |= ok ? METRIC_BIT(metric) : 0;
+        ok = metric_parse_comparable(names.items[i], &metric, err);
+        *metrics |= ok ? METRIC_BIT(metric) : 0;
     }
     strings_release(&names);
     return ok;
@@ -52,10 +55,17 @@ static bool parse_gate(const char *list, MetricSet *gate, Error *err) {
 static bool read_keys(const Ini *ini, const IniSection *section, Keys *keys, Error *err) {
     static const OptionGroup GROUPS[] = {{KEYS, 0}, {SAMPLING_OPTIONS, offsetof(Keys, spec.sampling)}, {0}};
     Case *spec = &keys->spec;
-    if (!ini_apply(ini, section, GROUPS, keys, err))
+    Thresholds own;
+    bool ok = ini_apply(ini, section, GROUPS, keys, err) && thresholds_from_section(&own, ini, section, err);
+    strings_release(&keys->limits);
+    if (!ok)
         return false;
-    if (keys->gate && !parse_gate(keys->gate, &spec->gate, err))
+    spec->thresholds = thresholds_overlay(spec->thresholds, &own);
+    if (keys->gate &&
+        !(parse_metrics(keys->gate, &spec->gate, err) && (spec->gate || FAIL(err, "gate names no metric"))))
         return FAIL_AT_LINE(err, ini, ini_line_of(section, "gate"));
+    if (keys->report && !parse_metrics(keys->report, &spec->report, err))
+        return FAIL_AT_LINE(err, ini, ini_line_of(section, "report"));
     if (spec->min_samples <= spec->max_samples)
         return true;
     /* A limit that this section sets moves the one that it inherits. */

@@ -8,6 +8,10 @@ set(environment "TOKPACE_BIN=${PROJECT_BINARY_DIR}/bin" "TOKPACE_SHARED=${PROJEC
 add_library(test_support STATIC support/support.c)
 target_link_libraries(test_support PUBLIC common PkgConfig::CMOCKA)
 
+add_library(test_simulation STATIC support/simulation.c support/replay.c)
+target_compile_definitions(test_simulation PRIVATE "TOKPACE_SOURCE=\"${PROJECT_SOURCE_DIR}\"")
+target_link_libraries(test_simulation PUBLIC test_support harness)
+
 # Every FOLDER/test_NAME.c or .py is the test FOLDER.NAME. One that cannot run here exits with 77.
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" test_*.py */test_*.c */test_*.py)
 list(FILTER test_files EXCLUDE REGEX "^reference/")
@@ -26,7 +30,7 @@ foreach(file IN LISTS test_files)
     if(file MATCHES "^engine/")
       target_link_libraries(${name} engine)
     else()
-      target_link_libraries(${name} harness)
+      target_link_libraries(${name} test_simulation)
     endif()
   endif()
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 900)
@@ -36,3 +40,11 @@ if(TARGET engine.avx512_emulated)
   target_include_directories(engine.avx512_emulated BEFORE PRIVATE engine/emulated)
   target_compile_options(engine.avx512_emulated PRIVATE -O1 -Wno-psabi)
 endif()
+
+# The benchmarks' programs.
+add_executable(replay bench/replay_main.c)
+target_link_libraries(replay test_simulation)
+file(GLOB engine_commands CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/engine/cli/*.c")
+add_executable(planted-engine bench/planted.c ${engine_commands})
+target_link_libraries(planted-engine engine)
+target_link_options(planted-engine PRIVATE LINKER:--wrap=backend_forward)

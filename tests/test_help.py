@@ -4,7 +4,7 @@ import unittest
 from support.programs import ProgramTest
 
 COMMANDS = {
-    "tokpace": {"run", "compare", "init", "suites"},
+    "tokpace": {"run", "compare", "calibrate", "init", "suites"},
     "tokpace-engine": {"generate", "worker", "convert", "perplexity", "tokenize", "check"},
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -13,6 +14,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
+#include "common/base/rng.h"
 
 static void close_fd(int *fd) {
     if (*fd >= 0)
@@ -25,8 +27,9 @@ static bool open_pipe(int ends[2]) {
            fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0;
 }
 
-/* This process's variables with `additions` over them. The caller frees the array, and not its strings. */
-static char **merged_environment(const Strings *additions) {
+/* This process's variables with `additions` over them, and `last` if there is one. The caller frees the
+ * array, and not its strings. */
+static char **merged_environment(const Strings *additions, char *last) {
     char **merged = NULL;
     size_t count = 0;
     for (char **entry = environ; *entry; entry++)
@@ -39,13 +42,14 @@ static char **merged_environment(const Strings *additions) {
         char **slot = at < count ? &merged[at] : PUSH(merged, count);
         *slot = addition;
     }
+    *PUSH(merged, count) = last;
     *PUSH(merged, count) = NULL;
     return merged;
 }
 
 /* A descriptor of -1 becomes /dev/null. Comparisons restart their targets often, and posix_spawn costs a
  * fraction of what fork does. */
-static pid_t spawn(const ChildSpec *spec, int input_fd, int output_fd) {
+static pid_t spawn(const ChildSpec *spec, const char *mark, int input_fd, int output_fd) {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     const int sources[] = {input_fd, output_fd, spec->log_fd};
@@ -65,28 +69,64 @@ static pid_t spawn(const ChildSpec *spec, int input_fd, int output_fd) {
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
 
     pid_t pid = -1;
-    char **environment = merged_environment(spec->env);
+    char *marking = mark ? xprintf("%s=1", mark) : NULL,
+         **environment = merged_environment(spec->env, marking);
     int failure = posix_spawn(&pid, "/bin/sh", &actions, &attributes,
                               (char *[]){"sh", "-c", (char *)spec->command, NULL}, environment);
     free(environment);
+    free(marking);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     errno = failure;
     return failure ? -1 : pid;
 }
 
-/* The guardian reads further groups from a pipe that only this process holds open, until that closes. */
+/* The guardian reads groups from a pipe that only this process holds open, until that closes. */
 static bool start_guardian(Child *child) {
     int lifeline[2] = {-1, -1};
-    char *command = xprintf("all=%d; while read -r one; do all=\"$all $one\"; done; "
-                            "for one in $all; do kill -s KILL -- \"-$one\"; done",
-                            (int)child->pid);
+    char *sweep = process_tree_sweep_command(child->mark);
+    char *command = xprintf("all=; while read -r one; do all=\"$all $one\"; done; "
+                            "for one in $all; do kill -s KILL -- \"-$one\"; done; %s",
+                            sweep);
     if (open_pipe(lifeline))
-        child->guardian = spawn(&(ChildSpec){.command = command, .log_fd = -1}, lifeline[0], -1);
+        child->guardian = spawn(&(ChildSpec){.command = command, .log_fd = -1}, NULL, lifeline[0], -1);
     free(command);
+    free(sweep);
     close_fd(&lifeline[0]);
     child->lifeline_fd = lifeline[1];
     return child->guardian > 0;
+}
+
+static int reap(pid_t pid) {
+    int status = -1;
+    while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return status;
+}
+
+static void forget(Child *child) {
+    if (child->guardian > 0) {
+        kill(child->guardian, SIGKILL);
+        reap(child->guardian);
+    }
+    close_fd(&child->input_fd);
+    close_fd(&child->output_fd);
+    close_fd(&child->lifeline_fd);
+    process_tree_release(&child->tree);
+    free(child->groups);
+    *child = (Child){0};
+}
+
+static bool knows_group(const Child *child, pid_t group) {
+    for (size_t i = 0; i < child->group_count; i++)
+        if (child->groups[i] == group)
+            return true;
+    return false;
+}
+
+static void add_group(Child *child, pid_t group) {
+    *PUSH(child->groups, child->group_count) = group;
+    dprintf(child->lifeline_fd, "%d\n", (int)group);
 }
 
 bool child_start(Child *child, const ChildSpec *spec, Error *err) {
@@ -95,34 +135,25 @@ bool child_start(Child *child, const ChildSpec *spec, Error *err) {
         !spec->piped || (open_pipe(input) && open_pipe(output) && fcntl(input[1], F_SETFL, O_NONBLOCK) == 0 &&
                          fcntl(output[0], F_SETFL, O_NONBLOCK) == 0);
     *child = (Child){.lifeline_fd = -1, .input_fd = input[1], .output_fd = output[0]};
-    if (ok)
-        child->pid = spawn(spec, input[0], spec->piped ? output[1] : spec->log_fd);
-    if (child->pid > 0)
-        *PUSH(child->groups, child->group_count) = child->pid;
-    ok = (child->pid > 0 && start_guardian(child)) || FAIL_ERRNO(err, "cannot start a process");
+    snprintf(child->mark, sizeof child->mark, "TOKPACE_CHILD_%016" PRIX64, rng_entropy());
+    if (ok && start_guardian(child))
+        child->pid = spawn(spec, child->mark, input[0], spec->piped ? output[1] : spec->log_fd);
+    ok = child->pid > 0 || FAIL_ERRNO(err, "cannot start a process");
     close_fd(&input[0]);
     close_fd(&output[1]);
-    if (child->pid <= 0) {
-        close_fd(&input[1]);
-        close_fd(&output[0]);
-        *child = (Child){0};
-    } else if (!ok) {
-        child_stop(child, 0);
-    }
+    if (ok)
+        add_group(child, child->pid);
+    else
+        forget(child);
     return ok;
 }
 
 void child_scan(Child *child) {
-    process_tree_scan(&child->tree, child->pid);
+    process_tree_scan(&child->tree, child->pid, child->mark);
     for (size_t i = 0; i < child->tree.count; i++) {
         pid_t group = getpgid(child->tree.pids[i]);
-        bool known = group <= 1 || group == getpgrp();
-        for (size_t j = 0; j < child->group_count; j++)
-            known |= child->groups[j] == group;
-        if (known)
-            continue;
-        *PUSH(child->groups, child->group_count) = group;
-        dprintf(child->lifeline_fd, "%d\n", (int)group);
+        if (group > 1 && group != getpgrp() && !knows_group(child, group))
+            add_group(child, group);
     }
 }
 
@@ -131,8 +162,33 @@ static void signal_groups(const Child *child, int number) {
         kill(-child->groups[i], number);
 }
 
-void child_freeze(const Child *child, bool frozen) {
-    signal_groups(child, frozen ? SIGSTOP : SIGCONT);
+/* A signal to a process is taken by one thread, and the others run on until that one gets a CPU, which can
+ * take milliseconds. So each thread gets its own. The groups cover what the scan has not seen. */
+void child_freeze(Child *child) {
+    ProcessTree *tree = &child->tree;
+    size_t kept = 0;
+    pid_t ours = 0;
+    for (size_t i = 0; i < tree->thread_count; i++) {
+        const Thread *thread = &tree->threads[i];
+        /* Only a process in one of the groups will be thawed, and an id may have passed to a stranger. */
+        if (thread->process != ours && knows_group(child, getpgid(thread->process)))
+            ours = thread->process;
+        if (thread->process == ours && process_tree_stop_thread(thread))
+            tree->threads[kept++] = *thread;
+    }
+    tree->thread_count = kept;
+    signal_groups(child, SIGSTOP);
+}
+
+void child_settle(const Child *child) {
+    int64_t deadline_ns = clock_now_ns() + 20 * NS_PER_MS;
+    do
+        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    while (process_tree_is_running(&child->tree) && clock_now_ns() < deadline_ns);
+}
+
+void child_thaw(const Child *child) {
+    signal_groups(child, SIGCONT);
 }
 
 static void describe_end(const siginfo_t *info, Buf *how) {
@@ -161,34 +217,19 @@ bool child_ended(const Child *child, int64_t patience_ns, Buf *how) {
     }
 }
 
-static int reap(pid_t pid) {
-    int status = -1;
-    while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
-        continue;
-    return status;
-}
-
 bool child_stop(Child *child, int64_t patience_ns) {
     if (child->pid <= 0)
         return false;
     close_fd(&child->input_fd);
-    child_freeze(child, false);
+    child_thaw(child);
     if (!child_ended(child, patience_ns, NULL)) {
         child_scan(child);
         signal_groups(child, SIGTERM);
         child_ended(child, 500 * NS_PER_MS, NULL);
     }
     signal_groups(child, SIGKILL);
-    if (child->guardian > 0) {
-        kill(child->guardian, SIGKILL);
-        reap(child->guardian);
-    }
     int status = reap(child->pid);
-    close_fd(&child->output_fd);
-    close_fd(&child->lifeline_fd);
-    process_tree_release(&child->tree);
-    free(child->groups);
-    *child = (Child){0};
+    forget(child);
     return status == 0;
 }
 

@@ -1,6 +1,7 @@
-/* A shell command in a process group of its own. A guardian process kills that group if this process
- * dies in any way, so no descendant is left running or frozen. A descendant that makes a group of its own,
- * as timeout(1) does, is covered from the first child_scan that sees it.
+/* A shell command in a process group of its own. If this process dies in any way, a guardian process kills
+ * that group and every process that has inherited the child's mark, so no descendant is left running or
+ * frozen. One that both leaves the group and clears its environment is covered from the first child_scan
+ * that sees it.
  *
  * Order: child_start, any of the others, child_stop. A zeroed Child is a stopped one. */
 #pragma once
@@ -22,6 +23,7 @@ typedef struct {
 typedef struct {
     pid_t pid; /* also the group's id */
     pid_t guardian;
+    char mark[32]; /* a variable in its environment; every mark has the same length */
     int lifeline_fd;
     int input_fd, output_fd; /* non-blocking; -1 unless piped */
     ProcessTree tree;        /* as of the latest child_scan */
@@ -32,7 +34,11 @@ typedef struct {
 bool child_start(Child *child, const ChildSpec *spec, Error *err);
 /* Finds its descendants anew, which may read the whole process table. */
 void child_scan(Child *child);
-void child_freeze(const Child *child, bool frozen);
+/* None of the threads that the latest scan saw runs its own code after this returns. */
+void child_freeze(Child *child);
+/* Waits, briefly at most, until the threads of a frozen child have also left the CPUs' queues. */
+void child_settle(const Child *child);
+void child_thaw(const Child *child);
 /* Whether the command has ended, waiting up to `patience_ns`. If it has, `how` (which may be NULL)
  * gets words such as "exited with status 3". */
 bool child_ended(const Child *child, int64_t patience_ns, Buf *how);

@@ -3,24 +3,41 @@
 #include <stdio.h>
 #include <time.h>
 
-int64_t clock_now_ns(void) {
+#include "common/base/suspend.h"
+
+static int64_t read_ns(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
-static int64_t system_now_ns(Clock *clock) {
-    (void)clock;
-    return clock_now_ns();
+int64_t clock_now_ns(void) {
+    return read_ns(CLOCK_MONOTONIC);
 }
 
-static void system_wait(Clock *clock, struct pollfd *fds, size_t count, int64_t until_ns) {
-    int64_t left_ms = (until_ns - system_now_ns(clock)) / NS_PER_MS + 1;
-    poll(fds, count, left_ms < 0 ? 0 : left_ms > INT32_MAX ? INT32_MAX : (int)left_ms);
+int64_t clock_own_cpu_ns(void) {
+    return read_ns(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+static int64_t system_now_ns(Clock *clock) {
+    static int64_t latest_ns, suspended_ns;
+    int64_t now_ns = clock_now_ns();
+    if (clock->resumes != suspend_resumes()) {
+        clock->resumes = suspend_resumes();
+        now_ns = clock_now_ns();
+        suspended_ns += latest_ns ? now_ns - latest_ns : 0;
+    }
+    latest_ns = now_ns;
+    return now_ns - suspended_ns;
+}
+
+static bool system_wait(Clock *clock, struct pollfd *fds, size_t count, int64_t until_ns) {
+    int64_t left_ms = (until_ns - system_now_ns(clock) + NS_PER_MS - 1) / NS_PER_MS;
+    return poll(fds, count, left_ms < 0 ? 0 : left_ms > INT32_MAX ? INT32_MAX : (int)left_ms) > 0;
 }
 
 Clock *clock_system(void) {
-    static Clock clock = {system_now_ns, system_wait};
+    static Clock clock = {system_now_ns, system_wait, 0};
     return &clock;
 }
 

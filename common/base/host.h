@@ -28,6 +28,9 @@ HostLimits host_limits(const char *root);
 size_t host_threads_within(size_t allowed_cpus, HostLimits limits);
 size_t host_usable_threads(void);
 
+/* What could be allocated now without swapping, within the limit. 0 if that is not known. */
+uint64_t host_available_bytes(void);
+
 /* The path of the running program, to be freed, or NULL. */
 char *host_program_path(void);
 /* Asks the scheduler to run this process as soon as it wakes, even when every CPU is busy. Children do

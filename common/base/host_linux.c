@@ -141,6 +141,14 @@ void host_describe(Host *host) {
     free(release);
 }
 
+uint64_t host_available_bytes(void) {
+    char *info = read_or_empty("/proc", "meminfo"), *kilobytes = find_value(info, "MemAvailable");
+    uint64_t available = 1024 * strtoull(kilobytes, NULL, 10), limit = host_limits("/").memory_bytes;
+    free(kilobytes);
+    free(info);
+    return limit && (limit < available || !available) ? limit : available;
+}
+
 char *host_program_path(void) {
     return realpath("/proc/self/exe", NULL);
 }

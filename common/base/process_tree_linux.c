@@ -2,13 +2,17 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
 
 /* Fields of /proc/PID/stat, counted from 1. */
 enum { STAT_PARENT = 4, STAT_GROUP = 5, STAT_CHILD_USER = 16, STAT_CHILD_SYSTEM = 17, STAT_FIELDS };
@@ -31,14 +35,56 @@ static void read_file(int fd, ProcFile *file) {
         close(fd);
 }
 
+/* What follows the name, which may hold spaces and brackets: the one-letter state, and then numbers. */
+static char *stat_after_name(ProcFile *file) {
+    char *at = strrchr(file->text, ')');
+    return at && strlen(at) > 3 ? at + 2 : NULL;
+}
+
 static void read_stat(pid_t pid, int64_t fields[STAT_FIELDS]) {
     ProcFile file;
     read_file(open_proc(pid, "stat", O_RDONLY), &file);
-    /* The name may hold spaces and brackets. The one-letter state follows it. */
-    char *at = strrchr(file.text, ')');
-    at = at && strlen(at) > 3 ? at + 3 : NULL;
+    char *state = stat_after_name(&file), *at = state ? state + 1 : NULL;
     for (size_t field = STAT_PARENT; field < STAT_FIELDS; field++)
         fields[field] = at ? strtoll(at, &at, 10) : 0;
+}
+
+static void read_thread_file(const Thread *thread, const char *name, ProcFile *file) {
+    char path[48];
+    snprintf(path, sizeof path, "task/%d/%s", (int)thread->id, name);
+    read_file(open_proc(thread->process, path, O_RDONLY), file);
+}
+
+static DIR *open_proc_folder(pid_t pid, const char *name) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, name);
+    return opendir(path);
+}
+
+static Thread *list_threads(const ProcessTree *tree, size_t *count) {
+    Thread *threads = NULL;
+    for (size_t i = 0; i < tree->count; i++) {
+        DIR *tasks = open_proc_folder(tree->pids[i], "task");
+        if (!tasks)
+            continue;
+        for (const struct dirent *entry; (entry = readdir(tasks));)
+            if (entry->d_name[0] != '.')
+                *PUSH(threads, *count) =
+                    (Thread){.process = tree->pids[i], .id = (pid_t)strtol(entry->d_name, NULL, 10)};
+        closedir(tasks);
+    }
+    return threads;
+}
+
+static bool is_marked(pid_t pid, const char *mark) {
+    char *path = xprintf("/proc/%d/environ", (int)pid);
+    Buf variables = {0};
+    Error ignored;
+    bool marked = file_read(path, (size_t)8 << 20, &variables, &ignored) &&
+                  memmem(buf_text(&variables), variables.length, mark, strlen(mark));
+    buf_release(&variables);
+    free(path);
+    return marked;
 }
 
 static bool holds(const ProcessTree *tree, pid_t pid) {
@@ -48,27 +94,29 @@ static bool holds(const ProcessTree *tree, pid_t pid) {
     return false;
 }
 
-/* The group finds orphans, and the parent finds those that made a group of their own. Ids must come in
- * the order in which they were given out, so that a parent is seen before its child. */
-static void consider(ProcessTree *tree, pid_t root, pid_t pid) {
+/* The group finds orphans, the parent finds those that made a group of their own, and the mark finds those
+ * that are both. Ids must come in the order in which they were given out, so that a parent is seen before its
+ * child. */
+static void consider(ProcessTree *tree, pid_t root, const char *mark, pid_t pid) {
     clockid_t clock;
     /* A thread's id has no process clock. */
     if (clock_getcpuclockid(pid, &clock) != 0)
         return;
     int64_t fields[STAT_FIELDS];
     read_stat(pid, fields);
-    if (fields[STAT_GROUP] == root || holds(tree, (pid_t)fields[STAT_PARENT]))
+    if (fields[STAT_GROUP] == root || holds(tree, (pid_t)fields[STAT_PARENT]) ||
+        (fields[STAT_PARENT] != getpid() && is_marked(pid, mark)))
         *PUSH(tree->pids, tree->count) = pid;
 }
 
-static void consider_listed(ProcessTree *tree, pid_t root, pid_t first, pid_t last) {
+static void consider_listed(ProcessTree *tree, pid_t root, const char *mark, pid_t first, pid_t last) {
     DIR *processes = opendir("/proc");
     if (!processes)
         return;
     for (const struct dirent *entry; (entry = readdir(processes));) {
         long pid = strtol(entry->d_name, NULL, 10);
         if (pid >= first && pid <= last)
-            consider(tree, root, (pid_t)pid);
+            consider(tree, root, mark, (pid_t)pid);
     }
     closedir(processes);
 }
@@ -80,7 +128,7 @@ static pid_t newest_pid(void) {
     return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
-void process_tree_scan(ProcessTree *tree, pid_t root) {
+void process_tree_scan(ProcessTree *tree, pid_t root, const char *mark) {
     enum { FEW_IDS = 256 };
     process_tree_release(tree);
     /* Every process descends from 0, and callers send signals to what is found. */
@@ -88,15 +136,48 @@ void process_tree_scan(ProcessTree *tree, pid_t root) {
         return;
     /* Soon after a start, trying the ids given out since costs much less than listing every process. */
     pid_t newest = newest_pid();
-    if (newest >= root && newest - root < FEW_IDS) {
-        for (pid_t pid = root; pid <= newest; pid++)
-            consider(tree, root, pid);
-        return;
-    }
-    consider_listed(tree, root, root, INT32_MAX);
     bool wrapped_around = newest < root;
-    if (wrapped_around)
-        consider_listed(tree, root, 1, root - 1);
+    if (!wrapped_around && newest - root < FEW_IDS) {
+        for (pid_t pid = root; pid <= newest; pid++)
+            consider(tree, root, mark, pid);
+    } else {
+        consider_listed(tree, root, mark, root, INT32_MAX);
+        if (wrapped_around)
+            consider_listed(tree, root, mark, 1, root - 1);
+    }
+    tree->threads = list_threads(tree, &tree->thread_count);
+}
+
+char *process_tree_sweep_command(const char *mark) {
+    /* Again and again, since one may fork between being listed and being killed. */
+    return xprintf("for round in 1 2 3; do for one in $(grep -lsF %s /proc/[0-9]*/environ); do "
+                   "one=${one#/proc/}; kill -s KILL -- \"-${one%%/*}\" \"${one%%/*}\"; done; done",
+                   mark);
+}
+
+bool process_tree_stop_thread(const Thread *thread) {
+    return syscall(SYS_tgkill, thread->process, thread->id, SIGSTOP) == 0;
+}
+
+size_t process_tree_thread_cpu(const Thread *thread) {
+    enum { STAT_STATE = 3, STAT_CPU = 39 };
+    ProcFile file;
+    read_thread_file(thread, "stat", &file);
+    const char *at = stat_after_name(&file);
+    for (size_t field = STAT_STATE; at && field < STAT_CPU; field++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoul(at, NULL, 10) : 0;
+}
+
+bool process_tree_is_running(const ProcessTree *tree) {
+    for (size_t i = 0; i < tree->thread_count; i++) {
+        ProcFile file;
+        read_thread_file(&tree->threads[i], "stat", &file);
+        const char *state = stat_after_name(&file);
+        if (state && *state == 'R')
+            return true;
+    }
+    return false;
 }
 
 int64_t process_tree_cpu_ns(const ProcessTree *tree) {
@@ -114,16 +195,39 @@ int64_t process_tree_cpu_ns(const ProcessTree *tree) {
     return total_ns;
 }
 
-int64_t process_tree_peak_bytes(const ProcessTree *tree) {
-    static const char KEY[] = "\nVmHWM:";
+Activity process_tree_activity(const ProcessTree *tree) {
+    Activity activity = {.cpu_ns = process_tree_cpu_ns(tree)};
+    activity.threads = list_threads(tree, &activity.count);
+    bool told = false;
+    for (Thread *thread = activity.threads; thread < activity.threads + activity.count; thread++) {
+        ProcFile file;
+        read_thread_file(thread, "schedstat", &file);
+        char *at = file.text;
+        thread->running_ns = strtoll(at, &at, 10);
+        thread->busy_ns = thread->running_ns + strtoll(at, NULL, 10);
+        told |= thread->running_ns > 0;
+    }
+    activity.count = told ? activity.count : 0;
+    return activity;
+}
+
+static int64_t status_bytes(const ProcessTree *tree, const char *key) {
     int64_t total = 0;
     for (size_t i = 0; i < tree->count; i++) {
         ProcFile file;
         read_file(open_proc(tree->pids[i], "status", O_RDONLY), &file);
-        const char *line = strstr(file.text, KEY);
-        total += line ? 1024 * strtoll(line + strlen(KEY), NULL, 10) : 0;
+        const char *line = strstr(file.text, key);
+        total += line ? 1024 * strtoll(line + strlen(key), NULL, 10) : 0;
     }
     return total;
+}
+
+int64_t process_tree_peak_bytes(const ProcessTree *tree) {
+    return status_bytes(tree, "\nVmHWM:");
+}
+
+int64_t process_tree_mapped_bytes(const ProcessTree *tree) {
+    return status_bytes(tree, "\nRssFile:");
 }
 
 void process_tree_reset_peak(const ProcessTree *tree) {
@@ -136,7 +240,26 @@ void process_tree_reset_peak(const ProcessTree *tree) {
     }
 }
 
+char *process_tree_open_file(const ProcessTree *tree, const char *const *prefixes) {
+    char *found = NULL;
+    for (size_t i = 0; !found && i < tree->count; i++) {
+        DIR *files = open_proc_folder(tree->pids[i], "fd");
+        if (!files)
+            continue;
+        for (const struct dirent *entry; !found && (entry = readdir(files));) {
+            char path[256];
+            ssize_t length = readlinkat(dirfd(files), entry->d_name, path, sizeof path - 1);
+            path[MAX(length, 0)] = '\0';
+            for (const char *const *prefix = prefixes; !found && *prefix; prefix++)
+                found = text_after(path, *prefix) ? xstrdup(path) : NULL;
+        }
+        closedir(files);
+    }
+    return found;
+}
+
 void process_tree_release(ProcessTree *tree) {
     free(tree->pids);
+    free(tree->threads);
     *tree = (ProcessTree){0};
 }

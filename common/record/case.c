@@ -67,3 +67,11 @@ const char *case_lacks(const Case *spec, Metric metric) {
         return "the case generates one token";
     return NULL;
 }
+
+MetricSet case_gate(const Case *spec) {
+    MetricSet gate = spec->gate;
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        if (case_lacks(spec, metric))
+            gate &= ~METRIC_BIT(metric);
+    return gate ? gate : METRIC_BIT(METRIC_E2E_MS);
+}

@@ -3,6 +3,7 @@
 
 #include "common/record/metric.h"
 #include "common/record/sampling.h"
+#include "common/record/threshold.h"
 
 /* Above any model's context, and small enough that the prompt's text fits in memory. */
 enum { CASE_MOST_TOKENS = 1 << 21 };
@@ -12,7 +13,8 @@ typedef struct {
     size_t prompt_tokens, tokens, depth;
     bool has_prompt; /* false for tgN, whose one-token prompt says nothing of prompt speed */
     Sampling sampling;
-    MetricSet gate;
+    MetricSet gate, report; /* the rows of a comparison that decide it, and those that are only shown */
+    Thresholds thresholds;
     int64_t warmup, min_samples, max_samples;
     double time_s;
 } Case;
@@ -23,3 +25,5 @@ bool case_set_name(Case *spec, const char *name, Error *err);
 cJSON *case_params(const Case *spec);
 /* Why the case cannot have this metric, or NULL if it can. */
 const char *case_lacks(const Case *spec, Metric metric);
+/* The gated metrics that the case can have; if there is none, the time of the whole request. */
+MetricSet case_gate(const Case *spec);

@@ -24,6 +24,7 @@ typedef struct {
     const char *unit;
     const char *title; /* for a column heading, with the unit */
     Direction direction;
+    const char *cost_unit; /* of a floor, and of what a slowdown adds */
 } MetricInfo;
 
 extern const MetricInfo METRICS[METRIC_COUNT];
@@ -31,4 +32,12 @@ extern const MetricInfo METRICS[METRIC_COUNT];
 typedef unsigned MetricSet;
 #define METRIC_BIT(metric) (1U << (metric))
 
+/* The times of a whole request and of its two phases, which slicing keeps. */
+#define REQUEST_TIMINGS                                                                                      \
+    (METRIC_BIT(METRIC_PROMPT_TPS) | METRIC_BIT(METRIC_GEN_TPS) | METRIC_BIT(METRIC_TTFT_MS) |               \
+     METRIC_BIT(METRIC_E2E_MS))
+#define GAP_PERCENTILES (METRIC_BIT(METRIC_ITL_P50_MS) | METRIC_BIT(METRIC_ITL_P99_MS))
+
 bool metric_parse(const char *name, Metric *metric, Error *err);
+/* The same, for a metric that can be slower. */
+bool metric_parse_comparable(const char *name, Metric *metric, Error *err);

@@ -43,6 +43,13 @@ Verdict run_verdict(const Run *run) {
     return verdict;
 }
 
+bool run_has_results(const Run *run) {
+    for (size_t i = 0; i < run->measurement_count; i++)
+        if (run->measurements[i].complete)
+            return true;
+    return false;
+}
+
 static void subject_release(Subject *subject) {
     char *texts[] = {subject->label,      subject->name,   subject->build,   subject->start,   subject->model,
                      subject->model_hash, subject->engine, subject->version, subject->log_path};

@@ -4,6 +4,7 @@
 
 #include "common/base/git.h"
 #include "common/base/host.h"
+#include "common/record/pairing.h"
 #include "common/record/sample.h"
 #include "common/record/verdict.h"
 
@@ -28,13 +29,27 @@ typedef struct {
     const char *absent; /* why there is no value */
 } Figure;
 
+/* Over all counted requests, sliced or whole. A stall cannot hide from these, as it can from a median. */
+typedef struct {
+    size_t requests, stalled;
+    double total_s, median_ms, longest_ms;
+} Totals;
+
 /* One subject's samples of one case. */
 typedef struct {
     size_t subject;
     Sample *samples;
     size_t sample_count;
     Figure figures[METRIC_COUNT];
+    Totals totals;
 } Result;
+
+/* What comparing a target with itself shows of one row, in percent. NaN where it is not known. */
+typedef struct {
+    double request_pct, pair_pct, start_pct; /* s.d. of a whole request, of a pair's ratio, and of a start */
+    double findable_pct;                     /* the smallest slowdown that the budget finds 9 times in 10 */
+    double threshold_pct;                    /* the smallest that gives "same" 19 times in 20 */
+} Noise;
 
 /* One metric of one case, compared. */
 typedef struct {
@@ -43,16 +58,36 @@ typedef struct {
     Slowdown slowdown;
     Verdict verdict;
     size_t pairs, blocks;
+    double threshold_pct; /* raised to the floor */
+    double base_cost;     /* the geometric mean, in the metric's cost unit */
+    double spread;        /* the standard deviation of a block's log ratio */
+    double more_s;        /* if it is unsure, how much longer a verdict would take; may be infinite */
+    Noise noise;          /* in a calibration */
 } Row;
 
 enum { BASE, HEAD };
+
+static inline const char *side_name(size_t side) {
+    return side == BASE ? "base" : "head";
+}
+
+/* How a case was compared. With the samples and the thresholds, it gives the verdicts again. */
+typedef struct {
+    Pairing pairing;
+    char reason[320];   /* why that pairing */
+    size_t looks;       /* the most blocks that the test allows for; 0 until that is settled */
+    bool out_of_budget; /* so the last look was the final one */
+    bool one_start;     /* the blocks share a start of each target */
+    double spent_s;     /* of its budget */
+    double block_s;     /* what a block takes, with a restart */
+} Method;
 
 /* One case: a single result, or a base and a head with their rows. */
 typedef struct {
     Case spec;
     Result results[2];
     size_t result_count;
-    const char *pairing; /* NULL unless compared */
+    Method method; /* zeroed unless compared */
     Row rows[METRIC_COUNT];
     size_t row_count;
     bool complete; /* false if it was cut short; such a case is stored and not reported */
@@ -65,8 +100,11 @@ typedef struct {
     const char *remedy;
 } Finding;
 
+typedef enum { RUN_FIGURES, RUN_COMPARISON, RUN_CALIBRATION } RunKind;
+
 typedef struct {
     char id[37];
+    RunKind kind;
     const char *command;
     Timestamp started;
     Host host;
@@ -88,4 +126,6 @@ void run_add_finding(Run *run, const char *code, const char *remedy, const char 
 /* Over the gated rows. With none, nothing is known. */
 Verdict measurement_verdict(const Measurement *measurement);
 Verdict run_verdict(const Run *run);
+/* Whether any case is complete. */
+bool run_has_results(const Run *run);
 void run_release(Run *run);

@@ -87,6 +87,8 @@ Reading sample_metric(const Sample *sample, const Case *spec, Metric metric) {
     case METRIC_E2E_MS:
         return last_ns(sample) > 0 ? present(ns_to_ms(last_ns(sample))) : absent(UNTIMED);
     case METRIC_LOAD_MS:
+        if (sample->load_ns < 0)
+            return absent("tokpace was suspended while the target loaded");
         return sample->load_ns > 0 ? present(ns_to_ms(sample->load_ns))
                                    : absent("the target was not started by tokpace");
     case METRIC_RSS_MB:
@@ -99,6 +101,13 @@ Reading sample_metric(const Sample *sample, const Case *spec, Metric metric) {
     default:
         return streaming_metric(sample, metric);
     }
+}
+
+double sample_cost(const Sample *sample, const Case *spec, Metric metric) {
+    double value = sample_metric(sample, spec, metric).value;
+    if (METRICS[metric].direction != HIGHER_IS_BETTER)
+        return value;
+    return 1000 * (metric == METRIC_PROMPT_TPS ? (double)spec->prompt_tokens : 1) / value;
 }
 
 bool prompt_lengths_differ(size_t a, size_t b) {

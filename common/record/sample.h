@@ -12,15 +12,17 @@ typedef struct {
 } Arrival;
 
 typedef struct {
-    bool warmup;
-    size_t start;  /* which start of the target served it */
-    size_t block;  /* samples of one block are not independent of each other */
-    size_t prompt; /* with the run's seed, this number gives the request again */
+    bool warmup;    /* it is not counted */
+    bool suspended; /* it became a warm-up because tokpace was suspended during its pair */
+    bool sliced;    /* it ran in turns, and its times are on a clock that ran only in them */
+    size_t start;   /* which start of the target served it */
+    size_t block;   /* samples of one block are not independent of each other */
+    size_t prompt;  /* with the run's seed, this number gives the request again */
     Timestamp sent;
     size_t prompt_tokens, tokens;
     Arrival *arrivals;
     size_t arrival_count;
-    int64_t load_ns; /* of that start */
+    int64_t load_ns; /* of that start; negative if tokpace was suspended during it */
     int64_t cpu_ns, cpu_window_ns;
     int64_t rss_bytes;
     Hash output;
@@ -37,6 +39,8 @@ typedef struct {
 void sample_add_arrival(Sample *sample, int64_t at_ns, size_t tokens);
 /* The sample must have an arrival. */
 Reading sample_metric(const Sample *sample, const Case *spec, Metric metric);
+/* The same as something to keep low, in the metric's cost unit. NaN if it is absent. */
+double sample_cost(const Sample *sample, const Case *spec, Metric metric);
 /* By more than 2% and more than one token, which may be BOS. A count of 0 is unknown, and differs from none.
  */
 bool prompt_lengths_differ(size_t a, size_t b);

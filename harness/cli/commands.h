@@ -3,4 +3,4 @@
 
 #include "common/base/program.h"
 
-extern const Command RUN_COMMAND, COMPARE_COMMAND, INIT_COMMAND, SUITES_COMMAND;
+extern const Command RUN_COMMAND, COMPARE_COMMAND, CALIBRATE_COMMAND, INIT_COMMAND, SUITES_COMMAND;

@@ -1,10 +1,6 @@
 #include "common/base/text.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/job.h"
-#include "harness/measure/alternate.h"
-
-#define DEFAULT_THRESHOLD_PCT 3.0
-#define DEFAULT_BUDGET_S 120.0
 
 static bool read_targets(Job *job, const Strings *operands, Error *err) {
     for (size_t i = 0; i < operands->count; i++)
@@ -27,22 +23,11 @@ static void note_models(Run *run) {
 static int run(Call *call) {
     Error *err = &call->error;
     Job job;
-    bool ok = job_read(&job, "compare", call->options, "gate", err) &&
+    bool ok = job_read(&job, "compare", RUN_COMPARISON, call->options, "gate", err) &&
               read_targets(&job, &call->operands, err) && job_prepare(&job, err);
     if (ok)
         note_models(&job.run);
-    job.run.threshold_pct =
-        job.settings.threshold_pct >= 0 ? job.settings.threshold_pct : DEFAULT_THRESHOLD_PCT;
-    job.run.budget_s = job.settings.budget_s > 0 ? job.settings.budget_s : DEFAULT_BUDGET_S;
-    Judging judging = {job.run.threshold_pct, 0};
-    for (size_t i = 0; i < job.suite.case_count; i++)
-        judging.gated_rows += summary_gated_rows(&job.suite.cases[i]);
-    for (size_t i = 0; ok && i < job.suite.case_count; i++) {
-        Measurement *measurement = job_begin_case(&job, &job.suite.cases[i], 0, 2);
-        ok = job_end_case(&job, measure_alternating(job.sides, measurement, judging, job.run.budget_s, err),
-                          err);
-    }
-    return job_finish(&job, ok, true, call);
+    return job_finish(&job, ok && job_compare(&job, 0, err), call);
 }
 
 const Command COMPARE_COMMAND = {
@@ -52,13 +37,15 @@ const Command COMPARE_COMMAND = {
     .min_operands = 1,
     .max_operands = 2,
     .description =
-        "Gives both targets the same requests in turn, on a suite ('gate' by default), until each\n"
+        "Gives both targets the same requests in turns, on a suite ('gate' by default), until each\n"
         "gated row has a verdict or the case's budget is spent. Targets are written as for 'run'.\n"
         "HEAD defaults to the first target in tokpace.ini, or the engine.\n\n"
         "Exit status: 0 same or faster, 1 slower, 2 error, 3 unsure.",
     .example = "  tokpace compare engine,threads=2 engine,threads=1 --budget 30s",
-    .options =
-        (const OptionGroup[]){{SETTINGS_OPTIONS, offsetof(JobOptions, settings)}, {JOB_OPTIONS, 0}, {0}},
+    .options = (const OptionGroup[]){{SETTINGS_OPTIONS, offsetof(JobOptions, settings)},
+                                     {COMPARISON_OPTIONS, offsetof(JobOptions, settings)},
+                                     {JOB_OPTIONS, 0},
+                                     {0}},
     .defaults = &(const JobOptions)JOB_DEFAULTS,
     .options_size = sizeof(JobOptions),
     .run = run,

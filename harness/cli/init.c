@@ -32,7 +32,11 @@ static void write_template(const Options *options, Buf *text) {
             NULL, "standard");
     add_key(text, "A folder whose NAME.ini files add to the built-in suites, or replace them.",
             "suite_folder", NULL, "bench");
-    add_key(text, "The smallest slowdown that counts, in percent.", "threshold", NULL, "3");
+    add_key(text, "The smallest slowdown that counts, in percent. 'tokpace calibrate' suggests one.",
+            "threshold", NULL, "3, ttft_ms=5");
+    add_key(text, "A slowdown must also be this large.", "floor", NULL, "2ms");
+    add_key(text, "How two targets take turns: auto, sliced, alternating or restarting.", "pairing", NULL,
+            "auto");
     add_key(text, "The most time that one case may take.", "budget", NULL, "120s");
     add_key(text, "Where the samples are stored.", "db", NULL, ".tokpace/results.db");
     buf_printf(text,

@@ -6,9 +6,14 @@
 #include "common/base/file.h"
 #include "common/base/interrupt.h"
 #include "common/base/secrets.h"
+#include "common/base/suspend.h"
 #include "harness/measure/review.h"
 #include "harness/target/prepare.h"
+#include "results/stats/judge.h"
+#include "results/stats/noise.h"
 #include "results/stats/summary.h"
+
+#define DEFAULT_BUDGET_S 120.0
 
 const Option JOB_OPTIONS[] = {
     {"case", "NAME", OPTION_LIST, offsetof(JobOptions, cases),
@@ -21,10 +26,26 @@ const Option JOB_OPTIONS[] = {
     {0},
 };
 
-bool job_read(Job *job, const char *command, const JobOptions *options, const char *default_suite,
-              Error *err) {
+static bool settle_thresholds(Job *job, Error *err) {
+    const Settings *given = &job->options->settings;
+    Thresholds asked;
+    if (!thresholds_from_options(&asked, &given->thresholds, &given->floors, err))
+        return false;
+    for (Case *spec = job->suite.cases; spec < job->suite.cases + job->suite.case_count; spec++)
+        spec->thresholds =
+            thresholds_overlay(thresholds_overlay(job->project.thresholds, &spec->thresholds), &asked);
+    Thresholds general = thresholds_overlay(
+        thresholds_overlay(job->project.thresholds, &job->suite.defaults.thresholds), &asked);
+    if (job->run.kind != RUN_FIGURES)
+        job->run.threshold_pct = thresholds_general_pct(&general);
+    return true;
+}
+
+bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *options,
+              const char *default_suite, Error *err) {
     *job = (Job){.options = options};
     run_init(&job->run, command);
+    job->run.kind = kind;
     job->run.threshold_pct = job->run.budget_s = NAN;
     if (!(job->format = report_format(options->format, err)) ||
         !project_load(&job->project, options->config, err))
@@ -41,7 +62,8 @@ bool job_read(Job *job, const char *command, const JobOptions *options, const ch
     bool ok = !options->cases.count ||
               ((names.count || FAIL(err, "--case needs a name")) && suite_select(&job->suite, &names, err));
     strings_release(&names);
-    return ok;
+    return ok && settle_thresholds(job, err) &&
+           (pairing_parse(job->settings.pairing, &job->pairing, err) || FAIL_IN(err, "--pairing"));
 }
 
 static bool open_store(Job *job, Error *err) {
@@ -63,7 +85,7 @@ bool job_prepare(Job *job, Error *err) {
         return false;
     prompts_init(&job->prompts);
     job->run.seed = job->options->seed >= 0 ? job->options->seed : prompts_fresh_seed(&job->prompts);
-    job->bench = (Bench){&job->run, &job->prompts, 0, job->settings.timeout_s, &PROGRESS_STDERR};
+    job->bench = (Bench){&job->run, &job->prompts, 0, job->settings.timeout_s, &PROGRESS_STDERR, 0};
     job->targets = xcalloc(job->specs.count, sizeof *job->targets);
     job->sides = xcalloc(job->specs.count, sizeof *job->sides);
     Preparer preparer = {.run = &job->run,
@@ -80,36 +102,57 @@ bool job_prepare(Job *job, Error *err) {
     host_prefer_quick_wakeups();
     /* Until here a signal may simply end the program: downloads resume, and files appear only when whole. */
     interrupt_catch();
+    suspend_catch();
     return ok;
 }
 
-Measurement *job_begin_case(Job *job, const Case *spec, size_t first, size_t count) {
+Measurement *job_add_case(Job *job, const Case *spec, size_t first, size_t count) {
     Measurement *measurement = PUSH(job->run.measurements, job->run.measurement_count);
     measurement->spec = *spec;
     measurement->result_count = count;
     for (size_t i = 0; i < count; i++)
         measurement->results[i].subject = first + i;
-    job->case_began_ns = clock_now_ns();
+
     return measurement;
 }
 
-bool job_end_case(Job *job, bool measured, Error *err) {
-    size_t index = job->run.measurement_count - 1;
-    Measurement *measurement = &job->run.measurements[index];
+static bool save(Job *job, const Measurement *measurement, Error *err) {
     prompts_remember(&job->prompts, job->run.seed, job->bench.requests);
-    measurement->complete = measured;
-    measurement->elapsed_s = ns_to_s(clock_now_ns() - job->case_began_ns);
-    if (measured) {
-        summary_figures(measurement);
-        review_measurement(&job->run, measurement);
-        return store_save(&job->store, &job->run, index, err);
+    return store_save(&job->store, &job->run, (size_t)(measurement - job->run.measurements), err);
+}
+
+bool job_save_case(Job *job, Measurement *measurement, Error *err) {
+    measurement->complete = true;
+    summary_figures(measurement);
+    review_measurement(&job->run, measurement);
+    return save(job, measurement, err);
+}
+
+static bool save_compared(void *job, Measurement *measurement, Error *err) {
+    return job_save_case(job, measurement, err);
+}
+
+bool job_compare(Job *job, double calibration_s, Error *err) {
+    bool limited = job->settings.budget_s > 0;
+    job->run.budget_s = limited ? job->settings.budget_s : DEFAULT_BUDGET_S;
+    Rules rules = {job->pairing, {job->run.budget_s, !limited}, 0, calibration_s};
+    for (size_t i = 0; i < job->suite.case_count; i++)
+        rules.gated_rows += judge_gated_rows(&job_add_case(job, &job->suite.cases[i], 0, 2)->spec);
+    bool ok = measure_comparison(job->sides, &rules,
+                                 (ComparisonHooks){save_compared, job, host_available_bytes}, err);
+    for (size_t i = 0; calibration_s > 0 && i < job->run.measurement_count; i++)
+        noise_assess(&job->run.measurements[i], rules.gated_rows, job->run.budget_s);
+    return ok;
+}
+
+static void save_unfinished(Job *job, Error *err) {
+    for (size_t i = 0; i < job->run.measurement_count; i++) {
+        const Measurement *each = &job->run.measurements[i];
+        Error unsaved;
+        if (!each->complete && each->results[BASE].sample_count + each->results[HEAD].sample_count &&
+            !save(job, each, &unsaved))
+            error_append(err, "\nAlso, %s", unsaved.message);
     }
-    if (job->sides[measurement->results[0].subject].starts || interrupt_pending())
-        error_wrap(err, "case %s", measurement->spec.name);
-    Error unsaved;
-    if (measurement->results[BASE].sample_count && !store_save(&job->store, &job->run, index, &unsaved))
-        error_append(err, "\nAlso, %s", unsaved.message);
-    return false;
 }
 
 static void redact_error(Error *err) {
@@ -131,7 +174,7 @@ static void job_release(Job *job) {
     project_release(&job->project);
 }
 
-int job_finish(Job *job, bool ok, bool compared, Call *call) {
+int job_finish(Job *job, bool ok, Call *call) {
     static const int STATUSES[] = {[VERDICT_SAME] = STATUS_OK,
                                    [VERDICT_FASTER] = STATUS_OK,
                                    [VERDICT_UNSURE] = STATUS_UNSURE,
@@ -139,16 +182,18 @@ int job_finish(Job *job, bool ok, bool compared, Call *call) {
     Error *err = &call->error, later;
     for (size_t i = 0; i < job->prepared; i++)
         side_stop(&job->sides[i]);
-    if (!ok)
+    if (!ok) {
+        save_unfinished(job, err);
         redact_error(err);
+    }
     const char *status = ok ? "complete" : interrupt_pending() ? "interrupted" : "failed";
     ok = store_finish(&job->store, &job->run, status, ok ? NULL : err->message, ok ? err : &later) && ok;
-    if (job->run.measurement_count && job->run.measurements[0].complete) {
-        Report report = {&job->run, compared, *job->store.saved_run ? job->store.path : NULL,
-                         ok ? NULL : err->message};
+    if (run_has_results(&job->run)) {
+        Report report = {&job->run, *job->store.saved_run ? job->store.path : NULL, ok ? NULL : err->message};
         job->format->write(&report, &call->output);
     }
-    int exit_status = ok && compared ? STATUSES[run_verdict(&job->run)] : status_of(ok);
+    int exit_status =
+        ok && job->run.kind == RUN_COMPARISON ? STATUSES[run_verdict(&job->run)] : status_of(ok);
     job_release(job);
     return exit_status;
 }

@@ -1,3 +1,4 @@
+#include "common/base/interrupt.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/job.h"
 #include "harness/measure/single.h"
@@ -14,15 +15,20 @@ static const Option OWN[] = {
 };
 
 static bool measure_target(Job *job, size_t index, int64_t samples, Error *err) {
+    Side *side = &job->sides[index];
     bool ok = true;
     for (size_t i = 0; ok && i < job->suite.case_count; i++) {
-        Measurement *measurement = job_begin_case(job, &job->suite.cases[i], index, 1);
+        Measurement *measurement = job_add_case(job, &job->suite.cases[i], index, 1);
         if (samples)
             measurement->spec.min_samples = measurement->spec.max_samples = samples;
-        ok = job_end_case(job, measure_single(&job->sides[index], measurement, job->settings.budget_s, err),
-                          err);
+        int64_t began_ns = side_now_ns(side);
+        ok = measure_single(side, measurement, job->settings.budget_s, err);
+        measurement->elapsed_s = ns_to_s(side_now_ns(side) - began_ns);
+        if (!ok && (side->starts || interrupt_pending()))
+            error_wrap(err, "case %s", measurement->spec.name);
+        ok = ok && job_save_case(job, measurement, err);
     }
-    side_stop(&job->sides[index]);
+    side_stop(side);
     return ok;
 }
 
@@ -30,7 +36,7 @@ static int run(Call *call) {
     const Options *options = call->options;
     Error *err = &call->error;
     Job job;
-    bool ok = job_read(&job, "run", &options->job, "quick", err) &&
+    bool ok = job_read(&job, "run", RUN_FIGURES, &options->job, "quick", err) &&
               (call->operands.count || target_specs_add(&job.specs, NULL, &job.project, err));
     for (size_t i = 0; ok && i < call->operands.count; i++)
         ok = target_specs_add(&job.specs, call->operands.items[i], &job.project, err);
@@ -39,7 +45,7 @@ static int run(Call *call) {
     ok = ok && job_prepare(&job, err);
     for (size_t i = 0; ok && i < job.specs.count; i++)
         ok = measure_target(&job, i, options->samples, err);
-    return job_finish(&job, ok, false, call);
+    return job_finish(&job, ok, call);
 }
 
 const Command RUN_COMMAND = {

@@ -2,27 +2,22 @@
 
 #include <math.h>
 
+#include "common/base/alloc.h"
 #include "common/base/text.h"
+#include "results/stats/judge.h"
+#include "results/stats/pairs.h"
 
-/* A request has stalled if it took this many times the median, and this much longer. */
-#define STALL_FACTOR 2.0
-#define STALL_FLOOR_MS 50.0
+/* A pair is an outlier if its ratio is this many standard deviations from the median, and this far. */
+#define OUTLIER_DEVIATIONS 6.0
+#define OUTLIER_FLOOR 0.1
 
-static void review_result(Run *run, const Case *spec, const Result *result) {
+static void review_lengths(Run *run, const Case *spec, const Result *result) {
     const char *label = run->subjects[result->subject].label;
-    double median_ms = result->figures[METRIC_E2E_MS].value, longest_ms = 0;
-    size_t counted = 0, stalled = 0;
     const Sample *odd_output = NULL, *odd_prompt = NULL;
     for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++) {
-        if (sample->warmup)
-            continue;
-        counted++;
-        double e2e_ms = sample_metric(sample, spec, METRIC_E2E_MS).value;
-        stalled += e2e_ms > fmax(STALL_FACTOR * median_ms, median_ms + STALL_FLOOR_MS);
-        longest_ms = fmax(longest_ms, e2e_ms);
-        if (sample->tokens != spec->tokens)
+        if (!sample->warmup && sample->tokens != spec->tokens)
             odd_output = sample;
-        if (prompt_lengths_differ(sample->prompt_tokens, spec->prompt_tokens))
+        if (!sample->warmup && prompt_lengths_differ(sample->prompt_tokens, spec->prompt_tokens))
             odd_prompt = sample;
     }
     if (odd_output)
@@ -36,12 +31,58 @@ static void review_result(Run *run, const Case *spec, const Result *result) {
                         "prompt_tps uses the real count. A driver should cut the prompt to prompt_tokens.",
                         "%s read a prompt of %zu tokens in %s, and not %zu", label, odd_prompt->prompt_tokens,
                         spec->name, spec->prompt_tokens);
-    if (stalled)
+}
+
+static void review_stalls(Run *run, const Case *spec, const Result *result) {
+    const Totals *totals = &result->totals;
+    if (totals->stalled)
         run_add_finding(
             run, "stalled-requests",
             "They are counted. If they recur on a quiet machine, the target itself stalls.",
             "%zu of %zu requests to %s in %s stalled; the longest took %.0f ms against a median of %.0f ms",
-            stalled, counted, label, spec->name, longest_ms, median_ms);
+            totals->stalled, totals->requests, run->subjects[result->subject].label, spec->name,
+            totals->longest_ms, totals->median_ms);
+}
+
+static void review_outliers(Run *run, const Measurement *measurement, const Row *row) {
+    Pairs pairs = pairs_collect(measurement, row->metric);
+    double *distances = pairs.costs[BASE], median = quantile_of(pairs.ratios, pairs.count, 0.5),
+           farthest = median;
+    for (size_t i = 0; i < pairs.count; i++)
+        distances[i] = fabs(pairs.ratios[i] - median);
+    /* Half of normal values lie within 0.6745 standard deviations. */
+    double limit =
+        fmax(OUTLIER_DEVIATIONS * quantile_of(distances, pairs.count, 0.5) / 0.6745, OUTLIER_FLOOR);
+    size_t outliers = 0;
+    for (size_t i = 0; i < pairs.count; i++) {
+        outliers += fabs(pairs.ratios[i] - median) > limit;
+        farthest = fabs(pairs.ratios[i] - median) > fabs(farthest - median) ? pairs.ratios[i] : farthest;
+    }
+    if (outliers)
+        run_add_finding(run, "outlier-pairs", "They are counted, and widen the interval.",
+                        "%zu of %zu pairs for %s in %s lie far from the rest, at up to %+.0f%% against a "
+                        "median of %+.1f%%",
+                        outliers, pairs.count, METRICS[row->metric].name, measurement->spec.name,
+                        100 * expm1(farthest), 100 * expm1(median));
+    pairs_release(&pairs);
+}
+
+static void review_method(Run *run, const Measurement *measurement) {
+    const Result *result = &measurement->results[0];
+    size_t suspended = 0;
+    for (size_t i = 0; i < result->sample_count; i++)
+        suspended += result->samples[i].suspended;
+    if (suspended)
+        run_add_finding(
+            run, "suspended", "They are stored, and others were measured in their place.",
+            "%zu of the requests in %s are not counted, because tokpace was suspended during them", suspended,
+            measurement->spec.name);
+    if (measurement->method.one_start)
+        run_add_finding(
+            run, "single-start", "A larger --budget, or none, allows restarts.",
+            "%s was measured on one start of each target, since the budget has no room for more, so its "
+            "intervals assume that starts differ by %g%%",
+            measurement->spec.name, 100 * ASSUMED_START_NOISE);
 }
 
 static void review_outputs(Run *run, const Measurement *measurement) {
@@ -60,8 +101,15 @@ static void review_outputs(Run *run, const Measurement *measurement) {
 }
 
 void review_measurement(Run *run, const Measurement *measurement) {
-    for (size_t i = 0; i < measurement->result_count; i++)
-        review_result(run, &measurement->spec, &measurement->results[i]);
+    for (size_t i = 0; i < measurement->result_count; i++) {
+        review_lengths(run, &measurement->spec, &measurement->results[i]);
+        review_stalls(run, &measurement->spec, &measurement->results[i]);
+    }
+    /* Too few pairs cannot show what is usual. */
+    for (const Row *row = measurement->rows; row < measurement->rows + measurement->row_count; row++)
+        if (row->gated && row->pairs >= 8)
+            review_outliers(run, measurement, row);
+    review_method(run, measurement);
     /* Different models are expected to say different things. */
     if (measurement->result_count == 2 && measurement->spec.sampling.temperature == 0 &&
         text_equal(run->subjects[measurement->results[BASE].subject].model_hash,

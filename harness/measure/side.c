@@ -5,12 +5,9 @@
 #include "common/base/alloc.h"
 #include "common/base/interrupt.h"
 #include "common/base/secrets.h"
+#include "common/base/suspend.h"
 
 #define START_PATIENCE_S 120.0
-#define SILENCE_PATIENCE_S 60.0
-/* Added before the first token, for each token to be read: a large model on a CPU manages about 10 a second.
- */
-#define PATIENCE_PER_TOKEN_S 0.25
 /* How often a silent target is looked at. */
 #define TICK_NS NS_PER_S
 /* Waiting this long at every restart would use up a budget. */
@@ -42,47 +39,24 @@ int64_t side_now_ns(const Side *side) {
     return side->target->clock->now_ns(side->target->clock);
 }
 
-static double patience(const Side *side, double default_s) {
-    return side->bench->timeout_s > 0 ? side->bench->timeout_s : default_s;
+void side_freeze(Side *side, bool settle) {
+    const Freezer *freezer = side->target->kind->freezer;
+    if (!freezer || !side->running || side->frozen)
+        return;
+    freezer->freeze(side->target, settle);
+    side->frozen = side->was_frozen = true;
 }
 
-static bool await_event(Side *side, double patience_s, const char *awaited, Event *event, Error *err) {
-    Target *target = side->target;
-    int64_t since_ns = side_now_ns(side), deadline_ns = since_ns + s_to_ns(patience_s), ticked_ns = since_ns;
-    for (int64_t now_ns = since_ns; target->kind->next_event(target, event, err);
-         now_ns = side_now_ns(side)) {
-        if (interrupt_pending())
-            return FAIL(err, "interrupted");
-        if (event->kind != EVENT_NONE)
-            return true;
-        if (now_ns >= deadline_ns)
-            return FAIL(err,
-                        "timed out: it hangs, with no %s for %g s. Check that it flushes each line; if it is "
-                        "only slow, raise --timeout",
-                        awaited, patience_s);
-        if (now_ns - ticked_ns >= TICK_NS) {
-            ticked_ns = now_ns;
-            log_limit(&target->log);
-            if (!side->served)
-                child_scan(&target->child);
-            if (now_ns - since_ns >= 5 * NS_PER_S)
-                progress_status(side->bench->progress, "%s: no %s for %.0f s",
-                                side->bench->run->subjects[side->subject].label, awaited,
-                                ns_to_s(now_ns - since_ns));
-        }
-        struct pollfd fds[TARGET_MOST_FDS];
-        target->clock->wait(target->clock, fds, target->kind->descriptors(target, fds),
-                            MIN(deadline_ns, now_ns + TICK_NS));
-        if (!target->kind->transfer(target, err))
-            break;
-    }
-    return false;
+void side_thaw(Side *side) {
+    if (side->frozen)
+        side->target->kind->freezer->thaw(side->target);
+    side->frozen = false;
 }
 
 static void shut_down(Side *side, bool cancel) {
     if (side->running)
         side->target->kind->stop(side->target, cancel);
-    side->running = side->frozen = side->served = false;
+    side->running = side->frozen = false;
 }
 
 void side_stop(Side *side) {
@@ -92,13 +66,69 @@ void side_stop(Side *side) {
 }
 
 /* The log is read before the target is killed, so it ends with the cause and not with the killing. */
-static bool abandon(Side *side, Error *err) {
+bool side_abandon(Side *side, Error *err) {
     if (!interrupt_pending()) {
         error_wrap(err, "%.300s", side->bench->run->subjects[side->subject].label);
         log_explain(&side->target->log, err);
     }
     shut_down(side, true);
+    side->failed = true;
     return false;
+}
+
+/* Ctrl-Z gives the machine back to the user, so the target stops too. */
+static void suspend_with(Side *side) {
+    side_freeze(side, false);
+    progress_clear(side->bench->progress);
+    suspend_now();
+    side_thaw(side);
+}
+
+static void tick(Side *side, Patience patience, int64_t now_ns) {
+    side->ticked_ns = now_ns;
+    log_limit(&side->target->log);
+    if (!side->served)
+        child_scan(&side->target->child);
+    if (now_ns - patience.since_ns >= 5 * NS_PER_S)
+        progress_status(side->bench->progress, "%s: no %s for %.0f s",
+                        side->bench->run->subjects[side->subject].label, patience.awaited,
+                        ns_to_s(now_ns - patience.since_ns));
+}
+
+static bool await(Side *side, Patience patience, double limit_s, int64_t until_ns, Event *event, Error *err) {
+    Target *target = side->target;
+    int64_t deadline_ns = patience.since_ns + s_to_ns(limit_s);
+    while (target->kind->next_event(target, event, err)) {
+        int64_t now_ns = side_now_ns(side);
+        if (interrupt_pending())
+            return FAIL(err, "interrupted");
+        if (event->kind != EVENT_NONE || now_ns >= until_ns)
+            return true;
+        if (now_ns >= deadline_ns)
+            return FAIL(err,
+                        "timed out: it hangs, with no %s for %g s. Check that it flushes each line; if it is "
+                        "only slow, raise --timeout",
+                        patience.awaited, limit_s);
+        if (suspend_requested())
+            suspend_with(side);
+        bool ticks = now_ns - MAX(side->ticked_ns, patience.since_ns) >= TICK_NS;
+        if (ticks)
+            tick(side, patience, now_ns);
+        struct pollfd fds[TARGET_MOST_FDS];
+        bool ready = ticks || target->clock->wait(target->clock, fds, target->kind->descriptors(target, fds),
+                                                  MIN(MIN(deadline_ns, until_ns), now_ns + TICK_NS));
+        if (ready && !target->kind->transfer(target, err))
+            break;
+    }
+    return false;
+}
+
+static double limit_of(const Side *side, Patience patience) {
+    return side->bench->timeout_s > 0 ? side->bench->timeout_s : patience.default_s;
+}
+
+bool side_await(Side *side, Patience patience, int64_t until_ns, Event *event, Error *err) {
+    return await(side, patience, limit_of(side, patience), until_ns, event, err) || side_abandon(side, err);
 }
 
 static char *member_text(const cJSON *object, const char *key) {
@@ -130,79 +160,19 @@ bool side_start(Side *side, Error *err) {
     Target *target = side->target;
     log_limit(&target->log);
     log_mark(&target->log);
-    double patience_s =
-        target->start_timeout_s > 0 ? target->start_timeout_s : patience(side, START_PATIENCE_S);
-    int64_t since_ns = side_now_ns(side);
+    Patience patience = {"first line", START_PATIENCE_S, side_now_ns(side)};
+    double limit_s = target->start_timeout_s > 0 ? target->start_timeout_s : limit_of(side, patience);
+    size_t resumes = target->clock->resumes;
+    side->served = 0;
+    side->was_frozen = side->failed = side->sliced = false;
     Event ready;
     side->running = target->kind->start(target, err);
-    if (!side->running || !await_event(side, patience_s, "first line", &ready, err))
-        return abandon(side, err);
-    side->load_ns = ready.at_ns - since_ns;
+    if (!side->running || !await(side, patience, limit_s, INT64_MAX, &ready, err))
+        return side_abandon(side, err);
+    side->load_ns = ready.at_ns - patience.since_ns;
+    side->load_suspended = target->clock->resumes != resumes;
     child_scan(&target->child);
     if (side->starts++ == 0)
         record_description(&side->bench->run->subjects[side->subject], ready.details);
-    return true;
-}
-
-void side_freeze(Side *side) {
-    side->frozen = side->running && side->target->kind->can_be_frozen;
-    if (side->frozen)
-        child_freeze(&side->target->child, true);
-}
-
-static bool receive(Side *side, const Request *request, Sample *sample, Buf *output, Error *err) {
-    Target *target = side->target;
-    int64_t cpu_before_ns = process_tree_cpu_ns(&side->target->child.tree), zero_ns = 0;
-    double first_patience_s = SILENCE_PATIENCE_S + PATIENCE_PER_TOKEN_S * (double)(request->prompt_tokens +
-                                                                                   request->context_tokens);
-    if (!target->kind->submit(target, request, &zero_ns, err))
-        return false;
-    Event event = {0};
-    while (event.kind != EVENT_DONE) {
-        double patience_s = patience(side, sample->tokens ? SILENCE_PATIENCE_S : first_patience_s);
-        const char *awaited =
-            sample->tokens < request->max_tokens ? "token" : "\"done\":true after its last token";
-        if (!await_event(side, patience_s, awaited, &event, err))
-            return false;
-        if (event.kind == EVENT_START) {
-            zero_ns = event.at_ns;
-            cpu_before_ns = process_tree_cpu_ns(&side->target->child.tree);
-        } else if (event.kind == EVENT_TOKENS) {
-            sample_add_arrival(sample, event.at_ns - zero_ns, event.tokens);
-            buf_puts(output, event.text);
-        }
-    }
-    sample->cpu_ns = process_tree_cpu_ns(&side->target->child.tree) - cpu_before_ns;
-    sample->cpu_window_ns = side_now_ns(side) - zero_ns;
-    sample->prompt_tokens = event.prompt_tokens;
-    sample->phases_ns = event.details ? cJSON_Duplicate(event.details, true) : NULL;
-    return true;
-}
-
-bool side_measure(Side *side, const Request *request, bool warmup, size_t block, Result *result, Error *err) {
-    if (side->frozen)
-        child_freeze(&side->target->child, false);
-    side->frozen = false;
-    log_limit(&side->target->log);
-    Sample sample = {.warmup = warmup,
-                     .start = side->starts - 1,
-                     .block = block,
-                     .prompt = request->number,
-                     .sent = clock_timestamp(),
-                     .load_ns = side->load_ns};
-    Buf output = {0};
-    bool ok = receive(side, request, &sample, &output, err);
-    sample.output = hash_bytes(buf_text(&output), output.length);
-    buf_release(&output);
-    if (!ok) {
-        sample_release(&sample);
-        return abandon(side, err);
-    }
-    /* Some engines start their workers on the first request. */
-    if (!side->served)
-        child_scan(&side->target->child);
-    side->served = true;
-    sample.rss_bytes = process_tree_peak_bytes(&side->target->child.tree);
-    *PUSH(result->samples, result->sample_count) = sample;
     return true;
 }

@@ -1,5 +1,5 @@
-/* One target under measurement: the poll loop, its deadlines, and the freezing. Times are read on the
- * target's clock as bytes arrive. An error names the target, and carries the end of its log. */
+/* One target under measurement: its starts, the poll loop with its deadlines, and the freezing. An error
+ * names the target, carries the end of its log, and leaves it stopped. */
 #pragma once
 
 #include "common/base/progress.h"
@@ -13,6 +13,7 @@ typedef struct {
     size_t requests;  /* made so far, and so the next one's number */
     double timeout_s; /* 0 for the defaults */
     const Progress *progress;
+    size_t resumes; /* the clock's, when the latest request ended */
 } Bench;
 
 /* Set the first three fields, and zero the rest. */
@@ -21,11 +22,22 @@ typedef struct {
     Target *target;
     size_t subject;
     bool running, frozen;
-    bool served;  /* it has answered a request since the latest start */
     bool lingers; /* it is slow to exit, and is no longer waited for */
     size_t starts;
-    int64_t load_ns; /* of the latest start */
+    int64_t ticked_ns, peak_read_ns;
+    /* Of the latest start. They outlast a failure, to help explain it. */
+    int64_t load_ns;
+    size_t served;
+    bool load_suspended, was_frozen, failed;
+    bool sliced; /* its latest request ran in turns */
 } Side;
+
+/* How long a target may be silent. */
+typedef struct {
+    const char *awaited;
+    double default_s; /* which --timeout replaces */
+    int64_t since_ns;
+} Patience;
 
 /* The run's next request, which the caller releases. */
 Request bench_request(Bench *bench, const Case *spec);
@@ -38,9 +50,12 @@ double case_restart_s(const Case *spec, int64_t load_ns, int64_t warmup_ns);
 int64_t side_now_ns(const Side *side);
 /* Starts it unless it is running, and waits until it is ready. */
 bool side_start(Side *side, Error *err);
-/* Runs one request and appends its sample to `result`. A frozen side is woken first. */
-bool side_measure(Side *side, const Request *request, bool warmup, size_t block, Result *result, Error *err);
-/* Keeps it from using the CPU until its next request, if its kind allows that. */
-void side_freeze(Side *side);
+/* Gives the next event, or EVENT_NONE if there is none by `until_ns`. */
+bool side_await(Side *side, Patience patience, int64_t until_ns, Event *event, Error *err);
+/* For a failure in `err` that the target's kind has reported to the caller. Returns false. */
+bool side_abandon(Side *side, Error *err);
+/* Keeps it from using the CPU, if its kind allows that. See Freezer for `settle`. */
+void side_freeze(Side *side, bool settle);
+void side_thaw(Side *side);
 /* Does nothing if it is not running. */
 void side_stop(Side *side);

@@ -3,13 +3,19 @@
 #include <math.h>
 
 #include "common/base/alloc.h"
+#include "harness/measure/exchange.h"
 
 enum { STARTS = 3 };
 
+/* A request that a suspension has spoiled is followed by another. */
 static bool take(Side *side, const Case *spec, bool warmup, Result *result, Error *err) {
-    Request request = bench_request(side->bench, spec);
-    bool ok = side_measure(side, &request, warmup, side->starts - 1, result, err);
-    request_release(&request);
+    bool ok = true;
+    do {
+        Request request = bench_request(side->bench, spec);
+        ok = exchange_whole(side, &request, (Sample){.warmup = warmup, .block = side->starts - 1}, NULL,
+                            result, err);
+        request_release(&request);
+    } while (ok && result->samples[result->sample_count - 1].suspended);
     return ok;
 }
 

@@ -210,6 +210,8 @@ static bool driver_next_event(Target *target, Event *event, Error *err) {
 
 static void driver_stop(Target *target, bool cancel) {
     Driver *driver = target->state;
+    /* What it has started since the last scan must end with it. */
+    child_scan(&target->child);
     child_stop(&target->child, cancel ? 0 : EXIT_PATIENCE_NS);
     buf_release(&driver->outgoing);
     buf_release(&driver->incoming);
@@ -220,7 +222,7 @@ static void driver_stop(Target *target, bool cancel) {
 
 const TargetKind DRIVER_KIND = {
     .name = "driver",
-    .can_be_frozen = true,
+    .freezer = &CHILD_FREEZER,
     .start = driver_start,
     .submit = driver_submit,
     .descriptors = driver_descriptors,

@@ -16,6 +16,22 @@ const TargetKind *target_kind(const char *name, Error *err) {
     return NULL;
 }
 
+static void freeze_child(Target *target, bool settle) {
+    child_freeze(&target->child);
+    if (settle)
+        child_settle(&target->child);
+}
+
+static void thaw_child(Target *target) {
+    child_thaw(&target->child);
+}
+
+static Activity child_activity(const Target *target) {
+    return process_tree_activity(&target->child.tree);
+}
+
+const Freezer CHILD_FREEZER = {freeze_child, thaw_child, child_activity};
+
 bool target_run_command(Target *target, const char *command, Error *err) {
     Child child;
     log_mark(&target->log);

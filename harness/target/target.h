@@ -35,9 +35,17 @@ enum { TARGET_MOST_FDS = 4 };
 
 typedef struct Target Target;
 
+/* How to stop and watch the processes of a target that does its work on this machine. */
+typedef struct {
+    /* With `settle`, it also waits until `activity` is exact. */
+    void (*freeze)(Target *target, bool settle);
+    void (*thaw)(Target *target);
+    Activity (*activity)(const Target *target);
+} Freezer;
+
 typedef struct {
     const char *name;
-    bool can_be_frozen;
+    const Freezer *freezer; /* NULL if it cannot be frozen */
     bool (*start)(Target *target, Error *err);
     /* Sets when the request was sent. */
     bool (*submit)(Target *target, const Request *request, int64_t *sent_ns, Error *err);
@@ -62,6 +70,8 @@ struct Target {
 };
 
 extern const TargetKind DRIVER_KIND;
+/* For a kind whose work is done by the target's child. */
+extern const Freezer CHILD_FREEZER;
 
 const TargetKind *target_kind(const char *name, Error *err);
 /* Runs a command to its end in the target's folder and environment, with its output in the log. */

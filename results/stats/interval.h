@@ -1,4 +1,5 @@
-/* Estimates with intervals, as pure functions on arrays. A bound that the data cannot give is infinite. */
+/* Estimates from a fixed number of values, as pure functions on arrays. What the data cannot bound is
+ * infinite. */
 #pragma once
 
 #include <stddef.h>
@@ -7,14 +8,22 @@ typedef struct {
     double estimate, low, high;
 } Interval;
 
-/* The value that Student's t with `freedom` degrees stays below with `probability` (above one half). */
-double t_quantile(double probability, size_t freedom);
+typedef struct {
+    double mean, standard_error, freedom;
+    size_t count;
+} Estimate;
+
+/* The mean. With no values it is NaN. */
+Estimate estimate_mean(const double *values, size_t count);
+/* The mean of `b` less that of `a`, as independent samples of one size, with Welch's degrees of freedom. */
+Estimate estimate_difference(const double *a, const double *b, size_t count);
+/* The standard deviation of one value. */
+double estimate_spread(Estimate estimate);
+
+/* The value with `share` of the others below it, rounded down. Sorts `values`; `count` is at least 1. */
+double quantile_of(double *values, size_t count, double share);
 
 /* The median of positive values, with a 95% interval. From six values up it is a pair of order
  * statistics, which assumes nothing of their distribution. Fewer cannot reach 95% that way, and get the
  * t interval of their logarithms, widened to hold the median. Sorts `values`; `count` is at least 1. */
 Interval median_interval(double *values, size_t count);
-
-/* The mean, with bounds that may be looked at after every new value: for independent normal values, the
- * chance that the low bound is ever above the true mean is `low_error`, and likewise for the high one. */
-Interval mean_sequence(const double *values, size_t count, double low_error, double high_error);

@@ -111,6 +111,8 @@ static bool save_sample(Store *store, const Field key[3], const Sample *sample, 
         key[2],
         field_size("sample_no", number),
         field_integer("warmup", sample->warmup),
+        field_integer("sliced", sample->sliced),
+        field_integer("suspended", sample->suspended),
         field_size("start_no", sample->start),
         field_size("block_no", sample->block),
         field_size("prompt_no", sample->prompt),
@@ -172,6 +174,7 @@ static bool save_row(Store *store, const Field key[2], const Measurement *measur
         field_text("verdict", verdict_name(row->verdict)),
         field_size("pairs", row->pairs),
         field_size("blocks", row->blocks),
+        field_real("threshold_pct", row->threshold_pct),
         {0},
     };
     return sql_insert(store, "comparisons", fields, err);
@@ -180,6 +183,7 @@ static bool save_row(Store *store, const Field key[2], const Measurement *measur
 /* Of a case that was cut short, only the samples are kept. */
 static bool save_measurement(Store *store, const Run *run, size_t index, Error *err) {
     const Measurement *measurement = &run->measurements[index];
+    const Method *method = &measurement->method;
     cJSON *json = case_params(&measurement->spec);
     char *params = json_print(json);
     Field key[3] = {field_text("run_id", run->id), field_size("case_no", index)};
@@ -188,7 +192,12 @@ static bool save_measurement(Store *store, const Run *run, size_t index, Error *
         key[1],
         field_text("name", measurement->spec.name),
         field_text("params", params),
-        field_text("pairing", measurement->pairing),
+        field_text("pairing", pairing_name(method->pairing)),
+        field_text("pairing_reason", method->pairing ? method->reason : NULL),
+        field_positive("looks", (int64_t)method->looks),
+        method->pairing ? field_integer("out_of_budget", method->out_of_budget)
+                        : field_text("out_of_budget", NULL),
+        method->pairing ? field_integer("one_start", method->one_start) : field_text("one_start", NULL),
         field_integer("complete", measurement->complete),
         field_real("elapsed_s", measurement->elapsed_s),
         {0},
@@ -240,7 +249,7 @@ bool store_finish(Store *store, const Run *run, const char *status, const char *
     if (!text_equal(store->saved_run, run->id))
         return true;
     Timestamp now = clock_timestamp();
-    bool judged = !failure && run->measurements[0].pairing;
+    bool judged = !failure && run->kind == RUN_COMPARISON;
     const Field fields[] = {field_text("finished", now.text),
                             field_text("status", status),
                             field_text("error", failure),

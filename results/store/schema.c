@@ -53,6 +53,15 @@ static const char *const MIGRATIONS[] = {
     "  run_id TEXT NOT NULL REFERENCES runs, finding_no INTEGER NOT NULL,\n"
     "  code TEXT NOT NULL, evidence TEXT NOT NULL, remedy TEXT NOT NULL,\n"
     "  PRIMARY KEY (run_id, finding_no));\n",
+
+    "ALTER TABLE samples ADD sliced INTEGER NOT NULL DEFAULT 0;\n"
+    "ALTER TABLE samples ADD suspended INTEGER NOT NULL DEFAULT 0;\n"
+    "ALTER TABLE cases ADD pairing_reason TEXT;\n"
+    "ALTER TABLE cases ADD looks INTEGER;\n"
+    "ALTER TABLE cases ADD out_of_budget INTEGER;\n"
+    "ALTER TABLE cases ADD one_start INTEGER;\n"
+    "ALTER TABLE comparisons ADD threshold_pct REAL;\n"
+    "UPDATE comparisons SET threshold_pct = (SELECT threshold_pct FROM runs WHERE id = run_id);\n",
 };
 
 const Schema STORE_SCHEMA = {MIGRATIONS, COUNT_OF(MIGRATIONS)};

@@ -26,4 +26,5 @@ class Sheet:
 
     def add(self, what, measured, target, met):
         self.missed += not met
-        print(f"{what:<46} {measured:<28} {target:<22} {'met' if met else 'MISSED'}", flush=True)
+        outcome = "" if not target else "met" if met else "MISSED"
+        print(f"{what:<46} {measured:<28} {target:<22} {outcome}", flush=True)

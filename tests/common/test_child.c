@@ -31,5 +31,18 @@ TEST(a_scan_finds_descendants_in_other_groups_and_nobody_else) {
     assert_finds_the_family("for i in $(seq 300); do (:); done");
 }
 
-RUN_TESTS(T(a_stopped_child_has_no_descendants_to_signal),
+TEST(an_open_device_is_found_by_its_prefix) {
+    Child child;
+    assert_ok(child_start(
+        &child, &(ChildSpec){"exec 7</dev/zero; echo ready; read -r _", .log_fd = -1, .piped = true}, &err));
+    assert_int_equal(poll(&(struct pollfd){child.output_fd, POLLIN, 0}, 1, 60000), 1);
+    child_scan(&child);
+    char *path = process_tree_open_file(&child.tree, (const char *const[]){"/dev/nvidia", "/dev/ze", NULL});
+    assert_string_equal(path, "/dev/zero");
+    assert_null(process_tree_open_file(&child.tree, (const char *const[]){"/dev/nvidia", NULL}));
+    child_stop(&child, 0);
+    free(path);
+}
+
+RUN_TESTS(T(an_open_device_is_found_by_its_prefix), T(a_stopped_child_has_no_descendants_to_signal),
           T(a_scan_finds_descendants_in_other_groups_and_nobody_else))

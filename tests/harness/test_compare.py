@@ -1,4 +1,4 @@
-"""Real processes with huge effects. The fine behaviour of the method is in test_measure.c."""
+"""Real processes with huge effects. The fine behaviour of the method is in test_comparison.c."""
 
 import json
 import unittest
@@ -6,7 +6,7 @@ import unittest
 from support.programs import TINY, ProgramTest, driver
 
 FAST, SLOW = ("--first-ms", 20, "--gap-ms", 4), ("--first-ms", 20, "--gap-ms", 20)
-CASE = "--case", "pp8+tg6", "--threshold", 50
+CASE = "--case", "pp8+tg6", "--threshold", 50, "--budget", 30
 
 
 class Compare(ProgramTest):
@@ -33,7 +33,34 @@ class Compare(ProgramTest):
 
     def test_a_spent_budget_exits_with_3(self):
         done = self.tokpace("compare", driver(*FAST), driver(*SLOW), *CASE, "--budget", "10ms", status=3)
-        self.assertIn("Verdict: unsure.", done.stdout)
+        self.assertRegex(done.stdout, r"Verdict: unsure. .* would take at least \d+s more \(--budget \d+s\)")
+
+    def test_the_command_line_wins_over_the_case_the_suite_and_the_project(self):
+        self.write("tokpace.ini", "[defaults]\nthreshold = 11, e2e_ms=12\nfloor = load_ms=1h\n")
+        suite = "[suite]\nreport = e2e_ms, load_ms\nthreshold = gen_tps=13, ttft_ms=14\n"
+        self.write("s.ini", suite + "[case pp8+tg6]\nthreshold = ttft_ms=15\n")
+
+        def thresholds(*options):
+            args = driver(*FAST), driver(*FAST), "--suite", "s.ini", "--budget", "1ms", *options
+            rows = self.json("compare", *args, status=3)["rows"]
+            return {row["metric"]: min(row["threshold_pct"], 1000) for row in rows}
+
+        self.assertEqual(thresholds(), {"gen_tps": 13, "ttft_ms": 15, "e2e_ms": 12, "load_ms": 1000})
+        given = thresholds("--threshold", "ttft_ms=17", "--threshold", 16, "--floor", "load_ms=0")
+        self.assertEqual(given, {"gen_tps": 16, "ttft_ms": 17, "e2e_ms": 16, "load_ms": 16})
+        self.refused(["compare", "engine", "--floor", 2], "--floor", "such as 2ms")
+        self.refused(["compare", "engine", "--pairing", "slice"], "did you mean 'sliced'?")
+
+    def test_calibrate_reports_the_noise_and_a_threshold(self):
+        args = "calibrate", driver(*FAST), "--case", "pp8+tg6", "--budget", 20
+        report = self.json(*args, "--time", 5)
+        gated = [row for row in report["rows"] if row["gated"]]
+        self.assertTrue(all(row["noise_pct"]["pair"] > 0 for row in gated), gated)
+        for key in ("findable_pct", "suggested_threshold_pct"):
+            self.assertEqual(report[key], max(row[key] for row in gated))
+        self.assertNotIn("verdict", report)
+        self.assertIn("raise --time", self.tokpace(*args, "--time", "1ms").stdout)
+        self.refused(["calibrate", "engine,threads=1/2"], "one target")
 
     def test_both_sides_get_the_same_requests_in_both_orders(self):
         report = self.json(

@@ -3,16 +3,8 @@
 import signal
 import sqlite3
 import unittest
-from pathlib import Path
 
-from support.programs import TINY, ProgramTest, driver, driver_command, wait_for
-
-
-def state_of(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
-    except OSError:
-        return "X"
+from support.programs import TINY, ProgramTest, driver, driver_command, state_of, wait_for
 
 
 class Failures(ProgramTest):
@@ -163,6 +155,24 @@ class Failures(ProgramTest):
             self.assertEqual(self.finished_cases(), ["pp4"] + ["pp8"] * count)
         statuses = self.query("SELECT status FROM runs ORDER BY rowid")
         self.assertEqual(statuses, [("complete",), ("interrupted",), ("interrupted",), ("running",)])
+
+    def test_however_the_harness_ends_a_sliced_pair_no_descendant_stays(self):
+        target = driver("--work", "--first-ms", 300, "--pids", "pids", "--record", "requests")
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL, signal.SIGABRT):
+            record = self.write("requests", "")
+            self.write("cold.ini", "[case pp8]\nwarmup = 0\n")
+            process = self.start("tokpace", "compare", target, target, "--suite", "cold.ini")
+            wait_for(lambda record=record: record.read_text().count("\n") == 4, "the sliced pair")
+            process.send_signal(number)
+            process.communicate()
+            self.assertNotEqual(process.returncode, 0)
+            wait_for(lambda: set(map(state_of, self.pids())) <= set("ZX"), "the targets to end")
+
+    def test_a_daemon_that_no_scan_has_seen_is_ended_too(self):
+        process = self.start("tokpace", "run", driver("--fault", "load-hang", "--pids", "pids"))
+        wait_for(self.pids, "the daemon")
+        process.kill()
+        process.communicate()
 
 
 unittest.main()

@@ -35,6 +35,23 @@ TEST(a_migration_that_fails_changes_nothing) {
     assert_int_equal(ask("SELECT count(*) FROM pragma_table_info('t')"), 1);
 }
 
+TEST(a_comparison_from_version_1_keeps_its_rows_and_its_threshold) {
+    assert_ok(reopen("first.db", &(Schema){STORE_SCHEMA.migrations, 1}));
+    assert_ok(
+        sql_script(&store,
+                   "INSERT INTO runs (id, command, started, status, tokpace_version, threshold_pct) VALUES "
+                   "('r', '', '', '', '', 7);"
+                   "INSERT INTO targets (run_id, target_no, label, name, kind) VALUES ('r', 0, '', '', '');"
+                   "INSERT INTO cases VALUES ('r', 0, 'pp8', '{}', 'alternating', 1, 2);"
+                   "INSERT INTO samples (run_id, case_no, target_no, sample_no, warmup, e2e_ns) VALUES ('r', "
+                   "0, 0, 0, 0, 55);"
+                   "INSERT INTO comparisons VALUES ('r', 0, 'ttft_ms', 0, 1, 1, 9, 8, 10, 'slower', 5, 5)",
+                   &err));
+    assert_ok(reopen("first.db", &STORE_SCHEMA));
+    assert_int_equal(ask("SELECT e2e_ns FROM samples WHERE NOT sliced AND NOT suspended"), 55);
+    assert_int_equal(ask("SELECT threshold_pct FROM comparisons WHERE verdict = 'slower'"), 7);
+}
+
 TEST(a_save_that_runs_out_of_space_leaves_the_earlier_ones) {
     assert_ok(reopen("full.db", &STORE_SCHEMA));
     Run run;
@@ -55,4 +72,5 @@ TEST(a_save_that_runs_out_of_space_leaves_the_earlier_ones) {
 }
 
 RUN_TESTS(T(an_older_store_gets_only_the_steps_that_it_lacks), T(a_migration_that_fails_changes_nothing),
+          T(a_comparison_from_version_1_keeps_its_rows_and_its_threshold),
           T(a_save_that_runs_out_of_space_leaves_the_earlier_ones))

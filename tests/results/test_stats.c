@@ -1,13 +1,31 @@
 /* The expected values are SciPy's. */
-#include "results/stats/interval.h"
+#include "results/stats/sequential.h"
+#include "results/stats/student.h"
 #include "tests/support/support.h"
 
-TEST(t_quantiles_match) {
-    const double cases[][3] = {{0.975, 1, 12.706204736}, {0.975, 2, 4.30265273},  {0.975, 3, 3.182446305},
-                               {0.975, 4, 2.776445105},  {0.995, 9, 3.249835542}, {0.95, 30, 1.697260887},
-                               {0.999, 101, 3.172892666}};
-    for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_near(t_quantile(cases[i][0], (size_t)cases[i][1]), cases[i][2], 1e-8);
+TEST(t_quantiles_and_tails_match) {
+    const double cases[][3] = {
+        {0.025, 1, 12.706204736}, {0.025, 2, 4.3026527297},    {0.025, 3, 3.1824463053},
+        {0.005, 9, 3.2498355416}, {0.05, 30, 1.6972608866},    {0.001, 101, 3.1728926657},
+        {1e-06, 2, 707.10572053}, {1e-05, 5.37, 13.962182951}, {2e-06, 4000, 4.6178071705},
+        {0.2, 3, 0.97847231236},  {0.45, 1.5, 0.14762664346},  {0.0003, INFINITY, 3.4316144036}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_near(student_bound(cases[i][0], cases[i][1]) / cases[i][2], 1, 1e-7);
+        assert_near(student_tail(cases[i][2], cases[i][1]) / cases[i][0], 1, 1e-6);
+    }
+}
+
+TEST(welchs_test_matches) {
+    Estimate change = estimate_difference((double[]){4.8, 5.1, 4.6, 5.3}, (double[]){5.2, 6.9, 6.1, 7.4}, 4);
+    assert_near(change.mean / change.standard_error, 2.866747467, 1e-8);
+    assert_near(change.freedom, 3.6191616, 1e-8);
+    assert_near(student_tail(change.mean / change.standard_error, change.freedom), 0.0256841136, 1e-9);
+}
+
+TEST(a_single_look_is_the_plain_t_interval) {
+    Estimate mean = estimate_mean((double[]){0.3, 1.9, -0.4, 2.2, 1.1, 0.8, 1.6, 0.2}, 8);
+    assert_near(mean.mean - sequential_reach(mean, FEWEST_LOOKS, true, 0.005), -0.1577593166, 1e-8);
+    assert_true(isinf(sequential_reach(estimate_mean((double[]){1, 1}, 2), FEWEST_LOOKS, true, 0.005)));
 }
 
 TEST(the_medians_interval_uses_the_binomial_ranks) {
@@ -32,36 +50,35 @@ TEST(few_values_get_a_t_interval_and_one_gets_none) {
     assert_true(isinf(median_interval((double[]){4}, 1).high));
 }
 
-/* SciPy found where the Bayes factor reaches 50 and 10 by integrating the noncentral t over the prior. */
-TEST(the_sequential_bounds_match_numerical_integration) {
-    const double values[10] = {-3, 3, -3, 3, -3, 3, -3, 3, -3, 3}; /* a standard error of 1 */
-    Interval mean = mean_sequence(values, 10, 0.01, 0.05);
-    assert_near(mean.low, -4.60081759, 1e-5);
-    assert_near(mean.high, 3.51737181, 1e-5);
-    assert_true(isinf(mean_sequence((double[]){1, 1}, 2, 0.01, 0.05).low));
-}
-
-TEST(the_bounds_hold_when_looked_at_after_every_value) {
-    enum { TRIALS = 4000, LOOKS = 80 };
-    Rng rng = {11};
-    int low_wrong = 0, high_wrong = 0;
-    for (int trial = 0; trial < TRIALS; trial++) {
-        double values[LOOKS];
-        bool low = false, high = false;
-        for (size_t count = 1; count <= LOOKS; count++) {
-            values[count - 1] = random_normal(&rng);
-            Interval mean = mean_sequence(values, count, 0.01, 0.05);
-            low |= mean.low > 0;
-            high |= mean.high < 0;
+/* The share of normal sequences whose bound is wrong at any look. */
+static double simulated_error(size_t looks, double error, size_t trials) {
+    static Rng rng = {11};
+    double bounds[201] = {0};
+    for (size_t n = 1; n <= looks; n++)
+        bounds[n] = sequential_reach((Estimate){0, 1, (double)n - 1, n}, looks, n == looks, error);
+    size_t wrong = 0;
+    for (size_t trial = 0; trial < trials; trial++) {
+        double sum = 0, squares = 0;
+        bool crossed = false;
+        for (size_t n = 1; n <= looks && !crossed; n++) {
+            double value = random_normal(&rng);
+            sum += value;
+            squares += value * value;
+            crossed = n > 1 && sum > bounds[n] * sqrt(((double)n * squares - sum * sum) / (double)(n - 1));
         }
-        low_wrong += low;
-        high_wrong += high;
+        wrong += crossed;
     }
-    assert_in_range(low_wrong, 1, TRIALS / 100);
-    assert_in_range(high_wrong, TRIALS / 100, TRIALS / 20);
+    return (double)wrong / (double)trials;
 }
 
-RUN_TESTS(T(t_quantiles_match), T(the_medians_interval_uses_the_binomial_ranks),
-          T(few_values_get_a_t_interval_and_one_gets_none),
-          T(the_sequential_bounds_match_numerical_integration),
-          T(the_bounds_hold_when_looked_at_after_every_value))
+TEST(all_the_looks_together_spend_nearly_the_whole_error_and_no_more) {
+    const size_t looks[] = {4, 6, 12, 25, 60, 200};
+    for (size_t i = 0; i < COUNT_OF(looks); i++) {
+        assert_near(simulated_error(looks[i], 0.05, 100000) / 0.05, 0.88, 0.12);
+        assert_near(simulated_error(looks[i], 0.005, 300000) / 0.005, 0.86, 0.16);
+    }
+}
+
+RUN_TESTS(T(t_quantiles_and_tails_match), T(welchs_test_matches), T(a_single_look_is_the_plain_t_interval),
+          T(the_medians_interval_uses_the_binomial_ranks), T(few_values_get_a_t_interval_and_one_gets_none),
+          T(all_the_looks_together_spend_nearly_the_whole_error_and_no_more))

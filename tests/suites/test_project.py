@@ -54,7 +54,7 @@ class Project(ProgramTest):
         self.refused(["run"], "build of mine failed", "status 3", "no such header")
 
     def test_a_users_suite_replaces_the_built_in_one(self):
-        self.write("bench/quick.ini", self.tokpace("suites", "gate").stdout.replace("pp128+tg16", "pp3+tg2"))
+        self.write("bench/quick.ini", self.tokpace("suites", "gate").stdout.replace("pp64+tg16", "pp3+tg2"))
         self.write("tokpace.ini", "[defaults]\nsuite_folder = bench\ndb = out/r.db\n")
         self.tokpace("run", driver(), "--samples", 1)
         self.assertEqual(

@@ -1,4 +1,4 @@
-#include "results/stats/summary.h"
+#include "results/stats/judge.h"
 #include "suites/prompts.h"
 #include "suites/suite.h"
 #include "tests/support/support.h"
@@ -44,7 +44,7 @@ TEST(cases_inherit_from_the_suite_wherever_it_stands) {
     assert_true(suite.cases[0].sampling.top_k == 4 && suite.cases[1].sampling.top_k == 0);
     assert_true(suite.cases[0].min_samples == 2 && suite.cases[1].min_samples == 6);
     assert_near(suite.cases[0].sampling.temperature, 0.5, 0);
-    assert_int_equal(summary_gated_rows(&suite.cases[1]), 2);
+    assert_int_equal(judge_gated_rows(&suite.cases[1]), 2);
 
     assert_ok(suite_select(&suite, &(Strings){(char *[]){"pp99", "TG8", "tg8", "tg64:top-p"}, 4}, &err));
     assert_int_equal(suite.case_count, 3);
@@ -59,7 +59,7 @@ TEST(mistakes_name_the_file_and_line) {
     const char *cases[][2] = {
         {"[case tg8]\n\ntemprature = 1", "mine.ini:3: unknown key 'temprature'; did you mean 'temperature'?"},
         {"[case tg8]\ngate = gen_tsp", "mine.ini:2: unknown metric"},
-        {"[case tg8]\ngate = cpu_util_pct", "cannot be gated"},
+        {"[case tg8]\ngate = cpu_util_pct", "cannot be compared"},
         {"[case tg8]\nmin_samples = 3\nmax_samples = 2", "mine.ini:2: min_samples is above"},
         {"[case fast]", "mine.ini:1: 'fast' is not a case name"},
         {"[case tg8]\n[case tg 8]", "mine.ini:2: the case tg8 is listed twice"},

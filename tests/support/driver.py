@@ -1,11 +1,14 @@
 """A scripted driver: known delays, and every way of misbehaving."""
 
 import argparse
+import fcntl
+import hashlib
 import json
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 parser = argparse.ArgumentParser()
@@ -18,11 +21,16 @@ parser.add_argument("--text", default="x")
 parser.add_argument("--hold-mb", type=int, default=0)
 parser.add_argument("--kb-per-token", type=int, default=0, help="memory used for a moment")
 parser.add_argument("--spin", action="store_true", help="wait by using the CPU")
+parser.add_argument("--work", action="store_true", help="the delays are CPU time, which freezing stops")
+parser.add_argument("--spinner", action="store_true", help="a second thread that is always busy")
+parser.add_argument("--sleep-ms", type=float, default=0, help="a sleep before the first token")
+parser.add_argument("--lock", help="fail to start if another process holds this file")
 parser.add_argument("--record", help="append each request to this file")
-parser.add_argument("--pids", help="start a grandchild, and append both ids to this file")
+parser.add_argument("--pids", help="start a grandchild and a daemon, and append all ids to this file")
 parser.add_argument("--fault", default="")
 parser.add_argument("--fault-at", type=int, help="only for prompts of this many tokens")
 args, others = parser.parse_known_args()
+now = time.thread_time if args.work else time.monotonic
 
 
 def send(**message):
@@ -31,10 +39,17 @@ def send(**message):
 
 def wait_until(deadline):
     """Sleeping overshoots, so the last stretch is spun."""
-    if not args.spin:
-        time.sleep(max(deadline - time.monotonic() - 0.001, 0))
-    while time.monotonic() < deadline:
+    if not args.spin and not args.work:
+        time.sleep(max(deadline - now() - 0.001, 0))
+    while now() < deadline:
         pass
+
+
+def spin():
+    """Hashing a large block lets go of the interpreter's lock."""
+    block = bytes(1 << 24)
+    while True:
+        hashlib.sha256(block)
 
 
 def misbehave(fault):
@@ -70,8 +85,9 @@ def answer(request, began):
     bytearray(b"x") * int(args.kb_per_token * 1000 * request["prompt_tokens"])  # noqa: B018
     if "context" in request and fault != "no-depth":
         wait_until(began + args.fill_ms / 1000)
-        began = time.monotonic()
+        began = now()
         send(start=True)
+    time.sleep(args.sleep_ms / 1000)
     tokens = request["max_tokens"] // 2 if fault == "short" else request["max_tokens"]
     for sent in range(0, tokens, args.together):
         wait_until(began + (args.first_ms + sent * args.gap_ms) / 1000)
@@ -81,14 +97,21 @@ def answer(request, began):
 
 held = b"x" * (args.hold_mb * 10**6)
 if args.pids:
+    daemon = subprocess.check_output("setsid sleep 600 >/dev/null & echo $!", shell=True, text=True).strip()
     with open(args.pids, "a") as file:
-        print(os.getpid(), subprocess.Popen(["sleep", "600"]).pid, file=file)
+        print(os.getpid(), subprocess.Popen(["sleep", "600"]).pid, daemon, file=file)
+if args.lock:
+    fcntl.flock(os.open(args.lock, os.O_CREAT), fcntl.LOCK_EX | fcntl.LOCK_NB)
+if args.spinner:
+    threading.Thread(target=spin, daemon=True).start()
+if args.fault == "interrupted":
+    signal.signal(signal.SIGCONT, lambda *_: sys.exit("Interrupted system call"))
 time.sleep(args.load_ms / 1000)
 misbehave(args.fault.removeprefix("load-") if args.fault.startswith("load-") else "")
 settings = {"others": others, "variable": os.environ.get("SCRIPTED"), "folder": os.getcwd()}
 send(protocol=2 if args.fault == "protocol" else 1, engine="scripted", version="1.2", settings=settings)
 for line in sys.stdin:
-    received = time.monotonic()
+    received = now()
     if args.record:
         with open(args.record, "a") as file:
             file.write(line)

@@ -48,6 +48,13 @@ def model_path(model):
         )
 
 
+def state_of(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+    except OSError:
+        return "X"
+
+
 def wait_for(condition, what):
     deadline = time.monotonic() + 60
     while not condition():

@@ -1,0 +1,56 @@
+#include <math.h>
+
+#include "harness/cli/commands.h"
+#include "harness/cli/job.h"
+
+#define DEFAULT_TIME_S 40.0
+
+typedef struct {
+    JobOptions job;
+    double time_s;
+} Options;
+
+static const Option OWN[] = {
+    {"time", "TIME", OPTION_SECONDS, offsetof(Options, time_s),
+     "how long to measure each case (40s, or the budget if that is less)", 1e-3, 1e6},
+    {0},
+};
+
+static bool read_target_twice(Job *job, const char *text, Error *err) {
+    return target_specs_add(&job->specs, text, &job->project, err) &&
+           (job->specs.count == 1 ||
+            FAIL(err, "calibrate takes one target, and this sweeps to %zu", job->specs.count)) &&
+           target_specs_add(&job->specs, text, &job->project, err);
+}
+
+static int run(Call *call) {
+    const Options *options = call->options;
+    Error *err = &call->error;
+    Job job;
+    bool ok = job_read(&job, "calibrate", RUN_CALIBRATION, &options->job, "gate", err) &&
+              read_target_twice(&job, call->operands.count ? call->operands.items[0] : NULL, err) &&
+              job_prepare(&job, err);
+    double usual_s = job.settings.budget_s > 0 ? fmin(job.settings.budget_s, DEFAULT_TIME_S) : DEFAULT_TIME_S;
+    return job_finish(&job, ok && job_compare(&job, options->time_s > 0 ? options->time_s : usual_s, err),
+                      call);
+}
+
+const Command CALIBRATE_COMMAND = {
+    .name = "calibrate",
+    .summary = "measure this machine's noise, and suggest a threshold",
+    .operands = "[TARGET]",
+    .max_operands = 1,
+    .description =
+        "Compares a target with itself on a suite ('gate' by default), as 'compare' would. It reports the\n"
+        "noise, the smallest slowdown that a comparison with --budget finds, and the smallest\n"
+        "threshold at which an unchanged target passes.",
+    .example = "  tokpace calibrate --budget 60s",
+    .options = (const OptionGroup[]){{SETTINGS_OPTIONS, offsetof(Options, job.settings)},
+                                     {COMPARISON_OPTIONS, offsetof(Options, job.settings)},
+                                     {JOB_OPTIONS, offsetof(Options, job)},
+                                     {OWN, 0},
+                                     {0}},
+    .defaults = &(const Options){.job = JOB_DEFAULTS},
+    .options_size = sizeof(Options),
+    .run = run,
+};

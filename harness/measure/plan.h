@@ -1,0 +1,26 @@
+/* How a comparison divides its time and memory. Pure functions.
+ *
+ * Speed differs from one start of a process to the next, so the independent unit is a block: some pairs, with
+ * starts of their own. `restart_s` is what stopping, starting and warming both sides costs one case. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A verdict needs three, and one more makes it much likelier. */
+enum { USEFUL_BLOCKS = 4 };
+
+typedef struct {
+    double seconds; /* for each case, from when both sides are first ready */
+    bool stretches; /* to USEFUL_BLOCKS, if those take longer */
+} Budget;
+
+/* How long a block's pairs should take. */
+double plan_block_s(Budget budget, double restart_s);
+/* Whether to restart for each block, when one pair takes `pair_s`. */
+bool plan_restarts(Budget budget, double restart_s, double pair_s);
+/* Whether `cases` cases should share each start, and not be measured one after another. */
+bool plan_shares_starts(Budget budget, double load_both_s, size_t cases);
+/* Whether a second target like the first fits beside it. What is mapped from one file is held once. */
+bool plan_both_fit(int64_t peak_bytes, int64_t shared_bytes, uint64_t available_bytes);

@@ -1,0 +1,61 @@
+/* One case of a comparison: its requests, its pairs, and whether it needs more of them. The caller starts and
+ * stops the sides.
+ *
+ * One side leads with new requests and the other follows with the same ones, so that samples with the same
+ * index are a pair. A block is trial_warm_up and trial_follow and then trial_pairs, with both sides loaded;
+ * or trial_warm_up, trial_lead and trial_follow, with one at a time. Then comes trial_end_block. */
+#pragma once
+
+#include "common/base/rng.h"
+#include "harness/measure/plan.h"
+#include "harness/measure/seating.h"
+#include "harness/measure/slice_check.h"
+#include "harness/measure/slicing.h"
+
+typedef struct {
+    Pairing pairing; /* PAIRING_NONE for the closest that is valid */
+    Budget budget;
+    size_t gated_rows;    /* in the whole comparison */
+    double calibration_s; /* if not 0, each case is measured for this long, whatever its verdicts */
+} Rules;
+
+/* Set the first five fields and the method's pairing, and zero the rest. */
+typedef struct {
+    Side *sides;
+    Measurement *measurement;
+    const Rules *rules;
+    Rng order;
+    Slicer slicer;
+    bool never_freezes;
+    size_t fewest_pairs;  /* in the next block */
+    size_t blocks, pairs; /* those that are finished */
+    size_t block;         /* the current one's number, which a failure also advances */
+    size_t leader;        /* of the latest whole pair */
+    size_t whole_pairs;
+    bool warmed;                    /* both sides have had the full warm-up */
+    double warm_s, pairs_s, pair_s; /* in the current block: warming up, measuring, and its latest pair */
+    double last_chance_s; /* once the overall verdict is known, when open rows are given up; else 0 */
+    SliceCheck check;
+    Seating seating;
+} Trial;
+
+bool trial_warm_up(Trial *trial, size_t side, Error *err);
+/* Measures one side alone for about `seconds`. */
+bool trial_lead(Trial *trial, size_t side, double seconds, Error *err);
+/* Gives `side` the requests that only the other has had. */
+bool trial_follow(Trial *trial, size_t side, Error *err);
+/* Measures pairs for about `seconds`. It goes from slicing to alternating if slicing proves invalid. */
+bool trial_pairs(Trial *trial, double seconds, Error *err);
+/* Freezes a side while the other one works, unless freezing harms it. */
+void trial_rest(const Trial *trial, size_t side);
+/* After a failure, removes the samples that have no partner. */
+void trial_abandon_block(Trial *trial);
+void trial_set_pairing(Trial *trial, Pairing pairing, const char *reason);
+
+/* What the next restart will cost, given the case's share of the loading. */
+double trial_restart_s(const Trial *trial, double load_s);
+/* Judges the case, and returns whether it needs another block. `overhead_s` is its share of this block's
+ * starts and stops, and `load_s` of the next one's. `*slower` says whether any finished case is, and is
+ * updated. */
+bool trial_end_block(Trial *trial, double overhead_s, double load_s, bool *slower);
+void trial_release(Trial *trial);

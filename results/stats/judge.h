@@ -1,0 +1,25 @@
+/* From a case's pairs to its verdicts. The same samples and method always give the same answer.
+ *
+ * `gated_rows` is always the number in the whole comparison, since they share one chance of a false alarm. */
+#pragma once
+
+#include "common/record/run.h"
+
+/* The chance of a false "slower" in a comparison. */
+#define FALSE_ALARM_CHANCE 0.01
+/* The chance that a row's upper bound is too low. It is not shared, because "same" needs every row: one
+ * missed row is no likelier for there being more. */
+#define MISS_CHANCE 0.05
+/* The standard deviation between starts that is assumed where there was only one. */
+#define ASSUMED_START_NOISE 0.02
+
+size_t judge_gated_rows(const Case *spec);
+/* Fills in the rows. */
+void judge_rows(Measurement *measurement, size_t gated_rows);
+/* Fills in how much longer each unsure row would take. */
+void judge_outlook(Measurement *measurement, size_t gated_rows);
+
+/* Whether it is unsure, or a gain is likely but unproven. */
+bool judge_is_open(const Row *row);
+/* Whether it has changed, by an amount that is not known yet to within about a sixth. */
+bool judge_is_rough(const Row *row);

@@ -1,0 +1,23 @@
+/* The pairs behind one row of a comparison. Base and head samples with the same index are a pair. */
+#pragma once
+
+#include "common/record/run.h"
+#include "results/stats/interval.h"
+
+/* Logarithms of costs, in order of time. */
+typedef struct {
+    double *costs[2]; /* base's and head's */
+    double *ratios;   /* head's less base's */
+    size_t count;
+    size_t *ends; /* for each block, the index after its last pair */
+    size_t blocks;
+} Pairs;
+
+/* Whether the row for `metric` is made from samples like this one. */
+bool pairs_use(const Measurement *measurement, Metric metric, const Sample *sample);
+/* Empty if most of the pairs lack the metric: the rest would not speak for them. */
+Pairs pairs_collect(const Measurement *measurement, Metric metric);
+size_t pairs_block_start(const Pairs *pairs, size_t block);
+/* The mean over the blocks of each block's mean, where `values` is one of the arrays. */
+Estimate pairs_block_mean(const Pairs *pairs, const double *values);
+void pairs_release(Pairs *pairs);

@@ -1,0 +1,80 @@
+"""Verdicts on recorded noise. tests/support/replay.h says how it is replayed."""
+
+import csv
+import itertools
+import json
+import sqlite3
+import statistics
+import subprocess
+from contextlib import closing
+from dataclasses import replace
+
+from support.programs import BIN, ROOT
+
+from bench.scenarios import ALTERNATING, CASE, RESTARTING, SLICED, UNCHANGED, report
+
+NOISE = ROOT / "tests/bench/noise"
+REPLAYS = 2000
+COLUMNS = "start", "pairing", "a_prompt_ns", "a_generate_ns", "b_prompt_ns", "b_generate_ns"
+PAIRS = """
+    SELECT a.block_no, iif(a.sliced, 'sliced', 'alternating'),
+           a.ttft_ns, a.e2e_ns - a.ttft_ns, b.ttft_ns, b.e2e_ns - b.ttft_ns
+    FROM samples a JOIN samples b USING (run_id, case_no, sample_no)
+    WHERE run_id = ? AND a.target_no = 0 AND b.target_no = 1 AND NOT a.warmup ORDER BY sample_no"""
+
+
+def record(sheet):
+    """Adds this machine's noise to tests/bench/noise, for the replays to use."""
+    for pairing, case, seconds in (
+        ("sliced", CASE, 360),
+        ("alternating", CASE, 420),
+        ("alternating", "pp16+tg4", 150),
+    ):
+        done = sheet.tokpace("calibrate", "--case", case, "--pairing", pairing, "--time", seconds)
+        path = NOISE / f"new-{pairing}.{case}.csv"
+        with closing(sqlite3.connect(sheet.folder / done["store"])) as store, path.open("w") as file:
+            csv.writer(file, lineterminator="\n").writerows([COLUMNS, *store.execute(PAIRS, [done["run"]])])
+        print(f"wrote {path}")
+
+
+def all_of_a_then_b(sheet, path, seconds=10):
+    """The usual way, from every place in the recording: the mean of each side's `seconds`, and a 3% limit."""
+    with path.open() as file:
+        rows = [row for row in csv.DictReader(file) if row["pairing"] == "alternating"]
+    requests = [
+        (int(row[f"{side}_prompt_ns"]), int(row[f"{side}_generate_ns"])) for row in rows for side in "ab"
+    ]
+    count = round(seconds * 1e9 / statistics.mean(map(sum, requests)))
+    sums = [list(itertools.accumulate(times, initial=0)) for times in zip(*requests, strict=True)]
+    ratios = [
+        max((total[at + 2 * count] - total[at + count]) / (total[at + count] - total[at]) for total in sums)
+        for at in range(len(requests) - 2 * count)
+    ]
+    for name, factor in ("none", 1), ("5%", 1.05):
+        share = statistics.mean(ratio * factor > 1.03 for ratio in ratios)
+        sheet.add(f"{path.stem}, A then B: {name}", f"{share:.1%} slower", "", True)
+
+
+def replay(sheet):
+    for path in sorted(NOISE.glob("*.csv")):
+        # A sliced recording has few whole pairs, so it takes those of its alternating twin.
+        twin = path.with_name(path.name.replace("-sliced.", "-alternating."))
+        unswapped = replace(UNCHANGED, name="none, sides as recorded", planted={"as_recorded": 1})
+        scenarios = [unswapped, *SLICED] if ",sliced," in path.read_text() else []
+        scenarios += ALTERNATING + RESTARTING if twin == path else []
+        for scenario in scenarios:
+            options = [f"--{key}={value}" for key, value in scenario.planted.items()]
+            command = [
+                BIN / "../tests/replay",
+                "--recording",
+                path.name,
+                "--fallback",
+                twin.name,
+                "--replays",
+                str(REPLAYS),
+                *options,
+            ]
+            where = f"{path.stem}, {scenario.planted.get('pairing', 'sliced')}"
+            report(sheet, where, scenario, json.loads(subprocess.check_output(command)), REPLAYS)
+        if twin == path:
+            all_of_a_then_b(sheet, path)

@@ -1,0 +1,46 @@
+/* Replays one scenario, given as options, and prints its tally as JSON. */
+#include <stdio.h>
+
+#include "tests/support/replay.h"
+
+typedef struct {
+    Scenario scenario;
+    const char *pairing;
+} Options;
+
+#define FIELD(name, kind)                                                                                    \
+    { #name, "X", kind, offsetof(Options, scenario.name), "", 0, 1e9 }
+
+int main(int argc, char **argv) {
+    static const Option TABLE[] = {FIELD(recording, OPTION_TEXT),
+                                   FIELD(fallback, OPTION_TEXT),
+                                   FIELD(extra_pct, OPTION_REAL),
+                                   FIELD(start_pct, OPTION_REAL),
+                                   FIELD(first_wait_ms, OPTION_REAL),
+                                   FIELD(token_wait_ms, OPTION_REAL),
+                                   FIELD(spinner, OPTION_FLAG),
+                                   FIELD(as_recorded, OPTION_FLAG),
+                                   FIELD(threshold_pct, OPTION_REAL),
+                                   FIELD(budget_s, OPTION_REAL),
+                                   FIELD(load_s, OPTION_REAL),
+                                   FIELD(replays, OPTION_INTEGER),
+                                   FIELD(seed, OPTION_INTEGER),
+                                   {"pairing", "X", OPTION_TEXT, offsetof(Options, pairing)},
+                                   {0}};
+    Options options = {.scenario = {.recording = "", .replays = 2000}};
+    Strings operands = {0};
+    Error error;
+    if (!options_parse((const OptionGroup[]){{TABLE, 0}, {0}}, &options, argc - 1, argv + 1, &operands,
+                       &error) ||
+        !pairing_parse(options.pairing, &options.scenario.pairing, &error)) {
+        fprintf(stderr, "%s\n", error.message);
+        return 2;
+    }
+    Tally tally = replay(&options.scenario);
+    printf("{");
+    for (Verdict verdict = 0; verdict <= VERDICT_SLOWER; verdict++)
+        printf("\"%s\":%zu,", verdict_name(verdict), tally.verdicts[verdict]);
+    printf("\"sliced\":%zu,\"sized\":%zu,\"most_starts\":%zu,\"median_s\":%g,\"longest_s\":%g}\n",
+           tally.sliced, tally.sized, tally.most_starts, tally.median_s, tally.longest_s);
+    return 0;
+}

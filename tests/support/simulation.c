@@ -1,0 +1,228 @@
+#include "tests/support/simulation.h"
+
+#include "common/base/text.h"
+#include "harness/measure/review.h"
+#include "results/stats/judge.h"
+#include "results/stats/summary.h"
+#include "tests/support/support.h"
+
+/* Each event comes after a wait and then some work. */
+typedef struct {
+    Target target;
+    Script script;
+    double start_factor;
+    Slowness slowness;
+    size_t cold, requests, served, left, prompt_tokens;
+    Event next;
+    int64_t wait_end_ns, work_ns, since_ns;
+    int64_t worker_ns, spinner_ns;
+    bool frozen, failed;
+} Simulated;
+
+Simulation sim;
+static Simulated targets[2];
+
+static int64_t due_ns(const Simulated *self) {
+    return self->frozen || !self->next.kind ? INT64_MAX
+                                            : MAX(self->wait_end_ns, self->since_ns) + self->work_ns;
+}
+
+static void catch_up(Simulated *self) {
+    int64_t awake_ns = self->frozen ? 0 : sim.now_ns - self->since_ns;
+    int64_t worked_ns = MIN(MAX(MIN(awake_ns, sim.now_ns - self->wait_end_ns), 0), self->work_ns);
+    self->work_ns -= worked_ns;
+    self->worker_ns += self->script.spins_in_waits ? awake_ns : worked_ns;
+    self->spinner_ns += awake_ns;
+    self->since_ns = sim.now_ns;
+}
+
+static int64_t fake_now(__attribute__((unused)) Clock *clock) {
+    return sim.now_ns;
+}
+
+static bool fake_wait(Clock *clock, struct pollfd *fds, __attribute__((unused)) size_t count,
+                      int64_t until_ns) {
+    Simulated *self = &targets[fds->fd];
+    /* As in a real suspension, the clock skips the hour, in which the target gets to its next event. */
+    if (sim.suspends_ns && sim.now_ns >= sim.suspends_ns) {
+        sim.suspends_ns = self->work_ns = self->wait_end_ns = 0;
+        clock->resumes++;
+    }
+    sim.now_ns = MAX(MIN(due_ns(self), until_ns), sim.now_ns);
+    return due_ns(self) <= sim.now_ns;
+}
+
+static void schedule(Simulated *self, EventKind kind, double wait_ms, double work_ms, size_t tokens) {
+    catch_up(self);
+    self->next = (Event){kind, 0, tokens, "x", self->prompt_tokens, NULL};
+    self->wait_end_ns = sim.now_ns + llround(wait_ms * 1e6);
+    self->work_ns = llround(work_ms * 1e6);
+}
+
+static void schedule_first(Simulated *self) {
+    const Script *script = &self->script;
+    double work_ms = script->prompt_ms * self->slowness.prompt + (self->cold ? script->cold_ms : 0);
+    if (script->buffers)
+        work_ms += (double)(self->left - 1) * script->token_ms * self->slowness.token;
+    if (script->stalls_every && self->requests % script->stalls_every == 0)
+        work_ms += script->stall_ms;
+    schedule(self, EVENT_TOKENS, script->hangs ? 1e12 : script->first_wait_ms, work_ms,
+             script->buffers ? self->left : 1);
+    self->cold -= self->cold > 0;
+}
+
+static bool sim_start(Target *target, Error *error) {
+    Simulated *self = (Simulated *)target;
+    size_t loaded = 1 + sim.sides[self == targets].running;
+    sim.most_loaded = MAX(sim.most_loaded, loaded);
+    self->start_factor = exp(self->script.start_noise * random_normal(&sim.rng)) *
+                         (1 + self->script.two_speeds * (double)rng_below(&sim.rng, 2));
+    self->cold = 1 + self->script.cold_requests;
+    self->served = 0;
+    self->frozen = self->failed = false;
+    schedule(self, EVENT_READY, 0, self->script.load_ms, 0);
+    return loaded == 1 || self->script.fault != FAILS_BESIDE_ANOTHER || FAIL(error, "out of memory");
+}
+
+static bool sim_submit(Target *target, const Request *request, int64_t *sent_ns, Error *error) {
+    Simulated *self = (Simulated *)target;
+    *sent_ns = sim.now_ns;
+    double factor =
+        self->start_factor *
+        (self->script.request_noise ? exp(self->script.request_noise * random_normal(&sim.rng)) : 1);
+    Slowness noise = sim.noise ? sim.noise((size_t)(self - targets), request) : (Slowness){1, 1};
+    self->slowness = (Slowness){factor * noise.prompt, factor * noise.token};
+    self->requests++;
+    self->left = self->script.stops_after ? self->script.stops_after : request->max_tokens;
+    self->prompt_tokens = self->script.reads_at_most ? self->script.reads_at_most : request->prompt_tokens;
+    if (request->context)
+        schedule(self, EVENT_START, 0, self->script.fill_ms, 0);
+    else
+        schedule_first(self);
+    return ++self->served < 3 || self->script.fault != FAILS_WITH_AGE || FAIL(error, "worn out");
+}
+
+static size_t sim_descriptors(const Target *target, struct pollfd fds[TARGET_MOST_FDS]) {
+    fds[0].fd = target == &targets[1].target;
+    return 1;
+}
+
+static bool sim_transfer(Target *target, Error *error) {
+    return !((Simulated *)target)->failed || FAIL(error, "Interrupted system call");
+}
+
+static bool sim_next_event(Target *target, Event *event, __attribute__((unused)) Error *error) {
+    Simulated *self = (Simulated *)target;
+    *event = due_ns(self) <= sim.now_ns ? self->next : (Event){0};
+    event->at_ns = sim.now_ns;
+    self->left -= event->tokens;
+    if (event->kind == EVENT_START)
+        schedule_first(self);
+    else if (event->kind == EVENT_TOKENS && self->left)
+        schedule(self, EVENT_TOKENS, self->script.token_wait_ms, self->script.token_ms * self->slowness.token,
+                 1);
+    else if (event->kind == EVENT_TOKENS)
+        schedule(self, EVENT_DONE, 0, 0.1, 0);
+    else if (event->kind)
+        schedule(self, EVENT_NONE, 0, 0, 0);
+    return true;
+}
+
+static void sim_stop(Target *target, bool cancel) {
+    sim.now_ns += cancel ? 0 : llround(((Simulated *)target)->script.exit_ms * 1e6);
+}
+
+static void sim_freeze(Target *target, __attribute__((unused)) bool settle) {
+    Simulated *self = (Simulated *)target;
+    catch_up(self);
+    self->frozen = true;
+    self->failed |= self->script.fault == FAILS_WHEN_THAWED ||
+                    (self->script.fault == FAILS_WHEN_SLICED && sim.sides[self - targets].sliced);
+}
+
+static void sim_thaw(Target *target) {
+    Simulated *self = (Simulated *)target;
+    catch_up(self);
+    self->frozen = false;
+}
+
+/* No process has the id 0, so nothing real is pinned. */
+static Activity sim_activity(const Target *target) {
+    Simulated *self = &targets[target == &targets[1].target];
+    catch_up(self);
+    Activity activity = {xcalloc(2, sizeof(Thread)), 1 + self->script.spinner, self->worker_ns};
+    activity.threads[0] = (Thread){0, 1, self->worker_ns, self->worker_ns};
+    activity.threads[1] = (Thread){0, 2, self->spinner_ns, self->spinner_ns};
+    return activity;
+}
+
+static const Freezer FREEZER = {sim_freeze, sim_thaw, sim_activity};
+static const TargetKind KINDS[] = {
+    {"local", &FREEZER, sim_start, sim_submit, sim_descriptors, sim_transfer, sim_next_event, sim_stop},
+    {"remote", NULL, sim_start, sim_submit, sim_descriptors, sim_transfer, sim_next_event, sim_stop}};
+
+Measurement *sim_prepare(const char *names, const Script *scripts, size_t count) {
+    static Clock clock = {fake_now, fake_wait};
+    static Prompts prompts;
+    if (!prompts.openers.count)
+        prompts_init(&prompts);
+    run_release(&sim.run);
+    sim.run.seed = (int64_t)(rng_next(&sim.rng) >> 40);
+    sim.bench = (Bench){&sim.run, &prompts, .resumes = clock.resumes};
+    sim.now_ns = 0;
+    sim.most_loaded = 0;
+    Strings cases = {0};
+    strings_split(&cases, names, ",");
+    for (size_t i = 0; i < cases.count; i++) {
+        Measurement *measurement = PUSH(sim.run.measurements, sim.run.measurement_count);
+        *measurement = (Measurement){.spec = {.gate = METRIC_BIT(METRIC_TTFT_MS) | METRIC_BIT(METRIC_GEN_TPS),
+                                              .report = REQUEST_TIMINGS,
+                                              .warmup = 1,
+                                              .min_samples = 6,
+                                              .max_samples = 30,
+                                              .time_s = 10},
+                                     .results = {{.subject = BASE}, {.subject = HEAD}},
+                                     .result_count = count};
+        assert_ok(case_set_name(&measurement->spec, cases.items[i], &err));
+    }
+    strings_release(&cases);
+    sim.sides[HEAD] = (Side){0};
+    for (size_t i = 0; i < count; i++) {
+        PUSH(sim.run.subjects, sim.run.subject_count)->label = xstrdup(side_name(i));
+        targets[i] = (Simulated){
+            {&KINDS[scripts[i].cannot_freeze], &clock, .start_timeout_s = 600, .log = {-1}}, scripts[i]};
+        sim.sides[i] = (Side){&sim.bench, &targets[i].target, i};
+    }
+    return sim.run.measurements;
+}
+
+static bool finish_case(__attribute__((unused)) void *context, Measurement *measurement,
+                        __attribute__((unused)) Error *error) {
+    summary_figures(measurement);
+    review_measurement(&sim.run, measurement);
+    return true;
+}
+
+static uint64_t unknown_memory(void) {
+    return 0;
+}
+
+bool sim_compare(Rules rules, Error *error) {
+    for (size_t i = 0; i < sim.run.measurement_count; i++)
+        rules.gated_rows += judge_gated_rows(&sim.run.measurements[i].spec);
+    return measure_comparison(sim.sides, &rules, (ComparisonHooks){finish_case, NULL, unknown_memory}, error);
+}
+
+const Row *sim_row(Metric metric) {
+    for (size_t i = 0; i < sim.run.measurements->row_count; i++)
+        if (sim.run.measurements->rows[i].metric == metric)
+            return &sim.run.measurements->rows[i];
+    fail_at(__FILE__, __LINE__, "no row for %s", METRICS[metric].name);
+}
+
+bool sim_found(const char *code) {
+    for (size_t i = 0; i < sim.run.finding_count; i++)
+        if (text_equal(sim.run.findings[i].code, code))
+            return true;
+    return false;
+}
