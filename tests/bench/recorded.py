@@ -26,9 +26,9 @@ PAIRS = """
 def record(sheet):
     """Adds this machine's noise to tests/bench/noise, for the replays to use."""
     for pairing, case, seconds in (
-        ("sliced", CASE, 360),
-        ("alternating", CASE, 420),
-        ("alternating", "pp16+tg4", 150),
+        ("sliced", CASE, 300),
+        ("alternating", CASE, 360),
+        ("alternating", "pp16+tg4", 100),
     ):
         done = sheet.tokpace("calibrate", "--case", case, "--pairing", pairing, "--time", seconds)
         path = NOISE / f"new-{pairing}.{case}.csv"

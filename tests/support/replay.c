@@ -77,9 +77,12 @@ static const double *by_the_clock(void) {
     return pairs[low].ms[pairs[low].ends_s - at_s < (pairs[low].ms[1][0] + pairs[low].ms[1][1]) / 1e3];
 }
 
-/* A check's whole pair is as far from the sliced pair after it as a recorded one was. */
+/* A check's whole pair is as far from the sliced pair after it as the last recorded one before a sliced pair
+ * was. */
 static Recorded whole_pair_of_check(void) {
     Recorded pair = *step(&tape.checks);
+    while (tape.checks.at && tape.checks.pairs[tape.checks.at].beside == pair.beside)
+        pair = *step(&tape.checks);
     const Recorded *then = &tape.sliced.pairs[pair.beside % tape.sliced.count],
                    *now = &tape.sliced.pairs[tape.sliced.at];
     for (size_t i = 0; i < 4; i++)
