@@ -7,9 +7,8 @@ import sys
 import time
 from collections import Counter
 
-from support.programs import BIN
-
 from bench.scenarios import CASE, FIVE_PCT, SLICED, UNCHANGED, report
+from support.programs import BIN
 
 COMPARISONS = 10
 VARIABLES = {
@@ -32,7 +31,7 @@ while True:
 
 
 def targets(planted):
-    """Both sides get the spinner, which takes the place of one of the engine's threads, and the start noise."""
+    """Both sides get the start noise, and the spinner, which replaces one of the engine's threads."""
     command = shlex.quote(str(BIN / "../tests/planted-engine")) + " worker --model {model}"
     command += " --threads 1" if "spinner" in planted else ""
     shared = {key: value for key, value in planted.items() if key in ("start_pct", "spinner")}
@@ -105,5 +104,6 @@ def all_of_a_then_b(sheet):
             changes.append(
                 100 * max(a[name]["value"] / b[name]["value"] - 1 for name in ("prompt_tps", "gen_tps"))
             )
-        text = f"{statistics.mean(change > 3 for change in changes):.0%} slower, {min(changes):+.0f}% to {max(changes):+.0f}%"
+        share = statistics.mean(change > 3 for change in changes)
+        text = f"{share:.0%} slower, {min(changes):+.0f}% to {max(changes):+.0f}%"
         sheet.add(f"live, A then B: {scenario.name}", text, "", True)

@@ -9,9 +9,8 @@ import subprocess
 from contextlib import closing
 from dataclasses import replace
 
-from support.programs import BIN, ROOT
-
 from bench.scenarios import ALTERNATING, CASE, RESTARTING, SLICED, UNCHANGED, report
+from support.programs import BIN, ROOT
 
 NOISE = ROOT / "tests/bench/noise"
 REPLAYS = 2000
