@@ -72,7 +72,7 @@ add_executable(tokpace-engine)
 product_sources(tokpace-engine FOLDERS engine/cli USES engine)
 
 add_library(harness STATIC "${builtin_c}")
-product_sources(harness FOLDERS suites results/stats results/store reports harness/target harness/measure
+product_sources(harness FOLDERS suites results/stats results/store reports harness/target harness/measure harness/versions
                 USES common PkgConfig::SQLITE)
 
 add_executable(tokpace)

@@ -2,7 +2,7 @@
  * as null. */
 #include <stdlib.h>
 
-#include "reports/report.h"
+#include "reports/page.h"
 #include "results/stats/noise.h"
 #include "results/stats/summary.h"
 

@@ -31,10 +31,9 @@ static void write_table(const Block *table, Buf *out) {
     }
 }
 
-void report_markdown(const Report *report, Buf *out) {
-    Page page = page_of(report);
-    for (const Block *block = page.blocks; block < page.blocks + page.block_count; block++) {
-        buf_puts(out, block > page.blocks ? "\n" : "");
+void lay_out_markdown(const Page *page, Buf *out) {
+    for (const Block *block = page->blocks; block < page->blocks + page->block_count; block++) {
+        buf_puts(out, block > page->blocks ? "\n" : "");
         if (block->kind == BLOCK_TABLE)
             write_table(block, out);
         for (size_t i = 0; block->kind != BLOCK_TABLE && i < block->cells.count; i++) {
@@ -44,5 +43,4 @@ void report_markdown(const Report *report, Buf *out) {
             buf_puts(out, bold ? "**\n" : "\n");
         }
     }
-    page_release(&page);
 }

@@ -57,3 +57,8 @@ void page_release(Page *page) {
     free(page->blocks);
     *page = (Page){0};
 }
+
+void page_emit(Page *page, const ReportFormat *format, Buf *out) {
+    format->lay_out(page, out);
+    page_release(page);
+}

@@ -13,7 +13,7 @@ typedef struct {
     size_t columns, text_columns;
 } Block;
 
-typedef struct {
+typedef struct Page {
     Block *blocks;
     size_t block_count;
 } Page;
@@ -21,3 +21,10 @@ typedef struct {
 /* Empty if no case was finished. */
 Page page_of(const Report *report);
 void page_release(Page *page);
+/* Lays it out, and releases it. */
+void page_emit(Page *page, const ReportFormat *format, Buf *out);
+
+void lay_out_terminal(const Page *page, Buf *out);
+void lay_out_markdown(const Page *page, Buf *out);
+/* JSON is not made from a page. */
+void report_json(const Report *report, Buf *out);

@@ -2,12 +2,13 @@
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
+#include "reports/page.h"
 
 static const ReportFormat FORMATS[] = {
-    {"table", report_terminal},
-    {"json", report_json},
-    {"md", report_markdown},
-    {"markdown", report_markdown},
+    {"table", lay_out_terminal},
+    {"json", NULL},
+    {"md", lay_out_markdown},
+    {"markdown", lay_out_markdown},
 };
 
 const ReportFormat *report_format(const char *name, Error *err) {
@@ -19,4 +20,13 @@ const ReportFormat *report_format(const char *name, Error *err) {
         strings_add(&known, FORMATS[i].name);
     text_unknown(err, "format", name, &known);
     return NULL;
+}
+
+void report_run(const ReportFormat *format, const Report *report, Buf *out) {
+    if (!format->lay_out) {
+        report_json(report, out);
+        return;
+    }
+    Page page = page_of(report);
+    page_emit(&page, format, out);
 }

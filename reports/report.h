@@ -1,7 +1,8 @@
-/* A run as text. A format reads the record, and never measures or judges. */
+/* What was measured, as text. A format reads the record, and never measures or judges. */
 #pragma once
 
-#include "common/record/run.h"
+#include "common/record/bisection.h"
+#include "common/record/track.h"
 
 typedef struct {
     const Run *run;
@@ -10,14 +11,17 @@ typedef struct {
     const char *failure;    /* why the run ended early, or NULL; the cases that it finished are still shown */
 } Report;
 
+struct Page;
+
 typedef struct {
     const char *name;
-    void (*write)(const Report *report, Buf *out);
+    void (*lay_out)(const struct Page *page, Buf *out); /* NULL for JSON */
 } ReportFormat;
 
 /* NULL gives the default, a table for the terminal. */
 const ReportFormat *report_format(const char *name, Error *err);
 
-void report_terminal(const Report *report, Buf *out);
-void report_markdown(const Report *report, Buf *out);
-void report_json(const Report *report, Buf *out);
+void report_run(const ReportFormat *format, const Report *report, Buf *out);
+void report_bisection(const ReportFormat *format, const Bisection *bisection, Buf *out);
+/* `failure` is why it ended early, or NULL. */
+void report_track(const ReportFormat *format, const Track *track, const char *failure, Buf *out);

@@ -24,8 +24,7 @@ static void add_row(Strings *cells, const Measurement *measurement, const Row *r
     strings_adopt(cells, row->pairs ? xprintf("%+.1f%%", row->slowdown.pct) : xstrdup("-"));
     strings_adopt(cells, interval_text(row->slowdown));
     if (with_threshold)
-        strings_adopt(cells,
-                      xprintf("%.*f%%", row->threshold_pct != round(row->threshold_pct), row->threshold_pct));
+        strings_adopt(cells, xprintf(row->threshold_pct < 100 ? "%.3g%%" : "%.0f%%", row->threshold_pct));
     strings_adopt(cells, xprintf(row->gated ? "%s" : "(%s)", verdict_name(row->verdict)));
 }
 
@@ -129,7 +128,7 @@ static void describe_doubt(Buf *out, const Measurement *measurement, const Row *
     else
         buf_printf(out, "There were too few pairs to rule anything out for %s in %s; ", metric, name);
     if (row->more_s > 86400) {
-        buf_puts(out, "a verdict would take over a day, so raise the threshold.");
+        buf_puts(out, "no practical budget gives a verdict, so raise the threshold.");
         return;
     }
     char *more = duration_text(row->more_s),

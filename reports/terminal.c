@@ -18,10 +18,9 @@ static void write_table(const Block *table, Buf *out) {
     free(widths);
 }
 
-void report_terminal(const Report *report, Buf *out) {
-    Page page = page_of(report);
-    for (const Block *block = page.blocks; block < page.blocks + page.block_count; block++) {
-        if (block > page.blocks && !(block->kind == BLOCK_TITLE && block[-1].kind == BLOCK_TITLE))
+void lay_out_terminal(const Page *page, Buf *out) {
+    for (const Block *block = page->blocks; block < page->blocks + page->block_count; block++) {
+        if (block > page->blocks && !(block->kind == BLOCK_TITLE && block[-1].kind == BLOCK_TITLE))
             buf_putc(out, '\n');
         if (block->kind == BLOCK_TABLE)
             write_table(block, out);
@@ -31,5 +30,4 @@ void report_terminal(const Report *report, Buf *out) {
             buf_putc(out, '\n');
         }
     }
-    page_release(&page);
 }

@@ -21,6 +21,8 @@ const Option SETTINGS_OPTIONS[] = {
      "the most time for one case (120s in a comparison)", 1e-3, 1e6},
     {"timeout", "TIME", OPTION_SECONDS, offsetof(Settings, timeout_s),
      "how long a target may be silent before it counts as hung", 1e-3, 1e6},
+    {"cache_mb", "N", OPTION_INTEGER, offsetof(Settings, cache_mb),
+     "the size limit of the cached builds (10000)", 1, 1e9},
     {0},
 };
 
@@ -48,6 +50,10 @@ static const Option TARGET_KEYS[] = {
     {"build", "COMMAND", OPTION_TEXT, offsetof(TargetDefinition, build), "run once, before any measuring", 0,
      0},
     {"start", "COMMAND", OPTION_TEXT, offsetof(TargetDefinition, start), "starts the target", 0, 0},
+    {"artifacts", "PATHS", OPTION_TEXT, offsetof(TargetDefinition, artifacts), "what to keep of a build", 0,
+     0},
+    {"fetch", "COMMAND", OPTION_TEXT, offsetof(TargetDefinition, fetch), "gets a prebuilt {version}", 0, 0},
+    {"versions", "LIST", OPTION_TEXT, offsetof(TargetDefinition, versions), "those, oldest first", 0, 0},
     {"model", "M", OPTION_TEXT, offsetof(TargetDefinition, model), "this target's default model", 0, 0},
     {"env", "NAME=VALUE", OPTION_LIST, offsetof(TargetDefinition, env), "set for its commands", 0, 0},
     {"param", "NAME=VALUE", OPTION_LIST, offsetof(TargetDefinition, params), "a placeholder's default", 0, 0},
@@ -100,7 +106,13 @@ static bool read_target(Project *project, const IniSection *section, Error *err)
     bool ok =
         (is_word(target->name, strlen(target->name), "_-.") ||
          FAIL(err, "a target needs a name of letters, digits, '_', '-' and '.', as in [target mine]")) &&
-        (target->start || FAIL(err, "the target %s has no start command", target->name));
+        (target->start || FAIL(err, "the target %s has no start command", target->name)) &&
+        (!target->fetch || !target->build ||
+         FAIL(err, "the target %s has both build and fetch; it needs one", target->name)) &&
+        (!target->fetch || strstr(target->fetch, "{version}") ||
+         FAIL(err, "the fetch command of %s has no {version}", target->name)) &&
+        (!target->versions || target->fetch ||
+         FAIL(err, "the target %s lists versions, and has no fetch command", target->name));
     return ok || FAIL_AT_LINE(err, &project->ini, section->line);
 }
 
@@ -135,7 +147,7 @@ static bool read_section(Project *project, const IniSection *section, Error *err
 static char *find_file(void) {
     if (file_exists(PROJECT_FILE))
         return xstrdup(PROJECT_FILE);
-    char *top = git_top_folder(), *path = top ? path_join(top, PROJECT_FILE) : NULL;
+    char *top = git_top_folder(NULL), *path = top ? path_join(top, PROJECT_FILE) : NULL;
     free(top);
     if (path && file_exists(path))
         return path;
@@ -161,6 +173,7 @@ Settings project_settings(const Project *project, Settings given) {
         .db = given.db ? given.db : defaults->db,
         .pairing = given.pairing ? given.pairing : defaults->pairing,
         .budget_s = given.budget_s > 0 ? given.budget_s : defaults->budget_s,
+        .cache_mb = given.cache_mb ? given.cache_mb : defaults->cache_mb,
         .timeout_s = given.timeout_s > 0 ? given.timeout_s : defaults->timeout_s,
     };
 }

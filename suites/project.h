@@ -1,6 +1,8 @@
 /* A project's tokpace.ini: its defaults and its named targets. See docs/targets.md for the format. */
 #pragma once
 
+#include <stdint.h>
+
 #include "common/record/threshold.h"
 
 #define PROJECT_FILE "tokpace.ini"
@@ -10,6 +12,7 @@ typedef struct {
     const char *model, *suite, *db, *pairing;
     Strings thresholds, floors; /* as written */
     double budget_s, timeout_s;
+    int64_t cache_mb;
 } Settings;
 
 /* Those of every measuring command, and those that only a comparison has. */
@@ -19,7 +22,9 @@ typedef struct {
     const char *name;
     size_t line;
     const char *kind, *build, *start, *model;
-    Strings env, params; /* NAME=VALUE */
+    const char *artifacts;        /* shell patterns for what the build makes and `start` needs */
+    const char *fetch, *versions; /* in place of `build` and of a git history */
+    Strings env, params;          /* NAME=VALUE */
     double start_timeout_s;
 } TargetDefinition;
 

@@ -8,7 +8,7 @@ set(environment "TOKPACE_BIN=${PROJECT_BINARY_DIR}/bin" "TOKPACE_SHARED=${PROJEC
 add_library(test_support STATIC support/support.c)
 target_link_libraries(test_support PUBLIC common PkgConfig::CMOCKA)
 
-add_library(test_simulation STATIC support/simulation.c support/replay.c)
+add_library(test_simulation STATIC support/simulation.c support/replay.c support/history.c)
 target_compile_definitions(test_simulation PRIVATE "TOKPACE_SOURCE=\"${PROJECT_SOURCE_DIR}\"")
 target_link_libraries(test_simulation PUBLIC test_support harness)
 

@@ -4,7 +4,7 @@ import unittest
 from support.programs import ProgramTest
 
 COMMANDS = {
-    "tokpace": {"run", "compare", "calibrate", "init", "suites"},
+    "tokpace": {"run", "compare", "bisect", "bisect-step", "track", "calibrate", "cache", "init", "suites"},
     "tokpace-engine": {"generate", "worker", "convert", "perplexity", "tokenize", "check"},
 }
 
@@ -13,7 +13,7 @@ class Help(ProgramTest):
     def test_every_command_has_help_with_an_example(self):
         for program, commands in COMMANDS.items():
             self.assertEqual(
-                set(re.findall(r"^  (\w+)  ", self.call(program, "--help").stdout, re.M)), commands
+                set(re.findall(r"^  ([\w-]+)  ", self.call(program, "--help").stdout, re.M)), commands
             )
             for command in commands:
                 self.assertRegex(

@@ -16,7 +16,7 @@ HARNESS = [
     "results/store",
     "reports",
 ]
-HARNESS += [f"harness/{part}" for part in ("target", "measure", "cli")]
+HARNESS += [f"harness/{part}" for part in ("target", "measure", "versions", "cli")]
 ENGINE = HARNESS[:3] + [f"engine/{part}" for part in ("model", "cpu", "runner", "cli")]
 
 

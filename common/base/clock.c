@@ -15,7 +15,8 @@ int64_t clock_now_ns(void) {
     return read_ns(CLOCK_MONOTONIC);
 }
 
-int64_t clock_own_cpu_ns(void) {
+static int64_t system_own_cpu_ns(Clock *clock) {
+    (void)clock;
     return read_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
@@ -37,7 +38,7 @@ static bool system_wait(Clock *clock, struct pollfd *fds, size_t count, int64_t 
 }
 
 Clock *clock_system(void) {
-    static Clock clock = {system_now_ns, system_wait, 0};
+    static Clock clock = {system_now_ns, system_wait, system_own_cpu_ns, 0};
     return &clock;
 }
 

@@ -12,14 +12,13 @@
 /* The monotonic clock. */
 int64_t clock_now_ns(void);
 
-/* The CPU time that this process has used. */
-int64_t clock_own_cpu_ns(void);
-
 /* The clock that measuring code is given, so that tests can run it on a fake one. */
 typedef struct Clock {
     int64_t (*now_ns)(struct Clock *clock);
     /* Returns when a descriptor is ready, a signal comes, or it is `until_ns`; true for the first. */
     bool (*wait)(struct Clock *clock, struct pollfd *fds, size_t count, int64_t until_ns);
+    /* The CPU time that this process has used. */
+    int64_t (*own_cpu_ns)(struct Clock *clock);
     /* Grows when now_ns finds that this process was suspended. The clock stands still for that time. */
     size_t resumes;
 } Clock;

@@ -203,6 +203,14 @@ int file_lock(const char *path, Error *err) {
     return -1;
 }
 
+bool file_is_locked(const char *path) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool locked = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (fd >= 0)
+        close(fd);
+    return locked;
+}
+
 bool mapping_open(Mapping *mapping, const char *path, Error *err) {
     *mapping = (Mapping){0};
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);

@@ -48,6 +48,9 @@ bool file_write(const char *path, const char *text, Error *err);
 /* Waits for an exclusive lock on `path`, made if need be. Returns a descriptor to close, or -1. */
 int file_lock(const char *path, Error *err);
 
+/* Whether file_lock would wait. */
+bool file_is_locked(const char *path);
+
 /* A read-only mapping of a whole file. */
 typedef struct {
     const uint8_t *data;

@@ -4,24 +4,45 @@
 
 #include "common/base/alloc.h"
 #include "common/base/child.h"
+#include "common/base/text.h"
 
-/* The first line of the command's output, or NULL if it failed or printed nothing. */
-static char *first_line(const char *command, const char *folder) {
+bool git_ask(const char *folder, const char *const *words, Buf *output) {
+    Buf command = {0};
+    buf_puts(&command, GIT_ISOLATION "exec git -c core.quotePath=false");
+    for (; *words; words++) {
+        buf_putc(&command, ' ');
+        shell_quote(&command, *words);
+    }
+    bool ok = child_capture(command.data, folder, output);
+    buf_release(&command);
+    return ok;
+}
+
+bool git_lines(const char *folder, const char *const *words, Strings *lines) {
     Buf output = {0};
-    bool ok = child_capture(command, folder, &output) && output.length;
-    char *line = ok ? xstrndup(output.data, strcspn(output.data, "\n")) : NULL;
+    bool ok = git_ask(folder, words, &output);
+    if (ok && lines)
+        strings_split(lines, buf_text(&output), "\n");
     buf_release(&output);
+    return ok;
+}
+
+char *git_line(const char *folder, const char *const *words) {
+    Strings lines = {0};
+    char *line = git_lines(folder, words, &lines) && lines.count ? xstrdup(lines.items[0]) : NULL;
+    strings_release(&lines);
     return line;
 }
 
 Revision git_work_tree_revision(const char *folder) {
-    Revision revision = {.commit = first_line("git rev-list --parents -n 1 HEAD --", folder)};
+    Revision revision = {.commit = git_line(folder, GIT_WORDS("rev-list", "--parents", "-n1", "HEAD", "--"))};
     if (!revision.commit)
         return revision;
     char *parents = revision.commit;
     strsep(&parents, " ");
     revision.parents = xstrdup(parents ? parents : "");
-    char *change = first_line("git --no-optional-locks status --porcelain --untracked-files=no", folder);
+    char *change =
+        git_line(folder, GIT_WORDS("--no-optional-locks", "status", "--porcelain", "--untracked-files=no"));
     revision.dirty = change != NULL;
     free(change);
     return revision;
@@ -33,17 +54,52 @@ void revision_release(Revision *revision) {
     *revision = (Revision){0};
 }
 
-char *git_top_folder(void) {
-    return first_line("git rev-parse --show-toplevel", NULL);
+char *git_top_folder(const char *folder) {
+    return git_line(folder, GIT_WORDS("rev-parse", "--show-toplevel"));
 }
 
-bool git_is_revision(const char *name) {
-    Buf command = {0};
-    buf_puts(&command, "git rev-parse --verify --quiet --end-of-options ");
-    shell_quote(&command, name);
-    char *commit = first_line(command.data, NULL);
-    bool found = commit != NULL;
-    free(commit);
-    buf_release(&command);
-    return found;
+char *git_commit_of(const char *folder, const char *name) {
+    /* In two steps, since a suffix would become part of a name such as ":/fix typo". */
+    char *object = git_line(folder, GIT_WORDS("rev-parse", "--verify", "--quiet", "--end-of-options", name));
+    char *peeled = object && *object != '^' ? xprintf("%s^{commit}", object) : NULL;
+    char *commit = peeled ? git_line(folder, GIT_WORDS("rev-parse", "--verify", "--quiet", peeled)) : NULL;
+    free(peeled);
+    free(object);
+    return commit;
+}
+
+bool git_deepen(const char *folder) {
+    char *shallow = git_line(folder, GIT_WORDS("rev-parse", "--is-shallow-repository"));
+    bool ok = text_equal(shallow, "true") &&
+              git_lines(folder, GIT_WORDS("fetch", "-q", "--unshallow", "--no-recurse-submodules"), NULL);
+    free(shallow);
+    return ok;
+}
+
+static char *commit_here_or_at_origin(const char *folder, const char *name) {
+    char *commit = git_commit_of(folder, name), *remote = xprintf("origin/%s", name);
+    commit = commit ? commit : git_commit_of(folder, remote);
+    free(remote);
+    return commit;
+}
+
+char *git_resolve(const char *folder, const char *name) {
+    char *commit = commit_here_or_at_origin(folder, name);
+    if (commit)
+        return commit;
+    /* A clone that was made shallow usually follows one branch, and knows of no other. */
+    char *followed = git_line(folder, GIT_WORDS("config", "remote.origin.fetch"));
+    bool partial = git_deepen(folder) || (followed && !strchr(followed, '*'));
+    free(followed);
+    if (!partial)
+        return NULL;
+    git_lines(folder,
+              GIT_WORDS("fetch", "-q", "--tags", "--no-recurse-submodules", "origin",
+                        "+refs/heads/*:refs/remotes/origin/*"),
+              NULL);
+    return commit_here_or_at_origin(folder, name);
+}
+
+bool git_is_ancestor(const char *folder, const char *ancestor, const char *commit) {
+    return git_lines(folder, GIT_WORDS("merge-base", "--is-ancestor", ancestor, commit), NULL);
 }

@@ -105,6 +105,17 @@ void json_add_text(cJSON *object, const char *key, const char *text) {
     buf_release(&valid);
 }
 
+void json_add_texts(cJSON *object, const char *key, const Strings *texts) {
+    cJSON *array = cJSON_AddArrayToObject(object, key);
+    for (size_t i = 0; i < texts->count; i++) {
+        /* Through an object, so that the text is made valid. */
+        cJSON *holder = cJSON_CreateObject();
+        json_add_text(holder, key, texts->items[i]);
+        cJSON_AddItemToArray(array, cJSON_CreateString(json_text(holder, key)));
+        cJSON_Delete(holder);
+    }
+}
+
 void json_add_size(cJSON *object, const char *key, size_t value) {
     cJSON_AddNumberToObject(object, key, (double)value);
 }

@@ -24,6 +24,7 @@ bool json_size(const cJSON *object, const char *key, size_t *value, Error *err);
 
 /* NULL is added as null, and invalid UTF-8 is replaced. */
 void json_add_text(cJSON *object, const char *key, const char *text);
+void json_add_texts(cJSON *object, const char *key, const Strings *texts);
 void json_add_size(cJSON *object, const char *key, size_t value);
 /* Adds a copy of `item`, or an empty object for NULL. */
 void json_add_copy(cJSON *object, const char *key, const cJSON *item);

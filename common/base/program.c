@@ -125,5 +125,7 @@ int program_main(const Program *program, int argc, char **argv) {
         progress_notice(&PROGRESS_STDERR, "%s: %s", program->name, call.error.message);
     buf_release(&call.output);
     strings_release(&call.operands);
-    return status;
+    const Command *command =
+        status == STATUS_ERROR && argc > 1 ? find_command(program, argv[1], &call.error) : NULL;
+    return command && command->error_status ? command->error_status : status;
 }

@@ -27,6 +27,7 @@ typedef struct {
     const void *defaults;
     size_t options_size;
     int (*run)(Call *call);
+    int error_status; /* if not 0, the program exits with it in place of STATUS_ERROR */
 } Command;
 
 typedef struct {

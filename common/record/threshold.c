@@ -134,6 +134,10 @@ double thresholds_floor_pct(const Thresholds *thresholds, Metric metric, double 
 }
 
 double thresholds_pct(const Thresholds *thresholds, Metric metric, double cost) {
-    return MAX(limit_or(&thresholds->pct, metric, thresholds_general_pct(thresholds)),
-               thresholds_floor_pct(thresholds, metric, cost));
+    /* These two are one test, of which only one is gated. */
+    size_t twin = metric == METRIC_TTFT_MS      ? METRIC_PROMPT_TPS
+                  : metric == METRIC_PROMPT_TPS ? METRIC_TTFT_MS
+                                                : GENERAL;
+    double otherwise = limit_or(&thresholds->pct, twin, thresholds_general_pct(thresholds));
+    return MAX(limit_or(&thresholds->pct, metric, otherwise), thresholds_floor_pct(thresholds, metric, cost));
 }

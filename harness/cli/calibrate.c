@@ -31,8 +31,8 @@ static int run(Call *call) {
               read_target_twice(&job, call->operands.count ? call->operands.items[0] : NULL, err) &&
               job_prepare(&job, err);
     double usual_s = job.settings.budget_s > 0 ? fmin(job.settings.budget_s, DEFAULT_TIME_S) : DEFAULT_TIME_S;
-    return job_finish(&job, ok && job_compare(&job, options->time_s > 0 ? options->time_s : usual_s, err),
-                      call);
+    Rules rules = {.fixed_s = options->time_s > 0 ? options->time_s : usual_s};
+    return job_finish(&job, ok && job_compare(&job, job.suite.cases, job.suite.case_count, rules, err), call);
 }
 
 const Command CALIBRATE_COMMAND = {

@@ -1,12 +1,28 @@
+#include <string.h>
+
 #include "common/base/text.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/job.h"
+
+/* NAME@REV is compared with NAME in the work tree, and anything else with the first target. */
+static bool add_default_head(Job *job, const char *base, Error *err) {
+    const TargetSpec *spec = job->specs.items;
+    size_t name = strlen(spec->name);
+    bool named = spec->version && text_after(base, spec->name) && strchr(",@", base[name]);
+    Buf head = {0};
+    buf_puts(&head, spec->name);
+    for (size_t i = 0; i < spec->params.count; i++)
+        buf_printf(&head, ",%s", spec->params.items[i]);
+    bool ok = target_specs_add(&job->specs, named ? head.data : NULL, &job->project, err);
+    buf_release(&head);
+    return ok;
+}
 
 static bool read_targets(Job *job, const Strings *operands, Error *err) {
     for (size_t i = 0; i < operands->count; i++)
         if (!target_specs_add(&job->specs, operands->items[i], &job->project, err))
             return false;
-    if (job->specs.count == 1 && !target_specs_add(&job->specs, NULL, &job->project, err))
+    if (job->specs.count == 1 && !add_default_head(job, operands->items[0], err))
         return false;
     return job->specs.count == 2 ||
            FAIL(err, "compare takes two targets, and these sweep to %zu", job->specs.count);
@@ -27,7 +43,8 @@ static int run(Call *call) {
               read_targets(&job, &call->operands, err) && job_prepare(&job, err);
     if (ok)
         note_models(&job.run);
-    return job_finish(&job, ok && job_compare(&job, 0, err), call);
+    return job_finish(&job, ok && job_compare(&job, job.suite.cases, job.suite.case_count, (Rules){0}, err),
+                      call);
 }
 
 const Command COMPARE_COMMAND = {
@@ -39,7 +56,7 @@ const Command COMPARE_COMMAND = {
     .description =
         "Gives both targets the same requests in turns, on a suite ('gate' by default), until each\n"
         "gated row has a verdict or the case's budget is spent. Targets are written as for 'run'.\n"
-        "HEAD defaults to the first target in tokpace.ini, or the engine.\n\n"
+        "HEAD defaults to the work tree: 'compare main' tries its changes against that branch.\n\n"
         "Exit status: 0 same or faster, 1 slower, 2 error, 3 unsure.",
     .example = "  tokpace compare engine,threads=2 engine,threads=1 --budget 30s",
     .options = (const OptionGroup[]){{SETTINGS_OPTIONS, offsetof(JobOptions, settings)},

@@ -48,6 +48,8 @@ static void write_template(const Options *options, Buf *text) {
             options->start ? "driver" : NULL, "driver");
     add_key(text, "Runs once, before any measuring.", "build", options->build,
             "cmake -B out -DCMAKE_BUILD_TYPE=Release && cmake --build out -j");
+    add_key(text, "What 'start' needs of the build. Only this is cached for other revisions.", "artifacts",
+            NULL, "out/my-engine");
     add_key(text, "{model} becomes the model's path, quoted for the shell.", "start", options->start,
             "out/my-engine --model {model} --threads {threads}");
     add_key(text, "The default of a placeholder; 'mine,threads=8' sets another value.", "param", NULL,

@@ -1,6 +1,7 @@
 #include "harness/cli/job.h"
 
 #include <math.h>
+#include <unistd.h>
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
@@ -8,7 +9,7 @@
 #include "common/base/secrets.h"
 #include "common/base/suspend.h"
 #include "harness/measure/review.h"
-#include "harness/target/prepare.h"
+#include "harness/versions/build_cache.h"
 #include "results/stats/judge.h"
 #include "results/stats/noise.h"
 #include "results/stats/summary.h"
@@ -21,6 +22,8 @@ const Option JOB_OPTIONS[] = {
     {"seed", "N", OPTION_INTEGER, offsetof(JobOptions, seed),
      "repeat an earlier run's prompts (default: fresh ones)", 0, 0x1p53},
     {"format", "F", OPTION_TEXT, offsetof(JobOptions, format), "table (default), json or md", 0, 0},
+    {"pin", "COMMAND", OPTION_TEXT, offsetof(JobOptions, pin), "pins a dependency to {rev}, before a build",
+     0, 0},
     {"config", "FILE", OPTION_TEXT, offsetof(JobOptions, config), "read this in place of " PROJECT_FILE, 0,
      0},
     {0},
@@ -80,30 +83,59 @@ static bool open_store(Job *job, Error *err) {
     return ok;
 }
 
-bool job_prepare(Job *job, Error *err) {
+int machine_lock(void) {
+    char *path = path_in_cache("machine.lock");
+    if (file_is_locked(path))
+        progress_notice(&PROGRESS_STDERR, "Waiting for another tokpace to finish building or measuring.");
+    Error ignored;
+    int fd = file_lock(path, &ignored);
+    free(path);
+    return fd;
+}
+
+bool job_open(Job *job, Error *err) {
     if (!open_store(job, err))
         return false;
+    job->lock_fd = machine_lock();
+    /* For commands that run in another version's folder. */
+    char *project = path_absolute(job->project.folder);
+    setenv("TOKPACE_PROJECT", project, 1);
+    free(project);
     prompts_init(&job->prompts);
+    int64_t cache_mb = job->settings.cache_mb ? job->settings.cache_mb : DEFAULT_CACHE_MB;
+    job->builder = (Builder){.project = &job->project,
+                             .progress = &PROGRESS_STDERR,
+                             .limit_bytes = cache_mb * 1000000,
+                             .pin_command = job->options->pin};
+    job->preparer = (Preparer){.run = &job->run,
+                               .project = &job->project,
+                               .model = job->options->settings.model,
+                               .progress = &PROGRESS_STDERR,
+                               .make_version = builder_make,
+                               .maker_context = &job->builder};
+    return true;
+}
+
+bool job_start_run(Job *job, Error *err) {
     job->run.seed = job->options->seed >= 0 ? job->options->seed : prompts_fresh_seed(&job->prompts);
     job->bench = (Bench){&job->run, &job->prompts, 0, job->settings.timeout_s, &PROGRESS_STDERR, 0};
     job->targets = xcalloc(job->specs.count, sizeof *job->targets);
     job->sides = xcalloc(job->specs.count, sizeof *job->sides);
-    Preparer preparer = {.run = &job->run,
-                         .project = &job->project,
-                         .model = job->options->settings.model,
-                         .progress = &PROGRESS_STDERR};
     bool ok = true;
     for (size_t i = 0; ok && i < job->specs.count; i++, job->prepared++) {
         job->sides[i] = (Side){.bench = &job->bench, .target = &job->targets[i], .subject = i};
-        ok = preparer_prepare(&preparer, &job->specs.items[i], &job->targets[i], err);
+        ok = preparer_prepare(&job->preparer, &job->specs.items[i], &job->targets[i], err);
     }
-    preparer_release(&preparer);
     host_trim_memory();
     host_prefer_quick_wakeups();
     /* Until here a signal may simply end the program: downloads resume, and files appear only when whole. */
     interrupt_catch();
     suspend_catch();
     return ok;
+}
+
+bool job_prepare(Job *job, Error *err) {
+    return job_open(job, err) && job_start_run(job, err);
 }
 
 Measurement *job_add_case(Job *job, const Case *spec, size_t first, size_t count) {
@@ -132,15 +164,16 @@ static bool save_compared(void *job, Measurement *measurement, Error *err) {
     return job_save_case(job, measurement, err);
 }
 
-bool job_compare(Job *job, double calibration_s, Error *err) {
+bool job_compare(Job *job, const Case *cases, size_t count, Rules rules, Error *err) {
     bool limited = job->settings.budget_s > 0;
     job->run.budget_s = limited ? job->settings.budget_s : DEFAULT_BUDGET_S;
-    Rules rules = {job->pairing, {job->run.budget_s, !limited}, 0, calibration_s};
-    for (size_t i = 0; i < job->suite.case_count; i++)
-        rules.gated_rows += judge_gated_rows(&job_add_case(job, &job->suite.cases[i], 0, 2)->spec);
+    rules.pairing = job->pairing;
+    rules.budget = (Budget){job->run.budget_s, !limited};
+    for (size_t i = 0; i < count; i++)
+        rules.gated_rows += judge_gated_rows(&job_add_case(job, &cases[i], 0, 2)->spec);
     bool ok = measure_comparison(job->sides, &rules,
                                  (ComparisonHooks){save_compared, job, host_available_bytes}, err);
-    for (size_t i = 0; calibration_s > 0 && i < job->run.measurement_count; i++)
+    for (size_t i = 0; job->run.kind == RUN_CALIBRATION && i < count; i++)
         noise_assess(&job->run.measurements[i], rules.gated_rows, job->run.budget_s);
     return ok;
 }
@@ -161,25 +194,7 @@ static void redact_error(Error *err) {
     free(redacted);
 }
 
-static void job_release(Job *job) {
-    for (size_t i = 0; i < job->prepared; i++)
-        target_release(&job->targets[i]);
-    free(job->targets);
-    free(job->sides);
-    run_release(&job->run);
-    prompts_release(&job->prompts);
-    store_close(&job->store);
-    target_specs_release(&job->specs);
-    suite_release(&job->suite);
-    project_release(&job->project);
-}
-
-int job_finish(Job *job, bool ok, Call *call) {
-    static const int STATUSES[] = {[VERDICT_SAME] = STATUS_OK,
-                                   [VERDICT_FASTER] = STATUS_OK,
-                                   [VERDICT_UNSURE] = STATUS_UNSURE,
-                                   [VERDICT_SLOWER] = STATUS_REGRESSION};
-    Error *err = &call->error, later;
+bool job_end_run(Job *job, bool ok, Error *err) {
     for (size_t i = 0; i < job->prepared; i++)
         side_stop(&job->sides[i]);
     if (!ok) {
@@ -187,10 +202,54 @@ int job_finish(Job *job, bool ok, Call *call) {
         redact_error(err);
     }
     const char *status = ok ? "complete" : interrupt_pending() ? "interrupted" : "failed";
-    ok = store_finish(&job->store, &job->run, status, ok ? NULL : err->message, ok ? err : &later) && ok;
+    Error later;
+    return store_finish(&job->store, &job->run, status, ok ? NULL : err->message, ok ? err : &later) && ok;
+}
+
+static void release_run(Job *job) {
+    for (; job->prepared; job->prepared--)
+        target_release(&job->targets[job->prepared - 1]);
+    free(job->targets);
+    free(job->sides);
+    job->targets = NULL;
+    job->sides = NULL;
+    builder_forget(&job->builder);
+    target_specs_release(&job->specs);
+    run_release(&job->run);
+}
+
+void job_next_run(Job *job) {
+    Run next;
+    run_init(&next, job->run.command);
+    next.kind = job->run.kind;
+    next.threshold_pct = job->run.threshold_pct;
+    next.suite = xstrdup(job->run.suite);
+    next.suite_text = xstrdup(job->run.suite_text);
+    release_run(job);
+    job->run = next;
+}
+
+void job_release(Job *job) {
+    release_run(job);
+    preparer_release(&job->preparer);
+    prompts_release(&job->prompts);
+    store_close(&job->store);
+    suite_release(&job->suite);
+    project_release(&job->project);
+    if (job->lock_fd > 0)
+        close(job->lock_fd);
+}
+
+int job_finish(Job *job, bool ok, Call *call) {
+    static const int STATUSES[] = {[VERDICT_SAME] = STATUS_OK,
+                                   [VERDICT_FASTER] = STATUS_OK,
+                                   [VERDICT_UNSURE] = STATUS_UNSURE,
+                                   [VERDICT_SLOWER] = STATUS_REGRESSION};
+    Error *err = &call->error;
+    ok = job_end_run(job, ok, err);
     if (run_has_results(&job->run)) {
         Report report = {&job->run, *job->store.saved_run ? job->store.path : NULL, ok ? NULL : err->message};
-        job->format->write(&report, &call->output);
+        report_run(job->format, &report, &call->output);
     }
     int exit_status =
         ok && job->run.kind == RUN_COMPARISON ? STATUSES[run_verdict(&job->run)] : status_of(ok);

@@ -1,12 +1,13 @@
 /* What the measuring commands share, from their options to their report.
  *
  * Order: job_read, adding targets to `specs`, job_prepare, then job_compare or, for each case, job_add_case,
- * the measuring and job_save_case; and always job_finish. A Job must not be moved. */
+ * the measuring and job_save_case; and always job_finish. A command with many runs calls job_open, then for
+ * each run job_start_run and job_end_run, and at last job_release. A Job must not be moved. */
 #pragma once
 
 #include "common/base/program.h"
 #include "harness/measure/comparison.h"
-#include "harness/target/spec.h"
+#include "harness/versions/builder.h"
 #include "reports/report.h"
 #include "results/store/store.h"
 #include "suites/suite.h"
@@ -14,7 +15,7 @@
 typedef struct {
     Settings settings;
     Strings cases;
-    const char *format, *config;
+    const char *format, *config, *pin;
     int64_t seed; /* negative for a fresh one */
 } JobOptions;
 
@@ -38,20 +39,36 @@ typedef struct {
     Target *targets;
     Side *sides; /* one for each spec */
     size_t prepared;
+    Builder builder;
+    Preparer preparer;
+    int lock_fd; /* 0 unless it is held */
 
 } Job;
 
 /* Reads the project and the suite. It changes nothing on disk. */
 bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *options,
               const char *default_suite, Error *err);
-/* Opens the store, then fetches and builds what the targets need. */
+/* Opens the store, and waits until no other tokpace is building or measuring. */
+bool job_open(Job *job, Error *err);
+/* Fetches and builds what the specs need. */
+bool job_start_run(Job *job, Error *err);
+/* Both of those. */
 bool job_prepare(Job *job, Error *err);
+/* Stops the targets, and stores how the run ended and the samples of unfinished cases. Returns `ok`, unless
+ * that fails. */
+bool job_end_run(Job *job, bool ok, Error *err);
+/* Forgets the run and its specs, and begins another. */
+void job_next_run(Job *job);
+void job_release(Job *job);
 /* For `count` sides from `first`. The pointer holds until the next case is added. */
 Measurement *job_add_case(Job *job, const Case *spec, size_t first, size_t count);
 /* Summarises and saves a case that has been measured. */
 bool job_save_case(Job *job, Measurement *measurement, Error *err);
-/* Compares the first two sides on the suite, and saves each case. See Rules for `calibration_s`. */
-bool job_compare(Job *job, double calibration_s, Error *err);
-/* Stops the targets, saves the samples of unfinished cases, writes the report and releases the job. Returns
- * the exit status. */
+/* Compares the first two sides on the cases, and saves each. `rules` needs only its fixed_s or fixed_blocks.
+ */
+bool job_compare(Job *job, const Case *cases, size_t count, Rules rules, Error *err);
+/* Ends the run, writes its report and releases the job. Returns the exit status. */
 int job_finish(Job *job, bool ok, Call *call);
+
+/* Returns the descriptor that holds the machine's lock, or -1 if the cache cannot be written. */
+int machine_lock(void);

@@ -58,6 +58,7 @@ const Command RUN_COMMAND = {
         "  engine[,key=value...]   the bundled engine, with threads, isa, context, batch or model\n"
         "  driver:COMMAND          a program that speaks the driver protocol\n"
         "  NAME[,key=value...]     a target from tokpace.ini\n"
+        "  NAME@REV, REV           that target, or the first, built at a git revision\n"
         "threads=2/4 sweeps a number. With no target it is the first in tokpace.ini, or the engine.\n"
         "Figures from different moments drift apart; use 'compare' to tell which is faster.",
     .example = "  tokpace run engine,threads=2 --case pp512 --case tg128",

@@ -20,7 +20,7 @@ typedef struct {
     Rng order;
     Trial *current; /* whose request was sent last */
     bool joining;   /* the follower is starting or warming up */
-    bool slower;
+    bool restarting, slower;
     uint64_t available_bytes;
     char *failure; /* the one that the current round is a second try after */
 } Comparison;
@@ -45,12 +45,9 @@ static size_t open_cases(const Comparison *comparison) {
     return count;
 }
 
-static bool is_restarting(const Comparison *comparison) {
-    return comparison->trials[comparison->count - 1].measurement->method.pairing == PAIRING_RESTARTING;
-}
-
 /* For every case that is not finished, unless it has a looser pairing already. */
 static void loosen_pairing(Comparison *comparison, Pairing pairing, const char *reason) {
+    comparison->restarting |= pairing == PAIRING_RESTARTING;
     for (Trial *trial = comparison->trials; trial < comparison->trials + comparison->count; trial++)
         if (!trial->measurement->complete && trial->measurement->method.pairing <= pairing)
             trial_set_pairing(trial, pairing, reason);
@@ -114,9 +111,9 @@ static bool run_leader(Comparison *comparison, Error *err) {
     for (Trial *trial = NULL; (trial = next_open(comparison, trial));)
         if ((fresh || opens) && !trial_warm_up(comparison->current = trial, side, err))
             return false;
-    if (opens && fresh && !comparison->rules->pairing && !is_restarting(comparison))
+    if (opens && fresh && !comparison->rules->pairing && !comparison->restarting)
         check_memory(comparison);
-    if (!is_restarting(comparison)) {
+    if (!comparison->restarting) {
         trial_rest(comparison->current, side);
         return true;
     }
@@ -144,7 +141,7 @@ static bool run_round(Comparison *comparison, Error *err) {
     if (!run_leader(comparison, err) || !run_follower(comparison, err))
         return false;
     for (Trial *trial = NULL; (trial = next_open(comparison, trial));)
-        if (!is_restarting(comparison) &&
+        if (!comparison->restarting &&
             !trial_pairs(comparison->current = trial, block_seconds(comparison, trial), err))
             return false;
     return true;
@@ -158,7 +155,7 @@ static bool choose_retry(Comparison *comparison, const Error *err) {
     Pairing asked = comparison->rules->pairing, next = PAIRING_ALTERNATING;
     const char *when = NULL;
     bool stops_freezing = false;
-    if (interrupt_pending() || !side->failed || is_restarting(comparison) || asked == PAIRING_SLICED)
+    if (interrupt_pending() || !side->failed || comparison->restarting || asked == PAIRING_SLICED)
         return false;
     if (side->sliced) {
         when = "when sliced";
@@ -208,7 +205,7 @@ static bool run_round_or_fall_back(Comparison *comparison, Error *err) {
 
 /* Returns whether the sides are left running. */
 static bool settle_restarts(Comparison *comparison) {
-    bool one_start = !is_restarting(comparison);
+    bool one_start = !comparison->restarting;
     for (Trial *trial = NULL; (trial = next_open(comparison, trial));)
         one_start &= comparison->rounds
                          ? trial->measurement->method.one_start
@@ -296,6 +293,7 @@ bool measure_comparison(Side sides[2], const Rules *rules, ComparisonHooks hooks
     Comparison comparison = {.sides = sides,
                              .rules = rules,
                              .hooks = hooks,
+                             .restarting = rules->pairing == PAIRING_RESTARTING,
                              .trials = xcalloc(run->measurement_count, sizeof(Trial)),
                              .count = run->measurement_count,
                              .order = rng_stream(~(uint64_t)run->seed, sides->bench->requests)};

@@ -67,6 +67,18 @@ static void review_outliers(Run *run, const Measurement *measurement, const Row 
     pairs_release(&pairs);
 }
 
+static void review_unusable(Run *run, const Measurement *measurement, const Row *row) {
+    const Result *base = &measurement->results[BASE];
+    size_t taken = 0;
+    for (size_t i = 0; i < base->sample_count; i++)
+        taken += pairs_use(measurement, row->metric, &base->samples[i]);
+    if (row->pairs && row->pairs < taken)
+        run_add_finding(run, "unusable-pairs",
+                        "They count in the total time. Gating e2e_ms too covers tokens that come in a burst.",
+                        "%zu of %zu pairs in %s lack %s, or did unequal work", taken - row->pairs, taken,
+                        measurement->spec.name, METRICS[row->metric].name);
+}
+
 static void review_method(Run *run, const Measurement *measurement) {
     const Result *result = &measurement->results[0];
     size_t suspended = 0;
@@ -105,10 +117,13 @@ void review_measurement(Run *run, const Measurement *measurement) {
         review_lengths(run, &measurement->spec, &measurement->results[i]);
         review_stalls(run, &measurement->spec, &measurement->results[i]);
     }
-    /* Too few pairs cannot show what is usual. */
-    for (const Row *row = measurement->rows; row < measurement->rows + measurement->row_count; row++)
+    for (const Row *row = measurement->rows; row < measurement->rows + measurement->row_count; row++) {
+        if (row->gated)
+            review_unusable(run, measurement, row);
+        /* Too few pairs cannot show what is usual. */
         if (row->gated && row->pairs >= 8)
             review_outliers(run, measurement, row);
+    }
     review_method(run, measurement);
     /* Different models are expected to say different things. */
     if (measurement->result_count == 2 && measurement->spec.sampling.temperature == 0 &&

@@ -9,16 +9,17 @@ typedef enum { SLICING_VALID, SLICING_UNPROVEN, SLICING_DOUBTFUL, SLICING_INVALI
 
 /* One way in which one side could show such work, and how often it has. */
 typedef struct {
-    enum { SIGN_IDLE, SIGN_THREAD_WAITS, SIGN_TIME_SHRINKS } kind;
+    enum { SIGN_IDLE, SIGN_THREAD_WAITS, SIGN_TIME_SHRINKS, SIGN_GAP_NARROWS } kind;
     size_t side, thread;
     Stage stage;
-    size_t checks, seen;
+    size_t seen;
     double sizes; /* the sum of the shares of time in which it was seen */
 } Sign;
 
 typedef struct {
     Sign *signs;
-    size_t sign_count, checks;
+    size_t sign_count;
+    size_t checks;
     char obstacle[200]; /* what rules slicing out at once */
 } SliceCheck;
 

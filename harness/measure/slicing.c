@@ -36,7 +36,8 @@ bool slicer_run(Slicer *slicer, Side sides[2], const Request *request, size_t bl
 
     bool checks = watches && !watches->rough;
     int64_t turn_ns = checks ? CHECK_TURN_NS : slicer->turn_ns;
-    int64_t began_ns = side_now_ns(sides), cpu_before_ns = clock_own_cpu_ns();
+    Clock *clock = sides->target->clock;
+    int64_t began_ns = side_now_ns(sides), cpu_before_ns = clock->own_cpu_ns(clock);
     Exchange pair[2];
     for (size_t side = BASE; side <= HEAD; side++) {
         side_freeze(&sides[side], checks);
@@ -52,6 +53,6 @@ bool slicer_run(Slicer *slicer, Side sides[2], const Request *request, size_t bl
         exchange_release(&pair[side]);
     }
     if (!checks)
-        adapt_turn(slicer, clock_own_cpu_ns() - cpu_before_ns, side_now_ns(sides) - began_ns);
+        adapt_turn(slicer, clock->own_cpu_ns(clock) - cpu_before_ns, side_now_ns(sides) - began_ns);
     return ok;
 }

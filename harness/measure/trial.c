@@ -261,6 +261,9 @@ static void conclude(Trial *trial) {
     buf_release(&why);
     judge_rows(trial->measurement, trial->rules->gated_rows);
     judge_outlook(trial->measurement, trial->rules->gated_rows);
+    /* No budget would allow more pairs. */
+    for (size_t i = 0; trial->pairs >= MOST_PAIRS && i < trial->measurement->row_count; i++)
+        trial->measurement->rows[i].more_s += INFINITY;
 }
 
 bool trial_end_block(Trial *trial, double overhead_s, double load_s, bool *slower) {
@@ -276,23 +279,26 @@ bool trial_end_block(Trial *trial, double overhead_s, double load_s, bool *slowe
     trial->fewest_pairs = 0;
     method->spent_s += overhead_s;
 
-    double limit_s = rules->calibration_s > 0 ? rules->calibration_s : rules->budget.seconds;
+    double limit_s = rules->fixed_s > 0 ? rules->fixed_s : rules->budget.seconds;
     bool stretches = rules->budget.stretches && trial->blocks < USEFUL_BLOCKS;
-    bool last = (method->spent_s + next_s > limit_s && !stretches) || trial->pairs >= MOST_PAIRS;
+    bool last = (method->spent_s + next_s > limit_s && !stretches) || trial->pairs >= MOST_PAIRS ||
+                trial->blocks == rules->fixed_blocks;
+    bool fixed = rules->fixed_s > 0 || rules->fixed_blocks;
     if (!method->looks && (last || trial->blocks == FEWEST_LOOKS)) {
         double more =
             fmin((rules->budget.seconds - method->spent_s) / usual_s, MOST_PAIRS / (double)block_pairs);
         method->looks = sequential_looks_for((double)trial->blocks + fmax(more, stretches));
     }
-    last |= trial->blocks == method->looks && rules->calibration_s == 0;
+    last |= trial->blocks == method->looks && !fixed;
     method->out_of_budget = last;
     /* Judging reads every sample, so a long comparison is judged after each 3% of growth. */
     if (!last && trial->blocks % (trial->blocks / 32 + 1))
         return true;
     judge_rows(trial->measurement, rules->gated_rows);
     show_progress(trial, limit_s);
-    bool unproven = is_sliced(trial) && slice_check_state(&trial->check, NULL) == SLICING_DOUBTFUL;
-    if (!last && (rules->calibration_s > 0 || unproven || is_open(trial, *slower)))
+    bool unproven =
+        is_sliced(trial) && !rules->pairing && slice_check_state(&trial->check, NULL) != SLICING_VALID;
+    if (!last && (fixed || unproven || is_open(trial, *slower)))
         return true;
     conclude(trial);
     trial->measurement->complete = true;

@@ -15,8 +15,11 @@
 typedef struct {
     Pairing pairing; /* PAIRING_NONE for the closest that is valid */
     Budget budget;
-    size_t gated_rows;    /* in the whole comparison */
-    double calibration_s; /* if not 0, each case is measured for this long, whatever its verdicts */
+    size_t gated_rows; /* in the whole comparison */
+    /* If either is not 0, each case is measured for that long or for that many blocks, whatever its verdicts.
+     */
+    double fixed_s;
+    size_t fixed_blocks;
 } Rules;
 
 /* Set the first five fields and the method's pairing, and zero the rest. */

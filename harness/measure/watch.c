@@ -21,6 +21,18 @@ double watch_busy_share(const Watch *watch, Stage from, Stage to, pid_t id) {
                  : 0;
 }
 
+double watch_others_queued_ns(const Watch *watch, Stage from, Stage to, pid_t id) {
+    double longest_ns = 0;
+    for (size_t i = 0; i < watch->activity[to].count; i++) {
+        const Thread *after = &watch->activity[to].threads[i],
+                     *before = find_thread(&watch->activity[from], after->id);
+        if (before && after->id != id)
+            longest_ns = fmax(longest_ns, (double)(after->busy_ns - after->running_ns - before->busy_ns +
+                                                   before->running_ns));
+    }
+    return longest_ns;
+}
+
 /* The process clocks also count threads that have come and gone. */
 static double process_ns(const Watch *watch) {
     return (double)(watch->activity[STAGE_DONE].cpu_ns - watch->activity[STAGE_PROMPT].cpu_ns);

@@ -17,7 +17,9 @@ double watch_span_ns(const Watch *watch, Stage from, Stage to);
 /* The share of that span in which a thread was busy. Time in a CPU's queue counts, so the share does not
  * depend on the machine's load. */
 double watch_busy_share(const Watch *watch, Stage from, Stage to, pid_t id);
-/* The same for the whole request, with all threads added up. */
+/* The longest that any other thread was queued for a CPU in that span. */
+double watch_others_queued_ns(const Watch *watch, Stage from, Stage to, pid_t id);
+/* The busy share of the whole request, with all threads added up. */
 double watch_total_share(const Watch *watch);
 /* Whether the request's work was done by threads that were there before it and after it. */
 bool watch_has_lasting_threads(const Watch *watch);

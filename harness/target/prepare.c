@@ -40,7 +40,7 @@ static const PreparedModel *prepare_model(Preparer *preparer, const char *asked,
         if (text_equal(preparer->models[i].asked, asked))
             return &preparer->models[i];
     PreparedModel *model = PUSH(preparer->models, preparer->model_count);
-    model->asked = asked;
+    model->asked = xstrdup(asked);
     if (!model_resolve(&model->resolved, asked, preparer->progress, err))
         return NULL;
     if (model->resolved.fallback_reason)
@@ -58,7 +58,9 @@ static char *engine_command(const TargetSpec *spec, const char *model_path) {
     char *beside = folder ? path_join(folder, "tokpace-engine") : NULL;
     Buf command = {0};
     buf_puts(&command, "exec ");
-    shell_quote(&command, beside && file_exists(beside) ? beside : "tokpace-engine");
+    shell_quote(&command, spec->version                   ? ENGINE_ARTIFACT
+                          : beside && file_exists(beside) ? beside
+                                                          : "tokpace-engine");
     buf_puts(&command, " worker --model ");
     shell_quote(&command, model_path);
     for (size_t i = 0; i < spec->params.count; i++) {
@@ -101,7 +103,7 @@ static cJSON *params_json(const Strings *params) {
     return json;
 }
 
-/* Returns the build command, or NULL. */
+/* Returns the build or fetch command, or NULL. */
 static char *fill_commands(const TargetSpec *spec, const char *model_path, Target *target) {
     const TargetDefinition *definition = spec->definition;
     Strings values = {0};
@@ -111,11 +113,16 @@ static char *fill_commands(const TargetSpec *spec, const char *model_path, Targe
         strings_add(&values, spec->params.items[i]);
     if (model_path)
         strings_adopt(&values, xprintf("model=%s", model_path));
+    if (definition && definition->fetch)
+        strings_adopt(&values, xprintf("version=%s", spec->version));
     target->command =
         spec->command ? placeholders_fill(spec->command, &values, true) : engine_command(spec, model_path);
     for (size_t i = 0; definition && i < definition->env.count; i++)
         strings_adopt(&target->env, placeholders_fill(definition->env.items[i], &values, false));
-    char *build = definition ? placeholders_fill(definition->build, &values, true) : NULL;
+    const char *make = !definition         ? (spec->version ? ENGINE_BUILD : NULL)
+                       : definition->fetch ? definition->fetch
+                                           : definition->build;
+    char *build = placeholders_fill(make, &values, true);
     strings_release(&values);
     return build;
 }
@@ -175,19 +182,23 @@ bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target
         .build = recorded_command(target, build),
         .start = recorded_command(target, target->command),
         /* The bundled engine was not built from the current folder, and names its own commit. */
-        .revision = spec->command ? git_work_tree_revision(target->folder) : (Revision){0},
+        .revision = spec->command && !spec->version ? git_work_tree_revision(target->folder) : (Revision){0},
         .model = xstrdup(model ? model->resolved.name : asked),
         .model_hash = model ? xstrdup(model->hash.hex) : NULL,
         .log_path = xstrdup(target->log.path),
     };
-    bool ok = !build || build_once(preparer, target, build, subject->label, err);
+    bool ok = spec->version
+                  ? preparer->make_version(preparer->maker_context, spec, build, target, subject, err)
+                  : !build || build_once(preparer, target, build, subject->label, err);
     free(build);
     return ok;
 }
 
 void preparer_release(Preparer *preparer) {
-    for (size_t i = 0; i < preparer->model_count; i++)
+    for (size_t i = 0; i < preparer->model_count; i++) {
         resolved_model_release(&preparer->models[i].resolved);
+        free(preparer->models[i].asked);
+    }
     free(preparer->models);
     strings_release(&preparer->builds);
 }

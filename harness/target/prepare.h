@@ -7,21 +7,34 @@
 #include "harness/target/spec.h"
 
 typedef struct {
-    const char *asked; /* NULL for the default */
+    char *asked; /* NULL for the default */
     ResolvedModel resolved;
     Hash hash;
 } PreparedModel;
 
-/* Set the first four fields, and zero the rest. */
+/* Makes a version ready to start, with `make` as its build or fetch command, which may be NULL. It sets the
+ * target's folder, and may add to its environment and to the subject. */
+typedef bool VersionMaker(void *context, const TargetSpec *spec, const char *make, Target *target,
+                          Subject *subject, Error *err);
+
+/* Set the first six fields, and zero the rest. */
 typedef struct {
     Run *run;
     const Project *project;
     const char *model; /* from the command line, or NULL */
     const Progress *progress;
+    VersionMaker *make_version;
+    void *maker_context;
     PreparedModel *models;
     size_t model_count;
-    Strings builds; /* those that have run */
+    Strings builds; /* those that have run in the work tree */
 } Preparer;
+
+/* What `engine@REV` builds and keeps. */
+#define ENGINE_BUILD                                                                                         \
+    "cmake -B build/measured -DCMAKE_BUILD_TYPE=Release && cmake --build build/measured --parallel "         \
+    "\"$(getconf _NPROCESSORS_ONLN)\" --target tokpace-engine"
+#define ENGINE_ARTIFACT "build/measured/bin/tokpace-engine"
 
 /* Adds the target's subject to the run. Release `target` afterwards, even on failure. */
 bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target, Error *err);

@@ -12,7 +12,8 @@ enum { LARGEST_SWEEP = 256 };
 bool target_spec_uses(const TargetSpec *spec, const char *name) {
     const TargetDefinition *definition = spec->definition;
     bool used = placeholder_is_used(spec->command, name) ||
-                (definition && placeholder_is_used(definition->build, name));
+                (definition && (placeholder_is_used(definition->build, name) ||
+                                placeholder_is_used(definition->fetch, name)));
     for (size_t i = 0; definition && i < definition->env.count; i++)
         used |= placeholder_is_used(definition->env.items[i], name);
     return used;
@@ -29,14 +30,13 @@ static bool look_up(TargetSpec *spec, const char *name, const Project *project, 
     *spec = (TargetSpec){.kind = &DRIVER_KIND};
     if (text_equal(name, BUNDLED_ENGINE))
         return true;
-    if (git_is_revision(name))
-        return FAIL(err, "'%s' is a git revision, and this version measures only the work tree", name);
+
     Strings known = {0};
     strings_add(&known, BUNDLED_ENGINE);
     for (size_t i = 0; i < project->target_count; i++)
         strings_add(&known, project->targets[i].name);
     strings_add(&known, "driver:COMMAND");
-    text_unknown(err, "target", name, &known);
+    text_unknown(err, "target or revision", name, &known);
     return false;
 }
 
@@ -104,9 +104,133 @@ static bool add_named(TargetSpecs *specs, const Strings *parts, const Project *p
     return ok || FAIL_IN(err, "the target %s", parts->items[0]);
 }
 
+static const char *default_name(const Project *project) {
+    return project->target_count ? project->targets[0].name : BUNDLED_ENGINE;
+}
+
+static bool starts_with_name(const char *text, const Project *project) {
+    char *name = xstrndup(text, strcspn(text, ",@"));
+    bool known = text_equal(name, BUNDLED_ENGINE) || project_target(project, name);
+    free(name);
+    return known;
+}
+
+/* NAME[,key=value...] */
+static bool add_unversioned(TargetSpecs *specs, const char *text, size_t length, const Project *project,
+                            Error *err) {
+    char *named = xstrndup(text, length);
+    Strings parts = {0};
+    strings_split(&parts, named, ",");
+    bool ok = parts.count ? add_named(specs, &parts, project, err) : FAIL(err, "a target's name is empty");
+    strings_release(&parts);
+    free(named);
+    return ok;
+}
+
+/* The first '@' that a revision follows, or else the last: a parameter and a revision may each hold one. */
+static const char *find_revision(const char *text, const Project *project) {
+    const char *first = strchr(text, '@');
+    if (!first || first == text + strcspn(text, ",@"))
+        return first;
+    for (const char *at = first; at; at = strchr(at + 1, '@')) {
+        char *commit = git_commit_of(project->folder, at + 1);
+        free(commit);
+        if (commit)
+            return at;
+    }
+    return strrchr(text, '@');
+}
+
+/* `pins` is any number of +PATH=COMMIT. */
+static char *with_pins(const char *commit, const char *pins, Error *err) {
+    Buf version = {0};
+    buf_puts(&version, commit);
+    while (*pins) {
+        size_t path = strcspn(pins, "=\n"),
+               id = pins[path] == '=' ? strspn(pins + path + 1, "0123456789abcdef") : 0;
+        if (*pins != '+' || !id) {
+            error_set(err, "'%s' is not +PATH=COMMIT", pins);
+            buf_release(&version);
+            return NULL;
+        }
+        buf_printf(&version, "\n%.*s", (int)(path + id), pins + 1);
+        pins += path + 1 + id;
+    }
+    return buf_take(&version);
+}
+
+static char *resolve_version(const TargetSpec *spec, const char *text, const Project *project, Error *err) {
+    if (!*text) {
+        error_set(err, "'@' needs a revision after it");
+        return NULL;
+    }
+    if (spec->definition && spec->definition->fetch)
+        return xstrdup(text);
+    size_t length = strchr(text, '=') ? strcspn(text, "+") : strlen(text);
+    char *revision = xstrndup(text, length), *top = git_top_folder(project->folder);
+    char *commit = top ? git_resolve(top, revision) : NULL,
+         *version = commit ? with_pins(commit, text + length, err) : NULL;
+    if (!top)
+        error_set(err, "'%s' needs a git repository, and %s is not in one", text, project->folder);
+    else if (!commit)
+        error_set(err, "unknown revision '%s' in %s", revision, top);
+    free(commit);
+    free(top);
+    free(revision);
+    return version;
+}
+
+static bool set_version(TargetSpecs *specs, size_t first, const char *revision, const Project *project,
+                        Error *err) {
+    char *version = resolve_version(&specs->items[first], revision, project, err);
+    for (TargetSpec *spec = specs->items + first; version && spec < specs->items + specs->count; spec++) {
+        char *label = xprintf("%s@%s", spec->label, revision);
+        free(spec->label);
+        spec->label = label;
+        spec->version = xstrdup(version);
+    }
+    bool ok = version != NULL;
+    free(version);
+    return ok;
+}
+
+/* A fetched target has no work tree, so it stands for its newest version. */
+static bool set_newest(TargetSpecs *specs, size_t first, const Project *project, Error *err) {
+    const TargetDefinition *definition = specs->items[first].definition;
+    if (!definition || !definition->fetch)
+        return true;
+    Strings versions = {0};
+    strings_split(&versions, definition->versions ? definition->versions : "", VERSION_SEPARATORS);
+    bool ok = versions.count
+                  ? set_version(specs, first, versions.items[versions.count - 1], project, err)
+                  : FAIL(err, "%s is fetched, so it needs a version: write %s@VERSION, or list its versions",
+                         definition->name, definition->name);
+    strings_release(&versions);
+    return ok;
+}
+
+static bool is_version(const char *text, const Project *project) {
+    const TargetDefinition *first = project->target_count ? project->targets : NULL;
+    if (first && first->fetch) {
+        Strings versions = {0};
+        strings_split(&versions, first->versions ? first->versions : "", VERSION_SEPARATORS);
+        bool listed = strings_contain(&versions, text);
+        strings_release(&versions);
+        return listed;
+    }
+    char *commit = git_resolve(project->folder, text);
+    bool found = commit != NULL;
+    free(commit);
+    return found;
+}
+
+bool target_specs_add_unversioned(TargetSpecs *specs, const char *text, const Project *project, Error *err) {
+    text = text ? text : default_name(project);
+    return add_unversioned(specs, text, strlen(text), project, err);
+}
+
 bool target_specs_add(TargetSpecs *specs, const char *text, const Project *project, Error *err) {
-    if (!text)
-        text = project->target_count ? project->targets[0].name : BUNDLED_ENGINE;
+    text = text ? text : default_name(project);
     const char *command = text_after(text, "driver:");
     if (command && !command[strspn(command, " \t")])
         return FAIL(err, "'driver:' needs a command, as in 'driver:python3 my_driver.py'");
@@ -117,19 +241,34 @@ bool target_specs_add(TargetSpecs *specs, const char *text, const Project *proje
     }
     if (text_after(text, "http://") || text_after(text, "https://"))
         return FAIL(err, "this version cannot measure a URL; wrap the server in a driver:COMMAND");
-    if (strchr(text, '@'))
-        return FAIL(err, "'%s' names a revision, and this version measures only the work tree", text);
-    Strings parts = {0};
-    strings_split(&parts, text, ",");
-    bool ok = parts.count ? add_named(specs, &parts, project, err) : FAIL(err, "a target's name is empty");
-    strings_release(&parts);
-    return ok;
+    size_t first = specs->count;
+    bool forced = text[0] == '@' && text[1] && !strchr("{~^", text[1]);
+    if (forced || (*text && !starts_with_name(text, project) && is_version(text, project)))
+        return target_specs_add_unversioned(specs, NULL, project, err) &&
+               set_version(specs, first, text + forced, project, err);
+    const char *at = find_revision(text, project);
+    return add_unversioned(specs, text, at ? (size_t)(at - text) : strlen(text), project, err) &&
+           (at ? set_version(specs, first, at + 1, project, err) : set_newest(specs, first, project, err));
+}
+
+void target_specs_add_version(TargetSpecs *specs, const TargetSpec *spec, const char *version,
+                              const char *shown) {
+    TargetSpec *copy = PUSH(specs->items, specs->count);
+    *copy = (TargetSpec){xprintf("%s@%s", spec->label, shown),
+                         xstrdup(spec->name),
+                         spec->kind,
+                         spec->definition,
+                         spec->command,
+                         .version = xstrdup(version)};
+    for (size_t i = 0; i < spec->params.count; i++)
+        strings_add(&copy->params, spec->params.items[i]);
 }
 
 void target_specs_release(TargetSpecs *specs) {
     for (size_t i = 0; i < specs->count; i++) {
         free(specs->items[i].label);
         free(specs->items[i].name);
+        free(specs->items[i].version);
         strings_release(&specs->items[i].params);
     }
     free(specs->items);

@@ -1,6 +1,8 @@
 #include "harness/target/target.h"
 
 #include "common/base/alloc.h"
+#include "common/base/interrupt.h"
+#include "common/base/suspend.h"
 #include "common/base/text.h"
 
 static const TargetKind *const KINDS[] = {&DRIVER_KIND};
@@ -38,10 +40,16 @@ bool target_run_command(Target *target, const char *command, Error *err) {
     if (!child_start(&child, &(ChildSpec){command, target->folder, &target->env, target->log.fd, false}, err))
         return false;
     Buf how = {0};
-    while (!child_ended(&child, NS_PER_S, &how))
+    while (!child_ended(&child, NS_PER_S / 5, &how) && !interrupt_pending()) {
         log_limit(&target->log);
-    bool ok = child_stop(&child, 0) || FAIL(err, "%s", buf_text(&how));
-    if (!ok)
+        if (suspend_requested()) {
+            child_freeze(&child);
+            suspend_now();
+            child_thaw(&child);
+        }
+    }
+    bool ok = child_stop(&child, 0) || FAIL(err, "%s", interrupt_pending() ? "interrupted" : buf_text(&how));
+    if (!ok && !interrupt_pending())
         log_explain(&target->log, err);
     buf_release(&how);
     return ok;

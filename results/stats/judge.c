@@ -9,6 +9,8 @@
 
 /* A start's undisturbed cost is the one that this share of its requests beat. */
 #define UNDISTURBED_SHARE 0.03
+/* No two starts of one program are taken to differ by this much. */
+#define BEYOND_ANY_START 0.25
 /* With fewer starts than this, pairing them would cost more in degrees of freedom than it cancels in drift.
  */
 enum { LOOKS_WORTH_PAIRING = 12 };
@@ -36,6 +38,11 @@ static void conclude(Row *row, Estimate estimate, const Method *method, double s
     bool gain = to_pct(estimate.mean) < -row->threshold_pct;
     double below = reach(estimate, method, strict),
            above = gain ? below : reach(estimate, method, MISS_CHANCE);
+    /* Where each start draws one of two speeds, three blocks agree by chance once in 64 times. */
+    if (estimate.count == FEWEST_LOOKS && fabs(estimate.mean) < BEYOND_ANY_START) {
+        below = INFINITY;
+        above = gain ? INFINITY : above;
+    }
     row->slowdown =
         (Slowdown){to_pct(estimate.mean), to_pct(estimate.mean - below), to_pct(estimate.mean + above)};
     row->spread = estimate_spread(estimate);
@@ -59,16 +66,19 @@ static Estimate undisturbed_change(Pairs *pairs, size_t looks) {
 }
 
 /* Sides that run minutes apart share no noise. But noise only adds time, so the quickest requests of a start
- * vary far less than its mean, and they get most of the error budget. Stalls do not show in them: the mean
- * gets the rest, and "same" must hold for its estimate too. */
+ * vary far less than its mean, and they get most of the error budget for finding a change. They miss stalls,
+ * and favour an erratic side. So they count only while the mean does not speak against them, and only the
+ * mean can give "same". */
 static void conclude_restarting(Row *row, Pairs *pairs, const Method *method, double strict) {
-    Row by_mean = *row;
-    conclude(&by_mean, pairs_block_mean(pairs, pairs->ratios), method, 0.2 * strict);
-    conclude(row, undisturbed_change(pairs, method->looks), method, 0.8 * strict);
-    row->slowdown.high = fmax(row->slowdown.high, by_mean.slowdown.pct);
-    row->verdict = verdict_of(row->slowdown, row->threshold_pct);
-    if (row->verdict != VERDICT_SLOWER && by_mean.verdict == VERDICT_SLOWER)
-        *row = by_mean;
+    Row quickest = *row;
+    Estimate mean = pairs_block_mean(pairs, pairs->ratios);
+    conclude(row, mean, method, 0.2 * strict);
+    conclude(&quickest, undisturbed_change(pairs, method->looks), method, 0.8 * strict);
+    double sign = quickest.verdict == VERDICT_SLOWER ? 1 : quickest.verdict == VERDICT_FASTER ? -1 : 0;
+    bool agrees = sign != 0 && sign * mean.mean > -mean.standard_error;
+    if (agrees && (sign > 0 ? quickest.slowdown.low > row->slowdown.low || row->verdict != VERDICT_SLOWER
+                            : row->verdict == VERDICT_SAME))
+        *row = quickest;
 }
 
 static Row judge(const Measurement *measurement, Metric metric, size_t gated_rows) {

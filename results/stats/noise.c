@@ -32,7 +32,7 @@ static double start_spread(const Pairs *pairs) {
 
 static Noise noise_of(const Measurement *measurement, const Row *row, size_t gated_rows, double budget_s) {
     Pairs pairs = pairs_collect(measurement, row->metric);
-    double blocks = floor(budget_s / measurement->method.block_s);
+    double blocks = measurement->method.one_start ? 0 : floor(budget_s / measurement->method.block_s);
     /* A spread from few blocks may be too low; this one is high enough four times in five. */
     double spread = row->spread * (1 + 0.84 / sqrt(2 * fmax((double)row->blocks - 1, 1)));
     Noise noise = {

@@ -37,9 +37,11 @@ Pairs pairs_collect(const Measurement *measurement, Metric metric) {
         pairs.costs[BASE][pairs.count] = base_cost;
         pairs.costs[HEAD][pairs.count] = head_cost;
         pairs.ratios[pairs.count++] = head_cost - base_cost;
-        pairs.blocks += a->block != block;
+        /* Blocks that share a start say nothing new about its loading. */
+        size_t own = metric == METRIC_LOAD_MS || metric == METRIC_RSS_MB ? a->start : a->block;
+        pairs.blocks += own != block;
         pairs.ends[pairs.blocks - 1] = pairs.count;
-        block = a->block;
+        block = own;
     }
     if (2 * pairs.count < counted)
         pairs.count = pairs.blocks = 0;

@@ -62,6 +62,24 @@ static const char *const MIGRATIONS[] = {
     "ALTER TABLE cases ADD one_start INTEGER;\n"
     "ALTER TABLE comparisons ADD threshold_pct REAL;\n"
     "UPDATE comparisons SET threshold_pct = (SELECT threshold_pct FROM runs WHERE id = run_id);\n",
+
+    "CREATE TABLE bisections (\n"
+    "  id TEXT PRIMARY KEY, question TEXT NOT NULL, good TEXT NOT NULL, bad TEXT NOT NULL,\n"
+    "  started TEXT NOT NULL, finished TEXT, result TEXT);\n"
+
+    "CREATE TABLE bisection_steps (\n"
+    "  bisection_id TEXT NOT NULL REFERENCES bisections, step_no INTEGER NOT NULL, run_id TEXT,\n"
+    "  base TEXT NOT NULL, head TEXT NOT NULL, asked_blocks INTEGER NOT NULL,\n"
+    "  broken TEXT, failure TEXT, verdict TEXT, case_name TEXT, metric TEXT,\n"
+    "  slowdown_pct REAL, low REAL, high REAL, spread REAL, blocks INTEGER,\n"
+    "  builds INTEGER, build_s REAL, measure_s REAL,\n"
+    "  PRIMARY KEY (bisection_id, step_no));\n"
+
+    "CREATE TABLE tracked (\n"
+    "  series TEXT NOT NULL, version TEXT NOT NULL, metric TEXT NOT NULL, case_name TEXT NOT NULL,\n"
+    "  reference TEXT NOT NULL, run_id TEXT NOT NULL REFERENCES runs,\n"
+    "  value REAL, ratio REAL NOT NULL, low REAL, high REAL,\n"
+    "  PRIMARY KEY (series, version, metric));\n",
 };
 
 const Schema STORE_SCHEMA = {MIGRATIONS, COUNT_OF(MIGRATIONS)};

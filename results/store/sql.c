@@ -45,14 +45,31 @@ static int bind(sqlite3_stmt *statement, int index, const Field *field) {
     }
 }
 
+/* Finalise `*statement` afterwards, even on failure. */
+static bool step_once(Store *store, const char *sql, const Field *fields, sqlite3_stmt **statement,
+                      Error *err) {
+    bool ok = check(store, sqlite3_prepare_v2(store->db, sql, -1, statement, NULL), err);
+    for (int i = 0; ok && fields && fields[i].column; i++)
+        ok = check(store, bind(*statement, i + 1, &fields[i]), err);
+    return ok && check(store, sqlite3_step(*statement), err);
+}
+
 bool sql_run(Store *store, const char *sql, const Field *fields, int64_t *first, Error *err) {
     sqlite3_stmt *statement = NULL;
-    bool ok = check(store, sqlite3_prepare_v2(store->db, sql, -1, &statement, NULL), err);
-    for (int i = 0; ok && fields && fields[i].column; i++)
-        ok = check(store, bind(statement, i + 1, &fields[i]), err);
-    ok = ok && check(store, sqlite3_step(statement), err);
+    bool ok = step_once(store, sql, fields, &statement, err);
     if (ok && first)
         *first = sqlite3_column_int64(statement, 0);
+    sqlite3_finalize(statement);
+    return ok;
+}
+
+bool sql_row(Store *store, const char *sql, const Field *fields, Strings *cells, Error *err) {
+    sqlite3_stmt *statement = NULL;
+    bool ok = step_once(store, sql, fields, &statement, err);
+    for (int i = 0; ok && i < sqlite3_data_count(statement); i++) {
+        const char *text = (const char *)sqlite3_column_text(statement, i);
+        strings_add(cells, text ? text : "");
+    }
     sqlite3_finalize(statement);
     return ok;
 }

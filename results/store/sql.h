@@ -23,6 +23,8 @@ Field field_text(const char *column, const char *value);
 bool sql_script(Store *store, const char *sql, Error *err);
 /* Runs one statement with the fields bound in order. `first` may be NULL, or gets its first value. */
 bool sql_run(Store *store, const char *sql, const Field *fields, int64_t *first, Error *err);
+/* Adds the cells of a query's first row, if it has one, as text. NULL becomes "". */
+bool sql_row(Store *store, const char *sql, const Field *fields, Strings *cells, Error *err);
 /* `table` and the columns must be literals. */
 bool sql_insert(Store *store, const char *table, const Field *fields, Error *err);
 /* Commits if `ok`, and otherwise rolls back. Returns whether it committed. */

@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import accuracy, cost, live, recorded, speed
+from bench import accuracy, bisection, cost, live, recorded, speed
 from bench.report import Sheet
 
 BENCHMARKS = {
@@ -14,13 +14,13 @@ BENCHMARKS = {
     "vector": speed.vector_against_portable,
     "quick": speed.quick_suite,
     "replay": recorded.replay,
+    "bisect": bisection.replay,
 }
 # These take long, and run only when named.
 LONG = {
     "record": recorded.record,
     "live": live.verdicts,
     "neighbour": live.beside_a_neighbour,
-    "plain": live.all_of_a_then_b,
 }
 
 names = sys.argv[1:] or list(BENCHMARKS)

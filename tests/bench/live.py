@@ -7,7 +7,7 @@ import sys
 import time
 from collections import Counter
 
-from bench.scenarios import CASE, FIVE_PCT, SLICED, UNCHANGED, report
+from bench.scenarios import CASE, SLICED, UNCHANGED, report
 from support.programs import BIN
 
 COMPARISONS = 10
@@ -91,19 +91,3 @@ def beside_a_neighbour(sheet):
             run_row(sheet, "live, busy neighbour", UNCHANGED)
         finally:
             neighbour.kill()
-
-
-def all_of_a_then_b(sheet):
-    for scenario in UNCHANGED, FIVE_PCT:
-        changes = []
-        for _ in range(COMPARISONS):
-            a, b = (
-                result["metrics"]
-                for result in sheet.tokpace("run", *targets(scenario.planted), "--case", CASE)["results"]
-            )
-            changes.append(
-                100 * max(a[name]["value"] / b[name]["value"] - 1 for name in ("prompt_tps", "gen_tps"))
-            )
-        share = statistics.mean(change > 3 for change in changes)
-        text = f"{share:.0%} slower, {min(changes):+.0f}% to {max(changes):+.0f}%"
-        sheet.add(f"live, A then B: {scenario.name}", text, "", True)

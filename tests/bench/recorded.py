@@ -36,14 +36,20 @@ def record(sheet):
         print(f"wrote {path}")
 
 
-def all_of_a_then_b(sheet, path, seconds=10):
-    """The usual way, from every place in the recording: the mean of each side's `seconds`, and a 3% limit."""
+def whole_requests(path, seconds):
+    """Their prompt and generation times in order, and how many of them take `seconds`."""
     with path.open() as file:
         rows = [row for row in csv.DictReader(file) if row["pairing"] == "alternating"]
     requests = [
         (int(row[f"{side}_prompt_ns"]), int(row[f"{side}_generate_ns"])) for row in rows for side in "ab"
     ]
     count = round(seconds * 1e9 / statistics.mean(map(sum, requests)))
+    return requests, count
+
+
+def all_of_a_then_b(sheet, path, seconds=10):
+    """The usual way, from every place in the recording: the mean of each side's `seconds`, and a 3% limit."""
+    requests, count = whole_requests(path, seconds)
     sums = [list(itertools.accumulate(times, initial=0)) for times in zip(*requests, strict=True)]
     ratios = [
         max((total[at + 2 * count] - total[at + count]) / (total[at + count] - total[at]) for total in sums)

@@ -1,32 +1,39 @@
 /* Replays one scenario, given as options, and prints its tally as JSON. */
 #include <stdio.h>
 
-#include "tests/support/replay.h"
+#include "tests/support/history.h"
 
 typedef struct {
     Scenario scenario;
     const char *pairing;
+    bool bisect;
+    History history;
 } Options;
 
 #define FIELD(name, kind)                                                                                    \
     { #name, "X", kind, offsetof(Options, scenario.name), "", 0, 1e9 }
 
 int main(int argc, char **argv) {
-    static const Option TABLE[] = {FIELD(recording, OPTION_TEXT),
-                                   FIELD(fallback, OPTION_TEXT),
-                                   FIELD(extra_pct, OPTION_REAL),
-                                   FIELD(start_pct, OPTION_REAL),
-                                   FIELD(first_wait_ms, OPTION_REAL),
-                                   FIELD(token_wait_ms, OPTION_REAL),
-                                   FIELD(spinner, OPTION_FLAG),
-                                   FIELD(as_recorded, OPTION_FLAG),
-                                   FIELD(threshold_pct, OPTION_REAL),
-                                   FIELD(budget_s, OPTION_REAL),
-                                   FIELD(load_s, OPTION_REAL),
-                                   FIELD(replays, OPTION_INTEGER),
-                                   FIELD(seed, OPTION_INTEGER),
-                                   {"pairing", "X", OPTION_TEXT, offsetof(Options, pairing)},
-                                   {0}};
+    static const Option TABLE[] = {
+        FIELD(recording, OPTION_TEXT),
+        FIELD(fallback, OPTION_TEXT),
+        FIELD(extra_pct, OPTION_REAL),
+        FIELD(start_pct, OPTION_REAL),
+        FIELD(first_wait_ms, OPTION_REAL),
+        FIELD(token_wait_ms, OPTION_REAL),
+        FIELD(spinner, OPTION_FLAG),
+        FIELD(as_recorded, OPTION_FLAG),
+        FIELD(threshold_pct, OPTION_REAL),
+        FIELD(budget_s, OPTION_REAL),
+        FIELD(load_s, OPTION_REAL),
+        FIELD(replays, OPTION_INTEGER),
+        FIELD(seed, OPTION_INTEGER),
+        {"bisect", "X", OPTION_FLAG, offsetof(Options, bisect)},
+        {"culprits", "X", OPTION_INTEGER, offsetof(Options, history.culprits), "", 0, 85},
+        {"broken_share", "X", OPTION_REAL, offsetof(Options, history.broken_share), "", 0, 1},
+        {"drifts", "X", OPTION_FLAG, offsetof(Options, history.drifts)},
+        {"pairing", "X", OPTION_TEXT, offsetof(Options, pairing)},
+        {0}};
     Options options = {.scenario = {.recording = "", .replays = 2000}};
     Strings operands = {0};
     Error error;
@@ -35,6 +42,12 @@ int main(int argc, char **argv) {
         !pairing_parse(options.pairing, &options.scenario.pairing, &error)) {
         fprintf(stderr, "%s\n", error.message);
         return 2;
+    }
+    if (options.bisect) {
+        Outcomes got = replay_bisections(&options.scenario, &options.history);
+        printf("{\"exact\":%zu,\"covered\":%zu,\"blamed\":%zu,\"drifts\":%zu,\"builds\":%g,\"seconds\":%g}\n",
+               got.exact, got.covered, got.blamed, got.drifts, got.mean_builds, got.mean_s);
+        return 0;
     }
     Tally tally = replay(&options.scenario);
     printf("{");

@@ -118,6 +118,40 @@ TEST(work_done_elsewhere_ends_slicing_whether_the_target_idles_or_spins) {
     assert_true(sim_found("slicing-invalid"));
 }
 
+static Slowness hiccup(size_t side, const Request *request) {
+    return (Slowness){side == HEAD && request->number == 1 ? 6 : 1, 1};
+}
+
+TEST(a_short_spin_on_the_clock_ends_slicing) {
+    Script head = PLAIN;
+    head.first_wait_ms = 30;
+    head.spins_in_waits = true;
+    assert_int_equal(compare(PLAIN, head), VERDICT_SLOWER);
+    assert_near(sim_row(METRIC_TTFT_MS)->slowdown.pct, 15, 1e-6);
+}
+
+TEST(one_hiccup_in_a_short_stage_leaves_slicing_alone) {
+    Script quick = {100, 1, 20};
+    Measurement *measurement = prepare(quick, quick);
+    measurement->spec.gate = METRIC_BIT(METRIC_GEN_TPS);
+    sim.noise = hiccup;
+    assert_int_equal(finish(PAIRING_NONE, USUAL), VERDICT_SAME);
+    sim.noise = NULL;
+    assert_true(measurement->method.pairing == PAIRING_SLICED && measurement->method.spent_s < 20);
+}
+
+TEST(restarting_does_not_blame_a_steady_head_that_is_faster_on_average) {
+    Script erratic = {20000, 200, 20, .request_noise = 0.3}, steady = {20000, 170, 17};
+    prepare(erratic, steady);
+    assert_int_not_equal(finish(PAIRING_RESTARTING, USUAL), VERDICT_SLOWER);
+}
+
+TEST(one_start_cannot_judge_the_load_time) {
+    Script heavy = {30000, 200, 20}, heavier = {40000, 200, 20};
+    prepare(heavy, heavier)->spec.gate = METRIC_BIT(METRIC_LOAD_MS);
+    assert_int_equal(finish(PAIRING_NONE, (Budget){20}), VERDICT_UNSURE);
+}
+
 TEST(what_cannot_be_sliced_alternates_and_cannot_be_forced) {
     Script remote = PLAIN;
     remote.cannot_freeze = true;
@@ -267,11 +301,11 @@ TEST(a_suspension_at_any_moment_spoils_no_pair) {
 TEST(a_calibration_recovers_the_noise_and_its_advice_holds) {
     Script noisy = {100, 200, 20, .start_noise = 0.02, .request_noise = 0.03}, slow = noisy;
     Measurement *measurement = prepare(noisy, noisy);
-    assert_ok(sim_compare((Rules){PAIRING_ALTERNATING, USUAL, .calibration_s = 2000}, &err));
+    assert_ok(sim_compare((Rules){PAIRING_ALTERNATING, USUAL, .fixed_s = 2000}, &err));
     noise_assess(measurement, 2, 120);
     Noise noise = sim_row(METRIC_TTFT_MS)->noise;
     assert_near(noise.request_pct, hypot(2, 3), 0.2);
-    assert_near(noise.pair_pct, M_SQRT2 * hypot(2, 3), 0.3);
+    assert_near(noise.pair_pct, 100 * expm1(M_SQRT2 * hypot(0.02, 0.03)), 0.3);
     assert_near(noise.start_pct, 2, 0.25);
     slow.prompt_ms *= 1 + noise.findable_pct / 100;
     int found = 0, passed = 0;
@@ -286,7 +320,9 @@ TEST(a_calibration_recovers_the_noise_and_its_advice_holds) {
     assert_in_range(passed, 185, 200);
 }
 
-RUN_TESTS(T(a_model_that_is_mapped_from_one_file_needs_memory_once),
+RUN_TESTS(T(a_short_spin_on_the_clock_ends_slicing), T(one_hiccup_in_a_short_stage_leaves_slicing_alone),
+          T(restarting_does_not_blame_a_steady_head_that_is_faster_on_average),
+          T(one_start_cannot_judge_the_load_time), T(a_model_that_is_mapped_from_one_file_needs_memory_once),
           T(every_pairing_gives_the_growth_in_time_whichever_way_the_metric_points),
           T(filling_the_context_is_neither_timed_nor_taken_for_a_wait),
           T(without_streaming_the_whole_request_is_gated), T(a_head_that_stops_early_never_passes),

@@ -49,6 +49,8 @@ TEST(the_bound_holds_over_many_cases) {
 }
 
 TEST(the_bound_holds_when_each_start_draws_one_of_two_speeds) {
+    assert_in_range(false_alarms("pp8", (Script){10, 400, 20, .request_noise = 0.001, .two_speeds = 0.1}, 6),
+                    0, REPLAYS / 100);
     assert_in_range(false_alarms("pp8", (Script){10, 400, 20, .request_noise = 0.001, .two_speeds = 0.1}, 60),
                     0, REPLAYS / 100);
 }

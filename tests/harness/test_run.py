@@ -160,7 +160,12 @@ class Store(ProgramTest):
 
     def test_several_writers_can_make_one_store(self):
         args = "run", driver(), "--case", "pp8,pp9", "--db", "a'; b/r.db", *FEW
-        for process in [self.start("tokpace", *args) for _ in range(6)]:
+        processes = []
+        for number in range(6):
+            # With one cache they would wait for each other.
+            self.env["TOKPACE_CACHE"] = f"{self.folder}/cache{number}"
+            processes.append(self.start("tokpace", *args))
+        for process in processes:
             self.assertEqual((process.communicate()[1], process.returncode), ("", 0))
         self.assertEqual(
             self.query("SELECT count(DISTINCT run_id), count(*) FROM cases", "a'; b/r.db"), [(6, 12)]

@@ -25,6 +25,7 @@ static struct {
     Recorded current;
     size_t request, starts, swap;
     bool may_swap;
+    char *case_name;
 } tape;
 
 static void load(const char *name, Track *sliced, Track *whole) {
@@ -115,7 +116,8 @@ static bool is_sized(Metric metric, double planted_ms) {
            fabs(row->base_cost * row->slowdown.pct / 100 / planted_ms - 1) <= 0.2;
 }
 
-static void replay_once(const Scenario *scenario, const char *name, Tally *tally) {
+Measurement *replay_comparison(const Scenario *scenario, MetricSet gate, size_t fixed_blocks) {
+    const char *name = tape.case_name;
     Case spec;
     assert_ok(case_set_name(&spec, name, &err));
     Script base = {scenario->load_s > 0 ? 1000 * scenario->load_s : 130, tape.usual_ms[0],
@@ -130,6 +132,7 @@ static void replay_once(const Scenario *scenario, const char *name, Tally *tally
     if (scenario->threshold_pct > 0)
         measurement->spec.thresholds.pct =
             (Limits){METRIC_BIT(METRIC_COUNT), {[METRIC_COUNT] = scenario->threshold_pct}};
+    measurement->spec.gate = gate ? gate : measurement->spec.gate;
     double place = rng_unit(&sim.rng);
     tape.whole.at = (size_t)(place * (double)tape.whole.count);
     tape.checks.at = (size_t)(place * (double)tape.checks.count);
@@ -138,7 +141,12 @@ static void replay_once(const Scenario *scenario, const char *name, Tally *tally
     tape.starts = tape.whole.used = tape.sliced.used = 0;
     tape.request = SIZE_MAX;
     Budget budget = {scenario->budget_s > 0 ? scenario->budget_s : 120, scenario->budget_s == 0};
-    assert_ok(sim_compare((Rules){scenario->pairing, budget}, &err));
+    assert_ok(sim_compare((Rules){scenario->pairing, budget, .fixed_blocks = fixed_blocks}, &err));
+    return measurement;
+}
+
+static void replay_once(const Scenario *scenario, Tally *tally) {
+    const Measurement *measurement = replay_comparison(scenario, 0, 0);
     tally->verdicts[run_verdict(&sim.run)]++;
     tally->sliced += measurement->method.pairing == PAIRING_SLICED;
     tally->sized += is_sized(METRIC_TTFT_MS, scenario->first_wait_ms) ||
@@ -146,7 +154,7 @@ static void replay_once(const Scenario *scenario, const char *name, Tally *tally
     tally->most_starts = MAX(tally->most_starts, sim.sides[BASE].starts + sim.sides[HEAD].starts);
 }
 
-Tally replay(const Scenario *scenario) {
+void replay_begin(const Scenario *scenario) {
     memset(&tape, 0, sizeof tape);
     Track unused = {0};
     load(scenario->recording, &tape.sliced, &tape.checks);
@@ -157,23 +165,31 @@ Tally replay(const Scenario *scenario) {
             scenario->recording);
     tape.may_swap = !scenario->as_recorded;
     const char *after_dot = scenario->recording + strcspn(scenario->recording, ".") + 1;
-    char *name = xstrndup(after_dot, strcspn(after_dot, "."));
+    tape.case_name = xstrndup(after_dot, strcspn(after_dot, "."));
     sim.rng = (Rng){(uint64_t)scenario->seed};
     sim.noise = recorded_noise;
+}
+
+void replay_end(void) {
+    sim.noise = NULL;
+    free(tape.case_name);
+    free(tape.whole.pairs);
+    free(tape.sliced.pairs);
+    free(tape.checks.pairs);
+}
+
+Tally replay(const Scenario *scenario) {
+    replay_begin(scenario);
     size_t count = (size_t)scenario->replays;
     double *seconds = xcalloc(count, sizeof *seconds);
     Tally tally = {0};
     for (size_t i = 0; i < count; i++) {
-        replay_once(scenario, name, &tally);
+        replay_once(scenario, &tally);
         seconds[i] = ns_to_s(sim.now_ns);
     }
     tally.median_s = quantile_of(seconds, count, 0.5);
     tally.longest_s = seconds[count - 1];
-    sim.noise = NULL;
     free(seconds);
-    free(name);
-    free(tape.whole.pairs);
-    free(tape.sliced.pairs);
-    free(tape.checks.pairs);
+    replay_end();
     return tally;
 }

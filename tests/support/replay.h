@@ -28,3 +28,8 @@ typedef struct {
 } Tally;
 
 Tally replay(const Scenario *scenario);
+
+/* The same in parts, for many different comparisons on one recording. A `gate` of 0 is the usual one. */
+void replay_begin(const Scenario *scenario);
+Measurement *replay_comparison(const Scenario *scenario, MetricSet gate, size_t fixed_blocks);
+void replay_end(void);

@@ -21,6 +21,7 @@ typedef struct {
 
 Simulation sim;
 static Simulated targets[2];
+static int64_t freezes;
 
 static int64_t due_ns(const Simulated *self) {
     return self->frozen || !self->next.kind ? INT64_MAX
@@ -38,6 +39,11 @@ static void catch_up(Simulated *self) {
 
 static int64_t fake_now(__attribute__((unused)) Clock *clock) {
     return sim.now_ns;
+}
+
+/* A real harness uses about this much for each turn, tokens included. */
+static int64_t fake_own_cpu(__attribute__((unused)) Clock *clock) {
+    return 130000 * freezes;
 }
 
 static bool fake_wait(Clock *clock, struct pollfd *fds, __attribute__((unused)) size_t count,
@@ -136,6 +142,7 @@ static void sim_freeze(Target *target, __attribute__((unused)) bool settle) {
     Simulated *self = (Simulated *)target;
     catch_up(self);
     self->frozen = true;
+    freezes++;
     self->failed |= self->script.fault == FAILS_WHEN_THAWED ||
                     (self->script.fault == FAILS_WHEN_SLICED && sim.sides[self - targets].sliced);
 }
@@ -162,7 +169,7 @@ static const TargetKind KINDS[] = {
     {"remote", NULL, sim_start, sim_submit, sim_descriptors, sim_transfer, sim_next_event, sim_stop}};
 
 Measurement *sim_prepare(const char *names, const Script *scripts, size_t count) {
-    static Clock clock = {fake_now, fake_wait};
+    static Clock clock = {fake_now, fake_wait, fake_own_cpu};
     static Prompts prompts;
     if (!prompts.openers.count)
         prompts_init(&prompts);

@@ -1,0 +1,112 @@
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/interrupt.h"
+#include "harness/cli/bisector.h"
+#include "harness/cli/commands.h"
+
+typedef struct {
+    JobOptions job;
+    const char *target, *dependency;
+    bool fresh;
+} Options;
+
+static const Option OWN[] = {
+    {"target", "NAME", OPTION_TEXT, offsetof(Options, target), TARGET_HELP, 0, 0},
+    {"dependency", "REPO", OPTION_TEXT, offsetof(Options, dependency),
+     "go on into this repository if a commit bumps it; needs --pin", 0, 0},
+    {"fresh", NULL, OPTION_FLAG, offsetof(Options, fresh), "do not resume an interrupted bisection", 0, 0},
+    {0},
+};
+
+/* Everything that would make stored steps the answers to something else. */
+static Hash question_of(const Job *job, const Options *options, const TargetSpec *target, const Line *line) {
+    char *identity = duel_identity(job, target);
+    Buf text = {0};
+    buf_printf(&text, "%s\n%s\n%s\n%s\n%s\n%s\n%s\n%s\n%g %d", identity, line->ids.items[0],
+               line->ids.items[line->ids.count - 1], job->project.ini.text ? job->project.ini.text : "",
+               job->run.suite_text, job->run.host.cpu, options->dependency ? options->dependency : "",
+               options->job.pin ? options->job.pin : "", job->settings.budget_s, job->pairing);
+    for (const Case *spec = job->suite.cases; spec < job->suite.cases + job->suite.case_count; spec++)
+        for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+            buf_printf(&text, "\n%s %g %g", spec->name, thresholds_pct(&spec->thresholds, metric, 0),
+                       thresholds_floor_pct(&spec->thresholds, metric, 1));
+    Hash hash = hash_bytes(text.data, text.length);
+    buf_release(&text);
+    free(identity);
+    return hash;
+}
+
+static bool check_options(const Options *options, Error *err) {
+    if (!options->dependency != !options->job.pin)
+        return FAIL(err, "--dependency and --pin go together");
+    return !options->job.pin || strstr(options->job.pin, "{rev}") ||
+           FAIL(err, "the --pin command has no {rev}");
+}
+
+static bool finish(Bisector *bisector, Call *call) {
+    Buf json = {0};
+    report_bisection(report_format("json", &call->error), &bisector->bisection, &json);
+    bool ok = journal_close(&bisector->journal, json.data, &call->error);
+    buf_release(&json);
+    if (ok)
+        report_bisection(bisector->job->format, &bisector->bisection, &call->output);
+    return ok;
+}
+
+static int run(Call *call) {
+    const Options *options = call->options;
+    const char *good = call->operands.items[0], *bad = call->operands.items[1];
+    Error *err = &call->error;
+    Job job;
+    TargetSpecs target = {0};
+    Line line = {0};
+    Bisector bisector = {.job = &job,
+                         .dependency = options->dependency,
+                         .bisection = {.good = xstrdup(good), .bad = xstrdup(bad)}};
+    bool ok = job_read(&job, "bisect", RUN_COMPARISON, &options->job, "gate", err) &&
+              check_options(options, err) && duel_read_target(&job, options->target, &target, err) &&
+              line_between(&line, target.items, &job.project, good, bad, err) &&
+              (line.ids.count > 1 || FAIL(err, "'%s' and '%s' are the same version", good, bad)) &&
+              job_open(&job, err) &&
+              journal_open(&bisector.journal, &job.store, question_of(&job, options, target.items, &line).hex,
+                           &bisector.bisection, job.run.id, options->fresh, err);
+    bisector.target = target.items;
+    int64_t began_ns = clock_now_ns();
+    ok = ok && bisector_run(&bisector, &line, err);
+    bisector.bisection.elapsed_s = ns_to_s(clock_now_ns() - began_ns);
+    if (!ok && interrupt_pending())
+        error_append(err, "\nThe same command goes on from here.");
+    ok = ok && finish(&bisector, call);
+    int status = !ok                                                  ? STATUS_ERROR
+                 : bisector.bisection.culprit_count                   ? STATUS_REGRESSION
+                 : bisector.bisection.whole.verdict == VERDICT_UNSURE ? STATUS_UNSURE
+                                                                      : STATUS_OK;
+    bisector_release(&bisector);
+    line_release(&line);
+    target_specs_release(&target);
+    job_release(&job);
+    return status;
+}
+
+const Command BISECT_COMMAND = {
+    .name = "bisect",
+    .summary = "find the commit or release that made it slower",
+    .operands = "GOOD BAD",
+    .min_operands = 2,
+    .max_operands = 2,
+    .description =
+        "Confirms that BAD is slower than GOOD on a suite ('gate' by default), and follows the row that\n"
+        "shows it best through the versions between them, into merges and submodules. It builds in a\n"
+        "checkout of its own. If it is interrupted, the same command resumes it.\n\n"
+        "Exit status: 0 no regression, 1 a commit or range is named, 2 error, 3 unsure.",
+    .example = "  tokpace bisect v1.2 main",
+    .options = (const OptionGroup[]){{OWN, 0},
+                                     {SETTINGS_OPTIONS, offsetof(Options, job.settings)},
+                                     {COMPARISON_OPTIONS, offsetof(Options, job.settings)},
+                                     {JOB_OPTIONS, offsetof(Options, job)},
+                                     {0}},
+    .defaults = &(const Options){.job = JOB_DEFAULTS},
+    .options_size = sizeof(Options),
+    .run = run,
+};

@@ -1,0 +1,73 @@
+#include "common/base/alloc.h"
+#include "harness/cli/commands.h"
+#include "harness/cli/duel.h"
+
+/* As `git bisect run` reads them. Any other status under 128 would mean "bad". */
+enum { GIT_GOOD = 0, GIT_BAD = 1, GIT_SKIP = 125, GIT_ABORT = 128 };
+
+typedef struct {
+    JobOptions job;
+    const char *target;
+} Options;
+
+static const Option OWN[] = {
+    {"target", "NAME", OPTION_TEXT, offsetof(Options, target), TARGET_HELP, 0, 0},
+    {0},
+};
+
+static int judge(Job *job, const TargetSpec *target, const char *good, Call *call) {
+    Error *err = &call->error;
+    const char *folder = job->project.folder;
+    char *base = git_resolve(folder, good), *head = git_commit_of(folder, "BISECT_HEAD");
+    head = head ? head : git_commit_of(folder, "HEAD");
+    Duel duel = {{base, head}, {good, "HEAD"}, job->suite.cases, job->suite.case_count, {0}};
+    Step step;
+    bool ok = ((base && head) || FAIL(err, "unknown revision '%s'", base ? "HEAD" : good)) &&
+              job_open(job, err) && duel_run(job, target, &duel, &step, err) &&
+              step.outcome != STEP_BASE_BROKEN;
+    free(head);
+    free(base);
+    if (!ok)
+        return STATUS_ERROR;
+    if (step.outcome == STEP_HEAD_BROKEN) {
+        progress_notice(&PROGRESS_STDERR, "Skipping: %s", err->message);
+        return GIT_SKIP;
+    }
+    report_run(job->format, &(Report){&job->run, job->store.path, NULL}, &call->output);
+    return step.verdict == VERDICT_SLOWER ? GIT_BAD : step.verdict == VERDICT_UNSURE ? GIT_SKIP : GIT_GOOD;
+}
+
+static int run(Call *call) {
+    const Options *options = call->options;
+    Job job;
+    TargetSpecs target = {0};
+    bool ok = job_read(&job, "bisect-step", RUN_COMPARISON, &options->job, "gate", &call->error) &&
+              duel_read_target(&job, options->target, &target, &call->error);
+    int status = ok ? judge(&job, target.items, call->operands.items[0], call) : STATUS_ERROR;
+    target_specs_release(&target);
+    job_release(&job);
+    return status;
+}
+
+const Command BISECT_STEP_COMMAND = {
+    .name = "bisect-step",
+    .summary = "judge the current commit for 'git bisect run'",
+    .operands = "GOOD",
+    .min_operands = 1,
+    .max_operands = 1,
+    .description =
+        "Compares the commit that git has checked out with GOOD. 'tokpace bisect' needs fewer measurements,\n"
+        "and can recover from a wrong one.\n\n"
+        "Exit status: 0 good, 1 bad, 125 skip (it does not build or run, or the verdict is unsure), and\n"
+        "128 for any other error, which stops git.",
+    .example = "  git bisect run tokpace bisect-step v1.2 --case tg128",
+    .options = (const OptionGroup[]){{OWN, 0},
+                                     {SETTINGS_OPTIONS, offsetof(Options, job.settings)},
+                                     {COMPARISON_OPTIONS, offsetof(Options, job.settings)},
+                                     {JOB_OPTIONS, offsetof(Options, job)},
+                                     {0}},
+    .defaults = &(const Options){.job = JOB_DEFAULTS},
+    .options_size = sizeof(Options),
+    .run = run,
+    .error_status = GIT_ABORT,
+};

@@ -1,0 +1,22 @@
+/* Runs a bisection: asks the search's questions of real builds, keeps the journal, and goes into merges,
+ * submodules and the dependency. */
+#pragma once
+
+#include "harness/cli/duel.h"
+#include "results/store/journal.h"
+
+/* Set the first three fields, open the journal, and zero the rest. */
+typedef struct {
+    Job *job;
+    const TargetSpec *target;
+    const char *dependency; /* a repository, or NULL */
+    Journal journal;
+    Bisection bisection;
+    Case focus; /* with the one metric that is followed as its gate */
+    const Line *line;
+    Strings sound; /* the versions that have been measured */
+} Bisector;
+
+/* Fills in the bisection. The line has at least two versions. */
+bool bisector_run(Bisector *bisector, const Line *line, Error *err);
+void bisector_release(Bisector *bisector);

@@ -1,0 +1,52 @@
+#include "harness/cli/duel.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/interrupt.h"
+#include "common/base/text.h"
+#include "harness/versions/search.h"
+
+bool duel_read_target(const Job *job, const char *text, TargetSpecs *target, Error *err) {
+    if (text && text_after(text, "driver:"))
+        return FAIL(err,
+                    "--target needs a target that can be built; give the command a name in " PROJECT_FILE);
+    return target_specs_add_unversioned(target, text, &job->project, err) &&
+           (target->count == 1 ||
+            FAIL(err, "--target sweeps to %zu targets, and must be one", target->count));
+}
+
+bool duel_run(Job *job, const TargetSpec *target, const Duel *duel, Step *step, Error *err) {
+    job_next_run(job);
+    for (size_t side = BASE; side <= HEAD; side++)
+        target_specs_add_version(&job->specs, target, duel->versions[side], duel->labels[side]);
+    size_t builds = job->builder.builds;
+    double build_s = job->builder.build_s;
+    job->builder.broken = false;
+    bool ok = job_start_run(job, err) && job_compare(job, duel->cases, duel->case_count, duel->rules, err);
+    bool broken = !ok && !interrupt_pending() &&
+                  (job->builder.broken || job->sides[BASE].failed || job->sides[HEAD].failed);
+    bool head = job->builder.broken ? job->prepared == 2 : job->sides[HEAD].failed;
+    ok = job_end_run(job, ok, err);
+    *step = (Step){.builds = job->builder.builds - builds, .build_s = job->builder.build_s - build_s};
+    if (ok)
+        step_from_run(step, &job->run);
+    if (broken) {
+        step->outcome = head ? STEP_HEAD_BROKEN : STEP_BASE_BROKEN;
+        snprintf(step->failure, sizeof step->failure, "%.*s", (int)strcspn(err->message, "\n"), err->message);
+    }
+    return ok || broken;
+}
+
+char *duel_identity(const Job *job, const TargetSpec *target) {
+    const char *models[] = {job->options->settings.model,
+                            target->definition ? target->definition->model : NULL,
+                            job->project.defaults.model, ""};
+    size_t first = 0;
+    while (!models[first])
+        first++;
+    /* A model's folder differs from one machine to the next. */
+    const char *name = strrchr(models[first], '/');
+    return xprintf("%s\n%s", target->label, name && name[1] ? name + 1 : models[first]);
+}

@@ -1,0 +1,23 @@
+/* One run of a command that compares many pairs of versions of one target. */
+#pragma once
+
+#include "harness/cli/job.h"
+#include "harness/versions/line.h"
+
+typedef struct {
+    const char *versions[2], *labels[2];
+    const Case *cases;
+    size_t case_count;
+    Rules rules; /* as for job_compare */
+} Duel;
+
+/* --target, for the commands that have it. */
+#define TARGET_HELP "NAME[,key=value...] (default: the first in " PROJECT_FILE ", or the engine)"
+
+/* Reads it into `target`, which gets exactly one spec. `text` may be NULL. */
+bool duel_read_target(const Job *job, const char *text, TargetSpecs *target, Error *err);
+/* Begins the job's next run, and leaves it there, ended. A version that does not build, crashes or hangs is
+ * the step's outcome, with `err` set too; false is for an error of ours. */
+bool duel_run(Job *job, const TargetSpec *target, const Duel *duel, Step *step, Error *err);
+/* What tells one target and model from another, to be freed. */
+char *duel_identity(const Job *job, const TargetSpec *target);

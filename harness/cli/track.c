@@ -1,0 +1,239 @@
+#include <math.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "harness/cli/commands.h"
+#include "harness/cli/duel.h"
+#include "results/stats/summary.h"
+#include "results/store/tracked.h"
+
+#define DEFAULT_TIME_S 20.0
+/* The error of the link between two references is in every later ratio, so it is measured for longer. */
+#define LINK_TIME_FACTOR 4
+
+typedef struct {
+    JobOptions job;
+    const char *target, *reference;
+    int64_t every;
+    bool tags;
+    double time_s;
+} Options;
+
+static const Option OWN[] = {
+    {"target", "NAME", OPTION_TEXT, offsetof(Options, target), TARGET_HELP, 0, 0},
+    {"reference", "REV", OPTION_TEXT, offsetof(Options, reference),
+     "measure beside this (default: the last one used, or the range's start)", 0, 0},
+    {"every", "N", OPTION_INTEGER, offsetof(Options, every), "only every Nth version, and the last", 1, 1e9},
+    {"tags", NULL, OPTION_FLAG, offsetof(Options, tags), "only tagged commits", 0, 0},
+    {"time", "TIME", OPTION_SECONDS, offsetof(Options, time_s), "how long to measure each case (20s)", 1e-3,
+     1e6},
+    {0},
+};
+
+typedef struct {
+    Job job;
+    TargetSpecs target;
+    Line line;
+    Strings versions, series; /* the latter for each case */
+    char *reference;
+    double time_s;
+    Track track;
+} Tracker;
+
+/* FIRST..LAST, where either may be left out, or one version. */
+static bool read_range(Tracker *tracker, const char *range, Error *err) {
+    const char *dots = strstr(range, ".."), *last = dots ? dots + 2 : range;
+    char *first = xstrndup(range, dots ? (size_t)(dots - range) : strlen(range));
+    bool ok = line_between(&tracker->line, tracker->target.items, &tracker->job.project,
+                           *first ? first : NULL, *last ? last : NULL, err);
+    free(first);
+    return ok;
+}
+
+static bool choose_versions(Tracker *tracker, const Options *options, Error *err) {
+    const Line *line = &tracker->line;
+    Strings tagged = {0}, later = {0}, candidates = {0};
+    bool by_tag = options->tags && line->repository;
+    if (by_tag) {
+        /* A release is often tagged on a branch that was merged back. */
+        char *range = xprintf("%s..%s", line->ids.items[0], line->ids.items[line->ids.count - 1]);
+        git_lines(line->repository, GIT_WORDS("rev-list", "--no-walk", "--tags"), &tagged);
+        strings_add(&later, line->ids.items[0]);
+        git_lines(line->repository, GIT_WORDS("rev-list", "--reverse", "--date-order", range, "--"), &later);
+        free(range);
+    }
+    const Strings *all = by_tag ? &later : &line->ids;
+    for (size_t i = 0; i < all->count; i++)
+        if (!by_tag || strings_contain(&tagged, all->items[i]))
+            strings_add(&candidates, all->items[i]);
+    strings_release(&later);
+    for (size_t i = 0; i < candidates.count; i++)
+        if (i % (size_t)MAX(options->every, 1) == 0 || i + 1 == candidates.count)
+            strings_add(&tracker->versions, candidates.items[i]);
+    strings_release(&candidates);
+    strings_release(&tagged);
+    return tracker->versions.count || FAIL(err, "no commit in that range has a tag");
+}
+
+static void name_series(Tracker *tracker) {
+    const Suite *suite = &tracker->job.suite;
+    char *identity = duel_identity(&tracker->job, tracker->target.items);
+    for (size_t i = 0; i < suite->case_count; i++) {
+        Buf text = {0};
+        buf_puts(&text, identity);
+        json_emit(&text, case_params(&suite->cases[i]));
+        strings_adopt(&tracker->series, xprintf("%.16s", hash_bytes(text.data, text.length).hex));
+        buf_release(&text);
+    }
+    free(identity);
+}
+
+static bool store_case(Tracker *tracker, size_t index, const Measurement *measurement, const char *reference,
+                       const char *version, Error *err) {
+    Store *store = &tracker->job.store;
+    Track *track = &tracker->track;
+    const char *series = tracker->series.items[index];
+    size_t first = track->point_count;
+    bool founds = text_equal(reference, version);
+    for (const Row *row = measurement->rows; row < measurement->rows + measurement->row_count; row++) {
+        double factor = 1, levels[2];
+        if (!founds && !tracked_ratio(store, series, reference, row->metric, &factor, err))
+            return false;
+        Slowdown slowdown = founds ? (Slowdown){0} : row->slowdown;
+        summary_levels(measurement, row, levels);
+        if (row->pairs && !isnan(factor))
+            *PUSH(track->points, track->point_count) = (TrackPoint){version,
+                                                                    tracker->job.suite.cases[index].name,
+                                                                    row->metric,
+                                                                    levels[HEAD],
+                                                                    factor * (1 + slowdown.pct / 100),
+                                                                    factor * (1 + slowdown.low / 100),
+                                                                    factor * (1 + slowdown.high / 100)};
+    }
+    return first == track->point_count || tracked_add(store, series, reference, tracker->job.run.id,
+                                                      track->points + first, track->point_count - first, err);
+}
+
+/* Measures the cases from `first` to `end` that are not stored yet. */
+static bool measure(Tracker *tracker, const char *reference, const char *version, size_t first, size_t end,
+                    double time_s, Error *err) {
+    Job *job = &tracker->job;
+    Case *cases = xcalloc(end, sizeof *cases);
+    size_t *indices = xcalloc(end, sizeof *indices), count = 0;
+    bool ok = true;
+    for (size_t i = first; ok && i < end; i++) {
+        bool stored = false;
+        ok = tracked_has(&job->store, tracker->series.items[i], version, &stored, err);
+        cases[count] = job->suite.cases[indices[count] = i];
+        count += !stored;
+    }
+    int digits = tracker->line.repository ? 10 : 200;
+    char *labels[] = {xprintf("%.*s", digits, reference), xprintf("%.*s", digits, version)};
+    Step step = {0};
+    if (ok && count) {
+        progress_notice(&PROGRESS_STDERR, "Measuring %s beside %s", labels[HEAD], labels[BASE]);
+        Duel duel = {{reference, version}, {labels[BASE], labels[HEAD]}, cases, count, {.fixed_s = time_s}};
+        bool is_reference = text_equal(version, tracker->reference);
+        ok = duel_run(job, tracker->target.items, &duel, &step, err) &&
+             (step.outcome == STEP_MEASURED || (step.outcome == STEP_HEAD_BROKEN && !is_reference) ||
+              FAIL_IN(err, "the reference"));
+    }
+    if (ok && step.outcome == STEP_HEAD_BROKEN)
+        strings_adopt(&tracker->track.skipped, xprintf("%s: %s", labels[HEAD], step.failure));
+    for (size_t i = 0; ok && step.outcome == STEP_MEASURED && i < count; i++)
+        ok = store_case(tracker, indices[i], &job->run.measurements[i], reference, version, err);
+    free(labels[BASE]);
+    free(labels[HEAD]);
+    free(indices);
+    free(cases);
+    return ok;
+}
+
+static bool choose_reference(Tracker *tracker, const char *asked, Error *err) {
+    Line one = {0};
+    bool ok =
+        asked ? line_between(&one, tracker->target.items, &tracker->job.project, asked, asked, err)
+              : tracked_reference(&tracker->job.store, tracker->series.items[0], &tracker->reference, err);
+    if (ok && !tracker->reference)
+        tracker->reference = xstrdup(asked ? one.ids.items[0] : tracker->versions.items[0]);
+    line_release(&one);
+    tracker->track.reference = tracker->reference;
+    return ok;
+}
+
+/* A reference is a point of the series like any other. A new one is measured beside the last, or starts the
+ * series. */
+static bool link_reference(Tracker *tracker, Error *err) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < tracker->series.count; i++) {
+        char *last = NULL;
+        ok = tracked_reference(&tracker->job.store, tracker->series.items[i], &last, err) &&
+             measure(tracker, last ? last : tracker->reference, tracker->reference, i, i + 1,
+                     tracker->time_s * (last ? LINK_TIME_FACTOR : 1), err);
+        free(last);
+    }
+    return ok;
+}
+
+static bool measure_all(Tracker *tracker, Error *err) {
+    Track *track = &tracker->track;
+    bool ok = link_reference(tracker, err), linked = track->point_count > 0;
+    for (size_t i = 0; ok && i < tracker->versions.count; i++) {
+        const char *version = tracker->versions.items[i];
+        size_t before = track->point_count + track->skipped.count;
+        ok = measure(tracker, tracker->reference, version, 0, tracker->series.count, tracker->time_s, err);
+        track->already_stored += ok && before == track->point_count + track->skipped.count &&
+                                 !(linked && text_equal(version, tracker->reference));
+    }
+    return ok;
+}
+
+static int run(Call *call) {
+    const Options *options = call->options;
+    Error *err = &call->error;
+    Tracker tracker = {.time_s = options->time_s > 0 ? options->time_s : DEFAULT_TIME_S};
+    Job *job = &tracker.job;
+    bool ok = job_read(job, "track", RUN_COMPARISON, &options->job, "gate", err) &&
+              duel_read_target(job, options->target, &tracker.target, err) &&
+              read_range(&tracker, call->operands.items[0], err) && choose_versions(&tracker, options, err) &&
+              job_open(job, err);
+    if (ok)
+        name_series(&tracker);
+    if (options->time_s == 0 && job->settings.budget_s > 0)
+        tracker.time_s = fmin(tracker.time_s, job->settings.budget_s);
+    ok = ok && choose_reference(&tracker, options->reference, err) && measure_all(&tracker, err);
+    if (ok || tracker.track.point_count)
+        report_track(job->format, &tracker.track, ok ? NULL : err->message, &call->output);
+    free(tracker.track.points);
+    free(tracker.reference);
+    strings_release(&tracker.track.skipped);
+    strings_release(&tracker.series);
+    strings_release(&tracker.versions);
+    line_release(&tracker.line);
+    target_specs_release(&tracker.target);
+    job_release(job);
+    return status_of(ok);
+}
+
+const Command TRACK_COMMAND = {
+    .name = "track",
+    .summary = "measure versions beside a reference build, to fill the history",
+    .operands = "RANGE",
+    .min_operands = 1,
+    .max_operands = 1,
+    .description =
+        "RANGE is FIRST..LAST with both ends, of which either may be left out, or one version. Each is "
+        "stored\n"
+        "with its figures and its ratio to the reference, which stays comparable when the machine changes.\n"
+        "What is stored already is skipped.",
+    .example = "  tokpace track v1.0..main --every 10",
+    .options = (const OptionGroup[]){{OWN, 0},
+                                     {SETTINGS_OPTIONS, offsetof(Options, job.settings)},
+                                     {COMPARISON_OPTIONS, offsetof(Options, job.settings)},
+                                     {JOB_OPTIONS, offsetof(Options, job)},
+                                     {0}},
+    .defaults = &(const Options){.job = JOB_DEFAULTS},
+    .options_size = sizeof(Options),
+    .run = run,
+};

@@ -1,0 +1,121 @@
+#include "harness/versions/build_cache.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/base/alloc.h"
+#include "common/base/child.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/hash.h"
+
+typedef struct {
+    char *folder;
+    int64_t bytes, used_ns; /* both 0 if it is not whole */
+} Entry;
+
+static char *hashed_folder(const char *parent, const char *identity) {
+    char *name = xprintf("%s/%.20s", parent, hash_bytes(identity, strlen(identity)).hex),
+         *relative = path_in_cache(name);
+    char *folder = path_absolute(relative);
+    free(relative);
+    free(name);
+    return folder;
+}
+
+char *build_cache_folder(const char *identity) {
+    return hashed_folder("builds", identity);
+}
+
+char *build_cache_checkout(const char *source) {
+    return hashed_folder("checkouts", source);
+}
+
+bool build_cache_claim(const char *folder) {
+    char *stamp = path_join(folder, BUILD_STAMP);
+    bool whole = utimensat(AT_FDCWD, stamp, NULL, 0) == 0;
+    free(stamp);
+    return whole;
+}
+
+/* Some package managers make their folders read-only. */
+static bool remove_folder(const char *folder) {
+    Buf command = {0}, output = {0};
+    buf_puts(&command, "gone=");
+    shell_quote(&command, folder);
+    buf_puts(&command, "; rm -f \"$gone/" BUILD_STAMP
+                       "\"; rm -rf \"$gone\" || { chmod -R u+w \"$gone\" && rm -rf \"$gone\"; }");
+    bool ok = child_capture(command.data, NULL, &output);
+    buf_release(&output);
+    buf_release(&command);
+    return ok;
+}
+
+static int latest_first(const void *a, const void *b) {
+    int64_t first = ((const Entry *)a)->used_ns, second = ((const Entry *)b)->used_ns;
+    return (first < second) - (first > second);
+}
+
+static Entry *list_entries(size_t *count) {
+    char *relative = path_in_cache("builds"), *parent = path_absolute(relative);
+    Strings names = {0};
+    file_list(parent, &names);
+    Entry *entries = xcalloc(*count = names.count, sizeof *entries);
+    for (size_t i = 0; i < names.count; i++) {
+        entries[i].folder = path_join(parent, names.items[i]);
+        char *stamp = path_join(entries[i].folder, BUILD_STAMP);
+        struct stat status;
+        Buf size = {0};
+        Error ignored;
+        if (stat(stamp, &status) == 0 && file_read(stamp, 4096, &size, &ignored)) {
+            entries[i].bytes = 1024 * strtoll(buf_text(&size), NULL, 10);
+            entries[i].used_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
+        }
+        buf_release(&size);
+        free(stamp);
+    }
+    qsort(entries, *count, sizeof *entries, latest_first);
+    strings_release(&names);
+    free(parent);
+    free(relative);
+    return entries;
+}
+
+void build_cache_trim(int64_t limit_bytes, const Strings *kept) {
+    size_t count = 0;
+    Entry *entries = list_entries(&count);
+    int64_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        bytes += entries[i].bytes;
+        if ((bytes > limit_bytes || !entries[i].used_ns) && !strings_contain(kept, entries[i].folder))
+            remove_folder(entries[i].folder);
+        free(entries[i].folder);
+    }
+    free(entries);
+}
+
+CacheUse build_cache_use(void) {
+    size_t count = 0;
+    Entry *entries = list_entries(&count);
+    CacheUse use = {0};
+    for (size_t i = 0; i < count; i++) {
+        use.count += entries[i].used_ns != 0;
+        use.bytes += entries[i].bytes;
+        free(entries[i].folder);
+    }
+    free(entries);
+    return use;
+}
+
+bool build_cache_clear(Error *err) {
+    static const char *const PARTS[] = {"builds", "checkouts"};
+    build_cache_trim(0, &(Strings){0});
+    bool ok = true;
+    for (size_t i = 0; ok && i < COUNT_OF(PARTS); i++) {
+        char *folder = path_in_cache(PARTS[i]);
+        ok = remove_folder(folder) || FAIL(err, "cannot remove %s", folder);
+        free(folder);
+    }
+    return ok;
+}

@@ -1,0 +1,108 @@
+#include "results/store/journal.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/base/text.h"
+#include "results/store/sql.h"
+
+static const char *const BROKEN_SIDES[] = {[STEP_BASE_BROKEN] = "base", [STEP_HEAD_BROKEN] = "head"};
+
+bool journal_open(Journal *journal, Store *store, const char *question, const Bisection *bisection,
+                  const char *new_id, bool fresh, Error *err) {
+    *journal = (Journal){.store = store};
+    Strings earlier = {0};
+    bool ok =
+        fresh || sql_row(store, "SELECT id, finished FROM bisections WHERE question = ? ORDER BY rowid DESC",
+                         (const Field[]){field_text("question", question), {0}}, &earlier, err);
+    bool resumes = earlier.count && !*earlier.items[1];
+    snprintf(journal->id, sizeof journal->id, "%s", resumes ? earlier.items[0] : new_id);
+    strings_release(&earlier);
+    Timestamp now = clock_timestamp();
+    const Field fields[] = {field_text("id", journal->id),       field_text("question", question),
+                            field_text("good", bisection->good), field_text("bad", bisection->bad),
+                            field_text("started", now.text),     {0}};
+    return ok && (resumes || sql_insert(store, "bisections", fields, err));
+}
+
+static double real_or(const char *text, double otherwise) {
+    return *text ? strtod(text, NULL) : otherwise;
+}
+
+static void read_step(char **cell, Step *step) {
+    *step = (Step){.outcome = !*cell[0]                     ? STEP_MEASURED
+                              : text_equal(cell[0], "base") ? STEP_BASE_BROKEN
+                                                            : STEP_HEAD_BROKEN,
+                   .slowdown = {real_or(cell[5], NAN), real_or(cell[6], -100), real_or(cell[7], INFINITY)},
+                   .spread = real_or(cell[8], INFINITY),
+                   .blocks = (size_t)real_or(cell[9], 0),
+                   .builds = (size_t)real_or(cell[10], 0),
+                   .build_s = real_or(cell[11], 0),
+                   .measure_s = real_or(cell[12], 0)};
+    snprintf(step->failure, sizeof step->failure, "%s", cell[1]);
+    while (step->verdict < VERDICT_SLOWER && !text_equal(verdict_name(step->verdict), cell[2]))
+        step->verdict++;
+    snprintf(step->case_name, sizeof step->case_name, "%s", cell[3]);
+    Error ignored;
+    if (!metric_parse(cell[4], &step->metric, &ignored))
+        step->metric = METRIC_E2E_MS;
+}
+
+bool journal_recall(Journal *journal, StepKey key, Step *step, bool *found, Error *err) {
+    Strings cells = {0};
+    const Field fields[] = {field_text("id", journal->id),    field_size("no", journal->steps),
+                            field_text("base", key.base),     field_text("head", key.head),
+                            field_size("blocks", key.blocks), {0}};
+    bool ok = sql_row(journal->store,
+                      "SELECT broken, failure, verdict, case_name, metric, slowdown_pct, low, high, spread, "
+                      "blocks, builds, build_s, measure_s "
+                      "FROM bisection_steps WHERE bisection_id = ? AND step_no = ? AND base = ? AND head = ? "
+                      "AND asked_blocks = ?",
+                      fields, &cells, err);
+    *found = cells.count > 0;
+    if (*found)
+        read_step(cells.items, step);
+    journal->steps += *found;
+    strings_release(&cells);
+    return ok;
+}
+
+bool journal_add(Journal *journal, StepKey key, const Step *step, const char *run_id, Error *err) {
+    const Field place[] = {
+        field_text("bisection_id", journal->id), field_size("step_no", journal->steps++), {0}};
+    const Field fields[] = {place[0],
+                            place[1],
+                            field_text("run_id", run_id),
+                            field_text("base", key.base),
+                            field_text("head", key.head),
+                            field_size("asked_blocks", key.blocks),
+                            field_text("broken", BROKEN_SIDES[step->outcome]),
+                            field_text("failure", *step->failure ? step->failure : NULL),
+                            field_text("verdict", verdict_name(step->verdict)),
+                            field_text("case_name", step->case_name),
+                            field_text("metric", METRICS[step->metric].name),
+                            field_real("slowdown_pct", step->slowdown.pct),
+                            field_real("low", step->slowdown.low),
+                            field_real("high", step->slowdown.high),
+                            field_real("spread", step->spread),
+                            field_size("blocks", step->blocks),
+                            field_size("builds", step->builds),
+                            field_real("build_s", step->build_s),
+                            field_real("measure_s", step->measure_s),
+                            {0}};
+    Store *store = journal->store;
+    bool ok = sql_script(store, "BEGIN IMMEDIATE", err) &&
+              sql_run(store, "DELETE FROM bisection_steps WHERE bisection_id = ? AND step_no >= ?", place,
+                      NULL, err) &&
+              sql_insert(store, "bisection_steps", fields, err);
+    return sql_end(store, ok, err);
+}
+
+bool journal_close(Journal *journal, const char *result, Error *err) {
+    Timestamp now = clock_timestamp();
+    const Field fields[] = {
+        field_text("finished", now.text), field_text("result", result), field_text("id", journal->id), {0}};
+    return sql_run(journal->store, "UPDATE bisections SET finished = ?, result = ? WHERE id = ?", fields,
+                   NULL, err);
+}

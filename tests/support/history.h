@@ -1,0 +1,20 @@
+/* Runs the real search over a made-up history of 85 commits, each of whose comparisons is a replay. */
+#pragma once
+
+#include "tests/support/replay.h"
+
+typedef struct {
+    int64_t culprits;    /* at random places, each slower by the scenario's extra_pct */
+    double broken_share; /* of the commits between the ends, which do not build */
+    bool drifts;         /* the loss is spread evenly over all commits instead */
+    bool lies_once;      /* the first probe reads the opposite of the truth */
+} History;
+
+typedef struct {
+    size_t exact;   /* replays that named every culprit's commit, and nothing else */
+    size_t covered; /* the same, counting a range that broken commits hide one in */
+    size_t blamed, drifts;
+    double mean_builds, mean_s;
+} Outcomes;
+
+Outcomes replay_bisections(const Scenario *scenario, const History *history);
