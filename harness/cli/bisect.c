@@ -101,11 +101,7 @@ const Command BISECT_COMMAND = {
         "checkout of its own. If it is interrupted, the same command resumes it.\n\n"
         "Exit status: 0 no regression, 1 a commit or range is named, 2 error, 3 unsure.",
     .example = "  tokpace bisect v1.2 main",
-    .options = (const OptionGroup[]){{OWN, 0},
-                                     {SETTINGS_OPTIONS, offsetof(Options, job.settings)},
-                                     {COMPARISON_OPTIONS, offsetof(Options, job.settings)},
-                                     {JOB_OPTIONS, offsetof(Options, job)},
-                                     {0}},
+    .options = (const OptionGroup[]){{OWN, 0}, COMPARING_GROUPS(offsetof(Options, job)), {0}},
     .defaults = &(const Options){.job = JOB_DEFAULTS},
     .options_size = sizeof(Options),
     .run = run,

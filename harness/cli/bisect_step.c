@@ -61,11 +61,7 @@ const Command BISECT_STEP_COMMAND = {
         "Exit status: 0 good, 1 bad, 125 skip (it does not build or run, or the verdict is unsure), and\n"
         "128 for any other error, which stops git.",
     .example = "  git bisect run tokpace bisect-step v1.2 --case tg128",
-    .options = (const OptionGroup[]){{OWN, 0},
-                                     {SETTINGS_OPTIONS, offsetof(Options, job.settings)},
-                                     {COMPARISON_OPTIONS, offsetof(Options, job.settings)},
-                                     {JOB_OPTIONS, offsetof(Options, job)},
-                                     {0}},
+    .options = (const OptionGroup[]){{OWN, 0}, COMPARING_GROUPS(offsetof(Options, job)), {0}},
     .defaults = &(const Options){.job = JOB_DEFAULTS},
     .options_size = sizeof(Options),
     .run = run,

@@ -45,11 +45,7 @@ const Command CALIBRATE_COMMAND = {
         "noise, the smallest slowdown that a comparison with --budget finds, and the smallest\n"
         "threshold at which an unchanged target passes.",
     .example = "  tokpace calibrate --budget 60s",
-    .options = (const OptionGroup[]){{SETTINGS_OPTIONS, offsetof(Options, job.settings)},
-                                     {COMPARISON_OPTIONS, offsetof(Options, job.settings)},
-                                     {JOB_OPTIONS, offsetof(Options, job)},
-                                     {OWN, 0},
-                                     {0}},
+    .options = (const OptionGroup[]){COMPARING_GROUPS(offsetof(Options, job)), {OWN, 0}, {0}},
     .defaults = &(const Options){.job = JOB_DEFAULTS},
     .options_size = sizeof(Options),
     .run = run,

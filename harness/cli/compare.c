@@ -59,10 +59,7 @@ const Command COMPARE_COMMAND = {
         "HEAD defaults to the work tree: 'compare main' tries its changes against that branch.\n\n"
         "Exit status: 0 same or faster, 1 slower, 2 error, 3 unsure.",
     .example = "  tokpace compare engine,threads=2 engine,threads=1 --budget 30s",
-    .options = (const OptionGroup[]){{SETTINGS_OPTIONS, offsetof(JobOptions, settings)},
-                                     {COMPARISON_OPTIONS, offsetof(JobOptions, settings)},
-                                     {JOB_OPTIONS, 0},
-                                     {0}},
+    .options = (const OptionGroup[]){COMPARING_GROUPS(0), {0}},
     .defaults = &(const JobOptions)JOB_DEFAULTS,
     .options_size = sizeof(JobOptions),
     .run = run,

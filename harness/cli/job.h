@@ -24,6 +24,13 @@ typedef struct {
 
 extern const Option JOB_OPTIONS[];
 
+/* The option groups of a command that compares, whose JobOptions lie at `offset`. */
+#define COMPARING_GROUPS(offset)                                                                             \
+    {SETTINGS_OPTIONS, (offset) + offsetof(JobOptions, settings)},                                           \
+        {COMPARISON_OPTIONS, (offset) + offsetof(JobOptions, settings)}, {                                   \
+        JOB_OPTIONS, (offset)                                                                                \
+    }
+
 typedef struct {
     const JobOptions *options;
     const ReportFormat *format;

@@ -228,11 +228,7 @@ const Command TRACK_COMMAND = {
         "with its figures and its ratio to the reference, which stays comparable when the machine changes.\n"
         "What is stored already is skipped.",
     .example = "  tokpace track v1.0..main --every 10",
-    .options = (const OptionGroup[]){{OWN, 0},
-                                     {SETTINGS_OPTIONS, offsetof(Options, job.settings)},
-                                     {COMPARISON_OPTIONS, offsetof(Options, job.settings)},
-                                     {JOB_OPTIONS, offsetof(Options, job)},
-                                     {0}},
+    .options = (const OptionGroup[]){{OWN, 0}, COMPARING_GROUPS(offsetof(Options, job)), {0}},
     .defaults = &(const Options){.job = JOB_DEFAULTS},
     .options_size = sizeof(Options),
     .run = run,
