@@ -26,6 +26,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(BASE REQUIRED IMPORTED_TARGET libcjson libcrypto libcurl libxxhash)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.74)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 
 set(warnings -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
@@ -60,7 +61,8 @@ add_dependencies(common version)
 product_sources(common FOLDERS common/base common/record common/modelfile USES PkgConfig::BASE m)
 
 add_library(engine STATIC)
-product_sources(engine FOLDERS engine/model engine/cpu engine/runner USES common PkgConfig::PCRE2 Threads::Threads)
+product_sources(engine FOLDERS engine/model engine/cpu engine/rpc engine/runner engine/serve
+                USES common PkgConfig::PCRE2 PkgConfig::MICROHTTPD Threads::Threads)
 # Only these files get the instructions, so one binary runs on every CPU.
 set(avx2_flags -mavx2 -mfma -mf16c)
 set_source_files_properties(engine/cpu/avx2_products.c engine/cpu/avx2_rows.c
@@ -72,7 +74,8 @@ add_executable(tokpace-engine)
 product_sources(tokpace-engine FOLDERS engine/cli USES engine)
 
 add_library(harness STATIC "${builtin_c}")
-product_sources(harness FOLDERS suites results/stats results/store reports harness/target harness/measure harness/versions
+product_sources(harness FOLDERS suites results/stats results/store reports harness/http harness/target
+                        harness/measure harness/versions
                 USES common PkgConfig::SQLITE)
 
 add_executable(tokpace)

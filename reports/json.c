@@ -41,51 +41,78 @@ static void add_request(cJSON *object, const Case *spec, const Subject *subject)
     cJSON_AddItemToObject(object, "params", params);
 }
 
-static void add_figures(cJSON *object, const Result *result) {
+static cJSON *add_figure(cJSON *object, Metric metric, const Figure *figure) {
+    cJSON *entry = cJSON_AddObjectToObject(object, METRICS[metric].name);
+    cJSON_AddNumberToObject(entry, "value", figure->value);
+    cJSON_AddNumberToObject(entry, "low", figure->low);
+    cJSON_AddNumberToObject(entry, "high", figure->high);
+    return entry;
+}
+
+static void add_figures(cJSON *object, const Case *spec, const Result *result) {
     cJSON *metrics = cJSON_AddObjectToObject(object, "metrics"),
           *units = cJSON_AddObjectToObject(object, "unit");
     cJSON *absent = cJSON_AddObjectToObject(object, "absent");
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         const Figure *figure = &result->figures[metric];
         const MetricInfo *info = &METRICS[metric];
-        if (figure->absent) {
+        if (figure->absent && (case_metrics(spec) & METRIC_BIT(metric)))
             json_add_text(absent, info->name, figure->absent);
+        if (figure->absent)
             continue;
-        }
-        cJSON *entry = cJSON_AddObjectToObject(metrics, info->name);
-        cJSON_AddNumberToObject(entry, "value", figure->value);
-        cJSON_AddNumberToObject(entry, "low", figure->low);
-        cJSON_AddNumberToObject(entry, "high", figure->high);
+        cJSON *entry = add_figure(metrics, metric, figure);
+        cJSON_AddBoolToObject(entry, "estimated", figure->estimated);
         json_add_text(entry, "unit", info->unit);
         json_add_size(entry, "samples", figure->samples);
         json_add_text(units, info->name, info->unit);
     }
 }
 
-/* The mean, for each request, of each timer that the engine reported. */
-static void add_engine_phases(cJSON *object, const Result *result) {
-    cJSON *means = cJSON_AddObjectToObject(object, "engine_phases_ms");
+static void add_ratios(cJSON *object, const Result *result) {
+    cJSON *ratios = cJSON_AddObjectToObject(object, "ratios");
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        if (result->ratios[metric].samples)
+            add_figure(ratios, metric, &result->ratios[metric]);
+}
+
+static const cJSON *phases_of(const Sample *sample) {
+    return sample->warmup ? NULL : sample->phases_ns;
+}
+
+static const cJSON *counters_of(const Sample *sample) {
+    return sample->warmup ? NULL : sample->counters;
+}
+
+/* The mean, for each request, of each number that the engine reported. */
+static void add_means(cJSON *means, const Result *result, const cJSON *(*numbers_of)(const Sample *),
+                      double unit) {
     double counted = 0;
     for (size_t i = 0; i < result->sample_count; i++)
-        counted += !result->samples[i].warmup && result->samples[i].phases_ns;
+        counted += numbers_of(&result->samples[i]) != NULL;
     for (size_t i = 0; i < result->sample_count; i++) {
-        const cJSON *phase = NULL, *phases = result->samples[i].warmup ? NULL : result->samples[i].phases_ns;
-        cJSON_ArrayForEach(phase, phases) {
-            double mean_ms =
-                json_number(means, phase->string, 0) + cJSON_GetNumberValue(phase) / 1e6 / counted;
-            cJSON_DeleteItemFromObjectCaseSensitive(means, phase->string);
-            cJSON_AddNumberToObject(means, phase->string, mean_ms);
+        const cJSON *number = NULL, *numbers = numbers_of(&result->samples[i]);
+        cJSON_ArrayForEach(number, numbers) {
+            double sum = json_number(means, number->string, 0) + cJSON_GetNumberValue(number);
+            cJSON_DeleteItemFromObjectCaseSensitive(means, number->string);
+            cJSON_AddNumberToObject(means, number->string, sum);
         }
     }
+    for (cJSON *sum = means->child; sum; sum = sum->next)
+        cJSON_SetNumberHelper(sum, sum->valuedouble / counted / unit);
 }
 
 static void add_result(cJSON *results, const Run *run, const Measurement *measurement, const Result *result) {
     cJSON *object = json_push_object(results);
     json_add_text(object, "target", run->subjects[result->subject].label);
     add_request(object, &measurement->spec, &run->subjects[result->subject]);
-    add_figures(object, result);
-    add_engine_phases(object, result);
+    add_figures(object, &measurement->spec, result);
+    if (measurement->interleaved)
+        add_ratios(object, result);
+    cJSON_AddBoolToObject(object, "own_figures", (result->marks & MARK_OWN_TIMES) != 0);
+    add_means(cJSON_AddObjectToObject(object, "engine_phases_ms"), result, phases_of, 1e6);
+    add_means(cJSON_AddObjectToObject(object, "engine_counters"), result, counters_of, 1);
     json_add_size(object, "requests", result->totals.requests);
+    json_add_size(object, "failed", result->totals.failed);
     json_add_size(object, "stalled", result->totals.stalled);
     cJSON_AddNumberToObject(object, "total_s", result->totals.total_s);
 }

@@ -3,18 +3,25 @@
 #include <inttypes.h>
 
 #include "common/base/alloc.h"
+#include "common/base/text.h"
 #include "reports/sections.h"
 
-/* Why a figure is missing, where the case's own shape is not the reason. */
-static void add_absences(Strings *lines, const Run *run, const Measurement *measurement,
-                         const Result *result) {
+/* Why figures are missing, where the case's own shape is not the reason. */
+static void add_absences(Strings *lines, const Subject *subject, const Case *spec, const Result *result) {
+    MetricSet told = GAP_PERCENTILES | TTFT_PERCENTILES | (subject->detached ? PROCESS_METRICS : 0);
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         const char *reason = result->figures[metric].absent;
-        bool repeats = metric == METRIC_ITL_P50_MS || metric == METRIC_ITL_P99_MS;
-        if (reason && !repeats && !case_lacks(&measurement->spec, metric))
+        Buf names = {0};
+        for (Metric other = metric; reason && other < METRIC_COUNT; other++)
+            if (!(told & METRIC_BIT(other)) && !case_lacks(spec, other) &&
+                text_equal(result->figures[other].absent, reason)) {
+                buf_printf(&names, "%s%s", names.length ? " or " : "", METRICS[other].name);
+                told |= METRIC_BIT(other);
+            }
+        if (names.length)
             strings_adopt(lines,
-                          xprintf("No %s for %s on %s: %s.", METRICS[metric].name, measurement->spec.name,
-                                  run->subjects[result->subject].label, reason));
+                          xprintf("No %s for %s on %s: %s.", names.data, spec->name, subject->label, reason));
+        buf_release(&names);
     }
 }
 
@@ -23,7 +30,13 @@ static void add_notes(Strings *lines, const Report *report) {
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++)
         for (size_t side = 0; each->complete && side < each->result_count; side++)
-            add_absences(lines, run, each, &each->results[side]);
+            add_absences(lines, &run->subjects[each->results[side].subject], &each->spec,
+                         &each->results[side]);
+    for (const Subject *subject = run->subjects;
+         run->kind == RUN_FIGURES && subject < run->subjects + run->subject_count; subject++)
+        if (subject->detached)
+            strings_adopt(lines, xprintf("%s %s, so its memory and CPU use are not known.", subject->label,
+                                         subject->detached));
     for (const Finding *finding = run->findings; finding < run->findings + run->finding_count; finding++)
         strings_adopt(lines,
                       xprintf("Warning (%s): %s. %s", finding->code, finding->evidence, finding->remedy));

@@ -22,7 +22,7 @@ static void add_row(Strings *cells, const Measurement *measurement, const Row *r
     strings_adopt(cells, number_text(levels[BASE]));
     strings_adopt(cells, number_text(levels[HEAD]));
     strings_adopt(cells, row->pairs ? xprintf("%+.1f%%", row->slowdown.pct) : xstrdup("-"));
-    strings_adopt(cells, interval_text(row->slowdown));
+    strings_adopt(cells, row->metric == METRIC_FAILED_PCT ? xstrdup("-") : interval_text(row->slowdown));
     if (with_threshold)
         strings_adopt(cells, xprintf(row->threshold_pct < 100 ? "%.3g%%" : "%.0f%%", row->threshold_pct));
     strings_adopt(cells, xprintf(row->gated ? "%s" : "(%s)", verdict_name(row->verdict)));
@@ -38,7 +38,8 @@ static bool thresholds_vary(const Run *run) {
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++)
         for (const Row *row = each->rows; row < each->rows + each->row_count; row++)
-            if (is_shown(each, row) && row->threshold_pct != run->threshold_pct)
+            if (is_shown(each, row) && row->metric != METRIC_FAILED_PCT &&
+                row->threshold_pct != run->threshold_pct)
                 return true;
     return false;
 }
@@ -68,14 +69,14 @@ static char *totals_line(const Run *run) {
          each++) {
         elapsed_s += each->complete ? each->elapsed_s : 0;
         for (size_t side = BASE; side <= HEAD; side++) {
-            sums[side].requests += each->results[side].totals.requests;
+            sums[side].samples += each->results[side].totals.samples;
             sums[side].stalled += each->results[side].totals.stalled;
             sums[side].total_s += each->results[side].totals.total_s;
         }
     }
     return xprintf("Measured %zu pairs in %.0f s. Base took %.2f s in all, with %zu stalled; head took %.2f "
                    "s, with %zu.",
-                   sums[BASE].requests, elapsed_s, sums[BASE].total_s, sums[BASE].stalled, sums[HEAD].total_s,
+                   sums[BASE].samples, elapsed_s, sums[BASE].total_s, sums[BASE].stalled, sums[HEAD].total_s,
                    sums[HEAD].stalled);
 }
 
@@ -83,13 +84,16 @@ static bool has_long_unsure_pairs(const Run *run) {
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++)
         if (each->method.pairing == PAIRING_ALTERNATING && measurement_verdict(each) == VERDICT_UNSURE &&
-            each->results[BASE].totals.median_ms > 100 && each->spec.prompt_tokens + each->spec.tokens > 30)
+            !case_is_under_load(&each->spec) && each->results[BASE].totals.median_ms > 100 &&
+            each->spec.prompt_tokens + each->spec.tokens > 30)
             return true;
     return false;
 }
 
 /* Whether `row` says more than `other` about the verdict that both have. */
 static bool says_more(const Row *row, const Row *other) {
+    if (row->metric == METRIC_FAILED_PCT || other->metric == METRIC_FAILED_PCT)
+        return row->metric == METRIC_FAILED_PCT;
     if (row->verdict == VERDICT_UNSURE)
         return !row->pairs || (other->pairs && row->more_s > other->more_s);
     return fabs(row->slowdown.pct) > fabs(other->slowdown.pct);
@@ -139,6 +143,13 @@ static void describe_doubt(Buf *out, const Measurement *measurement, const Row *
     free(more);
 }
 
+static void describe_failures(Buf *out, const Measurement *measurement) {
+    const Totals *base = &measurement->results[BASE].totals, *head = &measurement->results[HEAD].totals;
+    buf_printf(out,
+               "Head failed %zu of %zu requests in %s, and base %zu. A side that fails requests cannot win.",
+               head->failed, head->requests, measurement->spec.name, base->failed);
+}
+
 static char *verdict_sentence(const Run *run) {
     Verdict verdict = run_verdict(run);
     const Measurement *measurement = NULL;
@@ -149,6 +160,8 @@ static char *verdict_sentence(const Run *run) {
         buf_puts(&out, "No gated row is slower by as much as its threshold.");
     else if (!row || verdict == VERDICT_SAME)
         buf_printf(&out, "No gated row is slower by %g%% or more.", run->threshold_pct);
+    else if (row->metric == METRIC_FAILED_PCT)
+        describe_failures(&out, measurement);
     else if (verdict == VERDICT_UNSURE)
         describe_doubt(&out, measurement, row);
     else

@@ -68,8 +68,8 @@ void notes_add_pairings(Strings *notes, const Run *run) {
 }
 
 char *number_text(double value) {
-    if (isnan(value))
-        return xstrdup("-");
+    if (isnan(value) || value == 0)
+        return xstrdup(value == 0 ? "0" : "-");
     return xprintf("%.*f", value >= 100 ? 0 : value >= 10 ? 1 : value >= 1 ? 2 : value >= 0.1 ? 3 : 4, value);
 }
 

@@ -6,6 +6,7 @@
 #include "common/base/alloc.h"
 #include "common/base/file.h"
 #include "common/base/git.h"
+#include "common/base/http.h"
 #include "common/base/text.h"
 #include "common/modelfile/resolve.h"
 #include "common/record/pairing.h"
@@ -50,10 +51,12 @@ static const Option TARGET_KEYS[] = {
     {"build", "COMMAND", OPTION_TEXT, offsetof(TargetDefinition, build), "run once, before any measuring", 0,
      0},
     {"start", "COMMAND", OPTION_TEXT, offsetof(TargetDefinition, start), "starts the target", 0, 0},
+    {"stop", "COMMAND", OPTION_TEXT, offsetof(TargetDefinition, stop), "ends what signals do not reach", 0,
+     0},
     {"artifacts", "PATHS", OPTION_TEXT, offsetof(TargetDefinition, artifacts), "what to keep of a build", 0,
      0},
     {"fetch", "COMMAND", OPTION_TEXT, offsetof(TargetDefinition, fetch), "gets a prebuilt {version}", 0, 0},
-    {"versions", "LIST", OPTION_TEXT, offsetof(TargetDefinition, versions), "those, oldest first", 0, 0},
+    {"versions", "LIST", OPTION_LIST, offsetof(TargetDefinition, versions), "those, oldest first", 0, 0},
     {"model", "M", OPTION_TEXT, offsetof(TargetDefinition, model), "this target's default model", 0, 0},
     {"env", "NAME=VALUE", OPTION_LIST, offsetof(TargetDefinition, env), "set for its commands", 0, 0},
     {"param", "NAME=VALUE", OPTION_LIST, offsetof(TargetDefinition, params), "a placeholder's default", 0, 0},
@@ -61,7 +64,21 @@ static const Option TARGET_KEYS[] = {
      "time to get ready", 1e-3, 1e6},
     {0},
 };
-static const OptionGroup TARGET_GROUPS[] = {{TARGET_KEYS, 0}, {0}};
+
+static const Option SERVER_KEYS[] = {
+    {"url", "URL", OPTION_TEXT, offsetof(ServerKeys, url), "where it listens", 0, 0},
+    {"ready", "PATH", OPTION_TEXT, offsetof(ServerKeys, ready), "answers 200 once it is ready", 0, 0},
+    {"setup", "COMMAND", OPTION_TEXT, offsetof(ServerKeys, setup), "runs once it is up", 0, 0},
+    {"api", "NAME", OPTION_TEXT, offsetof(ServerKeys, api), "chat or completions", 0, 0},
+    {"served_model", "NAME", OPTION_TEXT, offsetof(ServerKeys, served_model), "the model's name in requests",
+     0, 0},
+    {"key_env", "NAME", OPTION_TEXT, offsetof(ServerKeys, key_env), "the variable with its API key", 0, 0},
+    {"body", "JSON", OPTION_TEXT, offsetof(ServerKeys, body), "merged into each request", 0, 0},
+    {0},
+};
+
+static const OptionGroup TARGET_GROUPS[] = {
+    {TARGET_KEYS, 0}, {SERVER_KEYS, offsetof(TargetDefinition, server)}, {0}};
 
 static void anchor(Project *project, const char **path) {
     if (!*path)
@@ -96,22 +113,68 @@ static bool check_assignments(const Ini *ini, const IniSection *section, Error *
     return true;
 }
 
+static bool is_server(const TargetDefinition *target) {
+    return target->server.url || (target->kind && !text_same_name(target->kind, "driver") &&
+                                  !text_same_name(target->kind, "llama-bench"));
+}
+
+static bool takes_file(const IniSection *section) {
+    for (size_t i = 0; i < section->entry_count; i++)
+        if (strstr(section->entries[i].value, "{model"))
+            return true;
+    return false;
+}
+
+static bool check_server_keys(const Ini *ini, const IniSection *section, const TargetDefinition *target,
+                              Error *err) {
+    const ServerKeys *keys = &target->server;
+    const char *wrong = NULL;
+    if (keys->url && !http_is_url(keys->url) && !FAIL(err, "url must start with http:// or https://"))
+        wrong = "url";
+    else if (keys->ready && *keys->ready != '/' && !http_is_url(keys->ready) &&
+             !FAIL(err, "ready must be a path such as /health, or a URL"))
+        wrong = "ready";
+    else if (keys->key_env && !is_word(keys->key_env, strlen(keys->key_env), "_") &&
+             !FAIL(err, "key_env takes the name of a variable, and not the key"))
+        wrong = "key_env";
+    for (const Option *key = SERVER_KEYS; !wrong && key->name; key++)
+        if (!is_server(target) && ini_line_of(section, key->name) != section->line &&
+            !FAIL(err, "%s is for a server, which needs 'kind = openai' or 'kind = ollama'", key->name))
+            wrong = key->name;
+    return !wrong || FAIL_AT_LINE(err, ini, ini_line_of(section, wrong));
+}
+
+/* The lines of a list become its words. */
+static void split_words(Strings *list) {
+    char *all = strings_join(list, " ");
+    strings_release(list);
+    strings_split(list, all, ", \t");
+    free(all);
+}
+
 static bool read_target(Project *project, const IniSection *section, Error *err) {
     TargetDefinition *target = PUSH(project->targets, project->target_count);
-    *target = (TargetDefinition){.name = section->name, .line = section->line, .kind = "driver"};
+    *target = (TargetDefinition){.name = section->name, .line = section->line};
     if (!ini_apply(&project->ini, section, TARGET_GROUPS, target, err) ||
-        !check_assignments(&project->ini, section, err))
+        !check_assignments(&project->ini, section, err) ||
+        !check_server_keys(&project->ini, section, target, err))
         return false;
-    anchor_model(project, &target->model);
+    split_words(&target->versions);
+    /* For a server that is given no file, it is a name. */
+    if (!is_server(target) || takes_file(section))
+        anchor_model(project, &target->model);
     bool ok =
         (is_word(target->name, strlen(target->name), "_-.") ||
          FAIL(err, "a target needs a name of letters, digits, '_', '-' and '.', as in [target mine]")) &&
-        (target->start || FAIL(err, "the target %s has no start command", target->name)) &&
+        (target->start || target->server.url ||
+         FAIL(err, "the target %s has no start command or url", target->name)) &&
+        (target->start || !(target->build || target->fetch || target->stop) ||
+         FAIL(err, "the target %s has build, fetch or stop, and no start command", target->name)) &&
         (!target->fetch || !target->build ||
          FAIL(err, "the target %s has both build and fetch; it needs one", target->name)) &&
         (!target->fetch || strstr(target->fetch, "{version}") ||
          FAIL(err, "the fetch command of %s has no {version}", target->name)) &&
-        (!target->versions || target->fetch ||
+        (!target->versions.count || target->fetch ||
          FAIL(err, "the target %s lists versions, and has no fetch command", target->name));
     return ok || FAIL_AT_LINE(err, &project->ini, section->line);
 }

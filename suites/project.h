@@ -18,13 +18,22 @@ typedef struct {
 /* Those of every measuring command, and those that only a comparison has. */
 extern const Option SETTINGS_OPTIONS[], COMPARISON_OPTIONS[];
 
+/* What only a server has. Any may be NULL. */
+typedef struct {
+    const char *url, *ready, *setup;
+    const char *api, *served_model, *key_env, *body;
+} ServerKeys;
+
 typedef struct {
     const char *name;
     size_t line;
-    const char *kind, *build, *start, *model;
-    const char *artifacts;        /* shell patterns for what the build makes and `start` needs */
-    const char *fetch, *versions; /* in place of `build` and of a git history */
-    Strings env, params;          /* NAME=VALUE */
+    const char *kind; /* NULL for a driver, or for a `url` whose API is to be detected */
+    const char *build, *start, *stop, *model;
+    ServerKeys server;
+    const char *artifacts; /* shell patterns for what the build makes and `start` needs */
+    const char *fetch;     /* in place of `build` */
+    Strings versions;      /* in place of a git history */
+    Strings env, params;   /* NAME=VALUE */
     double start_timeout_s;
 } TargetDefinition;
 

@@ -59,7 +59,10 @@ static char *write_text(const Prompts *prompts, size_t opener, size_t words, Rng
 Request prompts_request(const Prompts *prompts, const Case *spec, int64_t seed, size_t number) {
     Rng rng = rng_stream((uint64_t)seed, number);
     size_t opener = (size_t)seed + number;
-    Request request = {.number = number,
+    Request request = {.prompts = prompts,
+                       .number = number,
+                       .opener = opener,
+                       .has_prompt = spec->has_prompt,
                        .prompt_tokens = spec->prompt_tokens,
                        .context_tokens = spec->depth,
                        .max_tokens = spec->tokens,
@@ -68,6 +71,11 @@ Request prompts_request(const Prompts *prompts, const Case *spec, int64_t seed, 
     request.prompt = write_text(prompts, opener, spec->prompt_tokens, &rng);
     request.context = spec->depth ? write_text(prompts, opener, spec->depth, &rng) : NULL;
     return request;
+}
+
+const char *request_opener(const Request *request, size_t shift) {
+    const Strings *openers = &request->prompts->openers;
+    return openers->items[(request->opener + shift) % openers->count];
 }
 
 void request_release(Request *request) {

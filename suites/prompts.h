@@ -12,10 +12,12 @@ typedef struct {
 } Prompts;
 
 typedef struct {
-    size_t number;
+    const Prompts *prompts;
+    size_t number, opener;
     char *prompt;  /* has at least prompt_tokens tokens, in any vocabulary */
     char *context; /* NULL at depth 0 */
     size_t prompt_tokens, context_tokens, max_tokens;
+    bool has_prompt; /* as in its case */
     uint32_t seed;
     Sampling sampling;
 } Request;
@@ -26,5 +28,8 @@ int64_t prompts_fresh_seed(const Prompts *prompts);
 /* Notes in the cache where a run left the cycle. It is no error if that cannot be written. */
 void prompts_remember(const Prompts *prompts, int64_t seed, size_t requests);
 Request prompts_request(const Prompts *prompts, const Case *spec, int64_t seed, size_t number);
+/* The word that is `shift` places after its own in the cycle. A text opens with two such words, joined by
+ * '-'. */
+const char *request_opener(const Request *request, size_t shift);
 void request_release(Request *request);
 void prompts_release(Prompts *prompts);

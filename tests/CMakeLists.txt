@@ -9,7 +9,7 @@ add_library(test_support STATIC support/support.c)
 target_link_libraries(test_support PUBLIC common PkgConfig::CMOCKA)
 
 add_library(test_simulation STATIC support/simulation.c support/replay.c support/history.c)
-target_compile_definitions(test_simulation PRIVATE "TOKPACE_SOURCE=\"${PROJECT_SOURCE_DIR}\"")
+target_compile_definitions(test_simulation PUBLIC "TOKPACE_SOURCE=\"${PROJECT_SOURCE_DIR}\"")
 target_link_libraries(test_simulation PUBLIC test_support harness)
 
 # Every FOLDER/test_NAME.c or .py is the test FOLDER.NAME. One that cannot run here exits with 77.
@@ -44,6 +44,8 @@ endif()
 # The benchmarks' programs.
 add_executable(replay bench/replay_main.c)
 target_link_libraries(replay test_simulation)
+add_executable(mock-streams bench/mock_streams.c)
+target_link_libraries(mock-streams common)
 file(GLOB engine_commands CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/engine/cli/*.c")
 add_executable(planted-engine bench/planted.c ${engine_commands})
 target_link_libraries(planted-engine engine)

@@ -5,7 +5,7 @@ from support.programs import ProgramTest
 
 COMMANDS = {
     "tokpace": {"run", "compare", "bisect", "bisect-step", "track", "calibrate", "cache", "init", "suites"},
-    "tokpace-engine": {"generate", "worker", "convert", "perplexity", "tokenize", "check"},
+    "tokpace-engine": {"generate", "worker", "serve", "rpc", "convert", "perplexity", "tokenize", "check"},
 }
 
 

@@ -16,8 +16,8 @@ HARNESS = [
     "results/store",
     "reports",
 ]
-HARNESS += [f"harness/{part}" for part in ("target", "measure", "versions", "cli")]
-ENGINE = HARNESS[:3] + [f"engine/{part}" for part in ("model", "cpu", "runner", "cli")]
+HARNESS += [f"harness/{part}" for part in ("http", "target", "measure", "versions", "cli")]
+ENGINE = HARNESS[:3] + [f"engine/{part}" for part in ("model", "cpu", "rpc", "runner", "serve", "cli")]
 
 
 def sources():

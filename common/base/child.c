@@ -149,6 +149,8 @@ bool child_start(Child *child, const ChildSpec *spec, Error *err) {
 }
 
 void child_scan(Child *child) {
+    if (child->pid <= 0)
+        return;
     process_tree_scan(&child->tree, child->pid, child->mark);
     for (size_t i = 0; i < child->tree.count; i++) {
         pid_t group = getpgid(child->tree.pids[i]);
@@ -217,14 +219,19 @@ bool child_ended(const Child *child, int64_t patience_ns, Buf *how) {
     }
 }
 
+void child_ask_to_end(Child *child) {
+    child_scan(child);
+    signal_groups(child, SIGTERM);
+    child_thaw(child);
+}
+
 bool child_stop(Child *child, int64_t patience_ns) {
     if (child->pid <= 0)
         return false;
     close_fd(&child->input_fd);
     child_thaw(child);
     if (!child_ended(child, patience_ns, NULL)) {
-        child_scan(child);
-        signal_groups(child, SIGTERM);
+        child_ask_to_end(child);
         child_ended(child, 500 * NS_PER_MS, NULL);
     }
     signal_groups(child, SIGKILL);

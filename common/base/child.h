@@ -42,6 +42,8 @@ void child_thaw(const Child *child);
 /* Whether the command has ended, waiting up to `patience_ns`. If it has, `how` (which may be NULL)
  * gets words such as "exited with status 3". */
 bool child_ended(const Child *child, int64_t patience_ns, Buf *how);
+/* Sends SIGTERM, for a command that does not end with its input. */
+void child_ask_to_end(Child *child);
 /* Closes its input, gives it `patience_ns` to end, then kills the group. Returns whether it had ended
  * by itself with status 0. */
 bool child_stop(Child *child, int64_t patience_ns);

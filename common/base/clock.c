@@ -33,8 +33,9 @@ static int64_t system_now_ns(Clock *clock) {
 }
 
 static bool system_wait(Clock *clock, struct pollfd *fds, size_t count, int64_t until_ns) {
-    int64_t left_ms = (until_ns - system_now_ns(clock) + NS_PER_MS - 1) / NS_PER_MS;
-    return poll(fds, count, left_ms < 0 ? 0 : left_ms > INT32_MAX ? INT32_MAX : (int)left_ms) > 0;
+    int64_t left_ns = until_ns - system_now_ns(clock);
+    left_ns = left_ns < 0 ? 0 : left_ns;
+    return ppoll(fds, count, &(struct timespec){left_ns / NS_PER_S, left_ns % NS_PER_S}, NULL) > 0;
 }
 
 Clock *clock_system(void) {

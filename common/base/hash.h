@@ -17,3 +17,7 @@ bool hash_files(const Strings *paths, Hash *hash, Error *err);
 bool hash_file_sha256(const char *path, Hash *hash, Error *err);
 /* The id that git gives to a file of `size` bytes with this content. */
 bool hash_file_git_blob(const char *path, uint64_t size, Hash *hash, Error *err);
+/* HMAC-SHA-256, which proves that one knows `key` without showing it. */
+Hash hash_keyed(const char *key, const char *text);
+/* Takes the same time wherever they differ. */
+bool hash_equal(Hash a, Hash b);

@@ -36,5 +36,7 @@ char *host_program_path(void);
 /* Asks the scheduler to run this process as soon as it wakes, even when every CPU is busy. Children do
  * not inherit that, and it needs no privilege. */
 void host_prefer_quick_wakeups(void);
+/* Raises the limit on open files, as far as is allowed, if `count` sockets would not fit under it. */
+void host_allow_descriptors(size_t count);
 /* Returns freed heap memory to the system. */
 void host_trim_memory(void);

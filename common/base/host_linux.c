@@ -169,6 +169,13 @@ void host_prefer_quick_wakeups(void) {
         syscall(SYS_sched_setattr, 0, &wish, 0);
 }
 
+void host_allow_descriptors(size_t count) {
+    const size_t others = 128;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < count + others)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){MIN(count + others, limit.rlim_max), limit.rlim_max});
+}
+
 void host_trim_memory(void) {
 #ifdef __GLIBC__
     malloc_trim(0);

@@ -1,33 +1,35 @@
 #include "common/base/http.h"
 
 #include <ctype.h>
-#include <curl/curl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <strings.h>
 
 #include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/base/interrupt.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
 
-enum { MOST_REDIRECTS = 10 };
+enum { MOST_REDIRECTS = 10, LARGEST_KEPT_BODY = 32 << 20 };
 
 typedef struct {
     const HttpRequest *request;
     HttpReply *reply;
     CURL *curl;
     Error *err;
-    bool refused; /* by the request's `take` */
+    bool refused; /* by us, with the reason in `err` */
+    int64_t looked_ns, silent_ns;
 } Transfer;
 
 static size_t on_header(char *bytes, size_t size, size_t count, void *context) {
-    Transfer *transfer = context;
+    HttpReply *reply = context;
     char *line = xstrndup(bytes, size * count);
     if (text_after(line, "HTTP/"))
-        strings_release(&transfer->reply->headers);
+        strings_release(&reply->headers);
     else
-        strings_add(&transfer->reply->headers, text_trim(line));
+        strings_add(&reply->headers, text_trim(line));
     free(line);
     return size * count;
 }
@@ -35,35 +37,74 @@ static size_t on_header(char *bytes, size_t size, size_t count, void *context) {
 static size_t on_body(char *bytes, size_t size, size_t count, void *context) {
     Transfer *transfer = context;
     const HttpRequest *request = transfer->request;
-    curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &transfer->reply->status);
-    if (transfer->reply->status / 100 == 2 && request->take)
-        transfer->refused =
-            !request->take(request->context, transfer->reply, bytes, size * count, transfer->err);
+    HttpReply *reply = transfer->reply;
+    transfer->silent_ns = 0;
+    curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &reply->status);
+    if (reply->status / 100 == 2 && request->take)
+        transfer->refused = !request->take(request->context, reply, bytes, size * count, transfer->err);
+    else if (reply->body.length < LARGEST_KEPT_BODY)
+        buf_add(&reply->body, bytes, size * count);
+    else
+        transfer->refused = !FAIL(transfer->err, "the reply is over %d MiB", LARGEST_KEPT_BODY >> 20);
     return transfer->refused ? 0 : size * count;
 }
 
-/* "scheme://host:port", or "" for a URL that cannot be parsed. */
-static char *origin_of(const char *url) {
+/* libcurl calls this every second at least, so a longer gap is time in which this process was stopped. */
+static int on_progress(void *context, curl_off_t size, curl_off_t received, curl_off_t to_send,
+                       curl_off_t sent) {
+    (void)size, (void)received, (void)to_send, (void)sent;
+    Transfer *transfer = context;
+    int64_t now_ns = clock_now_ns();
+    transfer->silent_ns += MIN(now_ns - transfer->looked_ns, 2 * NS_PER_S);
+    transfer->looked_ns = now_ns;
+    if (interrupt_pending())
+        transfer->refused = !FAIL(transfer->err, "interrupted");
+    else if (ns_to_s(transfer->silent_ns) > transfer->request->patience_s)
+        transfer->refused =
+            !FAIL(transfer->err, "timed out, with no answer for %g s", transfer->request->patience_s);
+    return transfer->refused;
+}
+
+bool http_is_url(const char *text) {
+    return text_after(text, "http://") || text_after(text, "https://");
+}
+
+char *http_address(const char *url) {
     CURLU *parsed = curl_url();
-    char *scheme = NULL, *host = NULL, *port = NULL;
+    char *host = NULL, *port = NULL;
     bool ok = curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
-              curl_url_get(parsed, CURLUPART_SCHEME, &scheme, 0) == CURLUE_OK &&
               curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
               curl_url_get(parsed, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) == CURLUE_OK;
-    char *origin = ok ? xprintf("%s://%s:%s", scheme, host, port) : xstrdup("");
-    curl_free(scheme);
+    char *address = ok ? xprintf("%s:%s", host, port) : NULL;
+    if (address)
+        text_lower(address);
     curl_free(host);
     curl_free(port);
     curl_url_cleanup(parsed);
-    return origin;
+    return address;
 }
 
-static bool same_origin(const char *a, const char *b) {
-    char *first = origin_of(a), *second = origin_of(b);
-    bool same = *first && text_equal(first, second);
+bool http_same_origin(const char *a, const char *b) {
+    char *first = http_address(a), *second = http_address(b);
+    bool same = first && text_equal(first, second) && strncmp(a, b, strlen("https")) == 0;
     free(first);
     free(second);
     return same;
+}
+
+/* Servers print the unspecified address as theirs, and a connection to it stays on this machine. */
+bool http_is_loopback(const char *url) {
+    static const char *const NAMES[] = {"localhost", "localhost.", "[::1]", "0.0.0.0", "[::]"};
+    char *host = http_address(url);
+    if (!host)
+        return false;
+    *strrchr(host, ':') = '\0';
+    bool loopback = text_ends_with(host, ".localhost") ||
+                    (text_after(host, "127.") && !host[strspn(host, "0123456789.")]);
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
+        loopback |= text_equal(host, NAMES[i]);
+    free(host);
+    return loopback;
 }
 
 static void configure_trust(CURL *curl, const char *url) {
@@ -72,52 +113,67 @@ static void configure_trust(CURL *curl, const char *url) {
     for (size_t i = 0; i < COUNT_OF(BUNDLES); i++)
         if (text_env(BUNDLES[i]))
             curl_easy_setopt(curl, CURLOPT_CAINFO, text_env(BUNDLES[i]));
-    char *origin = origin_of(url);
-    if (strstr(origin, "://127.0.0.1:") || strstr(origin, "://localhost:") || strstr(origin, "://[::1]:"))
+    if (http_is_loopback(url))
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    free(origin);
+}
+
+struct curl_slist *http_prepare(CURL *curl, const HttpRequest *request, HttpReply *reply) {
+    struct curl_slist *headers = curl_slist_append(NULL, "Accept-Encoding: identity");
+    if (request->bearer_token) {
+        const char *token = request->bearer_token;
+        char *line = xprintf("Authorization: Bearer %.*s", (int)strcspn(token, "\r\n"), token);
+        headers = curl_slist_append(headers, line);
+        free(line);
+    }
+    if (request->json) {
+        /* Otherwise libcurl waits for leave to send a large body. */
+        headers = curl_slist_append(curl_slist_append(headers, "Expect:"), "Content-Type: application/json");
+        curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, request->json);
+    }
+    char agent[64];
+    snprintf(agent, sizeof agent, "tokpace/%s", BUILD_VERSION);
+    curl_easy_setopt(curl, CURLOPT_URL, request->url);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, agent);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, MIN(lround(ceil(request->patience_s)), 30L));
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, reply);
+    configure_trust(curl, request->url);
+    return headers;
 }
 
 /* Sets `*next_url` if the reply is a redirect. */
 static bool exchange(const HttpRequest *request, const char *url, HttpReply *reply, char **next_url,
                      Error *err) {
-    if (!text_after(url, "http://") && !text_after(url, "https://"))
+    if (!http_is_url(url))
         return FAIL(err, "'%.200s' is not an http or https URL", url);
     CURL *curl = curl_easy_init();
     if (!curl)
         return FAIL(err, "cannot set up libcurl");
-    Transfer transfer = {request, reply, curl, err, false};
-    char detail[CURL_ERROR_SIZE] = "", range[32], agent[64];
+    Transfer transfer = {request, reply, curl, err, .looked_ns = clock_now_ns()};
+    char detail[CURL_ERROR_SIZE] = "", range[32];
     snprintf(range, sizeof range, "%" PRIu64 "-", request->from_byte);
-    snprintf(agent, sizeof agent, "tokpace/%s", BUILD_VERSION);
-    struct curl_slist *headers = curl_slist_append(NULL, "Accept-Encoding: identity");
-    if (request->bearer_token && same_origin(url, request->url)) {
-        char *line = xprintf("Authorization: Bearer %s", request->bearer_token);
-        headers = curl_slist_append(headers, line);
-        free(line);
-    }
-    long patience_s = lround(ceil(request->patience_s));
-    curl_easy_setopt(curl, CURLOPT_URL, url);
+    HttpRequest hop = *request;
+    hop.url = url;
+    hop.bearer_token = http_same_origin(url, request->url) ? request->bearer_token : NULL;
+    buf_clear(&reply->body);
     curl_easy_setopt(curl, CURLOPT_NOBODY, (long)request->head);
+    struct curl_slist *headers = http_prepare(curl, &hop, reply);
     curl_easy_setopt(curl, CURLOPT_RANGE, request->from_byte ? range : NULL);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, agent);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, MIN(patience_s, 30L));
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, patience_s);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
-    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(curl, CURLOPT_HEADERDATA, &transfer);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
-    configure_trust(curl, url);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &transfer);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
 
     CURLcode code = curl_easy_perform(curl);
     char *location = NULL;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
     curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &location);
-    *next_url = code == CURLE_OK ? xstrdup(location) : NULL;
+    *next_url = code == CURLE_OK && !request->stays ? xstrdup(location) : NULL;
+    reply->unreachable = code == CURLE_COULDNT_CONNECT;
     if (code != CURLE_OK && !transfer.refused)
         error_set(err, "%s", *detail ? detail : curl_easy_strerror(code));
     curl_easy_cleanup(curl);
@@ -135,7 +191,7 @@ bool http_send(const HttpRequest *request, HttpReply *reply, Error *err) {
                                     : FAIL(err, "more than %d redirects", MOST_REDIRECTS);
         free(url);
         url = next_url;
-        if (url && request->head && !same_origin(url, request->url))
+        if (url && request->head && !http_same_origin(url, request->url))
             break;
     }
     free(url);
@@ -153,6 +209,7 @@ const char *http_header(const HttpReply *reply, const char *name) {
 }
 
 void http_reply_release(HttpReply *reply) {
+    buf_release(&reply->body);
     strings_release(&reply->headers);
 }
 

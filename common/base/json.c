@@ -67,6 +67,18 @@ const cJSON *json_get(const cJSON *object, const char *key) {
     return cJSON_IsNull(item) ? NULL : item;
 }
 
+const cJSON *json_find(const cJSON *object, const char *path) {
+    while (object && *path) {
+        size_t length = strcspn(path, ".");
+        const cJSON *parent = cJSON_IsArray(object) ? object->child : object;
+        for (object = parent && cJSON_IsObject(parent) ? parent->child : NULL; object; object = object->next)
+            if (strncmp(object->string, path, length) == 0 && !object->string[length])
+                break;
+        path += length + (path[length] == '.');
+    }
+    return cJSON_IsNull(object) ? NULL : object;
+}
+
 const char *json_text(const cJSON *object, const char *key) {
     return cJSON_GetStringValue(json_get(object, key));
 }
@@ -122,6 +134,21 @@ void json_add_size(cJSON *object, const char *key, size_t value) {
 
 void json_add_copy(cJSON *object, const char *key, const cJSON *item) {
     cJSON_AddItemToObject(object, key, item ? cJSON_Duplicate(item, true) : cJSON_CreateObject());
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): cJSON limits the nesting. */
+void json_merge(cJSON *object, const cJSON *from) {
+    const cJSON *member = NULL;
+    cJSON_ArrayForEach(member, from) {
+        cJSON *own = cJSON_GetObjectItemCaseSensitive(object, member->string);
+        if (cJSON_IsObject(own) && cJSON_IsObject(member)) {
+            json_merge(own, member);
+            continue;
+        }
+        cJSON_DeleteItemFromObjectCaseSensitive(object, member->string);
+        if (!cJSON_IsNull(member))
+            json_add_copy(object, member->string, member);
+    }
 }
 
 cJSON *json_push_object(cJSON *array) {

@@ -13,6 +13,8 @@ cJSON *json_read_file(const char *path, Error *err);
 
 /* NULL if the member is missing or null. */
 const cJSON *json_get(const cJSON *object, const char *key);
+/* The same through nested objects, as in "usage.prompt_tokens". An array stands for its first element. */
+const cJSON *json_find(const cJSON *object, const char *path);
 /* NULL unless the member is a string. */
 const char *json_text(const cJSON *object, const char *key);
 double json_number(const cJSON *object, const char *key, double fallback);
@@ -28,6 +30,8 @@ void json_add_texts(cJSON *object, const char *key, const Strings *texts);
 void json_add_size(cJSON *object, const char *key, size_t value);
 /* Adds a copy of `item`, or an empty object for NULL. */
 void json_add_copy(cJSON *object, const char *key, const cJSON *item);
+/* Copies the members of `from` over those of `object`. Objects are merged in turn, and null removes. */
+void json_merge(cJSON *object, const cJSON *from);
 /* Appends a new object to `array` and returns it. */
 cJSON *json_push_object(cJSON *array);
 /* Compact text for the caller to free, or NULL for NULL. */

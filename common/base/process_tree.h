@@ -52,4 +52,6 @@ void process_tree_reset_peak(const ProcessTree *tree);
 /* The path, to be freed, of a file that a member has open and that starts with one of `prefixes`; or NULL.
  * The list ends with NULL. */
 char *process_tree_open_file(const ProcessTree *tree, const char *const *prefixes);
+/* Whether a member is what listens on this TCP port. */
+bool process_tree_listens(const ProcessTree *tree, unsigned port);
 void process_tree_release(ProcessTree *tree);

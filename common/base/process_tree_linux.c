@@ -258,6 +258,31 @@ char *process_tree_open_file(const ProcessTree *tree, const char *const *prefixe
     return found;
 }
 
+bool process_tree_listens(const ProcessTree *tree, unsigned port) {
+    static const char *const TABLES[] = {"/proc/net/tcp", "/proc/net/tcp6"};
+    enum { LOCAL_ADDRESS = 1, STATE = 3, INODE = 9 };
+    char suffix[16], line[512], *found = NULL;
+    snprintf(suffix, sizeof suffix, ":%04X", port);
+    for (size_t i = 0; !found && i < COUNT_OF(TABLES); i++) {
+        FILE *table = fopen(TABLES[i], "re");
+        while (table && !found && fgets(line, sizeof line, table)) {
+            Strings fields = {0};
+            strings_split(&fields, line, " ");
+            if (fields.count > INODE && text_ends_with(fields.items[LOCAL_ADDRESS], suffix) &&
+                text_equal(fields.items[STATE], "0A")) {
+                snprintf(line, sizeof line, "socket:[%s]", fields.items[INODE]);
+                found = process_tree_open_file(tree, (const char *const[]){line, NULL});
+            }
+            strings_release(&fields);
+        }
+        if (table)
+            fclose(table);
+    }
+    bool listens = found != NULL;
+    free(found);
+    return listens;
+}
+
 void process_tree_release(ProcessTree *tree) {
     free(tree->pids);
     free(tree->threads);

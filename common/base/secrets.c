@@ -64,36 +64,52 @@ static const char *secret_after(const char *name, size_t name_length, size_t *le
     return *length >= shortest && !reference && (quote || !member) ? at : NULL;
 }
 
-/* The length of the secret environment value that `text` starts with, or 0. */
-static size_t leading_value(const Strings *values, const char *text) {
-    for (size_t i = 0; i < values->count; i++)
-        if (text_after(text, values->items[i]))
-            return strlen(values->items[i]);
-    return 0;
+/* Hiding a value shorter than this would garble ordinary words. */
+enum { SHORTEST_HIDDEN = 4 };
+
+static Strings declared;
+
+const char *secrets_from_environment(const char *name) {
+    const char *value = text_env(name);
+    if (value && strlen(value) >= SHORTEST_HIDDEN && !strings_contain(&declared, value))
+        strings_add(&declared, value);
+    return value;
 }
 
-static char *redact_environment(const char *text) {
+/* The length of the longest of `values` that `text` starts with, or 0. */
+static size_t leading_value(const Strings *values, const char *text, size_t room) {
+    size_t longest = 0;
+    for (size_t i = 0; i < values->count; i++) {
+        size_t length = *text == *values->items[i] ? strlen(values->items[i]) : 0;
+        if (length > longest && length <= room && memcmp(text, values->items[i], length) == 0)
+            longest = length;
+    }
+    return longest;
+}
+
+void secrets_hide_values(Buf *out, const char *text, size_t length) {
     Strings values = {0};
+    for (size_t i = 0; i < declared.count; i++)
+        strings_add(&values, declared.items[i]);
     for (char **entry = environ; *entry; entry++) {
         const char *equals = strchr(*entry, '=');
         if (equals && secret_from(*entry, (size_t)(equals - *entry)) && strlen(equals + 1) >= SHORTEST_KEY)
             strings_add(&values, equals + 1);
     }
-    Buf out = {0};
-    while (*text) {
-        size_t length = leading_value(&values, text);
-        buf_add(&out, length ? "***" : text, length ? 3 : 1);
-        text += length ? length : 1;
+    for (size_t at = 0; at < length;) {
+        size_t hidden = leading_value(&values, text + at, length - at);
+        buf_add(out, hidden ? "***" : text + at, hidden ? 3 : 1);
+        at += hidden ? hidden : 1;
     }
     strings_release(&values);
-    return buf_take(&out);
 }
 
 char *secrets_redact(const char *text) {
     if (!text)
         return NULL;
-    char *source = redact_environment(text);
     Buf out = {0};
+    secrets_hide_values(&out, text, strlen(text));
+    char *source = buf_take(&out);
     for (const char *at = source; *at;) {
         size_t word = 0, length = 0;
         while (is_name_char(at[word]))

@@ -1,7 +1,16 @@
 /* Keeps credentials out of what is stored and reported. */
 #pragma once
 
-/* A copy of `text` (NULL for NULL) with "***" in place of: the value of an assignment, option or JSON
- * member named like a key, token, secret or password; a bearer token; a URL's password; and the value
- * of any environment variable with such a name. Valid JSON stays valid. */
+#include "common/base/buf.h"
+
+/* The key that tokpace sends to servers, and that the bundled engine's servers ask for. */
+#define API_KEY_VARIABLE "TOKPACE_API_KEY"
+
+/* The value of an environment variable, or NULL. From now on it is a secret, whatever its name. */
+const char *secrets_from_environment(const char *name);
+/* Appends `length` bytes with "***" in place of each such value, and of the value of any environment
+ * variable that is named like a key, token, secret or password. */
+void secrets_hide_values(Buf *out, const char *text, size_t length);
+/* A copy of `text` (NULL for NULL) that hides those, and also: the value of an assignment, option or JSON
+ * member with such a name; a bearer token; and a URL's password. Valid JSON stays valid. */
 char *secrets_redact(const char *text);

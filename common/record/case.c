@@ -5,7 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/alloc.h"
 #include "common/base/text.h"
+
+enum { MOST_CONCURRENCY = 10000, FEWEST_ROUND_REQUESTS = 8 };
+#define LOWEST_RATE 0.001
+#define HIGHEST_RATE 10000.0
 
 /* Reads `tag` and a number at `*at`, if both are there. */
 static bool take_count(const char **at, const char *tag, size_t *count) {
@@ -16,6 +21,16 @@ static bool take_count(const char **at, const char *tag, size_t *count) {
     *count = strtoull(digits, &end, 10);
     *at = end;
     return true;
+}
+
+static bool take_rate(const char **at, double *rate) {
+    const char *digits = text_after(*at, "@r");
+    char *number = xstrndup(digits ? digits : "", digits ? strspn(digits, "0123456789.") : 0);
+    bool taken = text_to_real(number, rate);
+    if (taken)
+        *at = digits + strlen(number);
+    free(number);
+    return taken;
 }
 
 static bool is_label(const char *text) {
@@ -33,14 +48,22 @@ bool case_set_name(Case *spec, const char *name, Error *err) {
 
     const char *at = spec->name;
     spec->prompt_tokens = spec->tokens = 1;
-    spec->depth = 0;
+    spec->depth = spec->load.concurrency = 0;
+    spec->load.rate = 0;
     spec->has_prompt = take_count(&at, "pp", &spec->prompt_tokens);
     bool generates = take_count(&at, spec->has_prompt ? "+tg" : "tg", &spec->tokens);
-    take_count(&at, "@d", &spec->depth);
+    Load *load = &spec->load;
+    bool loaded = !take_count(&at, "@d", &spec->depth) &&
+                  (take_count(&at, "@c", &load->concurrency) || take_rate(&at, &load->rate));
     if (!(spec->has_prompt || generates) || (*at && !is_label(at)) || length == sizeof spec->name - 1)
         return FAIL(err,
-                    "'%.100s' is not a case name; write pp512, tg128, pp256+tg64, tg64@d4096 or tg64:label",
+                    "'%.100s' is not a case name; write pp512, tg128, pp256+tg64, tg64@d4096, tg64@c8, "
+                    "tg64@r2.5 or tg64:label",
                     name);
+    if (loaded && (load->concurrency ? load->concurrency > MOST_CONCURRENCY
+                                     : load->rate < LOWEST_RATE || load->rate > HIGHEST_RATE))
+        return FAIL(err, "the case %s needs 1 to %d requests at once, or %g to %g a second", spec->name,
+                    MOST_CONCURRENCY, LOWEST_RATE, HIGHEST_RATE);
     if (!spec->prompt_tokens || !spec->tokens)
         return FAIL(err, "the case %s needs at least one token in each part", spec->name);
     if (spec->prompt_tokens > CASE_MOST_TOKENS || spec->tokens > CASE_MOST_TOKENS ||
@@ -50,16 +73,44 @@ bool case_set_name(Case *spec, const char *name, Error *err) {
     return true;
 }
 
+bool case_is_under_load(const Case *spec) {
+    return spec->load.concurrency || spec->load.rate > 0;
+}
+
+/* By default each place is filled twice, or requests come for four seconds. */
+size_t case_requests(const Case *spec) {
+    const Load *load = &spec->load;
+    if (!case_is_under_load(spec))
+        return 1;
+    size_t usual = MAX(2 * load->concurrency + (size_t)(4 * load->rate), FEWEST_ROUND_REQUESTS);
+    return load->requests ? MAX((size_t)load->requests, load->concurrency) : usual;
+}
+
+MetricSet case_metrics(const Case *spec) {
+    return (METRIC_BIT(METRIC_COUNT) - 1) & ~(case_is_under_load(spec) ? 0 : LOAD_METRICS);
+}
+
 cJSON *case_params(const Case *spec) {
     cJSON *params = cJSON_CreateObject();
     json_add_size(params, "prompt_tokens", spec->prompt_tokens);
     json_add_size(params, "max_tokens", spec->tokens);
     json_add_size(params, "context_tokens", spec->depth);
     cJSON_AddItemToObject(params, "sampler", sampling_to_json(&spec->sampling));
+    if (!case_is_under_load(spec))
+        return params;
+    cJSON_AddNumberToObject(params, spec->load.concurrency ? "concurrency" : "rate",
+                            (double)spec->load.concurrency + spec->load.rate);
+    json_add_size(params, "requests", case_requests(spec));
+    cJSON_AddNumberToObject(params, "goal_ttft_s", spec->load.goal_ttft_s);
+    cJSON_AddNumberToObject(params, "goal_gap_s", spec->load.goal_gap_s);
     return params;
 }
 
 const char *case_lacks(const Case *spec, Metric metric) {
+    if (!(case_metrics(spec) & METRIC_BIT(metric)))
+        return "the case sends one request at a time";
+    if (metric == METRIC_PROMPT_TPS && case_is_under_load(spec))
+        return "under load, a prompt waits for others";
     if (metric == METRIC_PROMPT_TPS && !spec->has_prompt)
         return "the case has a one-token prompt";
     if ((metric == METRIC_GEN_TPS || metric == METRIC_ITL_P50_MS || metric == METRIC_ITL_P99_MS) &&

@@ -8,10 +8,19 @@
 /* Above any model's context, and small enough that the prompt's text fits in memory. */
 enum { CASE_MOST_TOKENS = 1 << 21 };
 
+/* Many requests at once. One sample of such a case is a round of them. */
+typedef struct {
+    size_t concurrency; /* that are kept in flight */
+    double rate;        /* or else how many come in a second, at random times */
+    int64_t requests;   /* in a round; 0 for the default */
+    double goal_ttft_s, goal_gap_s;
+} Load;
+
 typedef struct {
     char name[96];
     size_t prompt_tokens, tokens, depth;
     bool has_prompt; /* false for tgN, whose one-token prompt says nothing of prompt speed */
+    Load load;
     Sampling sampling;
     MetricSet gate, report; /* the rows of a comparison that decide it, and those that are only shown */
     Thresholds thresholds;
@@ -19,8 +28,14 @@ typedef struct {
     double time_s;
 } Case;
 
-/* Sets the name and the token counts from [ppN][+tgN][@dN][:LABEL], and leaves the other fields. */
+/* Sets the name, the token counts and the concurrency or rate from [ppN][+tgN][@dN|@cN|@rN][:LABEL], and
+ * leaves the other fields. */
 bool case_set_name(Case *spec, const char *name, Error *err);
+bool case_is_under_load(const Case *spec);
+/* How many requests one sample takes. */
+size_t case_requests(const Case *spec);
+/* The metrics that are stored and reported for it, if only as absent. */
+MetricSet case_metrics(const Case *spec);
 /* What the case asks of a target, which is what keys a series. */
 cJSON *case_params(const Case *spec);
 /* Why the case cannot have this metric, or NULL if it can. */

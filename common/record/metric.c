@@ -12,6 +12,11 @@ const MetricInfo METRICS[METRIC_COUNT] = {
     [METRIC_LOAD_MS] = {"load_ms", "ms", "load ms", LOWER_IS_BETTER, "ms"},
     [METRIC_RSS_MB] = {"rss_mb", "MB", "memory MB", LOWER_IS_BETTER, "MB"},
     [METRIC_CPU_UTIL_PCT] = {"cpu_util_pct", "%", "CPU %", NEITHER_IS_BETTER, "%"},
+    [METRIC_TOTAL_TPS] = {"total_tps", "tok/s", "total tok/s", HIGHER_IS_BETTER, "ms/token"},
+    [METRIC_TTFT_P90_MS] = {"ttft_p90_ms", "ms", "first token p90", LOWER_IS_BETTER, "ms"},
+    [METRIC_TTFT_P99_MS] = {"ttft_p99_ms", "ms", "first token p99", LOWER_IS_BETTER, "ms"},
+    [METRIC_FAILED_PCT] = {"failed_pct", "%", "failed %", LOWER_IS_BETTER, "ms"},
+    [METRIC_WITHIN_GOAL_PCT] = {"within_goal_pct", "%", "within goal %", NEITHER_IS_BETTER, "%"},
 };
 
 bool metric_parse(const char *name, Metric *metric, Error *err) {
@@ -27,6 +32,5 @@ bool metric_parse(const char *name, Metric *metric, Error *err) {
 
 bool metric_parse_comparable(const char *name, Metric *metric, Error *err) {
     return metric_parse(name, metric, err) &&
-           (METRICS[*metric].direction ||
-            FAIL(err, "%s cannot be compared: neither more nor less is slower", name));
+           (METRICS[*metric].direction || FAIL(err, "%s cannot be compared: it is not a cost", name));
 }

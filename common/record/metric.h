@@ -13,6 +13,11 @@ typedef enum {
     METRIC_LOAD_MS,
     METRIC_RSS_MB,
     METRIC_CPU_UTIL_PCT,
+    METRIC_TOTAL_TPS,
+    METRIC_TTFT_P90_MS,
+    METRIC_TTFT_P99_MS,
+    METRIC_FAILED_PCT,
+    METRIC_WITHIN_GOAL_PCT,
     METRIC_COUNT,
 } Metric;
 
@@ -37,6 +42,14 @@ typedef unsigned MetricSet;
     (METRIC_BIT(METRIC_PROMPT_TPS) | METRIC_BIT(METRIC_GEN_TPS) | METRIC_BIT(METRIC_TTFT_MS) |               \
      METRIC_BIT(METRIC_E2E_MS))
 #define GAP_PERCENTILES (METRIC_BIT(METRIC_ITL_P50_MS) | METRIC_BIT(METRIC_ITL_P99_MS))
+
+/* Of the target's processes, and not of a request. */
+#define PROCESS_METRICS                                                                                      \
+    (METRIC_BIT(METRIC_LOAD_MS) | METRIC_BIT(METRIC_RSS_MB) | METRIC_BIT(METRIC_CPU_UTIL_PCT))
+#define TTFT_PERCENTILES (METRIC_BIT(METRIC_TTFT_P90_MS) | METRIC_BIT(METRIC_TTFT_P99_MS))
+#define REQUEST_SHARES (METRIC_BIT(METRIC_FAILED_PCT) | METRIC_BIT(METRIC_WITHIN_GOAL_PCT))
+/* Those that only a case under load has. */
+#define LOAD_METRICS (METRIC_BIT(METRIC_TOTAL_TPS) | TTFT_PERCENTILES | REQUEST_SHARES)
 
 bool metric_parse(const char *name, Metric *metric, Error *err);
 /* The same, for a metric that can be slower. */

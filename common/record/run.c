@@ -6,6 +6,8 @@
 
 #include "common/base/alloc.h"
 #include "common/base/rng.h"
+#include "common/base/secrets.h"
+#include "common/base/text.h"
 
 void run_init(Run *run, const char *command) {
     *run = (Run){.command = command, .started = clock_timestamp()};
@@ -17,12 +19,18 @@ void run_init(Run *run, const char *command) {
 }
 
 void run_add_finding(Run *run, const char *code, const char *remedy, const char *evidence_format, ...) {
-    char evidence[sizeof(Error)];
+    char text[sizeof(Error)];
     va_list args;
     va_start(args, evidence_format);
-    vsnprintf(evidence, sizeof evidence, evidence_format, args);
+    vsnprintf(text, sizeof text, evidence_format, args);
     va_end(args);
-    *PUSH(run->findings, run->finding_count) = (Finding){code, xstrdup(evidence), remedy};
+    char *evidence = secrets_redact(text);
+    for (size_t i = 0; i < run->finding_count; i++)
+        if (text_equal(run->findings[i].code, code) && text_equal(run->findings[i].evidence, evidence)) {
+            free(evidence);
+            return;
+        }
+    *PUSH(run->findings, run->finding_count) = (Finding){code, evidence, remedy};
 }
 
 Verdict measurement_verdict(const Measurement *measurement) {
@@ -66,12 +74,17 @@ static void result_release(Result *result) {
     free(result->samples);
 }
 
+void run_drop_measurements(Run *run, size_t first) {
+    for (size_t i = first; i < run->measurement_count; i++)
+        for (size_t side = 0; side < run->measurements[i].result_count; side++)
+            result_release(&run->measurements[i].results[side]);
+    run->measurement_count = first;
+}
+
 void run_release(Run *run) {
     for (size_t i = 0; i < run->subject_count; i++)
         subject_release(&run->subjects[i]);
-    for (size_t i = 0; i < run->measurement_count; i++)
-        for (size_t side = 0; side < run->measurements[i].result_count; side++)
-            result_release(&run->measurements[i].results[side]);
+    run_drop_measurements(run, 0);
     for (size_t i = 0; i < run->finding_count; i++)
         free(run->findings[i].evidence);
     free(run->subjects);

@@ -20,6 +20,8 @@ typedef struct {
     char *engine, *version;
     cJSON *settings; /* as the target reported them */
     char *log_path;
+    /* Why tokpace cannot freeze or watch its processes, as in "is a URL"; or NULL. */
+    const char *detached;
 } Subject;
 
 /* One metric over many samples: the median and its 95% interval. NaN where there is none. */
@@ -27,11 +29,12 @@ typedef struct {
     double value, low, high;
     size_t samples;
     const char *absent; /* why there is no value */
+    bool estimated;     /* it rests on token counts that are */
 } Figure;
 
 /* Over all counted requests, sliced or whole. A stall cannot hide from these, as it can from a median. */
 typedef struct {
-    size_t requests, stalled;
+    size_t samples, requests, failed, stalled;
     double total_s, median_ms, longest_ms;
 } Totals;
 
@@ -41,6 +44,8 @@ typedef struct {
     Sample *samples;
     size_t sample_count;
     Figure figures[METRIC_COUNT];
+    Figure ratios[METRIC_COUNT]; /* to the first target, if they were interleaved; else zeroed */
+    unsigned marks;              /* of any counted sample */
     Totals totals;
 } Result;
 
@@ -90,7 +95,8 @@ typedef struct {
     Method method; /* zeroed unless compared */
     Row rows[METRIC_COUNT];
     size_t row_count;
-    bool complete; /* false if it was cut short; such a case is stored and not reported */
+    bool interleaved; /* a single result that was measured in turns with the other targets */
+    bool complete;    /* false if it was cut short; such a case is stored and not reported */
     double elapsed_s;
 } Measurement;
 
@@ -121,6 +127,7 @@ typedef struct {
 
 /* Gives the run a random UUID, the time and this machine. */
 void run_init(Run *run, const char *command);
+/* One that it has already is not added again. */
 void run_add_finding(Run *run, const char *code, const char *remedy, const char *evidence_format, ...)
     PRINTF_LIKE(4, 5);
 /* Over the gated rows. With none, nothing is known. */
@@ -128,4 +135,6 @@ Verdict measurement_verdict(const Measurement *measurement);
 Verdict run_verdict(const Run *run);
 /* Whether any case is complete. */
 bool run_has_results(const Run *run);
+/* Forgets the measurements from `first` on. */
+void run_drop_measurements(Run *run, size_t first);
 void run_release(Run *run);

@@ -4,110 +4,65 @@
 
 #include "common/base/alloc.h"
 
-void sample_add_arrival(Sample *sample, int64_t at_ns, size_t tokens) {
+Arrival *sample_add_arrival(Sample *sample, int64_t at_ns, size_t tokens) {
     if (!sample->arrival_count || sample->arrivals[sample->arrival_count - 1].at_ns != at_ns)
         PUSH(sample->arrivals, sample->arrival_count)->at_ns = at_ns;
-    sample->arrivals[sample->arrival_count - 1].tokens += tokens;
+    Arrival *arrival = &sample->arrivals[sample->arrival_count - 1];
+    arrival->tokens += tokens;
     sample->tokens += tokens;
+    return arrival;
 }
 
-static int64_t first_ns(const Sample *sample) {
-    return sample->arrivals[0].at_ns;
+/* How far its text goes beyond what its tokens account for. It is never 0, so that shares can be taken. */
+static double surplus(const Arrival *arrival, double bytes_per_token) {
+    return fmax((double)arrival->bytes - (double)arrival->tokens * bytes_per_token, 1e-6);
 }
 
-static int64_t last_ns(const Sample *sample) {
-    return sample->arrivals[sample->arrival_count - 1].at_ns;
-}
-
-static size_t later_tokens(const Sample *sample) {
-    return sample->tokens - sample->arrivals[0].tokens;
-}
-
-/* An answer that was held back and then written line by line can take several reads. It shows as gaps too
- * short for a model, in a span that is small beside the wait before it. */
-static bool came_in_one_burst(const Sample *sample) {
-    const int64_t shortest_real_gap_ns = 100000;
-    int64_t span_ns = last_ns(sample) - first_ns(sample);
-    return sample->arrival_count < 2 || (span_ns < shortest_real_gap_ns * (int64_t)later_tokens(sample) &&
-                                         span_ns < first_ns(sample) / 10);
-}
-
-static int by_time(const void *a, const void *b) {
-    int64_t first = ((const Arrival *)a)->at_ns, second = ((const Arrival *)b)->at_ns;
-    return (first > second) - (first < second);
-}
-
-/* The nearest-rank percentile. Tokens that came together share their gap equally. */
-static double gap_percentile_ms(const Sample *sample, double share) {
-    size_t count = sample->arrival_count - 1;
-    Arrival *gaps = xcalloc(count, sizeof *gaps);
-    for (size_t i = 0; i < count; i++) {
-        const Arrival *arrival = &sample->arrivals[i + 1];
-        gaps[i] = (Arrival){(arrival->at_ns - arrival[-1].at_ns) / (int64_t)arrival->tokens, arrival->tokens};
-    }
-    qsort(gaps, count, sizeof *gaps, by_time);
-    size_t at = 0;
-    for (size_t seen = gaps[0].tokens; (double)seen < share * (double)later_tokens(sample);)
-        seen += gaps[++at].tokens;
-    double gap_ms = ns_to_ms(gaps[at].at_ns);
-    free(gaps);
-    return gap_ms;
-}
-
-static Reading present(double value) {
-    return (Reading){value, NULL};
-}
-
-static Reading absent(const char *reason) {
-    return (Reading){NAN, reason};
-}
-
-static Reading streaming_metric(const Sample *sample, Metric metric) {
-    if (sample->tokens < 2)
-        return absent("only one token came");
-    if (came_in_one_burst(sample))
-        return absent("the tokens came in one burst");
-    if (metric == METRIC_GEN_TPS)
-        return present((double)later_tokens(sample) / ns_to_s(last_ns(sample) - first_ns(sample)));
-    return present(gap_percentile_ms(sample, metric == METRIC_ITL_P50_MS ? 0.5 : 0.99));
-}
-
-Reading sample_metric(const Sample *sample, const Case *spec, Metric metric) {
-    if (case_lacks(spec, metric))
-        return absent(case_lacks(spec, metric));
-    bool timed = first_ns(sample) > 0;
-    static const char UNTIMED[] = "the first token came together with the start of the clock";
-    switch (metric) {
-    case METRIC_TTFT_MS:
-        return timed ? present(ns_to_ms(first_ns(sample))) : absent(UNTIMED);
-    case METRIC_PROMPT_TPS:
-        if (!sample->prompt_tokens)
-            return absent("the target did not count the prompt's tokens");
-        return timed ? present((double)sample->prompt_tokens / ns_to_s(first_ns(sample))) : absent(UNTIMED);
-    case METRIC_E2E_MS:
-        return last_ns(sample) > 0 ? present(ns_to_ms(last_ns(sample))) : absent(UNTIMED);
-    case METRIC_LOAD_MS:
-        if (sample->load_ns < 0)
-            return absent("tokpace was suspended while the target loaded");
-        return sample->load_ns > 0 ? present(ns_to_ms(sample->load_ns))
-                                   : absent("the target was not started by tokpace");
-    case METRIC_RSS_MB:
-        return sample->rss_bytes > 0 ? present((double)sample->rss_bytes / 1e6)
-                                     : absent("the target's memory cannot be read");
-    case METRIC_CPU_UTIL_PCT:
-        return sample->cpu_ns > 0 && sample->cpu_window_ns > 0
-                   ? present(100 * (double)sample->cpu_ns / (double)sample->cpu_window_ns)
-                   : absent("no CPU time was recorded for the target");
-    default:
-        return streaming_metric(sample, metric);
+static void add_tokens(Sample *sample, size_t extra) {
+    double bytes_per_token = 0, all = 0, so_far = 0;
+    for (size_t i = 0; i < sample->arrival_count; i++)
+        bytes_per_token += (double)sample->arrivals[i].bytes / (double)(sample->tokens + extra);
+    for (size_t i = 0; i < sample->arrival_count; i++)
+        all += surplus(&sample->arrivals[i], bytes_per_token);
+    for (size_t i = 0, given = 0; i < sample->arrival_count; i++) {
+        so_far += surplus(&sample->arrivals[i], bytes_per_token);
+        size_t due = (size_t)lround((double)extra * so_far / all);
+        sample->arrivals[i].tokens += due - given;
+        given = due;
     }
 }
 
-double sample_cost(const Sample *sample, const Case *spec, Metric metric) {
-    double value = sample_metric(sample, spec, metric).value;
-    if (METRICS[metric].direction != HIGHER_IS_BETTER)
-        return value;
-    return 1000 * (metric == METRIC_PROMPT_TPS ? (double)spec->prompt_tokens : 1) / value;
+/* For a stream that was cut finer than into tokens. A token arrives with its last part, but the first with
+ * its first. */
+static void thin_tokens(Sample *sample, size_t tokens) {
+    size_t kept = 0;
+    for (size_t i = 0, parts = 0, given = 0; i < sample->arrival_count; i++) {
+        parts += sample->arrivals[i].tokens;
+        size_t due = MAX(parts * tokens / sample->tokens, 1);
+        if (due > given)
+            sample->arrivals[kept++] =
+                (Arrival){sample->arrivals[i].at_ns, due - given, sample->arrivals[i].bytes};
+        given = due;
+    }
+    sample->arrival_count = kept;
+}
+
+void sample_recount(Sample *sample, size_t tokens) {
+    /* A few tokens without text are usual, and move no rate by much. */
+    if (20 * (MAX(tokens, sample->tokens) - MIN(tokens, sample->tokens)) > tokens &&
+        sample->arrival_count > 1)
+        sample->marks |= MARK_ESTIMATED;
+    if (tokens > sample->tokens)
+        add_tokens(sample, tokens - sample->tokens);
+    else if (tokens < sample->tokens)
+        thin_tokens(sample, tokens);
+    sample->tokens = tokens;
+}
+
+const Sample *sample_request(const Sample *sample, size_t index) {
+    if (!sample->round)
+        return index ? NULL : sample;
+    return index < sample->round->count ? &sample->round->attempts[index].sample : NULL;
 }
 
 bool prompt_lengths_differ(size_t a, size_t b) {
@@ -115,8 +70,21 @@ bool prompt_lengths_differ(size_t a, size_t b) {
     return shorter && longer - shorter > MAX(longer / 50, 1);
 }
 
-void sample_release(Sample *sample) {
+static void release_request(Sample *sample) {
     free(sample->arrivals);
     cJSON_Delete(sample->phases_ns);
+    cJSON_Delete(sample->counters);
     *sample = (Sample){0};
+}
+
+void sample_release(Sample *sample) {
+    Round *round = sample->round;
+    for (size_t i = 0; round && i < round->count; i++) {
+        release_request(&round->attempts[i].sample);
+        free(round->attempts[i].failure);
+    }
+    if (round)
+        free(round->attempts);
+    free(round);
+    release_request(sample);
 }

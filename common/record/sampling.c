@@ -37,7 +37,7 @@ bool sampling_from_json(Sampling *sampling, const cJSON *object, Error *err) {
     for (const Option *option = SAMPLING_OPTIONS; ok && option->name; option++) {
         char *text = json_print(json_get(object, option->name));
         ok = !text || option_set(option, (char *)sampling + option->offset, text, err) ||
-             FAIL_IN(err, "sampler.%s", option->name);
+             FAIL_IN(err, "the sampler's %s", option->name);
         free(text);
     }
     return ok;

@@ -10,7 +10,8 @@ enum { GENERAL = METRIC_COUNT };
 
 /* A floor without a metric is for the times of a request or a start: 2 ms on each token would hide much. */
 static const MetricSet UNDER_GENERAL_FLOOR = METRIC_BIT(METRIC_PROMPT_TPS) | METRIC_BIT(METRIC_TTFT_MS) |
-                                             METRIC_BIT(METRIC_E2E_MS) | METRIC_BIT(METRIC_LOAD_MS);
+                                             METRIC_BIT(METRIC_E2E_MS) | METRIC_BIT(METRIC_LOAD_MS) |
+                                             TTFT_PERCENTILES;
 
 typedef bool ValueReader(char *text, size_t *slot, double *value, Error *err);
 

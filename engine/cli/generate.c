@@ -51,6 +51,9 @@ static void report_speed(const Generation *generation) {
     if (generation->tokens > 1)
         fprintf(stderr, ", %zu generated at %.1f tok/s", generation->tokens,
                 (double)(generation->tokens - 1) / ns_to_s(ns[PHASE_DECODE] + ns[PHASE_SAMPLE]));
+    if (generation->traffic.round_trips)
+        fprintf(stderr, "; %zu round trips with %zu bytes", generation->traffic.round_trips,
+                generation->traffic.bytes);
     fputc('\n', stderr);
 }
 
@@ -58,7 +61,8 @@ static bool generate(Engine *engine, const GenerationRequest *request, FILE *log
     Generation generation;
     Tokens ids = {0};
     Buf text = {0};
-    bool ok = generation_begin(&generation, engine, request, &call->error);
+    generation_init(&generation, engine, request);
+    bool ok = generation_read_prompt(&generation, &call->error);
     while (ok && generation_continues(&generation) && !ferror(stdout) &&
            (ok = generation_next(&generation, &call->error))) {
         if (logits)
@@ -118,6 +122,7 @@ const Command GENERATE_COMMAND = {
     .options = (const OptionGroup[]){{OWN, 0},
                                      {SAMPLING_OPTIONS, offsetof(Options, sampling)},
                                      {ENGINE_OPTIONS, offsetof(Options, engine)},
+                                     {SPLIT_OPTIONS, offsetof(Options, engine)},
                                      {0}},
     .defaults = &(const Options){.sampling = SAMPLING_DEFAULTS, .tokens = 128},
     .options_size = sizeof(Options),

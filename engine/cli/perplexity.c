@@ -42,11 +42,11 @@ static bool score_chunk(Engine *engine, int32_t *ids, size_t length, float *logi
     size_t vocab = engine->file.shape.vocab;
     if (engine->file.vocab.add_bos)
         ids[0] = engine->file.vocab.bos;
-    engine->position = 0;
-    bool ok = engine_feed(engine, ids, length / 2, 0, NULL, err);
+    engine->sequences->position = 0;
+    bool ok = engine_feed(engine, 0, ids, length / 2, 0, NULL, err);
     for (size_t at = length / 2; ok && at < length - 1; at += SCORED_AT_ONCE) {
         size_t count = MIN(SCORED_AT_ONCE, length - 1 - at);
-        ok = engine_feed(engine, ids + at, count, count, logits, err);
+        ok = engine_feed(engine, 0, ids + at, count, count, logits, err);
         for (size_t i = 0; ok && i < count; i++, score->tokens++)
             score->surprise += surprise_at(logits + i * vocab, vocab, ids[at + i + 1]);
     }

@@ -2,7 +2,6 @@
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
-#include "common/base/version.h"
 #include "engine/cli/commands.h"
 #include "engine/runner/generation.h"
 
@@ -25,17 +24,8 @@ static void send_error(Buf *line, const Error *err) {
 }
 
 static cJSON *greeting(const Engine *engine) {
-    cJSON *hello = cJSON_CreateObject();
+    cJSON *hello = engine_description(engine);
     json_add_size(hello, "protocol", 1);
-    json_add_text(hello, "engine", "tokpace-engine");
-    json_add_text(hello, "version", BUILD_VERSION);
-    cJSON_AddItemToObject(hello, "settings", engine_settings(engine));
-    cJSON *source = cJSON_AddObjectToObject(hello, "source");
-    if (*BUILD_COMMIT) {
-        json_add_text(source, "commit", BUILD_COMMIT);
-        json_add_text(source, "parents", BUILD_PARENTS);
-        cJSON_AddBoolToObject(source, "dirty", BUILD_DIRTY);
-    }
     return hello;
 }
 
@@ -57,11 +47,13 @@ static bool read_request(const cJSON *json, GenerationRequest *request, Error *e
 
 static bool answer(Engine *engine, const GenerationRequest *request, Buf *line, Error *err) {
     Generation generation;
-    bool ok = generation_begin(&generation, engine, request, err);
+    generation_init(&generation, engine, request);
+    bool ok = !request->context || generation_fill_context(&generation, err);
     if (ok && request->context) {
         buf_puts(line, "{\"start\":true}\n");
         send_line(line);
     }
+    ok = ok && generation_read_prompt(&generation, err);
     while (ok && generation_continues(&generation) && (ok = generation_next(&generation, err))) {
         buf_puts(line, "{\"token\":");
         json_quote(line, generation.text.data, generation.text.length);
@@ -115,7 +107,7 @@ const Command WORKER_COMMAND = {
     .description = "Speaks tokpace's driver protocol on standard input and output, until the input ends.\n"
                    "Each answer splits its time into tokenise, prompt, decode and sample.",
     .example = "  echo '{\"prompt\":\"Once upon a time\",\"max_tokens\":8}' | tokpace-engine worker",
-    .options = (const OptionGroup[]){{ENGINE_OPTIONS, 0}, {0}},
+    .options = (const OptionGroup[]){{ENGINE_OPTIONS, 0}, {SPLIT_OPTIONS, 0}, {0}},
     .options_size = sizeof(EngineOptions),
     .run = run,
 };

@@ -142,4 +142,4 @@ static void cpu_describe(const void *state, cJSON *settings) {
     json_add_text(settings, "kv_type", "f32");
 }
 
-const BackendKind CPU_BACKEND = {"cpu", cpu_open, cpu_forward, cpu_describe, cpu_close};
+const BackendKind CPU_BACKEND = {"cpu", cpu_open, cpu_forward, cpu_describe, cpu_close, NULL};

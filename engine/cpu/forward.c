@@ -140,5 +140,8 @@ bool cpu_forward(void *state, const Batch *batch, Error *err) {
         compute_logits(cpu, batch);
     else
         memcpy(batch->hidden, cpu->residual, hidden_bytes);
+    /* Whoever holds the other layers may work on the same CPUs. */
+    if (batch->layers.end - batch->layers.first < cpu->shape->layers)
+        pool_rest(cpu->compute.pool);
     return true;
 }

@@ -29,7 +29,7 @@ struct Pool {
     size_t count, grain, chunks;
     char apart[CACHE_LINE];
     atomic_size_t sleepers;
-    atomic_bool closing;
+    atomic_bool resting, closing;
     pthread_mutex_t mutex;
     pthread_cond_t wake;
     Worker *workers;
@@ -67,7 +67,7 @@ static void await_news(Pool *pool) {
         relax(spins);
         if (spins == SPINS_PER_YIELD)
             deadline_ns = clock_now_ns() + SPIN_NS;
-        if (spins % SPINS_PER_YIELD || clock_now_ns() < deadline_ns)
+        if (!atomic_load(&pool->resting) && (spins % SPINS_PER_YIELD || clock_now_ns() < deadline_ns))
             continue;
         pthread_mutex_lock(&pool->mutex);
         atomic_fetch_add(&pool->sleepers, 1);
@@ -124,6 +124,8 @@ void pool_for(Pool *pool, size_t count, size_t grain, PoolTask *task, void *cont
         task(context, 0, count, 0);
         return;
     }
+    if (atomic_load(&pool->resting))
+        atomic_store(&pool->resting, false);
     pool->task = task;
     pool->context = context;
     pool->count = count;
@@ -135,6 +137,10 @@ void pool_for(Pool *pool, size_t count, size_t grain, PoolTask *task, void *cont
     work(pool, 0);
     for (size_t spins = 1; atomic_load(&pool->unfinished); spins++)
         relax(spins);
+}
+
+void pool_rest(Pool *pool) {
+    atomic_store(&pool->resting, true);
 }
 
 void pool_free(Pool *pool) {

@@ -15,4 +15,6 @@ Pool *pool_new(size_t threads, Error *err);
 size_t pool_size(const Pool *pool);
 /* Runs `task` over `count` items, `grain` at a time, and returns when all are done. */
 void pool_for(Pool *pool, size_t count, size_t grain, PoolTask *task, void *context);
+/* Sends the workers to sleep at once, when the CPUs are needed elsewhere before the next job. */
+void pool_rest(Pool *pool);
 void pool_free(Pool *pool);

@@ -31,6 +31,10 @@ bool backend_forward(Backend *backend, const Batch *batch, Error *err) {
     return backend->kind->forward(backend->state, batch, err);
 }
 
+Traffic backend_traffic(const Backend *backend) {
+    return backend->kind->traffic ? backend->kind->traffic(backend->state) : (Traffic){0};
+}
+
 void backend_close(Backend *backend) {
     if (backend->state)
         backend->kind->close(backend->state);

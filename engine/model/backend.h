@@ -37,6 +37,11 @@ typedef struct {
     const char *isa; /* NULL for the best that this CPU has */
 } BackendConfig;
 
+/* With other processes. Bytes count in both directions. */
+typedef struct {
+    size_t round_trips, bytes;
+} Traffic;
+
 typedef struct {
     const char *name;
     /* Borrows `model` until close. Returns NULL on failure. */
@@ -46,6 +51,8 @@ typedef struct {
     /* Adds its effective settings. */
     void (*describe)(const void *state, cJSON *settings);
     void (*close)(void *state);
+    /* Since it was opened. NULL if it has none. */
+    Traffic (*traffic)(const void *state);
 } BackendKind;
 
 typedef struct {
@@ -59,4 +66,5 @@ bool backend_open(Backend *backend, const BackendKind *kind, const ModelFile *mo
                   const BackendConfig *config, Error *err);
 /* Refuses a batch that is outside the configuration. */
 bool backend_forward(Backend *backend, const Batch *batch, Error *err);
+Traffic backend_traffic(const Backend *backend);
 void backend_close(Backend *backend);

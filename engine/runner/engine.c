@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/base/version.h"
 #include "engine/cpu/cpu.h"
+#include "engine/rpc/split.h"
 
 static const BackendKind *const BACKENDS[] = {&CPU_BACKEND};
 
@@ -24,6 +25,14 @@ const Option ENGINE_OPTIONS[] = {
      "tokens in the KV cache (default: the model's, up to 32768)", 1, 1 << 24},
     {"batch", "N", OPTION_INTEGER, offsetof(EngineOptions, batch), "prompt tokens in one pass (256)", 1,
      1 << 16},
+    {0},
+};
+
+const Option SPLIT_OPTIONS[] = {
+    {"rpc", "HOST:PORT", OPTION_TEXT, offsetof(EngineOptions, rpc),
+     "use the layers of these 'rpc' workers, joined by +", 0, 0},
+    {"workers", "N", OPTION_INTEGER, offsetof(EngineOptions, workers),
+     "start this many 'rpc' workers here, to share the layers", 1, 64},
     {0},
 };
 
@@ -51,34 +60,54 @@ bool engine_open(Engine *engine, const EngineOptions *options, const Progress *p
         return FAIL(err, "a context of %zu tokens is past the model's %zu", (size_t)options->context,
                     shape->context);
     BackendConfig config = {
-        .layers = {0, shape->layers},
+        .layers = options->layers.end
+                      ? (LayerRange){options->layers.first, MIN(options->layers.end, shape->layers)}
+                      : (LayerRange){0, shape->layers},
         .context = options->context ? (size_t)options->context : MIN(shape->context, LONGEST_DEFAULT_CONTEXT),
-        .sequences = 1,
+        .sequences = options->slots ? (size_t)options->slots : 1,
         .batch = options->batch ? (size_t)options->batch : DEFAULT_BATCH,
         .threads = options->threads ? (size_t)options->threads : host_usable_threads(),
         .isa = options->isa,
     };
-    sampler_init(&engine->sampler, shape->vocab);
+    engine->sequences = xcalloc(engine->sequence_count = config.sequences, sizeof *engine->sequences);
+    for (size_t i = 0; i < config.sequences; i++) {
+        engine->sequences[i].history = xcalloc(config.context, sizeof(int32_t));
+        sampler_init(&engine->sequences[i].sampler, shape->vocab);
+    }
     engine->items = xcalloc(config.batch, sizeof *engine->items);
-    engine->history = xcalloc(config.context, sizeof *engine->history);
-    engine->logits = xcalloc(shape->vocab, sizeof *engine->logits);
-    return backend_open(&engine->backend, kind, &engine->file, &config, err);
+    engine->logits = xcalloc(config.sequences * shape->vocab, sizeof *engine->logits);
+    if (!options->rpc && !options->workers)
+        return backend_open(&engine->backend, kind, &engine->file, &config, err);
+    SplitPlan plan = {kind, engine->source.path, options->rpc, (size_t)options->workers};
+    return split_open(&engine->backend, &plan, &engine->file, &config, err);
 }
 
-bool engine_feed(Engine *engine, const int32_t *ids, size_t count, size_t wanted, float *logits, Error *err) {
-    const BackendConfig *config = &engine->backend.config;
-    for (size_t done = 0; done < count;) {
-        Batch batch = {engine->items, MIN(count - done, config->batch), config->layers, NULL, logits};
-        for (size_t i = 0; i < batch.count; i++) {
+bool engine_run(Engine *engine, size_t count, float *logits, Error *err) {
+    if (!backend_forward(&engine->backend,
+                         &(Batch){engine->items, count, engine->backend.config.layers, NULL, logits}, err))
+        return false;
+    for (const BatchItem *item = engine->items; item < engine->items + count; item++) {
+        Sequence *sequence = &engine->sequences[item->sequence];
+        sequence->history[sequence->position++] = item->token;
+    }
+    return true;
+}
+
+bool engine_feed(Engine *engine, size_t sequence, const int32_t *ids, size_t count, size_t wanted,
+                 float *logits, Error *err) {
+    for (size_t done = 0, size; done < count; done += size) {
+        size_t position = engine->sequences[sequence].position, wanting = 0;
+        size = MIN(count - done, engine->backend.config.batch);
+        for (size_t i = 0; i < size; i++) {
             bool wants = count - (done + i) <= wanted;
-            engine->items[i] = (BatchItem){ids[done + i], (uint32_t)(engine->position + i), 0, wants};
-            if (wants)
-                logits += engine->file.shape.vocab;
+            engine->items[i] =
+                (BatchItem){ids[done + i], (uint32_t)(position + i), (uint32_t)sequence, wants};
+            wanting += wants;
         }
-        if (!backend_forward(&engine->backend, &batch, err))
+        if (!engine_run(engine, size, logits, err))
             return false;
-        for (size_t i = 0; i < batch.count; i++)
-            engine->history[engine->position++] = ids[done++];
+        if (wanting)
+            logits += wanting * engine->file.shape.vocab;
     }
     return true;
 }
@@ -90,18 +119,37 @@ cJSON *engine_settings(const Engine *engine) {
     backend->kind->describe(backend->state, settings);
     json_add_size(settings, "context", backend->config.context);
     json_add_size(settings, "batch", backend->config.batch);
+    if (engine->sequence_count > 1)
+        json_add_size(settings, "slots", engine->sequence_count);
     json_add_text(settings, "build_type", BUILD_TYPE);
     return settings;
 }
 
+cJSON *engine_description(const Engine *engine) {
+    cJSON *description = cJSON_CreateObject();
+    json_add_text(description, "engine", "tokpace-engine");
+    json_add_text(description, "version", BUILD_VERSION);
+    cJSON_AddItemToObject(description, "settings", engine_settings(engine));
+    cJSON *source = cJSON_AddObjectToObject(description, "source");
+    if (*BUILD_COMMIT) {
+        json_add_text(source, "commit", BUILD_COMMIT);
+        json_add_text(source, "parents", BUILD_PARENTS);
+        cJSON_AddBoolToObject(source, "dirty", BUILD_DIRTY);
+    }
+    return description;
+}
+
 void engine_close(Engine *engine) {
     backend_close(&engine->backend);
-    sampler_release(&engine->sampler);
+    for (size_t i = 0; i < engine->sequence_count; i++) {
+        sampler_release(&engine->sequences[i].sampler);
+        free(engine->sequences[i].history);
+    }
     tokenizer_release(&engine->tokenizer);
     model_file_release(&engine->file);
     resolved_model_release(&engine->source);
     free(engine->items);
-    free(engine->history);
+    free(engine->sequences);
     free(engine->logits);
     *engine = (Engine){0};
 }

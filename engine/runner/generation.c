@@ -9,45 +9,43 @@
 /* Room for any real token's text, so that decoding allocates nothing. */
 static const char ROOM[1024];
 
-static void encode(Engine *engine, const char *text, size_t limit, Tokens *tokens) {
-    unsigned flags = ENCODE_CONTROL | (engine->position ? 0U : ENCODE_BOS);
-    tokenizer_encode(&engine->tokenizer, text, strlen(text), flags, tokens);
+void generation_init(Generation *generation, Engine *engine, const GenerationRequest *request) {
+    *generation = (Generation){.engine = engine, .request = request, .max_tokens = request->max_tokens};
+    buf_add(&generation->text, ROOM, sizeof ROOM);
+    buf_add(&generation->unfinished, ROOM, sizeof ROOM);
+    buf_clear(&generation->unfinished);
+}
+
+static void encode(const Generation *generation, const char *text, size_t limit, Tokens *tokens) {
+    unsigned flags = ENCODE_CONTROL | (generation->depth ? 0U : ENCODE_BOS);
+    tokenizer_encode(&generation->engine->tokenizer, text, strlen(text), flags, tokens);
     if (limit)
         tokens->count = MIN(tokens->count, limit);
 }
 
 /* The last token is never fed back, so it needs no position. */
-static bool check_fits(const Generation *generation, size_t depth, size_t prompt, Error *err) {
-    size_t room = generation->engine->backend.config.context, tokens = generation->request->max_tokens;
-    if (depth + prompt + tokens <= room + 1)
+static bool check_fits(const Generation *generation, size_t prompt, Error *err) {
+    size_t room = generation->engine->backend.config.context, tokens = MAX(generation->max_tokens, 1);
+    if (generation->depth + prompt + tokens <= room + 1)
         return true;
     error_set(err,
               "the request is past the context of %zu tokens: it has a prompt of %zu and %zu to generate",
               room, prompt, tokens);
-    if (depth)
-        error_append(err, ", at a depth of %zu", depth);
+    if (generation->depth)
+        error_append(err, ", at a depth of %zu", generation->depth);
     return false;
 }
 
-bool generation_begin(Generation *generation, Engine *engine, const GenerationRequest *request, Error *err) {
-    *generation = (Generation){.engine = engine, .request = request};
-    buf_add(&generation->text, ROOM, sizeof ROOM);
-    buf_add(&generation->unfinished, ROOM, sizeof ROOM);
-    buf_clear(&generation->unfinished);
-    engine->position = 0;
-    sampler_start(&engine->sampler, &request->sampling, request->seed);
-    if (!request->context)
-        return true;
+bool generation_fill_context(Generation *generation, Error *err) {
+    const GenerationRequest *request = generation->request;
     Tokens context = {0};
-    encode(engine, request->context, request->context_tokens, &context);
-    bool ok = check_fits(generation, context.count, MAX(request->prompt_tokens, 1), err) &&
-              engine_feed(engine, context.ids, context.count, 0, NULL, err);
+    encode(generation, request->context, request->context_tokens, &context);
+    generation->depth = context.count;
+    generation->engine->sequences[generation->sequence].position = 0;
+    bool ok = check_fits(generation, MAX(request->prompt_tokens, 1), err) &&
+              engine_feed(generation->engine, generation->sequence, context.ids, context.count, 0, NULL, err);
     free(context.ids);
     return ok;
-}
-
-bool generation_continues(const Generation *generation) {
-    return !generation->ended && generation->tokens < generation->request->max_tokens;
 }
 
 static void charge(Generation *generation, Phase phase, int64_t *since_ns) {
@@ -56,26 +54,53 @@ static void charge(Generation *generation, Phase phase, int64_t *since_ns) {
     *since_ns = now_ns;
 }
 
-static bool read_prompt(Generation *generation, int64_t *since_ns, Error *err) {
-    Engine *engine = generation->engine;
+bool generation_read_prompt(Generation *generation, Error *err) {
+    const GenerationRequest *request = generation->request;
+    const Engine *engine = generation->engine;
     Tokens *prompt = &generation->prompt;
-    encode(engine, generation->request->prompt, generation->request->prompt_tokens, prompt);
+    int64_t since_ns = clock_now_ns();
+    for (size_t i = 0; i < request->prompt_ids.count; i++)
+        tokens_add(prompt, request->prompt_ids.ids[i]);
+    if (!prompt->count)
+        encode(generation, request->prompt, request->prompt_tokens, prompt);
     if (!prompt->count)
         tokens_add(prompt, engine->file.vocab.bos);
-    charge(generation, PHASE_TOKENISE, since_ns);
-    return (prompt->count || FAIL(err, "the prompt has no tokens")) &&
-           check_fits(generation, engine->position, prompt->count, err) &&
-           engine_feed(engine, prompt->ids, prompt->count, 1, engine->logits, err);
+    charge(generation, PHASE_TOKENISE, &since_ns);
+    if (!prompt->count)
+        return FAIL(err, "the prompt has no tokens");
+    if (!check_fits(generation, prompt->count, err))
+        return false;
+    if (!generation->max_tokens)
+        generation->max_tokens = engine->backend.config.context + 1 - generation->depth - prompt->count;
+    return true;
 }
 
-bool generation_next(Generation *generation, Error *err) {
+bool generation_continues(const Generation *generation) {
+    return !generation->ended && generation->tokens < generation->max_tokens;
+}
+
+/* Adds its next items to a batch of `size`, and returns how many. */
+static size_t join_batch(Generation *generation, size_t size) {
     Engine *engine = generation->engine;
+    Sequence *sequence = &engine->sequences[generation->sequence];
+    if (!generation->fed) {
+        sequence->position = generation->depth;
+        sampler_start(&sequence->sampler, &generation->request->sampling, generation->request->seed);
+    }
+    const int32_t *ids = generation->tokens ? &generation->token : generation->prompt.ids + generation->fed;
+    size_t waiting = generation->tokens ? 1 : generation->prompt.count - generation->fed;
+    generation->batched = MIN(waiting, engine->backend.config.batch - size);
+    for (size_t i = 0; i < generation->batched; i++)
+        engine->items[size + i] = (BatchItem){ids[i], (uint32_t)(sequence->position + i),
+                                              (uint32_t)generation->sequence, i + 1 == waiting};
+    return generation->batched;
+}
+
+static void pick_token(Generation *generation, float *logits) {
+    Engine *engine = generation->engine;
+    Sequence *sequence = &engine->sequences[generation->sequence];
     int64_t since_ns = clock_now_ns();
-    if (!(generation->tokens ? engine_feed(engine, &generation->token, 1, 1, engine->logits, err)
-                             : read_prompt(generation, &since_ns, err)))
-        return false;
-    charge(generation, generation->tokens ? PHASE_DECODE : PHASE_PROMPT, &since_ns);
-    int32_t token = sampler_pick(&engine->sampler, engine->logits, engine->history, engine->position);
+    int32_t token = sampler_pick(&sequence->sampler, logits, sequence->history, sequence->position);
     charge(generation, PHASE_SAMPLE, &since_ns);
 
     const Vocab *vocab = &engine->file.vocab;
@@ -88,16 +113,64 @@ bool generation_next(Generation *generation, Error *err) {
     buf_drop(bytes,
              utf8_add_valid(&generation->text, bytes->data, bytes->length, generation_continues(generation)));
     charge(generation, PHASE_TOKENISE, &since_ns);
+}
+
+static void charge_batch(Generation *generation, int64_t elapsed_ns, Traffic before) {
+    Traffic after = backend_traffic(&generation->engine->backend);
+    generation->phases_ns[generation->tokens ? PHASE_DECODE : PHASE_PROMPT] += elapsed_ns;
+    generation->fed += generation->tokens ? 0 : generation->batched;
+    generation->traffic.round_trips += after.round_trips - before.round_trips;
+    generation->traffic.bytes += after.bytes - before.bytes;
+}
+
+bool generations_step(Generation *const *generations, size_t count, Error *err) {
+    Engine *engine = generations[0]->engine;
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += generations[i]->tokens ? join_batch(generations[i], size) : 0;
+    for (size_t i = 0; i < count; i++)
+        size += generations[i]->tokens ? 0 : join_batch(generations[i], size);
+    Traffic before = backend_traffic(&engine->backend);
+    int64_t since_ns = clock_now_ns();
+    if (!engine_run(engine, size, engine->logits, err))
+        return false;
+    int64_t elapsed_ns = clock_now_ns() - since_ns;
+    for (size_t i = 0; i < count; i++)
+        if (generations[i]->batched)
+            charge_batch(generations[i], elapsed_ns, before);
+    float *logits = engine->logits;
+    for (const BatchItem *item = engine->items; item < engine->items + size; item++)
+        for (size_t i = 0; item->wants_logits && i < count; i++)
+            if (generations[i]->sequence == item->sequence) {
+                pick_token(generations[i], logits);
+                logits += engine->file.shape.vocab;
+            }
     return true;
 }
 
-void generation_describe(const Generation *generation, cJSON *object) {
+bool generation_next(Generation *generation, Error *err) {
+    bool ok = true;
+    for (size_t before = generation->tokens; ok && generation->tokens == before;)
+        ok = generations_step(&generation, 1, err);
+    return ok;
+}
+
+void generation_add_costs(const Generation *generation, cJSON *object) {
     static const char *const NAMES[PHASE_COUNT] = {"tokenise", "prompt", "decode", "sample"};
-    json_add_size(object, "prompt_tokens", generation->prompt.count);
-    json_add_size(object, "tokens", generation->tokens);
     cJSON *phases = cJSON_AddObjectToObject(object, "phases_ns");
     for (Phase phase = 0; phase < PHASE_COUNT; phase++)
         cJSON_AddNumberToObject(phases, NAMES[phase], (double)generation->phases_ns[phase]);
+    if (!generation->traffic.round_trips)
+        return;
+    cJSON *counters = cJSON_AddObjectToObject(object, "counters");
+    json_add_size(counters, "rpc_round_trips", generation->traffic.round_trips);
+    json_add_size(counters, "rpc_bytes", generation->traffic.bytes);
+}
+
+void generation_describe(const Generation *generation, cJSON *object) {
+    json_add_size(object, "prompt_tokens", generation->prompt.count);
+    json_add_size(object, "tokens", generation->tokens);
+    generation_add_costs(generation, object);
 }
 
 void generation_release(Generation *generation) {

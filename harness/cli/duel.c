@@ -5,16 +5,17 @@
 
 #include "common/base/alloc.h"
 #include "common/base/interrupt.h"
-#include "common/base/text.h"
 #include "harness/versions/search.h"
 
 bool duel_read_target(const Job *job, const char *text, TargetSpecs *target, Error *err) {
-    if (text && text_after(text, "driver:"))
+    if (text && target_is_verbatim(text))
         return FAIL(err,
                     "--target needs a target that can be built; give the command a name in " PROJECT_FILE);
     return target_specs_add_unversioned(target, text, &job->project, err) &&
            (target->count == 1 ||
-            FAIL(err, "--target sweeps to %zu targets, and must be one", target->count));
+            FAIL(err, "--target sweeps to %zu targets, and must be one", target->count)) &&
+           (target->items->command || !target->items->url ||
+            FAIL(err, "%s is a URL with no start command, so it has no versions", target->items->name));
 }
 
 bool duel_run(Job *job, const TargetSpec *target, const Duel *duel, Step *step, Error *err) {
@@ -40,13 +41,8 @@ bool duel_run(Job *job, const TargetSpec *target, const Duel *duel, Step *step, 
 }
 
 char *duel_identity(const Job *job, const TargetSpec *target) {
-    const char *models[] = {job->options->settings.model,
-                            target->definition ? target->definition->model : NULL,
-                            job->project.defaults.model, ""};
-    size_t first = 0;
-    while (!models[first])
-        first++;
+    const char *model = target_spec_model(target, job->options->settings.model, &job->project);
     /* A model's folder differs from one machine to the next. */
-    const char *name = strrchr(models[first], '/');
-    return xprintf("%s\n%s", target->label, name && name[1] ? name + 1 : models[first]);
+    const char *name = model ? strrchr(model, '/') : NULL;
+    return xprintf("%s\n%s", target->label, name && name[1] ? name + 1 : model ? model : "");
 }

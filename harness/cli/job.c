@@ -22,6 +22,10 @@ const Option JOB_OPTIONS[] = {
     {"seed", "N", OPTION_INTEGER, offsetof(JobOptions, seed),
      "repeat an earlier run's prompts (default: fresh ones)", 0, 0x1p53},
     {"format", "F", OPTION_TEXT, offsetof(JobOptions, format), "table (default), json or md", 0, 0},
+    {"kind", "KIND", OPTION_TEXT, offsetof(JobOptions, kind),
+     "a URL's API, openai or ollama (default: detected)", 0, 0},
+    {"api", "NAME", OPTION_TEXT, offsetof(JobOptions, api), "an openai server's route, chat or completions",
+     0, 0},
     {"pin", "COMMAND", OPTION_TEXT, offsetof(JobOptions, pin), "pins a dependency to {rev}, before a build",
      0, 0},
     {"config", "FILE", OPTION_TEXT, offsetof(JobOptions, config), "read this in place of " PROJECT_FILE, 0,
@@ -110,10 +114,19 @@ bool job_open(Job *job, Error *err) {
     job->preparer = (Preparer){.run = &job->run,
                                .project = &job->project,
                                .model = job->options->settings.model,
+                               .kind = job->options->kind,
+                               .api = job->options->api,
                                .progress = &PROGRESS_STDERR,
                                .make_version = builder_make,
                                .maker_context = &job->builder};
     return true;
+}
+
+static bool is_all_under_load(const Suite *suite) {
+    bool all = true;
+    for (size_t i = 0; i < suite->case_count; i++)
+        all &= case_is_under_load(&suite->cases[i]);
+    return all;
 }
 
 bool job_start_run(Job *job, Error *err) {
@@ -124,7 +137,11 @@ bool job_start_run(Job *job, Error *err) {
     bool ok = true;
     for (size_t i = 0; ok && i < job->specs.count; i++, job->prepared++) {
         job->sides[i] = (Side){.bench = &job->bench, .target = &job->targets[i], .subject = i};
+        if (is_all_under_load(&job->suite))
+            target_spec_serve(&job->specs.items[i]);
         ok = preparer_prepare(&job->preparer, &job->specs.items[i], &job->targets[i], err);
+        for (size_t j = 0; ok && j < job->suite.case_count; j++)
+            ok = side_check_case(&job->sides[i], &job->suite.cases[j], err);
     }
     host_trim_memory();
     host_prefer_quick_wakeups();

@@ -15,7 +15,7 @@
 typedef struct {
     Settings settings;
     Strings cases;
-    const char *format, *config, *pin;
+    const char *format, *config, *pin, *kind, *api;
     int64_t seed; /* negative for a fresh one */
 } JobOptions;
 

@@ -1,7 +1,10 @@
+#include <string.h>
+
 #include "common/base/interrupt.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/job.h"
-#include "harness/measure/single.h"
+#include "harness/measure/lineup.h"
+#include "results/stats/summary.h"
 
 typedef struct {
     JobOptions job;
@@ -14,22 +17,69 @@ static const Option OWN[] = {
     {0},
 };
 
-static bool measure_target(Job *job, size_t index, int64_t samples, Error *err) {
-    Side *side = &job->sides[index];
-    bool ok = true;
-    for (size_t i = 0; ok && i < job->suite.case_count; i++) {
-        Measurement *measurement = job_add_case(job, &job->suite.cases[i], index, 1);
-        if (samples)
-            measurement->spec.min_samples = measurement->spec.max_samples = samples;
-        int64_t began_ns = side_now_ns(side);
-        ok = measure_single(side, measurement, job->settings.budget_s, err);
-        measurement->elapsed_s = ns_to_s(side_now_ns(side) - began_ns);
-        if (!ok && (side->starts || interrupt_pending()))
-            error_wrap(err, "case %s", measurement->spec.name);
-        ok = ok && job_save_case(job, measurement, err);
+/* `*failed` is the side at fault, or NULL. */
+static bool measure_case(Job *job, const Case *spec, size_t first, size_t count, const Side **failed,
+                         Error *err) {
+    Side *sides = &job->sides[first];
+    for (size_t i = 0; i < count; i++)
+        job_add_case(job, spec, first + i, 1)->interleaved = count > 1;
+    Measurement *measurements = job->run.measurements + job->run.measurement_count - count;
+    int64_t began_ns = side_now_ns(sides);
+    bool ok = measure_lineup(sides, measurements, count, job->settings.budget_s, err);
+    *failed = NULL;
+    for (size_t i = 0; i < count; i++) {
+        measurements[i].elapsed_s = ns_to_s(side_now_ns(sides) - began_ns) / (double)count;
+        *failed = sides[i].failed ? &sides[i] : *failed;
+        if (ok && i)
+            summary_ratios(measurements[i].results, measurements->results, spec);
     }
-    side_stop(side);
+    if ((*failed && (*failed)->starts) || (!ok && interrupt_pending()))
+        error_wrap(err, "case %s", spec->name);
     return ok;
+}
+
+static bool save_latest(Job *job, size_t count, Error *err) {
+    bool ok = true;
+    for (size_t i = job->run.measurement_count - count; ok && i < job->run.measurement_count; i++)
+        ok = job_save_case(job, &job->run.measurements[i], err);
+    return ok;
+}
+
+static bool measure_one_by_one(Job *job, size_t first_case, Error *err) {
+    const Side *failed = NULL;
+    bool ok = true;
+    for (size_t side = 0; ok && side < job->specs.count; side++) {
+        for (size_t i = first_case; ok && i < job->suite.case_count; i++)
+            ok = measure_case(job, &job->suite.cases[i], side, 1, &failed, err) && save_latest(job, 1, err);
+        side_stop(&job->sides[side]);
+    }
+    return ok;
+}
+
+/* Targets that cannot be loaded together, or frozen, may still work alone. One that is simply broken fails
+ * then too. */
+static bool measure_in_turns(Job *job, Error *err) {
+    size_t count = job->specs.count, next = 0;
+    const Side *failed = NULL;
+    for (; next < job->suite.case_count && measure_case(job, &job->suite.cases[next], 0, count, &failed, err);
+         next++)
+        if (!save_latest(job, count, err))
+            return false;
+    if (next == job->suite.case_count)
+        return true;
+    if (interrupt_pending() || (failed && (failed->refused || target_is_url(failed->target))))
+        return false;
+    run_drop_measurements(&job->run, job->run.measurement_count - count);
+    for (size_t i = 0; i < count; i++)
+        side_stop(&job->sides[i]);
+    Error reason = *err;
+    if (!measure_one_by_one(job, next, err))
+        return false;
+    run_add_finding(&job->run, "not-interleaved",
+                    "Figures from different moments drift apart, so they have no ratios; use 'compare'.",
+                    "from %s on, the targets ran one after another, since together: %.*s",
+                    job->suite.cases[next].name, (int)strcspn(reason.message, "\n"), reason.message);
+    return true;
 }
 
 static int run(Call *call) {
@@ -42,9 +92,10 @@ static int run(Call *call) {
         ok = target_specs_add(&job.specs, call->operands.items[i], &job.project, err);
     if (job.settings.budget_s > 0)
         job.run.budget_s = job.settings.budget_s;
-    ok = ok && job_prepare(&job, err);
-    for (size_t i = 0; ok && i < job.specs.count; i++)
-        ok = measure_target(&job, i, options->samples, err);
+    for (size_t i = 0; options->samples && i < job.suite.case_count; i++)
+        job.suite.cases[i].min_samples = job.suite.cases[i].max_samples = options->samples;
+    ok = ok && job_prepare(&job, err) &&
+         (job.specs.count > 1 ? measure_in_turns(&job, err) : measure_one_by_one(&job, 0, err));
     return job_finish(&job, ok, call);
 }
 
@@ -54,13 +105,15 @@ const Command RUN_COMMAND = {
     .operands = "[TARGET...]",
     .max_operands = SIZE_MAX,
     .description =
-        "Measures each target in turn on a suite ('quick' by default). A target is one of:\n"
-        "  engine[,key=value...]   the bundled engine, with threads, isa, context, batch or model\n"
-        "  driver:COMMAND          a program that speaks the driver protocol\n"
+        "Measures targets on a suite ('quick' by default). A target is one of:\n"
+        "  engine[,key=value...]   the bundled engine, with via, threads, isa, context, batch or model\n"
+        "  http://HOST:PORT        a server that is running; its key comes from $TOKPACE_API_KEY\n"
+        "  KIND:COMMAND            a driver, an openai or ollama server on {port}, or llama-bench\n"
         "  NAME[,key=value...]     a target from tokpace.ini\n"
         "  NAME@REV, REV           that target, or the first, built at a git revision\n"
-        "threads=2/4 sweeps a number. With no target it is the first in tokpace.ini, or the engine.\n"
-        "Figures from different moments drift apart; use 'compare' to tell which is faster.",
+        "threads=2/4 and via=direct/http/rpc sweep. With no target it is the first in tokpace.ini, or the "
+        "engine.\n"
+        "Several targets take turns, and are shown with their ratios to the first.",
     .example = "  tokpace run engine,threads=2 --case pp512 --case tg128",
     .options = (const OptionGroup[]){{SETTINGS_OPTIONS, offsetof(Options, job.settings)},
                                      {JOB_OPTIONS, offsetof(Options, job)},

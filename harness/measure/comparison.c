@@ -155,7 +155,8 @@ static bool choose_retry(Comparison *comparison, const Error *err) {
     Pairing asked = comparison->rules->pairing, next = PAIRING_ALTERNATING;
     const char *when = NULL;
     bool stops_freezing = false;
-    if (interrupt_pending() || !side->failed || comparison->restarting || asked == PAIRING_SLICED)
+    if (interrupt_pending() || !side->failed || side->refused || target_is_url(side->target) ||
+        comparison->restarting || asked == PAIRING_SLICED)
         return false;
     if (side->sliced) {
         when = "when sliced";
@@ -263,6 +264,8 @@ static bool run_group(Comparison *comparison, Error *err) {
 static void choose_pairing(Trial *trial) {
     if (trial->rules->pairing)
         trial_set_pairing(trial, trial->rules->pairing, "that was asked for");
+    else if (case_is_under_load(&trial->measurement->spec))
+        trial_set_pairing(trial, PAIRING_ALTERNATING, "a round of requests runs whole");
     else if (case_gate(&trial->measurement->spec) & GAP_PERCENTILES)
         trial_set_pairing(trial, PAIRING_ALTERNATING,
                           "gaps between tokens are gated, and need whole requests");
@@ -275,9 +278,13 @@ static bool check_rules(const Side sides[2], const Rules *rules, const Run *run,
     if (rules->pairing != PAIRING_SLICED)
         return true;
     for (size_t side = BASE; side <= HEAD; side++)
-        if (!sides[side].target->kind->freezer)
+        if (!target_freezer(sides[side].target))
             return FAIL(err, "%s cannot be frozen, so it cannot be sliced",
                         run->subjects[sides[side].subject].label);
+    for (size_t i = 0; i < run->measurement_count; i++)
+        if (case_is_under_load(&run->measurements[i].spec))
+            return FAIL(err, "%s is under load, which cannot be sliced; use --pairing alternating",
+                        run->measurements[i].spec.name);
     for (size_t i = 0; i < run->measurement_count; i++)
         if (case_gate(&run->measurements[i].spec) & GAP_PERCENTILES)
             return FAIL(

@@ -1,11 +1,7 @@
 #include "harness/measure/exchange.h"
 
 #include "common/base/alloc.h"
-
-#define SILENCE_PATIENCE_S 60.0
-/* Added before the first token, for each token to be read: a large model on a CPU manages about 10 a second.
- */
-#define PATIENCE_PER_TOKEN_S 0.25
+#include "harness/measure/load.h"
 
 void exchange_init(Exchange *exchange, Side *side, const Request *request, Sample sample) {
     sample.start = side->starts - 1;
@@ -30,18 +26,31 @@ static void note_stages(Exchange *exchange, int64_t at_ns) {
 
 /* A sliced request gives no absolute figures, so reading it would be waste. */
 static int64_t cpu_ns(const Exchange *exchange) {
-    return exchange->sample.sliced ? 0 : process_tree_cpu_ns(&exchange->side->target->child.tree);
+    return exchange->sample.sliced || exchange->side->target->detached
+               ? 0
+               : process_tree_cpu_ns(&exchange->side->target->child.tree);
+}
+
+static void begin(Exchange *exchange) {
+    log_limit(&exchange->side->target->log);
+    note_stages(exchange, 0);
+    exchange->cpu_before_ns = cpu_ns(exchange);
+    exchange->sample.sent = clock_timestamp();
+    exchange->submitted = true;
+    side_thaw(exchange->side);
 }
 
 static bool submit(Exchange *exchange, Error *err) {
     Side *side = exchange->side;
     Target *target = side->target;
-    log_limit(&target->log);
-    note_stages(exchange, 0);
-    exchange->cpu_before_ns = cpu_ns(exchange);
-    exchange->sample.sent = clock_timestamp();
-    exchange->submitted = true;
-    side_thaw(side);
+    /* The server's work for that is no part of the request. */
+    if (target->kind->concurrency) {
+        if (!side_prepare(side, exchange->request, err))
+            return false;
+        if (exchange->watch)
+            side_freeze(side, !exchange->watch->rough);
+    }
+    begin(exchange);
     bool ok = target->kind->submit(target, exchange->request, &exchange->zero_ns, err);
     exchange->heard_ns = exchange->zero_ns;
     return ok || side_abandon(side, err);
@@ -59,30 +68,43 @@ static Patience patience_of(const Exchange *exchange) {
     const Request *request = exchange->request;
     size_t tokens = exchange->sample.tokens,
            unread = tokens ? 0 : request->prompt_tokens + request->context_tokens;
-    return (Patience){tokens < request->max_tokens ? "token" : "\"done\":true after its last token",
-                      SILENCE_PATIENCE_S + PATIENCE_PER_TOKEN_S * (double)unread, exchange->heard_ns};
+    const Target *target = exchange->side->target;
+    /* A one-shot command is silent while it loads, warms up and does all of its work. */
+    double limit_s = target->kind->one_shot && target->timeout_s <= 0
+                         ? target_start_patience_s(target) +
+                               target_patience_s(target, 2 * unread + 4 * request->max_tokens)
+                         : target_patience_s(target, unread);
+    const char *ending =
+        target->kind == &DRIVER_KIND ? "\"done\":true after its last token" : "end after its last token";
+    return (Patience){tokens < request->max_tokens ? "token" : ending, limit_s, exchange->heard_ns};
 }
 
-static void take(Exchange *exchange, const Event *event) {
+static void end(Exchange *exchange) {
+    exchange->sample.cpu_ns = cpu_ns(exchange) - exchange->cpu_before_ns;
+    exchange->sample.cpu_window_ns = side_now_ns(exchange->side) - exchange->zero_ns;
+    exchange->stage = STAGE_DONE;
+}
 
-    Sample *sample = &exchange->sample;
+static bool take(Exchange *exchange, const Event *event, Error *err) {
+    Side *side = exchange->side;
     exchange->heard_ns = event->at_ns;
+    event_record(event, exchange->zero_ns, &exchange->sample);
     if (event->kind == EVENT_START) {
         exchange->zero_ns = event->at_ns;
         exchange->cpu_before_ns = cpu_ns(exchange);
         exchange->stage = STAGE_PROMPT;
     } else if (event->kind == EVENT_TOKENS) {
-        sample_add_arrival(sample, event->at_ns - exchange->zero_ns, event->tokens);
         buf_puts(&exchange->output, event->text);
         exchange->stage = STAGE_GENERATION;
     } else if (event->kind == EVENT_DONE) {
-        sample->cpu_ns = cpu_ns(exchange) - exchange->cpu_before_ns;
-        sample->cpu_window_ns = side_now_ns(exchange->side) - exchange->zero_ns;
-        sample->prompt_tokens = event->prompt_tokens;
-        /* The engine's own timers ran on through the other side's turns. */
-        sample->phases_ns = event->details && !sample->sliced ? cJSON_Duplicate(event->details, true) : NULL;
-        exchange->stage = STAGE_DONE;
+        end(exchange);
+    } else if (event->kind == EVENT_FAILED) {
+        error_set(err, "a request failed: %s%s", event->text,
+                  side->sliced ? ". It ran in turns, which --pairing alternating avoids" : "");
+        side->refused = true;
+        return side_abandon(side, err);
     }
+    return true;
 }
 
 bool exchange_run(Exchange *exchange, int64_t turn_ns, Error *err) {
@@ -99,7 +121,8 @@ bool exchange_run(Exchange *exchange, int64_t turn_ns, Error *err) {
             return false;
         if (event.kind == EVENT_NONE)
             break;
-        take(exchange, &event);
+        if (!take(exchange, &event, err))
+            return false;
     }
     return true;
 }
@@ -130,7 +153,7 @@ void exchange_finish(Exchange *exchange, Result *result) {
     if (!side->served++)
         child_scan(&side->target->child);
     sample->output = hash_bytes(buf_text(&exchange->output), exchange->output.length);
-    sample->rss_bytes = peak_bytes(side, sample, result);
+    sample->rss_bytes = side->target->detached ? 0 : peak_bytes(side, sample, result);
     /* A suspension since the last request counts too, since it leaves this one cold and its pair apart. */
     sample->suspended = !sample->warmup && side->target->clock->resumes != side->bench->resumes;
     sample->warmup |= sample->suspended;
@@ -144,17 +167,31 @@ void exchange_release(Exchange *exchange) {
     buf_release(&exchange->output);
 }
 
-bool exchange_whole(Side *side, const Request *request, Sample sample, Watch *watch, Result *result,
-                    Error *err) {
+static bool run_round(Exchange *exchange, const Case *spec, Error *err) {
+    LoadRound round;
+    bool ok = load_prepare(&round, exchange->side, spec, exchange->sample.prompt, err);
+    if (ok) {
+        begin(exchange);
+        exchange->zero_ns = side_now_ns(exchange->side);
+        ok = load_run(&round, &exchange->sample, err);
+        end(exchange);
+    }
+    load_release(&round);
+    return ok;
+}
+
+bool exchange_whole(Side *side, const Case *spec, Sample sample, Watch *watch, Result *result, Error *err) {
+    Request request = bench_request(side->bench, spec, sample.prompt);
     Exchange exchange;
-    exchange_init(&exchange, side, request, sample);
+    exchange_init(&exchange, side, &request, sample);
     exchange.watch = watch;
-    bool ok = true;
+    bool ok = !case_is_under_load(spec) || run_round(&exchange, spec, err);
     while (ok && exchange.stage != STAGE_DONE)
         if ((ok = exchange_run(&exchange, 0, err)) && watch)
             exchange_pause(&exchange);
     if (ok)
         exchange_finish(&exchange, result);
     exchange_release(&exchange);
+    request_release(&request);
     return ok;
 }

@@ -30,7 +30,6 @@ void exchange_pause(Exchange *exchange);
 void exchange_finish(Exchange *exchange, Result *result);
 void exchange_release(Exchange *exchange);
 
-/* Runs a request without turns. With a `watch`, the side is paused for a moment at each stage, and left so.
- */
-bool exchange_whole(Side *side, const Request *request, Sample sample, Watch *watch, Result *result,
-                    Error *err);
+/* Takes one sample without turns: the request with the number in `sample.prompt`, or under load a round that
+ * begins with it. With a `watch`, the side is paused for a moment at each stage, and left so. */
+bool exchange_whole(Side *side, const Case *spec, Sample sample, Watch *watch, Result *result, Error *err);

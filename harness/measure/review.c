@@ -10,27 +10,89 @@
 /* A pair is an outlier if its ratio is this many standard deviations from the median, and this far. */
 #define OUTLIER_DEVIATIONS 6.0
 #define OUTLIER_FLOOR 0.1
+/* The client is the limit if it uses this much of a core, or makes this much of the time to the first token.
+ */
+#define BUSY_CLIENT_SHARE 0.8
+#define LATE_SHARE 0.2
+#define LATE_FLOOR_MS 2.0
+/* Two starts of one program differ by less than this, all but always. */
+#define WITHIN_STARTS_PCT (400 * ASSUMED_START_NOISE)
 
 static void review_lengths(Run *run, const Case *spec, const Result *result) {
-    const char *label = run->subjects[result->subject].label;
-    const Sample *odd_output = NULL, *odd_prompt = NULL;
-    for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++) {
-        if (!sample->warmup && sample->tokens != spec->tokens)
-            odd_output = sample;
-        if (!sample->warmup && prompt_lengths_differ(sample->prompt_tokens, spec->prompt_tokens))
-            odd_prompt = sample;
-    }
+    const Subject *subject = &run->subjects[result->subject];
+    bool driver = text_equal(subject->kind, "driver");
+    const Sample *odd_output = NULL, *odd_prompt = NULL, *request = NULL;
+    for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
+        for (size_t i = 0; !sample->warmup && (request = sample_request(sample, i)); i++) {
+            if (request->tokens && request->tokens != spec->tokens)
+                odd_output = request;
+            if ((driver || spec->has_prompt) &&
+                prompt_lengths_differ(request->prompt_tokens, spec->prompt_tokens))
+                odd_prompt = request;
+        }
     if (odd_output)
-        run_add_finding(
-            run, "output-length",
-            "Rates use the real count. A driver should go on past end-of-sequence, and stop at max_tokens.",
-            "%s generated %zu tokens in %s, and not %zu", label, odd_output->tokens, spec->name,
-            spec->tokens);
+        run_add_finding(run, "output-length",
+                        driver ? "Rates use the real count. A driver should go on past end-of-sequence, and "
+                                 "stop at max_tokens."
+                               : "Rates use the real count. Some servers cannot go on past end-of-sequence.",
+                        "%s generated %zu tokens in %s, and not %zu", subject->label, odd_output->tokens,
+                        spec->name, spec->tokens);
     if (odd_prompt)
-        run_add_finding(run, "prompt-length",
-                        "prompt_tps uses the real count. A driver should cut the prompt to prompt_tokens.",
-                        "%s read a prompt of %zu tokens in %s, and not %zu", label, odd_prompt->prompt_tokens,
-                        spec->name, spec->prompt_tokens);
+        run_add_finding(
+            run, "prompt-length",
+            driver ? "prompt_tps uses the real count. A driver should cut the prompt to prompt_tokens."
+                   : "prompt_tps uses the real count. A chat template adds tokens, which --api completions "
+                     "avoids.",
+            "%s read a prompt of %zu tokens in %s, and not %zu", subject->label, odd_prompt->prompt_tokens,
+            spec->name, spec->prompt_tokens);
+}
+
+static void review_marks(Run *run, const Case *spec, const Result *result) {
+    const char *label = run->subjects[result->subject].label;
+    size_t hits = 0;
+    const Sample *request = NULL;
+    for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
+        for (size_t i = 0; !sample->warmup && (request = sample_request(sample, i)); i++)
+            hits += (request->marks & MARK_CACHE_HIT) != 0;
+    if (hits)
+        run_add_finding(
+            run, "cache-hit",
+            "Their prompt times are left out. Leave out --seed, or switch off the server's cache.",
+            "%zu of %zu prompts in %s came from the cache of %s", hits, result->totals.requests, spec->name,
+            label);
+    if (result->marks & MARK_ESTIMATED)
+        run_add_finding(run, "estimated-tokens", "Rates marked with ~ rest on estimates; times do not.",
+                        "%s gives no token counts in its stream, or its chunks are not single tokens", label);
+    if (result->marks & MARK_OWN_TIMES)
+        run_add_finding(
+            run, "own-figures",
+            "They leave out tokenising, sampling and transport, so they read higher than a server's.",
+            "the rates of %s are its own, on random tokens, and not timed by tokpace", label);
+}
+
+static void review_rounds(Run *run, const Case *spec, const Result *result) {
+    const char *label = run->subjects[result->subject].label, *failure = NULL;
+    double share = 0, late_ms = 0, waited_ms = 0;
+    for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
+        for (size_t i = 0; !sample->warmup && i < sample->round->count; i++) {
+            const Attempt *attempt = &sample->round->attempts[i];
+            failure = failure ? failure : attempt->failure;
+            share += sample->round->client_share / (double)result->totals.requests;
+            late_ms += attempt->failure ? 0 : ns_to_ms(attempt->late_ns);
+            waited_ms += attempt->failure ? 0 : ns_to_ms(attempt->sample.arrivals->at_ns);
+        }
+    if (failure)
+        run_add_finding(run, "failed-requests", "They give no times, and count against the goal.",
+                        "%zu of %zu requests to %s in %s failed, the first with: %s", result->totals.failed,
+                        result->totals.requests, label, spec->name, failure);
+    double mean_late_ms = late_ms / (double)MAX(result->totals.requests - result->totals.failed, 1);
+    if (share > BUSY_CLIENT_SHARE || (late_ms > LATE_SHARE * waited_ms && mean_late_ms > LATE_FLOOR_MS))
+        run_add_finding(
+            run, "client-bound",
+            "The figures understate the server. Give tokpace a core of its own, or lower the load.",
+            "tokpace itself limited %s in %s: it used %.0f%% of a core, and sent requests %.1f ms late on "
+            "average",
+            label, spec->name, 100 * share, mean_late_ms);
 }
 
 static void review_stalls(Run *run, const Case *spec, const Result *result) {
@@ -79,6 +141,30 @@ static void review_unusable(Run *run, const Measurement *measurement, const Row 
                         measurement->spec.name, METRICS[row->metric].name);
 }
 
+static bool is_url(const Subject *subject) {
+    return subject->detached && !subject->start;
+}
+
+static void review_urls(Run *run, const Measurement *measurement, const Row *row) {
+    bool changed = row->verdict == VERDICT_SLOWER || row->verdict == VERDICT_FASTER;
+    for (size_t side = BASE; changed && fabs(row->slowdown.pct) < WITHIN_STARTS_PCT && side <= HEAD; side++) {
+        const Subject *subject = &run->subjects[measurement->results[side].subject];
+        if (is_url(subject))
+            run_add_finding(
+                run, "single-start", "Restart it and compare again, or give it a start command.",
+                "%s cannot be restarted, and two starts of one server can differ by a few percent",
+                subject->label);
+    }
+}
+
+/* Other models, and prompts that were cut or framed in another way, are expected to give other output. */
+static bool should_agree(const Run *run, const Measurement *measurement) {
+    const Subject *base = &run->subjects[measurement->results[BASE].subject],
+                  *head = &run->subjects[measurement->results[HEAD].subject];
+    return measurement->spec.sampling.temperature == 0 && text_equal(base->model_hash, head->model_hash) &&
+           text_equal(base->kind, head->kind) && !is_url(base) && !is_url(head);
+}
+
 static void review_method(Run *run, const Measurement *measurement) {
     const Result *result = &measurement->results[0];
     size_t suspended = 0;
@@ -116,18 +202,20 @@ void review_measurement(Run *run, const Measurement *measurement) {
     for (size_t i = 0; i < measurement->result_count; i++) {
         review_lengths(run, &measurement->spec, &measurement->results[i]);
         review_stalls(run, &measurement->spec, &measurement->results[i]);
+        review_marks(run, &measurement->spec, &measurement->results[i]);
+        if (case_is_under_load(&measurement->spec))
+            review_rounds(run, &measurement->spec, &measurement->results[i]);
     }
     for (const Row *row = measurement->rows; row < measurement->rows + measurement->row_count; row++) {
-        if (row->gated)
-            review_unusable(run, measurement, row);
+        if (!row->gated || row->metric == METRIC_FAILED_PCT)
+            continue;
+        review_unusable(run, measurement, row);
+        review_urls(run, measurement, row);
         /* Too few pairs cannot show what is usual. */
-        if (row->gated && row->pairs >= 8)
+        if (row->pairs >= 8)
             review_outliers(run, measurement, row);
     }
     review_method(run, measurement);
-    /* Different models are expected to say different things. */
-    if (measurement->result_count == 2 && measurement->spec.sampling.temperature == 0 &&
-        text_equal(run->subjects[measurement->results[BASE].subject].model_hash,
-                   run->subjects[measurement->results[HEAD].subject].model_hash))
+    if (measurement->result_count == 2 && should_agree(run, measurement))
         review_outputs(run, measurement);
 }

@@ -7,14 +7,18 @@
 #include "common/base/secrets.h"
 #include "common/base/suspend.h"
 
-#define START_PATIENCE_S 120.0
 /* How often a silent target is looked at. */
 #define TICK_NS NS_PER_S
 /* Waiting this long at every restart would use up a budget. */
 #define SLOW_EXIT_NS (NS_PER_S / 2)
 
-Request bench_request(Bench *bench, const Case *spec) {
-    return prompts_request(bench->prompts, spec, bench->run->seed, bench->requests++);
+size_t bench_next(Bench *bench, const Case *spec) {
+    bench->requests += case_requests(spec);
+    return bench->requests - case_requests(spec);
+}
+
+Request bench_request(const Bench *bench, const Case *spec, size_t number) {
+    return prompts_request(bench->prompts, spec, bench->run->seed, number);
 }
 
 static bool rewarms_in_full(const Case *spec) {
@@ -32,6 +36,9 @@ Case case_for_rewarming(const Case *spec) {
     shortened.prompt_tokens = MIN(spec->prompt_tokens, 32);
     shortened.tokens = MIN(spec->tokens, 4);
     shortened.depth = 0;
+    /* Each of the server's slots, and each of our connections, is used once. */
+    if (case_is_under_load(spec))
+        shortened.load = (Load){.concurrency = MAX(spec->load.concurrency, 1), .requests = 1};
     return shortened;
 }
 
@@ -39,8 +46,14 @@ int64_t side_now_ns(const Side *side) {
     return side->target->clock->now_ns(side->target->clock);
 }
 
+bool side_check_case(const Side *side, const Case *spec, Error *err) {
+    return !case_is_under_load(spec) || side->target->kind->concurrency ||
+           FAIL(err, "%s takes one request at a time, and %s needs a server, such as engine,via=http",
+                side->bench->run->subjects[side->subject].label, spec->name);
+}
+
 void side_freeze(Side *side, bool settle) {
-    const Freezer *freezer = side->target->kind->freezer;
+    const Freezer *freezer = target_freezer(side->target);
     if (!freezer || !side->running || side->frozen)
         return;
     freezer->freeze(side->target, settle);
@@ -55,7 +68,7 @@ void side_thaw(Side *side) {
 
 static void shut_down(Side *side, bool cancel) {
     if (side->running)
-        side->target->kind->stop(side->target, cancel);
+        target_stop(side->target, cancel);
     side->running = side->frozen = false;
 }
 
@@ -76,6 +89,14 @@ bool side_abandon(Side *side, Error *err) {
     return false;
 }
 
+bool side_prepare(Side *side, const Request *request, Error *err) {
+    side_thaw(side);
+    if (side->target->kind->concurrency->prepare(side->target, request, err))
+        return true;
+    side->refused = true;
+    return side_abandon(side, err);
+}
+
 /* Ctrl-Z gives the machine back to the user, so the target stops too. */
 static void suspend_with(Side *side) {
     side_freeze(side, false);
@@ -90,14 +111,26 @@ static void tick(Side *side, Patience patience, int64_t now_ns) {
     if (!side->served)
         child_scan(&side->target->child);
     if (now_ns - patience.since_ns >= 5 * NS_PER_S)
-        progress_status(side->bench->progress, "%s: no %s for %.0f s",
+        progress_status(side->bench->progress, "%s: no %s for %.0f s%s%s",
                         side->bench->run->subjects[side->subject].label, patience.awaited,
-                        ns_to_s(now_ns - patience.since_ns));
+                        ns_to_s(now_ns - patience.since_ns), *side->target->holdup ? ": " : "",
+                        side->target->holdup);
 }
 
-static bool await(Side *side, Patience patience, double limit_s, int64_t until_ns, Event *event, Error *err) {
+static bool time_out(const Target *target, Patience patience, Error *err) {
+    if (*target->holdup)
+        return FAIL(err,
+                    "timed out: it was not ready after %g s, which start_timeout or --timeout sets. The last "
+                    "sign: %s",
+                    patience.limit_s, target->holdup);
+    return FAIL(err, "timed out: it hangs, with no %s for %g s. %s is only slow, raise --timeout",
+                patience.awaited, patience.limit_s,
+                target->kind == &DRIVER_KIND ? "Check that it flushes each line; if it" : "If it");
+}
+
+static bool await(Side *side, Patience patience, int64_t until_ns, Event *event, Error *err) {
     Target *target = side->target;
-    int64_t deadline_ns = patience.since_ns + s_to_ns(limit_s);
+    int64_t deadline_ns = patience.since_ns + s_to_ns(patience.limit_s);
     while (target->kind->next_event(target, event, err)) {
         int64_t now_ns = side_now_ns(side);
         if (interrupt_pending())
@@ -105,30 +138,26 @@ static bool await(Side *side, Patience patience, double limit_s, int64_t until_n
         if (event->kind != EVENT_NONE || now_ns >= until_ns)
             return true;
         if (now_ns >= deadline_ns)
-            return FAIL(err,
-                        "timed out: it hangs, with no %s for %g s. Check that it flushes each line; if it is "
-                        "only slow, raise --timeout",
-                        patience.awaited, limit_s);
+            return time_out(target, patience, err);
         if (suspend_requested())
             suspend_with(side);
         bool ticks = now_ns - MAX(side->ticked_ns, patience.since_ns) >= TICK_NS;
         if (ticks)
             tick(side, patience, now_ns);
         struct pollfd fds[TARGET_MOST_FDS];
-        bool ready = ticks || target->clock->wait(target->clock, fds, target->kind->descriptors(target, fds),
-                                                  MIN(MIN(deadline_ns, until_ns), now_ns + TICK_NS));
+        int64_t wake_ns = target->wake_ns ? target->wake_ns : INT64_MAX;
+        bool ready = ticks ||
+                     target->clock->wait(target->clock, fds, target->kind->descriptors(target, fds),
+                                         MIN(MIN(deadline_ns, until_ns), MIN(now_ns + TICK_NS, wake_ns))) ||
+                     (target->wake_ns && side_now_ns(side) >= wake_ns);
         if (ready && !target->kind->transfer(target, err))
             break;
     }
     return false;
 }
 
-static double limit_of(const Side *side, Patience patience) {
-    return side->bench->timeout_s > 0 ? side->bench->timeout_s : patience.default_s;
-}
-
 bool side_await(Side *side, Patience patience, int64_t until_ns, Event *event, Error *err) {
-    return await(side, patience, limit_of(side, patience), until_ns, event, err) || side_abandon(side, err);
+    return await(side, patience, until_ns, event, err) || side_abandon(side, err);
 }
 
 static char *member_text(const cJSON *object, const char *key) {
@@ -139,7 +168,13 @@ static char *member_text(const cJSON *object, const char *key) {
     return redacted;
 }
 
-static void record_description(Subject *subject, const cJSON *description) {
+static void record_description(Subject *subject, const Target *target, const cJSON *description) {
+    subject->kind = target->kind->name;
+    subject->detached = target->detached;
+    if (!subject->model_hash && target->kind->concurrency && json_text(description, "model")) {
+        free(subject->model);
+        subject->model = member_text(description, "model");
+    }
     subject->engine = member_text(description, "engine");
     subject->version = member_text(description, "version");
     char *settings =
@@ -160,19 +195,20 @@ bool side_start(Side *side, Error *err) {
     Target *target = side->target;
     log_limit(&target->log);
     log_mark(&target->log);
-    Patience patience = {"first line", START_PATIENCE_S, side_now_ns(side)};
-    double limit_s = target->start_timeout_s > 0 ? target->start_timeout_s : limit_of(side, patience);
+    target->timeout_s = side->bench->timeout_s;
+    Patience patience = {target->kind == &DRIVER_KIND ? "first line" : "answer",
+                         target_start_patience_s(target), side_now_ns(side)};
     size_t resumes = target->clock->resumes;
     side->served = 0;
-    side->was_frozen = side->failed = side->sliced = false;
+    side->was_frozen = side->failed = side->refused = side->sliced = false;
     Event ready;
     side->running = target->kind->start(target, err);
-    if (!side->running || !await(side, patience, limit_s, INT64_MAX, &ready, err))
+    if (!side->running || !await(side, patience, INT64_MAX, &ready, err))
         return side_abandon(side, err);
-    side->load_ns = ready.at_ns - patience.since_ns;
+    side->load_ns = target_is_url(target) ? 0 : MAX(ready.at_ns - patience.since_ns, 0);
     side->load_suspended = target->clock->resumes != resumes;
     child_scan(&target->child);
     if (side->starts++ == 0)
-        record_description(&side->bench->run->subjects[side->subject], ready.details);
+        record_description(&side->bench->run->subjects[side->subject], target, ready.details);
     return true;
 }

@@ -29,18 +29,21 @@ typedef struct {
     int64_t load_ns;
     size_t served;
     bool load_suspended, was_frozen, failed;
-    bool sliced; /* its latest request ran in turns */
+    bool refused; /* it failed a request and lived, so no other way of measuring would help */
+    bool sliced;  /* its latest request ran in turns */
 } Side;
 
 /* How long a target may be silent. */
 typedef struct {
     const char *awaited;
-    double default_s; /* which --timeout replaces */
+    double limit_s;
     int64_t since_ns;
 } Patience;
 
-/* The run's next request, which the caller releases. */
-Request bench_request(Bench *bench, const Case *spec);
+/* Sets aside the numbers for one sample's requests, and returns the first. */
+size_t bench_next(Bench *bench, const Case *spec);
+/* The caller releases it. */
+Request bench_request(const Bench *bench, const Case *spec, size_t number);
 /* The case to warm up with after a restart. The usual single request shrinks to a few tokens, which is
  * enough once the target's files are in memory. A suite that asks for more gets them all, in full. */
 Case case_for_rewarming(const Case *spec);
@@ -50,10 +53,14 @@ double case_restart_s(const Case *spec, int64_t load_ns, int64_t warmup_ns);
 int64_t side_now_ns(const Side *side);
 /* Starts it unless it is running, and waits until it is ready. */
 bool side_start(Side *side, Error *err);
+/* For a kind with a Concurrency. It leaves the side thawed. */
+bool side_prepare(Side *side, const Request *request, Error *err);
 /* Gives the next event, or EVENT_NONE if there is none by `until_ns`. */
 bool side_await(Side *side, Patience patience, int64_t until_ns, Event *event, Error *err);
 /* For a failure in `err` that the target's kind has reported to the caller. Returns false. */
 bool side_abandon(Side *side, Error *err);
+/* Fails unless the target can take the case. */
+bool side_check_case(const Side *side, const Case *spec, Error *err);
 /* Keeps it from using the CPU, if its kind allows that. See Freezer for `settle`. */
 void side_freeze(Side *side, bool settle);
 void side_thaw(Side *side);

@@ -29,7 +29,9 @@ void slice_check_side(SliceCheck *check, size_t which, const Side *side) {
     static const char *const ACCELERATORS[] = {"/dev/nvidia", "/dev/kfd",    "/dev/dri/",
                                                "/dev/dxg",    "/dev/accel/", NULL};
     char *device = process_tree_open_file(&side->target->child.tree, ACCELERATORS);
-    if (!side->target->kind->freezer)
+    if (side->target->detached)
+        snprintf(check->obstacle, sizeof check->obstacle, "%s %s", side_name(which), side->target->detached);
+    else if (!side->target->kind->freezer)
         snprintf(check->obstacle, sizeof check->obstacle, "%s cannot be frozen", side_name(which));
     else if (device)
         snprintf(check->obstacle, sizeof check->obstacle,

@@ -25,22 +25,23 @@ static Case warming_case(const Trial *trial) {
     return trial->warmed ? case_for_rewarming(&trial->measurement->spec) : trial->measurement->spec;
 }
 
-static bool send(Trial *trial, size_t side, Request request, bool warmup, Watch *watch, Error *err) {
-    bool ok = exchange_whole(&trial->sides[side], &request, (Sample){.warmup = warmup, .block = trial->block},
-                             watch, &trial->measurement->results[side], err);
-    request_release(&request);
-    return ok;
+static bool send(Trial *trial, size_t side, const Case *spec, Sample sample, Watch *watch, Error *err) {
+    sample.block = trial->block;
+    return exchange_whole(&trial->sides[side], spec, sample, watch, &trial->measurement->results[side], err);
+}
+
+static bool send_new(Trial *trial, size_t side, const Case *spec, bool warmup, Watch *watch, Error *err) {
+    return send(trial, side, spec,
+                (Sample){.warmup = warmup, .prompt = bench_next(trial->sides->bench, spec)}, watch, err);
 }
 
 /* Sends `side` the first request that only the other has had. */
 static bool echo(Trial *trial, size_t side, Watch *watch, Error *err) {
     const Result *results = trial->measurement->results;
     const Sample *model = &results[1 - side].samples[results[side].sample_count];
-    const Bench *bench = trial->sides->bench;
     bool warmup = model->warmup && !model->suspended;
     Case spec = warmup ? warming_case(trial) : trial->measurement->spec;
-    return send(trial, side, prompts_request(bench->prompts, &spec, bench->run->seed, model->prompt), warmup,
-                watch, err);
+    return send(trial, side, &spec, (Sample){.warmup = warmup, .prompt = model->prompt}, watch, err);
 }
 
 /* Returns whether the pair counts. If tokpace was suspended in either half, neither does. */
@@ -62,7 +63,7 @@ bool trial_warm_up(Trial *trial, size_t side, Error *err) {
     Case spec = warming_case(trial);
     bool ok = true;
     for (int64_t i = 0; ok && i < spec.warmup; i++)
-        ok = send(trial, side, bench_request(trial->sides->bench, &spec), true, NULL, err);
+        ok = send_new(trial, side, &spec, true, NULL, err);
     trial->warm_s += seconds_since(trial, began_ns);
     return ok;
 }
@@ -70,8 +71,7 @@ bool trial_warm_up(Trial *trial, size_t side, Error *err) {
 bool trial_lead(Trial *trial, size_t side, double seconds, Error *err) {
     for (size_t taken = 0; taken < MOST_REQUESTS_IN_START; taken++) {
         int64_t began_ns = now_ns(trial);
-        if (!send(trial, side, bench_request(trial->sides->bench, &trial->measurement->spec), false, NULL,
-                  err))
+        if (!send_new(trial, side, &trial->measurement->spec, false, NULL, err))
             return false;
         double request_s = seconds_since(trial, began_ns);
         trial->pairs_s += request_s;
@@ -121,8 +121,7 @@ static void fall_back_from(Trial *trial, SlicingState state) {
 static bool run_whole_pair(Trial *trial, Watch *watches, Error *err) {
     /* The order is drawn for every second pair and then reversed, so that going first favours neither. */
     size_t first = trial->leader = trial->whole_pairs++ % 2 ? 1 - trial->leader : rng_below(&trial->order, 2);
-    if (!send(trial, first, bench_request(trial->sides->bench, &trial->measurement->spec), false,
-              watches ? &watches[first] : NULL, err))
+    if (!send_new(trial, first, &trial->measurement->spec, false, watches ? &watches[first] : NULL, err))
         return false;
     trial_rest(trial, first);
     if (!echo(trial, 1 - first, watches ? &watches[1 - first] : NULL, err))
@@ -136,7 +135,8 @@ static bool run_pair(Trial *trial, bool sliced, Watch *watches, bool *counts, Er
     int64_t began_ns = now_ns(trial);
     bool ok = false;
     if (sliced) {
-        Request request = bench_request(trial->sides->bench, &trial->measurement->spec);
+        const Case *spec = &trial->measurement->spec;
+        Request request = bench_request(trial->sides->bench, spec, bench_next(trial->sides->bench, spec));
         seating_take(&trial->seating, trial->sides);
         ok = slicer_run(&trial->slicer, trial->sides, &request, trial->block, watches,
                         trial->measurement->results, err);
@@ -179,8 +179,11 @@ static bool needs_check(const Trial *trial, size_t taken) {
 }
 
 bool trial_pairs(Trial *trial, double seconds, Error *err) {
-    for (size_t side = BASE; is_sliced(trial) && !trial->blocks && side <= HEAD; side++)
+    for (size_t side = BASE; is_sliced(trial) && !trial->blocks && side <= HEAD; side++) {
         slice_check_side(&trial->check, side, &trial->sides[side]);
+        if (trial->rules->pairing && !target_freezer(trial->sides[side].target))
+            return FAIL(err, "%s, so it cannot be sliced", trial->check.obstacle);
+    }
     fall_back_from(trial, SLICING_INVALID);
     bool ok = true;
     for (size_t taken = 0;

@@ -24,8 +24,7 @@ typedef struct {
 } Driver;
 
 static bool driver_start(Target *target, Error *err) {
-    ChildSpec spec = {target->command, target->folder, &target->env, target->log.fd, true};
-    if (!child_start(&target->child, &spec, err))
+    if (!target_start_child(target, &target->child, target->command, true, err))
         return false;
     target->state = xcalloc(1, sizeof(Driver));
     return true;
@@ -132,10 +131,12 @@ static bool read_done(Driver *driver, Event *event, Error *err) {
                     json_get(driver->message, "token") ? "; the last token needs a line of its own" : "");
     if (!tokens)
         return FAIL(err, "the driver finished a request without sending a token");
-    const cJSON *phases = json_get(driver->message, "phases_ns");
+    const cJSON *phases = json_get(driver->message, "phases_ns"),
+                *counters = json_get(driver->message, "counters");
     driver->stage = IDLE;
     event->kind = EVENT_DONE;
     event->details = cJSON_IsObject(phases) ? phases : NULL;
+    event->counters = cJSON_IsObject(counters) ? counters : NULL;
     return true;
 }
 

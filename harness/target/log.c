@@ -8,6 +8,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
+#include "common/base/secrets.h"
 #include "common/base/text.h"
 
 enum { KEPT_S = 30 * 24 * 3600, LARGEST_BYTES = 64 << 20, TAIL_BYTES = 2000, TAIL_LINES = 20 };
@@ -74,12 +75,29 @@ void log_explain(const Log *log, Error *err) {
         error_append(err, "\nThe end of its log (%s):", log->path);
     else if (lines.count)
         error_append(err, "\nThe end of its log:");
-    for (size_t i = lines.count - MIN(lines.count, TAIL_LINES); i < lines.count; i++)
+    /* A line that the tail begins in could hold part of a secret, which would not be recognised. */
+    for (size_t i = lines.count - MIN(lines.count - (from > log->mark && lines.count > 1), TAIL_LINES);
+         i < lines.count; i++)
         error_append(err, "\n  %s", lines.items[i]);
     strings_release(&lines);
 }
 
+/* Engines print their arguments, and sometimes their requests' headers. */
+static void hide_secrets(const Log *log) {
+    Buf text = {0}, hidden = {0};
+    Error ignored;
+    if (file_read(log->path, 2 * (size_t)LARGEST_BYTES, &text, &ignored))
+        secrets_hide_values(&hidden, buf_text(&text), text.length);
+    if (hidden.length && (hidden.length != text.length || memcmp(hidden.data, text.data, text.length) != 0) &&
+        (ftruncate(log->fd, 0) != 0 || write(log->fd, hidden.data, hidden.length) < 0))
+        unlink(log->path);
+    buf_release(&hidden);
+    buf_release(&text);
+}
+
 void log_close(Log *log) {
+    if (log->path)
+        hide_secrets(log);
     if (log->path && !size_of(log))
         unlink(log->path);
     if (log->fd >= 0)

@@ -17,4 +17,5 @@ void log_mark(Log *log);
 void log_limit(Log *log);
 /* Appends the latest command's last lines to the message, if there are any. */
 void log_explain(const Log *log, Error *err);
+/* Takes the values of secrets out of the file. */
 void log_close(Log *log);

@@ -8,16 +8,6 @@
 #include "common/modelfile/model_file.h"
 #include "harness/target/placeholders.h"
 
-static const char *model_asked(const Preparer *preparer, const TargetSpec *spec) {
-    const char *choices[] = {placeholder_value(&spec->params, "model", strlen("model")), preparer->model,
-                             spec->definition ? spec->definition->model : NULL,
-                             preparer->project->defaults.model};
-    for (size_t i = 0; i < COUNT_OF(choices); i++)
-        if (choices[i])
-            return choices[i];
-    return NULL;
-}
-
 /* A folder that is not safetensors is for the target to understand, and is known by its files. */
 static bool hash_model(const char *path, Hash *hash, Error *err) {
     Strings parts = {0}, names = {0};
@@ -52,31 +42,6 @@ static const PreparedModel *prepare_model(Preparer *preparer, const char *asked,
     return hash_model(model->resolved.path, &model->hash, err) ? model : NULL;
 }
 
-/* The engine is the one beside this program, and its parameters are its options. */
-static char *engine_command(const TargetSpec *spec, const char *model_path) {
-    char *self = host_program_path(), *folder = self ? path_parent(self) : NULL;
-    char *beside = folder ? path_join(folder, "tokpace-engine") : NULL;
-    Buf command = {0};
-    buf_puts(&command, "exec ");
-    shell_quote(&command, spec->version                   ? ENGINE_ARTIFACT
-                          : beside && file_exists(beside) ? beside
-                                                          : "tokpace-engine");
-    buf_puts(&command, " worker --model ");
-    shell_quote(&command, model_path);
-    for (size_t i = 0; i < spec->params.count; i++) {
-        const char *param = spec->params.items[i];
-        int length = (int)strcspn(param, "=");
-        if (text_after(param, "model="))
-            continue;
-        buf_printf(&command, " --%.*s=", length, param);
-        shell_quote(&command, param + length + 1);
-    }
-    free(beside);
-    free(folder);
-    free(self);
-    return buf_take(&command);
-}
-
 static int by_text(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
@@ -103,30 +68,6 @@ static cJSON *params_json(const Strings *params) {
     return json;
 }
 
-/* Returns the build or fetch command, or NULL. */
-static char *fill_commands(const TargetSpec *spec, const char *model_path, Target *target) {
-    const TargetDefinition *definition = spec->definition;
-    Strings values = {0};
-    for (size_t i = 0; definition && i < definition->params.count; i++)
-        strings_add(&values, definition->params.items[i]);
-    for (size_t i = 0; i < spec->params.count; i++)
-        strings_add(&values, spec->params.items[i]);
-    if (model_path)
-        strings_adopt(&values, xprintf("model=%s", model_path));
-    if (definition && definition->fetch)
-        strings_adopt(&values, xprintf("version=%s", spec->version));
-    target->command =
-        spec->command ? placeholders_fill(spec->command, &values, true) : engine_command(spec, model_path);
-    for (size_t i = 0; definition && i < definition->env.count; i++)
-        strings_adopt(&target->env, placeholders_fill(definition->env.items[i], &values, false));
-    const char *make = !definition         ? (spec->version ? ENGINE_BUILD : NULL)
-                       : definition->fetch ? definition->fetch
-                                           : definition->build;
-    char *build = placeholders_fill(make, &values, true);
-    strings_release(&values);
-    return build;
-}
-
 /* A command has a line for each variable that it is given, and then itself. */
 static char *with_environment(const Target *target, const char *command) {
     char *env = strings_join(&target->env, "\n"), *whole = xprintf("%s%s%s", env, *env ? "\n" : "", command);
@@ -146,7 +87,40 @@ static bool build_once(Preparer *preparer, Target *target, const char *build, co
     strings_adopt(&preparer->builds, identity);
     if (!built)
         progress_notice(preparer->progress, "Building %s", label);
-    return built || target_run_command(target, build, err) || FAIL_IN(err, "the build of %s failed", label);
+    return built || target_run_build(target, build, err) || FAIL_IN(err, "the build of %s failed", label);
+}
+
+static void note_unfilled(const Preparer *preparer, const TargetSpec *spec, const Target *target) {
+    char *command = target_with_port(&(Target){.port = spec->kind->concurrency != NULL}, target->command);
+    char *unfilled = spec->definition && command ? placeholder_first(command) : NULL;
+    if (unfilled)
+        progress_notice(
+            preparer->progress,
+            "Note: %s:%zu: {%s} has no value, and stays as it is. 'param = %s=VALUE' gives it one%s.",
+            preparer->project->ini.origin, spec->definition->line, unfilled, unfilled,
+            text_equal(unfilled, "port") ? ", and so does 'kind = openai'" : "");
+    free(unfilled);
+    free(command);
+}
+
+/* `asked` is its model, or NULL if it has a file for that. */
+static bool settle_server(const Preparer *preparer, const char *asked, Target *target, Error *err) {
+    ServerSetup *server = &target->server;
+    if (!server->served_model && asked) {
+        server->served_model = xstrdup(asked);
+        server->model_is_name =
+            model_name_is_path(asked) && !file_exists(asked) && asked != preparer->project->defaults.model;
+    }
+    if (!target->command) {
+        target->detached = "is a URL";
+        server->rank = preparer->run->subject_count;
+    }
+    server->api = server->api || target->kind == &OLLAMA_KIND ? server->api : preparer->api;
+    if (target->kind != &SERVER_KIND || !preparer->kind)
+        return true;
+    const TargetKind *kind = target_kind(preparer->kind, err);
+    target->kind = kind ? kind : target->kind;
+    return (kind && (kind->concurrency || FAIL(err, "a URL is openai or ollama"))) || FAIL_IN(err, "--kind");
 }
 
 bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target, Error *err) {
@@ -158,26 +132,27 @@ bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target
                        .start_timeout_s = spec->definition ? spec->definition->start_timeout_s : 0,
                        .log = log_open(log_name)};
     free(log_name);
-    const char *asked = model_asked(preparer, spec);
+    const char *asked = target_spec_model(spec, preparer->model, preparer->project);
     const PreparedModel *model = NULL;
-    if ((!spec->command || target_spec_uses(spec, "model")) && !(model = prepare_model(preparer, asked, err)))
+    if ((target_spec_is_bundled(spec) || target_spec_uses(spec, "model") ||
+         target_spec_uses(spec, "model_id")) &&
+        !(model = prepare_model(preparer, asked, err)))
         return false;
-    if (!model && asked && asked != preparer->project->defaults.model)
+    if (!model && asked && asked != preparer->project->defaults.model && !spec->kind->concurrency)
         progress_notice(preparer->progress,
                         "Note: a target's command has no {model}, so '%s' is only a label for it.", asked);
-    char *build = fill_commands(spec, model ? model->resolved.path : NULL, target);
-    char *unfilled = spec->definition ? placeholder_first(target->command) : NULL;
-    if (unfilled)
-        progress_notice(
-            preparer->progress,
-            "Note: %s:%zu: {%s} has no value, and stays as it is. 'param = %s=VALUE' gives it one.",
-            preparer->project->ini.origin, spec->definition->line, unfilled, unfilled);
-    free(unfilled);
+    char *build =
+        launch_fill(spec, model ? model->resolved.path : NULL, model ? model->hash.hex : NULL, target);
+    if (spec->kind->concurrency && !settle_server(preparer, model ? NULL : asked, target, err)) {
+        free(build);
+        return false;
+    }
+    note_unfilled(preparer, spec, target);
     Subject *subject = PUSH(run->subjects, run->subject_count);
     *subject = (Subject){
         .label = secrets_redact(spec->label),
         .name = secrets_redact(spec->name),
-        .kind = spec->kind->name,
+        .kind = target->kind->name,
         .params = params_json(&spec->params),
         .build = recorded_command(target, build),
         .start = recorded_command(target, target->command),
@@ -187,6 +162,9 @@ bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target
         .model_hash = model ? xstrdup(model->hash.hex) : NULL,
         .log_path = xstrdup(target->log.path),
     };
+    /* The route is asked for, and so belongs to the series. */
+    if (target->server.api)
+        json_add_text(subject->params, "api", target->server.api);
     bool ok = spec->version
                   ? preparer->make_version(preparer->maker_context, spec, build, target, subject, err)
                   : !build || build_once(preparer, target, build, subject->label, err);

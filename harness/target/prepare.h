@@ -4,7 +4,7 @@
 
 #include "common/modelfile/resolve.h"
 #include "common/record/run.h"
-#include "harness/target/spec.h"
+#include "harness/target/launch.h"
 
 typedef struct {
     char *asked; /* NULL for the default */
@@ -17,11 +17,11 @@ typedef struct {
 typedef bool VersionMaker(void *context, const TargetSpec *spec, const char *make, Target *target,
                           Subject *subject, Error *err);
 
-/* Set the first six fields, and zero the rest. */
+/* Set the fields up to `maker_context`, and zero the rest. */
 typedef struct {
     Run *run;
     const Project *project;
-    const char *model; /* from the command line, or NULL */
+    const char *model, *kind, *api; /* from the command line, or NULL */
     const Progress *progress;
     VersionMaker *make_version;
     void *maker_context;
@@ -29,12 +29,6 @@ typedef struct {
     size_t model_count;
     Strings builds; /* those that have run in the work tree */
 } Preparer;
-
-/* What `engine@REV` builds and keeps. */
-#define ENGINE_BUILD                                                                                         \
-    "cmake -B build/measured -DCMAKE_BUILD_TYPE=Release && cmake --build build/measured --parallel "         \
-    "\"$(getconf _NPROCESSORS_ONLN)\" --target tokpace-engine"
-#define ENGINE_ARTIFACT "build/measured/bin/tokpace-engine"
 
 /* Adds the target's subject to the run. Release `target` afterwards, even on failure. */
 bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target, Error *err);

@@ -4,6 +4,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/git.h"
+#include "common/base/http.h"
 #include "common/base/text.h"
 #include "harness/target/placeholders.h"
 
@@ -11,21 +12,62 @@ enum { LARGEST_SWEEP = 256 };
 
 bool target_spec_uses(const TargetSpec *spec, const char *name) {
     const TargetDefinition *definition = spec->definition;
-    bool used = placeholder_is_used(spec->command, name) ||
-                (definition && (placeholder_is_used(definition->build, name) ||
-                                placeholder_is_used(definition->fetch, name)));
-    for (size_t i = 0; definition && i < definition->env.count; i++)
+    bool used = placeholder_is_used(spec->command, name);
+    if (!definition)
+        return used;
+    const ServerKeys *server = &definition->server;
+    const char *texts[] = {definition->build, definition->fetch, definition->stop,     server->url,
+                           server->ready,     server->setup,     server->served_model, server->body};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        used |= placeholder_is_used(texts[i], name);
+    for (size_t i = 0; i < definition->env.count; i++)
         used |= placeholder_is_used(definition->env.items[i], name);
     return used;
+}
+
+bool target_spec_is_bundled(const TargetSpec *spec) {
+    return !spec->command && !spec->url;
+}
+
+static const char *param_of(const TargetSpec *spec, const char *key) {
+    return placeholder_value(&spec->params, key, strlen(key));
+}
+
+/* The project's default is a file, which says nothing of what a URL serves. */
+const char *target_spec_model(const TargetSpec *spec, const char *option, const Project *project) {
+    const char *choices[] = {param_of(spec, "model"), option,
+                             spec->definition ? spec->definition->model : NULL,
+                             spec->url && !spec->command ? NULL : project->defaults.model};
+    for (size_t i = 0; i < COUNT_OF(choices); i++)
+        if (choices[i])
+            return choices[i];
+    return NULL;
+}
+
+void target_spec_serve(TargetSpec *spec) {
+    if (!target_spec_is_bundled(spec) || param_of(spec, "via"))
+        return;
+    strings_add(&spec->params, "via=http");
+    spec->kind = &OPENAI_KIND;
+}
+
+static bool check_kind(const TargetSpec *spec, Error *err) {
+    if (!spec->kind->concurrency)
+        return !spec->url || FAIL(err, "the kind %s has no url", spec->kind->name);
+    return spec->url || target_spec_uses(spec, "port") ||
+           FAIL(err, "a server's start command needs {port}, unless the target has a url");
 }
 
 static bool look_up(TargetSpec *spec, const char *name, const Project *project, Error *err) {
     const TargetDefinition *definition = project_target(project, name);
     if (definition) {
-        *spec = (TargetSpec){.kind = target_kind(definition->kind, err),
+        *spec = (TargetSpec){.kind = definition->kind         ? target_kind(definition->kind, err)
+                                     : definition->server.url ? &SERVER_KIND
+                                                              : &DRIVER_KIND,
                              .definition = definition,
-                             .command = definition->start};
-        return spec->kind || FAIL_AT_LINE(err, &project->ini, definition->line);
+                             .command = definition->start,
+                             .url = definition->server.url};
+        return (spec->kind && check_kind(spec, err)) || FAIL_AT_LINE(err, &project->ini, definition->line);
     }
     *spec = (TargetSpec){.kind = &DRIVER_KIND};
     if (text_equal(name, BUNDLED_ENGINE))
@@ -36,24 +78,33 @@ static bool look_up(TargetSpec *spec, const char *name, const Project *project, 
     for (size_t i = 0; i < project->target_count; i++)
         strings_add(&known, project->targets[i].name);
     strings_add(&known, "driver:COMMAND");
+    strings_add(&known, "http://HOST:PORT");
     text_unknown(err, "target or revision", name, &known);
     return false;
 }
 
-/* Adds KEY=VALUE once, or once for each number of a sweep. */
+static bool check_via(const char *way, Error *err) {
+    return text_equal(way, "direct") || text_equal(way, "http") || text_equal(way, "rpc") ||
+           FAIL(err, "unknown via '%s'; choose from direct, http, rpc", way);
+}
+
+/* Adds KEY=VALUE once, or once for each value of a sweep. */
 static bool read_param(const TargetSpec *spec, const char *text, Strings *choices, Error *err) {
     size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
     if (!length || text[length] != '=' || !text[length + 1])
         return FAIL(err, "'%s' is not key=value", text);
     char *key = xstrndup(text, length);
-    bool ok = !spec->command || text_equal(key, "model") || target_spec_uses(spec, key) ||
+    bool via = target_spec_is_bundled(spec) && text_equal(key, "via");
+    bool ok = target_spec_is_bundled(spec) || text_equal(key, "model") || target_spec_uses(spec, key) ||
               FAIL(err, "its commands have no {%s} to fill in", key);
     Strings numbers = {0};
     strings_split(&numbers, text + length + 1, "/");
     bool sweep = numbers.count > 1;
     double number = 0;
-    for (size_t i = 0; i < numbers.count; i++)
-        sweep = sweep && text_to_real(numbers.items[i], &number);
+    for (size_t i = 0; i < numbers.count; i++) {
+        sweep = sweep && (via || text_to_real(numbers.items[i], &number));
+        ok = ok && (!via || check_via(numbers.items[i], err));
+    }
     for (size_t i = 0; i < (sweep ? numbers.count : 1); i++)
         strings_adopt(choices, sweep ? xprintf("%s=%s", key, numbers.items[i]) : xstrdup(text));
     strings_release(&numbers);
@@ -74,6 +125,8 @@ static void add_combinations(TargetSpecs *specs, TargetSpec base, const char *na
             strings_add(&spec->params, choices[i].items[number / period % choices[i].count]);
             buf_printf(&label, ",%s", spec->params.items[i]);
         }
+        if (target_spec_is_bundled(spec) && text_equal(param_of(spec, "via"), "http"))
+            spec->kind = &OPENAI_KIND;
         spec->name = xstrdup(name);
         spec->label = buf_take(&label);
     }
@@ -182,6 +235,9 @@ static char *resolve_version(const TargetSpec *spec, const char *text, const Pro
 
 static bool set_version(TargetSpecs *specs, size_t first, const char *revision, const Project *project,
                         Error *err) {
+    if (specs->items[first].url && !specs->items[first].command)
+        return FAIL(err, "%s is a URL with no start command, so it has no version '%s'",
+                    specs->items[first].name, revision);
     char *version = resolve_version(&specs->items[first], revision, project, err);
     for (TargetSpec *spec = specs->items + first; version && spec < specs->items + specs->count; spec++) {
         char *label = xprintf("%s@%s", spec->label, revision);
@@ -199,25 +255,17 @@ static bool set_newest(TargetSpecs *specs, size_t first, const Project *project,
     const TargetDefinition *definition = specs->items[first].definition;
     if (!definition || !definition->fetch)
         return true;
-    Strings versions = {0};
-    strings_split(&versions, definition->versions ? definition->versions : "", VERSION_SEPARATORS);
-    bool ok = versions.count
-                  ? set_version(specs, first, versions.items[versions.count - 1], project, err)
-                  : FAIL(err, "%s is fetched, so it needs a version: write %s@VERSION, or list its versions",
-                         definition->name, definition->name);
-    strings_release(&versions);
-    return ok;
+    const Strings *versions = &definition->versions;
+    return versions->count
+               ? set_version(specs, first, versions->items[versions->count - 1], project, err)
+               : FAIL(err, "%s is fetched, so it needs a version: write %s@VERSION, or list its versions",
+                      definition->name, definition->name);
 }
 
 static bool is_version(const char *text, const Project *project) {
     const TargetDefinition *first = project->target_count ? project->targets : NULL;
-    if (first && first->fetch) {
-        Strings versions = {0};
-        strings_split(&versions, first->versions ? first->versions : "", VERSION_SEPARATORS);
-        bool listed = strings_contain(&versions, text);
-        strings_release(&versions);
-        return listed;
-    }
+    if (first && first->fetch)
+        return strings_contain(&first->versions, text);
     char *commit = git_resolve(project->folder, text);
     bool found = commit != NULL;
     free(commit);
@@ -229,18 +277,34 @@ bool target_specs_add_unversioned(TargetSpecs *specs, const char *text, const Pr
     return add_unversioned(specs, text, strlen(text), project, err);
 }
 
+/* The kind in KIND:COMMAND, or NULL. */
+static const TargetKind *leading_kind(const char *text) {
+    char *name = xstrndup(text, strcspn(text, ":"));
+    Error ignored;
+    const TargetKind *kind = text[strlen(name)] ? target_kind(name, &ignored) : NULL;
+    free(name);
+    return kind;
+}
+
+static bool add_verbatim(TargetSpecs *specs, const char *text, Error *err) {
+    const char *rest = http_is_url(text) ? text : strchr(text, ':') + 1;
+    TargetSpec *spec = PUSH(specs->items, specs->count);
+    *spec =
+        (TargetSpec){xstrdup(text), xstrdup(text), .kind = rest == text ? &SERVER_KIND : leading_kind(text)};
+    *(http_is_url(rest) ? &spec->url : &spec->command) = rest;
+    if (!rest[strspn(rest, " \t")])
+        return FAIL(err, "'%s:' needs a command, as in 'driver:python3 my_driver.py'", spec->kind->name);
+    return check_kind(spec, err);
+}
+
+bool target_is_verbatim(const char *text) {
+    return http_is_url(text) || leading_kind(text);
+}
+
 bool target_specs_add(TargetSpecs *specs, const char *text, const Project *project, Error *err) {
     text = text ? text : default_name(project);
-    const char *command = text_after(text, "driver:");
-    if (command && !command[strspn(command, " \t")])
-        return FAIL(err, "'driver:' needs a command, as in 'driver:python3 my_driver.py'");
-    if (command) {
-        *PUSH(specs->items, specs->count) =
-            (TargetSpec){xstrdup(text), xstrdup(text), &DRIVER_KIND, .command = command};
-        return true;
-    }
-    if (text_after(text, "http://") || text_after(text, "https://"))
-        return FAIL(err, "this version cannot measure a URL; wrap the server in a driver:COMMAND");
+    if (target_is_verbatim(text))
+        return add_verbatim(specs, text, err);
     size_t first = specs->count;
     bool forced = text[0] == '@' && text[1] && !strchr("{~^", text[1]);
     if (forced || (*text && !starts_with_name(text, project) && is_version(text, project)))
@@ -259,6 +323,7 @@ void target_specs_add_version(TargetSpecs *specs, const TargetSpec *spec, const 
                          spec->kind,
                          spec->definition,
                          spec->command,
+                         spec->url,
                          .version = xstrdup(version)};
     for (size_t i = 0; i < spec->params.count; i++)
         strings_add(&copy->params, spec->params.items[i]);

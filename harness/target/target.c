@@ -1,11 +1,20 @@
 #include "harness/target/target.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #include "common/base/alloc.h"
 #include "common/base/interrupt.h"
 #include "common/base/suspend.h"
 #include "common/base/text.h"
+#include "harness/target/placeholders.h"
 
-static const TargetKind *const KINDS[] = {&DRIVER_KIND};
+#define SILENCE_PATIENCE_S 60.0
+/* A large model on a CPU reads about 10 tokens a second. */
+#define PATIENCE_PER_TOKEN_S 0.25
+#define STOP_PATIENCE_NS (60 * NS_PER_S)
+
+static const TargetKind *const KINDS[] = {&DRIVER_KIND, &OPENAI_KIND, &OLLAMA_KIND, &LLAMA_BENCH_KIND};
 
 const TargetKind *target_kind(const char *name, Error *err) {
     for (size_t i = 0; i < COUNT_OF(KINDS); i++)
@@ -16,6 +25,21 @@ const TargetKind *target_kind(const char *name, Error *err) {
         strings_add(&known, KINDS[i]->name);
     text_unknown(err, "target kind", name, &known);
     return NULL;
+}
+
+void event_record(const Event *event, int64_t zero_ns, Sample *sample) {
+    if (event->kind == EVENT_TOKENS)
+        sample_add_arrival(sample, event->at_ns - zero_ns, event->tokens)->bytes += strlen(event->text);
+    if (event->kind != EVENT_DONE)
+        return;
+    sample->prompt_tokens = event->prompt_tokens;
+    sample->cached_tokens = event->cached_tokens;
+    sample->marks = event->marks;
+    if (event->tokens)
+        sample_recount(sample, event->tokens);
+    /* The engine's own timers ran on through the other side's turns. */
+    sample->phases_ns = sample->sliced ? NULL : cJSON_Duplicate(event->details, true);
+    sample->counters = cJSON_Duplicate(event->counters, true);
 }
 
 static void freeze_child(Target *target, bool settle) {
@@ -34,14 +58,53 @@ static Activity child_activity(const Target *target) {
 
 const Freezer CHILD_FREEZER = {freeze_child, thaw_child, child_activity};
 
-bool target_run_command(Target *target, const char *command, Error *err) {
+bool target_is_url(const Target *target) {
+    return target->server.url && !target->command;
+}
+
+const Freezer *target_freezer(const Target *target) {
+    return target->detached ? NULL : target->kind->freezer;
+}
+
+double target_start_patience_s(const Target *target) {
+    return target->start_timeout_s > 0 ? target->start_timeout_s
+           : target->timeout_s > 0     ? target->timeout_s
+                                       : START_PATIENCE_S;
+}
+
+double target_patience_s(const Target *target, size_t unread_tokens) {
+    return target->timeout_s > 0 ? target->timeout_s
+                                 : SILENCE_PATIENCE_S + PATIENCE_PER_TOKEN_S * (double)unread_tokens;
+}
+
+char *target_with_port(const Target *target, const char *text) {
+    char value[24], *values = value;
+    snprintf(value, sizeof value, "port=%u", target->port);
+    return target->port ? placeholders_fill(text, &(Strings){&values, 1}, false) : xstrdup(text);
+}
+
+bool target_start_child(Target *target, Child *child, const char *command, bool piped, Error *err) {
+    Strings env = {0};
+    for (size_t i = 0; i < target->env.count; i++)
+        strings_adopt(&env, target_with_port(target, target->env.items[i]));
+    char *filled = target_with_port(target, command);
+    bool ok = child_start(child, &(ChildSpec){filled, target->folder, &env, target->log.fd, piped}, err);
+    free(filled);
+    strings_release(&env);
+    return ok;
+}
+
+bool target_run_command(Target *target, const char *command, double patience_s, Error *err) {
+    const int64_t step_ns = NS_PER_S / 5;
     Child child;
     log_mark(&target->log);
-    if (!child_start(&child, &(ChildSpec){command, target->folder, &target->env, target->log.fd, false}, err))
+    if (!target_start_child(target, &child, command, false, err))
         return false;
     Buf how = {0};
-    while (!child_ended(&child, NS_PER_S / 5, &how) && !interrupt_pending()) {
+    for (int64_t waited_ns = 0; !how.length && !child_ended(&child, step_ns, &how) && !interrupt_pending();) {
         log_limit(&target->log);
+        if (patience_s > 0 && ns_to_s(waited_ns += step_ns) >= patience_s)
+            buf_printf(&how, "timed out after %g s", patience_s);
         if (suspend_requested()) {
             child_freeze(&child);
             suspend_now();
@@ -49,14 +112,37 @@ bool target_run_command(Target *target, const char *command, Error *err) {
         }
     }
     bool ok = child_stop(&child, 0) || FAIL(err, "%s", interrupt_pending() ? "interrupted" : buf_text(&how));
-    if (!ok && !interrupt_pending())
-        log_explain(&target->log, err);
     buf_release(&how);
     return ok;
 }
 
+bool target_run_build(Target *target, const char *command, Error *err) {
+    bool ok = target_run_command(target, command, 0, err);
+    if (!ok && !interrupt_pending())
+        log_explain(&target->log, err);
+    return ok;
+}
+
+void target_stop(Target *target, bool cancel) {
+    Child stopper;
+    Error ignored;
+    if (target->stop_command) {
+        child_thaw(&target->child);
+        if (target_start_child(target, &stopper, target->stop_command, false, &ignored))
+            child_stop(&stopper, STOP_PATIENCE_NS);
+    }
+    target->kind->stop(target, cancel);
+    target->wake_ns = 0;
+}
+
 void target_release(Target *target) {
+    if (target->state && target->kind->release)
+        target->kind->release(target);
     log_close(&target->log);
     strings_release(&target->env);
-    free(target->command);
+    const ServerSetup *server = &target->server;
+    char *texts[] = {target->command, target->stop_command, server->url,         server->ready,
+                     server->setup,   server->body,         server->served_model};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        free(texts[i]);
 }

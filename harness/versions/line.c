@@ -45,8 +45,7 @@ static bool find_version(const Strings *all, const char *name, size_t *index, Er
 
 static bool list_releases(Line *line, const TargetDefinition *definition, const char *first, const char *last,
                           Error *err) {
-    Strings all = {0};
-    strings_split(&all, definition->versions ? definition->versions : "", VERSION_SEPARATORS);
+    const Strings all = definition->versions;
     size_t from = 0, to = all.count - 1;
     bool ok = (all.count ||
                FAIL(err, "the target %s needs a line 'versions = ...', oldest first", definition->name)) &&
@@ -54,7 +53,6 @@ static bool list_releases(Line *line, const TargetDefinition *definition, const 
               (from <= to || FAIL(err, SWAPPED, first, last));
     for (size_t i = from; ok && i <= to; i++)
         strings_add(&line->ids, all.items[i]);
-    strings_release(&all);
     return ok;
 }
 

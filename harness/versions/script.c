@@ -20,7 +20,7 @@ bool script_run(Buf *script, Target *target, const char *folder, const char *cei
     const char *usual = target->folder;
     char *inside = path_join(folder, "file");
     target->folder = folder;
-    bool ok = file_make_parent(inside, err) && target_run_command(target, whole.data, err);
+    bool ok = file_make_parent(inside, err) && target_run_build(target, whole.data, err);
     target->folder = usual;
     free(inside);
     buf_release(&whole);

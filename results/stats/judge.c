@@ -3,9 +3,11 @@
 #include <math.h>
 
 #include "common/base/alloc.h"
+#include "results/stats/failures.h"
 #include "results/stats/pairs.h"
 #include "results/stats/sequential.h"
 #include "results/stats/student.h"
+#include "results/stats/summary.h"
 
 /* A start's undisturbed cost is the one that this share of its requests beat. */
 #define UNDISTURBED_SHARE 0.03
@@ -98,27 +100,42 @@ static Row judge(const Measurement *measurement, Metric metric, size_t gated_row
     return row;
 }
 
+/* Puts another row in the place of each gated one that these targets cannot give. */
+static MetricSet settle_gate(const Measurement *measurement, const Row rows[METRIC_COUNT], MetricSet gate) {
+    const MetricSet ttft = METRIC_BIT(METRIC_TTFT_MS), whole = METRIC_BIT(METRIC_E2E_MS);
+    unsigned marks = summary_marks(&measurement->results[BASE]) | summary_marks(&measurement->results[HEAD]);
+    MetricSet missing = 0, streamed = METRIC_BIT(METRIC_GEN_TPS) | GAP_PERCENTILES;
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        missing |= rows[metric].pairs ? 0 : METRIC_BIT(metric);
+    /* Where tokens are not streamed, slower work still shows in the time of the whole request. */
+    streamed |= marks & MARK_UNSTREAMED ? ttft | TTFT_PERCENTILES | METRIC_BIT(METRIC_PROMPT_TPS) : 0;
+    if (gate & missing & streamed)
+        gate = (gate & ~(missing & streamed)) | whole;
+    /* Prompts of different lengths can still be compared by their rate. */
+    if ((gate & missing & ttft) && rows[METRIC_PROMPT_TPS].pairs)
+        gate = (gate & ~ttft) | METRIC_BIT(METRIC_PROMPT_TPS);
+    /* No amount of measuring gives these a first token's time, so the rest decides. */
+    if ((marks & (MARK_OWN_TIMES | MARK_CONTEXT_TIMED)) && (gate & ~missing))
+        gate &= ~(missing & (ttft | whole));
+    return gate;
+}
+
 void judge_rows(Measurement *measurement, size_t gated_rows) {
-    const MetricSet needs_streaming = METRIC_BIT(METRIC_GEN_TPS) | GAP_PERCENTILES;
-    MetricSet gate = case_gate(&measurement->spec);
+    const Case *spec = &measurement->spec;
     Row rows[METRIC_COUNT] = {0};
-    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
-        if ((REQUEST_TIMINGS | gate | measurement->spec.report) & METRIC_BIT(metric))
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        if ((REQUEST_TIMINGS | case_gate(spec) | spec->report) & case_metrics(spec) & ~REQUEST_SHARES &
+            METRIC_BIT(metric))
             rows[metric] = judge(measurement, metric, gated_rows);
-        /* Where tokens are not streamed, slower generation still shows in the time of the whole request. */
-        if ((gate & needs_streaming & METRIC_BIT(metric)) && !rows[metric].pairs)
-            gate = (gate & ~METRIC_BIT(metric)) | METRIC_BIT(METRIC_E2E_MS);
-        /* Prompts of different lengths can still be compared by their rate. */
-        if (metric == METRIC_TTFT_MS && (gate & METRIC_BIT(metric)) && !rows[metric].pairs &&
-            rows[METRIC_PROMPT_TPS].pairs)
-            gate = (gate & ~METRIC_BIT(metric)) | METRIC_BIT(METRIC_PROMPT_TPS);
-    }
-    measurement->row_count = 0;
-    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+    MetricSet gate = settle_gate(measurement, rows, case_gate(spec));
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
         rows[metric].gated = gate & METRIC_BIT(metric);
-        if (rows[metric].gated || (rows[metric].pairs && (measurement->spec.report & METRIC_BIT(metric))))
+    if (case_is_under_load(spec))
+        failures_judge(measurement, rows, FALSE_ALARM_CHANCE / (double)gated_rows);
+    measurement->row_count = 0;
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        if (rows[metric].gated || (rows[metric].pairs && (spec->report & METRIC_BIT(metric))))
             measurement->rows[measurement->row_count++] = rows[metric];
-    }
 }
 
 /* For a verdict four times in five. An estimate within its noise of the threshold says little of the truth,
@@ -137,7 +154,7 @@ static double blocks_needed(const Row *row, size_t gated_rows) {
 void judge_outlook(Measurement *measurement, size_t gated_rows) {
     const Method *method = &measurement->method;
     for (Row *row = measurement->rows; row < measurement->rows + measurement->row_count; row++) {
-        if (row->verdict != VERDICT_UNSURE || !row->pairs)
+        if (row->verdict != VERDICT_UNSURE || !row->pairs || row->metric == METRIC_FAILED_PCT)
             continue;
         double have = method->one_start ? 1 : (double)row->blocks;
         /* Only more starts can show how starts differ. */
@@ -152,7 +169,8 @@ bool judge_is_open(const Row *row) {
 }
 
 bool judge_is_rough(const Row *row) {
-    if (row->verdict != VERDICT_SLOWER && row->verdict != VERDICT_FASTER)
+    if ((row->verdict != VERDICT_SLOWER && row->verdict != VERDICT_FASTER) ||
+        row->metric == METRIC_FAILED_PCT)
         return false;
     double blocks = (double)row->blocks,
            reach95 = student_bound(0.025, blocks - 1) * row->spread / sqrt(blocks);

@@ -9,10 +9,34 @@ static double finite_or_nan(double value) {
     return isfinite(value) ? value : NAN;
 }
 
+static Figure median_figure(double *values, size_t count) {
+    Interval median = median_interval(values, count);
+    return (Figure){.value = median.estimate,
+                    .low = finite_or_nan(median.low),
+                    .high = finite_or_nan(median.high),
+                    .samples = count};
+}
+
+static Figure absent_figure(const char *reason) {
+    return (Figure){.value = NAN, .low = NAN, .high = NAN, .absent = reason};
+}
+
+/* One round has too few requests for a tail or a share, so these come from all rounds together. */
+static bool is_pooled(const Case *spec, Metric metric) {
+    return case_is_under_load(spec) && !case_lacks(spec, metric) &&
+           ((GAP_PERCENTILES | TTFT_PERCENTILES | REQUEST_SHARES) & METRIC_BIT(metric));
+}
+
+static Figure pooled_figure(const Result *result, const Case *spec, Metric metric) {
+    Reading reading = rounds_metric(result->samples, result->sample_count, spec, metric);
+    return (Figure){reading.value,  NAN,  NAN, reading.absent ? 0 : result->totals.samples,
+                    reading.absent, false};
+}
+
 /* A metric that most samples lack is absent: the rest would not speak for them. */
 static Figure figure_of(const Result *result, const Case *spec, Metric metric, double *values) {
-    Figure figure = {NAN, NAN, NAN, 0, "no request was measured"};
-    size_t counted = 0;
+    const char *absent = "no request was measured";
+    size_t counted = 0, count = 0;
     const Sample *previous = NULL;
     for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++) {
         if (sample->warmup || (sample->sliced && metric != METRIC_LOAD_MS && metric != METRIC_RSS_MB) ||
@@ -22,47 +46,84 @@ static Figure figure_of(const Result *result, const Case *spec, Metric metric, d
         counted++;
         Reading reading = sample_metric(sample, spec, metric);
         if (reading.absent)
-            figure.absent = reading.absent;
+            absent = reading.absent;
         else
-            values[figure.samples++] = reading.value;
+            values[count++] = reading.value;
     }
-    if (!figure.samples || 2 * figure.samples < counted)
-        return (Figure){NAN, NAN, NAN, 0, figure.absent};
-    Interval median = median_interval(values, figure.samples);
-    return (Figure){median.estimate, finite_or_nan(median.low), finite_or_nan(median.high), figure.samples,
-                    NULL};
+    return count && 2 * count >= counted ? median_figure(values, count) : absent_figure(absent);
 }
 
 /* A request has stalled if it took this many times the median, and this much longer. */
 #define STALL_FACTOR 2.0
 #define STALL_FLOOR_MS 50.0
 
-static Totals totals_of(const Result *result, double *times_ms) {
+static Totals totals_of(const Result *result, const Case *spec, double *times_ms) {
     Totals totals = {0};
-    for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
-        if (!sample->warmup)
-            times_ms[totals.requests++] = ns_to_ms(sample->arrivals[sample->arrival_count - 1].at_ns);
-    if (!totals.requests)
+    for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++) {
+        if (sample->warmup)
+            continue;
+        times_ms[totals.samples++] = ns_to_ms(sample->arrivals[sample->arrival_count - 1].at_ns);
+        totals.requests += sample->round ? sample->round->count : 1;
+        totals.failed += sample->round ? sample->round->failed : 0;
+    }
+    if (!totals.samples)
         return totals;
-    totals.median_ms = quantile_of(times_ms, totals.requests, 0.5);
-    totals.longest_ms = times_ms[totals.requests - 1];
-    for (size_t i = 0; i < totals.requests; i++) {
+    totals.median_ms = quantile_of(times_ms, totals.samples, 0.5);
+    totals.longest_ms = times_ms[totals.samples - 1];
+    for (size_t i = 0; i < totals.samples; i++) {
         totals.total_s += times_ms[i] / 1000;
-        totals.stalled +=
-            times_ms[i] > fmax(STALL_FACTOR * totals.median_ms, totals.median_ms + STALL_FLOOR_MS);
+        totals.stalled += !case_is_under_load(spec) && times_ms[i] > fmax(STALL_FACTOR * totals.median_ms,
+                                                                          totals.median_ms + STALL_FLOOR_MS);
     }
     return totals;
 }
 
+unsigned summary_marks(const Result *result) {
+    unsigned marks = 0;
+    for (size_t i = 0; i < result->sample_count; i++)
+        marks |= result->samples[i].warmup ? 0 : result->samples[i].marks;
+    return marks;
+}
+
 void summary_figures(Measurement *measurement) {
+    const MetricSet from_counts = METRIC_BIT(METRIC_PROMPT_TPS) | METRIC_BIT(METRIC_GEN_TPS) |
+                                  METRIC_BIT(METRIC_TOTAL_TPS) | GAP_PERCENTILES;
+    const Case *spec = &measurement->spec;
     for (Result *result = measurement->results; result < measurement->results + measurement->result_count;
          result++) {
         double *values = xcalloc(result->sample_count, sizeof *values);
-        for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-            result->figures[metric] = figure_of(result, &measurement->spec, metric, values);
-        result->totals = totals_of(result, values);
+        result->marks = summary_marks(result);
+        result->totals = totals_of(result, spec, values);
+        for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+            Figure *figure = &result->figures[metric];
+            *figure = is_pooled(spec, metric) ? pooled_figure(result, spec, metric)
+                                              : figure_of(result, spec, metric, values);
+            figure->estimated = (result->marks & MARK_ESTIMATED) && (from_counts & METRIC_BIT(metric));
+        }
         free(values);
     }
+}
+
+static const Sample *next_counted(const Result *result, size_t *index) {
+    while (*index < result->sample_count && result->samples[*index].warmup)
+        ++*index;
+    return *index < result->sample_count ? &result->samples[(*index)++] : NULL;
+}
+
+void summary_ratios(Result *result, const Result *first, const Case *spec) {
+    double *values = xcalloc(result->sample_count, sizeof *values);
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        size_t count = 0, turns = 0, at = 0, first_at = 0;
+        for (const Sample *a, *b; (a = next_counted(first, &first_at)) && (b = next_counted(result, &at));
+             turns++) {
+            values[count] = sample_metric(b, spec, metric).value / sample_metric(a, spec, metric).value;
+            count += isnormal(values[count]) != 0;
+        }
+        if (count && 2 * count >= turns &&
+            ((REQUEST_TIMINGS | METRIC_BIT(METRIC_TOTAL_TPS)) & METRIC_BIT(metric)))
+            result->ratios[metric] = median_figure(values, count);
+    }
+    free(values);
 }
 
 void summary_levels(const Measurement *measurement, const Row *row, double levels[2]) {

@@ -97,14 +97,45 @@ static bool save_subject(Store *store, const Run *run, size_t index, Error *err)
     return ok;
 }
 
+/* NULL if there are none. */
+static char *arrivals_text(const Sample *sample) {
+    Buf text = {0};
+    for (size_t i = 0; i < sample->arrival_count; i++)
+        buf_printf(&text, "%c[%" PRId64 ",%zu]%s", i ? ',' : '[', sample->arrivals[i].at_ns,
+                   sample->arrivals[i].tokens, i + 1 < sample->arrival_count ? "" : "]");
+    return text.data;
+}
+
+/* `key` is the run, the case, the target and the sample. */
+static bool save_attempt(Store *store, const Field key[4], const Attempt *attempt, size_t number,
+                         Error *err) {
+    const Sample *sample = &attempt->sample;
+    char *arrivals = arrivals_text(sample);
+    const Field fields[] = {
+        key[0],
+        key[1],
+        key[2],
+        key[3],
+        field_size("attempt_no", number),
+        field_integer("due_ns", attempt->due_ns),
+        field_integer("late_ns", attempt->late_ns),
+        field_text("failure", attempt->failure),
+        field_size("marks", sample->marks),
+        field_positive("prompt_tokens", (int64_t)sample->prompt_tokens),
+        field_positive("cached_tokens", (int64_t)sample->cached_tokens),
+        field_positive("tokens", (int64_t)sample->tokens),
+        field_text("arrivals", arrivals),
+        {0},
+    };
+    bool ok = sql_insert(store, "attempts", fields, err);
+    free(arrivals);
+    return ok;
+}
+
 /* `key` is the run, the case and the target. */
 static bool save_sample(Store *store, const Field key[3], const Sample *sample, size_t number, Error *err) {
-    Buf arrivals = {0};
-    for (size_t i = 0; i < sample->arrival_count; i++)
-        buf_printf(&arrivals, "%c[%" PRId64 ",%zu]", i ? ',' : '[', sample->arrivals[i].at_ns,
-                   sample->arrivals[i].tokens);
-    buf_putc(&arrivals, ']');
-    char *phases = json_print(sample->phases_ns);
+    char *arrivals = arrivals_text(sample), *phases = json_print(sample->phases_ns),
+         *counters = json_print(sample->counters);
     const Field fields[] = {
         key[0],
         key[1],
@@ -121,22 +152,30 @@ static bool save_sample(Store *store, const Field key[3], const Sample *sample, 
         field_size("tokens", sample->tokens),
         field_positive("ttft_ns", sample->arrivals[0].at_ns),
         field_positive("e2e_ns", sample->arrivals[sample->arrival_count - 1].at_ns),
-        field_text("arrivals", arrivals.data),
+        field_text("arrivals", arrivals),
         field_positive("load_ns", sample->load_ns),
         field_positive("cpu_ns", sample->cpu_ns),
         field_positive("cpu_window_ns", sample->cpu_window_ns),
         field_positive("rss_bytes", sample->rss_bytes),
         field_text("output_hash", sample->output.hex),
         field_text("engine_phases_ns", phases),
+        field_text("engine_counters", counters),
+        field_size("marks", sample->marks),
+        field_positive("cached_tokens", (int64_t)sample->cached_tokens),
+        field_real("client_share", sample->round ? sample->round->client_share : NAN),
         {0},
     };
     bool ok = sql_insert(store, "samples", fields, err);
-    buf_release(&arrivals);
+    for (size_t i = 0; ok && sample->round && i < sample->round->count; i++)
+        ok = save_attempt(store, fields, &sample->round->attempts[i], i, err);
+    free(arrivals);
     free(phases);
+    free(counters);
     return ok;
 }
 
-static bool save_figures(Store *store, const Field key[3], const Result *result, Hash series, Error *err) {
+static bool save_figures(Store *store, const Field key[3], const Result *result, MetricSet metrics,
+                         Hash series, Error *err) {
     bool ok = true;
     for (Metric metric = 0; ok && metric < METRIC_COUNT; metric++) {
         const Figure *figure = &result->figures[metric];
@@ -152,9 +191,10 @@ static bool save_figures(Store *store, const Field key[3], const Result *result,
             field_real("high", figure->high),
             field_size("samples", figure->samples),
             field_text("absent", figure->absent),
+            field_integer("estimated", figure->estimated),
             {0},
         };
-        ok = sql_insert(store, "figures", fields, err);
+        ok = !(metrics & METRIC_BIT(metric)) || sql_insert(store, "figures", fields, err);
     }
     return ok;
 }
@@ -198,6 +238,7 @@ static bool save_measurement(Store *store, const Run *run, size_t index, Error *
         method->pairing ? field_integer("out_of_budget", method->out_of_budget)
                         : field_text("out_of_budget", NULL),
         method->pairing ? field_integer("one_start", method->one_start) : field_text("one_start", NULL),
+        field_integer("interleaved", measurement->interleaved),
         field_integer("complete", measurement->complete),
         field_real("elapsed_s", measurement->elapsed_s),
         {0},
@@ -210,8 +251,8 @@ static bool save_measurement(Store *store, const Run *run, size_t index, Error *
         for (size_t i = 0; ok && i < result->sample_count; i++)
             ok = save_sample(store, key, &result->samples[i], i, err);
         if (ok && measurement->complete)
-            ok = save_figures(store, key, result, series_key(run, &run->subjects[result->subject], params),
-                              err);
+            ok = save_figures(store, key, result, case_metrics(&measurement->spec),
+                              series_key(run, &run->subjects[result->subject], params), err);
     }
     for (size_t i = 0; ok && measurement->complete && i < measurement->row_count; i++)
         ok = save_row(store, key, measurement, &measurement->rows[i], err);
@@ -256,6 +297,7 @@ bool store_finish(Store *store, const Run *run, const char *status, const char *
                             field_text("verdict", judged ? verdict_name(run_verdict(run)) : NULL),
                             field_text("id", run->id),
                             {0}};
-    return sql_run(store, "UPDATE runs SET finished = ?, status = ?, error = ?, verdict = ? WHERE id = ?",
+    return save_findings(store, run, store->saved_findings, err) &&
+           sql_run(store, "UPDATE runs SET finished = ?, status = ?, error = ?, verdict = ? WHERE id = ?",
                    fields, NULL, err);
 }

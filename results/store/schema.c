@@ -80,6 +80,21 @@ static const char *const MIGRATIONS[] = {
     "  reference TEXT NOT NULL, run_id TEXT NOT NULL REFERENCES runs,\n"
     "  value REAL, ratio REAL NOT NULL, low REAL, high REAL,\n"
     "  PRIMARY KEY (series, version, metric));\n",
+
+    "ALTER TABLE samples ADD marks INTEGER NOT NULL DEFAULT 0;\n"
+    "ALTER TABLE samples ADD cached_tokens INTEGER;\n"
+    "ALTER TABLE samples ADD engine_counters TEXT;\n"
+    "ALTER TABLE samples ADD client_share REAL;\n"
+    "ALTER TABLE cases ADD interleaved INTEGER NOT NULL DEFAULT 0;\n"
+    "ALTER TABLE figures ADD estimated INTEGER NOT NULL DEFAULT 0;\n"
+
+    "CREATE TABLE attempts (\n"
+    "  run_id TEXT NOT NULL, case_no INTEGER NOT NULL, target_no INTEGER NOT NULL,\n"
+    "  sample_no INTEGER NOT NULL, attempt_no INTEGER NOT NULL,\n"
+    "  due_ns INTEGER NOT NULL, late_ns INTEGER NOT NULL, failure TEXT, marks INTEGER NOT NULL,\n"
+    "  prompt_tokens INTEGER, cached_tokens INTEGER, tokens INTEGER, arrivals TEXT,\n"
+    "  PRIMARY KEY (run_id, case_no, target_no, sample_no, attempt_no),\n"
+    "  FOREIGN KEY (run_id, case_no, target_no, sample_no) REFERENCES samples);\n",
 };
 
 const Schema STORE_SCHEMA = {MIGRATIONS, COUNT_OF(MIGRATIONS)};

@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import accuracy, bisection, cost, live, recorded, speed
+from bench import accuracy, bisection, cost, live, recorded, servers, speed, streams
 from bench.report import Sheet
 
 BENCHMARKS = {
@@ -13,6 +13,9 @@ BENCHMARKS = {
     "memory": cost.engine_memory,
     "vector": speed.vector_against_portable,
     "quick": speed.quick_suite,
+    "ways": servers.ways,
+    "agreement": servers.agreement,
+    "streams": streams.load_client,
     "replay": recorded.replay,
     "bisect": bisection.replay,
 }

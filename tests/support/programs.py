@@ -14,6 +14,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("TOKPACE_BIN", ROOT / "build/bin"))
+# Where `./dev peers` installs.
+PEERS = ROOT / "build/peers"
 TINY = "synthetic:tiny"
 REAL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -24,6 +26,15 @@ def driver_command(*options):
 
 def driver(*options):
     return "driver:" + driver_command(*options)
+
+
+def server_command(port="{port}", **settings):
+    script = shlex.join([sys.executable, "-S", str(ROOT / "tests/support/server.py")])
+    return f"{script} {port} {shlex.quote(json.dumps(settings))}"
+
+
+def codes(report):
+    return {finding["code"] for finding in report["findings"]}
 
 
 def model_path(model):
@@ -70,7 +81,7 @@ class ProgramTest(unittest.TestCase):
         folder = tempfile.TemporaryDirectory(prefix="tokpace test '$x ")
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name).resolve()
-        self.env = dict(os.environ)
+        self.env = {k: v for k, v in os.environ.items() if not k.endswith("_API_KEY")}
         if not self.uses_real_hub:
             self.env = {
                 k: v for k, v in self.env.items() if not k.startswith(("HF_", "HUGGING", "TRANSFORMERS"))
@@ -84,7 +95,7 @@ class ProgramTest(unittest.TestCase):
     def start(self, program, *args, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.folder} | options
         process = subprocess.Popen([BIN / program, *map(str, args)], env=self.env, text=True, **options)
-        self.addCleanup(process.wait)
+        self.addCleanup(process.__exit__, None, None, None)
         self.addCleanup(process.kill)
         return process
 
@@ -107,6 +118,13 @@ class ProgramTest(unittest.TestCase):
     def generate(self, model, prompt, tokens, *args):
         args = "--model", model, "--prompt", prompt, "--tokens", tokens, "--ignore-eos", *args
         return self.json("generate", *args, program="tokpace-engine")
+
+    def listening(self, *args):
+        """Starts one of the engine's servers on a free port, and returns it with its address."""
+        process = self.start("tokpace-engine", *args, "--port", 0)
+        line = process.stdout.readline()
+        self.assertTrue(line.startswith("listening on "), line or process.stderr.read())
+        return process, line.split()[-1]
 
     def refused(self, args, *causes, program="tokpace"):
         """The command exits with 2, and its message names every cause."""

@@ -60,7 +60,7 @@ static bool fake_wait(Clock *clock, struct pollfd *fds, __attribute__((unused)) 
 
 static void schedule(Simulated *self, EventKind kind, double wait_ms, double work_ms, size_t tokens) {
     catch_up(self);
-    self->next = (Event){kind, 0, tokens, "x", self->prompt_tokens, NULL};
+    self->next = (Event){.kind = kind, .tokens = tokens, .text = "x", .prompt_tokens = self->prompt_tokens};
     self->wait_end_ns = sim.now_ns + llround(wait_ms * 1e6);
     self->work_ns = llround(work_ms * 1e6);
 }
@@ -165,8 +165,9 @@ static Activity sim_activity(const Target *target) {
 
 static const Freezer FREEZER = {sim_freeze, sim_thaw, sim_activity};
 static const TargetKind KINDS[] = {
-    {"local", &FREEZER, sim_start, sim_submit, sim_descriptors, sim_transfer, sim_next_event, sim_stop},
-    {"remote", NULL, sim_start, sim_submit, sim_descriptors, sim_transfer, sim_next_event, sim_stop}};
+    {"local", &FREEZER, .start = sim_start, sim_submit, sim_descriptors, sim_transfer, sim_next_event,
+     sim_stop},
+    {"remote", .start = sim_start, sim_submit, sim_descriptors, sim_transfer, sim_next_event, sim_stop}};
 
 Measurement *sim_prepare(const char *names, const Script *scripts, size_t count) {
     static Clock clock = {fake_now, fake_wait, fake_own_cpu};

@@ -1,5 +1,5 @@
 /* Measuring one target, on a fake clock. */
-#include "harness/measure/single.h"
+#include "harness/measure/lineup.h"
 #include "results/stats/summary.h"
 #include "tests/support/simulation.h"
 #include "tests/support/support.h"
@@ -9,7 +9,7 @@ static const Script PLAIN = {
 
 static const Figure *measure(const char *name, Script script, double budget_s) {
     Measurement *measurement = sim_prepare(name, &script, 1);
-    assert_ok(measure_single(sim.sides, measurement, budget_s, &err));
+    assert_ok(measure_lineup(sim.sides, measurement, 1, budget_s, &err));
     summary_figures(measurement);
     return measurement->results[0].figures;
 }
@@ -40,7 +40,7 @@ TEST(a_run_keeps_to_its_budget_and_does_not_repeat_a_slow_start) {
 
 TEST(a_silent_target_times_out_by_default) {
     Measurement *measurement = sim_prepare("pp8", &(Script){.hangs = true}, 1);
-    assert_refused(measure_single(sim.sides, measurement, 0, &err), "no token for 62 s");
+    assert_refused(measure_lineup(sim.sides, measurement, 1, 0, &err), "no token for 62 s");
     assert_false(sim.sides[0].running);
 }
 
@@ -50,7 +50,7 @@ TEST(a_long_warm_up_is_repeated_after_every_start) {
     Measurement *measurement = sim_prepare("pp16+tg4", &compiling, 1);
     measurement->spec.warmup = 4;
     measurement->spec.time_s = 30;
-    assert_ok(measure_single(sim.sides, measurement, 0, &err));
+    assert_ok(measure_lineup(sim.sides, measurement, 1, 0, &err));
     summary_figures(measurement);
     assert_true(measurement->results[0].figures[METRIC_TTFT_MS].high == 200 && sim.sides[0].starts == 3);
 }

@@ -1,0 +1,55 @@
+#include <unistd.h>
+
+#include "engine/cli/commands.h"
+#include "engine/serve/server.h"
+
+typedef struct {
+    EngineOptions engine;
+    ListenOptions listen;
+    const char *name;
+    int64_t queue;
+    double timeout_s;
+} Options;
+
+static const Option OWN[] = {
+    {"slots", "N", OPTION_INTEGER, offsetof(Options, engine.slots), "requests that run at once (8)", 1, 1024},
+    {"queue", "N", OPTION_INTEGER, offsetof(Options, queue), "requests that may wait for a slot (256)", 0,
+     10000},
+    {"timeout", "TIME", OPTION_SECONDS, offsetof(Options, timeout_s),
+     "the longest wait for a client, or for a slot (120s)", 1, 1e6},
+    {"name", "NAME", OPTION_TEXT, offsetof(Options, name), "the model's name in the API", 0, 0},
+    {0},
+};
+
+static int run(Call *call) {
+    const Options *options = call->options;
+    Error *err = &call->error;
+    Listener listener;
+    ServerConfig config = {.queue = (size_t)options->queue, .timeout_s = options->timeout_s};
+    if (!bind_listener(&options->listen, &listener, &config.key, err))
+        return STATUS_ERROR;
+    Engine engine;
+    bool ok = engine_open(&engine, &options->engine, &PROGRESS_STDERR, err) &&
+              announce_listener(&listener, "http://", err);
+    config.model_name = options->name ? options->name : engine.source.name;
+    ok = ok && server_run(&engine, &listener, &config, err);
+    engine_close(&engine);
+    close(listener.fd);
+    return status_of(ok);
+}
+
+const Command SERVE_COMMAND = {
+    .name = "serve",
+    .summary = "answer OpenAI-style requests over HTTP",
+    .description = "Serves /v1/completions, /v1/chat/completions, /v1/models and /health, on port 8080 by\n"
+                   "default. Concurrent requests share each batch, and join and leave it at any token.",
+    .example = "  tokpace-engine serve --port 8080 --slots 4",
+    .options = (const OptionGroup[]){{LISTEN_OPTIONS, offsetof(Options, listen)},
+                                     {OWN, 0},
+                                     {ENGINE_OPTIONS, offsetof(Options, engine)},
+                                     {SPLIT_OPTIONS, offsetof(Options, engine)},
+                                     {0}},
+    .defaults = &(const Options){.engine.slots = 8, .listen.port = 8080, .queue = 256, .timeout_s = 120},
+    .options_size = sizeof(Options),
+    .run = run,
+};

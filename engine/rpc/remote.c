@@ -1,0 +1,87 @@
+#include "engine/rpc/remote.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/base/alloc.h"
+#include "common/base/secrets.h"
+#include "common/base/socket.h"
+#include "common/base/text.h"
+
+/* A full batch of a large model on a slow CPU. */
+#define RESULT_PATIENCE_S 600.0
+
+static bool greet(Remote *remote, Error *err) {
+    const char *key = secrets_from_environment(API_KEY_VARIABLE);
+    char text[LONGEST_TEXT];
+    if (!wire_expect_text(&remote->wire, WIRE_CHALLENGE, text, err))
+        return false;
+    Hash proof = hash_keyed(key ? key : "", text);
+    if (!wire_send_text(&remote->wire, WIRE_PROOF, proof.hex, err) ||
+        !wire_expect_text(&remote->wire, WIRE_OFFER, text, err))
+        return false;
+    remote->offer = json_parse(text, strlen(text));
+    return json_number(remote->offer, "protocol", 0) == RPC_PROTOCOL ||
+           FAIL(err, "it speaks another version of the protocol");
+}
+
+static bool has_room(const Remote *remote, const char *option, size_t needed, Error *err) {
+    double room = json_number(remote->offer, option, 0);
+    return room >= (double)needed ||
+           FAIL(err, "it was started with --%s %.0f, and needs %zu", option, room, needed);
+}
+
+static bool check_offer(Remote *remote, const ModelFile *model, const BackendConfig *config, Error *err) {
+    LayerRange *layers = &remote->layers;
+    return (text_equal(json_text(remote->offer, "model"), wire_fingerprint(model).hex) ||
+            FAIL(err, "it has another model")) &&
+           json_size(remote->offer, "first", &layers->first, err) &&
+           json_size(remote->offer, "end", &layers->end, err) &&
+           ((layers->first < layers->end && layers->end <= model->shape.layers) ||
+            FAIL(err, "it offers layers that the model does not have")) &&
+           has_room(remote, "context", config->context, err) &&
+           has_room(remote, "batch", config->batch, err) && has_room(remote, "slots", config->sequences, err);
+}
+
+bool remote_open(Remote *remote, const char *address, const ModelFile *model, const BackendConfig *config,
+                 Error *err) {
+    /* Longer than the worker waits for a silent client that came first. */
+    *remote = (Remote){.address = xstrdup(address),
+                       .wire = {.fd = socket_connect(address, GREETING_PATIENCE_S, err),
+                                .patience_s = 3 * GREETING_PATIENCE_S},
+                       .shape = &model->shape,
+                       .items = xcalloc(config->batch, sizeof(WireItem))};
+    bool ok = remote->wire.fd >= 0 && greet(remote, err) && check_offer(remote, model, config, err);
+    remote->wire.patience_s = RESULT_PATIENCE_S;
+    return ok || FAIL_IN(err, "the rpc worker %s", address);
+}
+
+bool remote_forward(Remote *remote, const Batch *batch, Error *err) {
+    for (size_t i = 0; i < batch->count; i++) {
+        const BatchItem *item = &batch->items[i];
+        remote->items[i] = (WireItem){item->token, item->position, item->sequence, item->wants_logits};
+    }
+    Wire *wire = &remote->wire;
+    struct iovec items = {remote->items, batch->count * sizeof(WireItem)},
+                 result = wire_result(remote->shape, batch);
+    size_t length = 0;
+    wire->traffic.round_trips++;
+    if (wire_send(wire, WIRE_BATCH, items, wire_input(remote->shape, batch), err) &&
+        wire_expect(wire, WIRE_RESULT, &length, err) &&
+        (length == result.iov_len ||
+         FAIL(err, "it sent %zu bytes in place of %zu", length, result.iov_len)) &&
+        wire_read(wire, result.iov_base, length, err))
+        return true;
+    /* A late result must not be taken for the next batch's. */
+    shutdown(wire->fd, SHUT_RDWR);
+    return FAIL_IN(err, "the rpc worker %s", remote->address);
+}
+
+void remote_close(Remote *remote) {
+    if (remote->wire.fd >= 0)
+        close(remote->wire.fd);
+    cJSON_Delete(remote->offer);
+    free(remote->items);
+    free(remote->address);
+}

@@ -1,0 +1,128 @@
+#include "engine/rpc/wire.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/base/interrupt.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are sent as they lie in memory");
+
+typedef struct {
+    uint32_t type, length;
+} Header;
+
+/* After a call that moved nothing. `*waited_ns` grows by a second at most, so a freeze is no timeout. */
+static bool await(const Wire *wire, short event, int64_t *waited_ns, Error *err) {
+    if (errno != EAGAIN && errno != EINTR)
+        return FAIL_ERRNO(err, "the connection broke");
+    if (interrupt_pending())
+        return FAIL(err, "interrupted");
+    if (ns_to_s(*waited_ns) >= wire->patience_s)
+        return FAIL(err, "timed out after %g s", wire->patience_s);
+    int64_t since_ns = clock_now_ns();
+    poll(&(struct pollfd){wire->fd, event, 0}, 1, 1000);
+    int64_t elapsed_ns = clock_now_ns() - since_ns;
+    *waited_ns += MIN(elapsed_ns, NS_PER_S);
+    return true;
+}
+
+bool wire_send(Wire *wire, WireType type, struct iovec first, struct iovec second, Error *err) {
+    size_t length = first.iov_len + second.iov_len;
+    if (length > UINT32_MAX)
+        return FAIL(err, "a message of %zu bytes is too large; use a smaller --batch", length);
+    Header header = {type, (uint32_t)length};
+    struct iovec parts[] = {{&header, sizeof header}, first, second};
+    int64_t waited_ns = 0;
+    for (size_t left = sizeof header + length; left;) {
+        ssize_t size = sendmsg(wire->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = COUNT_OF(parts)},
+                               MSG_NOSIGNAL);
+        if (size < 0 && !await(wire, POLLOUT, &waited_ns, err))
+            return false;
+        size_t sent = size < 0 ? 0 : (size_t)size;
+        left -= sent;
+        wire->traffic.bytes += sent;
+        for (struct iovec *part = parts; sent; part++) {
+            size_t taken = MIN(sent, part->iov_len);
+            *part = taken ? (struct iovec){(char *)part->iov_base + taken, part->iov_len - taken} : *part;
+            sent -= taken;
+        }
+    }
+    return true;
+}
+
+bool wire_send_text(Wire *wire, WireType type, const char *text, Error *err) {
+    return wire_send(wire, type, (struct iovec){(char *)text, strnlen(text, LONGEST_TEXT - 1)},
+                     (struct iovec){0}, err);
+}
+
+bool wire_read(Wire *wire, void *bytes, size_t length, Error *err) {
+    int64_t waited_ns = 0;
+    for (size_t done = 0; done < length;) {
+        ssize_t size = recv(wire->fd, (char *)bytes + done, length - done, 0);
+        if (size == 0)
+            return FAIL(err, "it closed the connection");
+        if (size < 0 && !await(wire, POLLIN, &waited_ns, err))
+            return false;
+        done += size < 0 ? 0 : (size_t)size;
+    }
+    wire->traffic.bytes += length;
+    return true;
+}
+
+#define FOREIGN "it does not speak this tokpace-engine's protocol"
+
+static bool read_text(Wire *wire, size_t length, char text[LONGEST_TEXT], Error *err) {
+    if (length >= LONGEST_TEXT)
+        return FAIL(err, FOREIGN);
+    text[length] = '\0';
+    return wire_read(wire, text, length, err);
+}
+
+bool wire_expect(Wire *wire, WireType type, size_t *length, Error *err) {
+    Header header = {0};
+    if (!wire_read(wire, &header, sizeof header, err))
+        return false;
+    *length = header.length;
+    char text[LONGEST_TEXT];
+    if (header.type == WIRE_FAILURE)
+        return read_text(wire, *length, text, err) && FAIL(err, "%.1000s", text);
+    return header.type == type || FAIL(err, FOREIGN);
+}
+
+bool wire_expect_text(Wire *wire, WireType type, char text[LONGEST_TEXT], Error *err) {
+    size_t length = 0;
+    return wire_expect(wire, type, &length, err) && read_text(wire, length, text, err);
+}
+
+static struct iovec hidden_rows(const ModelShape *shape, const Batch *batch) {
+    return (struct iovec){batch->hidden, batch->count * shape->width * sizeof(float)};
+}
+
+struct iovec wire_input(const ModelShape *shape, const Batch *batch) {
+    return batch->layers.first ? hidden_rows(shape, batch) : (struct iovec){0};
+}
+
+struct iovec wire_result(const ModelShape *shape, const Batch *batch) {
+    if (batch->layers.end < shape->layers)
+        return hidden_rows(shape, batch);
+    size_t wanted = 0;
+    for (size_t i = 0; i < batch->count; i++)
+        wanted += batch->items[i].wants_logits;
+    return (struct iovec){batch->logits, wanted * shape->vocab * sizeof(float)};
+}
+
+Hash wire_fingerprint(const ModelFile *model) {
+    Buf parts = {0};
+    /* No type takes less than half a byte for a weight. */
+    for (const Tensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count; tensor++) {
+        buf_printf(&parts, "%zu %zu %d ", tensor->rows, tensor->columns, tensor->type);
+        buf_add(&parts, tensor_row(tensor, tensor->rows / 2), tensor->columns / 2);
+        model_file_evict(model);
+    }
+    Hash hash = hash_bytes(parts.data, parts.length);
+    buf_release(&parts);
+    return hash;
+}

@@ -1,0 +1,195 @@
+#include "engine/serve/completion.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+
+#include "common/base/alloc.h"
+#include "engine/serve/chat.h"
+
+enum { DEFAULT_COMPLETION_TOKENS = 16, MOST_STOPS = 16, LONGEST_STOP = 256 };
+
+static bool read_prompt(Completion *completion, const cJSON *prompt, size_t vocab, Error *err) {
+    if (cJSON_GetArraySize(prompt) == 1 && !cJSON_IsNumber(prompt->child))
+        prompt = prompt->child;
+    if (cJSON_IsString(prompt)) {
+        buf_puts(&completion->prompt, prompt->valuestring);
+        return true;
+    }
+    const cJSON *item = NULL, *items = cJSON_IsArray(prompt) ? prompt : NULL;
+    bool ok = items && items->child;
+    cJSON_ArrayForEach(item, items) {
+        size_t id = 0;
+        ok = ok && json_to_size(item, &id) && id < vocab;
+        tokens_add(&completion->request.prompt_ids, (int32_t)id);
+    }
+    return ok || FAIL(err, "\"prompt\" must be one text, or one list of token ids below %zu", vocab);
+}
+
+static bool read_stops(Completion *completion, const cJSON *stops, Error *err) {
+    bool list = cJSON_IsArray(stops);
+    for (const cJSON *stop = list ? stops->child : stops; stop; stop = list ? stop->next : NULL) {
+        if (!cJSON_IsString(stop) || strlen(stop->valuestring) > LONGEST_STOP ||
+            completion->stops.count == MOST_STOPS)
+            return FAIL(err, "\"stop\" must be up to %d texts of up to %d bytes", MOST_STOPS, LONGEST_STOP);
+        if (*stop->valuestring)
+            strings_add(&completion->stops, stop->valuestring);
+    }
+    return true;
+}
+
+/* Ignoring these would give another answer than was asked for. */
+static bool refuse_unsupported(const cJSON *json, Error *err) {
+    static const char *const KEYS[] = {
+        "logprobs", "echo", "suffix", "tools", "logit_bias", "presence_penalty", "frequency_penalty"};
+    for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
+        const cJSON *item = json_get(json, KEYS[i]);
+        if (item && (cJSON_IsTrue(item) || item->child || item->valuedouble != 0 ||
+                     (item->valuestring && *item->valuestring)))
+            return FAIL(err, "this server does not support \"%s\"", KEYS[i]);
+    }
+    return json_number(json, "n", 1) == 1 || FAIL(err, "this server gives one choice, so \"n\" must be 1");
+}
+
+static bool read_settings(Completion *completion, const cJSON *json, Error *err) {
+    GenerationRequest *request = &completion->request;
+    const char *limit = json_get(json, "max_completion_tokens") ? "max_completion_tokens" : "max_tokens";
+    request->max_tokens = completion->chat ? 0 : DEFAULT_COMPLETION_TOKENS;
+    request->ignore_eos = json_flag(json, "ignore_eos", false);
+    completion->streams = json_flag(json, "stream", false);
+    completion->wants_usage = json_flag(json_get(json, "stream_options"), "include_usage", false);
+    completion->wants_running_count =
+        json_flag(json_get(json, "stream_options"), "continuous_usage_stats", false);
+    size_t seed = 0;
+    request->seed = json_to_size(json_get(json, "seed"), &seed) ? seed : rng_entropy();
+    if (!json_size(json, limit, &request->max_tokens, err) ||
+        !sampling_from_json(&request->sampling, json, err))
+        return false;
+    if (!json_get(json, "temperature"))
+        request->sampling.temperature = 1;
+    return request->max_tokens || !json_get(json, limit) || FAIL(err, "\"%s\" must be 1 or more", limit);
+}
+
+static char *write_heading(const Completion *completion, const char *model_name) {
+    Buf heading = {0};
+    const char *object = !completion->chat     ? "text_completion"
+                         : completion->streams ? "chat.completion.chunk"
+                                               : "chat.completion";
+    buf_printf(&heading, "%s{\"id\":\"%scmpl-%016" PRIx64 "\",\"object\":\"%s\",\"created\":%lld,\"model\":",
+               completion->streams ? "data: " : "", completion->chat ? "chat" : "", rng_entropy(), object,
+               (long long)time(NULL));
+    json_quote(&heading, model_name, strlen(model_name));
+    return buf_take(&heading);
+}
+
+bool completion_open(Completion *completion, Engine *engine, const cJSON *json, bool chat,
+                     const char *model_name, Error *err) {
+    *completion = (Completion){.chat = chat};
+    if (!refuse_unsupported(json, err) || !read_settings(completion, json, err) ||
+        !read_stops(completion, json_get(json, "stop"), err) ||
+        !(chat ? chat_render(&engine->file.vocab, json_get(json, "messages"), &completion->prompt, err)
+               : read_prompt(completion, json_get(json, "prompt"), engine->file.shape.vocab, err)))
+        return false;
+    completion->request.prompt = buf_text(&completion->prompt);
+    completion->heading = write_heading(completion, model_name);
+    generation_init(&completion->generation, engine, &completion->request);
+    return generation_read_prompt(&completion->generation, err);
+}
+
+/* Leaves the object open. */
+static void write_choice(Completion *completion, size_t length, const char *finish_reason) {
+    Buf *out = &completion->out;
+    buf_printf(out, "%s,\"choices\":[{\"index\":0,\"logprobs\":null,\"finish_reason\":%s,",
+               completion->heading, finish_reason);
+    if (completion->chat)
+        buf_printf(out, "\"%s\":{%s", completion->streams ? "delta" : "message",
+                   completion->streams && completion->written > 1 ? "" : "\"role\":\"assistant\",");
+    buf_puts(out, completion->chat ? "\"content\":" : "\"text\":");
+    json_quote(out, buf_text(&completion->held), length);
+    buf_puts(out, completion->chat ? "}}]" : "}]");
+    buf_drop(&completion->held, length);
+}
+
+/* Closes the object. */
+static void write_usage(Completion *completion) {
+    const Generation *generation = &completion->generation;
+    cJSON *rest = cJSON_CreateObject(), *usage = cJSON_AddObjectToObject(rest, "usage");
+    json_add_size(usage, "prompt_tokens", generation->prompt.count);
+    json_add_size(usage, "completion_tokens", generation->tokens);
+    json_add_size(usage, "total_tokens", generation->prompt.count + generation->tokens);
+    json_add_size(cJSON_AddObjectToObject(usage, "prompt_tokens_details"), "cached_tokens", 0);
+    generation_add_costs(generation, rest);
+    char *text = json_print(rest);
+    buf_printf(&completion->out, ",%s\n", text + 1);
+    free(text);
+    cJSON_Delete(rest);
+}
+
+/* How much of the held text is surely before any stop. `*stopped` is whether one follows. */
+static size_t safe_length(const Completion *completion, bool *stopped) {
+    const char *text = buf_text(&completion->held);
+    size_t length = completion->held.length, whole = length, partial = length;
+    size_t from = length - MIN(length, completion->generation.text.length + LONGEST_STOP);
+    for (size_t i = 0; i < completion->stops.count; i++) {
+        const char *stop = completion->stops.items[i];
+        for (size_t at = from, size = strlen(stop); at < length; at++)
+            if (memcmp(text + at, stop, MIN(size, length - at)) == 0) {
+                whole = size <= length - at ? MIN(whole, at) : whole;
+                partial = MIN(partial, at);
+            }
+    }
+    *stopped = whole < length;
+    return *stopped || !generation_continues(&completion->generation) ? whole : partial;
+}
+
+void completion_advance(Completion *completion) {
+    const Generation *generation = &completion->generation;
+    if (generation->tokens == completion->written)
+        return;
+    completion->written++;
+    buf_add(&completion->held, buf_text(&generation->text), generation->text.length);
+    bool stopped = false;
+    size_t length = safe_length(completion, &stopped);
+    completion->finished = stopped || !generation_continues(generation);
+    if (!completion->streams && !completion->finished)
+        return;
+    write_choice(completion, length,
+                 !completion->finished          ? "null"
+                 : stopped || generation->ended ? "\"stop\""
+                                                : "\"length\"");
+    if (!completion->streams) {
+        write_usage(completion);
+        return;
+    }
+    if (completion->wants_running_count)
+        buf_printf(&completion->out,
+                   ",\"usage\":{\"prompt_tokens\":%zu,\"completion_tokens\":%zu,\"total_tokens\":%zu}",
+                   generation->prompt.count, generation->tokens,
+                   generation->prompt.count + generation->tokens);
+    buf_puts(&completion->out, "}\n\n");
+    if (completion->finished && completion->wants_usage) {
+        buf_printf(&completion->out, "%s,\"choices\":[]", completion->heading);
+        write_usage(completion);
+        buf_putc(&completion->out, '\n');
+    }
+    if (completion->finished)
+        buf_puts(&completion->out, "data: [DONE]\n\n");
+}
+
+void completion_release(Completion *completion) {
+    generation_release(&completion->generation);
+    strings_release(&completion->stops);
+    buf_release(&completion->prompt);
+    buf_release(&completion->held);
+    buf_release(&completion->out);
+    free(completion->request.prompt_ids.ids);
+    free(completion->heading);
+}
+
+void completion_write_error(Buf *out, unsigned status, const char *message) {
+    cJSON *reply = cJSON_CreateObject(), *error = cJSON_AddObjectToObject(reply, "error");
+    json_add_text(error, "message", message);
+    json_add_text(error, "type", status < 500 ? "invalid_request_error" : "server_error");
+    json_add_size(error, "code", status);
+    json_emit(out, reply);
+}

@@ -1,0 +1,139 @@
+#include "engine/serve/routes.h"
+
+#include <microhttpd.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/base/alloc.h"
+#include "common/base/hash.h"
+#include "common/base/text.h"
+
+void answer_refuse(Answer *answer, unsigned status, const char *message) {
+    answer->status = status;
+    completion_write_error(&answer->json, status, message);
+}
+
+void answer_cancel(Answer *answer, Service *service) {
+    if (!answer->completion)
+        return;
+    scheduler_remove(&service->scheduler, answer->completion);
+    completion_release(answer->completion);
+    free(answer->completion);
+    answer->completion = NULL;
+}
+
+static void give(Answer *answer, cJSON *json) {
+    answer->status = MHD_HTTP_OK;
+    json_emit(&answer->json, json);
+}
+
+static void health(Service *service, const cJSON *request, Answer *answer) {
+    (void)request;
+    cJSON *json = cJSON_CreateObject();
+    json_add_text(json, "status", "ok");
+    json_add_size(json, "running", service->scheduler.running);
+    json_add_size(json, "waiting", service->scheduler.count - service->scheduler.running);
+    give(answer, json);
+}
+
+static void info(Service *service, const cJSON *request, Answer *answer) {
+    (void)request;
+    give(answer, engine_description(service->scheduler.engine));
+}
+
+static void models(Service *service, const cJSON *request, Answer *answer) {
+    (void)request;
+    cJSON *json = cJSON_CreateObject();
+    json_add_text(json, "object", "list");
+    cJSON *model = json_push_object(cJSON_AddArrayToObject(json, "data"));
+    json_add_text(model, "id", service->config->model_name);
+    json_add_text(model, "object", "model");
+    json_add_size(model, "created", 0);
+    json_add_text(model, "owned_by", "tokpace");
+    give(answer, json);
+}
+
+static void tokenize(Service *service, const cJSON *request, Answer *answer) {
+    const char *text = json_text(request, "content");
+    if (!text) {
+        answer_refuse(answer, MHD_HTTP_BAD_REQUEST, "\"content\" must be a text");
+        return;
+    }
+    Tokens tokens = {0};
+    tokenizer_encode(&service->scheduler.engine->tokenizer, text, strlen(text), ENCODE_CONTROL, &tokens);
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddItemToObject(json, "tokens",
+                          tokens.count ? cJSON_CreateIntArray(tokens.ids, (int)tokens.count)
+                                       : cJSON_CreateArray());
+    give(answer, json);
+    free(tokens.ids);
+}
+
+static void schedule(Service *service, const cJSON *request, bool chat, Answer *answer) {
+    Error err;
+    answer->completion = xcalloc(1, sizeof *answer->completion);
+    if (!completion_open(answer->completion, service->scheduler.engine, request, chat,
+                         service->config->model_name, &err))
+        answer_refuse(answer, MHD_HTTP_BAD_REQUEST, err.message);
+    else if (!scheduler_add(&service->scheduler, answer->completion))
+        answer_refuse(answer, MHD_HTTP_TOO_MANY_REQUESTS, "every slot is busy, and the queue is full");
+    if (answer->status)
+        answer_cancel(answer, service);
+}
+
+static void complete(Service *service, const cJSON *request, Answer *answer) {
+    schedule(service, request, false, answer);
+}
+
+static void chat(Service *service, const cJSON *request, Answer *answer) {
+    schedule(service, request, true, answer);
+}
+
+typedef struct {
+    const char *method, *path;
+    void (*run)(Service *service, const cJSON *request, Answer *answer);
+} Route;
+
+static const Route ROUTES[] = {
+    {"GET", "/health", health},
+    {"GET", "/info", info},
+    {"GET", "/v1/models", models},
+    {"POST", "/tokenize", tokenize},
+    {"POST", "/v1/completions", complete},
+    {"POST", "/v1/chat/completions", chat},
+};
+
+static const Route *find_route(const char *path) {
+    for (size_t i = 0; i < COUNT_OF(ROUTES); i++)
+        if (text_equal(path, ROUTES[i].path))
+            return &ROUTES[i];
+    return NULL;
+}
+
+static bool is_authorised(const char *key, const char *authorization) {
+    static const char SCHEME[] = "Bearer ";
+    return !key || (authorization && strncasecmp(authorization, SCHEME, strlen(SCHEME)) == 0 &&
+                    hash_equal(hash_keyed("", authorization + strlen(SCHEME)), hash_keyed("", key)));
+}
+
+void routes_screen(const Service *service, const char *method, const char *path, const char *authorization,
+                   Answer *answer) {
+    const Route *route = find_route(path);
+    if (!(route && route->run == health) && !is_authorised(service->config->key, authorization))
+        answer_refuse(answer, MHD_HTTP_UNAUTHORIZED, "the API key is wrong or missing");
+    else if (!route)
+        answer_refuse(answer, MHD_HTTP_NOT_FOUND,
+                      "no such route; there are /v1/completions, /v1/chat/completions and /v1/models");
+    else if (!text_equal(method, route->method))
+        answer_refuse(answer, MHD_HTTP_METHOD_NOT_ALLOWED, "this route takes another method");
+}
+
+void routes_answer(Service *service, const char *path, const Buf *body, Answer *answer) {
+    const Route *route = find_route(path);
+    cJSON *request = json_parse(buf_text(body), body->length);
+    if (text_equal(route->method, "POST") && !cJSON_IsObject(request))
+        answer_refuse(answer, MHD_HTTP_BAD_REQUEST, "the body must be a JSON object");
+    else
+        route->run(service, request, answer);
+    cJSON_Delete(request);
+}

@@ -1,0 +1,172 @@
+#include "harness/http/endpoint.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/secrets.h"
+#include "common/base/text.h"
+
+#define ASKING_PATIENCE_S 10.0
+
+static bool cut_suffix(char *text, const char *suffix) {
+    bool found = text_ends_with(text, suffix);
+    if (found)
+        text[strlen(text) - strlen(suffix)] = '\0';
+    return found;
+}
+
+static bool has_version(const char *path) {
+    while ((path = strstr(path, "/v")) && !isdigit((unsigned char)path[2]))
+        path++;
+    return path != NULL;
+}
+
+static void forget_address(Endpoint *endpoint) {
+    free(endpoint->root);
+    free(endpoint->base);
+    free(endpoint->query);
+}
+
+bool endpoint_locate(Endpoint *endpoint, const char *url, Error *err) {
+    static const struct {
+        const char *suffix;
+        Api api;
+    } ROUTES[] = {{"/chat/completions", API_CHAT},
+                  {"/completions", API_COMPLETIONS},
+                  {"/api/generate", API_OLLAMA},
+                  {"/api/chat", API_OLLAMA}};
+    char *address = http_address(url);
+    if (!address)
+        return FAIL(err, "'%.200s' is not a valid URL", url);
+    free(address);
+    forget_address(endpoint);
+    size_t length = strcspn(url, "?#");
+    char *root = endpoint->root = xstrndup(url, length);
+    endpoint->query = xstrndup(url + length, strcspn(url + length, "#"));
+    while (cut_suffix(root, "/"))
+        continue;
+    /* The host is left out of the search. */
+    char *path = strstr(root, "://") + strlen("://");
+    path += strcspn(path, "/");
+    Api api = API_UNKNOWN;
+    for (size_t i = 0; !api && i < COUNT_OF(ROUTES); i++)
+        api = cut_suffix(path, ROUTES[i].suffix) ? ROUTES[i].api : API_UNKNOWN;
+    endpoint->api = api ? api : endpoint->api;
+    endpoint->api_is_given |= api != API_UNKNOWN;
+    endpoint->names_base = api ? api != API_OLLAMA : has_version(path);
+    endpoint->base = xprintf("%s%s", root, endpoint->names_base ? "" : "/v1");
+    cut_suffix(path, "/v1");
+    return true;
+}
+
+bool endpoint_find_key(Endpoint *endpoint, const char *variable, Error *err) {
+    endpoint->key_variable = variable ? variable : API_KEY_VARIABLE;
+    endpoint->key = secrets_from_environment(endpoint->key_variable);
+    if (variable)
+        return endpoint->key || FAIL(err, "the variable that its key_env names is not set");
+    /* That one is often set for other ends, so it never crosses a network in the clear. */
+    if (!endpoint->key && text_env("OPENAI_API_KEY") &&
+        (text_after(endpoint->root, "https:") || http_is_loopback(endpoint->root)))
+        endpoint->key = secrets_from_environment(endpoint->key_variable = "OPENAI_API_KEY");
+    return true;
+}
+
+char *endpoint_url(const Endpoint *endpoint, const char *path) {
+    if (http_is_url(path))
+        return xstrdup(path);
+    bool versioned = text_after(path, "/v1/");
+    return xprintf("%s%s%s", versioned ? endpoint->base : endpoint->root,
+                   path + (versioned ? strlen("/v1") : 0), endpoint->query);
+}
+
+const char *endpoint_generation_path(const Endpoint *endpoint) {
+    return endpoint->api == API_OLLAMA ? "/api/generate"
+           : endpoint->api == API_CHAT ? "/v1/chat/completions"
+                                       : "/v1/completions";
+}
+
+bool endpoint_call(const Endpoint *endpoint, const char *path, const char *json, double patience_s,
+                   HttpReply *reply, Error *err) {
+    char *url = endpoint_url(endpoint, path);
+    bool ok =
+        http_send(&(HttpRequest){.url = url,
+                                 .bearer_token = http_same_origin(url, endpoint->root) ? endpoint->key : NULL,
+                                 .json = json,
+                                 .stays = true,
+                                 .patience_s = patience_s},
+                  reply, err);
+    free(url);
+    return ok;
+}
+
+cJSON *endpoint_ask(const Endpoint *endpoint, const char *path, const char *json) {
+    HttpReply reply;
+    Error ignored;
+    bool ok = endpoint_call(endpoint, path, json, ASKING_PATIENCE_S, &reply, &ignored) && reply.status == 200;
+    cJSON *answer = ok ? json_parse(buf_text(&reply.body), reply.body.length) : NULL;
+    if (ok && !cJSON_IsObject(answer)) {
+        cJSON_Delete(answer);
+        answer = cJSON_CreateObject();
+        json_add_text(answer, "text", buf_text(&reply.body));
+    }
+    http_reply_release(&reply);
+    return answer;
+}
+
+bool endpoint_check_status(const Endpoint *endpoint, const char *path, const HttpReply *reply, Error *err) {
+    if (reply->status / 100 == 2)
+        return true;
+    error_set(err, "%s answered HTTP %ld", path, reply->status);
+    reply_explain_error(buf_text(&reply->body), err);
+    if (reply->status == 401 || reply->status == 403)
+        error_append(err, endpoint->key ? " (the key in %s was refused)" : " (it needs a key: set %s)",
+                     endpoint->key_variable);
+    else if (http_header(reply, "Retry-After"))
+        error_append(err, " (%s, with Retry-After: %.40s)",
+                     reply->status == 429 ? "too many requests" : "not available",
+                     http_header(reply, "Retry-After"));
+    else if (http_header(reply, "Location"))
+        error_append(err, " (it has moved to %.200s)", http_header(reply, "Location"));
+    return false;
+}
+
+bool endpoint_probe(const Endpoint *endpoint, const char *prompt, double patience_s, Reply *reply,
+                    long *status, Error *err) {
+    const char *path = endpoint_generation_path(endpoint);
+    char *body =
+        endpoint_body(endpoint, &(Order){.prompt = prompt, .max_tokens = 1, .sampling = SAMPLING_DEFAULTS});
+    HttpReply answer;
+    /* A server may overrun so small a limit. */
+    reply_init(reply, 64, NULL, NULL);
+    bool came = endpoint_call(endpoint, path, body, patience_s, &answer, err);
+    bool ok = (came || FAIL_IN(err, "%s", answer.status ? "the stream was cut" : "no reply came")) &&
+              endpoint_check_status(endpoint, path, &answer, err) &&
+              reply_feed(reply, buf_text(&answer.body), answer.body.length, err) && reply_end(reply, err);
+    *status = came ? answer.status : 0;
+    http_reply_release(&answer);
+    free(body);
+    return ok;
+}
+
+size_t endpoint_count_tokens(const Endpoint *endpoint, const char *text) {
+    if (!endpoint->dialect->tokenizer)
+        return 0;
+    cJSON *request = cJSON_CreateObject();
+    if (endpoint->model)
+        json_add_text(request, "model", endpoint->model);
+    json_add_text(request, endpoint->dialect->tokenizer_key, text);
+    char *body = json_print(request);
+    cJSON *answer = endpoint_ask(endpoint, endpoint->dialect->tokenizer, body);
+    size_t count = (size_t)cJSON_GetArraySize(json_get(answer, "tokens"));
+    cJSON_Delete(answer);
+    cJSON_Delete(request);
+    free(body);
+    return count;
+}
+
+void endpoint_release(Endpoint *endpoint) {
+    forget_address(endpoint);
+    free(endpoint->model);
+    cJSON_Delete(endpoint->extra);
+}

@@ -1,0 +1,95 @@
+#include "harness/http/framing.h"
+
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+
+enum { LARGEST_MESSAGE = 16 << 20, STRAY_BYTES = 120 };
+
+static bool dispatch(Framing *framing, Error *err) {
+    bool ok = !framing->message.length ||
+              framing->take(framing->context, &framing->message, framing->is_error, err);
+    buf_clear(&framing->message);
+    framing->is_error = false;
+    return ok;
+}
+
+static bool end_line(Framing *framing, Error *err) {
+    Buf *line = &framing->line;
+    if (!line->length)
+        return dispatch(framing, err);
+    char *value = line->data;
+    const char *name = strsep(&value, ":");
+    value = value ? value + (*value == ' ') : line->data + line->length;
+    /* Older llama-server writes its error under a field of that name. */
+    if (text_equal(name, "data") || text_equal(name, "error")) {
+        buf_puts(&framing->message, framing->message.length ? "\n" : "");
+        buf_puts(&framing->message, value);
+    } else if (*name && !framing->stray.length && !text_equal(name, "event") && !text_equal(name, "id") &&
+               !text_equal(name, "retry")) {
+        buf_add(&framing->stray, name, strnlen(name, STRAY_BYTES));
+    }
+    framing->is_error |=
+        text_equal(name, "error") || (text_equal(name, "event") && text_equal(value, "error"));
+    buf_clear(line);
+    return true;
+}
+
+static bool feed_events(Framing *framing, const char *at, const char *end, Error *err) {
+    while (at < end) {
+        at += framing->after_cr && *at == '\n';
+        const char *stop = at;
+        while (stop < end && *stop != '\n' && *stop != '\r')
+            stop++;
+        buf_add(&framing->line, at, (size_t)(stop - at));
+        framing->after_cr = stop < end && *stop == '\r';
+        if (stop == end)
+            break;
+        if (!end_line(framing, err))
+            return false;
+        at = stop + 1;
+    }
+    return true;
+}
+
+/* A value ends where its brackets close, so it does not wait for a line end. */
+static bool feed_json(Framing *framing, const char *at, const char *end, Error *err) {
+    for (; at < end; at++) {
+        if (!framing->message.length && strchr(" \t\r\n", *at))
+            continue;
+        buf_putc(&framing->message, *at);
+        bool escaped = framing->escaped;
+        framing->escaped = !escaped && *at == '\\';
+        framing->quoted ^= !escaped && *at == '"';
+        if (!framing->quoted && *at == '{')
+            framing->depth++;
+        else if (!framing->quoted && *at == '}' && framing->depth && !--framing->depth &&
+                 !dispatch(framing, err))
+            return false;
+    }
+    return true;
+}
+
+bool framing_feed(Framing *framing, const char *bytes, size_t size, Error *err) {
+    const char *end = bytes + size;
+    /* White space, and the bytes of a byte order mark. */
+    while (!framing->form && bytes < end && strchr(" \t\r\n\xEF\xBB\xBF", *bytes))
+        bytes++;
+    if (!framing->form && bytes < end)
+        framing->form = *bytes == '{' ? FORM_JSON : FORM_EVENTS;
+    if (framing->line.length + framing->message.length > LARGEST_MESSAGE)
+        return FAIL(err, "the reply has a message of over %d MiB", LARGEST_MESSAGE >> 20);
+    return framing->form == FORM_JSON ? feed_json(framing, bytes, end, err)
+                                      : feed_events(framing, bytes, end, err);
+}
+
+bool framing_end(Framing *framing, Error *err) {
+    return (!framing->line.length || end_line(framing, err)) && dispatch(framing, err);
+}
+
+void framing_release(Framing *framing) {
+    buf_release(&framing->line);
+    buf_release(&framing->message);
+    buf_release(&framing->stray);
+}

@@ -1,0 +1,217 @@
+#include "harness/http/reply.h"
+
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/secrets.h"
+#include "common/base/text.h"
+#include "common/base/utf8.h"
+#include "common/record/sample.h"
+
+/* Of English text, for a stream that gives no count. */
+enum { BYTES_PER_TOKEN = 4 };
+
+void reply_explain_error(const char *body, Error *err) {
+    static const char *const PLACES[] = {"error.message", "error", "message", "detail.msg", "detail"};
+    cJSON *json = json_parse(body, strlen(body));
+    const char *message = NULL;
+    for (size_t i = 0; !message && i < COUNT_OF(PLACES); i++)
+        message = cJSON_GetStringValue(json_find(json, PLACES[i]));
+    /* Before it is cut, since part of a key would not be recognised. */
+    char *redacted = secrets_redact(message ? message : body);
+    Buf line = {0};
+    utf8_add_printable(&line, redacted, "");
+    if (line.length && *text_trim(line.data))
+        error_append(err, ": %.300s", text_trim(line.data));
+    buf_release(&line);
+    free(redacted);
+    cJSON_Delete(json);
+}
+
+/* Keeps the earlier value where a later message has none, or zero. */
+static bool read_count(const cJSON *message, const char *path, size_t *count) {
+    size_t value = 0;
+    bool found = json_to_size(json_find(message, path), &value);
+    *count = value ? value : *count;
+    return found;
+}
+
+static void keep_object(const cJSON *message, const char *key, cJSON **kept) {
+    if (!cJSON_IsObject(json_get(message, key)))
+        return;
+    cJSON_Delete(*kept);
+    *kept = cJSON_Duplicate(json_get(message, key), true);
+}
+
+static void read_timers(Reply *reply, const cJSON *message) {
+    static const struct {
+        const char *path, *phase;
+        double unit_ns;
+    } TIMERS[] = {
+        {"timings.prompt_ms", "prompt", 1e6},
+        {"timings.predicted_ms", "decode", 1e6},
+        {"load_duration", "load", 1},
+        {"prompt_eval_duration", "prompt", 1},
+        {"eval_duration", "decode", 1},
+        {"metrics.queue_time_ms", "queue", 1e6},
+        {"metrics.time_to_first_token_ms", "prompt", 1e6},
+        {"metrics.generation_time_ms", "decode", 1e6},
+        {"usage.total_prompt_time_sec", "prompt", 1e9},
+        {"usage.total_completion_time_sec", "decode", 1e9},
+    };
+    keep_object(message, "phases_ns", &reply->phases_ns);
+    keep_object(message, "counters", &reply->counters);
+    for (size_t i = 0; i < COUNT_OF(TIMERS); i++) {
+        double value = cJSON_GetNumberValue(json_find(message, TIMERS[i].path));
+        if (!(value > 0))
+            continue;
+        reply->phases_ns = reply->phases_ns ? reply->phases_ns : cJSON_CreateObject();
+        cJSON_DeleteItemFromObjectCaseSensitive(reply->phases_ns, TIMERS[i].phase);
+        cJSON_AddNumberToObject(reply->phases_ns, TIMERS[i].phase, value * TIMERS[i].unit_ns);
+    }
+}
+
+static void read_usage(Reply *reply, const cJSON *message) {
+    read_count(message, "timings.predicted_n", &reply->used_tokens);
+    read_count(message, "usage.completion_tokens", &reply->used_tokens);
+    read_count(message, "eval_count", &reply->used_tokens);
+    read_count(message, "usage.prompt_tokens", &reply->prompt_tokens);
+    read_count(message, "prompt_eval_count", &reply->prompt_tokens);
+    reply->reports_cache |= read_count(message, "timings.cache_n", &reply->cached_tokens);
+    reply->reports_cache |=
+        read_count(message, "usage.prompt_tokens_details.cached_tokens", &reply->cached_tokens);
+    read_timers(reply, message);
+}
+
+/* `part` is a choice, its delta or message, or one of Ollama's lines. */
+static void read_output(const cJSON *part, Buf *text) {
+    static const char *const PLACES[] = {"content",
+                                         "text",
+                                         "response",
+                                         "thinking",
+                                         "tool_calls.function.name",
+                                         "tool_calls.function.arguments"};
+    /* Some servers give reasoning under both of its names. */
+    const char *reasoning = json_text(part, "reasoning_content");
+    reasoning = reasoning && *reasoning ? reasoning : json_text(part, "reasoning");
+    buf_puts(text, reasoning ? reasoning : "");
+    for (size_t i = 0; part && i < COUNT_OF(PLACES); i++) {
+        const char *piece = cJSON_GetStringValue(json_find(part, PLACES[i]));
+        buf_puts(text, piece ? piece : "");
+    }
+}
+
+static void tell(Reply *reply, size_t tokens) {
+    reply->told += tokens;
+    reply->bytes += reply->text.length;
+    if (reply->listener)
+        reply->listener(reply->context, buf_text(&reply->text), tokens);
+}
+
+static bool read_message(Reply *reply, const cJSON *message, Error *err) {
+    const cJSON *choices = json_get(message, "choices"), *choice = choices ? choices->child : NULL;
+    const char *reason = json_text(choice, "finish_reason");
+    if (json_flag(message, "done", false)) {
+        reply->closed = true;
+        reason = json_text(message, "done_reason") ? json_text(message, "done_reason") : "stop";
+    }
+    bool finishes = reason && *reason;
+    if (finishes &&
+        (text_after(reason, "abort") || text_after(reason, "cancel") || text_equal(reason, "error")))
+        return FAIL(err, "the server gave up on the request, with the reason '%.40s'", reason);
+    /* Most chunks have none of that, and looking for it all would double their cost. */
+    if (finishes || reply->finished || json_get(message, "usage"))
+        read_usage(reply, message);
+    buf_clear(&reply->text);
+    read_output(choices ? choice : message, &reply->text);
+    if (!reply->text.length)
+        read_output(json_get(choice, json_get(choice, "delta") ? "delta" : "message"), &reply->text);
+    /* Ollama's stream of one token looks no different. */
+    if (reply->framing.form == FORM_JSON && reply->messages == 1 && finishes &&
+        (choices || (reply->text.length && reply->max_tokens > 1)))
+        reply->marks |= MARK_UNSTREAMED;
+    if (reply->text.length) {
+        reply->counts_along &= reply->used_tokens > reply->told;
+        tell(reply, reply->counts_along ? reply->used_tokens - reply->told : 1);
+    } else if (choice && reply->told && reply->counts_along && reply->used_tokens > reply->told) {
+        /* The running count shows a token that has no text. */
+        tell(reply, reply->used_tokens - reply->told);
+    } else if (finishes && !reply->told) {
+        /* Its only tokens have no text. */
+        tell(reply, 1);
+    }
+    reply->finished |= finishes;
+    reply->hit_limit |= text_equal(reason, "length");
+    /* A gateway may cut tokens into characters. */
+    return reply->told <= 16 * reply->max_tokens + 64 ||
+           FAIL(err, "the server ignores max_tokens: it sent %zu chunks for %zu", reply->told,
+                reply->max_tokens);
+}
+
+static bool take_message(void *context, const Buf *text, bool is_error, Error *err) {
+    Reply *reply = context;
+    if (text_after(text->data, "[DONE]")) {
+        reply->closed = true;
+        return true;
+    }
+    cJSON *message = json_parse(text->data, text->length);
+    const cJSON *failure = json_get(message, "error");
+    bool failed = is_error || text_equal(json_text(message, "object"), "error") ||
+                  (failure && !cJSON_IsFalse(failure) && !text_equal(cJSON_GetStringValue(failure), ""));
+    reply->messages++;
+    bool ok = !failed && cJSON_IsObject(message);
+    if (!ok) {
+        error_set(err, failed ? "the server reported an error"
+                              : "the reply has a message that is cut short, or is not a JSON object");
+        reply_explain_error(text->data, err);
+    }
+    ok = ok && read_message(reply, message, err);
+    cJSON_Delete(message);
+    return ok;
+}
+
+void reply_init(Reply *reply, size_t max_tokens, ReplyListener *listener, void *context) {
+    *reply = (Reply){
+        listener, context, max_tokens, {.take = take_message, .context = reply}, .counts_along = true};
+}
+
+bool reply_feed(Reply *reply, const char *bytes, size_t size, Error *err) {
+    return framing_feed(&reply->framing, bytes, size, err);
+}
+
+/* A chunk is a token, unless the text is too long for that. The limit may also have been the context's. */
+static size_t estimate_tokens(const Reply *reply) {
+    size_t by_length = divide_up(reply->bytes, BYTES_PER_TOKEN);
+    if (reply->hit_limit &&
+        (2 * by_length >= reply->told + reply->max_tokens || 10 * reply->told >= 9 * reply->max_tokens))
+        return reply->max_tokens;
+    return MIN(by_length > 2 * reply->told ? by_length : reply->told, reply->max_tokens);
+}
+
+bool reply_end(Reply *reply, Error *err) {
+    if (!framing_end(&reply->framing, err))
+        return false;
+    if (!reply->messages) {
+        error_set(err, reply->framing.stray.length ? "the reply is neither events nor JSON"
+                                                   : "the reply is empty");
+        reply_explain_error(buf_text(&reply->framing.stray), err);
+        return false;
+    }
+    if (!reply->finished)
+        return FAIL(err, "the stream was cut: it ended after %zu chunks, with no finish reason", reply->told);
+    if (!reply->bytes && !reply->used_tokens && !reply->hit_limit)
+        return FAIL(err, "the server finished without generating a token");
+    reply->tokens = reply->used_tokens ? reply->used_tokens : estimate_tokens(reply);
+    reply->marks |= reply->used_tokens ? 0 : MARK_ESTIMATED;
+    /* The end-of-sequence token is counted and never arrives. */
+    if (!reply->hit_limit && reply->tokens == reply->told + 1 && !(reply->marks & MARK_UNSTREAMED))
+        reply->tokens--;
+    return true;
+}
+
+void reply_release(Reply *reply) {
+    framing_release(&reply->framing);
+    buf_release(&reply->text);
+    cJSON_Delete(reply->phases_ns);
+    cJSON_Delete(reply->counters);
+}

@@ -1,0 +1,41 @@
+/* Reads a server's answer to one request, in OpenAI's form or Ollama's, streamed or not. It has no clock and
+ * no network, and must not be moved. A status of 200 proves nothing: only reply_end says that it succeeded.
+ *
+ * Order: reply_init, reply_feed while that succeeds, reply_end, and always reply_release. */
+#pragma once
+
+#include "common/base/json.h"
+#include "harness/http/framing.h"
+
+/* For each chunk with output. `tokens` is 1 unless the server keeps a running count. */
+typedef void ReplyListener(void *context, const char *text, size_t tokens);
+
+typedef struct {
+    ReplyListener *listener; /* may be NULL */
+    void *context;
+    size_t max_tokens;
+    Framing framing;
+    size_t messages, told, bytes; /* the last two of the output so far */
+    bool counts_along;            /* every chunk with output has had a running count */
+    bool finished, hit_limit;
+    bool closed; /* nothing more will follow */
+    Buf text;
+
+    /* What the server says. Counts are 0 where it does not. */
+    size_t prompt_tokens, cached_tokens, used_tokens;
+    bool reports_cache;
+    cJSON *phases_ns, *counters;
+
+    /* From reply_end. */
+    size_t tokens;
+    unsigned marks;
+} Reply;
+
+void reply_init(Reply *reply, size_t max_tokens, ReplyListener *listener, void *context);
+bool reply_feed(Reply *reply, const char *bytes, size_t size, Error *err);
+/* The listener has been called at least once if this succeeds. */
+bool reply_end(Reply *reply, Error *err);
+void reply_release(Reply *reply);
+
+/* Appends the message in a server's error, whatever its form, as one short line. */
+void reply_explain_error(const char *body, Error *err);

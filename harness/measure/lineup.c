@@ -1,0 +1,114 @@
+#include "harness/measure/lineup.h"
+
+#include <math.h>
+
+#include "common/base/alloc.h"
+#include "harness/measure/exchange.h"
+
+enum { STARTS = 3 };
+
+typedef struct {
+    Side *sides;
+    Measurement *measurements;
+    size_t count;
+    int64_t load_ns, warmup_ns; /* of the latest start, over all sides */
+} Lineup;
+
+/* A request that a suspension has spoiled is followed by another. */
+static bool take(Lineup *lineup, size_t index, const Case *spec, Sample sample, Error *err) {
+    Side *side = &lineup->sides[index];
+    Result *result = lineup->measurements[index].results;
+    sample.block = side->starts - 1;
+    bool ok = exchange_whole(side, spec, sample, NULL, result, err);
+    while (ok && result->samples[result->sample_count - 1].suspended) {
+        sample.prompt = bench_next(side->bench, spec);
+        ok = exchange_whole(side, spec, sample, NULL, result, err);
+    }
+    if (lineup->count > 1)
+        side_freeze(side, false);
+    return ok;
+}
+
+/* The next is taken to be as large as the largest so far. */
+static bool check_room(const Lineup *lineup, size_t index, Error *err) {
+    int64_t largest = 0;
+    for (size_t i = 0; i < index && !lineup->sides[index].running; i++)
+        largest = MAX(largest, process_tree_peak_bytes(&lineup->sides[i].target->child.tree));
+    uint64_t available = largest ? host_available_bytes() : 0;
+    return !available || (double)largest <= 0.9 * (double)available ||
+           FAIL(err, "a target takes %.0f MB, and only %.0f MB are left for the next", (double)largest / 1e6,
+                (double)available / 1e6);
+}
+
+static bool start_and_warm_up(Lineup *lineup, const Case *spec, Error *err) {
+    lineup->load_ns = lineup->warmup_ns = 0;
+    for (size_t i = 0; i < lineup->count; i++) {
+        Side *side = &lineup->sides[i];
+        if (!check_room(lineup, i, err) || !side_start(side, err))
+            return false;
+        int64_t ready_ns = side_now_ns(side);
+        for (int64_t taken = 0; taken < spec->warmup; taken++)
+            if (!take(lineup, i, spec, (Sample){.warmup = true, .prompt = bench_next(side->bench, spec)},
+                      err))
+                return false;
+        if (lineup->count > 1)
+            side_freeze(side, false);
+        lineup->load_ns += side->load_ns;
+        lineup->warmup_ns += side_now_ns(side) - ready_ns;
+    }
+    return true;
+}
+
+static void stop_all(const Lineup *lineup) {
+    for (size_t i = 0; i < lineup->count; i++)
+        side_stop(&lineup->sides[i]);
+}
+
+static bool take_turns(Lineup *lineup, size_t turn, Error *err) {
+    const Case *spec = &lineup->measurements->spec;
+    Bench *bench = lineup->sides->bench;
+    Sample sample = {.prompt = bench_next(bench, spec)};
+    bool ok = true;
+    for (size_t i = 0; ok && i < lineup->count; i++) {
+        size_t index = (turn + i) % lineup->count;
+        progress_status(bench->progress, "%s: sample %zu of %s", spec->name, turn + 1,
+                        bench->run->subjects[lineup->sides[index].subject].label);
+        ok = take(lineup, index, spec, sample, err);
+    }
+    return ok;
+}
+
+bool measure_lineup(Side *sides, Measurement *measurements, size_t count, double budget_s, Error *err) {
+    Lineup lineup = {.sides = sides, .measurements = measurements, .count = count};
+    const Case *spec = &measurements->spec;
+    const Case rewarming = case_for_rewarming(spec);
+    for (size_t i = 0; i < count; i++)
+        process_tree_reset_peak(&sides[i].target->child.tree);
+    progress_status(sides->bench->progress, "%s: starting and warming up", spec->name);
+    if (!start_and_warm_up(&lineup, spec, err))
+        return false;
+
+    /* From here on, times are for one side. */
+    double share = 1 / (double)count, time_s = budget_s > 0 ? fmin(spec->time_s, budget_s) : spec->time_s;
+    double warmup_s = share * ns_to_s(lineup.warmup_ns);
+    bool cheap = share * case_restart_s(spec, lineup.load_ns, lineup.warmup_ns) <= fmax(time_s / 4, 0.5);
+    int64_t sampling_ns = side_now_ns(sides), planned = spec->max_samples, starts = 1;
+    for (int64_t taken = 0; taken < planned;) {
+        if (cheap && taken && taken * STARTS >= planned * starts) {
+            starts++;
+            stop_all(&lineup);
+            if (!start_and_warm_up(&lineup, &rewarming, err))
+                return false;
+        }
+        if (!take_turns(&lineup, (size_t)taken++, err))
+            return false;
+        /* Planned anew from the pace so far, since the machine's speed drifts. */
+        double spent_s = share * ns_to_s(side_now_ns(sides) - sampling_ns), pace_s = spent_s / (double)taken;
+        planned = (int64_t)fmin(fmax(time_s / pace_s, (double)spec->min_samples), (double)spec->max_samples);
+        if (budget_s > 0 && taken >= 2 && warmup_s + spent_s + pace_s > budget_s)
+            break;
+    }
+    if (cheap)
+        stop_all(&lineup);
+    return true;
+}

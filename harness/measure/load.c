@@ -1,0 +1,149 @@
+#include "harness/measure/load.h"
+
+#include <math.h>
+
+#include "common/base/alloc.h"
+#include "common/base/rng.h"
+
+/* The first requests of a concurrency are due this far apart, since no client can send them all at one
+ * moment. */
+#define RAMP_NS (NS_PER_MS / 2)
+
+bool load_prepare(LoadRound *round, Side *side, const Case *spec, size_t first, Error *err) {
+    size_t count = case_requests(spec);
+    *round =
+        (LoadRound){.side = side, .spec = spec, .requests = xcalloc(count, sizeof(Request)), .count = count};
+    /* Every side keeps its connections. */
+    host_allow_descriptors(side->bench->run->subject_count *
+                           (spec->load.concurrency ? spec->load.concurrency : count));
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        round->requests[i] = bench_request(side->bench, spec, first + i);
+        ok = side_prepare(side, &round->requests[i], err);
+    }
+    return ok;
+}
+
+/* At a rate, the gaps are exponential. Otherwise a request is due when another ends. */
+static void schedule(LoadRound *round) {
+    const Load *load = &round->spec->load;
+    Rng rng = {round->requests->seed};
+    round->scheduled = load->concurrency ? load->concurrency : round->count;
+    Attempt *attempts = round->record->attempts;
+    for (size_t i = 1; i < round->scheduled; i++)
+        attempts[i].due_ns = attempts[i - 1].due_ns +
+                             (load->concurrency ? RAMP_NS : s_to_ns(-log1p(-rng_unit(&rng)) / load->rate));
+}
+
+/* INT64_MAX if it is not known. */
+static int64_t next_due_ns(const LoadRound *round) {
+    return round->sent < round->scheduled ? round->began_ns + round->record->attempts[round->sent].due_ns
+                                          : INT64_MAX;
+}
+
+static bool send_next(LoadRound *round, Error *err) {
+    Target *target = round->side->target;
+    int64_t sent_ns = 0, due_ns = next_due_ns(round);
+    if (!target->kind->submit(target, &round->requests[round->sent], &sent_ns, err))
+        return side_abandon(round->side, err);
+    round->heard_ns = round->sent == round->ended ? sent_ns : round->heard_ns;
+    round->record->attempts[round->sent++].late_ns = sent_ns - due_ns;
+    return true;
+}
+
+static void fail(LoadRound *round, Attempt *attempt, char *reason) {
+    sample_release(&attempt->sample);
+    attempt->failure = reason;
+    round->record->failed++;
+}
+
+static void take(LoadRound *round, const Event *event) {
+    Attempt *attempt = &round->record->attempts[event->request - round->requests->number];
+    round->heard_ns = event->at_ns;
+    event_record(event, round->began_ns + attempt->due_ns, &attempt->sample);
+    if (event->kind == EVENT_FAILED)
+        fail(round, attempt, xstrdup(event->text));
+    if (event->kind != EVENT_DONE && event->kind != EVENT_FAILED)
+        return;
+    attempt->ended = true;
+    round->ended++;
+    if (round->scheduled == round->count)
+        return;
+    Attempt *next = &round->record->attempts[round->scheduled++];
+    next->due_ns = MAX(event->at_ns - round->began_ns, next[-1].due_ns);
+}
+
+/* A request may wait long in a busy server's queue, so only a silence of all of them is a stall. */
+static void give_up(LoadRound *round, double patience_s) {
+    round->side->target->kind->concurrency->cancel(round->side->target);
+    for (size_t i = 0; i < round->count; i++)
+        if (!round->record->attempts[i].ended)
+            fail(round, &round->record->attempts[i],
+                 xprintf("stalled: the server sent nothing for %g s", patience_s));
+    round->ended = round->count;
+}
+
+static bool run_all(LoadRound *round, Error *err) {
+    Side *side = round->side;
+    const Case *spec = round->spec;
+    while (round->ended < round->count) {
+        size_t flying = round->sent - round->ended;
+        double patience_s = target_patience_s(side->target, flying * spec->prompt_tokens);
+        int64_t stalled_ns = flying ? round->heard_ns + s_to_ns(patience_s) : INT64_MAX,
+                until_ns = MIN(next_due_ns(round), stalled_ns);
+        Event event;
+        /* Its own limit lies beyond `until_ns`, since a stall is counted here and is no error. */
+        if (!side_await(side, (Patience){"token", ns_to_s(until_ns - round->heard_ns) + 1, round->heard_ns},
+                        until_ns, &event, err))
+            return false;
+        if (event.kind != EVENT_NONE)
+            take(round, &event);
+        else if (until_ns == stalled_ns)
+            give_up(round, patience_s);
+        else if (!send_next(round, err))
+            return false;
+    }
+    return true;
+}
+
+static void add_up(const LoadRound *round, Sample *sample) {
+    int64_t last_ns = 0;
+    size_t tokens = 0;
+    for (const Attempt *each = round->record->attempts; each < round->record->attempts + round->count;
+         each++) {
+        const Sample *own = &each->sample;
+        if (each->failure)
+            continue;
+        last_ns = MAX(last_ns, each->due_ns + own->arrivals[own->arrival_count - 1].at_ns);
+        tokens += own->tokens;
+        sample->marks |= own->marks;
+        sample->prompt_tokens = MAX(sample->prompt_tokens, own->prompt_tokens);
+    }
+    sample_add_arrival(sample, tokens ? last_ns : side_now_ns(round->side) - round->began_ns, tokens);
+}
+
+bool load_run(LoadRound *round, Sample *sample, Error *err) {
+    Side *side = round->side;
+    Clock *clock = side->target->clock;
+    Round *record = sample->round = round->record = xcalloc(1, sizeof *record);
+    *record = (Round){.attempts = xcalloc(round->count, sizeof(Attempt)), .count = round->count};
+    schedule(round);
+    int64_t cpu_before_ns = clock->own_cpu_ns(clock);
+    round->heard_ns = round->began_ns = side_now_ns(side);
+    if (!run_all(round, err))
+        return false;
+    record->client_share = (double)(clock->own_cpu_ns(clock) - cpu_before_ns) /
+                           (double)MAX(side_now_ns(side) - round->began_ns, 1);
+    add_up(round, sample);
+    if (!sample->warmup || record->failed < record->count)
+        return true;
+    error_set(err, "every request of the warm-up failed: %s", record->attempts->failure);
+    side->refused = true;
+    return side_abandon(side, err);
+}
+
+void load_release(LoadRound *round) {
+    for (size_t i = 0; i < round->count; i++)
+        request_release(&round->requests[i]);
+    free(round->requests);
+}

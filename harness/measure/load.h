@@ -1,0 +1,24 @@
+/* A round of requests under load. Each is timed from when it was due, so a client or a server that falls
+ * behind cannot hide the wait. A request that fails is counted, and the round goes on.
+ *
+ * Order: load_prepare, load_run, and always load_release. */
+#pragma once
+
+#include "harness/measure/side.h"
+
+typedef struct {
+    Side *side;
+    const Case *spec;
+    Request *requests;
+    size_t count;
+    Round *record;
+    size_t sent, ended;
+    size_t scheduled; /* those whose due time is known */
+    int64_t began_ns, heard_ns;
+} LoadRound;
+
+/* The same `first` gives the same requests, at the same times. */
+bool load_prepare(LoadRound *round, Side *side, const Case *spec, size_t first, Error *err);
+/* Gives `sample` its round and its totals. A warm-up in which every request fails is an error. */
+bool load_run(LoadRound *round, Sample *sample, Error *err);
+void load_release(LoadRound *round);

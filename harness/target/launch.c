@@ -1,0 +1,83 @@
+#include "harness/target/launch.h"
+
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/host.h"
+#include "common/base/socket.h"
+#include "common/base/text.h"
+#include "harness/target/placeholders.h"
+
+static bool has_param(const TargetSpec *spec, const char *key) {
+    return placeholder_value(&spec->params, key, strlen(key)) != NULL;
+}
+
+/* The engine is the one beside this program, and its parameters are its options. */
+static char *engine_command(const TargetSpec *spec, const char *model_path) {
+    char *self = host_program_path(), *folder = self ? path_parent(self) : NULL;
+    char *beside = folder ? path_join(folder, "tokpace-engine") : NULL;
+    Buf command = {0};
+    buf_puts(&command, "exec ");
+    shell_quote(&command, spec->version                   ? ENGINE_ARTIFACT
+                          : beside && file_exists(beside) ? beside
+                                                          : "tokpace-engine");
+    buf_puts(&command, spec->kind == &DRIVER_KIND ? " worker --model " : " serve --port {port} --model ");
+    shell_quote(&command, model_path);
+    if (strings_contain(&spec->params, "via=rpc") && !has_param(spec, "workers") && !has_param(spec, "rpc"))
+        buf_puts(&command, " --workers=1");
+    for (size_t i = 0; i < spec->params.count; i++) {
+        const char *param = spec->params.items[i];
+        int length = (int)strcspn(param, "=");
+        if (text_after(param, "model=") || text_after(param, "via="))
+            continue;
+        buf_printf(&command, " --%.*s=", length, param);
+        shell_quote(&command, param + length + 1);
+    }
+    free(beside);
+    free(folder);
+    free(self);
+    return buf_take(&command);
+}
+
+static void fill_server(const TargetSpec *spec, const Strings *values, ServerSetup *server) {
+    const ServerKeys *keys = spec->definition ? &spec->definition->server : &(const ServerKeys){0};
+    *server = (ServerSetup){
+        .url = placeholders_fill(spec->url ? spec->url : "http://" LOOPBACK ":{port}", values, false),
+        .ready = placeholders_fill(keys->ready, values, false),
+        .setup = placeholders_fill(keys->setup, values, true),
+        .body = placeholders_fill(keys->body, values, false),
+        .served_model = placeholders_fill(keys->served_model, values, false),
+        .model_is_name = keys->served_model != NULL,
+        .api = keys->api,
+        .key_env = keys->key_env};
+}
+
+char *launch_fill(const TargetSpec *spec, const char *model_path, const char *model_hash, Target *target) {
+    const TargetDefinition *definition = spec->definition ? spec->definition : &(const TargetDefinition){0};
+    Strings values = {0};
+    for (size_t i = 0; i < definition->params.count; i++)
+        strings_add(&values, definition->params.items[i]);
+    for (size_t i = 0; i < spec->params.count; i++)
+        strings_add(&values, spec->params.items[i]);
+    if (model_path) {
+        strings_adopt(&values, xprintf("model=%s", model_path));
+        strings_adopt(&values, xprintf("model_id=tokpace-%.12s", model_hash));
+    }
+    if (definition->fetch)
+        strings_adopt(&values, xprintf("version=%s", spec->version));
+    bool bundled = target_spec_is_bundled(spec);
+    target->command =
+        bundled ? engine_command(spec, model_path) : placeholders_fill(spec->command, &values, true);
+    target->stop_command = placeholders_fill(definition->stop, &values, true);
+    for (size_t i = 0; i < definition->env.count; i++)
+        strings_adopt(&target->env, placeholders_fill(definition->env.items[i], &values, false));
+    if (spec->kind->concurrency)
+        fill_server(spec, &values, &target->server);
+    char *make = placeholders_fill(bundled && spec->version ? ENGINE_BUILD
+                                   : definition->fetch      ? definition->fetch
+                                                            : definition->build,
+                                   &values, true);
+    strings_release(&values);
+    return make;
+}

@@ -1,0 +1,45 @@
+#include "results/stats/failures.h"
+
+#include <math.h>
+
+/* Failures come in clusters, so they must also have been worse in this many rounds. */
+enum { FEWEST_WORSE_ROUNDS = 3 };
+#define LARGEST_PCT 1e4
+
+/* The chance that `heads` or more of `count` fair coins are heads. */
+static double coin_tail(size_t heads, size_t count) {
+    double tail = 0, n = (double)count;
+    for (size_t k = heads; k <= count; k++)
+        tail += exp(lgamma(n + 1) - lgamma((double)k + 1) - lgamma(n - (double)k + 1) - n * M_LN2);
+    return tail;
+}
+
+void failures_judge(const Measurement *measurement, Row rows[METRIC_COUNT], double error) {
+    const Result *results = measurement->results;
+    Row row = {.metric = METRIC_FAILED_PCT, .more_s = NAN};
+    size_t failed[2] = {0}, worse[2] = {0}, requests = 0;
+    for (size_t i = 0; i < results[BASE].sample_count && i < results[HEAD].sample_count; i++) {
+        const Round *base = results[BASE].samples[i].round, *head = results[HEAD].samples[i].round;
+        if (results[BASE].samples[i].warmup)
+            continue;
+        row.blocks = ++row.pairs;
+        requests += base->count;
+        failed[BASE] += base->failed;
+        failed[HEAD] += head->failed;
+        worse[head->failed > base->failed] += head->failed != base->failed;
+    }
+    bool doubted = failed[HEAD] > failed[BASE];
+    for (Row *other = rows; other < rows + METRIC_COUNT; other++)
+        if ((other->verdict == VERDICT_FASTER && failed[HEAD]) ||
+            (other->verdict == VERDICT_SLOWER && failed[BASE])) {
+            other->verdict = VERDICT_UNSURE;
+            doubted |= other->gated;
+        }
+    double growth = (double)(requests - failed[BASE]) / (double)(requests - failed[HEAD]) - 1;
+    row.slowdown = (Slowdown){fmin(100 * growth, LARGEST_PCT), NAN, NAN};
+    bool proven = worse[HEAD] >= FEWEST_WORSE_ROUNDS + worse[BASE] &&
+                  coin_tail(failed[HEAD], failed[BASE] + failed[HEAD]) < error;
+    row.verdict = proven ? VERDICT_SLOWER : doubted ? VERDICT_UNSURE : VERDICT_SAME;
+    row.gated = failed[BASE] + failed[HEAD] || rows[METRIC_FAILED_PCT].gated;
+    rows[METRIC_FAILED_PCT] = row;
+}

@@ -1,0 +1,41 @@
+/* The expected prompts are the forms that each family's makers document. */
+#include "engine/serve/chat.h"
+#include "tests/support/support.h"
+
+#define USER "{\"role\":\"user\",\"content\":\"U\"}"
+#define WHOLE_CHAT                                                                                           \
+    "[{\"role\":\"system\",\"content\":\"S\"}," USER ",{\"role\":\"assistant\",\"content\":\"A\"}," USER "]"
+
+static Buf prompt;
+
+static bool render(const char *template, const char *messages) {
+    cJSON *json = json_parse(messages, strlen(messages));
+    buf_clear(&prompt);
+    bool ok = chat_render(&(Vocab){.chat_template = (char *)template}, json, &prompt, &err);
+    cJSON_Delete(json);
+    return ok;
+}
+
+TEST(each_family_is_recognised) {
+    assert_ok(render("{{ '<|start_header_id|>' + role }}", "[" USER "]"));
+    assert_string_equal(prompt.data, "<|start_header_id|>user<|end_header_id|>\n\nU<|eot_id|><|start_header_"
+                                     "id|>assistant<|end_header_id|>\n\n");
+    assert_ok(render("{{ '<|user|>\n' + content }}{{ '<|system|>\n' + content + '</s>\n' }}", "[" USER "]"));
+    assert_string_equal(prompt.data, "<|user|>\nU</s>\n<|assistant|>\n");
+    assert_ok(render("{{ '[INST] ' + content }}", WHOLE_CHAT));
+    assert_string_equal(prompt.data, "[INST] S\n\nU [/INST] A</s>[INST] U [/INST]");
+    assert_refused(render("{{ content }}", WHOLE_CHAT), "/v1/completions");
+    assert_refused(render(NULL, WHOLE_CHAT), "/v1/completions");
+}
+
+TEST(a_template_s_own_system_turn_is_used_unless_the_chat_has_one) {
+    const char *template = "{{ '<|im_start|>system\nBe kind<|im_end|>\n' }}";
+    assert_ok(render(template, "[" USER "]"));
+    assert_string_equal(
+        prompt.data,
+        "<|im_start|>system\nBe kind<|im_end|>\n<|im_start|>user\nU<|im_end|>\n<|im_start|>assistant\n");
+    assert_ok(render(template, WHOLE_CHAT));
+    assert_null(strstr(prompt.data, "Be kind"));
+}
+
+RUN_TESTS(T(each_family_is_recognised), T(a_template_s_own_system_turn_is_used_unless_the_chat_has_one))

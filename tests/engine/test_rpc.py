@@ -1,0 +1,89 @@
+import json
+import socket
+import struct
+import subprocess
+import unittest
+
+from support.programs import TINY, ProgramTest
+
+PROMPT = "The quick brown fox jumps over the lazy dog"
+CHALLENGE, PROOF, OFFER, BATCH, RESULT, FAILURE = range(0x50524B54, 0x50524B54 + 6)
+WIDTH, VOCABULARY = 256, 4096
+
+
+class Rpc(ProgramTest):
+    def worker(self, *args):
+        return self.listening("rpc", "--model", TINY, *args)
+
+    def fails(self, address, *causes, args=()):
+        self.refused(
+            ["generate", "--model", TINY, "--prompt", "a", "--rpc", address, *args],
+            *causes,
+            program="tokpace-engine",
+        )
+
+    def test_any_split_gives_the_same_logits_with_one_round_trip_a_token_for_each_worker(self):
+        direct = self.generate(TINY, PROMPT, 16, "--logits", "direct")
+        for ranges in (["0:"], [":2"], ["1:3"], ["3:", "0:1"], ["0:2", "2:4"]):
+            addresses = "+".join(self.worker("--layers", layers)[1] for layers in ranges)
+            split = self.generate(TINY, PROMPT, 16, "--rpc", addresses, "--logits", "split")
+            self.assertEqual((self.folder / "split").read_bytes(), (self.folder / "direct").read_bytes())
+            self.assertEqual(
+                (split["ids"], split["counters"]["rpc_round_trips"]), (direct["ids"], 16 * len(ranges))
+            )
+
+    def test_both_ends_count_the_bytes(self):
+        process, address = self.worker("--layers", "2:")
+        result = self.generate(TINY, PROMPT, 4, "--rpc", address)
+        fed = len(result["prompt_ids"]) + 3
+        self.assertEqual(result["counters"]["rpc_bytes"], fed * (16 + 4 * WIDTH) + 4 * (16 + 4 * VOCABULARY))
+        self.assertIn("after 4 round trips", process.stderr.readline())
+
+    def test_a_worker_that_does_not_match_is_refused(self):
+        self.fails(self.listening("rpc", "--model", TINY + ":q4_0")[1], "another model")
+        self.fails(self.worker("--context", 64)[1], "--context 64", "8192")
+        self.fails(
+            self.worker("--layers", ":3")[1] + "," + self.worker("--layers", "2:")[1], "both hold layer 2"
+        )
+        self.fails("nonsense", "HOST:PORT")
+        self.refused(["rpc", "--layers", "3:1"], "FIRST:END", program="tokpace-engine")
+        self.refused(
+            ["rpc", "--model", TINY, "--port", 0, "--layers", "9:"], "not among", program="tokpace-engine"
+        )
+
+    def test_the_key_is_checked(self):
+        _, address = self.worker("--api-key", "open sesame")
+        self.fails(address, "key is wrong or missing")
+        self.env["TOKPACE_API_KEY"] = "open sesame"
+        self.assertEqual(self.generate(TINY, "a", 2, "--rpc", address)["tokens"], 2)
+
+    def test_a_busy_worker_says_so_and_a_dead_one_is_an_error(self):
+        process, address = self.worker()
+        client = self.start(
+            "tokpace-engine", "worker", "--model", TINY, "--rpc", address, stdin=subprocess.PIPE
+        )
+        client.stdout.readline()
+        self.fails(address, "busy")
+        process.kill()
+        process.wait()
+        answer = json.loads(client.communicate('{"prompt":"a","max_tokens":2}\n')[0])
+        self.assertIn(f"the rpc worker {address}", answer["error"])
+        self.fails(address, "refused")
+
+    def test_a_bad_message_or_an_idle_client_ends_only_that_connection(self):
+        _, address = self.worker("--idle", "1s")
+        for message, cause in (
+            (struct.pack("<II", BATCH, 0xFFFFFFF0), b"not a batch"),
+            (struct.pack("<II", BATCH, 0), b"outside the limit"),
+            (struct.pack("<IIiIII", BATCH, 16, VOCABULARY, 0, 0, 1), b"not in the vocabulary"),
+            (struct.pack("<IIiIII", BATCH, 16, 1, 9000, 0, 1), b"past the context"),
+            (b"GET / HT", b"protocol"),
+            (b"", b"idle"),
+        ):
+            with socket.create_connection(address.split(":"), 60) as client, client.makefile("rb") as answers:
+                client.sendall(struct.pack("<II", PROOF, 0) + message)
+                self.assertIn(cause, answers.read())
+        self.assertEqual(self.generate(TINY, "a", 2, "--rpc", address)["tokens"], 2)
+
+
+unittest.main()

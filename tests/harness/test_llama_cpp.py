@@ -1,0 +1,47 @@
+"""The real llama-server and llama-bench, through their preset."""
+
+import os
+import shutil
+import unittest
+
+from support.programs import PEERS, TINY, ProgramTest, codes, skip_all
+
+os.environ["PATH"] += f":{PEERS}/llama.cpp/bin"
+if not shutil.which("llama-server"):
+    skip_all("llama-server is missing; './dev peers' installs it")
+
+
+class LlamaCpp(ProgramTest):
+    def setUp(self):
+        super().setUp()
+        self.tokpace("init", "llama.cpp", "--model", TINY)
+
+    def test_both_routes_give_the_asked_lengths_with_no_cache_hit(self):
+        for api in ("completions", "chat"):
+            report = self.json("run", "--api", api, "--case", "pp200+tg16", "--samples", 3)
+            target, result = report["targets"][0], report["results"][0]
+            self.assertEqual((target["engine"], target["settings"]["n_ctx"]), ("llama-server", 8192))
+            self.assertRegex(target["version"], r"^b\d+-")
+            self.assertLessEqual({"prompt_tps", "load_ms", "rss_mb"}, set(result["metrics"]))
+            self.assertEqual(set(result["engine_phases_ms"]), {"prompt", "decode"})
+            self.assertLessEqual(codes(report), {"stalled-requests"})
+        rows = self.query(
+            "SELECT abs(prompt_tokens - 200) <= 4, tokens, cached_tokens FROM samples WHERE NOT warmup"
+        )
+        self.assertEqual(rows, [(1, 16, None)] * 6)
+
+    def test_depth_and_load(self):
+        depth, load = self.json("run", "--case", "pp64@d500,pp32+tg8@c4", "--samples", 1)["results"]
+        self.assertIn("prompt_tps", depth["metrics"])
+        self.assertEqual((load["requests"], load["failed"]), (8, 0))
+
+    def test_its_own_error_is_passed_on(self):
+        self.refused(["run", "llama.cpp,context=256", "--case", "pp1000"], "HTTP 400", "context")
+
+    def test_llama_bench(self):
+        report = self.json("run", "llama-bench", "--case", "pp32+tg8@d16", "--samples", 1)
+        self.assertEqual(set(report["results"][0]["metrics"]), {"prompt_tps", "gen_tps"})
+        self.assertEqual((report["targets"][0]["engine"], codes(report)), ("llama-bench", {"own-figures"}))
+
+
+unittest.main()
