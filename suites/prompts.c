@@ -78,6 +78,11 @@ const char *request_opener(const Request *request, size_t shift) {
     return openers->items[(request->opener + shift) % openers->count];
 }
 
+Request request_first_like(const Request *request) {
+    Case spec = {.prompt_tokens = request->prompt_tokens, .depth = request->context_tokens};
+    return prompts_request(request->prompts, &spec, (int64_t)(request->opener - request->number), 0);
+}
+
 void request_release(Request *request) {
     free(request->prompt);
     free(request->context);

@@ -31,5 +31,7 @@ Request prompts_request(const Prompts *prompts, const Case *spec, int64_t seed, 
 /* The word that is `shift` places after its own in the cycle. A text opens with two such words, joined by
  * '-'. */
 const char *request_opener(const Request *request, size_t shift);
+/* The run's first request, had it had the same lengths. The caller releases it. */
+Request request_first_like(const Request *request);
 void request_release(Request *request);
 void prompts_release(Prompts *prompts);

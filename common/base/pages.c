@@ -2,9 +2,9 @@
 
 #include <sys/mman.h>
 
-bool pages_reserve(Pages *pages, size_t size, const char *purpose, Error *err) {
+static bool reserve(Pages *pages, size_t size, int flags, const char *purpose, Error *err) {
     size = size ? size : 1;
-    void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
     if (data == MAP_FAILED)
         return FAIL_ERRNO(err, "cannot reserve %zu MiB for %s", size >> 20, purpose);
 #ifdef MADV_NOHUGEPAGE
@@ -13,6 +13,14 @@ bool pages_reserve(Pages *pages, size_t size, const char *purpose, Error *err) {
 #endif
     *pages = (Pages){data, size};
     return true;
+}
+
+bool pages_reserve(Pages *pages, size_t size, const char *purpose, Error *err) {
+    return reserve(pages, size, 0, purpose, err);
+}
+
+bool pages_reserve_sparse(Pages *pages, size_t size, const char *purpose, Error *err) {
+    return reserve(pages, size, MAP_NORESERVE, purpose, err);
 }
 
 void pages_prefer_huge(const Pages *pages) {

@@ -109,7 +109,5 @@ int socket_connect(const char *address, double patience_s, Error *err) {
 }
 
 bool socket_is_closed(int fd) {
-    char byte;
-    ssize_t size = recv(fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT);
-    return size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR);
+    return poll(&(struct pollfd){fd, POLLRDHUP, 0}, 1, 0) > 0;
 }

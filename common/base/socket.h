@@ -21,5 +21,5 @@ int listener_accept(const Listener *listener);
 
 /* `address` is HOST:PORT, with an IPv6 host in brackets. Returns -1 on failure. */
 int socket_connect(const char *address, double patience_s, Error *err);
-/* Whether the other end has closed it. Reads nothing. */
+/* Whether the other end has closed it, or only its sending half. Unread bytes make no difference. */
 bool socket_is_closed(int fd);

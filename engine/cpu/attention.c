@@ -38,8 +38,11 @@ bool attention_init(Attention *attention, const ModelShape *shape, const Backend
     attention->scratch_floats =
         attention->tile_tokens * group_of(attention) * (attention->padded_head + attention->padded_context);
     size_t cached_heads = (config->layers.end - config->layers.first) * config->sequences * shape->kv_heads;
-    return pages_reserve(&attention->cache, 2 * cached_heads * head_floats(attention) * sizeof(float),
-                         "the KV cache (a smaller context needs less)", err) &&
+    size_t bytes = 2 * cached_heads * head_floats(attention) * sizeof(float);
+    return (config->sequences > 1
+                ? pages_reserve_sparse(&attention->cache, bytes, "the KV cache (fewer slots need less)", err)
+                : pages_reserve(&attention->cache, bytes, "the KV cache (a smaller context needs less)",
+                                err)) &&
            pages_reserve(&attention->scratch, config->threads * attention->scratch_floats * sizeof(float),
                          "attention scores", err);
 }

@@ -1,6 +1,7 @@
 #include "engine/rpc/host.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -89,7 +90,10 @@ static bool serve_client(const Worker *worker, Wire *wire, Error *err) {
     wire->patience_s = MESSAGE_PATIENCE_S;
     for (double idle_s = 0; !interrupt_pending();) {
         struct pollfd fds[] = {{wire->fd, POLLIN, 0}, {host->listener->fd, POLLIN, 0}};
-        idle_s += poll(fds, COUNT_OF(fds), 1000) == 0;
+        int64_t since_ns = clock_now_ns();
+        poll(fds, COUNT_OF(fds), 1000);
+        /* More than that was a freeze. */
+        idle_s += fmin(ns_to_s(clock_now_ns() - since_ns), 1);
         if (fds[0].revents && socket_is_closed(wire->fd))
             break;
         if (fds[0].revents && !run_batch(worker, wire, err))

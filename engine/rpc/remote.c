@@ -9,10 +9,7 @@
 #include "common/base/socket.h"
 #include "common/base/text.h"
 
-/* A full batch of a large model on a slow CPU. */
-#define RESULT_PATIENCE_S 600.0
-
-static bool greet(Remote *remote, Error *err) {
+static bool greet(Remote *remote, cJSON **offer, Error *err) {
     const char *key = secrets_from_environment(API_KEY_VARIABLE);
     char text[LONGEST_TEXT];
     if (!wire_expect_text(&remote->wire, WIRE_CHALLENGE, text, err))
@@ -21,9 +18,21 @@ static bool greet(Remote *remote, Error *err) {
     if (!wire_send_text(&remote->wire, WIRE_PROOF, proof.hex, err) ||
         !wire_expect_text(&remote->wire, WIRE_OFFER, text, err))
         return false;
-    remote->offer = json_parse(text, strlen(text));
-    return json_number(remote->offer, "protocol", 0) == RPC_PROTOCOL ||
+    *offer = json_parse(text, strlen(text));
+    return json_number(*offer, "protocol", 0) == RPC_PROTOCOL ||
            FAIL(err, "it speaks another version of the protocol");
+}
+
+static bool connect_anew(Remote *remote, cJSON **offer, Error *err) {
+    Wire *wire = &remote->wire;
+    if (wire->fd >= 0)
+        close(wire->fd);
+    wire->fd = socket_connect(remote->address, GREETING_PATIENCE_S, err);
+    /* Longer than the worker waits for a silent client that came first. */
+    wire->patience_s = 3 * GREETING_PATIENCE_S;
+    bool ok = wire->fd >= 0 && greet(remote, offer, err);
+    wire->patience_s = remote->patience_s;
+    return ok;
 }
 
 static bool has_room(const Remote *remote, const char *option, size_t needed, Error *err) {
@@ -44,17 +53,34 @@ static bool check_offer(Remote *remote, const ModelFile *model, const BackendCon
            has_room(remote, "batch", config->batch, err) && has_room(remote, "slots", config->sequences, err);
 }
 
-bool remote_open(Remote *remote, const char *address, const ModelFile *model, const BackendConfig *config,
-                 Error *err) {
-    /* Longer than the worker waits for a silent client that came first. */
+bool remote_open(Remote *remote, const char *address, double patience_s, const ModelFile *model,
+                 const BackendConfig *config, Error *err) {
     *remote = (Remote){.address = xstrdup(address),
-                       .wire = {.fd = socket_connect(address, GREETING_PATIENCE_S, err),
-                                .patience_s = 3 * GREETING_PATIENCE_S},
+                       .patience_s = patience_s,
+                       .wire.fd = -1,
                        .shape = &model->shape,
                        .items = xcalloc(config->batch, sizeof(WireItem))};
-    bool ok = remote->wire.fd >= 0 && greet(remote, err) && check_offer(remote, model, config, err);
-    remote->wire.patience_s = RESULT_PATIENCE_S;
-    return ok || FAIL_IN(err, "the rpc worker %s", address);
+    return (connect_anew(remote, &remote->offer, err) && check_offer(remote, model, config, err)) ||
+           FAIL_IN(err, "the rpc worker %s", address);
+}
+
+static bool needs_cache(const Batch *batch) {
+    for (const BatchItem *item = batch->items; item < batch->items + batch->count; item++)
+        if (item->position && (item == batch->items || item->sequence != item[-1].sequence))
+            return true;
+    return false;
+}
+
+/* A worker drops an idle client, and may have been restarted. That does no harm between two requests. */
+static bool stay_connected(Remote *remote, const Batch *batch, Error *err) {
+    if (needs_cache(batch) || (remote->wire.fd >= 0 && !socket_is_closed(remote->wire.fd)))
+        return true;
+    cJSON *offer = NULL;
+    bool ok =
+        connect_anew(remote, &offer, err) && (cJSON_Compare(offer, remote->offer, true) ||
+                                              FAIL(err, "it has been started anew with other settings"));
+    cJSON_Delete(offer);
+    return ok;
 }
 
 bool remote_forward(Remote *remote, const Batch *batch, Error *err) {
@@ -67,7 +93,8 @@ bool remote_forward(Remote *remote, const Batch *batch, Error *err) {
                  result = wire_result(remote->shape, batch);
     size_t length = 0;
     wire->traffic.round_trips++;
-    if (wire_send(wire, WIRE_BATCH, items, wire_input(remote->shape, batch), err) &&
+    if (stay_connected(remote, batch, err) &&
+        wire_send(wire, WIRE_BATCH, items, wire_input(remote->shape, batch), err) &&
         wire_expect(wire, WIRE_RESULT, &length, err) &&
         (length == result.iov_len ||
          FAIL(err, "it sent %zu bytes in place of %zu", length, result.iov_len)) &&

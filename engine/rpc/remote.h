@@ -5,6 +5,7 @@
 
 typedef struct {
     char *address;
+    double patience_s; /* for a batch */
     Wire wire;
     LayerRange layers;
     cJSON *offer;
@@ -13,8 +14,8 @@ typedef struct {
 } Remote;
 
 /* Checks that the worker has this model and room for `config`. Close `remote` afterwards, even on failure. */
-bool remote_open(Remote *remote, const char *address, const ModelFile *model, const BackendConfig *config,
-                 Error *err);
+bool remote_open(Remote *remote, const char *address, double patience_s, const ModelFile *model,
+                 const BackendConfig *config, Error *err);
 /* The batch's layers must be the worker's. After a failure the connection is closed. */
 bool remote_forward(Remote *remote, const Batch *batch, Error *err);
 void remote_close(Remote *remote);

@@ -9,6 +9,7 @@ typedef struct {
     const char *model_path;
     const char *addresses; /* of running workers, with '+' or ',' between them; or NULL */
     size_t workers;        /* to start, in place of those, with equal shares of all the layers */
+    double patience_s;     /* for a worker to run a batch */
 } SplitPlan;
 
 /* As backend_open, for all of the model's layers. */

@@ -116,6 +116,9 @@ struct iovec wire_result(const ModelShape *shape, const Batch *batch) {
 
 Hash wire_fingerprint(const ModelFile *model) {
     Buf parts = {0};
+    const ModelShape *shape = &model->shape;
+    buf_printf(&parts, "%zu %zu %a %a ", shape->heads, shape->kv_heads, (double)shape->rope_theta,
+               (double)shape->rms_epsilon);
     /* No type takes less than half a byte for a weight. */
     for (const Tensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count; tensor++) {
         buf_printf(&parts, "%zu %zu %d ", tensor->rows, tensor->columns, tensor->type);

@@ -14,6 +14,8 @@ enum { DEFAULT_BATCH = 256 };
 /* The cache takes memory only as it fills, but the system may refuse to reserve much more. */
 enum { LONGEST_DEFAULT_CONTEXT = 32768 };
 
+#define DEFAULT_RPC_TIMEOUT_S 120.0
+
 const Option ENGINE_OPTIONS[] = {
     {"model", "M", OPTION_TEXT, offsetof(EngineOptions, model), MODEL_HELP, 0, 0},
     {"backend", "NAME", OPTION_TEXT, offsetof(EngineOptions, backend), "cpu", 0, 0},
@@ -33,6 +35,8 @@ const Option SPLIT_OPTIONS[] = {
      "use the layers of these 'rpc' workers, joined by +", 0, 0},
     {"workers", "N", OPTION_INTEGER, offsetof(EngineOptions, workers),
      "start this many 'rpc' workers here, to share the layers", 1, 64},
+    {"rpc_timeout", "TIME", OPTION_SECONDS, offsetof(EngineOptions, rpc_timeout_s),
+     "how long a worker may take for one batch (120s)", 1e-3, 1e6},
     {0},
 };
 
@@ -78,7 +82,8 @@ bool engine_open(Engine *engine, const EngineOptions *options, const Progress *p
     engine->logits = xcalloc(config.sequences * shape->vocab, sizeof *engine->logits);
     if (!options->rpc && !options->workers)
         return backend_open(&engine->backend, kind, &engine->file, &config, err);
-    SplitPlan plan = {kind, engine->source.path, options->rpc, (size_t)options->workers};
+    SplitPlan plan = {kind, engine->source.path, options->rpc, (size_t)options->workers,
+                      options->rpc_timeout_s > 0 ? options->rpc_timeout_s : DEFAULT_RPC_TIMEOUT_S};
     return split_open(&engine->backend, &plan, &engine->file, &config, err);
 }
 

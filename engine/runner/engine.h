@@ -13,6 +13,7 @@ typedef struct {
     int64_t threads, context, batch;
     const char *rpc;
     int64_t workers;
+    double rpc_timeout_s;
     int64_t slots;     /* sequences that can run at once */
     LayerRange layers; /* those to hold */
 } EngineOptions;

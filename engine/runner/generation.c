@@ -106,7 +106,9 @@ static void pick_token(Generation *generation, float *logits) {
     const Vocab *vocab = &engine->file.vocab;
     generation->token = token;
     generation->tokens++;
-    generation->ended = !generation->request->ignore_eos && (token == vocab->eos || token == vocab->eot);
+    const Tokens *closer = &generation->request->closer;
+    generation->ended = !generation->request->ignore_eos && (token == vocab->eos || token == vocab->eot ||
+                                                             (closer->count == 1 && token == *closer->ids));
     Buf *bytes = &generation->unfinished;
     tokenizer_decode(&engine->tokenizer, token, bytes);
     buf_clear(&generation->text);

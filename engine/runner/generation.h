@@ -14,6 +14,7 @@ typedef struct {
     const char *context;  /* text that fills the cache before the prompt, or NULL */
     size_t context_tokens;
     size_t max_tokens; /* 0 for as many as fit */
+    Tokens closer;     /* if it is one token, that ends the sequence too */
     bool ignore_eos;
     uint64_t seed;
     Sampling sampling;

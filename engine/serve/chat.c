@@ -54,10 +54,20 @@ static bool add_turn(const Family *family, const char *role, const cJSON *conten
     return ok;
 }
 
+static const Family *family_of(const Vocab *vocab) {
+    for (size_t i = 0; vocab->chat_template && i < COUNT_OF(FAMILIES); i++)
+        if (strstr(vocab->chat_template, FAMILIES[i].mark))
+            return &FAMILIES[i];
+    return NULL;
+}
+
+const char *chat_closer(const Vocab *vocab) {
+    const Family *family = family_of(vocab);
+    return family && family->then ? family->close : "";
+}
+
 bool chat_render(const Vocab *vocab, const cJSON *messages, Buf *prompt, Error *err) {
-    const Family *family = NULL;
-    for (size_t i = 0; !family && vocab->chat_template && i < COUNT_OF(FAMILIES); i++)
-        family = strstr(vocab->chat_template, FAMILIES[i].mark) ? &FAMILIES[i] : NULL;
+    const Family *family = family_of(vocab);
     if (!family)
         return FAIL(err, "the model has no chat template that this server knows; use /v1/completions");
     if (!cJSON_IsArray(messages) || !messages->child)

@@ -40,15 +40,19 @@ static bool read_stops(Completion *completion, const cJSON *stops, Error *err) {
 
 /* Ignoring these would give another answer than was asked for. */
 static bool refuse_unsupported(const cJSON *json, Error *err) {
-    static const char *const KEYS[] = {
-        "logprobs", "echo", "suffix", "tools", "logit_bias", "presence_penalty", "frequency_penalty"};
+    static const char *const KEYS[] = {"logprobs",  "echo",       "suffix",           "tools",
+                                       "functions", "logit_bias", "presence_penalty", "frequency_penalty"};
     for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
         const cJSON *item = json_get(json, KEYS[i]);
         if (item && (cJSON_IsTrue(item) || item->child || item->valuedouble != 0 ||
                      (item->valuestring && *item->valuestring)))
             return FAIL(err, "this server does not support \"%s\"", KEYS[i]);
     }
-    return json_number(json, "n", 1) == 1 || FAIL(err, "this server gives one choice, so \"n\" must be 1");
+    const char *format = json_text(json_get(json, "response_format"), "type");
+    if (format && strcmp(format, "text") != 0)
+        return FAIL(err, "this server does not support \"response_format\"");
+    return (json_number(json, "n", 1) == 1 && json_number(json, "best_of", 1) == 1) ||
+           FAIL(err, "this server makes one choice, so \"n\" and \"best_of\" must be 1");
 }
 
 static bool read_settings(Completion *completion, const cJSON *json, Error *err) {
@@ -90,6 +94,9 @@ bool completion_open(Completion *completion, Engine *engine, const cJSON *json, 
         !(chat ? chat_render(&engine->file.vocab, json_get(json, "messages"), &completion->prompt, err)
                : read_prompt(completion, json_get(json, "prompt"), engine->file.shape.vocab, err)))
         return false;
+    const char *closer = chat ? chat_closer(&engine->file.vocab) : "";
+    tokenizer_encode(&engine->tokenizer, closer, strcspn(closer, "\n"), ENCODE_CONTROL,
+                     &completion->request.closer);
     completion->request.prompt = buf_text(&completion->prompt);
     completion->heading = write_heading(completion, model_name);
     generation_init(&completion->generation, engine, &completion->request);
@@ -110,15 +117,19 @@ static void write_choice(Completion *completion, size_t length, const char *fini
     buf_drop(&completion->held, length);
 }
 
+static void write_counts(Completion *completion) {
+    const Generation *generation = &completion->generation;
+    buf_printf(&completion->out,
+               ",\"usage\":{\"prompt_tokens\":%zu,\"completion_tokens\":%zu,\"total_tokens\":%zu,"
+               "\"prompt_tokens_details\":{\"cached_tokens\":0}}",
+               generation->prompt.count, generation->tokens, generation->prompt.count + generation->tokens);
+}
+
 /* Closes the object. */
 static void write_usage(Completion *completion) {
-    const Generation *generation = &completion->generation;
-    cJSON *rest = cJSON_CreateObject(), *usage = cJSON_AddObjectToObject(rest, "usage");
-    json_add_size(usage, "prompt_tokens", generation->prompt.count);
-    json_add_size(usage, "completion_tokens", generation->tokens);
-    json_add_size(usage, "total_tokens", generation->prompt.count + generation->tokens);
-    json_add_size(cJSON_AddObjectToObject(usage, "prompt_tokens_details"), "cached_tokens", 0);
-    generation_add_costs(generation, rest);
+    write_counts(completion);
+    cJSON *rest = cJSON_CreateObject();
+    generation_add_costs(&completion->generation, rest);
     char *text = json_print(rest);
     buf_printf(&completion->out, ",%s\n", text + 1);
     free(text);
@@ -162,10 +173,7 @@ void completion_advance(Completion *completion) {
         return;
     }
     if (completion->wants_running_count)
-        buf_printf(&completion->out,
-                   ",\"usage\":{\"prompt_tokens\":%zu,\"completion_tokens\":%zu,\"total_tokens\":%zu}",
-                   generation->prompt.count, generation->tokens,
-                   generation->prompt.count + generation->tokens);
+        write_counts(completion);
     buf_puts(&completion->out, "}\n\n");
     if (completion->finished && completion->wants_usage) {
         buf_printf(&completion->out, "%s,\"choices\":[]", completion->heading);
@@ -183,6 +191,7 @@ void completion_release(Completion *completion) {
     buf_release(&completion->held);
     buf_release(&completion->out);
     free(completion->request.prompt_ids.ids);
+    free(completion->request.closer.ids);
     free(completion->heading);
 }
 

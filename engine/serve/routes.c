@@ -8,6 +8,9 @@
 #include "common/base/hash.h"
 #include "common/base/text.h"
 
+/* Tokenising holds up every stream, so a body that cannot fit the context is not tokenised. */
+enum { BYTES_PER_TOKEN = 32, SPARE_BYTES = 1 << 16 };
+
 void answer_refuse(Answer *answer, unsigned status, const char *message) {
     answer->status = status;
     completion_write_error(&answer->json, status, message);
@@ -41,15 +44,26 @@ static void info(Service *service, const cJSON *request, Answer *answer) {
     give(answer, engine_description(service->scheduler.engine));
 }
 
-static void models(Service *service, const cJSON *request, Answer *answer) {
-    (void)request;
-    cJSON *json = cJSON_CreateObject();
-    json_add_text(json, "object", "list");
-    cJSON *model = json_push_object(cJSON_AddArrayToObject(json, "data"));
+static cJSON *describe_model(const Service *service) {
+    cJSON *model = cJSON_CreateObject();
     json_add_text(model, "id", service->config->model_name);
     json_add_text(model, "object", "model");
     json_add_size(model, "created", 0);
     json_add_text(model, "owned_by", "tokpace");
+    return model;
+}
+
+/* Any name will do, here as in a completion. */
+static void model(Service *service, const cJSON *request, Answer *answer) {
+    (void)request;
+    give(answer, describe_model(service));
+}
+
+static void models(Service *service, const cJSON *request, Answer *answer) {
+    (void)request;
+    cJSON *json = cJSON_CreateObject();
+    json_add_text(json, "object", "list");
+    cJSON_AddItemToArray(cJSON_AddArrayToObject(json, "data"), describe_model(service));
     give(answer, json);
 }
 
@@ -61,24 +75,32 @@ static void tokenize(Service *service, const cJSON *request, Answer *answer) {
     }
     Tokens tokens = {0};
     tokenizer_encode(&service->scheduler.engine->tokenizer, text, strlen(text), ENCODE_CONTROL, &tokens);
-    cJSON *json = cJSON_CreateObject();
-    cJSON_AddItemToObject(json, "tokens",
-                          tokens.count ? cJSON_CreateIntArray(tokens.ids, (int)tokens.count)
-                                       : cJSON_CreateArray());
-    give(answer, json);
+    answer->status = MHD_HTTP_OK;
+    buf_puts(&answer->json, "{\"tokens\":[");
+    for (size_t i = 0; i < tokens.count; i++)
+        buf_printf(&answer->json, "%s%d", i ? "," : "", tokens.ids[i]);
+    buf_puts(&answer->json, "]}\n");
     free(tokens.ids);
 }
 
 static void schedule(Service *service, const cJSON *request, bool chat, Answer *answer) {
+    if (service->stopping) {
+        answer_refuse(answer, MHD_HTTP_SERVICE_UNAVAILABLE, STOPPING);
+        return;
+    }
+    if (scheduler_is_full(&service->scheduler)) {
+        answer_refuse(answer, MHD_HTTP_TOO_MANY_REQUESTS, "every slot is busy, and the queue is full");
+        return;
+    }
     Error err;
     answer->completion = xcalloc(1, sizeof *answer->completion);
-    if (!completion_open(answer->completion, service->scheduler.engine, request, chat,
-                         service->config->model_name, &err))
-        answer_refuse(answer, MHD_HTTP_BAD_REQUEST, err.message);
-    else if (!scheduler_add(&service->scheduler, answer->completion))
-        answer_refuse(answer, MHD_HTTP_TOO_MANY_REQUESTS, "every slot is busy, and the queue is full");
-    if (answer->status)
-        answer_cancel(answer, service);
+    if (completion_open(answer->completion, service->scheduler.engine, request, chat,
+                        service->config->model_name, &err)) {
+        scheduler_add(&service->scheduler, answer->completion);
+        return;
+    }
+    answer_refuse(answer, MHD_HTTP_BAD_REQUEST, err.message);
+    answer_cancel(answer, service);
 }
 
 static void complete(Service *service, const cJSON *request, Answer *answer) {
@@ -98,6 +120,7 @@ static const Route ROUTES[] = {
     {"GET", "/health", health},
     {"GET", "/info", info},
     {"GET", "/v1/models", models},
+    {"GET", "/v1/models/", model},
     {"POST", "/tokenize", tokenize},
     {"POST", "/v1/completions", complete},
     {"POST", "/v1/chat/completions", chat},
@@ -105,7 +128,8 @@ static const Route ROUTES[] = {
 
 static const Route *find_route(const char *path) {
     for (size_t i = 0; i < COUNT_OF(ROUTES); i++)
-        if (text_equal(path, ROUTES[i].path))
+        if (text_equal(path, ROUTES[i].path) ||
+            (text_ends_with(ROUTES[i].path, "/") && text_after(path, ROUTES[i].path)))
             return &ROUTES[i];
     return NULL;
 }
@@ -131,7 +155,9 @@ void routes_screen(const Service *service, const char *method, const char *path,
 void routes_answer(Service *service, const char *path, const Buf *body, Answer *answer) {
     const Route *route = find_route(path);
     cJSON *request = json_parse(buf_text(body), body->length);
-    if (text_equal(route->method, "POST") && !cJSON_IsObject(request))
+    if (body->length > SPARE_BYTES + BYTES_PER_TOKEN * service->scheduler.engine->backend.config.context)
+        answer_refuse(answer, MHD_HTTP_BAD_REQUEST, "the request is far past the context");
+    else if (text_equal(route->method, "POST") && !cJSON_IsObject(request))
         answer_refuse(answer, MHD_HTTP_BAD_REQUEST, "the body must be a JSON object");
     else
         route->run(service, request, answer);

@@ -7,7 +7,10 @@
 typedef struct {
     const ServerConfig *config;
     Scheduler scheduler;
+    bool stopping; /* no more completions are taken */
 } Service;
+
+#define STOPPING "the server is stopping"
 
 /* A completion that was scheduled, or else a status with its JSON. */
 typedef struct {

@@ -27,12 +27,13 @@ static void fill_slots(Scheduler *scheduler) {
             scheduler->line[scheduler->running++]->generation.sequence = sequence;
 }
 
-bool scheduler_add(Scheduler *scheduler, Completion *completion) {
-    if (scheduler->count == scheduler->room)
-        return false;
+bool scheduler_is_full(const Scheduler *scheduler) {
+    return scheduler->count == scheduler->room;
+}
+
+void scheduler_add(Scheduler *scheduler, Completion *completion) {
     scheduler->line[scheduler->count++] = completion;
     fill_slots(scheduler);
-    return true;
 }
 
 /* The count, if it is not in the line. */

@@ -13,8 +13,9 @@ typedef struct {
 
 /* `queue` is how many may wait for a slot. */
 void scheduler_init(Scheduler *scheduler, Engine *engine, size_t queue);
-/* False if the queue is full. Borrows `completion` until it is finished or removed. */
-bool scheduler_add(Scheduler *scheduler, Completion *completion);
+bool scheduler_is_full(const Scheduler *scheduler);
+/* It must not be full. Borrows `completion` until it is finished or removed. */
+void scheduler_add(Scheduler *scheduler, Completion *completion);
 /* Frees its slot or its place in the queue, if it has one. */
 void scheduler_remove(Scheduler *scheduler, const Completion *completion);
 bool scheduler_is_waiting(const Scheduler *scheduler, const Completion *completion);

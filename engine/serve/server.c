@@ -1,8 +1,8 @@
 #include "engine/serve/server.h"
 
-#include <math.h>
 #include <microhttpd.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/base/alloc.h"
@@ -11,9 +11,12 @@
 #include "common/base/interrupt.h"
 #include "engine/serve/routes.h"
 
-enum { LARGEST_BODY = 4 << 20, SPARE_CONNECTIONS = 256, STREAM_BLOCK = 16384 };
-/* Sending a token takes libmicrohttpd a few passes. The limit keeps a flood from starving the model. */
-enum { MOST_PASSES = 8 };
+enum { LARGEST_BODY = 4 << 20, LARGEST_DROPPED = 64 << 20, SPARE_CONNECTIONS = 256, STREAM_BLOCK = 16384 };
+/* Sending a token or accepting a client takes libmicrohttpd a few passes. The limit keeps a flood from
+ * starving the model. */
+enum { MOST_PASSES = 64 };
+/* A longer turn of the loop may have been a freeze, which is nobody's wait. */
+#define LONGEST_COUNTED_NS (NS_PER_S / 2)
 
 typedef struct Visit Visit;
 
@@ -23,16 +26,19 @@ typedef struct {
     Visit *visits;
 } Server;
 
-/* One request. Its connection is suspended while there is nothing to send. A stream's status is held back
- * until its first token, so that a request that never gets a slot can still be refused. */
+/* One connection, and its current request. It is suspended while there is nothing to send. A stream's status
+ * is held back until its first token, so that a request that never gets a slot can still be refused. */
 struct Visit {
     Server *server;
     Visit *next;
     struct MHD_Connection *connection;
     int fd;
     Buf body;
+    size_t received;
     Answer answer;
-    int64_t queued_ns;
+    /* For the client to send a whole request, then for a slot, then for the client to read the rest.
+     * libmicrohttpd's own limit is on silence, which a client that trickles never reaches. */
+    int64_t waited_ns;
     bool suspended, streaming, left;
 };
 
@@ -94,17 +100,43 @@ static enum MHD_Result respond_or_wait(Visit *visit) {
         MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream, visit, NULL));
 }
 
-static Visit *begin_visit(Server *server, struct MHD_Connection *connection, const char *method,
-                          const char *path) {
-    Visit *visit = xcalloc(1, sizeof *visit);
-    *visit =
-        (Visit){.server = server,
-                .next = server->visits,
-                .connection = connection,
-                .fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd};
-    routes_screen(&server->service, method, path,
-                  MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Authorization"), &visit->answer);
-    return server->visits = visit;
+static void forget_request(Visit *visit) {
+    answer_cancel(&visit->answer, &visit->server->service);
+    buf_release(&visit->answer.json);
+    buf_release(&visit->body);
+    *visit = (Visit){
+        .server = visit->server, .next = visit->next, .connection = visit->connection, .fd = visit->fd};
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **state,
+                          enum MHD_ConnectionNotificationCode what) {
+    Server *server = context;
+    if (what == MHD_CONNECTION_NOTIFY_STARTED) {
+        Visit *visit = xcalloc(1, sizeof *visit);
+        *visit =
+            (Visit){.server = server,
+                    .next = server->visits,
+                    .connection = connection,
+                    .fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd};
+        *state = server->visits = visit;
+        return;
+    }
+    for (Visit **link = &server->visits, *visit; (visit = *link); link = &visit->next)
+        if (visit == *state) {
+            *link = visit->next;
+            forget_request(visit);
+            free(visit);
+            return;
+        }
+}
+
+static const char *header(const Visit *visit, const char *name) {
+    return MHD_lookup_connection_value(visit->connection, MHD_HEADER_KIND, name);
+}
+
+static void check_size(Visit *visit, size_t size) {
+    if (!visit->answer.status && size > LARGEST_BODY)
+        answer_refuse(&visit->answer, MHD_HTTP_CONTENT_TOO_LARGE, "the body is over 4 MiB");
 }
 
 /* It is called for the headers, for each part of the body, at the end of it, and after each resumption. The
@@ -113,41 +145,36 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                                   const char *method, const char *version, const char *bytes, size_t *size,
                                   void **state) {
     (void)version;
-    Visit *visit = *state;
-    if (!visit) {
-        *state = begin_visit(context, connection, method, path);
-        return MHD_YES;
-    }
+    Server *server = context;
+    Visit *visit = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     Answer *answer = &visit->answer;
+    if (!*state) {
+        *state = visit;
+        routes_screen(&server->service, method, path, header(visit, "Authorization"), answer);
+        check_size(visit,
+                   header(visit, "Content-Length") ? strtoull(header(visit, "Content-Length"), NULL, 10) : 0);
+        return answer->status && header(visit, "Expect") ? respond_or_wait(visit) : MHD_YES;
+    }
     if (*size) {
-        if (!answer->status && visit->body.length + *size > LARGEST_BODY)
-            answer_refuse(answer, MHD_HTTP_CONTENT_TOO_LARGE, "the body is over 4 MiB");
+        check_size(visit, visit->received += *size);
         if (!answer->status)
             buf_add(&visit->body, bytes, *size);
         *size = 0;
-        return MHD_YES;
+        return visit->received <= LARGEST_DROPPED ? MHD_YES : MHD_NO;
     }
     if (!answer->status && !answer->completion && !visit->left) {
-        routes_answer(&visit->server->service, path, &visit->body, answer);
+        routes_answer(&server->service, path, &visit->body, answer);
         buf_release(&visit->body);
+        visit->waited_ns = 0;
     }
     return respond_or_wait(visit);
 }
 
 static void on_end(void *context, struct MHD_Connection *connection, void **state,
                    enum MHD_RequestTerminationCode why) {
-    (void)connection, (void)why;
-    Server *server = context;
-    Visit *visit = *state, **link = &server->visits;
-    if (!visit)
-        return;
-    while (*link != visit)
-        link = &(*link)->next;
-    *link = visit->next;
-    answer_cancel(&visit->answer, &server->service);
-    buf_release(&visit->answer.json);
-    buf_release(&visit->body);
-    free(visit);
+    (void)context, (void)connection, (void)why;
+    if (*state)
+        forget_request(*state);
 }
 
 static void give_up(Visit *visit, unsigned status, const char *message) {
@@ -157,50 +184,63 @@ static void give_up(Visit *visit, unsigned status, const char *message) {
     answer_refuse(&visit->answer, status, message);
     buf_putc(json, '\n');
     answer_cancel(&visit->answer, &visit->server->service);
+    visit->waited_ns = 0;
 }
 
-/* libmicrohttpd does not watch a suspended connection. `failure` ends every completion, unless it is NULL. */
-static void tend(Visit *visit, int64_t elapsed_ns, const char *failure) {
+/* libmicrohttpd does not watch a suspended connection. `failure` is the back end's, or NULL. */
+static void tend(Visit *visit, const char *failure) {
     Service *service = &visit->server->service;
     const Completion *completion = visit->answer.completion;
-    if (completion && !completion->finished) {
-        visit->queued_ns += scheduler_is_waiting(&service->scheduler, completion) ? elapsed_ns : 0;
-        visit->left = socket_is_closed(visit->fd);
-        if (visit->left)
-            answer_cancel(&visit->answer, service);
-        else if (failure)
-            give_up(visit, MHD_HTTP_INTERNAL_SERVER_ERROR, failure);
-        else if (ns_to_s(visit->queued_ns) > service->config->timeout_s)
-            give_up(visit, MHD_HTTP_SERVICE_UNAVAILABLE, "no slot came free in time");
-    }
+    bool scheduled = completion && !completion->finished;
+    if (scheduled && !scheduler_is_waiting(&service->scheduler, completion))
+        visit->waited_ns = 0;
+    bool overdue = ns_to_s(visit->waited_ns) > service->config->timeout_s;
+    visit->left |= scheduled && socket_is_closed(visit->fd);
+    if (visit->left)
+        answer_cancel(&visit->answer, service);
+    else if (scheduled && failure)
+        give_up(visit, MHD_HTTP_INTERNAL_SERVER_ERROR, failure);
+    else if (scheduled && (overdue || service->stopping))
+        give_up(visit, MHD_HTTP_SERVICE_UNAVAILABLE, overdue ? "no slot came free in time" : STOPPING);
+    else if (overdue)
+        shutdown(visit->fd, SHUT_RDWR);
     if (visit->suspended && (!visit->answer.completion || visit->answer.completion->out.length)) {
         visit->suspended = false;
         MHD_resume_connection(visit->connection);
     }
 }
 
+static bool has_network_work(const Server *server) {
+    MHD_UNSIGNED_LONG_LONG next_ms = 0;
+    if (MHD_get_timeout(server->daemon, &next_ms) == MHD_YES && !next_ms)
+        return true;
+    const union MHD_DaemonInfo *info = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD);
+    return info && poll(&(struct pollfd){info->epoll_fd, POLLIN, 0}, 1, 0) > 0;
+}
+
 static void use_network(Server *server, int wait_ms) {
     MHD_run_wait(server->daemon, wait_ms);
-    MHD_UNSIGNED_LONG_LONG next_ms = 0;
-    for (int pass = 1; pass < MOST_PASSES && MHD_get_timeout(server->daemon, &next_ms) == MHD_YES && !next_ms;
-         pass++)
+    for (int pass = 1; pass < MOST_PASSES && has_network_work(server); pass++)
         MHD_run(server->daemon);
 }
 
 static bool serve(Server *server, Error *err) {
-    Scheduler *scheduler = &server->service.scheduler;
-    for (;;) {
-        int64_t began_ns = clock_now_ns();
-        bool ok = scheduler_step(scheduler, err), stops = !ok || interrupt_pending();
-        int64_t elapsed_ns = clock_now_ns() - began_ns;
+    Service *service = &server->service;
+    bool ok = true;
+    for (int64_t turn_ns = clock_now_ns(); !service->stopping;) {
+        ok = scheduler_step(&service->scheduler, err) || interrupt_pending();
+        service->stopping = !ok || interrupt_pending();
         for (Visit *visit = server->visits; visit; visit = visit->next)
-            tend(visit, elapsed_ns, !ok ? err->message : stops ? "the server is stopping" : NULL);
+            tend(visit, ok ? NULL : err->message);
         use_network(server, 0);
-        if (stops && !scheduler->count)
-            return ok;
-        if (!scheduler->count)
-            use_network(server, 1000);
+        int64_t now_ns = clock_now_ns();
+        for (Visit *visit = server->visits; visit; visit = visit->next)
+            visit->waited_ns += MIN(now_ns - turn_ns, LONGEST_COUNTED_NS);
+        turn_ns = now_ns;
+        if (!service->scheduler.count && !service->stopping)
+            use_network(server, 500);
     }
+    return ok;
 }
 
 bool server_run(Engine *engine, const Listener *listener, const ServerConfig *config, Error *err) {
@@ -209,11 +249,10 @@ bool server_run(Engine *engine, const Listener *listener, const ServerConfig *co
     size_t connections = server.service.scheduler.room + SPARE_CONNECTIONS;
     host_allow_descriptors(connections);
     /* The daemon closes the descriptor that it is given. */
-    server.daemon =
-        MHD_start_daemon(MHD_USE_AUTO | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, &server,
-                         MHD_OPTION_LISTEN_SOCKET, dup(listener->fd), MHD_OPTION_NOTIFY_COMPLETED, on_end,
-                         &server, MHD_OPTION_CONNECTION_LIMIT, (unsigned)connections,
-                         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)ceil(config->timeout_s), MHD_OPTION_END);
+    server.daemon = MHD_start_daemon(
+        MHD_USE_AUTO | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, &server, MHD_OPTION_LISTEN_SOCKET,
+        dup(listener->fd), MHD_OPTION_NOTIFY_COMPLETED, on_end, &server, MHD_OPTION_CONNECTION_LIMIT,
+        (unsigned)connections, MHD_OPTION_NOTIFY_CONNECTION, on_connection, &server, MHD_OPTION_END);
     bool ok = server.daemon ? serve(&server, err) : FAIL(err, "cannot start libmicrohttpd");
     if (server.daemon)
         MHD_stop_daemon(server.daemon);

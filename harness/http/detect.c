@@ -62,8 +62,8 @@ static const cJSON *find_model(const Endpoint *endpoint, const cJSON *list, cons
     return entry;
 }
 
-static bool choose_model(Endpoint *endpoint, const cJSON *list, const char *key, WantedModel wanted,
-                         Error *err) {
+/* The caller frees the text. */
+static char *list_names(const cJSON *list, const char *key, size_t *count) {
     Strings served = {0};
     const cJSON *entry = NULL;
     /* mistral.rs lists its model a second time, under this name. */
@@ -71,20 +71,10 @@ static bool choose_model(Endpoint *endpoint, const cJSON *list, const char *key,
         if (json_text(entry, key) && !text_equal(json_text(entry, key), "default"))
             strings_add(&served, json_text(entry, key));
     }
-    free(endpoint->model);
-    endpoint->model = xstrdup(wanted.name);
-    bool settled = wanted.is_name || find_model(endpoint, list, key) || !served.count;
-    if (!settled && served.count == 1) {
-        free(endpoint->model);
-        endpoint->model = xstrdup(served.items[0]);
-    }
+    *count = served.count;
     char *names = strings_join(&served, ", ");
-    bool ok = settled || served.count == 1 ||
-              FAIL(err, "it serves %zu models, so name one with --model or served_model: %.1000s",
-                   served.count, names);
-    free(names);
     strings_release(&served);
-    return ok;
+    return names;
 }
 
 static cJSON *describe(const Endpoint *endpoint, const cJSON *answer, const cJSON *model) {
@@ -118,9 +108,24 @@ cJSON *detect_server(Endpoint *endpoint, WantedModel wanted, bool native, Error 
     }
     const cJSON *list = json_get(models, tags ? "models" : "data");
     const char *key = tags ? "name" : "id";
-    cJSON *description = choose_model(endpoint, list, key, wanted, err)
-                             ? describe(endpoint, answer, find_model(endpoint, list, key))
-                             : NULL;
+    size_t count = 0;
+    char *names = list_names(list, key, &count);
+    free(endpoint->model);
+    endpoint->model = xstrdup(wanted.name);
+    bool unlisted = count && !find_model(endpoint, list, key), open = unlisted && !wanted.is_name;
+    if (open) {
+        free(endpoint->model);
+        endpoint->model = xstrdup(names);
+    }
+    cJSON *description = NULL;
+    if (open && count > 1)
+        error_set(err, "it serves %zu models, so name one with --model or served_model: %.1000s", count,
+                  names);
+    else
+        description = describe(endpoint, answer, find_model(endpoint, list, key));
+    if (unlisted && !open)
+        json_add_text(description, "lists_only", names);
+    free(names);
     cJSON_Delete(answer);
     cJSON_Delete(models);
     return description;

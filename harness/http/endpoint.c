@@ -65,9 +65,9 @@ bool endpoint_find_key(Endpoint *endpoint, const char *variable, Error *err) {
     endpoint->key = secrets_from_environment(endpoint->key_variable);
     if (variable)
         return endpoint->key || FAIL(err, "the variable that its key_env names is not set");
-    /* That one is often set for other ends, so it never crosses a network in the clear. */
+    /* That one is often set for other ends, so it goes to no stranger. */
     if (!endpoint->key && text_env("OPENAI_API_KEY") &&
-        (text_after(endpoint->root, "https:") || http_is_loopback(endpoint->root)))
+        (http_same_origin(endpoint->root, "https://api.openai.com") || http_is_loopback(endpoint->root)))
         endpoint->key = secrets_from_environment(endpoint->key_variable = "OPENAI_API_KEY");
     return true;
 }

@@ -18,6 +18,15 @@ struct Transfer {
     char detail[CURL_ERROR_SIZE];
 };
 
+static int64_t now_ns(const Link *link) {
+    return link->clock->now_ns(link->clock);
+}
+
+/* For bytes that were not found by polling: a step that sends a request can go on to read its answer. */
+static void stamp(Link *link) {
+    link->read_ns = link->read_ns ? link->read_ns : now_ns(link);
+}
+
 static int on_socket(CURL *curl, curl_socket_t fd, int what, void *context, void *unused) {
     (void)curl, (void)unused;
     const Link *link = context;
@@ -28,7 +37,7 @@ static int on_socket(CURL *curl, curl_socket_t fd, int what, void *context, void
 static int on_timer(CURLM *multi, long in_ms, void *context) {
     (void)multi;
     Link *link = context;
-    link->wake_ns = in_ms < 0 ? 0 : link->clock->now_ns(link->clock) + in_ms * NS_PER_MS;
+    link->wake_ns = in_ms < 0 ? 0 : now_ns(link) + in_ms * NS_PER_MS;
     return 0;
 }
 
@@ -49,6 +58,7 @@ bool link_open(Link *link, Clock *clock, Error *err) {
 static size_t on_body(char *bytes, size_t size, size_t count, void *context) {
     Transfer *transfer = context;
     HttpReply *reply = &transfer->reply;
+    stamp(transfer->link);
     if (!reply->status)
         curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &reply->status);
     Error err;
@@ -89,6 +99,7 @@ static void finish(CURL *curl, CURLcode code) {
                         ? xstrdup(transfer->refusal)
                         : xprintf("%s: %s", transfer->reply.status ? "the stream was cut" : "no reply came",
                                   *transfer->detail ? transfer->detail : curl_easy_strerror(code));
+    stamp(transfer->link);
     transfer->end(transfer->request.context, &transfer->reply, failure);
     free(failure);
     link_cancel(transfer);
@@ -104,17 +115,19 @@ static void act(Link *link, curl_socket_t fd, int events) {
 void link_transfer(Link *link) {
     struct pollfd ready[POLLER_BATCH];
     size_t count = poller_ready(link->poller, ready);
-    /* They had all arrived by now, so the last does not pay for the reading of the others. */
-    link->read_ns = link->clock->now_ns(link->clock);
-    for (size_t i = 0; i < count; i++)
+    int64_t found_ns = now_ns(link);
+    for (size_t i = 0; i < count; i++) {
+        /* They had all arrived by then, so the last does not pay for the reading of the others. */
+        link->read_ns = ready[i].revents == POLLIN ? found_ns : 0;
         act(link, ready[i].fd,
             (ready[i].revents & POLLIN ? CURL_CSELECT_IN : 0) |
                 (ready[i].revents & POLLOUT ? CURL_CSELECT_OUT : 0));
-    if (!link->wake_ns)
+    }
+    if (!link->wake_ns || link->wake_ns > now_ns(link))
         return;
-    link->read_ns = link->clock->now_ns(link->clock);
-    if (link->wake_ns <= link->read_ns)
-        act(link, CURL_SOCKET_TIMEOUT, 0);
+    /* libcurl's timer runs once, and it says nothing if it has no other. */
+    link->wake_ns = link->read_ns = 0;
+    act(link, CURL_SOCKET_TIMEOUT, 0);
 }
 
 void link_close(Link *link) {

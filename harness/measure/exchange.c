@@ -69,6 +69,8 @@ static Patience patience_of(const Exchange *exchange) {
     size_t tokens = exchange->sample.tokens,
            unread = tokens ? 0 : request->prompt_tokens + request->context_tokens;
     const Target *target = exchange->side->target;
+    /* A server may not stream. */
+    unread += !tokens && target->kind->concurrency ? request->max_tokens : 0;
     /* A one-shot command is silent while it loads, warms up and does all of its work. */
     double limit_s = target->kind->one_shot && target->timeout_s <= 0
                          ? target_start_patience_s(target) +
@@ -167,13 +169,13 @@ void exchange_release(Exchange *exchange) {
     buf_release(&exchange->output);
 }
 
-static bool run_round(Exchange *exchange, const Case *spec, Error *err) {
+static bool run_round(Exchange *exchange, const Case *spec, bool first, Error *err) {
     LoadRound round;
     bool ok = load_prepare(&round, exchange->side, spec, exchange->sample.prompt, err);
     if (ok) {
         begin(exchange);
         exchange->zero_ns = side_now_ns(exchange->side);
-        ok = load_run(&round, &exchange->sample, err);
+        ok = load_run(&round, &exchange->sample, first && exchange->sample.warmup, err);
         end(exchange);
     }
     load_release(&round);
@@ -185,7 +187,7 @@ bool exchange_whole(Side *side, const Case *spec, Sample sample, Watch *watch, R
     Exchange exchange;
     exchange_init(&exchange, side, &request, sample);
     exchange.watch = watch;
-    bool ok = !case_is_under_load(spec) || run_round(&exchange, spec, err);
+    bool ok = !case_is_under_load(spec) || run_round(&exchange, spec, !result->sample_count, err);
     while (ok && exchange.stage != STAGE_DONE)
         if ((ok = exchange_run(&exchange, 0, err)) && watch)
             exchange_pause(&exchange);

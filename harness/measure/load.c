@@ -9,6 +9,9 @@
  * moment. */
 #define RAMP_NS (NS_PER_MS / 2)
 
+/* Prompts that a server may read before it sends any token. */
+enum { MOST_READ_TOGETHER = 8 };
+
 bool load_prepare(LoadRound *round, Side *side, const Case *spec, size_t first, Error *err) {
     size_t count = case_requests(spec);
     *round =
@@ -47,6 +50,7 @@ static bool send_next(LoadRound *round, Error *err) {
     if (!target->kind->submit(target, &round->requests[round->sent], &sent_ns, err))
         return side_abandon(round->side, err);
     round->heard_ns = round->sent == round->ended ? sent_ns : round->heard_ns;
+    round->unread++;
     round->record->attempts[round->sent++].late_ns = sent_ns - due_ns;
     return true;
 }
@@ -57,30 +61,47 @@ static void fail(LoadRound *round, Attempt *attempt, char *reason) {
     round->record->failed++;
 }
 
-static void take(LoadRound *round, const Event *event) {
-    Attempt *attempt = &round->record->attempts[event->request - round->requests->number];
-    round->heard_ns = event->at_ns;
-    event_record(event, round->began_ns + attempt->due_ns, &attempt->sample);
-    if (event->kind == EVENT_FAILED)
-        fail(round, attempt, xstrdup(event->text));
-    if (event->kind != EVENT_DONE && event->kind != EVENT_FAILED)
-        return;
+static void end(LoadRound *round, Attempt *attempt, int64_t at_ns) {
     attempt->ended = true;
     round->ended++;
     if (round->scheduled == round->count)
         return;
     Attempt *next = &round->record->attempts[round->scheduled++];
-    next->due_ns = MAX(event->at_ns - round->began_ns, next[-1].due_ns);
+    next->due_ns = MAX(at_ns - round->began_ns, next[-1].due_ns);
+}
+
+static void take(LoadRound *round, const Event *event) {
+    Attempt *attempt = &round->record->attempts[event->request - round->requests->number];
+    round->heard_ns = event->at_ns;
+    round->stalled &= event->kind != EVENT_DONE;
+    round->unread -= !attempt->sample.arrival_count && event->kind != EVENT_START;
+    event_record(event, round->began_ns + attempt->due_ns, &attempt->sample);
+    if (event->kind == EVENT_FAILED)
+        fail(round, attempt, xstrdup(event->text));
+    if (event->kind == EVENT_DONE || event->kind == EVENT_FAILED)
+        end(round, attempt, event->at_ns);
 }
 
 /* A request may wait long in a busy server's queue, so only a silence of all of them is a stall. */
-static void give_up(LoadRound *round, double patience_s) {
-    round->side->target->kind->concurrency->cancel(round->side->target);
-    for (size_t i = 0; i < round->count; i++)
-        if (!round->record->attempts[i].ended)
-            fail(round, &round->record->attempts[i],
-                 xprintf("stalled: the server sent nothing for %g s", patience_s));
-    round->ended = round->count;
+static bool give_up(LoadRound *round, double patience_s, Error *err) {
+    Side *side = round->side;
+    if (round->stalled) {
+        error_set(err,
+                  "timed out: it hangs, with no token for %g s, twice in a row. If it is only slow, raise "
+                  "--timeout",
+                  patience_s);
+        side->refused = true;
+        return side_abandon(side, err);
+    }
+    side->target->kind->concurrency->cancel(side->target);
+    round->stalled = true;
+    round->unread = 0;
+    for (Attempt *each = round->record->attempts; each < round->record->attempts + round->sent; each++)
+        if (!each->ended) {
+            fail(round, each, xprintf("stalled: the server sent nothing for %g s", patience_s));
+            end(round, each, side_now_ns(side));
+        }
+    return true;
 }
 
 static bool run_all(LoadRound *round, Error *err) {
@@ -88,7 +109,8 @@ static bool run_all(LoadRound *round, Error *err) {
     const Case *spec = round->spec;
     while (round->ended < round->count) {
         size_t flying = round->sent - round->ended;
-        double patience_s = target_patience_s(side->target, flying * spec->prompt_tokens);
+        double patience_s = target_patience_s(side->target, MIN(round->unread, MOST_READ_TOGETHER) *
+                                                                (spec->prompt_tokens + spec->tokens));
         int64_t stalled_ns = flying ? round->heard_ns + s_to_ns(patience_s) : INT64_MAX,
                 until_ns = MIN(next_due_ns(round), stalled_ns);
         Event event;
@@ -98,9 +120,7 @@ static bool run_all(LoadRound *round, Error *err) {
             return false;
         if (event.kind != EVENT_NONE)
             take(round, &event);
-        else if (until_ns == stalled_ns)
-            give_up(round, patience_s);
-        else if (!send_next(round, err))
+        else if (!(until_ns == stalled_ns ? give_up(round, patience_s, err) : send_next(round, err)))
             return false;
     }
     return true;
@@ -122,7 +142,7 @@ static void add_up(const LoadRound *round, Sample *sample) {
     sample_add_arrival(sample, tokens ? last_ns : side_now_ns(round->side) - round->began_ns, tokens);
 }
 
-bool load_run(LoadRound *round, Sample *sample, Error *err) {
+bool load_run(LoadRound *round, Sample *sample, bool must_serve, Error *err) {
     Side *side = round->side;
     Clock *clock = side->target->clock;
     Round *record = sample->round = round->record = xcalloc(1, sizeof *record);
@@ -135,7 +155,7 @@ bool load_run(LoadRound *round, Sample *sample, Error *err) {
     record->client_share = (double)(clock->own_cpu_ns(clock) - cpu_before_ns) /
                            (double)MAX(side_now_ns(side) - round->began_ns, 1);
     add_up(round, sample);
-    if (!sample->warmup || record->failed < record->count)
+    if (!must_serve || record->failed < record->count)
         return true;
     error_set(err, "every request of the warm-up failed: %s", record->attempts->failure);
     side->refused = true;

@@ -13,12 +13,14 @@ typedef struct {
     size_t count;
     Round *record;
     size_t sent, ended;
+    size_t unread;    /* in flight, with no token yet */
+    bool stalled;     /* no request has succeeded since a stall */
     size_t scheduled; /* those whose due time is known */
     int64_t began_ns, heard_ns;
 } LoadRound;
 
 /* The same `first` gives the same requests, at the same times. */
 bool load_prepare(LoadRound *round, Side *side, const Case *spec, size_t first, Error *err);
-/* Gives `sample` its round and its totals. A warm-up in which every request fails is an error. */
-bool load_run(LoadRound *round, Sample *sample, Error *err);
+/* Gives `sample` its round and its totals. With `must_serve`, it is an error if every request fails. */
+bool load_run(LoadRound *round, Sample *sample, bool must_serve, Error *err);
 void load_release(LoadRound *round);

@@ -66,7 +66,7 @@ static void review_marks(Run *run, const Case *spec, const Result *result) {
     if (result->marks & MARK_OWN_TIMES)
         run_add_finding(
             run, "own-figures",
-            "They leave out tokenising, sampling and transport, so they read higher than a server's.",
+            "They leave out tokenising, sampling and transport, and generate as if there had been no prompt.",
             "the rates of %s are its own, on random tokens, and not timed by tokpace", label);
 }
 

@@ -93,15 +93,18 @@ bool side_prepare(Side *side, const Request *request, Error *err) {
     side_thaw(side);
     if (side->target->kind->concurrency->prepare(side->target, request, err))
         return true;
-    side->refused = true;
+    side->refused = target_is_url(side->target) || !child_ended(&side->target->child, 0, NULL);
     return side_abandon(side, err);
 }
 
 /* Ctrl-Z gives the machine back to the user, so the target stops too. */
 static void suspend_with(Side *side) {
+    Child *one_shot = side->target->kind->one_shot ? &side->target->child : &(Child){0};
     side_freeze(side, false);
+    child_freeze(one_shot);
     progress_clear(side->bench->progress);
     suspend_now();
+    child_thaw(one_shot);
     side_thaw(side);
 }
 
@@ -208,7 +211,14 @@ bool side_start(Side *side, Error *err) {
     side->load_ns = target_is_url(target) ? 0 : MAX(ready.at_ns - patience.since_ns, 0);
     side->load_suspended = target->clock->resumes != resumes;
     child_scan(&target->child);
-    if (side->starts++ == 0)
-        record_description(&side->bench->run->subjects[side->subject], target, ready.details);
+    if (side->starts++)
+        return true;
+    Subject *subject = &side->bench->run->subjects[side->subject];
+    record_description(subject, target, ready.details);
+    if (target->kind->concurrency && json_text(ready.details, "lists_only"))
+        run_add_finding(side->bench->run, "model-unlisted",
+                        "Some servers ignore the name, so check which model answered.",
+                        "%s was asked for '%s', and lists only: %.300s", subject->label,
+                        json_text(ready.details, "model"), json_text(ready.details, "lists_only"));
     return true;
 }

@@ -14,6 +14,7 @@
 #include "harness/target/streams.h"
 
 #define HEALTH_PATIENCE_S 10.0
+#define DEATH_PATIENCE_NS (NS_PER_S / 5)
 #define EXIT_PATIENCE_NS (10 * NS_PER_S)
 /* It is asked again after this share of the time so far, which is then the error in its load time. */
 enum { ASKS_PER_WAIT = 50 };
@@ -207,7 +208,7 @@ static bool await_ready(Target *target, Error *err) {
                         (!up || ask_for_token(target, &ready, err)));
     if (!ok) {
         /* Its death says more than the failure that it caused. */
-        check_alive(target, NS_PER_S / 5, "before it was ready", err);
+        check_alive(target, DEATH_PATIENCE_NS, "before it was ready", err);
         return false;
     }
     if (ready)
@@ -235,7 +236,10 @@ static bool server_transfer(Target *target, Error *err) {
 
 static bool server_prepare(Target *target, const Request *request, Error *err) {
     Server *server = target->state;
-    return streams_prepare(&server->streams, request, err);
+    if (streams_prepare(&server->streams, request, err))
+        return true;
+    check_alive(target, DEATH_PATIENCE_NS, "during a request", err);
+    return false;
 }
 
 static bool server_submit(Target *target, const Request *request, int64_t *sent_ns, Error *err) {
@@ -254,10 +258,11 @@ static size_t server_descriptors(const Target *target, struct pollfd fds[TARGET_
 static bool server_next_event(Target *target, Event *event, Error *err) {
     Server *server = target->state;
     *event = event_queue_next(&server->streams.events);
-    /* A dying server's connections close just before it is seen to be dead. Waiting would delay other
-     * requests. */
+    /* A dying server's connections close just before it is seen to be dead. Waiting must delay no request. */
+    const Streams *streams = &server->streams;
+    bool last = !streams->flying && !streams->prepared && streams->events.taken == streams->events.count;
     return event->kind != EVENT_FAILED ||
-           check_alive(target, server->streams.flying ? 0 : NS_PER_S / 20, "during a request", err);
+           check_alive(target, last ? DEATH_PATIENCE_NS : 0, "during a request", err);
 }
 
 static void server_cancel(Target *target) {
@@ -268,8 +273,7 @@ static void server_cancel(Target *target) {
 /* A fixed port must be free again before the next start. */
 static void server_stop(Target *target, bool cancel) {
     Server *server = target->state;
-    server_cancel(target);
-
+    streams_clear(&server->streams);
     if (!target->command)
         return;
     child_ask_to_end(&target->child);

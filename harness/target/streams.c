@@ -179,7 +179,7 @@ bool streams_submit(Streams *streams, const Request *request, int64_t *sent_ns, 
 
 void streams_transfer(Streams *streams) {
     link_transfer(&streams->link);
-    if (!streams->lingering_ns || streams->link.read_ns < streams->lingering_ns)
+    if (!streams->lingering_ns || (streams->link.read_ns = now_ns(streams)) < streams->lingering_ns)
         return;
     streams->lingering_ns = 0;
     for (Stream *stream = streams->flying, *next; stream; stream = next) {
@@ -208,12 +208,16 @@ static void discard_all(Stream **list) {
 
 void streams_cancel(Streams *streams) {
     discard_all(&streams->flying);
-    discard_all(&streams->prepared);
     event_queue_clear(&streams->events);
 }
 
-void streams_release(Streams *streams) {
+void streams_clear(Streams *streams) {
     streams_cancel(streams);
+    discard_all(&streams->prepared);
+}
+
+void streams_release(Streams *streams) {
+    streams_clear(streams);
     link_close(&streams->link);
     fits_release(&streams->fits);
 }

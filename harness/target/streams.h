@@ -25,6 +25,8 @@ bool streams_submit(Streams *streams, const Request *request, int64_t *sent_ns, 
 void streams_transfer(Streams *streams);
 /* When streams_transfer is due, even if nothing is ready; 0 for never. */
 int64_t streams_wake_ns(const Streams *streams);
-/* Drops all requests, and the events that are waiting. */
+/* Drops the requests in flight, and the events that are waiting. */
 void streams_cancel(Streams *streams);
+/* Drops those that are prepared too. */
+void streams_clear(Streams *streams);
 void streams_release(Streams *streams);

@@ -4,6 +4,9 @@
 
 /* Failures come in clusters, so they must also have been worse in this many rounds. */
 enum { FEWEST_WORSE_ROUNDS = 3 };
+/* So few more failures of the base, beside a slowdown ten times as large, must not let a regression through.
+ */
+#define STRAY_PCT 1.0
 #define LARGEST_PCT 1e4
 
 /* The chance that `heads` or more of `count` fair coins are heads. */
@@ -29,9 +32,10 @@ void failures_judge(const Measurement *measurement, Row rows[METRIC_COUNT], doub
         worse[head->failed > base->failed] += head->failed != base->failed;
     }
     bool doubted = failed[HEAD] > failed[BASE];
+    double shed_pct = 100 * ((double)failed[BASE] - (double)failed[HEAD]) / (double)requests;
     for (Row *other = rows; other < rows + METRIC_COUNT; other++)
         if ((other->verdict == VERDICT_FASTER && failed[HEAD]) ||
-            (other->verdict == VERDICT_SLOWER && failed[BASE])) {
+            (other->verdict == VERDICT_SLOWER && shed_pct > fmin(STRAY_PCT, other->slowdown.low / 10))) {
             other->verdict = VERDICT_UNSURE;
             doubted |= other->gated;
         }

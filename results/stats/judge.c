@@ -103,7 +103,9 @@ static Row judge(const Measurement *measurement, Metric metric, size_t gated_row
 /* Puts another row in the place of each gated one that these targets cannot give. */
 static MetricSet settle_gate(const Measurement *measurement, const Row rows[METRIC_COUNT], MetricSet gate) {
     const MetricSet ttft = METRIC_BIT(METRIC_TTFT_MS), whole = METRIC_BIT(METRIC_E2E_MS);
-    unsigned marks = summary_marks(&measurement->results[BASE]) | summary_marks(&measurement->results[HEAD]);
+    /* A head that has lost its stream or its cache keeps the row, which is then unsure. */
+    unsigned marks = summary_marks(&measurement->results[BASE]) |
+                     (summary_marks(&measurement->results[HEAD]) & MARK_OWN_TIMES);
     MetricSet missing = 0, streamed = METRIC_BIT(METRIC_GEN_TPS) | GAP_PERCENTILES;
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)
         missing |= rows[metric].pairs ? 0 : METRIC_BIT(metric);

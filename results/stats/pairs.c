@@ -12,11 +12,19 @@ bool pairs_use(const Measurement *measurement, Metric metric, const Sample *samp
     return !(sample->sliced && (GAP_PERCENTILES & METRIC_BIT(metric)));
 }
 
-/* A side that stops early, or reads less of the prompt, has not done the same work sooner. */
-static bool did_the_same_work(const Sample *base, const Sample *head, const Case *spec, Metric metric) {
+/* A round's times are medians, which a few shorter answers hardly move. */
+static bool lengths_differ(const Sample *base, const Sample *head) {
+    if (!base->round)
+        return base->tokens != head->tokens;
+    double ratio = (double)base->tokens / (double)(base->round->count - base->round->failed) /
+                   ((double)head->tokens / (double)(head->round->count - head->round->failed));
+    return !(fabs(ratio - 1) <= 0.1);
+}
+
+bool pairs_did_the_same_work(const Sample *base, const Sample *head, const Case *spec, Metric metric) {
     bool other_prompt = spec->has_prompt && prompt_lengths_differ(base->prompt_tokens, head->prompt_tokens);
     return !(metric == METRIC_TTFT_MS && other_prompt) &&
-           !(metric == METRIC_E2E_MS && (other_prompt || base->tokens != head->tokens));
+           !(metric == METRIC_E2E_MS && (other_prompt || lengths_differ(base, head)));
 }
 
 Pairs pairs_collect(const Measurement *measurement, Metric metric) {
@@ -32,7 +40,7 @@ Pairs pairs_collect(const Measurement *measurement, Metric metric) {
             continue;
         counted++;
         double base_cost = log(sample_cost(a, spec, metric)), head_cost = log(sample_cost(b, spec, metric));
-        if (!isfinite(head_cost - base_cost) || !did_the_same_work(a, b, spec, metric))
+        if (!isfinite(head_cost - base_cost) || !pairs_did_the_same_work(a, b, spec, metric))
             continue;
         pairs.costs[BASE][pairs.count] = base_cost;
         pairs.costs[HEAD][pairs.count] = head_cost;

@@ -21,3 +21,5 @@ size_t pairs_block_start(const Pairs *pairs, size_t block);
 /* The mean over the blocks of each block's mean, where `values` is one of the arrays. */
 Estimate pairs_block_mean(const Pairs *pairs, const double *values);
 void pairs_release(Pairs *pairs);
+/* A side that stops early, or reads less of the prompt, has not done the same work sooner. */
+bool pairs_did_the_same_work(const Sample *base, const Sample *head, const Case *spec, Metric metric);

@@ -4,6 +4,7 @@
 
 #include "common/base/alloc.h"
 #include "results/stats/interval.h"
+#include "results/stats/pairs.h"
 
 static double finite_or_nan(double value) {
     return isfinite(value) ? value : NAN;
@@ -114,12 +115,14 @@ void summary_ratios(Result *result, const Result *first, const Case *spec) {
     double *values = xcalloc(result->sample_count, sizeof *values);
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         size_t count = 0, turns = 0, at = 0, first_at = 0;
+        bool failed = false;
         for (const Sample *a, *b; (a = next_counted(first, &first_at)) && (b = next_counted(result, &at));
              turns++) {
             values[count] = sample_metric(b, spec, metric).value / sample_metric(a, spec, metric).value;
-            count += isnormal(values[count]) != 0;
+            count += isnormal(values[count]) && pairs_did_the_same_work(a, b, spec, metric);
+            failed |= a->round && a->round->failed + b->round->failed;
         }
-        if (count && 2 * count >= turns &&
+        if (!failed && count && 2 * count >= turns &&
             ((REQUEST_TIMINGS | METRIC_BIT(METRIC_TOTAL_TPS)) & METRIC_BIT(metric)))
             result->ratios[metric] = median_figure(values, count);
     }

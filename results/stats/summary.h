@@ -11,5 +11,6 @@ void summary_figures(Measurement *measurement);
 void summary_levels(const Measurement *measurement, const Row *row, double levels[2]);
 /* The marks of any counted sample. */
 unsigned summary_marks(const Result *result);
-/* Fills in the ratios of its rates and times: the median over the turns that it took with `first`. */
+/* Fills in the ratios of its rates and times: the median over the turns that it took with `first`. There are
+ * none for unequal work, or if requests failed. */
 void summary_ratios(Result *result, const Result *first, const Case *spec);

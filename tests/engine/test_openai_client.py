@@ -51,6 +51,7 @@ class Client(ProgramTest):
 
     def test_models_and_errors(self):
         self.assertEqual([model.id for model in self.client.models.list()], [TINY])
+        self.assertEqual(self.client.models.retrieve(TINY).owned_by, "tokpace")
         self.assertRaises(openai.AuthenticationError, self.connect("other").models.list)
         with self.assertRaisesRegex(openai.BadRequestError, "past the context"):
             self.client.completions.create(prompt="Hello", **self.common | {"max_tokens": 9000})

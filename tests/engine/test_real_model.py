@@ -26,12 +26,13 @@ class RealModel(ProgramTest):
         self.assertEqual((report["suite"], report["results"][0]["model"]), ("quick", REAL + ":q8_0"))
         self.assertLessEqual({"prompt_tps", "gen_tps", "ttft_ms"}, set(report["results"][0]["metrics"]))
 
-    def test_no_two_prompts_start_with_the_same_token(self):
+    def test_each_opening_word_is_one_token_of_its_own(self):
         openers = (ROOT / "suites/text/openers.txt").read_text().split()
         ids = self.engine(
             "tokenize", "--model", REAL, "--prompt", "".join(f"<|im_end|>{word}-" for word in openers)
         ).stdout.split()
         self.assertEqual(len({ids[at + 1] for at, token in enumerate(ids) if token == "2"}), len(openers))
+        self.assertEqual(len(ids), 3 * len(openers))
 
 
 offline = {} if os.environ.get("CI") else {"HF_HUB_OFFLINE": "1"}

@@ -1,4 +1,5 @@
 import json
+import signal
 import socket
 import struct
 import subprocess
@@ -69,6 +70,18 @@ class Rpc(ProgramTest):
         answer = json.loads(client.communicate('{"prompt":"a","max_tokens":2}\n')[0])
         self.assertIn(f"the rpc worker {address}", answer["error"])
         self.fails(address, "refused")
+
+    def test_a_dropped_client_returns_and_a_stalled_worker_times_out(self):
+        process, address = self.worker("--idle", "1s")
+        args = "worker", "--model", TINY, "--rpc", address, "--rpc-timeout", "3s"
+        client = self.start("tokpace-engine", *args, stdin=subprocess.PIPE)
+        client.stdout.readline()
+        self.assertIn("idle", process.stderr.readline())
+        self.generate(TINY, "a", 1, "--rpc", address)
+        print('{"prompt":"a","max_tokens":1}', file=client.stdin, flush=True)
+        self.assertEqual([key in client.stdout.readline() for key in ("token", "done")], [True, True])
+        process.send_signal(signal.SIGSTOP)
+        self.assertIn("timed out after 3 s", client.communicate('{"prompt":"a","max_tokens":1}\n')[0])
 
     def test_a_bad_message_or_an_idle_client_ends_only_that_connection(self):
         _, address = self.worker("--idle", "1s")

@@ -121,6 +121,8 @@ class Serve(ProgramTest):
         with socket.create_connection(self.address.split(":"), 60) as silent:
             silent.sendall(b"POST /v1/compl")
             self.assertEqual(silent.recv(1), b"")
+        with socket.create_connection(self.address.split(":")) as trickling, self.assertRaises(OSError):
+            wait_for(lambda: trickling.sendall(b"a"), "the server to hang up")
         self.send("/v1/completions", ENDLESS | {"stream": False})
         self.await_load(1, 0)
         self.assertIn("no slot", self.ask("/v1/completions", GREEDY, 503)["error"]["message"])
@@ -137,6 +139,13 @@ class Serve(ProgramTest):
             ("/v1/completions", GREEDY | {"top_p": 7}, 400, "top_p"),
             ("/v1/completions", GREEDY | {"n": 2}, 400, '"n"'),
             ("/v1/completions", GREEDY | {"logprobs": 3}, 400, "logprobs"),
+            (
+                "/v1/completions",
+                GREEDY | {"response_format": {"type": "json_object"}},
+                400,
+                "response_format",
+            ),
+            ("/tokenize", {"content": "a" * 1_000_000}, 400, "past the context"),
             ("/v1/completions", {"prompt": "a" * 5_000_000}, 413, "4 MiB"),
             ("/v1/chat/completions", {"messages": []}, 400, "messages"),
             ("/v1/chat/completions", {"messages": [{"role": "user"}]}, 400, "content"),
@@ -166,8 +175,12 @@ class Serve(ProgramTest):
             program="tokpace-engine",
         )
 
+    def test_slots_may_reserve_more_than_the_memory(self):
+        self.serve("--slots", 1024)
+        self.assertTrue(self.text(GREEDY))
+
     def test_a_signal_ends_it_and_tells_its_clients(self):
-        self.serve(*SLOW)
+        self.serve(*SLOW, "--workers", 1)
         reply = self.send("/v1/completions", ENDLESS).getresponse()
         self.server.send_signal(signal.SIGTERM)
         self.assertIn("the server is stopping", reply.read().decode())

@@ -60,10 +60,13 @@ class Load(ProgramTest):
         )
 
     def test_a_stall_is_a_counted_failure(self):
-        mock = serve(self, fault="stall", fault_every=8)
-        report, metrics = self.measure(mock.url, "pp8+tg4@c2", "warmup = 0", args=("--timeout", 2))
+        mock = serve(self, fault="stall", fault_every=5)
+        report, metrics = self.measure(mock.url, "pp8+tg4@c1", "warmup = 0", args=("--timeout", 2))
         self.assertEqual(metrics["failed_pct"], 12.5)
         self.assertIn("stalled", str(report["findings"]))
+        self.refused(
+            ["run", serve(self, fault="stall").url, "--case", "tg4@c1", "--timeout", 1], "twice in a row"
+        )
 
     def test_a_server_that_fails_everything_or_dies_is_an_error(self):
         self.refused(["run", serve(self, fault=500).url, "--case", "tg4@c2"], "every request", "500")

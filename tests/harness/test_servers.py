@@ -87,6 +87,11 @@ class Detection(ServerTest):
         self.measure("s")
         self.assertEqual([mock.requests[-1].get(key) for key in ("model", "user", "seed")], ["a", "me", None])
 
+    def test_a_name_that_the_server_ignores_is_pointed_out(self):
+        self.assertIn(
+            "model-unlisted", codes(self.measure(serve(self, any_model=True).url, "--model", "other"))
+        )
+
     def test_a_model_file_for_another_target_is_not_taken_for_a_name(self):
         report = self.measure(serve(self).url, "engine", "--model", TINY)
         self.assertEqual([result["model"] for result in report["results"]], ["m", TINY])
@@ -115,6 +120,13 @@ class Prompts(ServerTest):
         self.assertEqual(
             self.query("SELECT count(*), max(cached_tokens) FROM samples WHERE NOT warmup"), [(6, None)]
         )
+
+    def test_targets_get_the_same_text_after_their_own_first_word(self):
+        mocks = serve(self), serve(self, stop_after=2)
+        report = self.measure(mocks[0].url, mocks[1].url)
+        first, second = (mock.requests[-1]["messages"][0]["content"].partition("-") for mock in mocks)
+        self.assertEqual((first[0] != second[0], first[2]), (True, second[2]))
+        self.assertNotIn("e2e_ms", report["results"][1]["ratios"])
 
     def test_a_cache_hit_is_found_and_gives_no_prompt_figure(self):
         for cache in ("reported", "silent"):
@@ -154,6 +166,21 @@ class Replies(ServerTest):
         self.assertEqual(
             [(row["metric"], row["pairing_reason"]) for row in report["rows"]], [("e2e_ms", "head is a URL")]
         )
+
+    def test_a_head_that_stops_streaming_does_not_pass(self):
+        base, head = serve(self, token_ms=20), serve(self, streams=False)
+        self.assertEqual(
+            self.json("compare", base.url, head.url, "--case", "pp16+tg8", "--budget", 3, status=3)[
+                "verdict"
+            ],
+            "unsure",
+        )
+
+    def test_a_timer_of_libcurl_that_has_run_does_not_keep_it_busy(self):
+        # Its limit for connecting is --timeout, and passes in the middle of this stream.
+        suite = self.write("s.ini", "[case tg25@c1]\nrequests = 1\nwarmup = 0")
+        self.tokpace("run", serve(self, token_ms=100).url, "--timeout", 1, "--samples", 1, "--suite", suite)
+        self.assertLess(self.query("SELECT max(client_share) FROM samples")[0][0], 0.3)
 
     def test_rates_without_usage_are_marked_as_estimates(self):
         mock = serve(self, usage=False)

@@ -37,6 +37,7 @@ DEFAULTS = {
     "dialect": "plain",
     "models": ["m"],
     "routes": ["/v1/completions", "/v1/chat/completions", "/api/generate"],
+    "any_model": False,
     "key": None,
     "first_ms": 5,
     "prompt_token_ms": 0,
@@ -102,7 +103,7 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(200, {"tokens": [0] * len(body.get("content", body.get("prompt")).split())})
         elif self.path not in mock.routes:
             self.reply(404, {"detail": "Not Found"})
-        elif body["model"] not in mock.models:
+        elif body["model"] not in mock.models and not mock.any_model:
             self.reply(404, {"error": {"message": f"model '{body['model']}' not found"}})
         elif mock.strict and "ignore_eos" in body:
             self.reply(400, {"error": {"message": "Unrecognized request argument supplied: ignore_eos"}})
