@@ -162,9 +162,11 @@ static const char *opening_of(const Request *request) {
 static bool make_fit(const Fitting *fitting, Error *err) {
     const Request *request = fitting->request;
     Fit *fit = fitting->fit;
-    *fit = (Fit){
-        request->context_tokens, request->prompt_tokens,
-        .tail = xprintf("%s\n%s", strchr(opening_of(request), ' '), request->context ? request->prompt : "")};
+    Request first = request_first_like(request);
+    *fit =
+        (Fit){request->context_tokens, request->prompt_tokens,
+              .tail = xprintf("%s\n%s", strchr(opening_of(&first), ' '), first.context ? first.prompt : "")};
+    request_release(&first);
     return learn_counting(fitting, err) &&
            (!request->context || find_cut(fitting, fit->context_tokens, &fit->context, err)) &&
            find_cut(fitting, fit->context_tokens + fit->prompt_tokens, &fit->whole, err) &&
