@@ -10,6 +10,7 @@
 #include "common/base/suspend.h"
 #include "harness/measure/review.h"
 #include "harness/versions/build_cache.h"
+#include "harness/versions/snapshot.h"
 #include "results/stats/judge.h"
 #include "results/stats/noise.h"
 #include "results/stats/summary.h"
@@ -151,8 +152,20 @@ bool job_start_run(Job *job, Error *err) {
     return ok;
 }
 
+/* Beside another revision, the work tree is built as that one is, and so stays untouched. */
+static void snapshot_work_tree(Job *job) {
+    bool revisions = false;
+    for (const TargetSpec *spec = job->specs.items; spec < job->specs.items + job->specs.count; spec++)
+        revisions |= spec->version && !(spec->definition && spec->definition->fetch);
+    for (size_t i = 0; revisions && i < job->specs.count; i++)
+        snapshot_take(&job->specs.items[i], &job->project);
+}
+
 bool job_prepare(Job *job, Error *err) {
-    return job_open(job, err) && job_start_run(job, err);
+    if (!job_open(job, err))
+        return false;
+    snapshot_work_tree(job);
+    return job_start_run(job, err);
 }
 
 Measurement *job_add_case(Job *job, const Case *spec, size_t first, size_t count) {

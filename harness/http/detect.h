@@ -10,7 +10,7 @@ typedef struct {
 
 /* Sets the endpoint's dialect, model and, if that is open, its API. `native` is whether Ollama's own may be
  * chosen. Returns a description with "engine", "version", "settings" and "model", to be deleted; NULL on
- * failure. */
+ * failure. It has "lists_only" too if the server does not list the name. */
 cJSON *detect_server(Endpoint *endpoint, WantedModel wanted, bool native, Error *err);
 /* Has it generate one token, which also loads a model that is loaded on first use. Where the server refuses
  * the route or our extensions, the endpoint is changed to do without. `*status` is as for endpoint_probe. */

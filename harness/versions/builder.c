@@ -77,7 +77,7 @@ static bool keep(Build *build, Error *err) {
 /* `*ran` is whether the command itself succeeded. */
 static bool build_once(Build *build, bool incremental, bool *ran, Error *err) {
     const Clone *clone = &build->clone;
-    if (!clone_begin_build(clone, build->target, incremental ? build->recipe.hex : NULL, build->artifacts,
+    if (!clone_begin_build(clone, build->target, incremental ? build->recipe.hex : NULL,
                            &build->builder->broken, err))
         return false;
     char *folder = path_join(clone->building, clone->prefix),
@@ -191,6 +191,7 @@ bool builder_make(void *context, const TargetSpec *spec, const char *make, Targe
         clone_release(&build.clone);
         return false;
     }
+    build.clone.artifacts = build.artifacts;
     char *project = path_absolute(builder->project->folder);
     name_entry(&build, spec->version, fetched ? project : build.clone.prefix);
 

@@ -7,8 +7,10 @@
 #include "common/base/file.h"
 #include "common/base/git.h"
 #include "common/base/interrupt.h"
+#include "common/base/text.h"
 #include "harness/versions/build_cache.h"
 #include "harness/versions/script.h"
+#include "harness/versions/snapshot.h"
 
 /* A submodule comes from the user's own copy where that has the commit, which needs no network
  * and finds what is not pushed yet. */
@@ -89,7 +91,10 @@ bool clone_check_out(const Clone *clone, Target *target, bool *broken, Error *er
         char *path = xstrndup(pin, (size_t)(equals - pin));
         script_set(&script, "path", path);
         script_set(&script, "want", equals + 1);
-        buf_puts(&script, *path ? "pin \"$path\" \"$want\" || exit 1\n" : "");
+        if (text_equal(path, SNAPSHOT_PIN))
+            snapshot_add_overlay(&script, clone->artifacts);
+        else
+            buf_puts(&script, *path ? "pin \"$path\" \"$want\" || exit 1\n" : "");
         free(path);
     }
     bool ok = run_parked(clone, &script, target, err);
@@ -97,14 +102,13 @@ bool clone_check_out(const Clone *clone, Target *target, bool *broken, Error *er
     return ok;
 }
 
-bool clone_begin_build(const Clone *clone, Target *target, const char *recipe, const char *artifacts,
-                       bool *broken, Error *err) {
+bool clone_begin_build(const Clone *clone, Target *target, const char *recipe, bool *broken, Error *err) {
     /* Before the checkout, which restores any that are tracked. Making the others again is at most a link. */
     Buf script = begin_script(clone);
     buf_printf(&script,
                "cd \"./$prefix\" 2>/dev/null || exit 0\nfor one in %s; do\n"
                "  case $one in /* | ../*) ;; *) [ -d \"$one\" ] || rm -f -- \"$one\" ;; esac\ndone\n",
-               artifacts ? artifacts : "");
+               clone->artifacts ? clone->artifacts : "");
     if (!run_parked(clone, &script, target, err) || !clone_check_out(clone, target, broken, err))
         return false;
     script_set(&script, "recipe", recipe ? recipe : "");

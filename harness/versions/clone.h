@@ -9,7 +9,8 @@
 typedef struct {
     char *source, *prefix; /* the user's repository, and the project's folder within it */
     char *home, *parked, *building;
-    Strings version; /* the commit, and then its pins */
+    Strings version;       /* the commit, and then its pins */
+    const char *artifacts; /* NULL unless the caller sets them after opening it */
 } Clone;
 
 /* Changes nothing on disk. Release `clone` afterwards, even on failure. */
@@ -18,8 +19,7 @@ bool clone_open(Clone *clone, const char *project_folder, const char *version, E
 bool clone_check_out(const Clone *clone, Target *target, bool *broken, Error *err);
 /* Checks out, removes what earlier builds left that could pass for this one's work, and moves to the building
  * path. `recipe` stands for all that decides a build besides its sources; NULL starts from nothing. */
-bool clone_begin_build(const Clone *clone, Target *target, const char *recipe, const char *artifacts,
-                       bool *broken, Error *err);
+bool clone_begin_build(const Clone *clone, Target *target, const char *recipe, bool *broken, Error *err);
 /* Parks it. `recipe` is NULL if the build was cut short, and the next one then starts from nothing. */
 void clone_end_build(const Clone *clone, const char *recipe);
 void clone_release(Clone *clone);

@@ -4,7 +4,7 @@ import shutil
 import unittest
 
 from support.programs import driver_command, wait_for
-from support.repository import CASE, RepositoryTest
+from support.repository import CASE, Repository, RepositoryTest
 
 FEW = *CASE, "--samples", 2
 
@@ -28,6 +28,28 @@ class Versions(RepositoryTest):
         sides = [(target["target"], target["commit"], target["dirty"]) for target in report["targets"]]
         self.assertEqual(sides, [("mine@main", self.good, False), ("mine", self.good, True)])
         self.assertEqual(state(), before)
+
+    def test_new_files_and_submodules_of_the_work_tree_are_built_elsewhere(self):
+        inner = Repository(self.folder / "inner")
+        inner.commit(a="0")
+        self.repo.git("-c", "protocol.file.allow=always", "submodule", "add", inner.folder, "in ner")
+        self.repo.commit(gone="0")
+        build = "mkdir -p made && cat in*/a in*/new* new* gone >made/list 2>&-; cp made/list $TOKPACE_CACHE/seen; cat speed >made/speed"
+        start = driver_command() + " $(cat made/speed)"
+        self.write(
+            "a repo/tokpace.ini", f"[target mine]\nbuild = {build}\nartifacts = made/speed\nstart = {start}"
+        )
+        self.write("a repo/made/speed", "stale")
+        (self.repo.folder / "gone").unlink()
+        for new in ("3", "4"):
+            for name, text in (("in ner/a", "1"), ("in ner/new", "2"), ("new 'file", new)):
+                self.write(f"a repo/{name}", text)
+            self.tokpace("run", "main", "mine", *FEW)
+            self.assertEqual((self.folder / "cache/seen").read_text(), "12" + new)
+        self.assertEqual([path.read_text() for path in (self.repo.folder / "made").iterdir()], ["stale"])
+        self.repo.git("commit", "--allow-empty", "-m", "next")
+        self.tokpace("run", "main", *FEW)
+        self.assertEqual((self.folder / "cache/seen").read_text(), "00")
 
     def test_builds_are_incremental_cached_limited_and_cleared(self):
         self.repo.commit(ms=200, big="x" * 700_000)

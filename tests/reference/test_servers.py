@@ -1,6 +1,6 @@
-"""The presets of Ollama and llama-cpp-python, for real."""
+"""The presets of Ollama and llama-cpp-python, and the driver for mistral.rs, for real."""
 
-from reference.peers import PeerTest, needs_modules, needs_programs
+from reference.peers import PeerTest, example_driver, needs_modules, needs_programs
 from support.programs import REAL, codes
 
 
@@ -21,3 +21,11 @@ class Presets(PeerTest):
     @needs_modules("llama_cpp", "uvicorn")
     def test_llama_cpp_python(self):
         self.assertIn("estimated-tokens", codes(self.measure("llama-cpp-python")))
+
+    @needs_modules("mistralrs")
+    def test_the_mistral_rs_library(self):
+        report = self.json(
+            "run", example_driver("mistralrs_driver.py"), "--case", "pp64+tg16", "--samples", 2
+        )
+        self.assertLessEqual({"prompt_tps", "gen_tps"}, set(report["results"][0]["metrics"]))
+        self.assertFalse(codes(report) & {"prompt-length", "output-length"})

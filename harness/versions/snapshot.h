@@ -1,0 +1,15 @@
+/* The work tree as a version: its commit, and a pin that stands for its uncommitted changes. Those are the
+ * changes to tracked files, submodules included, and the untracked files that git does not ignore. The work
+ * tree is only read. */
+#pragma once
+
+#include "harness/target/spec.h"
+
+/* The path of that pin. Its value is a hash of the changes, which keys the build. */
+#define SNAPSHOT_PIN ".."
+
+/* Gives a target that would be built in the work tree that version in its place. Others are left as they are.
+ */
+void snapshot_take(TargetSpec *spec, const Project *project);
+/* Adds a script that applies the changes in $source to a checkout of its commit. It also needs $prefix. */
+void snapshot_add_overlay(Buf *script, const char *artifacts);
