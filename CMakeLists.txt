@@ -61,8 +61,8 @@ add_dependencies(common version)
 product_sources(common FOLDERS common/base common/record common/modelfile USES PkgConfig::BASE m)
 
 add_library(engine STATIC)
-product_sources(engine FOLDERS engine/model engine/cpu engine/rpc engine/runner engine/serve
-                USES common PkgConfig::PCRE2 PkgConfig::MICROHTTPD Threads::Threads)
+product_sources(engine FOLDERS engine/model engine/cpu engine/cuda engine/rpc engine/runner engine/serve
+                USES common PkgConfig::PCRE2 PkgConfig::MICROHTTPD Threads::Threads ${CMAKE_DL_LIBS})
 # Only these files get the instructions, so one binary runs on every CPU.
 set(avx2_flags -mavx2 -mfma -mf16c)
 set_source_files_properties(engine/cpu/avx2_products.c engine/cpu/avx2_rows.c
@@ -73,10 +73,12 @@ set_source_files_properties(engine/cpu/avx512_products.c
 add_executable(tokpace-engine)
 product_sources(tokpace-engine FOLDERS engine/cli USES engine)
 
+include(cmake/cuda.cmake)
+
 add_library(harness STATIC "${builtin_c}")
-product_sources(harness FOLDERS suites results/stats results/store reports harness/http harness/target
+product_sources(harness FOLDERS suites results/stats results/store reports harness/http harness/telemetry harness/target
                         harness/measure harness/versions
-                USES common PkgConfig::SQLITE)
+                USES common PkgConfig::SQLITE Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(tokpace)
 product_sources(tokpace FOLDERS harness/cli USES harness)

@@ -111,6 +111,8 @@ static void add_result(cJSON *results, const Run *run, const Measurement *measur
     cJSON_AddBoolToObject(object, "own_figures", (result->marks & MARK_OWN_TIMES) != 0);
     add_means(cJSON_AddObjectToObject(object, "engine_phases_ms"), result, phases_of, 1e6);
     add_means(cJSON_AddObjectToObject(object, "engine_counters"), result, counters_of, 1);
+    if (result->sensed)
+        cJSON_AddItemToObject(object, "telemetry", sensed_to_json(result->sensed, 0));
     json_add_size(object, "requests", result->totals.requests);
     json_add_size(object, "failed", result->totals.failed);
     json_add_size(object, "stalled", result->totals.stalled);

@@ -8,7 +8,8 @@
 
 /* Why figures are missing, where the case's own shape is not the reason. */
 static void add_absences(Strings *lines, const Subject *subject, const Case *spec, const Result *result) {
-    MetricSet told = GAP_PERCENTILES | TTFT_PERCENTILES | (subject->detached ? PROCESS_METRICS : 0);
+    MetricSet told = GAP_PERCENTILES | TTFT_PERCENTILES | (subject->detached ? PROCESS_METRICS : 0) |
+                     (result->sensed && *result->sensed->devices ? 0 : GPU_METRICS);
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         const char *reason = result->figures[metric].absent;
         Buf names = {0};
@@ -37,6 +38,7 @@ static void add_notes(Strings *lines, const Report *report) {
         if (subject->detached)
             strings_adopt(lines, xprintf("%s %s, so its memory and CPU use are not known.", subject->label,
                                          subject->detached));
+    notes_add_gpus(lines, run);
     for (const Finding *finding = run->findings; finding < run->findings + run->finding_count; finding++)
         strings_adopt(lines,
                       xprintf("Warning (%s): %s. %s", finding->code, finding->evidence, finding->remedy));

@@ -112,10 +112,16 @@ static const Row *deciding_row(const Run *run, Verdict verdict, const Measuremen
 }
 
 static void describe_change(Buf *out, const Measurement *measurement, const Row *row) {
+    if (row->metric == METRIC_GPU_UTIL_PCT) {
+        buf_printf(out, "Head keeps the GPU %.0f%% busy in %s, against %.0f%% for base.",
+                   measurement->results[HEAD].figures[row->metric].value, measurement->spec.name,
+                   measurement->results[BASE].figures[row->metric].value);
+        return;
+    }
     char *size = number_text(fabs(row->base_cost * row->slowdown.pct / 100));
     buf_printf(out, "Head takes %.1f%% (%s %s) %s %s for %s in %s.", fabs(row->slowdown.pct), size,
                METRICS[row->metric].cost_unit, row->verdict == VERDICT_SLOWER ? "more" : "less",
-               row->metric == METRIC_RSS_MB ? "memory" : "time", METRICS[row->metric].name,
+               METRICS[row->metric].spends ? METRICS[row->metric].spends : "time", METRICS[row->metric].name,
                measurement->spec.name);
     free(size);
 }

@@ -9,20 +9,25 @@
 typedef struct {
     bool under_load;   /* the cases that it is for */
     bool leads;        /* it has the ratios and the count of samples */
-    Metric metrics[7]; /* up to METRIC_COUNT */
+    Metric metrics[7]; /* up to METRIC_COUNT; GPU use comes last */
 } Table;
 
 static const Table TABLES[] = {
-    {false, true, {METRIC_PROMPT_TPS, METRIC_GEN_TPS, METRIC_TTFT_MS, METRIC_COUNT}},
+    {false, true, {METRIC_PROMPT_TPS, METRIC_GEN_TPS, METRIC_TTFT_MS, METRIC_GPU_UTIL_PCT, METRIC_COUNT}},
     {false,
      false,
      {METRIC_E2E_MS, METRIC_ITL_P50_MS, METRIC_ITL_P99_MS, METRIC_LOAD_MS, METRIC_RSS_MB, METRIC_CPU_UTIL_PCT,
       METRIC_COUNT}},
-    {true, true, {METRIC_TOTAL_TPS, METRIC_E2E_MS, METRIC_FAILED_PCT, METRIC_WITHIN_GOAL_PCT, METRIC_COUNT}},
+    {false, false, {METRIC_VRAM_MB, METRIC_GPU_POWER_W, METRIC_TOKENS_PER_JOULE, METRIC_COUNT}},
+    {true,
+     true,
+     {METRIC_TOTAL_TPS, METRIC_E2E_MS, METRIC_FAILED_PCT, METRIC_WITHIN_GOAL_PCT, METRIC_GPU_UTIL_PCT,
+      METRIC_COUNT}},
     {true,
      false,
      {METRIC_TTFT_MS, METRIC_TTFT_P90_MS, METRIC_TTFT_P99_MS, METRIC_ITL_P50_MS, METRIC_ITL_P99_MS,
       METRIC_CPU_UTIL_PCT, METRIC_COUNT}},
+    {true, false, {METRIC_VRAM_MB, METRIC_GPU_POWER_W, METRIC_TOKENS_PER_JOULE, METRIC_COUNT}},
 };
 
 static char *figure_text(const Figure *figure, const char *unit) {
@@ -54,6 +59,15 @@ static bool has_ratios(const Run *run, const Table *table, Metric metric) {
     return any && table->leads;
 }
 
+/* A machine without a GPU gets no column for it. */
+static bool has_column(const Run *run, Metric metric) {
+    bool any = metric != METRIC_GPU_UTIL_PCT;
+    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
+         each++)
+        any |= each->complete && !each->results->figures[metric].absent;
+    return any;
+}
+
 /* Returns whether it has any figure. */
 static bool add_row(Strings *cells, const Run *run, const Table *table, const Measurement *measurement) {
     const Result *result = measurement->results;
@@ -61,7 +75,8 @@ static bool add_row(Strings *cells, const Run *run, const Table *table, const Me
     strings_add(cells, measurement->spec.name);
     if (run->subject_count > 1)
         strings_adopt(cells, letter_of(result->subject));
-    for (const Metric *metric = table->metrics; *metric != METRIC_COUNT; metric++) {
+    for (const Metric *metric = table->metrics; *metric != METRIC_COUNT && has_column(run, *metric);
+         metric++) {
         strings_adopt(cells, figure_text(&result->figures[*metric], ""));
         any |= !result->figures[*metric].absent;
         if (has_ratios(run, table, *metric))
@@ -79,7 +94,8 @@ static void add_table(Page *page, const Run *run, const Table *table) {
     if (run->subject_count > 1)
         strings_add(&cells, "target");
     size_t text_columns = cells.count;
-    for (const Metric *metric = table->metrics; *metric != METRIC_COUNT; metric++) {
+    for (const Metric *metric = table->metrics; *metric != METRIC_COUNT && has_column(run, *metric);
+         metric++) {
         strings_add(&cells, METRICS[*metric].title);
         if (has_ratios(run, table, *metric))
             strings_add(&cells, "to A");

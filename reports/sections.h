@@ -18,6 +18,9 @@ void page_add_title(Page *page, const Subject *subject, const char *role);
 /* A line for each pairing that was used, with its cases and its reason. */
 void notes_add_pairings(Strings *notes, const Run *run);
 
+/* What the GPU figures are of, their phases and any throttling; or why there are none. */
+void notes_add_gpus(Strings *notes, const Run *run);
+
 /* At least three significant digits, and never an exponent. */
 char *number_text(double value);
 /* Rounded up to what a person would say, and what --budget reads: "40s", "7m" or "2h". */

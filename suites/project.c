@@ -74,6 +74,9 @@ static const Option SERVER_KEYS[] = {
      0, 0},
     {"key_env", "NAME", OPTION_TEXT, offsetof(ServerKeys, key_env), "the variable with its API key", 0, 0},
     {"body", "JSON", OPTION_TEXT, offsetof(ServerKeys, body), "merged into each request", 0, 0},
+    {"dcgm", "URL", OPTION_TEXT, offsetof(ServerKeys, dcgm), "its machine's DCGM exporter", 0, 0},
+    {"dcgm_period", "TIME", OPTION_SECONDS, offsetof(ServerKeys, dcgm_period_s), "how often that collects",
+     1e-3, 1e4},
     {0},
 };
 

@@ -18,10 +18,12 @@ typedef struct {
 /* Those of every measuring command, and those that only a comparison has. */
 extern const Option SETTINGS_OPTIONS[], COMPARISON_OPTIONS[];
 
-/* What only a server has. Any may be NULL. */
+/* What only a server has. Any may be NULL or 0. */
 typedef struct {
     const char *url, *ready, *setup;
     const char *api, *served_model, *key_env, *body;
+    const char *dcgm;
+    double dcgm_period_s;
 } ServerKeys;
 
 typedef struct {

@@ -36,7 +36,7 @@ static const Option KEYS[] = {
 static const Case DEFAULTS = {
     .sampling = SAMPLING_DEFAULTS,
     .gate = METRIC_BIT(METRIC_TTFT_MS) | METRIC_BIT(METRIC_GEN_TPS),
-    .report = REQUEST_TIMINGS | METRIC_BIT(METRIC_TOTAL_TPS),
+    .report = REQUEST_TIMINGS | METRIC_BIT(METRIC_TOTAL_TPS) | GPU_METRICS,
     .load = {.goal_ttft_s = 1, .goal_gap_s = 0.1},
     .warmup = 1,
     .min_samples = 6,

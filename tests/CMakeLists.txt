@@ -41,6 +41,29 @@ if(TARGET engine.avx512_emulated)
   target_compile_options(engine.avx512_emulated PRIVATE -O1 -Wno-psabi)
 endif()
 
+# The CUDA module again, against a layer that runs it on the CPU.
+enable_language(CXX)
+file(GLOB cuda_on_cpu CONFIGURE_DEPENDS engine/cuda_on_cpu/*.cpp)
+add_library(cuda-on-cpu MODULE ${cuda_on_cpu})
+target_include_directories(cuda-on-cpu BEFORE PRIVATE engine/cuda_on_cpu)
+target_compile_features(cuda-on-cpu PRIVATE cxx_std_17)
+target_compile_options(cuda-on-cpu PRIVATE -O2 -fno-strict-aliasing  -fvisibility=hidden)
+set_target_properties(cuda-on-cpu PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
+# Two stand-ins for NVML. Its header is in some toolkits, and `./dev peers` installs NVIDIA's package of it.
+file(GLOB packaged_headers "${PROJECT_SOURCE_DIR}/build/peers/python/lib/*/site-packages/nvidia/*/include")
+find_path(NVML_HEADERS nvml.h HINTS ${packaged_headers} PATHS /usr/local/cuda/include)
+foreach(driver IN ITEMS new old)
+  if(NVML_HEADERS)
+    add_library(nvml-${driver} MODULE harness/nvml_stand_in/library.c harness/nvml_stand_in/layout.c)
+    target_include_directories(nvml-${driver} SYSTEM PRIVATE "${NVML_HEADERS}")
+    target_compile_definitions(nvml-${driver} PRIVATE $<$<STREQUAL:${driver},old>:OLD_DRIVER>)
+    target_link_libraries(nvml-${driver} PkgConfig::BASE)
+    set_target_properties(nvml-${driver} PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1
+                          LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/nvml-${driver}")
+  endif()
+endforeach()
+
 # The benchmarks' programs.
 add_executable(replay bench/replay_main.c)
 target_link_libraries(replay test_simulation)

@@ -16,8 +16,10 @@ HARNESS = [
     "results/store",
     "reports",
 ]
-HARNESS += [f"harness/{part}" for part in ("http", "target", "measure", "versions", "cli")]
-ENGINE = HARNESS[:3] + [f"engine/{part}" for part in ("model", "cpu", "rpc", "runner", "serve", "cli")]
+HARNESS += [f"harness/{part}" for part in ("http", "telemetry", "target", "measure", "versions", "cli")]
+ENGINE = HARNESS[:3] + [
+    f"engine/{part}" for part in ("model", "cpu", "cuda", "rpc", "runner", "serve", "cli")
+]
 
 
 def sources():

@@ -24,6 +24,8 @@ typedef struct {
 void host_describe(Host *host);
 /* The tightest limits of this process's control group and its ancestors. `root` stands for "/". */
 HostLimits host_limits(const char *root);
+/* The folder of the group that sets that CPU quota, to be freed; NULL if there is none. */
+char *host_quota_group(const char *root);
 /* How many busy threads fit: the affinity mask, capped by the whole CPUs in the quota. */
 size_t host_threads_within(size_t allowed_cpus, HostLimits limits);
 size_t host_usable_threads(void);

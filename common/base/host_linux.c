@@ -1,5 +1,6 @@
 #include "common/base/host.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <sched.h>
 #include <string.h>
@@ -46,7 +47,8 @@ static void tighten(HostLimits *limits, const char *group) {
         limits->memory_bytes = (uint64_t)memory;
 }
 
-HostLimits host_limits(const char *root) {
+/* Sets `*quota_group` to the folder of the group with the tightest quota, if there is one. */
+static HostLimits walk_groups(const char *root, char **quota_group) {
     HostLimits limits = {0};
     char *text = read_or_empty(root, "proc/self/cgroup");
     /* Each line is "ID:CONTROLLERS:PATH", with no controllers for version 2. In a container the path may
@@ -58,12 +60,30 @@ HostLimits host_limits(const char *root) {
         for (char *end = path ? path + strlen(path) : NULL; end; end = strrchr(path, '/')) {
             *end = '\0';
             char *group = xprintf("%s/sys/fs/cgroup/%s%s", root, controllers, path);
+            double before = limits.cpu_quota;
             tighten(&limits, group);
+            if (limits.cpu_quota != before) {
+                free(*quota_group);
+                *quota_group = xstrdup(group);
+            }
             free(group);
         }
     }
     free(text);
     return limits;
+}
+
+HostLimits host_limits(const char *root) {
+    char *group = NULL;
+    HostLimits limits = walk_groups(root, &group);
+    free(group);
+    return limits;
+}
+
+char *host_quota_group(const char *root) {
+    char *group = NULL;
+    walk_groups(root, &group);
+    return group;
 }
 
 static size_t online_cpus(void) {
@@ -174,6 +194,10 @@ void host_allow_descriptors(size_t count) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < count + others)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){MIN(count + others, limit.rlim_max), limit.rlim_max});
+    /* Growing the table stalls a process with threads for many milliseconds, so it is done beforehand. */
+    int highest = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, (int)(count + others - 1));
+    if (highest >= 0)
+        close(highest);
 }
 
 void host_trim_memory(void) {

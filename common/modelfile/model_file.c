@@ -1,5 +1,6 @@
 #include "common/modelfile/model_file.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
@@ -200,6 +201,18 @@ bool model_file_open_vocab(Vocab *vocab, const char *path, Error *err) {
     }
     free(folder);
     return ok;
+}
+
+float *model_file_rope_frequencies(const ModelFile *model) {
+    size_t pairs = model->shape.head_size / 2;
+    const Tensor *factors = model_file_tensor(model, TENSOR_ROPE_FACTORS, 0);
+    float *frequencies = xcalloc(pairs, sizeof(float));
+    if (factors)
+        WEIGHT_TYPES[factors->type].decode(factors->data, frequencies, pairs);
+    for (size_t i = 0; i < pairs; i++)
+        frequencies[i] =
+            1 / powf(model->shape.rope_theta, (float)i / (float)pairs) / (factors ? frequencies[i] : 1);
+    return frequencies;
 }
 
 void model_file_evict(const ModelFile *model) {

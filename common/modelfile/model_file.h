@@ -63,6 +63,8 @@ bool model_file_check_config(const cJSON *config, Error *err);
 bool model_file_parts(const char *path, Strings *parts, Error *err);
 /* NULL if the model has none. `layer` is 0 for a tensor outside the layers. */
 const Tensor *model_file_tensor(const ModelFile *model, TensorRole role, size_t layer);
+/* One for each pair in a head, for the caller to free. */
+float *model_file_rope_frequencies(const ModelFile *model);
 /* Drops the pages that reading weights brought into this process. */
 void model_file_evict(const ModelFile *model);
 void model_file_release(ModelFile *model);

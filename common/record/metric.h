@@ -18,6 +18,10 @@ typedef enum {
     METRIC_TTFT_P99_MS,
     METRIC_FAILED_PCT,
     METRIC_WITHIN_GOAL_PCT,
+    METRIC_GPU_UTIL_PCT,
+    METRIC_VRAM_MB,
+    METRIC_GPU_POWER_W,
+    METRIC_TOKENS_PER_JOULE,
     METRIC_COUNT,
 } Metric;
 
@@ -30,9 +34,16 @@ typedef struct {
     const char *title; /* for a column heading, with the unit */
     Direction direction;
     const char *cost_unit; /* of a floor, and of what a slowdown adds */
+    const char *spends;    /* what its cost is of; NULL for time */
 } MetricInfo;
 
 extern const MetricInfo METRICS[METRIC_COUNT];
+
+/* A value, or NaN and the reason. */
+typedef struct {
+    double value;
+    const char *absent;
+} Reading;
 
 typedef unsigned MetricSet;
 #define METRIC_BIT(metric) (1U << (metric))
@@ -48,6 +59,9 @@ typedef unsigned MetricSet;
     (METRIC_BIT(METRIC_LOAD_MS) | METRIC_BIT(METRIC_RSS_MB) | METRIC_BIT(METRIC_CPU_UTIL_PCT))
 #define TTFT_PERCENTILES (METRIC_BIT(METRIC_TTFT_P90_MS) | METRIC_BIT(METRIC_TTFT_P99_MS))
 #define REQUEST_SHARES (METRIC_BIT(METRIC_FAILED_PCT) | METRIC_BIT(METRIC_WITHIN_GOAL_PCT))
+#define GPU_METRICS                                                                                          \
+    (METRIC_BIT(METRIC_GPU_UTIL_PCT) | METRIC_BIT(METRIC_VRAM_MB) | METRIC_BIT(METRIC_GPU_POWER_W) |         \
+     METRIC_BIT(METRIC_TOKENS_PER_JOULE))
 /* Those that only a case under load has. */
 #define LOAD_METRICS (METRIC_BIT(METRIC_TOTAL_TPS) | TTFT_PERCENTILES | REQUEST_SHARES)
 

@@ -129,6 +129,19 @@ static Reading process_metric(const Sample *sample, Metric metric) {
                                : absent("tokpace did not see the target load");
 }
 
+static Reading gpu_metric(const Sensed *sensed, Metric metric) {
+    if (!sensed)
+        return absent("no window was taken");
+    Reading reading = sensed->values[PART_WHOLE][metric == METRIC_GPU_UTIL_PCT ? CHANNEL_GPU_UTIL
+                                                 : metric == METRIC_VRAM_MB    ? CHANNEL_VRAM
+                                                                               : CHANNEL_GPU_POWER];
+    if (metric != METRIC_TOKENS_PER_JOULE || reading.absent)
+        return reading;
+    if (!sensed->tokens || reading.value <= 0)
+        return absent("the energy of its tokens cannot be told from the rest");
+    return present((double)sensed->tokens / (reading.value * ns_to_s(sensed->to_ns - sensed->from_ns)));
+}
+
 /* Without a stream, the two goals together limit the whole time. */
 static bool meets_goal(const Attempt *attempt, const Load *load) {
     const Sample *sample = &attempt->sample;
@@ -171,6 +184,8 @@ Reading sample_metric(const Sample *sample, const Case *spec, Metric metric) {
         return absent(case_lacks(spec, metric));
     if (PROCESS_METRICS & METRIC_BIT(metric))
         return process_metric(sample, metric);
+    if (GPU_METRICS & METRIC_BIT(metric))
+        return gpu_metric(sample->sensed, metric);
     if (metric == METRIC_TOTAL_TPS)
         return sample->tokens ? present((double)sample->tokens / ns_to_s(last_ns(sample)))
                               : absent("every request failed");
@@ -183,6 +198,11 @@ Reading sample_metric(const Sample *sample, const Case *spec, Metric metric) {
 
 double sample_cost(const Sample *sample, const Case *spec, Metric metric) {
     double value = sample_metric(sample, spec, metric).value;
+    /* A side that has left the GPU must count as far worse, and not drop out as infinite or zero. */
+    if ((metric == METRIC_GPU_UTIL_PCT || metric == METRIC_VRAM_MB) && value < 1)
+        value = 1;
+    if (metric == METRIC_GPU_UTIL_PCT)
+        return 100 / value;
     if (METRICS[metric].direction != HIGHER_IS_BETTER)
         return value;
     return 1000 * (metric == METRIC_PROMPT_TPS ? (double)spec->prompt_tokens : 1) / value;

@@ -10,7 +10,7 @@
 #include "common/base/text.h"
 
 void run_init(Run *run, const char *command) {
-    *run = (Run){.command = command, .started = clock_timestamp()};
+    *run = (Run){.command = command, .started = clock_timestamp(), .started_ns = clock_now_ns()};
     uint64_t high = rng_entropy(), low = rng_entropy();
     snprintf(run->id, sizeof run->id, "%08" PRIx64 "-%04" PRIx64 "-4%03" PRIx64 "-%04" PRIx64 "-%012" PRIx64,
              high >> 32, high >> 16 & 0xFFFF, high & 0xFFF, 0x8000 | low >> 50,
@@ -72,6 +72,7 @@ static void result_release(Result *result) {
     for (size_t i = 0; i < result->sample_count; i++)
         sample_release(&result->samples[i]);
     free(result->samples);
+    free(result->sensed);
 }
 
 void run_drop_measurements(Run *run, size_t first) {
@@ -87,6 +88,7 @@ void run_release(Run *run) {
     run_drop_measurements(run, 0);
     for (size_t i = 0; i < run->finding_count; i++)
         free(run->findings[i].evidence);
+    timeline_release(&run->timeline);
     free(run->subjects);
     free(run->measurements);
     free(run->findings);

@@ -47,6 +47,7 @@ typedef struct {
     Figure ratios[METRIC_COUNT]; /* to the first target, if they were interleaved; else zeroed */
     unsigned marks;              /* of any counted sample */
     Totals totals;
+    Sensed *sensed; /* the medians of its samples' windows, or NULL */
 } Result;
 
 /* What comparing a target with itself shows of one row, in percent. NaN where it is not known. */
@@ -113,6 +114,8 @@ typedef struct {
     RunKind kind;
     const char *command;
     Timestamp started;
+    int64_t started_ns;
+    Timeline timeline; /* its sensors, and the points that are not stored yet */
     Host host;
     char *suite, *suite_text;
     int64_t seed;

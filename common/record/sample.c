@@ -74,6 +74,7 @@ static void release_request(Sample *sample) {
     free(sample->arrivals);
     cJSON_Delete(sample->phases_ns);
     cJSON_Delete(sample->counters);
+    free(sample->sensed);
     *sample = (Sample){0};
 }
 

@@ -4,6 +4,7 @@
 #include "common/base/clock.h"
 #include "common/base/hash.h"
 #include "common/record/case.h"
+#include "common/record/telemetry.h"
 
 /* Tokens that came in one read. */
 typedef struct {
@@ -43,6 +44,7 @@ typedef struct {
     cJSON *phases_ns, *counters; /* the engine's own, or NULL */
     /* Under load. The sample then has one arrival, with all the tokens, at the time of the last. */
     Round *round;
+    Sensed *sensed; /* of a window that began with it; NULL for most samples */
 } Sample;
 
 /* One request of a round. */
@@ -59,12 +61,6 @@ struct Round {
     size_t count, failed;
     double client_share; /* of a core, that tokpace itself used */
 };
-
-/* A value, or NaN and the reason. */
-typedef struct {
-    double value;
-    const char *absent;
-} Reading;
 
 /* Tokens with the same time as the last arrival join it. Returns the arrival. */
 Arrival *sample_add_arrival(Sample *sample, int64_t at_ns, size_t tokens);

@@ -32,14 +32,18 @@ static bool read_floor(char *text, size_t *slot, double *value, Error *err) {
     if (memory && *slot == GENERAL)
         *slot = METRIC_RSS_MB;
     char *number = xstrndup(text, memory ? length - 2 : length);
-    bool ok = *slot == METRIC_RSS_MB
-                  ? memory && text_to_real(text_trim(number), value)
-                  : !memory && !text_to_real(number, value) && text_to_seconds(number, value);
+    bool sized = *slot == METRIC_RSS_MB || *slot == METRIC_VRAM_MB;
+    if (!sized && (GPU_METRICS & METRIC_BIT(*slot))) {
+        free(number);
+        return FAIL(err, "%s takes a threshold, and no floor", METRICS[*slot].name);
+    }
+    bool ok = sized ? memory && text_to_real(text_trim(number), value)
+                    : !memory && !text_to_real(number, value) && text_to_seconds(number, value);
     free(number);
     *value *= memory ? 1 : 1000;
     return (ok && *value >= 0) ||
            FAIL(err, "expected %s, not '%.100s'",
-                *slot == METRIC_RSS_MB ? "a size such as 20MB" : "a time with its unit, such as 2ms", text);
+                sized ? "a size such as 20MB" : "a time with its unit, such as 2ms", text);
 }
 
 /* VALUE, or METRIC=VALUE. */

@@ -1,7 +1,5 @@
 #include "engine/cpu/cpu.h"
 
-#include <math.h>
-
 #include "common/base/alloc.h"
 
 enum { CACHE_LINE = 64 };
@@ -70,17 +68,6 @@ static bool load_weights(Cpu *cpu, const ModelFile *model, LayerRange held, Erro
     return true;
 }
 
-static void load_frequencies(Cpu *cpu, const ModelFile *model) {
-    size_t pairs = model->shape.head_size / 2;
-    const Tensor *factors = model_file_tensor(model, TENSOR_ROPE_FACTORS, 0);
-    cpu->frequencies = xcalloc(pairs, sizeof(float));
-    if (factors)
-        WEIGHT_TYPES[factors->type].decode(factors->data, cpu->frequencies, pairs);
-    for (size_t i = 0; i < pairs; i++)
-        cpu->frequencies[i] =
-            1 / powf(model->shape.rope_theta, (float)i / (float)pairs) / (factors ? cpu->frequencies[i] : 1);
-}
-
 static bool reserve_activations(Cpu *cpu, size_t batch, Error *err) {
     const ModelShape *shape = cpu->shape;
     size_t queries = shape->heads * shape->head_size, keys = shape->kv_heads * shape->head_size;
@@ -131,7 +118,7 @@ static void *cpu_open(const ModelFile *model, const BackendConfig *config, Error
         return NULL;
     }
     cpu->compute.kernels = kernels_for(cpu->isa);
-    load_frequencies(cpu, model);
+    cpu->frequencies = model_file_rope_frequencies(model);
     return cpu;
 }
 

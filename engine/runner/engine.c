@@ -5,9 +5,10 @@
 #include "common/base/text.h"
 #include "common/base/version.h"
 #include "engine/cpu/cpu.h"
+#include "engine/cuda/cuda.h"
 #include "engine/rpc/split.h"
 
-static const BackendKind *const BACKENDS[] = {&CPU_BACKEND};
+static const BackendKind *const BACKENDS[] = {&CPU_BACKEND, &CUDA_BACKEND};
 
 /* Prompt speed levels off here, while activations keep growing. */
 enum { DEFAULT_BATCH = 256 };
@@ -18,7 +19,9 @@ enum { LONGEST_DEFAULT_CONTEXT = 32768 };
 
 const Option ENGINE_OPTIONS[] = {
     {"model", "M", OPTION_TEXT, offsetof(EngineOptions, model), MODEL_HELP, 0, 0},
-    {"backend", "NAME", OPTION_TEXT, offsetof(EngineOptions, backend), "cpu", 0, 0},
+    {"backend", "NAME", OPTION_TEXT, offsetof(EngineOptions, backend), "cpu (default) or cuda", 0, 0},
+    {"gpu_layers", "N", OPTION_TEXT, offsetof(EngineOptions, gpu_layers),
+     "with cuda, how many of the last layers go to the GPU (all)", 0, 0},
     {"isa", "LEVEL", OPTION_TEXT, offsetof(EngineOptions, isa),
      "portable, avx2 or avx512 (default: the best here)", 0, 0},
     {"threads", "N", OPTION_INTEGER, offsetof(EngineOptions, threads),
@@ -51,6 +54,21 @@ static const BackendKind *find_backend(const char *name, Error *err) {
     return NULL;
 }
 
+static bool read_gpu_layers(const EngineOptions *options, const BackendKind *kind, BackendConfig *config,
+                            Error *err) {
+    if (!options->gpu_layers)
+        return true;
+    int64_t count = INT64_MAX;
+    if (!text_same_name(options->gpu_layers, "all") &&
+        !(text_to_integer(options->gpu_layers, &count) && count >= 0))
+        return FAIL(err, "--gpu-layers: expected a count or 'all', not '%.100s'", options->gpu_layers);
+    size_t held = config->layers.end - MIN(config->layers.first, config->layers.end);
+    config->cpu_layers = held - MIN((size_t)count, held);
+    return (kind == &CUDA_BACKEND || FAIL(err, "--gpu-layers needs --backend cuda")) &&
+           (!(options->rpc || options->workers) ||
+            FAIL(err, "give --gpu-layers to each 'rpc' worker, and not to its client"));
+}
+
 bool engine_open(Engine *engine, const EngineOptions *options, const Progress *progress, Error *err) {
     *engine = (Engine){0};
     const BackendKind *kind = find_backend(options->backend, err);
@@ -73,6 +91,8 @@ bool engine_open(Engine *engine, const EngineOptions *options, const Progress *p
         .threads = options->threads ? (size_t)options->threads : host_usable_threads(),
         .isa = options->isa,
     };
+    if (!read_gpu_layers(options, kind, &config, err))
+        return false;
     engine->sequences = xcalloc(engine->sequence_count = config.sequences, sizeof *engine->sequences);
     for (size_t i = 0; i < config.sequences; i++) {
         engine->sequences[i].history = xcalloc(config.context, sizeof(int32_t));

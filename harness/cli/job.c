@@ -9,6 +9,7 @@
 #include "common/base/secrets.h"
 #include "common/base/suspend.h"
 #include "harness/measure/review.h"
+#include "harness/measure/sensing.h"
 #include "harness/versions/build_cache.h"
 #include "harness/versions/snapshot.h"
 #include "results/stats/judge.h"
@@ -16,6 +17,8 @@
 #include "results/stats/summary.h"
 
 #define DEFAULT_BUDGET_S 120.0
+/* The exporter's own default. */
+#define DEFAULT_DCGM_PERIOD_S 30.0
 
 const Option JOB_OPTIONS[] = {
     {"case", "NAME", OPTION_LIST, offsetof(JobOptions, cases),
@@ -27,6 +30,12 @@ const Option JOB_OPTIONS[] = {
      "a URL's API, openai or ollama (default: detected)", 0, 0},
     {"api", "NAME", OPTION_TEXT, offsetof(JobOptions, api), "an openai server's route, chat or completions",
      0, 0},
+    {"require_gpu", NULL, OPTION_FLAG, offsetof(JobOptions, require_gpu),
+     "fail if a target's work does not reach the GPU", 0, 0},
+    {"dcgm", "URL", OPTION_TEXT, offsetof(JobOptions, dcgm), "read a URL's GPUs from this DCGM exporter", 0,
+     0},
+    {"dcgm_period", "TIME", OPTION_SECONDS, offsetof(JobOptions, dcgm_period_s),
+     "how often that collects (30s)", 1e-3, 1e4},
     {"pin", "COMMAND", OPTION_TEXT, offsetof(JobOptions, pin), "pins a dependency to {rev}, before a build",
      0, 0},
     {"config", "FILE", OPTION_TEXT, offsetof(JobOptions, config), "read this in place of " PROJECT_FILE, 0,
@@ -130,9 +139,43 @@ static bool is_all_under_load(const Suite *suite) {
     return all;
 }
 
+static bool add_exporter(Job *job, size_t index, Error *err) {
+    ServerSetup *server = &job->targets[index].server;
+    if (!server->dcgm && target_is_url(&job->targets[index]))
+        server->dcgm = job->options->dcgm;
+    double period_s = job->options->dcgm_period_s > 0 ? job->options->dcgm_period_s : server->dcgm_period_s;
+    server->dcgm_period_s = !server->dcgm ? 0 : period_s > 0 ? period_s : DEFAULT_DCGM_PERIOD_S;
+    return !server->dcgm ||
+           telemetry_add_exporter(job->bench.telemetry, server->dcgm, server->dcgm_period_s, index, err);
+}
+
+/* After the builds and before any target starts, so that the GPUs' idle levels are read on a quiet machine.
+ */
+static bool start_telemetry(Job *job, Error *err) {
+    job->bench.telemetry = telemetry_open();
+    bool exports = false;
+    for (size_t i = 0; i < job->prepared; i++) {
+        if (!add_exporter(job, i, err))
+            return false;
+        Site site = sensing_site(&job->sides[i]);
+        const char *lacks = telemetry_lacks_gpu(job->bench.telemetry, &site);
+        if (lacks && job->options->require_gpu)
+            return FAIL(err, "--require-gpu: the GPU use of %s cannot be read: %s",
+                        job->run.subjects[i].label, lacks);
+        exports |= site.has_exporter;
+    }
+    return (exports || !job->options->dcgm || FAIL(err, "--dcgm is for a target that is a URL")) &&
+           telemetry_start(job->bench.telemetry, err);
+}
+
 bool job_start_run(Job *job, Error *err) {
     job->run.seed = job->options->seed >= 0 ? job->options->seed : prompts_fresh_seed(&job->prompts);
-    job->bench = (Bench){&job->run, &job->prompts, 0, job->settings.timeout_s, &PROGRESS_STDERR, 0};
+    job->bench = (Bench){&job->run,
+                         &job->prompts,
+                         0,
+                         job->settings.timeout_s,
+                         &PROGRESS_STDERR,
+                         .requires_gpu = job->options->require_gpu};
     job->targets = xcalloc(job->specs.count, sizeof *job->targets);
     job->sides = xcalloc(job->specs.count, sizeof *job->sides);
     bool ok = true;
@@ -144,6 +187,7 @@ bool job_start_run(Job *job, Error *err) {
         for (size_t j = 0; ok && j < job->suite.case_count; j++)
             ok = side_check_case(&job->sides[i], &job->suite.cases[j], err);
     }
+    ok = ok && start_telemetry(job, err);
     host_trim_memory();
     host_prefer_quick_wakeups();
     /* Until here a signal may simply end the program: downloads resume, and files appear only when whole. */
@@ -180,14 +224,25 @@ Measurement *job_add_case(Job *job, const Case *spec, size_t first, size_t count
 
 static bool save(Job *job, const Measurement *measurement, Error *err) {
     prompts_remember(&job->prompts, job->run.seed, job->bench.requests);
-    return store_save(&job->store, &job->run, (size_t)(measurement - job->run.measurements), err);
+    telemetry_drain(job->bench.telemetry, &job->run.timeline);
+    if (!store_save(&job->store, &job->run, (size_t)(measurement - job->run.measurements), err))
+        return false;
+    job->run.timeline.point_count = 0;
+    return true;
 }
 
 bool job_save_case(Job *job, Measurement *measurement, Error *err) {
     measurement->complete = true;
     summary_figures(measurement);
     review_measurement(&job->run, measurement);
-    return save(job, measurement, err);
+    bool ok = save(job, measurement, err);
+    for (const Result *result = measurement->results;
+         ok && job->options->require_gpu && result < measurement->results + measurement->result_count;
+         result++)
+        ok = window_shows_gpu(result->sensed, err) ||
+             FAIL_IN(err, "--require-gpu: %s in %s", job->run.subjects[result->subject].label,
+                     measurement->spec.name);
+    return ok;
 }
 
 static bool save_compared(void *job, Measurement *measurement, Error *err) {
@@ -231,6 +286,8 @@ bool job_end_run(Job *job, bool ok, Error *err) {
         save_unfinished(job, err);
         redact_error(err);
     }
+    telemetry_close(job->bench.telemetry);
+    job->bench.telemetry = NULL;
     const char *status = ok ? "complete" : interrupt_pending() ? "interrupted" : "failed";
     Error later;
     return store_finish(&job->store, &job->run, status, ok ? NULL : err->message, ok ? err : &later) && ok;

@@ -15,7 +15,9 @@
 typedef struct {
     Settings settings;
     Strings cases;
-    const char *format, *config, *pin, *kind, *api;
+    const char *format, *config, *pin, *kind, *api, *dcgm;
+    double dcgm_period_s;
+    bool require_gpu;
     int64_t seed; /* negative for a fresh one */
 } JobOptions;
 

@@ -266,6 +266,8 @@ static void choose_pairing(Trial *trial) {
         trial_set_pairing(trial, trial->rules->pairing, "that was asked for");
     else if (case_is_under_load(&trial->measurement->spec))
         trial_set_pairing(trial, PAIRING_ALTERNATING, "a round of requests runs whole");
+    else if (case_gate(&trial->measurement->spec) & GPU_METRICS)
+        trial_set_pairing(trial, PAIRING_ALTERNATING, "GPU use is gated, and needs whole requests");
     else if (case_gate(&trial->measurement->spec) & GAP_PERCENTILES)
         trial_set_pairing(trial, PAIRING_ALTERNATING,
                           "gaps between tokens are gated, and need whole requests");

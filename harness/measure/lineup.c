@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "common/base/alloc.h"
-#include "harness/measure/exchange.h"
+#include "harness/measure/sensing.h"
 
 enum { STARTS = 3 };
 
@@ -12,6 +12,8 @@ typedef struct {
     Measurement *measurements;
     size_t count;
     int64_t load_ns, warmup_ns; /* of the latest start, over all sides */
+    bool senses;                /* in this turn */
+    double lengthened_s;
 } Lineup;
 
 /* A request that a suspension has spoiled is followed by another. */
@@ -19,10 +21,13 @@ static bool take(Lineup *lineup, size_t index, const Case *spec, Sample sample, 
     Side *side = &lineup->sides[index];
     Result *result = lineup->measurements[index].results;
     sample.block = side->starts - 1;
-    bool ok = exchange_whole(side, spec, sample, NULL, result, err);
-    while (ok && result->samples[result->sample_count - 1].suspended) {
-        sample.prompt = bench_next(side->bench, spec);
-        ok = exchange_whole(side, spec, sample, NULL, result, err);
+    bool ok = true;
+    for (bool again = false; ok && (!again || result->samples[result->sample_count - 1].suspended);
+         again = true) {
+        sample.prompt = again ? bench_next(side->bench, spec) : sample.prompt;
+        ok = lineup->senses && !sample.warmup
+                 ? sensing_exchange(side, spec, sample, NULL, result, &lineup->lengthened_s, err)
+                 : exchange_whole(side, spec, sample, NULL, result, err);
     }
     if (lineup->count > 1)
         side_freeze(side, false);
@@ -94,7 +99,9 @@ bool measure_lineup(Side *sides, Measurement *measurements, size_t count, double
     bool cheap = share * case_restart_s(spec, lineup.load_ns, lineup.warmup_ns) <= fmax(time_s / 4, 0.5);
     int64_t sampling_ns = side_now_ns(sides), planned = spec->max_samples, starts = 1;
     for (int64_t taken = 0; taken < planned;) {
-        if (cheap && taken && taken * STARTS >= planned * starts) {
+        bool restarts = cheap && taken && taken * STARTS >= planned * starts;
+        lineup.senses = cheap ? restarts || !taken : taken < USUAL_WINDOWS;
+        if (restarts) {
             starts++;
             stop_all(&lineup);
             if (!start_and_warm_up(&lineup, &rewarming, err))
@@ -103,7 +110,8 @@ bool measure_lineup(Side *sides, Measurement *measurements, size_t count, double
         if (!take_turns(&lineup, (size_t)taken++, err))
             return false;
         /* Planned anew from the pace so far, since the machine's speed drifts. */
-        double spent_s = share * ns_to_s(side_now_ns(sides) - sampling_ns), pace_s = spent_s / (double)taken;
+        double spent_s = share * ns_to_s(side_now_ns(sides) - sampling_ns),
+               pace_s = (spent_s - share * lineup.lengthened_s) / (double)taken;
         planned = (int64_t)fmin(fmax(time_s / pace_s, (double)spec->min_samples), (double)spec->max_samples);
         if (budget_s > 0 && taken >= 2 && warmup_s + spent_s + pace_s > budget_s)
             break;

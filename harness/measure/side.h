@@ -5,6 +5,7 @@
 #include "common/base/progress.h"
 #include "common/record/run.h"
 #include "harness/target/target.h"
+#include "harness/telemetry/telemetry.h"
 
 /* What the sides of a run share. */
 typedef struct {
@@ -13,7 +14,9 @@ typedef struct {
     size_t requests;  /* made so far, and so the next one's number */
     double timeout_s; /* 0 for the defaults */
     const Progress *progress;
-    size_t resumes; /* the clock's, when the latest request ended */
+    size_t resumes;       /* the clock's, when the latest request ended */
+    Telemetry *telemetry; /* may be NULL */
+    bool requires_gpu;
 } Bench;
 
 /* Set the first three fields, and zero the rest. */

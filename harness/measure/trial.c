@@ -5,6 +5,7 @@
 
 #include "common/base/alloc.h"
 
+#include "harness/measure/sensing.h"
 #include "results/stats/judge.h"
 #include "results/stats/sequential.h"
 
@@ -17,22 +18,35 @@ static int64_t now_ns(const Trial *trial) {
     return side_now_ns(trial->sides);
 }
 
-static double seconds_since(const Trial *trial, int64_t since_ns) {
-    return ns_to_s(now_ns(trial) - since_ns);
+/* Lengthening a window gives no pairs, so its time goes with the warming up. */
+static double seconds_since(Trial *trial, int64_t since_ns) {
+    double lengthened_s = trial->lengthened_s;
+    trial->warm_s += lengthened_s;
+    trial->lengthened_s = 0;
+    return ns_to_s(now_ns(trial) - since_ns) - lengthened_s;
 }
 
 static Case warming_case(const Trial *trial) {
     return trial->warmed ? case_for_rewarming(&trial->measurement->spec) : trial->measurement->spec;
 }
 
-static bool send(Trial *trial, size_t side, const Case *spec, Sample sample, Watch *watch, Error *err) {
+static bool send(Trial *trial, size_t side, const Case *spec, Sample sample, bool senses, Watch *watch,
+                 Error *err) {
+    Result *result = &trial->measurement->results[side];
     sample.block = trial->block;
-    return exchange_whole(&trial->sides[side], spec, sample, watch, &trial->measurement->results[side], err);
+    return senses
+               ? sensing_exchange(&trial->sides[side], spec, sample, watch, result, &trial->lengthened_s, err)
+               : exchange_whole(&trial->sides[side], spec, sample, watch, result, err);
 }
 
+/* A block's first whole pair has the windows. */
 static bool send_new(Trial *trial, size_t side, const Case *spec, bool warmup, Watch *watch, Error *err) {
+    bool senses =
+        !warmup && !trial->sensed && (trial->blocks < USUAL_WINDOWS || (case_gate(spec) & GPU_METRICS));
+    trial->sensed |= senses;
     return send(trial, side, spec,
-                (Sample){.warmup = warmup, .prompt = bench_next(trial->sides->bench, spec)}, watch, err);
+                (Sample){.warmup = warmup, .prompt = bench_next(trial->sides->bench, spec)}, senses, watch,
+                err);
 }
 
 /* Sends `side` the first request that only the other has had. */
@@ -41,7 +55,8 @@ static bool echo(Trial *trial, size_t side, Watch *watch, Error *err) {
     const Sample *model = &results[1 - side].samples[results[side].sample_count];
     bool warmup = model->warmup && !model->suspended;
     Case spec = warmup ? warming_case(trial) : trial->measurement->spec;
-    return send(trial, side, &spec, (Sample){.warmup = warmup, .prompt = model->prompt}, watch, err);
+    return send(trial, side, &spec, (Sample){.warmup = warmup, .prompt = model->prompt},
+                model->sensed != NULL, watch, err);
 }
 
 /* Returns whether the pair counts. If tokpace was suspended in either half, neither does. */
@@ -64,7 +79,8 @@ bool trial_warm_up(Trial *trial, size_t side, Error *err) {
     bool ok = true;
     for (int64_t i = 0; ok && i < spec.warmup; i++)
         ok = send_new(trial, side, &spec, true, NULL, err);
-    trial->warm_s += seconds_since(trial, began_ns);
+    double warming_s = seconds_since(trial, began_ns);
+    trial->warm_s += warming_s;
     return ok;
 }
 
@@ -88,8 +104,8 @@ bool trial_follow(Trial *trial, size_t side, Error *err) {
         int64_t began_ns = now_ns(trial);
         if (!echo(trial, side, NULL, err))
             return false;
-        *(close_pair(trial, results[side].sample_count - 1) ? &trial->pairs_s : &trial->warm_s) +=
-            seconds_since(trial, began_ns);
+        double request_s = seconds_since(trial, began_ns);
+        *(close_pair(trial, results[side].sample_count - 1) ? &trial->pairs_s : &trial->warm_s) += request_s;
     }
     trial->warmed = true;
     return true;
@@ -202,7 +218,8 @@ bool trial_pairs(Trial *trial, double seconds, Error *err) {
 
 static void begin_block(Trial *trial) {
     trial->measurement->method.spent_s += trial->warm_s + trial->pairs_s;
-    trial->warm_s = trial->pairs_s = 0;
+    trial->warm_s = trial->pairs_s = trial->lengthened_s = 0;
+    trial->sensed = false;
     trial->block++;
 }
 

@@ -37,6 +37,8 @@ typedef struct {
     size_t whole_pairs;
     bool warmed;                    /* both sides have had the full warm-up */
     double warm_s, pairs_s, pair_s; /* in the current block: warming up, measuring, and its latest pair */
+    bool sensed;                    /* the current block has its windows */
+    double lengthened_s;            /* spent on those, and not yet counted */
     double last_chance_s; /* once the overall verdict is known, when open rows are given up; else 0 */
     SliceCheck check;
     Seating seating;

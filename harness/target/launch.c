@@ -19,7 +19,7 @@ static char *engine_command(const TargetSpec *spec, const char *model_path) {
     char *beside = folder ? path_join(folder, "tokpace-engine") : NULL;
     Buf command = {0};
     buf_puts(&command, "exec ");
-    shell_quote(&command, spec->version                   ? ENGINE_ARTIFACT
+    shell_quote(&command, spec->version                   ? "build/measured/bin/tokpace-engine"
                           : beside && file_exists(beside) ? beside
                                                           : "tokpace-engine");
     buf_puts(&command, spec->kind == &DRIVER_KIND ? " worker --model " : " serve --port {port} --model ");
@@ -50,7 +50,9 @@ static void fill_server(const TargetSpec *spec, const Strings *values, ServerSet
         .served_model = placeholders_fill(keys->served_model, values, false),
         .model_is_name = keys->served_model != NULL,
         .api = keys->api,
-        .key_env = keys->key_env};
+        .key_env = keys->key_env,
+        .dcgm = keys->dcgm,
+        .dcgm_period_s = keys->dcgm_period_s};
 }
 
 char *launch_fill(const TargetSpec *spec, const char *model_path, const char *model_hash, Target *target) {
@@ -74,7 +76,9 @@ char *launch_fill(const TargetSpec *spec, const char *model_path, const char *mo
         strings_adopt(&target->env, placeholders_fill(definition->env.items[i], &values, false));
     if (spec->kind->concurrency)
         fill_server(spec, &values, &target->server);
-    char *make = placeholders_fill(bundled && spec->version ? ENGINE_BUILD
+    const char *engine_build =
+        strings_contain(&spec->params, "backend=cuda") ? ENGINE_BUILD " tokpace-cuda" : ENGINE_BUILD;
+    char *make = placeholders_fill(bundled && spec->version ? engine_build
                                    : definition->fetch      ? definition->fetch
                                                             : definition->build,
                                    &values, true);

@@ -86,7 +86,8 @@ typedef struct {
     char *url, *ready, *setup, *body;
     char *served_model;
     bool model_is_name; /* and no mere hint */
-    const char *api, *key_env;
+    const char *api, *key_env, *dcgm;
+    double dcgm_period_s; /* 0 without `dcgm` */
     size_t rank; /* differs between targets that may be one server, which must not get the same prompts */
 } ServerSetup;
 

@@ -184,7 +184,7 @@ bool builder_make(void *context, const TargetSpec *spec, const char *make, Targe
     Build build = {.builder = builder,
                    .target = target,
                    .command = make,
-                   .artifacts = definition ? definition->artifacts : ENGINE_ARTIFACT};
+                   .artifacts = definition ? definition->artifacts : ENGINE_ARTIFACTS};
     builder->broken = false;
     if (!fetched && !(clone_open(&build.clone, builder->project->folder, spec->version, err) &&
                       (definition || has_our_engine(&build.clone, err)))) {

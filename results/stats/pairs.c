@@ -7,6 +7,8 @@
 bool pairs_use(const Measurement *measurement, Metric metric, const Sample *sample) {
     if (sample->warmup)
         return false;
+    if (GPU_METRICS & METRIC_BIT(metric))
+        return sample->sensed != NULL;
     if (REQUEST_TIMINGS & METRIC_BIT(metric))
         return sample->sliced == (measurement->method.pairing == PAIRING_SLICED);
     return !(sample->sliced && (GAP_PERCENTILES & METRIC_BIT(metric)));

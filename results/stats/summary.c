@@ -5,13 +5,17 @@
 #include "common/base/alloc.h"
 #include "results/stats/interval.h"
 #include "results/stats/pairs.h"
+#include "results/stats/window.h"
 
 static double finite_or_nan(double value) {
     return isfinite(value) ? value : NAN;
 }
 
+/* An idle GPU reads 0, which has no logarithm for an interval. */
 static Figure median_figure(double *values, size_t count) {
-    Interval median = median_interval(values, count);
+    bool positive = quantile_of(values, count, 0) > 0;
+    Interval median =
+        positive ? median_interval(values, count) : (Interval){quantile_of(values, count, 0.5), NAN, NAN};
     return (Figure){.value = median.estimate,
                     .low = finite_or_nan(median.low),
                     .high = finite_or_nan(median.high),
@@ -40,7 +44,8 @@ static Figure figure_of(const Result *result, const Case *spec, Metric metric, d
     size_t counted = 0, count = 0;
     const Sample *previous = NULL;
     for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++) {
-        if (sample->warmup || (sample->sliced && metric != METRIC_LOAD_MS && metric != METRIC_RSS_MB) ||
+        if (sample->warmup || (!sample->sensed && (GPU_METRICS & METRIC_BIT(metric))) ||
+            (sample->sliced && metric != METRIC_LOAD_MS && metric != METRIC_RSS_MB) ||
             (metric == METRIC_LOAD_MS && previous && previous->start == sample->start))
             continue;
         previous = sample;
@@ -94,6 +99,8 @@ void summary_figures(Measurement *measurement) {
          result++) {
         double *values = xcalloc(result->sample_count, sizeof *values);
         result->marks = summary_marks(result);
+        free(result->sensed);
+        result->sensed = window_medians(result);
         result->totals = totals_of(result, spec, values);
         for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
             Figure *figure = &result->figures[metric];

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/base/version.h"
 #include "results/store/sql.h"
+#include "results/store/timeline.h"
 
 static Hash hash_and_release(Buf *text) {
     Hash hash = hash_bytes(buf_text(text), text->length);
@@ -133,7 +134,11 @@ static bool save_attempt(Store *store, const Field key[4], const Attempt *attemp
 }
 
 /* `key` is the run, the case and the target. */
-static bool save_sample(Store *store, const Field key[3], const Sample *sample, size_t number, Error *err) {
+static bool save_sample(Store *store, const Field key[3], const Sample *sample, size_t number,
+                        int64_t started_ns, Error *err) {
+    cJSON *window = sample->sensed ? sensed_to_json(sample->sensed, started_ns) : NULL;
+    char *telemetry = json_print(window);
+    cJSON_Delete(window);
     char *arrivals = arrivals_text(sample), *phases = json_print(sample->phases_ns),
          *counters = json_print(sample->counters);
     const Field fields[] = {
@@ -160,6 +165,7 @@ static bool save_sample(Store *store, const Field key[3], const Sample *sample, 
         field_text("output_hash", sample->output.hex),
         field_text("engine_phases_ns", phases),
         field_text("engine_counters", counters),
+        field_text("telemetry", telemetry),
         field_size("marks", sample->marks),
         field_positive("cached_tokens", (int64_t)sample->cached_tokens),
         field_real("client_share", sample->round ? sample->round->client_share : NAN),
@@ -171,6 +177,7 @@ static bool save_sample(Store *store, const Field key[3], const Sample *sample, 
     free(arrivals);
     free(phases);
     free(counters);
+    free(telemetry);
     return ok;
 }
 
@@ -249,7 +256,7 @@ static bool save_measurement(Store *store, const Run *run, size_t index, Error *
         key[2] = field_size("target_no", result->subject);
         ok = save_subject(store, run, result->subject, err);
         for (size_t i = 0; ok && i < result->sample_count; i++)
-            ok = save_sample(store, key, &result->samples[i], i, err);
+            ok = save_sample(store, key, &result->samples[i], i, run->started_ns, err);
         if (ok && measurement->complete)
             ok = save_figures(store, key, result, case_metrics(&measurement->spec),
                               series_key(run, &run->subjects[result->subject], params), err);
@@ -277,7 +284,7 @@ static bool save_findings(Store *store, const Run *run, size_t first, Error *err
 bool store_save(Store *store, const Run *run, size_t index, Error *err) {
     bool known = text_equal(store->saved_run, run->id);
     bool ok = sql_script(store, "BEGIN IMMEDIATE", err) && (known || save_run(store, run, err)) &&
-              save_measurement(store, run, index, err) &&
+              save_measurement(store, run, index, err) && store_save_timeline(store, run, !known, err) &&
               save_findings(store, run, known ? store->saved_findings : 0, err);
     if (!sql_end(store, ok, err))
         return false;

@@ -94,7 +94,18 @@ static const char *const MIGRATIONS[] = {
     "  due_ns INTEGER NOT NULL, late_ns INTEGER NOT NULL, failure TEXT, marks INTEGER NOT NULL,\n"
     "  prompt_tokens INTEGER, cached_tokens INTEGER, tokens INTEGER, arrivals TEXT,\n"
     "  PRIMARY KEY (run_id, case_no, target_no, sample_no, attempt_no),\n"
-    "  FOREIGN KEY (run_id, case_no, target_no, sample_no) REFERENCES samples);\n",
+    "  FOREIGN KEY (run_id, case_no, target_no, sample_no) REFERENCES samples);\n"
+
+    "ALTER TABLE samples ADD telemetry TEXT;\n"
+
+    "CREATE TABLE sensors (\n"
+    "  run_id TEXT NOT NULL REFERENCES runs, sensor_no INTEGER NOT NULL,\n"
+    "  name TEXT NOT NULL, device_id TEXT, idle_util_pct REAL, PRIMARY KEY (run_id, sensor_no));\n"
+
+    "CREATE TABLE timeline (\n"
+    "  run_id TEXT NOT NULL, sensor_no INTEGER NOT NULL, channel TEXT NOT NULL, pid INTEGER NOT NULL,\n"
+    "  points TEXT NOT NULL, FOREIGN KEY (run_id, sensor_no) REFERENCES sensors);\n"
+    "CREATE INDEX timeline_by_run ON timeline (run_id);\n",
 };
 
 const Schema STORE_SCHEMA = {MIGRATIONS, COUNT_OF(MIGRATIONS)};

@@ -10,6 +10,7 @@ from bench.report import Sheet
 BENCHMARKS = {
     "accuracy": accuracy.known_delays,
     "harness": cost.harness,
+    "sampling": cost.sampling,
     "memory": cost.engine_memory,
     "vector": speed.vector_against_portable,
     "quick": speed.quick_suite,

@@ -1,11 +1,15 @@
 """What measuring costs the harness, and the engine's memory."""
 
+import contextlib
 import ctypes
+import os
 import re
+import subprocess
+import sys
 import time
 from pathlib import Path
 
-from support.programs import model_path
+from support.programs import BIN, ROOT, model_path
 
 # Two F32 vectors for each layer and KV head.
 KV_BYTES_PER_TOKEN = {"135m": 2 * 4 * 30 * 3 * 64, "1b": 2 * 4 * 22 * 4 * 64}
@@ -62,4 +66,34 @@ def engine_memory(sheet):
             f"{used_mb:.0f} MB for {needed_mb:.0f} MB",
             f"under {limit_mb:.0f} MB",
             used_mb < limit_mb,
+        )
+
+
+def sampling(sheet):
+    """The CPU time of the sampling thread, with a target that only sleeps. The stand-in's own work is included."""
+    target = f"driver:{sys.executable} -S {ROOT}/tests/support/gpu_driver.py 0 90 90 500"
+    for what, play in (("the host", None), ("a stand-in GPU", ""), ("two, at 0.2 ms a call", "two slow")):
+        env = os.environ | {"NVML_LOG": f"{sheet.folder}/work {play}", "NVML_PLAY": play or ""}
+        env |= {"LD_LIBRARY_PATH": f"{BIN.parent}/tests/nvml-new"} if play is not None else {}
+        command = [BIN / "tokpace", "run", target, "--case", "pp8+tg4", "--samples", "12", "--format", "json"]
+        process = subprocess.Popen(command, cwd=sheet.folder, env=env, stdout=subprocess.PIPE)
+        readings = []
+        while process.poll() is None:
+            with contextlib.suppress(OSError):
+                others = [
+                    task
+                    for task in Path(f"/proc/{process.pid}/task").iterdir()
+                    if task.name != str(process.pid)
+                ]
+                readings += [
+                    (time.monotonic(), int((task / "schedstat").read_text().split()[0])) for task in others
+                ]
+            time.sleep(0.2)
+        read_gpu = "gpu_util_pct" in sheet.finish(process)["results"][0]["metrics"]
+        share_pct = 100 * (readings[-1][1] - readings[0][1]) / 1e9 / (readings[-1][0] - readings[0][0])
+        sheet.add(
+            f"sampling {what}",
+            f"{share_pct:.2f}%",
+            "under 0.5% of a core",
+            share_pct < 0.5 and (read_gpu or play is None),
         )

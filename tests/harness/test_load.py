@@ -14,9 +14,8 @@ class Load(ProgramTest):
         return report, {name: figure["value"] for name, figure in report["results"][0]["metrics"].items()}
 
     def counted(self, columns):
-        return self.query(
-            f"SELECT {columns} FROM attempts a JOIN samples USING (run_id, case_no, target_no, sample_no) WHERE NOT warmup"
-        )
+        joined = "attempts a JOIN samples USING (run_id, case_no, target_no, sample_no)"
+        return self.query(f"SELECT {columns} FROM {joined} WHERE NOT warmup")
 
     def test_the_concurrency_is_kept_and_the_total_adds_up(self):
         report, metrics = self.measure(serve(self, first_ms=100).url, "pp8+tg4@c3", "requests = 9")

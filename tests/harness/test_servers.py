@@ -152,7 +152,7 @@ class Replies(ServerTest):
         report = self.measure(serve(self, first_ms=300, token_ms=100, lingers=True).url, case="pp16+tg3")
         metrics = {name: figure["value"] for name, figure in report["results"][0]["metrics"].items()}
         self.assertTrue(300 <= metrics["ttft_ms"] <= metrics["e2e_ms"] - 100, metrics)
-        self.assertEqual(set(report["results"][0]["absent"]), {"load_ms", "rss_mb", "cpu_util_pct"})
+        self.assertLessEqual({"load_ms", "rss_mb", "cpu_util_pct"}, set(report["results"][0]["absent"]))
 
     def test_a_reply_that_is_not_streamed_gives_only_its_whole_time(self):
         for dialect in ("plain", "ollama"):

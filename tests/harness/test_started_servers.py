@@ -136,9 +136,8 @@ class ThreeWays(ProgramTest):
         )
         for prompt_tokens, tokens in self.query("SELECT prompt_tokens, tokens FROM samples WHERE NOT warmup"):
             self.assertEqual((abs(prompt_tokens - 100) <= 2, tokens), (True, 8))
-        hashes = self.query(
-            "SELECT count(DISTINCT output_hash) FROM samples WHERE NOT warmup AND target_no != 1 GROUP BY prompt_no"
-        )
+        drivers = "samples WHERE NOT warmup AND target_no != 1"
+        hashes = self.query(f"SELECT count(DISTINCT output_hash) FROM {drivers} GROUP BY prompt_no")
         self.assertEqual(hashes, [(1,), (1,)])
         self.refused(["run", "engine,via=pigeon"], "direct, http, rpc")
 

@@ -34,7 +34,8 @@ class Versions(RepositoryTest):
         inner.commit(a="0")
         self.repo.git("-c", "protocol.file.allow=always", "submodule", "add", inner.folder, "in ner")
         self.repo.commit(gone="0")
-        build = "mkdir -p made && cat in*/a in*/new* new* gone >made/list 2>&-; cp made/list $TOKPACE_CACHE/seen; cat speed >made/speed"
+        build = "mkdir -p made && cat speed >made/speed && cat in*/a in*/new* new* gone >made/list 2>&-; "
+        build += 'cp made/list "$TOKPACE_CACHE/seen"'
         start = driver_command() + " $(cat made/speed)"
         self.write(
             "a repo/tokpace.ini", f"[target mine]\nbuild = {build}\nartifacts = made/speed\nstart = {start}"

@@ -1,0 +1,31 @@
+# The target tokpace-cuda: the engine's CUDA module, where there is an nvcc. It is called directly, since enabling
+# CUDA as a language would slow every configuration, and fail it where nvcc refuses the host's compiler.
+find_program(NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
+set(TOKPACE_CUDA_ARCHITECTURES "75;80;86;89;90" CACHE STRING "Later GPUs compile the last one's PTX as they load it")
+if(NOT NVCC)
+  add_custom_target(tokpace-cuda)
+  return()
+endif()
+
+set(cuda_flags -O3 -std=c++17 -shared --threads 0 -Xcompiler=-fPIC,-fvisibility=hidden,-Wall,-Wextra)
+foreach(architecture IN LISTS TOKPACE_CUDA_ARCHITECTURES)
+  list(APPEND cuda_flags -gencode=arch=compute_${architecture},code=sm_${architecture})
+endforeach()
+list(GET TOKPACE_CUDA_ARCHITECTURES -1 newest)
+list(APPEND cuda_flags -gencode=arch=compute_${newest},code=compute_${newest})
+if(TOKPACE_WERROR)
+  list(APPEND cuda_flags -Werror=all-warnings -Xcompiler=-Werror)
+endif()
+# cuBLAS is also looked for in the toolkit that built the module.
+file(REAL_PATH "${NVCC}" real_nvcc)
+cmake_path(GET real_nvcc PARENT_PATH nvcc_folder)
+cmake_path(GET nvcc_folder PARENT_PATH toolkit)
+
+set(cuda_module "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/libtokpace-cuda.so")
+file(GLOB cuda_sources CONFIGURE_DEPENDS engine/cuda/*.cu)
+add_custom_command(OUTPUT "${cuda_module}" VERBATIM
+  DEPENDS ${cuda_sources} engine/cuda/module.cuh engine/cuda/gpu.h common/modelfile/weights.h
+  COMMAND "${CMAKE_COMMAND}" -E make_directory "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
+  COMMAND "${NVCC}" ${cuda_flags} "-I${PROJECT_SOURCE_DIR}" ${cuda_sources} -lcublas
+          "-Xlinker=-rpath,${toolkit}/lib64:${toolkit}/lib" -o "${cuda_module}")
+add_custom_target(tokpace-cuda ALL DEPENDS "${cuda_module}")

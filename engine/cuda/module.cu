@@ -1,0 +1,128 @@
+/* The device, its memory and its graph. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/cuda/module.cuh"
+
+enum { OLDEST_CAPABILITY = 75 };
+
+bool gpu_check(Gpu *gpu, cudaError_t status, const char *doing) {
+    if (status != cudaSuccess && !*gpu->failure)
+        snprintf(gpu->failure, sizeof gpu->failure, "%s: %s", doing, cudaGetErrorString(status));
+    return !*gpu->failure;
+}
+
+bool gpu_check_blas(Gpu *gpu, cublasStatus_t status, const char *doing) {
+    if (status != CUBLAS_STATUS_SUCCESS && !*gpu->failure)
+        snprintf(gpu->failure, sizeof gpu->failure, "%s: %s", doing, cublasGetStatusString(status));
+    return !*gpu->failure;
+}
+
+static bool describe(Gpu *gpu, GpuInfo *info) {
+    int count = 0, clock_khz = 0, bus_bits = 0;
+    cudaDeviceProp properties;
+    /* The runtime would call a missing driver too old. */
+    if (cudaDriverGetVersion(&info->driver) != cudaSuccess || !info->driver)
+        snprintf(gpu->failure, sizeof gpu->failure, "there is no CUDA device: no NVIDIA driver is installed");
+    if (*gpu->failure || !gpu_check(gpu, cudaGetDeviceCount(&count), "there is no CUDA device") ||
+        !gpu_check(gpu, cudaGetDeviceProperties(&properties, 0), "reading the device"))
+        return false;
+    snprintf(info->name, sizeof info->name, "%s", properties.name);
+    memcpy(info->uuid, &properties.uuid, sizeof info->uuid);
+    info->capability = 10 * properties.major + properties.minor;
+    cudaDeviceGetAttribute(&clock_khz, cudaDevAttrMemoryClockRate, 0);
+    cudaDeviceGetAttribute(&bus_bits, cudaDevAttrGlobalMemoryBusWidth, 0);
+    /* Two transfers in each cycle. */
+    info->bandwidth_gbs = 2.0 * clock_khz * bus_bits / 8 / 1e6;
+    if (info->capability < OLDEST_CAPABILITY)
+        snprintf(gpu->failure, sizeof gpu->failure, "%s is older than Turing", info->name);
+    return !*gpu->failure;
+}
+
+static Gpu *gpu_open(GpuInfo *info) {
+    Gpu *gpu = (Gpu *)calloc(1, sizeof *gpu);
+    if (!gpu)
+        abort();
+    *info = GpuInfo();
+    if (describe(gpu, info) && gpu_check(gpu, cudaStreamCreate(&gpu->stream), "opening the device") &&
+        gpu_check_blas(gpu, cublasCreate(&gpu->blas), "starting cuBLAS"))
+        gpu_check_blas(gpu, cublasSetStream(gpu->blas, gpu->stream), "starting cuBLAS");
+    return gpu;
+}
+
+static const char *gpu_failure(const Gpu *gpu) {
+    return *gpu->failure ? gpu->failure : NULL;
+}
+
+static size_t gpu_free_bytes(Gpu *gpu) {
+    size_t free_bytes = 0, total_bytes = 0;
+    gpu_check(gpu, cudaMemGetInfo(&free_bytes, &total_bytes), "reading the free memory");
+    return free_bytes;
+}
+
+static void *gpu_allocate(Gpu *gpu, size_t bytes) {
+    void *block = NULL;
+    if (*gpu->failure || !gpu_check(gpu, cudaMalloc(&block, bytes), "allocating device memory"))
+        return NULL;
+    void **blocks = (void **)realloc(gpu->blocks, (gpu->block_count + 1) * sizeof *blocks);
+    if (!blocks)
+        abort();
+    gpu->blocks = blocks;
+    return blocks[gpu->block_count++] = block;
+}
+
+/* The runtime has copied pageable memory aside by the time that this returns. */
+static void gpu_upload(Gpu *gpu, void *to, const void *from, size_t bytes) {
+    if (!*gpu->failure && bytes)
+        gpu_check(gpu, cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, gpu->stream),
+                  "copying to the device");
+}
+
+static void gpu_download(Gpu *gpu, void *to, const void *from, size_t bytes) {
+    if (!*gpu->failure && bytes)
+        gpu_check(gpu, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, gpu->stream),
+                  "copying from the device");
+    if (!*gpu->failure)
+        gpu_check(gpu, cudaStreamSynchronize(gpu->stream), "running the kernels");
+}
+
+static void gpu_begin_recording(Gpu *gpu) {
+    if (gpu->graph)
+        cudaGraphExecDestroy(gpu->graph);
+    gpu->graph = NULL;
+    if (!*gpu->failure)
+        gpu_check(gpu, cudaStreamBeginCapture(gpu->stream, cudaStreamCaptureModeThreadLocal),
+                  "recording a graph");
+}
+
+static void gpu_end_recording(Gpu *gpu) {
+    cudaGraph_t graph = NULL;
+    if (gpu_check(gpu, cudaStreamEndCapture(gpu->stream, &graph), "recording a graph"))
+        gpu_check(gpu, cudaGraphInstantiateWithFlags(&gpu->graph, graph, 0), "building a graph");
+    if (graph)
+        cudaGraphDestroy(graph);
+}
+
+static void gpu_replay(Gpu *gpu) {
+    if (!*gpu->failure)
+        gpu_check(gpu, cudaGraphLaunch(gpu->graph, gpu->stream), "launching a graph");
+}
+
+static void gpu_close(Gpu *gpu) {
+    if (gpu->graph)
+        cudaGraphExecDestroy(gpu->graph);
+    if (gpu->blas)
+        cublasDestroy(gpu->blas);
+    for (size_t i = 0; i < gpu->block_count; i++)
+        cudaFree(gpu->blocks[i]);
+    if (gpu->stream)
+        cudaStreamDestroy(gpu->stream);
+    free(gpu->blocks);
+    free(gpu);
+}
+
+extern "C" __attribute__((visibility("default"))) const GpuTable TOKPACE_GPU = {
+    GPU_TABLE_VERSION, gpu_open,     gpu_failure,  gpu_free_bytes, gpu_allocate,
+    gpu_upload,        gpu_download, gpu_multiply, gpu_attend,     gpu_begin_recording,
+    gpu_end_recording, gpu_replay,   gpu_close};

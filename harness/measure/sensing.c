@@ -1,0 +1,109 @@
+#include "harness/measure/sensing.h"
+
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/http.h"
+#include "harness/target/placeholders.h"
+
+/* An energy counter's step is a tenth of the first, and a gate gets a finer figure. */
+#define SHORTEST_S 1.0
+#define SHORTEST_GATED_S 2.0
+/* How long a sensor is waited for. A figure that is needed gets its exporter's period on top. */
+#define LONGEST_S 4.0
+#define LOOK_AGAIN_NS (NS_PER_S / 2)
+
+/* Unlike most variables, an empty one means something. */
+static const char *variable_of(const Target *target, const char *name) {
+    const char *own = placeholder_value(&target->env, name, strlen(name));
+    return own ? own : getenv(name);
+}
+
+Site sensing_site(const Side *side) {
+    const Target *target = side->target;
+    bool url = target_is_url(target);
+    return (Site){side->subject, !url || http_is_loopback(target->server.url), target->server.dcgm != NULL,
+                  variable_of(target, "CUDA_VISIBLE_DEVICES"), variable_of(target, "CUDA_DEVICE_ORDER")};
+}
+
+typedef struct {
+    Span *spans;
+    size_t span_count, requests, tokens;
+} Work;
+
+/* The sample has just ended. Its phases are known only if it is one request that tokpace timed. */
+static void add_work(Work *work, const Case *spec, const Sample *sample) {
+    work->requests += case_requests(spec);
+    if (sample->marks & MARK_OWN_TIMES)
+        return;
+    work->tokens += spec->tokens > 1 || sample->round ? sample->tokens : spec->prompt_tokens;
+    if (sample->round || (sample->marks & MARK_UNSTREAMED))
+        return;
+    int64_t last_ns = clock_now_ns(), sent_ns = last_ns - sample->arrivals[sample->arrival_count - 1].at_ns,
+            first_ns = sent_ns + sample->arrivals->at_ns;
+    *PUSH(work->spans, work->span_count) = (Span){sent_ns, first_ns, PART_PROMPT};
+    *PUSH(work->spans, work->span_count) = (Span){first_ns, last_ns, PART_GENERATION};
+}
+
+static bool lengthen(Side *side, const Case *spec, int64_t until_ns, Work *work, Error *err) {
+    bool ok = true;
+    while (ok && clock_now_ns() < until_ns) {
+        Result spare = {0};
+        ok = exchange_whole(side, spec, (Sample){.prompt = bench_next(side->bench, spec)}, NULL, &spare, err);
+        if (ok) {
+            add_work(work, spec, spare.samples);
+            sample_release(spare.samples);
+        }
+        free(spare.samples);
+    }
+    return ok;
+}
+
+static bool awaits_sensor(const Sensed *sensed) {
+    return sensed->values[PART_WHOLE][CHANNEL_GPU_UTIL].absent == WINDOW_TOO_SHORT ||
+           sensed->values[PART_WHOLE][CHANNEL_GPU_POWER].absent == WINDOW_TOO_SHORT;
+}
+
+bool sensing_exchange(Side *side, const Case *spec, Sample sample, Watch *watch, Result *result,
+                      double *lengthened_s, Error *err) {
+    Telemetry *telemetry = side->bench->telemetry;
+    const Target *target = side->target;
+    if (!telemetry)
+        return exchange_whole(side, spec, sample, watch, result, err);
+    const Site site = sensing_site(side);
+    const ProcessTree *tree = &target->child.tree;
+    bool gated = case_gate(spec) & GPU_METRICS,
+         lengthens = !target->kind->one_shot && !telemetry_lacks_gpu(telemetry, &site);
+    double longest_s = LONGEST_S + (gated || side->bench->requires_gpu ? target->server.dcgm_period_s : 0);
+    /* No window within that limit would be long enough for the exporter. */
+    lengthens &= target->server.dcgm_period_s + 2 <= longest_s;
+    int64_t from_ns = telemetry_begin_window(telemetry, tree->pids, tree->count),
+            until_ns = from_ns + s_to_ns(gated ? SHORTEST_GATED_S : SHORTEST_S);
+    Work work = {0};
+    Sensed sensed = {0};
+    bool ok = exchange_whole(side, spec, sample, watch, result, err);
+    Sample *taken = ok ? &result->samples[result->sample_count - 1] : NULL;
+    int64_t taken_ns = clock_now_ns();
+    if (ok)
+        add_work(&work, spec, taken);
+    while (ok && (!lengthens || (ok = lengthen(side, spec, until_ns, &work, err)))) {
+        sensed = telemetry_summarise(telemetry, &site,
+                                     (Window){.from_ns = from_ns,
+                                              .spans = work.spans,
+                                              .span_count = work.span_count,
+                                              .requests = work.requests,
+                                              .pids = tree->pids,
+                                              .pid_count = target->detached ? 0 : tree->count});
+        if (!lengthens || !awaits_sensor(&sensed) || ns_to_s(sensed.to_ns - from_ns) >= longest_s)
+            break;
+        until_ns = sensed.to_ns + LOOK_AGAIN_NS;
+    }
+    telemetry_end_window(telemetry);
+    if (ok) {
+        sensed.tokens = spec->depth ? 0 : work.tokens;
+        *(taken->sensed = xcalloc(1, sizeof sensed)) = sensed;
+        *lengthened_s += ns_to_s(sensed.to_ns - taken_ns);
+    }
+    free(work.spans);
+    return ok;
+}

@@ -1,0 +1,14 @@
+/* A sample with a window of telemetry. A GPU's sensors are slower than most requests, so the window is
+ * lengthened with more requests like it, which are not stored. The other sides rest meanwhile, so the window
+ * is this side's alone. */
+#pragma once
+
+#include "harness/measure/exchange.h"
+
+/* A run or comparison takes this many windows of each case and side, unless a GPU metric is gated. */
+enum { USUAL_WINDOWS = 3 };
+
+Site sensing_site(const Side *side);
+/* As exchange_whole. Adds the time of the further requests to `*lengthened_s`. */
+bool sensing_exchange(Side *side, const Case *spec, Sample sample, Watch *watch, Result *result,
+                      double *lengthened_s, Error *err);

@@ -1,0 +1,29 @@
+/* Where readings come from. Each `open` adds its sensors to the timeline, and returns NULL if it has none. A
+ * source is used by one thread at a time. `root` stands for "/". */
+#pragma once
+
+#include "common/base/clock.h"
+#include "common/record/telemetry.h"
+
+typedef struct Source Source;
+
+struct Source {
+    /* Adds what it can tell since its last poll. */
+    void (*poll)(Source *source, Timeline *timeline, int64_t now_ns);
+    /* Names the processes whose window begins. May be NULL. */
+    void (*watch)(Source *source, const pid_t *pids, size_t count);
+    void (*close)(Source *source);
+};
+
+Source *host_source_open(Timeline *timeline, const char *root, int64_t now_ns);
+/* `*absent` is the reason if there is none. */
+Source *nvml_source_open(Timeline *timeline, const char **absent);
+Source *amd_source_open(Timeline *timeline, const char *root);
+Source *intel_source_open(Timeline *timeline, const char *root);
+/* It fails if the exporter does not answer, or lists no GPU. */
+Source *dcgm_source_open(Timeline *timeline, const char *url, double period_s, size_t subject, Error *err);
+
+/* Sets, for each NVIDIA sensor, whether CUDA sees it under these values of CUDA_VISIBLE_DEVICES and
+ * CUDA_DEVICE_ORDER, which may be NULL. Where an index cannot be matched to a GPU, all are taken as visible.
+ */
+void nvml_visible(const Timeline *timeline, const char *visible, const char *order, bool *eligible);

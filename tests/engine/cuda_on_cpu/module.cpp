@@ -1,0 +1,6 @@
+/* The module's own source, as C++. */
+/* NOLINTBEGIN(bugprone-suspicious-include) */
+#include "engine/cuda/module.cu"
+#include "engine/cuda/attention.cu"
+#include "engine/cuda/products.cu"
+/* NOLINTEND(bugprone-suspicious-include) */

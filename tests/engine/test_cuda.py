@@ -1,0 +1,116 @@
+"""The CUDA back end. Its kernels run on the CPU here, through cuda_on_cpu."""
+
+import math
+import shutil
+import subprocess
+import unittest
+from array import array
+
+from support.llama import Llama
+from support.programs import BIN, TINY, ProgramTest
+
+PROMPT = "The quick brown fox jumps"
+CUDA = "--backend", "cuda", "--context", 64
+
+
+def distance(got, expected):
+    """As a share of the expected logits' own size."""
+    return math.dist(got, expected) / math.hypot(*expected)
+
+
+class OnTheCpu(ProgramTest):
+    def setUp(self):
+        super().setUp()
+        self.env["TOKPACE_CUDA_MODULE"] = str(BIN.parent / "tests/libcuda-on-cpu.so")
+
+    def logits(self, model, *args):
+        # A sampler that hardly looks at the logits keeps both sides on the same tokens.
+        result = self.generate(
+            model, PROMPT, 3, "--logits", "logits", "--temperature", 100, "--top-k", 0, *args
+        )
+        return result, array("f", (self.folder / "logits").read_bytes())
+
+    def assert_like_the_cpu(self, model, tolerance, *args):
+        direct, expected = self.logits(model)
+        result, got = self.logits(model, *CUDA, *args)
+        self.assertEqual(result["ids"], direct["ids"])
+        self.assertLess(distance(got, expected), tolerance)
+        return result
+
+    def fails(self, *causes, args=()):
+        return self.refused(
+            ["generate", "--model", TINY, "--prompt", "a", "--tokens", 1, *CUDA, *args],
+            *causes,
+            program="tokpace-engine",
+        )
+
+    def test_each_kernel_matches_the_reference(self):
+        self.assertIn("All 12 kernels match", self.engine("check", "--backend", "cuda").stdout)
+
+    def test_a_forward_pass_of_each_type_matches_the_cpu(self):
+        for kind, tolerance in (
+            ("f32", 0.002),
+            ("f16", 0.002),
+            ("bf16", 0.002),
+            ("q8_0", 0.04),
+            ("q4_0", 0.04),
+        ):
+            with self.subTest(kind):
+                self.assertEqual(
+                    self.assert_like_the_cpu(f"{TINY}:{kind}", tolerance)["settings"]["gpu_layers"], 4
+                )
+
+    def test_partial_offload_small_batches_and_workers_match_too(self):
+        for layers in (0, 1, 3):
+            settings = self.assert_like_the_cpu(f"{TINY}:f16", 0.002, "--gpu-layers", layers)["settings"]
+            self.assertEqual((settings["gpu_layers"], settings["cpu_layers"]), (layers, 4 - layers))
+        self.assert_like_the_cpu(f"{TINY}:f16", 0.002, "--batch", 10)
+        self.assert_like_the_cpu(f"{TINY}:f16", 0.002, "--workers", 2)
+
+    def test_safetensors_with_their_own_order_of_rows(self):
+        self.assert_like_the_cpu(Llama().save(self.folder / "m"), 0.002)
+
+    def test_too_little_memory_names_the_layers_that_fit(self):
+        self.env["CUDA_ON_CPU_MIB"] = "150"
+        message = self.fails("too little memory", "4 layers need", "150 MiB free", args=("--context", 8192))
+        fitting = int(message.partition("gpu_layers=")[2].split()[0])
+        self.assertIn(fitting, (1, 2, 3))
+        self.generate(TINY, "a", 1, "--backend", "cuda", "--gpu-layers", fitting)
+        self.fails(f"gpu_layers={fitting} would fit", args=("--context", 8192, "--gpu-layers", fitting + 1))
+
+    def test_wrong_kernels_give_no_figures_and_a_sound_device_is_checked_once(self):
+        self.generate(TINY, "a", 1, *CUDA)
+        self.env["CUDA_ON_CPU_WRONG"] = "1"
+        self.refused(
+            ["run", "engine,backend=cuda", "--model", TINY], "'decode q8_0' differs from the CPU reference"
+        )
+        self.assertIn("WRONG", self.engine("check", "--backend", "cuda", status=2).stdout)
+        self.assertEqual(len(list(self.folder.glob("cache/cuda-checked/*"))), 1)
+
+    def test_it_never_falls_back(self):
+        self.env["CUDA_ON_CPU_MIB"] = "0"
+        self.fails("no CUDA device")
+        self.fails("no CUDA device", args=("--gpu-layers", 0))
+        self.refused(["run", "engine,gpu_layers=2", "--model", TINY], "needs --backend cuda")
+        self.env["TOKPACE_CUDA_MODULE"] = "missing.so"
+        self.fails("this build has no CUDA back end")
+
+
+@unittest.skipUnless(shutil.which("nvcc"), "there is no nvcc")
+class RealModule(ProgramTest):
+    def test_it_is_built_for_turing_and_later_and_no_program_needs_it_to_start(self):
+        self.assertTrue(
+            all(b"sm_%d" % level in (BIN / "libtokpace-cuda.so").read_bytes() for level in (75, 90))
+        )
+        for program in ("tokpace", "tokpace-engine"):
+            self.assertNotRegex(
+                subprocess.check_output(["ldd", BIN / program], text=True), "cuda|cublas|nvidia"
+            )
+        self.assertNotIn(b"CUDA_ON_CPU", (BIN / "libtokpace-cuda.so").read_bytes())
+
+    def test_without_a_device_it_says_so(self):
+        self.env["CUDA_VISIBLE_DEVICES"] = ""
+        self.refused(["run", "engine,backend=cuda", "--model", TINY], "there is no CUDA device")
+
+
+unittest.main()

@@ -1,0 +1,179 @@
+"""The checks on a real GPU. Each prints its figures, and one that fails does not stop the rest.
+
+tests/gpu/run [NAME...]. TOKPACE_GPU_MODEL and TOKPACE_GPU_SMALL_MODEL replace the two models."""
+
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import traceback
+from array import array
+from pathlib import Path
+
+from bench.report import Sheet
+from support.programs import BIN, model_path
+
+LARGE = os.environ.get("TOKPACE_GPU_MODEL", "synthetic:8b:q8_0")
+SMALL = os.environ.get("TOKPACE_GPU_SMALL_MODEL", "synthetic:135m:q8_0")
+CUDA = "engine,backend=cuda"
+PROMPT = "The capital of France is Paris, and the river that runs through it is"
+
+
+def values(result):
+    return {name: figure["value"] for name, figure in result["metrics"].items()}
+
+
+def kernels(sheet):
+    done = subprocess.run([BIN / "tokpace-engine", "check", "--backend", "cuda"])
+    sheet.add("kernels against the reference", "above", "all match", done.returncode == 0)
+
+
+def generate(sheet, model, *options):
+    command = [
+        BIN / "tokpace-engine",
+        "generate",
+        "--model",
+        model,
+        "--prompt",
+        PROMPT,
+        "--tokens",
+        "32",
+        "--ignore-eos",
+    ]
+    result = json.loads(
+        subprocess.check_output(
+            [*command, "--logits", "logits", "--format", "json", *options], cwd=sheet.folder
+        )
+    )
+    logits = array("f", (sheet.folder / "logits").read_bytes())
+    size = len(logits) // 32
+    return result["ids"], [logits[at : at + size] for at in range(0, len(logits), size)]
+
+
+def greedy(sheet):
+    """Rounding may tip a near tie, after which the two go their own ways. Up to there the logits must agree."""
+    for kind, tolerance in (("f32", 0.01), ("f16", 0.01), ("bf16", 0.01), ("q8_0", 0.08), ("q4_0", 0.08)):
+        model = f"{SMALL.rpartition(':')[0]}:{kind}"
+        expected_ids, expected = generate(sheet, model)
+        for layers in ("all", "2"):
+            ids, got = generate(sheet, model, "--backend", "cuda", "--gpu-layers", layers)
+            same = len(os.path.commonprefix([ids, expected_ids]))
+            worst = max(
+                math.dist(a, b) / math.hypot(*b) for a, b in zip(got[: same + 1], expected, strict=False)
+            )
+            sheet.add(
+                f"greedy {kind}, gpu_layers={layers}",
+                f"{same} of 32 alike, {worst:.1e}",
+                f"logits within {tolerance}",
+                worst < tolerance,
+            )
+
+
+def offload(sheet):
+    report = sheet.tokpace(
+        "run", f"{CUDA},gpu_layers=0/10/20/999", "--model", SMALL, "--case", "pp128+tg64", "--samples", 3
+    )
+    figures = [values(result) for result in report["results"]]
+    for target, each in zip(report["targets"], figures, strict=True):
+        measured = f"{each['prompt_tps']:.0f}, {each['gen_tps']:.0f} tok/s, {each.get('gpu_util_pct', math.nan):.0f}%"
+        sheet.add(f"gpu_layers={target['settings']['gpu_layers']}", measured, "", True)
+    sheet.add(
+        "GPU use with all layers and with none",
+        "above",
+        "rises",
+        figures[-1]["gpu_util_pct"] > figures[0]["gpu_util_pct"] + 10,
+    )
+    command = [BIN / "tokpace", "run", "engine", "--model", SMALL, "--case", "tg16", "--require-gpu"]
+    refusal = subprocess.run(command, cwd=sheet.folder, capture_output=True, text=True).stderr
+    sheet.add("--require-gpu on the CPU back end", "", "refused", "did not reach" in refusal)
+
+
+def false_alarms(sheet):
+    args = "compare", CUDA, CUDA, "--model", SMALL, "--case", "pp64+tg16", "--budget", 15
+    verdicts = [sheet.tokpace(*args)["verdict"] for _ in range(6)]
+    sheet.add(
+        "the engine against itself, 6 times",
+        f"{verdicts.count('same')} same, {verdicts.count('slower')} slower",
+        "none slower",
+        "slower" not in verdicts,
+    )
+
+
+def decoding(sheet):
+    """The share counts every weight but the embedding's, of which a token reads one row. nvidia-smi watches meanwhile."""
+    weights_gb = model_path(LARGE).stat().st_size / 1e9 - (
+        128256 * 4096 * 34 / 32 / 1e9 if LARGE == "synthetic:8b:q8_0" else 0
+    )
+    query = "--query-gpu=utilization.gpu,power.draw,clocks.sm,temperature.gpu"
+    with subprocess.Popen(
+        ["nvidia-smi", query, "--format=csv,noheader,nounits", "-lms", "200"],
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as smi:
+        try:
+            report = sheet.tokpace(
+                "run", CUDA, "--model", LARGE, "--case", "tg256", "--samples", 12, "--require-gpu"
+            )
+        finally:
+            smi.terminate()
+        rows = [
+            [float(cell) if "N/A" not in cell else math.nan for cell in line.split(",")]
+            for line in smi.stdout
+            if line.endswith("\n")
+        ]
+    result, settings = report["results"][0], report["targets"][0]["settings"]
+    read_gbs = values(result)["gen_tps"] * weights_gb
+    share = 100 * read_gbs / (settings["bandwidth_gbs"] or math.nan)
+    sheet.add(
+        f"tg256 on {settings['device']}",
+        f"{values(result)['gen_tps']:.0f} tok/s, {read_gbs:.0f} GB/s",
+        "",
+        True,
+    )
+    sheet.add(f"as a share of {settings['bandwidth_gbs']} GB/s", f"{share:.0f}%", "80% or more", share >= 80)
+    working = [row for row in rows if row[0] >= 0.7 * max(each[0] for each in rows)]
+    for column, name in enumerate(("gpu_util_pct", "gpu_power_w", "gpu_clock_mhz", "gpu_temperature_c")):
+        ours, theirs = (
+            result["telemetry"]["request"].get(name, math.nan),
+            statistics.median(row[column] for row in working),
+        )
+        agree = abs(ours - theirs) <= 0.15 * theirs or (math.isnan(ours) and math.isnan(theirs))
+        sheet.add(f"{name}, ours and nvidia-smi's", f"{ours:.0f}, {theirs:.0f}", "within 15%", agree)
+    vram_gb = values(result).get("vram_mb", math.nan) / 1000
+    sheet.add(
+        f"GPU memory, by {result['telemetry']['vram_scope']}",
+        f"{vram_gb:.1f} GB",
+        f"over {weights_gb:.1f} GB",
+        vram_gb > weights_gb,
+    )
+
+
+CHECKS = {check.__name__: check for check in (kernels, greedy, offload, false_alarms, decoding)}
+names = sys.argv[1:] or list(CHECKS)
+if not set(names) <= set(CHECKS):
+    sys.exit(f"choose from {', '.join(CHECKS)}")
+# The large model takes a while to make, and needs only the CPU.
+making = (
+    subprocess.Popen(
+        [BIN / "tokpace-engine", "tokenize", "--model", LARGE, "--prompt", "a"], stdout=subprocess.DEVNULL
+    )
+    if "decoding" in names
+    else None
+)
+with tempfile.TemporaryDirectory() as folder:
+    sheet = Sheet(Path(folder))
+    for name in names:
+        began = time.monotonic()
+        if making and name not in ("kernels", "greedy"):
+            making.wait()
+        try:
+            CHECKS[name](sheet)
+        except (Exception, SystemExit):
+            traceback.print_exc()
+            sheet.missed += 1
+        print(f"{name} took {time.monotonic() - began:.0f} s")
+sys.exit(sheet.missed > 0)
