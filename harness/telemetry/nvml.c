@@ -12,7 +12,7 @@
 #define LONGEST_PERIOD_NS NS_PER_S
 /* A stamp further back than this is history, or from another clock. */
 #define OLDEST_STAMP_NS (60 * NS_PER_S)
-enum { MOST_ENTRIES = 1024 };
+enum { MOST_ENTRIES = 1024, QUIET_PCT = 2 };
 
 typedef struct {
     NvHandle handle;
@@ -186,15 +186,29 @@ static int add_card(Nvml *nvml, Timeline *timeline, unsigned index) {
     if (status)
         return status;
     char name[NV_TEXT_BYTES] = "NVIDIA GPU", id[NV_TEXT_BYTES] = "";
-    NvUtilisation rates = {0};
     (void)NV_CALL(nvml->api.name, handle, name, sizeof name - 1);
     (void)NV_CALL(nvml->api.uuid, handle, id, sizeof id - 1);
     uint32_t sensor = timeline_add_sensor(timeline, SENSOR_NVIDIA, name, id);
     *PUSH(nvml->cards, nvml->card_count) = (Card){.handle = handle, .sensor = sensor};
     memset(timeline->sensors[sensor].absent, 0, sizeof timeline->sensors->absent);
-    if (NV_CALL(nvml->api.utilisation, handle, &rates) == NV_SUCCESS)
-        timeline->sensors[sensor].idle_pct = rates.gpu;
     return NV_SUCCESS;
+}
+
+/* Work that has just ended, such as the previous run's, still shows for up to two periods. */
+static void read_idle_levels(const Nvml *nvml, Timeline *timeline) {
+    const int64_t step_ns = LONGEST_PERIOD_NS / 10;
+    for (int64_t waited_ns = 0;; waited_ns += step_ns) {
+        bool busy = false;
+        for (const Card *card = nvml->cards; card < nvml->cards + nvml->card_count; card++) {
+            NvUtilisation rates = {0};
+            bool known = NV_CALL(nvml->api.utilisation, card->handle, &rates) == NV_SUCCESS;
+            timeline->sensors[card->sensor].idle_pct = known ? (double)rates.gpu : NAN;
+            busy |= known && rates.gpu > QUIET_PCT;
+        }
+        if (!busy || waited_ns >= 2 * LONGEST_PERIOD_NS)
+            return;
+        nanosleep(&(struct timespec){.tv_nsec = step_ns}, NULL);
+    }
 }
 
 Source *nvml_source_open(Timeline *timeline, const char **absent) {
@@ -208,8 +222,10 @@ Source *nvml_source_open(Timeline *timeline, const char **absent) {
     int status = NV_CALL(api.count, &count);
     for (unsigned index = 0; index < count; index++)
         status = add_card(nvml, timeline, index);
-    if (nvml->card_count)
+    if (nvml->card_count) {
+        read_idle_levels(nvml, timeline);
         return &nvml->source;
+    }
     *absent = status ? nvml_reason(status) : "no GPU was found";
     nvml_close(&nvml->source);
     return NULL;

@@ -68,7 +68,8 @@ class OnTheCpu(ProgramTest):
         self.assert_like_the_cpu(f"{TINY}:f16", 0.002, "--workers", 2)
 
     def test_safetensors_with_their_own_order_of_rows(self):
-        self.assert_like_the_cpu(Llama().save(self.folder / "m"), 0.002)
+        self.assert_like_the_cpu(Llama(head_size=12).save(self.folder / "m"), 0.002)
+        self.fails("multiples of 8", args=("--model", Llama(head_size=10).save(self.folder / "odd")))
 
     def test_too_little_memory_names_the_layers_that_fit(self):
         self.env["CUDA_ON_CPU_MIB"] = "150"

@@ -15,8 +15,8 @@ static bool load_text(const char *text) {
     return load(scratch("mine.ini"));
 }
 
-TEST(the_five_built_in_suites_load) {
-    const char *names[] = {"quick", "gate", "standard", "depth", "sampling"};
+TEST(the_built_in_suites_load) {
+    const char *names[] = {"quick", "gate", "standard", "depth", "sampling", "short", "serving"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         assert_ok(load(names[i]));
         assert_true(suite.case_count >= 2 && *suite.description);
@@ -113,7 +113,7 @@ TEST(a_request_is_repeatable_and_has_a_word_for_each_token) {
     prompts_release(&prompts);
 }
 
-RUN_TESTS(T(the_five_built_in_suites_load), T(the_gate_is_small_and_covers_sampling_and_a_short_prompt),
+RUN_TESTS(T(the_built_in_suites_load), T(the_gate_is_small_and_covers_sampling_and_a_short_prompt),
           T(cases_inherit_from_the_suite_wherever_it_stands), T(mistakes_name_the_file_and_line),
           T(prompts_open_differently_within_a_run_and_across_runs),
           T(a_request_is_repeatable_and_has_a_word_for_each_token))
