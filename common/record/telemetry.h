@@ -86,6 +86,7 @@ typedef struct {
     Reading values[PART_COUNT][CHANNEL_COUNT];
     bool own_util, own_vram; /* they are those of the target's processes, and not of whole devices */
     double idle_pct;         /* of those devices before the run, or NaN */
+    double rise_pct;         /* the most that the work added to one device's use */
     char devices[256];
     size_t tokens;
 } Sensed;

@@ -14,6 +14,8 @@
 #define F16_TOLERANCE 0.003
 #define F32_TOLERANCE 1e-4
 #define EPSILON 1e-5F
+/* Real prompts have aligned shapes, for which cuBLAS picks other kernels than for odd ones. */
+enum { TILE = 32 };
 
 typedef struct {
     Device *device;
@@ -73,7 +75,7 @@ static void check_product(Checker *checker, WeightType type, GpuMode mode, size_
     size_t count = mode == GPU_STORE ? 3
                    : mode == GPU_ADD ? 1
                                      : 2,
-           rows[] = {7, mode == GPU_GATED ? 7 : 2, 5};
+           rows[] = {tokens == TILE ? 2 * TILE : 7, mode == GPU_GATED ? 7 : 2, 5};
     float *input = random_floats(checker, tokens * columns),
           *norm = mode == GPU_ADD ? NULL : random_floats(checker, columns);
     float *weights[3], *before = random_floats(checker, tokens * rows[0]),
@@ -82,14 +84,15 @@ static void check_product(Checker *checker, WeightType type, GpuMode mode, size_
     for (size_t token = 0; token < tokens; token++)
         picks[token] = (uint32_t)(tokens - 1 - token);
     float *uploaded = device_allocate(device, tokens * columns * sizeof *input);
-    GpuProduct product = {.input = uploaded,
-                          .picks = device_copy(device, picks, tokens * sizeof *picks),
-                          .tokens = (uint32_t)tokens,
-                          .norm = norm ? copy_floats(checker, norm, columns) : NULL,
-                          .epsilon = EPSILON,
-                          .mode = mode,
-                          .count = (uint32_t)count,
-                          .scratch = device_scratch(device, tokens, columns, 4 * columns)};
+    GpuProduct product = {
+        .input = uploaded,
+        .picks = device_copy(device, picks, tokens * sizeof *picks),
+        .tokens = (uint32_t)tokens,
+        .norm = norm ? copy_floats(checker, norm, columns) : NULL,
+        .epsilon = EPSILON,
+        .mode = mode,
+        .count = (uint32_t)count,
+        .scratch = device_scratch(device, tokens, columns, (tokens == TILE ? rows[0] : 4) * columns)};
     for (size_t i = 0; i < count; i++) {
         product.matrices[i] = copy_matrix(
             checker, type, weights[i] = random_floats(checker, rows[i] * columns), rows[i], columns);
@@ -221,6 +224,7 @@ bool device_check_kernels(Device *device, CheckResult results[DEVICE_CHECK_COUNT
         conclude(&checker, "decode ", WEIGHT_TYPES[type].name,
                  WEIGHT_TYPES[type].block_weights > 1 ? INT8_TOLERANCE : F32_TOLERANCE);
         check_products(&checker, type, GPU_FEW_TOKENS + 1, false);
+        check_product(&checker, type, GPU_ADD, TILE, 256, false);
         conclude(&checker, "prompt ", WEIGHT_TYPES[type].name, F16_TOLERANCE);
     }
     const size_t head_sizes[] = {40, 128, GPU_LARGEST_HEAD};

@@ -44,7 +44,7 @@ bool device_open(Device *device, Error *err) {
         return false;
     device->gpu = device->table->open(&device->info);
     Buf identity = {0};
-    buf_printf(&identity, "%s %d ", device->identity.hex, device->info.driver);
+    buf_printf(&identity, "%s %d %d ", device->identity.hex, device->info.driver, device->info.blas);
     buf_add(&identity, device->info.uuid, sizeof device->info.uuid);
     device->identity = hash_bytes(identity.data, identity.length);
     buf_release(&identity);
@@ -61,10 +61,16 @@ void *device_allocate(Device *device, size_t bytes) {
     return device->counting ? NULL : device->table->allocate(device->gpu, bytes);
 }
 
+/* It waits, so that `from` may be reused. */
+static void upload_now(Device *device, void *to, const void *from, size_t bytes) {
+    device->table->upload(device->gpu, to, from, bytes);
+    device->table->download(device->gpu, NULL, NULL, 0);
+}
+
 void *device_copy(Device *device, const void *from, size_t bytes) {
     void *copy = device_allocate(device, bytes);
     if (copy)
-        device->table->upload(device->gpu, copy, from, bytes);
+        upload_now(device, copy, from, bytes);
     return copy;
 }
 
@@ -92,8 +98,8 @@ GpuMatrix device_copy_matrix(Device *device, const Tensor *tensor) {
                 memcpy(staged + block * rest, from + sizeof(uint16_t), rest);
             }
         }
-        device->table->upload(device->gpu, values + first * value_bytes, staged, rows * value_bytes);
-        device->table->upload(device->gpu, scales + first * scale_bytes, staged_scales, rows * scale_bytes);
+        upload_now(device, values + first * value_bytes, staged, rows * value_bytes);
+        upload_now(device, scales + first * scale_bytes, staged_scales, rows * scale_bytes);
     }
     free(staged);
     return (GpuMatrix){tensor->type, (uint32_t)tensor->rows, (uint32_t)tensor->columns, values,

@@ -1,8 +1,8 @@
 /* What the CUDA module offers. It is a shared library of its own, loaded only when it is asked for, so that
  * the engine starts where there is no driver. This header is both C and CUDA.
  *
- * Pointers in these structs are on the device. Calls are queued in order, and only `download` waits. The
- * first failure sticks: later calls do nothing, and `failure` names it. */
+ * Pointers in these structs are on the device. Calls are queued in order, and only `download` waits: keep
+ * what is uploaded until then. The first failure sticks: later calls do nothing, and `failure` names it. */
 #pragma once
 
 #include "common/modelfile/weights.h"
@@ -77,8 +77,8 @@ typedef struct {
 typedef struct {
     char name[256];
     uint8_t uuid[16];
-    int driver, capability; /* as in 13000 and 90 */
-    double bandwidth_gbs;   /* of its memory, in theory; 0 if it does not tell */
+    int driver, blas, capability; /* as in 13000, 130000 and 90 */
+    double bandwidth_gbs;         /* of its memory, in theory; 0 if it does not tell */
 } GpuInfo;
 
 typedef struct Gpu Gpu;

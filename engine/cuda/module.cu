@@ -46,7 +46,8 @@ static Gpu *gpu_open(GpuInfo *info) {
         abort();
     *info = GpuInfo();
     if (describe(gpu, info) && gpu_check(gpu, cudaStreamCreate(&gpu->stream), "opening the device") &&
-        gpu_check_blas(gpu, cublasCreate(&gpu->blas), "starting cuBLAS"))
+        gpu_check_blas(gpu, cublasCreate(&gpu->blas), "starting cuBLAS") &&
+        gpu_check_blas(gpu, cublasGetVersion(gpu->blas, &info->blas), "starting cuBLAS"))
         gpu_check_blas(gpu, cublasSetStream(gpu->blas, gpu->stream), "starting cuBLAS");
     return gpu;
 }
@@ -72,7 +73,6 @@ static void *gpu_allocate(Gpu *gpu, size_t bytes) {
     return blocks[gpu->block_count++] = block;
 }
 
-/* The runtime has copied pageable memory aside by the time that this returns. */
 static void gpu_upload(Gpu *gpu, void *to, const void *from, size_t bytes) {
     if (!*gpu->failure && bytes)
         gpu_check(gpu, cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, gpu->stream),

@@ -33,8 +33,7 @@ static bool start_workers(Split *split, const SplitPlan *plan, const BackendConf
         if (!local_worker_start(PUSH(split->children, split->child_count), plan->model_path, plan->kind->name,
                                 &share, err))
             return false;
-    }
-    for (size_t i = 0; i < plan->workers; i++) {
+        /* One at a time, or two would count the same free memory of a GPU. */
         char *address = local_worker_address(&split->children[i], err);
         if (!address)
             return false;

@@ -91,6 +91,9 @@ bool engine_open(Engine *engine, const EngineOptions *options, const Progress *p
         .threads = options->threads ? (size_t)options->threads : host_usable_threads(),
         .isa = options->isa,
     };
+    /* A GPU's cache is allocated whole, so the slots share the default. */
+    if (kind == &CUDA_BACKEND && !options->context)
+        config.context = MIN(config.context, MAX(LONGEST_DEFAULT_CONTEXT / config.sequences, 4096));
     if (!read_gpu_layers(options, kind, &config, err))
         return false;
     engine->sequences = xcalloc(engine->sequence_count = config.sequences, sizeof *engine->sequences);

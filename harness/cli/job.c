@@ -177,7 +177,7 @@ bool job_start_run(Job *job, Error *err) {
                          &PROGRESS_STDERR,
                          .requires_gpu = job->options->require_gpu};
     job->targets = xcalloc(job->specs.count, sizeof *job->targets);
-    job->sides = xcalloc(job->specs.count, sizeof *job->sides);
+    job->bench.sides = job->sides = xcalloc(job->specs.count, sizeof *job->sides);
     bool ok = true;
     for (size_t i = 0; ok && i < job->specs.count; i++, job->prepared++) {
         job->sides[i] = (Side){.bench = &job->bench, .target = &job->targets[i], .subject = i};
@@ -197,19 +197,18 @@ bool job_start_run(Job *job, Error *err) {
 }
 
 /* Beside another revision, the work tree is built as that one is, and so stays untouched. */
-static void snapshot_work_tree(Job *job) {
+static bool snapshot_work_tree(Job *job, Error *err) {
     bool revisions = false;
     for (const TargetSpec *spec = job->specs.items; spec < job->specs.items + job->specs.count; spec++)
         revisions |= spec->version && !(spec->definition && spec->definition->fetch);
     for (size_t i = 0; revisions && i < job->specs.count; i++)
-        snapshot_take(&job->specs.items[i], &job->project);
+        if (!snapshot_take(&job->specs.items[i], &job->project, err))
+            return false;
+    return true;
 }
 
 bool job_prepare(Job *job, Error *err) {
-    if (!job_open(job, err))
-        return false;
-    snapshot_work_tree(job);
-    return job_start_run(job, err);
+    return job_open(job, err) && snapshot_work_tree(job, err) && job_start_run(job, err);
 }
 
 Measurement *job_add_case(Job *job, const Case *spec, size_t first, size_t count) {

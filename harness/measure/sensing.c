@@ -4,6 +4,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/http.h"
+#include "common/base/text.h"
 #include "harness/target/placeholders.h"
 
 /* An energy counter's step is a tenth of the first, and a gate gets a finer figure. */
@@ -16,7 +17,7 @@
 /* Unlike most variables, an empty one means something. */
 static const char *variable_of(const Target *target, const char *name) {
     const char *own = placeholder_value(&target->env, name, strlen(name));
-    return own ? own : getenv(name);
+    return own || target_is_url(target) ? own : getenv(name);
 }
 
 Site sensing_site(const Side *side) {
@@ -26,14 +27,27 @@ Site sensing_site(const Side *side) {
                   variable_of(target, "CUDA_VISIBLE_DEVICES"), variable_of(target, "CUDA_DEVICE_ORDER")};
 }
 
+/* Whether another target holds memory on the GPUs that this one is read from. */
+static bool shares_devices(const Side *side) {
+    const Bench *bench = side->bench;
+    for (const Side *other = bench->sides; other < bench->sides + bench->run->subject_count; other++)
+        if (other != side && (other->running || target_is_url(other->target)) &&
+            text_equal(other->target->server.dcgm, side->target->server.dcgm) &&
+            (side->target->server.dcgm || sensing_site(other).is_local))
+            return true;
+    return false;
+}
+
 typedef struct {
     Span *spans;
     size_t span_count, requests, tokens;
+    bool suspended;
 } Work;
 
 /* The sample has just ended. Its phases are known only if it is one request that tokpace timed. */
 static void add_work(Work *work, const Case *spec, const Sample *sample) {
     work->requests += case_requests(spec);
+    work->suspended |= sample->suspended;
     if (sample->marks & MARK_OWN_TIMES)
         return;
     work->tokens += spec->tokens > 1 || sample->round ? sample->tokens : spec->prompt_tokens;
@@ -92,6 +106,8 @@ bool sensing_exchange(Side *side, const Case *spec, Sample sample, Watch *watch,
                                               .spans = work.spans,
                                               .span_count = work.span_count,
                                               .requests = work.requests,
+                                              .includes_loading = target->kind->one_shot,
+                                              .shared = shares_devices(side),
                                               .pids = tree->pids,
                                               .pid_count = target->detached ? 0 : tree->count});
         if (!lengthens || !awaits_sensor(&sensed) || ns_to_s(sensed.to_ns - from_ns) >= longest_s)
@@ -100,6 +116,8 @@ bool sensing_exchange(Side *side, const Case *spec, Sample sample, Watch *watch,
     }
     telemetry_end_window(telemetry);
     if (ok) {
+        if (work.suspended)
+            taken->suspended = taken->warmup = true;
         sensed.tokens = spec->depth ? 0 : work.tokens;
         *(taken->sensed = xcalloc(1, sizeof sensed)) = sensed;
         *lengthened_s += ns_to_s(sensed.to_ns - taken_ns);

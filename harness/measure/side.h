@@ -17,10 +17,11 @@ typedef struct {
     size_t resumes;       /* the clock's, when the latest request ended */
     Telemetry *telemetry; /* may be NULL */
     bool requires_gpu;
+    const struct Side *sides; /* one for each subject; needed with telemetry */
 } Bench;
 
 /* Set the first three fields, and zero the rest. */
-typedef struct {
+typedef struct Side {
     Bench *bench;
     Target *target;
     size_t subject;

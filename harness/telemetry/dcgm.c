@@ -8,6 +8,9 @@
 #include "harness/telemetry/source.h"
 
 #define PATIENCE_S 3.0
+/* Waiting for an exporter holds up the other sources, so one that was slow to fail is left alone this long.
+ */
+#define BACK_OFF_NS (60 * NS_PER_S)
 /* DCGM marks a missing value with a number near the top of its type. */
 #define BLANK_FROM 2147483632.0
 
@@ -84,7 +87,8 @@ static bool scrape(Dcgm *dcgm, Timeline *timeline, int64_t now_ns, Error *err) {
     for (char *rest = ok ? reply.body.data : NULL; rest;)
         read_line(dcgm, timeline, strsep(&rest, "\n"), now_ns);
     http_reply_release(&reply);
-    dcgm->polled_ns = now_ns;
+    dcgm->polled_ns = clock_now_ns();
+    dcgm->polled_ns += !ok && dcgm->polled_ns - now_ns > NS_PER_S ? BACK_OFF_NS : 0;
     return ok;
 }
 

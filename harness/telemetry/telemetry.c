@@ -12,7 +12,7 @@
 /* Outside a window: for the timeline of a GPU, and for the host's. */
 #define GPU_NS (NS_PER_S / 4)
 #define HOST_NS (2 * NS_PER_S)
-/* The wait after a poll is at least this many times its CPU time. */
+/* The wait after a poll is at least this many times its CPU time, unless a window would then get too few. */
 enum { REST_FACTOR = 350 };
 
 struct Telemetry {
@@ -78,7 +78,8 @@ static void *keep_polling(void *context) {
     pthread_mutex_lock(&telemetry->mutex);
     while (!telemetry->closing) {
         int64_t period_ns = telemetry->in_window ? QUICK_NS : telemetry->source_count > 1 ? GPU_NS : HOST_NS;
-        int64_t due_ns = telemetry->polled_ns + MAX(period_ns, REST_FACTOR * telemetry->cost_ns);
+        int64_t rest_ns = MAX(period_ns, REST_FACTOR * telemetry->cost_ns),
+                due_ns = telemetry->polled_ns + (telemetry->in_window ? MIN(rest_ns, 3 * QUICK_NS) : rest_ns);
         if (clock_now_ns() >= due_ns)
             poll_all(telemetry);
         else

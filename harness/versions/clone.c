@@ -36,10 +36,17 @@ static const char FUNCTIONS[] =
     "\"$2\"; } &&\n"
     "  modules \"$source/$1\")\n";
 
-static const char TAKE_COMMIT[] = "git init -q . || exit 1\n"
-                                  "git config remote.origin.url \"$(git -C \"$source\" config "
-                                  "remote.origin.url || printf %s \"$source\")\"\n"
-                                  "take \"$source\" \"$commit\"\n";
+/* A checkout leaves the folder of a submodule that the commit does not have. */
+static const char TAKE_COMMIT[] =
+    "git init -q . || exit 1\n"
+    "git config remote.origin.url \"$(git -C \"$source\" config remote.origin.url || printf %s "
+    "\"$source\")\"\n"
+    "before=$(git -c core.quotePath=false ls-files -s | sed -n 's/^160000 [0-9a-f]* 0.//p')\n"
+    "take \"$source\" \"$commit\" || exit 1\n"
+    "printf '%s\\n' \"$before\" | while read -r path; do\n"
+    "  [ -z \"$path\" ] || [ -n \"$(git --literal-pathspecs ls-files -- \"$path\")\" ] || rm -rf "
+    "\"./$path\"\n"
+    "done\n";
 
 /* A build tool sees neither a changed command nor a changed default of an option that CMake has cached. */
 static const char TIDY[] =
@@ -67,6 +74,7 @@ static Buf begin_script(const Clone *clone) {
     Buf script = {0};
     script_set(&script, "source", clone->source);
     script_set(&script, "prefix", clone->prefix);
+    script_set(&script, "home", clone->home);
     script_set(&script, "commit", clone->version.items[0]);
     buf_puts(&script, FUNCTIONS);
     return script;
@@ -92,7 +100,7 @@ bool clone_check_out(const Clone *clone, Target *target, bool *broken, Error *er
         script_set(&script, "path", path);
         script_set(&script, "want", equals + 1);
         if (text_equal(path, SNAPSHOT_PIN))
-            snapshot_add_overlay(&script, clone->artifacts);
+            snapshot_add_overlay(&script);
         else
             buf_puts(&script, *path ? "pin \"$path\" \"$want\" || exit 1\n" : "");
         free(path);

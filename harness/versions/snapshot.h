@@ -8,8 +8,9 @@
 /* The path of that pin. Its value is a hash of the changes, which keys the build. */
 #define SNAPSHOT_PIN ".."
 
-/* Gives a target that would be built in the work tree that version in its place. Others are left as they are.
- */
-void snapshot_take(TargetSpec *spec, const Project *project);
-/* Adds a script that applies the changes in $source to a checkout of its commit. It also needs $prefix. */
-void snapshot_add_overlay(Buf *script, const char *artifacts);
+/* Gives a target that would be built in the work tree that version in its place, and copies the changes
+ * aside, so that later edits do not count. Other targets are left as they are. Hold the machine's lock. */
+bool snapshot_take(TargetSpec *spec, const Project *project, Error *err);
+/* Adds a script that applies the changes whose hash is $want to a checkout of their commit. It also needs
+ * $source and $home. */
+void snapshot_add_overlay(Buf *script);

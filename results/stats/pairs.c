@@ -25,6 +25,9 @@ static bool lengths_differ(const Sample *base, const Sample *head) {
 
 bool pairs_did_the_same_work(const Sample *base, const Sample *head, const Case *spec, Metric metric) {
     bool other_prompt = spec->has_prompt && prompt_lengths_differ(base->prompt_tokens, head->prompt_tokens);
+    /* A whole device's memory includes the driver's. */
+    if (metric == METRIC_VRAM_MB && base->sensed && head->sensed)
+        return base->sensed->own_vram == head->sensed->own_vram;
     return !(metric == METRIC_TTFT_MS && other_prompt) &&
            !(metric == METRIC_E2E_MS && (other_prompt || lengths_differ(base, head)));
 }

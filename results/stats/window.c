@@ -49,8 +49,7 @@ static double combine(Combine how, double so_far, double value) {
 }
 
 /* NaN if there is no reading. */
-static double over_time(const View *view, Point like, Part part) {
-    Combine how = CHANNELS[like.channel].over_time;
+static double over_time(const View *view, Point like, Part part, Combine how) {
     double result = NAN, weights = 0;
     for (const Point *point = view->first; point < view->end; point++)
         if (point->sensor == like.sensor && point->channel == like.channel && point->pid == like.pid &&
@@ -62,11 +61,26 @@ static double over_time(const View *view, Point like, Part part) {
     return how == COMBINE_MEAN ? result / weights : result;
 }
 
-static double of_own_processes(const View *view, Point like, Part part) {
-    double sum = NAN;
+/* The driver leaves out a process that is idle. It is known to be, if the driver gives its memory and the use
+ * of others. */
+static bool is_left_out(const View *view, uint32_t sensor) {
+    bool held = false, others = false, own = false;
+    for (const Point *point = view->first; point < view->end; point++) {
+        if (!point->pid || point->sensor != sensor || point->to_ns <= view->window->from_ns)
+            continue;
+        bool mine = is_own(view->window, point->pid), use = point->channel == CHANNEL_GPU_UTIL;
+        held |= mine && !use;
+        own |= mine && use;
+        others |= !mine && use && counts_for(view->window, point, PART_WHOLE);
+    }
+    return held && others && !own;
+}
+
+static double of_own_processes(const View *view, Point like, Part part, Combine how) {
+    double sum = like.channel == CHANNEL_GPU_UTIL && is_left_out(view, like.sensor) ? 0 : NAN;
     for (size_t i = 0; i < view->window->pid_count; i++) {
         like.pid = view->window->pids[i];
-        double value = over_time(view, like, part);
+        double value = over_time(view, like, part, how);
         sum = isnan(value) ? sum : combine(COMBINE_SUM, sum, value);
     }
     return like.channel == CHANNEL_GPU_UTIL && sum > 100 ? 100 : sum;
@@ -81,9 +95,10 @@ static Reading read_channel(const View *view, const bool *chosen, Channel channe
         if (!chosen[i] || gpu == (sensor->kind == SENSOR_HOST))
             continue;
         Point like = {.sensor = i, .channel = channel};
-        double value = own                       ? of_own_processes(view, like, part)
+        Combine how = CHANNELS[channel].over_time;
+        double value = own                       ? of_own_processes(view, like, part, how)
                        : sensor->absent[channel] ? NAN
-                                                 : over_time(view, like, part);
+                                                 : over_time(view, like, part, how);
         if (isnan(value))
             return (Reading){NAN,
                              sensor->absent[channel] && !own ? sensor->absent[channel] : WINDOW_TOO_SHORT};
@@ -92,12 +107,29 @@ static Reading read_channel(const View *view, const bool *chosen, Channel channe
     return reading;
 }
 
+/* Device by device, since one may be busy with other work. Loading would dilute a mean. */
+static double rise_pct(const View *view, const bool *chosen, bool own) {
+    Combine how = view->window->includes_loading ? COMBINE_PEAK : COMBINE_MEAN;
+    double rise = NAN;
+    for (uint32_t i = 0; i < view->timeline->sensor_count; i++) {
+        Point like = {.sensor = i, .channel = CHANNEL_GPU_UTIL};
+        if (chosen[i])
+            rise = fmax(rise, own ? of_own_processes(view, like, PART_WHOLE, how)
+                                  : over_time(view, like, PART_WHOLE, how) -
+                                        fmax(view->timeline->sensors[i].idle_pct, 0));
+    }
+    return rise;
+}
+
+/* A program that looks for GPUs opens an integrated one too, and leaves it idle. */
 static void choose_sensors(const View *view, bool *chosen, Sensed *sensed) {
     const Timeline *timeline = view->timeline;
     const Window *window = view->window;
     bool shows = false;
     for (const Point *point = view->first; point < view->end; point++)
-        if (point->pid && point->to_ns > window->from_ns && is_own(window, point->pid))
+        if (point->pid && point->to_ns > window->from_ns && is_own(window, point->pid) &&
+            (timeline->sensors[point->sensor].kind != SENSOR_INTEL ||
+             (point->channel == CHANNEL_GPU_UTIL && point->value > 0)))
             shows = chosen[point->sensor] = true;
     const Sensor *first = NULL;
     for (size_t i = 0; i < timeline->sensor_count; i++) {
@@ -133,6 +165,7 @@ Sensed window_summarise(const Timeline *timeline, const Window *window) {
     choose_sensors(&view, chosen, &sensed);
     sensed.own_util = !read_channel(&view, chosen, CHANNEL_GPU_UTIL, true, PART_WHOLE).absent;
     sensed.own_vram = !read_channel(&view, chosen, CHANNEL_VRAM, true, PART_WHOLE).absent;
+    sensed.rise_pct = rise_pct(&view, chosen, sensed.own_util);
     for (Part part = 0; part < PART_COUNT; part++) {
         double seconds = seconds_of(window, part);
         Part read = seconds >= DOMINANT_SHARE * seconds_of(window, PART_WHOLE) ? PART_WHOLE : part;
@@ -143,6 +176,9 @@ Sensed window_summarise(const Timeline *timeline, const Window *window) {
             values[channel] = seconds > 0 ? read_channel(&view, chosen, channel, own, read)
                                           : (Reading){NAN, "this phase cannot be told apart"};
         }
+        if (window->shared && !sensed.own_vram && !values[CHANNEL_VRAM].absent)
+            values[CHANNEL_VRAM] = (Reading){
+                NAN, "the device holds another target too; --pairing restarting loads one at a time"};
         values[CHANNEL_GPU_ENERGY] = values[CHANNEL_GPU_POWER];
         values[CHANNEL_GPU_ENERGY].value *= seconds / (double)window->requests;
     }
@@ -178,6 +214,7 @@ Sensed *window_medians(const Result *result) {
             continue;
         if (!medians)
             *(medians = xcalloc(1, sizeof *medians)) = *sample->sensed;
+        medians->rise_pct = fmax(medians->rise_pct, sample->sensed->rise_pct);
         medians->own_util &= sample->sensed->own_util;
         medians->own_vram &= sample->sensed->own_vram;
     }
@@ -195,7 +232,7 @@ bool window_shows_gpu(const Sensed *sensed, Error *err) {
     if (!sensed || util.absent)
         return FAIL(err, "its GPU use cannot be read: %s", util.absent);
     double before_pct = sensed->own_util || isnan(sensed->idle_pct) ? 0 : sensed->idle_pct;
-    if (util.value >= before_pct + WORKING_PCT)
+    if (sensed->rise_pct >= WORKING_PCT)
         return true;
     if (before_pct >= WORKING_PCT)
         return FAIL(err, "its work did not show on the GPU: %s was %.0f%% busy, and %.0f%% before the run",

@@ -15,7 +15,8 @@ typedef struct {
     int64_t from_ns, to_ns;
     const Span *spans; /* of its requests' phases */
     size_t span_count, requests;
-    const pid_t *pids; /* the target's */
+    bool includes_loading, shared; /* the latter if another target holds memory on its GPUs */
+    const pid_t *pids;             /* the target's */
     size_t pid_count;
     const bool *eligible;         /* for each sensor: whether the target may be using it */
     const char *no_gpu, *no_host; /* the reason if no such sensor is eligible */

@@ -70,7 +70,7 @@ def engine_memory(sheet):
 
 
 def sampling(sheet):
-    """The CPU time of the sampling thread, with a target that only sleeps. The stand-in's own work is included."""
+    """The CPU time of the sampling thread, the stand-in's work included, with a target that sleeps."""
     target = f"driver:{sys.executable} -S {ROOT}/tests/support/gpu_driver.py 0 90 90 500"
     for what, play in (("the host", None), ("a stand-in GPU", ""), ("two, at 0.2 ms a call", "two slow")):
         env = os.environ | {"NVML_LOG": f"{sheet.folder}/work {play}", "NVML_PLAY": play or ""}

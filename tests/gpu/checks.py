@@ -28,8 +28,10 @@ def values(result):
 
 
 def kernels(sheet):
-    done = subprocess.run([BIN / "tokpace-engine", "check", "--backend", "cuda"])
-    sheet.add("kernels against the reference", "above", "all match", done.returncode == 0)
+    """The CPU's too, since greedy output is held to theirs."""
+    for backend in ("cpu", "cuda"):
+        done = subprocess.run([BIN / "tokpace-engine", "check", "--backend", backend])
+        sheet.add(f"{backend} kernels against the reference", "above", "all match", done.returncode == 0)
 
 
 def generate(sheet, model, *options):
@@ -55,7 +57,7 @@ def generate(sheet, model, *options):
 
 
 def greedy(sheet):
-    """Rounding may tip a near tie, after which the two go their own ways. Up to there the logits must agree."""
+    """Rounding may tip a near tie, after which the two part. Up to there the logits must agree."""
     for kind, tolerance in (("f32", 0.01), ("f16", 0.01), ("bf16", 0.01), ("q8_0", 0.08), ("q4_0", 0.08)):
         model = f"{SMALL.rpartition(':')[0]}:{kind}"
         expected_ids, expected = generate(sheet, model)
@@ -79,7 +81,8 @@ def offload(sheet):
     )
     figures = [values(result) for result in report["results"]]
     for target, each in zip(report["targets"], figures, strict=True):
-        measured = f"{each['prompt_tps']:.0f}, {each['gen_tps']:.0f} tok/s, {each.get('gpu_util_pct', math.nan):.0f}%"
+        use = each.get("gpu_util_pct", math.nan)
+        measured = f"{each['prompt_tps']:.0f}, {each['gen_tps']:.0f} tok/s, {use:.0f}%"
         sheet.add(f"gpu_layers={target['settings']['gpu_layers']}", measured, "", True)
     sheet.add(
         "GPU use with all layers and with none",
@@ -104,7 +107,7 @@ def false_alarms(sheet):
 
 
 def decoding(sheet):
-    """The share counts every weight but the embedding's, of which a token reads one row. nvidia-smi watches meanwhile."""
+    """The share leaves out the embedding, of which a token reads one row. nvidia-smi watches meanwhile."""
     weights_gb = model_path(LARGE).stat().st_size / 1e9 - (
         128256 * 4096 * 34 / 32 / 1e9 if LARGE == "synthetic:8b:q8_0" else 0
     )

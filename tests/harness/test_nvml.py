@@ -151,6 +151,7 @@ class Nvml(ProgramTest):
         self.assert_about(rows["gpu_util_pct"]["base"], 90)
         self.assertEqual((rows["gpu_util_pct"]["head"], rows["gpu_util_pct"]["verdict"]), (0, "slower"))
         self.assertAlmostEqual(rows["gpu_power_w"]["head"], 50, delta=1)
+        self.assertIn("holds another target", report["results"][1]["absent"]["vram_mb"])
 
 
 unittest.main()

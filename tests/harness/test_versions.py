@@ -29,6 +29,25 @@ class Versions(RepositoryTest):
         self.assertEqual(sides, [("mine@main", self.good, False), ("mine", self.good, True)])
         self.assertEqual(state(), before)
 
+    def test_the_work_tree_counts_as_it_was_when_the_command_began(self):
+        """The base's build undoes the change, as a user might meanwhile."""
+        self.repo.commit(check_sh='echo "--first-ms 10" >"$TOKPACE_PROJECT/speed"')
+        self.write("a repo/speed", "--first-ms 90")
+        self.tokpace("compare", "main", *CASE, status=1)
+
+    def test_a_stale_program_is_remade_and_a_new_submodule_does_not_outlast_its_build(self):
+        self.repo.commit(Makefile="app: speed\n\tcp speed app\n")
+        build = 'make -s app && ls -d app in*/* >>"$TOKPACE_CACHE/seen"; :'
+        start = driver_command() + " $(cat app)"
+        self.write("a repo/tokpace.ini", f"[target mine]\nbuild = {build}\nstart = {start}")
+        self.write("a repo/app", "\x7fELF --unknown").chmod(0o755)
+        inner = Repository(self.folder / "inner")
+        inner.commit(a="0")
+        self.repo.git("submodule", "add", inner.folder, "inner")
+        report = self.json("run", "mine", "main", *FEW)
+        self.assertEqual(report["targets"][0]["settings"]["others"], [])
+        self.assertEqual((self.folder / "cache/seen").read_text().split(), ["app", "inner/a", "app"])
+
     def test_new_files_and_submodules_of_the_work_tree_are_built_elsewhere(self):
         inner = Repository(self.folder / "inner")
         inner.commit(a="0")

@@ -158,6 +158,11 @@ cublasStatus_t cublasCreate(cublasHandle_t *handle) {
     return CUBLAS_STATUS_SUCCESS;
 }
 
+cublasStatus_t cublasGetVersion(cublasHandle_t /*handle*/, int *version) {
+    *version = 1;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
     *handle = stream;
     return CUBLAS_STATUS_SUCCESS;
