@@ -51,9 +51,10 @@ add_custom_target(version BYPRODUCTS "${version_c}" VERBATIM
           "-DVERSION=${PROJECT_VERSION}" "-DTYPE=${CMAKE_BUILD_TYPE}" -P "${PROJECT_SOURCE_DIR}/cmake/version.cmake")
 
 set(builtin_c "${PROJECT_BINARY_DIR}/builtin_files.c")
-file(GLOB builtin_files CONFIGURE_DEPENDS suites/*.ini suites/text/*)
+file(GLOB builtin_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" suites/*.ini suites/text/* ci/*/*.yml)
+list(JOIN builtin_files "," builtin_names)
 add_custom_command(OUTPUT "${builtin_c}" DEPENDS ${builtin_files} cmake/embed.cmake VERBATIM
-  COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DOUTPUT=${builtin_c}"
+  COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DFILES=${builtin_names}" "-DOUTPUT=${builtin_c}"
           -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake")
 
 add_library(common STATIC "${version_c}")
@@ -76,8 +77,8 @@ product_sources(tokpace-engine FOLDERS engine/cli USES engine)
 include(cmake/cuda.cmake)
 
 add_library(harness STATIC "${builtin_c}")
-product_sources(harness FOLDERS suites results/stats results/store reports harness/http harness/telemetry harness/target
-                        harness/measure harness/versions
+product_sources(harness FOLDERS suites results/stats results/store reports ci harness/http harness/telemetry
+                        harness/target harness/measure harness/versions
                 USES common PkgConfig::SQLITE Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(tokpace)

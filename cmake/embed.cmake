@@ -1,9 +1,10 @@
-# Writes OUTPUT, a C file that holds the built-in suites and texts under SOURCE/suites.
-file(GLOB names RELATIVE "${SOURCE}/suites" "${SOURCE}/suites/*.ini" "${SOURCE}/suites/text/*")
+# Writes OUTPUT, a C file that holds the FILES under SOURCE, which are separated by commas.
+string(REPLACE "," ";" names "${FILES}")
 set(arrays "")
 set(rows "")
 foreach(name IN LISTS names)
-  file(READ "${SOURCE}/suites/${name}" hex HEX)
+  file(READ "${SOURCE}/${name}" hex HEX)
+  string(REGEX REPLACE "^suites/" "" name "${name}")
   string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
   string(MAKE_C_IDENTIFIER "file_${name}" symbol)
   string(APPEND arrays "static const unsigned char ${symbol}[] = {${bytes}0};\n")

@@ -10,7 +10,7 @@ static void add_slowdown(cJSON *object, Slowdown slowdown) {
     cJSON_AddNumberToObject(object, "high", slowdown.high);
 }
 
-static void write_json(const Bisection *bisection, Buf *out) {
+cJSON *report_bisection_json(const Bisection *bisection) {
     cJSON *root = cJSON_CreateObject(), *culprits = cJSON_AddArrayToObject(root, "culprits");
     for (size_t i = 0; i < bisection->culprit_count; i++) {
         const Culprit *culprit = &bisection->culprits[i];
@@ -37,7 +37,7 @@ static void write_json(const Bisection *bisection, Buf *out) {
     json_add_size(root, "steps", bisection->steps);
     json_add_size(root, "resumed_steps", bisection->resumed_steps);
     cJSON_AddNumberToObject(root, "elapsed_s", bisection->elapsed_s);
-    json_emit(out, root);
+    return root;
 }
 
 static char *headline(const Culprit *culprit) {
@@ -100,7 +100,7 @@ static char *closing_sentence(const Bisection *bisection) {
 
 void report_bisection(const ReportFormat *format, const Bisection *bisection, Buf *out) {
     if (!format->lay_out) {
-        write_json(bisection, out);
+        json_emit(out, report_bisection_json(bisection));
         return;
     }
     Page page = {0};

@@ -2,7 +2,7 @@
  * as null. */
 #include <stdlib.h>
 
-#include "reports/page.h"
+#include "reports/sections.h"
 #include "results/stats/noise.h"
 #include "results/stats/summary.h"
 
@@ -156,13 +156,20 @@ static void add_row(cJSON *rows, const Run *run, const Measurement *measurement,
     add_advice(object, row->noise);
 }
 
-void report_json(const Report *report, Buf *out) {
+static void add_verdict(cJSON *root, const Run *run) {
+    char *sentence = verdict_sentence(run);
+    json_add_text(root, "verdict", verdict_name(run_verdict(run)));
+    json_add_text(root, "summary", sentence);
+    free(sentence);
+}
+
+cJSON *report_json(const Report *report) {
     const Run *run = report->run;
     cJSON *root = cJSON_CreateObject();
     if (report->failure)
         json_add_text(root, "error", report->failure);
     else if (run->kind == RUN_COMPARISON)
-        json_add_text(root, "verdict", verdict_name(run_verdict(run)));
+        add_verdict(root, run);
     else if (run->kind == RUN_CALIBRATION)
         add_advice(root, noise_of_run(run));
     cJSON *rows = run->kind != RUN_FIGURES ? cJSON_AddArrayToObject(root, "rows") : NULL;
@@ -193,5 +200,5 @@ void report_json(const Report *report, Buf *out) {
     }
     json_add_text(root, "store", report->store_path);
     add_machine(root, &run->host);
-    json_emit(out, root);
+    return root;
 }

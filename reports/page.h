@@ -4,7 +4,7 @@
 
 #include "reports/report.h"
 
-typedef enum { BLOCK_TITLE, BLOCK_LINES, BLOCK_TABLE, BLOCK_VERDICT } BlockKind;
+typedef enum { BLOCK_TITLE, BLOCK_LINES, BLOCK_TABLE, BLOCK_VERDICT, BLOCK_CODE } BlockKind;
 
 /* A table's cells go row by row, starting with the headings. Its first `text_columns` are not numbers. */
 typedef struct {
@@ -26,5 +26,3 @@ void page_emit(Page *page, const ReportFormat *format, Buf *out);
 
 void lay_out_terminal(const Page *page, Buf *out);
 void lay_out_markdown(const Page *page, Buf *out);
-/* JSON is not made from a page. */
-void report_json(const Report *report, Buf *out);

@@ -24,7 +24,7 @@ const ReportFormat *report_format(const char *name, Error *err) {
 
 void report_run(const ReportFormat *format, const Report *report, Buf *out) {
     if (!format->lay_out) {
-        report_json(report, out);
+        json_emit(out, report_json(report));
         return;
     }
     Page page = page_of(report);

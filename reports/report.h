@@ -21,6 +21,11 @@ typedef struct {
 /* NULL gives the default, a table for the terminal. */
 const ReportFormat *report_format(const char *name, Error *err);
 
+/* JSON is not made from a page. The caller deletes it. */
+cJSON *report_json(const Report *report);
+cJSON *report_bisection_json(const Bisection *bisection);
+cJSON *report_track_json(const Track *track, const char *failure);
+
 void report_run(const ReportFormat *format, const Report *report, Buf *out);
 void report_bisection(const ReportFormat *format, const Bisection *bisection, Buf *out);
 /* `failure` is why it ended early, or NULL. */

@@ -8,7 +8,7 @@
 /* A bound above this says nothing. */
 #define HUGE_PCT 1e4
 
-static char *interval_text(Slowdown slowdown) {
+char *interval_text(Slowdown slowdown) {
     if (slowdown.high < HUGE_PCT)
         return xprintf("%+.1f%% to %+.1f%%", slowdown.low, slowdown.high);
     return slowdown.low > 0 ? xprintf("%+.1f%% or more", slowdown.low) : xstrdup("too few pairs");
@@ -156,7 +156,7 @@ static void describe_failures(Buf *out, const Measurement *measurement) {
                head->failed, head->requests, measurement->spec.name, base->failed);
 }
 
-static char *verdict_sentence(const Run *run) {
+char *verdict_sentence(const Run *run) {
     Verdict verdict = run_verdict(run);
     const Measurement *measurement = NULL;
     const Row *row = deciding_row(run, verdict, &measurement);

@@ -10,6 +10,10 @@ char *section_figures(Page *page, const Run *run, Strings *notes);
 char *section_comparison(Page *page, const Run *run, Strings *notes);
 char *section_calibration(Page *page, const Run *run, Strings *notes);
 
+/* The closing sentence of a finished comparison. */
+char *verdict_sentence(const Run *run);
+char *interval_text(Slowdown slowdown);
+
 /* The pointer holds until the next block is added. */
 Strings *page_add_block(Page *page, BlockKind kind, size_t columns, size_t text_columns);
 /* A table that starts with these headings, which end with NULL. */

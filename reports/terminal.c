@@ -25,7 +25,7 @@ void lay_out_terminal(const Page *page, Buf *out) {
         if (block->kind == BLOCK_TABLE)
             write_table(block, out);
         for (size_t i = 0; block->kind != BLOCK_TABLE && i < block->cells.count; i++) {
-            buf_puts(out, block->kind == BLOCK_TITLE && i ? "  " : "");
+            buf_puts(out, (block->kind == BLOCK_TITLE && i) || block->kind == BLOCK_CODE ? "  " : "");
             utf8_add_printable(out, block->cells.items[i], "");
             buf_putc(out, '\n');
         }

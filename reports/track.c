@@ -4,7 +4,7 @@
 #include "common/base/alloc.h"
 #include "reports/sections.h"
 
-static void write_json(const Track *track, const char *failure, Buf *out) {
+cJSON *report_track_json(const Track *track, const char *failure) {
     cJSON *root = cJSON_CreateObject(), *points = cJSON_AddArrayToObject(root, "points");
     for (size_t i = 0; i < track->point_count; i++) {
         const TrackPoint *point = &track->points[i];
@@ -23,12 +23,12 @@ static void write_json(const Track *track, const char *failure, Buf *out) {
     json_add_texts(root, "skipped", &track->skipped);
     if (failure)
         json_add_text(root, "error", failure);
-    json_emit(out, root);
+    return root;
 }
 
 void report_track(const ReportFormat *format, const Track *track, const char *failure, Buf *out) {
     if (!format->lay_out) {
-        write_json(track, failure, out);
+        json_emit(out, report_track_json(track, failure));
         return;
     }
     Page page = {0};

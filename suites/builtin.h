@@ -1,8 +1,8 @@
-/* The suites and texts that are compiled into the program. */
+/* The suites, texts and templates that are compiled into the program. */
 #pragma once
 
 typedef struct {
-    const char *path; /* under suites/ */
+    const char *path; /* in the source tree, without a leading "suites/" */
     const char *text;
 } BuiltinFile;
 

@@ -35,6 +35,35 @@ const Option COMPARISON_OPTIONS[] = {
     {0},
 };
 
+const Option GATE_OPTIONS[] = {
+    {"target", "NAME", OPTION_TEXT, offsetof(GateSettings, target),
+     "NAME[,key=value...] (default: the first in " PROJECT_FILE ")", 0, 0},
+    {"paths", "PATTERN", OPTION_LIST, offsetof(GateSettings, paths), "measure only if such a file changed", 0,
+     0},
+    {"ignore", "PATTERN", OPTION_LIST, offsetof(GateSettings, ignore), "changes to such files do not count",
+     0, 0},
+    {"accept_label", "NAME", OPTION_TEXT, offsetof(GateSettings, accept_label),
+     "accepts a slowdown (accept-slowdown), or none", 0, 0},
+    {"accept_trailer", "NAME", OPTION_TEXT, offsetof(GateSettings, accept_trailer),
+     "the same in a commit message (Accept-Slowdown), or none", 0, 0},
+    {"fail_on_unsure", NULL, OPTION_FLAG, offsetof(GateSettings, fail_on_unsure),
+     "exit with 3 if the budget gave no verdict", 0, 0},
+    {"bisect", NULL, OPTION_FLAG, offsetof(GateSettings, bisect), "name the commit that made it slower", 0,
+     0},
+    {"comment", "WHEN", OPTION_TEXT, offsetof(GateSettings, comment),
+     "add a comment on failure (default), always or never", 0, 0},
+    {0},
+};
+
+static const OptionGroup GATE_GROUPS[] = {{GATE_OPTIONS, offsetof(Project, gate)}, {0}};
+
+bool gate_settings_check(const GateSettings *settings, Error *err) {
+    const char *when = settings->comment;
+    return !when || text_same_name(when, "failure") || text_same_name(when, "always") ||
+           text_same_name(when, "never") ||
+           FAIL(err, "comment is failure, always or never, and not '%s'", when);
+}
+
 static const Option PROJECT_KEYS[] = {
     {"suite_folder", "FOLDER", OPTION_TEXT, offsetof(Project, suite_folder),
      "suites that add to or replace ours", 0, 0},
@@ -183,12 +212,15 @@ static bool read_target(Project *project, const IniSection *section, Error *err)
 }
 
 static bool read_section(Project *project, const IniSection *section, Error *err) {
-
+    if (text_same_name(section->kind, "gate") && !*section->name)
+        return ini_apply(&project->ini, section, GATE_GROUPS, project, err) &&
+               (gate_settings_check(&project->gate, err) ||
+                FAIL_AT_LINE(err, &project->ini, ini_line_of(section, "comment")));
     if (text_same_name(section->kind, "target"))
         return read_target(project, section, err);
     if (!text_same_name(section->kind, "defaults") || *section->name) {
-        error_set(err, "unknown section [%s%s%s]; this file has [defaults] and [target NAME]", section->kind,
-                  *section->name ? " " : "", section->name);
+        error_set(err, "unknown section [%s%s%s]; this file has [defaults], [gate] and [target NAME]",
+                  section->kind, *section->name ? " " : "", section->name);
         return FAIL_AT_LINE(err, &project->ini, section->line);
     }
     if (!ini_apply(&project->ini, section, DEFAULTS_GROUPS, project, err) ||
@@ -203,32 +235,40 @@ static bool read_section(Project *project, const IniSection *section, Error *err
     anchor(project, &project->suite_folder);
     if (defaults->suite && strpbrk(defaults->suite, "/."))
         anchor(project, &defaults->suite);
-    if (!project->suite_folder || file_is_folder(project->suite_folder))
+    if (!project->suite_folder || project->commit || file_is_folder(project->suite_folder))
         return true;
     error_set(err, "suite_folder: %s is not a folder", project->suite_folder);
     return FAIL_AT_LINE(err, &project->ini, ini_line_of(section, "suite_folder"));
 }
 
 /* No other folder above is searched: the file holds commands, and it might be someone else's. */
-static char *find_file(void) {
-    if (file_exists(PROJECT_FILE))
-        return xstrdup(PROJECT_FILE);
-    char *top = git_top_folder(NULL), *path = top ? path_join(top, PROJECT_FILE) : NULL;
+static void list_places(const char *path, Strings *places) {
+    strings_add(places, path ? path : PROJECT_FILE);
+    char *top = path ? NULL : git_top_folder(NULL);
+    if (top)
+        strings_adopt(places, path_join(top, PROJECT_FILE));
     free(top);
-    if (path && file_exists(path))
-        return path;
-    free(path);
-    return NULL;
+}
+
+bool project_load_at(Project *project, const char *path, const char *commit, Error *err) {
+    *project = (Project){0};
+    Strings places = {0};
+    list_places(path, &places);
+    bool ok = true;
+    for (size_t i = 0; ok && !project->ini.origin && i < places.count; i++)
+        ok = ini_read_at(&project->ini, places.items[i], commit, err);
+    project->commit = !ok || project->ini.origin ? commit : NULL;
+    for (size_t i = 0; ok && !project->ini.origin && i < places.count; i++)
+        ok = !(path || file_exists(places.items[i])) || ini_read(&project->ini, places.items[i], err);
+    project->folder = project->ini.origin ? path_parent(project->ini.origin) : xstrdup(".");
+    for (size_t i = 0; ok && i < project->ini.section_count; i++)
+        ok = read_section(project, &project->ini.sections[i], err);
+    strings_release(&places);
+    return ok;
 }
 
 bool project_load(Project *project, const char *path, Error *err) {
-    char *found = path ? xstrdup(path) : find_file();
-    *project = (Project){.folder = found ? path_parent(found) : xstrdup(".")};
-    bool ok = !found || ini_read(&project->ini, found, err);
-    for (size_t i = 0; ok && i < project->ini.section_count; i++)
-        ok = read_section(project, &project->ini.sections[i], err);
-    free(found);
-    return ok;
+    return project_load_at(project, path, NULL, err);
 }
 
 Settings project_settings(const Project *project, Settings given) {
@@ -255,6 +295,7 @@ void project_release(Project *project) {
     for (size_t i = 0; i < project->target_count; i++)
         options_release(TARGET_GROUPS, &project->targets[i]);
     options_release(DEFAULTS_GROUPS, project);
+    options_release(GATE_GROUPS, project);
     free(project->targets);
     free(project->folder);
     strings_release(&project->paths);

@@ -18,6 +18,16 @@ typedef struct {
 /* Those of every measuring command, and those that only a comparison has. */
 extern const Option SETTINGS_OPTIONS[], COMPARISON_OPTIONS[];
 
+/* What both [gate] and the command line of `gate` can set. Zero means not set. */
+typedef struct {
+    const char *target, *comment, *accept_label, *accept_trailer;
+    Strings paths, ignore;
+    bool fail_on_unsure, bisect;
+} GateSettings;
+
+extern const Option GATE_OPTIONS[];
+bool gate_settings_check(const GateSettings *settings, Error *err);
+
 /* What only a server has. Any may be NULL or 0. */
 typedef struct {
     const char *url, *ready, *setup;
@@ -40,9 +50,11 @@ typedef struct {
 } TargetDefinition;
 
 typedef struct {
-    Ini ini;      /* zeroed if there is no file */
-    char *folder; /* the file's, against which its paths and commands are read; else "." */
+    Ini ini;            /* zeroed if there is no file */
+    char *folder;       /* the file's, against which its paths and commands are read; else "." */
+    const char *commit; /* that the file was read from; NULL for the work tree */
     Settings defaults;
+    GateSettings gate;
     Thresholds thresholds;
     const char *suite_folder;
     TargetDefinition *targets;
@@ -53,6 +65,8 @@ typedef struct {
 /* A NULL `path` looks in the current folder and then at the top of the git work tree, and it is no error
  * to find nothing. Release `project` afterwards, even on failure. */
 bool project_load(Project *project, const char *path, Error *err);
+/* The same with the file as `commit` has it, if that is not NULL and has one. Borrows `commit`. */
+bool project_load_at(Project *project, const char *path, const char *commit, Error *err);
 /* `given`, with the project's defaults where it has none, except for thresholds: a suite's come between the
  * two. */
 Settings project_settings(const Project *project, Settings given);

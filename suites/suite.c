@@ -4,6 +4,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
+#include "common/base/git.h"
 #include "common/base/text.h"
 #include "suites/builtin.h"
 
@@ -144,11 +145,25 @@ void suite_names(const char *folder, Strings *names) {
     strings_release(&files);
 }
 
+static bool is_committed(const char *path) {
+    Buf text = {0};
+    bool found = git_read_file(path, "HEAD", &text);
+    buf_release(&text);
+    return found;
+}
+
 bool suite_load(Suite *suite, const char *name, const char *folder, Error *err) {
+    return suite_load_at(suite, name, folder, NULL, err);
+}
+
+bool suite_load_at(Suite *suite, const char *name, const char *folder, const char *commit, Error *err) {
     *suite = (Suite){.name = xstrdup(name)};
     char *file = xprintf("%s.ini", name), *own = folder ? path_join(folder, file) : NULL;
-    bool ok = false;
-    if (own && file_exists(own)) {
+    bool ok = (!own || ini_read_at(&suite->ini, own, commit, err)) &&
+              (suite->ini.origin || builtin_text(file) || ini_read_at(&suite->ini, name, commit, err));
+    if (!ok || suite->ini.origin) {
+        /* The commit has it. */
+    } else if (own && file_exists(own) && !(commit && builtin_text(file) && is_committed(own))) {
         ok = ini_read(&suite->ini, own, err);
     } else if (builtin_text(file)) {
         ok = ini_parse(&suite->ini, file, builtin_text(file), err);
@@ -158,6 +173,7 @@ bool suite_load(Suite *suite, const char *name, const char *folder, Error *err) 
         Strings known = {0};
         suite_names(folder, &known);
         text_unknown(err, "suite", name, &known);
+        ok = false;
     }
     free(own);
     free(file);

@@ -16,6 +16,9 @@ typedef struct {
 /* `name` is tried as NAME.ini in `folder` (which may be NULL), as a built-in suite, and as a file.
  * Release `suite` afterwards, even on failure. */
 bool suite_load(Suite *suite, const char *name, const char *folder, Error *err);
+/* The same with the files as `commit` has them, if that is not NULL. A file that was committed since then
+ * does not replace a built-in suite. */
+bool suite_load_at(Suite *suite, const char *name, const char *folder, const char *commit, Error *err);
 /* Adds the names of the built-in suites and of those in `folder`. */
 void suite_names(const char *folder, Strings *names);
 /* Keeps only the named cases, in that order. One that the suite does not list gets its defaults, unless

@@ -4,7 +4,20 @@ import unittest
 from support.programs import ProgramTest
 
 COMMANDS = {
-    "tokpace": {"run", "compare", "bisect", "bisect-step", "track", "calibrate", "cache", "init", "suites"},
+    "tokpace": {
+        "run",
+        "compare",
+        "bisect",
+        "bisect-step",
+        "track",
+        "gate",
+        "merge",
+        "slurm",
+        "calibrate",
+        "cache",
+        "init",
+        "suites",
+    },
     "tokpace-engine": {"generate", "worker", "serve", "rpc", "convert", "perplexity", "tokenize", "check"},
 }
 

@@ -15,6 +15,7 @@ HARNESS = [
     "results/stats",
     "results/store",
     "reports",
+    "ci",
 ]
 HARNESS += [f"harness/{part}" for part in ("http", "telemetry", "target", "measure", "versions", "cli")]
 ENGINE = HARNESS[:3] + [

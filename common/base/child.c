@@ -235,6 +235,11 @@ bool child_stop(Child *child, int64_t patience_ns) {
         child_ended(child, 500 * NS_PER_MS, NULL);
     }
     signal_groups(child, SIGKILL);
+    /* A descendant may have left for a group of its own since the latest scan. */
+    if (child->tree.count > 1) {
+        child_scan(child);
+        signal_groups(child, SIGKILL);
+    }
     int status = reap(child->pid);
     forget(child);
     return status == 0;
@@ -266,4 +271,11 @@ void shell_quote(Buf *out, const char *word) {
         else
             buf_putc(out, *word);
     buf_putc(out, '\'');
+}
+
+void shell_add_option(Buf *out, const char *name, const char *value) {
+    if (!value)
+        return;
+    buf_printf(out, " --%s ", name);
+    shell_quote(out, value);
 }

@@ -53,3 +53,5 @@ bool child_capture(const char *command, const char *folder, Buf *output);
 
 /* Appends `word` so that a shell reads it as one word, unchanged. */
 void shell_quote(Buf *out, const char *word);
+/* Appends " --NAME VALUE", unless `value` is NULL. */
+void shell_add_option(Buf *out, const char *name, const char *value);

@@ -58,6 +58,13 @@ char *path_in_cache(const char *name) {
     return path;
 }
 
+char *path_in_machine_cache(const char *name) {
+    const char *node = text_env("SLURMD_NODENAME");
+    char *own = node ? xprintf("nodes/%s/%s", node, name) : xstrdup(name), *path = path_in_cache(own);
+    free(own);
+    return path;
+}
+
 bool file_make_parent(const char *path, Error *err) {
     bool ok = true;
     for (size_t end = 0; ok && path[end]; end++) {
@@ -131,9 +138,7 @@ static void convert_utf16(Buf *text, size_t high) {
     *text = converted;
 }
 
-bool file_read_text(const char *path, size_t limit, Buf *out, Error *err) {
-    if (!file_read(path, limit, out, err))
-        return false;
+bool file_decode_text(const char *path, Buf *out, Error *err) {
     if (out->length >= 2 && (text_after(out->data, "\xFF\xFE") || (out->data[0] && !out->data[1])))
         convert_utf16(out, 1);
     else if (out->length >= 2 && (text_after(out->data, "\xFE\xFF") || (!out->data[0] && out->data[1])))
@@ -148,6 +153,10 @@ bool file_read_text(const char *path, size_t limit, Buf *out, Error *err) {
             out->data[length++] = '\n';
     out->data[out->length = length] = '\0';
     return true;
+}
+
+bool file_read_text(const char *path, size_t limit, Buf *out, Error *err) {
+    return file_read(path, limit, out, err) && file_decode_text(path, out, err);
 }
 
 bool new_file_open(NewFile *file, const char *path, Error *err) {

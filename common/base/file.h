@@ -17,6 +17,8 @@ char *path_absolute(const char *path);
 char *path_in_user_cache(const char *name);
 /* NAME under $TOKPACE_CACHE, or under "tokpace" in the user's cache folder. */
 char *path_in_cache(const char *name);
+/* The same for what machines must not share. A cluster's nodes have one home folder. */
+char *path_in_machine_cache(const char *name);
 
 /* Makes the folder that will hold `path`, and those above it. */
 bool file_make_parent(const char *path, Error *err);
@@ -31,6 +33,8 @@ bool file_read(const char *path, size_t limit, Buf *out, Error *err);
 /* The same for a file that a person saved: the result is UTF-8 with no byte order mark and LF line ends,
  * whether the file was UTF-8 or UTF-16, with LF, CRLF or CR. `out` must be empty. */
 bool file_read_text(const char *path, size_t limit, Buf *out, Error *err);
+/* Converts bytes that are already read. */
+bool file_decode_text(const char *path, Buf *out, Error *err);
 
 /* A file that appears whole or not at all: written under another name, then renamed. */
 typedef struct {

@@ -103,3 +103,23 @@ char *git_resolve(const char *folder, const char *name) {
 bool git_is_ancestor(const char *folder, const char *ancestor, const char *commit) {
     return git_lines(folder, GIT_WORDS("merge-base", "--is-ancestor", ancestor, commit), NULL);
 }
+
+bool git_read_file(const char *path, const char *commit, Buf *out) {
+    char *top = git_top_folder(NULL);
+    const char *inside = *path == '/' && top ? text_after(path, top) : NULL;
+    char *name =
+        inside && *inside == '/' ? xprintf("%s:.%s", commit, inside) : xprintf("%s:./%s", commit, path);
+    Buf command = {0}, reply = {0};
+    buf_puts(&command, GIT_ISOLATION "printf '%s\\n' ");
+    shell_quote(&command, name);
+    buf_puts(&command, " | git cat-file --batch='%(objecttype)' --follow-symlinks");
+    bool found = (inside || *path != '/') && child_capture(command.data, inside ? top : NULL, &reply) &&
+                 text_after(buf_text(&reply), "blob\n");
+    if (found)
+        buf_add(out, reply.data + strlen("blob\n"), reply.length - strlen("blob\n\n"));
+    buf_release(&reply);
+    buf_release(&command);
+    free(name);
+    free(top);
+    return found;
+}

@@ -36,4 +36,7 @@ char *git_commit_of(const char *folder, const char *name);
 bool git_deepen(const char *folder);
 /* As git_commit_of, and it also tries origin's branch of that name, and what a shallow clone lacks. */
 char *git_resolve(const char *folder, const char *name);
+/* Appends the file at `path` as that commit has it, following links. False if it has none, or `path` is not
+ * in the current repository. */
+bool git_read_file(const char *path, const char *commit, Buf *out);
 bool git_is_ancestor(const char *folder, const char *ancestor, const char *commit);

@@ -125,6 +125,15 @@ struct curl_slist *http_prepare(CURL *curl, const HttpRequest *request, HttpRepl
         headers = curl_slist_append(headers, line);
         free(line);
     }
+    const char *lines[][2] = {{"", request->secret_header}, {"Accept: ", request->accept}};
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        char *line = lines[i][1]
+                         ? xprintf("%s%.*s", lines[i][0], (int)strcspn(lines[i][1], "\r\n"), lines[i][1])
+                         : NULL;
+        headers = line ? curl_slist_append(headers, line) : headers;
+        free(line);
+    }
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
     if (request->json) {
         /* Otherwise libcurl waits for leave to send a large body. */
         headers = curl_slist_append(curl_slist_append(headers, "Expect:"), "Content-Type: application/json");
@@ -156,7 +165,8 @@ static bool exchange(const HttpRequest *request, const char *url, HttpReply *rep
     snprintf(range, sizeof range, "%" PRIu64 "-", request->from_byte);
     HttpRequest hop = *request;
     hop.url = url;
-    hop.bearer_token = http_same_origin(url, request->url) ? request->bearer_token : NULL;
+    if (!http_same_origin(url, request->url))
+        hop.bearer_token = hop.secret_header = NULL;
     buf_clear(&reply->body);
     curl_easy_setopt(curl, CURLOPT_NOBODY, (long)request->head);
     struct curl_slist *headers = http_prepare(curl, &hop, reply);

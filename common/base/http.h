@@ -17,7 +17,10 @@ typedef struct {
 typedef struct {
     const char *url;
     const char *bearer_token;
+    const char *secret_header; /* a whole line, sent where the token would be */
+    const char *accept;
     const char *json;   /* makes it a POST */
+    const char *method; /* in place of that */
     bool head;          /* follows redirects only within the origin, and returns any other */
     bool stays;         /* returns every redirect */
     uint64_t from_byte; /* asks for a range if not 0 */

@@ -4,6 +4,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
+#include "common/base/git.h"
 #include "common/base/text.h"
 #include "common/base/utf8.h"
 
@@ -73,6 +74,15 @@ bool ini_read(Ini *ini, const char *path, Error *err) {
     *ini = (Ini){0};
     Buf text = {0};
     bool ok = file_read_text(path, LARGEST_FILE, &text, err) && ini_parse(ini, path, text.data, err);
+    buf_release(&text);
+    return ok;
+}
+
+bool ini_read_at(Ini *ini, const char *path, const char *commit, Error *err) {
+    *ini = (Ini){0};
+    Buf text = {0};
+    bool ok = !commit || !git_read_file(path, commit, &text) ||
+              (file_decode_text(path, &text, err) && ini_parse(ini, path, text.data, err));
     buf_release(&text);
     return ok;
 }

@@ -30,6 +30,8 @@ typedef struct {
 
 /* Release `ini` afterwards, even on failure. */
 bool ini_read(Ini *ini, const char *path, Error *err);
+/* Reads the file as `commit` has it, which may be NULL. If it has none, `ini` is left zeroed. */
+bool ini_read_at(Ini *ini, const char *path, const char *commit, Error *err);
 bool ini_parse(Ini *ini, const char *origin, const char *text, Error *err);
 /* Sets the section's keys in `values`. An unknown or repeated key is an error. */
 bool ini_apply(const Ini *ini, const IniSection *section, const OptionGroup *groups, void *values,

@@ -15,7 +15,15 @@
 #include "common/base/text.h"
 
 /* Fields of /proc/PID/stat, counted from 1. */
-enum { STAT_PARENT = 4, STAT_GROUP = 5, STAT_CHILD_USER = 16, STAT_CHILD_SYSTEM = 17, STAT_FIELDS };
+enum {
+    STAT_PARENT = 4,
+    STAT_GROUP = 5,
+    STAT_CHILD_USER = 16,
+    STAT_CHILD_SYSTEM = 17,
+    STAT_SIZE = 23,
+    STAT_ENVIRONMENT_END = 51,
+    STAT_FIELDS
+};
 
 typedef struct {
     char text[4096];
@@ -76,12 +84,24 @@ static Thread *list_threads(const ProcessTree *tree, size_t *count) {
     return threads;
 }
 
+/* In the middle of an exec, a process has memory and no environment yet. */
+static bool is_in_exec(pid_t pid) {
+    int64_t fields[STAT_FIELDS];
+    read_stat(pid, fields);
+    return fields[STAT_SIZE] && !fields[STAT_ENVIRONMENT_END];
+}
+
 static bool is_marked(pid_t pid, const char *mark) {
     char *path = xprintf("/proc/%d/environ", (int)pid);
     Buf variables = {0};
     Error ignored;
-    bool marked = file_read(path, (size_t)8 << 20, &variables, &ignored) &&
-                  memmem(buf_text(&variables), variables.length, mark, strlen(mark));
+    for (int tries = 0;
+         file_read(path, (size_t)8 << 20, &variables, &ignored) && !variables.length && tries < 200; tries++)
+        if (is_in_exec(pid))
+            nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+        else
+            tries = MAX(tries, 198); /* it may have just finished */
+    bool marked = memmem(buf_text(&variables), variables.length, mark, strlen(mark));
     buf_release(&variables);
     free(path);
     return marked;

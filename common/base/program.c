@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
+#include "common/base/job_log.h"
 #include "common/base/json.h"
 #include "common/base/progress.h"
 #include "common/base/text.h"
@@ -117,6 +118,7 @@ int program_main(const Program *program, int argc, char **argv) {
         json_add_text(failure, "error", call.error.message);
         json_emit(&call.output, failure);
     }
+    job_log_defuse(&call.output);
     fwrite(buf_text(&call.output), 1, call.output.length, stdout);
     /* A reader that has seen enough, such as head, does not change the verdict. */
     if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE && status != STATUS_ERROR)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "common/base/job_log.h"
 #include "common/base/text.h"
 #include "common/base/utf8.h"
 
@@ -62,6 +63,7 @@ static void show_notice(const char *text) {
     show_status("");
     Buf line = {0};
     utf8_add_printable(&line, text, "\n\t");
+    job_log_defuse(&line);
     fprintf(stderr, "%s\n", buf_text(&line));
     buf_release(&line);
 }

@@ -76,6 +76,22 @@ const char *secrets_from_environment(const char *name) {
     return value;
 }
 
+void secrets_withdraw(const char *name, bool secret) {
+    char *value = secret ? xstrdup(secrets_from_environment(name)) : NULL;
+    for (char **entry = environ; value && *entry;) {
+        char *key = xstrndup(*entry, strcspn(*entry, "=")), *own = *entry + strlen(key);
+        bool holds =
+            *key && *own && (text_equal(key, name) || (strlen(value) >= SHORTEST_KEY && strstr(own, value)));
+        /* The system shows a process's first environment to others, whatever is unset. */
+        if (holds)
+            memset(own + 1, '*', strlen(own + 1));
+        entry += !holds || unsetenv(key) != 0;
+        free(key);
+    }
+    unsetenv(name);
+    free(value);
+}
+
 /* The length of the longest of `values` that `text` starts with, or 0. */
 static size_t leading_value(const Strings *values, const char *text, size_t room) {
     size_t longest = 0;

@@ -8,6 +8,9 @@
 
 /* The value of an environment variable, or NULL. From now on it is a secret, whatever its name. */
 const char *secrets_from_environment(const char *name);
+/* Takes a variable out of this process's environment, and so its children's. If `secret`, its value stays
+ * one, and every variable that contains it goes too. */
+void secrets_withdraw(const char *name, bool secret);
 /* Appends `length` bytes with "***" in place of each such value, and of the value of any environment
  * variable that is named like a key, token, secret or password. */
 void secrets_hide_values(Buf *out, const char *text, size_t length);

@@ -27,10 +27,7 @@ static Hash question_of(const Job *job, const Options *options, const TargetSpec
                line->ids.items[line->ids.count - 1], job->project.ini.text ? job->project.ini.text : "",
                job->run.suite_text, job->run.host.cpu, options->dependency ? options->dependency : "",
                options->job.pin ? options->job.pin : "", job->settings.budget_s, job->pairing);
-    for (const Case *spec = job->suite.cases; spec < job->suite.cases + job->suite.case_count; spec++)
-        for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-            buf_printf(&text, "\n%s %g %g", spec->name, thresholds_pct(&spec->thresholds, metric, 0),
-                       thresholds_floor_pct(&spec->thresholds, metric, 1));
+    job_describe_cases(job, &text);
     Hash hash = hash_bytes(text.data, text.length);
     buf_release(&text);
     free(identity);
@@ -42,16 +39,6 @@ static bool check_options(const Options *options, Error *err) {
         return FAIL(err, "--dependency and --pin go together");
     return !options->job.pin || strstr(options->job.pin, "{rev}") ||
            FAIL(err, "the --pin command has no {rev}");
-}
-
-static bool finish(Bisector *bisector, Call *call) {
-    Buf json = {0};
-    report_bisection(report_format("json", &call->error), &bisector->bisection, &json);
-    bool ok = journal_close(&bisector->journal, json.data, &call->error);
-    buf_release(&json);
-    if (ok)
-        report_bisection(bisector->job->format, &bisector->bisection, &call->output);
-    return ok;
 }
 
 static int run(Call *call) {
@@ -73,11 +60,13 @@ static int run(Call *call) {
                            &bisector.bisection, job.run.id, options->fresh, err);
     bisector.target = target.items;
     int64_t began_ns = clock_now_ns();
-    ok = ok && bisector_run(&bisector, &line, err);
+    ok = ok && bisector_run(&bisector, &line, NULL, err);
     bisector.bisection.elapsed_s = ns_to_s(clock_now_ns() - began_ns);
     if (!ok && interrupt_pending())
         error_append(err, "\nThe same command goes on from here.");
-    ok = ok && finish(&bisector, call);
+    ok = ok && bisector_finish(&bisector, err);
+    if (ok)
+        report_bisection(job.format, &bisector.bisection, &call->output);
     int status = !ok                                                  ? STATUS_ERROR
                  : bisector.bisection.culprit_count                   ? STATUS_REGRESSION
                  : bisector.bisection.whole.verdict == VERDICT_UNSURE ? STATUS_UNSURE

@@ -86,13 +86,6 @@ static bool ask(void *context, const Question *question, Step *step, Error *err)
     return ok;
 }
 
-static void add_option(Buf *command, const char *name, const char *value) {
-    if (!value)
-        return;
-    buf_printf(command, " --%s ", name);
-    shell_quote(command, value);
-}
-
 static char *reproducing_command(const Bisector *bisector, const Line *line, const Suspect *suspect) {
     const JobOptions *options = bisector->job->options;
     Buf command = {0};
@@ -107,16 +100,9 @@ static char *reproducing_command(const Bisector *bisector, const Line *line, con
         free(target);
         free(label);
     }
-    add_option(&command, "case", bisector->focus.name);
-    add_option(&command, "suite", options->settings.suite);
-    add_option(&command, "model", options->settings.model);
-    add_option(&command, "config", options->config);
-    add_option(&command, "pin", line->path && !*line->path ? options->pin : NULL);
-    add_option(&command, "pairing", options->settings.pairing);
-    for (size_t i = 0; i < options->settings.floors.count; i++)
-        add_option(&command, "floor", options->settings.floors.items[i]);
-    for (size_t i = 0; i < options->settings.thresholds.count; i++)
-        add_option(&command, "threshold", options->settings.thresholds.items[i]);
+    shell_add_option(&command, "case", bisector->focus.name);
+    shell_add_option(&command, "pin", line->path && !*line->path ? options->pin : NULL);
+    job_add_options(options, &command);
     if (suspect->step.slowdown.pct < 1.5 * focus_threshold_pct(bisector))
         buf_printf(&command, " --threshold %s=%.2g", METRICS[bisector->bisection.whole.metric].name,
                    suspect->step.slowdown.pct / 2);
@@ -213,9 +199,11 @@ static bool search(Bisector *bisector, const Line *line, const Step *whole, cons
 }
 /* NOLINTEND(misc-no-recursion) */
 
-bool bisector_run(Bisector *bisector, const Line *line, Error *err) {
+bool bisector_run(Bisector *bisector, const Line *line, const Step *known, Error *err) {
     Step *whole = &bisector->bisection.whole;
-    if (!ask_about_ends(bisector, line, 0, whole, err))
+    if (known)
+        *whole = *known;
+    else if (!ask_about_ends(bisector, line, 0, whole, err))
         return false;
     if (whole->verdict != VERDICT_SLOWER)
         return true;
@@ -225,6 +213,14 @@ bool bisector_run(Bisector *bisector, const Line *line, Error *err) {
             bisector->focus = suite->cases[i];
     bisector->focus.gate = METRIC_BIT(whole->metric);
     return search(bisector, line, whole, NULL, 1, err);
+}
+
+bool bisector_finish(Bisector *bisector, Error *err) {
+    Buf json = {0};
+    json_emit(&json, report_bisection_json(&bisector->bisection));
+    bool ok = journal_close(&bisector->journal, json.data, err);
+    buf_release(&json);
+    return ok;
 }
 
 void bisector_release(Bisector *bisector) {

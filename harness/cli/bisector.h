@@ -17,6 +17,8 @@ typedef struct {
     Strings sound; /* the versions that have been measured */
 } Bisector;
 
-/* Fills in the bisection. The line has at least two versions. */
-bool bisector_run(Bisector *bisector, const Line *line, Error *err);
+/* Fills in the bisection. The line has at least two versions. `known` compares its ends, or is NULL. */
+bool bisector_run(Bisector *bisector, const Line *line, const Step *known, Error *err);
+/* Closes the journal. */
+bool bisector_finish(Bisector *bisector, Error *err);
 void bisector_release(Bisector *bisector);

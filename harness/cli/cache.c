@@ -20,7 +20,7 @@ static int run(Call *call) {
     int lock_fd = options->clear ? machine_lock() : -1;
     CacheUse use = build_cache_use();
     bool ok = !options->clear || build_cache_clear(&call->error);
-    char *folder = path_in_cache("builds");
+    char *folder = path_in_machine_cache("builds");
     if (ok)
         buf_printf(&call->output, "%s: %zu, of %.1f MB, in %s\n",
                    options->clear ? "Builds removed" : "Builds", use.count, (double)use.bytes / 1e6, folder);

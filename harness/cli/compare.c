@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/job.h"
+#include "harness/cli/share.h"
 
 /* NAME@REV is compared with NAME in the work tree, and anything else with the first target. */
 static bool add_default_head(Job *job, const char *base, Error *err) {
@@ -59,7 +60,7 @@ const Command COMPARE_COMMAND = {
         "HEAD defaults to the work tree: 'compare main' tries its changes against that branch.\n\n"
         "Exit status: 0 same or faster, 1 slower, 2 error, 3 unsure.",
     .example = "  tokpace compare engine,threads=2 engine,threads=1 --budget 30s",
-    .options = (const OptionGroup[]){COMPARING_GROUPS(0), {0}},
+    .options = (const OptionGroup[]){COMPARING_GROUPS(0), {SHARD_OPTIONS, 0}, {0}},
     .defaults = &(const JobOptions)JOB_DEFAULTS,
     .options_size = sizeof(JobOptions),
     .run = run,

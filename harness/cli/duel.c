@@ -21,7 +21,9 @@ bool duel_read_target(const Job *job, const char *text, TargetSpecs *target, Err
 bool duel_run(Job *job, const TargetSpec *target, const Duel *duel, Step *step, Error *err) {
     job_next_run(job);
     for (size_t side = BASE; side <= HEAD; side++)
-        target_specs_add_version(&job->specs, target, duel->versions[side], duel->labels[side]);
+        target_specs_add_version(&job->specs,
+                                 job->recipes ? recipes_for(job->recipes, duel->versions[side]) : target,
+                                 duel->versions[side], duel->labels[side]);
     size_t builds = job->builder.builds;
     double build_s = job->builder.build_s;
     job->builder.broken = false;

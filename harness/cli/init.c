@@ -1,6 +1,9 @@
+#include <stdlib.h>
 #include <string.h>
 
+#include "ci/templates.h"
 #include "common/base/file.h"
+#include "common/base/git.h"
 #include "common/base/http.h"
 #include "common/modelfile/resolve.h"
 #include "harness/cli/commands.h"
@@ -9,7 +12,7 @@
 #include "suites/project.h"
 
 typedef struct {
-    const char *preset, *url, *start, *build, *model;
+    const char *preset, *url, *start, *build, *model, *ci, *source;
     bool force;
 } Options;
 
@@ -20,7 +23,11 @@ static const Option OWN[] = {
      "the command that starts your driver, or your server on {port}", 0, 0},
     {"build", "COMMAND", OPTION_TEXT, offsetof(Options, build), "the command that builds it", 0, 0},
     {"model", "M", OPTION_TEXT, offsetof(Options, model), MODEL_HELP, 0, 0},
-    {"force", NULL, OPTION_FLAG, offsetof(Options, force), "replace an existing " PROJECT_FILE, 0, 0},
+    {"ci", "FORGE", OPTION_TEXT, offsetof(Options, ci), "also write the workflows for github or gitlab", 0,
+     0},
+    {"source", "URL", OPTION_TEXT, offsetof(Options, source),
+     "the git repository from which those build tokpace", 0, 0},
+    {"force", NULL, OPTION_FLAG, offsetof(Options, force), "replace existing files", 0, 0},
     {0},
 };
 
@@ -45,6 +52,9 @@ static void write_defaults(const char *model, Buf *text) {
             "auto");
     add_key(text, "The most time that one case may take.", "budget", NULL, "120s");
     add_key(text, "Where the samples are stored.", "db", NULL, ".tokpace/results.db");
+    buf_puts(text,
+             "\n# For 'tokpace gate', which reads this section from the base of a pull request.\n[gate]\n");
+    add_key(text, "Changes to these files are not measured.", "ignore", NULL, "docs *.md");
     buf_puts(text, "\n# Your engine. The first target is the default for 'run', and the head of 'compare'.\n"
                    "# With none, that is the bundled engine. Commands run under sh -c in this folder.\n");
 }
@@ -101,14 +111,14 @@ static bool check_options(const Options *options, const char *preset, Error *err
     return !options->build || options->start || FAIL(err, "--build needs --start");
 }
 
-static int run(Call *call) {
+static bool write_project(Call *call) {
     const Options *options = call->options;
     Error *err = &call->error;
     const char *name = call->operands.count ? call->operands.items[0] : options->preset;
     bool described = options->start || options->url;
     const Preset *preset = name ? preset_named(name, err) : described ? NULL : preset_of_tree();
     if ((name && !preset) || !check_options(options, name, err))
-        return STATUS_ERROR;
+        return false;
     Buf text = {0};
     write_defaults(options->url && !options->start ? NULL : options->model, &text);
     if (preset)
@@ -125,6 +135,25 @@ static int run(Call *call) {
                    described ? "'tokpace run' now measures your engine."
                              : "Describe your engine under [target mine].");
     buf_release(&text);
+    return ok;
+}
+
+/* With --ci, an existing project file stays unless another is described. */
+static int run(Call *call) {
+    const Options *options = call->options;
+    Error *err = &call->error;
+    if (!options->ci)
+        return status_of((!options->source || FAIL(err, "--source needs --ci")) && write_project(call));
+    bool keeps = file_exists(PROJECT_FILE) && !(call->operands.count || options->preset || options->url ||
+                                                options->start || options->build || options->model);
+    char *top = git_top_folder(NULL);
+    bool ok =
+        (top || FAIL(err, "--ci needs a git repository, and this folder is not in one")) &&
+        (keeps ||
+         check_options(options, call->operands.count ? call->operands.items[0] : options->preset, err)) &&
+        templates_write(options->ci, top, options->source, options->force, &call->output, err) &&
+        (keeps || write_project(call));
+    free(top);
     return status_of(ok);
 }
 
@@ -137,7 +166,8 @@ const Command INIT_COMMAND = {
         "Writes " PROJECT_FILE " in the current folder, with its keys explained. The presets are llama.cpp,\n"
         "ollama, llama-cpp-python, mistral.rs, localai, spice.ai, vllm and sglang. In the source tree\n"
         "of one of those, it is chosen by itself and builds the engine.",
-    .example = "  tokpace init llama.cpp\n  tokpace init --start 'python3 my_driver.py {model}'",
+    .example = "  tokpace init llama.cpp\n  tokpace init --ci github\n  tokpace init --start 'python3 "
+               "my_driver.py {model}'",
     .options = (const OptionGroup[]){{OWN, 0}, {0}},
     .options_size = sizeof(Options),
     .run = run,

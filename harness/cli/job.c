@@ -8,6 +8,8 @@
 #include "common/base/interrupt.h"
 #include "common/base/secrets.h"
 #include "common/base/suspend.h"
+#include "harness/cli/archive.h"
+#include "harness/cli/share.h"
 #include "harness/measure/review.h"
 #include "harness/measure/sensing.h"
 #include "harness/versions/build_cache.h"
@@ -65,11 +67,11 @@ bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *opt
     job->run.kind = kind;
     job->run.threshold_pct = job->run.budget_s = NAN;
     if (!(job->format = report_format(options->format, err)) ||
-        !project_load(&job->project, options->config, err))
+        !project_load_at(&job->project, options->config, options->rules_at, err))
         return false;
     job->settings = project_settings(&job->project, options->settings);
     const char *suite = job->settings.suite ? job->settings.suite : default_suite;
-    if (!suite_load(&job->suite, suite, job->project.suite_folder, err))
+    if (!suite_load_at(&job->suite, suite, job->project.suite_folder, options->rules_at, err))
         return false;
     job->run.suite = xstrdup(suite);
     job->run.suite_text = xstrdup(job->suite.ini.text);
@@ -79,26 +81,30 @@ bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *opt
     bool ok = !options->cases.count ||
               ((names.count || FAIL(err, "--case needs a name")) && suite_select(&job->suite, &names, err));
     strings_release(&names);
-    return ok && settle_thresholds(job, err) &&
+    return ok && settle_thresholds(job, err) && share_read(job, err) &&
            (pairing_parse(job->settings.pairing, &job->pairing, err) || FAIL_IN(err, "--pairing"));
 }
 
-static bool open_store(Job *job, Error *err) {
-    if (job->settings.db)
-        return store_open(&job->store, job->settings.db, &STORE_SCHEMA, err);
-    char *folder = path_join(job->project.folder, ".tokpace"), *path = path_join(folder, "results.db");
-    char *ignore = path_join(folder, ".gitignore");
-    /* A new folder ignores itself, so that measuring leaves `git status` clean. */
-    bool ok = (file_exists(folder) || file_write(ignore, "*\n", err)) &&
-              store_open(&job->store, path, &STORE_SCHEMA, err);
-    free(ignore);
-    free(path);
-    free(folder);
-    return ok;
+void job_add_options(const JobOptions *options, Buf *command) {
+    shell_add_option(command, "suite", options->settings.suite);
+    shell_add_option(command, "model", options->settings.model);
+    shell_add_option(command, "config", options->config);
+    shell_add_option(command, "pairing", options->settings.pairing);
+    for (size_t i = 0; i < options->settings.floors.count; i++)
+        shell_add_option(command, "floor", options->settings.floors.items[i]);
+    for (size_t i = 0; i < options->settings.thresholds.count; i++)
+        shell_add_option(command, "threshold", options->settings.thresholds.items[i]);
+}
+
+void job_describe_cases(const Job *job, Buf *text) {
+    for (const Case *spec = job->suite.cases; spec < job->suite.cases + job->suite.case_count; spec++)
+        for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+            buf_printf(text, "\n%s %g %g", spec->name, thresholds_pct(&spec->thresholds, metric, 0),
+                       thresholds_floor_pct(&spec->thresholds, metric, 1));
 }
 
 int machine_lock(void) {
-    char *path = path_in_cache("machine.lock");
+    char *path = path_in_machine_cache("machine.lock");
     if (file_is_locked(path))
         progress_notice(&PROGRESS_STDERR, "Waiting for another tokpace to finish building or measuring.");
     Error ignored;
@@ -108,7 +114,7 @@ int machine_lock(void) {
 }
 
 bool job_open(Job *job, Error *err) {
-    if (!open_store(job, err))
+    if (!archive_open(&job->store, &job->project, job->settings.db, true, err))
         return false;
     job->lock_fd = machine_lock();
     /* For commands that run in another version's folder. */
@@ -208,7 +214,8 @@ static bool snapshot_work_tree(Job *job, Error *err) {
 }
 
 bool job_prepare(Job *job, Error *err) {
-    return job_open(job, err) && snapshot_work_tree(job, err) && job_start_run(job, err);
+    return job_open(job, err) && share_begin_cases(job, NULL, err) && snapshot_work_tree(job, err) &&
+           job_start_run(job, err);
 }
 
 Measurement *job_add_case(Job *job, const Case *spec, size_t first, size_t count) {
@@ -252,6 +259,7 @@ bool job_compare(Job *job, const Case *cases, size_t count, Rules rules, Error *
     bool limited = job->settings.budget_s > 0;
     job->run.budget_s = limited ? job->settings.budget_s : DEFAULT_BUDGET_S;
     rules.pairing = job->pairing;
+    rules.gated_rows = job->rows_elsewhere;
     rules.budget = (Budget){job->run.budget_s, !limited};
     for (size_t i = 0; i < count; i++)
         rules.gated_rows += judge_gated_rows(&job_add_case(job, &cases[i], 0, 2)->spec);
@@ -326,6 +334,10 @@ void job_release(Job *job) {
         close(job->lock_fd);
 }
 
+Report job_report(const Job *job, bool ok, const Error *err) {
+    return (Report){&job->run, *job->store.saved_run ? job->store.path : NULL, ok ? NULL : err->message};
+}
+
 int job_finish(Job *job, bool ok, Call *call) {
     static const int STATUSES[] = {[VERDICT_SAME] = STATUS_OK,
                                    [VERDICT_FASTER] = STATUS_OK,
@@ -333,12 +345,13 @@ int job_finish(Job *job, bool ok, Call *call) {
                                    [VERDICT_SLOWER] = STATUS_REGRESSION};
     Error *err = &call->error;
     ok = job_end_run(job, ok, err);
-    if (run_has_results(&job->run)) {
-        Report report = {&job->run, *job->store.saved_run ? job->store.path : NULL, ok ? NULL : err->message};
+    Report report = job_report(job, ok, err);
+    ok = share_end(job, report_json(&report), ok, err);
+    if (run_has_results(&job->run) || (ok && !job->format->lay_out))
         report_run(job->format, &report, &call->output);
-    }
-    int exit_status =
-        ok && job->run.kind == RUN_COMPARISON ? STATUSES[run_verdict(&job->run)] : status_of(ok);
+    int exit_status = ok && job->run.kind == RUN_COMPARISON && job->suite.case_count
+                          ? STATUSES[run_verdict(&job->run)]
+                          : status_of(ok);
     job_release(job);
     return exit_status;
 }

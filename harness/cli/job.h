@@ -8,14 +8,17 @@
 #include "common/base/program.h"
 #include "harness/measure/comparison.h"
 #include "harness/versions/builder.h"
+#include "harness/versions/recipes.h"
 #include "reports/report.h"
+#include "results/store/outcomes.h"
 #include "results/store/store.h"
 #include "suites/suite.h"
 
 typedef struct {
     Settings settings;
     Strings cases;
-    const char *format, *config, *pin, *kind, *api, *dcgm;
+    const char *format, *config, *pin, *kind, *api, *dcgm, *shard;
+    const char *rules_at; /* no option: the commit to read the project and the suite from, or NULL */
     double dcgm_period_s;
     bool require_gpu;
     int64_t seed; /* negative for a fresh one */
@@ -50,13 +53,21 @@ typedef struct {
     size_t prepared;
     Builder builder;
     Preparer preparer;
-    int lock_fd; /* 0 unless it is held */
+    int lock_fd;      /* 0 unless it is held */
+    Recipes *recipes; /* NULL unless each version has its own commands */
+    Shard shard;
+    size_t rows_elsewhere; /* the gated rows of other shards, which share the chance of a false alarm */
+    char outcome[sizeof((Run *)0)->id]; /* its id, once it is recorded */
 
 } Job;
 
 /* Reads the project and the suite. It changes nothing on disk. */
 bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *options,
               const char *default_suite, Error *err);
+/* Appends those of the options that another command needs to measure the same, except for the cases. */
+void job_add_options(const JobOptions *options, Buf *command);
+/* Appends the names and thresholds of the cases, for telling one job from another. */
+void job_describe_cases(const Job *job, Buf *text);
 /* Opens the store, and waits until no other tokpace is building or measuring. */
 bool job_open(Job *job, Error *err);
 /* Fetches and builds what the specs need. */
@@ -76,6 +87,8 @@ bool job_save_case(Job *job, Measurement *measurement, Error *err);
 /* Compares the first two sides on the cases, and saves each. `rules` needs only its fixed_s or fixed_blocks.
  */
 bool job_compare(Job *job, const Case *cases, size_t count, Rules rules, Error *err);
+/* Of the run that has ended. */
+Report job_report(const Job *job, bool ok, const Error *err);
 /* Ends the run, writes its report and releases the job. Returns the exit status. */
 int job_finish(Job *job, bool ok, Call *call);
 

@@ -3,6 +3,7 @@
 #include "common/base/interrupt.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/job.h"
+#include "harness/cli/share.h"
 #include "harness/measure/lineup.h"
 #include "results/stats/summary.h"
 
@@ -118,6 +119,7 @@ const Command RUN_COMMAND = {
     .options = (const OptionGroup[]){{SETTINGS_OPTIONS, offsetof(Options, job.settings)},
                                      {JOB_OPTIONS, offsetof(Options, job)},
                                      {OWN, 0},
+                                     {SHARD_OPTIONS, offsetof(Options, job)},
                                      {0}},
     .defaults = &(const Options){.job = JOB_DEFAULTS},
     .options_size = sizeof(Options),

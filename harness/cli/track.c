@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/duel.h"
+#include "harness/cli/share.h"
 #include "results/stats/summary.h"
 #include "results/store/tracked.h"
 
@@ -180,12 +181,23 @@ static bool measure_all(Tracker *tracker, Error *err) {
     Track *track = &tracker->track;
     bool ok = link_reference(tracker, err), linked = track->point_count > 0;
     for (size_t i = 0; ok && i < tracker->versions.count; i++) {
+        if (!share_takes(&tracker->job, i))
+            continue;
         const char *version = tracker->versions.items[i];
         size_t before = track->point_count + track->skipped.count;
         ok = measure(tracker, tracker->reference, version, 0, tracker->series.count, tracker->time_s, err);
         track->already_stored += ok && before == track->point_count + track->skipped.count &&
                                  !(linked && text_equal(version, tracker->reference));
     }
+    return ok;
+}
+
+static bool begin_shard(Tracker *tracker, Error *err) {
+    char *versions = strings_join(&tracker->versions, " "),
+         *work = xprintf("%s %s %s", tracker->target.items->label, tracker->reference, versions);
+    bool ok = !tracker->job.shard.count || share_begin(&tracker->job, work, err);
+    free(work);
+    free(versions);
     return ok;
 }
 
@@ -202,7 +214,9 @@ static int run(Call *call) {
         name_series(&tracker);
     if (options->time_s == 0 && job->settings.budget_s > 0)
         tracker.time_s = fmin(tracker.time_s, job->settings.budget_s);
-    ok = ok && choose_reference(&tracker, options->reference, err) && measure_all(&tracker, err);
+    ok = ok && choose_reference(&tracker, options->reference, err) && begin_shard(&tracker, err) &&
+         measure_all(&tracker, err);
+    ok = share_end(job, report_track_json(&tracker.track, ok ? NULL : err->message), ok, err);
     if (ok || tracker.track.point_count)
         report_track(job->format, &tracker.track, ok ? NULL : err->message, &call->output);
     free(tracker.track.points);
@@ -228,7 +242,9 @@ const Command TRACK_COMMAND = {
         "with its figures and its ratio to the reference, which stays comparable when the machine changes.\n"
         "What is stored already is skipped.",
     .example = "  tokpace track v1.0..main --every 10",
-    .options = (const OptionGroup[]){{OWN, 0}, COMPARING_GROUPS(offsetof(Options, job)), {0}},
+    .options =
+        (const OptionGroup[]){
+            {OWN, 0}, COMPARING_GROUPS(offsetof(Options, job)), {SHARD_OPTIONS, offsetof(Options, job)}, {0}},
     .defaults = &(const Options){.job = JOB_DEFAULTS},
     .options_size = sizeof(Options),
     .run = run,

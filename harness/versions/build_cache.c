@@ -17,7 +17,7 @@ typedef struct {
 
 static char *hashed_folder(const char *parent, const char *identity) {
     char *name = xprintf("%s/%.20s", parent, hash_bytes(identity, strlen(identity)).hex),
-         *relative = path_in_cache(name);
+         *relative = path_in_machine_cache(name);
     char *folder = path_absolute(relative);
     free(relative);
     free(name);
@@ -58,7 +58,7 @@ static int latest_first(const void *a, const void *b) {
 }
 
 static Entry *list_entries(size_t *count) {
-    char *relative = path_in_cache("builds"), *parent = path_absolute(relative);
+    char *relative = path_in_machine_cache("builds"), *parent = path_absolute(relative);
     Strings names = {0};
     file_list(parent, &names);
     Entry *entries = xcalloc(*count = names.count, sizeof *entries);
@@ -113,7 +113,7 @@ bool build_cache_clear(Error *err) {
     build_cache_trim(0, &(Strings){0});
     bool ok = true;
     for (size_t i = 0; ok && i < COUNT_OF(PARTS); i++) {
-        char *folder = path_in_cache(PARTS[i]);
+        char *folder = path_in_machine_cache(PARTS[i]);
         ok = remove_folder(folder) || FAIL(err, "cannot remove %s", folder);
         free(folder);
     }

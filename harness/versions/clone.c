@@ -39,8 +39,9 @@ static const char FUNCTIONS[] =
 /* A checkout leaves the folder of a submodule that the commit does not have. */
 static const char TAKE_COMMIT[] =
     "git init -q . || exit 1\n"
-    "git config remote.origin.url \"$(git -C \"$source\" config remote.origin.url || printf %s "
-    "\"$source\")\"\n"
+    /* A CI job's token may be in the URL, and builds can read this clone. */
+    "url=$(git -C \"$source\" config remote.origin.url | sed -E 's,^(https?://)[^/]*@,\\1,')\n"
+    "git config remote.origin.url \"${url:-$source}\"\n"
     "before=$(git -c core.quotePath=false ls-files -s | sed -n 's/^160000 [0-9a-f]* 0.//p')\n"
     "take \"$source\" \"$commit\" || exit 1\n"
     "printf '%s\\n' \"$before\" | while read -r path; do\n"

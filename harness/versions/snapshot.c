@@ -61,28 +61,31 @@ void snapshot_add_overlay(Buf *script) {
     buf_puts(script, OVERLAY);
 }
 
-bool snapshot_take(TargetSpec *spec, const Project *project, Error *err) {
-    const TargetDefinition *definition = spec->definition;
-    char *commit =
-        definition && definition->build && !spec->version ? git_commit_of(project->folder, "HEAD") : NULL;
-    if (!commit)
-        return true;
-    char *source = git_top_folder(project->folder), *home = build_cache_checkout(source);
+char *snapshot_version(const Project *project, const char *commit, const char *artifacts, Error *err) {
+    char *source = git_top_folder(project->folder), *home = build_cache_checkout(source), *version = NULL;
     Buf script = {0}, output = {0};
     buf_puts(&script, GIT_ISOLATION);
     script_set(&script, "source", source);
     script_set(&script, "home", home);
-    script_set(&script, "artifacts", definition->artifacts ? definition->artifacts : "");
+    script_set(&script, "artifacts", artifacts ? artifacts : "");
     buf_puts(&script, SAVE);
-    bool ok = child_capture(script.data, project->folder, &output) ||
-              FAIL(err, "cannot copy the uncommitted changes of %s to %s", source, home);
-    if (ok)
-        spec->version = output.length ? xprintf("%s\n" SNAPSHOT_PIN "=%s", commit, text_trim(output.data))
-                                      : xstrdup(commit);
+    if (child_capture(script.data, project->folder, &output))
+        version = output.length ? xprintf("%s\n" SNAPSHOT_PIN "=%s", commit, text_trim(output.data))
+                                : xstrdup(commit);
+    else
+        error_set(err, "cannot copy the uncommitted changes of %s to %s", source, home);
     buf_release(&output);
     buf_release(&script);
     free(home);
     free(source);
+    return version;
+}
+
+bool snapshot_take(TargetSpec *spec, const Project *project, Error *err) {
+    const TargetDefinition *definition = spec->definition;
+    char *commit =
+        definition && definition->build && !spec->version ? git_commit_of(project->folder, "HEAD") : NULL;
+    bool ok = !commit || (spec->version = snapshot_version(project, commit, definition->artifacts, err));
     free(commit);
     return ok;
 }

@@ -8,8 +8,10 @@
 /* The path of that pin. Its value is a hash of the changes, which keys the build. */
 #define SNAPSHOT_PIN ".."
 
-/* Gives a target that would be built in the work tree that version in its place, and copies the changes
- * aside, so that later edits do not count. Other targets are left as they are. Hold the machine's lock. */
+/* That version, to be freed, where `commit` is HEAD; NULL on failure. It copies the changes aside, so that
+ * later edits do not count. Hold the machine's lock. */
+char *snapshot_version(const Project *project, const char *commit, const char *artifacts, Error *err);
+/* Gives it to a target that would be built in the work tree. Others are left as they are. */
 bool snapshot_take(TargetSpec *spec, const Project *project, Error *err);
 /* Adds a script that applies the changes whose hash is $want to a checkout of their commit. It also needs
  * $source and $home. */

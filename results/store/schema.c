@@ -106,6 +106,14 @@ static const char *const MIGRATIONS[] = {
     "  run_id TEXT NOT NULL, sensor_no INTEGER NOT NULL, channel TEXT NOT NULL, pid INTEGER NOT NULL,\n"
     "  points TEXT NOT NULL, FOREIGN KEY (run_id, sensor_no) REFERENCES sensors);\n"
     "CREATE INDEX timeline_by_run ON timeline (run_id);\n",
+
+    "CREATE TABLE outcomes (\n"
+    "  id TEXT PRIMARY KEY, command TEXT NOT NULL, started TEXT NOT NULL,\n"
+    "  job TEXT, shard INTEGER, shards INTEGER, accepted TEXT, result TEXT);\n"
+
+    "ALTER TABLE tracked ADD origin TEXT;\n"
+    "UPDATE tracked SET origin = (SELECT reference FROM tracked AS first\n"
+    "  WHERE first.series = tracked.series ORDER BY rowid LIMIT 1);\n",
 };
 
 const Schema STORE_SCHEMA = {MIGRATIONS, COUNT_OF(MIGRATIONS)};

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <sqlite3.h>
 
+#include "common/base/alloc.h"
+
 Field field_integer(const char *column, int64_t value) {
     return (Field){column, FIELD_INTEGER, .integer = value};
 }
@@ -70,6 +72,21 @@ bool sql_row(Store *store, const char *sql, const Field *fields, Strings *cells,
         const char *text = (const char *)sqlite3_column_text(statement, i);
         strings_add(cells, text ? text : "");
     }
+    sqlite3_finalize(statement);
+    return ok;
+}
+
+bool sql_each(Store *store, const char *sql, const Field *fields,
+              void (*take)(void *context, const char *const *cells), void *context, Error *err) {
+    sqlite3_stmt *statement = NULL;
+    bool ok = step_once(store, sql, fields, &statement, err);
+    const char **cells = xcalloc((size_t)sqlite3_column_count(statement) + 1, sizeof *cells);
+    for (; ok && sqlite3_data_count(statement); ok = check(store, sqlite3_step(statement), err)) {
+        for (int i = 0; i < sqlite3_data_count(statement); i++)
+            cells[i] = (const char *)sqlite3_column_text(statement, i);
+        take(context, cells);
+    }
+    free(cells);
     sqlite3_finalize(statement);
     return ok;
 }

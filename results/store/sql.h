@@ -25,6 +25,9 @@ bool sql_script(Store *store, const char *sql, Error *err);
 bool sql_run(Store *store, const char *sql, const Field *fields, int64_t *first, Error *err);
 /* Adds the cells of a query's first row, if it has one, as text. NULL becomes "". */
 bool sql_row(Store *store, const char *sql, const Field *fields, Strings *cells, Error *err);
+/* Passes each row's cells to `take`, as text or NULL. They last only for that call. */
+bool sql_each(Store *store, const char *sql, const Field *fields,
+              void (*take)(void *context, const char *const *cells), void *context, Error *err);
 /* `table` and the columns must be literals. */
 bool sql_insert(Store *store, const char *table, const Field *fields, Error *err);
 /* Commits if `ok`, and otherwise rolls back. Returns whether it committed. */

@@ -89,6 +89,35 @@ bool store_open(Store *store, const char *path, const Schema *schema, Error *err
            sql_end(store, migrate(store, schema, err), err);
 }
 
+bool store_open_copy(Store *store, const char *path, const Schema *schema, Error *err) {
+    *store = (Store){.path = xstrdup(path)};
+    if (!file_exists(path))
+        return FAIL(err, "there is no store %s", path);
+    if (!check_file(path, schema, err))
+        return false;
+    char *absolute = path_absolute(path);
+    sqlite3 *source = NULL;
+    /* For writing where that is allowed, so that the journal of a killed writer can be rolled back. */
+    sqlite3_open_v2(absolute, &source, SQLITE_OPEN_READWRITE, NULL);
+    sqlite3_busy_timeout(source, BUSY_TIMEOUT_MS);
+    sqlite3_open_v2("", &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL);
+    sqlite3_busy_timeout(store->db, BUSY_TIMEOUT_MS);
+    sqlite3_backup *backup = sqlite3_backup_init(store->db, "main", source, "main");
+    int code = backup ? sqlite3_backup_step(backup, -1) : SQLITE_CANTOPEN;
+    sqlite3_backup_finish(backup);
+    sqlite3_close(source);
+    free(absolute);
+    return (code == SQLITE_DONE || FAIL(err, "cannot read the store %s: %s", path, sqlite3_errstr(code))) &&
+           migrate(store, schema, err);
+}
+
+bool store_open_to_read(Store *store, const char *path, const Schema *schema, Error *err) {
+    if (store_open(store, path, schema, err))
+        return true;
+    store_close(store);
+    return store_open_copy(store, path, schema, err);
+}
+
 void store_close(Store *store) {
     sqlite3_close(store->db);
     free(store->path);

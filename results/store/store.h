@@ -15,6 +15,10 @@ typedef struct {
 /* Makes the file if it is missing or empty, and migrates an older one. A file that is not a store, or is
  * from a newer version, is refused without being written to. Close `store` afterwards, even on failure. */
 bool store_open(Store *store, const char *path, const Schema *schema, Error *err);
+/* Opens a temporary copy of a store that must exist, and migrates only the copy. */
+bool store_open_copy(Store *store, const char *path, const Schema *schema, Error *err);
+/* The store itself, or such a copy if it cannot be written. */
+bool store_open_to_read(Store *store, const char *path, const Schema *schema, Error *err);
 /* Saves measurement `index`, with the run and its targets if they are new, and any new findings. */
 bool store_save(Store *store, const Run *run, size_t index, Error *err);
 /* Records how the run ended. A run of which nothing was saved leaves no trace. `failure` may be NULL. */

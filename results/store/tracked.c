@@ -30,8 +30,10 @@ bool tracked_ratio(Store *store, const char *series, const char *version, Metric
 
 bool tracked_reference(Store *store, const char *series, char **reference, Error *err) {
     Strings cells = {0};
-    bool ok = sql_row(store, "SELECT reference FROM tracked WHERE series = ? ORDER BY rowid DESC",
-                      (const Field[]){field_text("series", series), {0}}, &cells, err);
+    bool ok = sql_row(
+        store,
+        "SELECT reference FROM tracked JOIN runs ON id = run_id WHERE series = ? ORDER BY started DESC",
+        (const Field[]){field_text("series", series), {0}}, &cells, err);
     *reference = cells.count ? xstrdup(cells.items[0]) : NULL;
     strings_release(&cells);
     return ok;
@@ -39,13 +41,18 @@ bool tracked_reference(Store *store, const char *series, char **reference, Error
 
 bool tracked_add(Store *store, const char *series, const char *reference, const char *run_id,
                  const TrackPoint *points, size_t count, Error *err) {
-    bool ok = sql_script(store, "BEGIN IMMEDIATE", err);
+    Strings origin = {0};
+    bool ok = sql_script(store, "BEGIN IMMEDIATE", err) &&
+              sql_row(store, "SELECT origin FROM tracked WHERE series = ? AND version = ?",
+                      (const Field[]){field_text("series", series), field_text("version", reference), {0}},
+                      &origin, err);
     for (const TrackPoint *point = points; ok && point < points + count; point++) {
         const Field fields[] = {field_text("series", series),
                                 field_text("version", point->version),
                                 field_text("metric", METRICS[point->metric].name),
                                 field_text("case_name", point->case_name),
                                 field_text("reference", reference),
+                                field_text("origin", origin.count ? origin.items[0] : reference),
                                 field_text("run_id", run_id),
                                 field_real("value", point->value),
                                 field_real("ratio", point->ratio),
@@ -54,5 +61,6 @@ bool tracked_add(Store *store, const char *series, const char *reference, const 
                                 {0}};
         ok = sql_insert(store, "tracked", fields, err);
     }
+    strings_release(&origin);
     return sql_end(store, ok, err);
 }

@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import accuracy, bisection, cost, live, recorded, servers, speed, streams
+from bench import accuracy, bisection, changes, cost, gate, live, recorded, servers, speed, streams
 from bench.report import Sheet
 
 BENCHMARKS = {
@@ -19,9 +19,11 @@ BENCHMARKS = {
     "streams": streams.load_client,
     "replay": recorded.replay,
     "bisect": bisection.replay,
+    "changes": changes.detector,
 }
 # These take long, and run only when named.
 LONG = {
+    "gate": gate.durations,
     "record": recorded.record,
     "live": live.verdicts,
     "neighbour": live.beside_a_neighbour,

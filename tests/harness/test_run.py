@@ -6,6 +6,10 @@ import unittest
 from support.programs import TINY, ProgramTest, driver
 
 METRICS = [
+    "gpu_util_pct",
+    "vram_mb",
+    "gpu_power_w",
+    "tokens_per_joule",
     "prompt_tps",
     "gen_tps",
     "ttft_ms",

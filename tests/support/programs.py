@@ -81,7 +81,11 @@ class ProgramTest(unittest.TestCase):
         folder = tempfile.TemporaryDirectory(prefix="tokpace test '$x ")
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name).resolve()
-        self.env = {k: v for k, v in os.environ.items() if not k.endswith("_API_KEY")}
+        # The job that runs these tests must not be taken for theirs.
+        foreign = "GITHUB_", "GITLAB_", "CI_", "SLURM", "TOKPACE_FORGE"
+        self.env = {
+            k: v for k, v in os.environ.items() if not k.endswith("_API_KEY") and not k.startswith(foreign)
+        }
         if not self.uses_real_hub:
             self.env = {
                 k: v for k, v in self.env.items() if not k.startswith(("HF_", "HUGGING", "TRANSFORMERS"))

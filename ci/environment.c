@@ -1,0 +1,81 @@
+#include "ci/environment.h"
+
+#include <string.h>
+
+#include "ci/forge.h"
+#include "common/base/alloc.h"
+#include "common/base/secrets.h"
+#include "common/base/text.h"
+
+const char *ci_keep(Ci *ci, char *text) {
+    if (text)
+        strings_adopt(&ci->texts, text);
+    return text;
+}
+
+const char *ci_variable(Ci *ci, const char *name) {
+    return ci_keep(ci, xstrdup(text_env(name)));
+}
+
+/* A new branch's earlier commit is all zeros. */
+const char *ci_commit(const char *text) {
+    size_t length = text ? strspn(text, "0123456789abcdef") : 0;
+    return length >= 40 && !text[length] && text[strspn(text, "0")] ? text : NULL;
+}
+
+void ci_add_label(Ci *ci, const cJSON *label) {
+    const char *name = json_text(label, "name"), *note = json_text(label, "description");
+    strings_add(&ci->labels, name ? name : "");
+    strings_add(&ci->label_notes, note ? note : "");
+}
+
+void ci_read(Ci *ci) {
+    static const ForgeKind *const FORGES[] = {&GITHUB, &GITLAB};
+    *ci = (Ci){0};
+    for (size_t i = 0; !ci->forge && i < COUNT_OF(FORGES); i++)
+        ci->forge = text_env(FORGES[i]->variable) ? FORGES[i] : NULL;
+    if (!ci->forge)
+        return;
+    ci->token =
+        ci_variable(ci, text_env(FORGE_TOKEN_VARIABLE) ? FORGE_TOKEN_VARIABLE : ci->forge->token_variable);
+    ci->forge->read(ci);
+}
+
+void ci_withdraw_tokens(void) {
+    static const char *const TOKENS[] = {FORGE_TOKEN_VARIABLE,
+                                         "GITHUB_TOKEN",
+                                         "GH_TOKEN",
+                                         "GH_ENTERPRISE_TOKEN",
+                                         "GITHUB_ENTERPRISE_TOKEN",
+                                         "ACTIONS_RUNTIME_TOKEN",
+                                         "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+                                         "GITLAB_TOKEN",
+                                         "CI_JOB_TOKEN",
+                                         "CI_JOB_JWT",
+                                         "CI_JOB_JWT_V2",
+                                         "CI_REGISTRY_PASSWORD",
+                                         "CI_DEPLOY_PASSWORD",
+                                         "CI_DEPENDENCY_PROXY_PASSWORD"};
+    static const char *const FILES[] = {"GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT", "GITHUB_ENV", "GITHUB_PATH",
+                                        "GITHUB_STATE"};
+    for (size_t i = 0; i < COUNT_OF(TOKENS); i++)
+        secrets_withdraw(TOKENS[i], true);
+    for (size_t i = 0; i < COUNT_OF(FILES); i++)
+        secrets_withdraw(FILES[i], false);
+}
+
+const char *ci_run_identity(void) {
+    static const char *const NAMES[] = {"SLURM_ARRAY_JOB_ID", "GITHUB_RUN_ID", "CI_PIPELINE_ID"};
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
+        if (text_env(NAMES[i]))
+            return text_env(NAMES[i]);
+    return "";
+}
+
+void ci_release(Ci *ci) {
+    cJSON_Delete(ci->event);
+    strings_release(&ci->labels);
+    strings_release(&ci->label_notes);
+    strings_release(&ci->texts);
+    *ci = (Ci){0};
+}

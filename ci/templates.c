@@ -1,0 +1,69 @@
+#include "ci/templates.h"
+
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
+#include "suites/builtin.h"
+
+#define GITLAB_MAIN ".gitlab-ci.yml"
+#define GITLAB_OURS ".gitlab/tokpace.yml"
+
+/* The forge, the template, and where it goes. */
+static const char *const FILES[][3] = {
+    {"github", "ci/github/action.yml", ".github/actions/tokpace/action.yml"},
+    {"github", "ci/github/tokpace.yml", ".github/workflows/tokpace.yml"},
+    {"github", "ci/github/tokpace-post.yml", ".github/workflows/tokpace-post.yml"},
+    {"github", "ci/github/tokpace-nightly.yml", ".github/workflows/tokpace-nightly.yml"},
+    {"gitlab", "ci/gitlab/tokpace.yml", GITLAB_OURS},
+};
+
+/* The source's place is the empty value that follows its name. A JSON string is a YAML one too. */
+static bool write_file(const char *top, const char *name, const char *text, const char *source, Buf *report,
+                       Error *err) {
+    const char *key = source ? strcasestr(text, "source:") : NULL, *gap = key ? strstr(key, " \"\"\n") : NULL;
+    Buf filled = {0};
+    buf_add(&filled, text, gap ? (size_t)(gap + 1 - text) : strlen(text));
+    if (gap) {
+        json_quote(&filled, source, strlen(source));
+        buf_puts(&filled, gap + 3);
+    }
+    char *path = path_join(top, name);
+    bool ok = file_write(path, filled.data, err);
+    buf_printf(report, "Wrote %s.\n", name);
+    free(path);
+    buf_release(&filled);
+    return ok;
+}
+
+static bool exists(const char *top, const char *name) {
+    char *path = path_join(top, name);
+    bool found = file_exists(path);
+    free(path);
+    return found;
+}
+
+bool templates_write(const char *forge, const char *top, const char *source, bool replaces, Buf *report,
+                     Error *err) {
+    bool gitlab = text_same_name(forge, "gitlab"), ok = true;
+    if (!gitlab && !text_same_name(forge, "github"))
+        return FAIL(err, "--ci takes github or gitlab, and not '%s'", forge);
+    if (source && strchr(source, '$'))
+        return FAIL(err, "--source cannot hold a '$', which the forge would expand");
+    for (size_t i = 0; i < COUNT_OF(FILES); i++)
+        if (text_same_name(forge, FILES[i][0]) && !replaces && exists(top, FILES[i][2]))
+            return FAIL(err, "%s exists already; --force replaces it", FILES[i][2]);
+    for (size_t i = 0; ok && i < COUNT_OF(FILES); i++)
+        if (text_same_name(forge, FILES[i][0]))
+            ok = write_file(top, FILES[i][2], builtin_text(FILES[i][1]), source, report, err);
+    if (ok && gitlab && exists(top, GITLAB_MAIN))
+        buf_puts(report, "Add '- local: " GITLAB_OURS "' under 'include:' in " GITLAB_MAIN ".\n");
+    else if (ok && gitlab)
+        ok = write_file(top, GITLAB_MAIN, "include:\n  - local: " GITLAB_OURS "\n", NULL, report, err);
+    if (!source)
+        buf_printf(report, "Unless the runner has tokpace, set its git URL as %s, or give --source.\n",
+                   gitlab ? "TOKPACE_SOURCE in " GITLAB_OURS : "the default of 'source' in the action");
+    return ok;
+}

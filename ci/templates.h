@@ -1,0 +1,9 @@
+/* The workflow files that `init --ci` copies into a repository. */
+#pragma once
+
+#include "common/base/buf.h"
+
+/* Writes them under `top`, all or none, and says what was written and what is left to do. `source` is
+ * tokpace's git URL, or NULL. */
+bool templates_write(const char *forge, const char *top, const char *source, bool replaces, Buf *report,
+                     Error *err);

@@ -1,0 +1,40 @@
+#include "harness/cli/archive.h"
+
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+
+const Option ARCHIVE_OPTIONS[] = {
+    {"db", "FILE", OPTION_TEXT, offsetof(ArchiveOptions, db), "the store (.tokpace/results.db)", 0, 0},
+    {"config", "FILE", OPTION_TEXT, offsetof(ArchiveOptions, config), "read this in place of " PROJECT_FILE,
+     0, 0},
+    {0},
+};
+
+/* A new folder ignores itself, so that measuring leaves `git status` clean. */
+char *archive_folder(const Project *project, Error *err) {
+    char *folder = path_join(project->folder, ".tokpace"), *ignore = path_join(folder, ".gitignore");
+    bool ok = file_exists(folder) || file_write(ignore, "*\n", err);
+    free(ignore);
+    if (ok)
+        return folder;
+    free(folder);
+    return NULL;
+}
+
+char *archive_path(const Project *project, const char *db) {
+    db = db ? db : project->defaults.db;
+    return db ? xstrdup(db) : path_join(project->folder, ".tokpace/results.db");
+}
+
+bool archive_open(Store *store, const Project *project, const char *db, bool creates, Error *err) {
+    *store = (Store){0};
+    char *path = archive_path(project, db), *folder = NULL;
+    bool ok = creates
+                  ? db || project->defaults.db || (folder = archive_folder(project, err))
+                  : file_exists(path) ||
+                        FAIL(err, "there is no store %s; 'tokpace run', 'track' and 'import' make one", path);
+    ok = ok && (creates ? store_open : store_open_to_read)(store, path, &STORE_SCHEMA, err);
+    free(folder);
+    free(path);
+    return ok;
+}

@@ -1,0 +1,84 @@
+#include "harness/cli/deliver.h"
+
+#include <string.h>
+
+#include "ci/job_page.h"
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/interrupt.h"
+#include "common/base/secrets.h"
+
+#define DEFAULT_FORGE_TIMEOUT_S 180.0
+
+const Option DELIVERY_OPTIONS[] = {
+    {"result", "FILE", OPTION_TEXT, offsetof(DeliveryOptions, result), "also write the JSON result here", 0,
+     0},
+    {"junit", "FILE", OPTION_TEXT, offsetof(DeliveryOptions, junit), "also write JUnit XML here", 0, 0},
+    {"name", "NAME", OPTION_TEXT, offsetof(DeliveryOptions, name),
+     "gives this gate a comment and a status of its own", 0, 0},
+    {"no_post", NULL, OPTION_FLAG, offsetof(DeliveryOptions, no_post), "leave no comment or status", 0, 0},
+    {"forge_timeout", "TIME", OPTION_SECONDS, offsetof(DeliveryOptions, forge_timeout_s),
+     "how long to wait out rate limits and outages (3m)", 1e-3, 1e5},
+    {0},
+};
+
+bool deliver_check(const DeliveryOptions *options, Error *err) {
+    const char *name = options->name;
+    return !name ||
+           (strlen(name) <= 60 &&
+            !name[strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-")]) ||
+           FAIL(err, "--name takes up to 60 letters, digits, '.', '_' and '-'");
+}
+
+Forge deliver_forge(const DeliveryOptions *options, const Ci *ci) {
+    double timeout_s = options->forge_timeout_s > 0 ? options->forge_timeout_s : DEFAULT_FORGE_TIMEOUT_S;
+    return (Forge){ci, .deadline_ns = clock_now_ns() + s_to_ns(timeout_s)};
+}
+
+void deliver_settle(cJSON *result) {
+    cJSON *gate = cJSON_GetObjectItemCaseSensitive(result, "gate");
+    if (!cJSON_IsObject(gate))
+        return;
+    cJSON_DeleteItemFromObjectCaseSensitive(gate, "outcome");
+    json_add_text(gate, "outcome", outcome_name(outcome_of(result)));
+}
+
+static bool write_files(const cJSON *result, const DeliveryOptions *options, Error *err) {
+    Buf json = {0}, xml = {0};
+    json_emit(&json, cJSON_Duplicate(result, true));
+    report_junit(result, &xml);
+    bool ok = !options->result || file_write(options->result, json.data, err);
+    ok = (!options->junit || file_write(options->junit, xml.data, err)) && ok;
+    buf_release(&xml);
+    buf_release(&json);
+    return ok;
+}
+
+static void warn(const char *what, const Error *err) {
+    char *reason = secrets_redact(err->message);
+    progress_notice(&PROGRESS_STDERR, "%s: %s.", what, reason);
+    free(reason);
+}
+
+int deliver(const cJSON *result, const DeliveryOptions *options, const Ci *ci, const ReportFormat *format,
+            Call *call) {
+    Outcome outcome = outcome_of(result);
+    Error trouble;
+    bool written = write_files(result, options, &call->error);
+    if (!job_page_write(ci, result, &trouble))
+        warn("No job summary", &trouble);
+    Buf annotations = {0};
+    job_page_annotations(ci, result, &annotations);
+    fputs(buf_text(&annotations), format->lay_out ? stdout : stderr);
+    buf_release(&annotations);
+    Forge forge = deliver_forge(options, ci);
+    if (ci->forge && json_get(result, "gate") && !options->no_post && !interrupt_pending() &&
+        !post_result(&forge, result, options->name, &PROGRESS_STDERR, &trouble))
+        warn(ci->summary_path ? "Not posted, so see the job's summary" : "Not posted", &trouble);
+    report_outcome(format, result, SIZE_MAX, &call->output);
+    if (outcome == OUTCOME_ERROR) {
+        const char *error = json_text(result, "error");
+        error_set(&call->error, "%.*s", error ? (int)strcspn(error, "\n") : 0, error ? error : "");
+    }
+    return written ? outcome_status(outcome) : STATUS_ERROR;
+}

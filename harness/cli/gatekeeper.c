@@ -1,0 +1,260 @@
+#include "harness/cli/gatekeeper.h"
+
+#include <string.h>
+
+#include "ci/change.h"
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/interrupt.h"
+#include "common/base/secrets.h"
+#include "common/base/text.h"
+#include "harness/cli/bisector.h"
+#include "harness/cli/share.h"
+#include "harness/versions/snapshot.h"
+
+typedef struct {
+    Change change;
+    Job job;
+    GateSettings settings; /* the options over the base's; it borrows their lists */
+    TargetSpecs target;
+    Recipes recipes;
+    char *version; /* the head's */
+    Strings notes;
+    const char *fault, *skipped;
+    cJSON *result; /* NULL until something is measured */
+} Gate;
+
+static GateSettings overlay(GateSettings given, const GateSettings *base) {
+    return (GateSettings){.target = given.target ? given.target : base->target,
+                          .comment = given.comment ? given.comment : base->comment,
+                          .accept_label = given.accept_label ? given.accept_label : base->accept_label,
+                          .accept_trailer =
+                              given.accept_trailer ? given.accept_trailer : base->accept_trailer,
+                          .paths = given.paths.count ? given.paths : base->paths,
+                          .ignore = given.ignore.count ? given.ignore : base->ignore,
+                          .fail_on_unsure = given.fail_on_unsure || base->fail_on_unsure,
+                          .bisect = given.bisect || base->bisect};
+}
+
+static bool blame(Gate *gate, const char *side) {
+    gate->fault = side;
+    return false;
+}
+
+static void note_suite(Gate *gate) {
+    const Job *job = &gate->job;
+    Suite own;
+    if (!suite_load(&own, job->suite.name, job->project.suite_folder, &(Error){0}) ||
+        !text_equal(own.ini.text, job->suite.ini.text))
+        strings_adopt(&gate->notes, xprintf("The suite %s differs from the base's, which was used.",
+                                            path_name(job->suite.name)));
+    suite_release(&own);
+}
+
+static bool read_rules(Gate *gate, const JobOptions *options, Error *err) {
+    Job *job = &gate->job;
+    if (!job_read(job, "gate", RUN_COMPARISON, options, "gate", err)) {
+        const char *origin = job->suite.ini.origin ? job->suite.ini.origin : job->project.ini.origin;
+        return blame(gate, !origin || !text_after(err->message, origin) ? NULL
+                           : job->project.commit                        ? "base"
+                                                                        : "head");
+    }
+    gate->settings = overlay(gate->settings, &job->project.gate);
+    if (!duel_read_target(job, gate->settings.target, &gate->target, err))
+        return false;
+    gate->recipes = (Recipes){&job->project, gate->target.items, .asked = gate->settings.target};
+    job->recipes = &gate->recipes;
+    note_suite(gate);
+    return recipes_read_head(&gate->recipes, &gate->notes, err) || blame(gate, "head");
+}
+
+static bool open_job(Gate *gate, Error *err) {
+    char *work = xprintf("%s %s %s", gate->change.base, gate->change.head, gate->target.items->label);
+    bool ok = job_open(&gate->job, err) && share_begin_cases(&gate->job, work, err);
+    free(work);
+    return ok;
+}
+
+static bool compare(Gate *gate, const char *base, Rules rules, Step *step, Error *err) {
+    const Suite *suite = &gate->job.suite;
+    Duel duel = {{base, gate->version}, {"base", "head"}, suite->cases, suite->case_count, rules};
+    return duel_run(&gate->job, gate->target.items, &duel, step, err);
+}
+
+/* The head is tried against itself, since it may be what mends the base. A base from before the gate need not
+ * work with its commands. */
+static bool without_base(Gate *gate, Error *err) {
+    Step alone;
+    Error own;
+    bool ran = compare(gate, gate->version, (Rules){.fixed_blocks = 1}, &alone, &own),
+         works = ran && alone.outcome == STEP_MEASURED, first = !gate->job.project.commit;
+    if (first && !works) {
+        *err = own;
+        return blame(gate, ran ? "head" : NULL);
+    }
+    if (!first) {
+        strings_add(&gate->notes, works ? "The head builds and runs, but has nothing to be compared with."
+                                        : "The head fails too.");
+        return blame(gate, "base");
+    }
+    strings_adopt(&gate->notes,
+                  xprintf("On the base, %.*s.", (int)strcspn(err->message, "\n"), err->message));
+    gate->skipped =
+        "the head works, and the base, which has no " PROJECT_FILE ", does not work with its commands";
+    return true;
+}
+
+/* Its failure leaves the verdict standing. */
+static void find_culprits(Gate *gate, const Step *whole) {
+    Job *job = &gate->job;
+    const Change *change = &gate->change;
+    Bisector bisector = {job, gate->target.items,
+                         .bisection = {xstrdup(change->base), .bad = xstrdup(change->head)}};
+    Line line = {.repository = xstrdup(change->top)};
+    line_list_commits(&line, change->base, change->head);
+    /* The search judges one row, and uncommitted changes are in no commit. */
+    job->rows_elsewhere = 0;
+    Error err;
+    if (line.ids.count > 1 &&
+        !(journal_open(&bisector.journal, &job->store, job->outcome, &bisector.bisection, job->outcome, true,
+                       &err) &&
+          bisector_run(&bisector, &line, text_equal(gate->version, change->head) ? whole : NULL, &err) &&
+          bisector_finish(&bisector, &err)))
+        strings_adopt(&gate->notes,
+                      xprintf("The bisection failed: %.*s.", (int)strcspn(err.message, "\n"), err.message));
+    else if (!bisector.bisection.culprit_count)
+        strings_add(&gate->notes, "The bisection found no commit that is slower by itself.");
+    cJSON *found = report_bisection_json(&bisector.bisection);
+    json_add_copy(gate->result, "culprits", json_get(found, "culprits"));
+    cJSON_Delete(found);
+    line_release(&line);
+    bisector_release(&bisector);
+}
+
+static bool measure(Gate *gate, Error *err) {
+    Job *job = &gate->job;
+    const TargetDefinition *definition = recipes_head(&gate->recipes)->definition;
+    gate->recipes.head_version = gate->version =
+        gate->change.uncommitted ? snapshot_version(&job->project, gate->change.head,
+                                                    definition ? definition->artifacts : NULL, err)
+                                 : xstrdup(gate->change.head);
+    if (!gate->version)
+        return false;
+    if (text_equal(gate->version, gate->change.base))
+        strings_add(&gate->notes, "The head is the base itself; --base names another.");
+    else if (!text_equal(gate->version, gate->change.head))
+        strings_add(&gate->notes, "The head includes uncommitted changes.");
+    Step step;
+    bool ran = compare(gate, gate->change.base, (Rules){0}, &step, err),
+         ok = ran && step.outcome == STEP_MEASURED;
+    if (ran && step.outcome == STEP_BASE_BROKEN)
+        return without_base(gate, err);
+    Report report = job_report(job, ok, err);
+    gate->result = report_json(&report);
+    if (ok && gate->settings.bisect && step.verdict == VERDICT_SLOWER)
+        find_culprits(gate, &step);
+    return ok || blame(gate, ran ? "head" : NULL);
+}
+
+static char *reproducing_command(const Gate *gate, const JobOptions *options) {
+    Buf command = {0};
+    const char *head = gate->change.head;
+    if (!gate->change.uncommitted)
+        buf_printf(&command, "git fetch origin %s && git checkout --detach FETCH_HEAD\n", head);
+    buf_printf(&command, "tokpace gate --base %s", gate->change.base);
+    shell_add_option(&command, "target", gate->settings.target);
+    for (size_t i = 0; i < options->cases.count; i++)
+        shell_add_option(&command, "case", options->cases.items[i]);
+    job_add_options(options, &command);
+    if (options->settings.budget_s > 0)
+        buf_printf(&command, " --budget %g", options->settings.budget_s);
+    return buf_take(&command);
+}
+
+static cJSON *find_acceptance(Gate *gate, Ci *ci, const DeliveryOptions *delivery) {
+    Error err;
+    if (!text_equal(json_text(gate->result, "verdict"), "slower"))
+        return NULL;
+    Forge forge = deliver_forge(delivery, ci);
+    if (ci->queued && ci->number && !post_read_labels(&forge, ci, &err))
+        strings_adopt(&gate->notes, xprintf("The pull request's labels could not be read: %s.", err.message));
+    if (gate->change.cut)
+        strings_add(&gate->notes,
+                    "This shallow clone lacks some of the change's commits, and so their trailers.");
+    return change_acceptance(&gate->change, ci, &gate->settings);
+}
+
+static void describe(Gate *gate, Ci *ci, const DeliveryOptions *delivery, const JobOptions *options) {
+    cJSON *about = cJSON_AddObjectToObject(gate->result, "gate"),
+          *accepted = find_acceptance(gate, ci, delivery);
+    json_add_text(about, "base", gate->change.base);
+    json_add_text(about, "head", gate->change.head);
+    json_add_text(about, "change", ci->head);
+    cJSON_AddItemToObject(about, "number",
+                          ci->number ? cJSON_CreateNumber((double)ci->number) : cJSON_CreateNull());
+    json_add_text(about, "fault", interrupt_pending() ? NULL : gate->fault);
+    json_add_text(about, "skipped", gate->skipped);
+    cJSON_AddItemToObject(about, "accepted", accepted ? accepted : cJSON_CreateNull());
+    cJSON_AddBoolToObject(about, "fail_on_unsure", gate->settings.fail_on_unsure);
+    char *when = xstrdup(gate->settings.comment ? gate->settings.comment : "failure"),
+         *command = gate->change.base && !gate->skipped ? reproducing_command(gate, options) : NULL;
+    text_lower(when);
+    json_add_text(about, "comment", when);
+    json_add_text(about, "reproduce", command);
+    json_add_texts(about, "notes", &gate->notes);
+    free(command);
+    free(when);
+}
+
+/* Whatever a commit message or a build's log held. Deletes `result`. */
+static cJSON *without_secrets(cJSON *result) {
+    char *text = json_print(result), *hidden = secrets_redact(text);
+    cJSON *safe = json_parse(hidden, strlen(hidden));
+    cJSON_Delete(result);
+    free(hidden);
+    free(text);
+    if (!safe)
+        json_add_text(safe = cJSON_CreateObject(), "error", "the result cannot be shown without a secret");
+    return safe;
+}
+
+/* Where nothing was compared. A change that the filters leave out cannot be slower. */
+static cJSON *bare_result(const char *failure, bool filtered) {
+    cJSON *result = cJSON_CreateObject();
+    json_add_text(result, failure ? "error" : "verdict",
+                  failure ? failure : verdict_name(filtered ? VERDICT_SAME : VERDICT_UNSURE));
+    cJSON_AddArrayToObject(result, "rows");
+    cJSON_AddArrayToObject(result, "findings");
+    return result;
+}
+
+cJSON *gatekeeper_judge(Ci *ci, const DeliveryOptions *delivery, const char *asked, JobOptions options,
+                        GateSettings given) {
+    Gate gate = {.settings = given};
+    Error err;
+    /* Fetching may need the job's token, and runs none of the change's code. */
+    bool ok = change_find(&gate.change, ci, asked, &err);
+    ci_withdraw_tokens();
+    options.rules_at = gate.change.base;
+    ok = ok && read_rules(&gate, &options, &err) && open_job(&gate, &err);
+    if (ok)
+        gate.skipped = change_is_filtered(&gate.change, &gate.job.project, &gate.settings, &gate.notes);
+    bool filtered = gate.skipped != NULL;
+    if (ok && !filtered && !gate.job.suite.case_count)
+        gate.skipped = "this shard has no case";
+    ok = ok && (gate.skipped || measure(&gate, &err));
+    gate.result = gate.result ? gate.result : bare_result(ok ? NULL : err.message, filtered);
+    describe(&gate, ci, delivery, &options);
+    cJSON *result = without_secrets(gate.result);
+    deliver_settle(result);
+    if (!share_end(&gate.job, cJSON_Duplicate(result, true), true, &err) && !json_get(result, "error"))
+        json_add_text(result, "error", err.message);
+    deliver_settle(result);
+    job_release(&gate.job);
+    recipes_release(&gate.recipes);
+    target_specs_release(&gate.target);
+    strings_release(&gate.notes);
+    free(gate.version);
+    change_release(&gate.change);
+    return result;
+}

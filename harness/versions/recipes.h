@@ -1,0 +1,22 @@
+/* One target as each commit's own tokpace.ini builds and starts it. The model stays that of the base. */
+#pragma once
+
+#include "harness/target/spec.h"
+
+typedef struct Recipe Recipe;
+
+/* Set the first three fields, call recipes_read_head, and zero the rest. It borrows them. */
+typedef struct {
+    const Project *project; /* the base's */
+    const TargetSpec *base;
+    const char *asked; /* NAME[,key=value...], or NULL for the first */
+    const char *head_version;
+    Recipe *head, *others;
+} Recipes;
+
+/* From the file in the work tree, or the base's if there is none. Adds a note if they differ. */
+bool recipes_read_head(Recipes *recipes, Strings *notes, Error *err);
+const TargetSpec *recipes_head(const Recipes *recipes);
+/* A commit whose file is missing or cannot be read gets the head's. */
+const TargetSpec *recipes_for(Recipes *recipes, const char *version);
+void recipes_release(Recipes *recipes);

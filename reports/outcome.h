@@ -1,0 +1,33 @@
+/* A command's result as its JSON, which is what shards store and what one workflow hands to another. It may
+ * be a stranger's, so nothing here trusts its shape. docs/gate.md lists the members. */
+#pragma once
+
+#include "reports/report.h"
+
+typedef enum {
+    OUTCOME_SKIPPED,
+    OUTCOME_PASSED,
+    OUTCOME_ACCEPTED,
+    OUTCOME_UNSURE,
+    OUTCOME_FAILED,
+    OUTCOME_ERROR
+} Outcome;
+
+/* It is unsure only where that does not pass. */
+Outcome outcome_of(const cJSON *result);
+const char *outcome_name(Outcome outcome);
+/* The exit status. */
+int outcome_status(Outcome outcome);
+/* What a row means for the result: passed, accepted, unsure, failed, or skipped if it does not decide. */
+Outcome outcome_of_row(const cJSON *result, const cJSON *row);
+
+/* One result from an array of the shards', in which a null is a missing one. */
+cJSON *outcome_combine(const cJSON *parts);
+
+/* The next two give a line for the caller to free. */
+char *outcome_headline(const cJSON *result);
+char *outcome_row_text(const cJSON *row);
+/* The verdict first, then the table, the findings and the command. Detail is dropped until it fits `limit`
+ * bytes. */
+void report_outcome(const ReportFormat *format, const cJSON *result, size_t limit, Buf *out);
+void report_junit(const cJSON *result, Buf *out);

@@ -1,0 +1,199 @@
+"""What the gate compares, by whose rules, and whom it blames."""
+
+import json
+import shlex
+import sqlite3
+import unittest
+from contextlib import closing
+from xml.etree import ElementTree
+
+from support.pulls import SLOW, PullTest, project
+from support.repository import Repository
+
+
+class Verdicts(PullTest):
+    def test_a_harmless_branch_passes_though_main_has_become_faster(self):
+        self.on_main(ms=SLOW)
+        head = self.repo.commit(notes="a")
+        self.repo.git("switch", "-q", "main")
+        self.repo.commit(ms=10)
+        self.repo.git("switch", "-q", "--detach", head)
+        report = self.gate()
+        self.assertEqual(
+            (report["verdict"], report["gate"]["base"], report["gate"]["outcome"]),
+            ("same", self.base, "passed"),
+        )
+
+    def test_a_slow_change_fails_with_a_command_that_reproduces_it(self):
+        self.write("a repo/speed", f"--first-ms {SLOW}")
+        lines = self.tokpace(
+            "gate", "--junit", "../junit.xml", "--result", "../result.json", status=1
+        ).stdout.splitlines()
+        self.assertRegex(lines[0], "^Verdict: slower. .* ttft_ms in pp4")
+        self.assertIn("The head includes uncommitted changes.", lines)
+        self.tokpace(*shlex.split(lines[-1])[1:], status=1)
+        suite = ElementTree.parse(self.folder / "junit.xml").find("testsuite")
+        self.assertEqual((suite.get("tests"), suite.get("failures")), ("1", "1"))
+        self.assertIn("ttft_ms in pp4 is slower", suite.find("testcase/failure").get("message"))
+        self.assertEqual(json.loads((self.folder / "result.json").read_text())["verdict"], "slower")
+
+    def test_unsure_passes_unless_told_otherwise(self):
+        self.repo.commit()
+        self.assertEqual(self.gate("--budget", "1ms")["verdict"], "unsure")
+        self.gate("--budget", "1ms", "--fail-on-unsure", status=3)
+
+    def test_a_change_cannot_loosen_its_own_gate_and_builds_with_its_own_commands(self):
+        loose = project("threshold = 9000\nmodel = gone.gguf", "ignore = *", options="renamed")
+        self.repo.git("mv", "speed", "renamed")
+        self.repo.commit(
+            renamed=f"--first-ms {SLOW}",
+            tokpace_ini=loose.replace("mine", "new"),
+            suite_ini="[case pp2]\ngate = rss_mb",
+        )
+        report = self.gate(status=1)
+        self.assertEqual((report["rows"][0]["case"], report["threshold_pct"]), ("pp4", 100))
+        self.assertRegex(" ".join(report["gate"]["notes"]), "suite.ini differs.*tokpace.ini differs")
+        self.repo.git("rm", "-q", "tokpace.ini", "suite.ini")
+        self.repo.commit(ms=SLOW)
+        self.assertIn("removes tokpace.ini", " ".join(self.gate(status=1)["gate"]["notes"]))
+
+    def test_a_new_file_does_not_replace_a_built_in_suite(self):
+        self.on_main(
+            tokpace_ini=project("threshold = 100\nsuite_folder = .").replace("suite = suite.ini", "")
+        )
+        self.repo.commit(ms=SLOW, gate_ini="[suite]\nthreshold = 9000")
+        self.gate("--case", "pp8", status=1)
+
+    def test_the_change_that_first_adds_the_file(self):
+        self.repo.git("switch", "-q", "main")
+        self.repo.git("rm", "-q", "tokpace.ini")
+        self.on_main()
+        self.repo.commit(ms=SLOW, tokpace_ini=project())
+        self.assertIn("base has no tokpace.ini", self.gate(status=1)["gate"]["notes"][0])
+        self.repo.commit(new="", tokpace_ini=project(options="new"))
+        self.assertEqual(self.gate()["gate"]["outcome"], "skipped")
+        self.repo.commit(check_sh="false")
+        self.assertEqual(self.gate(status=2)["gate"]["fault"], "head")
+
+    def test_a_broken_side_is_an_error_and_gets_the_blame(self):
+        faults = (
+            {"check_sh": "echo no compiler; false"},
+            {"speed": "--fault crash"},
+            {"tokpace_ini": "[nonsense]"},
+        )
+        for fault, cause in zip(faults, ("no compiler", "crashed", "unknown section"), strict=True):
+            sound = {"check_sh": "true", "ms": 10, "tokpace_ini": project()}
+            self.on_main(**sound)
+            self.repo.commit("Break it\n\nAccept-Slowdown: no matter", **fault)
+            report = self.gate("--junit", "../junit.xml", status=2)
+            self.assertEqual(
+                (report["gate"]["fault"], cause in report["error"], "verdict" in report),
+                ("head", True, False),
+            )
+            self.assertIn(cause, ElementTree.parse(self.folder / "junit.xml").find(".//error").text)
+            self.on_main(**fault)
+            self.repo.commit(**sound)
+            self.assertRegex(self.tokpace("gate", status=2).stdout, f"(?s)^Error in the base.*{cause}")
+
+    def test_a_trailer_accepts_a_slowdown_if_it_gives_a_reason(self):
+        self.on_main()
+        self.repo.commit("Slow\n\nAccept-Slowdown:", ms=SLOW)
+        self.gate(status=1)
+        commit = self.repo.commit("Explain\n\naccept-slowdown: it's exact\n  now")
+        self.repo.commit()
+        report = self.gate()
+        self.assertEqual((report["verdict"], report["gate"]["outcome"]), ("slower", "accepted"))
+        self.assertIn(commit[:12], report["gate"]["accepted"]["by"])
+        with closing(sqlite3.connect(self.cwd / ".tokpace/results.db")) as store:
+            self.assertEqual(
+                store.execute("SELECT accepted FROM outcomes").fetchall(), [(None,), ("it's exact now",)]
+            )
+        self.gate("--accept-trailer", "none", status=1)
+
+    def test_path_filters(self):
+        self.on_main(tokpace_ini=project(gate="paths = speed *.sh\nignore = docs.sh"), check_sh="false")
+
+        def skips(*args):
+            return self.json("gate", *args, status=None)["gate"]["outcome"] == "skipped"
+
+        self.repo.commit(docs_sh="a", notes="b")
+        self.assertTrue(skips())
+        self.assertFalse(skips("--paths", "sped"))
+        untracked = self.write("a repo/deep/new.sh", "")
+        self.assertFalse(skips())
+        untracked.unlink()
+        inner = Repository(self.folder / "inner")
+        inner.commit()
+        self.repo.git("submodule", "add", inner.folder, "inner")
+        self.repo.commit()
+        self.assertEqual((skips(), skips("--ignore", "inner,docs.sh")), (False, True))
+        for change in ({"ms": 11}, {"tokpace_ini": project()}):
+            self.on_main()
+            self.repo.commit(**change)
+            self.assertFalse(skips())
+
+    def test_bisect_names_the_commit_within_a_pull_request(self):
+        self.repo.pad(2)
+        guilty = self.repo.commit("Check twice", ms=SLOW)
+        self.repo.git("mv", "speed", "renamed")
+        self.repo.commit(tokpace_ini=project(options="renamed"))
+        self.pull_request()
+        self.assertEqual([each["commit"] for each in self.gate("--bisect", status=1)["culprits"]], [guilty])
+        self.assertRegex(self.forge.ours()[0], f"Since {guilty[:12]} .*Check twice")
+
+
+class Bases(PullTest):
+    """The path filter spares these the measuring."""
+
+    def setUp(self):
+        super().setUp()
+        self.repo.pad(60)
+        self.repo.git("switch", "-q", "main")
+        self.tip = self.repo.pad(3)[-1]
+        self.repo.git("switch", "-q", "topic")
+
+    def found(self, *args):
+        return self.gate("--paths", "speed", *args)["gate"]["base"]
+
+    def test_a_forges_merge_commit_is_compared_with_its_base_parent(self):
+        self.pull_request()
+        self.assertEqual(self.found(), self.tip)
+        self.pull_request(depth=2).git("remote", "remove", "origin")
+        self.assertEqual(self.found(), self.tip)
+
+    def test_a_shallow_head_is_compared_with_its_merge_base(self):
+        self.pull_request("topic")
+        self.assertEqual(self.found(), self.base)
+        self.repo.git("merge", "-q", "-m", "Catch up", "main~1")
+        self.pull_request("topic")
+        self.assertEqual(self.found(), self.repo.git("rev-parse", "main~1"))
+
+    def test_a_merge_queue_a_push_and_a_named_base(self):
+        merge = self.merge_commit()
+        self.github_job("merge_group", merge, merge_group={"base_sha": self.tip})
+        self.check_out(merge)
+        self.assertEqual(self.found(), self.tip)
+        self.env["GITHUB_REF_NAME"] = "main"
+        self.github_job("push", self.tip, before=self.base, repository={"default_branch": "main"})
+        self.check_out("main")
+        self.assertEqual(self.found(), self.base)
+        self.check_out("topic")
+        self.assertEqual(self.found("--base", "main"), self.base)
+
+    def test_gitlab_pipelines(self):
+        self.merge_request()
+        self.assertEqual(self.found(), self.base)
+        self.merge_request(
+            CI_COMMIT_SHA=self.merge_commit(), CI_MERGE_REQUEST_SOURCE_BRANCH_SHA=self.forge.head
+        )
+        self.assertEqual(self.found(), self.tip)
+
+    def test_what_would_pass_without_measuring_the_change_is_refused(self):
+        self.refused(["gate", "--base", "mian"], "'mian'")
+        self.pull_request("main")
+        self.refused(["gate"], "checked out the base")
+        self.env["GITHUB_EVENT_NAME"] = "pull_request_target"
+        self.refused(["gate"], "--post")
+
+
+unittest.main()
