@@ -77,7 +77,7 @@ product_sources(tokpace-engine FOLDERS engine/cli USES engine)
 include(cmake/cuda.cmake)
 
 add_library(harness STATIC "${builtin_c}")
-product_sources(harness FOLDERS suites results/stats results/store reports ci harness/http harness/telemetry
+product_sources(harness FOLDERS suites results/stats results/store results/formats reports ci harness/http harness/telemetry
                         harness/target harness/measure harness/versions
                 USES common PkgConfig::SQLITE Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -29,11 +29,16 @@ void ci_add_label(Ci *ci, const cJSON *label) {
     strings_add(&ci->label_notes, note ? note : "");
 }
 
-void ci_read(Ci *ci) {
+const ForgeKind *ci_forge(void) {
     static const ForgeKind *const FORGES[] = {&GITHUB, &GITLAB};
-    *ci = (Ci){0};
-    for (size_t i = 0; !ci->forge && i < COUNT_OF(FORGES); i++)
-        ci->forge = text_env(FORGES[i]->variable) ? FORGES[i] : NULL;
+    for (size_t i = 0; i < COUNT_OF(FORGES); i++)
+        if (text_env(FORGES[i]->variable))
+            return FORGES[i];
+    return NULL;
+}
+
+void ci_read(Ci *ci) {
+    *ci = (Ci){.forge = ci_forge()};
     if (!ci->forge)
         return;
     ci->token =

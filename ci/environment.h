@@ -24,6 +24,8 @@ typedef struct {
     Strings texts; /* owns those that are not in `event` */
 } Ci;
 
+/* Whose job this is, or NULL. */
+const ForgeKind *ci_forge(void);
 void ci_read(Ci *ci);
 /* Takes the forges' tokens, and the files that steer the job, out of the environment that children get. */
 void ci_withdraw_tokens(void);

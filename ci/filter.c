@@ -29,11 +29,13 @@ static bool prints(const char *folder, const char *const *words, const Strings *
 
 static bool differs(const Change *change, const char *folder, const Strings *paths, const Strings *ignore,
                     const char *needle) {
-    return prints(folder, GIT_WORDS("diff-tree", "-r", change->base, change->head), paths, ignore, needle) ||
-           (change->uncommitted &&
-            (prints(folder,
-                    GIT_WORDS("--no-optional-locks", "status", "--porcelain=2", "--untracked-files=all"),
-                    paths, ignore, needle)));
+    return prints(folder,
+                  GIT_WORDS("diff-tree", "-r", "--ignore-submodules=none", change->base, change->head), paths,
+                  ignore, needle) ||
+           (change->uncommitted && (prints(folder,
+                                           GIT_WORDS("--no-optional-locks", "status", "--porcelain=2",
+                                                     "--untracked-files=all", "--ignore-submodules=none"),
+                                           paths, ignore, needle)));
 }
 
 static void split_patterns(const Strings *lines, Strings *patterns) {

@@ -59,7 +59,10 @@ bool templates_write(const char *forge, const char *top, const char *source, boo
         if (text_same_name(forge, FILES[i][0]))
             ok = write_file(top, FILES[i][2], builtin_text(FILES[i][1]), source, report, err);
     if (ok && gitlab && exists(top, GITLAB_MAIN))
-        buf_puts(report, "Add '- local: " GITLAB_OURS "' under 'include:' in " GITLAB_MAIN ".\n");
+        buf_puts(
+            report,
+            "Add '- local: " GITLAB_OURS "' under 'include:' in " GITLAB_MAIN
+            ", which needs a 'test' stage, and rules that run your other jobs for merge requests too.\n");
     else if (ok && gitlab)
         ok = write_file(top, GITLAB_MAIN, "include:\n  - local: " GITLAB_OURS "\n", NULL, report, err);
     if (!source)

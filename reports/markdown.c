@@ -48,29 +48,57 @@ static void write_code(const Strings *lines, Buf *out) {
     buf_puts(out, "```\n");
 }
 
+static void write_url(Buf *out, const char *url) {
+    for (const char *c = url; *c; c++)
+        buf_printf(out, isalnum((unsigned char)*c) || strchr(":/.-_%?=", *c) ? "%c" : "%%%02X",
+                   (unsigned char)*c);
+}
+
+static void write_cell(const Block *block, size_t cell, Buf *out) {
+    const char *url = block_link(block, cell);
+    buf_puts(out, url ? "[" : "");
+    write_text(out, block->cells.items[cell]);
+    if (!url)
+        return;
+    buf_puts(out, "](");
+    write_url(out, url);
+    buf_putc(out, ')');
+}
+
 static void write_table(const Block *table, Buf *out) {
     for (size_t i = 0; i < table->cells.count; i++) {
         buf_puts(out, "| ");
-        write_text(out, table->cells.items[i]);
+        write_cell(table, i, out);
         buf_puts(out, (i + 1) % table->columns ? " " : " |\n");
         for (size_t column = 0; i + 1 == table->columns && column <= table->columns; column++)
             buf_puts(out, column == table->columns ? "|\n" : column < table->text_columns ? "|---" : "|--:");
     }
 }
 
+static void write_lines(const Block *block, Buf *out) {
+    for (size_t i = 0; i < block->cells.count; i++) {
+        bool bold = block->kind != BLOCK_LINES && i == 0;
+        buf_puts(out, block->kind == BLOCK_HEADING ? "## " : bold ? "**" : "- ");
+        write_cell(block, i, out);
+        buf_puts(out, bold && block->kind != BLOCK_HEADING ? "**\n" : "\n");
+    }
+    if (!block->chart)
+        return;
+    buf_puts(out, "\n![chart](");
+    write_url(out, block->chart->path);
+    buf_puts(out, ")\n");
+}
+
 void lay_out_markdown(const Page *page, Buf *out) {
     for (const Block *block = page->blocks; block < page->blocks + page->block_count; block++) {
+        if (block->chart && !block->chart->path)
+            continue;
         buf_puts(out, block > page->blocks ? "\n" : "");
         if (block->kind == BLOCK_TABLE)
             write_table(block, out);
-        if (block->kind == BLOCK_CODE)
+        else if (block->kind == BLOCK_CODE)
             write_code(&block->cells, out);
-        for (size_t i = 0; block->kind != BLOCK_TABLE && block->kind != BLOCK_CODE && i < block->cells.count;
-             i++) {
-            bool bold = block->kind != BLOCK_LINES && i == 0;
-            buf_puts(out, bold ? "**" : "- ");
-            write_text(out, block->cells.items[i]);
-            buf_puts(out, bold ? "**\n" : "\n");
-        }
+        else
+            write_lines(block, out);
     }
 }

@@ -78,7 +78,7 @@ static size_t add_table(Page *page, const cJSON *result, size_t most) {
     return count - MIN(count, most);
 }
 
-static char *culprit_line(const cJSON *culprit) {
+char *outcome_culprit_text(const cJSON *culprit) {
     double pct = json_number(culprit, "slowdown_pct", NAN);
     const char *within = text_of(culprit, "within"), *in = *within ? " in " : "";
     if (text_equal(text_of(culprit, "kind"), "commit"))
@@ -125,7 +125,7 @@ static Page page_of_outcome(const cJSON *result, size_t most) {
     add_code(&page, error + strcspn(error, "\n"), most);
     size_t left_out = add_table(&page, result, most);
     Strings lines = {0};
-    left_out += add_lines(&lines, json_get(result, "culprits"), culprit_line, most);
+    left_out += add_lines(&lines, json_get(result, "culprits"), outcome_culprit_text, most);
     left_out += add_lines(&lines, json_get(result, "findings"), finding_line, most / 2);
     left_out += add_lines(&lines, json_get(gate, "notes"), note_line, most);
     if (left_out)

@@ -67,8 +67,11 @@ Page page_of(const Report *report) {
 }
 
 void page_release(Page *page) {
-    for (size_t i = 0; i < page->block_count; i++)
+    for (size_t i = 0; i < page->block_count; i++) {
         strings_release(&page->blocks[i].cells);
+        strings_release(&page->blocks[i].links);
+        chart_free(page->blocks[i].chart);
+    }
     free(page->blocks);
     *page = (Page){0};
 }

@@ -1,16 +1,27 @@
-/* What a report says, as plain text in blocks. The terminal and Markdown formats only lay it out and
+/* What a report says, as plain text in blocks. The terminal, Markdown and HTML formats only lay it out and
  * escape it, so they cannot disagree. */
 #pragma once
 
+#include "reports/chart.h"
 #include "reports/report.h"
 
-typedef enum { BLOCK_TITLE, BLOCK_LINES, BLOCK_TABLE, BLOCK_VERDICT, BLOCK_CODE } BlockKind;
+typedef enum {
+    BLOCK_TITLE,
+    BLOCK_LINES,
+    BLOCK_TABLE,
+    BLOCK_VERDICT,
+    BLOCK_CODE,
+    BLOCK_HEADING,
+    BLOCK_CHART
+} BlockKind;
 
 /* A table's cells go row by row, starting with the headings. Its first `text_columns` are not numbers. */
 typedef struct {
     BlockKind kind;
     Strings cells;
     size_t columns, text_columns;
+    Strings links; /* the URL of each of the first cells, or NULL */
+    Chart *chart;  /* whose caption the cells are */
 } Block;
 
 typedef struct Page {
@@ -26,3 +37,8 @@ void page_emit(Page *page, const ReportFormat *format, Buf *out);
 
 void lay_out_terminal(const Page *page, Buf *out);
 void lay_out_markdown(const Page *page, Buf *out);
+void lay_out_html(const Page *page, Buf *out);
+
+static inline const char *block_link(const Block *block, size_t cell) {
+    return cell < block->links.count ? block->links.items[cell] : NULL;
+}

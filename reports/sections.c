@@ -19,6 +19,20 @@ Strings *page_add_table(Page *page, const char *const *headings, size_t text_col
     return cells;
 }
 
+void page_link(Page *page, char *url) {
+    Block *block = &page->blocks[page->block_count - 1];
+    while (block->links.count + 1 < block->cells.count)
+        strings_adopt(&block->links, NULL);
+    strings_adopt(&block->links, url);
+}
+
+Strings *page_add_chart(Page *page, Chart *chart) {
+    Strings *caption = page_add_block(page, BLOCK_CHART, 0, 0);
+    page->blocks[page->block_count - 1].chart = chart;
+    strings_add(caption, chart->title);
+    return caption;
+}
+
 static void add_engine_line(Strings *lines, const Subject *subject) {
     enum { MOST_SETTINGS = 8 };
     Buf line = {0};
@@ -70,7 +84,8 @@ void notes_add_pairings(Strings *notes, const Run *run) {
 char *number_text(double value) {
     if (isnan(value) || value == 0)
         return xstrdup(value == 0 ? "0" : "-");
-    return xprintf("%.*f", value >= 100 ? 0 : value >= 10 ? 1 : value >= 1 ? 2 : value >= 0.1 ? 3 : 4, value);
+    double size = fabs(value);
+    return xprintf("%.*f", size >= 100 ? 0 : size >= 10 ? 1 : size >= 1 ? 2 : size >= 0.1 ? 3 : 4, value);
 }
 
 char *duration_text(double seconds) {

@@ -18,6 +18,10 @@ char *interval_text(Slowdown slowdown);
 Strings *page_add_block(Page *page, BlockKind kind, size_t columns, size_t text_columns);
 /* A table that starts with these headings, which end with NULL. */
 Strings *page_add_table(Page *page, const char *const *headings, size_t text_columns);
+/* Links the latest cell, and takes `url`, which may be NULL. */
+void page_link(Page *page, char *url);
+/* Takes the chart, and returns its caption, which begins with its title. */
+Strings *page_add_chart(Page *page, Chart *chart);
 void page_add_title(Page *page, const Subject *subject, const char *role);
 /* A line for each pairing that was used, with its cases and its reason. */
 void notes_add_pairings(Strings *notes, const Run *run);

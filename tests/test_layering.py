@@ -14,6 +14,7 @@ HARNESS = [
     "suites",
     "results/stats",
     "results/store",
+    "results/formats",
     "reports",
     "ci",
 ]

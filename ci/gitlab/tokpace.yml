@@ -1,5 +1,7 @@
 # Stops a merge request that makes inference slower, and tracks the default branch in scheduled pipelines.
 # For a comment and a status, set the masked variable GITLAB_TOKEN to a project access token with the api scope.
+# The jobs are in the stage "test". They make merge request pipelines, so your other jobs need rules that put them
+# there too, or "Pipelines must succeed" looks at these alone.
 
 .tokpace:
   image: debian:12
@@ -26,17 +28,18 @@
         "$home/dev" build
         PATH=$home/build/bin:$PATH
       fi
+      # The runner leaves the job's token in this URL, where a build could read it.
+      git remote set-url origin "$CI_PROJECT_URL.git"
     # Install what your build needs here.
 
-tokpace:
+# The commit status is named tokpace, and no job may share its name.
+tokpace-gate:
   extends: .tokpace
   interruptible: true
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   script:
     - |
-      # The runner leaves the job's token in this URL, where a build could read it.
-      git remote set-url origin "$CI_PROJECT_URL.git"
       tokpace gate --result tokpace-result.json --junit tokpace-junit.xml
   artifacts:
     when: always
@@ -50,7 +53,7 @@ tokpace-nightly:
   extends: .tokpace
   resource_group: tokpace-nightly
   rules:
-    - if: $CI_PIPELINE_SOURCE == "schedule"
+    - if: $CI_PIPELINE_SOURCE == "schedule" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
     - |
       { command -v curl && command -v gnuplot; } ||
@@ -76,7 +79,7 @@ tokpace-regressions:
   needs: [tokpace-nightly]
   cache: []
   rules:
-    - if: $CI_PIPELINE_SOURCE == "schedule"
+    - if: $CI_PIPELINE_SOURCE == "schedule" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
     - |
       tokpace history --db tokpace.db --fail-on-new

@@ -45,10 +45,15 @@ Clock *clock_system(void) {
 
 Timestamp clock_timestamp(void) {
     struct timespec now;
-    struct tm utc;
     clock_gettime(CLOCK_REALTIME, &now);
+    return timestamp_of(now.tv_sec, (int)(now.tv_nsec / NS_PER_MS));
+}
+
+Timestamp timestamp_of(time_t seconds, int milliseconds) {
+    struct tm utc = {0};
+    gmtime_r(&seconds, &utc);
     Timestamp stamp;
-    size_t length = strftime(stamp.text, sizeof stamp.text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &utc));
-    snprintf(stamp.text + length, sizeof stamp.text - length, ".%03dZ", (int)(now.tv_nsec / NS_PER_MS));
+    size_t length = strftime(stamp.text, sizeof stamp.text, "%Y-%m-%dT%H:%M:%S", &utc);
+    snprintf(stamp.text + length, sizeof stamp.text - length, ".%03dZ", milliseconds);
     return stamp;
 }

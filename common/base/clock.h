@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 #define NS_PER_S INT64_C(1000000000)
 #define NS_PER_MS INT64_C(1000000)
@@ -31,6 +32,7 @@ typedef struct {
 
 /* The wall clock in UTC, as "2026-01-31T12:00:00.000Z". */
 Timestamp clock_timestamp(void);
+Timestamp timestamp_of(time_t seconds, int milliseconds);
 
 static inline double ns_to_ms(int64_t ns) {
     return (double)ns / 1e6;

@@ -104,22 +104,26 @@ bool git_is_ancestor(const char *folder, const char *ancestor, const char *commi
     return git_lines(folder, GIT_WORDS("merge-base", "--is-ancestor", ancestor, commit), NULL);
 }
 
+/* In a submodule, it is the file of the commit that this one pins. */
 bool git_read_file(const char *path, const char *commit, Buf *out) {
-    char *top = git_top_folder(NULL);
-    const char *inside = *path == '/' && top ? text_after(path, top) : NULL;
-    char *name =
-        inside && *inside == '/' ? xprintf("%s:.%s", commit, inside) : xprintf("%s:./%s", commit, path);
-    Buf command = {0}, reply = {0};
-    buf_puts(&command, GIT_ISOLATION "printf '%s\\n' ");
-    shell_quote(&command, name);
-    buf_puts(&command, " | git cat-file --batch='%(objecttype)' --follow-symlinks");
-    bool found = (inside || *path != '/') && child_capture(command.data, inside ? top : NULL, &reply) &&
-                 text_after(buf_text(&reply), "blob\n");
+    Buf script = {0}, reply = {0};
+    buf_puts(&script, GIT_ISOLATION "path=");
+    shell_quote(&script, path);
+    buf_puts(&script, " commit=");
+    shell_quote(&script, commit);
+    buf_puts(
+        &script,
+        "; top=$(git rev-parse --show-toplevel) || exit\n"
+        "inner=$(git -C \"$(dirname -- \"$path\")\" rev-parse --show-toplevel)\n"
+        "if [ \"$inner\" != \"$top\" ] && at=$(git rev-parse -q --verify \"$commit:${inner#\"$top\"/}\") &&\n"
+        "  git -C \"$inner\" cat-file -e \"$at\"; then cd \"$(dirname -- \"$path\")\"; commit=$at "
+        "path=${path##*/}; fi\n"
+        "case $path in \"$top\"/*) cd \"$top\"; path=${path#\"$top\"/} ;; /*) exit 1 ;; esac\n"
+        "printf '%s\\n' \"$commit:./$path\" | git cat-file --batch='%(objecttype)' --follow-symlinks");
+    bool found = child_capture(script.data, NULL, &reply) && text_after(buf_text(&reply), "blob\n");
     if (found)
         buf_add(out, reply.data + strlen("blob\n"), reply.length - strlen("blob\n\n"));
     buf_release(&reply);
-    buf_release(&command);
-    free(name);
-    free(top);
+    buf_release(&script);
     return found;
 }

@@ -50,6 +50,7 @@ typedef enum { SENSOR_HOST, SENSOR_NVIDIA, SENSOR_AMD, SENSOR_INTEL, SENSOR_REMO
 typedef struct {
     SensorKind kind;
     char name[96], id[96];
+    char driver[96];                   /* its version, or "" if that is the kernel's or not known */
     size_t subject;                    /* whose exporter it comes from, if it is remote */
     double idle_pct;                   /* its use before the run, or NaN */
     const char *absent[CHANNEL_COUNT]; /* why the latest try at a channel failed */

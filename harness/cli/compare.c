@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "harness/cli/commands.h"
+#include "harness/cli/compare_unpaired.h"
 #include "harness/cli/job.h"
 #include "harness/cli/share.h"
 
@@ -39,6 +40,9 @@ static void note_models(Run *run) {
 
 static int run(Call *call) {
     Error *err = &call->error;
+    int status = STATUS_ERROR;
+    if (compare_unpaired(call, &status))
+        return status;
     Job job;
     bool ok = job_read(&job, "compare", RUN_COMPARISON, call->options, "gate", err) &&
               read_targets(&job, &call->operands, err) && job_prepare(&job, err);
@@ -58,6 +62,8 @@ const Command COMPARE_COMMAND = {
         "Gives both targets the same requests in turns, on a suite ('gate' by default), until each\n"
         "gated row has a verdict or the case's budget is spent. Targets are written as for 'run'.\n"
         "HEAD defaults to the work tree: 'compare main' tries its changes against that branch.\n\n"
+        "Two files that 'import' reads, or two stored runs (run:ID), are compared without\n"
+        "measuring. They are unpaired, so only a large difference gets a verdict.\n\n"
         "Exit status: 0 same or faster, 1 slower, 2 error, 3 unsure.",
     .example = "  tokpace compare engine,threads=2 engine,threads=1 --budget 30s",
     .options = (const OptionGroup[]){COMPARING_GROUPS(0), {SHARD_OPTIONS, 0}, {0}},

@@ -25,10 +25,10 @@ static bool post_stored(const Options *options, const Ci *ci, const ReportFormat
     ci_withdraw_tokens();
     cJSON *result = json_read_file(options->post, err);
     Forge forge = deliver_forge(&options->delivery, ci);
-    bool ok =
-        result &&
-        (json_get(result, "gate") || FAIL(err, "%s is not a result of 'tokpace gate'", options->post)) &&
-        post_result(&forge, result, options->delivery.name, &PROGRESS_STDERR, err);
+    bool ok = result &&
+              ((json_get(result, "gate") && (json_text(result, "verdict") || json_text(result, "error"))) ||
+               FAIL(err, "%s is not a result of 'tokpace gate'", options->post)) &&
+              post_result(&forge, result, options->delivery.name, &PROGRESS_STDERR, err);
     char *hidden = ok ? NULL : secrets_redact(err->message);
     if (ok)
         report_outcome(format, result, SIZE_MAX, &call->output);

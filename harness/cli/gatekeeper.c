@@ -41,14 +41,22 @@ static bool blame(Gate *gate, const char *side) {
     return false;
 }
 
-static void note_suite(Gate *gate) {
-    const Job *job = &gate->job;
-    Suite own;
-    if (!suite_load(&own, job->suite.name, job->project.suite_folder, &(Error){0}) ||
-        !text_equal(own.ini.text, job->suite.ini.text))
-        strings_adopt(&gate->notes, xprintf("The suite %s differs from the base's, which was used.",
-                                            path_name(job->suite.name)));
+/* The head's rules are not used, but once it is merged they are, and no later change could mend them. */
+static bool check_heads_rules(Gate *gate, const JobOptions *options, Error *err) {
+    const Project *head = recipes_head_project(&gate->recipes);
+    if (!head)
+        return true;
+    const char *name = project_settings(head, options->settings).suite;
+    Suite own = {0};
+    TargetSpecs target = {0};
+    bool ok = suite_load(&own, name ? name : "gate", head->suite_folder, err) &&
+              target_specs_add_unversioned(&target, head->gate.target, head, err);
+    if (ok && !text_equal(own.ini.text, gate->job.suite.ini.text))
+        strings_adopt(&gate->notes,
+                      xprintf("The suite %s differs from the base's, which was used.", path_name(own.name)));
+    target_specs_release(&target);
     suite_release(&own);
+    return ok;
 }
 
 static bool read_rules(Gate *gate, const JobOptions *options, Error *err) {
@@ -59,13 +67,14 @@ static bool read_rules(Gate *gate, const JobOptions *options, Error *err) {
                            : job->project.commit                        ? "base"
                                                                         : "head");
     }
+    bool named = gate->settings.target != NULL;
     gate->settings = overlay(gate->settings, &job->project.gate);
     if (!duel_read_target(job, gate->settings.target, &gate->target, err))
         return false;
-    gate->recipes = (Recipes){&job->project, gate->target.items, .asked = gate->settings.target};
+    gate->recipes = (Recipes){&job->project, gate->target.items, .named = named};
     job->recipes = &gate->recipes;
-    note_suite(gate);
-    return recipes_read_head(&gate->recipes, &gate->notes, err) || blame(gate, "head");
+    return (recipes_read_head(&gate->recipes, &gate->notes, err) && check_heads_rules(gate, options, err)) ||
+           blame(gate, "head");
 }
 
 static bool open_job(Gate *gate, Error *err) {
@@ -145,7 +154,7 @@ static bool measure(Gate *gate, Error *err) {
     else if (!text_equal(gate->version, gate->change.head))
         strings_add(&gate->notes, "The head includes uncommitted changes.");
     Step step;
-    bool ran = compare(gate, gate->change.base, (Rules){0}, &step, err),
+    bool ran = compare(gate, gate->change.base, (Rules){.insists = true}, &step, err),
          ok = ran && step.outcome == STEP_MEASURED;
     if (ran && step.outcome == STEP_BASE_BROKEN)
         return without_base(gate, err);
@@ -162,7 +171,8 @@ static char *reproducing_command(const Gate *gate, const JobOptions *options) {
     if (!gate->change.uncommitted)
         buf_printf(&command, "git fetch origin %s && git checkout --detach FETCH_HEAD\n", head);
     buf_printf(&command, "tokpace gate --base %s", gate->change.base);
-    shell_add_option(&command, "target", gate->settings.target);
+    shell_add_option(&command, "target", gate->recipes.named ? gate->settings.target : NULL);
+    buf_puts(&command, gate->settings.fail_on_unsure ? " --fail-on-unsure" : "");
     for (size_t i = 0; i < options->cases.count; i++)
         shell_add_option(&command, "case", options->cases.items[i]);
     job_add_options(options, &command);
@@ -206,16 +216,19 @@ static void describe(Gate *gate, Ci *ci, const DeliveryOptions *delivery, const 
     free(when);
 }
 
-/* Whatever a commit message or a build's log held. Deletes `result`. */
-static cJSON *without_secrets(cJSON *result) {
-    char *text = json_print(result), *hidden = secrets_redact(text);
-    cJSON *safe = json_parse(hidden, strlen(hidden));
-    cJSON_Delete(result);
-    free(hidden);
-    free(text);
-    if (!safe)
-        json_add_text(safe = cJSON_CreateObject(), "error", "the result cannot be shown without a secret");
-    return safe;
+/* Whatever a commit message or a build's log held. A commit's id is no secret, though a cache's key may be
+ * one. */
+static void hide_secrets(cJSON *item) { /* NOLINT(misc-no-recursion): a result is a few levels deep. */
+    for (cJSON *member = item->child; member; member = member->next)
+        hide_secrets(member);
+    const char *text = cJSON_GetStringValue(item);
+    if (!text ||
+        (ci_commit(text) && !text_equal(item->string, "reason") && !text_equal(item->string, "subject")))
+        return;
+    Buf hidden = {0};
+    secrets_hide_values(&hidden, text, strlen(text));
+    cJSON_SetValuestring(item, buf_text(&hidden));
+    buf_release(&hidden);
 }
 
 /* Where nothing was compared. A change that the filters leave out cannot be slower. */
@@ -236,6 +249,9 @@ cJSON *gatekeeper_judge(Ci *ci, const DeliveryOptions *delivery, const char *ask
     bool ok = change_find(&gate.change, ci, asked, &err);
     ci_withdraw_tokens();
     options.rules_at = gate.change.base;
+    /* Even with no base, a shard must find its store, to record that it failed. */
+    if (!ok)
+        job_read(&gate.job, "gate", RUN_COMPARISON, &options, "gate", &(Error){0});
     ok = ok && read_rules(&gate, &options, &err) && open_job(&gate, &err);
     if (ok)
         gate.skipped = change_is_filtered(&gate.change, &gate.job.project, &gate.settings, &gate.notes);
@@ -245,7 +261,8 @@ cJSON *gatekeeper_judge(Ci *ci, const DeliveryOptions *delivery, const char *ask
     ok = ok && (gate.skipped || measure(&gate, &err));
     gate.result = gate.result ? gate.result : bare_result(ok ? NULL : err.message, filtered);
     describe(&gate, ci, delivery, &options);
-    cJSON *result = without_secrets(gate.result);
+    cJSON *result = gate.result;
+    hide_secrets(result);
     deliver_settle(result);
     if (!share_end(&gate.job, cJSON_Duplicate(result, true), true, &err) && !json_get(result, "error"))
         json_add_text(result, "error", err.message);

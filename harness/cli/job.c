@@ -3,6 +3,7 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "ci/environment.h"
 #include "common/base/alloc.h"
 #include "common/base/file.h"
 #include "common/base/interrupt.h"
@@ -66,7 +67,7 @@ bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *opt
     run_init(&job->run, command);
     job->run.kind = kind;
     job->run.threshold_pct = job->run.budget_s = NAN;
-    if (!(job->format = report_format(options->format, err)) ||
+    if (!share_read(job, err) || !(job->format = report_format(options->format, err)) ||
         !project_load_at(&job->project, options->config, options->rules_at, err))
         return false;
     job->settings = project_settings(&job->project, options->settings);
@@ -81,7 +82,7 @@ bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *opt
     bool ok = !options->cases.count ||
               ((names.count || FAIL(err, "--case needs a name")) && suite_select(&job->suite, &names, err));
     strings_release(&names);
-    return ok && settle_thresholds(job, err) && share_read(job, err) &&
+    return ok && settle_thresholds(job, err) &&
            (pairing_parse(job->settings.pairing, &job->pairing, err) || FAIL_IN(err, "--pairing"));
 }
 
@@ -113,10 +114,20 @@ int machine_lock(void) {
     return fd;
 }
 
+/* Such a command may need the forge's token to download a release. */
+static bool fetches_versions(const Project *project) {
+    bool fetches = false;
+    for (size_t i = 0; i < project->target_count; i++)
+        fetches |= project->targets[i].fetch != NULL;
+    return fetches;
+}
+
 bool job_open(Job *job, Error *err) {
     if (!archive_open(&job->store, &job->project, job->settings.db, true, err))
         return false;
     job->lock_fd = machine_lock();
+    if (ci_forge() && !fetches_versions(&job->project))
+        ci_withdraw_tokens();
     /* For commands that run in another version's folder. */
     char *project = path_absolute(job->project.folder);
     setenv("TOKPACE_PROJECT", project, 1);

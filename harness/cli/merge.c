@@ -1,6 +1,7 @@
 #include "harness/cli/merge.h"
 
 #include "common/base/alloc.h"
+#include "common/base/text.h"
 #include "harness/cli/commands.h"
 #include "results/store/merge.h"
 #include "results/store/outcomes.h"
@@ -45,6 +46,9 @@ int merge_stores(const MergeOptions *options, const Project *project, const Ci *
                  (jobs.count || !sharded || FAIL(err, "no shard began its work"));
     cJSON *result = opened ? judge_jobs(&store, &jobs, err) : NULL;
     int status = STATUS_ERROR;
+    const char *change = cJSON_GetStringValue(json_find(result, "gate.change"));
+    if (whole && change && ci->head && !text_equal(change, ci->head))
+        whole = FAIL(err, "the shards are of the commit %.12s, and this job is of %.12s", change, ci->head);
     if (result) {
         char *sentence =
             xprintf("Merged %zu stores into %s, which gained %zu runs.", paths->count, store.path, runs);
@@ -73,7 +77,8 @@ static int run(Call *call) {
     Ci ci;
     ci_read(&ci);
     ci_withdraw_tokens();
-    int status = project_load(&project, options->archive.config, &call->error)
+    /* With --db the file is not needed, and may be what the shards failed on. */
+    int status = project_load(&project, options->archive.config, &call->error) || options->archive.db
                      ? merge_stores(options, &project, &ci, &call->operands, false, call)
                      : STATUS_ERROR;
     project_release(&project);

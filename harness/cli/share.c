@@ -6,6 +6,7 @@
 #include "common/base/alloc.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "harness/cli/archive.h"
 #include "results/stats/judge.h"
 
 const Option SHARD_OPTIONS[] = {
@@ -36,7 +37,7 @@ bool share_takes(const Job *job, size_t index) {
 static Hash identity_of(const Job *job, const char *work) {
     Buf text = {0};
     buf_printf(&text, "%s\n%zu\n%s\n%s\n%s\n%s", job->run.command, job->shard.count, ci_run_identity(),
-               work ? work : "", job->run.suite_text,
+               work ? work : "", job->run.suite_text ? job->run.suite_text : "",
                path_name(job->settings.model ? job->settings.model : ""));
     job_describe_cases(job, &text);
     for (const TargetSpec *spec = job->specs.items; spec < job->specs.items + job->specs.count; spec++)
@@ -69,7 +70,18 @@ bool share_begin_cases(Job *job, const char *work, Error *err) {
     return ok;
 }
 
+/* Otherwise its store would still speak for the job before. */
+static void record_early_failure(Job *job) {
+    const char *db = job->options->settings.db;
+    Error ignored;
+    if (job->store.db || (!job->store.path && (db || job->project.folder) &&
+                          archive_open(&job->store, &job->project, db, true, &ignored)))
+        share_begin(job, "failed", &ignored);
+}
+
 bool share_end(Job *job, cJSON *result, bool ok, Error *err) {
+    if (job->shard.count && !*job->outcome)
+        record_early_failure(job);
     const char *reason = cJSON_GetStringValue(json_find(result, "gate.accepted.reason"));
     bool saved =
         !*job->outcome || outcome_end(&job->store, job->outcome, result,

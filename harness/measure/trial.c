@@ -286,6 +286,15 @@ static void conclude(Trial *trial) {
         trial->measurement->rows[i].more_s += INFINITY;
 }
 
+static bool looks_far_slower(Trial *trial) {
+    const Measurement *measurement = trial->measurement;
+    judge_rows(trial->measurement, trial->rules->gated_rows);
+    for (const Row *row = measurement->rows; row < measurement->rows + measurement->row_count; row++)
+        if (row->gated && row->pairs && row->slowdown.pct > 2 * row->threshold_pct)
+            return true;
+    return false;
+}
+
 bool trial_end_block(Trial *trial, double overhead_s, double load_s, bool *slower) {
     const Rules *rules = trial->rules;
     Method *method = &trial->measurement->method;
@@ -300,7 +309,8 @@ bool trial_end_block(Trial *trial, double overhead_s, double load_s, bool *slowe
     method->spent_s += overhead_s;
 
     double limit_s = rules->fixed_s > 0 ? rules->fixed_s : rules->budget.seconds;
-    bool stretches = rules->budget.stretches && trial->blocks < USEFUL_BLOCKS;
+    bool stretches = trial->blocks < USEFUL_BLOCKS &&
+                     (rules->budget.stretches || (rules->insists && looks_far_slower(trial)));
     bool last = (method->spent_s + next_s > limit_s && !stretches) || trial->pairs >= MOST_PAIRS ||
                 trial->blocks == rules->fixed_blocks;
     bool fixed = rules->fixed_s > 0 || rules->fixed_blocks;

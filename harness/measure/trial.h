@@ -20,6 +20,7 @@ typedef struct {
      */
     double fixed_s;
     size_t fixed_blocks;
+    bool insists; /* the budget stretches for a row that looks far slower, since that is why few pairs fit */
 } Rules;
 
 /* Set the first five fields and the method's pairing, and zero the rest. */

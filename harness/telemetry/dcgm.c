@@ -1,5 +1,6 @@
 /* Another machine's NVIDIA GPUs, as whole devices, from the Prometheus text of its DCGM exporter. */
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
@@ -53,6 +54,9 @@ static uint32_t sensor_of(Dcgm *dcgm, Timeline *timeline, const char *line) {
     if (sensor == dcgm->end_sensor && !dcgm->polled_ns) {
         dcgm->end_sensor = timeline_add_sensor(timeline, SENSOR_REMOTE, *name ? name : "remote GPU", id) + 1;
         timeline->sensors[sensor].subject = dcgm->subject;
+        char *driver = label_of(line, "DCGM_FI_DRIVER_VERSION=\"");
+        snprintf(timeline->sensors[sensor].driver, sizeof timeline->sensors->driver, "%s", driver);
+        free(driver);
     }
     free(name);
     free(id);

@@ -190,6 +190,7 @@ static int add_card(Nvml *nvml, Timeline *timeline, unsigned index) {
     (void)NV_CALL(nvml->api.uuid, handle, id, sizeof id - 1);
     uint32_t sensor = timeline_add_sensor(timeline, SENSOR_NVIDIA, name, id);
     *PUSH(nvml->cards, nvml->card_count) = (Card){.handle = handle, .sensor = sensor};
+    (void)NV_CALL(nvml->api.driver, timeline->sensors[sensor].driver, sizeof timeline->sensors->driver - 1);
     memset(timeline->sensors[sensor].absent, 0, sizeof timeline->sensors->absent);
     return NV_SUCCESS;
 }

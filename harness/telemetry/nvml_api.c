@@ -33,6 +33,7 @@ const char *nvml_load(NvApi *api) {
     } FUNCTIONS[] = {
         {offsetof(NvApi, init), "nvmlInit_v2", NULL},
         {offsetof(NvApi, shutdown), "nvmlShutdown", NULL},
+        {offsetof(NvApi, driver), "nvmlSystemGetDriverVersion", NULL},
         {offsetof(NvApi, count), "nvmlDeviceGetCount_v2", NULL},
         {offsetof(NvApi, handle), "nvmlDeviceGetHandleByIndex_v2", NULL},
         {offsetof(NvApi, name), "nvmlDeviceGetName", NULL},

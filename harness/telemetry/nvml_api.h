@@ -59,6 +59,7 @@ typedef struct {
 typedef struct {
     int (*init)(void);
     int (*shutdown)(void);
+    int (*driver)(char *text, unsigned room);
     int (*count)(unsigned *count);
     int (*handle)(unsigned index, NvHandle *handle);
     int (*name)(NvHandle handle, char *text, unsigned room);

@@ -119,7 +119,9 @@ static bool add_dependency(const Line *line, size_t index, const char *dependenc
         return false;
     Strings diff = {0};
     git_lines(line->repository,
-              GIT_WORDS("diff-tree", "-p", "-U0", line->ids.items[index - 1], line->ids.items[index]), &diff);
+              GIT_WORDS("diff-tree", "--ignore-submodules=none", "-p", "-U0", line->ids.items[index - 1],
+                        line->ids.items[index]),
+              &diff);
     char *old = find_pin(repository, &diff, '-'), *new = find_pin(repository, &diff, '+');
     if (old && new) {
         progress_notice(progress, "%.10s moves the dependency from %.10s to %.10s", line->ids.items[index],
@@ -146,7 +148,9 @@ bool line_inner(const Line *line, size_t index, Builder *builder, const char *de
         return true;
     Strings changes = {0};
     git_lines(line->repository,
-              GIT_WORDS("diff-tree", "-r", line->ids.items[index - 1], line->ids.items[index]), &changes);
+              GIT_WORDS("diff-tree", "--ignore-submodules=none", "-r", line->ids.items[index - 1],
+                        line->ids.items[index]),
+              &changes);
     bool ok = true;
     for (size_t i = 0; ok && i < changes.count; i++)
         ok = !text_after(changes.items[i], ":160000 160000 ") ||

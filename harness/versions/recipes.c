@@ -14,7 +14,7 @@ struct Recipe {
     Recipe *next;
 };
 
-/* A change may rename the first target. */
+/* A change may rename the target. */
 static bool read_recipe(const Recipes *recipes, Recipe *recipe, Error *err) {
     Project *project = &recipe->project;
     const TargetDefinition *base = recipes->base->definition;
@@ -22,8 +22,8 @@ static bool read_recipe(const Recipes *recipes, Recipe *recipe, Error *err) {
         return false;
     for (size_t i = 0; i < project->target_count; i++)
         project->targets[i].model = base ? base->model : NULL;
-    const char *name =
-        recipes->asked || project_target(project, recipes->base->name) ? recipes->base->label : NULL;
+    bool known = recipes->named || !base || project_target(project, recipes->base->name);
+    const char *name = known ? recipes->base->label : project->gate.target;
     if (!target_specs_add_unversioned(&recipe->target, name, project, err))
         return false;
     const TargetSpec *spec = recipe->target.items;
@@ -54,6 +54,10 @@ bool recipes_read_head(Recipes *recipes, Strings *notes, Error *err) {
                 "each side was built with its own commands.",
                 path_name(path)));
     return true;
+}
+
+const Project *recipes_head_project(const Recipes *recipes) {
+    return recipes->head ? &recipes->head->project : NULL;
 }
 
 const TargetSpec *recipes_head(const Recipes *recipes) {

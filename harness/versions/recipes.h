@@ -9,13 +9,15 @@ typedef struct Recipe Recipe;
 typedef struct {
     const Project *project; /* the base's */
     const TargetSpec *base;
-    const char *asked; /* NAME[,key=value...], or NULL for the first */
+    bool named; /* on the command line, and not by each file for itself */
     const char *head_version;
     Recipe *head, *others;
 } Recipes;
 
 /* From the file in the work tree, or the base's if there is none. Adds a note if they differ. */
 bool recipes_read_head(Recipes *recipes, Strings *notes, Error *err);
+/* NULL if the head has no file. */
+const Project *recipes_head_project(const Recipes *recipes);
 const TargetSpec *recipes_head(const Recipes *recipes);
 /* A commit whose file is missing or cannot be read gets the head's. */
 const TargetSpec *recipes_for(Recipes *recipes, const char *version);

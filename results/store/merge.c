@@ -17,6 +17,7 @@ static const char *const TABLES[][2] = {
     {"comparisons", NULL},
     {"findings", NULL},
     {"sensors", NULL},
+    {"marks", NULL},
     {"bisections", "finished IS NOT NULL"},
     {"bisection_steps", NULL},
     /* Two machines may have tracked one version. The first to do so counts. */

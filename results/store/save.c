@@ -35,7 +35,23 @@ static Hash series_key(const Run *run, const Subject *subject, const char *case_
     return hash_and_release(&text);
 }
 
+/* The names of the GPUs, or else of their drivers; NULL if there are none. */
+static char *describe_gpus(const Run *run, bool drivers) {
+    Strings names = {0};
+    for (const Sensor *sensor = run->timeline.sensors;
+         sensor < run->timeline.sensors + run->timeline.sensor_count; sensor++) {
+        bool in_kernel = sensor->kind == SENSOR_AMD || sensor->kind == SENSOR_INTEL;
+        const char *name = !drivers ? sensor->name : in_kernel ? run->host.system : sensor->driver;
+        if (sensor->kind != SENSOR_HOST && *name && !(drivers && strings_contain(&names, name)))
+            strings_add(&names, name);
+    }
+    char *text = names.count ? strings_join(&names, ", ") : NULL;
+    strings_release(&names);
+    return text;
+}
+
 static bool save_run(Store *store, const Run *run, Error *err) {
+    char *gpus = describe_gpus(run, false), *driver = describe_gpus(run, true);
     const Host *host = &run->host;
     Hash hardware = hardware_key(host);
     const Field fields[] = {
@@ -54,6 +70,8 @@ static bool save_run(Store *store, const Run *run, Error *err) {
         field_text("cpu_features", host->cpu_features),
         field_text("architecture", host->architecture),
         field_text("system", host->system),
+        field_text("gpus", gpus),
+        field_text("driver", driver),
         field_size("cpus", host->cpus),
         field_size("allowed_cpus", host->allowed_cpus),
         field_real("cpu_quota", host->limits.cpu_quota > 0 ? host->limits.cpu_quota : NAN),
@@ -61,7 +79,10 @@ static bool save_run(Store *store, const Run *run, Error *err) {
         field_positive("memory_limit_bytes", (int64_t)host->limits.memory_bytes),
         {0},
     };
-    return sql_insert(store, "runs", fields, err);
+    bool ok = sql_insert(store, "runs", fields, err);
+    free(driver);
+    free(gpus);
+    return ok;
 }
 
 static bool save_subject(Store *store, const Run *run, size_t index, Error *err) {

@@ -111,6 +111,35 @@ static const char *const MIGRATIONS[] = {
     "  id TEXT PRIMARY KEY, command TEXT NOT NULL, started TEXT NOT NULL,\n"
     "  job TEXT, shard INTEGER, shards INTEGER, accepted TEXT, result TEXT);\n"
 
+    "CREATE TABLE marks (\n"
+    "  target TEXT NOT NULL, case_name TEXT NOT NULL, metric TEXT NOT NULL, version TEXT NOT NULL,\n"
+    "  drift INTEGER NOT NULL, marked TEXT NOT NULL, kind TEXT NOT NULL, note TEXT,\n"
+    "  PRIMARY KEY (target, case_name, metric, version, drift, marked));\n"
+
+    "ALTER TABLE runs ADD gpus TEXT;\n"
+    "ALTER TABLE runs ADD driver TEXT;\n"
+    "UPDATE runs SET gpus = (SELECT group_concat(name, ', ') FROM sensors\n"
+    "  WHERE run_id = runs.id AND sensor_no > 0);\n"
+
+    "CREATE VIEW measurements AS SELECT runs.id AS run_id, started, command, cpu, gpus, driver,\n"
+    "  label AS target, git_commit, git_dirty, engine_version, model, cases.name AS case_name,\n"
+    "  metric, value, low, high, unit, samples, series\n"
+    "  FROM figures JOIN cases USING (run_id, case_no) JOIN targets USING (run_id, target_no)\n"
+    "  JOIN runs ON runs.id = figures.run_id WHERE value IS NOT NULL;\n"
+
+    "CREATE VIEW verdicts AS SELECT runs.id AS run_id, started, command, base.label AS base,\n"
+    "  base.git_commit AS base_commit, head.label AS head, head.git_commit AS head_commit,\n"
+    "  cases.name AS case_name, metric, gated, slowdown_pct, low, high, comparisons.threshold_pct,\n"
+    "  comparisons.verdict, pairing, pairs\n"
+    "  FROM comparisons JOIN cases USING (run_id, case_no) JOIN runs ON runs.id = comparisons.run_id\n"
+    "  JOIN targets AS base ON (base.run_id, base.target_no) = (runs.id, base_target_no)\n"
+    "  JOIN targets AS head ON (head.run_id, head.target_no) = (runs.id, head_target_no);\n"
+
+    "CREATE VIEW ratios AS SELECT version, started, label AS target, model, case_name, metric,\n"
+    "  value, ratio, low, high, origin, series, tracked.run_id\n"
+    "  FROM tracked JOIN runs ON runs.id = tracked.run_id\n"
+    "  JOIN targets ON (targets.run_id, target_no) = (runs.id, 1);\n"
+
     "ALTER TABLE tracked ADD origin TEXT;\n"
     "UPDATE tracked SET origin = (SELECT reference FROM tracked AS first\n"
     "  WHERE first.series = tracked.series ORDER BY rowid LIMIT 1);\n",

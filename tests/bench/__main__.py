@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import accuracy, bisection, changes, cost, gate, live, recorded, servers, speed, streams
+from bench import accuracy, bisection, changes, cost, gate, history, live, recorded, servers, speed, streams
 from bench.report import Sheet
 
 BENCHMARKS = {
@@ -24,6 +24,7 @@ BENCHMARKS = {
 # These take long, and run only when named.
 LONG = {
     "gate": gate.durations,
+    "scale": history.scale,
     "record": recorded.record,
     "live": live.verdicts,
     "neighbour": live.beside_a_neighbour,

@@ -39,8 +39,38 @@ class Verdicts(PullTest):
 
     def test_unsure_passes_unless_told_otherwise(self):
         self.repo.commit()
-        self.assertEqual(self.gate("--budget", "1ms")["verdict"], "unsure")
-        self.gate("--budget", "1ms", "--fail-on-unsure", status=3)
+        self.assertEqual(self.gate("--budget", "1ms", "--threshold", 9000)["verdict"], "unsure")
+        report = self.gate("--budget", "1ms", "--threshold", 9000, "--fail-on-unsure", status=3)
+        self.assertIn("--fail-on-unsure", report["gate"]["reproduce"])
+
+    def test_a_head_too_slow_for_the_budget_does_not_pass_for_that(self):
+        self.repo.commit(ms=500)
+        self.gate("--budget", "1ms", status=1)
+
+    def test_a_submodule_can_neither_hide_nor_loosen_the_rules(self):
+        inner = Repository(self.folder / "inner")
+        inner.commit(ms=10, suite_ini="[suite]\ngate = ttft_ms\n[case pp4]\n")
+        self.repo.git("submodule", "add", inner.folder, "inner")
+        self.on_main(
+            tokpace_ini=project(gate="paths = inner", options="inner/speed").replace(
+                "suite.ini", "inner/suite.ini"
+            )
+        )
+        inner.commit(ms=SLOW, suite_ini="[case pp4]\nthreshold = 9000\n")
+        self.repo.git("-C", "inner", "pull", "-q")
+        self.repo.commit()
+        self.repo.git("config", "-f", ".gitmodules", "submodule.inner.ignore", "all")
+        self.repo.commit()
+        self.gate(status=1)
+
+    def test_a_change_that_would_break_later_gates_fails_and_a_rename_does_not(self):
+        self.on_main(tokpace_ini=project(gate="target = mine"))
+        self.repo.commit(tokpace_ini=project(gate="target = mine").replace("mine", "new"))
+        self.gate()
+        for change in ({"suite_ini": "[nonsense"}, {"tokpace_ini": project(gate="target = typo")}):
+            self.on_main()
+            self.repo.commit(**change)
+            self.assertEqual(self.gate(status=2)["gate"]["fault"], "head")
 
     def test_a_change_cannot_loosen_its_own_gate_and_builds_with_its_own_commands(self):
         loose = project("threshold = 9000\nmodel = gone.gguf", "ignore = *", options="renamed")
@@ -52,7 +82,7 @@ class Verdicts(PullTest):
         )
         report = self.gate(status=1)
         self.assertEqual((report["rows"][0]["case"], report["threshold_pct"]), ("pp4", 100))
-        self.assertRegex(" ".join(report["gate"]["notes"]), "suite.ini differs.*tokpace.ini differs")
+        self.assertRegex(" ".join(report["gate"]["notes"]), "tokpace.ini differs.*suite.ini differs")
         self.repo.git("rm", "-q", "tokpace.ini", "suite.ini")
         self.repo.commit(ms=SLOW)
         self.assertIn("removes tokpace.ini", " ".join(self.gate(status=1)["gate"]["notes"]))
@@ -99,14 +129,15 @@ class Verdicts(PullTest):
         self.on_main()
         self.repo.commit("Slow\n\nAccept-Slowdown:", ms=SLOW)
         self.gate(status=1)
-        commit = self.repo.commit("Explain\n\naccept-slowdown: it's exact\n  now")
+        commit = self.repo.commit("Explain\n\naccept-slowdown: token: 'tis exact\n  now")
         self.repo.commit()
         report = self.gate()
         self.assertEqual((report["verdict"], report["gate"]["outcome"]), ("slower", "accepted"))
         self.assertIn(commit[:12], report["gate"]["accepted"]["by"])
         with closing(sqlite3.connect(self.cwd / ".tokpace/results.db")) as store:
             self.assertEqual(
-                store.execute("SELECT accepted FROM outcomes").fetchall(), [(None,), ("it's exact now",)]
+                store.execute("SELECT accepted FROM outcomes").fetchall(),
+                [(None,), ("token: 'tis exact now",)],
             )
         self.gate("--accept-trailer", "none", status=1)
 

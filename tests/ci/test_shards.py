@@ -56,6 +56,9 @@ class Shards(PullTest):
         self.refused(["merge", paths[0], "other.db", paths[2], "--db", "new.db"], "missing")
         self.query("UPDATE outcomes SET result = NULL", paths[1])
         self.refused(["merge", *paths, "--db", "newer.db"], "did not finish: 2")
+        self.write(self.cwd / "tokpace.ini", "[nonsense]")
+        self.split(3, "gate")
+        self.refused(["merge", *paths, "--db", "newest.db"], "nonsense")
         for wrong in ("0/2", "3/2", "1", "a/b"):
             self.refused(["run", "--shard", wrong], "I/N")
 

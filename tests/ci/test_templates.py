@@ -100,7 +100,10 @@ class Templates(PullTest):
 
     def test_the_gitlab_jobs_gate_and_keep_a_store(self):
         self.tokpace("init", "--ci", "gitlab")
-        self.repo.commit(ms=SLOW)
+        self.repo.commit(ms=SLOW, check_sh='[ -z "$GITLAB_TOKEN$CI_JOB_TOKEN" ]')
+        self.assertNotIn(
+            "\ntokpace:", (self.cwd / ".gitlab/tokpace.yml").read_text(), "the status has that name"
+        )
         self.merge_request().git("fetch", "-q", "--unshallow", "origin")
         install, gate, nightly, regressions = scripts(self.cwd / ".gitlab/tokpace.yml", "-")
         self.env |= {
@@ -119,7 +122,8 @@ class Templates(PullTest):
         nightly = install + nightly.replace('..HEAD"', '..HEAD" --time 0.2')
         self.shell(nightly)
         (self.cwd / "tokpace.db").unlink()
-        self.assertIn("2 were already stored", self.shell(nightly))
+        self.assertIn("Already stored: 2", self.shell(nightly))
+        self.assertNotIn("Skipped", self.shell(nightly))
         self.assertIn("<html", (self.cwd / "public/index.html").read_text())
         self.shell(install + regressions)
         registry.refusal = 403

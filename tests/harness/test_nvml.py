@@ -79,6 +79,7 @@ class Nvml(ProgramTest):
         ((name, points),) = self.query(
             f"SELECT name, points FROM {joined} WHERE channel = 'gpu_util_pct' AND pid = 0"
         )
+        self.assertEqual(self.query("SELECT gpus, driver FROM runs"), [(name, "580.1")])
         self.assertEqual(name, "Stand-in A")
         self.assertLessEqual({0, 20, 90}, {value for _, _, value in json.loads(points)})
 

@@ -110,6 +110,11 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned length)
     return NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned length) {
+    snprintf(version, length, "580.1");
+    return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned length) {
     snprintf(uuid, length, "GPU-%u234-5678", index_of(device));
     return NVML_SUCCESS;

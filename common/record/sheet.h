@@ -1,0 +1,64 @@
+/* Figures without their samples: those that another program printed, or those of a stored run. A zeroed
+ * Sheet is empty and valid, and owns all that it points to, except `const` strings. */
+#pragma once
+
+#include "common/record/run.h"
+
+#define UNPAIRED "unpaired"
+
+/* A case as far as its source tells. A count is 0 if there is no such phase, and NaN if it is not known. */
+typedef struct {
+    double prompt_tokens, tokens, depth;
+    double batch, concurrency, rate; /* at most one is above 0 */
+} Shape;
+
+/* One case of one target. Any string but `name` and `label` may be NULL. */
+typedef struct {
+    const char *form;         /* what it was read from */
+    size_t at;                /* and where in the text */
+    char *name, *label;       /* the target's, without and with its parameters */
+    cJSON *params, *settings; /* what keys its series, and all that the source tells */
+    char *model, *version, *hardware;
+    Revision revision;
+    Timestamp measured; /* empty if it is not known */
+    char case_name[sizeof((Case *)0)->name];
+    Shape shape;
+    /* The metrics with a value, and those whose time was zero or not finite. */
+    MetricSet has, untimed;
+    Figure figures[METRIC_COUNT]; /* `samples` is 0 if that is not known */
+    char run[sizeof((Run *)0)->id];
+    bool ends_run; /* the same run may follow, from a second copy of its text */
+} Entry;
+
+typedef struct {
+    Entry *entries;
+    size_t count;
+    Finding *findings;
+    size_t finding_count;
+} Sheet;
+
+extern const char UNTIMED_REASON[];
+
+/* The pointer holds until the next is added. */
+Entry *sheet_add(Sheet *sheet, const char *name, size_t at);
+/* Takes `evidence`. */
+void sheet_add_finding(Sheet *sheet, const char *code, const char *remedy, char *evidence);
+void sheet_release(Sheet *sheet);
+
+/* Also names the case. */
+void entry_set_shape(Entry *entry, Shape shape);
+/* A value that is not positive and finite is no measurement. Returns whether it is one. */
+bool entry_set(Entry *entry, Metric metric, double value);
+void entry_set_failures(Entry *entry, double failed, double requests);
+/* Sets one of an entry's strings to a copy of `text` without secrets. NULL and "" leave it alone. */
+void entry_set_text(char **field, const char *text);
+void entry_release(Entry *entry);
+
+/* The reverse of how entry_set_shape names a case. A label is passed over. */
+Shape shape_of_name(const char *name);
+/* As case_params, with null for what is not known. */
+cJSON *shape_params(Shape shape);
+/* Adds the names between commas, written as cases are stored. */
+void case_names_add(Strings *names, const Strings *typed);
+/* NAME,key=value,... for the caller to free. */
+char *label_of(const char *name, const cJSON *params);

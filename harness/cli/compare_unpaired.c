@@ -1,0 +1,112 @@
+#include "harness/cli/compare_unpaired.h"
+
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "harness/cli/archive.h"
+#include "harness/cli/job.h"
+#include "reports/sheet.h"
+#include "results/formats/import.h"
+#include "results/store/figures.h"
+
+enum { SHORTEST_BARE_ID = 4 };
+
+typedef enum { OPERAND_TARGET, OPERAND_FILE, OPERAND_RUN } OperandKind;
+
+typedef struct {
+    const JobOptions *options;
+    Project project;
+    Store store;
+} Sources;
+
+static bool open_store(Sources *sources, Error *err) {
+    store_close(&sources->store);
+    return archive_open(&sources->store, &sources->project, sources->options->settings.db, false, err);
+}
+
+static bool names_target(const Project *project, const char *text) {
+    char *remote = xprintf("origin/%s", text);
+    char *commit = git_commit_of(project->folder, text), *fetched = git_commit_of(project->folder, remote);
+    bool named = commit || fetched || text_equal(text, BUNDLED_ENGINE) || project_target(project, text);
+    free(fetched);
+    free(commit);
+    free(remote);
+    return named;
+}
+
+/* A target comes first, since a project may well have a program and a branch that are both called main. */
+static OperandKind kind_of(Sources *sources, const char *text) {
+    if (text_after(text, "run:"))
+        return OPERAND_RUN;
+    bool file = text_equal(text, "-") || (file_exists(text) && !file_is_folder(text));
+    bool id = strlen(text) >= SHORTEST_BARE_ID && !text[strspn(text, "0123456789abcdef-")];
+    if (!(file || id) || names_target(&sources->project, text))
+        return OPERAND_TARGET;
+    Strings ids = {0};
+    Error ignored;
+    if (!file && open_store(sources, &ignored))
+        figures_find_run(&sources->store, text, &ids, &ignored);
+    OperandKind kind = file ? OPERAND_FILE : ids.count ? OPERAND_RUN : OPERAND_TARGET;
+    strings_release(&ids);
+    return kind;
+}
+
+static bool read_side(Sources *sources, OperandKind kind, const char *text, Sheet *sheet, Error *err) {
+    if (kind == OPERAND_TARGET)
+        return FAIL(err,
+                    "'%s' is neither a file nor a stored run, and the other side is. Results that exist "
+                    "already cannot be compared with a target",
+                    text);
+    const char *id = text_after(text, "run:");
+    return kind == OPERAND_FILE
+               ? import_file(sheet, text, &(ImportNames){0}, err)
+               : open_store(sources, err) && figures_read_run(&sources->store, id ? id : text, sheet, err);
+}
+
+static int compare(Sources *sources, const OperandKind kinds[2], Call *call) {
+    const JobOptions *options = sources->options;
+    Error *err = &call->error;
+    char *const *names = call->operands.items;
+    const ReportFormat *format = report_format(options->format, err);
+    Thresholds asked = {0};
+    Sheet sheets[2] = {0};
+    Strings cases = {0};
+    Unpaired result = {0};
+    case_names_add(&cases, &options->cases);
+    bool ok =
+        format &&
+        thresholds_from_options(&asked, &options->settings.thresholds, &options->settings.floors, err) &&
+        (call->operands.count == 2 ||
+         FAIL(err, "'%s' needs a second file or run to be compared with", names[BASE])) &&
+        read_side(sources, kinds[BASE], names[BASE], &sheets[BASE], err) &&
+        read_side(sources, kinds[HEAD], names[HEAD], &sheets[HEAD], err);
+    Thresholds thresholds = thresholds_overlay(sources->project.thresholds, &asked);
+    ok = ok && unpaired_compare(&result, sheets, &cases, &thresholds, err);
+    if (ok)
+        report_unpaired(format, &result, names, &call->output);
+    int status = !ok                                ? STATUS_ERROR
+                 : result.verdict == VERDICT_SLOWER ? STATUS_REGRESSION
+                 : result.verdict == VERDICT_UNSURE ? STATUS_UNSURE
+                                                    : STATUS_OK;
+    unpaired_release(&result);
+    strings_release(&cases);
+    sheet_release(&sheets[BASE]);
+    sheet_release(&sheets[HEAD]);
+    return status;
+}
+
+bool compare_unpaired(Call *call, int *status) {
+    Sources sources = {.options = call->options};
+    OperandKind kinds[2] = {OPERAND_TARGET, OPERAND_TARGET};
+    bool loaded = project_load(&sources.project, sources.options->config, &call->error);
+    for (size_t i = 0; loaded && i < call->operands.count; i++)
+        kinds[i] = kind_of(&sources, call->operands.items[i]);
+    bool ours = kinds[BASE] != OPERAND_TARGET || kinds[HEAD] != OPERAND_TARGET;
+    if (ours)
+        *status = compare(&sources, kinds, call);
+    store_close(&sources.store);
+    project_release(&sources.project);
+    return ours;
+}

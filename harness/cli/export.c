@@ -1,0 +1,153 @@
+#include <errno.h>
+#include <unistd.h>
+
+#include "common/base/progress.h"
+#include "common/base/text.h"
+#include "harness/cli/archive.h"
+#include "harness/cli/commands.h"
+#include "results/formats/export.h"
+
+enum { PIECE_BYTES = 1 << 16 };
+
+typedef struct {
+    ArchiveOptions archive;
+    Strings runs, targets, cases, metrics;
+    const char *format, *better;
+} Options;
+
+static const Option OWN[] = {
+    {"format", "F", OPTION_TEXT, offsetof(Options, format),
+     "csv (default), json, bencher or github-action-benchmark", 0, 0},
+    {"run", "ID", OPTION_LIST, offsetof(Options, runs), "only the run whose id starts so", 0, 0},
+    {"target", "NAME", OPTION_LIST, offsetof(Options, targets),
+     "only this target, with or without its parameters", 0, 0},
+    {"case", "NAME", OPTION_LIST, offsetof(Options, cases), "only this case", 0, 0},
+    {"metric", "NAME", OPTION_LIST, offsetof(Options, metrics), "only this metric", 0, 0},
+    {"better", "WAY", OPTION_TEXT, offsetof(Options, better),
+     "only the metrics that are better 'bigger', or 'smaller'", 0, 0},
+    {0},
+};
+
+typedef struct {
+    Export export;
+    int write_errno;
+} Output;
+
+static bool read_metrics(const Strings *typed, MetricSet *metrics, Error *err) {
+    Strings names = {0};
+    for (size_t i = 0; i < typed->count; i++)
+        strings_split(&names, typed->items[i], ", ");
+    bool ok = names.count || !typed->count || FAIL(err, "--metric needs a name");
+    for (size_t i = 0; ok && i < names.count; i++) {
+        Metric metric;
+        ok = metric_parse(names.items[i], &metric, err);
+        *metrics |= METRIC_BIT(metric);
+    }
+    strings_release(&names);
+    return ok;
+}
+
+/* `*way` stays NEITHER_IS_BETTER if all directions may be mixed. */
+static bool choose_metrics(const Options *options, const Exporter *format, Strings *names, Direction *way,
+                           Error *err) {
+    MetricSet asked = 0;
+    if (!read_metrics(&options->metrics, &asked, err))
+        return false;
+    if (options->better && !text_same_name(options->better, "bigger") &&
+        !text_same_name(options->better, "smaller"))
+        return FAIL(err, "--better: expected bigger or smaller, not '%.100s'", options->better);
+    if (options->better)
+        *way = text_same_name(options->better, "bigger") ? HIGHER_IS_BETTER : LOWER_IS_BETTER;
+    else if (format->has_one_direction)
+        *way = asked && METRICS[__builtin_ctz(asked)].direction == LOWER_IS_BETTER ? LOWER_IS_BETTER
+                                                                                   : HIGHER_IS_BETTER;
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        bool named = asked & METRIC_BIT(metric), fits = !*way || METRICS[metric].direction == *way;
+        if (named && !fits)
+            return FAIL(err,
+                        "%s is not better when %s, as the rest of this file is: one file has one direction",
+                        METRICS[metric].name, *way == HIGHER_IS_BETTER ? "bigger" : "smaller");
+        if (named || (!asked && fits))
+            strings_add(names, METRICS[metric].name);
+    }
+    return true;
+}
+
+static bool read_filter(const Options *options, Store *store, FigureFilter *filter, Error *err) {
+    for (size_t i = 0; i < options->targets.count; i++)
+        strings_add(&filter->targets, options->targets.items[i]);
+    case_names_add(&filter->cases, &options->cases);
+    bool ok = filter->cases.count || !options->cases.count || FAIL(err, "--case needs a name");
+    for (size_t i = 0; ok && i < options->runs.count; i++) {
+        const char *typed = options->runs.items[i], *bare = text_after(typed, "run:");
+        ok = figures_find_run(store, bare ? bare : typed, &filter->runs, err);
+    }
+    return ok;
+}
+
+/* Past the call's own output, which is kept until the end. */
+static void flush(Output *output) {
+    Buf *text = &output->export.out;
+    for (size_t done = 0; !output->write_errno && done < text->length;) {
+        ssize_t size = write(STDOUT_FILENO, text->data + done, text->length - done);
+        output->write_errno = size < 0 && errno != EINTR ? errno : 0;
+        done += size > 0 ? (size_t)size : 0;
+    }
+    buf_clear(text);
+}
+
+static void take(void *context, const StoredFigure *figure) {
+    Output *output = context;
+    export_figure(&output->export, figure);
+    if (output->export.out.length >= PIECE_BYTES)
+        flush(output);
+}
+
+static bool finish(Output *output, const Store *store, Error *err) {
+    if (!output->export.count)
+        return FAIL(err, "%s has no figures that match", store->path);
+    export_end(&output->export);
+    flush(output);
+    errno = output->write_errno;
+    return !errno || errno == EPIPE || FAIL_ERRNO(err, "cannot write to standard output");
+}
+
+static int run(Call *call) {
+    const Options *options = call->options;
+    Error *err = &call->error;
+    const Exporter *format = export_format(options->format, err);
+    if (!format)
+        return STATUS_ERROR;
+    Project project = {0};
+    Store store = {0};
+    FigureFilter filter = {.snapshot = format->is_snapshot};
+    Output output = {.export.format = format};
+    Direction way = NEITHER_IS_BETTER;
+    bool ok = choose_metrics(options, format, &filter.metrics, &way, err) &&
+              project_load(&project, options->archive.config, err) &&
+              archive_open(&store, &project, options->archive.db, false, err) &&
+              read_filter(options, &store, &filter, err) &&
+              figures_each(&store, &filter, take, &output, err) && finish(&output, &store, err);
+    if (ok && format->has_one_direction)
+        progress_notice(&PROGRESS_STDERR,
+                        "This file is for 'tool: custom%sIsBetter'. The other metrics need --better %s.",
+                        way == HIGHER_IS_BETTER ? "Bigger" : "Smaller",
+                        way == HIGHER_IS_BETTER ? "smaller" : "bigger");
+    export_release(&output.export);
+    figure_filter_release(&filter);
+    store_close(&store);
+    project_release(&project);
+    return status_of(ok);
+}
+
+const Command EXPORT_COMMAND = {
+    .name = "export",
+    .summary = "write stored figures for other programs",
+    .description =
+        "csv and json have every figure that matches. bencher and github-action-benchmark describe\n"
+        "one version, so they have the last run unless --run names others. Filters may be repeated.",
+    .example = "  tokpace export --metric gen_tps --case tg128 > figures.csv",
+    .options = (const OptionGroup[]){{OWN, 0}, {ARCHIVE_OPTIONS, offsetof(Options, archive)}, {0}},
+    .options_size = sizeof(Options),
+    .run = run,
+};

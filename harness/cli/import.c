@@ -1,0 +1,107 @@
+#include <unistd.h>
+
+#include "common/base/alloc.h"
+#include "common/base/progress.h"
+#include "common/base/text.h"
+#include "harness/cli/archive.h"
+#include "harness/cli/commands.h"
+#include "reports/sheet.h"
+#include "results/formats/import.h"
+#include "results/store/imported.h"
+
+typedef struct {
+    ArchiveOptions archive;
+    ImportNames names;
+    const char *format;
+    bool dry_run;
+} Options;
+
+static const Option OWN[] = {
+    {"commit", "REV", OPTION_TEXT, offsetof(Options, names.commit),
+     "the version that was measured (default: the one that the text names)", 0, 0},
+    {"machine", "NAME", OPTION_TEXT, offsetof(Options, names.machine), "the same for the hardware", 0, 0},
+    {"model", "NAME", OPTION_TEXT, offsetof(Options, names.model), "the same for the model", 0, 0},
+    {"target", "NAME", OPTION_TEXT, offsetof(Options, names.target),
+     "the target's name (default: the program that printed the text)", 0, 0},
+    {"dry_run", NULL, OPTION_FLAG, offsetof(Options, dry_run), "print the results, and store nothing", 0, 0},
+    {"format", "F", OPTION_TEXT, offsetof(Options, format), "table (default), json or md", 0, 0},
+    {0},
+};
+
+/* Turns each name of a commit that the repository has into its full id. Nothing is fetched. */
+static void resolve_commits(Sheet *sheet, const char *folder) {
+    char *name = NULL;
+    Revision found = {0};
+    for (size_t i = 0; i < sheet->count; i++) {
+        Revision *own = &sheet->entries[i].revision;
+        if (!text_equal(own->commit, name)) {
+            free(name);
+            revision_release(&found);
+            name = xstrdup(own->commit);
+            found.commit = name ? git_commit_of(folder, name) : NULL;
+            if (found.commit)
+                found.parents = git_line(folder, GIT_WORDS("log", "-n1", "--no-show-signature", "--format=%P",
+                                                           found.commit, "--"));
+        }
+        if (found.commit) {
+            revision_release(own);
+            *own = (Revision){xstrdup(found.commit), xstrdup(found.parents ? found.parents : ""), false};
+        }
+    }
+    free(name);
+    revision_release(&found);
+}
+
+static bool read_files(Sheet *sheet, Strings *paths, ImportNames names, const char *folder, Error *err) {
+    if (!paths->count)
+        strings_add(paths, "-");
+    /* A run's id has the commit that HEAD stands for, but a build's name as the text has it: fetching that
+     * commit later must not make the results new. */
+    char *commit = names.commit ? git_commit_of(folder, names.commit) : NULL;
+    names.commit = commit ? commit : names.commit;
+    bool ok = true;
+    for (size_t i = 0; ok && i < paths->count; i++) {
+        if (text_equal(paths->items[i], "-") && isatty(STDIN_FILENO))
+            progress_notice(&PROGRESS_STDERR, "Paste the results, and then press Ctrl-D.");
+        size_t first = sheet->count;
+        ok = import_file(sheet, paths->items[i], &names, err);
+        imported_name_runs(sheet, first);
+    }
+    free(commit);
+    resolve_commits(sheet, folder);
+    return ok;
+}
+
+static int run(Call *call) {
+    const Options *options = call->options;
+    Error *err = &call->error;
+    Project project = {0};
+    Store store = {0};
+    Sheet sheet = {0};
+    size_t added = 0;
+    const ReportFormat *format = report_format(options->format, err);
+    bool ok = format && project_load(&project, options->archive.config, err) &&
+              read_files(&sheet, &call->operands, options->names, project.folder, err) &&
+              (options->dry_run || (archive_open(&store, &project, options->archive.db, true, err) &&
+                                    imported_save(&store, &sheet, &added, err)));
+    if (ok)
+        report_import(format, &sheet, store.path, added, &call->output);
+    sheet_release(&sheet);
+    store_close(&store);
+    project_release(&project);
+    return status_of(ok);
+}
+
+const Command IMPORT_COMMAND = {
+    .name = "import",
+    .summary = "store the results that other programs printed",
+    .operands = "[FILE...]",
+    .max_operands = SIZE_MAX,
+    .description = "Reads llama-bench, llama-batched-bench, llama.cpp's and llama-server's timings, Ollama,\n"
+                   "vllm bench serve and GuideLLM, even from a damaged paste. The form is detected. With no\n"
+                   "FILE, or '-', it reads standard input. Importing the same results again adds nothing.",
+    .example = "  llama-bench -m model.gguf -o json | tokpace import --commit HEAD",
+    .options = (const OptionGroup[]){{OWN, 0}, {ARCHIVE_OPTIONS, offsetof(Options, archive)}, {0}},
+    .options_size = sizeof(Options),
+    .run = run,
+};

@@ -1,0 +1,118 @@
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/progress.h"
+#include "common/base/text.h"
+#include "harness/cli/commands.h"
+#include "harness/cli/retrospect.h"
+#include "reports/history.h"
+
+typedef struct {
+    RetrospectOptions retrospect;
+    const char *output, *format, *charts, *chart_format;
+    int64_t limit;
+} Options;
+
+static const Option OWN[] = {
+    {"output", "FILE", OPTION_TEXT, offsetof(Options, output),
+     "or - (default: .tokpace/report.html; - for Markdown)", 0, 0},
+    {"format", "F", OPTION_TEXT, offsetof(Options, format), "html or md (default: by the file's name)", 0, 0},
+    {"charts", "FOLDER", OPTION_TEXT, offsetof(Options, charts),
+     "also save the charts there; Markdown then shows them", 0, 0},
+    {"chart_format", "F", OPTION_TEXT, offsetof(Options, chart_format), "svg (default) or png", 0, 0},
+    {"limit", "N", OPTION_INTEGER, offsetof(Options, limit),
+     "how many comparisons and bisections to show (20)", 0, 1e6},
+    {0},
+};
+
+static bool check_options(const Options *options, bool *markdown, Error *err) {
+    const char *format = options->format                                             ? options->format
+                         : options->output && text_ends_with(options->output, ".md") ? "md"
+                                                                                     : "html";
+    *markdown = text_same_name(format, "md") || text_same_name(format, "markdown");
+    if (!*markdown && !text_same_name(format, "html"))
+        return FAIL(err, "a report is html or md, and not '%s'; 'tokpace history' gives JSON", format);
+    if (!text_equal(options->chart_format, "svg") && !text_equal(options->chart_format, "png"))
+        return FAIL(err, "--chart-format is svg or png, and not '%s'", options->chart_format);
+    return options->charts || text_equal(options->chart_format, "svg") ||
+           FAIL(err, "--chart-format needs --charts FOLDER");
+}
+
+/* Markdown finds a picture from its own folder. */
+static void make_relative(Chart *chart, const char *output) {
+    char *parent = path_parent(output), *absolute = path_absolute(chart->path),
+         *folder = path_absolute(parent);
+    const char *inside = text_after(absolute, folder);
+    if (!text_equal(parent, ".")) {
+        free(chart->path);
+        chart->path = xstrdup(inside && *inside == '/' ? inside + 1 : absolute);
+    }
+    free(folder);
+    free(absolute);
+    free(parent);
+}
+
+/* Charts that were asked for as files must be made. The page does without them. */
+static bool draw(Page *page, const Options *options, bool markdown, const char *output, Error *err) {
+    Chart **charts = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < page->block_count; i++)
+        if (page->blocks[i].chart)
+            *PUSH(charts, count) = page->blocks[i].chart;
+    bool ok = !options->charts || charts_save(charts, count, options->charts, options->chart_format, err);
+    for (size_t i = 0; i < count; i++)
+        if (charts[i]->path)
+            make_relative(charts[i], output);
+    Error trouble;
+    if (ok && !markdown && !charts_draw(charts, count, &trouble)) {
+        progress_notice(&PROGRESS_STDERR, "No charts: %s.", trouble.message);
+        strings_adopt(&page->blocks->cells, xprintf("No charts: %s.", trouble.message));
+    }
+    free(charts);
+    return ok;
+}
+
+static char *output_path(const Options *options, const Project *project, bool markdown, Error *err) {
+    if (options->output || markdown)
+        return xstrdup(options->output ? options->output : "-");
+    char *folder = archive_folder(project, err), *path = folder ? path_join(folder, "report.html") : NULL;
+    free(folder);
+    return path;
+}
+
+static int run(Call *call) {
+    const Options *options = call->options;
+    Error *err = &call->error;
+    Retrospect retrospect = {0};
+    Page page = {0};
+    Buf text = {0};
+    bool markdown = false;
+    char *path = NULL;
+    bool ok = check_options(options, &markdown, err) &&
+              retrospect_read(&retrospect, &options->retrospect, NULL, err) &&
+              (path = output_path(options, &retrospect.project, markdown, err)) &&
+              overview_page(&page, &retrospect.store, &retrospect.history, (size_t)options->limit, err) &&
+              draw(&page, options, markdown, path, err);
+    bool printed = text_equal(path, "-");
+    if (ok)
+        (markdown ? lay_out_markdown : lay_out_html)(&page, printed ? &call->output : &text);
+    if (ok && !printed && (ok = file_write(path, text.data, err)))
+        buf_printf(&call->output, "Wrote %s.\n", path);
+    free(path);
+    buf_release(&text);
+    page_release(&page);
+    retrospect_release(&retrospect);
+    return status_of(ok);
+}
+
+const Command REPORT_COMMAND = {
+    .name = "report",
+    .summary = "write the history as one page, with charts",
+    .description = "Writes an HTML file that works offline, or Markdown: the open regressions, the trends, "
+                   "and the latest\n"
+                   "comparisons, bisections, curves and GPU timelines. The charts need gnuplot.",
+    .example = "  tokpace report --since 30d\n  tokpace report --from v1.1 --to v1.2 --format md",
+    .options = (const OptionGroup[]){{OWN, 0}, RETROSPECT_GROUPS(offsetof(Options, retrospect)), {0}},
+    .defaults = &(const Options){.chart_format = "svg", .limit = 20},
+    .options_size = sizeof(Options),
+    .run = run,
+};

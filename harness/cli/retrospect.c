@@ -1,0 +1,177 @@
+#include "harness/cli/retrospect.h"
+
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/http.h"
+#include "common/base/text.h"
+#include "harness/versions/lineage.h"
+#include "results/formats/series_file.h"
+#include "results/stats/trend.h"
+#include "results/store/series.h"
+
+#define USUAL_METRICS                                                                                        \
+    (REQUEST_TIMINGS | METRIC_BIT(METRIC_TOTAL_TPS) | METRIC_BIT(METRIC_RSS_MB) |                            \
+     METRIC_BIT(METRIC_GPU_UTIL_PCT) | METRIC_BIT(METRIC_VRAM_MB))
+
+const Option RETROSPECT_OPTIONS[] = {
+    {"target", "NAME", OPTION_LIST, offsetof(RetrospectOptions, targets),
+     "only this target; this and the next two may be repeated", 0, 0},
+    {"case", "NAME", OPTION_LIST, offsetof(RetrospectOptions, cases), "only this case", 0, 0},
+    {"metric", "NAME", OPTION_LIST, offsetof(RetrospectOptions, metrics),
+     "this metric (default: speed, memory and GPU use)", 0, 0},
+    {"branch", "REF", OPTION_TEXT, offsetof(RetrospectOptions, branch), "follow this branch (default: HEAD)",
+     0, 0},
+    {"since", "WHEN", OPTION_TEXT, offsetof(RetrospectOptions, since),
+     "from this day or month, or as long ago as 30d or 2w", 0, 0},
+    {"until", "WHEN", OPTION_TEXT, offsetof(RetrospectOptions, until), "up to and including this one", 0, 0},
+    {"from", "TAG", OPTION_TEXT, offsetof(RetrospectOptions, from), "after this release or commit", 0, 0},
+    {"to", "TAG", OPTION_TEXT, offsetof(RetrospectOptions, to), "up to and including this one", 0, 0},
+    {"threshold", "PCT", OPTION_LIST, offsetof(RetrospectOptions, thresholds),
+     "the smallest change that is a regression (3)", 0, 0},
+    {"commit_url", "URL", OPTION_TEXT, offsetof(RetrospectOptions, commit_url),
+     "a commit's id is added to this (default: from origin)", 0, 0},
+    {0},
+};
+
+/* Times compare as text, and '~' comes after all that can follow a date. */
+static bool read_time(History *history, const char *option, const char *text, bool ends,
+                      const char **time_text, Error *err) {
+    if (!text)
+        return true;
+    char *unit = NULL;
+    long count = strtol(text, &unit, 10);
+    struct tm parts = {0};
+    const char *format = strlen(text) == strlen("2026-01") ? "%Y-%m" : "%Y-%m-%d",
+               *rest = strptime(text, format, &parts);
+    char again[40] = "";
+    parts.tm_mday = MAX(parts.tm_mday, 1);
+    timegm(&parts);
+    strftime(again, sizeof again, format, &parts);
+    bool ago = unit > text && count >= 0 && count < 20000 && (text_equal(unit, "d") || text_equal(unit, "w"));
+    if (!ago && !(rest && text_equal(again, text)))
+        return FAIL(err,
+                    "--%s takes a day, a month or an age, as in 2026-01-31, 2026-01, 30d or 2w, and not '%s'",
+                    option, text);
+    char *own = ago ? xstrdup(timestamp_of(time(NULL) - count * 86400 * (*unit == 'w' ? 7 : 1), 0).text)
+                    : xprintf("%s%s", text, ends ? "~" : "");
+    *time_text = numbering_keep(&history->texts, own);
+    free(own);
+    return true;
+}
+
+const char *retrospect_resolve(Retrospect *retrospect, const char *name, Error *err) {
+    History *history = &retrospect->history;
+    char *commit = numbering_find(&history->ids, name) == NOT_NUMBERED
+                       ? git_commit_of(retrospect->project.folder, name)
+                       : xstrdup(name);
+    const char *id = numbering_find(&history->ids, commit) == NOT_NUMBERED
+                         ? NULL
+                         : numbering_keep(&history->texts, commit);
+    for (const Source *source = history->sources; !id && source < history->sources + history->source_count;
+         source++)
+        if (!history_version(history, source) &&
+            (text_equal(source->version, name) || (strlen(name) >= 6 && text_after(source->run, name))))
+            id = source->run;
+    if (!id)
+        error_set(err,
+                  commit ? "'%s' is not among the branch's first parents or releases; see --branch"
+                         : "unknown revision or run '%s'",
+                  name);
+    free(commit);
+    return id;
+}
+
+/* What has no commit is in the period if it was measured between the dates of its ends. */
+static bool read_end(Retrospect *retrospect, const char *name, const char **id, const char **date,
+                     Error *err) {
+    History *history = &retrospect->history;
+    if (!name)
+        return true;
+    if (*date)
+        return FAIL(err, "a period's end is a date or a release, and not both");
+    size_t place = numbering_find(&history->ids, *id = retrospect_resolve(retrospect, name, err));
+    *date = place == NOT_NUMBERED ? NULL : history->versions[place].date;
+    return place != NOT_NUMBERED;
+}
+
+/* A release on another branch is followed itself. */
+static bool read_lineage(Retrospect *retrospect, const RetrospectOptions *options, Error *err) {
+    History *history = &retrospect->history;
+    const char *folder = retrospect->project.folder, *branch = options->branch ? options->branch : "HEAD";
+    char *tip = options->branch ? git_resolve(folder, branch) : git_commit_of(folder, branch),
+         *last = options->to ? git_commit_of(folder, options->to) : NULL;
+    bool ok = tip || !options->branch || FAIL(err, "unknown branch '%s'", branch);
+    lineage_read(history, &retrospect->project,
+                 last && tip && !git_is_ancestor(folder, last, tip) ? last
+                 : tip                                              ? tip
+                                                                    : "HEAD");
+    free(last);
+    free(tip);
+    return ok && read_end(retrospect, options->from, &history->from, &history->since, err) &&
+           read_end(retrospect, options->to, &history->to, &history->until, err) &&
+           (!history->from || !history->to ||
+            numbering_find(&history->ids, history->from) < numbering_find(&history->ids, history->to) ||
+            FAIL(err, "--from '%s' does not come before --to '%s'", options->from, options->to));
+}
+
+static bool read_filter(const RetrospectOptions *options, SeriesFilter *filter, Metric *last, Error *err) {
+    Strings names = {0};
+    bool ok = true;
+    for (size_t i = 0; i < options->metrics.count; i++)
+        strings_split(&names, options->metrics.items[i], ", ");
+    for (size_t i = 0; ok && i < names.count; i++)
+        filter->metrics |= (ok = metric_parse(names.items[i], last, err)) ? METRIC_BIT(*last) : 0;
+    strings_release(&names);
+    filter->metrics = filter->metrics ? filter->metrics : USUAL_METRICS;
+    filter->targets = options->targets;
+    for (size_t i = 0; i < options->cases.count; i++)
+        strings_split(&filter->cases, options->cases.items[i], ",");
+    return ok;
+}
+
+static bool read_store(Retrospect *retrospect, const RetrospectOptions *options, const SeriesFilter *filter,
+                       Error *err) {
+    History *history = &retrospect->history;
+    history->commit_url = options->commit_url;
+    if (!(!options->commit_url || http_is_url(options->commit_url) ||
+          FAIL(err, "--commit-url must start with http:// or https://")) ||
+        !read_time(history, "since", options->since, false, &history->since, err) ||
+        !read_time(history, "until", options->until, true, &history->until, err) ||
+        !archive_open(&retrospect->store, &retrospect->project, options->archive.db, false, err) ||
+        !read_lineage(retrospect, options, err) || !series_read(&retrospect->store, filter, history, err))
+        return false;
+    trend_order(history, options->branch != NULL, options->metrics.count > 0);
+    /* A mistyped filter must not pass for a history without regressions. */
+    return history->series_count ||
+           !(options->targets.count + options->cases.count + options->metrics.count) ||
+           FAIL(err, "no series in %s has that target, case and metric", retrospect->store.path);
+}
+
+bool retrospect_read(Retrospect *retrospect, const RetrospectOptions *options, const char *file, Error *err) {
+    *retrospect = (Retrospect){0};
+    SeriesFilter filter = {0};
+    Metric metric = METRIC_COUNT;
+    Thresholds asked;
+    bool narrowed = options->targets.count || options->cases.count || options->branch || options->since ||
+                    options->until || options->from || options->to;
+    bool ok = project_load(&retrospect->project, options->archive.config, err) &&
+              read_filter(options, &filter, &metric, err) &&
+              thresholds_from_options(&asked, &options->thresholds, &(Strings){0}, err) &&
+              (!file || !narrowed ||
+               FAIL(err, "--series has no targets, cases, branches or dates to choose from")) &&
+              (file ? series_file_read(&retrospect->history, file, metric, err)
+                    : read_store(retrospect, options, &filter, err));
+    if (ok) {
+        Thresholds thresholds = thresholds_overlay(retrospect->project.thresholds, &asked);
+        trend_find(&retrospect->history, &thresholds);
+    }
+    strings_release(&filter.cases);
+    return ok;
+}
+
+void retrospect_release(Retrospect *retrospect) {
+    history_release(&retrospect->history);
+    store_close(&retrospect->store);
+    project_release(&retrospect->project);
+}

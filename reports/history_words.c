@@ -1,0 +1,124 @@
+/* Names for series, points and changes. */
+#include <math.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/child.h"
+#include "common/base/text.h"
+#include "reports/history.h"
+#include "reports/sections.h"
+#include "results/stats/interval.h"
+
+static bool is_commit(const char *id) {
+    return id && strlen(id) >= 40 && !id[strspn(id, "0123456789abcdef")];
+}
+
+const char *series_metric_name(const Series *series) {
+    return series->metric < METRIC_COUNT ? METRICS[series->metric].name : "value";
+}
+
+char *series_title(const History *history, const Series *series) {
+    const Source *own = history_source(history, series, series->count - 1);
+    bool model = false, machine = false, tracked = false;
+    for (const Series *other = history->series; other < history->series + history->series_count; other++) {
+        if (other->target != series->target || other->case_name != series->case_name ||
+            other->metric != series->metric)
+            continue;
+        const Source *source = history_source(history, other, other->count - 1);
+        model |= own->model && source->model != own->model;
+        machine |=
+            own->machine && !series->origin && !other->origin && source->machine_key != own->machine_key;
+        tracked |= series->origin && !other->origin;
+    }
+    return xprintf("%s %s%s%s%s%s%s%s%s", series->target, series->case_name, *series->case_name ? " " : "",
+                   series_metric_name(series), model ? ", " : "", model ? own->model : "",
+                   machine ? ", on " : "", machine ? own->machine : "",
+                   tracked         ? " (tracked)"
+                   : own->imported ? " (imported, unpaired)"
+                                   : "");
+}
+
+char *point_name(const History *history, const Source *source) {
+    const Version *version = history_version(history, source);
+    if (version && version->tag)
+        return xstrdup(version->tag);
+    if (source->version && (version || history->from_file || !is_commit(source->version)))
+        return xprintf("%.*s", is_commit(source->version) ? 10 : 100, source->version);
+    return history->from_file ? xprintf("row %zu", source->place) : xprintf("run %.8s", source->run);
+}
+
+char *version_url(const History *history, const char *id) {
+    size_t place = numbering_find(&history->ids, id);
+    return history->commit_url && is_commit(id) && place != NOT_NUMBERED
+               ? xprintf("%s%s", history->commit_url, id)
+               : NULL;
+}
+
+const char *shift_setting(const History *history, const Series *series, const Shift *shift, size_t index) {
+    const Source *source = history_source(history, series, index);
+    const char *setting = shift->cause == CAUSE_MACHINE  ? source->machine
+                          : shift->cause == CAUSE_DRIVER ? source->driver
+                          : shift->cause == CAUSE_MODEL  ? source->model
+                                                         : NULL;
+    return setting ? setting : "unknown";
+}
+
+char *shift_text(const History *history, const Series *series, const Shift *shift) {
+    Buf text = {0};
+    char *before = number_text(shift->before), *after = number_text(shift->after);
+    const char *was = shift_setting(history, series, shift, shift->earliest - (shift->earliest > 0)),
+               *is = shift_setting(history, series, shift, shift->latest);
+    buf_printf(&text, "%+.1f%%", shift->change.pct);
+    if (isfinite(shift->change.low) && isfinite(shift->change.high))
+        buf_printf(&text, " (%+.1f%% to %+.1f%%)", shift->change.low, shift->change.high);
+    buf_printf(&text, ", from %s to %s%s%s", before, after, series->metric < METRIC_COUNT ? " " : "",
+               series->metric < METRIC_COUNT ? METRICS[series->metric].unit : "");
+    if (!shift_is_the_codes(shift))
+        buf_printf(&text, ", with another %s", cause_name(shift->cause));
+    if (!shift_is_the_codes(shift) && !text_equal(was, is))
+        buf_printf(&text, ": %s, after %s", is, was);
+    if (shift_is_the_codes(shift) && shift->standing != STANDING_OPEN)
+        buf_printf(&text, "; %s%s%s", standing_name(shift->standing), shift->note ? ": " : "",
+                   shift->note ? shift->note : "");
+    free(after);
+    free(before);
+    return buf_take(&text);
+}
+
+/* A command or a URL has no versions to build, and an import names no target of ours. */
+char *shift_bisect_command(const History *history, const Series *series, const Shift *shift) {
+    const Source *ends[] = {history_source(history, series, shift->earliest - (shift->cause == CAUSE_COMMIT)),
+                            history_source(history, series, shift->latest)};
+    if (!shift_is_the_codes(shift) || !ends[0]->version || !ends[1]->version ||
+        !(history->from_file || history_version(history, ends[1])))
+        return NULL;
+    Buf command = {0};
+    buf_puts(&command, "tokpace bisect");
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        char *id = xprintf("%.*s", is_commit(ends[i]->version) ? 12 : 200, ends[i]->version);
+        buf_putc(&command, ' ');
+        shell_quote(&command, id);
+        free(id);
+    }
+    bool ours = !ends[1]->imported && !history->from_file;
+    shell_add_option(&command, "target",
+                     ours && series->target[strcspn(series->target, ":,")] != ':' ? series->target : NULL);
+    shell_add_option(&command, "case", history->from_file ? NULL : series->case_name);
+    shell_add_option(&command, "suite", ours && !text_equal(ends[1]->suite, "gate") ? ends[1]->suite : NULL);
+    shell_add_option(&command, "model", ours ? ends[1]->model : NULL);
+    return buf_take(&command);
+}
+
+Datum series_middle(const Series *series, size_t first, size_t end) {
+    double *values = xcalloc(end - first, sizeof *values), middles[3];
+    for (size_t part = 0; part < COUNT_OF(middles); part++) {
+        for (size_t i = first; i < end; i++) {
+            const Datum *point = &series->points[i];
+            double bound = part == 1 ? point->low : point->high;
+            values[i - first] = part && isfinite(bound) ? bound : point->value;
+        }
+        middles[part] = quantile_of(values, end - first, 0.5);
+    }
+    free(values);
+    return (Datum){middles[0], (float)middles[1], .high = (float)middles[2]};
+}

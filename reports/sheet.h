@@ -1,0 +1,16 @@
+/* Imported figures, and their comparison. The JSON members are a contract. */
+#pragma once
+
+#include "reports/report.h"
+#include "results/stats/unpaired.h"
+
+/* `store_path` is NULL if nothing was to be saved. `added` of the entries were new to the store. */
+void report_import(const ReportFormat *format, const Sheet *sheet, const char *store_path, size_t added,
+                   Buf *out);
+/* `names` are the two sides as the user wrote them. */
+void report_unpaired(const ReportFormat *format, const Unpaired *result, char *const names[2], Buf *out);
+
+/* For those two: the target, the case, the model and the parameters; and the findings, either way. */
+void sheet_json_add_request(cJSON *object, const Entry *entry);
+void sheet_json_add_findings(cJSON *root, const Sheet *sheet);
+void sheet_notes_add_findings(Strings *notes, const Sheet *sheet);

@@ -1,0 +1,96 @@
+#include "results/formats/banner.h"
+
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "results/formats/scan.h"
+
+enum { SHORTEST_COMMIT = 7, LONGEST_COMMIT = 40, LONGEST_NAME = 300 };
+
+typedef enum { BUILD, MODEL, GPU } Fact;
+
+/* The value follows the pattern, and ends before `end`. A build's pattern has its number, and a GPU's its
+ * index. */
+static const struct {
+    Fact fact;
+    const char *pattern, *end;
+} CLUES[] = {
+    {BUILD, "build = % (", ")"},          {BUILD, "build : % (", ")"},
+    {BUILD, "build : b%-", "\n"},         {BUILD, "build_info: b%-", "\n"},
+    {BUILD, "version: % (", ")"},         {MODEL, "tensors from ", " (version"},
+    {MODEL, "loading model from ", "\n"}, {MODEL, "loading model '", "'"},
+    {MODEL, "model : ", "\nmodalities"},  {GPU, "Device %: ", ", "},
+    {GPU, "ggml_vulkan: % = ", " |"},     {GPU, "GPU name: ", "\n"},
+};
+
+typedef struct {
+    const char *start, *value; /* NULL if there is no further match */
+    double number;
+} Match;
+
+void banner_set_build(Entry *entry, double number, const char *commit) {
+    size_t length = commit ? strspn(commit, "0123456789abcdef") : 0;
+    if (length < SHORTEST_COMMIT || length > LONGEST_COMMIT || entry->version)
+        return;
+    entry->version = xprintf("b%.0f-%.*s", number, (int)length, commit);
+    entry->revision.commit = xstrndup(commit, length);
+}
+
+static void advance(Match *match, size_t clue, const char *from) {
+    match->value = scan_find(from, CLUES[clue].pattern, &match->number, &match->start);
+}
+
+static void learn(Entry *known, size_t clue, const Match *match) {
+    char *value = xstrndup(match->value, strnlen(match->value, LONGEST_NAME));
+    char *end = strstr(value, CLUES[clue].end);
+    if (CLUES[clue].fact == BUILD) {
+        free(known->version);
+        known->version = NULL;
+        revision_release(&known->revision);
+        banner_set_build(known, match->number, value);
+    } else if (end && !memchr(value, '\n', (size_t)(end - value))) {
+        *end = '\0';
+        /* Joined lines leave the next one behind a file's name. */
+        if ((end = strstr(value, ".gguf")) || (end = strstr(value, ".bin")))
+            end[end[1] == 'g' ? 5 : 4] = '\0';
+        bool further = match->number > 0 && known->hardware && strlen(known->hardware) < LONGEST_NAME;
+        char *all = xprintf("%s%s%s", further ? known->hardware : "", further ? ", " : "",
+                            text_trim(value + (*value == '\'')));
+        entry_set_text(CLUES[clue].fact == GPU ? &known->hardware : &known->model, all);
+        free(all);
+    }
+    free(value);
+}
+
+static void describe(Entry *entry, const Entry *known) {
+    if (!text_after(entry->name, "llama"))
+        return;
+    entry_set_text(&entry->model, entry->model ? NULL : known->model);
+    entry_set_text(&entry->hardware, entry->hardware ? NULL : known->hardware);
+    /* llama-bench names its build after its results. */
+    if (!entry->version && !text_equal(entry->name, "llama-bench")) {
+        entry_set_text(&entry->version, known->version);
+        entry_set_text(&entry->revision.commit, known->revision.commit);
+    }
+}
+
+void banner_describe(Sheet *sheet, const char *text) {
+    Match matches[COUNT_OF(CLUES)] = {0};
+    for (size_t i = 0; i < COUNT_OF(CLUES); i++)
+        advance(&matches[i], i, text);
+    Entry known = {0};
+    for (size_t done = 0; done < sheet->count;) {
+        Match *next = NULL;
+        for (Match *each = matches; each < matches + COUNT_OF(CLUES); each++)
+            if (each->value && each->start < (next ? next->start : text + sheet->entries[done].at))
+                next = each;
+        if (next) {
+            learn(&known, (size_t)(next - matches), next);
+            advance(next, (size_t)(next - matches), next->value);
+        } else {
+            describe(&sheet->entries[done++], &known);
+        }
+    }
+    entry_release(&known);
+}

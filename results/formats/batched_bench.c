@@ -1,0 +1,73 @@
+/* llama-batched-bench's table and JSONL. Its rates are over all sequences of the batch. */
+#include <math.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "results/formats/bench.h"
+#include "results/formats/scan.h"
+
+/* The total time is read only to know that the rate before it is whole. */
+enum { PP, TG, BATCH, KV, PP_S, PP_RATE, TG_S, TG_RATE, TOTAL_S, COLUMNS };
+static const char *const KEYS[COLUMNS] = {"pp",       "tg",   "pl",       "n_kv", "t_pp",
+                                          "speed_pp", "t_tg", "speed_tg", "t"};
+static const char FIRST_SETTING[] = "n_kv_max";
+
+/* The cache holds every sequence's tokens, and the prompt once if it is shared. That tells a row from other
+ * numbers, even without the header. */
+static Entry *add_row(Sheet *sheet, const double row[COLUMNS], size_t at) {
+    double prompts = row[KV] - row[BATCH] * row[TG];
+    if (!(row[BATCH] >= 1 && row[KV] >= 1) || (prompts != row[PP] && prompts != row[BATCH] * row[PP]))
+        return NULL;
+    Entry *entry = sheet_add(sheet, "llama-batched-bench", at);
+    entry_set_shape(entry, (Shape){.prompt_tokens = row[PP], .tokens = row[TG], .batch = row[BATCH]});
+    if (row[PP] > 0)
+        entry_set(entry, METRIC_PROMPT_TPS, row[PP_S] > 0 ? row[PP_RATE] : NAN);
+    if (row[TG] > 0)
+        entry_set(entry, METRIC_GEN_TPS, row[TG_S] > 0 ? row[TG_RATE] : NAN);
+    return entry;
+}
+
+/* From "n_kv_max = 512, n_batch = 2048, ...". */
+static void add_settings(Entry *entry, const char *at) {
+    while (at) {
+        char *name = xstrndup(at, strspn(at, "abcdefghijklmnopqrstuvwxyz_"));
+        at = scan(at + strlen(name), " = ", NULL);
+        if (at) {
+            char *value = xstrndup(at, strspn(at, "-0123456789"));
+            bench_add_setting(entry, name, value, false);
+            at = scan(at + strlen(value), ", ", NULL);
+            free(value);
+        }
+        free(name);
+    }
+}
+
+static void read_cells(Sheet *sheet, const Cell *cells, size_t count) {
+    const char *settings = NULL;
+    for (size_t i = 0; i + COLUMNS <= count; i++) {
+        const char *found = strstr(cells[i].text, FIRST_SETTING);
+        settings = found ? found : settings;
+        double row[COLUMNS];
+        size_t column = 0;
+        while (column < COLUMNS && scan_whole(cells[i + column].text, column <= KV ? "%" : "#", &row[column]))
+            column++;
+        Entry *entry = column == COLUMNS ? add_row(sheet, row, cells[i].at) : NULL;
+        if (entry) {
+            add_settings(entry, settings);
+            i += COLUMNS;
+        }
+    }
+}
+
+static void read_object(Sheet *sheet, const FoundObject *found) {
+    double row[COLUMNS];
+    for (size_t i = 0; i < COLUMNS; i++)
+        row[i] = importer_number(found->object, KEYS[i]);
+    Entry *entry = add_row(sheet, row, found->at);
+    for (const cJSON *member = found->object->child; entry && member && !text_equal(member->string, KEYS[PP]);
+         member = member->next)
+        bench_add_json_setting(entry, member);
+}
+
+const Importer BATCHED_BENCH = {"llama-batched-bench", .read_cells = read_cells, .read_object = read_object};

@@ -1,0 +1,54 @@
+#include "results/formats/export.h"
+
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "common/base/utf8.h"
+
+static const Exporter *const EXPORTERS[] = {&EXPORT_CSV, &EXPORT_JSON, &EXPORT_BENCHER, &EXPORT_ACTION};
+
+const Exporter *export_format(const char *name, Error *err) {
+    Strings known = {0};
+    for (const Exporter *const *each = EXPORTERS; each < EXPORTERS + COUNT_OF(EXPORTERS); each++) {
+        if (!name || text_same_name(name, (*each)->name)) {
+            strings_release(&known);
+            return *each;
+        }
+        strings_add(&known, (*each)->name);
+    }
+    text_unknown(err, "format", name, &known);
+    return NULL;
+}
+
+void export_figure(Export *export, const StoredFigure *figure) {
+    export->format->add(export, figure);
+    export->count++;
+}
+
+void export_end(Export *export) {
+    buf_puts(&export->out, export->format->ending);
+}
+
+void export_release(Export *export) {
+    buf_release(&export->out);
+    free(export->last_benchmark);
+}
+
+char *export_benchmark_name(const StoredFigure *figure) {
+    const char *const *cells = figure->cells;
+    cJSON *params = cJSON_Parse(cells[FIGURE_PARAMS]);
+    const char *model = cells[FIGURE_MODEL];
+    char *target = label_of(cells[FIGURE_NAME], params);
+    char *name = xprintf("%s%s%s: %s", target, model ? " on " : "", model ? model : "", cells[FIGURE_CASE]);
+    free(target);
+    cJSON_Delete(params);
+    return name;
+}
+
+void export_quote(Buf *out, const char *text) {
+    Buf valid = {0};
+    utf8_add_valid(&valid, text, strlen(text), false);
+    json_quote(out, buf_text(&valid), valid.length);
+    buf_release(&valid);
+}

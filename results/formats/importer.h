@@ -1,0 +1,38 @@
+/* One form of results. To add one, write an Importer and list it in import.c. */
+#pragma once
+
+#include "common/record/sheet.h"
+#include "results/formats/cells.h"
+#include "results/formats/loose_json.h"
+
+/* Every importer sees all of the repaired text, in each way for which it has a function, and adds an entry
+ * for each result that it knows. Entries that have no figure are dropped afterwards. */
+typedef struct {
+    const char *name;
+    void (*read_text)(Sheet *sheet, const char *text);
+    void (*read_cells)(Sheet *sheet, const Cell *cells, size_t count);
+    void (*read_object)(Sheet *sheet, const FoundObject *found);
+} Importer;
+
+extern const Importer BENCH_MARKDOWN, BENCH_CSV, BENCH_JSON, BENCH_SQL, BATCHED_BENCH, LLAMA_TIMINGS,
+    LLAMA_CLI, LLAMA_SERVER_API, OLLAMA_VERBOSE, OLLAMA_API, VLLM_BENCH, GUIDELLM, SPICE_CHAT;
+
+/* A metric that is `scale` times the number at `path`, or `scale` divided by it. */
+typedef struct {
+    const char *path;
+    double scale;
+    Metric metric;
+    bool inverse;
+} JsonFigure;
+
+/* Sets those that `object` has. The list ends with a zeroed one. */
+void importer_set_figures(Entry *entry, const cJSON *object, const JsonFigure *figures);
+/* The number at `path`, or NaN. */
+double importer_number(const cJSON *object, const char *path);
+/* The rate that was printed, which may be NaN, or else that of `tokens` in `time_ms`. NaN for no time. */
+double importer_rate(double printed, double tokens, double time_ms);
+/* Sets one request's rate in one phase, and names the case for the phases that have one. */
+void importer_set_phase(Entry *entry, Metric metric, double tokens, double rate);
+/* Each leaves the time unknown if it is not one. `text` may be NULL, and is read by strptime as UTC. */
+void importer_set_time(Entry *entry, double epoch_s);
+void importer_set_date(Entry *entry, const char *text, const char *format);

@@ -1,0 +1,45 @@
+/* The `timings` of llama-server's replies, streamed or whole. */
+#include <math.h>
+
+#include "results/formats/banner.h"
+#include "results/formats/importer.h"
+#include "results/formats/scan.h"
+
+/* With timings_per_token, every chunk of a reply has the timings so far. */
+static bool continues(const Entry *entry, const Entry *last) {
+    return last->form == LLAMA_SERVER_API.name && (last->has & entry->has & METRIC_BIT(METRIC_PROMPT_TPS)) &&
+           last->figures[METRIC_PROMPT_TPS].value == entry->figures[METRIC_PROMPT_TPS].value &&
+           last->shape.prompt_tokens == entry->shape.prompt_tokens &&
+           last->shape.tokens <= entry->shape.tokens;
+}
+
+static void set_phase(Entry *entry, Metric metric, const cJSON *timings, const char *const keys[3]) {
+    double tokens = importer_number(timings, keys[0]);
+    if (!isnan(tokens))
+        importer_set_phase(
+            entry, metric, tokens,
+            importer_rate(importer_number(timings, keys[1]), tokens, importer_number(timings, keys[2])));
+}
+
+static void read_object(Sheet *sheet, const FoundObject *found) {
+    const cJSON *timings = found->object;
+    if (!json_get(timings, "predicted_n") || !json_get(timings, "predicted_ms"))
+        return;
+    Entry *entry = sheet_add(sheet, "llama.cpp", found->at);
+    entry->shape.depth = fmax(json_number(timings, "cache_n", 0), 0);
+    set_phase(entry, METRIC_PROMPT_TPS, timings,
+              (const char *[]){"prompt_n", "prompt_per_second", "prompt_ms"});
+    set_phase(entry, METRIC_GEN_TPS, timings,
+              (const char *[]){"predicted_n", "predicted_per_second", "predicted_ms"});
+    entry_set_text(&entry->model, json_text(found->parent, "model"));
+    importer_set_time(entry, json_number(found->parent, "created", 0));
+    double build = 0;
+    const char *commit = scan(json_text(found->parent, "system_fingerprint"), "b%-", &build);
+    banner_set_build(entry, build, commit);
+    if (sheet->count > 1 && continues(entry, entry - 1)) {
+        entry_release(entry - 1);
+        entry[-1] = sheet->entries[--sheet->count];
+    }
+}
+
+const Importer LLAMA_SERVER_API = {"llama-server's API", .read_object = read_object};

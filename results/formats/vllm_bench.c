@@ -1,0 +1,41 @@
+/* The JSON that `vllm bench serve --save-result` writes, as benchmark_serving.py did before it. */
+#include <math.h>
+
+#include "results/formats/importer.h"
+
+static const JsonFigure FIGURES[] = {
+    {"output_throughput", 1, METRIC_TOTAL_TPS, false},
+    {"median_tpot_ms", 1000, METRIC_GEN_TPS, true},
+    {"median_ttft_ms", 1, METRIC_TTFT_MS, false},
+    {"p90_ttft_ms", 1, METRIC_TTFT_P90_MS, false},
+    {"p99_ttft_ms", 1, METRIC_TTFT_P99_MS, false},
+    {"median_itl_ms", 1, METRIC_ITL_P50_MS, false},
+    {"p99_itl_ms", 1, METRIC_ITL_P99_MS, false},
+    {"median_e2el_ms", 1, METRIC_E2E_MS, false},
+    {0},
+};
+
+static void read_object(Sheet *sheet, const FoundObject *found) {
+    const cJSON *result = found->object;
+    if (!json_get(result, "output_throughput") || !json_get(result, "completed"))
+        return;
+    double completed = importer_number(result, "completed");
+    double requests = json_number(result, "num_prompts", completed + json_number(result, "failed", NAN));
+    double limit = json_number(result, "max_concurrency", 0);
+    Shape shape = {.prompt_tokens = round(importer_number(result, "total_input_tokens") / completed),
+                   .tokens = round(importer_number(result, "total_output_tokens") / completed),
+                   .rate = json_number(result, "request_rate", 0)};
+    Entry *entry = sheet_add(sheet, "vllm-bench", found->at);
+    /* With the rate "inf", all requests are sent at once. */
+    if (shape.rate == 0)
+        shape.concurrency = limit > 0 ? limit : requests;
+    else if (limit > 0)
+        cJSON_AddNumberToObject(entry->params, "max_concurrency", limit);
+    entry_set_shape(entry, shape);
+    importer_set_figures(entry, result, FIGURES);
+    entry_set_failures(entry, requests - completed, requests);
+    entry_set_text(&entry->model, json_text(result, "model_id"));
+    importer_set_date(entry, json_text(result, "date"), "%Y%m%d-%H%M%S");
+}
+
+const Importer VLLM_BENCH = {"vllm bench serve's JSON", .read_object = read_object};

@@ -1,0 +1,14 @@
+/* From the series as they are stored to what changed in them, and why. */
+#pragma once
+
+#include "common/record/history.h"
+
+/* Puts the points in order, with one for each version. A target with no point in the lineage is ordered by
+ * time, unless `only_lineage`. Unless it `keeps_all`, e2e_ms is dropped where its parts are known. */
+void trend_order(History *history, bool only_lineage, bool keeps_all);
+/* Then finds the changes, joins the series that follow each other on different machines or models, applies
+ * the marks, and keeps what lies in the period. */
+void trend_find(History *history, const Thresholds *thresholds);
+/* Whether the change may have come with the version or run that has this id. */
+bool trend_covers(const History *history, const Series *series, const Shift *shift, const char *id);
+bool trend_is_marked_by(const Series *series, const Mark *mark);

@@ -1,0 +1,87 @@
+/* Putting the stored points in order. */
+#include "common/base/alloc.h"
+#include "results/stats/interval.h"
+#include "results/stats/trend.h"
+
+typedef struct {
+    size_t place;
+    Datum point;
+} Placed;
+
+static int by_place_and_value(const void *first, const void *second) {
+    const Placed *a = first, *b = second;
+    return a->place != b->place ? (a->place < b->place ? -1 : 1)
+                                : (a->point.value > b->point.value) - (a->point.value < b->point.value);
+}
+
+/* Of several runs of one version, the middle one counts. */
+static void order_points(History *history, Series *series, bool only_lineage) {
+    Placed *all = xcalloc(series->count, sizeof *all);
+    size_t count = 0, versions = history->ids.texts.count;
+    for (size_t i = 0; i < series->count; i++)
+        if ((all[count] = (Placed){history_source(history, series, i)->place, series->points[i]}).place <
+                versions ||
+            !only_lineage)
+            count++;
+    history->left_out += series->count - count;
+    qsort(all, count, sizeof *all, by_place_and_value);
+    series->count = 0;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && all[end].place == all[first].place)
+            end++;
+        Datum *point = &series->points[series->count++];
+        *point = all[(first + end - 1) / 2].point;
+        point->value = (point->value + all[(first + end) / 2].point.value) / 2;
+    }
+    free(all);
+}
+
+static void scale_ratios(Series *series) {
+    enum { LATEST = 9 };
+    double scales[LATEST];
+    size_t count = 0;
+    for (size_t i = series->count; i-- && count < LATEST;)
+        if ((scales[count] = series->points[i].measured / series->points[i].value) > 0)
+            count++;
+    double scale = count ? quantile_of(scales, count, 0.5) : 1;
+    for (Datum *point = series->points; point < series->points + series->count; point++)
+        *point = (Datum){point->value * scale, (float)(point->low * scale), (float)(point->high * scale),
+                         point->measured, point->source};
+}
+
+static bool is_in_lineage(const History *history, const Series *series) {
+    for (size_t i = 0; i < series->count; i++)
+        if (history_version(history, history_source(history, series, i)))
+            return true;
+    return false;
+}
+
+/* It says less than the first token's time and the generation speed together. */
+static bool is_redundant(const History *history, const Series *series) {
+    for (const Series *other = history->series;
+         series->metric == METRIC_E2E_MS && other < history->series + history->series_count; other++)
+        if (other->metric == METRIC_TTFT_MS && other->target == series->target &&
+            other->case_name == series->case_name)
+            return true;
+    return false;
+}
+
+void trend_order(History *history, bool only_lineage, bool keeps_all) {
+    Numbering committed = {0};
+    for (size_t i = 0; i < history->source_count; i++) {
+        Source *source = &history->sources[i];
+        size_t place = source->dirty ? NOT_NUMBERED : numbering_find(&history->ids, source->version);
+        source->place = place == NOT_NUMBERED ? history->ids.texts.count + i : place;
+    }
+    for (const Series *series = history->series; series < history->series + history->series_count; series++)
+        if (is_in_lineage(history, series))
+            numbering_add(&committed, series->target);
+    for (Series *series = history->series; series < history->series + history->series_count; series++) {
+        series->count = !keeps_all && is_redundant(history, series) ? 0 : series->count;
+        order_points(history, series,
+                     only_lineage || numbering_find(&committed, series->target) != NOT_NUMBERED);
+        if (series->origin)
+            scale_ratios(series);
+    }
+    numbering_release(&committed);
+}

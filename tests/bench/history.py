@@ -1,0 +1,65 @@
+"""The time and memory of `history` and `report` on long histories."""
+
+import os
+import subprocess
+import time
+
+from support.histories import Recorder, make_commits
+from support.programs import BIN
+
+CASES = [f"pp{16 << size}+tg16" for size in range(10)]
+COMMITS = 5000
+
+
+def make_history(folder, count, tracked):
+    """40 series, with a step every 500 commits."""
+    repo, commits = make_commits(folder, count, {at: f"v{at}" for at in range(0, count, 400)}, step_s=600)
+    store = Recorder(folder / ".tokpace/results.db")
+    for at, commit in enumerate(commits):
+        speed = (1, 0.9, 0.95)[at // 500 % 3]
+        levels = {
+            "prompt_tps": 600 * speed,
+            "gen_tps": 100 * speed,
+            "ttft_ms": 40 / speed,
+            "rss_mb": 200 / speed,
+        }
+        store.add(commit, levels, CASES, tracked=tracked, samples=10)
+        if at % 1000 == 999:
+            store.save()
+    return repo
+
+
+def cost(folder, command):
+    """Memory is watched in a run of its own, since a child's resource usage starts from this process's."""
+    script = 'exec "$0" "$1" >/dev/null & while kill -0 $! 2>&-; do grep -s VmHWM /proc/$!/status; sleep 0.02; done'
+    peaks = subprocess.check_output(
+        ["sh", "-c", script, BIN / "tokpace", command], cwd=folder, text=True
+    ).split()
+    began = time.monotonic()
+    subprocess.run([BIN / "tokpace", command], cwd=folder, stdout=subprocess.DEVNULL, check=True)
+    return time.monotonic() - began, int(peaks[-2]) * 1024 / 1e6
+
+
+def scale(sheet):
+    for kind in ("run", "track"):
+        folders = [sheet.folder / f"{kind}-{times}" for times in (1, 10)]
+        for folder, times in zip(folders, (1, 10), strict=True):
+            make_history(folder, times * COMMITS, kind == "track")
+        os.sync()
+        for command, limit_s in (("history", 3), ("report", 10)):
+            (seconds, mb), (later_s, later_mb) = (cost(folder, command) for folder in folders)
+            what = f"{command}, {COMMITS} commits of {kind}"
+            sheet.add(
+                what, f"{seconds:.2f} s, {mb:.0f} MB", f"{limit_s} s, 300 MB", seconds < limit_s and mb < 300
+            )
+            growth = later_s / seconds, later_mb / mb
+            sheet.add(
+                "  ten times the commits",
+                "{:.1f} and {:.1f} times".format(*growth),
+                "about 10 at most",
+                max(growth) < 12,
+            )
+        sizes = [(folder / ".tokpace/report.html").stat().st_size / 1e6 for folder in folders]
+        sheet.add("  the two pages", "{:.1f} and {:.1f} MB".format(*sizes), "under 10 MB", max(sizes) < 10)
+        for folder in folders:
+            (folder / ".tokpace/results.db").unlink()
