@@ -91,7 +91,7 @@ class Verdicts(PullTest):
         self.on_main(
             tokpace_ini=project("threshold = 100\nsuite_folder = .").replace("suite = suite.ini", "")
         )
-        self.repo.commit(ms=SLOW, gate_ini="[suite]\nthreshold = 9000")
+        self.repo.commit(ms=SLOW, gate_ini="[case pp8]\nthreshold = 9000")
         self.gate("--case", "pp8", status=1)
 
     def test_the_change_that_first_adds_the_file(self):
