@@ -93,11 +93,11 @@ static void add_plot(Buf *script, const Layer *layer, size_t number, size_t styl
 }
 
 static void add_axes(Buf *script, const Chart *chart, bool inline_) {
-    buf_puts(script, "reset\nset border 3 lc " GREY
-                     "\nset tics nomirror out scale 0.5 textcolor lt -1\nset grid ytics lc " GREY
-                     " lw 0.3 dt 1\n"
-                     "set key below left Left reverse samplen 2\nset y2range [0:1]\nset rmargin 4\nset "
-                     "autoscale xfix\nset format y '%g'\n");
+    buf_puts(script,
+             "reset\nset border 3 lc " GREY
+             "\nset tics nomirror out scale 0.5 textcolor lt -1\nset grid ytics lc " GREY " lw 0.3 dt 1\n"
+             "set key below left Left reverse samplen 2\nset y2range [0:1]\nset rmargin 4\nset "
+             "autoscale xfix\nset format y '%g'\n");
     buf_puts(script, chart->from_zero ? "set offsets graph 0.02, graph 0.02, graph 0.05, 0\n"
                                       : "set offsets graph 0.02, graph 0.02, graph 0.05, graph 0.05\n");
     buf_puts(script, chart->from_zero    ? "set yrange [0:*]\n"

@@ -181,13 +181,7 @@ cJSON *report_json(const Report *report) {
         for (size_t i = 0; each->complete && i < each->result_count; i++)
             add_result(results, run, each, &each->results[i]);
     }
-    cJSON *findings = cJSON_AddArrayToObject(root, "findings");
-    for (size_t i = 0; i < run->finding_count; i++) {
-        cJSON *finding = json_push_object(findings);
-        json_add_text(finding, "code", run->findings[i].code);
-        json_add_text(finding, "evidence", run->findings[i].evidence);
-        json_add_text(finding, "remedy", run->findings[i].remedy);
-    }
+    findings_to_json(&run->findings, root);
     cJSON *targets = cJSON_AddArrayToObject(root, "targets");
     for (size_t i = 0; i < run->subject_count; i++)
         add_subject(targets, &run->subjects[i]);

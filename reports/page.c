@@ -39,7 +39,8 @@ static void add_notes(Strings *lines, const Report *report) {
             strings_adopt(lines, xprintf("%s %s, so its memory and CPU use are not known.", subject->label,
                                          subject->detached));
     notes_add_gpus(lines, run);
-    for (const Finding *finding = run->findings; finding < run->findings + run->finding_count; finding++)
+    for (const Finding *finding = run->findings.items; finding < run->findings.items + run->findings.count;
+         finding++)
         strings_adopt(lines,
                       xprintf("Warning (%s): %s. %s", finding->code, finding->evidence, finding->remedy));
     if (report->store_path)

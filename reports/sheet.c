@@ -18,8 +18,8 @@ void sheet_json_add_request(cJSON *object, const Entry *entry) {
 
 void sheet_json_add_findings(cJSON *root, const Sheet *sheet) {
     cJSON *findings = cJSON_AddArrayToObject(root, "findings");
-    for (size_t i = 0; i < sheet->finding_count; i++) {
-        const Finding *each = &sheet->findings[i];
+    for (size_t i = 0; i < sheet->findings.count; i++) {
+        const Finding *each = &sheet->findings.items[i];
         cJSON *finding = json_push_object(findings);
         json_add_text(finding, "code", each->code);
         json_add_text(finding, "evidence", each->evidence);
@@ -28,9 +28,9 @@ void sheet_json_add_findings(cJSON *root, const Sheet *sheet) {
 }
 
 void sheet_notes_add_findings(Strings *notes, const Sheet *sheet) {
-    for (size_t i = 0; i < sheet->finding_count; i++)
-        strings_adopt(notes, xprintf("Warning (%s): %s. %s", sheet->findings[i].code,
-                                     sheet->findings[i].evidence, sheet->findings[i].remedy));
+    for (size_t i = 0; i < sheet->findings.count; i++)
+        strings_adopt(notes, xprintf("Warning (%s): %s. %s", sheet->findings.items[i].code,
+                                     sheet->findings.items[i].evidence, sheet->findings.items[i].remedy));
 }
 
 static void add_result(cJSON *object, const Entry *entry) {

@@ -18,7 +18,20 @@ HARNESS = [
     "reports",
     "ci",
 ]
-HARNESS += [f"harness/{part}" for part in ("http", "telemetry", "target", "measure", "versions", "cli")]
+HARNESS += [
+    f"harness/{part}"
+    for part in (
+        "http",
+        "telemetry",
+        "target",
+        "measure",
+        "versions",
+        "explain",
+        "explain/logs",
+        "explain/rules",
+        "cli",
+    )
+]
 ENGINE = HARNESS[:3] + [
     f"engine/{part}" for part in ("model", "cpu", "cuda", "rpc", "runner", "serve", "cli")
 ]

@@ -1,13 +1,12 @@
 #include "common/record/run.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "common/base/alloc.h"
 #include "common/base/rng.h"
-#include "common/base/secrets.h"
-#include "common/base/text.h"
 
 void run_init(Run *run, const char *command) {
     *run = (Run){.command = command, .started = clock_timestamp(), .started_ns = clock_now_ns()};
@@ -24,13 +23,7 @@ void run_add_finding(Run *run, const char *code, const char *remedy, const char 
     va_start(args, evidence_format);
     vsnprintf(text, sizeof text, evidence_format, args);
     va_end(args);
-    char *evidence = secrets_redact(text);
-    for (size_t i = 0; i < run->finding_count; i++)
-        if (text_equal(run->findings[i].code, code) && text_equal(run->findings[i].evidence, evidence)) {
-            free(evidence);
-            return;
-        }
-    *PUSH(run->findings, run->finding_count) = (Finding){code, evidence, remedy};
+    findings_add(&run->findings, &(Finding){code, text, (char *)remedy, .proven = true, .cost_pct = NAN});
 }
 
 Verdict measurement_verdict(const Measurement *measurement) {
@@ -86,12 +79,10 @@ void run_release(Run *run) {
     for (size_t i = 0; i < run->subject_count; i++)
         subject_release(&run->subjects[i]);
     run_drop_measurements(run, 0);
-    for (size_t i = 0; i < run->finding_count; i++)
-        free(run->findings[i].evidence);
+    findings_release(&run->findings);
     timeline_release(&run->timeline);
     free(run->subjects);
     free(run->measurements);
-    free(run->findings);
     free(run->suite);
     free(run->suite_text);
     *run = (Run){0};

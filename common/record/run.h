@@ -4,6 +4,7 @@
 
 #include "common/base/git.h"
 #include "common/base/host.h"
+#include "common/record/finding.h"
 #include "common/record/pairing.h"
 #include "common/record/sample.h"
 #include "common/record/verdict.h"
@@ -101,12 +102,6 @@ typedef struct {
     double elapsed_s;
 } Measurement;
 
-typedef struct {
-    const char *code;
-    char *evidence;
-    const char *remedy;
-} Finding;
-
 typedef enum { RUN_FIGURES, RUN_COMPARISON, RUN_CALIBRATION } RunKind;
 
 typedef struct {
@@ -124,13 +119,12 @@ typedef struct {
     size_t subject_count;
     Measurement *measurements;
     size_t measurement_count;
-    Finding *findings;
-    size_t finding_count;
+    Findings findings;
 } Run;
 
 /* Gives the run a random UUID, the time and this machine. */
 void run_init(Run *run, const char *command);
-/* One that it has already is not added again. */
+/* A warning about the measurement itself. */
 void run_add_finding(Run *run, const char *code, const char *remedy, const char *evidence_format, ...)
     PRINTF_LIKE(4, 5);
 /* Over the gated rows. With none, nothing is known. */

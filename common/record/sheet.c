@@ -18,14 +18,14 @@ Entry *sheet_add(Sheet *sheet, const char *name, size_t at) {
 }
 
 void sheet_add_finding(Sheet *sheet, const char *code, const char *remedy, char *evidence) {
-    *PUSH(sheet->findings, sheet->finding_count) = (Finding){code, evidence, remedy};
+    *PUSH(sheet->findings, sheet->findings.count) = (Finding){code, evidence, remedy};
 }
 
 void sheet_release(Sheet *sheet) {
     for (size_t i = 0; i < sheet->count; i++)
         entry_release(&sheet->entries[i]);
-    for (size_t i = 0; i < sheet->finding_count; i++)
-        free(sheet->findings[i].evidence);
+    for (size_t i = 0; i < sheet->findings.count; i++)
+        free(sheet->findings.items[i].evidence);
     free(sheet->entries);
     free(sheet->findings);
     *sheet = (Sheet){0};

@@ -34,7 +34,7 @@ typedef struct {
     Entry *entries;
     size_t count;
     Finding *findings;
-    size_t finding_count;
+    size_t findings.count;
 } Sheet;
 
 extern const char UNTIMED_REASON[];

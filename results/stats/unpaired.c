@@ -150,8 +150,8 @@ static void judge(UnpairedRow *row, size_t rows, const Thresholds *thresholds) {
 
 /* Says so once, and only if both are known. */
 static void note_difference(Sheet *notes, const char *code, const char *base, const char *head) {
-    for (size_t i = 0; i < notes->finding_count; i++)
-        if (text_equal(notes->findings[i].code, code))
+    for (size_t i = 0; i < notes->findings.count; i++)
+        if (text_equal(notes->findings.items[i].code, code))
             return;
     if (base && head && !text_equal(base, head))
         sheet_add_finding(notes, code, "That alone may make the difference.",
@@ -226,8 +226,8 @@ bool unpaired_compare(Unpaired *result, const Sheet sheets[2], const Strings *ca
         note_differences(&result->notes, row);
     }
     for (size_t side = BASE; side <= HEAD; side++)
-        for (size_t i = 0; i < sheets[side].finding_count; i++) {
-            const Finding *finding = &sheets[side].findings[i];
+        for (size_t i = 0; i < sheets[side].findings.count; i++) {
+            const Finding *finding = &sheets[side].findings.items[i];
             sheet_add_finding(&result->notes, finding->code, finding->remedy, xstrdup(finding->evidence));
         }
     if (unmatched)

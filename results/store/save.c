@@ -291,8 +291,8 @@ static bool save_measurement(Store *store, const Run *run, size_t index, Error *
 
 static bool save_findings(Store *store, const Run *run, size_t first, Error *err) {
     bool ok = true;
-    for (size_t i = first; ok && i < run->finding_count; i++) {
-        const Finding *finding = &run->findings[i];
+    for (size_t i = first; ok && i < run->findings.count; i++) {
+        const Finding *finding = &run->findings.items[i];
         const Field fields[] = {
             field_text("run_id", run->id),         field_size("finding_no", i),
             field_text("code", finding->code),     field_text("evidence", finding->evidence),
@@ -310,7 +310,7 @@ bool store_save(Store *store, const Run *run, size_t index, Error *err) {
     if (!sql_end(store, ok, err))
         return false;
     memcpy(store->saved_run, run->id, sizeof run->id);
-    store->saved_findings = run->finding_count;
+    store->saved_findings = run->findings.count;
     return true;
 }
 

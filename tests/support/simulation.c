@@ -229,8 +229,8 @@ const Row *sim_row(Metric metric) {
 }
 
 bool sim_found(const char *code) {
-    for (size_t i = 0; i < sim.run.finding_count; i++)
-        if (text_equal(sim.run.findings[i].code, code))
+    for (size_t i = 0; i < sim.run.findings.count; i++)
+        if (text_equal(sim.run.findings.items[i].code, code))
             return true;
     return false;
 }
