@@ -89,8 +89,10 @@ char *outcome_culprit_text(const cJSON *culprit) {
 }
 
 static char *finding_line(const cJSON *finding) {
-    return xprintf("Warning (%s): %s. %s", text_of(finding, "code"), text_of(finding, "evidence"),
-                   text_of(finding, "remedy"));
+    return finding_text(&(Finding){text_of(finding, "code"), (char *)text_of(finding, "evidence"),
+                                   (char *)text_of(finding, "remedy"), json_flag(finding, "cause", false),
+                                   text_equal(text_of(finding, "certainty"), "proven"),
+                                   .cost_pct = json_number(finding, "cost_pct", NAN)});
 }
 
 static char *note_line(const cJSON *note) {

@@ -39,10 +39,7 @@ static void add_notes(Strings *lines, const Report *report) {
             strings_adopt(lines, xprintf("%s %s, so its memory and CPU use are not known.", subject->label,
                                          subject->detached));
     notes_add_gpus(lines, run);
-    for (const Finding *finding = run->findings.items; finding < run->findings.items + run->findings.count;
-         finding++)
-        strings_adopt(lines,
-                      xprintf("Warning (%s): %s. %s", finding->code, finding->evidence, finding->remedy));
+    notes_add_findings(lines, &run->findings);
     if (report->store_path)
         strings_adopt(lines, xprintf("Stored in %s as run %.8s, with seed %" PRId64 ".", report->store_path,
                                      run->id, run->seed));

@@ -81,6 +81,21 @@ void notes_add_pairings(Strings *notes, const Run *run) {
     }
 }
 
+char *finding_text(const Finding *finding) {
+    if (!finding->is_cause)
+        return xprintf("Warning (%s): %s. %s", finding->code, finding->evidence, finding->remedy);
+    char *cost = isnan(finding->cost_pct) ? xstrdup("") : xprintf(", %.0f%% of the time", finding->cost_pct),
+         *text = xprintf("Cause (%s, %s%s): %s. %s", finding->code, finding->proven ? "proven" : "suspected",
+                         cost, finding->evidence, finding->remedy);
+    free(cost);
+    return text;
+}
+
+void notes_add_findings(Strings *notes, const Findings *findings) {
+    for (size_t i = 0; i < findings->count; i++)
+        strings_adopt(notes, finding_text(&findings->items[i]));
+}
+
 char *number_text(double value) {
     if (isnan(value) || value == 0)
         return xstrdup(value == 0 ? "0" : "-");

@@ -26,6 +26,10 @@ void page_add_title(Page *page, const Subject *subject, const char *role);
 /* A line for each pairing that was used, with its cases and its reason. */
 void notes_add_pairings(Strings *notes, const Run *run);
 
+/* One line, with its code and, for a cause, how sure it is and what it costs. */
+char *finding_text(const Finding *finding);
+void notes_add_findings(Strings *notes, const Findings *findings);
+
 /* What the GPU figures are of, their phases and any throttling; or why there are none. */
 void notes_add_gpus(Strings *notes, const Run *run);
 

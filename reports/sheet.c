@@ -16,23 +16,6 @@ void sheet_json_add_request(cJSON *object, const Entry *entry) {
     json_add_text(object, "pairing", UNPAIRED);
 }
 
-void sheet_json_add_findings(cJSON *root, const Sheet *sheet) {
-    cJSON *findings = cJSON_AddArrayToObject(root, "findings");
-    for (size_t i = 0; i < sheet->findings.count; i++) {
-        const Finding *each = &sheet->findings.items[i];
-        cJSON *finding = json_push_object(findings);
-        json_add_text(finding, "code", each->code);
-        json_add_text(finding, "evidence", each->evidence);
-        json_add_text(finding, "remedy", each->remedy);
-    }
-}
-
-void sheet_notes_add_findings(Strings *notes, const Sheet *sheet) {
-    for (size_t i = 0; i < sheet->findings.count; i++)
-        strings_adopt(notes, xprintf("Warning (%s): %s. %s", sheet->findings.items[i].code,
-                                     sheet->findings.items[i].evidence, sheet->findings.items[i].remedy));
-}
-
 static void add_result(cJSON *object, const Entry *entry) {
     sheet_json_add_request(object, entry);
     cJSON *metrics = cJSON_AddObjectToObject(object, "metrics"),
@@ -65,7 +48,7 @@ static void write_json(const Sheet *sheet, const char *store_path, size_t added,
     cJSON *root = cJSON_CreateObject(), *results = cJSON_AddArrayToObject(root, "results");
     for (size_t i = 0; i < sheet->count; i++)
         add_result(json_push_object(results), &sheet->entries[i]);
-    sheet_json_add_findings(root, sheet);
+    findings_to_json(&sheet->findings, root);
     json_add_text(root, "run", sheet->entries->run);
     json_add_text(root, "store", store_path);
     json_add_size(root, "added", added);
@@ -121,7 +104,7 @@ void report_import(const ReportFormat *format, const Sheet *sheet, const char *s
     }
     Strings *notes = page_add_block(&page, BLOCK_LINES, 0, 0);
     strings_add(notes, "These are the engine's own figures, and they are unpaired.");
-    sheet_notes_add_findings(notes, sheet);
+    notes_add_findings(notes, &sheet->findings);
     strings_adopt(notes, !store_path ? xstrdup("Nothing was stored, since this is a dry run.")
                          : added ? xprintf("Stored in %s: %zu new of %zu.", store_path, added, sheet->count)
                                  : xprintf("Nothing was added: %s has them already.", store_path));

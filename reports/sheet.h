@@ -12,5 +12,3 @@ void report_unpaired(const ReportFormat *format, const Unpaired *result, char *c
 
 /* For those two: the target, the case, the model and the parameters; and the findings, either way. */
 void sheet_json_add_request(cJSON *object, const Entry *entry);
-void sheet_json_add_findings(cJSON *root, const Sheet *sheet);
-void sheet_notes_add_findings(Strings *notes, const Sheet *sheet);

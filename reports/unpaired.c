@@ -23,7 +23,7 @@ static void write_json(const Unpaired *result, Buf *out) {
         cJSON_AddTrueToObject(object, "gated");
     }
     json_add_text(root, "pairing", UNPAIRED);
-    sheet_json_add_findings(root, &result->notes);
+    findings_to_json(&result->notes.findings, root);
     json_emit(out, root);
 }
 

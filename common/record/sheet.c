@@ -18,16 +18,16 @@ Entry *sheet_add(Sheet *sheet, const char *name, size_t at) {
 }
 
 void sheet_add_finding(Sheet *sheet, const char *code, const char *remedy, char *evidence) {
-    *PUSH(sheet->findings, sheet->findings.count) = (Finding){code, evidence, remedy};
+    findings_add(&sheet->findings,
+                 &(Finding){code, evidence, (char *)remedy, .proven = true, .cost_pct = NAN});
+    free(evidence);
 }
 
 void sheet_release(Sheet *sheet) {
     for (size_t i = 0; i < sheet->count; i++)
         entry_release(&sheet->entries[i]);
-    for (size_t i = 0; i < sheet->findings.count; i++)
-        free(sheet->findings.items[i].evidence);
+    findings_release(&sheet->findings);
     free(sheet->entries);
-    free(sheet->findings);
     *sheet = (Sheet){0};
 }
 

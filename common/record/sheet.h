@@ -33,8 +33,7 @@ typedef struct {
 typedef struct {
     Entry *entries;
     size_t count;
-    Finding *findings;
-    size_t findings.count;
+    Findings findings;
 } Sheet;
 
 extern const char UNTIMED_REASON[];
