@@ -67,7 +67,7 @@ void report_unpaired(const ReportFormat *format, const Unpaired *result, char *c
         (const char *const[]){"case", "metric", "base", "head", "slowdown", "interval", "verdict", NULL}, 2);
     for (size_t i = 0; i < result->row_count; i++)
         add_row(cells, &result->rows[i], several);
-    sheet_notes_add_findings(page_add_block(&page, BLOCK_LINES, 0, 0), &result->notes);
+    notes_add_findings(page_add_block(&page, BLOCK_LINES, 0, 0), &result->notes.findings);
     strings_adopt(page_add_block(&page, BLOCK_VERDICT, 0, 0),
                   xprintf("Verdict: %s. %s", verdict_name(result->verdict), SENTENCES[result->verdict]));
     page_emit(&page, format, out);
