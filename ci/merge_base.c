@@ -6,18 +6,11 @@
 #include "common/base/git.h"
 #include "common/base/text.h"
 
-static bool is_shallow(const Change *change) {
-    char *answer = git_line(change->top, GIT_WORDS("rev-parse", "--is-shallow-repository"));
-    bool shallow = text_equal(answer, "true");
-    free(answer);
-    return shallow;
-}
-
 /* A depth would make a whole clone shallow. */
 static bool fetch(const Change *change, const char *depth, const char *what) {
     return git_lines(change->top,
                      GIT_WORDS("fetch", "-q", "--no-tags", "--no-recurse-submodules",
-                               is_shallow(change) ? depth : "-q", "origin", what),
+                               git_is_shallow(change->top) ? depth : "-q", "origin", what),
                      NULL);
 }
 
@@ -88,7 +81,7 @@ static bool try_merge_base(Change *change, const Strings *tips) {
     free(change->base);
     change->base = git_line(
         change->top, GIT_WORDS("merge-base", change->head, tips->items[0], tips->items[tips->count - 1]));
-    char *edge = change->base && is_shallow(change)
+    char *edge = change->base && git_is_shallow(change->top)
                      ? git_line(change->top, GIT_WORDS("rev-list", "--max-parents=0", change->head, "--not",
                                                        change->base, "--"))
                      : NULL;
@@ -106,7 +99,7 @@ bool change_find(Change *change, const Ci *ci, const char *asked, Error *err) {
     bool ok = find_tips(change, ci, asked, &tips, err), sure = ok && try_merge_base(change, &tips);
     char *parent = ok && !asked ? base_parent(change, ci) : NULL;
     static const char *const STEPS[] = {"--deepen=50", "--deepen=1000"};
-    for (size_t step = 0; ok && !sure && is_shallow(change) && step < COUNT_OF(STEPS); step++) {
+    for (size_t step = 0; ok && !sure && git_is_shallow(change->top) && step < COUNT_OF(STEPS); step++) {
         if (!fetch(change, STEPS[step], change->head) && ci->head)
             fetch(change, STEPS[step], ci->head);
         for (size_t i = 0; i < tips.count; i++)
@@ -123,7 +116,8 @@ bool change_find(Change *change, const Ci *ci, const char *asked, Error *err) {
         return false;
     if (!change->base)
         return FAIL(err, "HEAD and its base have no history in common%s",
-                    is_shallow(change) ? " in this shallow clone, and origin cannot be fetched" : "");
+                    git_is_shallow(change->top) ? " in this shallow clone, and origin cannot be fetched"
+                                                : "");
     return !(ci->number && ci->head && text_equal(change->base, change->head) &&
              !text_equal(change->head, ci->head)) ||
            FAIL(err, "the job has checked out the base, and not the pull request's commit %.12s", ci->head);

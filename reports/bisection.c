@@ -33,6 +33,7 @@ cJSON *report_bisection_json(const Bisection *bisection) {
     json_add_text(root, "case", bisection->whole.case_name);
     json_add_text(root, "metric", METRICS[bisection->whole.metric].name);
     add_slowdown(root, bisection->whole.slowdown);
+    findings_to_json(&bisection->findings, root);
     json_add_texts(root, "skipped", &bisection->skipped);
     json_add_size(root, "steps", bisection->steps);
     json_add_size(root, "resumed_steps", bisection->resumed_steps);
@@ -107,6 +108,7 @@ void report_bisection(const ReportFormat *format, const Bisection *bisection, Bu
     for (size_t i = 0; i < bisection->culprit_count; i++)
         add_culprit(&page, &bisection->culprits[i]);
     Strings *lines = page_add_block(&page, BLOCK_LINES, 0, 0);
+    notes_add_findings(lines, &bisection->findings);
     for (size_t i = 0; i < bisection->skipped.count; i++)
         strings_adopt(lines, xprintf("Skipped %s", bisection->skipped.items[i]));
     strings_adopt(lines, xprintf("Comparisons: %zu, of which %zu resumed. Builds: %zu. Time: %.0f s.",

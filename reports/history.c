@@ -60,10 +60,8 @@ static char *headline(const History *history, const Entry *entry) {
     bool timed = series->metric < METRIC_COUNT && METRICS[series->metric].direction &&
                  !METRICS[series->metric].spends && series->metric != METRIC_GPU_UTIL_PCT;
     Buf text = {0};
-    buf_printf(&text, "%.1f%% %s ", entry->size,
-               timed                           ? "slower"
-               : series->metric < METRIC_COUNT ? "worse"
-                                               : "different");
+    buf_printf(&text, isfinite(entry->size) ? "%.1f%%" : "Far", entry->size);
+    buf_printf(&text, " %s ", timed ? "slower" : series->metric < METRIC_COUNT ? "worse" : "different");
     if (shift->cause == CAUSE_DRIFT)
         buf_printf(&text, "by slow drift since %s", from);
     else if (version && bad->place > good->place + 1)

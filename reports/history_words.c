@@ -68,7 +68,7 @@ char *shift_text(const History *history, const Series *series, const Shift *shif
     char *before = number_text(shift->before), *after = number_text(shift->after);
     const char *was = shift_setting(history, series, shift, shift->earliest - (shift->earliest > 0)),
                *is = shift_setting(history, series, shift, shift->latest);
-    buf_printf(&text, "%+.1f%%", shift->change.pct);
+    buf_printf(&text, isfinite(shift->change.pct) ? "%+.1f%%" : "a jump", shift->change.pct);
     if (isfinite(shift->change.low) && isfinite(shift->change.high))
         buf_printf(&text, " (%+.1f%% to %+.1f%%)", shift->change.low, shift->change.high);
     buf_printf(&text, ", from %s to %s%s%s", before, after, series->metric < METRIC_COUNT ? " " : "",
@@ -106,6 +106,8 @@ char *shift_bisect_command(const History *history, const Series *series, const S
     shell_add_option(&command, "case", history->from_file ? NULL : series->case_name);
     shell_add_option(&command, "suite", ours && !text_equal(ends[1]->suite, "gate") ? ends[1]->suite : NULL);
     shell_add_option(&command, "model", ours ? ends[1]->model : NULL);
+    if (series->metric < METRIC_COUNT && !((REQUEST_TIMINGS | LOAD_METRICS) & METRIC_BIT(series->metric)))
+        buf_printf(&command, " # with gate = %s in the suite", METRICS[series->metric].name);
     return buf_take(&command);
 }
 

@@ -24,10 +24,11 @@ Outcome outcome_of_row(const cJSON *result, const cJSON *row);
 /* One result from an array of the shards', in which a null is a missing one. */
 cJSON *outcome_combine(const cJSON *parts);
 
-/* The next three give a line for the caller to free. */
+/* The next four give a line for the caller to free. */
 char *outcome_headline(const cJSON *result);
 char *outcome_row_text(const cJSON *row);
 char *outcome_culprit_text(const cJSON *culprit);
+char *outcome_finding_text(const cJSON *finding);
 /* The verdict first, then the table, the findings and the command. Detail is dropped until it fits `limit`
  * bytes. */
 void report_outcome(const ReportFormat *format, const cJSON *result, size_t limit, Buf *out);

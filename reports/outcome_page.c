@@ -88,7 +88,7 @@ char *outcome_culprit_text(const cJSON *culprit) {
                    text_of(culprit, "good"), text_of(culprit, "commit"), in, within, pct);
 }
 
-static char *finding_line(const cJSON *finding) {
+char *outcome_finding_text(const cJSON *finding) {
     return finding_text(&(Finding){text_of(finding, "code"), (char *)text_of(finding, "evidence"),
                                    (char *)text_of(finding, "remedy"), json_flag(finding, "cause", false),
                                    text_equal(text_of(finding, "certainty"), "proven"),
@@ -128,7 +128,7 @@ static Page page_of_outcome(const cJSON *result, size_t most) {
     size_t left_out = add_table(&page, result, most);
     Strings lines = {0};
     left_out += add_lines(&lines, json_get(result, "culprits"), outcome_culprit_text, most);
-    left_out += add_lines(&lines, json_get(result, "findings"), finding_line, most / 2);
+    left_out += add_lines(&lines, json_get(result, "findings"), outcome_finding_text, most / 2);
     left_out += add_lines(&lines, json_get(gate, "notes"), note_line, most);
     if (left_out)
         strings_adopt(&lines, xprintf("%zu more rows and findings are in the JSON result.", left_out));

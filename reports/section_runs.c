@@ -57,6 +57,18 @@ static bool add_pairs(Page *page, Store *store, const char *run, const Rows *row
     return ok;
 }
 
+static bool add_causes(Strings *lines, Store *store, const char *run, Error *err) {
+    Rows rows;
+    bool ok = details_read(store, DETAIL_CAUSES, (const char *[]){run, NULL, NULL}, &rows, err);
+    for (size_t row = 0; row < rows.count; row++)
+        strings_adopt(lines, finding_text(&(Finding){
+                                 rows_text(&rows, row, 0), (char *)rows_text(&rows, row, 1),
+                                 (char *)rows_text(&rows, row, 2), true, rows_number(&rows, row, 3) > 0,
+                                 .cost_pct = rows_number(&rows, row, 4)}));
+    strings_release(&rows.cells);
+    return ok;
+}
+
 static bool add_comparison(Page *page, Store *store, const History *history, const Rows *runs, size_t index,
                            Error *err) {
     const char *run = rows_text(runs, index, 0);
@@ -69,8 +81,9 @@ static bool add_comparison(Page *page, Store *store, const History *history, con
                                      *commit ? ", at " : "", commit));
         page_link(page, version_url(history, commit));
     }
-    Rows rows;
-    bool ok = details_read(store, DETAIL_ROWS, (const char *[]){run, NULL, NULL}, &rows, err);
+    Rows rows = {0};
+    bool ok = add_causes(lines, store, run, err) &&
+              details_read(store, DETAIL_ROWS, (const char *[]){run, NULL, NULL}, &rows, err);
     Strings *cells = rows.count ? page_add_table(page,
                                                  (const char *const[]){"case", "metric", "verdict",
                                                                        "slowdown", "interval", "pairs", NULL},
@@ -125,6 +138,10 @@ static void add_culprits(Page *page, Strings *lines, const History *history, con
     cJSON_ArrayForEach(culprit, json_get(result, "culprits")) {
         strings_adopt(lines, outcome_culprit_text(culprit));
         page_link(page, version_url(history, json_text(culprit, "commit")));
+    }
+    const cJSON *finding = NULL;
+    cJSON_ArrayForEach(finding, json_get(result, "findings")) {
+        strings_adopt(lines, outcome_finding_text(finding));
     }
     if (lines->count == 1)
         strings_add(lines, result ? "It found no regression." : "It did not finish.");

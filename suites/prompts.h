@@ -17,7 +17,7 @@ typedef struct {
     char *prompt;  /* has at least prompt_tokens tokens, in any vocabulary */
     char *context; /* NULL at depth 0 */
     size_t prompt_tokens, context_tokens, max_tokens;
-    bool has_prompt; /* as in its case */
+    bool has_prompt, reconnects; /* as in its case */
     uint32_t seed;
     Sampling sampling;
 } Request;

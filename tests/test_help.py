@@ -13,6 +13,7 @@ COMMANDS = {
         "gate",
         "history",
         "report",
+        "explain",
         "import",
         "export",
         "merge",

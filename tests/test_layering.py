@@ -29,6 +29,7 @@ HARNESS += [
         "explain",
         "explain/logs",
         "explain/rules",
+        "explain/live",
         "cli",
     )
 ]

@@ -68,12 +68,16 @@ char *git_commit_of(const char *folder, const char *name) {
     return commit;
 }
 
+bool git_is_shallow(const char *folder) {
+    char *answer = git_line(folder, GIT_WORDS("rev-parse", "--is-shallow-repository"));
+    bool shallow = text_equal(answer, "true");
+    free(answer);
+    return shallow;
+}
+
 bool git_deepen(const char *folder) {
-    char *shallow = git_line(folder, GIT_WORDS("rev-parse", "--is-shallow-repository"));
-    bool ok = text_equal(shallow, "true") &&
-              git_lines(folder, GIT_WORDS("fetch", "-q", "--unshallow", "--no-recurse-submodules"), NULL);
-    free(shallow);
-    return ok;
+    return git_is_shallow(folder) &&
+           git_lines(folder, GIT_WORDS("fetch", "-q", "--unshallow", "--no-recurse-submodules"), NULL);
 }
 
 static char *commit_here_or_at_origin(const char *folder, const char *name) {

@@ -32,6 +32,7 @@ char *git_line(const char *folder, const char *const *words);
 
 /* The full id of the commit that `name` stands for here, or NULL. */
 char *git_commit_of(const char *folder, const char *name);
+bool git_is_shallow(const char *folder);
 /* Fetches the rest of a shallow clone's history. False if there was nothing to fetch, or that failed. */
 bool git_deepen(const char *folder);
 /* As git_commit_of, and it also tries origin's branch of that name, and what a shallow clone lacks. */

@@ -145,6 +145,8 @@ struct curl_slist *http_prepare(CURL *curl, const HttpRequest *request, HttpRepl
     curl_easy_setopt(curl, CURLOPT_USERAGENT, agent);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, (long)request->reconnects);
+    curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, (long)request->reconnects);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, MIN(lround(ceil(request->patience_s)), 30L));
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, reply);

@@ -22,6 +22,7 @@ typedef struct {
     const char *json;   /* makes it a POST */
     const char *method; /* in place of that */
     bool head;          /* follows redirects only within the origin, and returns any other */
+    bool reconnects;    /* takes a new connection, and does not keep it */
     bool stays;         /* returns every redirect */
     uint64_t from_byte; /* asks for a range if not 0 */
     double patience_s;  /* for connecting, and for silence afterwards */

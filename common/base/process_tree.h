@@ -2,6 +2,8 @@
  * implementation. A zeroed ProcessTree is empty. */
 #pragma once
 
+#include "common/base/buf.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -43,6 +45,14 @@ bool process_tree_is_running(const ProcessTree *tree);
 int64_t process_tree_cpu_ns(const ProcessTree *tree);
 /* Includes the threads that the members have made since the scan. */
 Activity process_tree_activity(const ProcessTree *tree);
+/* What the members have used, and lost to others and to the disk, so far. */
+typedef struct {
+    int64_t cpu_ns, queued_ns, major_faults;
+} Usage;
+
+Usage process_tree_usage(const ProcessTree *tree);
+/* Adds the programs and libraries that the members have mapped, each once. */
+void process_tree_code(const ProcessTree *tree, Strings *paths);
 /* The sum of each member's peak resident memory since it started. 0 for an empty tree. */
 int64_t process_tree_peak_bytes(const ProcessTree *tree);
 /* The resident memory that is mapped from files, which other processes can share. */

@@ -18,6 +18,7 @@
 enum {
     STAT_PARENT = 4,
     STAT_GROUP = 5,
+    STAT_MAJOR_FAULTS = 12,
     STAT_CHILD_USER = 16,
     STAT_CHILD_SYSTEM = 17,
     STAT_SIZE = 23,
@@ -229,6 +230,35 @@ Activity process_tree_activity(const ProcessTree *tree) {
     }
     activity.count = told ? activity.count : 0;
     return activity;
+}
+
+Usage process_tree_usage(const ProcessTree *tree) {
+    Activity activity = process_tree_activity(tree);
+    Usage usage = {.cpu_ns = activity.cpu_ns};
+    for (size_t i = 0; i < activity.count; i++)
+        usage.queued_ns += activity.threads[i].busy_ns - activity.threads[i].running_ns;
+    for (size_t i = 0; i < tree->count; i++) {
+        int64_t fields[STAT_FIELDS];
+        read_stat(tree->pids[i], fields);
+        usage.major_faults += fields[STAT_MAJOR_FAULTS];
+    }
+    free(activity.threads);
+    return usage;
+}
+
+void process_tree_code(const ProcessTree *tree, Strings *paths) {
+    for (size_t i = 0; i < tree->count; i++) {
+        char *name = xprintf("/proc/%d/maps", (int)tree->pids[i]);
+        Buf maps = {0};
+        file_read(name, (size_t)64 << 20, &maps, &(Error){0});
+        for (char *rest = maps.data, *line; (line = strsep(&rest, "\n"));) {
+            const char *path = strchr(line, '/');
+            if (path && strstr(line, " r-xp ") && !strings_contain(paths, path))
+                strings_add(paths, path);
+        }
+        buf_release(&maps);
+        free(name);
+    }
 }
 
 static int64_t status_bytes(const ProcessTree *tree, const char *key) {

@@ -21,5 +21,6 @@ void bisection_release(Bisection *bisection) {
     free(bisection->good);
     free(bisection->bad);
     strings_release(&bisection->skipped);
+    findings_release(&bisection->findings);
     *bisection = (Bisection){0};
 }

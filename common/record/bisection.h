@@ -44,7 +44,8 @@ typedef struct {
     Step whole;       /* the one against the other */
     Culprit *culprits;
     size_t culprit_count;
-    Strings skipped; /* a line for each version that could not be measured */
+    Findings findings; /* the causes, from the comparisons that found a slowdown */
+    Strings skipped;   /* a line for each version that could not be measured */
     size_t builds, steps, resumed_steps;
     double elapsed_s;
 } Bisection;

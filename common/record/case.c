@@ -96,6 +96,8 @@ cJSON *case_params(const Case *spec) {
     json_add_size(params, "max_tokens", spec->tokens);
     json_add_size(params, "context_tokens", spec->depth);
     cJSON_AddItemToObject(params, "sampler", sampling_to_json(&spec->sampling));
+    if (spec->reconnects)
+        cJSON_AddTrueToObject(params, "reconnects");
     if (!case_is_under_load(spec))
         return params;
     cJSON_AddNumberToObject(params, spec->load.concurrency ? "concurrency" : "rate",

@@ -20,6 +20,7 @@ typedef struct {
     char name[96];
     size_t prompt_tokens, tokens, depth;
     bool has_prompt; /* false for tgN, whose one-token prompt says nothing of prompt speed */
+    bool reconnects; /* each request to a server gets a new connection */
     Load load;
     Sampling sampling;
     MetricSet gate, report; /* the rows of a comparison that decide it, and those that are only shown */

@@ -25,6 +25,10 @@ typedef struct {
     const char *detached;
 } Subject;
 
+static inline bool subject_is_url(const Subject *subject) {
+    return subject->detached && !subject->start;
+}
+
 /* One metric over many samples: the median and its 95% interval. NaN where there is none. */
 typedef struct {
     double value, low, high;

@@ -81,6 +81,9 @@ cJSON *sensed_to_json(const Sensed *sensed, int64_t zero_ns) {
         cJSON_AddNumberToObject(json, "from_ms", ns_to_ms(sensed->from_ns - zero_ns));
         cJSON_AddNumberToObject(json, "to_ms", ns_to_ms(sensed->to_ns - zero_ns));
         json_add_size(json, "tokens", sensed->tokens);
+        cJSON_AddNumberToObject(json, "cpu_ms", ns_to_ms(sensed->usage.cpu_ns));
+        cJSON_AddNumberToObject(json, "queued_ms", ns_to_ms(sensed->usage.queued_ns));
+        cJSON_AddNumberToObject(json, "major_faults", (double)sensed->usage.major_faults);
     }
     if (*sensed->devices) {
         json_add_text(json, "devices", sensed->devices);

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "common/base/json.h"
+#include "common/base/process_tree.h"
 #include "common/record/metric.h"
 
 typedef enum {
@@ -90,6 +91,7 @@ typedef struct {
     double rise_pct;         /* the most that the work added to one device's use */
     char devices[256];
     size_t tokens;
+    Usage usage; /* of the target's processes; zeroed if they cannot be watched */
 } Sensed;
 
 /* Its times count from `zero_ns`, and are left out if that is 0. */

@@ -41,6 +41,7 @@ typedef struct {
 /* With other processes. Bytes count in both directions. */
 typedef struct {
     size_t round_trips, bytes;
+    int64_t transit_ns; /* of the round trips, less the time that the other side worked */
 } Traffic;
 
 typedef struct {

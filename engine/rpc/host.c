@@ -71,8 +71,12 @@ static bool run_batch(const Worker *worker, Wire *wire, Error *err) {
         worker->items[i] = (BatchItem){item->token, item->position, item->sequence, item->wants_logits != 0};
     }
     wire->traffic.round_trips++;
-    return backend_forward(worker->backend, &batch, err) &&
-           wire_send(wire, WIRE_RESULT, wire_result(shape, &batch), (struct iovec){0}, err);
+    int64_t began_ns = clock_now_ns();
+    if (!backend_forward(worker->backend, &batch, err))
+        return false;
+    int64_t worked_ns = clock_now_ns() - began_ns;
+    return wire_send(wire, WIRE_RESULT, wire_result(shape, &batch),
+                     (struct iovec){&worked_ns, sizeof worked_ns}, err);
 }
 
 static void part_from(int fd, const char *why) {

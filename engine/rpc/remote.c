@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/base/alloc.h"
+#include "common/base/clock.h"
 #include "common/base/secrets.h"
 #include "common/base/socket.h"
 #include "common/base/text.h"
@@ -93,13 +94,17 @@ bool remote_forward(Remote *remote, const Batch *batch, Error *err) {
                  result = wire_result(remote->shape, batch);
     size_t length = 0;
     wire->traffic.round_trips++;
+    int64_t worked_ns = 0, began_ns = clock_now_ns();
     if (stay_connected(remote, batch, err) &&
         wire_send(wire, WIRE_BATCH, items, wire_input(remote->shape, batch), err) &&
         wire_expect(wire, WIRE_RESULT, &length, err) &&
-        (length == result.iov_len ||
-         FAIL(err, "it sent %zu bytes in place of %zu", length, result.iov_len)) &&
-        wire_read(wire, result.iov_base, length, err))
+        (length == result.iov_len + sizeof worked_ns ||
+         FAIL(err, "it sent %zu bytes in place of %zu", length, result.iov_len + sizeof worked_ns)) &&
+        wire_read(wire, result.iov_base, result.iov_len, err) &&
+        wire_read(wire, &worked_ns, sizeof worked_ns, err)) {
+        wire->traffic.transit_ns += MAX(clock_now_ns() - began_ns - MAX(worked_ns, 0), 0);
         return true;
+    }
     /* A late result must not be taken for the next batch's. */
     shutdown(wire->fd, SHUT_RDWR);
     return FAIL_IN(err, "the rpc worker %s", remote->address);

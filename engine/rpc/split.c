@@ -116,6 +116,7 @@ static Traffic split_traffic(const void *state) {
     Traffic total = {0};
     for (size_t i = 0; i < split->remote_count; i++) {
         total.round_trips += split->remotes[i].wire.traffic.round_trips;
+        total.transit_ns += split->remotes[i].wire.traffic.transit_ns;
         total.bytes += split->remotes[i].wire.traffic.bytes;
     }
     return total;

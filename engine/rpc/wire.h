@@ -5,8 +5,8 @@
  *   then, once for each batch,           client: BATCH                       worker: RESULT
  *
  * A batch is a WireItem for each token, and then their hidden rows, unless the worker has the first layer. A
- * result is the hidden rows, or the wanted logits if it has the last. A worker may answer anything with
- * FAILURE and a text, and then closes. */
+ * result is the hidden rows, or the wanted logits if it has the last, and then the nanoseconds that it
+ * worked, in 64 bits. A worker may answer anything with FAILURE and a text, and then closes. */
 #pragma once
 
 #include <sys/uio.h>

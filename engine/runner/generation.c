@@ -122,6 +122,7 @@ static void charge_batch(Generation *generation, int64_t elapsed_ns, Traffic bef
     generation->phases_ns[generation->tokens ? PHASE_DECODE : PHASE_PROMPT] += elapsed_ns;
     generation->fed += generation->tokens ? 0 : generation->batched;
     generation->traffic.round_trips += after.round_trips - before.round_trips;
+    generation->traffic.transit_ns += after.transit_ns - before.transit_ns;
     generation->traffic.bytes += after.bytes - before.bytes;
 }
 
@@ -167,6 +168,7 @@ void generation_add_costs(const Generation *generation, cJSON *object) {
     cJSON *counters = cJSON_AddObjectToObject(object, "counters");
     json_add_size(counters, "rpc_round_trips", generation->traffic.round_trips);
     json_add_size(counters, "rpc_bytes", generation->traffic.bytes);
+    cJSON_AddNumberToObject(counters, "rpc_transit_ns", (double)generation->traffic.transit_ns);
 }
 
 void generation_describe(const Generation *generation, cJSON *object) {

@@ -69,7 +69,6 @@ def main() -> None:
         n_threads=args.threads,
         n_threads_batch=args.threads,
         n_gpu_layers=args.gpu_layers,
-        verbose=False,
     )
     settings = {
         "threads": model.n_threads,

@@ -47,6 +47,23 @@ static bool measure(Bisector *bisector, const Duel *duel, Step *step, Error *err
            (bisector->focus.gate || step->outcome == STEP_MEASURED);
 }
 
+/* The search narrows, so a later comparison's word on a cause replaces an earlier one's. */
+static void keep_causes(Bisection *bisection, const Run *run) {
+    Findings kept = {0};
+    Strings codes = {0};
+    const Findings *lists[] = {&run->findings, &bisection->findings};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        for (const Finding *finding = lists[i]->items; finding < lists[i]->items + lists[i]->count; finding++)
+            if (finding->is_cause && !strings_contain(&codes, finding->code)) {
+                strings_add(&codes, finding->code);
+                findings_add(&kept, finding);
+            }
+    findings_sort(&kept);
+    findings_release(&bisection->findings);
+    bisection->findings = kept;
+    strings_release(&codes);
+}
+
 /* Before the focus is chosen, it measures the whole suite. */
 static bool ask(void *context, const Question *question, Step *step, Error *err) {
     Bisector *bisector = context;
@@ -73,6 +90,8 @@ static bool ask(void *context, const Question *question, Step *step, Error *err)
     }
     if (ok && !recalled)
         show_step(question, &duel, step);
+    if (ok && !recalled && step->outcome == STEP_MEASURED && step->verdict == VERDICT_SLOWER)
+        keep_causes(bisection, &job->run);
     if (ok && step->outcome != STEP_MEASURED)
         strings_adopt(&bisection->skipped,
                       xprintf("%s: %s", duel.labels[step->outcome == STEP_HEAD_BROKEN], step->failure));

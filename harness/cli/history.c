@@ -5,7 +5,7 @@
 #include "common/base/text.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/retrospect.h"
-#include "results/stats/trend.h"
+#include "results/stats/standing.h"
 #include "results/store/series.h"
 
 typedef struct {
@@ -36,11 +36,12 @@ static Mark *list_marks(const History *history, const char *id, Mark like, size_
         bool applies = false;
         for (const Shift *shift = series->shifts; shift < series->shifts + series->shift_count; shift++)
             applies |= shift->standing != STANDING_GAIN &&
-                       (id ? shift->cause == CAUSE_COMMIT && trend_covers(history, series, shift, id)
+                       (id ? shift->cause == CAUSE_COMMIT &&
+                                 standing_covers(history, series, shift, id, like.standing == STANDING_OPEN)
                            : shift->cause == CAUSE_DRIFT);
         for (const Mark *held = history->marks;
              !id && like.standing == STANDING_OPEN && held < history->marks + history->mark_count; held++)
-            applies |= held->drift && trend_is_marked_by(series, held);
+            applies |= held->drift && standing_is_marked_by(series, held);
         mark.version = id ? id : history_id(history, history_source(history, series, series->end - 1));
         if (applies)
             *PUSH(marks, *count) = mark;

@@ -9,8 +9,11 @@
 #include "common/base/interrupt.h"
 #include "common/base/secrets.h"
 #include "common/base/suspend.h"
+#include "common/base/text.h"
 #include "harness/cli/archive.h"
 #include "harness/cli/share.h"
+#include "harness/explain/live/observe.h"
+#include "harness/explain/rules/diagnosis.h"
 #include "harness/measure/review.h"
 #include "harness/measure/sensing.h"
 #include "harness/versions/build_cache.h"
@@ -297,6 +300,29 @@ static void redact_error(Error *err) {
     free(redacted);
 }
 
+void job_observe(const Job *job, size_t side, Facts *facts) {
+    const char *path = NULL;
+    for (size_t i = 0; i < job->preparer.model_count; i++)
+        if (text_equal(job->preparer.models[i].hash.hex, job->run.subjects[side].model_hash))
+            path = job->preparer.models[i].resolved.path;
+    observe(facts, &job->sides[side], path);
+    facts->in_turns = job->cases_take_turns;
+}
+
+static void find_causes(Job *job) {
+    Facts *facts = xcalloc(job->prepared, sizeof *facts);
+    for (size_t i = 0; i < job->prepared; i++)
+        job_observe(job, i, &facts[i]);
+    if (job->run.kind == RUN_FIGURES)
+        for (size_t i = 0; i < job->prepared; i++)
+            diagnose(&facts[i], &job->run.findings, &job->ruled_out);
+    else
+        diagnose_pair(facts, &job->run.findings, &job->ruled_out);
+    for (size_t i = 0; i < job->prepared; i++)
+        facts_release(&facts[i]);
+    free(facts);
+}
+
 bool job_end_run(Job *job, bool ok, Error *err) {
     for (size_t i = 0; i < job->prepared; i++)
         side_stop(&job->sides[i]);
@@ -304,11 +330,15 @@ bool job_end_run(Job *job, bool ok, Error *err) {
         save_unfinished(job, err);
         redact_error(err);
     }
+    if (run_has_results(&job->run))
+        find_causes(job);
     telemetry_close(job->bench.telemetry);
     job->bench.telemetry = NULL;
     const char *status = ok ? "complete" : interrupt_pending() ? "interrupted" : "failed";
     Error later;
-    return store_finish(&job->store, &job->run, status, ok ? NULL : err->message, ok ? err : &later) && ok;
+    ok = store_finish(&job->store, &job->run, status, ok ? NULL : err->message, ok ? err : &later) && ok;
+    findings_sort(&job->run.findings);
+    return ok;
 }
 
 static void release_run(Job *job) {
@@ -319,6 +349,7 @@ static void release_run(Job *job) {
     job->targets = NULL;
     job->sides = NULL;
     builder_forget(&job->builder);
+    strings_release(&job->ruled_out);
     target_specs_release(&job->specs);
     run_release(&job->run);
 }

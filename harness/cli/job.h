@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/base/program.h"
+#include "harness/explain/facts.h"
 #include "harness/measure/comparison.h"
 #include "harness/versions/builder.h"
 #include "harness/versions/recipes.h"
@@ -55,6 +56,8 @@ typedef struct {
     Preparer preparer;
     int lock_fd;      /* 0 unless it is held */
     Recipes *recipes; /* NULL unless each version has its own commands */
+    bool cases_take_turns;
+    Strings ruled_out; /* the causes that the run that has ended does not have */
     Shard shard;
     size_t rows_elsewhere; /* the gated rows of other shards, which share the chance of a false alarm */
     char outcome[sizeof((Run *)0)->id]; /* its id, once it is recorded */
@@ -74,8 +77,10 @@ bool job_open(Job *job, Error *err);
 bool job_start_run(Job *job, Error *err);
 /* Both of those. */
 bool job_prepare(Job *job, Error *err);
-/* Stops the targets, and stores how the run ended and the samples of unfinished cases. Returns `ok`, unless
- * that fails. */
+/* Of a target that has been measured. Release `facts` afterwards. */
+void job_observe(const Job *job, size_t side, Facts *facts);
+/* Stops the targets, looks for causes, and stores how the run ended and the samples of unfinished cases.
+ * Returns `ok`, unless that fails. */
 bool job_end_run(Job *job, bool ok, Error *err);
 /* Forgets the run and its specs, and begins another. */
 void job_next_run(Job *job);

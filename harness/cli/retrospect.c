@@ -99,6 +99,7 @@ static bool read_end(Retrospect *retrospect, const char *name, const char **id, 
 static bool read_lineage(Retrospect *retrospect, const RetrospectOptions *options, Error *err) {
     History *history = &retrospect->history;
     const char *folder = retrospect->project.folder, *branch = options->branch ? options->branch : "HEAD";
+    git_deepen(folder);
     char *tip = options->branch ? git_resolve(folder, branch) : git_commit_of(folder, branch),
          *last = options->to ? git_commit_of(folder, options->to) : NULL;
     bool ok = tip || !options->branch || FAIL(err, "unknown branch '%s'", branch);
@@ -142,6 +143,11 @@ static bool read_store(Retrospect *retrospect, const RetrospectOptions *options,
         !read_lineage(retrospect, options, err) || !series_read(&retrospect->store, filter, history, err))
         return false;
     trend_order(history, options->branch != NULL, options->metrics.count > 0);
+    if (history->left_out && git_is_shallow(retrospect->project.folder))
+        return FAIL(err,
+                    "this shallow clone lacks the commits of %zu figures, and cannot fetch them; check out "
+                    "the whole history",
+                    history->left_out);
     /* A mistyped filter must not pass for a history without regressions. */
     return history->series_count ||
            !(options->targets.count + options->cases.count + options->metrics.count) ||

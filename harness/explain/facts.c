@@ -3,6 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+
 static const char *const NAMES[FAMILY_COUNT] = {"unknown engine", "tokpace-engine", "llama.cpp",
                                                 "ollama",         "localai",        "llama-cpp-python",
                                                 "mistral.rs",     "vllm",           "sglang"};
@@ -29,6 +32,7 @@ void facts_add(Facts *facts, FactName name, double value, const char *quote) {
 void facts_release(Facts *facts) {
     for (FactName name = 0; name < FACT_COUNT; name++)
         strings_release(&facts->facts[name].quotes);
+    free(facts->timings.items);
     cJSON_Delete(facts->settings);
     facts->settings = NULL;
 }
@@ -43,4 +47,28 @@ Family family_of(const char *engine) {
             return family;
     return engine && (strstr(engine, "llama-server") || strstr(engine, "llama-bench")) ? FAMILY_LLAMA_CPP
                                                                                        : FAMILY_UNKNOWN;
+}
+
+static char *setting_text(const cJSON *value) {
+    return cJSON_IsString(value) ? xstrdup(value->valuestring) : json_print(value);
+}
+
+void facts_diff_settings(const Facts *base, const Facts *head, Explanation *into) {
+    for (size_t side = BASE; side <= HEAD; side++)
+        for (const cJSON *own = (side == BASE ? base : head)->settings->child; own; own = own->next) {
+            const cJSON *values[] = {json_get(base->settings, own->string),
+                                     json_get(head->settings, own->string)};
+            char *texts[] = {setting_text(values[BASE]), setting_text(values[HEAD])};
+            bool both = values[BASE] && values[HEAD];
+            if (!text_equal(texts[BASE], texts[HEAD]) && (both ? side == BASE : base->family == head->family))
+                explanation_add_difference(into, "setting", own->string, texts[BASE], texts[HEAD]);
+            free(texts[BASE]);
+            free(texts[HEAD]);
+        }
+}
+
+bool facts_is_identity(const char *setting) {
+    static char *const FIXED[] = {"build", "version",   "route",        "digest",
+                                  "size",  "size_vram", "git_revision", "sha"};
+    return strings_contain(&(Strings){(char **)FIXED, COUNT_OF(FIXED)}, setting);
 }

@@ -2,7 +2,7 @@
  * this. */
 #pragma once
 
-#include "common/record/run.h"
+#include "harness/explain/timing.h"
 
 /* Whose flags a remedy is written in. */
 typedef enum {
@@ -64,6 +64,9 @@ typedef struct {
     cJSON *settings; /* the effective ones, under the names of llama.cpp's log where it has them */
     const Run *run;  /* NULL for a log alone */
     size_t subject;
+    Timings timings; /* these two are zeroed for a log */
+    Strain strain;
+    bool in_turns; /* its cases took turns, and so can be compared with each other */
 } Facts;
 
 void facts_init(Facts *facts);
@@ -81,3 +84,9 @@ static inline double fact(const Facts *facts, FactName name) {
 const char *family_name(Family family);
 /* From an engine's name for itself, which may be NULL. */
 Family family_of(const char *engine);
+
+/* Adds the settings that differ. One that only one side tells is left out, unless both are the same engine.
+ */
+void facts_diff_settings(const Facts *base, const Facts *head, Explanation *into);
+/* Whether a setting only names the build, the model or the route, and so cannot be set. */
+bool facts_is_identity(const char *setting);

@@ -47,19 +47,8 @@ static void review_lengths(Run *run, const Case *spec, const Result *result) {
             spec->name, spec->prompt_tokens);
 }
 
-static void review_marks(Run *run, const Case *spec, const Result *result) {
+static void review_marks(Run *run, const Result *result) {
     const char *label = run->subjects[result->subject].label;
-    size_t hits = 0;
-    const Sample *request = NULL;
-    for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
-        for (size_t i = 0; !sample->warmup && (request = sample_request(sample, i)); i++)
-            hits += (request->marks & MARK_CACHE_HIT) != 0;
-    if (hits)
-        run_add_finding(
-            run, "cache-hit",
-            "Their prompt times are left out. Leave out --seed, or switch off the server's cache.",
-            "%zu of %zu prompts in %s came from the cache of %s", hits, result->totals.requests, spec->name,
-            label);
     if (result->marks & MARK_ESTIMATED)
         run_add_finding(run, "estimated-tokens", "Rates marked with ~ rest on estimates; times do not.",
                         "%s gives no token counts in its stream, or its chunks are not single tokens", label);
@@ -141,28 +130,16 @@ static void review_unusable(Run *run, const Measurement *measurement, const Row 
                         measurement->spec.name, METRICS[row->metric].name);
 }
 
-static bool is_url(const Subject *subject) {
-    return subject->detached && !subject->start;
-}
-
 static void review_urls(Run *run, const Measurement *measurement, const Row *row) {
     bool changed = row->verdict == VERDICT_SLOWER || row->verdict == VERDICT_FASTER;
     for (size_t side = BASE; changed && fabs(row->slowdown.pct) < WITHIN_STARTS_PCT && side <= HEAD; side++) {
         const Subject *subject = &run->subjects[measurement->results[side].subject];
-        if (is_url(subject))
+        if (subject_is_url(subject))
             run_add_finding(
                 run, "single-start", "Restart it and compare again, or give it a start command.",
                 "%s cannot be restarted, and two starts of one server can differ by a few percent",
                 subject->label);
     }
-}
-
-/* Other models, and prompts that were cut or framed in another way, are expected to give other output. */
-static bool should_agree(const Run *run, const Measurement *measurement) {
-    const Subject *base = &run->subjects[measurement->results[BASE].subject],
-                  *head = &run->subjects[measurement->results[HEAD].subject];
-    return measurement->spec.sampling.temperature == 0 && text_equal(base->model_hash, head->model_hash) &&
-           text_equal(base->kind, head->kind) && !is_url(base) && !is_url(head);
 }
 
 static void review_method(Run *run, const Measurement *measurement) {
@@ -183,26 +160,11 @@ static void review_method(Run *run, const Measurement *measurement) {
             measurement->spec.name, 100 * ASSUMED_START_NOISE);
 }
 
-static void review_outputs(Run *run, const Measurement *measurement) {
-    const Result *base = &measurement->results[BASE], *head = &measurement->results[HEAD];
-    size_t pairs = 0, changed = 0;
-    for (size_t i = 0; i < base->sample_count; i++) {
-        pairs += !base->samples[i].warmup;
-        changed +=
-            !base->samples[i].warmup && !text_equal(base->samples[i].output.hex, head->samples[i].output.hex);
-    }
-    if (changed)
-        run_add_finding(run, "output-changed",
-                        "Other rounding can do that; check that head is not simply wrong.",
-                        "the greedy output differs between base and head in %zu of %zu pairs of %s", changed,
-                        pairs, measurement->spec.name);
-}
-
 void review_measurement(Run *run, const Measurement *measurement) {
     for (size_t i = 0; i < measurement->result_count; i++) {
         review_lengths(run, &measurement->spec, &measurement->results[i]);
         review_stalls(run, &measurement->spec, &measurement->results[i]);
-        review_marks(run, &measurement->spec, &measurement->results[i]);
+        review_marks(run, &measurement->results[i]);
         if (case_is_under_load(&measurement->spec))
             review_rounds(run, &measurement->spec, &measurement->results[i]);
     }
@@ -216,6 +178,4 @@ void review_measurement(Run *run, const Measurement *measurement) {
             review_outliers(run, measurement, row);
     }
     review_method(run, measurement);
-    if (measurement->result_count == 2 && should_agree(run, measurement))
-        review_outputs(run, measurement);
 }

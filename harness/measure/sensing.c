@@ -91,6 +91,7 @@ bool sensing_exchange(Side *side, const Case *spec, Sample sample, Watch *watch,
     double longest_s = LONGEST_S + (gated || side->bench->requires_gpu ? target->server.dcgm_period_s : 0);
     /* No window within that limit would be long enough for the exporter. */
     lengthens &= target->server.dcgm_period_s + 2 <= longest_s;
+    Usage before = process_tree_usage(tree);
     int64_t from_ns = telemetry_begin_window(telemetry, tree->pids, tree->count),
             until_ns = from_ns + s_to_ns(gated ? SHORTEST_GATED_S : SHORTEST_S);
     Work work = {0};
@@ -118,6 +119,10 @@ bool sensing_exchange(Side *side, const Case *spec, Sample sample, Watch *watch,
     if (ok) {
         if (work.suspended)
             taken->suspended = taken->warmup = true;
+        Usage after = process_tree_usage(tree);
+        if (!target->detached && !target->kind->one_shot)
+            sensed.usage = (Usage){after.cpu_ns - before.cpu_ns, after.queued_ns - before.queued_ns,
+                                   after.major_faults - before.major_faults};
         sensed.tokens = spec->depth ? 0 : work.tokens;
         *(taken->sensed = xcalloc(1, sizeof sensed)) = sensed;
         *lengthened_s += ns_to_s(sensed.to_ns - taken_ns);

@@ -11,7 +11,13 @@
 #include "common/base/secrets.h"
 #include "common/base/text.h"
 
-enum { KEPT_S = 30 * 24 * 3600, LARGEST_BYTES = 64 << 20, TAIL_BYTES = 2000, TAIL_LINES = 20 };
+enum {
+    KEPT_S = 30 * 24 * 3600,
+    LARGEST_BYTES = 64 << 20,
+    READ_BYTES = 1 << 19,
+    TAIL_BYTES = 2000,
+    TAIL_LINES = 20
+};
 
 static void remove_old_logs(const char *folder) {
     Strings names = {0};
@@ -59,6 +65,13 @@ void log_mark(Log *log) {
 void log_limit(Log *log) {
     if (size_of(log) > LARGEST_BYTES && ftruncate(log->fd, 0) == 0)
         log->mark = 0;
+}
+
+void log_read(const Log *log, Buf *text) {
+    char piece[1 << 16];
+    for (long at = log->mark, size = 0;
+         at - log->mark < READ_BYTES && (size = pread(log->fd, piece, sizeof piece, at)) > 0; at += size)
+        buf_add(text, piece, (size_t)size);
 }
 
 void log_explain(const Log *log, Error *err) {

@@ -2,7 +2,7 @@
  * blocks the target. Logs lie in the cache, and are removed after 30 days or if they stay empty. */
 #pragma once
 
-#include "common/base/error.h"
+#include "common/base/buf.h"
 
 typedef struct {
     int fd;     /* -1 if no file could be made */
@@ -15,6 +15,8 @@ Log log_open(const char *name);
 void log_mark(Log *log);
 /* Empties a log that has grown past any use. */
 void log_limit(Log *log);
+/* Appends the start of the latest command's output, where an engine says how it is set up. */
+void log_read(const Log *log, Buf *text);
 /* Appends the latest command's last lines to the message, if there are any. */
 void log_explain(const Log *log, Error *err);
 /* Takes the values of secrets out of the file. */

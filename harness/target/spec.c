@@ -315,18 +315,27 @@ bool target_specs_add(TargetSpecs *specs, const char *text, const Project *proje
            (at ? set_version(specs, first, at + 1, project, err) : set_newest(specs, first, project, err));
 }
 
-void target_specs_add_version(TargetSpecs *specs, const TargetSpec *spec, const char *version,
-                              const char *shown) {
+TargetSpec *target_specs_add_copy(TargetSpecs *specs, const TargetSpec *spec) {
     TargetSpec *copy = PUSH(specs->items, specs->count);
-    *copy = (TargetSpec){xprintf("%s@%s", spec->label, shown),
+    *copy = (TargetSpec){xstrdup(spec->label),
                          xstrdup(spec->name),
                          spec->kind,
                          spec->definition,
                          spec->command,
                          spec->url,
-                         .version = xstrdup(version)};
+                         .version = xstrdup(spec->version)};
     for (size_t i = 0; i < spec->params.count; i++)
         strings_add(&copy->params, spec->params.items[i]);
+    return copy;
+}
+
+void target_specs_add_version(TargetSpecs *specs, const TargetSpec *spec, const char *version,
+                              const char *shown) {
+    TargetSpec *copy = target_specs_add_copy(specs, spec);
+    free(copy->label);
+    free(copy->version);
+    copy->label = xprintf("%s@%s", spec->label, shown);
+    copy->version = xstrdup(version);
 }
 
 void target_specs_release(TargetSpecs *specs) {

@@ -38,6 +38,8 @@ bool target_spec_is_bundled(const TargetSpec *spec);
 const char *target_spec_model(const TargetSpec *spec, const char *option, const Project *project);
 /* Puts the bundled engine behind its HTTP server, unless it has a `via` already. */
 void target_spec_serve(TargetSpec *spec);
+/* `spec` must be in another list. */
+TargetSpec *target_specs_add_copy(TargetSpecs *specs, const TargetSpec *spec);
 /* The same target at `version`, which its label shows as `shown`. */
 void target_specs_add_version(TargetSpecs *specs, const TargetSpec *spec, const char *version,
                               const char *shown);

@@ -92,6 +92,7 @@ static void post(Stream *stream) {
                            .bearer_token = endpoint->key,
                            .json = stream->filling_body ? stream->filling_body : stream->body,
                            .patience_s = target_patience_s(streams->target, 0),
+                           .reconnects = stream->request.reconnects,
                            .take = on_bytes,
                            .context = stream};
     stream->transfer = link_post(&streams->link, &request, on_end);

@@ -26,25 +26,51 @@ static void add_commit(History *history, char *line) {
                           numbering_keep(texts, timestamp_of(strtoll(time, NULL, 10), 0).text)});
 }
 
+typedef struct {
+    char *line;
+    size_t number, parent, fork; /* the last is the first parent of the branch that it stems from */
+} Commit;
+
+/* Numbers grow with age. A tag goes after the commit where its branch forked, whose speed it started from. */
+static int by_fork_and_age(const void *first, const void *second) {
+    const Commit *a = first, *b = second;
+    return a->fork != b->fork ? (a->fork < b->fork ? 1 : -1)
+                              : (a->number < b->number) - (a->number > b->number);
+}
+
+static size_t number_of(Numbering *ids, const char *text, bool adds) {
+    char *id = xstrndup(text, strcspn(text, " \t"));
+    size_t number = adds ? numbering_add(ids, id) : numbering_find(ids, id);
+    free(id);
+    return number;
+}
+
 static void add_commits(History *history, const char *folder, const char *branch) {
     Buf log = {0};
     git_ask(folder,
             GIT_WORDS("log", "--no-show-signature", "--date-order", "--decorate=short",
                       "--decorate-refs=refs/tags/", "--format=%H%x09%P%x09%ct%x09%D%x09%s", branch, "--"),
             &log);
-    char **kept = NULL;
+    Numbering ids = {0};
+    Commit *commits = NULL;
     size_t count = 0;
-    const char *next = NULL;
-    for (char *rest = log.data, *line; rest && *(line = strsep(&rest, "\n"));) {
-        size_t length = strcspn(line, "\t");
-        bool on_line = !next || strncmp(line, next, length) == 0;
-        next = on_line ? line + length + (line[length] != '\0') : next;
-        if (on_line || strstr(line, "\ttag: "))
-            *PUSH(kept, count) = line;
-    }
-    while (count)
-        add_commit(history, kept[--count]);
-    free(kept);
+    for (char *rest = log.data, *line; rest && strchr(line = strsep(&rest, "\n"), '\t');)
+        *PUSH(commits, count) = (Commit){line, number_of(&ids, line, true), .fork = NOT_NUMBERED};
+    for (size_t i = 0; i < count; i++)
+        commits[i].parent = number_of(&ids, strchr(commits[i].line, '\t') + 1, false);
+    for (size_t i = 0; i < count; i = commits[i].parent)
+        commits[i].fork = i;
+    for (size_t i = count; i--;)
+        if (commits[i].fork == NOT_NUMBERED && commits[i].parent < count)
+            commits[i].fork = commits[commits[i].parent].fork;
+    if (commits)
+        qsort(commits, count, sizeof *commits, by_fork_and_age);
+    for (Commit *commit = commits; commit < commits + count; commit++)
+        if (commit->fork == commit->number ||
+            (commit->fork != NOT_NUMBERED && strstr(commit->line, "\ttag: ")))
+            add_commit(history, commit->line);
+    free(commits);
+    numbering_release(&ids);
     buf_release(&log);
 }
 

@@ -5,12 +5,15 @@
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
-#include "common/record/case.h"
+
 #include "results/stats/changes.h"
 #include "results/stats/interval.h"
+#include "results/stats/standing.h"
 
 /* How many points on each side of a change give its level, where the detector has not. */
 enum { NEAR = 7 };
+/* How far off the same machine is looked for. */
+enum { FAR = 200 };
 
 static size_t place_at(const History *history, const Series *series, size_t index) {
     return history_source(history, series, index)->place;
@@ -38,21 +41,32 @@ static double level_beside(const History *history, const Series *series, size_t 
     return count > (like ? 1 : 0) ? quantile_of(values, count, 0.5) : NAN;
 }
 
-/* A ratio can depend on the machine too. Where machines take turns, one that ran on both sides of a step
- * tells whose it is. Otherwise a switch within its range takes the blame. */
-static Cause cause_of(const History *history, const Series *series, const Shift *shift, size_t from,
-                      size_t end) {
+static Cause switch_within(const History *history, const Series *series, const Shift *shift) {
     Cause cause = CAUSE_COMMIT;
-    for (size_t i = MAX(shift->earliest, 1); cause == CAUSE_COMMIT && i <= shift->latest; i++)
+    for (size_t i = shift->earliest; cause == CAUSE_COMMIT && i <= shift->latest; i++)
         cause = difference_of(history_source(history, series, i - 1), history_source(history, series, i));
-    for (size_t i = shift->index; cause != CAUSE_COMMIT && i < MIN(end, shift->index + NEAR); i++) {
+    return cause;
+}
+
+/* A ratio can depend on the machine too. Where machines take turns, one that ran on both sides of a step,
+ * with no commit's step between, tells whose it is. */
+static bool shows_on_one_machine(const History *history, const Series *series, const Shift *shift) {
+    size_t from = 0, end = series->count;
+    for (const Shift *other = series->shifts; other < series->shifts + series->shift_count; other++)
+        if (other->cause == CAUSE_COMMIT) {
+            from = other < shift ? other->index : from;
+            end = other > shift ? MIN(end, other->index) : end;
+        }
+    from = MAX(from + FAR, shift->index) - FAR;
+    end = MIN(end, shift->index + FAR);
+    for (size_t i = shift->index; i < end; i++) {
         const Source *like = history_source(history, series, i);
         double moved = level_beside(history, series, shift->index, end, like) -
                        level_beside(history, series, shift->index, from, like);
-        if (moved / (shift->after - shift->before) > 0.5)
-            return CAUSE_COMMIT;
+        if (fabs(moved / (shift->after - shift->before) - 1) < 0.5)
+            return true;
     }
-    return cause;
+    return false;
 }
 
 static Shift switch_at(const History *history, const Series *series, size_t index, Cause cause) {
@@ -94,30 +108,32 @@ static void add_switches(const History *history, Series *series) {
         qsort(series->shifts, series->shift_count, sizeof *series->shifts, by_index);
 }
 
-static double *values_of(const Series *series, size_t first, size_t end) {
-    double *values = xcalloc(end - first, sizeof *values);
-    for (size_t i = first; i < end; i++)
-        values[i - first] = series->points[i].value;
-    return values;
-}
-
+/* The reference is measured beside every other point, so it cannot be an outlier, and counts as a level by
+ * itself. */
 static void find_steps(const History *history, Series *series) {
-    double *values = values_of(series, 0, series->count);
+    size_t extra = series->count > 1 && series->origin &&
+                           text_equal(series->origin, history_source(history, series, 0)->version)
+                       ? 2
+                       : 0;
+    double *values = xcalloc(series->count + extra, sizeof *values);
+    for (size_t i = 0; i < series->count + extra; i++)
+        values[i] = series->points[MAX(i, extra) - extra].value;
     ChangePoint *steps = NULL;
-    size_t count = changes_find(values, series->count, &steps);
-    for (size_t i = 0; i < count; i++) {
-        const ChangePoint *step = &steps[i];
+    size_t count = changes_find(values, series->count + extra, &steps);
+    for (const ChangePoint *step = steps; step < steps + count; step++) {
         Shift shift = {CAUSE_COMMIT,
-                       step->index,
-                       MAX(step->earliest, 1),
-                       step->latest,
+                       MAX(step->index, extra + 1) - extra,
+                       MAX(step->earliest, extra + 1) - extra,
+                       MAX(step->latest, extra + 1) - extra,
                        step->before,
                        step->after,
                        .change = {step->change_pct, step->low, step->high}};
-        shift.cause = cause_of(history, series, &shift, i ? step[-1].index : 0,
-                               i + 1 < count ? step[1].index : series->count);
+        shift.cause = switch_within(history, series, &shift);
         *PUSH(series->shifts, series->shift_count) = shift;
     }
+    for (Shift *shift = series->shifts; shift < series->shifts + count; shift++)
+        if (shift->cause != CAUSE_COMMIT && shows_on_one_machine(history, series, shift))
+            shift->cause = CAUSE_COMMIT;
     add_switches(history, series);
     free(steps);
     free(values);
@@ -210,119 +226,12 @@ static void find_period(const History *history, Series *series) {
     }
 }
 
-bool trend_covers(const History *history, const Series *series, const Shift *shift, const char *id) {
-    /* Later points may move the estimate a little. */
-    size_t first = MAX(shift->earliest, 2) - 1, last = MIN(shift->latest + 1, series->count - 1),
-           place = numbering_find(&history->ids, id);
-    if (place != NOT_NUMBERED)
-        return place > place_at(history, series, first - 1) && place <= place_at(history, series, last);
-    for (size_t i = first; i <= last; i++)
-        if (text_equal(history_id(history, history_source(history, series, i)), id))
-            return true;
-    return false;
-}
-
-bool trend_is_marked_by(const Series *series, const Mark *mark) {
-    return mark->target == series->target && mark->case_name == series->case_name &&
-           mark->metric == series->metric;
-}
-
-static double threshold_of(const Series *series, const Thresholds *thresholds, double level) {
-    if (series->metric == METRIC_COUNT)
-        return thresholds_general_pct(thresholds);
-    Case spec = {.prompt_tokens = 1};
-    if (series->metric == METRIC_PROMPT_TPS)
-        case_set_name(&spec, series->case_name, &(Error){0});
-    double cost = METRICS[series->metric].direction == HIGHER_IS_BETTER
-                      ? 1000 * (double)spec.prompt_tokens / level
-                      : level;
-    return thresholds_pct(thresholds, series->metric, cost);
-}
-
-/* Where it is not known which way is better, any change needs a look. */
-static Standing standing_of(const Series *series, const Shift *shift, const Thresholds *thresholds) {
-    double pct = shift_slowdown(series, shift).pct;
-    bool directed = series->metric < METRIC_COUNT && METRICS[series->metric].direction;
-    return fabs(pct) < threshold_of(series, thresholds, shift->before) ? STANDING_SMALL
-           : pct < 0 && directed                                       ? STANDING_GAIN
-                                                                       : STANDING_OPEN;
-}
-
-/* It is fixed once later steps have together taken it back. */
-static void judge_steps(const History *history, Series *series, const Thresholds *thresholds) {
-    Shift *end = series->shifts + series->shift_count;
-    for (Shift *shift = series->shifts; shift < end; shift++) {
-        shift->standing = standing_of(series, shift, thresholds);
-        Shift net = *shift;
-        for (const Shift *later = shift + 1;
-             shift->standing == STANDING_OPEN && later < end && later->index < series->end; later++) {
-            net.change.pct = later->cause == CAUSE_COMMIT
-                                 ? (100 + net.change.pct) * (100 + later->change.pct) / 100 - 100
-                                 : net.change.pct;
-            shift->standing =
-                standing_of(series, &net, thresholds) == STANDING_OPEN ? STANDING_OPEN : STANDING_FIXED;
-        }
-        Standing found = shift->standing;
-        for (const Mark *mark = history->marks; mark < history->marks + history->mark_count; mark++)
-            if (found != STANDING_GAIN && !mark->drift && trend_is_marked_by(series, mark) &&
-                trend_covers(history, series, shift, mark->version)) {
-                shift->standing = mark->standing == STANDING_OPEN ? found : mark->standing;
-                shift->note = mark->standing == STANDING_OPEN ? NULL : mark->note;
-            }
-    }
-}
-
-/* The point of the last release, or of the period's start if that is one. A drift that was marked is not
- * counted again, and figures from before a change of model or machine say nothing. */
-static size_t drift_start(const History *history, const Series *series) {
-    size_t start = history->from ? MAX(series->first, 1) - 1 : 0,
-           last = place_at(history, series, series->end - 1), release = 0;
-    for (size_t place = 0; !history->from && last < history->ids.texts.count && place < last; place++)
-        release = history->versions[place].tag ? place : release;
-    while (start + 1 < series->end && place_at(history, series, start + 1) <= release)
-        start++;
-    size_t marked = 0;
-    for (const Mark *mark = history->marks; mark < history->marks + history->mark_count; mark++)
-        for (size_t i = 0; mark->drift && trend_is_marked_by(series, mark) && i < series->end; i++)
-            if (mark->standing == STANDING_OPEN ||
-                text_equal(history_id(history, history_source(history, series, i)), mark->version))
-                marked = mark->standing == STANDING_OPEN ? 0 : i;
-    for (const Shift *shift = series->shifts; shift < series->shifts + series->shift_count; shift++)
-        if (shift->index < series->end && shift->cause != CAUSE_COMMIT &&
-            (!series->origin || shift->cause >= CAUSE_MODEL))
-            start = MAX(start, shift->index);
-    return MAX(start, marked);
-}
-
-/* Steps that are each under the threshold pass every gate too, and so belong to it. */
-static void find_drift(const History *history, Series *series, const Thresholds *thresholds) {
-    size_t start = drift_start(history, series), last = series->end - 1;
-    double *values = values_of(series, start, series->end), small = 1, small_variance = 0;
-    Drift gradual = changes_drift(values, series->end - start);
-    ChangePoint *steps = NULL;
-    size_t count = changes_find(values, series->end - start, &steps), smalls = 0;
-    for (const ChangePoint *step = steps; step < steps + count; step++)
-        if (standing_of(series, &(Shift){.before = step->before, .change.pct = step->change_pct},
-                        thresholds) == STANDING_SMALL) {
-            small *= 1 + step->change_pct / 100;
-            small_variance += pow((step->high - step->low) / 2, 2);
-            smalls++;
-        }
-    double pct = small * (100 + gradual.change_pct) - 100,
-           reach = sqrt(pow((gradual.high - gradual.low) / 2, 2) + small_variance),
-           before = level_beside(history, series, start, series->end, NULL);
-    Shift drift = {CAUSE_DRIFT,
-                   last,
-                   start,
-                   last,
-                   before,
-                   before * (1 + pct / 100),
-                   .change = {pct, pct - reach, pct + reach}};
-    drift.standing = standing_of(series, &drift, thresholds);
-    if ((gradual.certain || smalls > 1) && fabs(pct) > reach && drift.standing != STANDING_SMALL)
-        *PUSH(series->shifts, series->shift_count) = drift;
-    free(steps);
-    free(values);
+/* A step between two points counts for a release that lies between them. */
+static bool is_in_period(const History *history, const Series *series, const Shift *shift) {
+    return shift->index >= series->first &&
+           (shift->index < series->end ||
+            (history->to && shift->cause == CAUSE_COMMIT &&
+             place_at(history, series, shift->earliest - 1) < numbering_find(&history->ids, history->to)));
 }
 
 void trend_find(History *history, const Thresholds *thresholds) {
@@ -333,11 +242,10 @@ void trend_find(History *history, const Thresholds *thresholds) {
         find_period(history, series);
     compact(history);
     for (Series *series = history->series; series < history->series + history->series_count; series++) {
-        judge_steps(history, series, thresholds);
-        find_drift(history, series, thresholds);
+        standing_judge(history, series, thresholds);
         size_t kept = 0;
         for (const Shift *shift = series->shifts; shift < series->shifts + series->shift_count; shift++)
-            if (shift->index >= series->first && shift->index < series->end)
+            if (is_in_period(history, series, shift))
                 series->shifts[kept++] = *shift;
         series->shift_count = kept;
     }

@@ -9,6 +9,3 @@ void trend_order(History *history, bool only_lineage, bool keeps_all);
 /* Then finds the changes, joins the series that follow each other on different machines or models, applies
  * the marks, and keeps what lies in the period. */
 void trend_find(History *history, const Thresholds *thresholds);
-/* Whether the change may have come with the version or run that has this id. */
-bool trend_covers(const History *history, const Series *series, const Shift *shift, const char *id);
-bool trend_is_marked_by(const Series *series, const Mark *mark);

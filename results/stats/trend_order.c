@@ -1,5 +1,6 @@
 /* Putting the stored points in order. */
 #include "common/base/alloc.h"
+#include "common/base/text.h"
 #include "results/stats/interval.h"
 #include "results/stats/trend.h"
 
@@ -49,11 +50,31 @@ static void scale_ratios(Series *series) {
                          point->measured, point->source};
 }
 
-static bool is_in_lineage(const History *history, const Series *series) {
-    for (size_t i = 0; i < series->count; i++)
-        if (history_version(history, history_source(history, series, i)))
+/* An installed engine that changed while the folder stayed at one commit has nothing to do with that commit.
+ */
+static bool follows_commits(const History *history, const Series *series) {
+    const Source *first = NULL;
+    bool changed = false;
+    for (size_t i = 0; i < series->count; i++) {
+        const Source *source = history_source(history, series, i);
+        if (!history_version(history, source))
+            continue;
+        first = first ? first : source;
+        if (source->place != first->place)
             return true;
-    return false;
+        changed |= source->engine_version != first->engine_version;
+    }
+    return first && !changed;
+}
+
+/* llama.cpp's builds are numbered, as in b4100-1a2b3c4. */
+static size_t place_in_time(const History *history, const Source *source) {
+    char *end = NULL;
+    const char *digits =
+        source->imported && source->engine_version ? text_after(source->engine_version, "b") : NULL;
+    size_t build = digits ? strtoul(digits, &end, 10) : 0;
+    return history->ids.texts.count + (size_t)(source - history->sources) +
+           (end && (!*end || *end == '-') && build < 1000000 ? build * history->source_count : 0);
 }
 
 /* It says less than the first token's time and the generation speed together. */
@@ -74,8 +95,12 @@ void trend_order(History *history, bool only_lineage, bool keeps_all) {
         source->place = place == NOT_NUMBERED ? history->ids.texts.count + i : place;
     }
     for (const Series *series = history->series; series < history->series + history->series_count; series++)
-        if (is_in_lineage(history, series))
+        if (follows_commits(history, series))
             numbering_add(&committed, series->target);
+    for (Source *source = history->sources;
+         !only_lineage && source < history->sources + history->source_count; source++)
+        if (numbering_find(&committed, source->target) == NOT_NUMBERED)
+            source->place = place_in_time(history, source);
     for (Series *series = history->series; series < history->series + history->series_count; series++) {
         series->count = !keeps_all && is_redundant(history, series) ? 0 : series->count;
         order_points(history, series,

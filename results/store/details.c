@@ -43,6 +43,9 @@ static const struct {
                      "SELECT name, metric, slowdown_pct, low, high, verdict, pairs, pairing, case_no FROM "
                      "comparisons JOIN cases USING (run_id, case_no)"
                      " WHERE run_id = ? AND gated ORDER BY case_no, metric"},
+    [DETAIL_CAUSES] = {1, 5,
+                       "SELECT code, evidence, remedy, proven, cost_pct FROM findings WHERE run_id = ? AND "
+                       "cause ORDER BY coalesce(cost_pct, 25 + 25 * proven) DESC"},
     [DETAIL_PAIRS] = {3, 1,
                       "SELECT 100 * CASE ?3 WHEN 'gen_tps' THEN (" GAP("head") ") / (" GAP(
                           "base") ") WHEN 'e2e_ms' THEN 1.0 * head.e2e_ns / base.e2e_ns"

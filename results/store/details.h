@@ -8,6 +8,8 @@ typedef enum {
     DETAIL_COMPARISONS,
     /* run: case, metric, slowdown, low, high, verdict, pairs, pairing, case number. Only gated rows. */
     DETAIL_ROWS,
+    /* run: code, evidence, remedy, whether it is proven, cost. Only causes, the costliest first. */
+    DETAIL_CAUSES,
     /* run, case number, metric: the slowdown of each pair. None for a metric that is not a request's time. */
     DETAIL_PAIRS,
     /* since, until, limit: id, started, good, bad, JSON result */

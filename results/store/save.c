@@ -293,10 +293,15 @@ static bool save_findings(Store *store, const Run *run, size_t first, Error *err
     bool ok = true;
     for (size_t i = first; ok && i < run->findings.count; i++) {
         const Finding *finding = &run->findings.items[i];
-        const Field fields[] = {
-            field_text("run_id", run->id),         field_size("finding_no", i),
-            field_text("code", finding->code),     field_text("evidence", finding->evidence),
-            field_text("remedy", finding->remedy), {0}};
+        const Field fields[] = {field_text("run_id", run->id),
+                                field_size("finding_no", i),
+                                field_text("code", finding->code),
+                                field_text("evidence", finding->evidence),
+                                field_text("remedy", finding->remedy),
+                                field_integer("cause", finding->is_cause),
+                                field_integer("proven", finding->proven),
+                                field_real("cost_pct", finding->cost_pct),
+                                {0}};
         ok = sql_insert(store, "findings", fields, err);
     }
     return ok;

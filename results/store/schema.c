@@ -116,6 +116,10 @@ static const char *const MIGRATIONS[] = {
     "  drift INTEGER NOT NULL, marked TEXT NOT NULL, kind TEXT NOT NULL, note TEXT,\n"
     "  PRIMARY KEY (target, case_name, metric, version, drift, marked));\n"
 
+    "ALTER TABLE findings ADD cause INTEGER NOT NULL DEFAULT 0;\n"
+    "ALTER TABLE findings ADD proven INTEGER NOT NULL DEFAULT 1;\n"
+    "ALTER TABLE findings ADD cost_pct REAL;\n"
+
     "ALTER TABLE runs ADD gpus TEXT;\n"
     "ALTER TABLE runs ADD driver TEXT;\n"
     "UPDATE runs SET gpus = (SELECT group_concat(name, ', ') FROM sensors\n"

@@ -4,7 +4,20 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import accuracy, bisection, changes, cost, gate, history, live, recorded, servers, speed, streams
+from bench import (
+    accuracy,
+    bisection,
+    causes,
+    changes,
+    cost,
+    gate,
+    history,
+    live,
+    recorded,
+    servers,
+    speed,
+    streams,
+)
 from bench.report import Sheet
 
 BENCHMARKS = {
@@ -23,6 +36,8 @@ BENCHMARKS = {
 }
 # These take long, and run only when named.
 LONG = {
+    "explain": causes.real_cases,
+    "healthy": causes.healthy_runs,
     "gate": gate.durations,
     "scale": history.scale,
     "record": recorded.record,

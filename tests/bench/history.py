@@ -31,7 +31,8 @@ def make_history(folder, count, tracked):
 
 def cost(folder, command):
     """Memory is watched in a run of its own, since a child's resource usage starts from this process's."""
-    script = 'exec "$0" "$1" >/dev/null & while kill -0 $! 2>&-; do grep -s VmHWM /proc/$!/status; sleep 0.02; done'
+    script = 'exec "$0" "$1" >/dev/null & '
+    script += "while kill -0 $! 2>&-; do grep -s VmHWM /proc/$!/status; sleep 0.02; done"
     peaks = subprocess.check_output(
         ["sh", "-c", script, BIN / "tokpace", command], cwd=folder, text=True
     ).split()

@@ -37,7 +37,7 @@ class Rpc(ProgramTest):
         process, address = self.worker("--layers", "2:")
         result = self.generate(TINY, PROMPT, 4, "--rpc", address)
         fed = len(result["prompt_ids"]) + 3
-        self.assertEqual(result["counters"]["rpc_bytes"], fed * (16 + 4 * WIDTH) + 4 * (16 + 4 * VOCABULARY))
+        self.assertEqual(result["counters"]["rpc_bytes"], fed * (16 + 4 * WIDTH) + 4 * (24 + 4 * VOCABULARY))
         self.assertIn("after 4 round trips", process.stderr.readline())
 
     def test_a_worker_that_does_not_match_is_refused(self):

@@ -24,7 +24,7 @@ class LlamaCpp(ProgramTest):
             self.assertRegex(target["version"], r"^b\d+-")
             self.assertLessEqual({"prompt_tps", "load_ms", "rss_mb"}, set(result["metrics"]))
             self.assertEqual(set(result["engine_phases_ms"]), {"prompt", "decode"})
-            self.assertLessEqual(codes(report), {"stalled-requests"})
+            self.assertLessEqual(codes(report), {"stalled-requests", "no-simd"})
         rows = self.query(
             "SELECT abs(prompt_tokens - 200) <= 4, tokens, cached_tokens FROM samples WHERE NOT warmup"
         )

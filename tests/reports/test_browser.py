@@ -1,4 +1,6 @@
-"""The report in headless Chromium, driven over its debugging pipe. TOKPACE_SCREENSHOTS names a folder for pictures."""
+"""The report in headless Chromium, driven over its debugging pipe.
+
+TOKPACE_SCREENSHOTS names a folder for pictures."""
 
 import base64
 import fcntl
@@ -14,18 +16,20 @@ from support.showcase import Showcase
 
 CHROMIUM = shutil.which("chromium") or skip_all("Chromium is missing; './dev peers' installs it")
 
-# The least contrast of any text with the page, the smallest text, and how far the page is wider than the screen.
+# The least contrast of any text with the page, the smallest text, and the page's width.
 MEASURE = """(() => {
   const light = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(each => (each / 255) ** 2.2)
     .reduce((sum, each, at) => sum + each * [0.2126, 0.7152, 0.0722][at], 0.05);
   const paper = light(getComputedStyle(document.body).backgroundColor);
-  const texts = [...document.querySelectorAll('li, td, a, pre, text')].filter(each => each.textContent.trim());
+  const texts = [...document.querySelectorAll('li, td, a, pre, text')]
+    .filter(each => each.textContent.trim());
   const inks = texts.map(each => light(getComputedStyle(each)[each.ownerSVGElement ? 'fill' : 'color']));
   const sizes = texts.map(each => parseFloat(getComputedStyle(each).fontSize) * (each.getScreenCTM ?
     Math.hypot(each.getScreenCTM().a, each.getScreenCTM().b) : 1));
   return {contrast: Math.min(...inks.map(ink => Math.max(ink / paper, paper / ink))), dark: paper < 0.2,
     smallest: Math.min(...sizes), width: document.documentElement.scrollWidth,
-    charts: document.querySelectorAll('svg').length, fetched: performance.getEntriesByType('resource').length};
+    charts: document.querySelectorAll('svg').length,
+    fetched: performance.getEntriesByType('resource').length};
 })()"""
 
 

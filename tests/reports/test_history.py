@@ -58,6 +58,71 @@ class History(ProgramTest):
         )
         self.found("--fail-on-new", "--to", self.commits[40], status=1)
 
+    def test_a_revert_fixes_the_step_that_it_takes_back(self):
+        self.fill(lambda at: 100 * (0.8 if 15 <= at < 45 else 1) * (0.94 if at >= 30 else 1))
+        self.assertEqual(self.found(), [(15, "fixed"), (30, "open"), (45, "gain")])
+
+    def test_a_mark_leaves_the_next_commits_regression_open(self):
+        self.fill(lambda at: 100 - 10 * (at >= 20))
+        self.fill(lambda at: 100 - 40 * (at >= 21), "prompt_tps")
+        self.assertEqual(sorted(self.found("--accept", self.commits[20])), [(20, "accepted"), (21, "open")])
+
+    def test_a_step_between_two_points_counts_for_the_release_between_them(self):
+        self.fill(lambda at: 100 - 10 * (at >= 58), every=8)
+        self.assertEqual(self.found("--from", "v1", "--to", "v2"), [(64, "open")])
+
+    def test_a_step_right_after_the_reference(self):
+        self.fill(lambda at: 70 if at else 100, every=5, tracked=True)
+        self.query(f"UPDATE tracked SET origin = '{self.commits[0]}'", self.store.path)
+        self.assertEqual(self.found(), [(5, "open")])
+
+    def test_a_pool_of_runners_neither_hides_a_step_nor_makes_a_drift(self):
+        pool = "ABCACBCABACB"
+        for name, loss, expected in (("slower", 0.8, [(60, "open")]), ("same", 1, [])):
+            self.fill(
+                lambda at, loss=loss: (102 - 2 * "ABC".index(pool[at // 10])) * (loss if at >= 60 else 1),
+                setting=lambda at: {"machine": pool[at // 10]},
+                tracked=True,
+                target=name,
+            )
+            self.assertEqual(
+                [
+                    each
+                    for each in self.found("--target", name, "--fail-on-new", status=len(expected))
+                    if each[1] == "open"
+                ],
+                expected,
+            )
+
+    def test_maintenance_releases_stand_where_they_forked(self):
+        self.fill(lambda at: 100 + 30 * (at >= 70))
+        self.repo.git("switch", "-qc", "old", "v1")
+        for index, commit in enumerate(self.repo.pad(3)):
+            self.repo.git("tag", f"v1.{index}", commit)
+            self.store.add(commit, {"gen_tps": 100})
+        self.store.save()
+        self.repo.git("switch", "-q", "main")
+        self.repo.git("merge", "-q", "-m", "Merge", "old")
+        self.assertEqual(
+            (self.found("--fail-on-new"), self.json("history")["series"][0]["points"]), ([(70, "gain")], 123)
+        )
+
+    def test_a_shallow_clone_is_deepened_or_refused(self):
+        self.fill(lambda at: 100 - 30 * (at >= 70))
+        for name, status in (("whole", 1), ("cut", 2)):
+            self.repo.git("clone", "-q", "--depth=1", self.repo.folder.as_uri(), f"../{name}")
+            if name == "cut":
+                self.repo.git("-C", "../cut", "remote", "set-url", "origin", "gone")
+            self.tokpace(
+                "history", "--fail-on-new", "--db", self.store.path, cwd=self.folder / name, status=status
+            )
+
+    def test_an_installed_engine_that_changes_under_one_commit_goes_by_time(self):
+        for at in range(20):
+            self.store.add(self.commits[-1], {"gen_tps": 100 - 40 * (at >= 12)}, version=str(at >= 12))
+        self.store.save()
+        self.assertEqual(self.json("history")["changes"][0]["index"], 12)
+
     def test_marks(self):
         self.fill(lambda at: 100 - 10 * (at >= 40) - 20 * (at >= 90))
         self.tokpace(
@@ -113,6 +178,8 @@ class History(ProgramTest):
         self.assertAlmostEqual(
             self.json("history", "--from", "v1")["drifts"][0]["change_pct"], 10.4, delta=0.7
         )
+        self.repo.git("tag", "v3", "main~2")
+        self.tokpace("history", "--fail-on-new", status=1)
         self.tokpace("history", "--accept", "drift", "--fail-on-new")
         self.tokpace("history", "--unmark", "drift", "--fail-on-new", status=1)
 
@@ -203,10 +270,10 @@ class Files(ProgramTest):
             self.refused(["history", "--series", self.write("bad.csv", text)], "bad.csv", cause)
 
     def test_imports_and_the_documented_views(self):
-        for at in range(10):
+        for at in (*range(4, 10), *range(4)):
             line = f"llama_print_timings: eval time = {1000 + at + 500 * (at >= 6)}.00 ms / 100 runs"
-            self.tokpace("import", "-", "--commit", f"b{at}", text=line)
-        self.assertEqual([each["commit"] for each in self.json("history")["changes"]], ["b6"])
+            self.tokpace("import", "-", text=f"build: {995 + at} ({at:07})\n{line}")
+        self.assertEqual([each["commit"] for each in self.json("history")["changes"]], ["0000006"])
         self.tokpace("compare", driver(), driver("--first-ms", 60), "--case", "pp4", status=1)
         self.assertEqual(
             self.query("SELECT count(*) FROM measurements WHERE command = 'import' AND metric = 'gen_tps'"),

@@ -27,6 +27,10 @@ parser.add_argument("--sleep-ms", type=float, default=0, help="a sleep before th
 parser.add_argument("--lock", help="fail to start if another process holds this file")
 parser.add_argument("--record", help="append each request to this file")
 parser.add_argument("--pids", help="start a grandchild and a daemon, and append all ids to this file")
+parser.add_argument("--prompt-token-ms", type=float, default=0)
+parser.add_argument("--sampled-ms", type=float, default=0, help="more for each token unless it is greedy")
+parser.add_argument("--deep-ms", type=float, default=0, help="more for each token past a depth of 1,000")
+parser.add_argument("--untimed", action="store_true", help="report no timers")
 parser.add_argument("--fault", default="")
 parser.add_argument("--fault-at", type=int, help="only for prompts of this many tokens")
 args, others = parser.parse_known_args()
@@ -89,10 +93,14 @@ def answer(request, began):
         send(start=True)
     time.sleep(args.sleep_ms / 1000)
     tokens = request["max_tokens"] // 2 if fault == "short" else request["max_tokens"]
+    first_ms = args.first_ms + args.prompt_token_ms * request["prompt_tokens"]
+    gap_ms = args.gap_ms + args.sampled_ms * (request["sampler"]["temperature"] > 0)
+    gap_ms += args.deep_ms * (request.get("context_tokens", 0) > 1000)
     for sent in range(0, tokens, args.together):
-        wait_until(began + (args.first_ms + sent * args.gap_ms) / 1000)
+        wait_until(began + (first_ms + sent * gap_ms) / 1000)
         send(token=args.text, n=min(args.together, tokens - sent), unknown_key=1, error="")
-    send(done=True, prompt_tokens=request["prompt_tokens"], tokens=tokens, phases_ns={"sample": 2e6})
+    phases = {} if args.untimed else {"phases_ns": {"sample": 2e6}}
+    send(done=True, prompt_tokens=request["prompt_tokens"], tokens=tokens, **phases)
 
 
 held = b"x" * (args.hold_mb * 10**6)

@@ -1,4 +1,4 @@
-"""Mocks of GitHub's and GitLab's APIs on loopback, which enforce the documented headers, paging and limits."""
+"""Mocks of GitHub and GitLab on loopback, which enforce the documented headers, paging and limits."""
 
 import json
 import re

@@ -19,7 +19,8 @@ def make_commits(folder, count, tags=None, subjects=None, step_s=DAY):
     for index in range(count):
         subject = (subjects or {}).get(index, f"Change {index}")
         script.append(
-            f"commit refs/heads/main\nmark :{index + 1}\ncommitter T <t@example.com> {FIRST_DAY + index * step_s} +0000\n"
+            f"commit refs/heads/main\nmark :{index + 1}\n"
+            f"committer T <t@example.com> {FIRST_DAY + index * step_s} +0000\n"
         )
         script.append(f"data {len(subject.encode())}\n{subject}\n")
     script += [f"reset refs/tags/{name}\nfrom :{index + 1}\n" for index, name in (tags or {}).items()]

@@ -34,7 +34,14 @@ def server_command(port="{port}", **settings):
 
 
 def codes(report):
-    return {finding["code"] for finding in report["findings"]}
+    """Without what other programs on this machine can cause."""
+    return {finding["code"] for finding in report["findings"]} - {"noisy-machine", "throttled"}
+
+
+def causes(report):
+    return {
+        each["code"]: each for each in report["findings"] if each["cause"] and each["code"] in codes(report)
+    }
 
 
 def model_path(model):

@@ -1,4 +1,4 @@
-"""A repository with a tracked tokpace.ini and a branch to gate, and the jobs that the forges would run on it."""
+"""A repository with a tracked tokpace.ini and a branch to gate, and the forges' jobs on it."""
 
 import json
 

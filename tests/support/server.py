@@ -50,6 +50,9 @@ DEFAULTS = {
     "cache": None,  # "reported" or "silent"
     "loading_s": 0,
     "slots": 1000,
+    "nagle": False,
+    "buffers": False,  # it holds a stream back until its end
+    "timer_share": None,  # of a token's time, that it reports as its own
     "lingers": False,  # it leaves the reply open after [DONE]
     # What happens to every Nth streamed request: a status, "cut", "closed", "error", "stall" or "die".
     "fault": None,
@@ -59,7 +62,10 @@ DEFAULTS = {
 
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
+
+    def setup(self):
+        self.disable_nagle_algorithm = not self.server.nagle
+        super().setup()
 
     def log_message(self, *_):
         pass
@@ -161,7 +167,10 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        for index in range(count):
+        if self.server.buffers:
+            time.sleep(self.server.token_ms * count / 1000)
+            self.chunk(f"data: {json.dumps(self.message(' cat'))}\n\n" * count)
+        for index in range(0 if self.server.buffers else count):
             time.sleep(self.server.token_ms / 1000 if index else 0)
             self.event(self.message(" cat"))
             if fault:
@@ -171,7 +180,13 @@ class Handler(BaseHTTPRequestHandler):
         if fault == "error":
             self.event({"error": {"message": "out of memory"}})
         if not fault:
-            self.event(self.message("", reason, usage))
+            own = {
+                "prompt_ms": 1,
+                "predicted_ms": self.server.token_ms * (count - 1) * (self.server.timer_share or 0),
+            }
+            self.event(
+                self.message("", reason, usage) | ({"timings": own} if self.server.timer_share else {})
+            )
             self.chunk("\n" if self.path == "/api/generate" else "data: [DONE]\n\n")
         if fault == "stall" or self.server.lingers:
             self.rfile.read(1)

@@ -1,0 +1,103 @@
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/secrets.h"
+#include "common/base/text.h"
+#include "harness/cli/commands.h"
+#include "harness/cli/investigation.h"
+#include "harness/explain/logs/log.h"
+#include "harness/explain/rules/diagnosis.h"
+#include "reports/explanation.h"
+#include "results/formats/paste.h"
+
+#define DEFAULT_BUDGET_S 150.0
+
+/* Nothing of this machine goes into it. */
+static bool explain_log(const char *path, Explanation *explanation, Error *err) {
+    Buf bytes = {0};
+    Facts facts;
+    facts_init(&facts);
+    bool ok = paste_read(path, &bytes, err) && (log_read_facts(&facts, buf_text(&bytes), bytes.length) ||
+                                                FAIL(err,
+                                                     "%s has no line of a log of llama.cpp, llama-server, "
+                                                     "Ollama, LocalAI, llama-cpp-python, mistral.rs or vLLM. "
+                                                     "Include the lines from when the model was loaded",
+                                                     paste_name(path)));
+    strings_adopt(&explanation->subjects,
+                  xprintf("%s, a log of %s", path_name(paste_name(path)), family_name(facts.family)));
+    if (ok)
+        diagnose(&facts, &explanation->findings, &explanation->ruled_out);
+    facts_release(&facts);
+    buf_release(&bytes);
+    return ok;
+}
+
+/* A target's name wins over a file's. */
+static bool is_log(const Job *job, const Strings *operands) {
+    const char *word = operands->count == 1 ? operands->items[0] : "";
+    return text_equal(word, "-") ||
+           (file_exists(word) && !file_is_folder(word) && !project_target(&job->project, word));
+}
+
+static bool explain_targets(Job *job, const Strings *operands, Explanation *explanation, Error *err) {
+    for (size_t i = 0; i < MAX(operands->count, 1); i++)
+        if (!target_specs_add(&job->specs, operands->count ? operands->items[i] : NULL, &job->project, err))
+            return operands->count == 1 && FAIL_IN(err, "it is no file, and no target");
+    double budget_s =
+        job->options->settings.budget_s > 0 ? job->options->settings.budget_s : DEFAULT_BUDGET_S;
+    return (job->specs.count <= 2 ||
+            FAIL(err, "explain takes one or two targets, and these sweep to %zu", job->specs.count)) &&
+           (job->specs.count == 1 ? investigate_target : investigate_pair)(job, budget_s, explanation, err);
+}
+
+static char *reproducing_command(const Call *call) {
+    const JobOptions *options = call->options;
+    Buf command = {0};
+    buf_puts(&command, "tokpace explain");
+    for (size_t i = 0; i < call->operands.count; i++) {
+        buf_putc(&command, ' ');
+        shell_quote(&command, call->operands.items[i]);
+    }
+    for (size_t i = 0; i < options->cases.count; i++)
+        shell_add_option(&command, "case", options->cases.items[i]);
+    job_add_options(options, &command);
+    char *redacted = secrets_redact(command.data);
+    buf_release(&command);
+    return redacted;
+}
+
+static int run(Call *call) {
+    Error *err = &call->error;
+    JobOptions options = *(const JobOptions *)call->options;
+    /* Its cases tell the parts apart, which those of the project's usual suite may not. */
+    options.settings.suite = options.settings.suite ? options.settings.suite : "gate";
+    Explanation explanation = {.reproduce = reproducing_command(call)};
+    Job job;
+    bool ok = job_read(&job, "explain", RUN_COMPARISON, &options, NULL, err) &&
+              (is_log(&job, &call->operands) ? explain_log(call->operands.items[0], &explanation, err)
+                                             : explain_targets(&job, &call->operands, &explanation, err));
+    findings_sort(&explanation.findings);
+    if (ok)
+        report_explanation(job.format, &explanation, &call->output);
+    explanation_release(&explanation);
+    job_release(&job);
+    return status_of(ok);
+}
+
+const Command EXPLAIN_COMMAND = {
+    .name = "explain",
+    .summary = "say why it is slow, and what to do about it",
+    .operands = "[TARGET | BASE HEAD | LOG]",
+    .max_operands = 2,
+    .description =
+        "Of one target, it splits a request's time into its parts, and tries remedies. Of two, it shows "
+        "which part\n"
+        "grew, and how their settings, builds and functions differ. Of an engine's log or a bug report ('-' "
+        "for\n"
+        "standard input), it quotes the lines that show a cause. --budget is for the whole of it (150s).",
+    .example = "  tokpace explain http://localhost:11434\n  tokpace explain v1.2 main\n  tokpace explain "
+               "server.log --format md",
+    .options = (const OptionGroup[]){COMPARING_GROUPS(0), {0}},
+    .defaults = &(const JobOptions)JOB_DEFAULTS,
+    .options_size = sizeof(JobOptions),
+    .run = run,
+};

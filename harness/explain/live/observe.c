@@ -1,0 +1,108 @@
+#include "harness/explain/live/observe.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "harness/explain/logs/log.h"
+#include "harness/measure/sensing.h"
+
+#define MIB 1048576.0
+
+/* Under llama.cpp's names, so that a library can be set beside a server. */
+static void read_settings(Facts *facts, const cJSON *settings) {
+    static const char *const NAMES[][2] = {{"threads", "n_threads"},
+                                           {"batch_threads", "n_threads_batch"},
+                                           {"context", "n_ctx"},
+                                           {"context_length", "n_ctx"}};
+    for (const cJSON *setting = settings ? settings->child : NULL; setting; setting = setting->next) {
+        const char *name = setting->string;
+        for (size_t i = 0; facts->family != FAMILY_TOKPACE && i < COUNT_OF(NAMES); i++)
+            name = text_equal(name, NAMES[i][0]) ? NAMES[i][1] : name;
+        if (!json_get(facts->settings, name))
+            json_add_copy(facts->settings, name, setting);
+    }
+}
+
+static void set_if_known(Facts *facts, FactName name, double value) {
+    if (!isnan(value))
+        facts_set(facts, name, value, NULL);
+}
+
+static void set_flag(Facts *facts, FactName name, const cJSON *settings, const char *key, bool value) {
+    char *quote = json_text(settings, key) ? xprintf("%s = %s", key, json_text(settings, key)) : NULL;
+    if (quote)
+        facts_set(facts, name, value, quote);
+    free(quote);
+}
+
+static void read_description(Facts *facts, const cJSON *settings) {
+    const char *build = json_text(settings, "build_type");
+    if (isnan(fact(facts, FACT_THREADS)))
+        set_if_known(facts, FACT_THREADS,
+                     json_number(settings, "threads", json_number(settings, "n_threads", NAN)));
+    set_flag(facts, FACT_DEBUG_BUILD, settings, "build_type",
+             build && strncasecmp(build, "debug", strlen("debug")) == 0);
+    set_flag(facts, FACT_LACKS_AVX, settings, "isa", text_equal(json_text(settings, "isa"), "portable"));
+    set_flag(facts, FACT_CPU_ON_PURPOSE, settings, "backend",
+             text_equal(json_text(settings, "backend"), "cpu"));
+    double on_gpu = json_number(settings, "gpu_layers", NAN),
+           layers = on_gpu + json_number(settings, "cpu_layers", NAN),
+           vram = json_number(settings, "size_vram", NAN), size = json_number(settings, "size", NAN);
+    set_if_known(facts, FACT_GPU_LAYERS, isnan(layers) ? NAN : on_gpu);
+    set_if_known(facts, FACT_LAYERS, layers);
+    if (isnan(fact(facts, FACT_GPU_LAYERS)) && vram >= 0) {
+        set_if_known(facts, FACT_GPU_WEIGHTS, vram / MIB);
+        set_if_known(facts, FACT_CPU_WEIGHTS, (size - vram) / MIB);
+    }
+}
+
+/* An engine that does not say how it was built may still show it in its commands. */
+static void read_commands(Facts *facts, const Subject *subject) {
+    static const char *const SIGNS[] = {"BUILD_TYPE=Debug", "target/debug/", " -O0", "=-O0"};
+    const char *commands[] = {subject->build, subject->start};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        for (size_t j = 0; commands[i] && j < COUNT_OF(SIGNS); j++)
+            if (strstr(commands[i], SIGNS[j]) && !(fact(facts, FACT_DEBUG_BUILD) > 0))
+                facts_set(facts, FACT_DEBUG_BUILD, 1, commands[i]);
+}
+
+static void read_machine(Facts *facts) {
+    const Host *host = &facts->run->host;
+    facts_set(facts, FACT_CPUS, (double)host_threads_within(host->allowed_cpus, host->limits), NULL);
+    facts_set(facts, FACT_CPU_HAS_AVX, strstr(host->cpu_features, "avx") != NULL, NULL);
+}
+
+static void read_gpus(Facts *facts) {
+    const Timing *timing = facts->timings.greedy ? facts->timings.greedy : facts->timings.items;
+    const Sensed *sensed = timing ? timing->result->sensed : NULL;
+    if (!sensed || !*sensed->devices)
+        return;
+    set_if_known(facts, FACT_GPUS, fmax(fact(facts, FACT_GPUS), 1));
+    set_if_known(facts, FACT_GPU_UTIL_PCT,
+                 isnan(sensed->values[PART_WHOLE][CHANNEL_GPU_UTIL].value) ? NAN : fmax(sensed->rise_pct, 0));
+    set_if_known(facts, FACT_CPU_UTIL_PCT, timing->result->figures[METRIC_CPU_UTIL_PCT].value);
+}
+
+void observe(Facts *facts, const Side *side, const char *model_path) {
+    const Run *run = side->bench->run;
+    const Subject *subject = &run->subjects[side->subject];
+    facts_init(facts);
+    facts->family = family_of(subject->engine);
+    facts->run = run;
+    facts->subject = side->subject;
+    facts->timings = timings_of(run, side->subject);
+    facts->strain = strain_of(run, side->subject);
+    Buf log = {0};
+    log_read(&side->target->log, &log);
+    log_read_facts(facts, buf_text(&log), log.length);
+    buf_release(&log);
+    read_settings(facts, subject->settings);
+    read_description(facts, subject->settings);
+    read_commands(facts, subject);
+    if (sensing_site(side).is_local)
+        read_machine(facts);
+    read_gpus(facts);
+    (void)model_path;
+}

@@ -1,0 +1,25 @@
+/* Something holds a stream back, and passes it on in lumps. */
+#include <math.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "harness/explain/rules/rule.h"
+
+static void apply(Inquiry *inquiry) {
+    const Timings *timings = &inquiry->facts->timings;
+    for (const Timing *timing = timings->items; timing < timings->items + timings->count; timing++) {
+        inquiry->cleared |= timing->tokens >= 8 && timing->burst > 0;
+        if (!timing_is_buffered(timing))
+            continue;
+        bool driver = text_equal(inquiry->facts->run->subjects[inquiry->facts->subject].kind, "driver");
+        inquiry_conclude(inquiry, true, NAN, NULL,
+                         xstrdup(driver ? "Flush after each token."
+                                        : "Turn off buffering and compression in each proxy, as with nginx's "
+                                          "'proxy_buffering off', and flush each event."),
+                         "%.0f of the %.0f tokens of %s came in one read, and the first after %.0f ms",
+                         timing->burst, timing->tokens, timing->measurement->spec.name, timing->first_ms);
+        return;
+    }
+}
+
+const Rule BUFFERED_STREAM_RULE = {"buffered-stream", apply};

@@ -1,0 +1,28 @@
+/* Other work that took the CPUs while the target wanted them. */
+#include <math.h>
+
+#include "common/base/alloc.h"
+#include "harness/explain/rules/rule.h"
+
+/* The system counts in ticks, so less time says nothing. */
+#define LEAST_S 0.3
+
+static void apply(Inquiry *inquiry) {
+    const Strain *strain = &inquiry->facts->strain;
+    const char *remedy = "Stop the other work, or go by 'tokpace compare', whose pairs share the noise.";
+    if (strain->seconds < LEAST_S || strain->cpu_s < strain->seconds / 3)
+        return;
+    if (strain->others_s > 0.4 * strain->seconds && strain->queued_s > 0.2 * strain->cpu_s)
+        inquiry_conclude(
+            inquiry, true,
+            100 * fmin(strain->queued_s, strain->others_s) / (strain->cpu_s + strain->queued_s), NULL,
+            xstrdup(remedy), "other programs used %.1f CPUs, and its threads queued for %.0f%% of their time",
+            strain->others_s / strain->seconds, 100 * strain->queued_s / (strain->cpu_s + strain->queued_s));
+    else if (strain->stolen_s > 0.1 * strain->seconds)
+        inquiry_conclude(inquiry, true, 100 * strain->stolen_s / strain->seconds, NULL, xstrdup(remedy),
+                         "the hypervisor gave %.0f%% of the CPUs' time to other machines",
+                         100 * strain->stolen_s / strain->seconds);
+    inquiry->cleared = true;
+}
+
+const Rule NOISY_MACHINE_RULE = {"noisy-machine", apply};

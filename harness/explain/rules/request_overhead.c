@@ -1,0 +1,61 @@
+/* A fixed cost for each request, before any work on its prompt. */
+#include <math.h>
+
+#include "common/base/alloc.h"
+#include "harness/explain/rules/rule.h"
+
+#define LARGE_SHARE 0.3
+#define LEAST_MS 30.0
+
+static Remedies REMEDIES = {
+    [FAMILY_UNKNOWN] =
+        "Look at what is done for each request before its prompt: loading, templates, queues, proxies.",
+    [FAMILY_OLLAMA] = "It does that for each request, even with the model loaded; OLLAMA_KEEP_ALIVE=-1 only "
+                      "saves reloading. Send fewer "
+                      "and larger requests, or serve the file with llama-server.",
+    [FAMILY_LOCALAI] = "Keep the model loaded, with --load-to-memory and without the idle watchdog.",
+};
+
+/* The first token came later, and the prompt's work does not account for it. */
+static bool blame_growth(Inquiry *inquiry, const Breakdown *head) {
+    const Timing *brief = inquiry->facts->timings.shortest;
+    Breakdown base = timings_break_down(&inquiry->base->timings);
+    double added_ms = timing_added(brief, METRIC_TTFT_MS),
+           grown_ms = head->ms[COST_OVERHEAD] - base.ms[COST_OVERHEAD];
+    if (!brief || !(added_ms >= 5 && grown_ms >= 0.7 * added_ms))
+        return false;
+    bool own = head->own[COST_OVERHEAD] && base.own[COST_OVERHEAD];
+    inquiry_conclude(inquiry, own, 100 * fmin(grown_ms / brief->first_ms, 1), NULL,
+                     remedy_for(inquiry, REMEDIES, 0),
+                     "the time before work on the prompt grew from %.0f to %.0f ms, %s, and the first token "
+                     "of %s came %.0f ms later",
+                     base.ms[COST_OVERHEAD], head->ms[COST_OVERHEAD],
+                     own ? "going by its own prompt timer" : "going by two prompt lengths",
+                     brief->measurement->spec.name, added_ms);
+    return true;
+}
+
+static void apply(Inquiry *inquiry) {
+    const Facts *facts = inquiry->facts;
+    const Timing *brief = facts->timings.shortest;
+    Breakdown parts = timings_break_down(&facts->timings);
+    double fixed_ms = parts.ms[COST_OVERHEAD];
+    if (!brief || (inquiry->base && blame_growth(inquiry, &parts)))
+        return;
+    if (!(fixed_ms >= LEAST_MS && fixed_ms >= LARGE_SHARE * brief->first_ms)) {
+        inquiry->cleared = !isnan(fixed_ms);
+        return;
+    }
+    bool far = subject_is_url(&facts->run->subjects[facts->subject]) && isnan(fact(facts, FACT_CPUS));
+    char *load = brief->own_load_ms > fixed_ms / 2
+                     ? xprintf(", and its own load timer has %.0f of them", brief->own_load_ms)
+                     : xstrdup("");
+    inquiry_conclude(inquiry, parts.own[COST_OVERHEAD] && !far, 100 * fixed_ms / brief->first_ms, NULL,
+                     remedy_for(inquiry, REMEDIES, 0),
+                     "%.0f of the %.0f ms to the first token of %s are not work on the prompt%s%s", fixed_ms,
+                     brief->first_ms, brief->measurement->spec.name, load,
+                     far ? "; they include the network" : "");
+    free(load);
+}
+
+const Rule REQUEST_OVERHEAD_RULE = {"request-overhead", apply};

@@ -1,0 +1,39 @@
+/* More busy threads than CPUs. They wait for each other at every step, so one that is off its CPU stops them
+ * all. */
+#include <math.h>
+
+#include "harness/explain/rules/rule.h"
+
+static Remedies REMEDIES = {
+    [FAMILY_UNKNOWN] = "Give it {n} threads; many engines read OMP_NUM_THREADS.",
+    [FAMILY_TOKPACE] = "Use threads={n}.",
+    [FAMILY_LLAMA_CPP] = "Use --threads {n}.",
+    [FAMILY_OLLAMA] = "Set num_thread to {n}, in the request's options or as a PARAMETER of the Modelfile.",
+    [FAMILY_LOCALAI] = "Use --threads {n}, or 'threads: {n}' in the model's YAML.",
+    [FAMILY_LLAMA_CPP_PYTHON] = "Set n_threads and n_threads_batch to {n}.",
+    [FAMILY_MISTRAL_RS] = "Set RAYON_NUM_THREADS={n}.",
+    [FAMILY_VLLM] = "Bind it to {n} cores with VLLM_CPU_OMP_THREADS_BIND.",
+};
+
+static void apply(Inquiry *inquiry) {
+    const Facts *facts = inquiry->facts;
+    const Strain *strain = &facts->strain;
+    double threads = fact(facts, FACT_THREADS), cpus = fact(facts, FACT_CPUS);
+    /* With the machine to itself, its threads can only be queueing behind each other. */
+    bool queues = strain->seconds > 0.3 && strain->queued_s > strain->cpu_s &&
+                  strain->others_s < 0.25 * strain->seconds && strain->cpu_s > 0.75 * cpus * strain->seconds;
+    bool on_gpu = fact(facts, FACT_GPU_LAYERS) >= fact(facts, FACT_LAYERS) && !(fact(facts, FACT_CPU_KV) > 0);
+    if (queues && !(threads <= cpus))
+        inquiry_conclude(
+            inquiry, !isnan(threads), NAN, QUOTING(FACT_THREADS), remedy_for(inquiry, REMEDIES, cpus),
+            "%.0f threads %s %.0f CPUs, and spent %.1f times as long queueing for one as running",
+            isnan(threads) ? (strain->cpu_s + strain->queued_s) / strain->seconds : threads,
+            isnan(threads) ? "at a time wanted" : "share", cpus, strain->queued_s / strain->cpu_s);
+    else if (threads > cpus && !on_gpu)
+        inquiry_conclude(inquiry, false, NAN, QUOTING(FACT_THREADS, FACT_CPUS),
+                         remedy_for(inquiry, REMEDIES, cpus), "%.0f threads share %.0f CPUs", threads, cpus);
+    else
+        inquiry->cleared = threads <= cpus || strain->cpu_s > 0;
+}
+
+const Rule TOO_MANY_THREADS_RULE = {"too-many-threads", apply};

@@ -1,0 +1,78 @@
+"""`explain` on the real engines that are installed, with nothing planted, and on a large log."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import time
+
+from support.programs import BIN, ROOT, causes
+
+LLAMA_SERVER = "openai:llama-server --model {model} --port {port} --ctx-size 4096"
+
+
+def timed(sheet, *args):
+    began = time.monotonic()
+    report = sheet.tokpace(*args)
+    return causes(report), time.monotonic() - began
+
+
+def real_cases(sheet):
+    found, seconds = timed(sheet, "explain", "engine")
+    sheet.add(
+        "explain engine", f"{seconds:.0f} s, {list(found)}", "180 s, no cause", seconds < 180 and not found
+    )
+    for code, flags in (
+        (("no-simd", ""), ("too-many-threads", " --threads 16")) if shutil.which("llama-server") else ()
+    ):
+        found, seconds = timed(sheet, "explain", LLAMA_SERVER + flags)
+        sheet.add(
+            f"explain llama-server{flags}",
+            f"{seconds:.0f} s, {list(found)}",
+            f"180 s, {code}",
+            seconds < 180 and code in found,
+        )
+        print(f"  {found[code]['evidence'] if code in found else ''}")
+    log = (ROOT / "tests/harness/logs/localai-some-layers.log").read_text()
+    requests = (
+        "slot update_slots: id  0 | task 7 | prompt eval time = 512.00 ms / 128 tokens (4.00 ms per token)\n"
+    )
+    requests += "srv  log_server_r: request: POST /v1/chat/completions 127.0.0.1 200\n" * 5
+    (sheet.folder / "large.log").write_text(log + requests * (10**8 // len(requests)))
+    found, seconds = timed(sheet, "explain", "large.log")
+    sheet.add(
+        "explain a log of 100 MB", f"{seconds:.1f} s, {list(found)}", "5 s", seconds < 5 and bool(found)
+    )
+
+
+def healthy_runs(sheet):
+    """conda-forge's builds do lack AVX, and its Ollama does spend that time on each request."""
+    targets = {
+        target: set() for target in ("engine", "engine,via=http", "engine,via=rpc", "engine,threads=1")
+    }
+    if shutil.which("llama-server"):
+        targets[LLAMA_SERVER] = {"no-simd"}
+    if shutil.which("ollama"):
+        subprocess.run(
+            [BIN / "tokpace", "init", "ollama", "--force"], cwd=sheet.folder, check=True, capture_output=True
+        )
+        targets["ollama"] = {"no-simd", "request-overhead"}
+    if python := os.environ.get("TOKPACE_LLAMA_CPP_PYTHON"):
+        targets[
+            f"driver:{shlex.join([python, str(ROOT / 'examples/drivers/llama_cpp_driver.py')])} {{model}}"
+        ] = {"no-simd"}
+    false, runs = [], 0
+    while runs < 20:
+        for target, true in targets.items():
+            report = sheet.tokpace("run", target, "--case", "pp8,pp64+tg16,tg32:sampled", "--samples", 3)
+            false += [
+                (target[:30], each["evidence"])
+                for each in report["findings"]
+                if each["cause"] and each["code"] not in true
+            ]
+            runs += 1
+    sheet.add(
+        f"{runs} healthy runs of {len(targets)} targets", f"{len(false)} false causes", "none", not false
+    )
+    print(*false, sep="\n")
+    (sheet.folder / "tokpace.ini").unlink(missing_ok=True)

@@ -1,0 +1,37 @@
+"""LocalAI: no layers on the GPU, and then some.
+
+The GPU is the stand-in, and the engine a driver that writes the log and keeps that GPU a little busy."""
+
+import shlex
+import sys
+import unittest
+
+from support.incident import LOGS, Incident
+from support.programs import BIN, ROOT, causes, driver
+
+
+class LocalAi(Incident):
+    def test_the_logs(self):
+        finding, _ = self.names("cpu-fallback", "explain", LOGS / "localai-no-layers.log")
+        self.assertIn("gpu_layers", finding["remedy"])
+        finding, _ = self.names("partial-offload", "explain", LOGS / "localai-some-layers.log")
+        self.assertRegex(finding["evidence"] + finding["remedy"], r"\d+ .*fit")
+
+    @unittest.skipUnless(
+        (BIN.parent / "tests/nvml-new").exists(), "nvml.h is missing; './dev peers' installs it"
+    )
+    def test_beside_a_gpu(self):
+        self.env |= {
+            "NVML_PLAY": "",
+            "NVML_LOG": f"{self.folder}/work",
+            "LD_LIBRARY_PATH": f"{BIN.parent}/tests/nvml-new",
+        }
+        few = "--case", "pp8+tg4", "--samples", 1
+        self.names("cpu-fallback", "run", driver("--spin", "--first-ms", 20, "--gap-ms", 20), *few)
+        busy = shlex.join([sys.executable, "-S", str(ROOT / "tests/support/gpu_driver.py"), "0"])
+        log = shlex.quote(str(LOGS / "localai-some-layers.log"))
+        self.names("partial-offload", "run", f"driver:cat {log} >&2; exec {busy} 30 30", *few)
+        self.assertEqual(causes(self.json("run", f"driver:{busy} 90 90", *few)), {})
+
+
+unittest.main()
