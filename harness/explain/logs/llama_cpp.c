@@ -1,0 +1,153 @@
+/* What llama.cpp and llama-server say of their build, devices, threads and timers. */
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "harness/explain/logs/reading.h"
+#include "results/formats/scan.h"
+
+/* A device's name and description take less than this. */
+enum { LONGEST_DEVICE = 160 };
+
+static void take_build(Reading *reading, Hit *hit) {
+    char *build = xprintf("%.0f (%s)", hit->values[0], hit->word);
+    reading_set_text(reading, "build", build);
+    free(build);
+}
+
+/* The line ends "with COMPILER for TARGET", and then "(debug)" if assertions are on. */
+static void take_build_line(Reading *reading, Hit *hit) {
+    take_build(reading, hit);
+    const char *compiler = strstr(hit->start, "with") + strlen("with"), *target = hit->end;
+    char *text = xstrndup(compiler, (size_t)(target - compiler) - strlen("for"));
+    reading_set_text(reading, "compiler", text_trim(text));
+    free(text);
+    const char *system = scan(target, " Linux", NULL);
+    system = system ? system : target;
+    reading->x86 = scan(system, " x86", NULL) || scan(system, " x64", NULL);
+    system += strspn(system, " ");
+    hit->end = system + strcspn(system, " \n");
+    const char *debug = scan(hit->end, " (debug)", NULL);
+    hit->end = debug ? debug : hit->end;
+    if (debug || scan(hit->start, "build:", NULL))
+        reading_set(reading, hit, FACT_DEBUG_BUILD, debug != NULL);
+}
+
+static void set_threads(Reading *reading, const Hit *hit, double cpus) {
+    if (hit->values[0] > 0) {
+        reading_set(reading, hit, FACT_THREADS, hit->values[0]);
+        reading_set_number(reading, "n_threads", hit->values[0]);
+    }
+    if (cpus > 0)
+        reading_set(reading, hit, FACT_CPUS, cpus);
+}
+
+static void take_threads(Reading *reading, Hit *hit) {
+    set_threads(reading, hit, hit->values[1]);
+}
+
+static void take_both_threads(Reading *reading, Hit *hit) {
+    set_threads(reading, hit, hit->values[2]);
+    reading_set_number(reading, "n_threads_batch", hit->values[1]);
+}
+
+static void take_gpu_count(Reading *reading, Hit *hit) {
+    if (hit->values[0] > 0) {
+        reading_set(reading, hit, FACT_GPUS, hit->values[0]);
+        reading_forget(reading, FACT_GPU_UNUSABLE);
+    }
+}
+
+/* The end of "- NAME : DESCRIPTION (TOTAL MiB, FREE MiB free)". */
+static void take_listed_device(Reading *reading, Hit *hit) {
+    const char *first = hit->start - MIN(hit->start - reading->text, LONGEST_DEVICE);
+    const char *bracket = memrchr(first, '(', (size_t)(hit->start - first));
+    double total = 0;
+    if (!bracket || !scan(bracket, "(% MiB", &total) || total == 0)
+        return;
+    for (const char *at = bracket; at-- > first;) {
+        const char *name = scan(at, "- ", NULL);
+        size_t length = name && name > at + 1 ? strcspn(name, " :\n") : 0;
+        if (!length || length >= sizeof hit->word || !scan(name + length, " :", NULL))
+            continue;
+        memcpy(hit->word, name, length);
+        hit->start = name;
+        if (text_equal(hit->word, "CPU"))
+            reading_set(reading, hit, FACT_MEMORY, total);
+        else if (!device_is_host(hit->word))
+            reading_list_device(reading, hit, hit->word, hit->values[0]);
+        return;
+    }
+}
+
+static void take_host_memory(Reading *reading, Hit *hit) {
+    reading_set(reading, hit, FACT_MEMORY_NEEDED, hit->values[0]);
+    reading_set(reading, hit, FACT_MEMORY, hit->values[1]);
+}
+
+static void take_draft(Reading *reading, Hit *hit) {
+    reading->in_draft = strstr(hit->shape->pattern, "draft");
+}
+
+static void take_timer(Reading *reading, Hit *hit) {
+    if (hit->values[0] > 0 && hit->values[1] > 0)
+        reading_set(reading, hit, hit->shape->fact, hit->values[0] / hit->values[1]);
+}
+
+/* Its own count of runs includes the prompt's tokens, which are not sampled. */
+static void take_sampling(Reading *reading, Hit *hit) {
+    reading->load.sampling_ms = hit->values[0];
+    reading_forget(reading, FACT_SAMPLE_MS);
+    if (hit->values[0] > 0)
+        strings_add(&reading->facts.facts[FACT_SAMPLE_MS].quotes, reading_quote(reading, hit));
+}
+
+static void take_decode(Reading *reading, Hit *hit) {
+    take_timer(reading, hit);
+    /* The first token is sampled after the prompt, with no run of its own. */
+    if (reading->load.sampling_ms > 0)
+        reading->facts.facts[FACT_SAMPLE_MS].value = reading->load.sampling_ms / (hit->values[1] + 1);
+    reading->load.sampling_ms = 0;
+}
+
+static const Shape SHAPES[] = {
+    {"build: % (@) with*for", .take = take_build_line},
+    {"build % (@) with*for", .take = take_build_line, .weak = true},
+    {"main: build = % (@)", .take = take_build},
+    {"warning: asserts enabled, performance", take_yes, .fact = FACT_DEBUG_BUILD},
+    {"warning: debug build, performance", take_yes, .fact = FACT_DEBUG_BUILD},
+    {"warning: sanitizer enabled, performance", take_yes, .fact = FACT_DEBUG_BUILD},
+
+    {"system_info: n_threads = % (n_threads_batch = %) / %", .take = take_both_threads},
+    {"system_info: n_threads = % / %", .take = take_threads},
+    {"n_threads = %, n_threads_batch = %, total_threads = %", .take = take_both_threads},
+    {"n_threads=% n_threads_batch=*total_threads=%", .take = take_threads},
+    {"n_threads\":%,\"n_threads_batch\":*total_threads\":%", .take = take_threads},
+
+    {"ggml_cuda_init: found % @ devices", .take = take_gpu_count},
+    {"ggml_init_cublas: found % @ devices", .take = take_gpu_count},
+    {"ggml_vulkan: Found % Vulkan devices", .take = take_gpu_count},
+    {"Found % SYCL devices", .take = take_gpu_count, .weak = true},
+    {"ggml_metal_init: found device", .take = take_gpu},
+    {"ggml_metal_device_init: GPU name", .take = take_gpu},
+    {"MiB, % MiB free)", .take = take_listed_device, .weak = true},
+    {"ggml_cuda_init: failed to initialize @", take_yes, .fact = FACT_GPU_UNUSABLE},
+    {"warning: no usable GPU found", take_yes, .fact = FACT_GPU_UNUSABLE},
+    {"warning: not compiled with GPU offload support", take_yes, .fact = FACT_GPU_UNUSABLE},
+    {"projected to use % MiB of host memory vs. % MiB of total", .take = take_host_memory},
+
+    {"loading draft model", .take = take_draft, .weak = true},
+    {"load_model: loading model", .take = take_draft},
+    {"initializing slots, n_slots = %", take_setting, .setting = "n_slots"},
+    {"new slot, n_ctx = %", take_setting, .setting = "n_ctx_slot"},
+    {"failed to find free space in the KV cache", take_yes, .fact = FACT_OUT_OF_MEMORY},
+
+    {"prompt eval time = # ms / % tokens", take_timer, .fact = FACT_PROMPT_MS},
+    {"eval time = # ms / % runs", take_decode, .fact = FACT_DECODE_MS},
+    {"eval time = # ms / % tokens", take_decode, .fact = FACT_DECODE_MS},
+    {"sample time = # ms / % runs", take_timer, .fact = FACT_SAMPLE_MS},
+    {"sampling time = # ms", .take = take_sampling, .weak = true},
+    {0},
+};
+
+const Reader LLAMA_CPP_READER = {FAMILY_LLAMA_CPP, .shapes = SHAPES};

@@ -1,0 +1,19 @@
+/* llama-cpp-python, which adds little to llama.cpp's log. A report often has the call that made it. */
+#include "harness/explain/logs/reading.h"
+
+static const Shape SHAPES[] = {
+    {"Llama.generate: ", .take = NULL},
+    {"Model metadata: {'", .take = NULL},
+    {"Available chat formats from metadata:", .take = NULL},
+    {"Using gguf chat template:", .take = NULL},
+    {"Using fallback chat format:", .take = NULL},
+    {"llama_cpp.server", .take = NULL},
+    {"from llama_cpp import", .take = NULL},
+    {"n_gpu_layers=%", take_fact, FACT_ASKED_GPU_LAYERS, .weak = true},
+    {"--n_gpu_layers %", take_fact, FACT_ASKED_GPU_LAYERS, .weak = true},
+    {"logits_all=@", take_switch, .setting = "logits_all", .weak = true},
+    {"--logits_all @", take_switch, .setting = "logits_all", .weak = true},
+    {0},
+};
+
+const Reader LLAMA_CPP_PYTHON_READER = {FAMILY_LLAMA_CPP_PYTHON, .shapes = SHAPES};

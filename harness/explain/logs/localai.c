@@ -1,0 +1,30 @@
+/* LocalAI, which prints the options that it loads a model with as a Go structure. */
+#include "harness/explain/logs/reading.h"
+
+static void take_options(Reading *reading, Hit *hit) {
+    take_new_load(reading, hit);
+    reading_set(reading, hit, FACT_ASKED_GPU_LAYERS, hit->values[0]);
+}
+
+/* 0 leaves the choice to the back end. */
+static void take_chosen(Reading *reading, Hit *hit) {
+    if (hit->values[0] > 0)
+        (hit->shape->fact == FACT_THREADS ? take_fact : take_setting)(reading, hit);
+}
+
+static const Shape SHAPES[] = {
+    {"LocalAI version:", .take = NULL},
+    {"Starting LocalAI using % threads", take_chosen, FACT_THREADS, .setting = "n_threads"},
+    {"NGPULayers:%", .take = take_options},
+    {"TensorSplit:*Threads:%", take_chosen, FACT_THREADS, "n_threads", .weak = true},
+    {"ContextSize:%", take_chosen, FACT_COUNT, "n_ctx", .weak = true},
+    {"NBatch:%", take_chosen, FACT_COUNT, "n_batch", .weak = true},
+    {"F16Memory:@", take_switch, .setting = "f16", .weak = true},
+    {"LowVRAM:@", take_switch, .setting = "low_vram", .weak = true},
+    {"MMap:@", take_switch, .setting = "mmap", .weak = true},
+    {"CPU: AVX found OK", take_yes, .fact = FACT_CPU_HAS_AVX},
+    {"CPU: no AVX found", take_no, .fact = FACT_CPU_HAS_AVX},
+    {0},
+};
+
+const Reader LOCALAI_READER = {FAMILY_LOCALAI, SHAPES, " GRPC("};

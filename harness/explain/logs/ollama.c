@@ -1,0 +1,100 @@
+/* Ollama's server and its own runner. */
+#include <string.h>
+
+#include "common/base/text.h"
+#include "harness/explain/logs/reading.h"
+#include "results/formats/scan.h"
+
+static void take_start(Reading *reading, Hit *hit) {
+    (void)hit;
+    reading_forget(reading, FACT_CPU_ON_PURPOSE);
+}
+
+static void take_runner(Reading *reading, Hit *hit) {
+    (void)hit;
+    reading->avx_variant = false;
+    cJSON_DeleteItemFromObjectCaseSensitive(reading->facts.settings, "cpu_variant");
+}
+
+static void take_device(Reading *reading, Hit *hit) {
+    /* Old versions give the CPU an id like a GPU's. */
+    const char *library = strstr(hit->start, "library=");
+    if (library && device_is_host(library + strlen("library=")))
+        reading_set(reading, hit, FACT_MEMORY, hit->values[0]);
+    else
+        reading_list_device(reading, hit, hit->word, hit->values[1]);
+}
+
+/* A request of -1 leaves the choice to it. */
+static void take_request(Reading *reading, Hit *hit) {
+    double asked;
+    take_new_load(reading, hit);
+    if (scan_whole(hit->word, "%", &asked))
+        reading_set(reading, hit, FACT_ASKED_GPU_LAYERS, asked);
+    else
+        reading_forget(reading, FACT_ASKED_GPU_LAYERS);
+}
+
+/* The scheduler's plan, which the runner's own lines replace. */
+static void take_plan(Reading *reading, Hit *hit) {
+    take_request(reading, hit);
+    reading_set(reading, hit, FACT_LAYERS, hit->values[0]);
+    reading_set(reading, hit, FACT_GPU_LAYERS, hit->values[1]);
+}
+
+static void take_buffer(Reading *reading, Hit *hit) {
+    const char *pattern = hit->shape->pattern;
+    BufferKind kind = text_after(pattern, "model") ? BUFFER_WEIGHTS : text_after(pattern, "kv") ? BUFFER_KV : BUFFER_COMPUTE;
+    hit->start -= hit->start > reading->text && hit->start[-1] == '"';
+    reading_add_buffer(reading, hit, kind, hit->word, hit->values[0]);
+}
+
+static void take_cache_type(Reading *reading, Hit *hit) {
+    reading_set_text(reading, "type_k", hit->word);
+    reading_set_text(reading, "type_v", hit->word);
+}
+
+static void take_refusal(Reading *reading, Hit *hit) {
+    reading_set(reading, hit, FACT_MEMORY_NEEDED, hit->values[0]);
+    reading_set(reading, hit, FACT_OUT_OF_MEMORY, 1);
+}
+
+static const Shape SHAPES[] = {
+    {"source=routes.go:", .take = NULL},
+    {"source=sched.go:", .take = NULL},
+    {"source=server.go:", .take = NULL},
+    {"source=ggml.go:", .take = NULL},
+    {"source=runner.go:", .take = NULL},
+    {"msg=\"server config\"", .take = take_start, .weak = true},
+    {"Listening on*(version @)", take_setting, .setting = "version", .weak = true},
+    {"OLLAMA_LLM_LIBRARY:cpu", take_yes, .fact = FACT_CPU_ON_PURPOSE},
+    {"starting go runner", .take = take_runner},
+    {"starting ollama engine", .take = take_runner},
+    {"CPU has AVX", take_yes, FACT_CPU_HAS_AVX, .weak = true},
+    {"CPU does not have vector extensions", take_no, FACT_CPU_HAS_AVX, .weak = true},
+
+    {"inference compute\" id=@*total=\"~\" available=\"~\"", .take = take_device},
+    {"gpu memory\" id=@*available=\"~\" free=\"~\"", .take = take_device},
+    {"system memory\" total=\"~\"", take_fact, .fact = FACT_MEMORY},
+    {"requires more system memory (~) than is available", .take = take_refusal},
+
+    {"layers.requested=@ layers.model=% layers.offload=%", .take = take_plan},
+    {"model layers\"=% requested=@", .take = take_request},
+    {"model weights\" device=@ size=\"~\"", .take = take_buffer},
+    {"model weights\" buffer=@ size=\"~\"", .take = take_buffer},
+    {"kv cache\" device=@ size=\"~\"", .take = take_buffer},
+    {"compute graph\" device=@ size=\"~\"", .take = take_buffer},
+
+    {"Parallel:%", take_setting, .setting = "n_seq_max", .weak = true},
+    {"FlashAttention:@", take_switch, .setting = "flash_attn", .weak = true},
+    {"NumThreads:% GPULayers:", take_fact, FACT_THREADS, .setting = "n_threads"},
+    {"BatchSize:%", take_setting, .setting = "n_batch", .weak = true},
+    {"KvSize:%", take_setting, .setting = "n_ctx", .weak = true},
+    {"KvCacheType:@", .take = take_cache_type, .weak = true},
+    {"--threads %", take_fact, FACT_THREADS, "n_threads", .weak = true},
+    {"--ctx-size %", take_setting, .setting = "n_ctx", .weak = true},
+    {"--batch-size %", take_setting, .setting = "n_batch", .weak = true},
+    {0},
+};
+
+const Reader OLLAMA_READER = {FAMILY_OLLAMA, .shapes = SHAPES};

@@ -1,0 +1,38 @@
+/* The shapes of the lines that say something, and finding them in a text. */
+#pragma once
+
+#include "harness/explain/facts.h"
+
+typedef struct Reading Reading;
+typedef struct Hit Hit;
+
+/* A pattern is scan.h's, and starts with three plain characters. Also, '@' stands for a word, '~' for a size
+ * with its unit, which gives MiB, and '*' for the little text there may be before what follows. */
+typedef struct {
+    const char *pattern;
+    void (*take)(Reading *reading, Hit *hit); /* NULL if it only shows whose log this is */
+    FactName fact;                            /* for the `take` functions that ask for one */
+    const char *setting;
+    bool weak; /* other text may look the same, so it counts only in a log that is known to be the family's */
+} Shape;
+
+typedef struct {
+    Family family;       /* FAMILY_UNKNOWN for what people paste beside any log */
+    const Shape *shapes; /* up to a zeroed one; of two that match at one place, the first counts */
+    const char *prefix;  /* one that shows the family, but that paste_repair removes; or NULL */
+} Reader;
+
+struct Hit {
+    const Reader *reader;
+    const Shape *shape;
+    const char *start, *end; /* `take` may widen these, to quote or to use up more */
+    double values[4];
+    char word[64];
+};
+
+/* The text's hits in order, to be freed. They may overlap. `readers` ends with NULL. */
+Hit *shapes_find(const Reader *const *readers, const char *text, size_t *count);
+
+/* The lines around the last few places where each shape may stand in text that is not yet repaired, to be
+ * freed. The result's size is bounded, whatever the input's. */
+char *shapes_narrow(const Reader *const *readers, const char *bytes, size_t size);

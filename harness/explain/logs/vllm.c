@@ -1,0 +1,68 @@
+/* vLLM, which prints its arguments as Python does, as "name=value" or in a dictionary. */
+#include <string.h>
+
+#include "common/base/text.h"
+#include "harness/explain/logs/reading.h"
+
+static void take_start(Reading *reading, Hit *hit) {
+    take_setting(reading, hit);
+    reading_forget(reading, FACT_CPU_LAYER_WEIGHTS);
+    reading_forget(reading, FACT_CPU_ON_PURPOSE);
+    reading_forget(reading, FACT_OUT_OF_MEMORY);
+}
+
+static void take_platform(Reading *reading, Hit *hit) {
+    hit->word[strcspn(hit->word, ".")] = '\0';
+    take_setting(reading, hit);
+    take_new_load(reading, hit);
+    if (text_equal(hit->word, "cpu"))
+        reading_set(reading, hit, FACT_GPU_LAYERS, 0);
+    else if (text_equal(hit->word, "cuda") || text_equal(hit->word, "rocm") || text_equal(hit->word, "xpu"))
+        take_gpu(reading, hit);
+}
+
+static void take_offload(Reading *reading, Hit *hit) {
+    take_setting(reading, hit);
+    reading_set(reading, hit, FACT_CPU_LAYER_WEIGHTS, hit->values[0] * 1024);
+}
+
+/* Each worker says the same of its own share, so these are not added up. */
+static void take_weights(Reading *reading, Hit *hit) {
+    bool cpu = fact(&reading->facts, FACT_GPU_LAYERS) == 0;
+    reading_set(reading, hit, cpu ? FACT_CPU_WEIGHTS : FACT_GPU_WEIGHTS, hit->values[0]);
+}
+
+static void take_preemptions(Reading *reading, Hit *hit) {
+    if (hit->values[0] > 0)
+        take_yes(reading, hit);
+}
+
+#define ARGUMENT(name, value, how)                                                                           \
+    {name "=" value, how, .setting = name, .weak = true}, {name "': " value, how, .setting = name, .weak = true}
+
+static const Shape SHAPES[] = {
+    {"vLLM API server version @", take_start, .setting = "version"},
+    {"LLM engine (v@) with config", take_setting, .setting = "version"},
+    {"Automatically detected platform @", take_platform, .setting = "platform"},
+    {"device_config=@", take_platform, .setting = "platform", .weak = true},
+    {"device='cpu'", take_yes, FACT_CPU_ON_PURPOSE, .weak = true},
+    {"'device': 'cpu'", take_yes, FACT_CPU_ON_PURPOSE, .weak = true},
+    {"Model loading took ~", .take = take_weights, .weak = true},
+    {"Loading model weights took ~", .take = take_weights, .weak = true},
+    {"is preempted by PreemptionMode", take_yes, .fact = FACT_OUT_OF_MEMORY},
+    {"Preemptions: %", take_preemptions, FACT_OUT_OF_MEMORY, .weak = true},
+    {"max_seq_len=%", take_setting, .setting = "n_ctx", .weak = true},
+    {"dtype=torch.@", take_setting, .setting = "dtype", .weak = true},
+    {"kv_cache_dtype=@", take_setting, .setting = "kv_cache_dtype", .weak = true},
+    {"quantization=@", take_setting, .setting = "quantization", .weak = true},
+    ARGUMENT("cpu_offload_gb", "#", take_offload),
+    ARGUMENT("gpu_memory_utilization", "#", take_setting),
+    ARGUMENT("max_num_batched_tokens", "%", take_setting),
+    ARGUMENT("max_num_seqs", "%", take_setting),
+    ARGUMENT("tensor_parallel_size", "%", take_setting),
+    ARGUMENT("enforce_eager", "@", take_switch),
+    ARGUMENT("enable_prefix_caching", "@", take_switch),
+    {0},
+};
+
+const Reader VLLM_READER = {FAMILY_VLLM, .shapes = SHAPES};
