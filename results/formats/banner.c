@@ -8,26 +8,39 @@
 
 enum { SHORTEST_COMMIT = 7, LONGEST_COMMIT = 40, LONGEST_NAME = 300 };
 
-typedef enum { BUILD, MODEL, GPU } Fact;
+typedef enum { BUILD, MODEL, SERVED_MODEL, DRAFT, GPU } Fact;
 
 /* The value follows the pattern, and ends before `end`. A build's pattern has its number, and a GPU's its
- * index. */
+ * index. `backends` are llama-bench's names for those that print a GPU so. */
 static const struct {
     Fact fact;
-    const char *pattern, *end;
+    const char *pattern, *end, *backends[4];
 } CLUES[] = {
-    {BUILD, "build = % (", ")"},          {BUILD, "build : % (", ")"},
-    {BUILD, "build : b%-", "\n"},         {BUILD, "build_info: b%-", "\n"},
-    {BUILD, "version: % (", ")"},         {MODEL, "tensors from ", " (version"},
-    {MODEL, "loading model from ", "\n"}, {MODEL, "loading model '", "'"},
-    {MODEL, "model : ", "\nmodalities"},  {GPU, "Device %: ", ", "},
-    {GPU, "ggml_vulkan: % = ", " |"},     {GPU, "GPU name: ", "\n"},
+    {BUILD, "build = % (", ")", {0}},
+    {BUILD, "build : % (", ")", {0}},
+    {BUILD, "build : b%-", "\n", {0}},
+    {BUILD, "build_info: b%-", "\n", {0}},
+    {BUILD, "version: % (", ")", {0}},
+    {MODEL, "tensors from ", " (version", {0}},
+    {MODEL, "loading model from ", "\n", {0}},
+    {SERVED_MODEL, "loading model '", "'", {0}},
+    {DRAFT, "loading draft model", "", {0}},
+    {MODEL, "model : ", "\nmodalities", {0}},
+    {GPU, "Device %: ", ", ", {"CUDA", "ROCm", "HIP", "MUSA"}},
+    {GPU, "ggml_vulkan: % = ", " |", {"Vulkan"}},
+    {GPU, "GPU name: ", "\n", {"Metal", "MTL"}},
 };
 
 typedef struct {
     const char *start, *value; /* NULL if there is no further match */
     double number;
 } Match;
+
+typedef struct {
+    Entry entry;
+    size_t gpu_clue;
+    bool drafting; /* the model that is being loaded is a draft */
+} Known;
 
 void banner_set_build(Entry *entry, double number, const char *commit) {
     size_t length = commit ? strspn(commit, "0123456789abcdef") : 0;
@@ -41,10 +54,15 @@ static void advance(Match *match, size_t clue, const char *from) {
     match->value = scan_find(from, CLUES[clue].pattern, &match->number, &match->start);
 }
 
-static void learn(Entry *known, size_t clue, const Match *match) {
+static void learn(Known *all_known, size_t clue, const Match *match) {
+    Fact fact = CLUES[clue].fact;
+    all_known->drafting = fact == DRAFT || (all_known->drafting && (fact == MODEL || fact == GPU));
+    if (all_known->drafting && fact != GPU)
+        return;
+    Entry *known = &all_known->entry;
     char *value = xstrndup(match->value, strnlen(match->value, LONGEST_NAME));
     char *end = strstr(value, CLUES[clue].end);
-    if (CLUES[clue].fact == BUILD) {
+    if (fact == BUILD) {
         free(known->version);
         known->version = NULL;
         revision_release(&known->revision);
@@ -57,17 +75,28 @@ static void learn(Entry *known, size_t clue, const Match *match) {
         bool further = match->number > 0 && known->hardware && strlen(known->hardware) < LONGEST_NAME;
         char *all = xprintf("%s%s%s", further ? known->hardware : "", further ? ", " : "",
                             text_trim(value + (*value == '\'')));
-        entry_set_text(CLUES[clue].fact == GPU ? &known->hardware : &known->model, all);
+        all_known->gpu_clue = fact == GPU ? clue : all_known->gpu_clue;
+        entry_set_text(fact == GPU ? &known->hardware : &known->model, all);
         free(all);
     }
     free(value);
 }
 
-static void describe(Entry *entry, const Entry *known) {
+/* A table of another back end is from another build, and so perhaps from another machine. */
+static bool may_use_gpu(const Entry *entry, size_t clue) {
+    const char *used = json_text(entry->settings, "backends");
+    for (size_t i = 0; used && i < COUNT_OF(CLUES[clue].backends); i++)
+        if (CLUES[clue].backends[i] && strstr(used, CLUES[clue].backends[i]))
+            return true;
+    return !used;
+}
+
+static void describe(Entry *entry, const Entry *known, size_t gpu_clue) {
     if (!text_after(entry->name, "llama"))
         return;
     entry_set_text(&entry->model, entry->model ? NULL : known->model);
-    entry_set_text(&entry->hardware, entry->hardware ? NULL : known->hardware);
+    entry_set_text(&entry->hardware,
+                   entry->hardware || !may_use_gpu(entry, gpu_clue) ? NULL : known->hardware);
     /* llama-bench names its build after its results. */
     if (!entry->version && !text_equal(entry->name, "llama-bench")) {
         entry_set_text(&entry->version, known->version);
@@ -79,7 +108,7 @@ void banner_describe(Sheet *sheet, const char *text) {
     Match matches[COUNT_OF(CLUES)] = {0};
     for (size_t i = 0; i < COUNT_OF(CLUES); i++)
         advance(&matches[i], i, text);
-    Entry known = {0};
+    Known known = {0};
     for (size_t done = 0; done < sheet->count;) {
         Match *next = NULL;
         for (Match *each = matches; each < matches + COUNT_OF(CLUES); each++)
@@ -89,8 +118,9 @@ void banner_describe(Sheet *sheet, const char *text) {
             learn(&known, (size_t)(next - matches), next);
             advance(next, (size_t)(next - matches), next->value);
         } else {
-            describe(&sheet->entries[done++], &known);
+            describe(&sheet->entries[done++], &known.entry, known.gpu_clue);
+            known.drafting = false;
         }
     }
-    entry_release(&known);
+    entry_release(&known.entry);
 }

@@ -1,4 +1,5 @@
 /* llama-bench's table. A row is known by its last two cells, the test and the rate. */
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -82,33 +83,111 @@ static void describe_by_size(Entry *entry, const Cell *row, size_t count) {
     }
 }
 
-/* Gives "build: 0a1b2c3d (3900)" to the entries from `first` on. Returns whether `text` has it. */
-static bool read_build(Sheet *sheet, size_t first, const char *text) {
-    const char *start = NULL, *commit = scan_find(text, "build: ", NULL, &start);
-    double number = 0;
-    if (!commit || !scan(commit + strspn(commit, "0123456789abcdef"), " (%)", &number))
-        return false;
-    for (size_t i = first; i < sheet->count; i++)
-        banner_set_build(&sheet->entries[i], number, commit);
-    return true;
+/* "build: 0a1b2c3d (3900)" */
+typedef struct {
+    const char *start, *commit; /* NULL if there is none */
+    double number;
+} Build;
+
+static Build find_build(const char *text) {
+    Build build = {0};
+    while ((text = scan_find(text, "build: ", NULL, &build.start)))
+        if (scan(text + strspn(text, "0123456789abcdef"), " (%)", &build.number)) {
+            build.commit = text;
+            return build;
+        }
+    return (Build){0};
+}
+
+/* Whether `other` has just the letters that `text` has before `end`. */
+static bool has_same_letters(const char *text, const char *end, const char *other) {
+    for (;; text++, other++) {
+        while (text < end && !isalpha((unsigned char)*text))
+            text++;
+        while (*other && !isalpha((unsigned char)*other))
+            other++;
+        if (text == end || *text != *other)
+            return text == end && !*other;
+    }
+}
+
+/* Whether it is as llama-bench prints it: first in its line, but for a prefix that the rows have too. */
+static bool is_bare(Build build, const Cell *cells, size_t count, size_t at) {
+    bool bare = has_same_letters(cells[at].text, build.start, "");
+    for (size_t i = at - MIN(at, MOST_COLUMNS); !bare && i < MIN(count, at + MOST_COLUMNS); i++)
+        bare = has_same_letters(cells[at].text, build.start, cells[i].text);
+    return bare;
+}
+
+static bool is_header(const Cell *cells, size_t count, size_t at) {
+    return at + 1 < count && text_same_name(cells[at].text, "test") && text_equal(cells[at + 1].text, "t/s");
+}
+
+/* Whether bare builds were moved above their tables: one precedes the first table, and none follows the last.
+ */
+static bool are_builds_above(const Cell *cells, size_t count) {
+    bool seen = false, table_last = false;
+    for (size_t i = 0; i < count; i++) {
+        Build build = find_build(cells[i].text);
+        if (build.commit && is_bare(build, cells, count, i)) {
+            seen = true;
+            table_last = false;
+        } else if (is_header(cells, count, i)) {
+            if (!seen)
+                return false;
+            table_last = true;
+        }
+    }
+    return table_last;
+}
+
+typedef struct {
+    size_t first;   /* the first entry of the table that is being read */
+    Build heading;  /* the build that was named above it */
+    bool ambiguous; /* several were, or one that may be the last table's */
+} Table;
+
+static void end_table(Sheet *sheet, Table *table, Build trailer) {
+    Build build = trailer.commit || table->ambiguous ? trailer : table->heading;
+    for (size_t i = table->first; i < sheet->count; i++)
+        banner_set_build(&sheet->entries[i], build.number, build.commit);
+    *table = (Table){.first = sheet->count};
+}
+
+static void take_heading(Sheet *sheet, Table *table, Build build) {
+    bool rows = table->first < sheet->count, headed = table->heading.commit;
+    bool ambiguous = (rows ? !headed || table->ambiguous : headed) || find_build(build.commit).commit;
+    end_table(sheet, table, (Build){0});
+    table->heading = build;
+    table->ambiguous = ambiguous;
 }
 
 static void read_cells(Sheet *sheet, const Cell *cells, size_t count) {
     Header header = {0};
-    bool headed = false;
-    for (size_t i = 0, row = 0, first = sheet->count; i < count; i++) {
+    Table table = {.first = sheet->count};
+    bool headed = false, above = are_builds_above(cells, count);
+    for (size_t i = 0, row = 0; i < count; i++) {
         const char *next = i + 1 < count ? cells[i + 1].text : "";
+        Build build = find_build(cells[i].text);
         Shape shape;
-        double mean = 0, deviation = 0;
-        if (read_build(sheet, first, cells[i].text)) {
-            first = sheet->count;
-        } else if (text_equal(cells[i].text, "test") && text_equal(next, "t/s")) {
-            header = read_header(cells, i);
-            headed = true;
-            first = sheet->count;
+        double mean = 0, deviation = 0, other[2];
+        if (build.commit && !above && is_bare(build, cells, count, i)) {
+            end_table(sheet, &table, build);
+        } else if (build.commit) {
+            take_heading(sheet, &table, build);
+        } else if (text_same_name(cells[i].text, "test") && strstr(next, "t/s")) {
+            /* compare-llama-bench has "t/s master" and "t/s pr". */
+            headed = is_header(cells, count, i);
+            header = headed ? read_header(cells, i) : (Header){0};
+            if (table.first < sheet->count)
+                end_table(sheet, &table, (Build){0});
             row = i + 2;
-        } else if (i >= row && read_test(cells[i].text, &shape) && read_rate(next, &mean, &deviation) &&
-                   (headed || !isnan(deviation))) {
+        } else if (i >= row && read_test(cells[i].text, &shape) && read_rate(next, &mean, &deviation)) {
+            /* A row of a comparison has a second rate. */
+            bool pair =
+                i + 2 < count && read_rate(cells[i + 2].text, &other[0], &other[1]) && !isnan(other[0]);
+            if (isnan(deviation) ? !headed || pair : pair && !isnan(other[1]))
+                continue;
             Entry *entry = sheet_add(sheet, "llama-bench", cells[i].at);
             entry_set_shape(entry, shape);
             bench_set_rate(entry, mean, deviation, 0);
@@ -117,6 +196,7 @@ static void read_cells(Sheet *sheet, const Cell *cells, size_t count) {
             row = i + 2;
         }
     }
+    end_table(sheet, &table, (Build){0});
 }
 
 const Importer BENCH_MARKDOWN = {"llama-bench Markdown", .read_cells = read_cells};

@@ -15,6 +15,7 @@ typedef struct {
     char *memory;
 } Cells;
 
-/* Splits at '|', at tabs, which is how a rendered table is copied, and at the ends of rows. */
+/* Splits at '|', at tabs, which is how a rendered table is copied, and at the ends of rows. A line of
+ * llama-bench's that has neither is split at runs of spaces. */
 Cells cells_of(const char *text);
 void cells_release(Cells *cells);

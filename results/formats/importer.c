@@ -1,7 +1,11 @@
 #include "results/formats/importer.h"
 
 #include <math.h>
+#include <string.h>
+#include <strings.h>
 #include <time.h>
+
+#include "results/formats/scan.h"
 
 double importer_number(const cJSON *object, const char *path) {
     return cJSON_GetNumberValue(json_find(object, path));
@@ -23,6 +27,32 @@ double importer_rate(double printed, double tokens, double time_ms) {
     double rate = 1000 * tokens / time_ms;
     /* Two decimals say little of a slow engine. */
     return isnan(printed) || fabs(rate - printed) < 0.005 ? rate : printed;
+}
+
+/* Whether the line up to `at` is empty, a log's prefix, or the end of another figure. */
+static bool is_log_before(const char *text, const char *at) {
+    enum { LONGEST_FIGURE = 32 };
+    while (at > text && (at[-1] == ' ' || at[-1] == '\t'))
+        at--;
+    if (at == text || strchr("\n:|])", at[-1]) || scan_follows(text, at, "tokens/s"))
+        return true;
+    const char *word = at;
+    while (word > text && at - word < LONGEST_FIGURE && !strchr(" \t\n", word[-1]))
+        word--;
+    return scan_follows(text, word, "duration:") || scan_follows(text, at, " ms");
+}
+
+bool importer_is_prompt(const char *text, const char *at) {
+    static const char WORD[] = "prompt";
+    size_t breaks = 0, length = sizeof WORD - 1;
+    at -= at > text && (at[-1] == '-' || at[-1] == '_');
+    for (; at > text && strchr(" \t\n", at[-1]); at--)
+        breaks += at[-1] == '\n';
+    if ((size_t)(at - text) < length)
+        return false;
+    at -= length;
+    return breaks ? breaks == 1 && strncmp(at, WORD, length) == 0 && is_log_before(text, at)
+                  : strncasecmp(at, WORD, length) == 0;
 }
 
 void importer_set_phase(Entry *entry, Metric metric, double tokens, double rate) {

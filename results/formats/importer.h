@@ -31,6 +31,9 @@ void importer_set_figures(Entry *entry, const cJSON *object, const JsonFigure *f
 double importer_number(const cJSON *object, const char *path);
 /* The rate that was printed, which may be NaN, or else that of `tokens` in `time_ms`. NaN for no time. */
 double importer_rate(double printed, double tokens, double time_ms);
+/* Whether the "eval" at `at` is that of "prompt eval", in any letter case, even if a log was wrapped there.
+ */
+bool importer_is_prompt(const char *text, const char *at);
 /* Sets one request's rate in one phase, and names the case for the phases that have one. */
 void importer_set_phase(Entry *entry, Metric metric, double tokens, double rate);
 /* Each leaves the time unknown if it is not one. `text` may be NULL, and is read by strptime as UTC. */

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "common/base/alloc.h"
+#include "common/base/text.h"
 #include "results/formats/importer.h"
 #include "results/formats/scan.h"
 
@@ -51,12 +52,14 @@ static void read_text(Sheet *sheet, const char *text) {
     double phases[2][LINES] = {{NAN, NAN, NAN}, {NAN, NAN, NAN}}, value = 0;
     const char *first = NULL, *start = NULL;
     size_t last = 0;
-    for (const char *at = text; (at = scan_find(at, "eval ", NULL, &start));) {
-        size_t line = read_line(at, &value), phase = !scan_follows(text, start, "prompt");
+    char *lower = xstrdup(text);
+    text_lower(lower);
+    for (const char *at = lower; (at = scan_find(at, "eval ", NULL, &start));) {
+        size_t line = read_line(at, &value), phase = !importer_is_prompt(text, text + (start - lower));
         if (line == LINES)
             continue;
         if (first && phase * LINES + line <= last) {
-            finish(sheet, (size_t)(first - text), phases);
+            finish(sheet, (size_t)(first - lower), phases);
             first = NULL;
         }
         first = first ? first : start;
@@ -64,7 +67,8 @@ static void read_text(Sheet *sheet, const char *text) {
         phases[phase][line] = isnan(value) ? INFINITY : value;
     }
     if (first)
-        finish(sheet, (size_t)(first - text), phases);
+        finish(sheet, (size_t)(first - lower), phases);
+    free(lower);
 }
 
 const Importer OLLAMA_VERBOSE = {"Ollama's --verbose", .read_text = read_text};

@@ -293,4 +293,103 @@ class Forms(PasteTest):
         self.assertEqual(self.read(json.dumps({"benchmarks": [older]}))[0]["case"], "pp40+tg8@r1.5")
 
 
+def table(rate, backend="CUDA"):
+    return (
+        "| model | size | params | backend | ngl | test | t/s |\n|-|-|-|-|-|-|-|\n"
+        f"| llama 8B | 4.58 GiB | 8.03 B | {backend} | 99 | tg128 | {rate} ± 0.31 |\n\n"
+    )
+
+
+class Neighbours(PasteTest):
+    def column(self, text, key):
+        return [result.get(key) for result in self.read(text)]
+
+    def test_prose_that_ends_in_prompt_is_not_part_of_the_next_line(self):
+        for prose in ("With a short prompt\n\n", "A 4k prompt\n```\n", "Prompt\n"):
+            self.assert_rates(self.read(prose + "eval rate: 41.20 tokens/s"), [("tg", None, 41.2)])
+            self.assert_rates(self.read(prose + "eval time = 100.00 ms / 5 runs"), [("tg5", None, 50)])
+        for log in ("llama_print_timings: prompt\n", "load duration: 5.1ms prompt\n", "prompt\n"):
+            self.assert_rates(self.read(log + "eval time = 100.00 ms / 5 tokens"), [("pp5", 50, None)])
+
+    def test_capitals(self):
+        for case in (str.capitalize, str.title, str.upper):
+            text = case("prompt eval rate: 812.40 tokens/s\n") + case("eval rate: 41.20 tokens/s")
+            self.assert_rates(self.read(text), [("pp+tg", 812.4, 41.2)])
+            text = case("prompt eval time = 10.00 ms / 5 tokens\n") + case("eval time = 100.00 ms / 5 runs")
+            self.assert_rates(self.read(text), [("pp5+tg5", 500, 50)])
+
+    def test_a_build_goes_to_its_own_table(self):
+        good, bad = "build: aaaaaaa1 (4000)\n", "build: bbbbbbb2 (4100)\n"
+        fast, slow = table("130.21"), table("90.21")
+        both = ["b4000-aaaaaaa1", "b4100-bbbbbbb2"]
+        for text, wanted in (
+            (f"Good, {good}{fast}Bad, {bad}{slow}", both),
+            (good + fast + bad + slow, both),
+            (fast + good + slow + bad, both),
+            (bad + fast + good + slow + bad, both),
+            (f"{fast}{good}Bad, {bad}{slow}", both),
+            (f"{fast}Bad, {bad}{slow}", [None, None]),
+            (f"Good, {good}Bad, {bad}{fast}{slow}", [None, None]),
+        ):
+            for kind in ("none", "python logging", "logfmt", "comment"):
+                with self.subTest(text=text, damage=kind):
+                    self.assertEqual(self.column(DAMAGE[kind](text), "version"), wanted)
+
+    def test_a_draft_is_not_the_model(self):
+        def log(*models):
+            return "".join(
+                f"srv load_model: loading {'draft ' * i}model '{model}'\n"
+                f"llama_model_loader: loaded meta data with 3 tensors from {model} (version GGUF V3)\n"
+                for i, model in enumerate(models)
+            ) + text_of("perf-context.txt")
+
+        self.assertEqual(
+            self.column(log("32b.gguf", "1b.gguf") + log("1b.gguf"), "model"), ["32b.gguf", "1b.gguf"]
+        )
+
+    def test_a_comparison_is_not_a_llama_bench_table(self):
+        header = "| GPU | Model | Test | t/s master | t/s pr | Speedup |\n|-|-|-|-|-|-|\n"
+        for cells in ("8.40 | 8.41", "8.40 ± 0.10 | 8.41 ± 0.10"):
+            for above in (header, ""):
+                text = f"{table('130.21')}{above}| P40 | llama 70B | tg128 | {cells} | 1.00 |\n"
+                self.assert_rates(self.read(text), [("tg128", None, 130.21)])
+
+    def test_gpus_go_to_tables_of_their_back_end(self):
+        text = "Device 0: RTX 4090, compute capability 8.9\n"
+        text += "".join(table("30.21", backend) for backend in ("CUDA,RPC", "Metal", "CPU"))
+        self.assertEqual([name == "RTX 4090" for name in self.column(text, "machine")], [True, False, False])
+
+    def test_interleaved_slots(self):
+        lines = (
+            (1, "prompt eval time = 200.00 ms / 100 tokens"),
+            (2, "prompt eval time = 9000.00 ms / 9000 tokens"),
+            (3, "eval time = 1000.00 ms / 7 tokens"),
+            (1, "eval time = 4000.00 ms / 128 tokens"),
+            (1, "total time = 4200.00 ms / 228 tokens"),
+            (2, "eval time = 4000.00 ms / 40 tokens"),
+        )
+        for form in (
+            "slot print_timing: id 0 | task {0} | {1}\n",
+            "INFO [print_timings] {1} | id_task={0}\n",
+        ):
+            self.assert_rates(
+                self.read("".join(form.format(*line) for line in lines)),
+                [("pp100+tg128", 500, 32), ("pp9000+tg40", 1000, 10), ("tg7", None, 7)],
+            )
+
+    def test_a_reply_printed_by_ollamas_python_client(self):
+        text = (
+            "model='llama3' done=True total_duration=5043500667 prompt_eval_count=26 "
+            "prompt_eval_duration=325000000 eval_count=290 eval_duration=2900000000"
+        )
+        for form in (text, text.replace(" ", ", ") + ", message=Message()"):
+            self.assert_rates(self.read(form), [("pp26+tg290", 80, 100)])
+        self.assertEqual(self.column(text, "model"), ["llama3"])
+        self.assertEqual(self.read(text[:-1]), [])
+
+    def test_cells_between_runs_of_spaces(self):
+        text = text_of("bench-md.txt")
+        self.assertEqual(self.column(text.replace("|", " "), "run"), self.column(text, "run"))
+
+
 unittest.main()
