@@ -38,7 +38,8 @@ void throttle_reasons(unsigned bits, Strings *names) {
 
 uint32_t timeline_add_sensor(Timeline *timeline, SensorKind kind, const char *name, const char *id) {
     Sensor *sensor = PUSH(timeline->sensors, timeline->sensor_count);
-    *sensor = (Sensor){.kind = kind, .idle_pct = NAN};
+    *sensor =
+        (Sensor){.kind = kind, .idle_pct = NAN, .total_mib = NAN, .free_mib = NAN, .bandwidth_gbs = NAN};
     snprintf(sensor->name, sizeof sensor->name, "%s", name);
     snprintf(sensor->id, sizeof sensor->id, "%s", id);
     for (Channel channel = 0; channel < CHANNEL_COUNT; channel++)

@@ -53,6 +53,8 @@ typedef struct {
     char driver[96];                   /* its version, or "" if that is the kernel's or not known */
     size_t subject;                    /* whose exporter it comes from, if it is remote */
     double idle_pct;                   /* its use before the run, or NaN */
+    double total_mib, free_mib;        /* its memory, and what was free before the run; or NaN */
+    double bandwidth_gbs;              /* of that memory, by its clock and bus; or NaN */
     const char *absent[CHANNEL_COUNT]; /* why the latest try at a channel failed */
 } Sensor;
 

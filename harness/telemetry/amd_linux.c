@@ -64,8 +64,12 @@ Source *amd_source_open(Timeline *timeline, const char *root) {
         Strings names = {0};
         file_list(monitors, &names);
         strings_adopt(&amd->monitors, path_join(monitors, names.count ? names.items[0] : "none"));
-        uint32_t sensor = timeline_add_sensor(timeline, SENSOR_AMD, name, slot);
-        timeline->sensors[sensor].idle_pct = sysfs_number(cards.items[i], "gpu_busy_percent", "");
+        uint32_t number = timeline_add_sensor(timeline, SENSOR_AMD, name, slot);
+        Sensor *sensor = &timeline->sensors[number];
+        sensor->idle_pct = sysfs_number(cards.items[i], "gpu_busy_percent", "");
+        sensor->total_mib = sysfs_number(cards.items[i], "mem_info_vram_total", "") / 0x1p20;
+        sensor->free_mib =
+            sensor->total_mib - sysfs_number(cards.items[i], "mem_info_vram_used", "") / 0x1p20;
         strings_release(&names);
         free(name);
         free(slot);

@@ -212,6 +212,19 @@ static void read_idle_levels(const Nvml *nvml, Timeline *timeline) {
     }
 }
 
+static void read_capacity(const NvApi *api, NvHandle handle, Sensor *sensor) {
+    NvMemory memory = {0};
+    unsigned megahertz = 0, bits = 0;
+    if (NV_CALL(api->memory, handle, &memory) == NV_SUCCESS && memory.total) {
+        sensor->total_mib = (double)memory.total / 0x1p20;
+        sensor->free_mib = (double)memory.free / 0x1p20;
+    }
+    /* Data moves on both edges of the clock that NVML gives. */
+    if (NV_CALL(api->top_clock, handle, NV_CLOCK_MEMORY, &megahertz) == NV_SUCCESS &&
+        NV_CALL(api->bus_width, handle, &bits) == NV_SUCCESS && megahertz && bits)
+        sensor->bandwidth_gbs = 2.0 * megahertz * bits / 8 / 1000;
+}
+
 Source *nvml_source_open(Timeline *timeline, const char **absent) {
     NvApi api;
     if ((*absent = nvml_load(&api)))
@@ -225,9 +238,11 @@ Source *nvml_source_open(Timeline *timeline, const char **absent) {
         status = add_card(nvml, timeline, index);
     if (nvml->card_count) {
         read_idle_levels(nvml, timeline);
+        for (const Card *card = nvml->cards; card < nvml->cards + nvml->card_count; card++)
+            read_capacity(&api, card->handle, &timeline->sensors[card->sensor]);
         return &nvml->source;
     }
-    *absent = status ? nvml_reason(status) : "no GPU was found";
+    *absent = status ? nvml_reason(status) : NVML_NO_GPU;
     nvml_close(&nvml->source);
     return NULL;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
+#include "harness/telemetry/source.h"
 
 const char *nvml_reason(int status) {
     switch (status) {
@@ -44,6 +45,8 @@ const char *nvml_load(NvApi *api) {
         {offsetof(NvApi, energy), "nvmlDeviceGetTotalEnergyConsumption", NULL},
         {offsetof(NvApi, power), "nvmlDeviceGetPowerUsage", NULL},
         {offsetof(NvApi, clock), "nvmlDeviceGetClockInfo", NULL},
+        {offsetof(NvApi, top_clock), "nvmlDeviceGetMaxClockInfo", NULL},
+        {offsetof(NvApi, bus_width), "nvmlDeviceGetMemoryBusWidth", NULL},
         {offsetof(NvApi, temperature), "nvmlDeviceGetTemperature", NULL},
         {offsetof(NvApi, reasons), "nvmlDeviceGetCurrentClocksEventReasons",
          "nvmlDeviceGetCurrentClocksThrottleReasons"},
@@ -54,7 +57,7 @@ const char *nvml_load(NvApi *api) {
     *api = (NvApi){0};
     void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
     if (!library)
-        return "no GPU was found";
+        return NVML_NO_GPU;
     for (size_t i = 0; i < COUNT_OF(FUNCTIONS); i++) {
         void *function = dlsym(library, FUNCTIONS[i].name);
         function = function || !FUNCTIONS[i].older ? function : dlsym(library, FUNCTIONS[i].older);

@@ -71,6 +71,8 @@ typedef struct {
     int (*energy)(NvHandle handle, unsigned long long *millijoules);
     int (*power)(NvHandle handle, unsigned *milliwatts);
     int (*clock)(NvHandle handle, int kind, unsigned *megahertz);
+    int (*top_clock)(NvHandle handle, int kind, unsigned *megahertz);
+    int (*bus_width)(NvHandle handle, unsigned *bits);
     int (*temperature)(NvHandle handle, int kind, unsigned *celsius);
     int (*reasons)(NvHandle handle, unsigned long long *bits);
     int (*processes)(NvHandle handle, unsigned *count, NvProcess *processes);

@@ -16,8 +16,11 @@ struct Source {
 };
 
 Source *host_source_open(Timeline *timeline, const char *root, int64_t now_ns);
-/* `*absent` is the reason if there is none. */
+/* `*absent` is the reason if there is none: NVML_NO_GPU, unless something is broken. */
+#define NVML_NO_GPU "no GPU was found"
 Source *nvml_source_open(Timeline *timeline, const char **absent);
+/* Whether an NVIDIA GPU is on the PCI bus, with or without a driver. */
+bool nvidia_is_on_bus(const char *root);
 Source *amd_source_open(Timeline *timeline, const char *root);
 Source *intel_source_open(Timeline *timeline, const char *root);
 /* It fails if the exporter does not answer, or lists no GPU. */

@@ -12,6 +12,8 @@
     SAME(sizeof((our_type){0}.ours), sizeof((their_type){0}.theirs))
 
 SAME_FIELD(NvUtilisation, gpu, nvmlUtilization_t, gpu);
+SAME_FIELD(NvMemory, total, nvmlMemory_t, total);
+SAME_FIELD(NvMemory, free, nvmlMemory_t, free);
 SAME_FIELD(NvMemory, used, nvmlMemory_t, used);
 SAME_FIELD(NvProcess, pid, nvmlProcessInfo_t, pid);
 SAME_FIELD(NvProcess, bytes, nvmlProcessInfo_t, usedGpuMemory);

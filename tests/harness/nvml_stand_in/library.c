@@ -4,6 +4,7 @@
  *   NVML_LOG    that file
  *   NVML_PLAY   words: two, unlike, denied, foreign, throttled, unsupported, unsampled, lost, mismatch,
  * crowded, slow
+ *   NVML_FREE_MIB  the free memory of each GPU
  *
  * With OLD_DRIVER it lacks the symbols of later drivers. */
 #include <nvml.h>
@@ -141,7 +142,17 @@ nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t device, nvmlSamplingType_t type,
 }
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory) {
-    *memory = (nvmlMemory_t){24000000000, 0, 5000000000 + 1000000000ULL * index_of(device)};
+    const char *free_mib = getenv("NVML_FREE_MIB");
+    unsigned long long total = 24000000000, used = free_mib ? total - (strtoull(free_mib, NULL, 10) << 20)
+                                                            : 5000000000 + 1000000000ULL * index_of(device);
+    *memory = (nvmlMemory_t){total, total - used, used};
+    return status();
+}
+
+/* With the bus below, an RTX 3090's 936 GB/s. */
+nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *clock) {
+    (void)device;
+    *clock = type == NVML_CLOCK_MEM ? 9751 : 2100;
     return status();
 }
 
@@ -179,6 +190,12 @@ nvmlReturn_t GET_REASONS(nvmlDevice_t device, unsigned long long *clocksEventRea
 }
 
 #ifndef OLD_DRIVER
+nvmlReturn_t nvmlDeviceGetMemoryBusWidth(nvmlDevice_t device, unsigned *busWidth) {
+    (void)device;
+    *busWidth = 384;
+    return status();
+}
+
 nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long *energy) {
     nvmlReturn_t result = status();
     unsigned long long at_us = now_us();

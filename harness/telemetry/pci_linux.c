@@ -1,0 +1,24 @@
+/* GPUs that no driver speaks for. */
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "harness/telemetry/source.h"
+#include "harness/telemetry/sysfs_linux.h"
+
+bool nvidia_is_on_bus(const char *root) {
+    char *bus = path_join(root, "sys/bus/pci/devices");
+    Strings slots = {0};
+    file_list(bus, &slots);
+    bool found = false;
+    for (size_t i = 0; i < slots.count && !found; i++) {
+        char *device = path_join(bus, slots.items[i]), *vendor = sysfs_text(device, "vendor"),
+             *class = sysfs_text(device, "class");
+        found = text_after(vendor, "0x10de") && text_after(class, "0x03");
+        free(class);
+        free(vendor);
+        free(device);
+    }
+    strings_release(&slots);
+    free(bus);
+    return found;
+}
