@@ -66,9 +66,9 @@ product_sources(engine FOLDERS engine/model engine/cpu engine/cuda engine/rpc en
                 USES common PkgConfig::PCRE2 PkgConfig::MICROHTTPD Threads::Threads ${CMAKE_DL_LIBS})
 # Only these files get the instructions, so one binary runs on every CPU.
 set(avx2_flags -mavx2 -mfma -mf16c)
-set_source_files_properties(engine/cpu/avx2_products.c engine/cpu/avx2_rows.c
+set_source_files_properties(engine/cpu/avx2_products.c engine/cpu/avx2_rows.c engine/cpu/avx2_peak.c
   PROPERTIES COMPILE_OPTIONS "${avx2_flags}")
-set_source_files_properties(engine/cpu/avx512_products.c
+set_source_files_properties(engine/cpu/avx512_products.c engine/cpu/avx512_peak.c
   PROPERTIES COMPILE_OPTIONS "${avx2_flags};-mavx512f;-mavx512bw;-mavx512vnni")
 
 add_executable(tokpace-engine)

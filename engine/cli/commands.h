@@ -7,7 +7,7 @@
 #include "common/base/socket.h"
 
 extern const Command GENERATE_COMMAND, WORKER_COMMAND, SERVE_COMMAND, RPC_COMMAND, CONVERT_COMMAND,
-    PERPLEXITY_COMMAND, TOKENIZE_COMMAND, CHECK_COMMAND;
+    PERPLEXITY_COMMAND, TOKENIZE_COMMAND, CHECK_COMMAND, PROBE_COMMAND;
 
 /* The help of the --format option, and its reading. NULL is text. */
 #define FORMAT_HELP "text (default) or json"

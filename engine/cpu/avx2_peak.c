@@ -1,0 +1,24 @@
+/* The most int8 products that AVX2 can do. */
+#include <immintrin.h>
+
+#include "engine/cpu/probe.h"
+#include "engine/cpu/tiles.h"
+
+int32_t peak_avx2(size_t rounds) {
+    const __m256i weights = _mm256_set1_epi8((char)(rounds | 1)), ones = _mm256_set1_epi16(1);
+    __m256i sums[PEAK_SUMS], total = ones;
+    UNROLLED
+    for (int i = 0; i < PEAK_SUMS; i++)
+        sums[i] = _mm256_set1_epi32(i + 1);
+    /* Each sum is its own next input, or the products would be lifted out of the loop. */
+    for (size_t half = 0; half < 2 * rounds; half++) {
+        UNROLLED
+        for (int i = 0; i < PEAK_SUMS; i++)
+            sums[i] =
+                _mm256_add_epi32(sums[i], _mm256_madd_epi16(_mm256_maddubs_epi16(sums[i], weights), ones));
+    }
+    UNROLLED
+    for (int i = 0; i < PEAK_SUMS; i++)
+        total = _mm256_xor_si256(total, sums[i]);
+    return _mm256_movemask_epi8(total);
+}

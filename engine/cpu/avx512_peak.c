@@ -1,0 +1,22 @@
+/* The most int8 products that AVX-512 VNNI can do. */
+#include <immintrin.h>
+
+#include "engine/cpu/probe.h"
+#include "engine/cpu/tiles.h"
+
+int32_t peak_avx512(size_t rounds) {
+    const __m512i inputs = _mm512_set1_epi8((char)(rounds | 1)), weights = _mm512_set1_epi8(3);
+    __m512i sums[PEAK_SUMS], total = weights;
+    UNROLLED
+    for (int i = 0; i < PEAK_SUMS; i++)
+        sums[i] = _mm512_set1_epi32(i);
+    for (size_t round = 0; round < rounds; round++) {
+        UNROLLED
+        for (int i = 0; i < PEAK_SUMS; i++)
+            sums[i] = _mm512_dpbusd_epi32(sums[i], inputs, weights);
+    }
+    UNROLLED
+    for (int i = 0; i < PEAK_SUMS; i++)
+        total = _mm512_xor_si512(total, sums[i]);
+    return _mm512_test_epi32_mask(total, inputs);
+}
