@@ -4,6 +4,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
+#include "common/modelfile/ggml_type.h"
 #include "common/modelfile/half.h"
 
 enum { Q8_0_BYTES = 2 + QUANT_BLOCK, Q4_0_BYTES = 2 + QUANT_BLOCK / 2 };
@@ -114,16 +115,11 @@ bool weight_type_parse(const char *name, WeightType *type, Error *err) {
 }
 
 bool weight_type_from_gguf(uint32_t id, WeightType *type, Error *err) {
-    static const char *const OTHERS[] = {
-        [3] = "Q4_1",    [6] = "Q5_0",   [7] = "Q5_1",     [10] = "Q2_K",   [11] = "Q3_K",    [12] = "Q4_K",
-        [13] = "Q5_K",   [14] = "Q6_K",  [16] = "IQ2_XXS", [17] = "IQ2_XS", [18] = "IQ3_XXS", [19] = "IQ1_S",
-        [20] = "IQ4_NL", [21] = "IQ3_S", [22] = "IQ2_S",   [23] = "IQ4_XS", [29] = "IQ1_M",   [39] = "MXFP4",
-    };
     for (*type = 0; *type < WEIGHT_TYPE_COUNT; ++*type)
         if (WEIGHT_TYPES[*type].gguf_id == id)
             return true;
-    if (id < COUNT_OF(OTHERS) && OTHERS[id])
-        error_set(err, "the weight type %s is not supported", OTHERS[id]);
+    if (ggml_type(id))
+        error_set(err, "the weight type %s is not supported", ggml_type(id)->name);
     else
         error_set(err, "weight type number %u is not supported", id);
     append_supported(err);

@@ -1,0 +1,217 @@
+#include "common/modelfile/footprint.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "common/modelfile/ggml_type.h"
+#include "common/modelfile/gguf.h"
+
+enum { MOST_BLOCKS = 4096, MOST_PARTS = 99999 };
+
+typedef struct {
+    Footprint *footprint;
+    Gguf first; /* the part that has the keys */
+    LayerFootprint embedding;
+    bool has_output;
+} Reader;
+
+static const GgufKey *own_key(const Reader *reader, const char *name) {
+    char full[128];
+    snprintf(full, sizeof full, "%s.%s", reader->footprint->architecture, name);
+    const GgufKey *key = gguf_key(&reader->first, full);
+    return key && key->count ? key : NULL;
+}
+
+/* A key holds one value for all layers, or one for each. */
+static double setting(const Reader *reader, const char *name, size_t layer, double fallback) {
+    const GgufKey *key = own_key(reader, name);
+    double value = key ? gguf_element(key, MIN(layer, key->count - 1)) : NAN;
+    return value >= 0 && value <= UINT32_MAX ? value : fallback;
+}
+
+static bool open_part(Gguf *gguf, const char *path, Error *err) {
+    Mapping mapping;
+    return mapping_open(&mapping, path, err) && (gguf_parse(gguf, mapping, err) || FAIL_IN(err, "%s", path));
+}
+
+/* The path of a part, counted from 1; NULL unless `path` is named as the parts of `count` are. */
+static char *part_path(const char *path, size_t part, size_t count) {
+    char *ending = xprintf("-of-%05zu.gguf", count);
+    int stem = (int)strlen(path) - (int)strlen(ending) - 5;
+    char *found =
+        stem > 0 && text_ends_with(path, ending) ? xprintf("%.*s%05zu%s", stem, path, part, ending) : NULL;
+    free(ending);
+    return found;
+}
+
+static bool read_shape(Reader *reader, Error *err) {
+    Footprint *footprint = reader->footprint;
+    char *name = gguf_text(&reader->first, "general.architecture");
+    snprintf(footprint->architecture, sizeof footprint->architecture, "%s", name ? name : "");
+    free(name);
+    if (!*footprint->architecture)
+        return FAIL(err, "the header has no general.architecture");
+    double blocks = setting(reader, "block_count", 0, 0);
+    if (blocks < 1 || blocks > MOST_BLOCKS)
+        return FAIL(err, "it is not a language model: %s.block_count is missing, or not from 1 to %d",
+                    footprint->architecture, MOST_BLOCKS);
+    footprint->layer_count = (size_t)blocks + 1;
+    footprint->layers = xcalloc(footprint->layer_count, sizeof *footprint->layers);
+    footprint->width = setting(reader, "embedding_length", 0, 0);
+    footprint->trained_context = setting(reader, "context_length", 0, 0);
+    return footprint->width > 0 ||
+           FAIL(err, "the header has no %s.embedding_length", footprint->architecture);
+}
+
+static bool add_tensor(Reader *reader, const GgufTensor *tensor, Error *err) {
+    Footprint *footprint = reader->footprint;
+    const char *name = tensor->name, *block = strstr(name, "blk.");
+    const GgmlType *type = ggml_type(tensor->type_id);
+    if (!type)
+        return FAIL(err, "the tensor '%.80s' has type number %u, whose size is not known", name,
+                    tensor->type_id);
+    size_t blocks = footprint->layer_count - 1, index = block ? strtoul(block + 4, NULL, 10) : blocks;
+    if (block && index >= blocks)
+        return FAIL(err, "the tensor '%.80s' is past the model's %zu blocks", name, blocks);
+    double weights = (double)tensor->columns * (double)tensor->rows, bytes = ggml_type_bytes(type, weights);
+    footprint->weights += weights;
+    if (text_equal(name, "token_embd.weight")) {
+        reader->embedding = (LayerFootprint){.bytes = bytes, .used_weights = weights};
+        footprint->vocab = (double)tensor->rows;
+    }
+    if (!block && strstr(name, "_embd.")) {
+        footprint->input_bytes += bytes;
+        return true;
+    }
+    double experts = strstr(name, "_exps") ? setting(reader, "expert_count", index, 0) : 0,
+           share = experts > 0 ? fmin(setting(reader, "expert_used_count", index, experts) / experts, 1) : 1;
+    LayerFootprint *layer = &footprint->layers[index];
+    layer->bytes += bytes;
+    layer->used_bytes += share * bytes;
+    layer->used_weights += share * weights;
+    /* Hybrid models list heads for all their layers, and only the tensors tell which kind each is. */
+    layer->attends |= strstr(name, ".attn_output.") != NULL;
+    layer->recurs |= strstr(name, ".ssm_") != NULL;
+    reader->has_output |= text_equal(name, "output.weight");
+    return true;
+}
+
+static bool add_part(Reader *reader, const Gguf *part, const char *path, Error *err) {
+    for (size_t i = 0; i < part->tensor_count; i++)
+        if (!add_tensor(reader, &part->tensors[i], err))
+            return FAIL_IN(err, "%s", path);
+    return true;
+}
+
+static bool read_parts(Reader *reader, const char *path, size_t count, Error *err) {
+    bool ok = true;
+    for (size_t number = 1; ok && number <= count; number++) {
+        char *name = count > 1 ? part_path(path, number, count) : xstrdup(path);
+        if (!name)
+            return FAIL(err, "%s is one of %zu parts, but is not named as NAME-00001-of-%05zu.gguf", path,
+                        count, count);
+        Gguf later = {0}, *part = number == 1 ? &reader->first : &later;
+        ok = open_part(part, name, err) &&
+             (number > 1 || read_shape(reader, err) || FAIL_IN(err, "%s", name)) &&
+             add_part(reader, part, name, err);
+        gguf_release(&later);
+        free(name);
+    }
+    return ok;
+}
+
+/* Older architectures leave their pattern out of the file: the last layer of each period sees everything. */
+static bool has_window(const Reader *reader, size_t layer) {
+    static const struct {
+        const char *architecture;
+        size_t period;
+    } PERIODS[] = {{"gemma2", 2},  {"gemma3", 6},  {"gemma3n", 5}, {"gpt-oss", 2},
+                   {"cohere2", 4}, {"exaone4", 4}, {"olmo2", 4}};
+    static const char KEY[] = "attention.sliding_window_pattern";
+    const GgufKey *pattern = own_key(reader, KEY);
+    size_t period = (size_t)setting(reader, KEY, layer, 0);
+    if (pattern && pattern->count > 1)
+        return period != 0;
+    for (size_t i = 0; !period && i < COUNT_OF(PERIODS); i++)
+        period = text_equal(PERIODS[i].architecture, reader->footprint->architecture) ? PERIODS[i].period : 0;
+    return period && (layer + 1) % period;
+}
+
+static double cached_values(const Reader *reader, size_t layer, bool windowed) {
+    double heads = setting(reader, "attention.head_count", layer, 0),
+           usual = heads > 0 ? reader->footprint->width / heads : 0,
+           key = setting(reader, "attention.key_length", layer, usual),
+           value = setting(reader, "attention.value_length", layer, usual);
+    if (windowed) {
+        key = setting(reader, "attention.key_length_swa", layer, key);
+        value = setting(reader, "attention.value_length_swa", layer, value);
+    }
+    /* Latent attention takes its values from the cached keys. */
+    if (own_key(reader, "attention.key_length_mla"))
+        value = 0;
+    return setting(reader, "attention.head_count_kv", layer, heads) * (key + value);
+}
+
+static double state_bytes(const Reader *reader) {
+    double inner = setting(reader, "ssm.inner_size", 0, 0), state = setting(reader, "ssm.state_size", 0, 0),
+           earlier = fmax(setting(reader, "ssm.conv_kernel", 0, 0) - 1, 0);
+    return 4 * (state * inner + earlier * (inner + 2 * setting(reader, "ssm.group_count", 0, 0) * state));
+}
+
+static bool finish_layers(const Reader *reader, Error *err) {
+    Footprint *footprint = reader->footprint;
+    size_t blocks = footprint->layer_count - 1;
+    double with_own_cache = (double)blocks - setting(reader, "attention.shared_kv_layers", 0, 0);
+    for (size_t i = 0; i < blocks; i++) {
+        LayerFootprint *layer = &footprint->layers[i];
+        if (layer->bytes == 0)
+            return FAIL(err, "the header lists no tensor of block %zu", i);
+        layer->window = has_window(reader, i) ? setting(reader, "attention.sliding_window", i, 0) : 0;
+        if (layer->attends && (double)i < with_own_cache)
+            layer->cached_values = cached_values(reader, i, layer->window > 0);
+        layer->state_bytes = layer->recurs ? state_bytes(reader) : 0;
+        /* Gate, up and their product are held at once; so are the outputs of all the chosen experts. */
+        double hidden = setting(reader, "feed_forward_length", i, 0),
+               chosen = setting(reader, "expert_used_count", i, 0),
+               each = setting(reader, "expert_feed_forward_length", i, hidden);
+        footprint->scratch =
+            fmax(footprint->scratch, fmax(3 * hidden, chosen * fmax(3 * each, 2 * footprint->width)));
+    }
+    if (!reader->has_output) {
+        LayerFootprint *output = &footprint->layers[blocks];
+        footprint->tied_bytes = reader->embedding.bytes;
+        output->bytes += footprint->tied_bytes;
+        output->used_bytes += footprint->tied_bytes;
+        output->used_weights += reader->embedding.used_weights;
+    }
+    return true;
+}
+
+bool footprint_read(Footprint *footprint, const char *path, Error *err) {
+    *footprint = (Footprint){0};
+    Reader reader = {.footprint = footprint};
+    Gguf given = {0};
+    bool ok = open_part(&given, path, err);
+    double parts = fmax(gguf_number(&given, "split.count", 1), 1);
+    gguf_release(&given);
+    ok = ok &&
+         (parts <= MOST_PARTS || FAIL(err, "%s: the header is damaged: split.count is %g", path, parts)) &&
+         read_parts(&reader, path, (size_t)parts, err) &&
+         (finish_layers(&reader, err) || FAIL_IN(err, "%s", path));
+    gguf_release(&reader.first);
+    return ok;
+}
+
+void footprint_release(Footprint *footprint) {
+    free(footprint->layers);
+    *footprint = (Footprint){0};
+}
+
+double footprint_bytes(const Footprint *footprint) {
+    double bytes = footprint->input_bytes - footprint->tied_bytes;
+    for (size_t i = 0; i < footprint->layer_count; i++)
+        bytes += footprint->layers[i].bytes;
+    return bytes;
+}

@@ -1,0 +1,18 @@
+/* The size of every tensor type that a GGUF file can hold, whether or not weights.h can decode it. */
+#pragma once
+
+#include <stdint.h>
+
+typedef struct {
+    const char *name;
+    uint32_t block_weights, block_bytes;
+} GgmlType;
+
+/* NULL for a number that is withdrawn or not known. */
+const GgmlType *ggml_type(uint32_t id);
+/* Letter case is ignored. NULL if there is none. */
+const GgmlType *ggml_type_named(const char *name);
+
+static inline double ggml_type_bytes(const GgmlType *type, double weights) {
+    return weights / type->block_weights * type->block_bytes;
+}
