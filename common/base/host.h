@@ -30,6 +30,9 @@ char *host_quota_group(const char *root);
 size_t host_threads_within(size_t allowed_cpus, HostLimits limits);
 size_t host_usable_threads(void);
 
+/* The first CPU's frequency governor, to be freed; "" where the system has none, as in most VMs. */
+char *host_governor(const char *root);
+
 /* What could be allocated now without swapping, within the limit. 0 if that is not known. */
 uint64_t host_available_bytes(void);
 

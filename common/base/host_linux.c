@@ -161,6 +161,12 @@ void host_describe(Host *host) {
     free(release);
 }
 
+char *host_governor(const char *root) {
+    char *name = read_or_empty(root, "sys/devices/system/cpu/cpu0/cpufreq/scaling_governor");
+    name[strcspn(name, "\n")] = '\0';
+    return name;
+}
+
 uint64_t host_available_bytes(void) {
     char *info = read_or_empty("/proc", "meminfo"), *kilobytes = find_value(info, "MemAvailable");
     uint64_t available = 1024 * strtoull(kilobytes, NULL, 10), limit = host_limits("/").memory_bytes;

@@ -1,0 +1,85 @@
+#include <math.h>
+
+#include "reports/checkup.h"
+
+static void add_known(cJSON *object, const char *key, double value) {
+    if (isfinite(value))
+        cJSON_AddNumberToObject(object, key, value);
+}
+
+static void add_buffers(cJSON *object, Buffers buffers) {
+    add_known(object, "weights_mib", buffers.weights_mib);
+    add_known(object, "kv_mib", buffers.kv_mib);
+    add_known(object, "compute_mib", buffers.compute_mib);
+}
+
+static void add_ceiling(cJSON *parent, Ceiling ceiling) {
+    cJSON *object = cJSON_AddObjectToObject(parent, "ceiling");
+    add_known(object, "prompt_tps", ceiling.prompt_tps);
+    add_known(object, "gen_tps", ceiling.gen_tps);
+    add_known(object, "full_context_gen_tps", ceiling.full_gen_tps);
+}
+
+static void add_attained(cJSON *parent, const char *key, const Attained *attained) {
+    if (!attained->source)
+        return;
+    cJSON *object = cJSON_AddObjectToObject(parent, key);
+    add_known(object, "value", attained->tps);
+    json_add_text(object, "source", attained->source);
+    add_known(object, "cpu_share_pct", attained->cpu_pct);
+    add_known(object, "offload_share_pct", attained->offload_pct);
+}
+
+static void add_offload(cJSON *object, const Offload *offload) {
+    json_add_size(object, "fitting_layers", offload->fitting);
+    json_add_text(object, "source", offload->source);
+    add_known(object, "vram_mib", offload->vram_mib);
+    add_known(object, "reserve_mib", offload->reserve_mib);
+    add_known(object, "bandwidth_gbs", offload->bandwidth_gbs);
+    add_buffers(object, offload->gpu);
+    add_known(object, "host_mib", offload->host_mib);
+    add_known(object, "all_layers_mib", offload->all_layers_mib);
+    json_add_size(object, "longest_context", offload->longest_context);
+    add_ceiling(object, offload->ceiling);
+    double gen_tps = isnan(offload->bandwidth_gbs) && offload->fitting ? NAN : offload->ceiling.gen_tps;
+    add_known(object, "expected_gen_tps_low", EXPECTED_LOW * gen_tps);
+    add_known(object, "expected_gen_tps_high", EXPECTED_HIGH * gen_tps);
+}
+
+static void add_model(cJSON *object, const ModelCheck *model) {
+    json_add_text(object, "name", model->name);
+    json_add_text(object, "architecture", model->architecture);
+    add_known(object, "parameters", model->weights);
+    json_add_size(object, "layers", model->layers);
+    json_add_size(object, "context", model->context);
+    json_add_text(object, "kv_type", model->kv_type);
+    add_buffers(object, model->buffers);
+    add_ceiling(object, model->ceiling);
+    cJSON *results = cJSON_AddObjectToObject(object, "results");
+    add_attained(results, "prompt_tps", &model->prompt);
+    add_attained(results, "gen_tps", &model->generation);
+    if (model->has_offload)
+        add_offload(cJSON_AddObjectToObject(object, "offload"), &model->offload);
+}
+
+cJSON *report_checkup_json(const Checkup *checkup) {
+    cJSON *root = cJSON_CreateObject(), *checks = cJSON_AddArrayToObject(root, "checks");
+    for (const Check *check = checkup->checks; check < checkup->checks + checkup->check_count; check++) {
+        cJSON *object = json_push_object(checks);
+        json_add_text(object, "name", check->name);
+        cJSON_AddBoolToObject(object, "ok", !check->remedy);
+        json_add_text(object, "found", check->found);
+        if (check->remedy)
+            json_add_text(object, "remedy", check->remedy);
+    }
+    if (!isnan(checkup->bandwidth_gbs)) {
+        cJSON *probe = cJSON_AddObjectToObject(root, "probe");
+        add_known(probe, "threads", checkup->threads);
+        json_add_text(probe, "isa", checkup->isa);
+        add_known(probe, "bandwidth_gbs", checkup->bandwidth_gbs);
+        add_known(probe, "int8_gops", checkup->int8_gops);
+    }
+    if (checkup->model.name)
+        add_model(cJSON_AddObjectToObject(root, "model"), &checkup->model);
+    return root;
+}
