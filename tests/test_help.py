@@ -17,12 +17,23 @@ COMMANDS = {
         "export",
         "merge",
         "slurm",
+        "doctor",
         "calibrate",
         "cache",
         "init",
         "suites",
     },
-    "tokpace-engine": {"generate", "worker", "serve", "rpc", "convert", "perplexity", "tokenize", "check"},
+    "tokpace-engine": {
+        "generate",
+        "worker",
+        "serve",
+        "rpc",
+        "convert",
+        "perplexity",
+        "tokenize",
+        "check",
+        "probe",
+    },
 }
 
 
