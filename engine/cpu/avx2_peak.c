@@ -10,12 +10,16 @@ int32_t peak_avx2(size_t rounds) {
     UNROLLED
     for (int i = 0; i < PEAK_SUMS; i++)
         sums[i] = _mm256_set1_epi32(i + 1);
-    /* Each sum is its own next input, or the products would be lifted out of the loop. */
+    /* With intrinsics, the compiler lifts the products out of the loop, or reorders them and spills the sums.
+     */
     for (size_t half = 0; half < 2 * rounds; half++) {
         UNROLLED
-        for (int i = 0; i < PEAK_SUMS; i++)
-            sums[i] =
-                _mm256_add_epi32(sums[i], _mm256_madd_epi16(_mm256_maddubs_epi16(sums[i], weights), ones));
+        for (int i = 0; i < PEAK_SUMS; i++) {
+            __m256i products;
+            __asm__("vpmaddubsw %2, %2, %1\n\tvpmaddwd %3, %1, %1\n\tvpaddd %1, %0, %0"
+                    : "+x"(sums[i]), "=&x"(products)
+                    : "x"(weights), "x"(ones));
+        }
     }
     UNROLLED
     for (int i = 0; i < PEAK_SUMS; i++)

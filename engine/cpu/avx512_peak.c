@@ -10,10 +10,11 @@ int32_t peak_avx512(size_t rounds) {
     UNROLLED
     for (int i = 0; i < PEAK_SUMS; i++)
         sums[i] = _mm512_set1_epi32(i);
+    /* Around the intrinsic, GCC 12 copies each sum twice, and the copies would set the pace. */
     for (size_t round = 0; round < rounds; round++) {
         UNROLLED
         for (int i = 0; i < PEAK_SUMS; i++)
-            sums[i] = _mm512_dpbusd_epi32(sums[i], inputs, weights);
+            __asm__("vpdpbusd %2, %1, %0" : "+v"(sums[i]) : "v"(inputs), "v"(weights));
     }
     UNROLLED
     for (int i = 0; i < PEAK_SUMS; i++)

@@ -25,7 +25,8 @@ static long log_offset;
 static unsigned long long began_us;
 
 static int plays(const char *word) {
-    return getenv("NVML_PLAY") && strstr(getenv("NVML_PLAY"), word);
+    const char *words = getenv("NVML_PLAY");
+    return words && strstr(words, word);
 }
 
 static unsigned long long now_us(void) {
