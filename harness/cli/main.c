@@ -6,7 +6,7 @@ int main(int argc, char **argv) {
                                               &BISECT_STEP_COMMAND, &TRACK_COMMAND,     &GATE_COMMAND,
                                               &HISTORY_COMMAND,     &REPORT_COMMAND,    &EXPLAIN_COMMAND,
                                               &IMPORT_COMMAND,      &EXPORT_COMMAND,    &MERGE_COMMAND,
-                                              &SLURM_COMMAND,       &CALIBRATE_COMMAND, &CACHE_COMMAND,
+                                              &SLURM_COMMAND,       &DOCTOR_COMMAND, &CALIBRATE_COMMAND, &CACHE_COMMAND,
                                               &INIT_COMMAND,        &SUITES_COMMAND,    NULL};
     static const Program PROGRAM = {
         "tokpace", "tokpace measures LLM inference engines, and says whether they got slower.", COMMANDS};
