@@ -2,6 +2,7 @@
  * that are on. Ollama's has its base library's beside those of the variant that it loaded. */
 #include <string.h>
 
+#include "common/base/alloc.h"
 #include "common/base/text.h"
 #include "harness/explain/logs/reading.h"
 #include "results/formats/scan.h"
@@ -30,7 +31,7 @@ static void read_list(Hit *hit, Strings *on, Strings *off) {
     }
 }
 
-static void take_features(Reading *reading, Hit *hit) {
+static void take_features(LogReading *reading, Hit *hit) {
     Strings on = {0}, off = {0};
     read_list(hit, &on, &off);
     bool avx = strings_contain(&on, "AVX") || strings_contain(&on, "AVX2");
@@ -53,7 +54,7 @@ static void take_features(Reading *reading, Hit *hit) {
 }
 
 /* ggml loads the best variant that the CPU can run. The path before its name is not quoted. */
-static void take_variant(Reading *reading, Hit *hit) {
+static void take_variant(LogReading *reading, Hit *hit) {
     static const char WITH_AVX[] = " sandybridge ivybridge piledriver haswell skylakex cannonlake cascadelake "
                                    "icelake cooperlake zen4 alderlake sapphirerapids ";
     char *name = hit->word, *suffix = strrchr(name, '.');

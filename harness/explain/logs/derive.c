@@ -5,7 +5,7 @@
 /* What a GPU's driver and libraries take, beside the buffers that are logged. */
 #define DRIVER_MIB 512
 
-static double or_zero(const Reading *reading, FactName name) {
+static double or_zero(const LogReading *reading, FactName name) {
     return fmax(fact(&reading->facts, name), 0);
 }
 
@@ -15,13 +15,13 @@ static void quote_too(Facts *facts, FactName name, const Strings *quotes) {
 }
 
 /* A mapped buffer spans all of the file between its tensors, and repacked weights are listed twice. */
-static double cpu_weights(const Reading *reading) {
+static double cpu_weights(const LogReading *reading) {
     double listed = or_zero(reading, FACT_CPU_WEIGHTS);
     double rest = fmax(reading->file_size - or_zero(reading, FACT_GPU_WEIGHTS), 0);
     return reading->file_size > 0 ? fmin(listed, rest) : listed;
 }
 
-static void derive_layer_weights(Reading *reading) {
+static void derive_layer_weights(LogReading *reading) {
     Facts *facts = &reading->facts;
     /* The embeddings are often kept more exactly than the rest. */
     double most = reading->vocabulary * reading->width * fmax(reading->bits_a_weight, 16) / 8 * 0x1p-20;
@@ -29,7 +29,7 @@ static void derive_layer_weights(Reading *reading) {
         facts_set(facts, FACT_CPU_LAYER_WEIGHTS, fmax(cpu_weights(reading) - most, 0), NULL);
 }
 
-static void derive_memory_needed(Reading *reading) {
+static void derive_memory_needed(LogReading *reading) {
     Facts *facts = &reading->facts;
     if (!(fact(facts, FACT_CPU_WEIGHTS) >= 0) || fact(facts, FACT_MEMORY_NEEDED) >= 0)
         return;
@@ -42,7 +42,7 @@ static void derive_memory_needed(Reading *reading) {
         quote_too(facts, FACT_MEMORY_NEEDED, &facts->facts[PARTS[i]].quotes);
 }
 
-static void derive_fitting_layers(Reading *reading) {
+static void derive_fitting_layers(LogReading *reading) {
     Facts *facts = &reading->facts;
     const ModelLoad *load = &reading->load;
     double layers = fact(facts, FACT_LAYERS), on_gpu = or_zero(reading, FACT_GPU_WEIGHTS);
@@ -67,7 +67,7 @@ static void derive_fitting_layers(Reading *reading) {
 }
 
 /* Ollama may list only its base library's features, and load a variant after that. */
-static void derive_simd(Reading *reading) {
+static void derive_simd(LogReading *reading) {
     Facts *facts = &reading->facts;
     if (reading->avx_variant && fact(facts, FACT_LACKS_AVX) != 0) {
         facts_set(facts, FACT_LACKS_AVX, 0, NULL);
@@ -76,7 +76,7 @@ static void derive_simd(Reading *reading) {
         reading_forget(reading, FACT_LACKS_AVX);
 }
 
-void reading_derive(Reading *reading) {
+void reading_derive(LogReading *reading) {
     Facts *facts = &reading->facts;
     /* What nvidia-smi shows as used is mostly the engine's own, so all of it counts as free. */
     if (isnan(fact(facts, FACT_VRAM_FREE)) && reading->vram_total.value > 0) {

@@ -4,4 +4,4 @@
 #include "harness/explain/logs/reading.h"
 
 /* To be called once, after the last line. */
-void reading_derive(Reading *reading);
+void reading_derive(LogReading *reading);

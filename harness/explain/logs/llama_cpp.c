@@ -9,14 +9,14 @@
 /* A device's name and description take less than this. */
 enum { LONGEST_DEVICE = 160 };
 
-static void take_build(Reading *reading, Hit *hit) {
+static void take_build(LogReading *reading, Hit *hit) {
     char *build = xprintf("%.0f (%s)", hit->values[0], hit->word);
     reading_set_text(reading, "build", build);
     free(build);
 }
 
 /* The line ends "with COMPILER for TARGET", and then "(debug)" if assertions are on. */
-static void take_build_line(Reading *reading, Hit *hit) {
+static void take_build_line(LogReading *reading, Hit *hit) {
     take_build(reading, hit);
     const char *compiler = strstr(hit->start, "with") + strlen("with"), *target = hit->end;
     char *text = xstrndup(compiler, (size_t)(target - compiler) - strlen("for"));
@@ -33,7 +33,7 @@ static void take_build_line(Reading *reading, Hit *hit) {
         reading_set(reading, hit, FACT_DEBUG_BUILD, debug != NULL);
 }
 
-static void set_threads(Reading *reading, const Hit *hit, double cpus) {
+static void set_threads(LogReading *reading, const Hit *hit, double cpus) {
     if (hit->values[0] > 0) {
         reading_set(reading, hit, FACT_THREADS, hit->values[0]);
         reading_set_number(reading, "n_threads", hit->values[0]);
@@ -42,16 +42,16 @@ static void set_threads(Reading *reading, const Hit *hit, double cpus) {
         reading_set(reading, hit, FACT_CPUS, cpus);
 }
 
-static void take_threads(Reading *reading, Hit *hit) {
+static void take_threads(LogReading *reading, Hit *hit) {
     set_threads(reading, hit, hit->values[1]);
 }
 
-static void take_both_threads(Reading *reading, Hit *hit) {
+static void take_both_threads(LogReading *reading, Hit *hit) {
     set_threads(reading, hit, hit->values[2]);
     reading_set_number(reading, "n_threads_batch", hit->values[1]);
 }
 
-static void take_gpu_count(Reading *reading, Hit *hit) {
+static void take_gpu_count(LogReading *reading, Hit *hit) {
     if (hit->values[0] > 0) {
         reading_set(reading, hit, FACT_GPUS, hit->values[0]);
         reading_forget(reading, FACT_GPU_UNUSABLE);
@@ -59,7 +59,7 @@ static void take_gpu_count(Reading *reading, Hit *hit) {
 }
 
 /* The end of "- NAME : DESCRIPTION (TOTAL MiB, FREE MiB free)". */
-static void take_listed_device(Reading *reading, Hit *hit) {
+static void take_listed_device(LogReading *reading, Hit *hit) {
     const char *first = hit->start - MIN(hit->start - reading->text, LONGEST_DEVICE);
     const char *bracket = memrchr(first, '(', (size_t)(hit->start - first));
     double total = 0;
@@ -80,29 +80,29 @@ static void take_listed_device(Reading *reading, Hit *hit) {
     }
 }
 
-static void take_host_memory(Reading *reading, Hit *hit) {
+static void take_host_memory(LogReading *reading, Hit *hit) {
     reading_set(reading, hit, FACT_MEMORY_NEEDED, hit->values[0]);
     reading_set(reading, hit, FACT_MEMORY, hit->values[1]);
 }
 
-static void take_draft(Reading *reading, Hit *hit) {
+static void take_draft(LogReading *reading, Hit *hit) {
     reading->in_draft = strstr(hit->shape->pattern, "draft");
 }
 
-static void take_timer(Reading *reading, Hit *hit) {
+static void take_timer(LogReading *reading, Hit *hit) {
     if (hit->values[0] > 0 && hit->values[1] > 0)
         reading_set(reading, hit, hit->shape->fact, hit->values[0] / hit->values[1]);
 }
 
 /* Its own count of runs includes the prompt's tokens, which are not sampled. */
-static void take_sampling(Reading *reading, Hit *hit) {
+static void take_sampling(LogReading *reading, Hit *hit) {
     reading->load.sampling_ms = hit->values[0];
     reading_forget(reading, FACT_SAMPLE_MS);
     if (hit->values[0] > 0)
         strings_add(&reading->facts.facts[FACT_SAMPLE_MS].quotes, reading_quote(reading, hit));
 }
 
-static void take_decode(Reading *reading, Hit *hit) {
+static void take_decode(LogReading *reading, Hit *hit) {
     take_timer(reading, hit);
     /* The first token is sampled after the prompt, with no run of its own. */
     if (reading->load.sampling_ms > 0)

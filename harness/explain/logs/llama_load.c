@@ -5,34 +5,34 @@
 #include "harness/explain/logs/reading.h"
 #include "results/formats/scan.h"
 
-static void take_model(Reading *reading, Hit *hit) {
+static void take_model(LogReading *reading, Hit *hit) {
     (void)hit;
     reading->layer_embeddings = false;
 }
 
-static void take_layer_embeddings(Reading *reading, Hit *hit) {
+static void take_layer_embeddings(LogReading *reading, Hit *hit) {
     (void)hit;
     reading->layer_embeddings = true;
 }
 
-static void take_dimension(Reading *reading, Hit *hit) {
+static void take_dimension(LogReading *reading, Hit *hit) {
     const char *pattern = hit->shape->pattern;
     *(strstr(pattern, "n_layer")   ? &reading->layers
       : strstr(pattern, "n_vocab") ? &reading->vocabulary
                                    : &reading->width) = hit->values[0];
 }
 
-static void take_file_size(Reading *reading, Hit *hit) {
+static void take_file_size(LogReading *reading, Hit *hit) {
     reading->file_size = hit->values[0];
     reading->bits_a_weight = hit->values[1];
 }
 
-static void take_device(Reading *reading, Hit *hit) {
+static void take_device(LogReading *reading, Hit *hit) {
     if (!device_is_host(hit->word))
         reading_list_device(reading, hit, hit->word, hit->values[0]);
 }
 
-static void take_claim(Reading *reading, Hit *hit) {
+static void take_claim(LogReading *reading, Hit *hit) {
     if (hit->values[0] > hit->values[1])
         return;
     if (reading->load.claimed)
@@ -43,7 +43,7 @@ static void take_claim(Reading *reading, Hit *hit) {
 }
 
 /* The device is the word before the hit, and that follows the name of the function that logs it. */
-static void take_buffer(Reading *reading, Hit *hit, BufferKind kind) {
+static void take_buffer(LogReading *reading, Hit *hit, BufferKind kind) {
     const char *end = hit->start;
     while (end > reading->text && isspace((unsigned char)end[-1]))
         end--;
@@ -57,29 +57,29 @@ static void take_buffer(Reading *reading, Hit *hit, BufferKind kind) {
     reading_add_buffer(reading, hit, kind, hit->word, hit->values[0]);
 }
 
-static void take_weights(Reading *reading, Hit *hit) {
+static void take_weights(LogReading *reading, Hit *hit) {
     take_buffer(reading, hit, BUFFER_WEIGHTS);
 }
 
-static void take_named_weights(Reading *reading, Hit *hit) {
+static void take_named_weights(LogReading *reading, Hit *hit) {
     reading_add_buffer(reading, hit, BUFFER_WEIGHTS, hit->word, hit->values[0]);
 }
 
-static void take_kv(Reading *reading, Hit *hit) {
+static void take_kv(LogReading *reading, Hit *hit) {
     take_buffer(reading, hit, BUFFER_KV);
 }
 
-static void take_compute(Reading *reading, Hit *hit) {
+static void take_compute(LogReading *reading, Hit *hit) {
     take_buffer(reading, hit, BUFFER_COMPUTE);
 }
 
 /* With no layers there, it is only scratch. A second such line adds the context, which is counted already. */
-static void take_vram_used(Reading *reading, Hit *hit) {
+static void take_vram_used(LogReading *reading, Hit *hit) {
     if (fact(&reading->facts, FACT_GPU_LAYERS) > 0 && !(fact(&reading->facts, FACT_GPU_WEIGHTS) > 0))
         reading_set(reading, hit, FACT_GPU_WEIGHTS, hit->values[0]);
 }
 
-static void take_unplaced_kv(Reading *reading, Hit *hit) {
+static void take_unplaced_kv(LogReading *reading, Hit *hit) {
     reading->load.unplaced_kv = hit->values[0];
 }
 

@@ -1,13 +1,13 @@
 /* LocalAI, which prints the options that it loads a model with as a Go structure. */
 #include "harness/explain/logs/reading.h"
 
-static void take_options(Reading *reading, Hit *hit) {
+static void take_options(LogReading *reading, Hit *hit) {
     take_new_load(reading, hit);
     reading_set(reading, hit, FACT_ASKED_GPU_LAYERS, hit->values[0]);
 }
 
 /* 0 leaves the choice to the back end. */
-static void take_chosen(Reading *reading, Hit *hit) {
+static void take_chosen(LogReading *reading, Hit *hit) {
     if (hit->values[0] > 0)
         (hit->shape->fact == FACT_THREADS ? take_fact : take_setting)(reading, hit);
 }

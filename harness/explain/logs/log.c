@@ -27,7 +27,7 @@ static Family whose(const Hit *hits, size_t count, const char *bytes, size_t siz
     return FAMILY_UNKNOWN;
 }
 
-static bool applies(const Reading *reading, const Reader *reader) {
+static bool applies(const LogReading *reading, const Reader *reader) {
     Family family = reading->facts.family;
     bool on_llama_cpp = family == FAMILY_OLLAMA || family == FAMILY_LOCALAI || family == FAMILY_LLAMA_CPP_PYTHON;
     if (reader == &LLAMA_LOAD_READER && reading->in_draft)
@@ -49,7 +49,7 @@ static void hand_over(Facts *facts, Facts *found) {
 }
 
 static void read_hits(Facts *facts, Family family, const char *text, Hit *hits, size_t count) {
-    Reading reading = {.text = text, .vram_total.value = NAN};
+    LogReading reading = {.text = text, .vram_total.value = NAN};
     facts_init(&reading.facts);
     reading.facts.family = family;
     const char *used = text;

@@ -1,4 +1,4 @@
-/* Reading an engine's log, or a bug report with one pasted into it. */
+/* LogReading an engine's log, or a bug report with one pasted into it. */
 #pragma once
 
 #include "harness/explain/facts.h"

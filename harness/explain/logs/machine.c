@@ -5,13 +5,13 @@
 
 enum { LONGEST_FLAGS = 1024, MOST_GPUS = 16 };
 
-static void take_smi(Reading *reading, Hit *hit) {
+static void take_smi(LogReading *reading, Hit *hit) {
     strings_release(&reading->vram_total.quotes);
     reading->vram_total.value = 0;
     take_gpu(reading, hit);
 }
 
-static void take_smi_memory(Reading *reading, Hit *hit) {
+static void take_smi_memory(LogReading *reading, Hit *hit) {
     Fact *total = &reading->vram_total;
     if (total->value >= 0 && total->quotes.count < MOST_GPUS) {
         total->value += hit->values[0];
@@ -20,7 +20,7 @@ static void take_smi_memory(Reading *reading, Hit *hit) {
 }
 
 /* A list without it may only have been cut short. */
-static void take_flags(Reading *reading, Hit *hit) {
+static void take_flags(LogReading *reading, Hit *hit) {
     const char *avx = memmem(hit->end, strnlen(hit->end, LONGEST_FLAGS), " avx ", 5);
     if (avx) {
         hit->end = avx + 4;

@@ -5,14 +5,14 @@
 #include "harness/explain/logs/reading.h"
 #include "results/formats/scan.h"
 
-static void take_features(Reading *reading, Hit *hit) {
+static void take_features(LogReading *reading, Hit *hit) {
     bool avx = scan(hit->start, "avx: true", NULL), neon = text_equal(hit->word, "true");
     reading_set(reading, hit, FACT_LACKS_AVX, !avx && !neon);
     reading_set_text(reading, "cpu_features", avx ? "AVX" : neon ? "NEON" : "");
 }
 
 /* Both counts come from the ranges, so that a list that was cut short leaves no layer on the CPU. */
-static void add_layers(Reading *reading, Hit *hit, double count) {
+static void add_layers(LogReading *reading, Hit *hit, double count) {
     bool gpu = text_after(hit->word, "cuda[") || text_after(hit->word, "metal[");
     if (count < 1 || (!gpu && !text_equal(hit->word, "cpu")))
         return;
@@ -32,15 +32,15 @@ static void add_layers(Reading *reading, Hit *hit, double count) {
         reading_set(reading, hit, FACT_MEMORY, gib * 1024);
 }
 
-static void take_range(Reading *reading, Hit *hit) {
+static void take_range(LogReading *reading, Hit *hit) {
     add_layers(reading, hit, hit->values[1] - hit->values[0] + 1);
 }
 
-static void take_layer(Reading *reading, Hit *hit) {
+static void take_layer(LogReading *reading, Hit *hit) {
     add_layers(reading, hit, 1);
 }
 
-static void take_split(Reading *reading, Hit *hit) {
+static void take_split(LogReading *reading, Hit *hit) {
     reading_set(reading, hit, FACT_GPU_LAYERS, hit->values[0]);
     reading_set(reading, hit, FACT_LAYERS, hit->values[0] + hit->values[1]);
 }

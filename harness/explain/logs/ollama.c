@@ -5,18 +5,18 @@
 #include "harness/explain/logs/reading.h"
 #include "results/formats/scan.h"
 
-static void take_start(Reading *reading, Hit *hit) {
+static void take_start(LogReading *reading, Hit *hit) {
     (void)hit;
     reading_forget(reading, FACT_CPU_ON_PURPOSE);
 }
 
-static void take_runner(Reading *reading, Hit *hit) {
+static void take_runner(LogReading *reading, Hit *hit) {
     (void)hit;
     reading->avx_variant = false;
     cJSON_DeleteItemFromObjectCaseSensitive(reading->facts.settings, "cpu_variant");
 }
 
-static void take_device(Reading *reading, Hit *hit) {
+static void take_device(LogReading *reading, Hit *hit) {
     /* Old versions give the CPU an id like a GPU's. */
     const char *library = strstr(hit->start, "library=");
     if (library && device_is_host(library + strlen("library=")))
@@ -26,7 +26,7 @@ static void take_device(Reading *reading, Hit *hit) {
 }
 
 /* A request of -1 leaves the choice to it. */
-static void take_request(Reading *reading, Hit *hit) {
+static void take_request(LogReading *reading, Hit *hit) {
     double asked;
     take_new_load(reading, hit);
     if (scan_whole(hit->word, "%", &asked))
@@ -36,25 +36,25 @@ static void take_request(Reading *reading, Hit *hit) {
 }
 
 /* The scheduler's plan, which the runner's own lines replace. */
-static void take_plan(Reading *reading, Hit *hit) {
+static void take_plan(LogReading *reading, Hit *hit) {
     take_request(reading, hit);
     reading_set(reading, hit, FACT_LAYERS, hit->values[0]);
     reading_set(reading, hit, FACT_GPU_LAYERS, hit->values[1]);
 }
 
-static void take_buffer(Reading *reading, Hit *hit) {
+static void take_buffer(LogReading *reading, Hit *hit) {
     const char *pattern = hit->shape->pattern;
     BufferKind kind = text_after(pattern, "model") ? BUFFER_WEIGHTS : text_after(pattern, "kv") ? BUFFER_KV : BUFFER_COMPUTE;
     hit->start -= hit->start > reading->text && hit->start[-1] == '"';
     reading_add_buffer(reading, hit, kind, hit->word, hit->values[0]);
 }
 
-static void take_cache_type(Reading *reading, Hit *hit) {
+static void take_cache_type(LogReading *reading, Hit *hit) {
     reading_set_text(reading, "type_k", hit->word);
     reading_set_text(reading, "type_v", hit->word);
 }
 
-static void take_refusal(Reading *reading, Hit *hit) {
+static void take_refusal(LogReading *reading, Hit *hit) {
     reading_set(reading, hit, FACT_MEMORY_NEEDED, hit->values[0]);
     reading_set(reading, hit, FACT_OUT_OF_MEMORY, 1);
 }

@@ -14,7 +14,7 @@ static bool has_home_path(const char *from, const char *to) {
     return memmem(from, (size_t)(to - from), "/home/", 6) || memmem(from, (size_t)(to - from), "Users", 5);
 }
 
-const char *reading_quote(Reading *reading, const Hit *hit) {
+const char *reading_quote(LogReading *reading, const Hit *hit) {
     const char *from = hit->start, *to = hit->end;
     while (from > reading->text && from[-1] != '\n' && to - from <= LONGEST_QUOTE)
         from--;
@@ -39,25 +39,25 @@ const char *reading_quote(Reading *reading, const Hit *hit) {
     return text_trim(quote->data);
 }
 
-void reading_set(Reading *reading, const Hit *hit, FactName name, double value) {
+void reading_set(LogReading *reading, const Hit *hit, FactName name, double value) {
     facts_set(&reading->facts, name, value, reading_quote(reading, hit));
 }
 
-static void add(Reading *reading, const Hit *hit, FactName name, double value) {
+static void add(LogReading *reading, const Hit *hit, FactName name, double value) {
     bool room = reading->facts.facts[name].quotes.count < MOST_QUOTES;
     facts_add(&reading->facts, name, value, room ? reading_quote(reading, hit) : NULL);
 }
 
-void reading_forget(Reading *reading, FactName name) {
+void reading_forget(LogReading *reading, FactName name) {
     facts_set(&reading->facts, name, NAN, NULL);
 }
 
-void reading_set_number(Reading *reading, const char *setting, double value) {
+void reading_set_number(LogReading *reading, const char *setting, double value) {
     cJSON_DeleteItemFromObjectCaseSensitive(reading->facts.settings, setting);
     cJSON_AddNumberToObject(reading->facts.settings, setting, value);
 }
 
-void reading_set_text(Reading *reading, const char *setting, const char *text) {
+void reading_set_text(LogReading *reading, const char *setting, const char *text) {
     cJSON_DeleteItemFromObjectCaseSensitive(reading->facts.settings, setting);
     json_add_text(reading->facts.settings, setting, text);
 }
@@ -67,7 +67,7 @@ bool device_is_host(const char *name) {
            strstr(name, "AMX") || strstr(name, "Accelerate");
 }
 
-void reading_list_device(Reading *reading, const Hit *hit, const char *name, double free_mib) {
+void reading_list_device(LogReading *reading, const Hit *hit, const char *name, double free_mib) {
     if (reading->listing != hit->shape || strings_contain(&reading->listed, name) ||
         reading->listed.count == MOST_DEVICES) {
         strings_release(&reading->listed);
@@ -84,13 +84,13 @@ void reading_list_device(Reading *reading, const Hit *hit, const char *name, dou
         reading_set(reading, hit, FACT_GPUS, gpus);
 }
 
-static void forget_context(Reading *reading) {
+static void forget_context(LogReading *reading) {
     reading_forget(reading, FACT_CPU_KV);
     reading_forget(reading, FACT_GPU_KV);
     reading->load.cpu_compute = reading->load.gpu_compute = 0;
 }
 
-void reading_add_buffer(Reading *reading, const Hit *hit, BufferKind kind, const char *device, double mib) {
+void reading_add_buffer(LogReading *reading, const Hit *hit, BufferKind kind, const char *device, double mib) {
     const Facts *facts = &reading->facts;
     ModelLoad *load = &reading->load;
     bool host = device_is_host(device), has_kv = fact(facts, FACT_CPU_KV) >= 0 || fact(facts, FACT_GPU_KV) >= 0;
@@ -108,28 +108,28 @@ void reading_add_buffer(Reading *reading, const Hit *hit, BufferKind kind, const
         *(host ? &load->cpu_compute : &load->gpu_compute) += mib;
 }
 
-void take_fact(Reading *reading, Hit *hit) {
+void take_fact(LogReading *reading, Hit *hit) {
     reading_set(reading, hit, hit->shape->fact, hit->values[0]);
     if (hit->shape->setting)
         reading_set_number(reading, hit->shape->setting, hit->values[0]);
 }
 
-void take_yes(Reading *reading, Hit *hit) {
+void take_yes(LogReading *reading, Hit *hit) {
     reading_set(reading, hit, hit->shape->fact, 1);
 }
 
-void take_no(Reading *reading, Hit *hit) {
+void take_no(LogReading *reading, Hit *hit) {
     reading_set(reading, hit, hit->shape->fact, 0);
 }
 
-void take_setting(Reading *reading, Hit *hit) {
+void take_setting(LogReading *reading, Hit *hit) {
     if (*hit->word)
         reading_set_text(reading, hit->shape->setting, hit->word);
     else
         reading_set_number(reading, hit->shape->setting, hit->values[0]);
 }
 
-void take_switch(Reading *reading, Hit *hit) {
+void take_switch(LogReading *reading, Hit *hit) {
     text_lower(hit->word);
     bool on = text_equal(hit->word, "enabled");
     if (on || text_equal(hit->word, "disabled") || text_to_flag(hit->word, &on))
@@ -138,12 +138,12 @@ void take_switch(Reading *reading, Hit *hit) {
         take_setting(reading, hit);
 }
 
-void take_gpu(Reading *reading, Hit *hit) {
+void take_gpu(LogReading *reading, Hit *hit) {
     if (!(fact(&reading->facts, FACT_GPUS) > 0))
         reading_set(reading, hit, FACT_GPUS, 1);
 }
 
-void take_new_load(Reading *reading, Hit *hit) {
+void take_new_load(LogReading *reading, Hit *hit) {
     (void)hit;
     static const FactName OF_A_LOAD[] = {FACT_GPU_LAYERS, FACT_LAYERS,    FACT_CPU_WEIGHTS, FACT_GPU_WEIGHTS,
                                          FACT_CPU_KV,     FACT_GPU_KV,    FACT_PROMPT_MS,   FACT_DECODE_MS,

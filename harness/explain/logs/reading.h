@@ -13,7 +13,7 @@ typedef struct {
     double sampling_ms; /* a total, until the next line gives the tokens */
 } ModelLoad;
 
-struct Reading {
+struct LogReading {
     Facts facts;
     const char *text;
     Buf quote;
@@ -32,28 +32,28 @@ extern const Reader LOCALAI_READER, OLLAMA_READER, LLAMA_CPP_PYTHON_READER, MIST
     LLAMA_CPP_READER, LLAMA_LOAD_READER, CPU_FEATURES_READER, MACHINE_READER;
 
 /* The hit's line, or only the hit if that is long or has a home path. It lasts until the next call. */
-const char *reading_quote(Reading *reading, const Hit *hit);
+const char *reading_quote(LogReading *reading, const Hit *hit);
 /* Sets a fact, and quotes the hit for it. */
-void reading_set(Reading *reading, const Hit *hit, FactName name, double value);
-void reading_forget(Reading *reading, FactName name);
-void reading_set_number(Reading *reading, const char *setting, double value);
-void reading_set_text(Reading *reading, const char *setting, const char *text);
+void reading_set(LogReading *reading, const Hit *hit, FactName name, double value);
+void reading_forget(LogReading *reading, FactName name);
+void reading_set_number(LogReading *reading, const char *setting, double value);
+void reading_set_text(LogReading *reading, const char *setting, const char *text);
 /* Whether a device or a type of buffer, as any engine names it, is the CPU's. */
 bool device_is_host(const char *name);
 /* Counts one of a list of devices, which replaces any earlier list. */
-void reading_list_device(Reading *reading, const Hit *hit, const char *name, double free_mib);
-void reading_add_buffer(Reading *reading, const Hit *hit, BufferKind kind, const char *device, double mib);
+void reading_list_device(LogReading *reading, const Hit *hit, const char *name, double free_mib);
+void reading_add_buffer(LogReading *reading, const Hit *hit, BufferKind kind, const char *device, double mib);
 
 /* These go in tables. The first number is the shape's fact, and its setting if it names one. */
-void take_fact(Reading *reading, Hit *hit);
+void take_fact(LogReading *reading, Hit *hit);
 /* The shape's fact is 1, or 0. */
-void take_yes(Reading *reading, Hit *hit);
-void take_no(Reading *reading, Hit *hit);
+void take_yes(LogReading *reading, Hit *hit);
+void take_no(LogReading *reading, Hit *hit);
 /* The word, or else the first number, is the shape's setting. */
-void take_setting(Reading *reading, Hit *hit);
+void take_setting(LogReading *reading, Hit *hit);
 /* The word is the shape's setting, with "on" and "off" for all their spellings. */
-void take_switch(Reading *reading, Hit *hit);
+void take_switch(LogReading *reading, Hit *hit);
 /* The machine has a GPU, at least. */
-void take_gpu(Reading *reading, Hit *hit);
+void take_gpu(LogReading *reading, Hit *hit);
 /* A model starts to load, so what was known of the last one is dropped. */
-void take_new_load(Reading *reading, Hit *hit);
+void take_new_load(LogReading *reading, Hit *hit);

@@ -3,14 +3,14 @@
 
 #include "harness/explain/facts.h"
 
-typedef struct Reading Reading;
+typedef struct LogReading LogReading;
 typedef struct Hit Hit;
 
 /* A pattern is scan.h's, and starts with three plain characters. Also, '@' stands for a word, '~' for a size
  * with its unit, which gives MiB, and '*' for the little text there may be before what follows. */
 typedef struct {
     const char *pattern;
-    void (*take)(Reading *reading, Hit *hit); /* NULL if it only shows whose log this is */
+    void (*take)(LogReading *reading, Hit *hit); /* NULL if it only shows whose log this is */
     FactName fact;                            /* for the `take` functions that ask for one */
     const char *setting;
     bool weak; /* other text may look the same, so it counts only in a log that is known to be the family's */

@@ -4,14 +4,14 @@
 #include "common/base/text.h"
 #include "harness/explain/logs/reading.h"
 
-static void take_start(Reading *reading, Hit *hit) {
+static void take_start(LogReading *reading, Hit *hit) {
     take_setting(reading, hit);
     reading_forget(reading, FACT_CPU_LAYER_WEIGHTS);
     reading_forget(reading, FACT_CPU_ON_PURPOSE);
     reading_forget(reading, FACT_OUT_OF_MEMORY);
 }
 
-static void take_platform(Reading *reading, Hit *hit) {
+static void take_platform(LogReading *reading, Hit *hit) {
     hit->word[strcspn(hit->word, ".")] = '\0';
     take_setting(reading, hit);
     take_new_load(reading, hit);
@@ -21,18 +21,18 @@ static void take_platform(Reading *reading, Hit *hit) {
         take_gpu(reading, hit);
 }
 
-static void take_offload(Reading *reading, Hit *hit) {
+static void take_offload(LogReading *reading, Hit *hit) {
     take_setting(reading, hit);
     reading_set(reading, hit, FACT_CPU_LAYER_WEIGHTS, hit->values[0] * 1024);
 }
 
 /* Each worker says the same of its own share, so these are not added up. */
-static void take_weights(Reading *reading, Hit *hit) {
+static void take_weights(LogReading *reading, Hit *hit) {
     bool cpu = fact(&reading->facts, FACT_GPU_LAYERS) == 0;
     reading_set(reading, hit, cpu ? FACT_CPU_WEIGHTS : FACT_GPU_WEIGHTS, hit->values[0]);
 }
 
-static void take_preemptions(Reading *reading, Hit *hit) {
+static void take_preemptions(LogReading *reading, Hit *hit) {
     if (hit->values[0] > 0)
         take_yes(reading, hit);
 }
