@@ -57,7 +57,7 @@ static bool draw(Page *page, const Options *options, bool markdown, const char *
     size_t count = 0;
     for (size_t i = 0; i < page->block_count; i++)
         if (page->blocks[i].chart)
-            *PUSH(charts, count) = page->blocks[i].chart;
+            *PUSH(charts, count) = page->blocks[i].chart; /* NOLINT(bugprone-sizeof-expression) */
     bool ok = !options->charts || charts_save(charts, count, options->charts, options->chart_format, err);
     for (size_t i = 0; i < count; i++)
         if (charts[i]->path)

@@ -26,7 +26,7 @@ typedef enum {
     FACT_CPU_HAS_AVX, /* flag */
     FACT_DEBUG_BUILD, /* flag */
 
-    FACT_GPUS, /* that its machine is known to have */
+    FACT_GPUS,         /* that its machine is known to have */
     FACT_GPU_UNUSABLE, /* flag: it looked for a GPU, and says that it can use none */
     FACT_VRAM_FREE,
     FACT_ASKED_GPU_LAYERS,
@@ -34,7 +34,7 @@ typedef enum {
     FACT_LAYERS,
     FACT_FITTING_LAYERS,
     FACT_CPU_WEIGHTS,
-    FACT_GPU_WEIGHTS, /* on any device, an RPC one too */
+    FACT_GPU_WEIGHTS,       /* on any device, an RPC one too */
     FACT_CPU_LAYER_WEIGHTS, /* those on the CPU that cannot be embeddings */
     FACT_CPU_KV,
     FACT_GPU_KV,

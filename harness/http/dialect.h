@@ -12,13 +12,14 @@ typedef struct {
     const char *settings; /* places there, with spaces between them */
     const char *version;  /* a place there, or in the answer of `version_route` */
     const char *version_route;
-    bool completions; /* that route is as good as chat, and has no template to pad the prompt */
+
     const char *tokenizer, *tokenizer_key;
     const char *penalty_key;
     /* JSON to merge into: every request; a sampled one, under the case's own settings; one that should miss
      * the prefix cache; and a streamed one. */
     const char *always, *sampled, *uncached, *streamed;
-    bool min_tokens; /* it holds back the end of the sequence in that way alone */
+    bool completions; /* that route is as good as chat, and has no template to pad the prompt */
+    bool min_tokens;  /* it holds back the end of the sequence in that way alone */
 } Dialect;
 
 /* Ends with the row for an unknown server, which has no name. */

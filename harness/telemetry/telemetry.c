@@ -1,5 +1,6 @@
 #include "harness/telemetry/telemetry.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -127,6 +128,19 @@ const char *telemetry_lacks_gpu(Telemetry *telemetry, const Site *site) {
     free(eligible_sensors(telemetry, site, &no_gpu));
     pthread_mutex_unlock(&telemetry->mutex);
     return no_gpu;
+}
+
+double telemetry_free_mib(Telemetry *telemetry, const Site *site) {
+    const char *no_gpu = NULL;
+    double sum = 0;
+    pthread_mutex_lock(&telemetry->mutex);
+    bool *eligible = eligible_sensors(telemetry, site, &no_gpu);
+    for (size_t i = 0; i < telemetry->timeline.sensor_count; i++)
+        if (eligible[i] && telemetry->timeline.sensors[i].free_mib > 0)
+            sum += telemetry->timeline.sensors[i].free_mib;
+    pthread_mutex_unlock(&telemetry->mutex);
+    free(eligible);
+    return sum > 0 ? sum : NAN;
 }
 
 int64_t telemetry_begin_window(Telemetry *telemetry, const pid_t *pids, size_t count) {

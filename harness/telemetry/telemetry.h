@@ -22,6 +22,8 @@ bool telemetry_add_exporter(Telemetry *telemetry, const char *url, double period
 bool telemetry_start(Telemetry *telemetry, Error *err);
 /* Why no GPU can be read there, or NULL. */
 const char *telemetry_lacks_gpu(Telemetry *telemetry, const Site *site);
+/* What was free on its GPUs before the run, or NaN. */
+double telemetry_free_mib(Telemetry *telemetry, const Site *site);
 /* Polls at once, and more often until the window ends. Returns when it began. */
 int64_t telemetry_begin_window(Telemetry *telemetry, const pid_t *pids, size_t count);
 /* Polls at once, and summarises up to now. `window` needs its start, spans, requests and processes. */

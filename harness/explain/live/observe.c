@@ -5,6 +5,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
+#include "harness/explain/fit.h"
 #include "harness/explain/logs/log.h"
 #include "harness/measure/sensing.h"
 
@@ -85,6 +86,24 @@ static void read_gpus(Facts *facts) {
     set_if_known(facts, FACT_CPU_UTIL_PCT, timing->result->figures[METRIC_CPU_UTIL_PCT].value);
 }
 
+/* A log's own buffers are better than this estimate, which takes llama.cpp's defaults. */
+static void read_fit(Facts *facts, const Side *side, const char *model_path) {
+    Site site = sensing_site(side);
+    if (!model_path || !side->bench->telemetry || !isnan(fact(facts, FACT_FITTING_LAYERS)))
+        return;
+    double free_mib = telemetry_free_mib(side->bench->telemetry, &site),
+           context = json_number(facts->settings, "n_ctx", json_number(facts->settings, "context", 0));
+    size_t fitting, layers;
+    Error ignored;
+    if (!fit_layers(model_path, free_mib, context > 0 && context < 1e9 ? (size_t)context : 0, &fitting,
+                    &layers, &ignored))
+        return;
+    if (isnan(fact(facts, FACT_LAYERS)))
+        facts_set(facts, FACT_LAYERS, (double)layers, NULL);
+    /* Some engines do not count the output as a layer. */
+    facts_set(facts, FACT_FITTING_LAYERS, fmin((double)fitting, fact(facts, FACT_LAYERS)), NULL);
+}
+
 void observe(Facts *facts, const Side *side, const char *model_path) {
     const Run *run = side->bench->run;
     const Subject *subject = &run->subjects[side->subject];
@@ -104,5 +123,5 @@ void observe(Facts *facts, const Side *side, const char *model_path) {
     if (sensing_site(side).is_local)
         read_machine(facts);
     read_gpus(facts);
-    (void)model_path;
+    read_fit(facts, side, model_path);
 }

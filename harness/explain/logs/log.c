@@ -11,9 +11,9 @@
 enum { LARGEST_WHOLE = 256 << 10 };
 
 /* An engine comes before the one that it is built on. */
-static const Reader *const READERS[] = {&LOCALAI_READER,    &OLLAMA_READER,    &LLAMA_CPP_PYTHON_READER,
-                                        &MISTRAL_RS_READER, &VLLM_READER,      &LLAMA_CPP_READER,
-                                        &LLAMA_LOAD_READER, &CPU_FEATURES_READER, &MACHINE_READER, NULL};
+static const Reader *const READERS[] = {
+    &LOCALAI_READER,   &OLLAMA_READER,     &LLAMA_CPP_PYTHON_READER, &MISTRAL_RS_READER, &VLLM_READER,
+    &LLAMA_CPP_READER, &LLAMA_LOAD_READER, &CPU_FEATURES_READER,     &MACHINE_READER,    NULL};
 
 static Family whose(const Hit *hits, size_t count, const char *bytes, size_t size) {
     for (const Reader *const *each = READERS; *each; each++) {
@@ -29,7 +29,8 @@ static Family whose(const Hit *hits, size_t count, const char *bytes, size_t siz
 
 static bool applies(const LogReading *reading, const Reader *reader) {
     Family family = reading->facts.family;
-    bool on_llama_cpp = family == FAMILY_OLLAMA || family == FAMILY_LOCALAI || family == FAMILY_LLAMA_CPP_PYTHON;
+    bool on_llama_cpp =
+        family == FAMILY_OLLAMA || family == FAMILY_LOCALAI || family == FAMILY_LLAMA_CPP_PYTHON;
     if (reader == &LLAMA_LOAD_READER && reading->in_draft)
         return false;
     return reader->family == family || reader->family == FAMILY_UNKNOWN ||

@@ -44,7 +44,9 @@ static void take_plan(LogReading *reading, Hit *hit) {
 
 static void take_buffer(LogReading *reading, Hit *hit) {
     const char *pattern = hit->shape->pattern;
-    BufferKind kind = text_after(pattern, "model") ? BUFFER_WEIGHTS : text_after(pattern, "kv") ? BUFFER_KV : BUFFER_COMPUTE;
+    BufferKind kind = text_after(pattern, "model") ? BUFFER_WEIGHTS
+                      : text_after(pattern, "kv")  ? BUFFER_KV
+                                                   : BUFFER_COMPUTE;
     hit->start -= hit->start > reading->text && hit->start[-1] == '"';
     reading_add_buffer(reading, hit, kind, hit->word, hit->values[0]);
 }

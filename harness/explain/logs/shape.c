@@ -13,7 +13,8 @@ static const char *match_size(const char *at, double *mib) {
     static const struct {
         const char *pattern;
         double mib;
-    } UNITS[] = {{"# MiB", 1}, {"# MB", 1}, {"# GiB", 1024}, {"# GB", 1024}, {"# KiB", 0x1p-10}, {"# B", 0x1p-20}};
+    } UNITS[] = {{"# MiB", 1},   {"# MB", 1},        {"# GiB", 1024},
+                 {"# GB", 1024}, {"# KiB", 0x1p-10}, {"# B", 0x1p-20}};
     for (size_t i = 0; i < COUNT_OF(UNITS); i++) {
         const char *end = scan(at, UNITS[i].pattern, mib);
         if (end) {

@@ -20,8 +20,8 @@ static Remedies REMEDIES = {
 static void apply(Inquiry *inquiry) {
     const Facts *facts = inquiry->facts;
     double lacks = fact(facts, FACT_LACKS_AVX), has = fact(facts, FACT_CPU_HAS_AVX);
-    bool on_gpu = fact(facts, FACT_GPU_LAYERS) >= fact(facts, FACT_LAYERS) && !(fact(facts, FACT_CPU_KV) > 0);
-    if (lacks == 1 && has != 0 && !on_gpu)
+
+    if (lacks == 1 && has != 0 && !all_is_on_gpu(facts))
         inquiry_conclude(inquiry, has == 1, NAN, QUOTING(FACT_LACKS_AVX, FACT_CPU_HAS_AVX),
                          remedy_for(inquiry, REMEDIES, 0), "it runs without AVX, %s",
                          has == 1 ? "which its CPU has" : "which nearly every x86 CPU has");

@@ -9,8 +9,9 @@
 
 static Remedies MAKE_ROOM = {
     [FAMILY_UNKNOWN] = "To make room, use a smaller quantisation or a shorter context.",
-    [FAMILY_LLAMA_CPP] = "To make room, use a smaller quantisation, a shorter context (-c), or -ctk q8_0 -ctv q8_0 "
-                         "with flash attention.",
+    [FAMILY_LLAMA_CPP] =
+        "To make room, use a smaller quantisation, a shorter context (-c), or -ctk q8_0 -ctv q8_0 "
+        "with flash attention.",
     [FAMILY_OLLAMA] = "To make room, use a smaller quantisation, a lower num_ctx or OLLAMA_NUM_PARALLEL, or "
                       "OLLAMA_FLASH_ATTENTION=1 with OLLAMA_KV_CACHE_TYPE=q8_0.",
     [FAMILY_LOCALAI] = "To make room, use a smaller quantisation or a lower context_size.",
@@ -50,15 +51,18 @@ static void conclude_from_layers(Inquiry *inquiry) {
                 : fitting > held ? xprintf("; about %.0f fit", fitting)
                                  : xprintf("; about %.0f fit, so there is no room for more", fitting);
     inquiry_conclude(inquiry, true, NAN,
-                     QUOTING(FACT_ASKED_GPU_LAYERS, FACT_GPU_LAYERS, FACT_CPU_WEIGHTS, FACT_GPU_WEIGHTS, FACT_CPU_KV,
-                             FACT_FITTING_LAYERS),
-                     remedy(inquiry, isnan(fitting) ? OFFLOAD_ALL : fitting > held ? OFFLOAD_SOME : NULL),
+                     QUOTING(FACT_ASKED_GPU_LAYERS, FACT_GPU_LAYERS, FACT_CPU_WEIGHTS, FACT_GPU_WEIGHTS,
+                             FACT_CPU_KV, FACT_FITTING_LAYERS),
+                     remedy(inquiry, isnan(fitting)   ? OFFLOAD_ALL
+                                     : fitting > held ? OFFLOAD_SOME
+                                                      : NULL),
                      "only %.0f of %.0f layers are on the GPU%s", held, fact(facts, FACT_LAYERS), fit);
     free(fit);
 }
 
 /* Something is on the CPU that the count of layers does not admit to. */
-static void conclude_from_buffers(Inquiry *inquiry, bool proven, double on_cpu, double on_gpu, const char *what) {
+static void conclude_from_buffers(Inquiry *inquiry, bool proven, double on_cpu, double on_gpu,
+                                  const char *what) {
     const Facts *facts = inquiry->facts;
     double layers = fact(facts, FACT_LAYERS), fitting = fact(facts, FACT_FITTING_LAYERS);
     Buf evidence = {0};
@@ -73,8 +77,8 @@ static void conclude_from_buffers(Inquiry *inquiry, bool proven, double on_cpu, 
         buf_printf(&evidence, "; about %.0f of %.0f layers fit", fitting, layers);
     bool by_itself = facts->family == FAMILY_OLLAMA;
     inquiry_conclude(inquiry, proven, NAN,
-                     QUOTING(FACT_GPU_LAYERS, FACT_CPU_KV, FACT_GPU_KV, FACT_CPU_LAYER_WEIGHTS, FACT_CPU_WEIGHTS,
-                             FACT_GPU_WEIGHTS, FACT_FITTING_LAYERS),
+                     QUOTING(FACT_GPU_LAYERS, FACT_CPU_KV, FACT_GPU_KV, FACT_CPU_LAYER_WEIGHTS,
+                             FACT_CPU_WEIGHTS, FACT_GPU_WEIGHTS, FACT_FITTING_LAYERS),
                      remedy(inquiry, by_itself ? OFFLOAD_ALL : MOVE_THE_REST), "%s", buf_text(&evidence));
     buf_release(&evidence);
 }
@@ -89,13 +93,16 @@ static void apply(Inquiry *inquiry) {
     bool has_gpu = has_gpu_buffers(facts) || fact(facts, FACT_GPUS) > 0;
     if (nothing_is_offloaded(facts))
         inquiry->cleared = true;
-    else if (held < layers && (has_gpu || facts->family == FAMILY_MISTRAL_RS || (facts->run && !facts->facts[FACT_GPU_LAYERS].quotes.count)))
+    else if (held < layers && (has_gpu || facts->family == FAMILY_MISTRAL_RS ||
+                               (facts->run && !facts->facts[FACT_GPU_LAYERS].quotes.count)))
         conclude_from_layers(inquiry);
     else if (has_gpu_buffers(facts) && fact(facts, FACT_CPU_KV) > 0)
-        conclude_from_buffers(inquiry, true, fact(facts, FACT_CPU_KV), fmax(fact(facts, FACT_GPU_KV), 0), "the KV cache");
+        conclude_from_buffers(inquiry, true, fact(facts, FACT_CPU_KV), fmax(fact(facts, FACT_GPU_KV), 0),
+                              "the KV cache");
     else if (measured && isnan(held) && on_gpu > 0 && on_cpu > LEAST_SHARE * (on_cpu + on_gpu))
         conclude_from_buffers(inquiry, true, on_cpu, on_gpu, "the model");
-    else if (!measured && (on_gpu > 0 || (has_gpu && facts->family == FAMILY_VLLM)) && stray > LEAST_SHARE * fmax(on_gpu, 0))
+    else if (!measured && (on_gpu > 0 || (has_gpu && facts->family == FAMILY_VLLM)) &&
+             stray > LEAST_SHARE * fmax(on_gpu, 0))
         conclude_from_buffers(inquiry, false, stray, NAN, "the layers' weights");
     else
         inquiry->cleared = held >= layers || (measured && on_gpu > 0) || stray == 0;

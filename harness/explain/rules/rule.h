@@ -24,6 +24,11 @@ typedef const char *const Remedies[FAMILY_COUNT];
 /* The family's remedy, with `number` in place of each "{n}"; to be freed. */
 char *remedy_for(const Inquiry *inquiry, Remedies remedies, double number);
 
+/* Then the CPU does too little for its speed to matter. */
+static inline bool all_is_on_gpu(const Facts *facts) {
+    return fact(facts, FACT_GPU_LAYERS) >= fact(facts, FACT_LAYERS) && !(fact(facts, FACT_CPU_KV) > 0);
+}
+
 /* The facts whose lines a finding quotes. */
 #define QUOTING(...) ((const FactName[]){__VA_ARGS__, FACT_COUNT})
 

@@ -22,14 +22,14 @@ static void apply(Inquiry *inquiry) {
     /* With the machine to itself, its threads can only be queueing behind each other. */
     bool queues = strain->seconds > 0.3 && strain->queued_s > strain->cpu_s &&
                   strain->others_s < 0.25 * strain->seconds && strain->cpu_s > 0.75 * cpus * strain->seconds;
-    bool on_gpu = fact(facts, FACT_GPU_LAYERS) >= fact(facts, FACT_LAYERS) && !(fact(facts, FACT_CPU_KV) > 0);
+
     if (queues && !(threads <= cpus))
         inquiry_conclude(
             inquiry, !isnan(threads), NAN, QUOTING(FACT_THREADS), remedy_for(inquiry, REMEDIES, cpus),
             "%.0f threads %s %.0f CPUs, and spent %.1f times as long queueing for one as running",
             isnan(threads) ? (strain->cpu_s + strain->queued_s) / strain->seconds : threads,
             isnan(threads) ? "at a time wanted" : "share", cpus, strain->queued_s / strain->cpu_s);
-    else if (threads > cpus && !on_gpu)
+    else if (threads > cpus && !all_is_on_gpu(facts))
         inquiry_conclude(inquiry, false, NAN, QUOTING(FACT_THREADS, FACT_CPUS),
                          remedy_for(inquiry, REMEDIES, cpus), "%.0f threads share %.0f CPUs", threads, cpus);
     else
