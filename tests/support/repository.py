@@ -44,7 +44,9 @@ class Repository:
         return self.git("rev-parse", "HEAD")
 
     def pad(self, count):
-        return [self.commit(f"Change nothing, part {i}") for i in range(count)]
+        """Two branches padded within one second would otherwise get the same commits."""
+        branch = self.git("branch", "--show-current")
+        return [self.commit(f"Change nothing, part {i}\n\nOn {branch}.") for i in range(count)]
 
 
 class RepositoryTest(ProgramTest):
