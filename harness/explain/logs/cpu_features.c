@@ -35,10 +35,12 @@ static void take_features(LogReading *reading, Hit *hit) {
     Strings on = {0}, off = {0};
     read_list(hit, &on, &off);
     bool avx = strings_contain(&on, "AVX") || strings_contain(&on, "AVX2");
-    bool other = strings_contain(&on, "NEON") || strings_contain(&on, "VSX") || strings_contain(&on, "RISCV_V");
+    bool other =
+        strings_contain(&on, "NEON") || strings_contain(&on, "VSX") || strings_contain(&on, "RISCV_V");
     /* These come after AVX, so they show that the line was not cut short before it. */
     bool whole = strings_contain(&off, "NEON") || strings_contain(&on, "LLAMAFILE") ||
                  strings_contain(&on, "OPENMP") || strings_contain(&on, "REPACK");
+    whole |= strings_contain(&off, "AVX2") && strings_contain(&on, "SSE3");
     bool x86 = reading->x86 || strings_contain(&on, "SSE3") || strings_contain(&off, "NEON");
     if (avx || other || (whole && x86))
         reading_set(reading, hit, FACT_LACKS_AVX, !avx && !other);
@@ -55,8 +57,9 @@ static void take_features(LogReading *reading, Hit *hit) {
 
 /* ggml loads the best variant that the CPU can run. The path before its name is not quoted. */
 static void take_variant(LogReading *reading, Hit *hit) {
-    static const char WITH_AVX[] = " sandybridge ivybridge piledriver haswell skylakex cannonlake cascadelake "
-                                   "icelake cooperlake zen4 alderlake sapphirerapids ";
+    static const char WITH_AVX[] =
+        " sandybridge ivybridge piledriver haswell skylakex cannonlake cascadelake "
+        "icelake cooperlake zen4 alderlake sapphirerapids ";
     char *name = hit->word, *suffix = strrchr(name, '.');
     hit->start = hit->end - strlen(name) - strlen("ggml-cpu-");
     if (suffix)

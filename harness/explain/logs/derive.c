@@ -4,6 +4,8 @@
 
 /* What a GPU's driver and libraries take, beside the buffers that are logged. */
 #define DRIVER_MIB 512
+/* More than the embeddings of any model that we know of. */
+#define MOST_EMBEDDINGS_MIB 8192
 
 static double or_zero(const LogReading *reading, FactName name) {
     return fmax(fact(&reading->facts, name), 0);
@@ -23,10 +25,15 @@ static double cpu_weights(const LogReading *reading) {
 
 static void derive_layer_weights(LogReading *reading) {
     Facts *facts = &reading->facts;
+    if (reading->layer_embeddings || isnan(fact(facts, FACT_CPU_WEIGHTS)))
+        return;
     /* The embeddings are often kept more exactly than the rest. */
     double most = reading->vocabulary * reading->width * fmax(reading->bits_a_weight, 16) / 8 * 0x1p-20;
-    if (most > 0 && reading->file_size > 0 && !reading->layer_embeddings && fact(facts, FACT_CPU_WEIGHTS) >= 0)
-        facts_set(facts, FACT_CPU_LAYER_WEIGHTS, fmax(cpu_weights(reading) - most, 0), NULL);
+    double on_cpu = cpu_weights(reading);
+    if (most > 0 && reading->file_size > 0)
+        facts_set(facts, FACT_CPU_LAYER_WEIGHTS, fmax(on_cpu - most, 0), NULL);
+    else if (on_cpu > MOST_EMBEDDINGS_MIB)
+        facts_set(facts, FACT_CPU_LAYER_WEIGHTS, on_cpu - MOST_EMBEDDINGS_MIB, NULL);
 }
 
 static void derive_memory_needed(LogReading *reading) {
@@ -35,7 +42,8 @@ static void derive_memory_needed(LogReading *reading) {
         return;
     double needed = cpu_weights(reading) + or_zero(reading, FACT_CPU_KV) + reading->load.cpu_compute;
     if (reading->unified_memory)
-        needed += or_zero(reading, FACT_GPU_WEIGHTS) + or_zero(reading, FACT_GPU_KV) + reading->load.gpu_compute;
+        needed +=
+            or_zero(reading, FACT_GPU_WEIGHTS) + or_zero(reading, FACT_GPU_KV) + reading->load.gpu_compute;
     facts_set(facts, FACT_MEMORY_NEEDED, needed, NULL);
     static const FactName PARTS[] = {FACT_CPU_WEIGHTS, FACT_CPU_KV, FACT_GPU_WEIGHTS, FACT_GPU_KV};
     for (size_t i = 0; i < (reading->unified_memory ? 4 : 2); i++)
@@ -49,11 +57,13 @@ static void derive_fitting_layers(LogReading *reading) {
     double weights = cpu_weights(reading) + on_gpu;
     double placed_kv = or_zero(reading, FACT_CPU_KV) + or_zero(reading, FACT_GPU_KV);
     double kv = placed_kv > 0 ? placed_kv : load->unplaced_kv;
-    double room = fact(facts, FACT_VRAM_FREE) - DRIVER_MIB - (load->gpu_compute > 0 ? load->gpu_compute : load->cpu_compute);
+    double compute = load->gpu_compute > 0 ? load->gpu_compute : load->cpu_compute;
+    double room = fact(facts, FACT_VRAM_FREE) - DRIVER_MIB - compute;
     if (isnan(room) || !(layers > 1) || weights == 0 || kv == 0)
         return;
     double held = on_gpu > 0 ? or_zero(reading, FACT_GPU_LAYERS) : 0, fitting;
-    if (weights + kv <= room || (held == layers && !(fact(facts, FACT_CPU_KV) > 0) && !(fact(facts, FACT_CPU_LAYER_WEIGHTS) > 0)))
+    bool some_on_cpu = fact(facts, FACT_CPU_KV) > 0 || fact(facts, FACT_CPU_LAYER_WEIGHTS) > 0;
+    if (weights + kv <= room || (held == layers && !some_on_cpu))
         fitting = layers;
     else if (placed_kv == 0)
         fitting = fmin(room / (weights / (layers - 2)), layers - 2);
@@ -66,18 +76,29 @@ static void derive_fitting_layers(LogReading *reading) {
     quote_too(facts, FACT_FITTING_LAYERS, &facts->facts[FACT_VRAM_FREE].quotes);
 }
 
-/* Ollama may list only its base library's features, and load a variant after that. */
+/* Whether the log ends before it shows that the CPU's features matter. Ollama may list only its base
+ * library's, and load a variant after that. mistral.rs uses a GPU that it has found, unless it says
+ * otherwise. */
+static bool simd_is_undecided(const Facts *facts) {
+    if (facts->family == FAMILY_OLLAMA)
+        return isnan(fact(facts, FACT_CPU_WEIGHTS));
+    return facts->family == FAMILY_MISTRAL_RS && fact(facts, FACT_GPUS) > 0 &&
+           isnan(fact(facts, FACT_LAYERS));
+}
+
 static void derive_simd(LogReading *reading) {
     Facts *facts = &reading->facts;
     if (reading->avx_variant && fact(facts, FACT_LACKS_AVX) != 0) {
         facts_set(facts, FACT_LACKS_AVX, 0, NULL);
         cJSON_DeleteItemFromObjectCaseSensitive(facts->settings, "cpu_features");
-    } else if (facts->family == FAMILY_OLLAMA && fact(facts, FACT_LACKS_AVX) == 1 && isnan(fact(facts, FACT_CPU_WEIGHTS)))
+    } else if (fact(facts, FACT_LACKS_AVX) == 1 && simd_is_undecided(facts))
         reading_forget(reading, FACT_LACKS_AVX);
 }
 
 void reading_derive(LogReading *reading) {
     Facts *facts = &reading->facts;
+    if (fact(facts, FACT_MEMORY) == 0)
+        reading_forget(reading, FACT_MEMORY);
     /* What nvidia-smi shows as used is mostly the engine's own, so all of it counts as free. */
     if (isnan(fact(facts, FACT_VRAM_FREE)) && reading->vram_total.value > 0) {
         facts_set(facts, FACT_VRAM_FREE, reading->vram_total.value, NULL);
@@ -86,7 +107,8 @@ void reading_derive(LogReading *reading) {
     if (isnan(fact(facts, FACT_LAYERS)) && reading->layers > 0 && fact(facts, FACT_CPU_WEIGHTS) >= 0)
         facts_set(facts, FACT_LAYERS, reading->layers + 1, NULL); /* the output counts as one */
     /* A build without a GPU back end claims whatever it was asked for. */
-    bool all_on_cpu = fact(facts, FACT_CPU_KV) > 0 && fact(facts, FACT_CPU_WEIGHTS) > 0 && isnan(fact(facts, FACT_GPU_WEIGHTS));
+    bool all_on_cpu = fact(facts, FACT_CPU_KV) > 0 && fact(facts, FACT_CPU_WEIGHTS) > 0 &&
+                      isnan(fact(facts, FACT_GPU_WEIGHTS));
     if (all_on_cpu || fact(facts, FACT_GPU_LAYERS) >= 0)
         reading_set_number(reading, "n_gpu_layers", all_on_cpu ? 0 : fact(facts, FACT_GPU_LAYERS));
     /* Ollama tries every back end, and passes a count of layers even to its runner for the CPU. */

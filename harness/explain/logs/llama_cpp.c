@@ -85,6 +85,12 @@ static void take_host_memory(LogReading *reading, Hit *hit) {
     reading_set(reading, hit, FACT_MEMORY, hit->values[1]);
 }
 
+/* Ollama finds what fits by trying, so for it this is routine. */
+static void take_gpu_full(LogReading *reading, Hit *hit) {
+    if (reading->facts.family != FAMILY_OLLAMA)
+        reading_set(reading, hit, FACT_OUT_OF_MEMORY, 1);
+}
+
 static void take_draft(LogReading *reading, Hit *hit) {
     reading->in_draft = strstr(hit->shape->pattern, "draft");
 }
@@ -140,7 +146,11 @@ static const Shape SHAPES[] = {
     {"load_model: loading model", .take = take_draft},
     {"initializing slots, n_slots = %", take_setting, .setting = "n_slots"},
     {"new slot, n_ctx = %", take_setting, .setting = "n_ctx_slot"},
-    {"failed to find free space in the KV cache", take_yes, .fact = FACT_OUT_OF_MEMORY},
+
+    {"cudaMalloc failed: out of memory", .take = take_gpu_full},
+    {"CUDA error: out of memory", .take = take_gpu_full},
+    {"CUDA error % at*: out of memory", .take = take_gpu_full},
+    {"retrying without pipeline parallelism", take_no, .fact = FACT_OUT_OF_MEMORY},
 
     {"prompt eval time = # ms / % tokens", take_timer, .fact = FACT_PROMPT_MS},
     {"eval time = # ms / % runs", take_decode, .fact = FACT_DECODE_MS},

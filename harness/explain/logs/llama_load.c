@@ -48,7 +48,8 @@ static void take_buffer(LogReading *reading, Hit *hit, BufferKind kind) {
     while (end > reading->text && isspace((unsigned char)end[-1]))
         end--;
     const char *start = end;
-    while (start > reading->text && !isspace((unsigned char)start[-1]) && end - start + 1 < (int)sizeof hit->word)
+    while (start > reading->text && !isspace((unsigned char)start[-1]) &&
+           end - start + 1 < (int)sizeof hit->word)
         start--;
     if (!isupper((unsigned char)*start) || !scan_follows(reading->text, start, ":"))
         return;
@@ -83,12 +84,17 @@ static void take_unplaced_kv(LogReading *reading, Hit *hit) {
     reading->load.unplaced_kv = hit->values[0];
 }
 
-/* The functions were llama_new_context_with_model and llama_init_from_model before they were llama_context. */
+/* The functions were llama_new_context_with_model and llama_init_from_model before they were llama_context.
+ */
 #define CONTEXT(name, value, how)                                                                            \
-    {"context: " name " = " value, how, .setting = name}, {"_model: " name " = " value, how, .setting = name}
+    {"context: " name " = " value, how, .setting = name}, {                                                  \
+        "_model: " name " = " value, how, .setting = name                                                    \
+    }
 #define DIMENSION(name)                                                                                      \
-    {"print_info: " name " = %", .take = take_dimension}, {"print_meta: " name " = %", .take = take_dimension},\
-    {"load_internal: " name " = %", .take = take_dimension}
+    {"print_info: " name " = %", .take = take_dimension},                                                    \
+        {"print_meta: " name " = %", .take = take_dimension}, {                                              \
+        "load_internal: " name " = %", .take = take_dimension                                                \
+    }
 
 static const Shape SHAPES[] = {
     {"llama_model_loader: loaded meta data", .take = take_model},

@@ -6,12 +6,6 @@ static void take_options(LogReading *reading, Hit *hit) {
     reading_set(reading, hit, FACT_ASKED_GPU_LAYERS, hit->values[0]);
 }
 
-/* 0 leaves the choice to the back end. */
-static void take_chosen(LogReading *reading, Hit *hit) {
-    if (hit->values[0] > 0)
-        (hit->shape->fact == FACT_THREADS ? take_fact : take_setting)(reading, hit);
-}
-
 static const Shape SHAPES[] = {
     {"LocalAI version:", .take = NULL},
     {"Starting LocalAI using % threads", take_chosen, FACT_THREADS, .setting = "n_threads"},

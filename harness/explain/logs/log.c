@@ -1,5 +1,6 @@
 #include "harness/explain/logs/log.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -11,9 +12,9 @@
 enum { LARGEST_WHOLE = 256 << 10 };
 
 /* An engine comes before the one that it is built on. */
-static const Reader *const READERS[] = {&LOCALAI_READER,    &OLLAMA_READER,    &LLAMA_CPP_PYTHON_READER,
-                                        &MISTRAL_RS_READER, &VLLM_READER,      &LLAMA_CPP_READER,
-                                        &LLAMA_LOAD_READER, &CPU_FEATURES_READER, &MACHINE_READER, NULL};
+static const Reader *const READERS[] = {
+    &LOCALAI_READER,   &OLLAMA_READER,     &LLAMA_CPP_PYTHON_READER, &MISTRAL_RS_READER, &VLLM_READER,
+    &LLAMA_CPP_READER, &LLAMA_LOAD_READER, &CPU_FEATURES_READER,     &MACHINE_READER,    NULL};
 
 static Family whose(const Hit *hits, size_t count, const char *bytes, size_t size) {
     for (const Reader *const *each = READERS; *each; each++) {
@@ -29,7 +30,8 @@ static Family whose(const Hit *hits, size_t count, const char *bytes, size_t siz
 
 static bool applies(const LogReading *reading, const Reader *reader) {
     Family family = reading->facts.family;
-    bool on_llama_cpp = family == FAMILY_OLLAMA || family == FAMILY_LOCALAI || family == FAMILY_LLAMA_CPP_PYTHON;
+    bool on_llama_cpp =
+        family == FAMILY_OLLAMA || family == FAMILY_LOCALAI || family == FAMILY_LLAMA_CPP_PYTHON;
     if (reader == &LLAMA_LOAD_READER && reading->in_draft)
         return false;
     return reader->family == family || reader->family == FAMILY_UNKNOWN ||
@@ -66,6 +68,13 @@ static void read_hits(Facts *facts, Family family, const char *text, Hit *hits, 
     buf_release(&reading.quote);
 }
 
+/* The NULs are those of UTF-16. */
+static bool ends_in_digit(const char *bytes, size_t size) {
+    while (size && !bytes[size - 1])
+        size--;
+    return size && isdigit((unsigned char)bytes[size - 1]);
+}
+
 bool log_read_facts(Facts *facts, const char *bytes, size_t size) {
     char *narrowed = size > LARGEST_WHOLE ? shapes_narrow(READERS, bytes, size) : NULL;
     if (narrowed) {
@@ -73,6 +82,10 @@ bool log_read_facts(Facts *facts, const char *bytes, size_t size) {
         size = strlen(narrowed);
     }
     char *text = paste_repair(bytes, size);
+    /* Repair ends every line, which would hide that the last may have been cut within a number. */
+    char *last_break = strrchr(text, '\n');
+    if (last_break && !last_break[1] && ends_in_digit(bytes, size))
+        *last_break = '\0';
     size_t count;
     Hit *hits = shapes_find(READERS, text, &count);
     Family family = whose(hits, count, bytes, size);

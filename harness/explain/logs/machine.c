@@ -1,4 +1,5 @@
-/* What people paste beside a log: nvidia-smi, lscpu, /proc/cpuinfo, the kernel's log and a container's state. */
+/* What people paste beside a log: nvidia-smi, lscpu, /proc/cpuinfo, the kernel's log and a container's state.
+ */
 #include <string.h>
 
 #include "harness/explain/logs/reading.h"

@@ -23,7 +23,8 @@ static void add_layers(LogReading *reading, Hit *hit, double count) {
     /* Old versions have a line for each layer, of which the first on each side is enough to quote. */
     double on_gpu = fact(&reading->facts, FACT_GPU_LAYERS), all = fact(&reading->facts, FACT_LAYERS);
     bool first = gpu ? !(on_gpu > 0) : !(all > on_gpu);
-    facts_add(&reading->facts, FACT_GPU_LAYERS, gpu ? count : 0, first || count > 1 ? reading_quote(reading, hit) : NULL);
+    const char *quote = first || count > 1 ? reading_quote(reading, hit) : NULL;
+    facts_add(&reading->facts, FACT_GPU_LAYERS, gpu ? count : 0, quote);
     facts_add(&reading->facts, FACT_LAYERS, count, NULL);
     double gib;
     if (gpu)

@@ -3,7 +3,8 @@
 #include "common/base/alloc.h"
 #include "harness/explain/logs/shape_index.h"
 
-/* A load may say the same of each layer, and few models have more. The reach is for lines that were joined. */
+/* A load may say the same of each layer, and few models have more. The reach is for lines that were joined.
+ */
 enum { KEPT = 128, REACH = 768, LONGEST_SPACING = 48 };
 
 static bool is_letter(char byte) {
@@ -40,7 +41,8 @@ static int by_place(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-/* Adds the line at `place` and its two neighbours, in case it was wrapped. Returns how far the text is done. */
+/* Adds the line at `place` and its two neighbours, in case it was wrapped. Returns how far the text is done.
+ */
 static size_t add_lines(Buf *out, const char *text, size_t place, size_t done) {
     size_t from = place, to = place;
     for (int breaks = 0; from > done && place - from < REACH; from--)
@@ -61,7 +63,8 @@ char *shapes_narrow(const Reader *const *readers, const char *bytes, size_t size
     shape_index_init(&index, readers);
     char *text = without_nuls(bytes, &size);
     /* A ring for each shape, so that a day of timings does not push out the load. 0 is an empty slot. */
-    size_t seen[MOST_SHAPES + 1] = {0}, slots = COUNT_OF(seen) * KEPT, *places = xcalloc(slots, sizeof *places);
+    size_t seen[MOST_SHAPES + 1] = {0}, slots = COUNT_OF(seen) * KEPT,
+                              *places = xcalloc(slots, sizeof *places);
     for (size_t at = 0; at + 2 < size; at++)
         for (size_t number = index.first[shape_index_slot(text + at)]; number; number = index.next[number])
             if (may_match(text + at, index.shapes[number]->pattern))

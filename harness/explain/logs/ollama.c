@@ -3,16 +3,17 @@
 
 #include "common/base/text.h"
 #include "harness/explain/logs/reading.h"
-#include "results/formats/scan.h"
 
 static void take_start(LogReading *reading, Hit *hit) {
     (void)hit;
     reading_forget(reading, FACT_CPU_ON_PURPOSE);
 }
 
+/* Its own engine does not print a model's shape, so the last model's must not stand in for it. */
 static void take_runner(LogReading *reading, Hit *hit) {
     (void)hit;
     reading->avx_variant = false;
+    reading->layers = reading->vocabulary = reading->width = reading->file_size = 0;
     cJSON_DeleteItemFromObjectCaseSensitive(reading->facts.settings, "cpu_variant");
 }
 
@@ -25,26 +26,25 @@ static void take_device(LogReading *reading, Hit *hit) {
         reading_list_device(reading, hit, hit->word, hit->values[1]);
 }
 
-/* A request of -1 leaves the choice to it. */
 static void take_request(LogReading *reading, Hit *hit) {
-    double asked;
     take_new_load(reading, hit);
-    if (scan_whole(hit->word, "%", &asked))
-        reading_set(reading, hit, FACT_ASKED_GPU_LAYERS, asked);
-    else
-        reading_forget(reading, FACT_ASKED_GPU_LAYERS);
+    take_asked_layers(reading, hit);
 }
 
-/* The scheduler's plan, which the runner's own lines replace. */
+/* The scheduler's plan, which the runner's own lines replace. A request for more layers overrides it. */
 static void take_plan(LogReading *reading, Hit *hit) {
     take_request(reading, hit);
+    double planned = hit->values[1];
     reading_set(reading, hit, FACT_LAYERS, hit->values[0]);
-    reading_set(reading, hit, FACT_GPU_LAYERS, hit->values[1]);
+    if (planned == 0 || !(fact(&reading->facts, FACT_ASKED_GPU_LAYERS) > planned))
+        reading_set(reading, hit, FACT_GPU_LAYERS, planned);
 }
 
 static void take_buffer(LogReading *reading, Hit *hit) {
     const char *pattern = hit->shape->pattern;
-    BufferKind kind = text_after(pattern, "model") ? BUFFER_WEIGHTS : text_after(pattern, "kv") ? BUFFER_KV : BUFFER_COMPUTE;
+    BufferKind kind = text_after(pattern, "model") ? BUFFER_WEIGHTS
+                      : text_after(pattern, "kv")  ? BUFFER_KV
+                                                   : BUFFER_COMPUTE;
     hit->start -= hit->start > reading->text && hit->start[-1] == '"';
     reading_add_buffer(reading, hit, kind, hit->word, hit->values[0]);
 }
@@ -85,11 +85,11 @@ static const Shape SHAPES[] = {
     {"kv cache\" device=@ size=\"~\"", .take = take_buffer},
     {"compute graph\" device=@ size=\"~\"", .take = take_buffer},
 
-    {"Parallel:%", take_setting, .setting = "n_seq_max", .weak = true},
+    {"Parallel:%", take_chosen, FACT_COUNT, "n_seq_max", .weak = true},
     {"FlashAttention:@", take_switch, .setting = "flash_attn", .weak = true},
-    {"NumThreads:% GPULayers:", take_fact, FACT_THREADS, .setting = "n_threads"},
-    {"BatchSize:%", take_setting, .setting = "n_batch", .weak = true},
-    {"KvSize:%", take_setting, .setting = "n_ctx", .weak = true},
+    {"NumThreads:% GPULayers:", take_chosen, FACT_THREADS, .setting = "n_threads"},
+    {"BatchSize:%", take_chosen, FACT_COUNT, "n_batch", .weak = true},
+    {"KvSize:%", take_chosen, FACT_COUNT, "n_ctx", .weak = true},
     {"KvCacheType:@", .take = take_cache_type, .weak = true},
     {"--threads %", take_fact, FACT_THREADS, "n_threads", .weak = true},
     {"--ctx-size %", take_setting, .setting = "n_ctx", .weak = true},

@@ -7,6 +7,7 @@
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 #include "common/base/utf8.h"
+#include "results/formats/scan.h"
 
 enum { LONGEST_QUOTE = 160, MOST_QUOTES = 16, MOST_DEVICES = 64 };
 
@@ -90,10 +91,12 @@ static void forget_context(LogReading *reading) {
     reading->load.cpu_compute = reading->load.gpu_compute = 0;
 }
 
-void reading_add_buffer(LogReading *reading, const Hit *hit, BufferKind kind, const char *device, double mib) {
+void reading_add_buffer(LogReading *reading, const Hit *hit, BufferKind kind, const char *device,
+                        double mib) {
     const Facts *facts = &reading->facts;
     ModelLoad *load = &reading->load;
-    bool host = device_is_host(device), has_kv = fact(facts, FACT_CPU_KV) >= 0 || fact(facts, FACT_GPU_KV) >= 0;
+    bool host = device_is_host(device);
+    bool has_kv = fact(facts, FACT_CPU_KV) >= 0 || fact(facts, FACT_GPU_KV) >= 0;
     reading->unified_memory |= text_after(device, "Metal") || text_after(device, "MTL");
     /* They come in the order of their kinds, so a step back is a new start whose first line is missing. */
     if (kind == BUFFER_WEIGHTS) {
@@ -112,6 +115,19 @@ void take_fact(LogReading *reading, Hit *hit) {
     reading_set(reading, hit, hit->shape->fact, hit->values[0]);
     if (hit->shape->setting)
         reading_set_number(reading, hit->shape->setting, hit->values[0]);
+}
+
+void take_chosen(LogReading *reading, Hit *hit) {
+    if (hit->values[0] > 0)
+        (hit->shape->fact == FACT_COUNT ? take_setting : take_fact)(reading, hit);
+}
+
+void take_asked_layers(LogReading *reading, Hit *hit) {
+    double asked;
+    if (scan_whole(hit->word, "%", &asked))
+        reading_set(reading, hit, FACT_ASKED_GPU_LAYERS, asked);
+    else
+        reading_forget(reading, FACT_ASKED_GPU_LAYERS);
 }
 
 void take_yes(LogReading *reading, Hit *hit) {
@@ -145,9 +161,9 @@ void take_gpu(LogReading *reading, Hit *hit) {
 
 void take_new_load(LogReading *reading, Hit *hit) {
     (void)hit;
-    static const FactName OF_A_LOAD[] = {FACT_GPU_LAYERS, FACT_LAYERS,    FACT_CPU_WEIGHTS, FACT_GPU_WEIGHTS,
-                                         FACT_CPU_KV,     FACT_GPU_KV,    FACT_PROMPT_MS,   FACT_DECODE_MS,
-                                         FACT_SAMPLE_MS,  FACT_MEMORY_NEEDED, FACT_OUT_OF_MEMORY};
+    static const FactName OF_A_LOAD[] = {
+        FACT_GPU_LAYERS, FACT_LAYERS,    FACT_CPU_WEIGHTS, FACT_GPU_WEIGHTS,   FACT_CPU_KV,       FACT_GPU_KV,
+        FACT_PROMPT_MS,  FACT_DECODE_MS, FACT_SAMPLE_MS,   FACT_MEMORY_NEEDED, FACT_OUT_OF_MEMORY};
     for (size_t i = 0; i < COUNT_OF(OF_A_LOAD); i++)
         reading_forget(reading, OF_A_LOAD[i]);
     reading->load = (ModelLoad){0};

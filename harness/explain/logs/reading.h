@@ -46,6 +46,10 @@ void reading_add_buffer(LogReading *reading, const Hit *hit, BufferKind kind, co
 
 /* These go in tables. The first number is the shape's fact, and its setting if it names one. */
 void take_fact(LogReading *reading, Hit *hit);
+/* The same, but a fact of FACT_COUNT is none, and 0 is passed over, since it leaves the choice open. */
+void take_chosen(LogReading *reading, Hit *hit);
+/* The word is how many layers to offload. One that is no count, such as -1, leaves that to the engine. */
+void take_asked_layers(LogReading *reading, Hit *hit);
 /* The shape's fact is 1, or 0. */
 void take_yes(LogReading *reading, Hit *hit);
 void take_no(LogReading *reading, Hit *hit);

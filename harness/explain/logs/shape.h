@@ -11,7 +11,7 @@ typedef struct Hit Hit;
 typedef struct {
     const char *pattern;
     void (*take)(LogReading *reading, Hit *hit); /* NULL if it only shows whose log this is */
-    FactName fact;                            /* for the `take` functions that ask for one */
+    FactName fact;                               /* for the `take` functions that ask for one */
     const char *setting;
     bool weak; /* other text may look the same, so it counts only in a log that is known to be the family's */
 } Shape;

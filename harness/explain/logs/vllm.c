@@ -38,7 +38,9 @@ static void take_preemptions(LogReading *reading, Hit *hit) {
 }
 
 #define ARGUMENT(name, value, how)                                                                           \
-    {name "=" value, how, .setting = name, .weak = true}, {name "': " value, how, .setting = name, .weak = true}
+    {name "=" value, how, .setting = name, .weak = true}, {                                                  \
+        name "': " value, how, .setting = name, .weak = true                                                 \
+    }
 
 static const Shape SHAPES[] = {
     {"vLLM API server version @", take_start, .setting = "version"},

@@ -4,17 +4,21 @@
 #include "common/base/alloc.h"
 #include "harness/explain/rules/offload.h"
 
-/* A GPU that generates is far busier than this, and an engine on the CPU keeps at least one core near full. */
+/* A GPU that generates is far busier than this, and an engine on the CPU keeps at least one core near full.
+ */
 enum { IDLE_GPU_PCT = 5, BUSY_CPU_PCT = 80 };
 
 static Remedies REACH_THE_GPU = {
     [FAMILY_UNKNOWN] = "Use a build with GPU support, and check that it can see the GPU and its driver.",
     [FAMILY_TOKPACE] = "Pass --backend cuda.",
-    [FAMILY_LLAMA_CPP] = "Check that --list-devices shows the GPU, and pass -ngl 999. If it does not, check the "
-                         "driver and use a build with a GPU back end, such as -DGGML_CUDA=ON.",
-    [FAMILY_OLLAMA] = "Start it with OLLAMA_DEBUG=1 to see why it passes over the GPU, and reinstall it if its "
-                      "GPU libraries in lib/ollama are missing. In Docker, pass --gpus all.",
-    [FAMILY_LOCALAI] = "Use an image for the GPU, run it with --gpus all, and set gpu_layers in the model's YAML file.",
+    [FAMILY_LLAMA_CPP] =
+        "Check that --list-devices shows the GPU, and pass -ngl 999. If it does not, check the "
+        "driver and use a build with a GPU back end, such as -DGGML_CUDA=ON.",
+    [FAMILY_OLLAMA] =
+        "Start it with OLLAMA_DEBUG=1 to see why it passes over the GPU, and reinstall it if its "
+        "GPU libraries in lib/ollama are missing. In Docker, pass --gpus all.",
+    [FAMILY_LOCALAI] =
+        "Use an image for the GPU, run it with --gpus all, and set gpu_layers in the model's YAML file.",
     [FAMILY_LLAMA_CPP_PYTHON] = "Reinstall it with CMAKE_ARGS=-DGGML_CUDA=on pip install --force-reinstall "
                                 "--no-cache-dir llama-cpp-python, and pass n_gpu_layers=-1.",
     [FAMILY_MISTRAL_RS] = "Build it with --features cuda or --features metal, and leave out --cpu.",
@@ -28,8 +32,9 @@ static char *remedy(const Inquiry *inquiry) {
     double fitting = fact(facts, FACT_FITTING_LAYERS);
     /* These three offload by themselves, so if they were not told otherwise they could not reach the GPU. */
     bool automatic = family == FAMILY_OLLAMA || family == FAMILY_VLLM || family == FAMILY_MISTRAL_RS;
-    bool chosen = fact(facts, FACT_ASKED_GPU_LAYERS) == 0 ||
-                  (fact(facts, FACT_GPU_LAYERS) == 0 && !automatic && !(fact(facts, FACT_ASKED_GPU_LAYERS) > 0));
+    double asked = fact(facts, FACT_ASKED_GPU_LAYERS);
+    bool by_default = fact(facts, FACT_GPU_LAYERS) == 0 && !automatic && isnan(asked);
+    bool chosen = asked == 0 || by_default;
     if (fitting == 0)
         return xstrdup("Free the GPU's memory, or use a smaller model or context.");
     if (!chosen || fact(facts, FACT_GPU_UNUSABLE) == 1)
@@ -50,8 +55,8 @@ static void conclude_from_placement(Inquiry *inquiry) {
     if (fact(facts, FACT_FITTING_LAYERS) >= 0 && layers > 0)
         buf_printf(&evidence, "; about %.0f of %.0f layers fit", fact(facts, FACT_FITTING_LAYERS), layers);
     inquiry_conclude(inquiry, true, NAN,
-                     QUOTING(FACT_GPUS, FACT_GPU_UNUSABLE, FACT_ASKED_GPU_LAYERS, FACT_GPU_LAYERS, FACT_CPU_WEIGHTS,
-                             FACT_CPU_KV, FACT_FITTING_LAYERS),
+                     QUOTING(FACT_GPUS, FACT_GPU_UNUSABLE, FACT_ASKED_GPU_LAYERS, FACT_GPU_LAYERS,
+                             FACT_CPU_WEIGHTS, FACT_CPU_KV, FACT_FITTING_LAYERS),
                      remedy(inquiry), "%s", buf_text(&evidence));
     buf_release(&evidence);
 }
@@ -63,17 +68,19 @@ static void apply(Inquiry *inquiry) {
     bool some = !none && (has_gpu_buffers(facts) || fact(facts, FACT_GPU_LAYERS) > 0);
     /* With some layers on it, a GPU idles while the CPU does the others, and that is partial-offload. */
     bool split = some && (fact(facts, FACT_GPU_LAYERS) < fact(facts, FACT_LAYERS) || has_gpu_buffers(facts));
+    bool gpu_idles = gpu_pct < IDLE_GPU_PCT && fact(facts, FACT_CPU_UTIL_PCT) >= BUSY_CPU_PCT;
+    bool found_none = fact(facts, FACT_GPU_UNUSABLE) == 1 && !has_gpu_buffers(facts);
     if (fact(facts, FACT_CPU_ON_PURPOSE) == 1)
         inquiry->cleared = true;
     else if (gpus > 0 && none)
         conclude_from_placement(inquiry);
-    else if (gpus > 0 && !split && gpu_pct < IDLE_GPU_PCT && fact(facts, FACT_CPU_UTIL_PCT) >= BUSY_CPU_PCT)
+    else if (gpus > 0 && !split && gpu_idles)
         inquiry_conclude(inquiry, !some, NAN, QUOTING(FACT_GPU_UNUSABLE, FACT_GPU_LAYERS), remedy(inquiry),
-                         "while it generated, the GPU was %.0f%% busy and the CPU did %.1f cores' work", gpu_pct,
-                         fact(facts, FACT_CPU_UTIL_PCT) / 100);
-    else if (!facts->run && gpus != 0 && !has_gpu_buffers(facts) && fact(facts, FACT_GPU_UNUSABLE) == 1)
-        inquiry_conclude(inquiry, false, NAN, QUOTING(FACT_GPU_UNUSABLE, FACT_GPUS, FACT_CPU_WEIGHTS), remedy(inquiry),
-                         "it looked for a GPU and could use none, so it runs on the CPU");
+                         "while it generated, the GPU was %.0f%% busy and the CPU did %.1f cores' work",
+                         gpu_pct, fact(facts, FACT_CPU_UTIL_PCT) / 100);
+    else if (!facts->run && gpus != 0 && found_none)
+        inquiry_conclude(inquiry, false, NAN, QUOTING(FACT_GPU_UNUSABLE, FACT_GPUS, FACT_CPU_WEIGHTS),
+                         remedy(inquiry), "it looked for a GPU and could use none, so it runs on the CPU");
     else
         inquiry->cleared = gpus == 0 || some || gpu_pct >= IDLE_GPU_PCT;
 }

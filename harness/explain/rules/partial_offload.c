@@ -4,13 +4,16 @@
 #include "common/base/alloc.h"
 #include "harness/explain/rules/offload.h"
 
-/* Less of the weights than this on the CPU is rounding, or small tensors that always stay there. */
+/* Less of the weights than either of these on the CPU is rounding, or small tensors that always stay there.
+ */
 #define LEAST_SHARE 0.02
+#define LEAST_LOGGED_MIB 8
 
 static Remedies MAKE_ROOM = {
     [FAMILY_UNKNOWN] = "To make room, use a smaller quantisation or a shorter context.",
-    [FAMILY_LLAMA_CPP] = "To make room, use a smaller quantisation, a shorter context (-c), or -ctk q8_0 -ctv q8_0 "
-                         "with flash attention.",
+    [FAMILY_LLAMA_CPP] =
+        "To make room, use a smaller quantisation, a shorter context (-c), or -ctk q8_0 -ctv q8_0 "
+        "with flash attention.",
     [FAMILY_OLLAMA] = "To make room, use a smaller quantisation, a lower num_ctx or OLLAMA_NUM_PARALLEL, or "
                       "OLLAMA_FLASH_ATTENTION=1 with OLLAMA_KV_CACHE_TYPE=q8_0.",
     [FAMILY_LOCALAI] = "To make room, use a smaller quantisation or a lower context_size.",
@@ -50,15 +53,18 @@ static void conclude_from_layers(Inquiry *inquiry) {
                 : fitting > held ? xprintf("; about %.0f fit", fitting)
                                  : xprintf("; about %.0f fit, so there is no room for more", fitting);
     inquiry_conclude(inquiry, true, NAN,
-                     QUOTING(FACT_ASKED_GPU_LAYERS, FACT_GPU_LAYERS, FACT_CPU_WEIGHTS, FACT_GPU_WEIGHTS, FACT_CPU_KV,
-                             FACT_FITTING_LAYERS),
-                     remedy(inquiry, isnan(fitting) ? OFFLOAD_ALL : fitting > held ? OFFLOAD_SOME : NULL),
+                     QUOTING(FACT_ASKED_GPU_LAYERS, FACT_GPU_LAYERS, FACT_CPU_WEIGHTS, FACT_GPU_WEIGHTS,
+                             FACT_CPU_KV, FACT_FITTING_LAYERS),
+                     remedy(inquiry, isnan(fitting)   ? OFFLOAD_ALL
+                                     : fitting > held ? OFFLOAD_SOME
+                                                      : NULL),
                      "only %.0f of %.0f layers are on the GPU%s", held, fact(facts, FACT_LAYERS), fit);
     free(fit);
 }
 
 /* Something is on the CPU that the count of layers does not admit to. */
-static void conclude_from_buffers(Inquiry *inquiry, bool proven, double on_cpu, double on_gpu, const char *what) {
+static void conclude_from_buffers(Inquiry *inquiry, bool proven, double on_cpu, double on_gpu,
+                                  const char *what) {
     const Facts *facts = inquiry->facts;
     double layers = fact(facts, FACT_LAYERS), fitting = fact(facts, FACT_FITTING_LAYERS);
     Buf evidence = {0};
@@ -73,29 +79,41 @@ static void conclude_from_buffers(Inquiry *inquiry, bool proven, double on_cpu, 
         buf_printf(&evidence, "; about %.0f of %.0f layers fit", fitting, layers);
     bool by_itself = facts->family == FAMILY_OLLAMA;
     inquiry_conclude(inquiry, proven, NAN,
-                     QUOTING(FACT_GPU_LAYERS, FACT_CPU_KV, FACT_GPU_KV, FACT_CPU_LAYER_WEIGHTS, FACT_CPU_WEIGHTS,
-                             FACT_GPU_WEIGHTS, FACT_FITTING_LAYERS),
+                     QUOTING(FACT_GPU_LAYERS, FACT_CPU_KV, FACT_GPU_KV, FACT_CPU_LAYER_WEIGHTS,
+                             FACT_CPU_WEIGHTS, FACT_GPU_WEIGHTS, FACT_FITTING_LAYERS),
                      remedy(inquiry, by_itself ? OFFLOAD_ALL : MOVE_THE_REST), "%s", buf_text(&evidence));
     buf_release(&evidence);
+}
+
+/* A log's claim alone is not enough, since a build with no GPU back end makes it too. */
+static bool count_is_believed(const Facts *facts) {
+    bool logged = !facts->run || facts->facts[FACT_GPU_LAYERS].quotes.count;
+    return !logged || has_gpu_buffers(facts) || fact(facts, FACT_GPUS) > 0 ||
+           facts->family == FAMILY_MISTRAL_RS;
+}
+
+/* vLLM may say what it leaves on the CPU, and never what it puts on the GPU. */
+static bool log_shows_stray_weights(const Facts *facts) {
+    double on_gpu = fmax(fact(facts, FACT_GPU_WEIGHTS), 0);
+    bool uses_gpu = on_gpu > 0 || (facts->family == FAMILY_VLLM && fact(facts, FACT_GPUS) > 0);
+    return uses_gpu && fact(facts, FACT_CPU_LAYER_WEIGHTS) > fmax(LEAST_SHARE * on_gpu, LEAST_LOGGED_MIB);
 }
 
 static void apply(Inquiry *inquiry) {
     const Facts *facts = inquiry->facts;
     double held = fact(facts, FACT_GPU_LAYERS), layers = fact(facts, FACT_LAYERS);
     double on_cpu = fact(facts, FACT_CPU_WEIGHTS), on_gpu = fact(facts, FACT_GPU_WEIGHTS);
-    double stray = fact(facts, FACT_CPU_LAYER_WEIGHTS);
+    double cpu_kv = fact(facts, FACT_CPU_KV), stray = fact(facts, FACT_CPU_LAYER_WEIGHTS);
     bool measured = weights_are_measured(facts);
-    /* A claim alone is not enough, since a build with no GPU back end makes it too. */
-    bool has_gpu = has_gpu_buffers(facts) || fact(facts, FACT_GPUS) > 0;
     if (nothing_is_offloaded(facts))
         inquiry->cleared = true;
-    else if (held < layers && (has_gpu || facts->family == FAMILY_MISTRAL_RS || (facts->run && !facts->facts[FACT_GPU_LAYERS].quotes.count)))
+    else if (held < layers && count_is_believed(facts))
         conclude_from_layers(inquiry);
-    else if (has_gpu_buffers(facts) && fact(facts, FACT_CPU_KV) > 0)
-        conclude_from_buffers(inquiry, true, fact(facts, FACT_CPU_KV), fmax(fact(facts, FACT_GPU_KV), 0), "the KV cache");
+    else if (has_gpu_buffers(facts) && cpu_kv > 0)
+        conclude_from_buffers(inquiry, true, cpu_kv, fmax(fact(facts, FACT_GPU_KV), 0), "the KV cache");
     else if (measured && isnan(held) && on_gpu > 0 && on_cpu > LEAST_SHARE * (on_cpu + on_gpu))
         conclude_from_buffers(inquiry, true, on_cpu, on_gpu, "the model");
-    else if (!measured && (on_gpu > 0 || (has_gpu && facts->family == FAMILY_VLLM)) && stray > LEAST_SHARE * fmax(on_gpu, 0))
+    else if (!measured && log_shows_stray_weights(facts))
         conclude_from_buffers(inquiry, false, stray, NAN, "the layers' weights");
     else
         inquiry->cleared = held >= layers || (measured && on_gpu > 0) || stray == 0;
