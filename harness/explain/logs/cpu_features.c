@@ -40,6 +40,7 @@ static void take_features(LogReading *reading, Hit *hit) {
     /* These come after AVX, so they show that the line was not cut short before it. */
     bool whole = strings_contain(&off, "NEON") || strings_contain(&on, "LLAMAFILE") ||
                  strings_contain(&on, "OPENMP") || strings_contain(&on, "REPACK");
+    whole |= strings_contain(&off, "AVX2") && strings_contain(&on, "SSE3");
     bool x86 = reading->x86 || strings_contain(&on, "SSE3") || strings_contain(&off, "NEON");
     if (avx || other || (whole && x86))
         reading_set(reading, hit, FACT_LACKS_AVX, !avx && !other);

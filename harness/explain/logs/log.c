@@ -1,5 +1,6 @@
 #include "harness/explain/logs/log.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -67,6 +68,13 @@ static void read_hits(Facts *facts, Family family, const char *text, Hit *hits, 
     buf_release(&reading.quote);
 }
 
+/* The NULs are those of UTF-16. */
+static bool ends_in_digit(const char *bytes, size_t size) {
+    while (size && !bytes[size - 1])
+        size--;
+    return size && isdigit((unsigned char)bytes[size - 1]);
+}
+
 bool log_read_facts(Facts *facts, const char *bytes, size_t size) {
     char *narrowed = size > LARGEST_WHOLE ? shapes_narrow(READERS, bytes, size) : NULL;
     if (narrowed) {
@@ -74,6 +82,10 @@ bool log_read_facts(Facts *facts, const char *bytes, size_t size) {
         size = strlen(narrowed);
     }
     char *text = paste_repair(bytes, size);
+    /* Repair ends every line, which would hide that the last may have been cut within a number. */
+    char *last_break = strrchr(text, '\n');
+    if (last_break && !last_break[1] && ends_in_digit(bytes, size))
+        *last_break = '\0';
     size_t count;
     Hit *hits = shapes_find(READERS, text, &count);
     Family family = whose(hits, count, bytes, size);

@@ -32,9 +32,9 @@ static char *remedy(const Inquiry *inquiry) {
     double fitting = fact(facts, FACT_FITTING_LAYERS);
     /* These three offload by themselves, so if they were not told otherwise they could not reach the GPU. */
     bool automatic = family == FAMILY_OLLAMA || family == FAMILY_VLLM || family == FAMILY_MISTRAL_RS;
-    bool chosen =
-        fact(facts, FACT_ASKED_GPU_LAYERS) == 0 ||
-        (fact(facts, FACT_GPU_LAYERS) == 0 && !automatic && !(fact(facts, FACT_ASKED_GPU_LAYERS) > 0));
+    double asked = fact(facts, FACT_ASKED_GPU_LAYERS);
+    bool by_default = fact(facts, FACT_GPU_LAYERS) == 0 && !automatic && isnan(asked);
+    bool chosen = asked == 0 || by_default;
     if (fitting == 0)
         return xstrdup("Free the GPU's memory, or use a smaller model or context.");
     if (!chosen || fact(facts, FACT_GPU_UNUSABLE) == 1)
@@ -68,15 +68,17 @@ static void apply(Inquiry *inquiry) {
     bool some = !none && (has_gpu_buffers(facts) || fact(facts, FACT_GPU_LAYERS) > 0);
     /* With some layers on it, a GPU idles while the CPU does the others, and that is partial-offload. */
     bool split = some && (fact(facts, FACT_GPU_LAYERS) < fact(facts, FACT_LAYERS) || has_gpu_buffers(facts));
+    bool gpu_idles = gpu_pct < IDLE_GPU_PCT && fact(facts, FACT_CPU_UTIL_PCT) >= BUSY_CPU_PCT;
+    bool found_none = fact(facts, FACT_GPU_UNUSABLE) == 1 && !has_gpu_buffers(facts);
     if (fact(facts, FACT_CPU_ON_PURPOSE) == 1)
         inquiry->cleared = true;
     else if (gpus > 0 && none)
         conclude_from_placement(inquiry);
-    else if (gpus > 0 && !split && gpu_pct < IDLE_GPU_PCT && fact(facts, FACT_CPU_UTIL_PCT) >= BUSY_CPU_PCT)
+    else if (gpus > 0 && !split && gpu_idles)
         inquiry_conclude(inquiry, !some, NAN, QUOTING(FACT_GPU_UNUSABLE, FACT_GPU_LAYERS), remedy(inquiry),
                          "while it generated, the GPU was %.0f%% busy and the CPU did %.1f cores' work",
                          gpu_pct, fact(facts, FACT_CPU_UTIL_PCT) / 100);
-    else if (!facts->run && gpus != 0 && !has_gpu_buffers(facts) && fact(facts, FACT_GPU_UNUSABLE) == 1)
+    else if (!facts->run && gpus != 0 && found_none)
         inquiry_conclude(inquiry, false, NAN, QUOTING(FACT_GPU_UNUSABLE, FACT_GPUS, FACT_CPU_WEIGHTS),
                          remedy(inquiry), "it looked for a GPU and could use none, so it runs on the CPU");
     else
