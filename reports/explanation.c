@@ -95,9 +95,11 @@ static void add_findings(Page *page, const Explanation *explanation) {
 static char *without_homes(char *text) {
     static const char *const HOMES[] = {"/home/", "/Users/", "\\Users\\", "\\\\Users\\\\"};
     const char *own = text_env("HOME");
-    Buf out = {0};
+    Buf out = {0}, quoted = {0};
+    for (const char *at = own; at && *at; at++)
+        buf_add(&quoted, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
     for (const char *at = text; *at;) {
-        const char *rest = own && strlen(own) > 1 ? text_after(at, own) : NULL;
+        const char *rest = quoted.length > 1 ? text_after(at, text_after(at, own) ? own : quoted.data) : NULL;
         rest = rest && (*rest == '/' || !*rest) ? rest : NULL;
         for (size_t i = 0; !rest && i < COUNT_OF(HOMES); i++)
             if ((rest = text_after(at, HOMES[i])))
@@ -106,6 +108,7 @@ static char *without_homes(char *text) {
         at = rest ? rest : at + 1;
     }
     free(text);
+    buf_release(&quoted);
     return buf_take(&out);
 }
 

@@ -8,6 +8,8 @@
 /* Speculative decoding sends a few tokens at once, and a very fast engine outruns its reader. */
 enum { BUFFERED_TOKENS = 8, FAULTS_IN_WINDOW = 20 };
 #define BUFFERED_TOKEN_MS 2.0
+/* The system counts in ticks, so less time says nothing. */
+#define LEAST_STRAIN_S 0.3
 
 static double own_ms(const Sample *sample, const char *phase) {
     return json_number(sample->phases_ns, phase, NAN) / 1e6;
@@ -16,7 +18,7 @@ static double own_ms(const Sample *sample, const char *phase) {
 static Timing time_sample(const Sample *sample, const Case *spec) {
     double tokens = (double)sample->tokens, burst = 0;
     for (size_t i = 0; i < sample->arrival_count; i++)
-        burst = fmax(burst, (double)sample->arrivals[i].tokens);
+        burst += pow((double)sample->arrivals[i].tokens, 2) / tokens;
     return (Timing){.prompt_tokens =
                         (double)(sample->prompt_tokens ? sample->prompt_tokens : spec->prompt_tokens),
                     .tokens = tokens,
@@ -140,8 +142,11 @@ Breakdown timings_break_down(const Timings *timings) {
 }
 
 bool timing_is_buffered(const Timing *timing) {
-    return timing->burst >= BUFFERED_TOKENS &&
-           timing->result->figures[METRIC_E2E_MS].value / timing->tokens >= BUFFERED_TOKEN_MS;
+    /* Without a timer, four of the prompt's tokens count as one more. */
+    double token_ms = !isnan(timing->own_decode_ms) ? timing->own_decode_ms
+                                                    : timing->result->figures[METRIC_E2E_MS].value /
+                                                          (timing->tokens + timing->prompt_tokens / 4);
+    return timing->burst >= BUFFERED_TOKENS && token_ms >= BUFFERED_TOKEN_MS;
 }
 
 const Timing *timings_twin(const Timings *timings, const Timing *timing) {
@@ -189,4 +194,13 @@ Strain strain_of(const Run *run, size_t subject) {
                 add_window(&strain, result->samples[i].sensed, &run->host);
     }
     return strain;
+}
+
+bool strain_is_measured(const Strain *strain) {
+    return strain->seconds >= LEAST_STRAIN_S && strain->cpu_s + strain->queued_s >= strain->seconds / 3;
+}
+
+bool strain_is_crowded(const Strain *strain) {
+    return strain_is_measured(strain) && strain->others_s > 0.4 * strain->seconds &&
+           strain->queued_s > 0.2 * strain->cpu_s;
 }

@@ -10,7 +10,7 @@ typedef struct {
     const Result *result;
     double prompt_tokens, tokens;
     double first_ms, token_ms;
-    double burst; /* the most tokens that came in one read */
+    double burst; /* the tokens in the read that a token came in, on average */
     /* By the engine's own account. All but the first two are for each token. */
     double own_prompt_ms, own_load_ms, own_decode_ms, own_sample_ms, transit_ms, round_trips, bytes;
 } Timing;
@@ -42,3 +42,7 @@ typedef struct {
 } Strain;
 
 Strain strain_of(const Run *run, size_t subject);
+/* Whether the target wanted the CPUs for long enough to tell. */
+bool strain_is_measured(const Strain *strain);
+/* Whether other programs kept it waiting. A difference between two of its cases then shows no cause. */
+bool strain_is_crowded(const Strain *strain);

@@ -3,23 +3,11 @@ import os
 import subprocess
 import unittest
 
-from support.programs import TINY, ProgramTest, driver
+from support.programs import TINY, ProgramTest, codes, driver
 
-METRICS = [
-    "gpu_util_pct",
-    "vram_mb",
-    "gpu_power_w",
-    "tokens_per_joule",
-    "prompt_tps",
-    "gen_tps",
-    "ttft_ms",
-    "e2e_ms",
-    "itl_p50_ms",
-    "itl_p99_ms",
-    "load_ms",
-    "rss_mb",
-    "cpu_util_pct",
-]
+GPU_METRICS = ["gpu_util_pct", "vram_mb", "gpu_power_w", "tokens_per_joule"]
+METRICS = ["prompt_tps", "gen_tps", "ttft_ms", "e2e_ms", "itl_p50_ms", "itl_p99_ms"]
+METRICS += ["load_ms", "rss_mb", "cpu_util_pct"]
 FEW = "--samples", 3
 
 
@@ -39,7 +27,7 @@ class Run(ProgramTest):
     def test_every_built_in_suite_runs_at_its_exact_lengths(self):
         for suite in ("quick", "gate", "standard", "depth", "sampling"):
             report = self.json("run", "--model", TINY, "--suite", suite, "--samples", 1)
-            self.assertEqual(report["findings"], [])
+            self.assertEqual(codes(report), set())
         counts = "SELECT DISTINCT name, prompt_tokens, tokens FROM samples JOIN cases USING (run_id, case_no)"
         self.assertLessEqual(
             {("pp512", 512, 1), ("tg128", 1, 128), ("pp256@d4096", 256, 1)}, set(self.query(counts))
@@ -50,7 +38,7 @@ class Run(ProgramTest):
         self.assertIn("one token", pp["absent"]["gen_tps"])
         self.assertIn("one-token prompt", tg["absent"]["prompt_tps"])
         self.assertIn("burst", tg["absent"]["gen_tps"])
-        self.assertEqual(sorted([*tg["metrics"], *tg["absent"]]), sorted(METRICS))
+        self.assertEqual(sorted([*tg["metrics"], *tg["absent"]]), sorted(METRICS + GPU_METRICS))
 
     def test_memory_and_cpu_include_the_drivers_children(self):
         target = driver("--hold-mb", 300, "--spin", "--first-ms", 150) + " | cat"

@@ -16,6 +16,7 @@ DAY = 86400
 
 def make_commits(folder, count, tags=None, subjects=None, step_s=DAY):
     repo, script = Repository(folder), []
+    (folder / ".git/info/exclude").write_text(".tokpace\n")
     for index in range(count):
         subject = (subjects or {}).get(index, f"Change {index}")
         script.append(

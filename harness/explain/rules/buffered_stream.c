@@ -16,8 +16,8 @@ static void apply(Inquiry *inquiry) {
                          xstrdup(driver ? "Flush after each token."
                                         : "Turn off buffering and compression in each proxy, as with nginx's "
                                           "'proxy_buffering off', and flush each event."),
-                         "%.0f of the %.0f tokens of %s came in one read, and the first after %.0f ms",
-                         timing->burst, timing->tokens, timing->measurement->spec.name, timing->first_ms);
+                         "the %.0f tokens of %s came about %.0f at a time, and the first after %.0f ms",
+                         timing->tokens, timing->measurement->spec.name, timing->burst, timing->first_ms);
         return;
     }
 }

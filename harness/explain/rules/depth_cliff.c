@@ -4,6 +4,10 @@
 
 #include "harness/explain/rules/rule.h"
 
+/* A smaller excess may be the scheduler's. */
+#define LEAST_TOKEN_MS 2.0
+#define LEAST_PROMPT_MS 30.0
+
 static Remedies REMEDIES = {
     [FAMILY_UNKNOWN] =
         "Check that the KV cache still fits where it was, and try another attention kernel or cache type.",
@@ -49,20 +53,23 @@ static bool is_cliff(Inquiry *inquiry, const Timing *deep, Metric metric) {
                          depth_of(shallow ? shallow : middle));
         return true;
     }
-    if (!shallow)
+    if (!shallow || strain_is_crowded(&inquiry->facts->strain))
         return false;
     /* The straight line through the other two, with room for their noise. */
     double slope = fmax(1.15 * cost_of(middle, metric) - cost_of(shallow, metric), 0) /
                    (depth_of(middle) - depth_of(shallow)),
-           expected = 1.15 * cost_of(middle, metric) + slope * (depth_of(deep) - depth_of(middle)),
+           expected = 1.15 * fmax(cost_of(middle, metric), cost_of(shallow, metric)) +
+                      slope * (depth_of(deep) - depth_of(middle)),
            cost = cost_of(deep, metric);
-    inquiry->cleared |= cost <= 1.5 * expected;
-    if (cost > 1.5 * expected)
+    double least =
+        fmax(1.5 * expected, expected + (metric == METRIC_GEN_TPS ? LEAST_TOKEN_MS : LEAST_PROMPT_MS));
+    inquiry->cleared |= cost <= least;
+    if (cost > least)
         inquiry_conclude(inquiry, false, 100 * (1 - expected / cost), NULL, remedy_for(inquiry, REMEDIES, 0),
                          "%s takes %.1f ms at a depth of %.0f, %.1f at %.0f, and then %.1f at %.0f",
                          metric == METRIC_GEN_TPS ? "a token" : "the prompt", cost_of(shallow, metric),
                          depth_of(shallow), cost_of(middle, metric), depth_of(middle), cost, depth_of(deep));
-    return cost > 1.5 * expected;
+    return cost > least;
 }
 
 static void apply(Inquiry *inquiry) {

@@ -4,15 +4,12 @@
 #include "common/base/alloc.h"
 #include "harness/explain/rules/rule.h"
 
-/* The system counts in ticks, so less time says nothing. */
-#define LEAST_S 0.3
-
 static void apply(Inquiry *inquiry) {
     const Strain *strain = &inquiry->facts->strain;
     const char *remedy = "Stop the other work, or go by 'tokpace compare', whose pairs share the noise.";
-    if (strain->seconds < LEAST_S || strain->cpu_s < strain->seconds / 3)
+    if (!strain_is_measured(strain))
         return;
-    if (strain->others_s > 0.4 * strain->seconds && strain->queued_s > 0.2 * strain->cpu_s)
+    if (strain_is_crowded(strain))
         inquiry_conclude(
             inquiry, true,
             100 * fmin(strain->queued_s, strain->others_s) / (strain->cpu_s + strain->queued_s), NULL,

@@ -42,6 +42,8 @@ static void apply(Inquiry *inquiry) {
     double fixed_ms = parts.ms[COST_OVERHEAD];
     if (!brief || (inquiry->base && blame_growth(inquiry, &parts)))
         return;
+    if (!parts.own[COST_OVERHEAD] && strain_is_crowded(&facts->strain))
+        return;
     if (!(fixed_ms >= LEAST_MS && fixed_ms >= LARGE_SHARE * brief->first_ms)) {
         inquiry->cleared = !isnan(fixed_ms);
         return;

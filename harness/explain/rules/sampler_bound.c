@@ -58,6 +58,8 @@ static void apply(Inquiry *inquiry) {
                       : timing    ? timing->token_ms
                                   : NAN;
     bool own = !facts->run || parts.own[COST_SAMPLING];
+    if (!own && strain_is_crowded(&facts->strain))
+        return;
     if (sample_ms >= LEAST_MS && sample_ms >= LARGE_SHARE * token_ms && sample_ms <= token_ms)
         inquiry_conclude(inquiry, own || facts->in_turns, 100 * sample_ms / token_ms,
                          QUOTING(FACT_SAMPLE_MS, FACT_DECODE_MS), remedy_for(inquiry, REMEDIES, 0),
