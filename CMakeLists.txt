@@ -40,6 +40,9 @@ function(product_sources target)
   if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     list(FILTER sources EXCLUDE REGEX "/avx[^/]*$")
   endif()
+  if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    list(FILTER sources EXCLUDE REGEX "/neon[^/]*$")
+  endif()
   target_sources(${target} PRIVATE ${sources})
   target_compile_options(${target} PRIVATE ${warnings})
   target_link_libraries(${target} PUBLIC ${ARG_USES})
@@ -70,6 +73,7 @@ set_source_files_properties(engine/cpu/avx2_products.c engine/cpu/avx2_rows.c en
   PROPERTIES COMPILE_OPTIONS "${avx2_flags}")
 set_source_files_properties(engine/cpu/avx512_products.c engine/cpu/avx512_peak.c
   PROPERTIES COMPILE_OPTIONS "${avx2_flags};-mavx512f;-mavx512bw;-mavx512vnni")
+set_source_files_properties(engine/cpu/neon_products.c PROPERTIES COMPILE_OPTIONS -march=armv8.2-a+dotprod)
 
 add_executable(tokpace-engine)
 product_sources(tokpace-engine FOLDERS engine/cli USES engine)

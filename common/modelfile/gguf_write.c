@@ -7,6 +7,7 @@
 typedef struct {
     Buf bytes;
     uint64_t count;
+ const char *architecture; /* it comes before a name that starts with a dot */
 } Keys;
 
 static void put_integer(Buf *out, uint64_t value, size_t size) {
@@ -20,7 +21,9 @@ static void put_text(Buf *out, const char *text) {
 
 static Buf *begin_key(Keys *keys, const char *name, GgufType type) {
     keys->count++;
-    put_text(&keys->bytes, name);
+    char *whole = xprintf("%s%s", *name == '.' ? keys->architecture : "", name);
+    put_text(&keys->bytes, whole);
+    free(whole);
     put_integer(&keys->bytes, type, 4);
     return &keys->bytes;
 }
@@ -60,18 +63,24 @@ static void add_strings(Keys *keys, const char *name, const Strings *list) {
 }
 
 static void add_shape(Keys *keys, const ModelShape *shape) {
-    add_u32(keys, "llama.vocab_size", shape->vocab);
-    add_u32(keys, "llama.context_length", shape->context);
-    add_u32(keys, "llama.embedding_length", shape->width);
-    add_u32(keys, "llama.block_count", shape->layers);
-    add_u32(keys, "llama.feed_forward_length", shape->hidden);
-    add_u32(keys, "llama.attention.head_count", shape->heads);
-    add_u32(keys, "llama.attention.head_count_kv", shape->kv_heads);
-    add_u32(keys, "llama.attention.key_length", shape->head_size);
-    add_u32(keys, "llama.attention.value_length", shape->head_size);
-    add_f32(keys, "llama.attention.layer_norm_rms_epsilon", shape->rms_epsilon);
-    add_f32(keys, "llama.rope.freq_base", shape->rope_theta);
-    add_u32(keys, "llama.rope.dimension_count", shape->head_size);
+    add_u32(keys, ".vocab_size", shape->vocab);
+    add_u32(keys, ".context_length", shape->context);
+    add_u32(keys, ".embedding_length", shape->width);
+    add_u32(keys, ".block_count", shape->layers);
+    add_u32(keys, ".feed_forward_length", shape->hidden);
+    add_u32(keys, ".attention.head_count", shape->heads);
+    add_u32(keys, ".attention.head_count_kv", shape->kv_heads);
+    add_u32(keys, ".attention.key_length", shape->head_size);
+    add_u32(keys, ".attention.value_length", shape->head_size);
+    add_f32(keys, ".attention.layer_norm_rms_epsilon", shape->rms_epsilon);
+    add_f32(keys, ".rope.freq_base", shape->rope_theta);
+    add_u32(keys, ".rope.dimension_count", shape->head_size);
+    if (shape->window)
+        add_u32(keys, ".attention.sliding_window", shape->window);
+    if (shape->short_context) {
+        add_u32(keys, ".rope.scaling.original_context_length", shape->short_context);
+        add_f32(keys, ".rope.scaling.attn_factor", shape->rope_gain);
+    }
 }
 
 static void add_vocab(Keys *keys, const Vocab *vocab) {
@@ -97,7 +106,7 @@ static void add_vocab(Keys *keys, const Vocab *vocab) {
 }
 
 static WeightType stored_type(const Tensor *tensor, WeightType wanted) {
-    if (tensor->rows == 1)
+    if (tensor_is_vector(tensor))
         return WEIGHT_F32;
     return tensor->columns % WEIGHT_TYPES[wanted].block_weights ? WEIGHT_F16 : wanted;
 }
@@ -108,10 +117,10 @@ static void write_padding(FILE *stream, size_t size) {
 }
 
 static void write_header(FILE *stream, const ModelFile *model, const GgufOutput *output) {
-    Keys keys = {0};
-    add_text(&keys, "general.architecture", "llama");
+    Keys keys = {.architecture = ARCHITECTURES[model->shape.architecture].gguf};
+ add_text(&keys, "general.architecture", keys.architecture);
     add_text(&keys, "general.name", output->name);
-    add_u32(&keys, "general.file_type", WEIGHT_TYPES[output->type].gguf_file_type);
+    add_u32(&keys, "general.file_type", weight_file_type(output->type));
     add_u32(&keys, "general.quantization_version", 2);
     add_shape(&keys, &model->shape);
     add_vocab(&keys, &model->vocab);
@@ -119,20 +128,23 @@ static void write_header(FILE *stream, const ModelFile *model, const GgufOutput 
     Buf header = {0};
     buf_puts(&header, "GGUF");
     put_integer(&header, 3, 4);
-    put_integer(&header, model->tensor_count, 8);
+    size_t count = 0;
+    for (size_t i = 0; i < model->tensor_count; i++)
+        count += !model->tensors[i].first_row;
+    put_integer(&header, count, 8);
     put_integer(&header, keys.count, 8);
     buf_add(&header, keys.bytes.data, keys.bytes.length);
     size_t offset = 0;
     for (const Tensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count; tensor++) {
-        WeightType type = stored_type(tensor, output->type);
-        put_text(&header, tensor_gguf_name(tensor).text);
-        put_integer(&header, tensor->rows == 1 ? 1 : 2, 4);
+        if (tensor->first_row)
+ continue;
+ WeightType type = stored_type(tensor, output->type); put_text(&header, tensor_gguf_name(tensor).text);
+        put_integer(&header, tensor_is_vector(tensor) ? 1 : 2, 4);
         put_integer(&header, tensor->columns, 8);
-        if (tensor->rows != 1)
-            put_integer(&header, tensor->rows, 8);
+        if (!tensor_is_vector(tensor)) put_integer(&header, tensor->stored_rows, 8);
         put_integer(&header, WEIGHT_TYPES[type].gguf_id, 4);
         put_integer(&header, offset, 8);
-        offset += round_up(tensor->rows * weight_row_bytes(type, tensor->columns), GGUF_DEFAULT_ALIGNMENT);
+        offset += round_up(tensor->stored_rows * weight_row_bytes(type, tensor->columns), GGUF_DEFAULT_ALIGNMENT);
     }
     fwrite(header.data, 1, header.length, stream);
     write_padding(stream, header.length);
@@ -147,10 +159,11 @@ static void write_tensor(FILE *stream, const ModelFile *model, const Tensor *ten
     uint8_t *stored = xcalloc(row_bytes, 1);
     for (size_t row = 0; row < tensor->rows; row++) {
         source(model, tensor, row, values);
-        WEIGHT_TYPES[type].encode(values, stored, tensor->columns);
+        weight_encode(type, values, stored, tensor->columns);
         fwrite(stored, 1, row_bytes, stream);
     }
-    write_padding(stream, tensor->rows * row_bytes);
+    if (tensor->first_row + tensor->rows == tensor->stored_rows)
+ write_padding(stream, tensor->stored_rows * row_bytes);
     free(stored);
     free(values);
 }
@@ -174,7 +187,10 @@ static void stored_row(const ModelFile *model, const Tensor *tensor, size_t row,
     const size_t rows_between_evictions = 1024;
     if (row % rows_between_evictions == 0)
         model_file_evict(model);
-    WEIGHT_TYPES[tensor->type].decode(tensor_row(tensor, row), values, tensor->columns);
+    Tensor ordered = *tensor;
+    if (ARCHITECTURES[model->shape.architecture].turns_halves)
+        ordered.rotated_head = 0;
+    WEIGHT_TYPES[tensor->type].decode(tensor_row(&ordered, row), values, tensor->columns);
 }
 
 bool gguf_convert(const char *source_path, const GgufOutput *output, Error *err) {

@@ -10,46 +10,83 @@
 /* Well above any public model, and low enough that no product of them overflows. */
 enum { LARGEST_DIMENSION = 1 << 24, MOST_LAYERS = 1024, WIDEST_LAYER = 1 << 18 };
 
-static const struct {
+typedef struct {
     const char *gguf, *hub;
-} NAMES[TENSOR_ROLE_COUNT] = {
-    [TENSOR_EMBEDDING] = {"token_embd", "model.embed_tokens"},
-    [TENSOR_OUTPUT_NORM] = {"output_norm", "model.norm"},
-    [TENSOR_OUTPUT] = {"output", "lm_head"},
-    [TENSOR_ROPE_FACTORS] = {"rope_freqs", NULL},
-    [TENSOR_ATTENTION_NORM] = {"attn_norm", "input_layernorm"},
-    [TENSOR_QUERY] = {"attn_q", "self_attn.q_proj"},
-    [TENSOR_KEY] = {"attn_k", "self_attn.k_proj"},
-    [TENSOR_VALUE] = {"attn_v", "self_attn.v_proj"},
-    [TENSOR_ATTENTION_OUTPUT] = {"attn_output", "self_attn.o_proj"},
-    [TENSOR_FFN_NORM] = {"ffn_norm", "post_attention_layernorm"},
-    [TENSOR_GATE] = {"ffn_gate", "mlp.gate_proj"},
-    [TENSOR_UP] = {"ffn_up", "mlp.up_proj"},
-    [TENSOR_DOWN] = {"ffn_down", "mlp.down_proj"},
+    bool is_vector, is_turned, is_bias;
+} RoleInfo;
+
+static const RoleInfo ROLES[TENSOR_ROLE_COUNT] = {
+    [TENSOR_EMBEDDING] = {"token_embd", .hub = "model.embed_tokens"},
+    [TENSOR_OUTPUT_NORM] = {"output_norm", "model.norm", .is_vector = true},
+    [TENSOR_OUTPUT] = {"output", .hub = "lm_head"},
+    [TENSOR_ROPE_FACTORS] = {"rope_freqs", .is_vector = true},
+    [TENSOR_LONG_FACTORS] = {"rope_factors_long", .is_vector = true},
+    [TENSOR_SHORT_FACTORS] = {"rope_factors_short", .is_vector = true},
+    [TENSOR_ATTENTION_NORM] = {"attn_norm", "input_layernorm", .is_vector = true},
+    [TENSOR_QUERY] = {"attn_q", "self_attn.q_proj", .is_turned = true},
+    [TENSOR_KEY] = {"attn_k", "self_attn.k_proj", .is_turned = true},
+    [TENSOR_VALUE] = {"attn_v", .hub = "self_attn.v_proj"},
+    [TENSOR_ATTENTION_OUTPUT] = {"attn_output", .hub = "self_attn.o_proj"},
+    [TENSOR_FFN_NORM] = {"ffn_norm", "post_attention_layernorm", .is_vector = true},
+    [TENSOR_GATE] = {"ffn_gate", .hub = "mlp.gate_proj"},
+    [TENSOR_UP] = {"ffn_up", .hub = "mlp.up_proj"},
+    [TENSOR_DOWN] = {"ffn_down", .hub = "mlp.down_proj"},
+    [TENSOR_QUERY_BIAS] = {"attn_q", "self_attn.q_proj", .is_vector = true, .is_turned = true, .is_bias = true},
+    [TENSOR_KEY_BIAS] = {"attn_k", "self_attn.k_proj", .is_vector = true, .is_turned = true, .is_bias = true},
+    [TENSOR_VALUE_BIAS] = {"attn_v", "self_attn.v_proj", .is_vector = true, .is_bias = true},
+    [TENSOR_QUERY_NORM] = {"attn_q_norm", "self_attn.q_norm", .is_vector = true, .is_turned = true},
+    [TENSOR_KEY_NORM] = {"attn_k_norm", "self_attn.k_norm", .is_vector = true, .is_turned = true},
 };
 
-static TensorName name_of(const Tensor *tensor, const char *layers, const char *stem) {
+static const RoleInfo FUSED_ATTENTION = {"attn_qkv", .hub = "self_attn.qkv_proj"},
+                      FUSED_FFN = {"ffn_up", .hub = "mlp.gate_up_proj"};
+
+static TensorName name_of(const Tensor *tensor, bool in_gguf) {
+    const RoleInfo *info = tensor->stored_rows == tensor->rows ? &ROLES[tensor->role]
+                           : tensor->role < TENSOR_GATE        ? &FUSED_ATTENTION
+                                                               : &FUSED_FFN;
+    const char *stem = in_gguf ? info->gguf : info->hub;
     TensorName name = {""};
     if (tensor->role >= TENSOR_ATTENTION_NORM)
-        snprintf(name.text, sizeof name.text, "%s.%zu.%s.weight", layers, tensor->layer, stem);
+        snprintf(name.text, sizeof name.text, "%s.%zu.%s.%s", in_gguf ? "blk" : "model.layers", tensor->layer, stem,
+                 info->is_bias ? "bias" : "weight");
     else if (stem)
         snprintf(name.text, sizeof name.text, "%s.weight", stem);
     return name;
 }
 
 TensorName tensor_gguf_name(const Tensor *tensor) {
-    return name_of(tensor, "blk", NAMES[tensor->role].gguf);
+    return name_of(tensor, true);
 }
 
 TensorName tensor_hub_name(const Tensor *tensor) {
-    return name_of(tensor, "model.layers", NAMES[tensor->role].hub);
+    return name_of(tensor, false);
+}
+
+bool tensor_is_vector(const Tensor *tensor) {
+    return ROLES[tensor->role].is_vector;
+}
+
+void tensor_bind(Tensor *tensor, const uint8_t *stored, size_t rotated_head) {
+    tensor->data = stored + tensor->first_row * weight_row_bytes(tensor->type, tensor->columns);
+    tensor->rotated_head = ROLES[tensor->role].is_turned ? rotated_head : 0;
+}
+
+static size_t stored_index(const Tensor *tensor, size_t index) {
+    size_t head = tensor->rotated_head;
+    return head ? index / head * head + index % head / 2 + index % 2 * (head / 2) : index;
 }
 
 const uint8_t *tensor_row(const Tensor *tensor, size_t row) {
-    size_t head = tensor->rotated_head;
-    if (head)
-        row = row / head * head + row % head / 2 + row % 2 * (head / 2);
-    return tensor->data + row * weight_row_bytes(tensor->type, tensor->columns);
+    return tensor->data + stored_index(tensor, row) * weight_row_bytes(tensor->type, tensor->columns);
+}
+
+void tensor_decode_vector(const Tensor *tensor, float *values) {
+    float *stored = xcalloc(tensor->columns, sizeof *stored);
+    WEIGHT_TYPES[tensor->type].decode(tensor->data, stored, tensor->columns);
+    for (size_t i = 0; i < tensor->columns; i++)
+        values[i] = stored[stored_index(tensor, i)];
+    free(stored);
 }
 
 size_t model_dimension(double value) {
@@ -79,8 +116,19 @@ static bool check_shape(const ModelShape *shape, Error *err) {
            FAIL(err, "the model's norm epsilon and RoPE base must be positive");
 }
 
+/* Makes the last `count` tensors the parts of one. */
+static void fuse_last(ModelFile *model, size_t count) {
+    Tensor *parts = model->tensors + model->tensor_count - count;
+    for (size_t i = 1; i < count; i++)
+        parts[i].first_row = parts[i - 1].first_row + parts[i - 1].rows;
+    for (size_t i = 0; i < count; i++)
+        parts[i].stored_rows = parts[count - 1].first_row + parts[count - 1].rows;
+}
+
 bool model_file_plan(ModelFile *model, Error *err) {
-    const ModelShape *shape = &model->shape;
+    ModelShape *shape = &model->shape;
+    const Architecture *architecture = &ARCHITECTURES[shape->architecture];
+    shape->rope_gain = shape->rope_gain > 0 ? shape->rope_gain : 1;
     if (!check_shape(shape, err))
         return false;
     size_t width = shape->width, queries = shape->heads * shape->head_size,
@@ -90,7 +138,9 @@ bool model_file_plan(ModelFile *model, Error *err) {
         [TENSOR_OUTPUT_NORM] = {1, width},
         [TENSOR_OUTPUT] = {shape->tied ? 0 : shape->vocab, width},
         [TENSOR_ROPE_FACTORS] = {shape->rope_scaled, shape->head_size / 2},
-        [TENSOR_ATTENTION_NORM] = {1, width},
+        [TENSOR_LONG_FACTORS] = {shape->short_context > 0, shape->head_size / 2},
+[TENSOR_SHORT_FACTORS] = {shape->short_context > 0, shape->head_size / 2},
+[TENSOR_ATTENTION_NORM] = {1, width},
         [TENSOR_QUERY] = {queries, width},
         [TENSOR_KEY] = {keys, width},
         [TENSOR_VALUE] = {keys, width},
@@ -99,12 +149,21 @@ bool model_file_plan(ModelFile *model, Error *err) {
         [TENSOR_GATE] = {shape->hidden, width},
         [TENSOR_UP] = {shape->hidden, width},
         [TENSOR_DOWN] = {width, shape->hidden},
+[TENSOR_QUERY_BIAS] = {architecture->biases, queries},
+[TENSOR_KEY_BIAS] = {architecture->biases, keys},
+[TENSOR_VALUE_BIAS] = {architecture->biases, keys},
+[TENSOR_QUERY_NORM] = {architecture->head_norms, shape->head_size},
+[TENSOR_KEY_NORM] = {architecture->head_norms, shape->head_size},
     };
     for (size_t layer = 0; layer < shape->layers; layer++)
-        for (TensorRole role = layer ? TENSOR_ATTENTION_NORM : 0; role < TENSOR_ROLE_COUNT; role++)
-            if (sizes[role][0])
+        for (TensorRole role = layer ? TENSOR_ATTENTION_NORM : 0; role < TENSOR_ROLE_COUNT; role++) {
+            size_t rows = sizes[role][0];
+            if (rows)
                 *PUSH(model->tensors, model->tensor_count) =
-                    (Tensor){.role = role, .layer = layer, .rows = sizes[role][0], .columns = sizes[role][1]};
+                    (Tensor){.role = role, .layer = layer, .rows = rows, .columns = sizes[role][1], .stored_rows = rows};
+            if (architecture->fused && (role == TENSOR_VALUE || role == TENSOR_UP))
+                fuse_last(model, role == TENSOR_VALUE ? 3 : 2);
+        }
     return true;
 }
 
@@ -115,12 +174,14 @@ const Tensor *model_file_tensor(const ModelFile *model, TensorRole role, size_t 
     return NULL;
 }
 
-float *model_file_own_rope_factors(ModelFile *model) {
-    Tensor *tensor = (Tensor *)model_file_tensor(model, TENSOR_ROPE_FACTORS, 0);
-    model->rope_factors = xcalloc(tensor->columns, sizeof(float));
+float *model_file_own_rope_factors(ModelFile *model, TensorRole role) {
+    Tensor *tensor = (Tensor *)model_file_tensor(model, role, 0);
+    if (!model->rope_factors)
+        model->rope_factors = xcalloc((TENSOR_ATTENTION_NORM - TENSOR_ROPE_FACTORS) * tensor->columns, sizeof(float));
+    float *factors = model->rope_factors + (role - TENSOR_ROPE_FACTORS) * tensor->columns;
     tensor->type = WEIGHT_F32;
-    tensor->data = (const uint8_t *)model->rope_factors;
-    return model->rope_factors;
+    tensor->data = (const uint8_t *)factors;
+    return factors;
 }
 
 /* The folder of safetensors that `path` means, or NULL if it should be a GGUF file. */
@@ -203,9 +264,11 @@ bool model_file_open_vocab(Vocab *vocab, const char *path, Error *err) {
     return ok;
 }
 
-float *model_file_rope_frequencies(const ModelFile *model) {
+float *model_file_rope_frequencies(const ModelFile *model, size_t context) {
     size_t pairs = model->shape.head_size / 2;
-    const Tensor *factors = model_file_tensor(model, TENSOR_ROPE_FACTORS, 0);
+    /* A cache holds keys of one kind, so LongRoPE goes by the context that is asked for, as in llama.cpp. */
+    TensorRole role = !model->shape.short_context ? TENSOR_ROPE_FACTORS : context > model->shape.short_context ? TENSOR_LONG_FACTORS : TENSOR_SHORT_FACTORS;
+    const Tensor *factors = model_file_tensor(model, role, 0);
     float *frequencies = xcalloc(pairs, sizeof(float));
     if (factors)
         WEIGHT_TYPES[factors->type].decode(factors->data, frequencies, pairs);

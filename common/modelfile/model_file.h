@@ -1,9 +1,10 @@
-/* A Llama-family model as it lies on disk: shape, vocabulary and mapped tensors, the same for GGUF and
+/* A model as it lies on disk: shape, vocabulary and mapped tensors, the same for GGUF and
  * safetensors. Opening checks every tensor's type, shape and extent, and reads no weights. */
 #pragma once
 
 #include "common/base/json.h"
 #include "common/modelfile/vocab.h"
+#include "common/modelfile/architecture.h"
 
 typedef struct {
     size_t vocab, width, hidden, layers;
@@ -12,6 +13,10 @@ typedef struct {
     float rms_epsilon, rope_theta;
     bool tied;        /* the embedding is also the output matrix */
     bool rope_scaled; /* each RoPE frequency is divided by its own factor */
+    size_t architecture;  /* in ARCHITECTURES */
+    size_t window;        /* the most positions that a token attends to, its own included; 0 for all */
+    size_t short_context; /* with LongRoPE, the longest context for its short factors; otherwise 0 */
+    float rope_gain;      /* on turned queries and keys; model_file_plan makes 0 into 1 */
 } ModelShape;
 
 typedef enum {
@@ -19,6 +24,8 @@ typedef enum {
     TENSOR_OUTPUT_NORM,
     TENSOR_OUTPUT,
     TENSOR_ROPE_FACTORS,
+TENSOR_LONG_FACTORS,
+TENSOR_SHORT_FACTORS,
     /* Once in each layer: */
     TENSOR_ATTENTION_NORM,
     TENSOR_QUERY,
@@ -29,6 +36,11 @@ typedef enum {
     TENSOR_GATE,
     TENSOR_UP,
     TENSOR_DOWN,
+TENSOR_QUERY_BIAS,
+TENSOR_KEY_BIAS,
+TENSOR_VALUE_BIAS,
+TENSOR_QUERY_NORM,
+TENSOR_KEY_NORM,
     TENSOR_ROLE_COUNT,
 } TensorRole;
 
@@ -39,7 +51,8 @@ typedef struct {
     size_t rows, columns;
     WeightType type;
     const uint8_t *data;
-    size_t rotated_head; /* not 0 where rows are in Hugging Face's RoPE order: the head size */
+    size_t rotated_head; /* the head size, if RoPE pairs the halves of each head of its rows or elements */
+    size_t first_row, stored_rows; /* it is these rows of the file's tensor, which has that many */
 } Tensor;
 
 typedef struct {
@@ -49,7 +62,7 @@ typedef struct {
     size_t tensor_count;
     Mapping *mappings;
     size_t mapping_count;
-    float *rope_factors; /* backs that tensor where no file does */
+    float *rope_factors; /* backs those tensors where no file does */
 } ModelFile;
 
 /* `path` is a GGUF file (the first, if it is split), a folder of safetensors, or one file of such a
@@ -64,13 +77,15 @@ bool model_file_parts(const char *path, Strings *parts, Error *err);
 /* NULL if the model has none. `layer` is 0 for a tensor outside the layers. */
 const Tensor *model_file_tensor(const ModelFile *model, TensorRole role, size_t layer);
 /* One for each pair in a head, for the caller to free. */
-float *model_file_rope_frequencies(const ModelFile *model);
+float *model_file_rope_frequencies(const ModelFile *model, size_t context);
 /* Drops the pages that reading weights brought into this process. */
 void model_file_evict(const ModelFile *model);
 void model_file_release(ModelFile *model);
 
-/* Row `row` in GGUF's order, in which RoPE turns neighbouring pairs. */
+bool tensor_is_vector(const Tensor *tensor);
+/* These two give the order in which RoPE turns neighbouring pairs. */
 const uint8_t *tensor_row(const Tensor *tensor, size_t row);
+void tensor_decode_vector(const Tensor *tensor, float *values);
 
 /* The rest is for the code that reads and writes each format. */
 
@@ -86,7 +101,9 @@ bool model_file_plan(ModelFile *model, Error *err);
 /* A count from a file as a size; 0, which model_file_plan refuses, if it cannot be one. */
 size_t model_dimension(double value);
 /* Gives the planned RoPE factors memory of their own, for the caller to fill. */
-float *model_file_own_rope_factors(ModelFile *model);
+float *model_file_own_rope_factors(ModelFile *model, TensorRole role);
+/* `stored` is the data of the file's whole tensor. */
+void tensor_bind(Tensor *tensor, const uint8_t *stored, size_t rotated_head);
 
 bool model_file_read_gguf(ModelFile *model, const Strings *parts, Error *err);
 /* Adds `name`, or all parts of the split file whose first part it is. */

@@ -22,7 +22,7 @@ static void fill_rope_factors(ModelFile *model, const cJSON *config) {
     double factor = json_number(rope, "factor", 1),
            trained = json_number(rope, "original_max_position_embeddings", 8192);
     double low = json_number(rope, "low_freq_factor", 1), high = json_number(rope, "high_freq_factor", 4);
-    float *factors = model_file_own_rope_factors(model);
+    float *factors = model_file_own_rope_factors(model, TENSOR_ROPE_FACTORS);
     for (size_t i = 0; i < model->shape.head_size / 2; i++) {
         double wavelength =
             2 * M_PI * pow(model->shape.rope_theta, 2 * (double)i / (double)model->shape.head_size);
@@ -32,19 +32,54 @@ static void fill_rope_factors(ModelFile *model, const cJSON *config) {
     }
 }
 
-bool model_file_check_config(const cJSON *config, Error *err) {
-    const char *type = json_text(config, "model_type"), *activation = json_text(config, "hidden_act");
-    const char *rope = rope_type(config);
-    if (!text_equal(type, "llama"))
-        return FAIL(err, "the architecture '%.40s' is not supported; the bundled engine runs 'llama'",
-                    type ? type : "(none)");
+/* Phi-3's first configurations call it "su". */
+static bool is_long_rope(const cJSON *config) {
+    return text_equal(rope_type(config), "longrope") || text_equal(rope_type(config), "su");
+}
+
+static bool fill_listed_factors(ModelFile *model, TensorRole role, const cJSON *config, const char *key, Error *err) {
+    const cJSON *list = json_get(rope_settings(config), key), *item = NULL;
+    if (!cJSON_IsArray(list) || (size_t)cJSON_GetArraySize(list) != model->shape.head_size / 2)
+        return FAIL(err, "%s must list %zu numbers", key, model->shape.head_size / 2);
+    float *factors = model_file_own_rope_factors(model, role);
+    cJSON_ArrayForEach(item, list) {
+        if (!(cJSON_GetNumberValue(item) > 0))
+            return FAIL(err, "%s must list positive numbers", key);
+        *factors++ = (float)item->valuedouble;
+    }
+    return true;
+}
+
+static void read_long_rope(ModelShape *shape, const cJSON *config) {
+    const cJSON *rope = rope_settings(config);
+    const char *key = "original_max_position_embeddings";
+    double trained = json_number(config, key, json_number(rope, key, (double)shape->context)),
+           factor = json_number(rope, "factor", (double)shape->context / trained);
+    shape->short_context = MAX(model_dimension(trained), 1);
+    shape->rope_gain = (float)json_number(rope, "attention_factor", factor > 1 ? sqrt(1 + log(factor) / log(trained)) : 1);
+}
+
+static bool check_settings(const cJSON *config, Error *err) {
+    const char *activation = json_text(config, "hidden_act"), *rope = rope_type(config);
     if (activation && !text_equal(activation, "silu"))
         return FAIL(err, "the activation '%.40s' is not supported", activation);
     if (json_flag(config, "attention_bias", false) || json_flag(config, "mlp_bias", false))
         return FAIL(err, "biases are not supported");
-    if (!text_equal(rope, "default") && !text_equal(rope, "linear") && !text_equal(rope, "llama3"))
-        return FAIL(err, "RoPE scaling of the type '%.40s' is not supported", rope);
-    return true;
+    if (json_flag(config, "use_sliding_window", false))
+        return FAIL(err, "a sliding window in only some layers is not supported");
+    if (json_number(config, "partial_rotary_factor", json_number(rope_settings(config), "partial_rotary_factor", 1)) != 1)
+        return FAIL(err, "RoPE over part of a head is not supported");
+    return text_equal(rope, "default") || text_equal(rope, "linear") || text_equal(rope, "llama3") || is_long_rope(config) ||
+           FAIL(err, "RoPE scaling of the type '%.40s' is not supported", rope);
+}
+
+bool model_file_check_config(const cJSON *config, Error *err) {
+    if (!architecture_find(json_text(config, "model_type"), false, &(size_t){0}, err))
+        return false;
+    bool ok = check_settings(config, err);
+    if (!ok)
+        error_append(err, THROUGH_LLAMA_CPP);
+    return ok;
 }
 
 static bool read_shape(ModelFile *model, const cJSON *config, Error *err) {
@@ -63,13 +98,18 @@ static bool read_shape(ModelFile *model, const cJSON *config, Error *err) {
         .rope_theta =
             (float)json_number(config, "rope_theta", json_number(rope_settings(config), "rope_theta", 10000)),
         .tied = json_flag(config, "tie_word_embeddings", false),
-        .rope_scaled = !text_equal(rope_type(config), "default"),
+        .rope_scaled = !text_equal(rope_type(config), "default") && !is_long_rope(config),
+        /* Qwen names a window, and turns it off. */
+        .window = json_flag(config, "use_sliding_window", true) ? model_dimension(json_number(config, "sliding_window", 0)) : 0,
     };
-    if (!model_file_plan(model, err))
+    if (is_long_rope(config))
+        read_long_rope(&model->shape, config);
+    if (!architecture_find(json_text(config, "model_type"), false, &model->shape.architecture, err) || !model_file_plan(model, err))
         return false;
     if (model->shape.rope_scaled)
         fill_rope_factors(model, config);
-    return true;
+    return !is_long_rope(config) || (fill_listed_factors(model, TENSOR_LONG_FACTORS, config, "long_factor", err) &&
+                                     fill_listed_factors(model, TENSOR_SHORT_FACTORS, config, "short_factor", err));
 }
 
 static bool bind_shard(ModelFile *model, const char *path, Error *err) {
@@ -81,9 +121,9 @@ static bool bind_shard(ModelFile *model, const char *path, Error *err) {
     for (Tensor *tensor = model->tensors; ok && tensor < model->tensors + model->tensor_count; tensor++) {
         const cJSON *entry = tensor->data ? NULL : json_get(file.header, tensor_hub_name(tensor).text);
         ok = !entry ||
-             safetensors_data(&file, entry, tensor->rows, tensor->columns, &tensor->type, &tensor->data, err);
-        if (tensor->role == TENSOR_QUERY || tensor->role == TENSOR_KEY)
-            tensor->rotated_head = model->shape.head_size;
+             safetensors_data(&file, entry, tensor->stored_rows, tensor->columns, &tensor->type, &tensor->data, err);
+        if (ok && entry)
+ tensor_bind(tensor, tensor->data, model->shape.head_size);
     }
     *PUSH(model->mappings, model->mapping_count) = file.mapping;
     file.mapping = (Mapping){0};

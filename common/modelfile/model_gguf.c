@@ -1,4 +1,4 @@
-/* A model from GGUF files of the "llama" architecture. */
+/* A model from GGUF files. */
 #include <string.h>
 
 #include "common/base/alloc.h"
@@ -29,68 +29,91 @@ static const GgufTensor *find_tensor(const Parts *parts, const char *name, size_
     return NULL;
 }
 
-static bool check_kind(const Parts *parts, Error *err) {
+typedef struct {
+    char text[96];
+} KeyName;
+
+static KeyName key_of(const ModelFile *model, const char *key) {
+    KeyName name;
+    snprintf(name.text, sizeof name.text, "%s.%s", ARCHITECTURES[model->shape.architecture].gguf, key);
+    return name;
+}
+
+static double setting(const ModelFile *model, const Parts *parts, const char *key, double fallback) {
+    return gguf_number(parts->files, key_of(model, key).text, fallback);
+}
+
+static bool read_kind(ModelFile *model, const Parts *parts, Error *err) {
     const Gguf *gguf = parts->files;
     if (gguf_number(gguf, "split.no", 0) != 0 ||
         gguf_number(gguf, "split.count", 1) > (double)parts->paths->count)
         return FAIL(err, "this is one part of a split model; name its first part, NAME-00001-of-NNNNN.gguf");
     char *architecture = gguf_text(gguf, "general.architecture");
-    char *scaling = gguf_text(gguf, "llama.rope.scaling.type");
-    bool ok = true;
-    if (!text_equal(architecture, "llama"))
-        ok = FAIL(err, "the architecture '%.40s' is not supported; the bundled engine runs 'llama'",
-                  architecture ? architecture : "(none)");
-    else if (scaling && !text_equal(scaling, "none") && !text_equal(scaling, "linear"))
-        ok = FAIL(err, "RoPE scaling of the type '%.40s' is not supported", scaling);
-    else if (gguf_number(gguf, "llama.expert_count", 0) > 0)
-        ok = FAIL(err, "mixture-of-experts models are not supported");
+    bool ok = architecture_find(architecture, true, &model->shape.architecture, err);
+    char *scaling = ok ? gguf_text(gguf, key_of(model, "rope.scaling.type").text) : NULL;
+    if (scaling && !text_equal(scaling, "none") && !text_equal(scaling, "linear") && !text_equal(scaling, "longrope"))
+        ok = FAIL(err, "RoPE scaling of the type '%.40s' is not supported" THROUGH_LLAMA_CPP, scaling);
+    else if (ok && setting(model, parts, "expert_count", 0) > 0)
+        ok = FAIL(err, "mixture-of-experts models are not supported" THROUGH_LLAMA_CPP);
     free(architecture);
     free(scaling);
     return ok;
 }
 
 static bool read_shape(ModelFile *model, const Parts *parts, Error *err) {
-    const Gguf *gguf = parts->files;
-    size_t part = 0;
+ size_t part = 0;
     const GgufTensor *embedding = find_tensor(parts, "token_embd.weight", &part);
     if (!embedding)
         return FAIL(err, "it holds no weights: the tensor token_embd.weight is missing");
-    double width = gguf_number(gguf, "llama.embedding_length", 0);
-    double heads = gguf_number(gguf, "llama.attention.head_count", 0);
-    double head_size = gguf_number(gguf, "llama.attention.key_length", width / heads);
-    double stretch = gguf_number(gguf, "llama.rope.scaling.factor", 1);
+    double width = setting(model, parts, "embedding_length", 0);
+    double heads = setting(model, parts, "attention.head_count", 0);
+    double head_size = setting(model, parts, "attention.key_length", width / heads);
+    double stretch = setting(model, parts, "rope.scaling.factor", 1);
     bool factors = find_tensor(parts, "rope_freqs.weight", &part) != NULL,
-         stretched = stretch > 1 && !factors;
+         long_rope = find_tensor(parts, "rope_factors_long.weight", &part) != NULL,
+ stretched = stretch > 1 && !factors && !long_rope;
     model->shape = (ModelShape){
         .vocab = embedding->rows,
         .width = model_dimension(width),
-        .hidden = model_dimension(gguf_number(gguf, "llama.feed_forward_length", 0)),
-        .layers = model_dimension(gguf_number(gguf, "llama.block_count", 0)),
+        .hidden = model_dimension(setting(model, parts, "feed_forward_length", 0)),
+        .layers = model_dimension(setting(model, parts, "block_count", 0)),
         .heads = model_dimension(heads),
-        .kv_heads = model_dimension(gguf_number(gguf, "llama.attention.head_count_kv", heads)),
+        .kv_heads = model_dimension(setting(model, parts, "attention.head_count_kv", heads)),
         .head_size = model_dimension(head_size),
-        .context = model_dimension(gguf_number(gguf, "llama.context_length", 0)),
-        .rms_epsilon = (float)gguf_number(gguf, "llama.attention.layer_norm_rms_epsilon", 0),
-        .rope_theta = (float)gguf_number(gguf, "llama.rope.freq_base", 10000),
+        .context = model_dimension(setting(model, parts, "context_length", 0)),
+        .rms_epsilon = (float)setting(model, parts, "attention.layer_norm_rms_epsilon", 0),
+        .rope_theta = (float)setting(model, parts, "rope.freq_base", 10000),
         .tied = !find_tensor(parts, "output.weight", &part),
         .rope_scaled = factors || stretched,
+.architecture = model->shape.architecture,
+.window = model_dimension(setting(model, parts, "attention.sliding_window", 0)),
+.short_context = long_rope ? model_dimension(setting(model, parts, "rope.scaling.original_context_length", 4096)) : 0,
+.rope_gain = (float)setting(model, parts, "rope.scaling.attn_factor", 1),
     };
     if (!model_file_plan(model, err))
         return false;
-    float *own = stretched ? model_file_own_rope_factors(model) : NULL;
+    float *own = stretched ? model_file_own_rope_factors(model, TENSOR_ROPE_FACTORS) : NULL;
     for (size_t i = 0; own && i < model->shape.head_size / 2; i++)
         own[i] = (float)stretch;
-    return gguf_number(gguf, "llama.rope.dimension_count", head_size) == head_size ||
-           FAIL(err, "RoPE over part of a head is not supported");
+    return setting(model, parts, "rope.dimension_count", head_size) == head_size ||
+           FAIL(err, "RoPE over part of a head is not supported" THROUGH_LLAMA_CPP);
+}
+
+/* Running without a bias would give wrong text at a plausible speed. */
+static bool check_biases(const ModelFile *model, const Parts *parts, Error *err) {
+    bool expected = ARCHITECTURES[model->shape.architecture].biases;
+    for (size_t part = 0; part < parts->paths->count; part++)
+        for (size_t i = 0; i < parts->files[part].tensor_count; i++) {
+            const char *name = parts->files[part].tensors[i].name;
+            bool of_heads = text_ends_with(name, "_q.bias") || text_ends_with(name, "_k.bias") || text_ends_with(name, "_v.bias");
+            if (text_ends_with(name, ".bias") && !(expected && of_heads))
+                return FAIL(err, "%s: biases such as %s are not supported" THROUGH_LLAMA_CPP, parts->paths->items[part], name);
+        }
+    return true;
 }
 
 static bool bind_tensors(ModelFile *model, const Parts *parts, Error *err) {
-    /* Running without a bias would give wrong text at a plausible speed. */
-    for (size_t part = 0; part < parts->paths->count; part++)
-        for (size_t i = 0; i < parts->files[part].tensor_count; i++)
-            if (text_ends_with(parts->files[part].tensors[i].name, ".bias"))
-                return FAIL(err, "%s: biases such as %s are not supported", parts->paths->items[part],
-                            parts->files[part].tensors[i].name);
+    size_t rotated_head = ARCHITECTURES[model->shape.architecture].turns_halves ? model->shape.head_size : 0;
     for (Tensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count; tensor++) {
         if (tensor->data)
             continue;
@@ -99,11 +122,12 @@ static bool bind_tensors(ModelFile *model, const Parts *parts, Error *err) {
         const GgufTensor *stored = find_tensor(parts, name.text, &part);
         if (!stored)
             return FAIL(err, "%s: the tensor %s is missing", parts->paths->items[0], name.text);
-        if (stored->rows != tensor->rows || stored->columns != tensor->columns)
+        if (stored->rows != tensor->stored_rows || stored->columns != tensor->columns)
             return FAIL(err, "%s: tensor %s is not %zu x %zu, as the header implies",
-                        parts->paths->items[part], name.text, tensor->rows, tensor->columns);
+                        parts->paths->items[part], name.text, tensor->stored_rows, tensor->columns);
         if (!gguf_tensor_data(&parts->files[part], stored, &tensor->type, &tensor->data, err))
             return FAIL_IN(err, "%s", parts->paths->items[part]);
+ tensor_bind(tensor, tensor->data, rotated_head);
     }
     return true;
 }
@@ -116,10 +140,10 @@ bool model_file_read_gguf(ModelFile *model, const Strings *paths, Error *err) {
         ok = mapping_open(&mapping, paths->items[i], err) &&
              (gguf_parse(&parts.files[i], mapping, err) || FAIL_IN(err, "%s", paths->items[i]));
     }
-    if (ok && !(check_kind(&parts, err) && read_shape(model, &parts, err) &&
+    if (ok && !(read_kind(model, &parts, err) && read_shape(model, &parts, err) &&
                 vocab_from_gguf(&model->vocab, parts.files, err)))
         ok = FAIL_IN(err, "%s", paths->items[0]);
-    ok = ok && bind_tensors(model, &parts, err);
+    ok = ok && check_biases(model, &parts, err) && bind_tensors(model, &parts, err);
     for (size_t i = 0; i < paths->count; i++) {
         *PUSH(model->mappings, model->mapping_count) = parts.files[i].mapping;
         parts.files[i].mapping = (Mapping){0};

@@ -13,11 +13,11 @@ static const struct {
     const char *name;
     ModelShape shape;
 } SHAPES[] = {
-    /* vocab, width, hidden, layers, heads, KV heads, head size, context, epsilon, theta, tied, scaled */
-    {"tiny", {4096, 256, 768, 4, 4, 2, 64, 8192, 1e-5F, 10000, true, false}},
-    {"135m", {49152, 576, 1536, 30, 9, 3, 64, 8192, 1e-5F, 100000, true, false}},
-    {"1b", {32000, 2048, 5632, 22, 32, 4, 64, 8192, 1e-5F, 10000, false, false}},
-    {"8b", {128256, 4096, 14336, 32, 32, 8, 128, 8192, 1e-5F, 500000, false, false}},
+    /* vocab, width, hidden, layers, heads, KV heads, head size, context, epsilon, theta */
+    {"tiny", {4096, 256, 768, 4, 4, 2, 64, 8192, 1e-5F, 10000, .tied = true}},
+    {"135m", {49152, 576, 1536, 30, 9, 3, 64, 8192, 1e-5F, 100000, .tied = true}},
+    {"1b", {32000, 2048, 5632, 22, 32, 4, 64, 8192, 1e-5F, 10000, .tied = false}},
+    {"8b", {128256, 4096, 14336, 32, 32, 8, 128, 8192, 1e-5F, 500000, .tied = false}},
 };
 
 const ModelShape *synthetic_shape(const char *name, Error *err) {

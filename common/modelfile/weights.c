@@ -5,7 +5,7 @@
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 #include "common/modelfile/ggml_type.h"
-#include "common/modelfile/half.h"
+#include "common/modelfile/spans.h"
 
 enum { Q8_0_BYTES = 2 + QUANT_BLOCK, Q4_0_BYTES = 2 + QUANT_BLOCK / 2 };
 
@@ -52,14 +52,6 @@ static float put_scale(uint8_t *stored, float scale) {
     return isnormal(scale) ? 1 / scale : 0;
 }
 
-static void decode_q8_0(const uint8_t *stored, float *values, size_t count) {
-    for (const float *end = values + count; values < end; values += QUANT_BLOCK, stored += Q8_0_BYTES) {
-        float scale = f16_to_float(load_u16(stored));
-        for (size_t i = 0; i < QUANT_BLOCK; i++)
-            values[i] = scale * (float)(int8_t)stored[2 + i];
-    }
-}
-
 static void encode_q8_0(const float *values, uint8_t *stored, size_t count) {
     for (const float *end = values + count; values < end; values += QUANT_BLOCK, stored += Q8_0_BYTES) {
         float inverse = put_scale(stored, fabsf(extreme_of(values)) / 127);
@@ -67,16 +59,6 @@ static void encode_q8_0(const float *values, uint8_t *stored, size_t count) {
             /* Halves round away from zero. In a double the sum is exact. */
             double scaled = values[i] * inverse;
             stored[2 + i] = (uint8_t)(int)(scaled + copysign(0.5, scaled));
-        }
-    }
-}
-
-static void decode_q4_0(const uint8_t *stored, float *values, size_t count) {
-    for (const float *end = values + count; values < end; values += QUANT_BLOCK, stored += Q4_0_BYTES) {
-        float scale = f16_to_float(load_u16(stored));
-        for (size_t i = 0; i < QUANT_BLOCK / 2; i++) {
-            values[i] = scale * (float)((stored[2 + i] & 15) - 8);
-            values[i + QUANT_BLOCK / 2] = scale * (float)((stored[2 + i] >> 4) - 8);
         }
     }
 }
@@ -92,25 +74,62 @@ static void encode_q4_0(const float *values, uint8_t *stored, size_t count) {
     }
 }
 
-const WeightInfo WEIGHT_TYPES[WEIGHT_TYPE_COUNT] = {
-    [WEIGHT_F32] = {"f32", 0, 0, 1, 4, decode_f32, encode_f32},
-    [WEIGHT_F16] = {"f16", 1, 1, 1, 2, decode_f16, encode_f16},
-    [WEIGHT_BF16] = {"bf16", 30, 32, 1, 2, decode_bf16, encode_bf16},
-    [WEIGHT_Q8_0] = {"q8_0", 8, 7, QUANT_BLOCK, Q8_0_BYTES, decode_q8_0, encode_q8_0},
-    [WEIGHT_Q4_0] = {"q4_0", 2, 2, QUANT_BLOCK, Q4_0_BYTES, decode_q4_0, encode_q4_0},
-};
+CODING_INLINE void decode_span(Coding coding, const Span *span, float *values) {
+    for (unsigned group = 0; group < coding.span / coding.group; group++) {
+        float scale = f16_to_float(span->scale), bias = f16_to_float(span->bias);
+        if (coding_factors(coding)) {
+            scale *= (float)span->scale_factors[group];
+            bias *= coding.biased ? (float)span->bias_factors[group] : 0;
+        }
+        for (unsigned at = group * coding.group; at < (group + 1) * coding.group; at++)
+            values[at] = scale * (float)((int)coding_value(coding, span->codes[at]) - (int)coding.offset) + bias;
+    }
+}
 
-static void append_supported(Error *err) {
-    for (WeightType type = 0; type < WEIGHT_TYPE_COUNT; type++)
-        error_append(err, "%s%s", type ? ", " : "; the supported types are ", WEIGHT_TYPES[type].name);
+#define DECODER(NAME, name, id, bytes, scale_at, ...)                                                        \
+    static void decode_##name(const uint8_t *stored, float *values, size_t count) {                          \
+        const Coding coding = {__VA_ARGS__};                                                                 \
+        for (size_t at = 0; at < count; at += coding.span, stored += (bytes)) {                              \
+            Span span;                                                                                       \
+            span_read_##name(stored, &span);                                                                 \
+            decode_span(coding, &span, values + at);                                                         \
+        }                                                                                                    \
+    }
+QUANT_TYPES(DECODER)
+
+#define ROW(NAME, name, id, bytes, scale_at, low, high, span, ...)                                           \
+    {#name, id, span, bytes, decode_##name, {low, high, span, __VA_ARGS__}, scale_at, span_read_##name},
+
+const WeightInfo WEIGHT_TYPES[WEIGHT_TYPE_COUNT] = {
+    {"f32", 0, 1, 4, .decode = decode_f32},
+    {"f16", 1, 1, 2, .decode = decode_f16},
+    {"bf16", 30, 1, 2, .decode = decode_bf16},
+    QUANT_TYPES(ROW)};
+
+static const struct {
+    void (*encode)(const float *values, uint8_t *stored, size_t count);
+    uint32_t file_type;
+} WRITERS[WEIGHT_READ_ONLY] = {{encode_f32, 0}, {encode_f16, 1}, {encode_bf16, 32}, {encode_q8_0, 7}, {encode_q4_0, 2}};
+
+void weight_encode(WeightType type, const float *values, uint8_t *stored, size_t count) {
+    WRITERS[type].encode(values, stored, count);
+}
+
+uint32_t weight_file_type(WeightType type) {
+    return WRITERS[type].file_type;
+}
+
+static void append_names(Error *err, WeightType end) {
+    for (WeightType type = 0; type < end; type++)
+        error_append(err, "%s%s", type ? ", " : "", WEIGHT_TYPES[type].name);
 }
 
 bool weight_type_parse(const char *name, WeightType *type, Error *err) {
-    for (*type = 0; *type < WEIGHT_TYPE_COUNT; ++*type)
+    for (*type = 0; *type < WEIGHT_READ_ONLY; ++*type)
         if (text_same_name(name, WEIGHT_TYPES[*type].name))
             return true;
-    error_set(err, "the weight type '%.40s' is not supported", name);
-    append_supported(err);
+    error_set(err, "writing the weight type '%.40s' is not supported; llama-quantize makes others from ", name);
+    append_names(err, WEIGHT_READ_ONLY);
     return false;
 }
 
@@ -119,9 +138,10 @@ bool weight_type_from_gguf(uint32_t id, WeightType *type, Error *err) {
         if (WEIGHT_TYPES[*type].gguf_id == id)
             return true;
     if (ggml_type(id))
-        error_set(err, "the weight type %s is not supported", ggml_type(id)->name);
+        error_set(err, "the weight type %s is not supported; the bundled engine runs ", ggml_type(id)->name);
     else
-        error_set(err, "weight type number %u is not supported", id);
-    append_supported(err);
+        error_set(err, "weight type number %u is not supported; the bundled engine runs ", id);
+    append_names(err, WEIGHT_TYPE_COUNT);
+    error_append(err, THROUGH_LLAMA_CPP);
     return false;
 }

@@ -18,7 +18,7 @@ typedef struct {
 
 static void add_results(Tally *tally, const char *level, const CheckResult *results, size_t count) {
     for (const CheckResult *result = results; result < results + count; result++) {
-        buf_printf(tally->out, "%-9s %-13s %6zu %12.1e  %s\n", level, result->kernel, result->cases,
+        buf_printf(tally->out, "%-9s %-14s %6zu %12.1e  %s\n", level, result->kernel, result->cases,
                    result->worst_error, result->passed ? "ok" : "WRONG");
         tally->passed += result->passed;
         tally->failed += !result->passed;
@@ -57,7 +57,7 @@ static int run(Call *call) {
     if (backend && !cuda && !text_same_name(backend, "cpu"))
         return status_of(FAIL(&call->error, "unknown backend '%s'; choose from cpu, cuda", backend));
     Tally tally = {.out = &call->output};
-    buf_printf(tally.out, "%-9s %-13s %6s %12s\n", "level", "kernel", "cases", "worst error");
+    buf_printf(tally.out, "%-9s %-14s %6s %12s\n", "level", "kernel", "cases", "worst error");
     if (!(cuda ? check_cuda : check_cpu)(&tally, &call->error))
         return STATUS_ERROR;
     buf_printf(tally.out, "All %zu kernels match the reference.\n", tally.passed);

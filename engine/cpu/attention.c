@@ -5,133 +5,167 @@
 
 #include "common/base/alloc.h"
 
-/* Query rows that share one pass over a head's cache: a multiple of every kernel's tile. */
-enum { TILE_ROWS = 24 };
+/* Query rows in a band: a multiple of the x86 kernels' tiles, whose scores take a third of the L1 cache. */
+enum { BAND_ROWS = 24 };
 
-static size_t group_of(const Attention *attention) {
-    return attention->heads / attention->kv_heads;
-}
+/* The query heads of one KV head, for neighbouring tokens of one sequence. Each pointer is to a row for each. */
+typedef struct {
+    const BatchItem *items;
+    size_t rows, group, padded;
+    float *queries, *mixes, *scores, *largest, *totals;
+    InputBlock *blocks; /* the queries, for a quantised cache */
+    float *widened;
+    void *scratch;
+} Band;
 
-/* The floats in one head's keys, and as many again in its values. */
-static size_t head_floats(const Attention *attention) {
-    return attention->padded_context * attention->padded_head;
-}
-
-static float *keys_of(const Attention *attention, size_t layer, size_t sequence, size_t kv_head) {
-    size_t index =
-        ((layer - attention->first_layer) * attention->sequences + sequence) * attention->kv_heads + kv_head;
-    return (float *)attention->cache.data + 2 * index * head_floats(attention);
+/* Returns the floats that it takes of `memory`, which may be NULL. */
+static size_t lay_out(const Attention *attention, float *memory, Band *band) {
+    band->group = attention->heads / attention->cache.heads;
+    band->padded = round_up(attention->cache.head_size, PANEL_ROWS);
+    size_t rows = attention->band_tokens * band->group, used = 0;
+    float *blocks = NULL;
+    const struct {
+        float **start;
+        size_t count;
+    } parts[] = {{&band->queries, rows * band->padded}, {&band->mixes, rows * band->padded},
+                 {&band->scores, rows * KV_TILE}, {&band->largest, rows}, {&band->totals, rows},
+                 {&band->widened, PANEL_ROWS * KV_TILE}, {&blocks, rows * band->padded}};
+    for (size_t i = 0; i < COUNT_OF(parts); used += round_up(parts[i++].count, PANEL_ROWS))
+        *parts[i].start = memory ? memory + used : NULL;
+    band->blocks = (InputBlock *)blocks;
+    return used;
 }
 
 bool attention_init(Attention *attention, const ModelShape *shape, const BackendConfig *config, Error *err) {
     *attention = (Attention){
         .heads = shape->heads,
-        .kv_heads = shape->kv_heads,
-        .head_size = shape->head_size,
-        .first_layer = config->layers.first,
-        .sequences = config->sequences,
-        .padded_context = round_up(config->context, PANEL_ROWS),
-        .padded_head = round_up(shape->head_size, PANEL_ROWS),
-        .tile_starts = xcalloc(config->batch + 1, sizeof(size_t)),
+        .window = shape->window ? shape->window : config->context,
+        .band_tokens = MAX(BAND_ROWS / (shape->heads / shape->kv_heads), 1),
+        .band_starts = xcalloc(config->batch + 1, sizeof(size_t)),
     };
-    attention->tile_tokens = MAX(TILE_ROWS / group_of(attention), 1);
-    attention->scratch_floats =
-        attention->tile_tokens * group_of(attention) * (attention->padded_head + attention->padded_context);
-    size_t cached_heads = (config->layers.end - config->layers.first) * config->sequences * shape->kv_heads;
-    size_t bytes = 2 * cached_heads * head_floats(attention) * sizeof(float);
-    return (config->sequences > 1
-                ? pages_reserve_sparse(&attention->cache, bytes, "the KV cache (fewer slots need less)", err)
-                : pages_reserve(&attention->cache, bytes, "the KV cache (a smaller context needs less)",
-                                err)) &&
-           pages_reserve(&attention->scratch, config->threads * attention->scratch_floats * sizeof(float),
+    if (!kv_cache_init(&attention->cache, shape, config, err))
+        return false;
+    attention->scratch_floats = lay_out(attention, NULL, &(Band){0});
+    return pages_reserve(&attention->scratch, config->threads * attention->scratch_floats * sizeof(float),
                          "attention scores", err);
 }
 
 void attention_release(Attention *attention) {
-    pages_release(&attention->cache);
+    kv_cache_release(&attention->cache);
     pages_release(&attention->scratch);
-    free(attention->tile_starts);
+    free(attention->band_starts);
     *attention = (Attention){0};
 }
 
-/* Where an element lies in a matrix of F32 panels. */
-static size_t panel_index(size_t row, size_t column, size_t columns) {
-    return (row / PANEL_ROWS * columns + column) * PANEL_ROWS + row % PANEL_ROWS;
+static size_t first_visible(const Attention *attention, const BatchItem *item) {
+    return item->position - MIN(item->position, attention->window - 1);
 }
 
-void attention_store(const Attention *attention, size_t layer, const BatchItem *item, const float *keys,
-                     const float *values) {
-    size_t size = attention->head_size;
-    for (size_t head = 0; head < attention->kv_heads; head++, keys += size, values += size) {
-        float *cached_keys = keys_of(attention, layer, item->sequence, head);
-        float *cached_values = cached_keys + head_floats(attention);
-        for (size_t i = 0; i < size; i++) {
-            cached_keys[panel_index(item->position, i, size)] = keys[i];
-            cached_values[panel_index(i, item->position, attention->padded_context)] = values[i];
-        }
+static void score_keys(const KvCache *cache, const Kernels *kernels, const Band *band, const uint8_t *tile, size_t count) {
+    bool quantised = weight_is_quantised(cache->type);
+    Product product = {.panel = tile,
+                       .columns = cache->head_size,
+                       .inputs = quantised ? (const void *)band->blocks : band->queries,
+                       .input_stride = quantised ? band->padded / QUANT_BLOCK : band->padded,
+                       .tokens = band->rows,
+                       .out = band->scores,
+                       .out_stride = KV_TILE,
+                       .scratch = band->scratch};
+    for (; product.out < band->scores + count; product.out += PANEL_ROWS) {
+        kernels->product[cache->type](&product);
+        product.panel += cache->key_bytes / (KV_TILE / PANEL_ROWS);
     }
+}
+
+/* Turns a row's scores for `count` positions from `start` into weights. What came before fades to match. */
+static void weigh_row(const Attention *attention, const Kernels *kernels, const Band *band, size_t row, size_t start, size_t count) {
+    const BatchItem *item = &band->items[row / band->group];
+    size_t from = MIN(MAX(first_visible(attention, item), start) - start, count),
+           to = MIN(MAX(item->position + 1U, start) - start, count);
+    float *scores = band->scores + row * KV_TILE, scale = 1 / sqrtf((float)attention->cache.head_size),
+          before = band->largest[row];
+    if (to - from < count) {
+        memset(scores, 0, from * sizeof *scores);
+        memset(scores + to, 0, (count - to) * sizeof *scores);
+    }
+    float sum = kernels->weigh(scores + from, to - from, scale, &band->largest[row]);
+    if (band->largest[row] > before && band->totals[row] > 0) {
+        float exponent = (before - band->largest[row]) * scale, fading = exponent < SOFTMAX_FLOOR ? 0 : expf(exponent);
+        band->totals[row] *= fading;
+        for (size_t i = row * band->padded; i < (row + 1) * band->padded; i++)
+            band->mixes[i] *= fading;
+    }
+    band->totals[row] += sum;
+}
+
+static void mix_values(const KvCache *cache, const Kernels *kernels, const Band *band, const uint8_t *tile, size_t count) {
+    for (size_t at = 0; at < cache->head_size; at += PANEL_ROWS)
+        kernels->product[cache->type == WEIGHT_F16 ? WEIGHT_F16 : WEIGHT_F32](
+            &(Product){kv_cache_values(cache, kernels, tile, at, count, band->widened), count, band->scores, KV_TILE,
+                       band->rows, band->mixes + at, band->padded, .adds = true});
 }
 
 typedef struct {
     const Attention *attention;
-    const Kernels *kernels;
-    size_t layer, tiles;
+    const Compute *compute;
+    size_t layer, bands;
     const BatchItem *items;
     const float *queries;
     float *out;
 } Attending;
 
-/* All the query heads of one KV head, for neighbouring tokens of one sequence. */
-static void attend_tile(const Attending *job, size_t first, size_t end, size_t kv_head, float *scratch) {
+static void attend_band(const Attending *job, size_t first, size_t end, size_t kv_head, size_t thread) {
     const Attention *attention = job->attention;
-    size_t size = attention->head_size, padded = attention->padded_head, group = group_of(attention);
-    size_t rows = (end - first) * group, length = job->items[end - 1].position + 1U,
-           stride = round_up(length, PANEL_ROWS);
-    const float *keys = keys_of(attention, job->layer, job->items[first].sequence, kv_head);
-    const float *values = keys + head_floats(attention);
-    float *heads = scratch, *scores = scratch + rows * padded;
-    void (*product)(const Product *) = job->kernels->product[WEIGHT_F32];
-
-    size_t origin = (first * attention->heads + kv_head * group) * size, token_step = attention->heads * size;
-    for (size_t row = 0; row < rows; row++)
-        memcpy(heads + row * padded, job->queries + origin + row / group * token_step + row % group * size,
-               size * sizeof(float));
-    for (size_t at = 0; at < length; at += PANEL_ROWS)
-        product(
-            &(Product){(const uint8_t *)(keys + at * size), size, heads, padded, rows, scores + at, stride});
-    for (size_t row = 0; row < rows; row++) {
-        size_t visible = job->items[first + row / group].position + 1U;
-        job->kernels->softmax(scores + row * stride, visible, 1 / sqrtf((float)size));
-        memset(scores + row * stride + visible, 0, (length - visible) * sizeof(float));
+    const KvCache *cache = &attention->cache;
+    const Kernels *kernels = &job->compute->kernels;
+    Band band = {.items = job->items + first, .scratch = compute_scratch(job->compute, thread)};
+    lay_out(attention, (float *)attention->scratch.data + thread * attention->scratch_floats, &band);
+    band.rows = (end - first) * band.group;
+    size_t size = cache->head_size, length = job->items[end - 1].position + 1U,
+           origin = (first * attention->heads + kv_head * band.group) * size, token_step = attention->heads * size;
+    for (size_t row = 0; row < band.rows; row++) {
+        memcpy(band.queries + row * band.padded,
+               job->queries + origin + row / band.group * token_step + row % band.group * size, size * sizeof(float));
+        band.largest[row] = -INFINITY;
+        band.totals[row] = 0;
     }
-    for (size_t at = 0; at < size; at += PANEL_ROWS)
-        product(&(Product){(const uint8_t *)(values + at * attention->padded_context), length, scores, stride,
-                           rows, heads + at, padded});
-    for (size_t row = 0; row < rows; row++)
-        memcpy(job->out + origin + row / group * token_step + row % group * size, heads + row * padded,
-               size * sizeof(float));
+    memset(band.mixes, 0, band.rows * band.padded * sizeof(float));
+    if (weight_is_quantised(cache->type))
+        kernels->quantize(band.queries, band.blocks, band.rows * size);
+
+    for (size_t start = first_visible(attention, band.items) / KV_TILE * KV_TILE; start < length; start += KV_TILE) {
+        const uint8_t *tile = kv_cache_tile(cache, job->layer, band.items->sequence, kv_head, start);
+        size_t count = MIN(KV_TILE, length - start);
+        score_keys(cache, kernels, &band, tile, count);
+        for (size_t row = 0; row < band.rows; row++)
+            weigh_row(attention, kernels, &band, row, start, count);
+        mix_values(cache, kernels, &band, tile, count);
+    }
+    for (size_t row = 0; row < band.rows; row++) {
+        float *out = job->out + origin + row / band.group * token_step + row % band.group * size, share = 1 / band.totals[row];
+        for (size_t i = 0; i < size; i++)
+            out[i] = band.mixes[row * band.padded + i] * share;
+    }
 }
 
-static void attend_tiles(void *context, size_t begin, size_t end, size_t thread) {
+static void attend_bands(void *context, size_t begin, size_t end, size_t thread) {
     const Attending *job = context;
-    const Attention *attention = job->attention;
     for (size_t i = begin; i < end; i++) {
-        /* Head by head, so that a head's keys stay in cache, and the longest tiles first. */
-        const size_t *start = &attention->tile_starts[job->tiles - 1 - i % job->tiles];
-        attend_tile(job, start[0], start[1], i / job->tiles,
-                    (float *)attention->scratch.data + thread * attention->scratch_floats);
+        /* Head by head, so that a head's keys stay in cache, and the longest bands first. */
+        const size_t *start = &job->attention->band_starts[job->bands - 1 - i % job->bands];
+        attend_band(job, start[0], start[1], i / job->bands, thread);
     }
 }
 
 void attention_run(const Attention *attention, const Compute *compute, size_t layer, const Batch *batch,
                    const float *queries, float *out) {
     const BatchItem *items = batch->items;
-    size_t *starts = attention->tile_starts, tiles = 0;
+    size_t *starts = attention->band_starts, bands = 0;
     for (size_t i = 0; i < batch->count; i++)
-        if (!i || i - starts[tiles - 1] == attention->tile_tokens ||
+        if (!i || i - starts[bands - 1] == attention->band_tokens ||
             items[i].sequence != items[i - 1].sequence || items[i].position != items[i - 1].position + 1)
-            starts[tiles++] = i;
-    starts[tiles] = batch->count;
-    pool_for(compute->pool, tiles * attention->kv_heads, 1, attend_tiles,
-             &(Attending){attention, &compute->kernels, layer, tiles, items, queries, out});
+            starts[bands++] = i;
+    starts[bands] = batch->count;
+    pool_for(compute->pool, bands * attention->cache.heads, 1, attend_bands,
+             &(Attending){attention, compute, layer, bands, items, queries, out});
 }

@@ -1,6 +1,7 @@
 /* The kernels that work on one token's row, with AVX2. The AVX-512 level uses them too. */
 #include <immintrin.h>
 #include <math.h>
+#include <string.h>
 
 #include "engine/cpu/kernels.h"
 
@@ -62,18 +63,23 @@ static void quantize(const float *values, InputBlock *blocks, size_t count) {
                                   _mm256_andnot_ps(_mm256_set1_ps(-0.0F), _mm256_loadu_ps(values + 8 * i)));
         float largest = largest_of(sizes);
         __m256 inverse = _mm256_set1_ps(input_inverse_scale(largest));
-        __m256i whole[4], sum = _mm256_setzero_si256();
-        for (size_t i = 0; i < 4; i++) {
+        __m256i whole[4];
+        for (size_t i = 0; i < 4; i++)
             whole[i] = _mm256_cvtps_epi32(_mm256_mul_ps(_mm256_loadu_ps(values + 8 * i), inverse));
-            sum = _mm256_add_epi32(sum, whole[i]);
-        }
         block->scale = largest / 127;
-        block->sum = _mm_cvtss_si32(_mm_set_ss(sum_of(_mm256_cvtepi32_ps(sum))));
         /* Packing works within each 128-bit half, which leaves groups of four out of order. */
         __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(whole[0], whole[1]),
                                            _mm256_packs_epi32(whole[2], whole[3]));
-        _mm256_storeu_si256((__m256i *)block->values,
-                            _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+        bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+        _mm256_storeu_si256((__m256i *)block->values, bytes);
+        __m256i debts = _mm256_maddubs_epi16(_mm256_set1_epi8(1), _mm256_sub_epi8(_mm256_setzero_si256(), bytes));
+        debts = _mm256_add_epi16(debts, _mm256_shuffle_epi32(debts, 0x4E));
+        debts = _mm256_add_epi16(debts, _mm256_shuffle_epi32(debts, 0xB1));
+        __m128i early = _mm256_castsi256_si128(debts), late = _mm256_extracti128_si256(debts, 1);
+        _mm_storeu_si32(block->debts[0], _mm_add_epi16(early, late));
+        _mm_storeu_si32(block->debts[1], early);
+        _mm_storeu_si32(block->debts[2], late);
+        block->sum = (float)(-block->debts[0][0] - block->debts[0][1]);
     }
 }
 
@@ -90,22 +96,39 @@ static void rms_norm(const float *values, const float *weights, float *out, size
                                 load_row(weights, count, at, 0)));
 }
 
-static void softmax(float *values, size_t count, float scale) {
-    __m256 largest = _mm256_set1_ps(-INFINITY), total = _mm256_setzero_ps();
+static float weigh(float *values, size_t count, float scale, float *largest) {
+    __m256 top = _mm256_set1_ps(*largest), total = _mm256_setzero_ps();
     for (size_t at = 0; at < count; at += 8)
-        largest = _mm256_max_ps(largest, load_row(values, count, at, -INFINITY));
-    largest = _mm256_set1_ps(largest_of(largest));
+        top = _mm256_max_ps(top, load_row(values, count, at, -INFINITY));
+    *largest = largest_of(top);
+    top = _mm256_set1_ps(*largest);
     for (size_t at = 0; at < count; at += 8) {
-        __m256 x = _mm256_mul_ps(_mm256_sub_ps(load_row(values, count, at, -INFINITY), largest),
-                                 _mm256_set1_ps(scale));
+        __m256 x = _mm256_mul_ps(_mm256_sub_ps(load_row(values, count, at, -INFINITY), top), _mm256_set1_ps(scale));
         __m256 weight =
             _mm256_andnot_ps(_mm256_cmp_ps(x, _mm256_set1_ps(SOFTMAX_FLOOR), _CMP_LT_OQ), exponential(x));
         total = _mm256_add_ps(total, weight);
         store_row(values, count, at, weight);
     }
-    __m256 inverse = _mm256_set1_ps(1 / sum_of(total));
-    for (size_t at = 0; at < count; at += 8)
-        store_row(values, count, at, _mm256_mul_ps(load_row(values, count, at, 0), inverse));
+    return sum_of(total);
+}
+
+static void narrow(const float *values, uint16_t *halves, size_t count) {
+    for (size_t at = 0; at < count; at += 8) {
+        __m256 x = _mm256_max_ps(load_row(values, count, at, 0), _mm256_set1_ps(-LARGEST_HALF));
+        __m128i narrowed = _mm256_cvtps_ph(_mm256_min_ps(x, _mm256_set1_ps(LARGEST_HALF)), _MM_FROUND_TO_NEAREST_INT);
+        if (at + 8 <= count)
+            _mm_storeu_si128((__m128i *)(halves + at), narrowed);
+        else
+            memcpy(halves + at, &narrowed, (count - at) * sizeof *halves);
+    }
+}
+
+static void widen(const int8_t *bytes, const uint16_t *scales, float *panel, size_t columns) {
+    for (size_t column = 0; column < columns; column++) {
+        __m256 scale = _mm256_cvtph_ps(_mm_set1_epi16((short)scales[column]));
+        for (size_t part = 0; part < PANEL_ROWS / 8; part++, bytes += 8, panel += 8)
+            _mm256_storeu_ps(panel, _mm256_mul_ps(scale, _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)bytes)))));
+    }
 }
 
 static void swiglu(float *gate, const float *up, size_t count) {
@@ -119,6 +142,8 @@ static void swiglu(float *gate, const float *up, size_t count) {
 void kernels_fill_avx2_rows(Kernels *kernels) {
     kernels->quantize = quantize;
     kernels->rms_norm = rms_norm;
-    kernels->softmax = softmax;
+    kernels->weigh = weigh;
+ kernels->narrow = narrow;
+ kernels->widen = widen;
     kernels->swiglu = swiglu;
 }

@@ -2,7 +2,7 @@
 #include <immintrin.h>
 
 #include "engine/cpu/probe.h"
-#include "engine/cpu/tiles.h"
+#include "engine/cpu/inline.h"
 
 int32_t peak_avx512(size_t rounds) {
     const __m512i inputs = _mm512_set1_epi8((char)(rounds | 1)), weights = _mm512_set1_epi8(3);

@@ -5,11 +5,12 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
-#include "common/base/rng.h"
+#include "common/modelfile/half.h"
 
 /* Float sums of 1,536 terms stay within this. One wrong term among them would be 20 times as much. */
 #define TOLERANCE 3e-5
 #define GUARD (-12345.0F)
+#define EARLIER 0.5F
 enum { MOST_TOKENS = 27, LONGEST = 1536, OUT_STRIDE = PANEL_ROWS + 3 };
 
 typedef enum { RANDOM, EXTREME, CONSTANT, OUTLIERS, TINY, ZERO, PATTERN_COUNT } Pattern;
@@ -32,29 +33,43 @@ static void note_guard(CheckResult *result, float value) {
     note(result, value, GUARD, 0);
 }
 
+void check_fill_weights(WeightType type, uint8_t *stored, size_t count, int byte, Rng *rng) {
+    const WeightInfo *info = &WEIGHT_TYPES[type];
+    const Coding *coding = &info->coding;
+    float unit = 1.0F / (float)(coding->offset ? coding->offset : 1U << coding->low_bits) / (coding_factors(*coding) ? 32.0F : 1.0F);
+    for (size_t at = 0; at < count; at += info->block_weights, stored += info->block_bytes) {
+        for (size_t i = 0; i < info->block_bytes; i++)
+            stored[i] = (uint8_t)(byte < 0 ? rng_next(rng) : (uint64_t)byte);
+        for (size_t i = 0; i <= coding->biased; i++)
+            store_u16(stored + info->scale_at + 2 * i, f16_from_float((float)(2 * rng_unit(rng) - 1) * unit));
+    }
+}
+
 typedef struct {
+    uint8_t scratch[LONGEST / QUANT_BLOCK * UNPACKED_BLOCK_BYTES + 32];
     float weights[PANEL_ROWS][LONGEST];
     uint8_t rows[PANEL_ROWS][LONGEST * sizeof(float)];
     uint8_t panel[PANEL_ROWS * LONGEST * sizeof(float)];
     float inputs[MOST_TOKENS * LONGEST];
     InputBlock blocks[MOST_TOKENS * LONGEST / QUANT_BLOCK];
     float out[(MOST_TOKENS + 1) * OUT_STRIDE];
+double sums[MOST_TOKENS][PANEL_ROWS], sizes[MOST_TOKENS][PANEL_ROWS];
 } Workspace;
 
 /* Leaves in `weights` and `inputs` the values that the kernel really sees. */
 static void prepare_product(Workspace *w, WeightType type, size_t columns, Pattern pattern, Rng *rng) {
     const WeightInfo *info = &WEIGHT_TYPES[type];
-    const uint8_t *rows[PANEL_ROWS];
+    /* The largest and smallest codes of every type, which overflow a careless kernel. */
+    static const int EXTREME_BYTES[] = {0xFF, 0, 0x80, 0x7F};
     for (size_t row = 0; row < PANEL_ROWS; row++) {
         fill(w->weights[row], columns, pattern == TINY ? RANDOM : pattern, rng);
-        info->encode(w->weights[row], w->rows[row], columns);
-        /* The byte that overflows a careless kernel: -128 in Q8_0, and two 15s in Q4_0. */
-        for (size_t b = 0; info->block_weights > 1 && pattern == CONSTANT && b < columns / QUANT_BLOCK; b++)
-            memset(w->rows[row] + b * info->block_bytes + 2, row % 2 ? 0x80 : 0xFF, info->block_bytes - 2);
+        if (weight_is_quantised(type) && (type >= WEIGHT_READ_ONLY || pattern == CONSTANT))
+            check_fill_weights(type, w->rows[row], columns, pattern == CONSTANT ? EXTREME_BYTES[row % 4] : -1, rng);
+        else
+            weight_encode(type, w->weights[row], w->rows[row], columns);
         info->decode(w->rows[row], w->weights[row], columns);
-        rows[row] = w->rows[row];
+        panel_put_row(type, columns, w->rows[row], row, w->panel);
     }
-    panel_pack(type, columns, rows, w->panel);
     fill(w->inputs, MOST_TOKENS * columns, pattern == TINY ? RANDOM : pattern, rng);
     if (info->block_weights == 1)
         return;
@@ -65,38 +80,47 @@ static void prepare_product(Workspace *w, WeightType type, size_t columns, Patte
     }
 }
 
-static void compare_product(const Workspace *w, size_t columns, size_t tokens, CheckResult *result) {
-    for (size_t i = 0; i < COUNT_OF(w->out); i++) {
+static void sum_exactly(Workspace *w, size_t columns) {
+    for (size_t token = 0; token < MOST_TOKENS; token++)
+        for (size_t row = 0; row < PANEL_ROWS; row++) {
+            double sum = 0, size = 0;
+            for (size_t column = 0; column < columns; column++) {
+                double term = (double)w->weights[row][column] * w->inputs[token * columns + column];
+                sum += term;
+                size += fabs(term);
+            }
+            w->sums[token][row] = sum;
+            w->sizes[token][row] = size;
+        }
+}
+
+static void compare_product(const Workspace *w, size_t tokens, bool adds, CheckResult *result) { for (size_t i = 0; i < COUNT_OF(w->out); i++) {
         size_t token = i / OUT_STRIDE, row = i % OUT_STRIDE;
         if (token >= tokens || row >= PANEL_ROWS) {
             note_guard(result, w->out[i]);
             continue;
         }
-        double sum = 0, size = 0;
-        for (size_t column = 0; column < columns; column++) {
-            double term = (double)w->weights[row][column] * w->inputs[token * columns + column];
-            sum += term;
-            size += fabs(term);
-        }
-        note(result, w->out[i], sum, size);
+        note(result, w->out[i], w->sums[token][row] + (adds ? EARLIER : 0), w->sizes[token][row] + (adds ? EARLIER : 0));
     }
 }
 
 static void check_product(const Kernels *kernels, WeightType type, CheckResult *result, Rng *rng) {
-    static const size_t WIDTHS[] = {1, 7, 32, 33, 96, 576, LONGEST};
+    static const size_t WIDTHS[] = {1, 7, 32, 33, 96, 256, 576, 768, LONGEST};
     static const size_t TOKENS[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 16, MOST_TOKENS};
     size_t block = WEIGHT_TYPES[type].block_weights;
     Workspace *w = xcalloc(1, sizeof *w);
     for (const size_t *columns = WIDTHS; columns < WIDTHS + COUNT_OF(WIDTHS); columns++)
         for (Pattern pattern = 0; pattern < PATTERN_COUNT && *columns % block == 0; pattern++) {
             prepare_product(w, type, *columns, pattern, rng);
+            sum_exactly(w, *columns);
             for (size_t t = 0; t < COUNT_OF(TOKENS); t++, result->cases++) {
+                bool adds = block == 1 && pattern == EXTREME;
                 for (size_t i = 0; i < COUNT_OF(w->out); i++)
-                    w->out[i] = GUARD;
-                const void *inputs = block > 1 ? (const void *)w->blocks : w->inputs;
-                kernels->product[type](
-                    &(Product){w->panel, *columns, inputs, *columns / block, TOKENS[t], w->out, OUT_STRIDE});
-                compare_product(w, *columns, TOKENS[t], result);
+                    w->out[i] = adds && i / OUT_STRIDE < TOKENS[t] && i % OUT_STRIDE < PANEL_ROWS ? EARLIER : GUARD;
+                kernels->product[type](&(Product){w->panel, *columns, block > 1 ? (const void *)w->blocks : w->inputs,
+                                                  block > 1 ? *columns / QUANT_BLOCK : *columns, TOKENS[t], w->out,
+                                                  OUT_STRIDE, adds, w->scratch + -(uintptr_t)w->scratch % 32});
+                compare_product(w, TOKENS[t], adds, result);
             }
         }
     free(w);
@@ -111,7 +135,9 @@ static void call_quantize(const Kernels *kernels, const float *a, const float *b
     kernels->quantize(a, blocks, count);
     for (size_t i = 0; i < count; i++) {
         const InputBlock *block = &blocks[i / QUANT_BLOCK];
-        out[i] = block->scale * (float)(block->values[i % QUANT_BLOCK] + (i % QUANT_BLOCK ? 0 : block->sum));
+        size_t at = i % QUANT_BLOCK;
+        float extra = at < 6 ? (float)block->debts[at / 2][at % 2] : at == 6 ? block->sum : 0;
+        out[i] = block->scale * ((float)block->values[at] + extra);
     }
 }
 
@@ -119,9 +145,29 @@ static void call_rms_norm(const Kernels *kernels, const float *a, const float *b
     kernels->rms_norm(a, b, out, count, 1e-5F);
 }
 
-static void call_softmax(const Kernels *kernels, const float *a, const float *b, float *out, size_t count) {
-    (void)a, (void)b;
-    kernels->softmax(out, count, 0.125F);
+static void call_weigh(const Kernels *kernels, const float *a, const float *b, float *out, size_t count) {
+    (void)a;
+    float largest = *b, total = kernels->weigh(out, count, 0.125F, &largest);
+    out[0] += total + fabsf(largest);
+}
+
+static void call_narrow(const Kernels *kernels, const float *a, const float *b, float *out, size_t count) {
+    uint16_t halves[LONGEST + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        out[i] = a[i] * b[i] * 100;
+    kernels->narrow(out, halves, count);
+    for (size_t i = 0; i < count; i++)
+        out[i] = halves[count] ? NAN : f16_to_float(halves[i]);
+}
+
+static void call_widen(const Kernels *kernels, const float *a, const float *b, float *out, size_t count) {
+    int8_t bytes[LONGEST];
+    uint16_t scales[LONGEST];
+    for (size_t i = 0; i < count; i++) {
+        bytes[i] = (int8_t)(32 * b[i]);
+        scales[i] = f16_from_float(a[i]);
+    }
+    kernels->widen(bytes, scales, out, count / PANEL_ROWS);
 }
 
 static void call_swiglu(const Kernels *kernels, const float *a, const float *b, float *out, size_t count) {
@@ -159,7 +205,9 @@ bool kernels_check(const Kernels *kernels, CheckResult results[CHECK_COUNT]) {
     } ROWS[CHECK_COUNT - WEIGHT_TYPE_COUNT] = {
         {"quantize", call_quantize, QUANT_BLOCK},
         {"rms_norm", call_rms_norm, 1},
-        {"softmax", call_softmax, 1},
+        {"weigh", call_weigh, 1},
+{"narrow", call_narrow, 1},
+{"widen", call_widen, PANEL_ROWS},
         {"swiglu", call_swiglu, 1},
     };
     bool passed = true;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "engine/cpu/kernels.h"
+#include "common/base/rng.h"
 
 typedef struct {
     char kernel[32];
@@ -14,7 +15,10 @@ typedef struct {
     bool passed;
 } CheckResult;
 
-enum { CHECK_COUNT = WEIGHT_TYPE_COUNT + 4 };
+enum { CHECK_COUNT = WEIGHT_TYPE_COUNT + 6 };
 
 /* True if all passed. */
 bool kernels_check(const Kernels *kernels, CheckResult results[CHECK_COUNT]);
+/* Makes up `count` quantised weights of about unit size, as a file holds them. All but their scales and biases is
+ * `byte`, or random if that is negative. */
+void check_fill_weights(WeightType type, uint8_t *stored, size_t count, int byte, Rng *rng);

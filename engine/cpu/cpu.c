@@ -5,9 +5,7 @@
 enum { CACHE_LINE = 64 };
 
 static size_t held_bytes(const Tensor *tensor) {
-    bool vector = tensor->role == TENSOR_ATTENTION_NORM || tensor->role == TENSOR_FFN_NORM ||
-                  tensor->role == TENSOR_OUTPUT_NORM;
-    return round_up(vector ? tensor->columns * sizeof(float) : matrix_bytes(tensor), CACHE_LINE);
+    return round_up(tensor_is_vector(tensor) ? tensor->columns * sizeof(float) : matrix_bytes(tensor), CACHE_LINE);
 }
 
 static void *take_memory(Cpu *cpu, const Tensor *tensor) {
@@ -17,8 +15,9 @@ static void *take_memory(Cpu *cpu, const Tensor *tensor) {
 
 static float *load_vector(Cpu *cpu, const ModelFile *model, TensorRole role, size_t layer) {
     const Tensor *tensor = model_file_tensor(model, role, layer);
-    float *values = take_memory(cpu, tensor);
-    WEIGHT_TYPES[tensor->type].decode(tensor->data, values, tensor->columns);
+    float *values = tensor ? take_memory(cpu, tensor) : NULL;
+    if (tensor)
+        tensor_decode_vector(tensor, values);
     return values;
 }
 
@@ -33,6 +32,11 @@ static Matrix load_matrix(Cpu *cpu, const ModelFile *model, TensorRole role, siz
 static void load_layer(Cpu *cpu, const ModelFile *model, size_t index) {
     Layer *layer = &cpu->layers[index];
     layer->attention_norm = load_vector(cpu, model, TENSOR_ATTENTION_NORM, index);
+    layer->query_bias = load_vector(cpu, model, TENSOR_QUERY_BIAS, index);
+    layer->key_bias = load_vector(cpu, model, TENSOR_KEY_BIAS, index);
+    layer->value_bias = load_vector(cpu, model, TENSOR_VALUE_BIAS, index);
+    layer->query_norm = load_vector(cpu, model, TENSOR_QUERY_NORM, index);
+    layer->key_norm = load_vector(cpu, model, TENSOR_KEY_NORM, index);
     layer->query = load_matrix(cpu, model, TENSOR_QUERY, index);
     layer->key = load_matrix(cpu, model, TENSOR_KEY, index);
     layer->value = load_matrix(cpu, model, TENSOR_VALUE, index);
@@ -85,7 +89,9 @@ static bool reserve_activations(Cpu *cpu, size_t batch, Error *err) {
         bytes += round_up(batch * buffers[i].width * sizeof(float), CACHE_LINE);
         widest = MAX(widest, buffers[i].width);
     }
-    if (!pages_reserve(&cpu->activations, bytes + batch * (widest / QUANT_BLOCK) * sizeof(InputBlock),
+    cpu->compute.scratch_bytes = product_scratch_bytes(widest);
+    size_t scratch_bytes = pool_size(cpu->compute.pool) * cpu->compute.scratch_bytes;
+    if (!pages_reserve(&cpu->activations, bytes + scratch_bytes + batch * (widest / QUANT_BLOCK) * sizeof(InputBlock),
                        "activations", err))
         return false;
     uint8_t *next = cpu->activations.data;
@@ -93,7 +99,9 @@ static bool reserve_activations(Cpu *cpu, size_t batch, Error *err) {
         *buffers[i].rows = (void *)next;
         next += round_up(batch * buffers[i].width * sizeof(float), CACHE_LINE);
     }
-    cpu->compute.blocks = (void *)next;
+    cpu->compute.scratch = next;
+ cpu->compute.blocks = (void *)(next + scratch_bytes);
+ cpu->wanted = xcalloc(batch, sizeof *cpu->wanted);
     return true;
 }
 
@@ -105,6 +113,7 @@ static void cpu_close(void *state) {
     pages_release(&cpu->activations);
     free(cpu->layers);
     free(cpu->frequencies);
+free(cpu->wanted);
     free(cpu);
 }
 
@@ -118,7 +127,7 @@ static void *cpu_open(const ModelFile *model, const BackendConfig *config, Error
         return NULL;
     }
     cpu->compute.kernels = kernels_for(cpu->isa);
-    cpu->frequencies = model_file_rope_frequencies(model);
+    cpu->frequencies = model_file_rope_frequencies(model, config->context);
     return cpu;
 }
 
@@ -126,7 +135,7 @@ static void cpu_describe(const void *state, cJSON *settings) {
     const Cpu *cpu = state;
     json_add_text(settings, "isa", isa_name(cpu->isa));
     json_add_size(settings, "threads", pool_size(cpu->compute.pool));
-    json_add_text(settings, "kv_type", "f32");
+    json_add_text(settings, "kv_type", WEIGHT_TYPES[cpu->attention.cache.type].name);
 }
 
 const BackendKind CPU_BACKEND = {"cpu", cpu_open, cpu_forward, cpu_describe, cpu_close, NULL};

@@ -9,6 +9,7 @@ extern const BackendKind CPU_BACKEND;
 
 typedef struct {
     float *attention_norm, *ffn_norm;
+    float *query_bias, *key_bias, *value_bias, *query_norm, *key_norm; /* NULL where the model has none */
     Matrix query, key, value, output, gate, up, down;
 } Layer;
 
@@ -32,6 +33,7 @@ typedef struct {
     float *queries, *keys, *values, *attended;
     float *gate, *up;
     float *turns; /* the cosine and sine for each pair */
+ BatchItem *wanted; /* room for a batch */
 } Cpu;
 
 bool cpu_forward(void *state, const Batch *batch, Error *err);

@@ -1,8 +1,12 @@
 #include "engine/cpu/kernels.h"
 
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 #include "common/base/text.h"
 
-static const char *const NAMES[ISA_COUNT] = {"portable", "avx2", "avx512"};
+static const char *const NAMES[ISA_COUNT] = {"portable", "avx2", "avx512", "neon"};
 
 const char *isa_name(Isa isa) {
     return NAMES[isa];
@@ -17,6 +21,12 @@ bool isa_is_supported(Isa isa) {
     if (isa == ISA_AVX512)
         return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                __builtin_cpu_supports("avx512vnni");
+#elif defined(__aarch64__) && defined(__linux__)
+    if (isa == ISA_NEON)
+        return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#elif defined(__aarch64__) && defined(__APPLE__)
+    if (isa == ISA_NEON)
+        return true;
 #endif
     return isa == ISA_PORTABLE;
 }
@@ -45,6 +55,9 @@ Kernels kernels_for(Isa isa) {
     }
     if (isa >= ISA_AVX512)
         kernels_fill_avx512_products(&kernels);
+#elif defined(__aarch64__)
+    if (isa == ISA_NEON)
+        kernels_fill_neon_products(&kernels);
 #else
     (void)isa;
 #endif

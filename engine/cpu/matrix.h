@@ -16,7 +16,13 @@ typedef struct {
     Kernels kernels;
     Pool *pool;
     InputBlock *blocks; /* room for the widest input of a whole batch */
+uint8_t *scratch;   /* `scratch_bytes` for each thread's products */
+    size_t scratch_bytes;
 } Compute;
+
+static inline void *compute_scratch(const Compute *compute, size_t thread) {
+    return compute->scratch + thread * compute->scratch_bytes;
+}
 
 /* Tokens in one chunk of row-by-row work: enough that handing it to another thread pays. */
 enum { TOKENS_PER_CHUNK = 16 };

@@ -5,8 +5,7 @@
 #include "engine/cpu/kernels.h"
 
 static void clear_out(const Product *p) {
-    for (size_t token = 0; token < p->tokens; token++)
-        memset(p->out + token * p->out_stride, 0, PANEL_ROWS * sizeof(float));
+    for (size_t token = 0; !p->adds && token < p->tokens; token++) memset(p->out + token * p->out_stride, 0, PANEL_ROWS * sizeof(float));
 }
 
 static void product_floats(const Product *p, WeightType type) {
@@ -38,45 +37,38 @@ static void product_bf16(const Product *p) {
     product_floats(p, WEIGHT_BF16);
 }
 
-static void unpack_row(WeightType type, const uint8_t *block, size_t row, int8_t weights[QUANT_BLOCK]) {
-    const uint8_t *bytes = block + PANEL_SCALE_BYTES + 4 * row;
-    for (size_t group = 0; group < (type == WEIGHT_Q8_0 ? 8 : 4); group++)
-        memcpy(weights + 4 * group, bytes + group * PANEL_GROUP_BYTES, 4);
-    for (size_t i = 0; type == WEIGHT_Q4_0 && i < QUANT_BLOCK / 2; i++) {
-        weights[i + QUANT_BLOCK / 2] = (int8_t)(((uint8_t)weights[i] >> 4) - 8);
-        weights[i] = (int8_t)((weights[i] & 15) - 8);
-    }
+static int32_t dot_half(const int8_t *weights, const int8_t *inputs) {
+    int32_t dot = 0;
+    for (size_t i = 0; i < QUANT_BLOCK / 2; i++)
+        dot += weights[i] * inputs[i];
+    return dot;
 }
 
-static void product_quantised(const Product *p, WeightType type) {
+static void product_quantised(const Product *p, const Coding *coding) {
     clear_out(p);
     for (size_t b = 0; b < p->columns / QUANT_BLOCK; b++) {
-        const uint8_t *block = p->panel + b * panel_bytes(type, QUANT_BLOCK);
-        int8_t weights[PANEL_ROWS][QUANT_BLOCK];
-        float scales[PANEL_ROWS];
-        for (size_t row = 0; row < PANEL_ROWS; row++) {
-            unpack_row(type, block, row, weights[row]);
-            scales[row] = f16_to_float(load_u16(block + 2 * row));
-        }
+        PanelBlock rows[PANEL_ROWS];
+        for (size_t row = 0; row < PANEL_ROWS; row++)
+            panel_read_block(coding, p->panel, b, row, &rows[row]);
         for (size_t token = 0; token < p->tokens; token++) {
             const InputBlock input = ((const InputBlock *)p->inputs)[token * p->input_stride + b];
-            for (size_t row = 0; row < PANEL_ROWS; row++) {
-                int32_t dot = 0;
-                for (size_t i = 0; i < QUANT_BLOCK; i++)
-                    dot += weights[row][i] * input.values[i];
-                p->out[token * p->out_stride + row] += (float)dot * (scales[row] * input.scale);
+            for (size_t half = 0, at = 0; half < 2; half++, at += QUANT_BLOCK / 2) {
+                size_t group = at / coding->group;
+                float sum = (float)(-input.debts[1 + half][0] - input.debts[1 + half][1]);
+                for (size_t row = 0; row < PANEL_ROWS; row++)
+                    p->out[token * p->out_stride + row] +=
+                        input.scale * (rows[row].scales[group] * (float)dot_half(rows[row].values + at, input.values + at) +
+                                       rows[row].biases[group] * sum);
             }
         }
     }
 }
 
-static void product_q8_0(const Product *p) {
-    product_quantised(p, WEIGHT_Q8_0);
-}
-
-static void product_q4_0(const Product *p) {
-    product_quantised(p, WEIGHT_Q4_0);
-}
+#define PRODUCT(NAME, name, ...)                                                                             \
+    static void product_##name(const Product *p) {                                                           \
+        product_quantised(p, &WEIGHT_TYPES[WEIGHT_##NAME].coding);                                           \
+    }
+QUANT_TYPES(PRODUCT)
 
 static void quantize(const float *values, InputBlock *blocks, size_t count) {
     for (InputBlock *block = blocks; block < blocks + count / QUANT_BLOCK; block++, values += QUANT_BLOCK) {
@@ -87,7 +79,10 @@ static void quantize(const float *values, InputBlock *blocks, size_t count) {
         *block = (InputBlock){.scale = largest / 127};
         for (size_t i = 0; i < QUANT_BLOCK; i++) {
             block->values[i] = (int8_t)lrintf(values[i] * inverse);
-            block->sum += block->values[i];
+            block->sum += (float)block->values[i];
+            int16_t *whole = &block->debts[0][i / 2 % 2], *half = &block->debts[1 + i / 16][i / 2 % 2];
+            *whole = (int16_t)(*whole - block->values[i]);
+            *half = (int16_t)(*half - block->values[i]);
         }
     }
 }
@@ -101,19 +96,29 @@ static void rms_norm(const float *values, const float *weights, float *out, size
         out[i] = values[i] * scale * weights[i];
 }
 
-static void softmax(float *values, size_t count, float scale) {
-    float largest = values[0];
-    for (size_t i = 1; i < count; i++)
-        largest = values[i] > largest ? values[i] : largest;
+static float weigh(float *values, size_t count, float scale, float *largest) {
+    for (size_t i = 0; i < count; i++)
+        *largest = values[i] > *largest ? values[i] : *largest;
     double total = 0;
     for (size_t i = 0; i < count; i++) {
-        float exponent = (values[i] - largest) * scale;
+        float exponent = (values[i] - *largest) * scale;
         values[i] = exponent < SOFTMAX_FLOOR ? 0 : expf(exponent);
         total += values[i];
     }
-    float inverse = (float)(1 / total);
+    return (float)total;
+}
+
+static void narrow(const float *values, uint16_t *halves, size_t count) {
     for (size_t i = 0; i < count; i++)
-        values[i] *= inverse;
+        halves[i] = f16_from_float(fminf(fmaxf(values[i], -LARGEST_HALF), LARGEST_HALF));
+}
+
+static void widen(const int8_t *bytes, const uint16_t *scales, float *panel, size_t columns) {
+    for (size_t column = 0; column < columns; column++) {
+        float scale = f16_to_float(scales[column]);
+        for (size_t row = 0; row < PANEL_ROWS; row++)
+            *panel++ = scale * (float)*bytes++;
+    }
 }
 
 static void swiglu(float *gate, const float *up, size_t count) {
@@ -121,16 +126,16 @@ static void swiglu(float *gate, const float *up, size_t count) {
         gate[i] = gate[i] / (1 + expf(-gate[i])) * up[i];
 }
 
+#define PRODUCT_ENTRY(NAME, name, ...) product_##name,
+
 void kernels_fill_portable(Kernels *kernels) {
     *kernels = (Kernels){
-        .product = {[WEIGHT_F32] = product_f32,
-                    [WEIGHT_F16] = product_f16,
-                    [WEIGHT_BF16] = product_bf16,
-                    [WEIGHT_Q8_0] = product_q8_0,
-                    [WEIGHT_Q4_0] = product_q4_0},
+        .product = {product_f32, product_f16, product_bf16, QUANT_TYPES(PRODUCT_ENTRY)},
         .quantize = quantize,
         .rms_norm = rms_norm,
-        .softmax = softmax,
+        .weigh = weigh,
+.narrow = narrow,
+.widen = widen,
         .swiglu = swiglu,
     };
 }

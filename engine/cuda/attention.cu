@@ -9,25 +9,42 @@ __device__ static inline uint16_t *cache_of(const GpuAttention &job, unsigned se
     return job.cache + ((size_t)sequence * job.kv_heads + kv_head) * job.context * 2 * job.head_size;
 }
 
+__device__ static inline float biased(const float *head, const float *bias, unsigned start, unsigned at) {
+    return bias ? head[at] + bias[start + at] : head[at];
+}
+
 /* A block takes one head of one token, first the queries' and then the keys', and a thread one pair. */
 __global__ static void turn_and_store(GpuAttention job) {
-    unsigned token = blockIdx.x, head = blockIdx.y, at = 2 * threadIdx.x, size = job.head_size;
+    unsigned token = blockIdx.x, at = 2 * threadIdx.x, size = job.head_size;
+    bool is_key = blockIdx.y >= job.heads;
+    unsigned head = is_key ? blockIdx.y - job.heads : blockIdx.y;
+    size_t origin = ((size_t)token * (is_key ? job.kv_heads : job.heads) + head) * size;
+    const float *row = (is_key ? job.keys : job.queries) + origin, *bias = is_key ? job.key_bias : job.query_bias,
+                *norm = is_key ? job.key_norm : job.query_norm;
+    float x = biased(row, bias, head * size, at), y = biased(row, bias, head * size, at + 1);
+    if (norm) {
+        float squares = 0;
+        for (unsigned i = 0; i < size; i++)
+            squares += biased(row, bias, head * size, i) * biased(row, bias, head * size, i);
+        float scale = 1 / sqrtf(squares / (float)size + job.epsilon);
+        x *= scale * norm[at];
+        y *= scale * norm[at + 1];
+        /* Queries are turned in place. */
+        __syncthreads();
+    }
     GpuPlace place = job.places[token];
-    float angle = (float)place.position * job.frequencies[threadIdx.x], cosine = cosf(angle),
-          sine = sinf(angle);
-    if (head < job.heads) {
-        float *pair = job.queries + ((size_t)token * job.heads + head) * size + at, x = pair[0], y = pair[1];
-        pair[0] = x * cosine - y * sine;
-        pair[1] = x * sine + y * cosine;
+    float angle = (float)place.position * job.frequencies[threadIdx.x], cosine = job.rope_gain * cosf(angle),
+          sine = job.rope_gain * sinf(angle), first = x * cosine - y * sine, second = x * sine + y * cosine;
+    if (!is_key) {
+        job.queries[origin + at] = first;
+        job.queries[origin + at + 1] = second;
         return;
     }
-    head -= job.heads;
-    size_t from = ((size_t)token * job.kv_heads + head) * size + at;
     uint16_t *stored = cache_of(job, place.sequence, head) + (size_t)place.position * 2 * size + at;
-    stored[0] = to_half(job.keys[from] * cosine - job.keys[from + 1] * sine);
-    stored[1] = to_half(job.keys[from] * sine + job.keys[from + 1] * cosine);
-    stored[size] = to_half(job.values[from]);
-    stored[size + 1] = to_half(job.values[from + 1]);
+    stored[0] = to_half(first);
+    stored[1] = to_half(second);
+    stored[size] = to_half(biased(job.values + origin, job.value_bias, head * size, at));
+    stored[size + 1] = to_half(biased(job.values + origin, job.value_bias, head * size, at + 1));
 }
 
 /* A block takes one head of one token. Its warps share the positions, and a warp's lanes the dimensions. */
@@ -43,7 +60,8 @@ __global__ static void __launch_bounds__(MOST_WARPS *WARP) attend(GpuAttention j
         query[i] = lane + i * WARP < size ? job.queries[origin + lane + i * WARP] / sqrtf((float)size) : 0;
         mix[i] = 0;
     }
-    for (unsigned position = warp; position <= place.position; position += warps) {
+    unsigned oldest = job.window && place.position >= job.window ? place.position + 1 - job.window : 0;
+ for (unsigned position = oldest + warp; position <= place.position; position += warps) {
         const uint16_t *key = cache + (size_t)position * 2 * size + lane;
         float score = 0, value[LANE_SHARE];
         for (unsigned i = 0; i < LANE_SHARE; i++) {

@@ -42,7 +42,10 @@ static void compare(Checker *checker, double got, double expected, double size) 
 /* Leaves in `weights` what the matrix really holds. */
 static GpuMatrix copy_matrix(Checker *checker, WeightType type, float *weights, size_t rows, size_t columns) {
     uint8_t *stored = xcalloc(rows, weight_row_bytes(type, columns));
-    WEIGHT_TYPES[type].encode(weights, stored, rows * columns);
+    if (type < WEIGHT_READ_ONLY)
+ weight_encode(type, weights, stored, rows * columns);
+ else
+ check_fill_weights(type, stored, rows * columns, -1, &checker->rng);
     WEIGHT_TYPES[type].decode(stored, weights, rows * columns);
     GpuMatrix matrix = device_copy_matrix(
         checker->device, &(Tensor){.rows = rows, .columns = columns, .type = type, .data = stored});
@@ -131,9 +134,9 @@ static void check_product(Checker *checker, WeightType type, GpuMode mode, size_
 }
 
 static void check_products(Checker *checker, WeightType type, size_t tokens, bool recorded) {
-    /* Under one piece for each lane, and past the loads that go ahead. */
+    /* Under one piece for each lane, and past the loads that go ahead, for the types that have those. */
     size_t step = MAX(WEIGHT_TYPES[type].block_weights, GPU_ROW_STEP),
-           lengths[] = {3 * step, 4096 + 5 * step};
+           lengths[] = {3 * step, type < WEIGHT_READ_ONLY ? 4096 + 5 * step : 1024 + step};
     for (size_t i = 0; i < COUNT_OF(lengths); i++)
         for (GpuMode mode = GPU_STORE; mode <= GPU_GATED; mode++)
             check_product(checker, type, mode, mode == GPU_STORE && tokens <= GPU_FEW_TOKENS ? 1 : tokens,
@@ -189,6 +192,7 @@ static void check_attention(Checker *checker, size_t size) {
                         .kv_heads = KV_HEADS,
                         .head_size = (uint32_t)size,
                         .context = POSITIONS,
+.rope_gain = 1,
                         .frequencies = copy_floats(checker, heads.frequencies, size / 2),
                         .cache = device_allocate(device, ALL_TOKENS * keys * 2 * sizeof(uint16_t))};
     for (size_t first = 0; first < ALL_TOKENS; first += job.tokens) {

@@ -11,6 +11,7 @@
 
 typedef struct {
     float *attention_norm, *ffn_norm;
+ float *query_bias, *key_bias, *value_bias, *query_norm, *key_norm;
     GpuMatrix query, key, value, output, gate, up, down;
     uint16_t *cache;
 } GpuLayer;
@@ -50,7 +51,8 @@ static GpuMatrix load_matrix(Cuda *cuda, TensorRole role, size_t layer) {
 }
 
 static float *load_vector(Cuda *cuda, TensorRole role, size_t layer) {
-    return device_copy_vector(&cuda->device, model_file_tensor(cuda->model, role, layer));
+    const Tensor *tensor = model_file_tensor(cuda->model, role, layer);
+ return tensor ? device_copy_vector(&cuda->device, tensor) : NULL;
 }
 
 static void load_layer(Cuda *cuda, size_t index) {
@@ -58,7 +60,12 @@ static void load_layer(Cuda *cuda, size_t index) {
     size_t cached = cuda->config.sequences * shape->kv_heads * cuda->config.context * 2 * shape->head_size;
     cuda->layers[index] = (GpuLayer){.attention_norm = load_vector(cuda, TENSOR_ATTENTION_NORM, index),
                                      .ffn_norm = load_vector(cuda, TENSOR_FFN_NORM, index),
-                                     .query = load_matrix(cuda, TENSOR_QUERY, index),
+                                     .query_bias = load_vector(cuda, TENSOR_QUERY_BIAS, index),
+.key_bias = load_vector(cuda, TENSOR_KEY_BIAS, index),
+.value_bias = load_vector(cuda, TENSOR_VALUE_BIAS, index),
+.query_norm = load_vector(cuda, TENSOR_QUERY_NORM, index),
+.key_norm = load_vector(cuda, TENSOR_KEY_NORM, index),
+.query = load_matrix(cuda, TENSOR_QUERY, index),
                                      .key = load_matrix(cuda, TENSOR_KEY, index),
                                      .value = load_matrix(cuda, TENSOR_VALUE, index),
                                      .output = load_matrix(cuda, TENSOR_ATTENTION_OUTPUT, index),
@@ -83,7 +90,7 @@ static void load_rest(Cuda *cuda) {
         cuda->output_norm = load_vector(cuda, TENSOR_OUTPUT_NORM, 0);
         cuda->logits = allocate_rows(cuda, shape->vocab);
     }
-    float *frequencies = model_file_rope_frequencies(cuda->model);
+    float *frequencies = model_file_rope_frequencies(cuda->model, cuda->config.context);
     cuda->frequencies = device_copy(device, frequencies, shape->head_size / 2 * sizeof(float));
     free(frequencies);
     cuda->scratch = device_scratch(device, batch, widest, widest * shape->width);
@@ -130,6 +137,11 @@ static bool load(Cuda *cuda, Error *err) {
     BackendConfig below = cuda->config;
     below.layers.end = cuda->held.first;
     bool offloads = cuda->held.first < cuda->held.end;
+    WeightType kv_type;
+    if (!backend_kv_type(&cuda->config, &kv_type, err))
+        return false;
+    if (offloads && kv_type != WEIGHT_F16)
+        return FAIL(err, "CUDA: its KV cache is F16, and cannot be %s", WEIGHT_TYPES[kv_type].name);
     if (!check_shape(&cuda->model->shape, err) || !device_open(&cuda->device, err) ||
         !device_check_once(&cuda->device, err) || (offloads && !check_memory(cuda, err)) ||
         (cuda->config.cpu_layers && !backend_open(&cuda->cpu, &CPU_BACKEND, cuda->model, &below, err)))
@@ -185,7 +197,7 @@ static void queue_layer(const Cuda *cuda, const GpuLayer *layer, uint32_t tokens
         cuda->device.gpu,
         &(GpuAttention){cuda->places, tokens, (uint32_t)shape->heads, (uint32_t)shape->kv_heads,
                         (uint32_t)shape->head_size, (uint32_t)cuda->config.context, cuda->frequencies,
-                        cuda->queries, cuda->keys, cuda->values, layer->cache, cuda->attended});
+                        cuda->queries, cuda->keys, cuda->values, layer->cache, cuda->attended, (uint32_t)shape->window, shape->rope_gain, shape->rms_epsilon, layer->query_bias, layer->key_bias, layer->value_bias, layer->query_norm, layer->key_norm});
     multiply(cuda, (GpuProduct){.input = cuda->attended,
                                 .tokens = tokens,
                                 .mode = GPU_ADD,

@@ -74,41 +74,71 @@ void *device_copy(Device *device, const void *from, size_t bytes) {
     return copy;
 }
 
-GpuMatrix device_copy_matrix(Device *device, const Tensor *tensor) {
+/* The arrays of a GpuMatrix, in its order. */
+enum { VALUES, TOPS, SCALES, FACTORS, ARRAY_COUNT };
+
+static void put(uint8_t **to, const void *from, size_t bytes) {
+    memcpy(*to, from, bytes);
+    *to += bytes;
+}
+
+/* Moves each of `to` on. */
+static void stage_row(const Tensor *tensor, size_t row, uint8_t *to[ARRAY_COUNT]) {
     const WeightInfo *type = &WEIGHT_TYPES[tensor->type];
-    size_t blocks = type->block_weights > 1 ? tensor->columns / type->block_weights : 0,
-           scale_bytes = blocks * sizeof(uint16_t);
-    size_t value_bytes = weight_row_bytes(tensor->type, tensor->columns) - scale_bytes,
-           step = divide_up(STAGING_BYTES, value_bytes);
-    uint8_t *values = device_allocate(device, tensor->rows * (value_bytes + scale_bytes));
-    if (!values)
-        return (GpuMatrix){0};
-    uint8_t *scales = values + tensor->rows * value_bytes,
-            *staged = xcalloc(MIN(step, tensor->rows), value_bytes + scale_bytes);
-    for (size_t first = 0; first < tensor->rows; first += step) {
-        size_t rows = MIN(step, tensor->rows - first), rest = type->block_bytes - sizeof(uint16_t);
-        uint8_t *staged_scales = staged + rows * value_bytes;
-        for (size_t row = 0; row < rows; row++) {
-            const uint8_t *from = tensor_row(tensor, first + row);
-            if (!blocks)
-                memcpy(staged + row * value_bytes, from, value_bytes);
-            for (size_t block = row * blocks; block < (row + 1) * blocks;
-                 block++, from += type->block_bytes) {
-                memcpy(staged_scales + block * sizeof(uint16_t), from, sizeof(uint16_t));
-                memcpy(staged + block * rest, from + sizeof(uint16_t), rest);
-            }
+    const Coding coding = type->coding;
+    const uint8_t *from = tensor_row(tensor, row), *end = from + weight_row_bytes(tensor->type, tensor->columns);
+    if (!weight_is_quantised(tensor->type))
+        put(&to[VALUES], from, (size_t)(end - from));
+    for (; weight_is_quantised(tensor->type) && from < end; from += type->block_bytes) {
+        Span span = {0};
+        type->read_span(from, &span);
+        put(&to[SCALES], (uint16_t[]){span.scale, span.bias}, (1U + coding.biased) * sizeof(uint16_t));
+        for (size_t group = 0; group < coding_factors(coding); group++)
+            put(&to[FACTORS], (int8_t[]){span.scale_factors[group], span.bias_factors[group]}, 1U + coding.biased);
+        for (size_t at = 0; at < coding.span; at += QUANT_BLOCK) {
+            uint32_t steps[BLOCK_STEPS], words[BLOCK_STEPS];
+            memcpy(steps, span.codes + at, sizeof steps);
+            coding_pack(coding, steps, words);
+            put(&to[VALUES], words, coding.low_bits * sizeof *words);
+            put(&to[TOPS], words + coding.low_bits, coding.high_bits * sizeof *words);
         }
-        upload_now(device, values + first * value_bytes, staged, rows * value_bytes);
-        upload_now(device, scales + first * scale_bytes, staged_scales, rows * scale_bytes);
+    }
+}
+
+GpuMatrix device_copy_matrix(Device *device, const Tensor *tensor) {
+    const Coding coding = WEIGHT_TYPES[tensor->type].coding;
+    size_t terms = coding.span ? tensor->columns / coding.span * (1U + coding.biased) : 0, row_bytes = 0;
+    const size_t sizes[ARRAY_COUNT] = {
+        coding.span ? tensor->columns * coding.low_bits / 8 : weight_row_bytes(tensor->type, tensor->columns),
+        tensor->columns * coding.high_bits / 8, terms * sizeof(uint16_t), terms * coding_factors(coding)};
+    size_t starts[ARRAY_COUNT];
+    for (size_t i = 0; i < ARRAY_COUNT; row_bytes += sizes[i++])
+        starts[i] = row_bytes;
+    uint8_t *memory = device_allocate(device, tensor->rows * row_bytes);
+    if (!memory)
+        return (GpuMatrix){0};
+    size_t step = MIN(divide_up(STAGING_BYTES, row_bytes), tensor->rows);
+    uint8_t *staged = xcalloc(step, row_bytes);
+    for (size_t first = 0; first < tensor->rows; first += step) {
+        size_t rows = MIN(step, tensor->rows - first);
+        uint8_t *to[ARRAY_COUNT];
+        for (size_t i = 0; i < ARRAY_COUNT; i++)
+            to[i] = staged + step * starts[i];
+        for (size_t row = first; row < first + rows; row++)
+            stage_row(tensor, row, to);
+        for (size_t i = 0; i < ARRAY_COUNT; i++)
+            upload_now(device, memory + tensor->rows * starts[i] + first * sizes[i], staged + step * starts[i], rows * sizes[i]);
     }
     free(staged);
-    return (GpuMatrix){tensor->type, (uint32_t)tensor->rows, (uint32_t)tensor->columns, values,
-                       blocks ? (const void *)scales : NULL};
+    return (GpuMatrix){tensor->type, (uint32_t)tensor->rows, (uint32_t)tensor->columns, memory,
+                       (const void *)(memory + tensor->rows * starts[TOPS]),
+                       (const void *)(memory + tensor->rows * starts[SCALES]),
+                       (const void *)(memory + tensor->rows * starts[FACTORS])};
 }
 
 float *device_copy_vector(Device *device, const Tensor *tensor) {
     float *values = xcalloc(tensor->columns, sizeof *values);
-    WEIGHT_TYPES[tensor->type].decode(tensor->data, values, tensor->columns);
+    tensor_decode_vector(tensor, values);
     float *copy = device_copy(device, values, tensor->columns * sizeof *values);
     free(values);
     return copy;

@@ -11,19 +11,21 @@
 #define GPU_TABLE_SYMBOL "TOKPACE_GPU"
 
 enum {
-    GPU_TABLE_VERSION = 1,
+    GPU_TABLE_VERSION = 2,
     GPU_ROW_STEP = 8, /* a row's length must be a multiple of this, for loads of 16 bytes */
     GPU_LARGEST_HEAD = 256,
     GPU_FEW_TOKENS =
         8, /* up to here, reading quantised weights for each token beats expanding them for cuBLAS */
 };
 
-/* Row by row. Quantised values are kept apart from their F16 scales, so that they are aligned. */
+/* Row by row, with each part of a quantised type in an array of its own, so that all are aligned. */
 typedef struct {
     WeightType type;
     uint32_t rows, columns;
-    const uint8_t *values;
-    const uint16_t *scales;
+    const uint8_t *values; /* floats, or the planes of low bits */
+    const uint32_t *tops;  /* the planes of high bits */
+    const uint16_t *scales; /* each followed by its bias, if the type has them */
+    const int8_t *factors;  /* likewise */
 } GpuMatrix;
 
 /* A product's input in each form that a kernel reads, with rows padded to whole blocks, and room for weights.
@@ -62,7 +64,7 @@ typedef struct {
     uint32_t position, sequence;
 } GpuPlace;
 
-/* Turns the queries and keys by RoPE, stores the keys and values, and attends. Places are read on the device,
+/* Adds biases, normalises heads, turns queries and keys by RoPE, stores the keys and values, and attends. Places are read on the device,
  * so a recording serves every position. */
 typedef struct {
     const GpuPlace *places;
@@ -72,6 +74,9 @@ typedef struct {
     const float *keys, *values;
     uint16_t *cache; /* F16, by sequence, KV head and position: a key and then its value */
     float *out;
+    uint32_t window; /* 0 for none */
+    float rope_gain, epsilon;
+    const float *query_bias, *key_bias, *value_bias, *query_norm, *key_norm; /* each may be NULL */
 } GpuAttention;
 
 typedef struct {

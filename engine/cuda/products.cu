@@ -1,7 +1,7 @@
 /* Products with weights. A few tokens are limited by reading the weights, so a warp takes each row and
  * dequantises it in registers, against activations in int8 as on the CPU. More tokens go to cuBLAS, in F16
  * with sums in F32. */
-#include "engine/cuda/module.cuh"
+#include "engine/cuda/coded.cuh"
 
 enum { BLOCK_THREADS = 256, BLOCK_WARPS = BLOCK_THREADS / WARP };
 /* Small blocks end close together, so the last wave leaves little of the device idle. */
@@ -58,6 +58,11 @@ __device__ static inline int dot_bytes(uint4 a, uint4 b) {
                   __dp4a((int)a.y, (int)b.y, __dp4a((int)a.z, (int)b.z, __dp4a((int)a.w, (int)b.w, 0))));
 }
 
+__device__ static inline uint4 flipped(uint4 codes) {
+    const unsigned signs = 0x80808080U;
+    return make_uint4(codes.x ^ signs, codes.y ^ signs, codes.z ^ signs, codes.w ^ signs);
+}
+
 __device__ static inline uint4 nibbles(uint4 packed, unsigned shift) {
     const unsigned mask = 0x0F0F0F0FU;
     return make_uint4(packed.x >> shift & mask, packed.y >> shift & mask, packed.z >> shift & mask,
@@ -88,7 +93,7 @@ __device__ static inline float dot_piece(uint4 weights, const uint16_t *scales, 
     }
     unsigned block = TYPE == WEIGHT_Q8_0 ? piece / 2 : piece;
     size_t input_block = first / QUANT_BLOCK + block;
-    int sum = TYPE == WEIGHT_Q8_0 ? dot_bytes(weights, bytes[piece])
+    int sum = TYPE == WEIGHT_Q8_0 ? dot_bytes(flipped(weights), bytes[piece])
                                   : dot_bytes(nibbles(weights, 0), bytes[2 * piece]) +
                                         dot_bytes(nibbles(weights, 4), bytes[2 * piece + 1]) -
                                         8 * input.byte_sums[input_block];
@@ -102,8 +107,7 @@ __device__ static inline float dot_share(const GpuMatrix &matrix, unsigned row, 
     enum { AHEAD = 4 };
     unsigned pieces = matrix.columns / WEIGHTS_PER_PIECE, piece = threadIdx.x % WARP;
     const uint4 *weights = (const uint4 *)matrix.values + (size_t)row * pieces;
-    const uint16_t *scales =
-        matrix.scales ? matrix.scales + (size_t)row * (matrix.columns / QUANT_BLOCK) : NULL;
+    const uint16_t *scales = TYPE > WEIGHT_BF16 ? matrix.scales + (size_t)row * (matrix.columns / QUANT_BLOCK) : NULL;
     float sum = 0;
     for (; piece + (AHEAD - 1) * WARP < pieces; piece += AHEAD * WARP) {
         uint4 loaded[AHEAD];
@@ -117,6 +121,10 @@ __device__ static inline float dot_share(const GpuMatrix &matrix, unsigned row, 
     return sum;
 }
 
+#define DOT_CODED(NAME, name, id, bytes, scale_at, ...)                                                      \
+    if (matrix.type == WEIGHT_##NAME)                                                                        \
+        return warp_sum(dot_coded(Coding{__VA_ARGS__}, matrix, row, input, first));
+
 __device__ static inline float dot_row(const GpuMatrix &matrix, unsigned row, const GpuScratch &input,
                                        size_t first) {
     switch (matrix.type) {
@@ -128,8 +136,11 @@ __device__ static inline float dot_row(const GpuMatrix &matrix, unsigned row, co
         return warp_sum(dot_share<WEIGHT_BF16, 8>(matrix, row, input, first));
     case WEIGHT_Q8_0:
         return warp_sum(dot_share<WEIGHT_Q8_0, 16>(matrix, row, input, first));
-    default:
+    case WEIGHT_Q4_0:
         return warp_sum(dot_share<WEIGHT_Q4_0, 32>(matrix, row, input, first));
+    default:
+        QUANT_TYPES(DOT_CODED)
+        return 0;
     }
 }
 
@@ -168,14 +179,14 @@ struct Expansion {
     uint16_t *out;
 };
 
-__device__ static inline float weight_at(const GpuMatrix &matrix, size_t at) {
-    if (matrix.type == WEIGHT_BF16)
-        return __uint_as_float((unsigned)((const uint16_t *)matrix.values)[at] << 16);
-    float scale = from_half(matrix.scales[at / QUANT_BLOCK]);
-    if (matrix.type == WEIGHT_Q8_0)
-        return scale * (float)(int8_t)matrix.values[at];
-    unsigned packed = matrix.values[at / QUANT_BLOCK * 16 + at % 16];
-    return scale * ((float)(at % QUANT_BLOCK < 16 ? packed & 15 : packed >> 4) - 8);
+#define EXPAND_CODED(NAME, name, id, bytes, scale_at, ...)                                                   \
+    if (matrix.type == WEIGHT_##NAME)                                                                        \
+        expand_coded(Coding{__VA_ARGS__}, matrix, at, weights);
+
+__device__ static inline void weights_at(const GpuMatrix &matrix, size_t at, float *weights) {
+    for (unsigned i = 0; matrix.type == WEIGHT_BF16 && i < GPU_ROW_STEP; i++)
+        weights[i] = __uint_as_float((unsigned)((const uint16_t *)matrix.values)[at + i] << 16);
+    QUANT_TYPES(EXPAND_CODED)
 }
 
 /* A thread writes eight weights at once. */
@@ -183,10 +194,11 @@ __global__ static void expand_weights(Expansion job) {
     size_t at = ((size_t)blockIdx.x * BLOCK_THREADS + threadIdx.x) * GPU_ROW_STEP;
     if (at >= job.count)
         return;
+    float weights[GPU_ROW_STEP] = {0};
+    weights_at(job.matrix, job.first + at, weights);
     unsigned pairs[GPU_ROW_STEP / 2];
     for (unsigned i = 0; i < GPU_ROW_STEP / 2; i++)
-        pairs[i] = to_half(weight_at(job.matrix, job.first + at + 2 * i)) |
-                   (unsigned)to_half(weight_at(job.matrix, job.first + at + 2 * i + 1)) << 16;
+        pairs[i] = to_half(weights[2 * i]) | (unsigned)to_half(weights[2 * i + 1]) << 16;
     *(uint4 *)(job.out + at) = make_uint4(pairs[0], pairs[1], pairs[2], pairs[3]);
 }
 

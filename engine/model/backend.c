@@ -4,6 +4,12 @@ static bool range_within(LayerRange inner, LayerRange outer) {
     return inner.first >= outer.first && inner.first < inner.end && inner.end <= outer.end;
 }
 
+bool backend_kv_type(const BackendConfig *config, WeightType *type, Error *err) {
+    return (weight_type_parse(config->kv_type ? config->kv_type : "f16", type, err) && *type != WEIGHT_BF16 &&
+            *type != WEIGHT_Q4_0) ||
+           FAIL(err, "--kv-type: expected f16, q8_0 or f32, not '%.40s'", config->kv_type);
+}
+
 bool backend_open(Backend *backend, const BackendKind *kind, const ModelFile *model,
                   const BackendConfig *config, Error *err) {
     *backend = (Backend){kind, NULL, &model->shape, *config};

@@ -36,6 +36,7 @@ typedef struct {
     size_t threads;
     const char *isa;   /* NULL for the best that this CPU has */
     size_t cpu_layers; /* how many of the first that a GPU back end leaves to the CPU */
+    const char *kv_type; /* NULL for F16 */
 } BackendConfig;
 
 /* With other processes. Bytes count in both directions. */
@@ -64,6 +65,7 @@ typedef struct {
     BackendConfig config;
 } Backend;
 
+bool backend_kv_type(const BackendConfig *config, WeightType *type, Error *err);
 bool backend_open(Backend *backend, const BackendKind *kind, const ModelFile *model,
                   const BackendConfig *config, Error *err);
 /* Refuses a batch that is outside the configuration. */

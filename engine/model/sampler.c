@@ -1,13 +1,16 @@
 #include "engine/model/sampler.h"
 
 #include <math.h>
+#include <string.h>
+#include <float.h>
 
 #include "common/base/alloc.h"
 
 void sampler_init(Sampler *sampler, size_t vocab) {
     *sampler = (Sampler){.vocab = vocab,
                          .candidates = xcalloc(vocab, sizeof(Candidate)),
-                         .penalised = xcalloc(vocab, sizeof(bool))};
+                         .weights = xcalloc(round_up(vocab, 4), sizeof(float)),
+.penalised = xcalloc(vocab, sizeof(bool))};
 }
 
 void sampler_start(Sampler *sampler, const Sampling *settings, uint64_t seed) {
@@ -17,7 +20,8 @@ void sampler_start(Sampler *sampler, const Sampling *settings, uint64_t seed) {
 
 void sampler_release(Sampler *sampler) {
     free(sampler->candidates);
-    free(sampler->penalised);
+    free(sampler->weights);
+free(sampler->penalised);
     *sampler = (Sampler){0};
 }
 
@@ -35,15 +39,57 @@ static void penalise(Sampler *sampler, float *logits, const int32_t *history, si
         sampler->penalised[history[i]] = false;
 }
 
+/* Four floats are one vector on every 64-bit CPU. */
+typedef float Four __attribute__((vector_size(16)));
+
+
+/* Lanes past `count` read as the lowest logit. */
+static inline Four load_four(const float *logits, size_t count, size_t at) {
+    Four four = {-INFINITY, -INFINITY, -INFINITY, -INFINITY};
+    if (at + 4 <= count)
+        memcpy(&four, logits + at, sizeof four);
+    else
+        memcpy(&four, logits + at, (count - at) * sizeof *logits);
+    return four;
+}
+
 static size_t largest_at(const float *logits, size_t count) {
+    enum { STRETCH = 32 }; /* few hold a new largest, and the others are passed over in vectors */
     size_t best = 0;
-    float largest = logits[0];
-    for (size_t i = 1; i < count; i++)
-        if (__builtin_expect(logits[i] > largest, 0)) {
-            largest = logits[i];
-            best = i;
-        }
+    for (size_t first = 0; first < count; first += STRETCH) {
+        int larger = first + STRETCH > count;
+        for (size_t i = 0; first + STRETCH <= count && i < STRETCH; i++)
+            larger |= logits[first + i] > logits[best];
+        for (size_t i = first; larger && i < MIN(first + STRETCH, count); i++)
+            best = logits[i] > logits[best] ? i : best;
+    }
     return best;
+}
+
+/* 2 to a power that is not positive, within 4e-6; zero far down, and for NaN. */
+static inline Four powers_of_two(Four x) {
+    const float rounder = 0x1.8p23F, ln2 = (float)M_LN2;
+    Four shifted = x + rounder, r = (x - (shifted - rounder)) * ln2;
+    Four series = 1 + r * (1 + r * (1.0F / 2 + r * (1.0F / 6 + r * (1.0F / 24 + r * (1.0F / 120)))));
+    typedef uint32_t Bits __attribute__((vector_size(16)));
+    return (Four)(((Bits)series + ((Bits)shifted << 23)) & (Bits)(x > -115));
+}
+
+/* Makes each weight a probability, relative to the likeliest token's, and returns their sum. */
+static double weigh(const float *logits, size_t count, float largest, double temperature, float *weights) {
+    enum { STRETCH = 256 }; /* that is summed in floats */
+    float sharpness = (float)(M_LOG2E / temperature);
+    double total = 0;
+    for (size_t first = 0; first < count; first += STRETCH) {
+        Four sums = {0};
+        for (size_t at = first; at < MIN(first + STRETCH, count); at += 4) {
+            Four four = powers_of_two((load_four(logits, count, at) - largest) * sharpness);
+            memcpy(weights + at, &four, sizeof four);
+            sums += four;
+        }
+        total += (double)sums[0] + sums[1] + sums[2] + sums[3];
+    }
+    return total;
 }
 
 /* The order in which candidates are sorted: the likeliest first, and the lower id among equals. */
@@ -70,10 +116,13 @@ static size_t partition(Candidate *items, size_t low, size_t high) {
 }
 
 static double total_weight(const Candidate *items, size_t count) {
-    double total = 0;
-    for (size_t i = 0; i < count; i++)
-        total += items[i].weight;
-    return total;
+    /* Two sums, so that neither waits for the other. */
+    double even = 0, odd = count % 2 ? items[count - 1].weight : 0;
+    for (size_t i = 0; i + 1 < count; i += 2) {
+        even += items[i].weight;
+        odd += items[i + 1].weight;
+    }
+    return even + odd;
 }
 
 /* Brings the fewest best candidates that reach `goal` to the front, and returns how many they are. The
@@ -95,6 +144,16 @@ static size_t keep_best(Candidate *items, size_t count, double goal, bool by_wei
     return low;
 }
 
+/* Lists the tokens that weigh at least `least`, and returns how many they are. */
+static size_t list_heavy(const float *weights, size_t count, float least, Candidate *items) {
+    size_t kept = 0;
+    for (size_t id = 0; id < count; id++) {
+        items[kept] = (Candidate){weights[id], (int32_t)id};
+        kept += weights[id] >= least;
+    }
+    return kept;
+}
+
 static size_t drop_below(Candidate *items, size_t count, double least) {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
@@ -113,20 +172,16 @@ int32_t sampler_pick(Sampler *sampler, float *logits, const int32_t *history, si
         return (int32_t)best;
 
     Candidate *items = sampler->candidates;
-    for (size_t id = 0; id < count; id++)
-        items[id] = (Candidate){logits[id] - logits[best], (int32_t)id};
-    if (settings->top_k && (size_t)settings->top_k < count)
-        count = keep_best(items, count, (double)settings->top_k, false);
-    /* From here a weight is a probability, relative to the likeliest token's. */
-    float sharpness = (float)(1 / settings->temperature);
-    for (size_t i = 0; i < count; i++)
-        items[i].weight = items[i].weight > -80 / sharpness ? expf(items[i].weight * sharpness) : 0;
-    if (settings->top_p < 1) {
-        double total = total_weight(items, count);
-        /* Candidates this light could not fill the discarded share even all together. */
-        count = drop_below(items, count, fmin((1 - settings->top_p) * total / (double)count, 1));
-        count = keep_best(items, count, settings->top_p * total, true);
+    double total = weigh(logits, count, logits[best], settings->temperature, sampler->weights);
+    if (settings->top_k && (size_t)settings->top_k < count) {
+        count = keep_best(items, list_heavy(sampler->weights, count, FLT_MIN, items), (double)settings->top_k, false);
+        total = total_weight(items, count);
+    } else {
+        /* Candidates this light could not fill the share that top-p discards, even all together. */
+        count = list_heavy(sampler->weights, count, (float)fmin((1 - settings->top_p) * total / (double)count, 1), items);
     }
+    if (settings->top_p < 1)
+        count = keep_best(items, count, settings->top_p * total, true);
     if (settings->min_p > 0)
         count = drop_below(items, count, settings->min_p);
 

@@ -12,7 +12,8 @@ typedef struct {
 
 typedef struct {
     size_t vocab;
-    Candidate *candidates;
+    float *weights;
+ Candidate *candidates;
     bool *penalised;
     Sampling settings;
     Rng rng;

@@ -1,6 +1,7 @@
 #include "engine/model/tokenizer.h"
 
 #include <string.h>
+#include <ctype.h>
 
 #include "common/base/alloc.h"
 
@@ -57,6 +58,9 @@ void tokenizer_encode(Tokenizer *tokenizer, const char *text, size_t length, uns
             spm_encode(tokenizer, text + start, end - start, start == 0, out);
         tokens_add(out, added);
         start = end + matched;
+        if (matched && strings_contain(&tokenizer->vocab->stripping, tokenizer->vocab->tokens.items[added]))
+            while (start < length && isspace((unsigned char)text[start]))
+                start++;
     }
 }
 

@@ -21,10 +21,8 @@ bool local_worker_start(Child *child, const char *model_path, const char *backen
                backend, config->layers.first, config->layers.end, config->context, config->batch,
                config->sequences, config->threads);
     shell_quote(&command, model_path);
-    if (config->isa) {
-        buf_puts(&command, " --isa ");
-        shell_quote(&command, config->isa);
-    }
+    shell_add_option(&command, "isa", config->isa);
+    shell_add_option(&command, "kv-type", config->kv_type);
     bool ok = child_start(child,
                           &(ChildSpec){.command = command.data, .log_fd = STDERR_FILENO, .piped = true}, err);
     buf_release(&command);

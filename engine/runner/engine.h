@@ -9,7 +9,7 @@
 
 /* Zero means the default, in every field. */
 typedef struct {
-    const char *model, *backend, *isa, *gpu_layers;
+    const char *model, *backend, *isa, *gpu_layers, *kv_type;
     int64_t threads, context, batch;
     const char *rpc;
     int64_t workers;

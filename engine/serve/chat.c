@@ -9,13 +9,16 @@
 typedef struct {
     const char *mark; /* in the model's template */
     const char *open, *then, *close;
+    const char *before_system, *after_system, *after_answer; /* where there are no roles */
 } Family;
 
 static const Family FAMILIES[] = {
-    {"<|im_start|>", "<|im_start|>", "\n", "<|im_end|>\n"},
-    {"<|start_header_id|>", "<|start_header_id|>", "<|end_header_id|>\n\n", "<|eot_id|>"},
-    {"<|user|>", "<|", "|>\n", "</s>\n"},
-    {"[INST]", "[INST] ", NULL, " [/INST]"},
+    {"<|im_start|>", "<|im_start|>", "\n", .close = "<|im_end|>\n"},
+    {"<|start_header_id|>", "<|start_header_id|>", "<|end_header_id|>\n\n", .close = "<|eot_id|>"},
+    {"<|end|>", "<|", "|>\n", .close = "<|end|>\n"},
+    {"<|user|>", "<|", "|>\n", .close = "</s>\n"},
+    {"<<SYS>>", "[INST] ", NULL, " [/INST]", "<<SYS>>\n", "\n<</SYS>>\n\n", " </s><s>"},
+    {"[INST]", "[INST] ", NULL, " [/INST]", "", "\n\n", "</s>"},
 };
 
 static bool add_content(const cJSON *content, Buf *prompt, Error *err) {
@@ -33,9 +36,15 @@ static bool add_content(const cJSON *content, Buf *prompt, Error *err) {
 /* A template may spell out a whole system turn, for chats that have none. */
 static void add_default_system(const Family *family, const char *template, Buf *prompt) {
     char *opening = xprintf("%ssystem%s", family->open, family->then);
-    const char *start = strstr(template, opening), *end = start ? strstr(start, family->close) : NULL;
-    if (end && strcspn(start, "{'") > (size_t)(end - start))
-        buf_add(prompt, start, (size_t)(end - start) + strlen(family->close));
+    Buf plain = {0};
+    for (const char *at = template; *at; at++)
+        buf_add(&plain, text_after(at, "\\n") ? (at++, "\n") : at, 1);
+    for (const char *start = plain.data, *end; (start = strstr(start, opening)) && (end = strstr(start, family->close)); start++)
+        if (strcspn(start, "{'") > (size_t)(end - start)) {
+            buf_add(prompt, start, (size_t)(end - start) + strlen(family->close));
+            break;
+        }
+    buf_release(&plain);
     free(opening);
 }
 
@@ -46,11 +55,12 @@ static bool add_turn(const Family *family, const char *role, const cJSON *conten
         buf_putc(prompt, ' ');
     else if (!text_ends_with(buf_text(prompt), "\n\n"))
         buf_puts(prompt, family->open);
-    bool ok = add_content(content, prompt, err);
+    if (!family->then && text_equal(role, "system"))
+ buf_puts(prompt, family->before_system);
+ bool ok = add_content(content, prompt, err);
     /* Without roles, the system's text leads the user's. */
     buf_puts(prompt, family->then || text_equal(role, "user") ? family->close
-                     : text_equal(role, "assistant")          ? "</s>"
-                                                              : "\n\n");
+                     : text_equal(role, "assistant")          ? family->after_answer : family->after_system);
     return ok;
 }
 

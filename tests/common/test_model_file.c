@@ -24,11 +24,11 @@ TEST(every_half_converts_exactly_and_ties_go_to_even) {
 TEST(quantised_blocks_have_the_published_layout) {
     float values[QUANT_BLOCK] = {127, -0.5F, 2.5F}, decoded[QUANT_BLOCK];
     uint8_t stored[34];
-    WEIGHT_TYPES[WEIGHT_Q8_0].encode(values, stored, QUANT_BLOCK);
+    weight_encode(WEIGHT_Q8_0, values, stored, QUANT_BLOCK);
     assert_memory_equal(stored, "\x00\x3C\x7F\xFF\x03\x00", 6);
 
     float nibbles[QUANT_BLOCK] = {[0] = -8, [1] = 7.9F, [16] = 3, [17] = -1};
-    WEIGHT_TYPES[WEIGHT_Q4_0].encode(nibbles, stored, QUANT_BLOCK);
+    weight_encode(WEIGHT_Q4_0, nibbles, stored, QUANT_BLOCK);
     assert_memory_equal(stored, "\x00\x3C\xB0\x7F\x88", 5);
     WEIGHT_TYPES[WEIGHT_Q4_0].decode(stored, decoded, QUANT_BLOCK);
     assert_true(decoded[0] == -8 && decoded[1] == 7 && decoded[16] == 3 && decoded[17] == -1);

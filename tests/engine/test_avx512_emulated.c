@@ -5,6 +5,7 @@
 
 #if __has_include(<simde/x86/avx512/dpbusd.h>)
 
+#define KERNELS_ROLLED
 #define kernels_fill_avx512_products kernels_fill_emulated
 #include "engine/cpu/avx512_products.c" // NOLINT(bugprone-suspicious-include)
 

@@ -34,7 +34,7 @@ static void prepare(const char *type) {
 }
 
 TEST(a_batch_on_many_threads_equals_single_tokens_on_one) {
-    for (WeightType type = 0; type < WEIGHT_TYPE_COUNT; type++) {
+    for (WeightType type = 0; type < WEIGHT_READ_ONLY; type++) {
         prepare(WEIGHT_TYPES[type].name);
         Backend backend = open_backend(ALL, 3, NULL);
         forward(&backend, items, 30, got[0]);

@@ -5,7 +5,9 @@
 #include "tests/support/support.h"
 
 TEST(every_supported_level_matches_the_reference) {
-    for (Isa isa = 0; isa < ISA_COUNT && isa_is_supported(isa); isa++) {
+    for (Isa isa = 0; isa < ISA_COUNT; isa++) {
+ if (!isa_is_supported(isa))
+ continue;
         Kernels kernels = kernels_for(isa);
         CheckResult results[CHECK_COUNT];
         kernels_check(&kernels, results);
@@ -26,21 +28,21 @@ static void writes_past_its_rows(const Product *product) {
     product->out[PANEL_ROWS] = 0;
 }
 
-static void gives_nan_for_odd_lengths(float *values, size_t count, float scale) {
-    kernels_for(ISA_PORTABLE).softmax(values, count, scale);
-    values[0] = count == 9 ? NAN : values[0];
+static float gives_nan_for_odd_lengths(float *values, size_t count, float scale, float *largest) {
+    float total = kernels_for(ISA_PORTABLE).weigh(values, count, scale, largest);
+    return count == 9 ? NAN : total;
 }
 
 TEST(the_checker_finds_planted_faults_and_blames_only_them) {
     Kernels kernels = kernels_for(ISA_PORTABLE);
     kernels.product[WEIGHT_F32] = drops_the_last_column;
     kernels.product[WEIGHT_Q8_0] = writes_past_its_rows;
-    kernels.softmax = gives_nan_for_odd_lengths;
+    kernels.weigh = gives_nan_for_odd_lengths;
     CheckResult results[CHECK_COUNT];
     assert_false(kernels_check(&kernels, results));
     for (size_t i = 0; i < CHECK_COUNT; i++)
         assert_int_equal(results[i].passed,
-                         i != WEIGHT_F32 && i != WEIGHT_Q8_0 && strcmp(results[i].kernel, "softmax") != 0);
+                         i != WEIGHT_F32 && i != WEIGHT_Q8_0 && strcmp(results[i].kernel, "weigh") != 0);
 }
 
 static void count_visits(void *visits, size_t begin, size_t end, size_t thread) {

@@ -14,6 +14,7 @@
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's. */
 #define __global__
+#define __forceinline__ inline
 #define __device__
 #define __host__
 #define __shared__ static

@@ -23,6 +23,11 @@ IN_HALVES(_mm512_cvtph_ps, __m512, __m256i, __m256, __m128i, _mm256_cvtph_ps)
 #ifndef _mm512_cvtepu16_epi32
 IN_HALVES(_mm512_cvtepu16_epi32, __m512i, __m256i, __m256i, __m128i, _mm256_cvtepu16_epi32)
 #endif
-#ifndef _mm512_cvtepi32_ps
-IN_HALVES(_mm512_cvtepi32_ps, __m512, __m512i, __m256, __m256i, _mm256_cvtepi32_ps)
+#ifndef _mm512_cvtepi8_epi32
+static inline __m512i _mm512_cvtepi8_epi32(__m128i bytes) { /* NOLINT(bugprone-reserved-identifier) */
+    __m256i halves[2] = {_mm256_cvtepi8_epi32(bytes), _mm256_cvtepi8_epi32(_mm_unpackhi_epi64(bytes, bytes))};
+    __m512i out;
+    memcpy(&out, halves, sizeof out);
+    return out;
+}
 #endif
