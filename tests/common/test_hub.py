@@ -134,7 +134,7 @@ class Hub(ProgramTest):
             ("hf:me/small:q4_k_m", "'q4_k_m' is not supported"),
             ("hf:../x", "OWNER/NAME"),
             ("synthetic:2b", "did you mean '1b'?"),
-            ("synthetic:tiny:q3", "supported types"),
+            ("synthetic:tiny:q3", "others from f32"),
         ):
             self.refused(["run", "--model", name], name, cause)
         self.env["HF_HUB_OFFLINE"] = "1"

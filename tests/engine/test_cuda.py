@@ -6,7 +6,7 @@ import subprocess
 import unittest
 from array import array
 
-from support.llama import Llama
+from support.llama import Llama, relatives
 from support.programs import BIN, TINY, ProgramTest
 
 PROMPT = "The quick brown fox jumps"
@@ -45,7 +45,7 @@ class OnTheCpu(ProgramTest):
         )
 
     def test_each_kernel_matches_the_reference(self):
-        self.assertIn("All 12 kernels match", self.engine("check", "--backend", "cuda").stdout)
+        self.assertIn("All 32 kernels match", self.engine("check", "--backend", "cuda").stdout)
 
     def test_a_forward_pass_of_each_type_matches_the_cpu(self):
         for kind, tolerance in (
@@ -70,6 +70,12 @@ class OnTheCpu(ProgramTest):
     def test_safetensors_with_their_own_order_of_rows(self):
         self.assert_like_the_cpu(Llama(head_size=12).save(self.folder / "m"), 0.002)
         self.fails("multiples of 8", args=("--model", Llama(head_size=10).save(self.folder / "odd")))
+
+    def test_other_architectures(self):
+        for name, llama in relatives().items():
+            with self.subTest(name):
+                self.assert_like_the_cpu(llama.save(self.folder / name), 0.004)
+        self.fails("its KV cache is F16", args=("--kv-type", "q8_0"))
 
     def test_too_little_memory_names_the_layers_that_fit(self):
         self.env["CUDA_ON_CPU_MIB"] = "150"

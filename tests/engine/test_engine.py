@@ -4,16 +4,16 @@ import math
 import os
 import unittest
 
-from support.llama import Llama
+from support.llama import Llama, relatives
 from support.programs import TINY, ProgramTest
 
 PROMPT = "The tide was out, so we walked."
 
 
 class Models(ProgramTest):
-    def assert_matches(self, llama, model, tolerance, *options):
-        result = self.generate(model, PROMPT, 6, "--logits", "logits", *options)
-        self.assertEqual(result["prompt_ids"], list(PROMPT.encode()))
+    def assert_matches(self, llama, model, tolerance, *options, prompt=PROMPT):
+        result = self.generate(model, prompt, 6, "--logits", "logits", "--kv-type", "f32", *options)
+        self.assertEqual(result["prompt_ids"], list(prompt.encode()))
         got = array.array("f", (self.folder / "logits").read_bytes())
         rows = list(llama.logits(result["prompt_ids"] + result["ids"][:-1]))[-6:]
         errors = [abs(a - b) for a, b in zip(got, sum(rows, []), strict=True)]
@@ -33,6 +33,24 @@ class Models(ProgramTest):
         self.engine("convert", "m", "m.gguf", "--type", "f32")
         self.assert_matches(llama, "m.gguf", 1e-4)
 
+    def test_other_architectures_as_published_and_converted(self):
+        for name, llama in relatives().items():
+            with self.subTest(name):
+                self.assert_matches(llama, llama.save(self.folder / name), 1e-4, "--batch", 13)
+                self.engine("convert", name, f"{name}.gguf", "--type", "f32")
+                self.assert_matches(llama, f"{name}.gguf", 1e-4)
+
+    def test_each_cache_type_and_a_window_over_several_tiles(self):
+        for window in (0, 140):
+            llama = Llama(32, 32, 2, 1, 32, model_type="mistral", sliding_window=window, max_position_embeddings=400)
+            folder = llama.save(self.folder / "m")
+            for kind, tolerance in (("f32", 1e-4), ("f16", 0.01), ("q8_0", 0.15)):
+                with self.subTest(window=window, kind=kind):
+                    self.assert_matches(llama, folder, tolerance, "--kv-type", kind, prompt=PROMPT * 10)
+        args = "generate", "--prompt", "a", "--model", Llama().save(self.folder / "odd"), "--kv-type"
+        self.refused([*args, "q8_0"], "multiple of 32", program="tokpace-engine")
+        self.refused([*args, "q4_0"], "f16, q8_0 or f32", program="tokpace-engine")
+
     def test_every_converted_type_computes_the_same_model(self):
         llama = Llama()
         llama.save(self.folder / "m")
@@ -50,7 +68,7 @@ class Models(ProgramTest):
             for logits, actual in list(zip(llama.logits(chunk[:-1]), chunk[1:], strict=True))[12:]:
                 surprises.append(math.log(sum(map(math.exp, logits))) - logits[actual])
         args = "perplexity", "--model", llama.save(self.folder / "m"), "--file", "-"
-        result = self.json(*args, "--context", 24, text=text.decode(), program="tokpace-engine")
+        result = self.json(*args, "--context", 24, "--kv-type", "f32", text=text.decode(), program="tokpace-engine")
         self.assertEqual((result["chunks"], result["tokens"]), (2, 22))
         self.assertAlmostEqual(math.log(result["perplexity"]), sum(surprises) / 22, delta=1e-4)
         self.refused(args, "fewer than one chunk", program="tokpace-engine")
@@ -66,6 +84,9 @@ class Models(ProgramTest):
 
         for settings, cause in (
             ({"model_type": "gpt2"}, "'gpt2' is not supported"),
+            ({"model_type": "gemma3"}, "tokpace init llama.cpp"),
+            ({"partial_rotary_factor": 0.75}, "part of a head"),
+            ({"rope_scaling": {"type": "longrope", "long_factor": [1]}}, "long_factor must list 5 numbers"),
             ({"attention_bias": True}, "biases"),
             ({"rope_scaling": {"type": "yarn"}}, "yarn"),
             ({"num_hidden_layers": 3}, "model.layers.2.input_layernorm.weight is missing"),

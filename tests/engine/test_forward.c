@@ -2,16 +2,17 @@
 #include "engine/cpu/cpu.h"
 #include "tests/support/support.h"
 
-enum { TOKENS = 45, VOCAB = 4096, WIDTH = 256, LAYERS = 4 };
+enum { TOKENS = KV_TILE + 9, VOCAB = 4096, WIDTH = 256, LAYERS = 4 };
 static const LayerRange ALL = {0, LAYERS};
 static ModelFile model;
+static const char *kv_type;
 static BatchItem items[2 * TOKENS];
 static float expected[TOKENS][VOCAB], got[TOKENS][VOCAB], hidden[TOKENS][WIDTH];
 
 static Backend open_backend(LayerRange layers, size_t threads, const char *isa) {
     Backend backend;
     assert_ok(backend_open(&backend, &CPU_BACKEND, &model,
-                           &(BackendConfig){layers, 50, 2, COUNT_OF(items), threads, isa}, &err));
+                           &(BackendConfig){layers, 150, 2, COUNT_OF(items), threads, isa, .kv_type = kv_type}, &err));
     return backend;
 }
 
@@ -26,7 +27,7 @@ static void prepare(const char *type) {
     assert_ok(model_file_open(&model, tiny_model(type), &err));
     Backend backend = open_backend(ALL, 1, NULL);
     for (uint32_t i = 0; i < TOKENS; i++) {
-        items[i] = (BatchItem){(int32_t)(300 + i * 71), i, 0, true};
+        items[i] = (BatchItem){(int32_t)(300 + i * 23), i, 0, true};
         forward(&backend, &items[i], 1, expected[i]);
     }
     backend_close(&backend);
@@ -35,7 +36,8 @@ static void prepare(const char *type) {
 
 TEST(a_batch_on_many_threads_equals_single_tokens_on_one) {
     for (WeightType type = 0; type < WEIGHT_READ_ONLY; type++) {
-        prepare(WEIGHT_TYPES[type].name);
+        kv_type = (const char *[]){"f32", "f16", "q8_0"}[type % 3];
+ prepare(WEIGHT_TYPES[type].name);
         Backend backend = open_backend(ALL, 3, NULL);
         forward(&backend, items, 30, got[0]);
         forward(&backend, items + 30, TOKENS - 30, got[30]);
@@ -72,7 +74,8 @@ TEST(sequences_in_one_batch_do_not_see_each_other_or_stale_positions) {
 }
 
 TEST(the_vector_path_agrees_with_portable_c) {
-    prepare("f32");
+    kv_type = "f32";
+ prepare("f32");
     Backend backend = open_backend(ALL, 2, "portable");
     forward(&backend, items, TOKENS, got[0]);
     for (size_t i = 0; i < TOKENS; i++)
@@ -84,7 +87,7 @@ TEST(the_vector_path_agrees_with_portable_c) {
 TEST(a_batch_outside_the_configuration_is_refused) {
     prepare("q8_0");
     Backend backend = open_backend((LayerRange){0, 2}, 1, NULL);
-    const BatchItem wrong[] = {{VOCAB, 0, 0, false}, {1, 50, 0, false}, {1, 0, 2, false}};
+    const BatchItem wrong[] = {{VOCAB, 0, 0, false}, {1, 150, 0, false}, {1, 0, 2, false}};
     const char *causes[] = {"not in the vocabulary", "past the context", "sequence 2"};
     for (size_t i = 0; i < COUNT_OF(wrong); i++)
         assert_refused(backend_forward(&backend, &(Batch){&wrong[i], 1, {0, 2}, hidden[0], NULL}, &err),

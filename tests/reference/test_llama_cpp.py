@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 
 from reference.peers import TEXTS, PeerTest, example_driver, needs_modules, needs_programs
+from support.llama import relatives
 from support.programs import REAL, ROOT, TINY, model_path
 
 
@@ -13,8 +14,9 @@ class LlamaCpp(PeerTest):
     def test_perplexity_is_within_one_percent(self):
         parts = ROOT / "suites/text/passages.txt", Path("/usr/share/common-licenses/GPL-2")
         text = self.write("text", "".join(part.read_text() for part in parts if part.exists()))
-        for kind in ("q8_0", "q4_0"):
-            model = model_path(f"{REAL}:{kind}")
+        for kind in ("q8_0", "q4_0", "q4_k_m", "q5_k_m", "q3_k_m", "q4_1", "iq4_nl"):
+            model = f"{kind}.gguf"
+            self.peer("llama-quantize", model_path(f"{REAL}:f16"), model, kind)
             args = "perplexity", "--model", model, "--file", text
             ours = self.json(*args, program="tokpace-engine")
             done = self.peer("llama-perplexity", "-m", model, "-f", text, "-c", 512, "-t", 2)
@@ -23,8 +25,17 @@ class LlamaCpp(PeerTest):
             self.assertAlmostEqual(ours["perplexity"] / theirs, 1, delta=0.01)
 
     def test_it_continues_our_converted_and_synthetic_files_as_we_do(self):
-        for name in (f"{REAL}:f32", f"{TINY}:f32"):
-            model, prompt = model_path(name), "The capital of France is"
+        models = [model_path(f"{name}:f32") for name in (REAL, TINY)]
+        # It ignores Mistral's window, and needs a vocabulary with merges.
+        for name, llama in list(relatives().items())[1:]:
+            tokenizer = llama.save(self.folder / name) / "tokenizer.json"
+            words = json.loads(tokenizer.read_text())
+            words["model"]["merges"], words["model"]["vocab"]["zq"] = ["z q"], 257
+            tokenizer.write_text(json.dumps(words))
+            self.engine("convert", name, f"{name}.gguf", "--type", "f32")
+            models.append(f"{name}.gguf")
+        for model in models:
+            prompt = "The capital of France is"
             options = (
                 "-n",
                 16,
@@ -40,7 +51,8 @@ class LlamaCpp(PeerTest):
                 "off",
             )
             theirs = self.peer("llama-completion", "-m", model, "-p", prompt, *options).stdout
-            self.assertEqual(theirs.strip(), self.generate(model, prompt, 16)["text"].strip())
+            ours = self.generate(model, prompt, 16, "--kv-type", "f32")["text"]
+            self.assertEqual(*(text.replace("\ufffd", "").replace("\0", "").strip() for text in (theirs, ours)))
 
     def test_synthetic_models_emit_only_valid_text_at_any_temperature(self):
         for name in (f"{TINY}:q4_0", f"{TINY}:bf16", "synthetic:135m:q8_0"):

@@ -1,7 +1,7 @@
 import json
 
 from reference.peers import TEXTS, PeerTest, example_driver, needs_modules
-from support.llama import Llama
+from support.llama import Llama, relatives
 from support.programs import REAL, ROOT, model_path
 
 
@@ -12,7 +12,7 @@ class Transformers(PeerTest):
         import torch
         import transformers
 
-        ours = self.generate(model, prompt, tokens, "--logits", "logits")
+        ours = self.generate(model, prompt, tokens, "--logits", "logits", "--kv-type", "f32")
         theirs = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
         ids, rows = list(ours["prompt_ids"]), []
         with torch.inference_mode():
@@ -44,6 +44,12 @@ class Transformers(PeerTest):
         for model in ("m", "m.gguf"):
             self.assert_same_as_transformers(folder, model, "x" * 20 + "The tide was out, so we walked.", 32)
 
+    def test_other_architectures_on_seeded_weights(self):
+        for name, llama in relatives().items():
+            with self.subTest(name):
+                folder = llama.save(self.folder / name)
+                self.assert_same_as_transformers(folder, folder, "The tide was out, so we walked.", 16)
+
     def test_byte_level_bpe_from_tokenizer_json(self):
         import tokenizers
 
@@ -52,13 +58,22 @@ class Transformers(PeerTest):
         for text in [*TEXTS, (ROOT / "README.md").read_text(), (ROOT / "engine/cpu/check.c").read_text()]:
             self.assertEqual(self.tokenize(path, text), theirs.encode(text).ids)
 
+    def test_qwens_splitting_on_a_trained_vocabulary(self):
+        from transformers.models.qwen2.tokenization_qwen2 import PRETOKENIZE_REGEX
+
+        self.assert_splits_alike(PRETOKENIZE_REGEX, whole_words=False)
+
     def test_llama_3s_splitting_on_a_trained_vocabulary(self):
-        import tokenizers
-        from tokenizers.pre_tokenizers import ByteLevel, Sequence, Split
         from transformers.convert_slow_tokenizer import TikTokenConverter
 
-        theirs = tokenizers.Tokenizer(tokenizers.models.BPE(ignore_merges=True))
-        split = Split(tokenizers.Regex(TikTokenConverter().pattern), "isolated")
+        self.assert_splits_alike(TikTokenConverter().pattern, whole_words=True)
+
+    def assert_splits_alike(self, pattern, whole_words):
+        import tokenizers
+        from tokenizers.pre_tokenizers import ByteLevel, Sequence, Split
+
+        theirs = tokenizers.Tokenizer(tokenizers.models.BPE(ignore_merges=whole_words))
+        split = Split(tokenizers.Regex(pattern), "isolated")
         theirs.pre_tokenizer = Sequence([split, ByteLevel(add_prefix_space=False, use_regex=False)])
         texts = [*TEXTS, (ROOT / "engine/cpu/check.c").read_text()]
         theirs.train_from_iterator(texts, tokenizers.trainers.BpeTrainer(vocab_size=900, show_progress=False))

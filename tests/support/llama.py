@@ -1,4 +1,4 @@
-"""A small Llama with seeded weights, its Hugging Face files, and its forward pass in plain Python.
+"""A small Llama, or one of its relatives, with seeded weights, its Hugging Face files, and its forward pass in plain Python.
 
 It shares nothing with the engine: it keeps Hugging Face's weight order and RoPE pairs, in double precision.
 """
@@ -7,7 +7,7 @@ import json
 import math
 import random
 import struct
-from operator import mul
+from operator import add, mul
 
 PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 OTHERS = [byte for byte in range(256) if byte not in PRINTABLE]
@@ -58,6 +58,10 @@ class Llama:
                 "mlp.up_proj": (hidden, width),
                 "mlp.down_proj": (width, hidden),
             }
+            if self.config["model_type"] == "qwen2":
+                parts |= {f"self_attn.{name}_proj.bias": (1, parts[f"self_attn.{name}_proj"][0]) for name in "qkv"}
+            if self.config["model_type"] == "qwen3":
+                parts |= {f"self_attn.{name}_norm": (1, head_size) for name in "qk"}
             shapes |= {f"model.layers.{layer}.{name}": shape for name, shape in parts.items()}
         rng = random.Random(5)
 
@@ -70,13 +74,23 @@ class Llama:
             for name, (rows, columns) in shapes.items()
         }
 
+    def stored(self):
+        """The tensors under their names in a file."""
+        tensors = dict(self.weights)
+        fused = {"self_attn.qkv": ("q", "k", "v"), "mlp.gate_up": ("gate", "up")}
+        for name, parts in fused.items() if self.config["model_type"] == "phi3" else ():
+            for layer in ("model.layers.0", "model.layers.1"):
+                stem = f"{layer}.{name.partition('.')[0]}"
+                tensors[f"{layer}.{name}_proj"] = sum((tensors.pop(f"{stem}.{part}_proj") for part in parts), [])
+        return {name if name.endswith(".bias") else f"{name}.weight": rows for name, rows in tensors.items()}
+
     def safetensors(self, names, dtype):
         header, data = {"__metadata__": {"format": "pt"}}, b""
         for name in names:
-            rows = self.weights[name]
+            rows = self.stored()[name]
             stored = encode([value for row in rows for value in row], dtype)
             shape = [len(rows), len(rows[0])][len(rows) == 1 :]
-            header[f"{name}.weight"] = {
+            header[name] = {
                 "dtype": dtype,
                 "shape": shape,
                 "data_offsets": [len(data), len(data) + len(stored)],
@@ -100,11 +114,11 @@ class Llama:
             "config.json": json.dumps(self.config).encode(),
             "tokenizer.json": json.dumps(tokenizer).encode(),
         }
-        names, places = list(self.weights), {}
+        names, places = list(self.stored()), {}
         for shard in range(shards):
             file = f"model-{shard + 1:05}-of-{shards:05}.safetensors" if shards > 1 else "model.safetensors"
             files[file] = self.safetensors(names[shard::shards], dtype)
-            places |= {f"{name}.weight": file for name in names[shard::shards]}
+            places |= dict.fromkeys(names[shard::shards], file)
         if shards > 1:
             files["model.safetensors.index.json"] = json.dumps({"weight_map": places}).encode()
         return files
@@ -119,21 +133,32 @@ class Llama:
         scale = (sum(x * x for x in vector) / len(vector) + self.config["rms_norm_eps"]) ** -0.5
         return [x * scale * weight for x, weight in zip(vector, self.weights[name][0], strict=True)]
 
-    def heads(self, vector, position=None):
-        size = self.config["head_dim"]
+    def rope(self):
+        """What each pair's angle is divided by, and the gain. LongRoPE is always at its full context here."""
+        scaling, pairs = self.config.get("rope_scaling", {}), self.config["head_dim"] // 2
+        if "long_factor" not in scaling:
+            return [scaling.get("factor", 1)] * pairs, 1
+        trained = self.config["original_max_position_embeddings"]
+        return scaling["long_factor"], (1 + math.log(self.config["max_position_embeddings"] / trained, trained)) ** 0.5
+
+    def heads(self, name, x, position=None):
+        size, (stretches, gain) = self.config["head_dim"], self.rope()
+        vector = times(self.weights[f"{name}_proj"], x)
+        vector = list(map(add, vector, self.weights.get(f"{name}_proj.bias", [[0] * len(vector)])[0]))
         heads = [vector[at : at + size] for at in range(0, len(vector), size)]
-        stretch = self.config.get("rope_scaling", {}).get("factor", 1)
+        if f"{name}_norm" in self.weights:
+            heads = [self.norm(f"{name}_norm", head) for head in heads]
         for head in heads if position is not None else []:
-            for i in range(size // 2):
+            for i, stretch in enumerate(stretches):
                 angle = position / stretch / self.config["rope_theta"] ** (2 * i / size)
-                turned = complex(head[i], head[i + size // 2]) * complex(math.cos(angle), math.sin(angle))
+                turned = gain * complex(head[i], head[i + size // 2]) * complex(math.cos(angle), math.sin(angle))
                 head[i], head[i + size // 2] = turned.real, turned.imag
         return heads
 
     def attend(self, layer, x, cache):
-        q, k, v = (times(self.weights[f"{layer}.self_attn.{name}_proj"], x) for name in "qkv")
-        queries = self.heads(q, len(cache))
-        cache.append((self.heads(k, len(cache)), self.heads(v)))
+        queries = self.heads(f"{layer}.self_attn.q", x, len(cache))
+        cache.append((self.heads(f"{layer}.self_attn.k", x, len(cache)), self.heads(f"{layer}.self_attn.v", x)))
+        cache = cache[-self.config.get("sliding_window", 0) :]
         attended = []
         for index, query in enumerate(queries):
             shared = index * self.config["num_key_value_heads"] // len(queries)
@@ -171,3 +196,21 @@ class Llama:
                     )
                 )
             yield times(head, self.norm("model.norm", x))
+
+
+def relatives():
+    """One of each other architecture. Their heads fill the width, as Phi-3's must."""
+    shape = {"width": 64, "hidden": 96, "heads": 4, "kv_heads": 2, "head_size": 16, "pad_token_id": 256}
+    factors = {"short_factor": [1 + i / 8 for i in range(8)], "long_factor": [2.0 + i for i in range(8)]}
+    return {
+        "mistral": Llama(**shape, model_type="mistral", sliding_window=9),
+        "qwen2": Llama(**shape, model_type="qwen2", tie_word_embeddings=True),
+        "qwen3": Llama(**shape | {"head_size": 32}, model_type="qwen3"),
+        "phi3": Llama(**shape, model_type="phi3"),
+        "phi3-long": Llama(
+            **shape,
+            model_type="phi3",
+            original_max_position_embeddings=16,
+            rope_scaling={"type": "longrope"} | factors,
+        ),
+    }

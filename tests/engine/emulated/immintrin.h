@@ -31,3 +31,6 @@ static inline __m512i _mm512_cvtepi8_epi32(__m128i bytes) { /* NOLINT(bugprone-r
     return out;
 }
 #endif
+/* Some versions give this alias the wrong arguments. */
+#undef _mm512_madd_epi16
+#define _mm512_madd_epi16 simde_mm512_madd_epi16 /* NOLINT(bugprone-reserved-identifier) */
