@@ -241,8 +241,9 @@ bool mapping_open(Mapping *mapping, const char *path, Error *err) {
 }
 
 void mapping_evict(const Mapping *mapping) {
+    size_t before = (uintptr_t)mapping->data % (size_t)sysconf(_SC_PAGESIZE);
     if (mapping->data)
-        madvise((void *)mapping->data, mapping->size, MADV_DONTNEED);
+        madvise((void *)(mapping->data - before), before + mapping->size, MADV_DONTNEED);
 }
 
 void mapping_release(Mapping *mapping) {

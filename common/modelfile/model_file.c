@@ -81,6 +81,11 @@ const uint8_t *tensor_row(const Tensor *tensor, size_t row) {
     return tensor->data + stored_index(tensor, row) * weight_row_bytes(tensor->type, tensor->columns);
 }
 
+void tensor_evict(const Tensor *tensor, size_t first, size_t end) {
+    size_t row_bytes = weight_row_bytes(tensor->type, tensor->columns);
+    mapping_evict(&(Mapping){tensor->data + first * row_bytes, (end - first) * row_bytes});
+}
+
 void tensor_decode_vector(const Tensor *tensor, float *values) {
     float *stored = xcalloc(tensor->columns, sizeof *stored);
     WEIGHT_TYPES[tensor->type].decode(tensor->data, stored, tensor->columns);

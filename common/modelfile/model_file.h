@@ -86,6 +86,8 @@ bool tensor_is_vector(const Tensor *tensor);
 /* These two give the order in which RoPE turns neighbouring pairs. */
 const uint8_t *tensor_row(const Tensor *tensor, size_t row);
 void tensor_decode_vector(const Tensor *tensor, float *values);
+/* model_file_evict, for some rows of a matrix. */
+void tensor_evict(const Tensor *tensor, size_t first, size_t end);
 
 /* The rest is for the code that reads and writes each format. */
 

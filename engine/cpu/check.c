@@ -61,6 +61,7 @@ static void prepare_product(Workspace *w, WeightType type, size_t columns, Patte
     const WeightInfo *info = &WEIGHT_TYPES[type];
     /* The largest and smallest codes of every type, which overflow a careless kernel. */
     static const int EXTREME_BYTES[] = {0xFF, 0, 0x80, 0x7F};
+ const uint8_t *rows[PANEL_ROWS];
     for (size_t row = 0; row < PANEL_ROWS; row++) {
         fill(w->weights[row], columns, pattern == TINY ? RANDOM : pattern, rng);
         if (weight_is_quantised(type) && (type >= WEIGHT_READ_ONLY || pattern == CONSTANT))
@@ -68,8 +69,9 @@ static void prepare_product(Workspace *w, WeightType type, size_t columns, Patte
         else
             weight_encode(type, w->weights[row], w->rows[row], columns);
         info->decode(w->rows[row], w->weights[row], columns);
-        panel_put_row(type, columns, w->rows[row], row, w->panel);
-    }
+        rows[row] = w->rows[row];
+ }
+ panel_pack(type, columns, rows, w->panel);
     fill(w->inputs, MOST_TOKENS * columns, pattern == TINY ? RANDOM : pattern, rng);
     if (info->block_weights == 1)
         return;

@@ -2,7 +2,7 @@
 
 #include "common/base/alloc.h"
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, SMALL_PAGE = 4 << 10, HUGE_PAGE = 2 << 20 };
 
 static size_t held_bytes(const Tensor *tensor) {
     return round_up(tensor_is_vector(tensor) ? tensor->columns * sizeof(float) : matrix_bytes(tensor), CACHE_LINE);
@@ -47,6 +47,12 @@ static void load_layer(Cpu *cpu, const ModelFile *model, size_t index) {
     layer->down = load_matrix(cpu, model, TENSOR_DOWN, index);
 }
 
+static void touch_pages(void *memory, size_t begin, size_t end, size_t thread) {
+    (void)thread;
+    for (size_t at = begin; at < end; at += SMALL_PAGE)
+        ((volatile uint8_t *)memory)[at] = 0;
+}
+
 static bool load_weights(Cpu *cpu, const ModelFile *model, LayerRange held, Error *err) {
     bool has_head = held.end == model->shape.layers;
     TensorRole head = model->shape.tied ? TENSOR_EMBEDDING : TENSOR_OUTPUT;
@@ -66,6 +72,8 @@ static bool load_weights(Cpu *cpu, const ModelFile *model, LayerRange held, Erro
     }
     if (!has_head || !model->shape.tied)
         cpu->embedding = model_file_tensor(model, TENSOR_EMBEDDING, 0);
+    /* Threads that pack one matrix would wait for each other while the system clears the same huge page. */
+    pool_for(cpu->compute.pool, bytes - cpu->weights_used, 4 * HUGE_PAGE, touch_pages, (uint8_t *)cpu->weights.data + cpu->weights_used);
     cpu->layers = xcalloc(model->shape.layers, sizeof *cpu->layers);
     for (size_t index = held.first; index < held.end; index++)
         load_layer(cpu, model, index);

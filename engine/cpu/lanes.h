@@ -45,12 +45,16 @@ ALWAYS_INLINE void store_tile(const Product *p, size_t first, size_t tokens, Flo
                sizeof(Floats));
 }
 
-/* A first pass over weights is bound by memory, and the hardware's prefetcher stops at each page. */
+/* A first pass over weights is bound by memory, which a core reads about a sixth faster as four streams than as
+ * one. So while one window is used in order, the next comes into the L2 cache from four places in turn. Larger
+ * windows waste more at the end of a small matrix. */
 ALWAYS_INLINE void prefetch(const uint8_t *at, size_t bytes) {
-    enum { AHEAD_BYTES = 2048, LINE_BYTES = 64 };
+    enum { WINDOW = 32 << 10, STREAMS = 4, LINE = 64 };
     UNROLLED
-    for (size_t offset = 0; offset < bytes; offset += LINE_BYTES)
-        __builtin_prefetch(at + AHEAD_BYTES + offset);
+    for (size_t offset = 0; offset < bytes; offset += LINE) {
+        size_t used = ((uintptr_t)at + offset) % WINDOW, line = used / LINE;
+        __builtin_prefetch(at + offset + (WINDOW - used) + line % STREAMS * (WINDOW / STREAMS) + line / STREAMS * LINE, 0, 2);
+    }
 }
 
 /* Where one block of a quantised panel is. */

@@ -32,10 +32,13 @@ static void pack_panels(void *context, size_t begin, size_t end, size_t thread) 
     const Tensor *tensor = packing->tensor;
     for (size_t panel = begin; panel < end; panel++) {
         /* A last, short panel repeats the last row. Those results are never stored. */
+        const uint8_t *rows[PANEL_ROWS];
         for (size_t i = 0; i < PANEL_ROWS; i++)
-            panel_put_row(tensor->type, tensor->columns, tensor_row(tensor, MIN(panel * PANEL_ROWS + i, tensor->rows - 1)), i,
+            rows[i] = tensor_row(tensor, MIN(panel * PANEL_ROWS + i, tensor->rows - 1));
+        panel_pack(tensor->type, tensor->columns, rows,
                    packing->memory + panel * panel_bytes(tensor->type, tensor->columns));
     }
+    tensor_evict(tensor, begin * PANEL_ROWS, MIN(end * PANEL_ROWS, tensor->rows));
 }
 
 Matrix matrix_pack(const Tensor *tensor, uint8_t *memory, Pool *pool) {

@@ -36,7 +36,9 @@ typedef struct {
     int8_t values[QUANT_BLOCK]; /* less the offset */
 } PanelBlock;
 
-/* `stored` is in the file's layout. */
+/* `rows` are in the file's layout. */
+void panel_pack(WeightType type, size_t columns, const uint8_t *const rows[PANEL_ROWS], uint8_t *panel);
+/* The same for one row, of floats or Q8_0. */
 void panel_put_row(WeightType type, size_t columns, const uint8_t *stored, size_t row, uint8_t *panel);
 void panel_read_block(const Coding *coding, const uint8_t *panel, size_t block, size_t row, PanelBlock *out);
 void panel_decode_row(WeightType type, size_t columns, const uint8_t *panel, size_t row, float *values);

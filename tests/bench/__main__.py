@@ -13,6 +13,7 @@ from bench import (
     gate,
     history,
     live,
+    peers,
     recorded,
     servers,
     speed,
@@ -46,7 +47,8 @@ LONG = {
 }
 
 names = sys.argv[1:] or list(BENCHMARKS)
-BENCHMARKS |= LONG
+BENCHMARKS |= LONG | {"peers": lambda sheet: peers.run(sheet, sys.argv[2:])}
+names = names[:1] if names[0] == "peers" else names
 if not set(names) <= set(BENCHMARKS):
     sys.exit(f"choose from {', '.join(BENCHMARKS)}")
 with tempfile.TemporaryDirectory() as folder:

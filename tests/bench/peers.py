@@ -1,0 +1,153 @@
+"""The bundled engine against native builds of llama.cpp and ik_llama.cpp, each with its best flags.
+
+    ./dev bench peers --llama FOLDER --ik FOLDER [PART...]
+
+Each folder has that peer's llama-bench. llama.cpp's also needs llama-completion and llama-quantize, and
+ik_llama.cpp's llama-sweep-bench. The parts are 135m, 1b, depth, start and sampling."""
+
+import argparse
+import json
+import os
+import shlex
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from support.programs import BIN, REAL, ROOT, model_path
+
+SOURCES = {"135m": f"{REAL}:f16", "1b": "synthetic:1b:q8_0"}
+TYPES = "q8_0", "q4_0", "q4_k_m"
+METRICS = {"prompt_tps": "n_prompt", "gen_tps": "n_gen"}
+ENGINE = "engine,threads=2"
+
+
+def quantised(args, size, kind):
+    path = args.models / f"{size}-{kind}.gguf"
+    if not path.exists():
+        args.models.mkdir(parents=True, exist_ok=True)
+        command = args.llama / "llama-quantize", "--allow-requantize", model_path(SOURCES[size]), path, kind
+        subprocess.run(command, check=True, capture_output=True)
+    return path
+
+
+def candidates(args, model, deep):
+    """The name and command of each way to run a peer."""
+    llama, ik = (f"{shlex.quote(str(folder))}/llama-" for folder in (args.llama, args.ik))
+    sweep = shlex.join([sys.executable, str(ROOT / "tests/bench/sweep.py")])
+    caches = "-ctk f16 -ctv f16", "-ctk q8_0 -ctv q8_0"
+    if deep:
+        ways = [("ik", f"{sweep} {ik}sweep-bench", f"-rtr {cache}") for cache in caches]
+        ways += [("llama.cpp", f"{llama}bench", f"-fa 1 {caches[0]}")]
+    else:
+        flags = "-rtr 0 -fa 1", "-rtr 1 -fa 1", "-rtr 1 -fa 0", f"-rtr 1 -fa 1 {caches[1]}"
+        ways = [("ik", f"{ik}bench", each) for each in flags]
+        ways += [("llama.cpp", f"{llama}bench", each) for each in ("-fa 1", "-fa 0")]
+    return {f"{name} {flags}": f"{program} -m {shlex.quote(str(model))} -t 2 {flags}" for name, program, flags in ways}
+
+
+def fastest(ways, sizes):
+    """For each metric, the name of the way that was fastest in one trial."""
+    times = {}
+    for name, command in ways.items():
+        output = subprocess.check_output(f"{command} {sizes}", shell=True, text=True, stderr=subprocess.DEVNULL)
+        tests = json.loads(output[output.index("[") :])
+        times[name] = {metric: test["avg_ns"] for test in tests for metric, key in METRICS.items() if test[key]}
+    return {metric: min(ways, key=lambda name, metric=metric: times[name][metric]) for metric in METRICS}
+
+
+def add_row(sheet, what, report, metric, ceiling):
+    row = next(row for row in report["rows"] if row["metric"] == metric)
+    ratio, low, high = (None if row[key] is None else 100 / (100 + row[key]) for key in ("slowdown_pct", "high", "low"))
+    spread = f"{low:.2f} to {high:.2f}, " if low and high else ""
+    measured = f"{ratio:.2f}x ({spread}{row['pairs']} pairs); {row['head']:.1f} and {row['base']:.1f} tok/s"
+    sheet.add(what, f"{measured}; {100 * row['head'] / ceiling:.0f}% of the limit", "1x", ratio >= 1)
+
+
+def ceilings(sheet, model):
+    return sheet.tokpace("doctor", "--model", model, "--threads", 2)["model"]["ceiling"]
+
+
+def compare(sheet, command, model, case, budget_s):
+    options = "--model", model, "--case", case, "--budget", budget_s
+    return sheet.tokpace("compare", f"llama-bench:{command}", ENGINE, *options)
+
+
+def shallow(sheet, args, size):
+    for kind in TYPES:
+        model = quantised(args, size, kind)
+        ways = candidates(args, model, deep=False)
+        best = fastest(ways, "-p 512 -n 32 -r 1 -o json")
+        for metric, case in zip(METRICS, ("pp512", "tg128"), strict=True):
+            report = compare(sheet, ways[best[metric]], model, case, args.budget)
+            add_row(sheet, f"{model.stem} {case}, {best[metric]}", report, metric, ceilings(sheet, model)[metric])
+
+
+def deep(sheet, args):
+    """One request gives both rows, so ours generates 512 tokens deeper than the peer."""
+    model = quantised(args, "1b", "q4_k_m")
+    ways = candidates(args, model, deep=True)
+    best, reports = fastest(ways, "-p 512 -n 64 -r 1 -o json -d 4096"), {}
+    for metric, key in zip(METRICS, ("prompt_tps", "gen_tps_full"), strict=True):
+        name = best[metric]
+        if name not in reports:
+            reports[name] = compare(sheet, ways[name], model, "pp512+tg64@d4096", 3 * args.budget)
+        add_row(sheet, f"{model.stem} {metric} at 4096, {name}", reports[name], metric, ceilings(sheet, model)[key])
+
+
+def whole_run(*command):
+    """Its seconds and its peak memory."""
+    began = time.monotonic()
+    process = subprocess.Popen(list(map(str, command)), **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL))
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    assert not process.returncode, command
+    return time.monotonic() - began, usage.ru_maxrss / 1024
+
+
+def start_and_memory(sheet, args):
+    """llama.cpp runs fastest with its repacking, and starts soonest without."""
+    text = (ROOT / "suites/text/passages.txt").read_text()[:1500]
+    for model in (quantised(args, size, kind) for size in SOURCES for kind in TYPES):
+        ours = BIN / "tokpace-engine", "generate", "--model", model, "--threads", 2, "--context", 1024, "--tokens", 1, "--prompt"
+        theirs = args.llama / "llama-completion", "-m", model, "-t", 2, "-c", 1024, "-n", 1, "-no-cnv", "--no-warmup", "-fit", "off"
+        commands = ours, (*theirs, "-p"), (*theirs, "--no-repack", "-p")
+        rounds = [[whole_run(*command, "Hello")[0] for command in commands] for _ in range(10)][1:]
+        peaks = [whole_run(*command, text)[1] for command in commands]
+        for index, flags in ((1, ""), (2, " --no-repack")):
+            ratio = statistics.median(times[index] / times[0] for times in rounds)
+            seconds = statistics.median(times[0] for times in rounds)
+            sheet.add(f"{model.stem} start, llama.cpp{flags}", f"{ratio:.2f}x; {seconds:.2f} s", "1x", ratio >= 1)
+        ratio = peaks[0] / min(peaks[1:])
+        sheet.add(f"{model.stem} peak memory", f"{ratio:.2f}x; {peaks[0]:.0f} MiB", "1.1x at most", ratio <= 1.1)
+
+
+def sampling(sheet, args):
+    for kind in TYPES:
+        options = "--model", quantised(args, "135m", kind), "--case", "tg32:sampled", "--samples", 9
+        phases = sheet.tokpace("run", ENGINE, *options)["results"][0]["engine_phases_ms"]
+        share = phases["sample"] / (phases["sample"] + phases["decode"])
+        sheet.add(f"135m-{kind} sampling", f"{share:.1%} of a token", "under 5%", share < 0.05)
+
+
+PARTS = {
+    "135m": lambda sheet, args: shallow(sheet, args, "135m"),
+    "1b": lambda sheet, args: shallow(sheet, args, "1b"),
+    "depth": deep,
+    "start": start_and_memory,
+    "sampling": sampling,
+}
+
+
+def run(sheet, words):
+    parser = argparse.ArgumentParser("./dev bench peers", description=__doc__.partition("\n")[0])
+    for peer in ("--llama", "--ik"):
+        parser.add_argument(peer, type=lambda text: Path(text).resolve(), required=True)
+    parser.add_argument("--models", type=lambda text: Path(text).resolve(), default=ROOT / "build/models")
+    parser.add_argument("--budget", type=int, default=120, help="seconds for a row, and thrice that at depth")
+    parser.add_argument("parts", nargs="*", default=list(PARTS))
+    args = parser.parse_args(words)
+    if not set(args.parts) <= set(PARTS):
+        parser.error(f"choose from {', '.join(PARTS)}")
+    for part in args.parts:
+        PARTS[part](sheet, args)
