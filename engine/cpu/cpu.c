@@ -2,12 +2,10 @@
 
 #include "common/base/alloc.h"
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, SMALL_PAGE = 4 << 10, HUGE_PAGE = 2 << 20 };
 
 static size_t held_bytes(const Tensor *tensor) {
-    bool vector = tensor->role == TENSOR_ATTENTION_NORM || tensor->role == TENSOR_FFN_NORM ||
-                  tensor->role == TENSOR_OUTPUT_NORM;
-    return round_up(vector ? tensor->columns * sizeof(float) : matrix_bytes(tensor), CACHE_LINE);
+    return round_up(tensor_is_vector(tensor) ? tensor->columns * sizeof(float) : matrix_bytes(tensor), CACHE_LINE);
 }
 
 static void *take_memory(Cpu *cpu, const Tensor *tensor) {
@@ -17,8 +15,9 @@ static void *take_memory(Cpu *cpu, const Tensor *tensor) {
 
 static float *load_vector(Cpu *cpu, const ModelFile *model, TensorRole role, size_t layer) {
     const Tensor *tensor = model_file_tensor(model, role, layer);
-    float *values = take_memory(cpu, tensor);
-    WEIGHT_TYPES[tensor->type].decode(tensor->data, values, tensor->columns);
+    float *values = tensor ? take_memory(cpu, tensor) : NULL;
+    if (tensor)
+        tensor_decode_vector(tensor, values);
     return values;
 }
 
@@ -33,6 +32,11 @@ static Matrix load_matrix(Cpu *cpu, const ModelFile *model, TensorRole role, siz
 static void load_layer(Cpu *cpu, const ModelFile *model, size_t index) {
     Layer *layer = &cpu->layers[index];
     layer->attention_norm = load_vector(cpu, model, TENSOR_ATTENTION_NORM, index);
+    layer->query_bias = load_vector(cpu, model, TENSOR_QUERY_BIAS, index);
+    layer->key_bias = load_vector(cpu, model, TENSOR_KEY_BIAS, index);
+    layer->value_bias = load_vector(cpu, model, TENSOR_VALUE_BIAS, index);
+    layer->query_norm = load_vector(cpu, model, TENSOR_QUERY_NORM, index);
+    layer->key_norm = load_vector(cpu, model, TENSOR_KEY_NORM, index);
     layer->query = load_matrix(cpu, model, TENSOR_QUERY, index);
     layer->key = load_matrix(cpu, model, TENSOR_KEY, index);
     layer->value = load_matrix(cpu, model, TENSOR_VALUE, index);
@@ -41,6 +45,12 @@ static void load_layer(Cpu *cpu, const ModelFile *model, size_t index) {
     layer->gate = load_matrix(cpu, model, TENSOR_GATE, index);
     layer->up = load_matrix(cpu, model, TENSOR_UP, index);
     layer->down = load_matrix(cpu, model, TENSOR_DOWN, index);
+}
+
+static void touch_pages(void *memory, size_t begin, size_t end, size_t thread) {
+    (void)thread;
+    for (size_t at = begin; at < end; at += SMALL_PAGE)
+        ((volatile uint8_t *)memory)[at] = 0;
 }
 
 static bool load_weights(Cpu *cpu, const ModelFile *model, LayerRange held, Error *err) {
@@ -62,6 +72,8 @@ static bool load_weights(Cpu *cpu, const ModelFile *model, LayerRange held, Erro
     }
     if (!has_head || !model->shape.tied)
         cpu->embedding = model_file_tensor(model, TENSOR_EMBEDDING, 0);
+    /* Threads that pack one matrix would wait for each other while the system clears the same huge page. */
+    pool_for(cpu->compute.pool, bytes - cpu->weights_used, 4 * HUGE_PAGE, touch_pages, (uint8_t *)cpu->weights.data + cpu->weights_used);
     cpu->layers = xcalloc(model->shape.layers, sizeof *cpu->layers);
     for (size_t index = held.first; index < held.end; index++)
         load_layer(cpu, model, index);
@@ -85,7 +97,9 @@ static bool reserve_activations(Cpu *cpu, size_t batch, Error *err) {
         bytes += round_up(batch * buffers[i].width * sizeof(float), CACHE_LINE);
         widest = MAX(widest, buffers[i].width);
     }
-    if (!pages_reserve(&cpu->activations, bytes + batch * (widest / QUANT_BLOCK) * sizeof(InputBlock),
+    cpu->compute.scratch_bytes = product_scratch_bytes(widest);
+    size_t scratch_bytes = pool_size(cpu->compute.pool) * cpu->compute.scratch_bytes;
+    if (!pages_reserve(&cpu->activations, bytes + scratch_bytes + batch * (widest / QUANT_BLOCK) * sizeof(InputBlock),
                        "activations", err))
         return false;
     uint8_t *next = cpu->activations.data;
@@ -93,7 +107,9 @@ static bool reserve_activations(Cpu *cpu, size_t batch, Error *err) {
         *buffers[i].rows = (void *)next;
         next += round_up(batch * buffers[i].width * sizeof(float), CACHE_LINE);
     }
-    cpu->compute.blocks = (void *)next;
+    cpu->compute.scratch = next;
+ cpu->compute.blocks = (void *)(next + scratch_bytes);
+ cpu->wanted = xcalloc(batch, sizeof *cpu->wanted);
     return true;
 }
 
@@ -105,6 +121,7 @@ static void cpu_close(void *state) {
     pages_release(&cpu->activations);
     free(cpu->layers);
     free(cpu->frequencies);
+free(cpu->wanted);
     free(cpu);
 }
 
@@ -118,7 +135,7 @@ static void *cpu_open(const ModelFile *model, const BackendConfig *config, Error
         return NULL;
     }
     cpu->compute.kernels = kernels_for(cpu->isa);
-    cpu->frequencies = model_file_rope_frequencies(model);
+    cpu->frequencies = model_file_rope_frequencies(model, config->context);
     return cpu;
 }
 
@@ -126,7 +143,7 @@ static void cpu_describe(const void *state, cJSON *settings) {
     const Cpu *cpu = state;
     json_add_text(settings, "isa", isa_name(cpu->isa));
     json_add_size(settings, "threads", pool_size(cpu->compute.pool));
-    json_add_text(settings, "kv_type", "f32");
+    json_add_text(settings, "kv_type", WEIGHT_TYPES[cpu->attention.cache.type].name);
 }
 
 const BackendKind CPU_BACKEND = {"cpu", cpu_open, cpu_forward, cpu_describe, cpu_close, NULL};
