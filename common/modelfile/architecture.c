@@ -16,7 +16,8 @@ bool architecture_find(const char *name, bool in_gguf, size_t *index, Error *err
     for (*index = 0; *index < COUNT_OF(ARCHITECTURES); ++*index)
         if (text_equal(name, in_gguf ? ARCHITECTURES[*index].gguf : ARCHITECTURES[*index].hub))
             return true;
-    error_set(err, "the architecture '%.40s' is not supported; the bundled engine runs", name ? name : "(none)");
+    error_set(err, "the architecture '%.40s' is not supported; the bundled engine runs",
+              name ? name : "(none)");
     for (size_t i = 0; i < COUNT_OF(ARCHITECTURES); i++)
         error_append(err, "%s %s", i ? "," : "", ARCHITECTURES[i].hub);
     error_append(err, THROUGH_LLAMA_CPP);

@@ -3,7 +3,8 @@
  *   weight = scale * scale factor * (value - offset) + bias * bias factor
  *
  * A span of weights shares the F16 scale and bias. A span of 256 is divided into groups with 8-bit factors of
- * their own; in a span of 32 the factors are 1. A weight's value is its code, or the level that it selects. */
+ * their own; in a span of 32 the factors are 1. A weight's value is its code, or the level that it selects.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -26,7 +27,8 @@ typedef struct {
     bool biased, levelled;
 } Coding;
 
-/* NAME, name, GGUF's number for it, its bytes in a file and the place of the scale in them, and its Coding. */
+/* NAME, name, GGUF's number for it, its bytes in a file and the place of the scale in them, and its Coding.
+ */
 // clang-format off
 #define QUANT_TYPES(X)                                                  \
     X(Q8_0,   q8_0,    8,  34,   0,   8, 0,  32, 32, 128, false, false) \
@@ -54,7 +56,8 @@ typedef struct {
 } Span;
 
 CODING_INLINE unsigned coding_value(Coding coding, unsigned code) {
-    return coding.levelled ? (unsigned)((code < 8 ? EARLY_LEVELS : LATE_LEVELS) >> 8 * (code % 8)) & 255 : code;
+    return coding.levelled ? (unsigned)((code < 8 ? EARLY_LEVELS : LATE_LEVELS) >> 8 * (code % 8)) & 255
+                           : code;
 }
 
 /* The groups of a span that have factors. */

@@ -7,7 +7,7 @@
 typedef struct {
     Buf bytes;
     uint64_t count;
- const char *architecture; /* it comes before a name that starts with a dot */
+    const char *architecture; /* it comes before a name that starts with a dot */
 } Keys;
 
 static void put_integer(Buf *out, uint64_t value, size_t size) {
@@ -118,7 +118,7 @@ static void write_padding(FILE *stream, size_t size) {
 
 static void write_header(FILE *stream, const ModelFile *model, const GgufOutput *output) {
     Keys keys = {.architecture = ARCHITECTURES[model->shape.architecture].gguf};
- add_text(&keys, "general.architecture", keys.architecture);
+    add_text(&keys, "general.architecture", keys.architecture);
     add_text(&keys, "general.name", output->name);
     add_u32(&keys, "general.file_type", weight_file_type(output->type));
     add_u32(&keys, "general.quantization_version", 2);
@@ -137,14 +137,17 @@ static void write_header(FILE *stream, const ModelFile *model, const GgufOutput 
     size_t offset = 0;
     for (const Tensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count; tensor++) {
         if (tensor->first_row)
- continue;
- WeightType type = stored_type(tensor, output->type); put_text(&header, tensor_gguf_name(tensor).text);
+            continue;
+        WeightType type = stored_type(tensor, output->type);
+        put_text(&header, tensor_gguf_name(tensor).text);
         put_integer(&header, tensor_is_vector(tensor) ? 1 : 2, 4);
         put_integer(&header, tensor->columns, 8);
-        if (!tensor_is_vector(tensor)) put_integer(&header, tensor->stored_rows, 8);
+        if (!tensor_is_vector(tensor))
+            put_integer(&header, tensor->stored_rows, 8);
         put_integer(&header, WEIGHT_TYPES[type].gguf_id, 4);
         put_integer(&header, offset, 8);
-        offset += round_up(tensor->stored_rows * weight_row_bytes(type, tensor->columns), GGUF_DEFAULT_ALIGNMENT);
+        offset +=
+            round_up(tensor->stored_rows * weight_row_bytes(type, tensor->columns), GGUF_DEFAULT_ALIGNMENT);
     }
     fwrite(header.data, 1, header.length, stream);
     write_padding(stream, header.length);
@@ -163,7 +166,7 @@ static void write_tensor(FILE *stream, const ModelFile *model, const Tensor *ten
         fwrite(stored, 1, row_bytes, stream);
     }
     if (tensor->first_row + tensor->rows == tensor->stored_rows)
- write_padding(stream, tensor->stored_rows * row_bytes);
+        write_padding(stream, tensor->stored_rows * row_bytes);
     free(stored);
     free(values);
 }

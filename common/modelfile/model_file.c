@@ -31,7 +31,8 @@ static const RoleInfo ROLES[TENSOR_ROLE_COUNT] = {
     [TENSOR_GATE] = {"ffn_gate", .hub = "mlp.gate_proj"},
     [TENSOR_UP] = {"ffn_up", .hub = "mlp.up_proj"},
     [TENSOR_DOWN] = {"ffn_down", .hub = "mlp.down_proj"},
-    [TENSOR_QUERY_BIAS] = {"attn_q", "self_attn.q_proj", .is_vector = true, .is_turned = true, .is_bias = true},
+    [TENSOR_QUERY_BIAS] = {"attn_q", "self_attn.q_proj", .is_vector = true, .is_turned = true,
+                           .is_bias = true},
     [TENSOR_KEY_BIAS] = {"attn_k", "self_attn.k_proj", .is_vector = true, .is_turned = true, .is_bias = true},
     [TENSOR_VALUE_BIAS] = {"attn_v", "self_attn.v_proj", .is_vector = true, .is_bias = true},
     [TENSOR_QUERY_NORM] = {"attn_q_norm", "self_attn.q_norm", .is_vector = true, .is_turned = true},
@@ -48,8 +49,8 @@ static TensorName name_of(const Tensor *tensor, bool in_gguf) {
     const char *stem = in_gguf ? info->gguf : info->hub;
     TensorName name = {""};
     if (tensor->role >= TENSOR_ATTENTION_NORM)
-        snprintf(name.text, sizeof name.text, "%s.%zu.%s.%s", in_gguf ? "blk" : "model.layers", tensor->layer, stem,
-                 info->is_bias ? "bias" : "weight");
+        snprintf(name.text, sizeof name.text, "%s.%zu.%s.%s", in_gguf ? "blk" : "model.layers", tensor->layer,
+                 stem, info->is_bias ? "bias" : "weight");
     else if (stem)
         snprintf(name.text, sizeof name.text, "%s.weight", stem);
     return name;
@@ -144,8 +145,8 @@ bool model_file_plan(ModelFile *model, Error *err) {
         [TENSOR_OUTPUT] = {shape->tied ? 0 : shape->vocab, width},
         [TENSOR_ROPE_FACTORS] = {shape->rope_scaled, shape->head_size / 2},
         [TENSOR_LONG_FACTORS] = {shape->short_context > 0, shape->head_size / 2},
-[TENSOR_SHORT_FACTORS] = {shape->short_context > 0, shape->head_size / 2},
-[TENSOR_ATTENTION_NORM] = {1, width},
+        [TENSOR_SHORT_FACTORS] = {shape->short_context > 0, shape->head_size / 2},
+        [TENSOR_ATTENTION_NORM] = {1, width},
         [TENSOR_QUERY] = {queries, width},
         [TENSOR_KEY] = {keys, width},
         [TENSOR_VALUE] = {keys, width},
@@ -154,18 +155,21 @@ bool model_file_plan(ModelFile *model, Error *err) {
         [TENSOR_GATE] = {shape->hidden, width},
         [TENSOR_UP] = {shape->hidden, width},
         [TENSOR_DOWN] = {width, shape->hidden},
-[TENSOR_QUERY_BIAS] = {architecture->biases, queries},
-[TENSOR_KEY_BIAS] = {architecture->biases, keys},
-[TENSOR_VALUE_BIAS] = {architecture->biases, keys},
-[TENSOR_QUERY_NORM] = {architecture->head_norms, shape->head_size},
-[TENSOR_KEY_NORM] = {architecture->head_norms, shape->head_size},
+        [TENSOR_QUERY_BIAS] = {architecture->biases, queries},
+        [TENSOR_KEY_BIAS] = {architecture->biases, keys},
+        [TENSOR_VALUE_BIAS] = {architecture->biases, keys},
+        [TENSOR_QUERY_NORM] = {architecture->head_norms, shape->head_size},
+        [TENSOR_KEY_NORM] = {architecture->head_norms, shape->head_size},
     };
     for (size_t layer = 0; layer < shape->layers; layer++)
         for (TensorRole role = layer ? TENSOR_ATTENTION_NORM : 0; role < TENSOR_ROLE_COUNT; role++) {
             size_t rows = sizes[role][0];
             if (rows)
-                *PUSH(model->tensors, model->tensor_count) =
-                    (Tensor){.role = role, .layer = layer, .rows = rows, .columns = sizes[role][1], .stored_rows = rows};
+                *PUSH(model->tensors, model->tensor_count) = (Tensor){.role = role,
+                                                                      .layer = layer,
+                                                                      .rows = rows,
+                                                                      .columns = sizes[role][1],
+                                                                      .stored_rows = rows};
             if (architecture->fused && (role == TENSOR_VALUE || role == TENSOR_UP))
                 fuse_last(model, role == TENSOR_VALUE ? 3 : 2);
         }
@@ -182,7 +186,8 @@ const Tensor *model_file_tensor(const ModelFile *model, TensorRole role, size_t 
 float *model_file_own_rope_factors(ModelFile *model, TensorRole role) {
     Tensor *tensor = (Tensor *)model_file_tensor(model, role, 0);
     if (!model->rope_factors)
-        model->rope_factors = xcalloc((TENSOR_ATTENTION_NORM - TENSOR_ROPE_FACTORS) * tensor->columns, sizeof(float));
+        model->rope_factors =
+            xcalloc((TENSOR_ATTENTION_NORM - TENSOR_ROPE_FACTORS) * tensor->columns, sizeof(float));
     float *factors = model->rope_factors + (role - TENSOR_ROPE_FACTORS) * tensor->columns;
     tensor->type = WEIGHT_F32;
     tensor->data = (const uint8_t *)factors;
@@ -272,7 +277,9 @@ bool model_file_open_vocab(Vocab *vocab, const char *path, Error *err) {
 float *model_file_rope_frequencies(const ModelFile *model, size_t context) {
     size_t pairs = model->shape.head_size / 2;
     /* A cache holds keys of one kind, so LongRoPE goes by the context that is asked for, as in llama.cpp. */
-    TensorRole role = !model->shape.short_context ? TENSOR_ROPE_FACTORS : context > model->shape.short_context ? TENSOR_LONG_FACTORS : TENSOR_SHORT_FACTORS;
+    TensorRole role = !model->shape.short_context            ? TENSOR_ROPE_FACTORS
+                      : context > model->shape.short_context ? TENSOR_LONG_FACTORS
+                                                             : TENSOR_SHORT_FACTORS;
     const Tensor *factors = model_file_tensor(model, role, 0);
     float *frequencies = xcalloc(pairs, sizeof(float));
     if (factors)

@@ -3,16 +3,16 @@
 #pragma once
 
 #include "common/base/json.h"
-#include "common/modelfile/vocab.h"
 #include "common/modelfile/architecture.h"
+#include "common/modelfile/vocab.h"
 
 typedef struct {
     size_t vocab, width, hidden, layers;
     size_t heads, kv_heads, head_size;
     size_t context;
     float rms_epsilon, rope_theta;
-    bool tied;        /* the embedding is also the output matrix */
-    bool rope_scaled; /* each RoPE frequency is divided by its own factor */
+    bool tied;            /* the embedding is also the output matrix */
+    bool rope_scaled;     /* each RoPE frequency is divided by its own factor */
     size_t architecture;  /* in ARCHITECTURES */
     size_t window;        /* the most positions that a token attends to, its own included; 0 for all */
     size_t short_context; /* with LongRoPE, the longest context for its short factors; otherwise 0 */
@@ -24,8 +24,8 @@ typedef enum {
     TENSOR_OUTPUT_NORM,
     TENSOR_OUTPUT,
     TENSOR_ROPE_FACTORS,
-TENSOR_LONG_FACTORS,
-TENSOR_SHORT_FACTORS,
+    TENSOR_LONG_FACTORS,
+    TENSOR_SHORT_FACTORS,
     /* Once in each layer: */
     TENSOR_ATTENTION_NORM,
     TENSOR_QUERY,
@@ -36,11 +36,11 @@ TENSOR_SHORT_FACTORS,
     TENSOR_GATE,
     TENSOR_UP,
     TENSOR_DOWN,
-TENSOR_QUERY_BIAS,
-TENSOR_KEY_BIAS,
-TENSOR_VALUE_BIAS,
-TENSOR_QUERY_NORM,
-TENSOR_KEY_NORM,
+    TENSOR_QUERY_BIAS,
+    TENSOR_KEY_BIAS,
+    TENSOR_VALUE_BIAS,
+    TENSOR_QUERY_NORM,
+    TENSOR_KEY_NORM,
     TENSOR_ROLE_COUNT,
 } TensorRole;
 

@@ -37,7 +37,8 @@ static bool is_long_rope(const cJSON *config) {
     return text_equal(rope_type(config), "longrope") || text_equal(rope_type(config), "su");
 }
 
-static bool fill_listed_factors(ModelFile *model, TensorRole role, const cJSON *config, const char *key, Error *err) {
+static bool fill_listed_factors(ModelFile *model, TensorRole role, const cJSON *config, const char *key,
+                                Error *err) {
     const cJSON *list = json_get(rope_settings(config), key), *item = NULL;
     if (!cJSON_IsArray(list) || (size_t)cJSON_GetArraySize(list) != model->shape.head_size / 2)
         return FAIL(err, "%s must list %zu numbers", key, model->shape.head_size / 2);
@@ -56,7 +57,8 @@ static void read_long_rope(ModelShape *shape, const cJSON *config) {
     double trained = json_number(config, key, json_number(rope, key, (double)shape->context)),
            factor = json_number(rope, "factor", (double)shape->context / trained);
     shape->short_context = MAX(model_dimension(trained), 1);
-    shape->rope_gain = (float)json_number(rope, "attention_factor", factor > 1 ? sqrt(1 + log(factor) / log(trained)) : 1);
+    shape->rope_gain =
+        (float)json_number(rope, "attention_factor", factor > 1 ? sqrt(1 + log(factor) / log(trained)) : 1);
 }
 
 static bool check_settings(const cJSON *config, Error *err) {
@@ -67,10 +69,11 @@ static bool check_settings(const cJSON *config, Error *err) {
         return FAIL(err, "biases are not supported");
     if (json_flag(config, "use_sliding_window", false))
         return FAIL(err, "a sliding window in only some layers is not supported");
-    if (json_number(config, "partial_rotary_factor", json_number(rope_settings(config), "partial_rotary_factor", 1)) != 1)
+    if (json_number(config, "partial_rotary_factor",
+                    json_number(rope_settings(config), "partial_rotary_factor", 1)) != 1)
         return FAIL(err, "RoPE over part of a head is not supported");
-    return text_equal(rope, "default") || text_equal(rope, "linear") || text_equal(rope, "llama3") || is_long_rope(config) ||
-           FAIL(err, "RoPE scaling of the type '%.40s' is not supported", rope);
+    return text_equal(rope, "default") || text_equal(rope, "linear") || text_equal(rope, "llama3") ||
+           is_long_rope(config) || FAIL(err, "RoPE scaling of the type '%.40s' is not supported", rope);
 }
 
 bool model_file_check_config(const cJSON *config, Error *err) {
@@ -100,16 +103,20 @@ static bool read_shape(ModelFile *model, const cJSON *config, Error *err) {
         .tied = json_flag(config, "tie_word_embeddings", false),
         .rope_scaled = !text_equal(rope_type(config), "default") && !is_long_rope(config),
         /* Qwen names a window, and turns it off. */
-        .window = json_flag(config, "use_sliding_window", true) ? model_dimension(json_number(config, "sliding_window", 0)) : 0,
+        .window = json_flag(config, "use_sliding_window", true)
+                      ? model_dimension(json_number(config, "sliding_window", 0))
+                      : 0,
     };
     if (is_long_rope(config))
         read_long_rope(&model->shape, config);
-    if (!architecture_find(json_text(config, "model_type"), false, &model->shape.architecture, err) || !model_file_plan(model, err))
+    if (!architecture_find(json_text(config, "model_type"), false, &model->shape.architecture, err) ||
+        !model_file_plan(model, err))
         return false;
     if (model->shape.rope_scaled)
         fill_rope_factors(model, config);
-    return !is_long_rope(config) || (fill_listed_factors(model, TENSOR_LONG_FACTORS, config, "long_factor", err) &&
-                                     fill_listed_factors(model, TENSOR_SHORT_FACTORS, config, "short_factor", err));
+    return !is_long_rope(config) ||
+           (fill_listed_factors(model, TENSOR_LONG_FACTORS, config, "long_factor", err) &&
+            fill_listed_factors(model, TENSOR_SHORT_FACTORS, config, "short_factor", err));
 }
 
 static bool bind_shard(ModelFile *model, const char *path, Error *err) {
@@ -120,10 +127,10 @@ static bool bind_shard(ModelFile *model, const char *path, Error *err) {
     bool ok = safetensors_parse(&file, mapping, err);
     for (Tensor *tensor = model->tensors; ok && tensor < model->tensors + model->tensor_count; tensor++) {
         const cJSON *entry = tensor->data ? NULL : json_get(file.header, tensor_hub_name(tensor).text);
-        ok = !entry ||
-             safetensors_data(&file, entry, tensor->stored_rows, tensor->columns, &tensor->type, &tensor->data, err);
+        ok = !entry || safetensors_data(&file, entry, tensor->stored_rows, tensor->columns, &tensor->type,
+                                        &tensor->data, err);
         if (ok && entry)
- tensor_bind(tensor, tensor->data, model->shape.head_size);
+            tensor_bind(tensor, tensor->data, model->shape.head_size);
     }
     *PUSH(model->mappings, model->mapping_count) = file.mapping;
     file.mapping = (Mapping){0};

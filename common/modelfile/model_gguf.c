@@ -51,7 +51,8 @@ static bool read_kind(ModelFile *model, const Parts *parts, Error *err) {
     char *architecture = gguf_text(gguf, "general.architecture");
     bool ok = architecture_find(architecture, true, &model->shape.architecture, err);
     char *scaling = ok ? gguf_text(gguf, key_of(model, "rope.scaling.type").text) : NULL;
-    if (scaling && !text_equal(scaling, "none") && !text_equal(scaling, "linear") && !text_equal(scaling, "longrope"))
+    if (scaling && !text_equal(scaling, "none") && !text_equal(scaling, "linear") &&
+        !text_equal(scaling, "longrope"))
         ok = FAIL(err, "RoPE scaling of the type '%.40s' is not supported" THROUGH_LLAMA_CPP, scaling);
     else if (ok && setting(model, parts, "expert_count", 0) > 0)
         ok = FAIL(err, "mixture-of-experts models are not supported" THROUGH_LLAMA_CPP);
@@ -61,7 +62,7 @@ static bool read_kind(ModelFile *model, const Parts *parts, Error *err) {
 }
 
 static bool read_shape(ModelFile *model, const Parts *parts, Error *err) {
- size_t part = 0;
+    size_t part = 0;
     const GgufTensor *embedding = find_tensor(parts, "token_embd.weight", &part);
     if (!embedding)
         return FAIL(err, "it holds no weights: the tensor token_embd.weight is missing");
@@ -71,7 +72,7 @@ static bool read_shape(ModelFile *model, const Parts *parts, Error *err) {
     double stretch = setting(model, parts, "rope.scaling.factor", 1);
     bool factors = find_tensor(parts, "rope_freqs.weight", &part) != NULL,
          long_rope = find_tensor(parts, "rope_factors_long.weight", &part) != NULL,
- stretched = stretch > 1 && !factors && !long_rope;
+         stretched = stretch > 1 && !factors && !long_rope;
     model->shape = (ModelShape){
         .vocab = embedding->rows,
         .width = model_dimension(width),
@@ -85,10 +86,12 @@ static bool read_shape(ModelFile *model, const Parts *parts, Error *err) {
         .rope_theta = (float)setting(model, parts, "rope.freq_base", 10000),
         .tied = !find_tensor(parts, "output.weight", &part),
         .rope_scaled = factors || stretched,
-.architecture = model->shape.architecture,
-.window = model_dimension(setting(model, parts, "attention.sliding_window", 0)),
-.short_context = long_rope ? model_dimension(setting(model, parts, "rope.scaling.original_context_length", 4096)) : 0,
-.rope_gain = (float)setting(model, parts, "rope.scaling.attn_factor", 1),
+        .architecture = model->shape.architecture,
+        .window = model_dimension(setting(model, parts, "attention.sliding_window", 0)),
+        .short_context =
+            long_rope ? model_dimension(setting(model, parts, "rope.scaling.original_context_length", 4096))
+                      : 0,
+        .rope_gain = (float)setting(model, parts, "rope.scaling.attn_factor", 1),
     };
     if (!model_file_plan(model, err))
         return false;
@@ -105,9 +108,11 @@ static bool check_biases(const ModelFile *model, const Parts *parts, Error *err)
     for (size_t part = 0; part < parts->paths->count; part++)
         for (size_t i = 0; i < parts->files[part].tensor_count; i++) {
             const char *name = parts->files[part].tensors[i].name;
-            bool of_heads = text_ends_with(name, "_q.bias") || text_ends_with(name, "_k.bias") || text_ends_with(name, "_v.bias");
+            bool of_heads = text_ends_with(name, "_q.bias") || text_ends_with(name, "_k.bias") ||
+                            text_ends_with(name, "_v.bias");
             if (text_ends_with(name, ".bias") && !(expected && of_heads))
-                return FAIL(err, "%s: biases such as %s are not supported" THROUGH_LLAMA_CPP, parts->paths->items[part], name);
+                return FAIL(err, "%s: biases such as %s are not supported" THROUGH_LLAMA_CPP,
+                            parts->paths->items[part], name);
         }
     return true;
 }
@@ -127,7 +132,7 @@ static bool bind_tensors(ModelFile *model, const Parts *parts, Error *err) {
                         parts->paths->items[part], name.text, tensor->stored_rows, tensor->columns);
         if (!gguf_tensor_data(&parts->files[part], stored, &tensor->type, &tensor->data, err))
             return FAIL_IN(err, "%s", parts->paths->items[part]);
- tensor_bind(tensor, tensor->data, rotated_head);
+        tensor_bind(tensor, tensor->data, rotated_head);
     }
     return true;
 }

@@ -7,10 +7,10 @@
 
 typedef uint8_t Sixteen __attribute__((vector_size(16)));
 
-/* Takes `bits` from `shift` up in each of `count` bytes, and puts them at `place` in the codes. The lowest bits
- * must come first. */
-CODING_INLINE void take_bits(uint8_t *codes, const uint8_t *stored, size_t count, unsigned shift, unsigned bits,
-                             unsigned place) {
+/* Takes `bits` from `shift` up in each of `count` bytes, and puts them at `place` in the codes. The lowest
+ * bits must come first. */
+CODING_INLINE void take_bits(uint8_t *codes, const uint8_t *stored, size_t count, unsigned shift,
+                             unsigned bits, unsigned place) {
     for (size_t at = 0; at < count; at += sizeof(Sixteen)) {
         Sixteen from, to = {0};
         memcpy(&from, stored + at, sizeof from);
@@ -110,7 +110,8 @@ CODING_INLINE void read_q6_k(const uint8_t *stored, Span *span) {
     memcpy(span->scale_factors, stored + 192, 16);
     for (unsigned block = 0; block < 8; block++) {
         unsigned half = block / 4, quarter = block % 4;
-        take_bits(span->codes + 32 * block, stored + 64 * half + 32 * (quarter % 2), 32, 4 * (quarter / 2), 4, 0);
+        take_bits(span->codes + 32 * block, stored + 64 * half + 32 * (quarter % 2), 32, 4 * (quarter / 2), 4,
+                  0);
         take_bits(span->codes + 32 * block, stored + 128 + 32 * half, 32, 2 * quarter, 2, 4);
     }
 }

@@ -5,12 +5,13 @@
 
 #define GPT2_PATTERN "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
 #define LLAMA3_PATTERN(digits)                                                                               \
-    "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|\\p{N}" digits "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|" \
+    "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|\\p{N}" digits                               \
+    "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|"                                                                       \
     "\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
 #define UPPER "[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]"
 #define LOWER "[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]"
 #define TEKKEN_PATTERN                                                                                       \
-    "[^\\r\\n\\p{L}\\p{N}]?" UPPER "*" LOWER "+|[^\\r\\n\\p{L}\\p{N}]?" UPPER "+" LOWER "*|\\p{N}|" \
+    "[^\\r\\n\\p{L}\\p{N}]?" UPPER "*" LOWER "+|[^\\r\\n\\p{L}\\p{N}]?" UPPER "+" LOWER "*|\\p{N}|"          \
     " ?[^\\s\\p{L}\\p{N}]+[\\r\\n/]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
 
 const Splitter SPLITTERS[] = {
@@ -46,7 +47,7 @@ void vocab_pad(Vocab *vocab, size_t count) {
 void vocab_release(Vocab *vocab) {
     strings_release(&vocab->tokens);
     strings_release(&vocab->merges);
- strings_release(&vocab->stripping);
+    strings_release(&vocab->stripping);
     free(vocab->types);
     free(vocab->scores);
     free(vocab->chat_template);
@@ -69,7 +70,8 @@ static bool choose_algorithm(Vocab *vocab, const Gguf *gguf, Error *err) {
         for (const Splitter *splitter = SPLITTERS; splitter->name; splitter++)
             if (text_equal(splitter->name, pre))
                 vocab->splitter = splitter;
-        ok = vocab->splitter || FAIL(err, "the pre-tokenizer '%.40s' is not supported" THROUGH_LLAMA_CPP, pre ? pre : "(none)");
+        ok = vocab->splitter ||
+             FAIL(err, "the pre-tokenizer '%.40s' is not supported" THROUGH_LLAMA_CPP, pre ? pre : "(none)");
     } else if (!text_equal(model, "llama")) {
         ok = FAIL(err, "the tokenizer '%.40s' is not supported; byte-level BPE and SentencePiece are",
                   model ? model : "(none)");
@@ -87,7 +89,8 @@ static int32_t special_id(const Vocab *vocab, const Gguf *gguf, const char *key,
 /* GGUF has no key for this, so readers go by the kind of model. */
 static void list_stripping(Vocab *vocab, const Gguf *gguf) {
     char *architecture = gguf_text(gguf, "general.architecture");
-    for (size_t id = 0; !vocab->splitter && text_equal(architecture, "phi3") && id < vocab->tokens.count; id++) {
+    for (size_t id = 0; !vocab->splitter && text_equal(architecture, "phi3") && id < vocab->tokens.count;
+         id++) {
         const char *text = vocab->tokens.items[id];
         bool added = vocab->types[id] == TOKEN_CONTROL || vocab->types[id] == TOKEN_USER_DEFINED;
         if (added && !text_equal(text, "<s>") && !text_equal(text, "<|endoftext|>"))
@@ -125,6 +128,6 @@ bool vocab_from_gguf(Vocab *vocab, const Gguf *gguf, Error *err) {
     if (pieces && gguf_number(gguf, "tokenizer.ggml.add_space_prefix", true) != 0)
         vocab->space_prefix = PREFIX_EACH_PART;
     list_stripping(vocab, gguf);
- vocab->chat_template = gguf_text(gguf, "tokenizer.chat_template");
+    vocab->chat_template = gguf_text(gguf, "tokenizer.chat_template");
     return true;
 }

@@ -36,8 +36,8 @@ typedef struct {
     const Splitter *splitter; /* byte-level BPE; NULL means SentencePiece */
     Strings merges;           /* BPE: "left right", by rank */
     float *scores;            /* SentencePiece: the higher merges first */
-    Strings stripping; /* added tokens that swallow the white space after them */
- SpacePrefix space_prefix;
+    Strings stripping;        /* added tokens that swallow the white space after them */
+    SpacePrefix space_prefix;
     int32_t bos, eos, eot, unknown;
     bool add_bos;
     char *chat_template;

@@ -29,9 +29,9 @@ static bool unsupported(const char *stage, const cJSON *step, Error *err) {
 static bool read_normalizer(Vocab *vocab, const cJSON *stage, Error *err) {
     for (const cJSON *step = first_step(stage, "normalizers"); step; step = next_step(stage, step)) {
         /* Nearly all text is composed already, and llama.cpp leaves the rest alone too. */
- if (is_type(step, "NFC"))
- continue;
- if (is_type(step, "Prepend"))
+        if (is_type(step, "NFC"))
+            continue;
+        if (is_type(step, "Prepend"))
             vocab->space_prefix = PREFIX_EACH_PART;
         else if (!is_type(step, "Replace") ||
                  !text_equal(json_text(json_get(step, "pattern"), "String"), " "))
@@ -104,9 +104,10 @@ static bool read_tokens(Vocab *vocab, const cJSON *root, Error *err) {
     }
     cJSON_ArrayForEach(item, added) {
         TokenType type = json_flag(item, "special", false) ? TOKEN_CONTROL : TOKEN_USER_DEFINED;
-        if (!set_token(vocab, json_get(item, "id"), json_text(item, "content"), type, err)) return false;
- if (json_flag(item, "rstrip", false))
- strings_add(&vocab->stripping, json_text(item, "content"));
+        if (!set_token(vocab, json_get(item, "id"), json_text(item, "content"), type, err))
+            return false;
+        if (json_flag(item, "rstrip", false))
+            strings_add(&vocab->stripping, json_text(item, "content"));
     }
     cJSON_ArrayForEach(item, merges) {
         const char *left = cJSON_GetStringValue(cJSON_GetArrayItem(item, 0));

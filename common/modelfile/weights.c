@@ -82,7 +82,8 @@ CODING_INLINE void decode_span(Coding coding, const Span *span, float *values) {
             bias *= coding.biased ? (float)span->bias_factors[group] : 0;
         }
         for (unsigned at = group * coding.group; at < (group + 1) * coding.group; at++)
-            values[at] = scale * (float)((int)coding_value(coding, span->codes[at]) - (int)coding.offset) + bias;
+            values[at] =
+                scale * (float)((int)coding_value(coding, span->codes[at]) - (int)coding.offset) + bias;
     }
 }
 
@@ -100,16 +101,16 @@ QUANT_TYPES(DECODER)
 #define ROW(NAME, name, id, bytes, scale_at, low, high, span, ...)                                           \
     {#name, id, span, bytes, decode_##name, {low, high, span, __VA_ARGS__}, scale_at, span_read_##name},
 
-const WeightInfo WEIGHT_TYPES[WEIGHT_TYPE_COUNT] = {
-    {"f32", 0, 1, 4, .decode = decode_f32},
-    {"f16", 1, 1, 2, .decode = decode_f16},
-    {"bf16", 30, 1, 2, .decode = decode_bf16},
-    QUANT_TYPES(ROW)};
+const WeightInfo WEIGHT_TYPES[WEIGHT_TYPE_COUNT] = {{"f32", 0, 1, 4, .decode = decode_f32},
+                                                    {"f16", 1, 1, 2, .decode = decode_f16},
+                                                    {"bf16", 30, 1, 2, .decode = decode_bf16},
+                                                    QUANT_TYPES(ROW)};
 
 static const struct {
     void (*encode)(const float *values, uint8_t *stored, size_t count);
     uint32_t file_type;
-} WRITERS[WEIGHT_READ_ONLY] = {{encode_f32, 0}, {encode_f16, 1}, {encode_bf16, 32}, {encode_q8_0, 7}, {encode_q4_0, 2}};
+} WRITERS[WEIGHT_READ_ONLY] = {
+    {encode_f32, 0}, {encode_f16, 1}, {encode_bf16, 32}, {encode_q8_0, 7}, {encode_q4_0, 2}};
 
 void weight_encode(WeightType type, const float *values, uint8_t *stored, size_t count) {
     WRITERS[type].encode(values, stored, count);
@@ -128,7 +129,8 @@ bool weight_type_parse(const char *name, WeightType *type, Error *err) {
     for (*type = 0; *type < WEIGHT_READ_ONLY; ++*type)
         if (text_same_name(name, WEIGHT_TYPES[*type].name))
             return true;
-    error_set(err, "writing the weight type '%.40s' is not supported; llama-quantize makes others from ", name);
+    error_set(err, "writing the weight type '%.40s' is not supported; llama-quantize makes others from ",
+              name);
     append_names(err, WEIGHT_READ_ONLY);
     return false;
 }

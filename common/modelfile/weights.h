@@ -8,7 +8,12 @@
 #include "common/modelfile/coding.h"
 
 #define WEIGHT_CONSTANT(NAME, ...) WEIGHT_##NAME,
-typedef enum { WEIGHT_F32, WEIGHT_F16, WEIGHT_BF16, QUANT_TYPES(WEIGHT_CONSTANT) WEIGHT_TYPE_COUNT } WeightType;
+typedef enum {
+    WEIGHT_F32,
+    WEIGHT_F16,
+    WEIGHT_BF16,
+    QUANT_TYPES(WEIGHT_CONSTANT) WEIGHT_TYPE_COUNT
+} WeightType;
 /* The types before this one can be written too. */
 #define WEIGHT_READ_ONLY WEIGHT_Q4_1
 

@@ -8,7 +8,8 @@
 /* Query rows in a band: a multiple of the x86 kernels' tiles, whose scores take a third of the L1 cache. */
 enum { BAND_ROWS = 24 };
 
-/* The query heads of one KV head, for neighbouring tokens of one sequence. Each pointer is to a row for each. */
+/* The query heads of one KV head, for neighbouring tokens of one sequence. Each pointer is to a row for each.
+ */
 typedef struct {
     const BatchItem *items;
     size_t rows, group, padded;
@@ -27,9 +28,13 @@ static size_t lay_out(const Attention *attention, float *memory, Band *band) {
     const struct {
         float **start;
         size_t count;
-    } parts[] = {{&band->queries, rows * band->padded}, {&band->mixes, rows * band->padded},
-                 {&band->scores, rows * KV_TILE}, {&band->largest, rows}, {&band->totals, rows},
-                 {&band->widened, PANEL_ROWS * KV_TILE}, {&blocks, rows * band->padded}};
+    } parts[] = {{&band->queries, rows * band->padded},
+                 {&band->mixes, rows * band->padded},
+                 {&band->scores, rows * KV_TILE},
+                 {&band->largest, rows},
+                 {&band->totals, rows},
+                 {&band->widened, PANEL_ROWS * KV_TILE},
+                 {&blocks, rows * band->padded}};
     for (size_t i = 0; i < COUNT_OF(parts); used += round_up(parts[i++].count, PANEL_ROWS))
         *parts[i].start = memory ? memory + used : NULL;
     band->blocks = (InputBlock *)blocks;
@@ -61,7 +66,8 @@ static size_t first_visible(const Attention *attention, const BatchItem *item) {
     return item->position - MIN(item->position, attention->window - 1);
 }
 
-static void score_keys(const KvCache *cache, const Kernels *kernels, const Band *band, const uint8_t *tile, size_t count) {
+static void score_keys(const KvCache *cache, const Kernels *kernels, const Band *band, const uint8_t *tile,
+                       size_t count) {
     bool quantised = weight_is_quantised(cache->type);
     Product product = {.panel = tile,
                        .columns = cache->head_size,
@@ -78,7 +84,8 @@ static void score_keys(const KvCache *cache, const Kernels *kernels, const Band 
 }
 
 /* Turns a row's scores for `count` positions from `start` into weights. What came before fades to match. */
-static void weigh_row(const Attention *attention, const Kernels *kernels, const Band *band, size_t row, size_t start, size_t count) {
+static void weigh_row(const Attention *attention, const Kernels *kernels, const Band *band, size_t row,
+                      size_t start, size_t count) {
     const BatchItem *item = &band->items[row / band->group];
     size_t from = MIN(MAX(first_visible(attention, item), start) - start, count),
            to = MIN(MAX(item->position + 1U, start) - start, count);
@@ -90,7 +97,8 @@ static void weigh_row(const Attention *attention, const Kernels *kernels, const 
     }
     float sum = kernels->weigh(scores + from, to - from, scale, &band->largest[row]);
     if (band->largest[row] > before && band->totals[row] > 0) {
-        float exponent = (before - band->largest[row]) * scale, fading = exponent < SOFTMAX_FLOOR ? 0 : expf(exponent);
+        float exponent = (before - band->largest[row]) * scale,
+              fading = exponent < SOFTMAX_FLOOR ? 0 : expf(exponent);
         band->totals[row] *= fading;
         for (size_t i = row * band->padded; i < (row + 1) * band->padded; i++)
             band->mixes[i] *= fading;
@@ -98,11 +106,12 @@ static void weigh_row(const Attention *attention, const Kernels *kernels, const 
     band->totals[row] += sum;
 }
 
-static void mix_values(const KvCache *cache, const Kernels *kernels, const Band *band, const uint8_t *tile, size_t count) {
+static void mix_values(const KvCache *cache, const Kernels *kernels, const Band *band, const uint8_t *tile,
+                       size_t count) {
     for (size_t at = 0; at < cache->head_size; at += PANEL_ROWS)
         kernels->product[cache->type == WEIGHT_F16 ? WEIGHT_F16 : WEIGHT_F32](
-            &(Product){kv_cache_values(cache, kernels, tile, at, count, band->widened), count, band->scores, KV_TILE,
-                       band->rows, band->mixes + at, band->padded, .adds = true});
+            &(Product){kv_cache_values(cache, kernels, tile, at, count, band->widened), count, band->scores,
+                       KV_TILE, band->rows, band->mixes + at, band->padded, .adds = true});
 }
 
 typedef struct {
@@ -122,10 +131,12 @@ static void attend_band(const Attending *job, size_t first, size_t end, size_t k
     lay_out(attention, (float *)attention->scratch.data + thread * attention->scratch_floats, &band);
     band.rows = (end - first) * band.group;
     size_t size = cache->head_size, length = job->items[end - 1].position + 1U,
-           origin = (first * attention->heads + kv_head * band.group) * size, token_step = attention->heads * size;
+           origin = (first * attention->heads + kv_head * band.group) * size,
+           token_step = attention->heads * size;
     for (size_t row = 0; row < band.rows; row++) {
         memcpy(band.queries + row * band.padded,
-               job->queries + origin + row / band.group * token_step + row % band.group * size, size * sizeof(float));
+               job->queries + origin + row / band.group * token_step + row % band.group * size,
+               size * sizeof(float));
         band.largest[row] = -INFINITY;
         band.totals[row] = 0;
     }
@@ -133,7 +144,8 @@ static void attend_band(const Attending *job, size_t first, size_t end, size_t k
     if (weight_is_quantised(cache->type))
         kernels->quantize(band.queries, band.blocks, band.rows * size);
 
-    for (size_t start = first_visible(attention, band.items) / KV_TILE * KV_TILE; start < length; start += KV_TILE) {
+    for (size_t start = first_visible(attention, band.items) / KV_TILE * KV_TILE; start < length;
+         start += KV_TILE) {
         const uint8_t *tile = kv_cache_tile(cache, job->layer, band.items->sequence, kv_head, start);
         size_t count = MIN(KV_TILE, length - start);
         score_keys(cache, kernels, &band, tile, count);
@@ -142,7 +154,8 @@ static void attend_band(const Attending *job, size_t first, size_t end, size_t k
         mix_values(cache, kernels, &band, tile, count);
     }
     for (size_t row = 0; row < band.rows; row++) {
-        float *out = job->out + origin + row / band.group * token_step + row % band.group * size, share = 1 / band.totals[row];
+        float *out = job->out + origin + row / band.group * token_step + row % band.group * size,
+              share = 1 / band.totals[row];
         for (size_t i = 0; i < size; i++)
             out[i] = band.mixes[row * band.padded + i] * share;
     }

@@ -1,8 +1,8 @@
 /* The most int8 products that AVX2 can do. */
 #include <immintrin.h>
 
-#include "engine/cpu/probe.h"
 #include "engine/cpu/inline.h"
+#include "engine/cpu/probe.h"
 
 int32_t peak_avx2(size_t rounds) {
     const __m256i weights = _mm256_set1_epi8((char)(rounds | 1)), ones = _mm256_set1_epi16(1);

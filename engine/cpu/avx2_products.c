@@ -1,9 +1,9 @@
 /* Products with AVX2. A panel is two vectors.
  *
  * Its byte multiply takes unsigned weights and gives 16-bit sums, and widening those takes the multiplier
- * again. So a whole group is summed in 16 bits and widened once. The sum starts from the offset's share and may
- * wrap on the way: only the result has to fit, which it does for values of up to five bits around zero, or six
- * in a group of 16. Values of eight bits are "wide", and go as two nibbles. */
+ * again. So a whole group is summed in 16 bits and widened once. The sum starts from the offset's share and
+ * may wrap on the way: only the result has to fit, which it does for values of up to five bits around zero,
+ * or six in a group of 16. Values of eight bits are "wide", and go as two nibbles. */
 #include <immintrin.h>
 
 #define VECTOR_BYTES 32
@@ -77,7 +77,8 @@ ALWAYS_INLINE Floats scales_at(Coding coding, bool unpacked, Block block, size_t
     return centre_of(coding) ? fused(scales, splat((float)centre_of(coding)), biases) : biases;
 }
 
-ALWAYS_INLINE __m256i values_at(Coding coding, bool unpacked, Block block, size_t pass, unsigned step, size_t side) {
+ALWAYS_INLINE __m256i values_at(Coding coding, bool unpacked, Block block, size_t pass, unsigned step,
+                                size_t side) {
     if (unpacked)
         return block.unpacked[scale_vectors(coding) + (pass * BLOCK_STEPS + step) * 2 + side];
     Words values = step_values(coding, block.place, step, is_wide(coding) ? pass : side);
@@ -103,14 +104,16 @@ ALWAYS_INLINE void sum_group(Coding coding, bool unpacked, Block block, size_t p
         UNROLLED
         for (size_t i = 0; i < 2 * tokens; i++) {
             __m256i input = _mm256_set1_epi32(load_word(inputs[i / 2 * stride].values + 4 * step));
-            dots[i / 2][i % 2] = _mm256_add_epi16(dots[i / 2][i % 2], _mm256_maddubs_epi16(values[i % 2], input));
+            dots[i / 2][i % 2] =
+                _mm256_add_epi16(dots[i / 2][i % 2], _mm256_maddubs_epi16(values[i % 2], input));
             SETTLE(dots[i / 2][i % 2]);
         }
     }
 }
 
 ALWAYS_INLINE void multiply_group(Coding coding, bool unpacked, Block block, size_t pass, unsigned group,
-                                  const InputBlock *inputs, size_t stride, size_t tokens, Floats sums[][PARTS]) {
+                                  const InputBlock *inputs, size_t stride, size_t tokens,
+                                  Floats sums[][PARTS]) {
     __m256i dots[BYTE_TILE][2];
     sum_group(coding, unpacked, block, pass, group, inputs, stride, tokens, dots);
     size_t parts = PARTS / passes_of(coding);
@@ -121,14 +124,16 @@ ALWAYS_INLINE void multiply_group(Coding coding, bool unpacked, Block block, siz
         if (is_wide(coding))
             whole += (Ints)_mm256_madd_epi16(dots[t][1], _mm256_set1_epi16(16));
         Floats scales = scales_at(coding, unpacked, block, index),
-               biases = coding.biased ? scales_at(coding, unpacked, block, scale_vectors(coding) / 2 + index) : scales;
+               biases = coding.biased ? scales_at(coding, unpacked, block, scale_vectors(coding) / 2 + index)
+                                      : scales;
         sums[t][part] = add_group(coding, sums[t][part], whole, scales, biases, &inputs[t * stride], group);
     }
 }
 
 ALWAYS_INLINE void byte_tile(const Product *p, Coding coding, bool unpacked, size_t first, size_t tokens) {
     const InputBlock *inputs = (const InputBlock *)p->inputs + first * p->input_stride;
-    const size_t stride = p->input_stride, blocks = p->columns / QUANT_BLOCK, groups = QUANT_BLOCK / coding.group;
+    const size_t stride = p->input_stride, blocks = p->columns / QUANT_BLOCK,
+                 groups = QUANT_BLOCK / coding.group;
     const uint8_t *panel = p->panel;
     const __m256i *scratch = p->scratch;
     Floats sums[BYTE_TILE][PARTS];
@@ -139,7 +144,8 @@ ALWAYS_INLINE void byte_tile(const Product *p, Coding coding, bool unpacked, siz
         Block block = {unpacked ? scratch + b * block_vectors(coding) : NULL, place_of(coding, panel, b)};
         UNROLLED
         for (unsigned i = 0; i < passes_of(coding) * groups; i++) {
-            multiply_group(coding, unpacked, block, i / groups, i % (unsigned)groups, inputs + b, stride, tokens, sums);
+            multiply_group(coding, unpacked, block, i / groups, i % (unsigned)groups, inputs + b, stride,
+                           tokens, sums);
             /* The float sums belong in memory, and one pass's inputs must not be kept for the next. */
             if (tokens > 2)
                 __asm__ volatile("" : : "r"(sums) : "memory");

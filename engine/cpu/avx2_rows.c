@@ -72,7 +72,8 @@ static void quantize(const float *values, InputBlock *blocks, size_t count) {
                                            _mm256_packs_epi32(whole[2], whole[3]));
         bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
         _mm256_storeu_si256((__m256i *)block->values, bytes);
-        __m256i debts = _mm256_maddubs_epi16(_mm256_set1_epi8(1), _mm256_sub_epi8(_mm256_setzero_si256(), bytes));
+        __m256i debts =
+            _mm256_maddubs_epi16(_mm256_set1_epi8(1), _mm256_sub_epi8(_mm256_setzero_si256(), bytes));
         debts = _mm256_add_epi16(debts, _mm256_shuffle_epi32(debts, 0x4E));
         debts = _mm256_add_epi16(debts, _mm256_shuffle_epi32(debts, 0xB1));
         __m128i early = _mm256_castsi256_si128(debts), late = _mm256_extracti128_si256(debts, 1);
@@ -103,7 +104,8 @@ static float weigh(float *values, size_t count, float scale, float *largest) {
     *largest = largest_of(top);
     top = _mm256_set1_ps(*largest);
     for (size_t at = 0; at < count; at += 8) {
-        __m256 x = _mm256_mul_ps(_mm256_sub_ps(load_row(values, count, at, -INFINITY), top), _mm256_set1_ps(scale));
+        __m256 x =
+            _mm256_mul_ps(_mm256_sub_ps(load_row(values, count, at, -INFINITY), top), _mm256_set1_ps(scale));
         __m256 weight =
             _mm256_andnot_ps(_mm256_cmp_ps(x, _mm256_set1_ps(SOFTMAX_FLOOR), _CMP_LT_OQ), exponential(x));
         total = _mm256_add_ps(total, weight);
@@ -115,7 +117,8 @@ static float weigh(float *values, size_t count, float scale, float *largest) {
 static void narrow(const float *values, uint16_t *halves, size_t count) {
     for (size_t at = 0; at < count; at += 8) {
         __m256 x = _mm256_max_ps(load_row(values, count, at, 0), _mm256_set1_ps(-LARGEST_HALF));
-        __m128i narrowed = _mm256_cvtps_ph(_mm256_min_ps(x, _mm256_set1_ps(LARGEST_HALF)), _MM_FROUND_TO_NEAREST_INT);
+        __m128i narrowed =
+            _mm256_cvtps_ph(_mm256_min_ps(x, _mm256_set1_ps(LARGEST_HALF)), _MM_FROUND_TO_NEAREST_INT);
         if (at + 8 <= count)
             _mm_storeu_si128((__m128i *)(halves + at), narrowed);
         else
@@ -127,7 +130,8 @@ static void widen(const int8_t *bytes, const uint16_t *scales, float *panel, siz
     for (size_t column = 0; column < columns; column++) {
         __m256 scale = _mm256_cvtph_ps(_mm_set1_epi16((short)scales[column]));
         for (size_t part = 0; part < PANEL_ROWS / 8; part++, bytes += 8, panel += 8)
-            _mm256_storeu_ps(panel, _mm256_mul_ps(scale, _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)bytes)))));
+            _mm256_storeu_ps(panel, _mm256_mul_ps(scale, _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(
+                                                             _mm_loadl_epi64((const __m128i *)bytes)))));
     }
 }
 
@@ -143,7 +147,7 @@ void kernels_fill_avx2_rows(Kernels *kernels) {
     kernels->quantize = quantize;
     kernels->rms_norm = rms_norm;
     kernels->weigh = weigh;
- kernels->narrow = narrow;
- kernels->widen = widen;
+    kernels->narrow = narrow;
+    kernels->widen = widen;
     kernels->swiglu = swiglu;
 }

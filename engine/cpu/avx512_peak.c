@@ -1,8 +1,8 @@
 /* The most int8 products that AVX-512 VNNI can do. */
 #include <immintrin.h>
 
-#include "engine/cpu/probe.h"
 #include "engine/cpu/inline.h"
+#include "engine/cpu/probe.h"
 
 int32_t peak_avx512(size_t rounds) {
     const __m512i inputs = _mm512_set1_epi8((char)(rounds | 1)), weights = _mm512_set1_epi8(3);

@@ -36,7 +36,8 @@ ALWAYS_INLINE Words levels_of(Words codes) {
 
 /* VNNI multiplies unsigned bytes by signed ones, so the offset stays on the weights and comes off the sum. */
 ALWAYS_INLINE Ints dots_start(Coding coding, const int16_t debts[2]) {
-    return coding.offset ? (Ints)_mm512_madd_epi16(_mm512_set1_epi32(load_word(debts)), _mm512_set1_epi16((short)coding.offset))
+    return coding.offset ? (Ints)_mm512_madd_epi16(_mm512_set1_epi32(load_word(debts)),
+                                                   _mm512_set1_epi16((short)coding.offset))
                          : (Ints){0};
 }
 

@@ -36,7 +36,8 @@ static void note_guard(CheckResult *result, float value) {
 void check_fill_weights(WeightType type, uint8_t *stored, size_t count, int byte, Rng *rng) {
     const WeightInfo *info = &WEIGHT_TYPES[type];
     const Coding *coding = &info->coding;
-    float unit = 1.0F / (float)(coding->offset ? coding->offset : 1U << coding->low_bits) / (coding_factors(*coding) ? 32.0F : 1.0F);
+    float unit = 1.0F / (float)(coding->offset ? coding->offset : 1U << coding->low_bits) /
+                 (coding_factors(*coding) ? 32.0F : 1.0F);
     for (size_t at = 0; at < count; at += info->block_weights, stored += info->block_bytes) {
         for (size_t i = 0; i < info->block_bytes; i++)
             stored[i] = (uint8_t)(byte < 0 ? rng_next(rng) : (uint64_t)byte);
@@ -53,7 +54,7 @@ typedef struct {
     float inputs[MOST_TOKENS * LONGEST];
     InputBlock blocks[MOST_TOKENS * LONGEST / QUANT_BLOCK];
     float out[(MOST_TOKENS + 1) * OUT_STRIDE];
-double sums[MOST_TOKENS][PANEL_ROWS], sizes[MOST_TOKENS][PANEL_ROWS];
+    double sums[MOST_TOKENS][PANEL_ROWS], sizes[MOST_TOKENS][PANEL_ROWS];
 } Workspace;
 
 /* Leaves in `weights` and `inputs` the values that the kernel really sees. */
@@ -61,17 +62,18 @@ static void prepare_product(Workspace *w, WeightType type, size_t columns, Patte
     const WeightInfo *info = &WEIGHT_TYPES[type];
     /* The largest and smallest codes of every type, which overflow a careless kernel. */
     static const int EXTREME_BYTES[] = {0xFF, 0, 0x80, 0x7F};
- const uint8_t *rows[PANEL_ROWS];
+    const uint8_t *rows[PANEL_ROWS];
     for (size_t row = 0; row < PANEL_ROWS; row++) {
         fill(w->weights[row], columns, pattern == TINY ? RANDOM : pattern, rng);
         if (weight_is_quantised(type) && (type >= WEIGHT_READ_ONLY || pattern == CONSTANT))
-            check_fill_weights(type, w->rows[row], columns, pattern == CONSTANT ? EXTREME_BYTES[row % 4] : -1, rng);
+            check_fill_weights(type, w->rows[row], columns, pattern == CONSTANT ? EXTREME_BYTES[row % 4] : -1,
+                               rng);
         else
             weight_encode(type, w->weights[row], w->rows[row], columns);
         info->decode(w->rows[row], w->weights[row], columns);
         rows[row] = w->rows[row];
- }
- panel_pack(type, columns, rows, w->panel);
+    }
+    panel_pack(type, columns, rows, w->panel);
     fill(w->inputs, MOST_TOKENS * columns, pattern == TINY ? RANDOM : pattern, rng);
     if (info->block_weights == 1)
         return;
@@ -96,13 +98,15 @@ static void sum_exactly(Workspace *w, size_t columns) {
         }
 }
 
-static void compare_product(const Workspace *w, size_t tokens, bool adds, CheckResult *result) { for (size_t i = 0; i < COUNT_OF(w->out); i++) {
+static void compare_product(const Workspace *w, size_t tokens, bool adds, CheckResult *result) {
+    for (size_t i = 0; i < COUNT_OF(w->out); i++) {
         size_t token = i / OUT_STRIDE, row = i % OUT_STRIDE;
         if (token >= tokens || row >= PANEL_ROWS) {
             note_guard(result, w->out[i]);
             continue;
         }
-        note(result, w->out[i], w->sums[token][row] + (adds ? EARLIER : 0), w->sizes[token][row] + (adds ? EARLIER : 0));
+        note(result, w->out[i], w->sums[token][row] + (adds ? EARLIER : 0),
+             w->sizes[token][row] + (adds ? EARLIER : 0));
     }
 }
 
@@ -118,10 +122,12 @@ static void check_product(const Kernels *kernels, WeightType type, CheckResult *
             for (size_t t = 0; t < COUNT_OF(TOKENS); t++, result->cases++) {
                 bool adds = block == 1 && pattern == EXTREME;
                 for (size_t i = 0; i < COUNT_OF(w->out); i++)
-                    w->out[i] = adds && i / OUT_STRIDE < TOKENS[t] && i % OUT_STRIDE < PANEL_ROWS ? EARLIER : GUARD;
-                kernels->product[type](&(Product){w->panel, *columns, block > 1 ? (const void *)w->blocks : w->inputs,
-                                                  block > 1 ? *columns / QUANT_BLOCK : *columns, TOKENS[t], w->out,
-                                                  OUT_STRIDE, adds, w->scratch + -(uintptr_t)w->scratch % 32});
+                    w->out[i] =
+                        adds && i / OUT_STRIDE < TOKENS[t] && i % OUT_STRIDE < PANEL_ROWS ? EARLIER : GUARD;
+                kernels->product[type](
+                    &(Product){w->panel, *columns, block > 1 ? (const void *)w->blocks : w->inputs,
+                               block > 1 ? *columns / QUANT_BLOCK : *columns, TOKENS[t], w->out, OUT_STRIDE,
+                               adds, w->scratch + -(uintptr_t)w->scratch % 32});
                 compare_product(w, TOKENS[t], adds, result);
             }
         }
@@ -208,8 +214,8 @@ bool kernels_check(const Kernels *kernels, CheckResult results[CHECK_COUNT]) {
         {"quantize", call_quantize, QUANT_BLOCK},
         {"rms_norm", call_rms_norm, 1},
         {"weigh", call_weigh, 1},
-{"narrow", call_narrow, 1},
-{"widen", call_widen, PANEL_ROWS},
+        {"narrow", call_narrow, 1},
+        {"widen", call_widen, PANEL_ROWS},
         {"swiglu", call_swiglu, 1},
     };
     bool passed = true;

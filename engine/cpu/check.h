@@ -5,8 +5,8 @@
  * packing and the portable kernels are checked too. The other kernels are compared with the portable ones. */
 #pragma once
 
-#include "engine/cpu/kernels.h"
 #include "common/base/rng.h"
+#include "engine/cpu/kernels.h"
 
 typedef struct {
     char kernel[32];
@@ -19,6 +19,6 @@ enum { CHECK_COUNT = WEIGHT_TYPE_COUNT + 6 };
 
 /* True if all passed. */
 bool kernels_check(const Kernels *kernels, CheckResult results[CHECK_COUNT]);
-/* Makes up `count` quantised weights of about unit size, as a file holds them. All but their scales and biases is
- * `byte`, or random if that is negative. */
+/* Makes up `count` quantised weights of about unit size, as a file holds them. All but their scales and
+ * biases is `byte`, or random if that is negative. */
 void check_fill_weights(WeightType type, uint8_t *stored, size_t count, int byte, Rng *rng);

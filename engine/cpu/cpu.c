@@ -5,7 +5,8 @@
 enum { CACHE_LINE = 64, SMALL_PAGE = 4 << 10, HUGE_PAGE = 2 << 20 };
 
 static size_t held_bytes(const Tensor *tensor) {
-    return round_up(tensor_is_vector(tensor) ? tensor->columns * sizeof(float) : matrix_bytes(tensor), CACHE_LINE);
+    return round_up(tensor_is_vector(tensor) ? tensor->columns * sizeof(float) : matrix_bytes(tensor),
+                    CACHE_LINE);
 }
 
 static void *take_memory(Cpu *cpu, const Tensor *tensor) {
@@ -73,7 +74,8 @@ static bool load_weights(Cpu *cpu, const ModelFile *model, LayerRange held, Erro
     if (!has_head || !model->shape.tied)
         cpu->embedding = model_file_tensor(model, TENSOR_EMBEDDING, 0);
     /* Threads that pack one matrix would wait for each other while the system clears the same huge page. */
-    pool_for(cpu->compute.pool, bytes - cpu->weights_used, 4 * HUGE_PAGE, touch_pages, (uint8_t *)cpu->weights.data + cpu->weights_used);
+    pool_for(cpu->compute.pool, bytes - cpu->weights_used, 4 * HUGE_PAGE, touch_pages,
+             (uint8_t *)cpu->weights.data + cpu->weights_used);
     cpu->layers = xcalloc(model->shape.layers, sizeof *cpu->layers);
     for (size_t index = held.first; index < held.end; index++)
         load_layer(cpu, model, index);
@@ -99,7 +101,8 @@ static bool reserve_activations(Cpu *cpu, size_t batch, Error *err) {
     }
     cpu->compute.scratch_bytes = product_scratch_bytes(widest);
     size_t scratch_bytes = pool_size(cpu->compute.pool) * cpu->compute.scratch_bytes;
-    if (!pages_reserve(&cpu->activations, bytes + scratch_bytes + batch * (widest / QUANT_BLOCK) * sizeof(InputBlock),
+    if (!pages_reserve(&cpu->activations,
+                       bytes + scratch_bytes + batch * (widest / QUANT_BLOCK) * sizeof(InputBlock),
                        "activations", err))
         return false;
     uint8_t *next = cpu->activations.data;
@@ -108,8 +111,8 @@ static bool reserve_activations(Cpu *cpu, size_t batch, Error *err) {
         next += round_up(batch * buffers[i].width * sizeof(float), CACHE_LINE);
     }
     cpu->compute.scratch = next;
- cpu->compute.blocks = (void *)(next + scratch_bytes);
- cpu->wanted = xcalloc(batch, sizeof *cpu->wanted);
+    cpu->compute.blocks = (void *)(next + scratch_bytes);
+    cpu->wanted = xcalloc(batch, sizeof *cpu->wanted);
     return true;
 }
 
@@ -121,7 +124,7 @@ static void cpu_close(void *state) {
     pages_release(&cpu->activations);
     free(cpu->layers);
     free(cpu->frequencies);
-free(cpu->wanted);
+    free(cpu->wanted);
     free(cpu);
 }
 

@@ -32,8 +32,8 @@ typedef struct {
     float *residual, *normed, *update;
     float *queries, *keys, *values, *attended;
     float *gate, *up;
-    float *turns; /* the cosine and sine for each pair */
- BatchItem *wanted; /* room for a batch */
+    float *turns;      /* the cosine and sine for each pair */
+    BatchItem *wanted; /* room for a batch */
 } Cpu;
 
 bool cpu_forward(void *state, const Batch *batch, Error *err);

@@ -1,5 +1,6 @@
-/* Products with quantised weights, where one instruction adds four products of bytes to a 32-bit lane. Weights
- * are unpacked in registers, once for a tile. The including file defines DOT_TILE, in tokens, and these: */
+/* Products with quantised weights, where one instruction adds four products of bytes to a 32-bit lane.
+ * Weights are unpacked in registers, once for a tile. The including file defines DOT_TILE, in tokens, and
+ * these: */
 #pragma once
 
 #include "engine/cpu/lanes.h"
@@ -20,13 +21,15 @@ ALWAYS_INLINE void dot_group(const Product *p, Coding coding, const InputBlock *
         Words values = step_values(coding, place, step, part);
         UNROLLED
         for (size_t t = 0; t < tokens; t++)
-            dots[t] = dots_add(coding, dots[t], values, load_word(inputs[t * p->input_stride].values + 4 * step));
+            dots[t] =
+                dots_add(coding, dots[t], values, load_word(inputs[t * p->input_stride].values + 4 * step));
     }
     Floats scales = group_scales(coding, place, group, part, false),
            biases = coding.biased ? group_scales(coding, place, group, part, true) : scales;
     UNROLLED
     for (size_t t = 0; t < tokens; t++)
-        sums[t][part] = add_group(coding, sums[t][part], dots[t], scales, biases, &inputs[t * p->input_stride], group);
+        sums[t][part] =
+            add_group(coding, sums[t][part], dots[t], scales, biases, &inputs[t * p->input_stride], group);
 }
 
 ALWAYS_INLINE void dot_tile(const Product *p, Coding coding, size_t first, size_t tokens) {
@@ -37,7 +40,8 @@ ALWAYS_INLINE void dot_tile(const Product *p, Coding coding, size_t first, size_
             prefetch_block(coding, p->panel, block);
         UNROLLED
         for (unsigned i = 0; i < QUANT_BLOCK / coding.group * PARTS; i++)
-            dot_group(p, coding, inputs + block, tokens, place_of(coding, p->panel, block), i / PARTS, i % PARTS, sums);
+            dot_group(p, coding, inputs + block, tokens, place_of(coding, p->panel, block), i / PARTS,
+                      i % PARTS, sums);
     }
     store_tile(p, first, tokens, sums);
 }

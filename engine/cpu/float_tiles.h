@@ -10,7 +10,8 @@ ALWAYS_INLINE void float_tile(const Product *p, WeightType type, size_t first, s
     UNROLLED
     for (size_t i = 0; i < tokens * PARTS; i++)
         sums[i / PARTS][i % PARTS] =
-            p->adds ? (Floats)load_words(p->out + (first + i / PARTS) * p->out_stride + i % PARTS * LANES) : splat(0);
+            p->adds ? (Floats)load_words(p->out + (first + i / PARTS) * p->out_stride + i % PARTS * LANES)
+                    : splat(0);
     for (size_t column = 0; column < p->columns; column++) {
         const uint8_t *at = p->panel + column * PANEL_ROWS * size;
         /* Only decoding leaves tiles that are not full. */
@@ -19,7 +20,9 @@ ALWAYS_INLINE void float_tile(const Product *p, WeightType type, size_t first, s
         Floats weights[PARTS];
         UNROLLED
         for (size_t part = 0; part < PARTS; part++, at += LANES * size)
-            weights[part] = type == WEIGHT_F32 ? (Floats)load_words(at) : type == WEIGHT_F16 ? load_f16(at) : load_bf16(at);
+            weights[part] = type == WEIGHT_F32   ? (Floats)load_words(at)
+                            : type == WEIGHT_F16 ? load_f16(at)
+                                                 : load_bf16(at);
         UNROLLED
         for (size_t t = 0; t < tokens; t++) {
             Floats input = splat(inputs[t * p->input_stride + column]);

@@ -9,7 +9,8 @@ typedef void TokenStep(const Pass *pass, size_t token);
 
 struct Pass {
     Cpu *cpu;
-    Batch batch; size_t layer;
+    Batch batch;
+    size_t layer;
     TokenStep *step;
 };
 
@@ -85,7 +86,8 @@ static void rotate_and_store(const Pass *pass, size_t token) {
     adjust_heads(cpu, values, kv_heads, layer->value_bias, NULL);
     rotate(queries, heads, size, cpu->turns + token * size);
     rotate(keys, kv_heads, size, cpu->turns + token * size);
-    kv_cache_store(&cpu->attention.cache, &cpu->compute.kernels, pass->layer, &pass->batch.items[token], keys, values);
+    kv_cache_store(&cpu->attention.cache, &cpu->compute.kernels, pass->layer, &pass->batch.items[token], keys,
+                   values);
 }
 
 /* Once the last layer has their keys and values, nothing reads the tokens that want no logits. */

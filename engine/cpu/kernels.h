@@ -47,8 +47,8 @@ typedef struct {
     /* `count` is a multiple of QUANT_BLOCK. */
     void (*quantize)(const float *values, InputBlock *blocks, size_t count);
     void (*rms_norm)(const float *values, const float *weights, float *out, size_t count, float epsilon);
-    /* A softmax's part: raises `*largest` to the largest value, replaces each by e to the power of `scale` times
-     * its distance from that, and returns their sum. `scale` is positive. */
+    /* A softmax's part: raises `*largest` to the largest value, replaces each by e to the power of `scale`
+     * times its distance from that, and returns their sum. `scale` is positive. */
     float (*weigh)(float *values, size_t count, float scale, float *largest);
     /* To F16, within its finite range. */
     void (*narrow)(const float *values, uint16_t *halves, size_t count);

@@ -14,7 +14,8 @@ static size_t values_at(const KvCache *cache, size_t dimension) {
 }
 
 static size_t scales_at(const KvCache *cache, size_t dimension) {
-    return values_at(cache, round_up(cache->head_size, PANEL_ROWS)) + dimension / QUANT_BLOCK * KV_TILE * sizeof(uint16_t);
+    return values_at(cache, round_up(cache->head_size, PANEL_ROWS)) +
+           dimension / QUANT_BLOCK * KV_TILE * sizeof(uint16_t);
 }
 
 bool kv_cache_init(KvCache *cache, const ModelShape *shape, const BackendConfig *config, Error *err) {
@@ -26,11 +27,12 @@ bool kv_cache_init(KvCache *cache, const ModelShape *shape, const BackendConfig 
     if (!backend_kv_type(config, &cache->type, err))
         return false;
     if (cache->type == WEIGHT_Q8_0 && shape->head_size % QUANT_BLOCK)
-        return FAIL(err, "a Q8_0 KV cache needs heads that are a multiple of 32 long, not %zu", shape->head_size);
+        return FAIL(err, "a Q8_0 KV cache needs heads that are a multiple of 32 long, not %zu",
+                    shape->head_size);
     cache->key_bytes = KV_TILE / PANEL_ROWS * panel_bytes(cache->type, shape->head_size);
     cache->tile_bytes = scales_at(cache, cache->type == WEIGHT_Q8_0 ? shape->head_size : 0);
-    size_t bytes = (config->layers.end - config->layers.first) * config->sequences * cache->heads * cache->tiles *
-                   cache->tile_bytes;
+    size_t bytes = (config->layers.end - config->layers.first) * config->sequences * cache->heads *
+                   cache->tiles * cache->tile_bytes;
     return config->sequences > 1
                ? pages_reserve_sparse(&cache->pages, bytes, "the KV cache (fewer slots need less)", err)
                : pages_reserve(&cache->pages, bytes, "the KV cache (a smaller context needs less)", err);
@@ -48,7 +50,8 @@ typedef union {
     uint8_t bytes[QUANT_BLOCK * sizeof(float)];
 } Encoded;
 
-static void encode(const KvCache *cache, const Kernels *kernels, const float *values, size_t count, Encoded *out) {
+static void encode(const KvCache *cache, const Kernels *kernels, const float *values, size_t count,
+                   Encoded *out) {
     if (cache->type == WEIGHT_F32) {
         memcpy(out->floats, values, count * sizeof *values);
     } else if (cache->type == WEIGHT_F16) {
@@ -69,7 +72,8 @@ static void store_head(const KvCache *cache, const Kernels *kernels, uint8_t *ti
         size_t count = MIN(QUANT_BLOCK, cache->head_size - at);
         Encoded encoded = {0};
         encode(cache, kernels, keys + at, count, &encoded);
-        panel_put_row(cache->type, count, encoded.bytes, position % PANEL_ROWS, key_panel + panel_bytes(cache->type, at));
+        panel_put_row(cache->type, count, encoded.bytes, position % PANEL_ROWS,
+                      key_panel + panel_bytes(cache->type, at));
         encode(cache, kernels, values + at, count, &encoded);
         const uint8_t *from = encoded.bytes;
         if (cache->type == WEIGHT_Q8_0) {
@@ -77,7 +81,8 @@ static void store_head(const KvCache *cache, const Kernels *kernels, uint8_t *ti
             from += sizeof(uint16_t);
         }
         for (size_t row = 0; row < count; row += PANEL_ROWS)
-            memcpy(tile + values_at(cache, at + row) + position * PANEL_ROWS * size, from + row * size, PANEL_ROWS * size);
+            memcpy(tile + values_at(cache, at + row) + position * PANEL_ROWS * size, from + row * size,
+                   PANEL_ROWS * size);
     }
 }
 
@@ -85,11 +90,12 @@ void kv_cache_store(const KvCache *cache, const Kernels *kernels, size_t layer, 
                     const float *keys, const float *values) {
     for (size_t head = 0; head < cache->heads; head++)
         store_head(cache, kernels, kv_cache_tile(cache, layer, item->sequence, head, item->position),
-                   item->position % KV_TILE, keys + head * cache->head_size, values + head * cache->head_size);
+                   item->position % KV_TILE, keys + head * cache->head_size,
+                   values + head * cache->head_size);
 }
 
-const uint8_t *kv_cache_values(const KvCache *cache, const Kernels *kernels, const uint8_t *tile, size_t dimension,
-                               size_t count, float *room) {
+const uint8_t *kv_cache_values(const KvCache *cache, const Kernels *kernels, const uint8_t *tile,
+                               size_t dimension, size_t count, float *room) {
     if (cache->type != WEIGHT_Q8_0)
         return tile + values_at(cache, dimension);
     kernels->widen((const int8_t *)tile + values_at(cache, dimension),

@@ -27,6 +27,6 @@ void kv_cache_store(const KvCache *cache, const Kernels *kernels, size_t layer, 
 uint8_t *kv_cache_tile(const KvCache *cache, size_t layer, size_t sequence, size_t head, size_t position);
 /* The first `count` positions of the panel of values that starts at `dimension`. Q8_0 ones are widened into
  * `room`, which holds PANEL_ROWS x KV_TILE. */
-const uint8_t *kv_cache_values(const KvCache *cache, const Kernels *kernels, const uint8_t *tile, size_t dimension,
-                               size_t count, float *room);
+const uint8_t *kv_cache_values(const KvCache *cache, const Kernels *kernels, const uint8_t *tile,
+                               size_t dimension, size_t count, float *room);
 void kv_cache_release(KvCache *cache);

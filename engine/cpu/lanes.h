@@ -1,13 +1,14 @@
 /* What the vector products share. Each is one function for a tile of tokens, inlined with a constant type and
  * count of tokens so that its sums stay in registers.
  *
- * A file for one instruction set defines VECTOR_BYTES, includes this, and defines what is only declared here. */
+ * A file for one instruction set defines VECTOR_BYTES, includes this, and defines what is only declared here.
+ */
 #pragma once
 
 #include <string.h>
 
-#include "engine/cpu/kernels.h"
 #include "engine/cpu/inline.h"
+#include "engine/cpu/kernels.h"
 
 typedef float Floats __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t Ints __attribute__((vector_size(VECTOR_BYTES)));
@@ -45,15 +46,17 @@ ALWAYS_INLINE void store_tile(const Product *p, size_t first, size_t tokens, Flo
                sizeof(Floats));
 }
 
-/* A first pass over weights is bound by memory, which a core reads about a sixth faster as four streams than as
- * one. So while one window is used in order, the next comes into the L2 cache from four places in turn. Larger
- * windows waste more at the end of a small matrix. */
+/* A first pass over weights is bound by memory, which a core reads about a sixth faster as four streams than
+ * as one. So while one window is used in order, the next comes into the L2 cache from four places in turn.
+ * Larger windows waste more at the end of a small matrix. */
 ALWAYS_INLINE void prefetch(const uint8_t *at, size_t bytes) {
     enum { WINDOW = 32 << 10, STREAMS = 4, LINE = 64 };
     UNROLLED
     for (size_t offset = 0; offset < bytes; offset += LINE) {
         size_t used = ((uintptr_t)at + offset) % WINDOW, line = used / LINE;
-        __builtin_prefetch(at + offset + (WINDOW - used) + line % STREAMS * (WINDOW / STREAMS) + line / STREAMS * LINE, 0, 2);
+        __builtin_prefetch(at + offset + (WINDOW - used) + line % STREAMS * (WINDOW / STREAMS) +
+                               line / STREAMS * LINE,
+                           0, 2);
     }
 }
 
@@ -77,7 +80,8 @@ ALWAYS_INLINE void prefetch_block(Coding coding, const uint8_t *panel, size_t bl
 ALWAYS_INLINE Words step_values(Coding coding, BlockPlace place, unsigned step, size_t part) {
     const uint8_t *words = place.span + panel_block_at(coding, place.block) + part * VECTOR_BYTES;
     unsigned low = coding.low_bits, high = coding.high_bits;
-    Words codes = load_words(words + step % low * PANEL_WORD_BYTES) >> plane_shift(low, step) & plane_mask(low);
+    Words codes =
+        load_words(words + step % low * PANEL_WORD_BYTES) >> plane_shift(low, step) & plane_mask(low);
     if (high) {
         Words tops = load_words(words + (low + step % high) * PANEL_WORD_BYTES);
         unsigned shift = plane_shift(high, step);
@@ -90,8 +94,9 @@ ALWAYS_INLINE Words step_values(Coding coding, BlockPlace place, unsigned step, 
 ALWAYS_INLINE Floats group_scales(Coding coding, BlockPlace place, size_t group, size_t part, bool bias) {
     Floats scales = load_f16(place.span + (bias ? PANEL_HALF_BYTES : 0) + 2 * part * LANES);
     size_t factors = panel_factors_at(coding, place.block * (QUANT_BLOCK / coding.group) + group);
-    return coding_factors(coding) ? scales * load_i8(place.span + factors + (bias ? PANEL_ROWS : 0) + part * LANES)
-                                  : scales;
+    return coding_factors(coding)
+               ? scales * load_i8(place.span + factors + (bias ? PANEL_ROWS : 0) + part * LANES)
+               : scales;
 }
 
 ALWAYS_INLINE const int16_t *group_debts(Coding coding, const InputBlock *input, size_t group) {
@@ -104,7 +109,8 @@ ALWAYS_INLINE Floats add_group(Coding coding, Floats sum, Ints dots, Floats scal
     Floats scaled = __builtin_convertvector(dots, Floats) * scales;
     if (coding.biased) {
         const int16_t *debts = group_debts(coding, input, group);
-        scaled = fused(biases, splat(coding.group == QUANT_BLOCK ? input->sum : (float)(-debts[0] - debts[1])), scaled);
+        scaled = fused(
+            biases, splat(coding.group == QUANT_BLOCK ? input->sum : (float)(-debts[0] - debts[1])), scaled);
     }
     return fused(scaled, splat(input->scale), sum);
 }

@@ -73,7 +73,8 @@ static void quantize_tokens(void *context, size_t begin, size_t end, size_t thre
 }
 
 static void multiply_panel(const Multiplying *job, const Output *output, size_t panel, size_t first,
-                           size_t tokens, size_t thread) { const Matrix *matrix = output->matrix;
+                           size_t tokens, size_t thread) {
+    const Matrix *matrix = output->matrix;
     size_t stride = is_quantised(matrix) ? job->columns / QUANT_BLOCK : job->columns;
     size_t rows = MIN(PANEL_ROWS, matrix->rows - panel * PANEL_ROWS);
     float spare[PANEL_ROWS];
@@ -83,9 +84,9 @@ static void multiply_panel(const Multiplying *job, const Output *output, size_t 
         float *out = output->out + token * matrix->rows + panel * PANEL_ROWS;
         const void *inputs = is_quantised(matrix) ? (const void *)(job->compute->blocks + token * stride)
                                                   : job->input + token * stride;
-        job->compute->kernels.product[matrix->type](&(Product){panel_at(matrix, panel), job->columns, inputs,
-                                                               stride, step, rows == PANEL_ROWS ? out : spare,
-                                                               matrix->rows, false, compute_scratch(job->compute, thread)});
+        job->compute->kernels.product[matrix->type](&(Product){
+            panel_at(matrix, panel), job->columns, inputs, stride, step, rows == PANEL_ROWS ? out : spare,
+            matrix->rows, false, compute_scratch(job->compute, thread)});
         if (rows < PANEL_ROWS)
             memcpy(out, spare, rows * sizeof *out);
     }
@@ -93,13 +94,15 @@ static void multiply_panel(const Multiplying *job, const Output *output, size_t 
 
 /* The panels of all the matrices are numbered in one run. */
 static void multiply_panels(void *context, size_t begin, size_t end, size_t thread) {
-    const Multiplying *job = context; size_t token_bytes = job->columns * (is_quantised(job->outputs->matrix) ? 1 : sizeof(float));
+    const Multiplying *job = context;
+    size_t token_bytes = job->columns * (is_quantised(job->outputs->matrix) ? 1 : sizeof(float));
     size_t pass = round_up(PASS_INPUT_BYTES / token_bytes + 1, PASS_TOKEN_STEP);
     for (size_t first = 0; first < job->tokens; first += pass)
         for (size_t i = 0, base = 0; i < job->output_count; i++) {
             size_t next = base + panel_count(job->outputs[i].matrix->rows);
             for (size_t panel = MAX(begin, base); panel < MIN(end, next); panel++)
-                multiply_panel(job, &job->outputs[i], panel - base, first, MIN(pass, job->tokens - first), thread);
+                multiply_panel(job, &job->outputs[i], panel - base, first, MIN(pass, job->tokens - first),
+                               thread);
             base = next;
         }
 }

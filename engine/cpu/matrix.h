@@ -16,7 +16,7 @@ typedef struct {
     Kernels kernels;
     Pool *pool;
     InputBlock *blocks; /* room for the widest input of a whole batch */
-uint8_t *scratch;   /* `scratch_bytes` for each thread's products */
+    uint8_t *scratch;   /* `scratch_bytes` for each thread's products */
     size_t scratch_bytes;
 } Compute;
 

@@ -18,7 +18,8 @@ ALWAYS_INLINE Floats load_bf16(const uint8_t *at) {
 }
 
 ALWAYS_INLINE Floats load_i8(const uint8_t *at) {
-    return (Floats)vcvtq_f32_s32(vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(load_word(at)))))));
+    return (Floats)vcvtq_f32_s32(
+        vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(load_word(at)))))));
 }
 
 ALWAYS_INLINE Floats splat(float value) {
@@ -30,7 +31,8 @@ ALWAYS_INLINE Floats fused(Floats a, Floats b, Floats c) {
 }
 
 ALWAYS_INLINE Words levels_of(Words codes) {
-    return (Words)vqtbl1q_u8(vcombine_u8(vcreate_u8(EARLY_LEVELS), vcreate_u8(LATE_LEVELS)), (uint8x16_t)codes);
+    return (Words)vqtbl1q_u8(vcombine_u8(vcreate_u8(EARLY_LEVELS), vcreate_u8(LATE_LEVELS)),
+                             (uint8x16_t)codes);
 }
 
 /* Both sides are signed here, so the offset comes off the weights. */

@@ -25,7 +25,9 @@ ALWAYS_INLINE void put_block(Coding coding, const Span spans[4], size_t block, u
     unsigned low = coding.low_bits, high = coding.high_bits;
     UNROLLED
     for (size_t step = 0, at = block * QUANT_BLOCK; step < BLOCK_STEPS; step += 4, at += sizeof(Four))
-        transpose((const uint8_t *[]){spans[0].codes + at, spans[1].codes + at, spans[2].codes + at, spans[3].codes + at}, steps + step);
+        transpose((const uint8_t *[]){spans[0].codes + at, spans[1].codes + at, spans[2].codes + at,
+                                      spans[3].codes + at},
+                  steps + step);
     UNROLLED
     for (unsigned step = 0; step < BLOCK_STEPS; step++) {
         words[step % low] |= (steps[step] & plane_mask(low)) << plane_shift(low, step);
@@ -49,8 +51,8 @@ ALWAYS_INLINE void put_scales(Coding coding, const Span *span, size_t row, uint8
     }
 }
 
-ALWAYS_INLINE void pack_spans(Coding coding, void (*read)(const uint8_t *, Span *), size_t bytes, size_t columns,
-                              const uint8_t *const rows[PANEL_ROWS], uint8_t *panel) {
+ALWAYS_INLINE void pack_spans(Coding coding, void (*read)(const uint8_t *, Span *), size_t bytes,
+                              size_t columns, const uint8_t *const rows[PANEL_ROWS], uint8_t *panel) {
     const size_t row_bytes = columns / coding.span * bytes;
     for (size_t at = 0; at < row_bytes; at += bytes, panel += panel_span_bytes(coding))
         for (size_t first = 0; first < PANEL_ROWS; first += 4) {
@@ -59,7 +61,8 @@ ALWAYS_INLINE void pack_spans(Coding coding, void (*read)(const uint8_t *, Span 
             for (size_t i = 0; i < 4; i++) {
                 /* The next panel's rows usually follow, and are too short for the hardware's prefetcher. */
                 for (size_t line = 0; line < bytes; line += 64)
-                    __builtin_prefetch(rows[0] + PANEL_ROWS * (row_bytes + at) + (first + i) * bytes + line, 0, 2);
+                    __builtin_prefetch(rows[0] + PANEL_ROWS * (row_bytes + at) + (first + i) * bytes + line,
+                                       0, 2);
                 read(rows[first + i] + at, &spans[i]);
                 put_scales(coding, &spans[i], first + i, panel);
             }
@@ -82,7 +85,8 @@ void panel_pack(WeightType type, size_t columns, const uint8_t *const rows[PANEL
     }
 }
 
-ALWAYS_INLINE void put_floats(size_t size, size_t columns, const uint8_t *stored, size_t row, uint8_t *panel) {
+ALWAYS_INLINE void put_floats(size_t size, size_t columns, const uint8_t *stored, size_t row,
+                              uint8_t *panel) {
     for (size_t column = 0; column < columns; column++)
         memcpy(panel + (column * PANEL_ROWS + row) * size, stored + column * size, size);
 }
@@ -107,7 +111,8 @@ void panel_read_block(const Coding *coding, const uint8_t *panel, size_t block, 
     size_t blocks = coding->span / QUANT_BLOCK, groups = QUANT_BLOCK / coding->group;
     const uint8_t *span = panel + block / blocks * panel_span_bytes(*coding);
     for (size_t i = 0; i < groups; i++) {
-        const int8_t *factors = (const int8_t *)span + panel_factors_at(*coding, block % blocks * groups + i) + row;
+        const int8_t *factors =
+            (const int8_t *)span + panel_factors_at(*coding, block % blocks * groups + i) + row;
         out->scales[i] = f16_to_float(load_u16(span + 2 * row)) * (float)(blocks > 1 ? *factors : 1);
         out->biases[i] = !coding->biased ? 0
                                          : f16_to_float(load_u16(span + PANEL_HALF_BYTES + 2 * row)) *
@@ -115,7 +120,8 @@ void panel_read_block(const Coding *coding, const uint8_t *panel, size_t block, 
     }
     uint32_t words[BLOCK_STEPS] = {0};
     for (size_t word = 0; word < coding->low_bits + coding->high_bits; word++)
-        memcpy(&words[word], span + panel_block_at(*coding, block % blocks) + word * PANEL_WORD_BYTES + 4 * row, 4);
+        memcpy(&words[word],
+               span + panel_block_at(*coding, block % blocks) + word * PANEL_WORD_BYTES + 4 * row, 4);
     for (unsigned step = 0; step < BLOCK_STEPS; step++) {
         uint32_t values = coding_step(*coding, words, step);
         for (unsigned i = 0; i < 4; i++)

@@ -5,7 +5,8 @@
 #include "engine/cpu/kernels.h"
 
 static void clear_out(const Product *p) {
-    for (size_t token = 0; !p->adds && token < p->tokens; token++) memset(p->out + token * p->out_stride, 0, PANEL_ROWS * sizeof(float));
+    for (size_t token = 0; !p->adds && token < p->tokens; token++)
+        memset(p->out + token * p->out_stride, 0, PANEL_ROWS * sizeof(float));
 }
 
 static void product_floats(const Product *p, WeightType type) {
@@ -57,8 +58,9 @@ static void product_quantised(const Product *p, const Coding *coding) {
                 float sum = (float)(-input.debts[1 + half][0] - input.debts[1 + half][1]);
                 for (size_t row = 0; row < PANEL_ROWS; row++)
                     p->out[token * p->out_stride + row] +=
-                        input.scale * (rows[row].scales[group] * (float)dot_half(rows[row].values + at, input.values + at) +
-                                       rows[row].biases[group] * sum);
+                        input.scale *
+                        (rows[row].scales[group] * (float)dot_half(rows[row].values + at, input.values + at) +
+                         rows[row].biases[group] * sum);
             }
         }
     }
@@ -134,8 +136,8 @@ void kernels_fill_portable(Kernels *kernels) {
         .quantize = quantize,
         .rms_norm = rms_norm,
         .weigh = weigh,
-.narrow = narrow,
-.widen = widen,
+        .narrow = narrow,
+        .widen = widen,
         .swiglu = swiglu,
     };
 }

@@ -7,8 +7,8 @@
 #include "common/base/clock.h"
 #include "common/base/host.h"
 #include "common/base/pages.h"
-#include "engine/cpu/pool.h"
 #include "engine/cpu/inline.h"
+#include "engine/cpu/pool.h"
 
 enum { CHUNK_BYTES = 2 << 20, CHUNK_WORDS = CHUNK_BYTES / 8, LINE_WORDS = 8 };
 /* One stream alone does not keep a core's share of the memory controller busy. */

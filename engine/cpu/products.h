@@ -1,4 +1,5 @@
-/* Compiles the including file's `quantised_product` once for each type, and lists those with the float ones. */
+/* Compiles the including file's `quantised_product` once for each type, and lists those with the float ones.
+ */
 #pragma once
 
 #include "engine/cpu/float_tiles.h"

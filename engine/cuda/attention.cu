@@ -19,7 +19,8 @@ __global__ static void turn_and_store(GpuAttention job) {
     bool is_key = blockIdx.y >= job.heads;
     unsigned head = is_key ? blockIdx.y - job.heads : blockIdx.y;
     size_t origin = ((size_t)token * (is_key ? job.kv_heads : job.heads) + head) * size;
-    const float *row = (is_key ? job.keys : job.queries) + origin, *bias = is_key ? job.key_bias : job.query_bias,
+    const float *row = (is_key ? job.keys : job.queries) + origin,
+                *bias = is_key ? job.key_bias : job.query_bias,
                 *norm = is_key ? job.key_norm : job.query_norm;
     float x = biased(row, bias, head * size, at), y = biased(row, bias, head * size, at + 1);
     if (norm) {
@@ -61,7 +62,7 @@ __global__ static void __launch_bounds__(MOST_WARPS *WARP) attend(GpuAttention j
         mix[i] = 0;
     }
     unsigned oldest = job.window && place.position >= job.window ? place.position + 1 - job.window : 0;
- for (unsigned position = oldest + warp; position <= place.position; position += warps) {
+    for (unsigned position = oldest + warp; position <= place.position; position += warps) {
         const uint16_t *key = cache + (size_t)position * 2 * size + lane;
         float score = 0, value[LANE_SHARE];
         for (unsigned i = 0; i < LANE_SHARE; i++) {

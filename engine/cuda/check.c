@@ -43,9 +43,9 @@ static void compare(Checker *checker, double got, double expected, double size) 
 static GpuMatrix copy_matrix(Checker *checker, WeightType type, float *weights, size_t rows, size_t columns) {
     uint8_t *stored = xcalloc(rows, weight_row_bytes(type, columns));
     if (type < WEIGHT_READ_ONLY)
- weight_encode(type, weights, stored, rows * columns);
- else
- check_fill_weights(type, stored, rows * columns, -1, &checker->rng);
+        weight_encode(type, weights, stored, rows * columns);
+    else
+        check_fill_weights(type, stored, rows * columns, -1, &checker->rng);
     WEIGHT_TYPES[type].decode(stored, weights, rows * columns);
     GpuMatrix matrix = device_copy_matrix(
         checker->device, &(Tensor){.rows = rows, .columns = columns, .type = type, .data = stored});
@@ -192,7 +192,7 @@ static void check_attention(Checker *checker, size_t size) {
                         .kv_heads = KV_HEADS,
                         .head_size = (uint32_t)size,
                         .context = POSITIONS,
-.rope_gain = 1,
+                        .rope_gain = 1,
                         .frequencies = copy_floats(checker, heads.frequencies, size / 2),
                         .cache = device_allocate(device, ALL_TOKENS * keys * 2 * sizeof(uint16_t))};
     for (size_t first = 0; first < ALL_TOKENS; first += job.tokens) {

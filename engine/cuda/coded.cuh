@@ -1,5 +1,5 @@
-/* Reading any quantised type by its Coding, which is a constant wherever these are inlined. Blocks are numbered
- * through the whole matrix. */
+/* Reading any quantised type by its Coding, which is a constant wherever these are inlined. Blocks are
+ * numbered through the whole matrix. */
 #pragma once
 
 #include "engine/cuda/module.cuh"
@@ -17,10 +17,13 @@ __device__ static __forceinline__ void load_block(Coding coding, const GpuMatrix
 }
 
 /* The scale of the group that has weight `at`, or as the second `term` its bias. */
-__device__ static __forceinline__ float group_term(Coding coding, const GpuMatrix &matrix, size_t at, unsigned term) {
+__device__ static __forceinline__ float group_term(Coding coding, const GpuMatrix &matrix, size_t at,
+                                                   unsigned term) {
     unsigned terms = 1U + coding.biased;
     float shared = term < terms ? from_half(matrix.scales[at / coding.span * terms + term]) : 0;
-    return coding_factors(coding) && term < terms ? shared * (float)matrix.factors[at / coding.group * terms + term] : shared;
+    return coding_factors(coding) && term < terms
+               ? shared * (float)matrix.factors[at / coding.group * terms + term]
+               : shared;
 }
 
 /* One lane's share of a row: a block at a time. `first` is where the token's input starts. */
@@ -36,24 +39,28 @@ __device__ static __forceinline__ float dot_coded(Coding coding, const GpuMatrix
         load_block(coding, matrix, own, words);
         const uint4 *bytes = (const uint4 *)(input.bytes + first) + 2 * block;
         uint4 early = bytes[0], late = bytes[1];
-        const uint32_t inputs[BLOCK_STEPS] = {early.x, early.y, early.z, early.w, late.x, late.y, late.z, late.w};
+        const uint32_t inputs[BLOCK_STEPS] = {early.x, early.y, early.z, early.w,
+                                              late.x,  late.y,  late.z,  late.w};
         for (unsigned start = 0; start < BLOCK_STEPS; start += steps) {
             int dot = 0, total = 0;
             for (unsigned step = start; step < start + steps; step++) {
-                dot = __dp4a((int)(coding_step(coding, words, step) ^ (wide ? 0x80808080U : 0)), (int)inputs[step], dot);
+                dot = __dp4a((int)(coding_step(coding, words, step) ^ (wide ? 0x80808080U : 0)),
+                             (int)inputs[step], dot);
                 total = __dp4a(0x01010101, (int)inputs[step], total);
             }
             size_t at = own * QUANT_BLOCK + 4 * start;
-            sum += input.byte_scales[first / QUANT_BLOCK + block] *
-                   (group_term(coding, matrix, at, 0) * (float)(dot - (wide ? 0 : (int)coding.offset * total)) +
-                    group_term(coding, matrix, at, 1) * (float)total);
+            sum +=
+                input.byte_scales[first / QUANT_BLOCK + block] *
+                (group_term(coding, matrix, at, 0) * (float)(dot - (wide ? 0 : (int)coding.offset * total)) +
+                 group_term(coding, matrix, at, 1) * (float)total);
         }
     }
     return sum;
 }
 
 /* GPU_ROW_STEP weights from `at`, which is a multiple of that. */
-__device__ static __forceinline__ void expand_coded(Coding coding, const GpuMatrix &matrix, size_t at, float *weights) {
+__device__ static __forceinline__ void expand_coded(Coding coding, const GpuMatrix &matrix, size_t at,
+                                                    float *weights) {
     uint32_t words[BLOCK_STEPS];
     load_block(coding, matrix, at / QUANT_BLOCK, words);
     float scale = group_term(coding, matrix, at, 0), bias = group_term(coding, matrix, at, 1);

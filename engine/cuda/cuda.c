@@ -11,7 +11,7 @@
 
 typedef struct {
     float *attention_norm, *ffn_norm;
- float *query_bias, *key_bias, *value_bias, *query_norm, *key_norm;
+    float *query_bias, *key_bias, *value_bias, *query_norm, *key_norm;
     GpuMatrix query, key, value, output, gate, up, down;
     uint16_t *cache;
 } GpuLayer;
@@ -52,7 +52,7 @@ static GpuMatrix load_matrix(Cuda *cuda, TensorRole role, size_t layer) {
 
 static float *load_vector(Cuda *cuda, TensorRole role, size_t layer) {
     const Tensor *tensor = model_file_tensor(cuda->model, role, layer);
- return tensor ? device_copy_vector(&cuda->device, tensor) : NULL;
+    return tensor ? device_copy_vector(&cuda->device, tensor) : NULL;
 }
 
 static void load_layer(Cuda *cuda, size_t index) {
@@ -61,11 +61,11 @@ static void load_layer(Cuda *cuda, size_t index) {
     cuda->layers[index] = (GpuLayer){.attention_norm = load_vector(cuda, TENSOR_ATTENTION_NORM, index),
                                      .ffn_norm = load_vector(cuda, TENSOR_FFN_NORM, index),
                                      .query_bias = load_vector(cuda, TENSOR_QUERY_BIAS, index),
-.key_bias = load_vector(cuda, TENSOR_KEY_BIAS, index),
-.value_bias = load_vector(cuda, TENSOR_VALUE_BIAS, index),
-.query_norm = load_vector(cuda, TENSOR_QUERY_NORM, index),
-.key_norm = load_vector(cuda, TENSOR_KEY_NORM, index),
-.query = load_matrix(cuda, TENSOR_QUERY, index),
+                                     .key_bias = load_vector(cuda, TENSOR_KEY_BIAS, index),
+                                     .value_bias = load_vector(cuda, TENSOR_VALUE_BIAS, index),
+                                     .query_norm = load_vector(cuda, TENSOR_QUERY_NORM, index),
+                                     .key_norm = load_vector(cuda, TENSOR_KEY_NORM, index),
+                                     .query = load_matrix(cuda, TENSOR_QUERY, index),
                                      .key = load_matrix(cuda, TENSOR_KEY, index),
                                      .value = load_matrix(cuda, TENSOR_VALUE, index),
                                      .output = load_matrix(cuda, TENSOR_ATTENTION_OUTPUT, index),
@@ -193,11 +193,26 @@ static void queue_layer(const Cuda *cuda, const GpuLayer *layer, uint32_t tokens
                                 .count = 3,
                                 .matrices = {layer->query, layer->key, layer->value},
                                 .outs = {cuda->queries, cuda->keys, cuda->values}});
-    cuda->device.table->attend(
-        cuda->device.gpu,
-        &(GpuAttention){cuda->places, tokens, (uint32_t)shape->heads, (uint32_t)shape->kv_heads,
-                        (uint32_t)shape->head_size, (uint32_t)cuda->config.context, cuda->frequencies,
-                        cuda->queries, cuda->keys, cuda->values, layer->cache, cuda->attended, (uint32_t)shape->window, shape->rope_gain, shape->rms_epsilon, layer->query_bias, layer->key_bias, layer->value_bias, layer->query_norm, layer->key_norm});
+    cuda->device.table->attend(cuda->device.gpu, &(GpuAttention){cuda->places,
+                                                                 tokens,
+                                                                 (uint32_t)shape->heads,
+                                                                 (uint32_t)shape->kv_heads,
+                                                                 (uint32_t)shape->head_size,
+                                                                 (uint32_t)cuda->config.context,
+                                                                 cuda->frequencies,
+                                                                 cuda->queries,
+                                                                 cuda->keys,
+                                                                 cuda->values,
+                                                                 layer->cache,
+                                                                 cuda->attended,
+                                                                 (uint32_t)shape->window,
+                                                                 shape->rope_gain,
+                                                                 shape->rms_epsilon,
+                                                                 layer->query_bias,
+                                                                 layer->key_bias,
+                                                                 layer->value_bias,
+                                                                 layer->query_norm,
+                                                                 layer->key_norm});
     multiply(cuda, (GpuProduct){.input = cuda->attended,
                                 .tokens = tokens,
                                 .mode = GPU_ADD,

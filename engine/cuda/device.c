@@ -86,7 +86,8 @@ static void put(uint8_t **to, const void *from, size_t bytes) {
 static void stage_row(const Tensor *tensor, size_t row, uint8_t *to[ARRAY_COUNT]) {
     const WeightInfo *type = &WEIGHT_TYPES[tensor->type];
     const Coding coding = type->coding;
-    const uint8_t *from = tensor_row(tensor, row), *end = from + weight_row_bytes(tensor->type, tensor->columns);
+    const uint8_t *from = tensor_row(tensor, row),
+                  *end = from + weight_row_bytes(tensor->type, tensor->columns);
     if (!weight_is_quantised(tensor->type))
         put(&to[VALUES], from, (size_t)(end - from));
     for (; weight_is_quantised(tensor->type) && from < end; from += type->block_bytes) {
@@ -94,7 +95,8 @@ static void stage_row(const Tensor *tensor, size_t row, uint8_t *to[ARRAY_COUNT]
         type->read_span(from, &span);
         put(&to[SCALES], (uint16_t[]){span.scale, span.bias}, (1U + coding.biased) * sizeof(uint16_t));
         for (size_t group = 0; group < coding_factors(coding); group++)
-            put(&to[FACTORS], (int8_t[]){span.scale_factors[group], span.bias_factors[group]}, 1U + coding.biased);
+            put(&to[FACTORS], (int8_t[]){span.scale_factors[group], span.bias_factors[group]},
+                1U + coding.biased);
         for (size_t at = 0; at < coding.span; at += QUANT_BLOCK) {
             uint32_t steps[BLOCK_STEPS], words[BLOCK_STEPS];
             memcpy(steps, span.codes + at, sizeof steps);
@@ -127,10 +129,14 @@ GpuMatrix device_copy_matrix(Device *device, const Tensor *tensor) {
         for (size_t row = first; row < first + rows; row++)
             stage_row(tensor, row, to);
         for (size_t i = 0; i < ARRAY_COUNT; i++)
-            upload_now(device, memory + tensor->rows * starts[i] + first * sizes[i], staged + step * starts[i], rows * sizes[i]);
+            upload_now(device, memory + tensor->rows * starts[i] + first * sizes[i],
+                       staged + step * starts[i], rows * sizes[i]);
     }
     free(staged);
-    return (GpuMatrix){tensor->type, (uint32_t)tensor->rows, (uint32_t)tensor->columns, memory,
+    return (GpuMatrix){tensor->type,
+                       (uint32_t)tensor->rows,
+                       (uint32_t)tensor->columns,
+                       memory,
                        (const void *)(memory + tensor->rows * starts[TOPS]),
                        (const void *)(memory + tensor->rows * starts[SCALES]),
                        (const void *)(memory + tensor->rows * starts[FACTORS])};

@@ -22,8 +22,8 @@ enum {
 typedef struct {
     WeightType type;
     uint32_t rows, columns;
-    const uint8_t *values; /* floats, or the planes of low bits */
-    const uint32_t *tops;  /* the planes of high bits */
+    const uint8_t *values;  /* floats, or the planes of low bits */
+    const uint32_t *tops;   /* the planes of high bits */
     const uint16_t *scales; /* each followed by its bias, if the type has them */
     const int8_t *factors;  /* likewise */
 } GpuMatrix;
@@ -64,8 +64,8 @@ typedef struct {
     uint32_t position, sequence;
 } GpuPlace;
 
-/* Adds biases, normalises heads, turns queries and keys by RoPE, stores the keys and values, and attends. Places are read on the device,
- * so a recording serves every position. */
+/* Adds biases, normalises heads, turns queries and keys by RoPE, stores the keys and values, and attends.
+ * Places are read on the device, so a recording serves every position. */
 typedef struct {
     const GpuPlace *places;
     uint32_t tokens, heads, kv_heads, head_size, context;

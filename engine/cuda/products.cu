@@ -107,7 +107,8 @@ __device__ static inline float dot_share(const GpuMatrix &matrix, unsigned row, 
     enum { AHEAD = 4 };
     unsigned pieces = matrix.columns / WEIGHTS_PER_PIECE, piece = threadIdx.x % WARP;
     const uint4 *weights = (const uint4 *)matrix.values + (size_t)row * pieces;
-    const uint16_t *scales = TYPE > WEIGHT_BF16 ? matrix.scales + (size_t)row * (matrix.columns / QUANT_BLOCK) : NULL;
+    const uint16_t *scales =
+        TYPE > WEIGHT_BF16 ? matrix.scales + (size_t)row * (matrix.columns / QUANT_BLOCK) : NULL;
     float sum = 0;
     for (; piece + (AHEAD - 1) * WARP < pieces; piece += AHEAD * WARP) {
         uint4 loaded[AHEAD];

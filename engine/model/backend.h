@@ -34,8 +34,8 @@ typedef struct {
     size_t sequences;
     size_t batch; /* the most items in a batch */
     size_t threads;
-    const char *isa;   /* NULL for the best that this CPU has */
-    size_t cpu_layers; /* how many of the first that a GPU back end leaves to the CPU */
+    const char *isa;     /* NULL for the best that this CPU has */
+    size_t cpu_layers;   /* how many of the first that a GPU back end leaves to the CPU */
     const char *kv_type; /* NULL for F16 */
 } BackendConfig;
 

@@ -1,8 +1,8 @@
 #include "engine/model/sampler.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
-#include <float.h>
 
 #include "common/base/alloc.h"
 
@@ -10,7 +10,7 @@ void sampler_init(Sampler *sampler, size_t vocab) {
     *sampler = (Sampler){.vocab = vocab,
                          .candidates = xcalloc(vocab, sizeof(Candidate)),
                          .weights = xcalloc(round_up(vocab, 4), sizeof(float)),
-.penalised = xcalloc(vocab, sizeof(bool))};
+                         .penalised = xcalloc(vocab, sizeof(bool))};
 }
 
 void sampler_start(Sampler *sampler, const Sampling *settings, uint64_t seed) {
@@ -21,7 +21,7 @@ void sampler_start(Sampler *sampler, const Sampling *settings, uint64_t seed) {
 void sampler_release(Sampler *sampler) {
     free(sampler->candidates);
     free(sampler->weights);
-free(sampler->penalised);
+    free(sampler->penalised);
     *sampler = (Sampler){0};
 }
 
@@ -41,7 +41,6 @@ static void penalise(Sampler *sampler, float *logits, const int32_t *history, si
 
 /* Four floats are one vector on every 64-bit CPU. */
 typedef float Four __attribute__((vector_size(16)));
-
 
 /* Lanes past `count` read as the lowest logit. */
 static inline Four load_four(const float *logits, size_t count, size_t at) {
@@ -174,11 +173,13 @@ int32_t sampler_pick(Sampler *sampler, float *logits, const int32_t *history, si
     Candidate *items = sampler->candidates;
     double total = weigh(logits, count, logits[best], settings->temperature, sampler->weights);
     if (settings->top_k && (size_t)settings->top_k < count) {
-        count = keep_best(items, list_heavy(sampler->weights, count, FLT_MIN, items), (double)settings->top_k, false);
+        count = keep_best(items, list_heavy(sampler->weights, count, FLT_MIN, items), (double)settings->top_k,
+                          false);
         total = total_weight(items, count);
     } else {
         /* Candidates this light could not fill the share that top-p discards, even all together. */
-        count = list_heavy(sampler->weights, count, (float)fmin((1 - settings->top_p) * total / (double)count, 1), items);
+        count = list_heavy(sampler->weights, count,
+                           (float)fmin((1 - settings->top_p) * total / (double)count, 1), items);
     }
     if (settings->top_p < 1)
         count = keep_best(items, count, settings->top_p * total, true);

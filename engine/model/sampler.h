@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     size_t vocab;
     float *weights;
- Candidate *candidates;
+    Candidate *candidates;
     bool *penalised;
     Sampling settings;
     Rng rng;

@@ -1,7 +1,7 @@
 #include "engine/model/tokenizer.h"
 
-#include <string.h>
 #include <ctype.h>
+#include <string.h>
 
 #include "common/base/alloc.h"
 

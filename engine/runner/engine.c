@@ -24,7 +24,8 @@ const Option ENGINE_OPTIONS[] = {
      "with cuda, how many of the last layers go to the GPU (all)", 0, 0},
     {"isa", "LEVEL", OPTION_TEXT, offsetof(EngineOptions, isa),
      "portable, avx2, avx512 or neon (default: the best here)", 0, 0},
-    {"kv_type", "TYPE", OPTION_TEXT, offsetof(EngineOptions, kv_type), "of the KV cache: f16 (default), q8_0 or f32", 0, 0},
+    {"kv_type", "TYPE", OPTION_TEXT, offsetof(EngineOptions, kv_type),
+     "of the KV cache: f16 (default), q8_0 or f32", 0, 0},
     {"threads", "N", OPTION_INTEGER, offsetof(EngineOptions, threads),
      "default: the affinity mask, capped by the CPU quota", 1, 1024},
     {"context", "N", OPTION_INTEGER, offsetof(EngineOptions, context),
@@ -91,7 +92,7 @@ bool engine_open(Engine *engine, const EngineOptions *options, const Progress *p
         .batch = options->batch ? (size_t)options->batch : DEFAULT_BATCH,
         .threads = options->threads ? (size_t)options->threads : host_usable_threads(),
         .isa = options->isa,
-.kv_type = options->kv_type,
+        .kv_type = options->kv_type,
     };
     /* A GPU's cache is allocated whole, so the slots share the default. */
     if (kind == &CUDA_BACKEND && !options->context)

@@ -39,7 +39,8 @@ static void add_default_system(const Family *family, const char *template, Buf *
     Buf plain = {0};
     for (const char *at = template; *at; at++)
         buf_add(&plain, text_after(at, "\\n") ? (at++, "\n") : at, 1);
-    for (const char *start = plain.data, *end; (start = strstr(start, opening)) && (end = strstr(start, family->close)); start++)
+    for (const char *start = plain.data, *end;
+         (start = strstr(start, opening)) && (end = strstr(start, family->close)); start++)
         if (strcspn(start, "{'") > (size_t)(end - start)) {
             buf_add(prompt, start, (size_t)(end - start) + strlen(family->close));
             break;
@@ -56,11 +57,12 @@ static bool add_turn(const Family *family, const char *role, const cJSON *conten
     else if (!text_ends_with(buf_text(prompt), "\n\n"))
         buf_puts(prompt, family->open);
     if (!family->then && text_equal(role, "system"))
- buf_puts(prompt, family->before_system);
- bool ok = add_content(content, prompt, err);
+        buf_puts(prompt, family->before_system);
+    bool ok = add_content(content, prompt, err);
     /* Without roles, the system's text leads the user's. */
     buf_puts(prompt, family->then || text_equal(role, "user") ? family->close
-                     : text_equal(role, "assistant")          ? family->after_answer : family->after_system);
+                     : text_equal(role, "assistant")          ? family->after_answer
+                                                              : family->after_system);
     return ok;
 }
 

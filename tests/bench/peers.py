@@ -44,22 +44,31 @@ def candidates(args, model, deep):
         flags = "-rtr 0 -fa 1", "-rtr 1 -fa 1", "-rtr 1 -fa 0", f"-rtr 1 -fa 1 {caches[1]}"
         ways = [("ik", f"{ik}bench", each) for each in flags]
         ways += [("llama.cpp", f"{llama}bench", each) for each in ("-fa 1", "-fa 0")]
-    return {f"{name} {flags}": f"{program} -m {shlex.quote(str(model))} -t 2 {flags}" for name, program, flags in ways}
+    return {
+        f"{name} {flags}": f"{program} -m {shlex.quote(str(model))} -t 2 {flags}"
+        for name, program, flags in ways
+    }
 
 
 def fastest(ways, sizes):
     """For each metric, the name of the way that was fastest in one trial."""
     times = {}
     for name, command in ways.items():
-        output = subprocess.check_output(f"{command} {sizes}", shell=True, text=True, stderr=subprocess.DEVNULL)
+        output = subprocess.check_output(
+            f"{command} {sizes}", shell=True, text=True, stderr=subprocess.DEVNULL
+        )
         tests = json.loads(output[output.index("[") :])
-        times[name] = {metric: test["avg_ns"] for test in tests for metric, key in METRICS.items() if test[key]}
+        times[name] = {
+            metric: test["avg_ns"] for test in tests for metric, key in METRICS.items() if test[key]
+        }
     return {metric: min(ways, key=lambda name, metric=metric: times[name][metric]) for metric in METRICS}
 
 
 def add_row(sheet, what, report, metric, ceiling):
     row = next(row for row in report["rows"] if row["metric"] == metric)
-    ratio, low, high = (None if row[key] is None else 100 / (100 + row[key]) for key in ("slowdown_pct", "high", "low"))
+    ratio, low, high = (
+        None if row[key] is None else 100 / (100 + row[key]) for key in ("slowdown_pct", "high", "low")
+    )
     spread = f"{low:.2f} to {high:.2f}, " if low and high else ""
     measured = f"{ratio:.2f}x ({spread}{row['pairs']} pairs); {row['head']:.1f} and {row['base']:.1f} tok/s"
     sheet.add(what, f"{measured}; {100 * row['head'] / ceiling:.0f}% of the limit", "1x", ratio >= 1)
@@ -81,7 +90,9 @@ def shallow(sheet, args, size):
         best = fastest(ways, "-p 512 -n 32 -r 1 -o json")
         for metric, case in zip(METRICS, ("pp512", "tg128"), strict=True):
             report = compare(sheet, ways[best[metric]], model, case, args.budget)
-            add_row(sheet, f"{model.stem} {case}, {best[metric]}", report, metric, ceilings(sheet, model)[metric])
+            add_row(
+                sheet, f"{model.stem} {case}, {best[metric]}", report, metric, ceilings(sheet, model)[metric]
+            )
 
 
 def deep(sheet, args):
@@ -93,13 +104,21 @@ def deep(sheet, args):
         name = best[metric]
         if name not in reports:
             reports[name] = compare(sheet, ways[name], model, "pp512+tg64@d4096", 3 * args.budget)
-        add_row(sheet, f"{model.stem} {metric} at 4096, {name}", reports[name], metric, ceilings(sheet, model)[key])
+        add_row(
+            sheet,
+            f"{model.stem} {metric} at 4096, {name}",
+            reports[name],
+            metric,
+            ceilings(sheet, model)[key],
+        )
 
 
 def whole_run(*command):
     """Its seconds and its peak memory."""
     began = time.monotonic()
-    process = subprocess.Popen(list(map(str, command)), **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL))
+    process = subprocess.Popen(
+        list(map(str, command)), **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    )
     _, process.returncode, usage = os.wait4(process.pid, 0)
     assert not process.returncode, command
     return time.monotonic() - began, usage.ru_maxrss / 1024
@@ -109,17 +128,47 @@ def start_and_memory(sheet, args):
     """llama.cpp runs fastest with its repacking, and starts soonest without."""
     text = (ROOT / "suites/text/passages.txt").read_text()[:1500]
     for model in (quantised(args, size, kind) for size in SOURCES for kind in TYPES):
-        ours = BIN / "tokpace-engine", "generate", "--model", model, "--threads", 2, "--context", 1024, "--tokens", 1, "--prompt"
-        theirs = args.llama / "llama-completion", "-m", model, "-t", 2, "-c", 1024, "-n", 1, "-no-cnv", "--no-warmup", "-fit", "off"
+        ours = (
+            BIN / "tokpace-engine",
+            "generate",
+            "--model",
+            model,
+            "--threads",
+            2,
+            "--context",
+            1024,
+            "--tokens",
+            1,
+            "--prompt",
+        )
+        theirs = (
+            args.llama / "llama-completion",
+            "-m",
+            model,
+            "-t",
+            2,
+            "-c",
+            1024,
+            "-n",
+            1,
+            "-no-cnv",
+            "--no-warmup",
+            "-fit",
+            "off",
+        )
         commands = ours, (*theirs, "-p"), (*theirs, "--no-repack", "-p")
         rounds = [[whole_run(*command, "Hello")[0] for command in commands] for _ in range(10)][1:]
         peaks = [whole_run(*command, text)[1] for command in commands]
         for index, flags in ((1, ""), (2, " --no-repack")):
             ratio = statistics.median(times[index] / times[0] for times in rounds)
             seconds = statistics.median(times[0] for times in rounds)
-            sheet.add(f"{model.stem} start, llama.cpp{flags}", f"{ratio:.2f}x; {seconds:.2f} s", "1x", ratio >= 1)
+            sheet.add(
+                f"{model.stem} start, llama.cpp{flags}", f"{ratio:.2f}x; {seconds:.2f} s", "1x", ratio >= 1
+            )
         ratio = peaks[0] / min(peaks[1:])
-        sheet.add(f"{model.stem} peak memory", f"{ratio:.2f}x; {peaks[0]:.0f} MiB", "1.1x at most", ratio <= 1.1)
+        sheet.add(
+            f"{model.stem} peak memory", f"{ratio:.2f}x; {peaks[0]:.0f} MiB", "1.1x at most", ratio <= 1.1
+        )
 
 
 def sampling(sheet, args):

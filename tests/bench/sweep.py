@@ -1,6 +1,6 @@
 """Answers llama-bench's -d from llama-sweep-bench, for ik_llama.cpp, whose llama-bench has no such option.
 
-    sweep.py PROGRAM [ITS OPTIONS] -p P -n N -r 1 -o json -d DEPTH"""
+sweep.py PROGRAM [ITS OPTIONS] -p P -n N -r 1 -o json -d DEPTH"""
 
 import argparse
 import json

@@ -27,14 +27,16 @@ TEST(each_family_is_recognised) {
     assert_ok(render("{{ '<<SYS>>' + '[INST] ' }}", WHOLE_CHAT));
     assert_string_equal(prompt.data, "[INST] <<SYS>>\nS\n<</SYS>>\n\nU [/INST] A </s><s>[INST] U [/INST]");
     assert_ok(render("{{ '<|user|>\n' + content + '<|end|>\n' }}", WHOLE_CHAT));
-    assert_string_equal(prompt.data, "<|system|>\nS<|end|>\n<|user|>\nU<|end|>\n<|assistant|>\nA<|end|>\n<|user|>\nU<|end|>\n<|assistant|>\n");
+    assert_string_equal(prompt.data, "<|system|>\nS<|end|>\n<|user|>\nU<|end|>\n<|assistant|>\nA<|end|>\n<|"
+                                     "user|>\nU<|end|>\n<|assistant|>\n");
     assert_refused(render("{{ content }}", WHOLE_CHAT), "/v1/completions");
     assert_refused(render(NULL, WHOLE_CHAT), "/v1/completions");
 }
 
 TEST(a_template_s_own_system_turn_is_used_unless_the_chat_has_one) {
     /* As Qwen's: with escapes, and after a system turn that is put together. */
-    const char *template = "{{ '<|im_start|>system\\n' }}{{ tools + '<|im_end|>\\n' }}{{ '<|im_start|>system\\nBe kind<|im_end|>\\n' }}";
+    const char *template = "{{ '<|im_start|>system\\n' }}{{ tools + '<|im_end|>\\n' }}{{ "
+                           "'<|im_start|>system\\nBe kind<|im_end|>\\n' }}";
     assert_ok(render(template, "[" USER "]"));
     assert_string_equal(
         prompt.data,

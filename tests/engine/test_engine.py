@@ -42,7 +42,9 @@ class Models(ProgramTest):
 
     def test_each_cache_type_and_a_window_over_several_tiles(self):
         for window in (0, 140):
-            llama = Llama(32, 32, 2, 1, 32, model_type="mistral", sliding_window=window, max_position_embeddings=400)
+            llama = Llama(
+                32, 32, 2, 1, 32, model_type="mistral", sliding_window=window, max_position_embeddings=400
+            )
             folder = llama.save(self.folder / "m")
             for kind, tolerance in (("f32", 1e-4), ("f16", 0.01), ("q8_0", 0.15)):
                 with self.subTest(window=window, kind=kind):
@@ -68,7 +70,9 @@ class Models(ProgramTest):
             for logits, actual in list(zip(llama.logits(chunk[:-1]), chunk[1:], strict=True))[12:]:
                 surprises.append(math.log(sum(map(math.exp, logits))) - logits[actual])
         args = "perplexity", "--model", llama.save(self.folder / "m"), "--file", "-"
-        result = self.json(*args, "--context", 24, "--kv-type", "f32", text=text.decode(), program="tokpace-engine")
+        result = self.json(
+            *args, "--context", 24, "--kv-type", "f32", text=text.decode(), program="tokpace-engine"
+        )
         self.assertEqual((result["chunks"], result["tokens"]), (2, 22))
         self.assertAlmostEqual(math.log(result["perplexity"]), sum(surprises) / 22, delta=1e-4)
         self.refused(args, "fewer than one chunk", program="tokpace-engine")

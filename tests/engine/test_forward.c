@@ -11,8 +11,9 @@ static float expected[TOKENS][VOCAB], got[TOKENS][VOCAB], hidden[TOKENS][WIDTH];
 
 static Backend open_backend(LayerRange layers, size_t threads, const char *isa) {
     Backend backend;
-    assert_ok(backend_open(&backend, &CPU_BACKEND, &model,
-                           &(BackendConfig){layers, 150, 2, COUNT_OF(items), threads, isa, .kv_type = kv_type}, &err));
+    assert_ok(backend_open(
+        &backend, &CPU_BACKEND, &model,
+        &(BackendConfig){layers, 150, 2, COUNT_OF(items), threads, isa, .kv_type = kv_type}, &err));
     return backend;
 }
 
@@ -37,7 +38,7 @@ static void prepare(const char *type) {
 TEST(a_batch_on_many_threads_equals_single_tokens_on_one) {
     for (WeightType type = 0; type < WEIGHT_READ_ONLY; type++) {
         kv_type = (const char *[]){"f32", "f16", "q8_0"}[type % 3];
- prepare(WEIGHT_TYPES[type].name);
+        prepare(WEIGHT_TYPES[type].name);
         Backend backend = open_backend(ALL, 3, NULL);
         forward(&backend, items, 30, got[0]);
         forward(&backend, items + 30, TOKENS - 30, got[30]);
@@ -75,7 +76,7 @@ TEST(sequences_in_one_batch_do_not_see_each_other_or_stale_positions) {
 
 TEST(the_vector_path_agrees_with_portable_c) {
     kv_type = "f32";
- prepare("f32");
+    prepare("f32");
     Backend backend = open_backend(ALL, 2, "portable");
     forward(&backend, items, TOKENS, got[0]);
     for (size_t i = 0; i < TOKENS; i++)

@@ -6,8 +6,8 @@
 
 TEST(every_supported_level_matches_the_reference) {
     for (Isa isa = 0; isa < ISA_COUNT; isa++) {
- if (!isa_is_supported(isa))
- continue;
+        if (!isa_is_supported(isa))
+            continue;
         Kernels kernels = kernels_for(isa);
         CheckResult results[CHECK_COUNT];
         kernels_check(&kernels, results);

@@ -15,7 +15,9 @@ class RealModel(ProgramTest):
     uses_real_hub = True
 
     def test_64_greedy_tokens_are_those_of_transformers(self):
-        self.assertEqual(self.generate(REAL, RECORDED["prompt"], 64, "--kv-type", "f32")["ids"], RECORDED["ids"])
+        self.assertEqual(
+            self.generate(REAL, RECORDED["prompt"], 64, "--kv-type", "f32")["ids"], RECORDED["ids"]
+        )
 
     def test_the_quantised_default_reads_and_answers(self):
         result = self.generate(REAL + ":q8_0", "The capital of France is", 2)

@@ -52,7 +52,9 @@ class LlamaCpp(PeerTest):
             )
             theirs = self.peer("llama-completion", "-m", model, "-p", prompt, *options).stdout
             ours = self.generate(model, prompt, 16, "--kv-type", "f32")["text"]
-            self.assertEqual(*(text.replace("\ufffd", "").replace("\0", "").strip() for text in (theirs, ours)))
+            self.assertEqual(
+                *(text.replace("\ufffd", "").replace("\0", "").strip() for text in (theirs, ours))
+            )
 
     def test_synthetic_models_emit_only_valid_text_at_any_temperature(self):
         for name in (f"{TINY}:q4_0", f"{TINY}:bf16", "synthetic:135m:q8_0"):

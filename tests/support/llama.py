@@ -59,7 +59,9 @@ class Llama:
                 "mlp.down_proj": (width, hidden),
             }
             if self.config["model_type"] == "qwen2":
-                parts |= {f"self_attn.{name}_proj.bias": (1, parts[f"self_attn.{name}_proj"][0]) for name in "qkv"}
+                parts |= {
+                    f"self_attn.{name}_proj.bias": (1, parts[f"self_attn.{name}_proj"][0]) for name in "qkv"
+                }
             if self.config["model_type"] == "qwen3":
                 parts |= {f"self_attn.{name}_norm": (1, head_size) for name in "qk"}
             shapes |= {f"model.layers.{layer}.{name}": shape for name, shape in parts.items()}
@@ -81,7 +83,9 @@ class Llama:
         for name, parts in fused.items() if self.config["model_type"] == "phi3" else ():
             for layer in ("model.layers.0", "model.layers.1"):
                 stem = f"{layer}.{name.partition('.')[0]}"
-                tensors[f"{layer}.{name}_proj"] = sum((tensors.pop(f"{stem}.{part}_proj") for part in parts), [])
+                tensors[f"{layer}.{name}_proj"] = sum(
+                    (tensors.pop(f"{stem}.{part}_proj") for part in parts), []
+                )
         return {name if name.endswith(".bias") else f"{name}.weight": rows for name, rows in tensors.items()}
 
     def safetensors(self, names, dtype):
@@ -139,7 +143,9 @@ class Llama:
         if "long_factor" not in scaling:
             return [scaling.get("factor", 1)] * pairs, 1
         trained = self.config["original_max_position_embeddings"]
-        return scaling["long_factor"], (1 + math.log(self.config["max_position_embeddings"] / trained, trained)) ** 0.5
+        return scaling["long_factor"], (
+            1 + math.log(self.config["max_position_embeddings"] / trained, trained)
+        ) ** 0.5
 
     def heads(self, name, x, position=None):
         size, (stretches, gain) = self.config["head_dim"], self.rope()
@@ -151,13 +157,17 @@ class Llama:
         for head in heads if position is not None else []:
             for i, stretch in enumerate(stretches):
                 angle = position / stretch / self.config["rope_theta"] ** (2 * i / size)
-                turned = gain * complex(head[i], head[i + size // 2]) * complex(math.cos(angle), math.sin(angle))
+                turned = (
+                    gain * complex(head[i], head[i + size // 2]) * complex(math.cos(angle), math.sin(angle))
+                )
                 head[i], head[i + size // 2] = turned.real, turned.imag
         return heads
 
     def attend(self, layer, x, cache):
         queries = self.heads(f"{layer}.self_attn.q", x, len(cache))
-        cache.append((self.heads(f"{layer}.self_attn.k", x, len(cache)), self.heads(f"{layer}.self_attn.v", x)))
+        cache.append(
+            (self.heads(f"{layer}.self_attn.k", x, len(cache)), self.heads(f"{layer}.self_attn.v", x))
+        )
         cache = cache[-self.config.get("sliding_window", 0) :]
         attended = []
         for index, query in enumerate(queries):
