@@ -2,7 +2,7 @@
  * KERNELS_ROLLED, and compile far sooner. */
 #pragma once
 
-#ifdef KERNELS_ROLLED
+#if defined(KERNELS_ROLLED) || !defined(__OPTIMIZE__)
 #define ALWAYS_INLINE static inline
 #define UNROLLED
 #else

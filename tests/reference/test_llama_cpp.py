@@ -32,8 +32,9 @@ class LlamaCpp(PeerTest):
             words = json.loads(tokenizer.read_text())
             words["model"]["merges"], words["model"]["vocab"]["zq"] = ["z q"], 257
             tokenizer.write_text(json.dumps(words))
-            self.engine("convert", name, f"{name}.gguf", "--type", "f32")
-            models.append(f"{name}.gguf")
+            # It expects Phi-3's own tokens in a file of that name.
+            models.append(f"{len(models)}.gguf")
+            self.engine("convert", name, models[-1], "--type", "f32")
         for model in models:
             prompt = "The capital of France is"
             options = (

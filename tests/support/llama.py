@@ -1,4 +1,4 @@
-"""A small Llama, or one of its relatives, with seeded weights, its Hugging Face files, and its forward pass in plain Python.
+"""A small Llama or relative with seeded weights, its Hugging Face files, and its forward pass in Python.
 
 It shares nothing with the engine: it keeps Hugging Face's weight order and RoPE pairs, in double precision.
 """
