@@ -104,7 +104,7 @@ static char *without_homes(char *text) {
         for (size_t i = 0; !rest && i < COUNT_OF(HOMES); i++)
             if ((rest = text_after(at, HOMES[i])))
                 rest += strcspn(rest, strpbrk(rest, "/\\") && *HOMES[i] == '\\' ? "/\\" : "/\\ '\"");
-        buf_putc(&out, rest ? '~' : *at);
+        buf_add(&out, rest ? "~" : at, 1);
         at = rest ? rest : at + 1;
     }
     free(text);

@@ -128,7 +128,7 @@ static size_t choose_versions(const History *history, const Series *first,
     bool releases = newest_other(history, first, chosen, 1, true) != NULL;
     while (count < MOST_VERSIONS && (chosen[count] = newest_other(history, first, chosen, count, releases)))
         count++;
-    qsort(chosen, count, sizeof *chosen, by_place);
+    qsort(chosen, count, sizeof *chosen, by_place); /* NOLINT(bugprone-sizeof-expression) */
     return count;
 }
 

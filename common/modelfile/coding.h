@@ -86,10 +86,10 @@ CODING_INLINE uint32_t coding_step(Coding coding, const uint32_t *words, unsigne
     return coding.levelled ? values : codes;
 }
 
-/* The reverse, from the codes of all steps. */
+/* The reverse, from the codes of all steps. `words` has room for BLOCK_STEPS. */
 CODING_INLINE void coding_pack(Coding coding, const uint32_t *steps, uint32_t *words) {
     unsigned low = coding.low_bits, high = coding.high_bits;
-    for (unsigned word = 0; word < low + high; word++)
+    for (unsigned word = 0; word < BLOCK_STEPS; word++)
         words[word] = 0;
     for (unsigned step = 0; step < BLOCK_STEPS; step++) {
         words[step % low] |= (steps[step] & plane_mask(low)) << plane_shift(low, step);

@@ -144,8 +144,8 @@ static void call_quantize(const Kernels *kernels, const float *a, const float *b
     for (size_t i = 0; i < count; i++) {
         const InputBlock *block = &blocks[i / QUANT_BLOCK];
         size_t at = i % QUANT_BLOCK;
-        float extra = at < 6 ? (float)block->debts[at / 2][at % 2] : at == 6 ? block->sum : 0;
-        out[i] = block->scale * ((float)block->values[at] + extra);
+        int debt = at < 6 ? block->debts[at / 2][at % 2] : 0;
+        out[i] = block->scale * ((float)(block->values[at] + debt) + (at == 6 ? block->sum : 0));
     }
 }
 

@@ -21,9 +21,8 @@ __device__ static __forceinline__ float group_term(Coding coding, const GpuMatri
                                                    unsigned term) {
     unsigned terms = 1U + coding.biased;
     float shared = term < terms ? from_half(matrix.scales[at / coding.span * terms + term]) : 0;
-    return coding_factors(coding) && term < terms
-               ? shared * (float)matrix.factors[at / coding.group * terms + term]
-               : shared;
+    int factor = coding_factors(coding) && term < terms ? matrix.factors[at / coding.group * terms + term] : 1;
+    return shared * (float)factor;
 }
 
 /* One lane's share of a row: a block at a time. `first` is where the token's input starts. */

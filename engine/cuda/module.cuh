@@ -27,7 +27,7 @@ bool gpu_check(Gpu *gpu, cudaError_t status, const char *doing);
 bool gpu_check_blas(Gpu *gpu, cublasStatus_t status, const char *doing);
 
 void gpu_multiply(Gpu *gpu, const GpuProduct *product);
-void gpu_attend(Gpu *gpu, const GpuAttention *attention);
+void gpu_attend(Gpu *gpu, const GpuAttention *job);
 
 template <class Arguments>
 static inline void launch(Gpu *gpu, void (*kernel)(Arguments), dim3 blocks, unsigned threads,

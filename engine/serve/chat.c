@@ -39,7 +39,7 @@ static void add_default_system(const Family *family, const char *template, Buf *
     Buf plain = {0};
     for (const char *at = template; *at; at++)
         buf_add(&plain, text_after(at, "\\n") ? (at++, "\n") : at, 1);
-    for (const char *start = plain.data, *end;
+    for (const char *start = buf_text(&plain), *end;
          (start = strstr(start, opening)) && (end = strstr(start, family->close)); start++)
         if (strcspn(start, "{'") > (size_t)(end - start)) {
             buf_add(prompt, start, (size_t)(end - start) + strlen(family->close));

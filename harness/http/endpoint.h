@@ -13,14 +13,14 @@ typedef enum { API_UNKNOWN, API_COMPLETIONS, API_CHAT, API_OLLAMA } Api;
 typedef struct {
     char *root, *base; /* without and with the "/v1" */
     char *query;
-    bool names_base; /* the URL went beyond the root, which asks for OpenAI's form */
     const char *key, *key_variable;
-    Api api;
-    bool api_is_given;
     const Dialect *dialect;
     char *model;
-    bool plain;   /* it refuses members that OpenAI does not know */
     cJSON *extra; /* the user's, merged into each request */
+    Api api;
+    bool api_is_given;
+    bool names_base; /* the URL went beyond the root, which asks for OpenAI's form */
+    bool plain;   /* it refuses members that OpenAI does not know */
 } Endpoint;
 
 /* What to generate. */

@@ -30,7 +30,7 @@ struct Telemetry {
 
 static void add_source(Telemetry *telemetry, Source *source) {
     if (source)
-        *PUSH(telemetry->sources, telemetry->source_count) = source;
+        *PUSH(telemetry->sources, telemetry->source_count) = source; /* NOLINT(bugprone-sizeof-expression) */
 }
 
 Telemetry *telemetry_open(void) {

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from support.programs import BIN, ROOT, model_path
 
-# Two F32 vectors for each layer and KV head.
-KV_BYTES_PER_TOKEN = {"135m": 2 * 4 * 30 * 3 * 64, "1b": 2 * 4 * 22 * 4 * 64}
+# Two F16 vectors for each layer and KV head.
+KV_BYTES_PER_TOKEN = {"135m": 2 * 2 * 30 * 3 * 64, "1b": 2 * 2 * 22 * 4 * 64}
 
 
 def cpu_seconds(pid):

@@ -21,7 +21,7 @@
 #define __launch_bounds__(threads)
 
 struct dim3 {
-    unsigned x, y, z;
+ unsigned x, y, z; /* NOLINT(misc-non-private-member-variables-in-classes): as in CUDA. */
     dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {
     }
 };
@@ -109,7 +109,7 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph);
 #define cudaGraphExecDestroy cudaGraphDestroy
 
 void run_grid(const std::function<void()> &kernel, dim3 blocks, unsigned threads);
-cudaError_t enqueue_grid(cudaStream_t stream, const std::function<void()> &kernel, dim3 blocks, dim3 threads);
+cudaError_t enqueue_grid(cudaStream_t stream, const std::function<void()> &kernel, dim3 grid, dim3 threads);
 
 template <class Arguments>
 cudaError_t cudaLaunchKernel(void (*kernel)(Arguments), dim3 blocks, dim3 threads, void **list,

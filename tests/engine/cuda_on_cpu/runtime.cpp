@@ -14,7 +14,8 @@ size_t used_bytes;
 bool recording;
 
 size_t capacity() {
-    return (getenv("CUDA_ON_CPU_MIB") ? strtoul(getenv("CUDA_ON_CPU_MIB"), nullptr, 10) : 4096) << 20;
+    const char *mib = getenv("CUDA_ON_CPU_MIB");
+ return (mib ? strtoul(mib, nullptr, 10) : 4096) << 20;
 }
 
 bool is_on_device(const void *at, size_t bytes) {
@@ -56,7 +57,7 @@ cudaError_t cudaGetDeviceCount(int *count) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
-    *properties = {"a stand-in on the CPU", {PLANTED_WRONG}, 7, 5};
+    *properties = {"a stand-in on the CPU", {(char)PLANTED_WRONG}, 7, 5};
     return device ? cudaErrorInvalidValue : cudaSuccess;
 }
 
