@@ -84,7 +84,8 @@ void notes_add_pairings(Strings *notes, const Run *run) {
 char *finding_text(const Finding *finding) {
     if (!finding->is_cause)
         return xprintf("Warning (%s): %s. %s", finding->code, finding->evidence, finding->remedy);
-    char *cost = isnan(finding->cost_pct) ? xstrdup("") : xprintf(", %.0f%% of the time", finding->cost_pct),
+    char *cost =
+             !(finding->cost_pct >= 0.5) ? xstrdup("") : xprintf(", %.0f%% of the time", finding->cost_pct),
          *text = xprintf("Cause (%s, %s%s): %s. %s", finding->code, finding->proven ? "proven" : "suspected",
                          cost, finding->evidence, finding->remedy);
     free(cost);

@@ -36,7 +36,8 @@ static HubAnswer fetch_safetensors(HubRepo *repo, char **path, Error *inconverti
     if (inconvertible && !is_convertible(repo, inconvertible))
         return HUB_ABSENT;
     /* Before the weights, so that a cache which holds them also holds these. */
-    if (hub_fetch(repo, "tokenizer_config.json", err) == HUB_FAILED)
+    if (hub_fetch(repo, "tokenizer_config.json", err) == HUB_FAILED ||
+        hub_fetch(repo, CHAT_TEMPLATE_FILE, err) == HUB_FAILED)
         return HUB_FAILED;
     answer = hub_fetch(repo, SAFETENSORS_SINGLE, err);
     if (answer == HUB_ABSENT && (answer = hub_fetch(repo, SAFETENSORS_INDEX, err)) == HUB_FOUND) {

@@ -69,7 +69,8 @@ static bool read_shape(ModelFile *model, const Parts *parts, Error *err) {
     double width = setting(model, parts, "embedding_length", 0);
     double heads = setting(model, parts, "attention.head_count", 0);
     double head_size = setting(model, parts, "attention.key_length", width / heads);
-    double stretch = setting(model, parts, "rope.scaling.factor", 1);
+    double stretch =
+        setting(model, parts, "rope.scaling.factor", setting(model, parts, "rope.scale_linear", 1));
     bool factors = find_tensor(parts, "rope_freqs.weight", &part) != NULL,
          long_rope = find_tensor(parts, "rope_factors_long.weight", &part) != NULL,
          stretched = stretch > 1 && !factors && !long_rope;

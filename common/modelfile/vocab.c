@@ -44,6 +44,15 @@ void vocab_pad(Vocab *vocab, size_t count) {
         vocab_add(vocab, xprintf("[PAD%zu]", vocab->tokens.count), TOKEN_UNUSED, 0);
 }
 
+void vocab_guess_eot(Vocab *vocab) {
+    for (size_t id = 0; vocab->eot == NO_TOKEN && id < vocab->tokens.count; id++) {
+        const char *text = vocab->tokens.items[id];
+        if (vocab->types[id] != TOKEN_NORMAL && (int32_t)id != vocab->eos &&
+            (text_equal(text, "<|eot_id|>") || text_equal(text, "<|end|>") || text_equal(text, "<|im_end|>")))
+            vocab->eot = (int32_t)id;
+    }
+}
+
 void vocab_release(Vocab *vocab) {
     strings_release(&vocab->tokens);
     strings_release(&vocab->merges);
@@ -128,6 +137,7 @@ bool vocab_from_gguf(Vocab *vocab, const Gguf *gguf, Error *err) {
     if (pieces && gguf_number(gguf, "tokenizer.ggml.add_space_prefix", true) != 0)
         vocab->space_prefix = PREFIX_EACH_PART;
     list_stripping(vocab, gguf);
+    vocab_guess_eot(vocab);
     vocab->chat_template = gguf_text(gguf, "tokenizer.chat_template");
     return true;
 }

@@ -14,6 +14,7 @@ typedef enum {
 } TokenType;
 
 #define NO_TOKEN (-1)
+#define CHAT_TEMPLATE_FILE "chat_template.jinja"
 enum { MOST_SPLIT_PATTERNS = 4, LARGEST_VOCAB = 1 << 21 };
 
 /* How byte-level BPE cuts text before merging: each pattern in turn splits the pieces so far. */
@@ -54,6 +55,8 @@ void vocab_init(Vocab *vocab);
 void vocab_add(Vocab *vocab, char *text, TokenType type, float score);
 /* Adds unused tokens until there are `count`. */
 void vocab_pad(Vocab *vocab, size_t count);
+/* Many files do not say which token ends a turn. */
+void vocab_guess_eot(Vocab *vocab);
 void vocab_release(Vocab *vocab);
 
 /* The character that stands for `byte` in a byte-level BPE token. */

@@ -168,6 +168,22 @@ static bool read_beside(const char *path, const char *name, cJSON **json, Error 
     return ok;
 }
 
+/* It is a file of its own, or a setting, or the default among several. */
+static bool read_chat_template(Vocab *vocab, const cJSON *settings, const char *path, Error *err) {
+    const cJSON *given = json_get(settings, "chat_template");
+    const char *text = cJSON_GetStringValue(given);
+    for (const cJSON *each = given && cJSON_IsArray(given) ? given->child : NULL; each; each = each->next)
+        text = text_equal(json_text(each, "name"), "default") ? json_text(each, "template") : text;
+    char *folder = path_parent(path), *own = path_join(folder, CHAT_TEMPLATE_FILE);
+    Buf file = {0};
+    bool ok = !file_exists(own) || file_read(own, 1 << 20, &file, err);
+    vocab->chat_template = xstrdup(file.length ? file.data : text);
+    buf_release(&file);
+    free(own);
+    free(folder);
+    return ok;
+}
+
 static bool read_special_tokens(Vocab *vocab, const TokenIndex *index, const cJSON *root, const char *path,
                                 Error *err) {
     cJSON *settings = NULL, *config = NULL;
@@ -185,7 +201,8 @@ static bool read_special_tokens(Vocab *vocab, const TokenIndex *index, const cJS
         vocab->eos = numbered_token(vocab, config, "eos_token_id", NO_TOKEN);
     vocab->eot = numbered_token(vocab, config, "eos_token_id", vocab->eos);
     vocab->unknown = named_token(index, json_get(json_get(root, "model"), "unk_token"));
-    vocab->chat_template = xstrdup(json_text(settings, "chat_template"));
+    vocab_guess_eot(vocab);
+    ok = ok && read_chat_template(vocab, settings, path, err);
     cJSON_Delete(settings);
     cJSON_Delete(config);
     return ok;

@@ -21,7 +21,8 @@ __device__ static __forceinline__ float group_term(Coding coding, const GpuMatri
                                                    unsigned term) {
     unsigned terms = 1U + coding.biased;
     float shared = term < terms ? from_half(matrix.scales[at / coding.span * terms + term]) : 0;
-    int factor = coding_factors(coding) && term < terms ? matrix.factors[at / coding.group * terms + term] : 1;
+    int factor =
+        coding_factors(coding) && term < terms ? matrix.factors[at / coding.group * terms + term] : 1;
     return shared * (float)factor;
 }
 

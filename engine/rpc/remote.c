@@ -42,6 +42,22 @@ static bool has_room(const Remote *remote, const char *option, size_t needed, Er
            FAIL(err, "it was started with --%s %.0f, and needs %zu", option, room, needed);
 }
 
+/* Otherwise the layers would not compute one model. */
+static bool check_settings(const Remote *remote, const ModelShape *shape, const BackendConfig *config,
+                           Error *err) {
+    const cJSON *settings = json_get(remote->offer, "settings");
+    const char *own = json_text(settings, json_get(settings, "kv_type") ? "kv_type" : "gpu_kv_type");
+    WeightType asked;
+    if (!backend_kv_type(config, &asked, err))
+        return false;
+    if (!text_equal(own, WEIGHT_TYPES[asked].name))
+        return FAIL(err, "it has another --kv-type than %s", WEIGHT_TYPES[asked].name);
+    bool is_long = json_number(remote->offer, "context", 0) > (double)shape->short_context;
+    return !shape->short_context || is_long == (config->context > shape->short_context) ||
+           FAIL(err, "its --context and ours must be on the same side of %zu, where RoPE changes",
+                shape->short_context);
+}
+
 static bool check_offer(Remote *remote, const ModelFile *model, const BackendConfig *config, Error *err) {
     LayerRange *layers = &remote->layers;
     return (text_equal(json_text(remote->offer, "model"), wire_fingerprint(model).hex) ||
@@ -51,7 +67,9 @@ static bool check_offer(Remote *remote, const ModelFile *model, const BackendCon
            ((layers->first < layers->end && layers->end <= model->shape.layers) ||
             FAIL(err, "it offers layers that the model does not have")) &&
            has_room(remote, "context", config->context, err) &&
-           has_room(remote, "batch", config->batch, err) && has_room(remote, "slots", config->sequences, err);
+           has_room(remote, "batch", config->batch, err) &&
+           has_room(remote, "slots", config->sequences, err) &&
+           check_settings(remote, &model->shape, config, err);
 }
 
 bool remote_open(Remote *remote, const char *address, double patience_s, const ModelFile *model,

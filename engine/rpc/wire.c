@@ -119,10 +119,11 @@ Hash wire_fingerprint(const ModelFile *model) {
     const ModelShape *shape = &model->shape;
     buf_printf(&parts, "%zu %zu %a %a ", shape->heads, shape->kv_heads, (double)shape->rope_theta,
                (double)shape->rms_epsilon);
-    /* No type takes less than half a byte for a weight. */
+
     for (const Tensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count; tensor++) {
         buf_printf(&parts, "%zu %zu %d ", tensor->rows, tensor->columns, tensor->type);
-        buf_add(&parts, tensor_row(tensor, tensor->rows / 2), tensor->columns / 2);
+        buf_add(&parts, tensor_row(tensor, tensor->rows / 2),
+                weight_row_bytes(tensor->type, tensor->columns));
         model_file_evict(model);
     }
     Hash hash = hash_bytes(parts.data, parts.length);

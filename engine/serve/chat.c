@@ -5,20 +5,39 @@
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 
-/* A turn is `open`, the role, `then`, the content and `close`. A family with no `then` names no roles. */
+typedef enum { ROLE_SYSTEM, ROLE_USER, ROLE_ASSISTANT, ROLE_COUNT } Role;
+
+typedef struct {
+    const char *open, *close;
+} Turn;
+
 typedef struct {
     const char *mark; /* in the model's template */
-    const char *open, *then, *close;
-    const char *before_system, *after_system, *after_answer; /* where there are no roles */
+    Turn turns[ROLE_COUNT];
+    bool named; /* it names roles, and so the answer's turn is opened for it */
+    bool joins; /* the system's text opens the user's turn */
 } Family;
 
+#define NAMED(open, then, close)                                                                             \
+    {{open "system" then, close}, {open "user" then, close}, {open "assistant" then, close}}, .named = true
+
+/* The first whose mark is found counts. After Llama 2's, they are Mistral's, which differ in their spaces. */
 static const Family FAMILIES[] = {
-    {"<|im_start|>", "<|im_start|>", "\n", .close = "<|im_end|>\n"},
-    {"<|start_header_id|>", "<|start_header_id|>", "<|end_header_id|>\n\n", .close = "<|eot_id|>"},
-    {"<|end|>", "<|", "|>\n", .close = "<|end|>\n"},
-    {"<|user|>", "<|", "|>\n", .close = "</s>\n"},
-    {"<<SYS>>", "[INST] ", NULL, " [/INST]", "<<SYS>>\n", "\n<</SYS>>\n\n", " </s><s>"},
-    {"[INST]", "[INST] ", NULL, " [/INST]", "", "\n\n", "</s>"},
+    {"<|im_sep|>", NAMED("<|im_start|>", "<|im_sep|>", "<|im_end|>")},
+    {"<|im_start|>", NAMED("<|im_start|>", "\n", "<|im_end|>\n")},
+    {"<|start_header_id|>", NAMED("<|start_header_id|>", "<|end_header_id|>\n\n", "<|eot_id|>")},
+    {"<|end|>", NAMED("<|", "|>\n", "<|end|>\n")},
+    {"<|user|>", NAMED("<|", "|>\n", "</s>\n")},
+    {"<<SYS>>",
+     {{"[INST] <<SYS>>\n", "\n<</SYS>>\n\n"}, {"[INST] ", " [/INST]"}, {" ", " </s><s>"}},
+     .joins = true},
+    {"[SYSTEM_PROMPT] ",
+     .turns = {{"[SYSTEM_PROMPT] ", "[/SYSTEM_PROMPT]"}, {"[INST] ", "[/INST]"}, {" ", "</s>"}}},
+    {"[SYSTEM_PROMPT]",
+     .turns = {{"[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]"}, {"[INST]", "[/INST]"}, {"", "</s>"}}},
+    {" [/INST]", {{"[INST] ", "\n\n"}, {"[INST] ", " [/INST]"}, {" ", "</s>"}}, .joins = true},
+    {"[INST] ", {{"[INST] ", "\n\n"}, {"[INST] ", "[/INST]"}, {" ", "</s>"}}, .joins = true},
+    {"[INST]", {{"[INST]", "\n\n"}, {"[INST]", "[/INST]"}, {"", "</s>"}}, .joins = true},
 };
 
 static bool add_content(const cJSON *content, Buf *prompt, Error *err) {
@@ -34,36 +53,26 @@ static bool add_content(const cJSON *content, Buf *prompt, Error *err) {
 }
 
 /* A template may spell out a whole system turn, for chats that have none. */
-static void add_default_system(const Family *family, const char *template, Buf *prompt) {
-    char *opening = xprintf("%ssystem%s", family->open, family->then);
+static void add_default_system(const Turn *turn, const char *template, Buf *prompt) {
     Buf plain = {0};
     for (const char *at = template; *at; at++)
         buf_add(&plain, text_after(at, "\\n") ? (at++, "\n") : at, 1);
     for (const char *start = buf_text(&plain), *end;
-         (start = strstr(start, opening)) && (end = strstr(start, family->close)); start++)
-        if (strcspn(start, "{'") > (size_t)(end - start)) {
-            buf_add(prompt, start, (size_t)(end - start) + strlen(family->close));
+         (start = strstr(start, turn->open)) && (end = strstr(start, turn->close)); start++)
+        if (strcspn(start, "{'\"") > (size_t)(end - start)) {
+            buf_add(prompt, start, (size_t)(end - start) + strlen(turn->close));
             break;
         }
     buf_release(&plain);
-    free(opening);
 }
 
-static bool add_turn(const Family *family, const char *role, const cJSON *content, Buf *prompt, Error *err) {
-    if (family->then)
-        buf_printf(prompt, "%s%s%s", family->open, role, family->then);
-    else if (text_equal(role, "assistant"))
-        buf_putc(prompt, ' ');
-    else if (!text_ends_with(buf_text(prompt), "\n\n"))
-        buf_puts(prompt, family->open);
-    if (!family->then && text_equal(role, "system"))
-        buf_puts(prompt, family->before_system);
-    bool ok = add_content(content, prompt, err);
-    /* Without roles, the system's text leads the user's. */
-    buf_puts(prompt, family->then || text_equal(role, "user") ? family->close
-                     : text_equal(role, "assistant")          ? family->after_answer
-                                                              : family->after_system);
-    return ok;
+/* ROLE_COUNT if it is none. */
+static Role role_of(const cJSON *message) {
+    const char *name = json_text(message, "role");
+    return text_equal(name, "system") || text_equal(name, "developer") ? ROLE_SYSTEM
+           : text_equal(name, "user")                                  ? ROLE_USER
+           : text_equal(name, "assistant")                             ? ROLE_ASSISTANT
+                                                                       : ROLE_COUNT;
 }
 
 static const Family *family_of(const Vocab *vocab) {
@@ -75,7 +84,7 @@ static const Family *family_of(const Vocab *vocab) {
 
 const char *chat_closer(const Vocab *vocab) {
     const Family *family = family_of(vocab);
-    return family && family->then ? family->close : "";
+    return family && family->named ? family->turns[ROLE_ASSISTANT].close : "";
 }
 
 bool chat_render(const Vocab *vocab, const cJSON *messages, Buf *prompt, Error *err) {
@@ -84,18 +93,19 @@ bool chat_render(const Vocab *vocab, const cJSON *messages, Buf *prompt, Error *
         return FAIL(err, "the model has no chat template that this server knows; use /v1/completions");
     if (!cJSON_IsArray(messages) || !messages->child)
         return FAIL(err, "\"messages\" must be a list of one message or more");
-    const cJSON *message = NULL;
-    cJSON_ArrayForEach(message, messages) {
-        const char *role = json_text(message, "role");
-        role = text_equal(role, "developer") ? "system" : role;
-        if (!text_equal(role, "system") && !text_equal(role, "user") && !text_equal(role, "assistant"))
+    if (family->named && role_of(messages->child) != ROLE_SYSTEM)
+        add_default_system(&family->turns[ROLE_SYSTEM], vocab->chat_template, prompt);
+    bool opened = false;
+    for (const cJSON *message = messages->child; message; message = message->next) {
+        Role role = role_of(message);
+        if (role == ROLE_COUNT)
             return FAIL(err, "a message's \"role\" must be system, user or assistant");
-        if (message == messages->child && family->then && !text_equal(role, "system"))
-            add_default_system(family, vocab->chat_template, prompt);
-        if (!add_turn(family, role, json_get(message, "content"), prompt, err))
+        buf_puts(prompt, opened ? "" : family->turns[role].open);
+        if (!add_content(json_get(message, "content"), prompt, err))
             return false;
+        buf_puts(prompt, family->turns[role].close);
+        opened = family->joins && role == ROLE_SYSTEM;
     }
-    if (family->then)
-        buf_printf(prompt, "%sassistant%s", family->open, family->then);
+    buf_puts(prompt, family->named ? family->turns[ROLE_ASSISTANT].open : "");
     return true;
 }

@@ -90,8 +90,12 @@ static void tell_gain(const Job *job, const Remedy *remedy, Explanation *explana
         row++;
     Interval gain = {100 / (100 + row->slowdown.pct), 100 / (100 + row->slowdown.high),
                      100 / (100 + row->slowdown.low)};
-    char *outcome = xprintf("with %zu %s it generated %.2f times as fast (%.2f to %.2f)", remedy->value,
-                            remedy->what, gain.estimate, gain.low, gain.high);
+    char *spread = gain.low > 0 && isfinite(gain.high)
+                       ? xprintf("%.2f to %.2f", gain.low, gain.high)
+                       : xstrdup("from too few pairs to be sure; raise --budget"),
+         *outcome = xprintf("with %zu %s it generated %.2f times as fast (%s)", remedy->value, remedy->what,
+                            gain.estimate, spread);
+    free(spread);
     strings_adopt(&explanation->experiments, xprintf("Tried: %s.", outcome));
     settle(explanation, remedy, gain, outcome);
     free(outcome);

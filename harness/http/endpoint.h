@@ -20,7 +20,7 @@ typedef struct {
     Api api;
     bool api_is_given;
     bool names_base; /* the URL went beyond the root, which asks for OpenAI's form */
-    bool plain;   /* it refuses members that OpenAI does not know */
+    bool plain;      /* it refuses members that OpenAI does not know */
 } Endpoint;
 
 /* What to generate. */

@@ -53,7 +53,9 @@ static bool read_value(char *text, char separator, double *value) {
 
 static bool read_rows(History *history, Series *series, const char *text, Error *err) {
     size_t first_line = strcspn(text, "\n"), line = 1;
-    char separator = (char)(memchr(text, '\t', first_line) ? '\t' : memchr(text, ';', first_line) ? ';' : ',');
+    char separator = (char)(memchr(text, '\t', first_line)  ? '\t'
+                            : memchr(text, ';', first_line) ? ';'
+                                                            : ',');
     Strings cells = {0};
     text = read_row(text, separator, &cells, &line);
     size_t columns = cells.count, value_at = column_named(&cells, "value"),

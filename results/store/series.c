@@ -23,7 +23,8 @@ static char *target_text(const char *name, const char *params) {
     Buf text = {0};
     buf_puts(&text, name ? name : "");
     cJSON *object = params ? json_parse(params, strlen(params)) : NULL;
-    for (const cJSON *param = object && cJSON_IsObject(object) ? object->child : NULL; param; param = param->next) {
+    for (const cJSON *param = object && cJSON_IsObject(object) ? object->child : NULL; param;
+         param = param->next) {
         char *value = cJSON_IsString(param) ? xstrdup(param->valuestring) : json_print(param);
         buf_printf(&text, ",%s=%s", param->string, value);
         free(value);

@@ -7,6 +7,7 @@ ik_llama.cpp's llama-sweep-bench. The parts are 135m, 1b, depth, start and sampl
 
 import argparse
 import json
+import math
 import os
 import shlex
 import statistics
@@ -19,8 +20,7 @@ from support.programs import BIN, REAL, ROOT, model_path
 
 SOURCES = {"135m": f"{REAL}:f16", "1b": "synthetic:1b:q8_0"}
 TYPES = "q8_0", "q4_0", "q4_k_m"
-METRICS = {"prompt_tps": "n_prompt", "gen_tps": "n_gen"}
-ENGINE = "engine,threads=2"
+METRICS = "prompt_tps", "gen_tps"
 
 
 def quantised(args, size, kind):
@@ -39,7 +39,8 @@ def candidates(args, model, deep):
     caches = "-ctk f16 -ctv f16", "-ctk q8_0 -ctv q8_0"
     if deep:
         ways = [("ik", f"{sweep} {ik}sweep-bench", f"-rtr {cache}") for cache in caches]
-        ways += [("llama.cpp", f"{llama}bench", f"-fa 1 {caches[0]}")]
+        flags = f"-fa 1 {caches[0]}", f"-fa 1 {caches[1]}", "-fa 0"
+        ways += [("llama.cpp", f"{llama}bench", each) for each in flags]
     else:
         flags = "-rtr 0 -fa 1", "-rtr 1 -fa 1", "-rtr 1 -fa 0", f"-rtr 1 -fa 1 {caches[1]}"
         ways = [("ik", f"{ik}bench", each) for each in flags]
@@ -50,18 +51,22 @@ def candidates(args, model, deep):
     }
 
 
-def fastest(ways, sizes):
-    """For each metric, the name of the way that was fastest in one trial."""
-    times = {}
-    for name, command in ways.items():
-        output = subprocess.check_output(
-            f"{command} {sizes}", shell=True, text=True, stderr=subprocess.DEVNULL
-        )
-        tests = json.loads(output[output.index("[") :])
-        times[name] = {
-            metric: test["avg_ns"] for test in tests for metric, key in METRICS.items() if test[key]
+def fastest(ways, sizes, rounds):
+    """For each metric, the name of the way with the best trial. After a round, only the two leaders go on."""
+    times, left = {name: dict.fromkeys(METRICS, math.inf) for name in ways}, list(ways)
+    for _ in range(rounds):
+        for name in left:
+            output = subprocess.check_output(
+                f"{ways[name]} {sizes}", shell=True, text=True, stderr=subprocess.DEVNULL
+            )
+            for test in json.loads(output[output.index("[") :]):
+                metric = "prompt_tps" if test["n_prompt"] else "gen_tps"
+                times[name][metric] = min(times[name][metric], test["avg_ns"])
+        ranks = {
+            metric: sorted(ways, key=lambda name, metric=metric: times[name][metric]) for metric in METRICS
         }
-    return {metric: min(ways, key=lambda name, metric=metric: times[name][metric]) for metric in METRICS}
+        left = [name for name in ways if any(name in rank[:2] for rank in ranks.values())]
+    return {metric: rank[0] for metric, rank in ranks.items()}
 
 
 def add_row(sheet, what, report, metric, ceiling):
@@ -78,18 +83,22 @@ def ceilings(sheet, model):
     return sheet.tokpace("doctor", "--model", model, "--threads", 2)["model"]["ceiling"]
 
 
-def compare(sheet, command, model, case, budget_s):
+def engine(args):
+    return f"engine,threads=2,isa={args.isa}"
+
+
+def compare(sheet, args, command, model, case, budget_s):
     options = "--model", model, "--case", case, "--budget", budget_s
-    return sheet.tokpace("compare", f"llama-bench:{command}", ENGINE, *options)
+    return sheet.tokpace("compare", f"llama-bench:{command}", engine(args), *options)
 
 
 def shallow(sheet, args, size):
     for kind in TYPES:
         model = quantised(args, size, kind)
         ways = candidates(args, model, deep=False)
-        best = fastest(ways, "-p 512 -n 32 -r 1 -o json")
+        best = fastest(ways, "-p 512 -n 32 -r 1 -o json", rounds=2)
         for metric, case in zip(METRICS, ("pp512", "tg128"), strict=True):
-            report = compare(sheet, ways[best[metric]], model, case, args.budget)
+            report = compare(sheet, args, ways[best[metric]], model, case, args.budget)
             add_row(
                 sheet, f"{model.stem} {case}, {best[metric]}", report, metric, ceilings(sheet, model)[metric]
             )
@@ -99,11 +108,11 @@ def deep(sheet, args):
     """One request gives both rows, so ours generates 512 tokens deeper than the peer."""
     model = quantised(args, "1b", "q4_k_m")
     ways = candidates(args, model, deep=True)
-    best, reports = fastest(ways, "-p 512 -n 64 -r 1 -o json -d 4096"), {}
-    for metric, key in zip(METRICS, ("prompt_tps", "gen_tps_full"), strict=True):
+    best, reports = fastest(ways, "-p 512 -n 64 -r 1 -o json -d 4096", rounds=1), {}
+    for metric, key in zip(METRICS, ("prompt_tps", "full_context_gen_tps"), strict=True):
         name = best[metric]
         if name not in reports:
-            reports[name] = compare(sheet, ways[name], model, "pp512+tg64@d4096", 3 * args.budget)
+            reports[name] = compare(sheet, args, ways[name], model, "pp512+tg64@d4096", 3 * args.budget)
         add_row(
             sheet,
             f"{model.stem} {metric} at 4096, {name}",
@@ -174,7 +183,7 @@ def start_and_memory(sheet, args):
 def sampling(sheet, args):
     for kind in TYPES:
         options = "--model", quantised(args, "135m", kind), "--case", "tg32:sampled", "--samples", 9
-        phases = sheet.tokpace("run", ENGINE, *options)["results"][0]["engine_phases_ms"]
+        phases = sheet.tokpace("run", engine(args), *options)["results"][0]["engine_phases_ms"]
         share = phases["sample"] / (phases["sample"] + phases["decode"])
         sheet.add(f"135m-{kind} sampling", f"{share:.1%} of a token", "under 5%", share < 0.05)
 
@@ -193,6 +202,7 @@ def run(sheet, words):
     for peer in ("--llama", "--ik"):
         parser.add_argument(peer, type=lambda text: Path(text).resolve(), required=True)
     parser.add_argument("--models", type=lambda text: Path(text).resolve(), default=ROOT / "build/models")
+    parser.add_argument("--isa", default="auto", help="ours; avx2 goes with AVX2 builds of the peers")
     parser.add_argument("--budget", type=int, default=120, help="seconds for a row, and thrice that at depth")
     parser.add_argument("parts", nargs="*", default=list(PARTS))
     args = parser.parse_args(words)

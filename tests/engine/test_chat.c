@@ -22,13 +22,21 @@ TEST(each_family_is_recognised) {
                                      "id|>assistant<|end_header_id|>\n\n");
     assert_ok(render("{{ '<|user|>\n' + content }}{{ '<|system|>\n' + content + '</s>\n' }}", "[" USER "]"));
     assert_string_equal(prompt.data, "<|user|>\nU</s>\n<|assistant|>\n");
-    assert_ok(render("{{ '[INST] ' + content }}", WHOLE_CHAT));
+    assert_ok(render("{{ '[INST] ' + content + ' [/INST]' }}", WHOLE_CHAT));
     assert_string_equal(prompt.data, "[INST] S\n\nU [/INST] A</s>[INST] U [/INST]");
     assert_ok(render("{{ '<<SYS>>' + '[INST] ' }}", WHOLE_CHAT));
     assert_string_equal(prompt.data, "[INST] <<SYS>>\nS\n<</SYS>>\n\nU [/INST] A </s><s>[INST] U [/INST]");
     assert_ok(render("{{ '<|user|>\n' + content + '<|end|>\n' }}", WHOLE_CHAT));
     assert_string_equal(prompt.data, "<|system|>\nS<|end|>\n<|user|>\nU<|end|>\n<|assistant|>\nA<|end|>\n<|"
                                      "user|>\nU<|end|>\n<|assistant|>\n");
+    assert_ok(render("{{ '[INST] ' + content + '[/INST]' }}", WHOLE_CHAT));
+    assert_string_equal(prompt.data, "[INST] S\n\nU[/INST] A</s>[INST] U[/INST]");
+    assert_ok(render("{{ '[INST]' + content + '[/INST]' }}", WHOLE_CHAT));
+    assert_string_equal(prompt.data, "[INST]S\n\nU[/INST]A</s>[INST]U[/INST]");
+    assert_ok(render("{{ '[INST] ' + '[SYSTEM_PROMPT] ' }}", WHOLE_CHAT));
+    assert_string_equal(prompt.data, "[SYSTEM_PROMPT] S[/SYSTEM_PROMPT][INST] U[/INST] A</s>[INST] U[/INST]");
+    assert_ok(render("{{ \"<|im_start|>system<|im_sep|>\" + content + \"<|im_end|>\" }}", "[" USER "]"));
+    assert_string_equal(prompt.data, "<|im_start|>user<|im_sep|>U<|im_end|><|im_start|>assistant<|im_sep|>");
     assert_refused(render("{{ content }}", WHOLE_CHAT), "/v1/completions");
     assert_refused(render(NULL, WHOLE_CHAT), "/v1/completions");
 }

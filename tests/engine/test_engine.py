@@ -82,6 +82,19 @@ class Models(ProgramTest):
         Llama(eos_token_id=first).save(self.folder / "m")
         self.assertEqual(self.generate("m", PROMPT, 9, "--ignore-eos=no")["tokens"], 1)
 
+    def test_a_turn_ends_at_a_token_known_by_its_name_and_a_template_file_is_kept(self):
+        folder = Llama().save(self.folder / "m")
+        first, words = (
+            self.generate("m", PROMPT, 1)["ids"][0],
+            json.loads((folder / "tokenizer.json").read_text()),
+        )
+        words["added_tokens"].append({"id": first, "content": "<|end|>", "special": True})
+        self.write("m/tokenizer.json", json.dumps(words))
+        self.write("m/chat_template.jinja", "{{ a template }}")
+        self.assertEqual(self.generate("m", PROMPT, 9, "--ignore-eos=no")["tokens"], 1)
+        self.engine("convert", "m", "m.gguf")
+        self.assertIn(b"{{ a template }}", (self.folder / "m.gguf").read_bytes())
+
     def test_a_folder_that_cannot_be_run_says_why(self):
         def refused(*causes):
             self.refused(["generate", "--model", "m", "--prompt", "a"], *causes, program="tokpace-engine")

@@ -5,6 +5,7 @@ import struct
 import subprocess
 import unittest
 
+from support.llama import relatives
 from support.programs import TINY, ProgramTest
 
 PROMPT = "The quick brown fox jumps over the lazy dog"
@@ -51,6 +52,11 @@ class Rpc(ProgramTest):
         self.refused(
             ["rpc", "--model", TINY, "--port", 0, "--layers", "9:"], "not among", program="tokpace-engine"
         )
+
+    def test_a_worker_with_another_cache_or_other_rope_factors_is_refused(self):
+        self.fails(self.worker("--kv-type", "q8_0")[1], "another --kv-type than f16")
+        model = "--model", relatives()["phi3-long"].save(self.folder / "m")
+        self.fails(self.worker(*model)[1], "same side of 16", args=(*model, "--context", 16))
 
     def test_the_key_is_checked(self):
         _, address = self.worker("--api-key", "open sesame")

@@ -49,6 +49,10 @@ class Explain(ProgramTest):
         )
         self.assertAlmostEqual(report["parts_ms"][0]["overhead"], 97, delta=15)
 
+    def test_a_short_prompt_that_costs_what_its_tokens_would_is_no_overhead(self):
+        slow = driver("--untimed", "--gap-ms", 15, "--first-ms", 60)
+        self.only(None, "run", slow, "--case", "pp8,pp64+tg8", "--samples", 3)
+
     def test_the_costliest_comes_first(self):
         report = self.json("explain", scripted("--first-ms", 300, "--sampled-ms", 5), *QUICK)
         self.assertEqual(list(causes(report)), ["request-overhead", "sampler-bound"])
@@ -105,13 +109,17 @@ class Explain(ProgramTest):
             f"exec {driver_command('--untimed')} --gap-ms $(($2 > {cpus} ? 20 : 4))",
         )
         finding, _ = self.only(
-            "too-many-threads", "explain", f"driver:sh {shlex.quote(str(script))} --threads 999", *QUICK
+            "too-many-threads",
+            "explain",
+            f"driver:sh {shlex.quote(str(script))} --threads 999",
+            "--budget",
+            30,
         )
         self.assertRegex(finding["evidence"], r"999 threads.*generated [45]\.\d\d times as fast")
         self.assertEqual(finding["certainty"], "proven")
         script.write_text(script.read_text().replace("? 20", "? 4"))
         _, report = self.only(
-            None, "explain", f"driver:sh {shlex.quote(str(script))} --threads 999", "--budget", 20
+            None, "explain", f"driver:sh {shlex.quote(str(script))} --threads 999", "--budget", 30
         )
         self.assertIn("too-many-threads", report["ruled_out"])
 

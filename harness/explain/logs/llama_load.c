@@ -87,8 +87,8 @@ static void take_unplaced_kv(LogReading *reading, Hit *hit) {
 /* The functions were llama_new_context_with_model and llama_init_from_model before they were llama_context.
  */
 #define CONTEXT(name, value, how)                                                                            \
-    {"context: " name " = " value, how, .setting = (name)}, {                                                  \
-        "_model: " name " = " value, how, .setting = (name)                                                    \
+    {"context: " name " = " value, how, .setting = (name)}, {                                                \
+        "_model: " name " = " value, how, .setting = (name)                                                  \
     }
 #define DIMENSION(name)                                                                                      \
     {"print_info: " name " = %", .take = take_dimension},                                                    \

@@ -9,7 +9,7 @@ typedef struct Hit Hit;
 /* A pattern is scan.h's, and starts with three plain characters. Also, '@' stands for a word, '~' for a size
  * with its unit, which gives MiB, and '*' for the little text there may be before what follows. */
 typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): tables give these in this order. */
- const char *pattern;
+    const char *pattern;
     void (*take)(LogReading *reading, Hit *hit); /* NULL if it only shows whose log this is */
     FactName fact;                               /* for the `take` functions that ask for one */
     const char *setting;

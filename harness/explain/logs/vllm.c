@@ -38,8 +38,8 @@ static void take_preemptions(LogReading *reading, Hit *hit) {
 }
 
 #define ARGUMENT(name, value, how)                                                                           \
-    {name "=" value, how, .setting = (name), .weak = true}, {                                                  \
-        name "': " value, how, .setting = (name), .weak = true                                                 \
+    {name "=" value, how, .setting = (name), .weak = true}, {                                                \
+        name "': " value, how, .setting = (name), .weak = true                                               \
     }
 
 static const Shape SHAPES[] = {

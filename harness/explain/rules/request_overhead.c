@@ -44,8 +44,15 @@ static void apply(Inquiry *inquiry) {
         return;
     if (!parts.own[COST_OVERHEAD] && strain_is_crowded(&facts->strain))
         return;
-    if (!(fixed_ms >= LEAST_MS && fixed_ms >= LARGE_SHARE * brief->first_ms)) {
-        inquiry->cleared = !isnan(fixed_ms);
+    /* Without a timer, a short prompt may cost as much as generating its tokens: some kernels need more to
+     * batch. */
+    double sure_ms = parts.own[COST_OVERHEAD] || !facts->timings.greedy
+                         ? fixed_ms
+                         : fmin(brief->first_ms - brief->prompt_tokens * facts->timings.greedy->token_ms,
+                                isnan(fixed_ms) ? 0 : fixed_ms),
+           least_ms = fmax(LEAST_MS, LARGE_SHARE * brief->first_ms);
+    if (!(sure_ms >= least_ms)) {
+        inquiry->cleared = fixed_ms < least_ms;
         return;
     }
     bool far = subject_is_url(&facts->run->subjects[facts->subject]) && isnan(fact(facts, FACT_CPUS));

@@ -21,7 +21,7 @@
 #define __launch_bounds__(threads)
 
 struct dim3 {
- unsigned x, y, z; /* NOLINT(misc-non-private-member-variables-in-classes): as in CUDA. */
+    unsigned x, y, z; /* NOLINT(misc-non-private-member-variables-in-classes): as in CUDA. */
     dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {
     }
 };

@@ -15,7 +15,7 @@ bool recording;
 
 size_t capacity() {
     const char *mib = getenv("CUDA_ON_CPU_MIB");
- return (mib ? strtoul(mib, nullptr, 10) : 4096) << 20;
+    return (mib ? strtoul(mib, nullptr, 10) : 4096) << 20;
 }
 
 bool is_on_device(const void *at, size_t bytes) {
