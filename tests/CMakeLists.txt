@@ -36,6 +36,9 @@ foreach(file IN LISTS test_files)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 900)
 endforeach()
 
+# It asserts that no other cause is found, and it loads the CPUs itself.
+set_tests_properties(harness.explain PROPERTIES RUN_SERIAL ON)
+
 if(TARGET engine.avx512_emulated)
   target_include_directories(engine.avx512_emulated BEFORE PRIVATE engine/emulated)
   target_compile_options(engine.avx512_emulated PRIVATE -O1 -Wno-psabi)

@@ -34,12 +34,13 @@ ALWAYS_INLINE void dot_group(const Product *p, Coding coding, const InputBlock *
 
 ALWAYS_INLINE void dot_tile(const Product *p, Coding coding, size_t first, size_t tokens) {
     const InputBlock *inputs = (const InputBlock *)p->inputs + first * p->input_stride;
+    const unsigned groups = QUANT_BLOCK / coding.group;
     Floats sums[DOT_TILE][PARTS] = {0};
     for (size_t block = 0; block < p->columns / QUANT_BLOCK; block++) {
         if (tokens < DOT_TILE)
             prefetch_block(coding, p->panel, block);
         UNROLLED
-        for (unsigned i = 0; i < QUANT_BLOCK / coding.group * PARTS; i++)
+        for (unsigned i = 0; i < groups * PARTS; i++)
             dot_group(p, coding, inputs + block, tokens, place_of(coding, p->panel, block), i / PARTS,
                       i % PARTS, sums);
     }

@@ -19,8 +19,10 @@ PARTS = "weights_mib", "kv_mib", "compute_mib"
 
 
 def llama(*command):
-    options = {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT, "text": True, "errors": "replace"}
-    return subprocess.check_output(list(map(str, command)), **options)
+    """Its log is written by another thread, and would break into its output's lines if they shared a pipe."""
+    options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "errors": "replace"}
+    done = subprocess.run(list(map(str, command)), check=True, **options)
+    return f"{done.stdout}\n{done.stderr}"
 
 
 def cache_flags(context, kv_type):

@@ -35,7 +35,7 @@ class Failures(ProgramTest):
             (b"", "empty"),
             (b"<html>Not found</html>", "not a GGUF file"),
             (whole.replace(b"llama", b"mamba", 1), "'mamba' is not supported"),
-            (whole.replace(record + b"\x08", record + b"\x0c"), "Q4_K is not supported"),
+            (whole.replace(record + b"\x08", record + b"\x10"), "IQ2_XXS is not supported"),
         ):
             (self.folder / "bad.gguf").write_bytes(content)
             self.refused(["run", "--model", "bad.gguf"], "bad.gguf", cause)

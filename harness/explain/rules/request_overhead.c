@@ -42,8 +42,7 @@ static void apply(Inquiry *inquiry) {
     double fixed_ms = parts.ms[COST_OVERHEAD];
     if (!brief || (inquiry->base && blame_growth(inquiry, &parts)))
         return;
-    if (!parts.own[COST_OVERHEAD] && strain_is_crowded(&facts->strain))
-        return;
+
     /* Without a timer, a short prompt may cost as much as generating its tokens: some kernels need more to
      * batch. */
     double sure_ms = parts.own[COST_OVERHEAD] || !facts->timings.greedy
@@ -51,7 +50,7 @@ static void apply(Inquiry *inquiry) {
                          : fmin(brief->first_ms - brief->prompt_tokens * facts->timings.greedy->token_ms,
                                 isnan(fixed_ms) ? 0 : fixed_ms),
            least_ms = fmax(LEAST_MS, LARGE_SHARE * brief->first_ms);
-    if (!(sure_ms >= least_ms)) {
+    if (!(sure_ms >= least_ms) || (!parts.own[COST_OVERHEAD] && strain_is_crowded(&facts->strain))) {
         inquiry->cleared = fixed_ms < least_ms;
         return;
     }

@@ -58,15 +58,14 @@ static void apply(Inquiry *inquiry) {
                       : timing    ? timing->token_ms
                                   : NAN;
     bool own = !facts->run || parts.own[COST_SAMPLING];
-    if (!own && strain_is_crowded(&facts->strain))
-        return;
-    if (sample_ms >= LEAST_MS && sample_ms >= LARGE_SHARE * token_ms && sample_ms <= token_ms)
+
+    bool large = sample_ms >= LEAST_MS && sample_ms >= LARGE_SHARE * token_ms && sample_ms <= token_ms;
+    inquiry->cleared = !large && !isnan(sample_ms + token_ms);
+    if (large && (own || !strain_is_crowded(&facts->strain)))
         inquiry_conclude(inquiry, own || facts->in_turns, 100 * sample_ms / token_ms,
                          QUOTING(FACT_SAMPLE_MS, FACT_DECODE_MS), remedy_for(inquiry, REMEDIES, 0),
                          "sampling takes %.1f of %.1f ms a token, %s", sample_ms, token_ms,
                          own ? "by its own timer" : "going by greedy decoding");
-    else
-        inquiry->cleared = !isnan(sample_ms + token_ms);
 }
 
 const Rule SAMPLER_BOUND_RULE = {"sampler-bound", apply};
