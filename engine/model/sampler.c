@@ -41,6 +41,7 @@ static void penalise(Sampler *sampler, float *logits, const int32_t *history, si
 
 /* Four floats are one vector on every 64-bit CPU. */
 typedef float Four __attribute__((vector_size(16)));
+typedef uint32_t Bits __attribute__((vector_size(16)));
 
 /* Lanes past `count` read as the lowest logit. */
 static inline Four load_four(const float *logits, size_t count, size_t at) {
@@ -52,16 +53,27 @@ static inline Four load_four(const float *logits, size_t count, size_t at) {
     return four;
 }
 
+/* Few stretches hold what is looked for, and the others are passed over in vectors. */
+enum { STRETCH = 16 };
+
+/* True for a last, short stretch too. */
+static inline bool may_reach(const float *values, size_t count, size_t first, float least) {
+    if (first + STRETCH > count)
+        return true;
+    Bits found = {0};
+    for (size_t at = 0; at < STRETCH; at += 4)
+        found |= (Bits)(load_four(values + first, STRETCH, at) >= least);
+    uint64_t halves[2];
+    memcpy(halves, &found, sizeof halves);
+    return halves[0] | halves[1];
+}
+
 static size_t largest_at(const float *logits, size_t count) {
-    enum { STRETCH = 32 }; /* few hold a new largest, and the others are passed over in vectors */
     size_t best = 0;
-    for (size_t first = 0; first < count; first += STRETCH) {
-        int larger = first + STRETCH > count;
-        for (size_t i = 0; first + STRETCH <= count && i < STRETCH; i++)
-            larger |= logits[first + i] > logits[best];
-        for (size_t i = first; larger && i < MIN(first + STRETCH, count); i++)
-            best = logits[i] > logits[best] ? i : best;
-    }
+    for (size_t first = 0; first < count; first += STRETCH)
+        if (may_reach(logits, count, first, logits[best]))
+            for (size_t i = first; i < MIN(first + STRETCH, count); i++)
+                best = logits[i] > logits[best] ? i : best;
     return best;
 }
 
@@ -70,18 +82,18 @@ static inline Four powers_of_two(Four x) {
     const float rounder = 0x1.8p23F, ln2 = (float)M_LN2;
     Four shifted = x + rounder, r = (x - (shifted - rounder)) * ln2;
     Four series = 1 + r * (1 + r * (1.0F / 2 + r * (1.0F / 6 + r * (1.0F / 24 + r * (1.0F / 120)))));
-    typedef uint32_t Bits __attribute__((vector_size(16)));
+
     return (Four)(((Bits)series + ((Bits)shifted << 23)) & (Bits)(x > -115));
 }
 
 /* Makes each weight a probability, relative to the likeliest token's, and returns their sum. */
 static double weigh(const float *logits, size_t count, float largest, double temperature, float *weights) {
-    enum { STRETCH = 256 }; /* that is summed in floats */
+    enum { RUN = 256 }; /* that is summed in floats */
     float sharpness = (float)(M_LOG2E / temperature);
     double total = 0;
-    for (size_t first = 0; first < count; first += STRETCH) {
+    for (size_t first = 0; first < count; first += RUN) {
         Four sums = {0};
-        for (size_t at = first; at < MIN(first + STRETCH, count); at += 4) {
+        for (size_t at = first; at < MIN(first + RUN, count); at += 4) {
             Four four = powers_of_two((load_four(logits, count, at) - largest) * sharpness);
             memcpy(weights + at, &four, sizeof four);
             sums += four;
@@ -146,11 +158,23 @@ static size_t keep_best(Candidate *items, size_t count, double goal, bool by_wei
 /* Lists the tokens that weigh at least `least`, and returns how many they are. */
 static size_t list_heavy(const float *weights, size_t count, float least, Candidate *items) {
     size_t kept = 0;
-    for (size_t id = 0; id < count; id++) {
-        items[kept] = (Candidate){weights[id], (int32_t)id};
-        kept += weights[id] >= least;
-    }
+    for (size_t first = 0; first < count; first += STRETCH)
+        if (may_reach(weights, count, first, least))
+            for (size_t id = first; id < MIN(first + STRETCH, count); id++) {
+                items[kept] = (Candidate){weights[id], (int32_t)id};
+                kept += weights[id] >= least;
+            }
     return kept;
+}
+
+/* Lists at least the tokens that top-p keeps. After most text a few hundred hold that share. */
+static size_t list_nucleus(const float *weights, size_t count, double top_p, double total, Candidate *items) {
+    const double usual_share = 1e-4;
+    size_t kept = top_p < 1 ? list_heavy(weights, count, (float)(usual_share * total), items) : 0;
+    if (kept && total_weight(items, kept) >= top_p * total)
+        return kept;
+    /* Tokens this light could not fill the share that is discarded, even all together. */
+    return list_heavy(weights, count, (float)fmin((1 - top_p) * total / (double)count, 1), items);
 }
 
 static size_t drop_below(Candidate *items, size_t count, double least) {
@@ -177,9 +201,7 @@ int32_t sampler_pick(Sampler *sampler, float *logits, const int32_t *history, si
                           false);
         total = total_weight(items, count);
     } else {
-        /* Candidates this light could not fill the share that top-p discards, even all together. */
-        count = list_heavy(sampler->weights, count,
-                           (float)fmin((1 - settings->top_p) * total / (double)count, 1), items);
+        count = list_nucleus(sampler->weights, count, settings->top_p, total, items);
     }
     if (settings->top_p < 1)
         count = keep_best(items, count, settings->top_p * total, true);

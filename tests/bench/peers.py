@@ -72,7 +72,8 @@ def fastest(ways, sizes, rounds):
 def add_row(sheet, what, report, metric, ceiling):
     row = next(row for row in report["rows"] if row["metric"] == metric)
     ratio, low, high = (
-        None if row[key] is None else 100 / (100 + row[key]) for key in ("slowdown_pct", "high", "low")
+        None if row[key] in (None, -100) else 100 / (100 + row[key])
+        for key in ("slowdown_pct", "high", "low")
     )
     spread = f"{low:.2f} to {high:.2f}, " if low and high else ""
     measured = f"{ratio:.2f}x ({spread}{row['pairs']} pairs); {row['head']:.1f} and {row['base']:.1f} tok/s"
@@ -89,6 +90,7 @@ def engine(args):
 
 def compare(sheet, args, command, model, case, budget_s):
     options = "--model", model, "--case", case, "--budget", budget_s
+    command = command.replace(shlex.quote(str(model)), "{model}")
     return sheet.tokpace("compare", f"llama-bench:{command}", engine(args), *options)
 
 
