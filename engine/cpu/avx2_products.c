@@ -85,7 +85,8 @@ ALWAYS_INLINE __m256i values_at(Coding coding, bool unpacked, Block block, size_
     return (__m256i)(is_wide(coding) ? values >> 4 * side & plane_mask(4) : values);
 }
 
-/* Keeps the compiler from reordering a chain of additions, which would spill its terms. */
+/* Keeps a vector in a register. The compiler would load weights again, or reorder additions and spill them.
+ */
 #define SETTLE(vector) __asm__ volatile("" : "+x"(vector))
 
 ALWAYS_INLINE void sum_group(Coding coding, bool unpacked, Block block, size_t pass, unsigned group,
@@ -101,6 +102,8 @@ ALWAYS_INLINE void sum_group(Coding coding, bool unpacked, Block block, size_t p
     for (unsigned step = group * steps; step < (group + 1) * steps; step++) {
         __m256i values[2] = {values_at(coding, unpacked, block, pass, step, 0),
                              values_at(coding, unpacked, block, pass, step, 1)};
+        SETTLE(values[0]);
+        SETTLE(values[1]);
         UNROLLED
         for (size_t i = 0; i < 2 * tokens; i++) {
             __m256i input = _mm256_set1_epi32(load_word(inputs[i / 2 * stride].values + 4 * step));
@@ -126,7 +129,9 @@ ALWAYS_INLINE void multiply_group(Coding coding, bool unpacked, Block block, siz
         Floats scales = scales_at(coding, unpacked, block, index),
                biases = coding.biased ? scales_at(coding, unpacked, block, scale_vectors(coding) / 2 + index)
                                       : scales;
-        sums[t][part] = add_group(coding, sums[t][part], whole, scales, biases, &inputs[t * stride], group);
+        /* No register is left for the float sums, and this keeps the compiler from copying them about. */
+        volatile Floats *sum = &sums[t][part];
+        *sum = add_group(coding, *sum, whole, scales, biases, &inputs[t * stride], group);
     }
 }
 
@@ -146,7 +151,7 @@ ALWAYS_INLINE void byte_tile(const Product *p, Coding coding, bool unpacked, siz
         for (unsigned i = 0; i < passes_of(coding) * groups; i++) {
             multiply_group(coding, unpacked, block, i / groups, i % (unsigned)groups, inputs + b, stride,
                            tokens, sums);
-            /* The float sums belong in memory, and one pass's inputs must not be kept for the next. */
+            /* One pass's inputs must not be kept for the next. */
             if (tokens > 2)
                 __asm__ volatile("" : : "r"(sums) : "memory");
         }
@@ -171,7 +176,7 @@ ALWAYS_INLINE void unpack(const Product *p, Coding coding) {
     }
 }
 
-/* Unpacking a panel costs about as much as two tokens, so it pays from the second tile. */
+/* Unpacking a panel costs about as much as two tokens, so it is only for whole tiles. */
 ALWAYS_INLINE void quantised_product(const Product *p, Coding coding) {
     size_t first = 0;
     if (p->tokens >= BYTE_TILE)
