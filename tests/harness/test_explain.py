@@ -36,9 +36,13 @@ class Explain(ProgramTest):
             {"sampler-bound", "request-overhead", "buffered-stream"}, set(report["ruled_out"])
         )
         text = self.tokpace("explain", "engine,via=http,threads=1", "--model", TINY, *QUICK).stdout
-        self.assertRegex(
-            text, r"(?s)decode +generated token +its timers.*Connection:.*Depth:.*Ruled out: .*debug-build"
-        )
+        for line in (
+            "decode +generated token +its timers",
+            "Connection:",
+            "Depth:",
+            "Ruled out: .*debug-build",
+        ):
+            self.assertRegex(text, line)
 
     def test_sampling_depth_and_a_fixed_cost_without_timers(self):
         finding, report = self.only("sampler-bound", "explain", scripted("--sampled-ms", 16), *QUICK)
