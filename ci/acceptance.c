@@ -49,17 +49,32 @@ static cJSON *by_trailer(const Change *change, const char *key) {
     return found;
 }
 
+/* NULL if trailers are off, as they are by default, since anyone can write one. */
+static const char *trailer_of(const GateSettings *settings) {
+    const char *key = settings->accept_trailer;
+    bool on = false;
+    if (key && text_to_flag(key, &on))
+        return on ? USUAL_TRAILER : NULL;
+    return key && !text_same_name(key, "none") ? key : NULL;
+}
+
 cJSON *change_acceptance(const Change *change, const Ci *ci, const GateSettings *settings) {
     const char *label = settings->accept_label ? settings->accept_label : USUAL_LABEL,
-               *key = settings->accept_trailer ? settings->accept_trailer : USUAL_TRAILER;
-    bool trailers = !text_same_name(key, "none");
+               *key = trailer_of(settings);
     for (size_t i = 0; !text_same_name(label, "none") && i < ci->labels.count; i++) {
         if (!text_same_name(ci->labels.items[i], label))
             continue;
-        char *reason = value_of(ci->description, trailers ? key : USUAL_TRAILER);
+        char *reason = value_of(ci->description, key ? key : USUAL_TRAILER);
         const char *note = i < ci->label_notes.count ? ci->label_notes.items[i] : "";
         return acceptance(xprintf("the label %s", label),
                           reason ? reason : xstrdup(*note ? note : "no reason was given"));
     }
-    return trailers ? by_trailer(change, key) : NULL;
+    return key ? by_trailer(change, key) : NULL;
+}
+
+bool change_has_ignored_trailer(const Change *change, const GateSettings *settings) {
+    cJSON *found = trailer_of(settings) ? NULL : by_trailer(change, USUAL_TRAILER);
+    bool has = found != NULL;
+    cJSON_Delete(found);
+    return has;
 }

@@ -21,4 +21,6 @@ const char *change_is_filtered(const Change *change, const Project *project, con
                                Strings *notes);
 /* {"by", "reason"} for the caller to delete, or NULL. */
 cJSON *change_acceptance(const Change *change, const Ci *ci, const GateSettings *settings);
+/* Whether a commit has the usual trailer while trailers are off. */
+bool change_has_ignored_trailer(const Change *change, const GateSettings *settings);
 void change_release(Change *change);

@@ -22,7 +22,7 @@ bool job_page_write(const Ci *ci, const cJSON *result, Error *err) {
     buf_putc(&summary, '\n');
     report_outcome(report_format("md", err), result, LARGEST_SUMMARY, &summary);
     buf_printf(&outputs, "outcome=%s\n", outcome_name(outcome_of(result)));
-    for (Verdict verdict = 0; verdict <= VERDICT_SLOWER; verdict++)
+    for (Verdict verdict = 0; verdict <= VERDICT_BROKEN; verdict++)
         if (text_equal(json_text(result, "verdict"), verdict_name(verdict)))
             buf_printf(&outputs, "verdict=%s\n", verdict_name(verdict));
     bool ok = append(ci->summary_path, summary.data, err) && append(ci->output_path, outputs.data, err);
@@ -56,8 +56,9 @@ void job_page_annotations(const Ci *ci, const cJSON *result, Buf *out) {
     const cJSON *row = NULL;
     cJSON_ArrayForEach(row, json_get(result, "rows")) {
         const char *verdict = json_text(row, "verdict");
-        bool decides = text_equal(verdict, json_text(result, "verdict")) &&
-                       (text_equal(verdict, "slower") || text_equal(verdict, "unsure"));
+        bool decides =
+            text_equal(verdict, json_text(result, "verdict")) &&
+            (text_equal(verdict, "slower") || text_equal(verdict, "broken") || text_equal(verdict, "unsure"));
         if (json_flag(row, "gated", false) && decides && count++ < MOST_ANNOTATIONS)
             annotate(outcome_status(outcome) != STATUS_OK, outcome_row_text(row), out);
     }

@@ -131,7 +131,7 @@ static bool post_comment(Post *post, const Progress *progress, Error *err) {
         progress_notice(progress,
                         "No comment: the pull request's newest commit is not the one that was measured.");
     post->route = route_of(ci, ci->forge->threads, number, ci->forge->comments);
-    bool creates = text_equal(when, "always") || outcome_status(outcome_of(post->result)) != STATUS_OK;
+    bool creates = text_equal(when, "always") || outcome_is_news(post->result);
     ok = ok && (!current || (find_user(post, err) && write_comment(post, creates, err)));
     cJSON_Delete(pull);
     free(route);

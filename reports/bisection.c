@@ -75,8 +75,9 @@ static void add_culprit(Page *page, const Culprit *culprit) {
         strings_adopt(lines, xprintf("files: %s%s", files, culprit->files.count > MOST_FILES ? ", ..." : ""));
     free(files);
     Slowdown slowdown = culprit->slowdown;
-    strings_adopt(
-        lines, xprintf("slowdown: %+.1f%% (%+.1f%% to %+.1f%%)", slowdown.pct, slowdown.low, slowdown.high));
+    strings_adopt(lines, isnan(slowdown.low) ? xprintf("size: %+.1f%%", slowdown.pct)
+                                             : xprintf("slowdown: %+.1f%% (%+.1f%% to %+.1f%%)", slowdown.pct,
+                                                       slowdown.low, slowdown.high));
     if (!isnan(culprit->probability))
         strings_adopt(lines,
                       xprintf("probability: %.1f%%", floor(1000 * fmin(culprit->probability, 0.999)) / 10));
@@ -86,6 +87,9 @@ static void add_culprit(Page *page, const Culprit *culprit) {
 static char *closing_sentence(const Bisection *bisection) {
     const Step *whole = &bisection->whole;
     const char *good = bisection->good, *bad = bisection->bad;
+    if (bisection->culprit_count && whole->verdict == VERDICT_BROKEN)
+        return xprintf("The output of %s is broken where that of %s is not, by %s in %s.", bad, good,
+                       METRICS[whole->metric].name, whole->case_name);
     if (bisection->culprit_count)
         return xprintf("%s is %.1f%% slower than %s for %s in %s.", bad, whole->slowdown.pct, good,
                        METRICS[whole->metric].name, whole->case_name);
@@ -93,7 +97,7 @@ static char *closing_sentence(const Bisection *bisection) {
         return xprintf(
             "It is not certain whether %s is slower than %s, so nothing was searched; raise --budget.", bad,
             good);
-    if (whole->verdict == VERDICT_SLOWER)
+    if (verdict_is_regression(whole->verdict))
         return xprintf("No regression: %s seemed slower than %s, and that did not hold when measured again.",
                        bad, good);
     return xprintf("No regression: %s is %s %s.", bad,

@@ -58,7 +58,8 @@ static char *headline(const History *history, const Entry *entry) {
     const Version *version = history_version(history, at);
     char *from = point_name(history, good), *to = point_name(history, bad), *name = point_name(history, at);
     bool timed = series->metric < METRIC_COUNT && METRICS[series->metric].direction &&
-                 !METRICS[series->metric].spends && series->metric != METRIC_GPU_UTIL_PCT;
+                 !METRICS[series->metric].spends && series->metric != METRIC_GPU_UTIL_PCT &&
+                 !(OUTPUT_METRICS & METRIC_BIT(series->metric));
     Buf text = {0};
     buf_printf(&text, isfinite(entry->size) ? "%.1f%%" : "Far", entry->size);
     buf_printf(&text, " %s ", timed ? "slower" : series->metric < METRIC_COUNT ? "worse" : "different");

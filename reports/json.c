@@ -2,6 +2,7 @@
  * as null. */
 #include <stdlib.h>
 
+#include "reports/guard_words.h"
 #include "reports/sections.h"
 #include "results/stats/noise.h"
 #include "results/stats/summary.h"
@@ -138,6 +139,7 @@ static void add_row(cJSON *rows, const Run *run, const Measurement *measurement,
     cJSON_AddNumberToObject(object, "high", row->slowdown.high);
     json_add_text(object, "verdict", verdict_name(row->verdict));
     cJSON_AddBoolToObject(object, "gated", row->gated);
+    cJSON_AddBoolToObject(object, "could_be_large", row_could_be_large(row));
     cJSON_AddNumberToObject(object, "threshold_pct", row->threshold_pct);
     cJSON_AddNumberToObject(object, "added", row->base_cost * row->slowdown.pct / 100);
     json_add_text(object, "added_unit", METRICS[row->metric].cost_unit);
@@ -177,9 +179,14 @@ cJSON *report_json(const Report *report) {
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++) {
         for (size_t i = 0; each->complete && i < each->row_count; i++)
-            add_row(rows, run, each, &each->rows[i]);
+            if (row_is_shown(&each->rows[i]))
+                add_row(rows, run, each, &each->rows[i]);
         for (size_t i = 0; each->complete && i < each->result_count; i++)
             add_result(results, run, each, &each->results[i]);
+    }
+    if (run->kind == RUN_COMPARISON) {
+        cJSON_AddItemToObject(root, "outputs", excerpts_json(run));
+        json_add_texts(root, "not_checked", &run->unchecked);
     }
     findings_to_json(&run->findings, root);
     cJSON *targets = cJSON_AddArrayToObject(root, "targets");

@@ -7,26 +7,44 @@
 #include "common/base/program.h"
 #include "common/base/text.h"
 
-static Outcome judge(const cJSON *result, const char *verdict) {
+static bool could_be_large_in(const cJSON *result) {
+    const cJSON *row = NULL;
+    cJSON_ArrayForEach(row, json_get(result, "rows")) {
+        if (json_flag(row, "could_be_large", false))
+            return true;
+    }
+    return false;
+}
+
+static Outcome judge(const cJSON *result, const char *verdict, bool could_be_large) {
     const cJSON *gate = json_get(result, "gate");
+    if (text_equal(verdict, "broken"))
+        return OUTCOME_FAILED;
     if (text_equal(verdict, "slower"))
         return json_get(gate, "accepted") ? OUTCOME_ACCEPTED : OUTCOME_FAILED;
-    return text_equal(verdict, "unsure") && json_flag(gate, "fail_on_unsure", !gate) ? OUTCOME_UNSURE
-                                                                                     : OUTCOME_PASSED;
+    return text_equal(verdict, "unsure") && (could_be_large || json_flag(gate, "fail_on_unsure", !gate))
+               ? OUTCOME_UNSURE
+               : OUTCOME_PASSED;
 }
 
 Outcome outcome_of(const cJSON *result) {
-    return json_get(result, "error")           ? OUTCOME_ERROR
-           : json_find(result, "gate.skipped") ? OUTCOME_SKIPPED
-                                               : judge(result, json_text(result, "verdict"));
+    return json_get(result, "error") ? OUTCOME_ERROR
+           : json_find(result, "gate.skipped")
+               ? OUTCOME_SKIPPED
+               : judge(result, json_text(result, "verdict"), could_be_large_in(result));
 }
 
 Outcome outcome_of_row(const cJSON *result, const cJSON *row) {
     const char *verdict = json_text(row, "verdict");
-    Outcome outcome = judge(result, verdict);
+    Outcome outcome = judge(result, verdict, json_flag(row, "could_be_large", false));
     bool decides = json_flag(row, "gated", false) &&
                    !(text_equal(verdict, "unsure") && outcome_of(result) != OUTCOME_UNSURE);
     return decides ? outcome : OUTCOME_SKIPPED;
+}
+
+bool outcome_is_news(const cJSON *result) {
+    return outcome_status(outcome_of(result)) != STATUS_OK || json_find(result, "gate.changed_keys.key") ||
+           (outcome_of(result) == OUTCOME_PASSED && text_equal(json_text(result, "verdict"), "unsure"));
 }
 
 const char *outcome_name(Outcome outcome) {
@@ -41,6 +59,12 @@ int outcome_status(Outcome outcome) {
     return STATUSES[outcome];
 }
 
+/* For an unsure row, the largest slowdown that it leaves open. */
+static double size_of(const cJSON *row, Verdict verdict) {
+    return verdict == VERDICT_UNSURE ? fmax(json_number(row, "high", INFINITY), 0)
+                                     : fabs(json_number(row, "slowdown_pct", 0));
+}
+
 /* The shard that speaks for the job has the worst verdict, and the largest slowdown among those. */
 static double weight_of(const cJSON *part) {
     if (json_get(part, "error"))
@@ -48,10 +72,10 @@ static double weight_of(const cJSON *part) {
     double weight = cJSON_IsObject(part) ? -1 : -2;
     const cJSON *row = NULL;
     cJSON_ArrayForEach(row, json_get(part, "rows")) {
-        for (Verdict verdict = 0; verdict <= VERDICT_SLOWER; verdict++)
+        for (Verdict verdict = 0; verdict <= VERDICT_BROKEN; verdict++)
             if (json_flag(row, "gated", false) &&
                 text_equal(json_text(row, "verdict"), verdict_name(verdict)))
-                weight = fmax(weight, 2 * verdict + atan(fabs(json_number(row, "slowdown_pct", 0))));
+                weight = fmax(weight, 2 * verdict + atan(size_of(row, verdict)));
     }
     return weight;
 }
@@ -90,7 +114,8 @@ cJSON *outcome_combine(const cJSON *parts) {
         speaker = weight_of(part) > weight_of(speaker) ? part : speaker;
     }
     cJSON *whole = cJSON_IsObject(speaker) ? cJSON_Duplicate(speaker, true) : cJSON_CreateObject();
-    static const char *const LISTS[] = {"rows", "results", "findings", "culprits", "points", "skipped"};
+    static const char *const LISTS[] = {"rows",   "results", "findings", "culprits",
+                                        "points", "skipped", "outputs",  "not_checked"};
     for (size_t i = 0; i < COUNT_OF(LISTS); i++)
         join_lists(whole, parts, LISTS[i], NULL);
     join_lists(whole, parts, "notes", "gate");

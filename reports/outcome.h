@@ -15,6 +15,9 @@ typedef enum {
 
 /* It is unsure only where that does not pass. */
 Outcome outcome_of(const cJSON *result);
+/* Whether the pull request's readers must be told: it does not pass, it passes though unsure, or the change
+ * alters how its own side is built or started. */
+bool outcome_is_news(const cJSON *result);
 const char *outcome_name(Outcome outcome);
 /* The exit status. */
 int outcome_status(Outcome outcome);

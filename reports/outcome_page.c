@@ -4,6 +4,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
+#include "reports/guard_words.h"
 #include "reports/outcome.h"
 #include "reports/page.h"
 #include "reports/wording.h"
@@ -59,7 +60,16 @@ static void add_cells(Strings *cells, const cJSON *row) {
     strings_adopt(cells, number_text(json_number(row, "head", NAN)));
     strings_adopt(cells, change_text(slowdown.pct));
     strings_adopt(cells, interval_text(slowdown));
-    strings_add(cells, text_of(row, "verdict"));
+    strings_adopt(cells, xprintf(json_flag(row, "gated", false) ? "%s" : "(%s)", text_of(row, "verdict")));
+}
+
+/* The footprint is shown even where it could not be judged. */
+static bool is_listed(const cJSON *row) {
+    Metric metric;
+    bool of_footprint = metric_parse(text_of(row, "metric"), &metric, &(Error){0}) &&
+                        (FOOTPRINT_METRICS & METRIC_BIT(metric));
+    return (json_flag(row, "gated", false) || of_footprint) &&
+           !guard_is_quiet(text_of(row, "metric"), text_of(row, "verdict"));
 }
 
 /* The gated rows, worst verdict first. Returns how many were left out. */
@@ -69,10 +79,10 @@ static size_t add_table(Page *page, const cJSON *result, size_t most) {
     Strings *cells = NULL;
     size_t count = 0;
     const cJSON *row = NULL;
-    for (int verdict = VERDICT_SLOWER; verdict >= 0; verdict--)
+    for (int verdict = VERDICT_BROKEN; verdict >= 0; verdict--)
         cJSON_ArrayForEach(row, json_get(result, "rows")) {
-            if (json_flag(row, "gated", false) &&
-                text_equal(text_of(row, "verdict"), verdict_name((Verdict)verdict)) && count++ < most)
+            if (is_listed(row) && text_equal(text_of(row, "verdict"), verdict_name((Verdict)verdict)) &&
+                count++ < most)
                 add_cells(cells = cells ? cells : page_add_table(page, HEADINGS, 2), row);
         }
     return count - MIN(count, most);
@@ -99,6 +109,10 @@ static char *note_line(const cJSON *note) {
     return xstrdup(cJSON_IsString(note) ? note->valuestring : "");
 }
 
+static char *unchecked_line(const cJSON *what) {
+    return unchecked_text(cJSON_IsString(what) ? what->valuestring : "");
+}
+
 /* Returns how many were left out. */
 static size_t add_lines(Strings *lines, const cJSON *list, char *(*line_of)(const cJSON *), size_t most) {
     size_t count = 0;
@@ -119,16 +133,45 @@ static void add_code(Page *page, const char *text, size_t most) {
     strings_release(&lines);
 }
 
+/* As a diff of the two files. Returns how many were left out. */
+static size_t add_changed_keys(Page *page, const cJSON *changes, size_t most) {
+    size_t count = 0;
+    Strings *lines = NULL;
+    const cJSON *change = NULL;
+    cJSON_ArrayForEach(change, changes) {
+        if (count++ >= most)
+            continue;
+        if (!lines) {
+            strings_add(page_add_block(page, BLOCK_LINES, 0, 0),
+                        "This change alters how its own side is built or started, so check that it is still "
+                        "the same engine:");
+            lines = page_add_block(page, BLOCK_CODE, 0, 0);
+        }
+        for (size_t side = BASE; side <= HEAD; side++)
+            if (json_text(change, side_name(side)))
+                strings_adopt(lines, xprintf("%s: %s = %s", side_name(side), text_of(change, "key"),
+                                             text_of(change, side_name(side))));
+    }
+    return count - MIN(count, most);
+}
+
 static Page page_of_outcome(const cJSON *result, size_t most) {
     Page page = {0};
     const cJSON *gate = json_get(result, "gate");
     strings_adopt(page_add_block(&page, BLOCK_VERDICT, 0, 0), outcome_headline(result));
     const char *error = text_of(result, "error");
     add_code(&page, error + strcspn(error, "\n"), most);
-    size_t left_out = add_table(&page, result, most);
+    size_t left_out = add_changed_keys(&page, json_get(gate, "changed_keys"), most);
+    left_out += add_table(&page, result, most);
     Strings lines = {0};
+    if (outcome_of(result) == OUTCOME_UNSURE && gate && !json_flag(gate, "fail_on_unsure", false))
+        strings_adopt(&lines,
+                      xprintf("It does not pass, since a slowdown of %g%% or more could not be ruled out.",
+                              LARGE_SLOWDOWN_PCT));
+    notes_add_excerpt(&lines, most ? json_get(result, "outputs") : NULL);
     left_out += add_lines(&lines, json_get(result, "culprits"), outcome_culprit_text, most);
     left_out += add_lines(&lines, json_get(result, "findings"), outcome_finding_text, most / 2);
+    left_out += add_lines(&lines, json_get(result, "not_checked"), unchecked_line, most);
     left_out += add_lines(&lines, json_get(gate, "notes"), note_line, most);
     if (left_out)
         strings_adopt(&lines, xprintf("%zu more rows and findings are in the JSON result.", left_out));

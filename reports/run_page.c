@@ -7,7 +7,9 @@
 
 /* Why figures are missing, where the case's own shape is not the reason. */
 static void add_absences(Strings *lines, const Subject *subject, const Case *spec, const Result *result) {
-    MetricSet told = GAP_PERCENTILES | TTFT_PERCENTILES | (subject->detached ? PROCESS_METRICS : 0) |
+    MetricSet told = GAP_PERCENTILES | TTFT_PERCENTILES | OUTPUT_METRICS |
+                     METRIC_BIT(METRIC_FIRST_REQUEST_MS) | spec->guards |
+                     (subject->detached ? PROCESS_METRICS : 0) |
                      (result->sensed && *result->sensed->devices ? 0 : GPU_METRICS);
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         const char *reason = result->figures[metric].absent;

@@ -1,5 +1,6 @@
 /* The table of a comparison, and its notes. */
 #include "common/base/alloc.h"
+#include "reports/guard_words.h"
 #include "reports/sections.h"
 #include "results/stats/summary.h"
 
@@ -11,7 +12,7 @@ static void add_row(Strings *cells, const Measurement *measurement, const Row *r
     strings_adopt(cells, number_text(levels[BASE]));
     strings_adopt(cells, number_text(levels[HEAD]));
     strings_adopt(cells, change_text(row->slowdown.pct));
-    strings_adopt(cells, row->metric == METRIC_FAILED_PCT ? xstrdup("-") : interval_text(row->slowdown));
+    strings_adopt(cells, interval_text(row->slowdown));
     if (with_threshold)
         strings_adopt(cells, xprintf(row->threshold_pct < 100 ? "%.3g%%" : "%.0f%%", row->threshold_pct));
     strings_adopt(cells, xprintf(row->gated ? "%s" : "(%s)", verdict_name(row->verdict)));
@@ -19,7 +20,8 @@ static void add_row(Strings *cells, const Measurement *measurement, const Row *r
 
 /* With one token, the request's time is that of its first token. */
 static bool comparison_shows(const Measurement *measurement, const Row *row) {
-    return measurement->complete &&
+    return measurement->complete && row_is_shown(row) &&
+           !guard_is_quiet(METRICS[row->metric].name, verdict_name(row->verdict)) &&
            (row->gated || measurement->spec.tokens > 1 || row->metric != METRIC_E2E_MS);
 }
 
@@ -73,8 +75,8 @@ static bool has_long_unsure_pairs(const Run *run) {
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++)
         if (each->method.pairing == PAIRING_ALTERNATING && measurement_verdict(each) == VERDICT_UNSURE &&
-            !case_is_under_load(&each->spec) && each->results[BASE].totals.median_ms > 100 &&
-            each->spec.prompt_tokens + each->spec.tokens > 30)
+            !case_is_under_load(&each->spec) && !each->spec.endurance &&
+            each->results[BASE].totals.median_ms > 100 && each->spec.prompt_tokens + each->spec.tokens > 30)
             return true;
     return false;
 }
@@ -86,6 +88,11 @@ char *section_comparison(Page *page, const Run *run, Strings *notes) {
         strings_add(notes, "A verdict in brackets is not gated.");
     notes_add_pairings(notes, run);
     strings_adopt(notes, totals_line(run));
+    cJSON *excerpts = excerpts_json(run);
+    notes_add_excerpt(notes, excerpts);
+    cJSON_Delete(excerpts);
+    for (size_t i = 0; i < run->unchecked.count; i++)
+        strings_adopt(notes, unchecked_text(run->unchecked.items[i]));
     if (has_long_unsure_pairs(run))
         strings_add(
             notes, "Shorter requests share more noise, and need less time for a verdict: try --suite short.");

@@ -2,15 +2,39 @@
 #include <math.h>
 
 #include "common/base/alloc.h"
+#include "reports/guard_words.h"
 #include "reports/sections.h"
+
+/* Past this, no one would wait for a verdict. */
+#define LONGEST_ADVISED_S 86400.0
+/* Blocks that vary by this much are the reason for a doubt, more than the budget is. */
+#define NOISY_SPREAD 0.1
+
+/* A row that names a fault says more than the times that the fault also moves. */
+static int rank_of(const Row *row) {
+    if (row->verdict == VERDICT_UNSURE)
+        return 2 * row_could_be_large(row) + (row->metric == METRIC_FAILED_PCT);
+    if ((OUTPUT_METRICS | REQUEST_SHARES) & METRIC_BIT(row->metric))
+        return row->metric == METRIC_KL_DIVERGENCE ? 3 : 4;
+    if (row->metric == METRIC_E2E_MEAN_MS || (FOOTPRINT_METRICS & METRIC_BIT(row->metric)))
+        return 0;
+    return ENDURANCE_METRICS & METRIC_BIT(row->metric) ? 2 : 1;
+}
+
+/* For an unsure row, the largest slowdown that it leaves open. */
+static double size_of(const Row *row) {
+    if (row->verdict != VERDICT_UNSURE)
+        return fabs(row->slowdown.pct);
+    return !row->pairs ? INFINITY : isnan(row->slowdown.high) ? row->slowdown.pct : row->slowdown.high;
+}
 
 /* Whether `row` says more than `other` about the verdict that both have. */
 static bool says_more(const Row *row, const Row *other) {
-    if (row->metric == METRIC_FAILED_PCT || other->metric == METRIC_FAILED_PCT)
-        return row->metric == METRIC_FAILED_PCT;
-    if (row->verdict == VERDICT_UNSURE)
-        return !row->pairs || (other->pairs && row->more_s > other->more_s);
-    return fabs(row->slowdown.pct) > fabs(other->slowdown.pct);
+    if (rank_of(row) != rank_of(other))
+        return rank_of(row) > rank_of(other);
+    if (isinf(size_of(row)) && isinf(size_of(other)))
+        return row->slowdown.pct / row->threshold_pct > other->slowdown.pct / other->threshold_pct;
+    return size_of(row) > size_of(other);
 }
 
 static const Row *deciding_row(const Run *run, Verdict verdict, const Measurement **measurement) {
@@ -40,27 +64,55 @@ static void describe_change(Buf *out, const Measurement *measurement, const Row 
     free(size);
 }
 
-static void describe_doubt(Buf *out, const Measurement *measurement, const Row *row) {
-    const char *metric = METRICS[row->metric].name, *name = measurement->spec.name;
-    if (!row->pairs) {
-        buf_printf(out, "%s in %s could not be compared.", metric, name);
+static void advise(Buf *out, const Run *run, const Measurement *measurement, const Row *row) {
+    bool noisy = row->spread > NOISY_SPREAD && row->blocks > 2 && !measurement->spec.endurance;
+    if (row->more_s > LONGEST_ADVISED_S && row->slowdown.low > 0) {
+        buf_printf(out,
+                   "head is slower by about %.1f%%, which is too close to the threshold to place on either "
+                   "side of it.",
+                   row->slowdown.pct);
         return;
     }
-    if (row->slowdown.high < HUGE_PCT)
-        buf_printf(out, "A slowdown above %.1f%% is ruled out for %s in %s, but not one of %.3g%%; ",
-                   row->slowdown.high, metric, name, row->threshold_pct);
-    else
-        buf_printf(out, "There were too few pairs to rule anything out for %s in %s; ", metric, name);
-    if (row->more_s > 86400) {
-        buf_puts(out, "no practical budget gives a verdict, so raise the threshold.");
+    if (row->more_s > LONGEST_ADVISED_S) {
+        buf_printf(out, "its times vary by %.0f%% from block to block, which no budget would average out. %s",
+                   100 * expm1(row->spread),
+                   case_is_under_load(&measurement->spec)
+                       ? "Give its rounds more requests, or use a quieter machine."
+                       : "Use a quieter machine.");
         return;
     }
-    char *more = duration_text(row->more_s),
-         *budget = duration_text(measurement->method.spent_s + row->more_s);
-    buf_printf(out, "a verdict would take %s %s more (--budget %s).", row->blocks < 2 ? "at least" : "about",
-               more, budget);
+    /* A case can end short of its budget, when no further block fits, and the same budget would not help. */
+    double needed_s = measurement->method.spent_s + row->more_s,
+           given_s =
+               measurement->spec.endurance == ENDURANCE_TIMED ? measurement->spec.time_s : run->budget_s,
+           budget_s = needed_s > 1.1 * given_s ? needed_s : 2 * given_s;
+    char *more = duration_text(budget_s - measurement->method.spent_s), *budget = duration_text(budget_s);
+    buf_printf(out, "a verdict would take %s %s more (--budget %s)%s.",
+               row->blocks < 2 ? "at least" : "about", more, budget, noisy ? ", or a quieter machine" : "");
     free(budget);
     free(more);
+}
+
+static void describe_doubt(Buf *out, const Run *run, const Measurement *measurement, const Row *row) {
+    const char *metric = METRICS[row->metric].name, *name = measurement->spec.name;
+    if (!row->pairs) {
+        const char *absent = measurement->results[HEAD].figures[row->metric].absent;
+        buf_printf(out, "%s in %s could not be compared%s%s.", metric, name, absent ? ": " : "",
+                   absent ? absent : "");
+        return;
+    }
+    if (row->metric == METRIC_BROKEN_PCT) {
+        describe_guard(out, measurement, row);
+        buf_puts(out, " That is too few to be sure; ");
+    } else if (row->slowdown.high < HUGE_PCT) {
+        buf_printf(
+            out, "%s in %s is at %+.1f%%, and could be up to %.1f%% slower, where the threshold is %.*f%%; ",
+            metric, name, row->slowdown.pct, row->slowdown.high,
+            row->threshold_pct < 10 && row->threshold_pct != round(row->threshold_pct), row->threshold_pct);
+    } else {
+        buf_printf(out, "There were too few pairs to rule anything out for %s in %s; ", metric, name);
+    }
+    advise(out, run, measurement, row);
 }
 
 static void describe_failures(Buf *out, const Measurement *measurement) {
@@ -83,8 +135,8 @@ char *verdict_sentence(const Run *run) {
     else if (row->metric == METRIC_FAILED_PCT)
         describe_failures(&out, measurement);
     else if (verdict == VERDICT_UNSURE)
-        describe_doubt(&out, measurement, row);
-    else
+        describe_doubt(&out, run, measurement, row);
+    else if (!verdict_is_regression(verdict) || !describe_guard(&out, measurement, row))
         describe_change(&out, measurement, row);
     return buf_take(&out);
 }

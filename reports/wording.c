@@ -24,6 +24,9 @@ char *change_text(double pct) {
 }
 
 char *interval_text(Slowdown slowdown) {
+    /* A row that counts requests has none. */
+    if (isnan(slowdown.low) && !isnan(slowdown.pct))
+        return xstrdup("-");
     if (slowdown.high < HUGE_PCT)
         return xprintf("%+.1f%% to %+.1f%%", slowdown.low, slowdown.high);
     return slowdown.low > 0 ? xprintf("%+.1f%% or more", slowdown.low) : xstrdup("too few pairs");
@@ -48,4 +51,8 @@ char *finding_text(const Finding *finding) {
 void notes_add_findings(Strings *notes, const Findings *findings) {
     for (size_t i = 0; i < findings->count; i++)
         strings_adopt(notes, finding_text(&findings->items[i]));
+}
+
+char *unchecked_text(const char *what) {
+    return xprintf("Not checked: %s.", what);
 }

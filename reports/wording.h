@@ -21,3 +21,5 @@ void shorten(char *text, size_t longest);
 /* One line, with its code and, for a cause, how sure it is and what it costs. */
 char *finding_text(const Finding *finding);
 void notes_add_findings(Strings *notes, const Findings *findings);
+/* One line for an item of a run's `unchecked`. */
+char *unchecked_text(const char *what);

@@ -19,9 +19,11 @@ const Option SETTINGS_OPTIONS[] = {
     {"threshold", "PCT", OPTION_LIST, offsetof(Settings, thresholds),
      "the smallest slowdown that counts (3); ttft_ms=10 is for one metric", 0, 0},
     {"budget", "TIME", OPTION_SECONDS, offsetof(Settings, budget_s),
-     "the most time for one case (120s in a comparison)", 1e-3, 1e6},
+     "the time for one case (120s in a comparison), or for a soak", 1e-3, 1e6},
     {"timeout", "TIME", OPTION_SECONDS, offsetof(Settings, timeout_s),
      "how long a target may be silent before it counts as hung", 1e-3, 1e6},
+    {"build_timeout", "TIME", OPTION_SECONDS, offsetof(Settings, build_timeout_s),
+     "how long a build or a fetch may take (1h)", 1e-3, 1e7},
     {"cache_mb", "N", OPTION_INTEGER, offsetof(Settings, cache_mb),
      "the size limit of the cached builds (10000)", 1, 1e9},
     {0},
@@ -45,9 +47,9 @@ const Option GATE_OPTIONS[] = {
     {"accept_label", "NAME", OPTION_TEXT, offsetof(GateSettings, accept_label),
      "accepts a slowdown (accept-slowdown), or none", 0, 0},
     {"accept_trailer", "NAME", OPTION_TEXT, offsetof(GateSettings, accept_trailer),
-     "the same in a commit message (Accept-Slowdown), or none", 0, 0},
+     "the same in a commit message, such as Accept-Slowdown (none)", 0, 0},
     {"fail_on_unsure", NULL, OPTION_FLAG, offsetof(GateSettings, fail_on_unsure),
-     "exit with 3 if the budget gave no verdict", 0, 0},
+     "exit with 3 on any unsure verdict", 0, 0},
     {"bisect", NULL, OPTION_FLAG, offsetof(GateSettings, bisect), "name the commit that made it slower", 0,
      0},
     {"comment", "failure|always|never", OPTION_CHOICE, offsetof(GateSettings, comment),
@@ -55,7 +57,15 @@ const Option GATE_OPTIONS[] = {
     {0},
 };
 
-static const OptionGroup GATE_GROUPS[] = {{GATE_OPTIONS, offsetof(Project, gate)}, {0}};
+/* A change can edit its workflow's options, but not the base's file. */
+static const Option GATE_KEYS[] = {
+    {"secrets", "NAMES", OPTION_LIST, offsetof(GateSettings, secrets),
+     "variables that builds and engines may have", 0, 0},
+    {0},
+};
+
+static const OptionGroup GATE_GROUPS[] = {
+    {GATE_OPTIONS, offsetof(Project, gate)}, {GATE_KEYS, offsetof(Project, gate)}, {0}};
 
 static const Option PROJECT_KEYS[] = {
     {"suite_folder", "FOLDER", OPTION_TEXT, offsetof(Project, suite_folder),
@@ -224,11 +234,25 @@ static bool check_plain_values(const Ini *ini, const IniSection *section, Error 
     return true;
 }
 
+static bool read_gate(Project *project, const IniSection *section, Error *err) {
+    Strings *secrets = &project->gate.secrets;
+    if (!ini_apply(&project->ini, section, GATE_GROUPS, project, err))
+        return false;
+    split_words(secrets);
+    for (size_t i = 0; i < secrets->count; i++)
+        if (!is_word(secrets->items[i], strlen(secrets->items[i]), "_")) {
+            error_set(err, "secrets takes the names of variables, as in 'secrets = HF_TOKEN', and no values "
+                           "or patterns");
+            return FAIL_AT_LINE(err, &project->ini, ini_line_of(section, "secrets"));
+        }
+    return true;
+}
+
 static bool read_section(Project *project, const IniSection *section, Error *err) {
     if (!check_plain_values(&project->ini, section, err))
         return false;
     if (text_same_name(section->kind, "gate") && !*section->name)
-        return ini_apply(&project->ini, section, GATE_GROUPS, project, err);
+        return read_gate(project, section, err);
     if (text_same_name(section->kind, "target"))
         return read_target(project, section, err);
     if (!text_same_name(section->kind, "defaults") || *section->name)
@@ -290,6 +314,7 @@ Settings project_settings(const Project *project, Settings given) {
         .pairing = given.pairing ? given.pairing : defaults->pairing,
         .budget_s = given.budget_s > 0 ? given.budget_s : defaults->budget_s,
         .cache_mb = given.cache_mb ? given.cache_mb : defaults->cache_mb,
+        .build_timeout_s = given.build_timeout_s > 0 ? given.build_timeout_s : defaults->build_timeout_s,
         .timeout_s = given.timeout_s > 0 ? given.timeout_s : defaults->timeout_s,
     };
 }

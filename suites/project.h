@@ -11,7 +11,7 @@
 typedef struct {
     const char *model, *suite, *db, *pairing;
     Strings thresholds, floors; /* as written */
-    double budget_s, timeout_s;
+    double budget_s, timeout_s, build_timeout_s;
     int64_t cache_mb;
 } Settings;
 
@@ -23,6 +23,7 @@ typedef struct {
     const char *target, *comment, *accept_label, *accept_trailer;
     Strings paths, ignore;
     bool fail_on_unsure, bisect;
+    Strings secrets; /* no option: the variables that a change's code may have */
 } GateSettings;
 
 extern const Option GATE_OPTIONS[];

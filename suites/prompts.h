@@ -18,6 +18,7 @@ typedef struct {
     char *context; /* NULL at depth 0 */
     size_t prompt_tokens, context_tokens, max_tokens;
     bool has_prompt, reconnects; /* as in its case */
+    size_t logprobs; /* how many of the likeliest tokens to give at each position; 0 for a timed request */
     uint32_t seed;
     Sampling sampling;
 } Request;

@@ -12,17 +12,20 @@
 typedef struct {
     Case spec;
     const char *description, *gate, *report;
+    bool adds_endurance;
     Strings limits; /* `threshold` and `floor`, which are read from the section itself */
 } Keys;
 
 static const Option KEYS[] = {
     {"description", "TEXT", OPTION_PROSE, offsetof(Keys, description), "what it is for", 0, 0},
-    {"time", "TIME", OPTION_SECONDS, offsetof(Keys, spec.time_s), "how long a run measures the case", 0, 1e6},
+    {"time", "TIME", OPTION_SECONDS, offsetof(Keys, spec.time_s),
+     "how long a run or a soak measures the case", 0, 1e6},
     {"min_samples", "N", OPTION_INTEGER, offsetof(Keys, spec.min_samples), "taken even past the time", 1,
      1e5},
     {"max_samples", "N", OPTION_INTEGER, offsetof(Keys, spec.max_samples), "ends the case early", 1, 1e5},
     {"warmup", "N", OPTION_INTEGER, offsetof(Keys, spec.warmup), "requests that are not counted", 0, 1000},
-    {"requests", "N", OPTION_INTEGER, offsetof(Keys, spec.load.requests), "in one round under load", 1, 1e6},
+    {"requests", "N", OPTION_INTEGER, offsetof(Keys, spec.load.requests),
+     "in one round under load, or in an endurance case", 1, 1e6},
     {"goal_ttft", "TIME", OPTION_SECONDS, offsetof(Keys, spec.load.goal_ttft_s),
      "the goal for the first token under load", 1e-6, 1e6},
     {"goal_gap", "TIME", OPTION_SECONDS, offsetof(Keys, spec.load.goal_gap_s),
@@ -34,10 +37,18 @@ static const Option KEYS[] = {
     {0},
 };
 
+static const Option SUITE_KEYS[] = {
+    {"endurance", NULL, OPTION_FLAG, offsetof(Keys, adds_endurance),
+     "whether a comparison adds an endurance case", 0, 0},
+    {0},
+};
+
+#define USUAL_SOAK_S 600.0
+
 static const Case DEFAULTS = {
     .sampling = SAMPLING_DEFAULTS,
     .gate = METRIC_BIT(METRIC_TTFT_MS) | METRIC_BIT(METRIC_GEN_TPS),
-    .report = REQUEST_TIMINGS | METRIC_BIT(METRIC_TOTAL_TPS) | GPU_METRICS,
+    .report = REQUEST_TIMINGS | METRIC_BIT(METRIC_TOTAL_TPS) | (GPU_METRICS & ~METRIC_BIT(METRIC_VRAM_MB)),
     .load = {.goal_ttft_s = 1, .goal_gap_s = 0.1},
     .warmup = 1,
     .min_samples = 6,
@@ -60,10 +71,13 @@ static bool parse_metrics(const char *list, MetricSet *metrics, Error *err) {
 }
 
 static bool read_keys(const Ini *ini, const IniSection *section, Keys *keys, Error *err) {
-    static const OptionGroup GROUPS[] = {{KEYS, 0}, {SAMPLING_OPTIONS, offsetof(Keys, spec.sampling)}, {0}};
+    const OptionGroup groups[] = {{KEYS, 0},
+                                  {SAMPLING_OPTIONS, offsetof(Keys, spec.sampling)},
+                                  {*section->name ? NULL : SUITE_KEYS, 0},
+                                  {0}};
     Case *spec = &keys->spec;
     Thresholds own;
-    bool ok = ini_apply(ini, section, GROUPS, keys, err) && thresholds_from_section(&own, ini, section, err);
+    bool ok = ini_apply(ini, section, groups, keys, err) && thresholds_from_section(&own, ini, section, err);
     strings_release(&keys->limits);
     if (!ok)
         return false;
@@ -92,9 +106,24 @@ static const Case *find_case(const Case *cases, size_t count, const char *name) 
     return NULL;
 }
 
+/* The suite's defaults under this name. Its lengths and its rows are those of short cases, so an endurance
+ * case takes from it only what it says of that case's own metrics. */
+static bool name_case(const Suite *suite, const char *name, Case *spec, Error *err) {
+    *spec = suite->defaults;
+    if (!case_set_name(spec, name, err))
+        return false;
+    if (spec->endurance) {
+        spec->gate &= ENDURANCE_METRICS | OUTPUT_METRICS;
+        spec->report &= ENDURANCE_METRICS | OUTPUT_METRICS;
+        spec->load.requests = 0;
+        spec->time_s = USUAL_SOAK_S;
+    }
+    return true;
+}
+
 static bool read_case(Suite *suite, const IniSection *section, Error *err) {
-    Keys keys = {.spec = suite->defaults};
-    if (!case_set_name(&keys.spec, section->name, err) ||
+    Keys keys = {0};
+    if (!name_case(suite, section->name, &keys.spec, err) ||
         (find_case(suite->cases, suite->case_count, keys.spec.name) &&
          !FAIL(err, "the case %s is listed twice", keys.spec.name)))
         return FAIL_AT_LINE(err, &suite->ini, section->line);
@@ -107,7 +136,7 @@ static bool read_case(Suite *suite, const IniSection *section, Error *err) {
 static bool read_sections(Suite *suite, Error *err) {
     const Ini *ini = &suite->ini;
     const IniSection *end = ini->sections + ini->section_count;
-    Keys keys = {.spec = DEFAULTS, .description = ""};
+    Keys keys = {.spec = DEFAULTS, .description = "", .adds_endurance = true};
     for (const IniSection *section = ini->sections; section < end; section++) {
         if (text_same_name(section->kind, "case"))
             continue;
@@ -118,6 +147,7 @@ static bool read_sections(Suite *suite, Error *err) {
     }
     suite->defaults = keys.spec;
     suite->description = keys.description;
+    suite->adds_endurance = keys.adds_endurance;
     for (const IniSection *section = ini->sections; section < end; section++)
         if (text_same_name(section->kind, "case") && !read_case(suite, section, err))
             return false;
@@ -238,17 +268,26 @@ bool suite_select(Suite *suite, const Strings *names, Error *err) {
     size_t count = 0;
     bool ok = true;
     for (size_t i = 0; ok && i < names->count; i++) {
-        Case spec = suite->defaults;
-        ok = case_set_name(&spec, names->items[i], err) || suggest_labelled(suite, names->items[i], err);
+        Case spec;
+        ok = name_case(suite, names->items[i], &spec, err) || suggest_labelled(suite, names->items[i], err);
         const Case *listed = ok ? find_case(suite->cases, suite->case_count, spec.name) : NULL;
-        ok = ok && (listed || !strchr(spec.name, ':') || borrow_label(suite, &spec, err));
+        ok = ok && (listed || spec.endurance || !strchr(spec.name, ':') || borrow_label(suite, &spec, err));
         if (ok && !find_case(chosen, count, spec.name))
             *PUSH(chosen, count) = listed ? *listed : spec;
     }
     free(suite->cases);
     suite->cases = chosen;
     suite->case_count = count;
+    suite->adds_endurance = false;
     return ok;
+}
+
+void suite_add_endurance(Suite *suite) {
+    for (size_t i = 0; i < suite->case_count; i++)
+        if (suite->cases[i].endurance)
+            return;
+    if (suite->adds_endurance)
+        name_case(suite, USUAL_ENDURANCE_CASE, PUSH(suite->cases, suite->case_count), &(Error){0});
 }
 
 void suite_release(Suite *suite) {

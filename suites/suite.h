@@ -11,6 +11,7 @@ typedef struct {
     Case defaults; /* from [suite], for a case that the suite does not list */
     Case *cases;
     size_t case_count;
+    bool adds_endurance; /* a comparison adds the usual endurance case if there is none */
 } Suite;
 
 /* `name` is tried as NAME.ini in `folder` (which may be NULL), as a built-in suite, and as a file.
@@ -24,4 +25,6 @@ void suite_names(const char *folder, Strings *names);
 /* Keeps only the named cases, in that order. One that the suite does not list gets its defaults, unless
  * it has a label: that stands for settings, so it must be in this suite or a built-in one. */
 bool suite_select(Suite *suite, const Strings *names, Error *err);
+/* Adds the usual endurance case, unless the suite has one or turns that off. */
+void suite_add_endurance(Suite *suite);
 void suite_release(Suite *suite);

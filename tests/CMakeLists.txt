@@ -99,9 +99,13 @@ target_link_libraries(mock-streams common)
 # Apple's linker has no --wrap.
 if(NOT APPLE)
   file(GLOB engine_commands CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/engine/cli/*.c")
-  add_executable(planted-engine bench/planted.c ${engine_commands})
+  add_executable(planted-engine bench/planted.c bench/planted_faults.c ${engine_commands})
   target_link_libraries(planted-engine engine)
-  target_link_options(planted-engine PRIVATE LINKER:--wrap=backend_forward)
+  target_link_options(planted-engine PRIVATE LINKER:--wrap=backend_forward,--wrap=engine_run
+                      LINKER:--wrap=generation_next,--wrap=generation_continues,--wrap=generation_describe)
+  add_library(extra-work MODULE bench/extra_work.c)
+  target_link_libraries(extra-work ${CMAKE_DL_LIBS})
+  set_target_properties(extra-work PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 endif()
 
 add_subdirectory(fuzz)

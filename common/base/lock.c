@@ -10,6 +10,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
+#include "common/base/interrupt.h"
 #include "common/base/text.h"
 
 /* Not under $TMPDIR or a home folder, which differ from user to user. */
@@ -101,7 +102,7 @@ int machine_lock(void) {
     const char *named = text_env("TOKPACE_LOCK");
     Error err;
     int fd = lock_take_turn(named ? named : MACHINE_LOCK, &err);
-    if (*err.message)
+    if (*err.message && !interrupt_pending())
         progress_notice(&PROGRESS_STDERR, "Warning: %s. Going on without waiting for other measurements.",
                         err.message);
     return fd;

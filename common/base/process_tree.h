@@ -61,6 +61,8 @@ void process_tree_code(const ProcessTree *tree, Strings *paths);
 int64_t process_tree_peak_bytes(const ProcessTree *tree);
 /* The resident memory that is mapped from files, which other processes can share. */
 int64_t process_tree_mapped_bytes(const ProcessTree *tree);
+/* The memory in use now that is not mapped from files, swapped out or not. */
+int64_t process_tree_private_bytes(const ProcessTree *tree);
 /* Makes each peak start again from the memory in use now. */
 void process_tree_reset_peak(const ProcessTree *tree);
 /* The path, to be freed, of a file that a member has open and that starts with one of `prefixes`; or NULL.

@@ -172,6 +172,13 @@ int64_t process_tree_peak_bytes(const ProcessTree *tree) {
     return total;
 }
 
+int64_t process_tree_private_bytes(const ProcessTree *tree) {
+    int64_t total = 0;
+    for (size_t i = 0; i < tree->count; i++)
+        total += (int64_t)usage_of(tree->pids[i]).ri_phys_footprint;
+    return total;
+}
+
 int64_t process_tree_mapped_bytes(const ProcessTree *tree) {
     int64_t total = 0;
     for (size_t i = 0; i < tree->count; i++) {

@@ -90,6 +90,11 @@ int64_t process_tree_mapped_bytes(const ProcessTree *tree) {
     return status_bytes(tree, "\nRssFile:");
 }
 
+int64_t process_tree_private_bytes(const ProcessTree *tree) {
+    return status_bytes(tree, "\nRssAnon:") + status_bytes(tree, "\nRssShmem:") +
+           status_bytes(tree, "\nVmSwap:");
+}
+
 void process_tree_reset_peak(const ProcessTree *tree) {
     for (size_t i = 0; i < tree->count; i++) {
         int fd = proc_open(tree->pids[i], "clear_refs", O_WRONLY);

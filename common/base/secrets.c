@@ -70,6 +70,7 @@ static const char *secret_after(const char *name, size_t name_length, size_t *le
 enum { SHORTEST_HIDDEN = 4 };
 
 static Strings declared;
+static Strings withdrawn; /* NAME=VALUE */
 
 const char *secrets_from_environment(const char *name) {
     const char *value = text_env(name);
@@ -78,20 +79,37 @@ const char *secrets_from_environment(const char *name) {
     return value;
 }
 
-void secrets_withdraw(const char *name, bool secret) {
-    char *value = secret ? xstrdup(secrets_from_environment(name)) : NULL;
-    for (char **entry = environ; value && *entry;) {
-        char *key = xstrndup(*entry, strcspn(*entry, "=")), *own = *entry + strlen(key);
-        bool holds =
-            *key && *own && (text_equal(key, name) || (strlen(value) >= SHORTEST_KEY && strstr(own, value)));
+void secrets_withhold(const char *name, bool hide) {
+    if (hide)
+        secrets_from_environment(name);
+    char *value = getenv(name);
+    if (value && *value) {
+        strings_adopt(&withdrawn, xprintf("%s=%s", name, value));
         /* The system shows a process's first environment to others, whatever is unset. */
-        if (holds)
-            memset(own + 1, '*', strlen(own + 1));
-        entry += !holds || unsetenv(key) != 0;
-        free(key);
+        memset(value, '*', strlen(value));
     }
     unsetenv(name);
-    free(value);
+}
+
+void secrets_withdraw(const char *name, bool secret) {
+    const char *value = secret ? text_env(name) : NULL;
+    Strings holders = {0};
+    for (char **entry = environ; value && strlen(value) >= SHORTEST_KEY && *entry; entry++)
+        if (strstr(*entry + strcspn(*entry, "="), value))
+            strings_adopt(&holders, xstrndup(*entry, strcspn(*entry, "=")));
+    secrets_withhold(name, secret);
+    for (size_t i = 0; i < holders.count; i++)
+        secrets_withhold(holders.items[i], false);
+    strings_release(&holders);
+}
+
+const char *secrets_own_value(const char *name) {
+    for (size_t i = 0; i < withdrawn.count; i++) {
+        const char *rest = text_after(withdrawn.items[i], name);
+        if (rest && *rest == '=')
+            return rest + 1;
+    }
+    return text_env(name);
 }
 
 /* The length of the longest of `values` that `text` starts with, or 0. */

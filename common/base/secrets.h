@@ -11,6 +11,10 @@ const char *secrets_from_environment(const char *name);
 /* Takes a variable out of this process's environment, and so its children's. If `secret`, its value stays
  * one, and every variable that contains it goes too. */
 void secrets_withdraw(const char *name, bool secret);
+/* Takes out just this variable. If `hide`, its value is a secret from now on. */
+void secrets_withhold(const char *name, bool hide);
+/* For tokpace's own use: the value that a variable has, or had when it was withdrawn; or NULL. */
+const char *secrets_own_value(const char *name);
 /* Appends `length` bytes with "***" in place of each such value, and of the value of any environment
  * variable that is named like a key, token, secret or password. */
 void secrets_hide_values(Buf *out, const char *text, size_t length);

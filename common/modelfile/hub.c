@@ -8,6 +8,7 @@
 #include "common/base/file.h"
 #include "common/base/json.h"
 #include "common/base/lock.h"
+#include "common/base/secrets.h"
 #include "common/base/text.h"
 #include "common/base/text_file.h"
 #include "common/modelfile/download.h"
@@ -43,7 +44,8 @@ static char *take_line(char *path) {
 }
 
 static char *find_token(void) {
-    const char *token = either_env("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"), *path = text_env("HF_TOKEN_PATH");
+    const char *token = secrets_own_value("HF_TOKEN"), *path = secrets_own_value("HF_TOKEN_PATH");
+    token = token ? token : secrets_own_value("HUGGING_FACE_HUB_TOKEN");
     return token ? xstrndup(token, strcspn(token, "\r\n"))
                  : take_line(path ? xstrdup(path) : in_hub_home("token"));
 }

@@ -107,6 +107,10 @@ bool case_set_name(Case *spec, const char *name, Error *err) {
                                      : load->rate < LOWEST_RATE || load->rate > HIGHEST_RATE))
         return FAIL(err, "the case %s needs 1 to %d requests at once, or %g to %g a second", spec->name,
                     MOST_CONCURRENCY, LOWEST_RATE, HIGHEST_RATE);
+    spec->endurance = loaded                         ? ENDURANCE_NONE
+                      : text_equal(at, ":endurance") ? ENDURANCE_COUNTED
+                      : text_equal(at, ":soak")      ? ENDURANCE_TIMED
+                                                     : ENDURANCE_NONE;
     if (!spec->prompt_tokens || !spec->tokens)
         return FAIL(err, "the case %s needs at least one token in each part", spec->name);
     if (spec->prompt_tokens > CASE_MOST_TOKENS || spec->tokens > CASE_MOST_TOKENS ||
@@ -129,8 +133,13 @@ size_t case_requests(const Case *spec) {
     return load->requests ? MAX((size_t)load->requests, load->concurrency) : usual;
 }
 
+size_t case_endurance_requests(const Case *spec) {
+    return spec->load.requests ? (size_t)spec->load.requests : USUAL_ENDURANCE_REQUESTS;
+}
+
 MetricSet case_metrics(const Case *spec) {
-    return (METRIC_BIT(METRIC_COUNT) - 1) & ~(case_is_under_load(spec) ? 0 : LOAD_METRICS);
+    return (METRIC_BIT(METRIC_COUNT) - 1) & ~OUTPUT_METRICS & ~(case_is_under_load(spec) ? 0 : LOAD_METRICS) &
+           ~(spec->endurance ? 0 : ENDURANCE_METRICS);
 }
 
 cJSON *case_params(const Case *spec) {
@@ -141,6 +150,10 @@ cJSON *case_params(const Case *spec) {
     cJSON_AddItemToObject(params, "sampler", sampling_to_json(&spec->sampling));
     if (spec->reconnects)
         cJSON_AddTrueToObject(params, "reconnects");
+    if (spec->endurance == ENDURANCE_COUNTED)
+        json_add_size(params, "endurance_requests", case_endurance_requests(spec));
+    if (spec->endurance == ENDURANCE_TIMED)
+        cJSON_AddNumberToObject(params, "soak_s", spec->time_s);
     if (!case_is_under_load(spec))
         return params;
     cJSON_AddNumberToObject(params, spec->load.concurrency ? "concurrency" : "rate",
@@ -152,13 +165,18 @@ cJSON *case_params(const Case *spec) {
 }
 
 const char *case_lacks(const Case *spec, Metric metric) {
-    if (!(case_metrics(spec) & METRIC_BIT(metric)))
+    if (metric == METRIC_KL_DIVERGENCE && case_is_under_load(spec))
+        return "the case is under load";
+    if ((ENDURANCE_METRICS & METRIC_BIT(metric)) && !spec->endurance)
+        return "it is no endurance case";
+    if ((LOAD_METRICS & METRIC_BIT(metric)) && !case_is_under_load(spec))
         return "the case sends one request at a time";
     if (metric == METRIC_PROMPT_TPS && case_is_under_load(spec))
         return "under load, a prompt waits for others";
     if (metric == METRIC_PROMPT_TPS && !spec->has_prompt)
         return "the case has a one-token prompt";
-    if ((metric == METRIC_GEN_TPS || metric == METRIC_ITL_P50_MS || metric == METRIC_ITL_P99_MS) &&
+    if ((metric == METRIC_GEN_TPS || metric == METRIC_ITL_STALL_MS ||
+         (GAP_PERCENTILES & METRIC_BIT(metric))) &&
         spec->tokens < 2)
         return "the case generates one token";
     return NULL;
@@ -169,5 +187,18 @@ MetricSet case_gate(const Case *spec) {
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)
         if (case_lacks(spec, metric))
             gate &= ~METRIC_BIT(metric);
-    return gate ? gate : METRIC_BIT(METRIC_E2E_MS);
+    return gate || spec->endurance ? gate : METRIC_BIT(METRIC_E2E_MS);
+}
+
+void case_add_guards(Case *spec, MetricSet metrics) {
+    /* Those that only a guard can give keep the thresholds that suit them, however they are named. */
+    MetricSet named = spec->gate | spec->report, special = ENDURANCE_METRICS | OUTPUT_METRICS;
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        MetricSet bit = metrics & METRIC_BIT(metric);
+        if (case_lacks(spec, metric))
+            continue;
+        spec->guards |= bit & ~named;
+        if (bit & (special | ~named))
+            thresholds_suit(&spec->thresholds, metric);
+    }
 }

@@ -22,6 +22,15 @@ const MetricInfo METRICS[METRIC_COUNT] = {
     [METRIC_GPU_POWER_W] = {"gpu_power_w", "W", "GPU power W", LOWER_IS_BETTER, "W", "power"},
     [METRIC_TOKENS_PER_JOULE] = {"tokens_per_joule", "tok/J", "tok/J", HIGHER_IS_BETTER, "mJ/token",
                                  "energy"},
+    [METRIC_FIRST_REQUEST_MS] = {"first_request_ms", "ms", "first request ms", LOWER_IS_BETTER, "ms", NULL},
+    [METRIC_TTFT_STALL_MS] = {"ttft_stall_ms", "ms", "early stall ms", LOWER_IS_BETTER, "ms", NULL},
+    [METRIC_ITL_STALL_MS] = {"itl_stall_ms", "ms", "stream stall ms", LOWER_IS_BETTER, "ms", NULL},
+    [METRIC_E2E_MEAN_MS] = {"e2e_mean_ms", "ms", "mean request ms", LOWER_IS_BETTER, "ms", NULL},
+    [METRIC_AGE_RATIO] = {"age_ratio", "x", "late to early", LOWER_IS_BETTER, "ms", NULL},
+    [METRIC_RSS_GROWTH_MB] = {"rss_growth_mb", "MB", "memory growth MB", LOWER_IS_BETTER, "MB", "memory"},
+    [METRIC_BROKEN_PCT] = {"broken_pct", "%", "broken %", LOWER_IS_BETTER, "share of replies", NULL},
+    [METRIC_KL_DIVERGENCE] = {"kl_divergence", "nats", "divergence", LOWER_IS_BETTER, "share of perplexity",
+                              NULL},
 };
 
 static const char *name_at(size_t row) {

@@ -22,6 +22,14 @@ typedef enum {
     METRIC_VRAM_MB,
     METRIC_GPU_POWER_W,
     METRIC_TOKENS_PER_JOULE,
+    METRIC_FIRST_REQUEST_MS,
+    METRIC_TTFT_STALL_MS,
+    METRIC_ITL_STALL_MS,
+    METRIC_E2E_MEAN_MS,
+    METRIC_AGE_RATIO,
+    METRIC_RSS_GROWTH_MB,
+    METRIC_BROKEN_PCT,
+    METRIC_KL_DIVERGENCE,
     METRIC_COUNT,
 } Metric;
 
@@ -47,6 +55,7 @@ typedef struct {
 
 typedef unsigned MetricSet;
 #define METRIC_BIT(metric) (1U << (metric))
+_Static_assert(METRIC_COUNT < 8 * sizeof(MetricSet), "a set needs a bit for each metric, and one for 'any'");
 
 /* The times of a whole request and of its two phases, which slicing keeps. */
 #define REQUEST_TIMINGS                                                                                      \
@@ -54,9 +63,10 @@ typedef unsigned MetricSet;
      METRIC_BIT(METRIC_E2E_MS))
 #define GAP_PERCENTILES (METRIC_BIT(METRIC_ITL_P50_MS) | METRIC_BIT(METRIC_ITL_P99_MS))
 
+/* Those that have one value for each start of a target. */
+#define START_METRICS (METRIC_BIT(METRIC_LOAD_MS) | METRIC_BIT(METRIC_FIRST_REQUEST_MS))
 /* Of the target's processes, and not of a request. */
-#define PROCESS_METRICS                                                                                      \
-    (METRIC_BIT(METRIC_LOAD_MS) | METRIC_BIT(METRIC_RSS_MB) | METRIC_BIT(METRIC_CPU_UTIL_PCT))
+#define PROCESS_METRICS (START_METRICS | METRIC_BIT(METRIC_RSS_MB) | METRIC_BIT(METRIC_CPU_UTIL_PCT))
 #define TTFT_PERCENTILES (METRIC_BIT(METRIC_TTFT_P90_MS) | METRIC_BIT(METRIC_TTFT_P99_MS))
 #define REQUEST_SHARES (METRIC_BIT(METRIC_FAILED_PCT) | METRIC_BIT(METRIC_WITHIN_GOAL_PCT))
 #define GPU_METRICS                                                                                          \
@@ -64,6 +74,15 @@ typedef unsigned MetricSet;
      METRIC_BIT(METRIC_TOKENS_PER_JOULE))
 /* Those that only a case under load has. */
 #define LOAD_METRICS (METRIC_BIT(METRIC_TOTAL_TPS) | TTFT_PERCENTILES | REQUEST_SHARES)
+#define FOOTPRINT_METRICS (START_METRICS | METRIC_BIT(METRIC_RSS_MB) | METRIC_BIT(METRIC_VRAM_MB))
+#define STALL_METRICS (METRIC_BIT(METRIC_TTFT_STALL_MS) | METRIC_BIT(METRIC_ITL_STALL_MS))
+/* Those that only an endurance case has. Each comes from all of its requests together. */
+#define ENDURANCE_METRICS                                                                                    \
+    (STALL_METRICS | METRIC_BIT(METRIC_E2E_MEAN_MS) | METRIC_BIT(METRIC_AGE_RATIO) |                         \
+     METRIC_BIT(METRIC_RSS_GROWTH_MB))
+/* These judge head's replies against base's, so they are rows of a comparison and never one side's figures.
+ */
+#define OUTPUT_METRICS (METRIC_BIT(METRIC_BROKEN_PCT) | METRIC_BIT(METRIC_KL_DIVERGENCE))
 
 bool metric_parse(const char *name, Metric *metric, Error *err);
 /* The same, for a metric that can be slower. */

@@ -47,10 +47,17 @@ static double tally_percentile(Tally *tally, Metric metric) {
     return value;
 }
 
-/* Tokens that came together share their gap equally. */
-static void tally_gaps(Tally *tally, const Sample *sample) {
-    for (const Arrival *each = sample->arrivals + 1; each < sample->arrivals + sample->arrival_count; each++)
-        tally_add(tally, ns_to_ms(each->at_ns - each[-1].at_ns) / (double)each->tokens, each->tokens);
+/* For the median, tokens that came together share their gap equally. For the tail, the first of them gets all
+ * of it: a freeze that a burst makes up for is still a freeze to the reader. */
+static void tally_gaps(Tally *tally, const Sample *sample, Metric metric) {
+    for (const Arrival *each = sample->arrivals + 1; each < sample->arrivals + sample->arrival_count;
+         each++) {
+        double gap_ms = ns_to_ms(each->at_ns - each[-1].at_ns);
+        if (metric == METRIC_ITL_P50_MS)
+            tally_add(tally, gap_ms / (double)each->tokens, each->tokens);
+        else
+            tally_add(tally, gap_ms, 1);
+    }
 }
 
 static int64_t first_ns(const Sample *sample) {
@@ -104,7 +111,7 @@ static const char *tally_request(Tally *tally, const Sample *sample, Metric metr
     if (lacks)
         return lacks;
     if (GAP_PERCENTILES & METRIC_BIT(metric))
-        tally_gaps(tally, sample);
+        tally_gaps(tally, sample, metric);
     else if (metric == METRIC_GEN_TPS)
         tally_add(tally, (double)later_tokens(sample) / ns_to_s(last_ns(sample) - first_ns(sample)), 1);
     else if (metric == METRIC_PROMPT_TPS)
@@ -123,6 +130,9 @@ static Reading process_metric(const Sample *sample, Metric metric) {
         return sample->cpu_ns > 0 && sample->cpu_window_ns > 0
                    ? present(100 * (double)sample->cpu_ns / (double)sample->cpu_window_ns)
                    : absent("no CPU time was recorded for the target");
+    if (metric == METRIC_FIRST_REQUEST_MS)
+        return sample->first_request_ns > 0 ? present(ns_to_ms(sample->first_request_ns))
+                                            : absent("tokpace did not see the target's first request");
     if (sample->load_ns < 0)
         return absent("tokpace was suspended while the target loaded");
     return sample->load_ns > 0 ? present(ns_to_ms(sample->load_ns))
@@ -182,6 +192,8 @@ Reading rounds_metric(const Sample *samples, size_t count, const Case *spec, Met
 Reading sample_metric(const Sample *sample, const Case *spec, Metric metric) {
     if (case_lacks(spec, metric))
         return absent(case_lacks(spec, metric));
+    if ((ENDURANCE_METRICS | OUTPUT_METRICS) & METRIC_BIT(metric))
+        return absent("it takes many requests");
     if (PROCESS_METRICS & METRIC_BIT(metric))
         return process_metric(sample, metric);
     if (GPU_METRICS & METRIC_BIT(metric))

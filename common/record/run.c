@@ -26,9 +26,24 @@ void run_add_finding(Run *run, const char *code, const char *remedy, const char 
     findings_add(&run->findings, &(Finding){code, text, (char *)remedy, .proven = true, .cost_pct = NAN});
 }
 
+bool row_could_be_large(const Row *row) {
+    /* These rows count requests, and have no interval. */
+    bool counts = (OUTPUT_METRICS | REQUEST_SHARES) & METRIC_BIT(row->metric);
+    return row->gated && row->verdict == VERDICT_UNSURE &&
+           !((counts ? row->slowdown.pct : row->slowdown.high) < LARGE_SLOWDOWN_PCT);
+}
+
+const Row *measurement_row(const Measurement *measurement, Metric metric) {
+    for (size_t i = 0; i < measurement->row_count; i++)
+        if (measurement->rows[i].metric == metric)
+            return &measurement->rows[i];
+    return NULL;
+}
+
 Verdict measurement_verdict(const Measurement *measurement) {
     Verdict verdict = VERDICT_SAME;
-    bool any = false;
+    /* An endurance case that had too little time decides nothing, and is listed as not checked. */
+    bool any = measurement->spec.endurance;
     for (const Row *row = measurement->rows; row < measurement->rows + measurement->row_count; row++)
         if (row->gated) {
             verdict = MAX(verdict, row->verdict);
@@ -38,10 +53,15 @@ Verdict measurement_verdict(const Measurement *measurement) {
 }
 
 Verdict run_verdict(const Run *run) {
-    Verdict verdict = run->measurement_count ? VERDICT_SAME : VERDICT_UNSURE;
-    for (size_t i = 0; i < run->measurement_count; i++)
-        verdict = MAX(verdict, measurement_verdict(&run->measurements[i]));
-    return verdict;
+    Verdict verdict = VERDICT_SAME;
+    bool any = false;
+    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
+         each++) {
+        verdict = MAX(verdict, measurement_verdict(each));
+        for (size_t i = 0; i < each->row_count; i++)
+            any |= each->rows[i].gated;
+    }
+    return any ? verdict : VERDICT_UNSURE;
 }
 
 bool run_has_results(const Run *run) {
@@ -80,6 +100,7 @@ void run_release(Run *run) {
         subject_release(&run->subjects[i]);
     run_drop_measurements(run, 0);
     findings_release(&run->findings);
+    strings_release(&run->unchecked);
     timeline_release(&run->timeline);
     free(run->subjects);
     free(run->measurements);

@@ -40,7 +40,8 @@ typedef struct {
 /* Over all counted requests, sliced or whole. A stall cannot hide from these, as it can from a median. */
 typedef struct {
     size_t samples, requests, failed, stalled;
-    double total_s, median_ms, longest_ms;
+    double total_s, stalled_s, median_ms,
+        longest_ms; /* stalled_s is the stalled requests' time beyond the median */
 } Totals;
 
 /* One subject's samples of one case. */
@@ -74,6 +75,9 @@ typedef struct {
     double spread;        /* the standard deviation of a block's log ratio */
     double more_s;        /* if it is unsure, how much longer a verdict would take; may be infinite */
     Noise noise;          /* in a calibration */
+    bool has_levels; /* the sides' figures would misstate this row, and `levels` is shown in their place */
+    double levels[2];
+    const char *unchecked; /* why a guard does not decide after all, or NULL */
 } Row;
 
 enum { BASE, HEAD };
@@ -89,8 +93,13 @@ typedef struct {
     size_t looks;       /* the most blocks that the test allows for; 0 until that is settled */
     bool out_of_budget; /* so the last look was the final one */
     bool one_start;     /* the blocks share a start of each target */
-    double spent_s;     /* of its budget */
-    double block_s;     /* what a block takes, with a restart */
+    bool overtime;      /* it went on past its budget, since a large slowdown was not ruled out */
+    bool versions;      /* the sides are two versions of one target */
+    bool alike;         /* they are that, or one engine with one model, so their replies should be as good */
+    /* For the prompt and for generation: the share of time by which waits may have biased a sliced ratio. */
+    double wait_allowance[2];
+    double spent_s; /* of its budget */
+    double block_s; /* what a block takes, with a restart */
 } Method;
 
 /* One case: a single result, or a base and a head with their rows. */
@@ -124,6 +133,7 @@ typedef struct {
     Measurement *measurements;
     size_t measurement_count;
     Findings findings;
+    Strings unchecked; /* what a comparison could not check, each as "WHAT, since WHY" */
 } Run;
 
 /* Gives the run a random UUID, the time and this machine. */
@@ -131,6 +141,15 @@ void run_init(Run *run, const char *command);
 /* A warning about the measurement itself. */
 void run_add_finding(Run *run, const char *code, const char *remedy, const char *evidence_format, ...)
     PRINTF_LIKE(4, 5);
+/* A guard that has no values is only named among what was not checked. */
+static inline bool row_is_shown(const Row *row) {
+    return row->gated || row->pairs;
+}
+
+/* Whether the row is gated, and leaves open a slowdown of LARGE_SLOWDOWN_PCT or more. */
+bool row_could_be_large(const Row *row);
+/* NULL if the case has no row for the metric. */
+const Row *measurement_row(const Measurement *measurement, Metric metric);
 /* Over the gated rows. With none, nothing is known. */
 Verdict measurement_verdict(const Measurement *measurement);
 Verdict run_verdict(const Run *run);

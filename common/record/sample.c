@@ -36,12 +36,14 @@ static void add_tokens(Sample *sample, size_t extra) {
  * its first. */
 static void thin_tokens(Sample *sample, size_t tokens) {
     size_t kept = 0;
-    for (size_t i = 0, parts = 0, given = 0; i < sample->arrival_count; i++) {
+    for (size_t i = 0, parts = 0, given = 0, bytes = 0; i < sample->arrival_count; i++) {
         parts += sample->arrivals[i].tokens;
+        bytes += sample->arrivals[i].bytes;
         size_t due = MAX(parts * tokens / sample->tokens, 1);
-        if (due > given)
-            sample->arrivals[kept++] =
-                (Arrival){sample->arrivals[i].at_ns, due - given, sample->arrivals[i].bytes};
+        if (due > given) {
+            sample->arrivals[kept++] = (Arrival){sample->arrivals[i].at_ns, due - given, bytes};
+            bytes = 0;
+        }
         given = due;
     }
     sample->arrival_count = kept;
@@ -59,6 +61,18 @@ void sample_recount(Sample *sample, size_t tokens) {
     sample->tokens = tokens;
 }
 
+double sample_tokens_for(const Sample *sample, size_t bytes) {
+    double tokens = 0;
+    for (const Arrival *each = sample->arrivals; bytes && each < sample->arrivals + sample->arrival_count;
+         each++) {
+        size_t taken = MIN(each->bytes, bytes);
+        tokens +=
+            each->bytes ? ceil((double)(each->tokens * taken) / (double)each->bytes) : (double)each->tokens;
+        bytes -= taken;
+    }
+    return tokens;
+}
+
 const Sample *sample_request(const Sample *sample, size_t index) {
     if (!sample->round)
         return index ? NULL : sample;
@@ -74,6 +88,8 @@ static void release_request(Sample *sample) {
     free(sample->arrivals);
     cJSON_Delete(sample->phases_ns);
     cJSON_Delete(sample->counters);
+    cJSON_Delete(sample->logprobs);
+    reply_text_release(&sample->output);
     free(sample->sensed);
     *sample = (Sample){0};
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/base/clock.h"
-#include "common/base/hash.h"
 #include "common/record/case.h"
+#include "common/record/reply_text.h"
 #include "common/record/telemetry.h"
 
 /* Tokens that came in one read. */
@@ -20,14 +20,16 @@ enum {
     MARK_OWN_TIMES = 4,      /* the arrivals are made from the target's own rates */
     MARK_CACHE_HIT = 8,      /* the prompt was not read afresh */
     MARK_CONTEXT_TIMED = 16, /* the context may have been read again with the prompt */
+    MARK_NO_TOKENS = 32,     /* the reply had no token at all, and its one arrival is its end */
 };
 
 typedef struct Round Round;
 
 typedef struct {
-    bool warmup;    /* it is not counted */
-    bool suspended; /* it became a warm-up because tokpace was suspended during its pair */
-    bool sliced;    /* it ran in turns, and its times are on a clock that ran only in them */
+    bool warmup;        /* it is not counted */
+    bool suspended;     /* it became a warm-up because tokpace was suspended during its pair */
+    bool sliced;        /* it ran in turns, and its times are on a clock that ran only in them */
+    bool asks_logprobs; /* a warm-up that asked for log probabilities, which would slow a timed request */
     unsigned marks;
     size_t start;  /* which start of the target served it */
     size_t block;  /* samples of one block are not independent of each other */
@@ -37,10 +39,14 @@ typedef struct {
     size_t cached_tokens; /* those of the prompt that the target says it did not read */
     Arrival *arrivals;
     size_t arrival_count;
-    int64_t load_ns; /* of that start; negative if tokpace was suspended during it */
+    int64_t load_ns;          /* of that start; negative if tokpace was suspended during it */
+    int64_t first_request_ns; /* of that start; 0 if it is not known */
     int64_t cpu_ns, cpu_window_ns;
-    int64_t rss_bytes;
-    Hash output;
+    int64_t rss_bytes;     /* the peak so far */
+    int64_t private_bytes; /* in use after the request, without mapped files; only in an endurance case */
+    ReplyText output;
+    /* For each token, [its text, {TEXT: LOG PROBABILITY} of the likeliest tokens there]; or NULL. */
+    cJSON *logprobs;
     cJSON *phases_ns, *counters; /* the engine's own, or NULL */
     /* Under load. The sample then has one arrival, with all the tokens, at the time of the last. */
     Round *round;
@@ -66,6 +72,8 @@ struct Round {
 Arrival *sample_add_arrival(Sample *sample, int64_t at_ns, size_t tokens);
 /* Makes the arrivals add up to `tokens`, which is at least 1, going by the lengths of their texts. */
 void sample_recount(Sample *sample, size_t tokens);
+/* How many tokens it took for the first `bytes` of its text. */
+double sample_tokens_for(const Sample *sample, size_t bytes);
 /* The sample must have an arrival. */
 Reading sample_metric(const Sample *sample, const Case *spec, Metric metric);
 /* The same as something to keep low, in the metric's cost unit. NaN if it is absent. */

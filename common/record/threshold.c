@@ -11,9 +11,22 @@ enum { GENERAL = METRIC_COUNT };
 #define HIGHEST_FLOOR 1e9
 
 /* A floor without a metric is for the times of a request or a start: 2 ms on each token would hide much. */
-static const MetricSet UNDER_GENERAL_FLOOR = METRIC_BIT(METRIC_PROMPT_TPS) | METRIC_BIT(METRIC_TTFT_MS) |
-                                             METRIC_BIT(METRIC_E2E_MS) | METRIC_BIT(METRIC_LOAD_MS) |
-                                             TTFT_PERCENTILES;
+static const MetricSet UNDER_GENERAL_FLOOR =
+    METRIC_BIT(METRIC_PROMPT_TPS) | METRIC_BIT(METRIC_TTFT_MS) | METRIC_BIT(METRIC_E2E_MS) | START_METRICS |
+    TTFT_PERCENTILES | STALL_METRICS | METRIC_BIT(METRIC_E2E_MEAN_MS) | METRIC_BIT(METRIC_AGE_RATIO);
+
+/* Floors are in each metric's cost unit. docs/gate.md gives the reasons for these sizes. */
+static const struct {
+    double pct, floor;
+    bool ignores_general; /* a general threshold is a share of a cost, which this metric's is not */
+} SUITED[METRIC_COUNT] = {
+    [METRIC_LOAD_MS] = {25, 500, false},    [METRIC_FIRST_REQUEST_MS] = {25, 500, false},
+    [METRIC_RSS_MB] = {10, 50, false},      [METRIC_VRAM_MB] = {10, 100, false},
+    [METRIC_TTFT_STALL_MS] = {5, 1, false}, [METRIC_ITL_STALL_MS] = {5, 1, false},
+    [METRIC_E2E_MEAN_MS] = {25, 2, false},  [METRIC_AGE_RATIO] = {10, 1, false},
+    [METRIC_RSS_GROWTH_MB] = {0, 20, true}, [METRIC_BROKEN_PCT] = {2, 0, true},
+    [METRIC_KL_DIVERGENCE] = {30, 0, true},
+};
 
 typedef bool ValueReader(char *text, size_t *slot, double *value, Error *err);
 
@@ -34,8 +47,8 @@ static bool read_floor(char *text, size_t *slot, double *value, Error *err) {
     if (memory && *slot == GENERAL)
         *slot = METRIC_RSS_MB;
     char *number = xstrndup(text, memory ? length - 2 : length);
-    bool sized = *slot == METRIC_RSS_MB || *slot == METRIC_VRAM_MB;
-    if (!sized && (GPU_METRICS & METRIC_BIT(*slot))) {
+    bool sized = *slot == METRIC_RSS_MB || *slot == METRIC_VRAM_MB || *slot == METRIC_RSS_GROWTH_MB;
+    if (!sized && ((GPU_METRICS | OUTPUT_METRICS) & METRIC_BIT(*slot))) {
         free(number);
         return FAIL(err, "%s takes a threshold, and no floor", METRICS[*slot].name);
     }
@@ -137,9 +150,25 @@ double thresholds_general_pct(const Thresholds *thresholds) {
     return limit_or(&thresholds->pct, GENERAL, DEFAULT_THRESHOLD_PCT);
 }
 
+static double general_floor(const Thresholds *thresholds, Metric metric) {
+    return UNDER_GENERAL_FLOOR & METRIC_BIT(metric) ? limit_or(&thresholds->floor, GENERAL, 0) : 0;
+}
+
 double thresholds_floor_pct(const Thresholds *thresholds, Metric metric, double cost) {
-    double general = UNDER_GENERAL_FLOOR & METRIC_BIT(metric) ? limit_or(&thresholds->floor, GENERAL, 0) : 0;
-    return cost > 0 ? 100 * limit_or(&thresholds->floor, metric, general) / cost : 0;
+    return cost > 0 ? 100 * limit_or(&thresholds->floor, metric, general_floor(thresholds, metric)) / cost
+                    : 0;
+}
+
+static void set_unless_given(Limits *limits, Metric metric, double value) {
+    limits->values[metric] = limit_or(limits, metric, value);
+    limits->given |= METRIC_BIT(metric);
+}
+
+void thresholds_suit(Thresholds *thresholds, Metric metric) {
+    double general_pct = SUITED[metric].ignores_general ? 0 : thresholds_general_pct(thresholds);
+    set_unless_given(&thresholds->pct, metric, MAX(SUITED[metric].pct, general_pct));
+    set_unless_given(&thresholds->floor, metric,
+                     MAX(SUITED[metric].floor, general_floor(thresholds, metric)));
 }
 
 double thresholds_pct(const Thresholds *thresholds, Metric metric, double cost) {

@@ -30,3 +30,6 @@ double thresholds_general_pct(const Thresholds *thresholds);
 double thresholds_floor_pct(const Thresholds *thresholds, Metric metric, double cost);
 /* The metric's percentage, raised to that. */
 double thresholds_pct(const Thresholds *thresholds, Metric metric, double cost);
+/* For a metric that is gated without being asked for. Where it has no threshold or floor of its own, it gets
+ * the one that suits it, or the general one if that is higher. */
+void thresholds_suit(Thresholds *thresholds, Metric metric);

@@ -3,7 +3,7 @@
 #include "common/base/program.h"
 
 const char *verdict_name(Verdict verdict) {
-    static const char *const NAMES[] = {"same", "faster", "unsure", "slower"};
+    static const char *const NAMES[] = {"same", "faster", "unsure", "slower", "broken"};
     return NAMES[verdict];
 }
 
@@ -16,7 +16,7 @@ Verdict verdict_of(Slowdown slowdown, double threshold_pct) {
 }
 
 int verdict_status(Verdict verdict) {
-    return verdict == VERDICT_SLOWER   ? STATUS_REGRESSION
-           : verdict == VERDICT_UNSURE ? STATUS_UNSURE
-                                       : STATUS_OK;
+    return verdict_is_regression(verdict) ? STATUS_REGRESSION
+           : verdict == VERDICT_UNSURE    ? STATUS_UNSURE
+                                          : STATUS_OK;
 }

@@ -114,6 +114,8 @@ static void pick_token(Generation *generation, float *logits) {
     Engine *engine = generation->engine;
     Sequence *sequence = &engine->sequences[generation->sequence];
     int64_t since_ns = clock_now_ns();
+    if (generation->request->logprobs)
+        generation->likeliest = logprobs_of(logits, engine->file.shape.vocab, generation->request->logprobs);
     int32_t token = sampler_pick(&sequence->sampler, logits, sequence->history, sequence->position);
     charge(generation, PHASE_SAMPLE, &since_ns);
 
@@ -170,6 +172,20 @@ bool generation_next(Generation *generation, Error *err) {
     for (size_t before = generation->tokens; ok && generation->tokens == before;)
         ok = generations_step(&generation, 1, err);
     return ok;
+}
+
+cJSON *generation_likeliest(const Generation *generation) {
+    cJSON *list = cJSON_CreateArray();
+    Buf text = {0};
+    for (size_t i = 0; i < generation->likeliest.count; i++) {
+        cJSON *entry = json_push_object(list);
+        buf_clear(&text);
+        tokenizer_decode(&generation->engine->tokenizer, generation->likeliest.ids[i], &text);
+        json_add_text(entry, "token", buf_text(&text));
+        cJSON_AddNumberToObject(entry, "logprob", generation->likeliest.values[i]);
+    }
+    buf_release(&text);
+    return list;
 }
 
 void generation_add_costs(const Generation *generation, cJSON *object) {

@@ -5,6 +5,7 @@
  * generations_step while generation_continues; and always generation_release. */
 #pragma once
 
+#include "engine/model/logprobs.h"
 #include "engine/runner/engine.h"
 
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
     size_t max_tokens; /* 0 for as many as fit */
     Tokens closer;     /* if it is one token, that ends the sequence too */
     bool ignore_eos;
+    size_t logprobs; /* how many of the likeliest tokens to note at each step, up to MOST_LOGPROBS */
     uint64_t seed;
     Sampling sampling;
 } GenerationRequest;
@@ -34,6 +36,7 @@ typedef struct {
     int32_t token;  /* the latest */
     Buf text;       /* its text: valid UTF-8, and empty for a control token or part of a character */
     Buf unfinished;
+    Logprobs likeliest;             /* at the latest step, if the request asks for them */
     bool ended;                     /* by an end-of-sequence token */
     int64_t phases_ns[PHASE_COUNT]; /* without the filling of the context */
     Traffic traffic;                /* the same */
@@ -53,6 +56,8 @@ bool generation_continues(const Generation *generation);
 bool generations_step(Generation *const *generations, size_t count, Error *err);
 /* Steps one alone until it has a new token, whose logits stay in the engine. */
 bool generation_next(Generation *generation, Error *err);
+/* The likeliest tokens of the latest step, as a list of {"token", "logprob"} for the caller to delete. */
+cJSON *generation_likeliest(const Generation *generation);
 /* Adds phases_ns, and counters if there was traffic. */
 void generation_add_costs(const Generation *generation, cJSON *object);
 /* Adds those, prompt_tokens and tokens. */

@@ -1,5 +1,6 @@
 #include "engine/serve/driver.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "engine/runner/generation.h"
@@ -35,16 +36,26 @@ static bool read_request(const cJSON *json, GenerationRequest *request, Error *e
     *request = (GenerationRequest){
         .prompt = json_text(json, "prompt"), .context = json_text(json, "context"), .ignore_eos = true};
     size_t seed = 0;
-    bool ok = (cJSON_IsObject(json) || FAIL(err, "the request is not a JSON object")) &&
-              (request->prompt || FAIL(err, "the request has no \"prompt\"")) &&
-              json_size(json, "prompt_tokens", &request->prompt_tokens, err) &&
-              json_size(json, "context_tokens", &request->context_tokens, err) &&
-              json_size(json, "max_tokens", &request->max_tokens, err) &&
-              (request->max_tokens || FAIL(err, "the request needs a \"max_tokens\" of 1 or more")) &&
-              json_size(json, "seed", &seed, err) &&
-              sampling_from_json(&request->sampling, json_get(json, "sampler"), err);
+    bool ok =
+        (cJSON_IsObject(json) || FAIL(err, "the request is not a JSON object")) &&
+        (request->prompt || FAIL(err, "the request has no \"prompt\"")) &&
+        json_size(json, "prompt_tokens", &request->prompt_tokens, err) &&
+        json_size(json, "context_tokens", &request->context_tokens, err) &&
+        json_size(json, "max_tokens", &request->max_tokens, err) &&
+        (request->max_tokens || FAIL(err, "the request needs a \"max_tokens\" of 1 or more")) &&
+        json_size(json, "seed", &seed, err) && json_size(json, "logprobs", &request->logprobs, err) &&
+        (request->logprobs <= MOST_LOGPROBS || FAIL(err, "\"logprobs\" can be at most %d", MOST_LOGPROBS)) &&
+        sampling_from_json(&request->sampling, json_get(json, "sampler"), err);
     request->seed = seed;
     return ok;
+}
+
+static void add_likeliest(Buf *line, const Generation *generation) {
+    cJSON *likeliest = generation_likeliest(generation);
+    char *text = json_print(likeliest);
+    buf_printf(line, ",\"top_logprobs\":%s", text);
+    free(text);
+    cJSON_Delete(likeliest);
 }
 
 static bool answer(Driver *driver, const GenerationRequest *request, Error *err) {
@@ -60,6 +71,8 @@ static bool answer(Driver *driver, const GenerationRequest *request, Error *err)
     while (ok && generation_continues(&generation) && (ok = generation_next(&generation, err))) {
         buf_puts(line, "{\"token\":");
         json_quote(line, generation.text.data, generation.text.length);
+        if (request->logprobs)
+            add_likeliest(line, &generation);
         buf_puts(line, "}\n");
         ok = send_line(driver) || FAIL(err, "nobody is reading");
     }

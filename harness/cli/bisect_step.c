@@ -34,7 +34,9 @@ static int judge(Job *job, const TargetSpec *target, const char *good, Call *cal
         return GIT_SKIP;
     }
     report_run(job->format, &(Report){&job->run, job->store.path, NULL}, &call->output);
-    return step.verdict == VERDICT_SLOWER ? GIT_BAD : step.verdict == VERDICT_UNSURE ? GIT_SKIP : GIT_GOOD;
+    return verdict_is_regression(step.verdict) ? GIT_BAD
+           : step.verdict == VERDICT_UNSURE    ? GIT_SKIP
+                                               : GIT_GOOD;
 }
 
 static int run(Call *call) {

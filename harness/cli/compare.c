@@ -26,8 +26,10 @@ static bool read_targets(Job *job, const Strings *operands, Error *err) {
             return false;
     if (job->specs.count == 1 && !add_default_head(job, operands->items[0], err))
         return false;
-    return job->specs.count == 2 ||
-           FAIL(err, "compare takes two targets, and these sweep to %zu", job->specs.count);
+    if (job->specs.count != 2)
+        return FAIL(err, "compare takes two targets, and these sweep to %zu", job->specs.count);
+    job_add_guards(job, &job->specs);
+    return true;
 }
 
 static void note_models(Run *run) {
@@ -61,10 +63,12 @@ const Command COMPARE_COMMAND = {
     .description =
         "Gives both targets the same requests in turns, on a suite ('gate' by default), until each\n"
         "gated row has a verdict or the case's budget is spent. Targets are written as for 'run'.\n"
+        "It also checks memory, load time, the first request and the output, and then stalls,\n"
+        "ageing and leaks over several hundred requests to one process of each.\n"
         "HEAD defaults to the work tree: 'compare main' tries its changes against that branch.\n\n"
         "Two files that 'import' reads, or two stored runs (run:ID), are compared without\n"
         "measuring. They are unpaired, so only a large difference gets a verdict.\n\n"
-        "Exit status: 0 same or faster, 1 slower, 2 error, 3 unsure.",
+        "Exit status: 0 same or faster, 1 slower or broken, 2 error, 3 unsure.",
     .example = "  tokpace compare engine,threads=2 engine,threads=1 --budget 30s",
     .options = (const OptionGroup[]){COMPARING_GROUPS(0), {SHARD_OPTIONS, 0}, {0}},
     .defaults = &(const JobOptions)JOB_DEFAULTS,

@@ -70,7 +70,8 @@ const Command GATE_COMMAND = {
         "thresholds of the base's " PROJECT_FILE
         ". In GitHub Actions and GitLab CI it leaves a comment and a\n"
         "status. Elsewhere, uncommitted changes count too. 'tokpace init --ci' writes the workflows.\n\n"
-        "Exit status: 0 passed, 1 slower, 2 error, 3 unsure with --fail-on-unsure.",
+        "Exit status: 0 passed, 1 slower or broken, 2 error, 3 unsure. An unsure verdict passes, with a\n"
+        "comment, if a slowdown of 15% is ruled out and --fail-on-unsure is not given.",
     .example = "  tokpace gate --base main --bisect",
     .options = (const OptionGroup[]){{OWN, 0},
                                      {GATE_OPTIONS, offsetof(Options, gate)},

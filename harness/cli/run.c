@@ -83,6 +83,12 @@ static bool measure_in_turns(Job *job, Error *err) {
     return true;
 }
 
+static void set_samples(Case *spec, int64_t samples) {
+    spec->min_samples = spec->max_samples = samples;
+    if (spec->endurance)
+        spec->load.requests = samples;
+}
+
 static int run(Call *call) {
     const Options *options = call->options;
     Error *err = &call->error;
@@ -94,7 +100,7 @@ static int run(Call *call) {
     if (job.settings.budget_s > 0)
         job.run.budget_s = job.settings.budget_s;
     for (size_t i = 0; options->samples && i < job.suite.case_count; i++)
-        job.suite.cases[i].min_samples = job.suite.cases[i].max_samples = options->samples;
+        set_samples(&job.suite.cases[i], options->samples);
     ok = ok && job_prepare(&job, err) &&
          (job.specs.count > 1 ? measure_in_turns(&job, err) : measure_one_by_one(&job, 0, err));
     return job_finish(&job, ok, call);

@@ -22,11 +22,14 @@ void starter_add_defaults(const char *model, Buf *text) {
     add_key(text, "A slowdown must also be this large.", "floor", NULL, "2ms");
     add_key(text, "How two targets take turns: auto, sliced, alternating or restarting.", "pairing", NULL,
             "auto");
-    add_key(text, "The most time that one case may take.", "budget", NULL, "120s");
+    add_key(text, "The time for one case. It takes up to three times that to rule out a large slowdown.",
+            "budget", NULL, "120s");
     add_key(text, "Where the samples are stored.", "db", NULL, ".tokpace/results.db");
     buf_puts(text,
              "\n# For 'tokpace gate', which reads this section from the base of a pull request.\n[gate]\n");
     add_key(text, "Changes to these files are not measured.", "ignore", NULL, "docs *.md");
+    add_key(text, "The secrets that a pull request's build and engine may have. They get no other.",
+            "secrets", NULL, "HF_TOKEN");
     buf_puts(text, "\n# Your engine. The first target is the default for 'run', and the head of 'compare'.\n"
                    "# With none, that is the bundled engine. Commands run under sh -c in this folder.\n");
 }

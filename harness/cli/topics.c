@@ -26,10 +26,11 @@ static const char OUTPUT[] =
 
 static const char EXIT_STATUS[] =
     "  0  done, and no regression\n"
-    "  1  a regression: 'slower', a commit that 'bisect' names, or an open one under 'history "
+    "  1  a regression: 'slower' or 'broken', a commit that 'bisect' names, or an open one under 'history "
     "--fail-on-new'\n"
     "  2  an error\n"
-    "  3  'unsure': the budget gave no verdict. 'gate' then exits with 0, unless it has --fail-on-unsure.\n"
+    "  3  'unsure': the budget gave no verdict. 'gate' then exits with 0 if a slowdown of 15% is ruled out, "
+    "unless it has --fail-on-unsure.\n"
     "'bisect-step' has the statuses that git expects. After SIGINT, SIGTERM or SIGHUP, a measurement saves "
     "what it has and ends by that signal.";
 

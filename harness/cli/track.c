@@ -99,7 +99,13 @@ static bool store_case(Tracker *tracker, size_t index, const Measurement *measur
             return false;
         Slowdown slowdown = founds ? (Slowdown){0} : row->slowdown;
         summary_levels(measurement, row, levels);
-        if (row->pairs && !isnan(factor))
+        /* The reference was tracked before this metric was, so the metric's ratios begin with it. */
+        if (row->pairs && isnan(factor)) {
+            factor = 1;
+            *PUSH(track->points, track->point_count) = (TrackPoint){
+                reference, tracker->job.suite.cases[index].name, row->metric, levels[BASE], 1, 1, 1};
+        }
+        if (row->pairs)
             *PUSH(track->points, track->point_count) = (TrackPoint){version,
                                                                     tracker->job.suite.cases[index].name,
                                                                     row->metric,

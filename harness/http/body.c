@@ -71,6 +71,15 @@ static void write_openai(cJSON *body, const Endpoint *endpoint, const Order *ord
         write_extensions(body, endpoint->dialect, order);
 }
 
+static void ask_for_logprobs(cJSON *body, Api api, size_t count) {
+    if (api == API_COMPLETIONS) {
+        json_add_size(body, "logprobs", count);
+        return;
+    }
+    cJSON_AddTrueToObject(body, "logprobs");
+    json_add_size(body, "top_logprobs", count);
+}
+
 char *endpoint_body(const Endpoint *endpoint, const Order *order) {
     cJSON *body = cJSON_CreateObject();
     json_add_text(body, "model", endpoint->model ? endpoint->model : "default");
@@ -79,6 +88,8 @@ char *endpoint_body(const Endpoint *endpoint, const Order *order) {
         write_ollama(body, order);
     else
         write_openai(body, endpoint, order);
+    if (order->logprobs)
+        ask_for_logprobs(body, endpoint->api, order->logprobs);
     json_merge(body, endpoint->extra);
     /* Some servers refuse these without a stream, and the user may have turned it off. */
     if (!json_flag(body, "stream", false))

@@ -166,10 +166,22 @@ void detect_loaded_settings(const Endpoint *endpoint, cJSON *description) {
     json_add_text(settings, "route", endpoint_generation_path(endpoint));
     if (endpoint->plain)
         cJSON_AddFalseToObject(settings, "extensions");
-    if (endpoint->dialect != OLLAMA_DIALECT)
-        return;
-    cJSON *loaded = endpoint_ask(endpoint, "/api/ps", NULL);
-    copy_places(settings, find_model(endpoint, json_get(loaded, "models"), "name"),
-                "context_length size size_vram details.quantization_level digest");
-    cJSON_Delete(loaded);
+    if (endpoint->dialect == OLLAMA_DIALECT)
+        detect_refresh_settings(endpoint, description);
+}
+
+void detect_refresh_settings(const Endpoint *endpoint, cJSON *description) {
+    const Dialect *dialect = endpoint->dialect;
+    cJSON *fresh = cJSON_CreateObject(), *answer = NULL;
+    if (dialect == OLLAMA_DIALECT) {
+        answer = endpoint_ask(endpoint, "/api/ps", NULL);
+        copy_places(fresh, find_model(endpoint, json_get(answer, "models"), "name"),
+                    "context_length size size_vram details.quantization_level digest");
+    } else if (dialect->settings) {
+        answer = endpoint_ask(endpoint, dialect->route, NULL);
+        copy_places(fresh, answer, dialect->settings);
+    }
+    json_merge(cJSON_GetObjectItemCaseSensitive(description, "settings"), fresh);
+    cJSON_Delete(answer);
+    cJSON_Delete(fresh);
 }

@@ -17,3 +17,5 @@ cJSON *detect_server(Endpoint *endpoint, WantedModel wanted, bool native, Error 
 bool detect_first_token(Endpoint *endpoint, double patience_s, long *status, Error *err);
 /* Adds the settings that are known only after that. */
 void detect_loaded_settings(const Endpoint *endpoint, cJSON *description);
+/* Asks again for the settings that a server chooses at each start, such as the size of its cache. */
+void detect_refresh_settings(const Endpoint *endpoint, cJSON *description);

@@ -38,7 +38,8 @@ const Dialect DIALECTS[] = {
      .version = "version",
      .settings =
          "tp_size dtype quantization kv_cache_dtype attention_backend context_length chunked_prefill_size "
-         "max_running_requests mem_fraction_static disable_radix_cache speculative_algorithm",
+         "max_total_num_tokens max_running_requests mem_fraction_static disable_radix_cache "
+         "speculative_algorithm",
      .completions = true,
      .tokenizer = "/tokenize",
      .tokenizer_key = "prompt",

@@ -6,6 +6,7 @@
 #include "common/base/alloc.h"
 #include "common/base/secrets.h"
 #include "common/base/text.h"
+#include "common/record/sample.h"
 
 #define ASKING_PATIENCE_S 10.0
 
@@ -144,7 +145,8 @@ bool endpoint_probe(const Endpoint *endpoint, const char *prompt, double patienc
     bool came = endpoint_call(endpoint, path, body, patience_s, &answer, err);
     bool ok = (came || FAIL_IN(err, "%s", answer.status ? "the stream was cut" : "no reply came")) &&
               endpoint_check_status(endpoint, path, &answer, err) &&
-              reply_feed(reply, buf_text(&answer.body), answer.body.length, err) && reply_end(reply, err);
+              reply_feed(reply, buf_text(&answer.body), answer.body.length, err) &&
+              (reply_end(reply, err) || (reply->marks & MARK_NO_TOKENS));
     *status = came ? answer.status : 0;
     http_reply_release(&answer);
     free(body);

@@ -30,6 +30,7 @@ typedef struct {
     uint32_t seed;
     Sampling sampling;
     bool streams, keeps_cache;
+    size_t logprobs; /* as in a Request */
 } Order;
 
 /* The URL may end in /v1 or in a route, which then settles the API. What is known of the server stays. */
@@ -50,7 +51,8 @@ bool endpoint_call(const Endpoint *endpoint, const char *path, const char *json,
 cJSON *endpoint_ask(const Endpoint *endpoint, const char *path, const char *json);
 /* Whether the status is a success. If not, the error has the status, the server's words and a remedy. */
 bool endpoint_check_status(const Endpoint *endpoint, const char *path, const HttpReply *reply, Error *err);
-/* Has it generate one token, without a stream. Release `reply` either way. `*status` is 0 if none came. */
+/* Has it generate one token, without a stream; an empty answer will do. Release `reply` either way. `*status`
+ * is 0 if none came. */
 bool endpoint_probe(const Endpoint *endpoint, const char *prompt, double patience_s, Reply *reply,
                     long *status, Error *err);
 /* By the server's tokenizer, or 0 if it has none. */

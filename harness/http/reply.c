@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "common/base/utf8.h"
 #include "common/record/sample.h"
+#include "harness/http/logprobs.h"
 
 /* Of English text, for a stream that gives no count. */
 enum { BYTES_PER_TOKEN = 4 };
@@ -137,6 +138,7 @@ static bool read_message(Reply *reply, const cJSON *message, Error *err) {
     /* Most chunks have none of that, and looking for it all would double their cost. */
     if ((finishes || reply->finished || json_get(message, "usage")) && !read_usage(reply, message, err))
         return false;
+    logprobs_add_all(&reply->logprobs, json_get(choices ? choice : message, "logprobs"));
     buf_clear(&reply->text);
     read_output(choices ? choice : message, &reply->text);
     if (!reply->text.length)
@@ -216,8 +218,10 @@ bool reply_end(Reply *reply, Error *err) {
     }
     if (!reply->finished)
         return FAIL(err, "the stream was cut: it ended after %zu chunks, with no finish reason", reply->told);
-    if (!reply->bytes && !reply->used_tokens && !reply->hit_limit)
+    if (!reply->bytes && !reply->used_tokens && !reply->hit_limit) {
+        reply->marks |= MARK_NO_TOKENS;
         return FAIL(err, "the server finished without generating a token");
+    }
     reply->tokens = reply->used_tokens ? reply->used_tokens : estimate_tokens(reply);
     reply->marks |= reply->used_tokens ? 0 : MARK_ESTIMATED;
     /* The end-of-sequence token is counted and never arrives. */
@@ -231,4 +235,5 @@ void reply_release(Reply *reply) {
     buf_release(&reply->text);
     cJSON_Delete(reply->phases_ns);
     cJSON_Delete(reply->counters);
+    cJSON_Delete(reply->logprobs);
 }

@@ -25,9 +25,9 @@ typedef struct {
     /* What the server says. Counts are 0 where it does not. */
     size_t prompt_tokens, cached_tokens, used_tokens;
     bool reports_cache;
-    cJSON *phases_ns, *counters;
+    cJSON *phases_ns, *counters, *logprobs;
 
-    /* From reply_end. */
+    /* From reply_end. If that fails only because there was no token, `marks` has MARK_NO_TOKENS. */
     size_t tokens;
     unsigned marks;
 } Reply;

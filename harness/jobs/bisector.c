@@ -45,7 +45,7 @@ static bool measure(Bisector *bisector, const Duel *duel, Step *step, Error *err
     if (ok && fails_anew(bisector, duel, step))
         ok = duel_run(bisector->job, bisector->target, duel, step, err);
     return ok && !fails_anew(bisector, duel, step) &&
-           (bisector->focus.gate || step->outcome == STEP_MEASURED);
+           (*bisector->focus.name || step->outcome == STEP_MEASURED);
 }
 
 /* The search narrows, so a later comparison's word on a cause replaces an earlier one's. */
@@ -74,12 +74,13 @@ static bool ask(void *context, const Question *question, Step *step, Error *err)
     Case focus = bisector->focus;
     focus.thresholds.pct =
         (Limits){.given = METRIC_BIT(METRIC_COUNT), .values[METRIC_COUNT] = question->threshold_pct};
+    bool focused = *focus.name != '\0';
     char *texts[] = {line_version(line, question->base), line_version(line, question->head),
                      line_label(line, question->base, SHORT_ID), line_label(line, question->head, SHORT_ID)};
     Duel duel = {{texts[0], texts[1]},
                  {texts[2], texts[3]},
-                 focus.gate ? &focus : job->suite.cases,
-                 focus.gate ? 1 : job->suite.case_count,
+                 focused ? &focus : job->suite.cases,
+                 focused ? 1 : job->suite.case_count,
                  {.fixed_blocks = question->blocks}};
     StepKey key = {texts[0], texts[1], question->blocks};
     bool recalled = false, ok = journal_recall(&bisector->journal, key, step, &recalled, err);
@@ -91,7 +92,7 @@ static bool ask(void *context, const Question *question, Step *step, Error *err)
     }
     if (ok && !recalled)
         show_step(question, &duel, step);
-    if (ok && !recalled && step->outcome == STEP_MEASURED && step->verdict == VERDICT_SLOWER)
+    if (ok && !recalled && step->outcome == STEP_MEASURED && verdict_is_regression(step->verdict))
         keep_causes(bisection, &job->run);
     if (ok && step->outcome != STEP_MEASURED)
         strings_adopt(&bisection->skipped,
@@ -182,7 +183,7 @@ static bool look_inside(Bisector *bisector, const Line *line, const Suspect *sus
             inner.items[i].around = line_version(line, suspect->good);
             ok = ask_about_ends(bisector, &inner.items[i], suspect->step.slowdown.pct / 3, &whole, err);
         }
-        if (ok && whole.outcome == STEP_MEASURED && whole.verdict == VERDICT_SLOWER)
+        if (ok && whole.outcome == STEP_MEASURED && verdict_is_regression(whole.verdict))
             ok = search(bisector, &inner.items[i], &whole, through ? through : line->ids.items[suspect->bad],
                         suspect->probability, err);
         /* A merge also shows its branch's bumps as its own. */
@@ -222,13 +223,17 @@ bool bisector_run(Bisector *bisector, const Line *line, const Step *known, Error
         *whole = *known;
     else if (!ask_about_ends(bisector, line, 0, whole, err))
         return false;
-    if (whole->verdict != VERDICT_SLOWER)
+    if (!verdict_is_regression(whole->verdict))
         return true;
     const Suite *suite = &bisector->job->suite;
     for (size_t i = 0; i < suite->case_count; i++)
         if (text_equal(suite->cases[i].name, whole->case_name))
             bisector->focus = suite->cases[i];
-    bisector->focus.gate = METRIC_BIT(whole->metric);
+    /* For a guard the suite's own gate stays, since it says which figures a broken head has lost. */
+    Case *focus = &bisector->focus;
+    focus->guards &= METRIC_BIT(whole->metric);
+    focus->guards_only = focus->guards != 0;
+    focus->gate = focus->guards_only ? focus->gate : METRIC_BIT(whole->metric);
     return search(bisector, line, whole, NULL, 1, err);
 }
 

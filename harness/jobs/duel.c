@@ -7,7 +7,7 @@
 #include "common/base/interrupt.h"
 #include "harness/versions/search.h"
 
-bool duel_read_target(const Job *job, const char *text, TargetSpecs *target, Error *err) {
+static bool read_target(const Job *job, const char *text, TargetSpecs *target, Error *err) {
     if (text && target_is_verbatim(text))
         return FAIL(err,
                     "--target needs a target that can be built; give the command a name in " PROJECT_FILE);
@@ -16,6 +16,13 @@ bool duel_read_target(const Job *job, const char *text, TargetSpecs *target, Err
             FAIL(err, "--target sweeps to %zu targets, and must be one", target->count)) &&
            (target->items->command || !target->items->url ||
             FAIL(err, "%s is a URL with no start command, so it has no versions", target->items->name));
+}
+
+bool duel_read_target(Job *job, const char *text, TargetSpecs *target, Error *err) {
+    if (!read_target(job, text, target, err))
+        return false;
+    job_add_guards(job, target);
+    return true;
 }
 
 bool duel_run(Job *job, const TargetSpec *target, const Duel *duel, Step *step, Error *err) {
@@ -27,7 +34,9 @@ bool duel_run(Job *job, const TargetSpec *target, const Duel *duel, Step *step, 
     size_t builds = job->builder.builds;
     double build_s = job->builder.build_s;
     job->builder.broken = false;
-    bool ok = job_start_run(job, err) && job_compare(job, duel->cases, duel->case_count, duel->rules, err);
+    Rules rules = duel->rules;
+    rules.versions = true;
+    bool ok = job_start_run(job, err) && job_compare(job, duel->cases, duel->case_count, rules, err);
     bool broken = !ok && !interrupt_pending() &&
                   (job->builder.broken || job->sides[BASE].failed || job->sides[HEAD].failed);
     bool head = job->builder.broken ? job->prepared == 2 : job->sides[HEAD].failed;

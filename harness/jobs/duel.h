@@ -14,8 +14,8 @@ typedef struct {
 /* --target, for the commands that have it. */
 #define TARGET_HELP "NAME[,key=value...] (default: the first in " PROJECT_FILE ", or the engine)"
 
-/* Reads it into `target`, which gets exactly one spec. `text` may be NULL. */
-bool duel_read_target(const Job *job, const char *text, TargetSpecs *target, Error *err);
+/* Reads it into `target`, which gets exactly one spec, and adds the job's guards. `text` may be NULL. */
+bool duel_read_target(Job *job, const char *text, TargetSpecs *target, Error *err);
 /* Begins the job's next run, and leaves it there, ended. A version that does not build, crashes or hangs is
  * the step's outcome, with `err` set too; false is for an error of ours. */
 bool duel_run(Job *job, const TargetSpec *target, const Duel *duel, Step *step, Error *err);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ci/change.h"
+#include "ci/withhold.h"
 #include "common/base/alloc.h"
 #include "common/base/file.h"
 #include "common/base/interrupt.h"
@@ -19,7 +20,8 @@ typedef struct {
     TargetSpecs target;
     Recipes recipes;
     char *version; /* the head's */
-    Strings notes;
+    Strings notes, withheld;
+    cJSON *accepted; /* what would accept a slowdown, or NULL */
     const char *fault, *skipped;
     cJSON *result; /* NULL until something is measured */
 } Gate;
@@ -77,7 +79,21 @@ static bool read_rules(Gate *gate, const JobOptions *options, Error *err) {
            blame(gate, "head");
 }
 
+/* Only the base's own file can grant a secret. To name a server's key there is to grant it. */
+static void withhold(Gate *gate) {
+    const Project *project = &gate->job.project;
+    const TargetDefinition *definition = gate->target.items->definition;
+    Strings granted = {0};
+    if (project->commit)
+        strings_add_all(&granted, &project->gate.secrets);
+    if (project->commit && definition && definition->server.key_env)
+        strings_add(&granted, definition->server.key_env);
+    withhold_secrets(&granted, &gate->withheld);
+    strings_release(&granted);
+}
+
 static bool open_job(Gate *gate, Error *err) {
+    withhold(gate);
     char *work = xprintf("%s %s %s", gate->change.base, gate->change.head, gate->target.items->label);
     bool ok = job_open(&gate->job, err) && share_begin_cases(&gate->job, work, err);
     free(work);
@@ -154,13 +170,14 @@ static bool measure(Gate *gate, Error *err) {
     else if (!text_equal(gate->version, gate->change.head))
         strings_add(&gate->notes, "The head includes uncommitted changes.");
     Step step;
-    bool ran = compare(gate, gate->change.base, (Rules){.insists = true}, &step, err),
+    bool ran = compare(gate, gate->change.base, (Rules){.insists = true, .thorough = gate->accepted != NULL},
+                       &step, err),
          ok = ran && step.outcome == STEP_MEASURED;
     if (ran && step.outcome == STEP_BASE_BROKEN)
         return without_base(gate, err);
     Report report = job_report(job, ok, err);
     gate->result = report_json(&report);
-    if (ok && gate->settings.bisect && step.verdict == VERDICT_SLOWER)
+    if (ok && gate->settings.bisect && verdict_is_regression(step.verdict))
         find_culprits(gate, &step);
     return ok || blame(gate, ran ? "head" : NULL);
 }
@@ -183,20 +200,37 @@ static char *reproducing_command(const Gate *gate, const JobOptions *options) {
 
 static cJSON *find_acceptance(Gate *gate, Ci *ci, const DeliveryOptions *delivery) {
     Error err;
-    if (!text_equal(json_text(gate->result, "verdict"), "slower"))
-        return NULL;
     Forge forge = deliver_forge(delivery, ci);
     if (ci->queued && ci->number && !post_read_labels(&forge, ci, &err))
         strings_adopt(&gate->notes, xprintf("The pull request's labels could not be read: %s.", err.message));
-    if (gate->change.cut)
-        strings_add(&gate->notes,
-                    "This shallow clone lacks some of the change's commits, and so their trailers.");
     return change_acceptance(&gate->change, ci, &gate->settings);
 }
 
-static void describe(Gate *gate, Ci *ci, const DeliveryOptions *delivery, const JobOptions *options) {
+static void explain_failure(Gate *gate) {
+    const char *verdict = json_text(gate->result, "verdict");
+    if (text_equal(verdict, "broken") && gate->accepted)
+        strings_add(&gate->notes, "A slowdown can be accepted, and broken output cannot.");
+    if (text_equal(verdict, "slower") && !gate->accepted &&
+        change_has_ignored_trailer(&gate->change, &gate->settings))
+        strings_add(&gate->notes, "A commit's Accept-Slowdown trailer does not count, unless the base's "
+                                  "[gate] has 'accept_trailer = Accept-Slowdown'.");
+    else if (text_equal(verdict, "slower") && gate->change.cut && gate->settings.accept_trailer)
+        strings_add(&gate->notes,
+                    "This shallow clone lacks some of the change's commits, and so their trailers.");
+    char *names = strings_join(&gate->withheld, ", ");
+    if (gate->fault && gate->withheld.count && !interrupt_pending())
+        strings_adopt(&gate->notes, xprintf("These variables were kept from the builds and the engines, and "
+                                            "'secrets' in the base's [gate] grants one: %s.",
+                                            names));
+    free(names);
+}
+
+static void describe(Gate *gate, const Ci *ci, const JobOptions *options) {
+    explain_failure(gate);
     cJSON *about = cJSON_AddObjectToObject(gate->result, "gate"),
-          *accepted = find_acceptance(gate, ci, delivery);
+          *accepted = text_equal(json_text(gate->result, "verdict"), "slower")
+                          ? cJSON_Duplicate(gate->accepted, true)
+                          : NULL;
     json_add_text(about, "base", gate->change.base);
     json_add_text(about, "head", gate->change.head);
     json_add_text(about, "change", ci->head);
@@ -211,6 +245,8 @@ static void describe(Gate *gate, Ci *ci, const DeliveryOptions *delivery, const 
     text_lower(when);
     json_add_text(about, "comment", when);
     json_add_text(about, "reproduce", command);
+    cJSON_AddItemToObject(about, "changed_keys", recipes_changed_keys(&gate->recipes));
+    json_add_texts(about, "withheld", &gate->withheld);
     json_add_texts(about, "notes", &gate->notes);
     free(command);
     free(when);
@@ -245,6 +281,8 @@ cJSON *gatekeeper_judge(Ci *ci, const DeliveryOptions *delivery, const char *ask
                         GateSettings given) {
     Gate gate = {.settings = given};
     Error err;
+    /* A signal ends the gate as an error, which is then reported like any other. */
+    interrupt_catch();
     /* Fetching may need the job's token, and runs none of the change's code. */
     bool ok = change_find(&gate.change, ci, asked, &err);
     ci_withdraw_tokens();
@@ -258,9 +296,14 @@ cJSON *gatekeeper_judge(Ci *ci, const DeliveryOptions *delivery, const char *ask
     bool filtered = gate.skipped != NULL;
     if (ok && !filtered && !gate.job.suite.case_count)
         gate.skipped = "this shard has no case";
+    if (ok && !gate.skipped)
+        gate.accepted = find_acceptance(&gate, ci, delivery);
     ok = ok && (gate.skipped || measure(&gate, &err));
+    /* What a signal broke into may have failed with words of its own. */
+    if (!ok && interrupt_pending() && !strstr(err.message, "interrupted"))
+        error_wrap(&err, "interrupted");
     gate.result = gate.result ? gate.result : bare_result(ok ? NULL : err.message, filtered);
-    describe(&gate, ci, delivery, &options);
+    describe(&gate, ci, &options);
     cJSON *result = gate.result;
     hide_secrets(result);
     deliver_settle(result);
@@ -271,6 +314,8 @@ cJSON *gatekeeper_judge(Ci *ci, const DeliveryOptions *delivery, const char *ask
     recipes_release(&gate.recipes);
     target_specs_release(&gate.target);
     strings_release(&gate.notes);
+    strings_release(&gate.withheld);
+    cJSON_Delete(gate.accepted);
     free(gate.version);
     change_release(&gate.change);
     return result;

@@ -25,7 +25,9 @@ bool job_open(Job *job, Error *err) {
     if (!archive_open(&job->store, &job->project, job->settings.db, true, err))
         return false;
     job->machine_lock = machine_lock();
-    job->cache_lock = build_cache_lock();
+    job->cache_lock = interrupt_pending() ? -1 : build_cache_lock();
+    if (interrupt_pending())
+        return FAIL(err, "interrupted");
     if (ci_forge() && !fetches_versions(&job->project))
         ci_withdraw_tokens();
     /* For commands that run in another version's folder. */
@@ -43,6 +45,7 @@ bool job_open(Job *job, Error *err) {
                                .model = job->options->settings.model,
                                .kind = job->options->kind,
                                .api = job->options->api,
+                               .build_timeout_s = job->settings.build_timeout_s,
                                .progress = &PROGRESS_STDERR,
                                .make_version = builder_make,
                                .maker_context = &job->builder};
@@ -78,7 +81,8 @@ bool job_start_run(Job *job, Error *err) {
     ok = ok && job_start_telemetry(job, err);
     host_trim_memory();
     host_prefer_quick_wakeups();
-    /* Until here a signal may simply end the program: downloads resume, and files appear only when whole. */
+    /* Until here, or until a build, a signal may simply end the program: downloads resume, and files appear
+     * only when whole. */
     interrupt_catch();
     suspend_catch();
     return ok;

@@ -59,15 +59,19 @@ typedef struct {
     bool unstored;    /* the store has missed some of this run */
     Recipes *recipes; /* NULL unless each version has its own commands */
     bool cases_take_turns;
-    Strings ruled_out; /* the causes that the run that has ended does not have */
+    const char *no_endurance; /* why a guarded comparison has no endurance case, or NULL */
+    Strings ruled_out;        /* the causes that the run that has ended does not have */
     Shard shard;
-    size_t rows_elsewhere; /* the gated rows of other shards, which share the chance of a false alarm */
+    double rows_elsewhere; /* the gated rows of other shards, which share the chance of a false alarm */
     char outcome[sizeof((Run *)0)->id]; /* its id, once it is recorded */
 } Job;
 
 /* Reads the project and the suite. It changes nothing on disk. */
 bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *options,
               const char *default_suite, Error *err);
+/* For a command that gives a verdict on a change: adds the endurance case, and guards the footprint and the
+ * output. It comes before any sharding. */
+void job_add_guards(Job *job, const TargetSpecs *targets);
 /* Appends those of the options that another command needs to measure the same, except for the cases. */
 void job_add_options(const JobOptions *options, Buf *command);
 /* Appends the names and thresholds of the cases, for telling one job from another. */
@@ -90,8 +94,8 @@ void job_release(Job *job);
 Measurement *job_add_case(Job *job, const Case *spec, size_t first, size_t count);
 /* Summarises and saves a case that has been measured. */
 bool job_save_case(Job *job, Measurement *measurement, Error *err);
-/* Compares the first two sides on the cases, and saves each. `rules` needs only its fixed_s or fixed_blocks.
- */
+/* Compares the first two sides on the cases, and saves each. It sets the rules' pairing, budget and gated
+ * rows itself. */
 bool job_compare(Job *job, const Case *cases, size_t count, Rules rules, Error *err);
 /* Of the run that has ended. */
 Report job_report(const Job *job, bool ok, const Error *err);

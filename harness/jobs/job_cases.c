@@ -1,5 +1,6 @@
 /* Measuring and concluding a run's cases. */
 #include "common/base/alloc.h"
+#include "harness/explain/live/observe.h"
 #include "harness/jobs/job_steps.h"
 #include "harness/measure/review.h"
 #include "results/stats/judge.h"
@@ -43,8 +44,11 @@ bool job_compare(Job *job, const Case *cases, size_t count, Rules rules, Error *
     rules.budget = (Budget){job->run.budget_s, !limited};
     for (size_t i = 0; i < count; i++)
         rules.gated_rows += judge_gated_rows(&job_add_case(job, &cases[i], 0, 2)->spec);
-    bool ok = measure_comparison(job->sides, &rules,
-                                 (ComparisonHooks){save_compared, job, host_available_bytes}, err);
+    if (job->no_endurance)
+        strings_adopt(&job->run.unchecked, xprintf("stalls, ageing and leaks, since %s", job->no_endurance));
+    bool ok = measure_comparison(
+        job->sides, &rules, (ComparisonHooks){save_compared, job, host_available_bytes, observe_placement},
+        err);
     for (size_t i = 0; job->run.kind == RUN_CALIBRATION && i < count; i++)
         noise_assess(&job->run.measurements[i], rules.gated_rows, job->run.budget_s);
     return ok;

@@ -27,18 +27,22 @@ const Option JOB_OPTIONS[] = {
     {0},
 };
 
-static bool settle_thresholds(Job *job, Error *err) {
+/* Gives the suite's cases and its defaults what the project and the command line say. */
+static bool settle_cases(Job *job, Error *err) {
     const Settings *given = &job->options->settings;
+    Suite *suite = &job->suite;
     Thresholds asked;
     if (!thresholds_from_options(&asked, &given->thresholds, &given->floors, err))
         return false;
-    for (Case *spec = job->suite.cases; spec < job->suite.cases + job->suite.case_count; spec++)
+    for (size_t i = 0; i <= suite->case_count; i++) {
+        Case *spec = i < suite->case_count ? &suite->cases[i] : &suite->defaults;
         spec->thresholds =
             thresholds_overlay(thresholds_overlay(job->project.thresholds, &spec->thresholds), &asked);
-    Thresholds general = thresholds_overlay(
-        thresholds_overlay(job->project.thresholds, &job->suite.defaults.thresholds), &asked);
+        if (spec->endurance == ENDURANCE_TIMED && job->settings.budget_s > 0)
+            spec->time_s = job->settings.budget_s;
+    }
     if (job->run.kind != RUN_FIGURES)
-        job->run.threshold_pct = thresholds_general_pct(&general);
+        job->run.threshold_pct = thresholds_general_pct(&suite->defaults.thresholds);
     return true;
 }
 
@@ -63,8 +67,43 @@ bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *opt
     bool ok = !options->cases.count ||
               ((names.count || FAIL(err, "--case needs a name")) && suite_select(&job->suite, &names, err));
     strings_release(&names);
-    return ok && settle_thresholds(job, err) &&
+    return ok && settle_cases(job, err) &&
            (pairing_parse(job->settings.pairing, &job->pairing, err) || FAIL_IN(err, "--pairing"));
+}
+
+/* The case that needs the most memory. One with a single start counts only if there is no other. */
+static Case *largest_case(const Suite *suite) {
+    Case *largest = NULL;
+    size_t most = 0;
+    for (Case *spec = suite->cases; spec < suite->cases + suite->case_count; spec++) {
+        size_t size = spec->endurance ? 0
+                                      : (spec->prompt_tokens + spec->tokens + spec->depth) *
+                                            MAX(spec->load.concurrency, 1);
+        largest = !largest || size > most ? spec : largest;
+        most = MAX(most, size);
+    }
+    return largest;
+}
+
+void job_add_guards(Job *job, const TargetSpecs *targets) {
+    Suite *suite = &job->suite;
+    bool one_shot = false, endures = false;
+    for (size_t i = 0; i < targets->count; i++)
+        one_shot |= targets->items[i].kind->one_shot;
+    if (!one_shot)
+        suite_add_endurance(suite);
+    Case *largest = largest_case(suite), *alone = largest;
+    for (Case *spec = suite->cases; spec < suite->cases + suite->case_count; spec++) {
+        endures |= spec->endurance != ENDURANCE_NONE;
+        alone = case_is_under_load(alone) ? spec : alone;
+        case_add_guards(spec, ENDURANCE_METRICS | METRIC_BIT(METRIC_BROKEN_PCT));
+    }
+    case_add_guards(largest, FOOTPRINT_METRICS);
+    case_add_guards(alone, METRIC_BIT(METRIC_KL_DIVERGENCE));
+    job->no_endurance = endures                     ? NULL
+                        : one_shot                  ? "each request is a process of its own"
+                        : job->options->cases.count ? "--case names no endurance case"
+                                                    : "the suite turns the endurance case off";
 }
 
 void job_add_options(const JobOptions *options, Buf *command) {

@@ -121,6 +121,7 @@ static bool read_lineage(Retrospect *retrospect, const RetrospectOptions *option
 static bool read_filter(const RetrospectOptions *options, SeriesFilter *filter, Error *err) {
     filter->targets = options->targets;
     filter->metrics = options->metrics.count ? 0 : USUAL_METRICS;
+    filter->tracked_metrics = options->metrics.count ? 0 : START_METRICS | ENDURANCE_METRICS | OUTPUT_METRICS;
     return metric_parse_options(&options->metrics, &filter->metrics, err) &&
            case_names_read(&filter->cases, &options->cases, err);
 }

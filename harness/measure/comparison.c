@@ -6,8 +6,14 @@
 #include "common/base/alloc.h"
 #include "common/base/interrupt.h"
 #include "common/base/text.h"
+#include "harness/measure/stopping.h"
+#include "results/stats/summary.h"
 
-/* A round is one block of each case in the group. The group is one case, unless starting is slow. */
+/* Head seems to stall once its stalls have taken this share of base's time more than base's own. */
+#define SUSPECTED_STALL_SHARE 0.1
+
+/* A round is one block of each case in the group. The group is one case, unless starting is slow. An
+ * endurance case is always a group by itself. */
 typedef struct {
     Side *sides;
     const Rules *rules;
@@ -15,21 +21,27 @@ typedef struct {
     Trial *trials;
     size_t count;
     size_t first, end; /* the group */
+    Trial *enduring;   /* the endurance case that is the group for now, or NULL */
     size_t rounds;     /* that the group has finished */
     size_t leader;     /* the side that started first in the latest round */
     Rng order;
     Trial *current; /* whose request was sent last */
     bool joining;   /* the follower is starting or warming up */
-    bool restarting, slower;
+    bool restarting;
+    bool squeezed; /* the follower got less of the GPU than it gets alone, and the round must begin again */
+    Placement alone[2]; /* what each side gets while the other is not loaded */
+    Verdict worst;      /* of the finished cases */
     uint64_t available_bytes;
     char *failure; /* the one that the current round is a second try after */
 } Comparison;
 
 /* The group's next case that is not finished, or NULL. A NULL `trial` gives the first. */
 static Trial *next_open(const Comparison *comparison, Trial *trial) {
+    if (comparison->enduring)
+        return trial || comparison->enduring->measurement->complete ? NULL : comparison->enduring;
     for (trial = trial ? trial + 1 : comparison->trials + comparison->first;
          trial < comparison->trials + comparison->end; trial++)
-        if (!trial->measurement->complete)
+        if (!trial->measurement->complete && !trial->measurement->spec.endurance)
             return trial;
     return NULL;
 }
@@ -64,6 +76,9 @@ static double load_share_s(const Comparison *comparison) {
 }
 
 static double block_seconds(const Comparison *comparison, const Trial *trial) {
+    const Method *method = &trial->measurement->method;
+    if (comparison->enduring)
+        return stopping_limit_s(trial) * (method->overtime ? OVERTIME_BUDGETS : 1) - method->spent_s;
     return plan_block_s(comparison->rules->budget, trial_restart_s(trial, load_share_s(comparison)));
 }
 
@@ -90,7 +105,9 @@ static void check_memory(Comparison *comparison) {
 }
 
 static void form_group(Comparison *comparison) {
-    size_t left = comparison->count - comparison->first;
+    size_t left = 0;
+    for (size_t i = comparison->first; i < comparison->count; i++)
+        left += !comparison->trials[i].measurement->spec.endurance;
     if (plan_shares_starts(comparison->rules->budget, load_both_s(comparison), left))
         comparison->end = comparison->count;
     if (comparison->rules->budget.stretches &&
@@ -101,12 +118,75 @@ static void form_group(Comparison *comparison) {
                         load_both_s(comparison), USEFUL_BLOCKS);
 }
 
-static bool run_leader(Comparison *comparison, Error *err) {
-    size_t side = comparison->leader;
-    bool fresh = !comparison->sides[side].running, opens = !comparison->rounds;
-    if (!side_start(&comparison->sides[side], err))
+static bool uses_gpu(const Comparison *comparison) {
+    return placement_uses_gpu(&comparison->alone[BASE]) || placement_uses_gpu(&comparison->alone[HEAD]);
+}
+
+static bool start_alone(Comparison *comparison, size_t side, Error *err) {
+    return placement_start(&comparison->sides[side], comparison->hooks.read_log, &comparison->alone[side],
+                           err);
+}
+
+/* If the first side to start takes the GPU, it is stopped and the other leads, so that it is known what each
+ * gets alone before they are ever loaded together. */
+static bool start_leader(Comparison *comparison, Error *err) {
+    Side *leader = &comparison->sides[comparison->leader],
+         *follower = &comparison->sides[1 - comparison->leader];
+    if (leader->running || follower->running || comparison->restarting || target_is_url(leader->target) ||
+        target_is_url(follower->target) || comparison->alone[BASE].is_read || comparison->alone[HEAD].is_read)
+        return side_start(leader, err);
+    if (!start_alone(comparison, comparison->leader, err))
         return false;
-    if (opens)
+    if (!uses_gpu(comparison))
+        return true;
+    side_stop(leader);
+    comparison->leader = 1 - comparison->leader;
+    return start_alone(comparison, comparison->leader, err);
+}
+
+/* A pairing that was asked for stays, with a warning. */
+static bool start_follower(Comparison *comparison, Error *err) {
+    size_t side = 1 - comparison->leader;
+    if (comparison->sides[side].running || comparison->restarting || !uses_gpu(comparison))
+        return side_start(&comparison->sides[side], err);
+    Placement beside = {0};
+    if (!placement_start(&comparison->sides[side], comparison->hooks.read_log, &beside, err))
+        return false;
+    char *shortfall = placement_shortfall(&comparison->alone[side], &beside);
+    if (!shortfall)
+        return true;
+    char *reason = xprintf("beside the other target, %s gets %s", side_name(side), shortfall);
+    if (comparison->rules->pairing)
+        run_add_finding(bench_of(comparison)->run, "gpu-shared",
+                        "Leave --pairing out, and tokpace loads one at a time.", "%s", reason);
+    else
+        loosen_pairing(comparison, PAIRING_RESTARTING, reason);
+    free(reason);
+    free(shortfall);
+    comparison->squeezed = comparison->restarting;
+    return !comparison->squeezed;
+}
+
+/* It is known only once both sides have described themselves. */
+static void note_likeness(Comparison *comparison) {
+    const Subject *subjects = bench_of(comparison)->run->subjects,
+                  *base = &subjects[comparison->sides[BASE].subject],
+                  *head = &subjects[comparison->sides[HEAD].subject];
+    bool one_model = base->model_hash || head->model_hash ? text_equal(base->model_hash, head->model_hash)
+                                                          : text_equal(base->model, head->model),
+         one_engine = text_equal(base->kind, head->kind) && text_equal(base->engine, head->engine) &&
+                      text_equal(json_text(base->settings, "route"), json_text(head->settings, "route"));
+    for (size_t i = 0; i < comparison->count; i++)
+        comparison->trials[i].measurement->method.alike =
+            comparison->rules->versions || (one_model && one_engine);
+}
+
+static bool run_leader(Comparison *comparison, Error *err) {
+    bool fresh = !comparison->sides[comparison->leader].running, opens = !comparison->rounds;
+    if (!start_leader(comparison, err))
+        return false;
+    size_t side = comparison->leader;
+    if (opens && !comparison->enduring)
         form_group(comparison);
     for (Trial *trial = NULL; (trial = next_open(comparison, trial));)
         if ((fresh || opens) && !trial_warm_up(comparison->current = trial, side, err))
@@ -127,8 +207,9 @@ static bool run_leader(Comparison *comparison, Error *err) {
 static bool run_follower(Comparison *comparison, Error *err) {
     size_t side = 1 - comparison->leader;
     comparison->joining = true;
-    if (!side_start(&comparison->sides[side], err))
+    if (!start_follower(comparison, err))
         return false;
+    note_likeness(comparison);
     for (Trial *trial = NULL; (trial = next_open(comparison, trial));)
         if (!trial_follow(comparison->current = trial, side, err))
             return false;
@@ -180,7 +261,6 @@ static bool choose_retry(Comparison *comparison, const Error *err) {
     /* It must get as far as it had, or a fault that comes with age would be blamed on the pairing. */
     comparison->current->fewest_pairs = side->served + 1;
     comparison->leader = which;
-    comparison->joining = false;
     return true;
 }
 
@@ -188,8 +268,9 @@ static bool run_round_or_fall_back(Comparison *comparison, Error *err) {
     /* The order is drawn for every second round and then reversed: ABBA, which cancels a steady drift. */
     comparison->leader = comparison->rounds % 2 ? 1 - comparison->leader : rng_below(&comparison->order, 2);
     while (!run_round(comparison, err)) {
-        if (!choose_retry(comparison, err))
+        if (!comparison->squeezed && !choose_retry(comparison, err))
             return false;
+        comparison->squeezed = comparison->joining = false;
         stop_both(comparison);
         comparison->sides[BASE].failed = comparison->sides[HEAD].failed = false;
         for (Trial *trial = NULL; (trial = next_open(comparison, trial));)
@@ -204,14 +285,37 @@ static bool run_round_or_fall_back(Comparison *comparison, Error *err) {
     return true;
 }
 
+/* Whether head's first start was slower than base's by more than a guard allows. */
+static bool start_looks_slower(const Comparison *comparison, const Case *spec) {
+    const Side *base = &comparison->sides[BASE], *head = &comparison->sides[HEAD];
+    const struct {
+        Metric metric;
+        int64_t base_ns, head_ns;
+    } times[] = {{METRIC_LOAD_MS, base->load_ns, head->load_ns},
+                 {METRIC_FIRST_REQUEST_MS, base->first_request_ns, head->first_request_ns}};
+    bool slower = false;
+    for (size_t i = 0; i < COUNT_OF(times); i++) {
+        double base_ms = ns_to_ms(times[i].base_ns);
+        slower |= (spec->guards & METRIC_BIT(times[i].metric)) && base_ms > 0 &&
+                  ns_to_ms(times[i].head_ns) >
+                      base_ms * (1 + thresholds_pct(&spec->thresholds, times[i].metric, base_ms) / 100);
+    }
+    return slower;
+}
+
+/* A start that looks slower can be judged only by more starts, which may then take the overtime. */
+static bool affords_restarts(const Comparison *comparison, const Trial *trial) {
+    Budget budget = comparison->rules->budget;
+    budget.seconds *= start_looks_slower(comparison, &trial->measurement->spec) ? OVERTIME_BUDGETS : 1;
+    return plan_restarts(budget, trial_restart_s(trial, load_share_s(comparison)), trial->pair_s);
+}
+
 /* Returns whether the sides are left running. */
 static bool settle_restarts(Comparison *comparison) {
     bool one_start = !comparison->restarting;
-    for (Trial *trial = NULL; (trial = next_open(comparison, trial));)
-        one_start &= comparison->rounds
-                         ? trial->measurement->method.one_start
-                         : !plan_restarts(comparison->rules->budget,
-                                          trial_restart_s(trial, load_share_s(comparison)), trial->pair_s);
+    for (Trial *trial = NULL; !comparison->enduring && (trial = next_open(comparison, trial));)
+        one_start &=
+            comparison->rounds ? trial->measurement->method.one_start : !affords_restarts(comparison, trial);
     for (Trial *trial = NULL; (trial = next_open(comparison, trial));)
         trial->measurement->method.one_start = one_start;
     return one_start;
@@ -229,7 +333,7 @@ static bool end_round(Comparison *comparison, int64_t began_ns, Error *err) {
         double before_s = trial->measurement->method.spent_s;
         /* The budget counts from when both sides are first ready. */
         bool open =
-            trial_end_block(trial, comparison->rounds ? overhead_s / cases : 0, load_s, &comparison->slower);
+            stopping_goes_on(trial, comparison->rounds ? overhead_s / cases : 0, load_s, &comparison->worst);
         trial->measurement->elapsed_s +=
             trial->measurement->method.spent_s - before_s + (comparison->rounds ? 0 : overhead_s / cases);
         if (!open && !comparison->hooks.finished(comparison->hooks.context, trial->measurement, err))
@@ -239,30 +343,92 @@ static bool end_round(Comparison *comparison, int64_t began_ns, Error *err) {
     return true;
 }
 
-static bool run_group(Comparison *comparison, Error *err) {
-    comparison->end = comparison->first + 1;
+static void begin_group(Comparison *comparison, Trial *first) {
     comparison->rounds = 0;
-    comparison->current = &comparison->trials[comparison->first];
+    comparison->current = first;
     comparison->available_bytes = comparison->hooks.available_bytes();
     progress_status(bench_of(comparison)->progress, "%s: starting and warming up",
-                    comparison->current->measurement->spec.name);
+                    first->measurement->spec.name);
     for (size_t side = BASE; side <= HEAD; side++)
         process_tree_reset_peak(&comparison->sides[side].target->child.tree);
-    while (open_cases(comparison)) {
-        int64_t began_ns = side_now_ns(comparison->sides);
-        if (!run_round_or_fall_back(comparison, err)) {
-            const Side *failed = &comparison->sides[comparison->sides[HEAD].failed];
-            return (failed->starts || interrupt_pending()) &&
-                   FAIL_IN(err, "case %s", comparison->current->measurement->spec.name);
-        }
-        if (!end_round(comparison, began_ns, err))
-            return false;
+}
+
+static bool run_and_end_round(Comparison *comparison, Error *err) {
+    int64_t began_ns = side_now_ns(comparison->sides);
+    if (run_round_or_fall_back(comparison, err))
+        return end_round(comparison, began_ns, err);
+    const Side *failed = &comparison->sides[comparison->sides[HEAD].failed];
+    return (failed->starts || interrupt_pending()) &&
+           FAIL_IN(err, "case %s", comparison->current->measurement->spec.name);
+}
+
+/* Once the output is broken no time means anything. Once a case is slower, an endurance case could not change
+ * the verdict, though a soak is what the user came for. */
+static bool is_spared(Comparison *comparison, const Trial *trial) {
+    const Case *spec = &trial->measurement->spec;
+    if (comparison->rules->thorough || rules_are_fixed(comparison->rules) ||
+        comparison->worst < (spec->endurance == ENDURANCE_COUNTED ? VERDICT_SLOWER : VERDICT_BROKEN))
+        return false;
+    strings_adopt(&bench_of(comparison)->run->unchecked,
+                  xprintf("%s%s%s, since head is %s already",
+                          spec->endurance ? "stalls, ageing and leaks (" : "", spec->name,
+                          spec->endurance ? ")" : "", verdict_name(comparison->worst)));
+    return true;
+}
+
+/* Runs the endurance cases that are left, each on fresh starts. It may come between two rounds of a group. */
+static bool run_endurance(Comparison *comparison, Error *err) {
+    size_t rounds = comparison->rounds, leader = comparison->leader;
+    bool ok = true;
+    for (Trial *trial = comparison->trials; ok && trial < comparison->trials + comparison->count; trial++) {
+        if (!trial->measurement->spec.endurance || trial->measurement->complete ||
+            is_spared(comparison, trial))
+            continue;
+        stop_both(comparison);
+        begin_group(comparison, comparison->enduring = trial);
+        while (ok && !trial->measurement->complete)
+            ok = run_and_end_round(comparison, err);
+        stop_both(comparison);
     }
+    comparison->enduring = NULL;
+    comparison->rounds = rounds;
+    comparison->leader = leader;
+    return ok;
+}
+
+/* Rare stalls keep a short case unsure for its whole budget, and only an endurance case can prove them. */
+static bool head_seems_to_stall(const Comparison *comparison) {
+    bool waits = false, stalls = false;
+    for (size_t i = 0; i < comparison->count; i++) {
+        const Measurement *measurement = comparison->trials[i].measurement;
+        waits |= measurement->spec.endurance == ENDURANCE_COUNTED && !measurement->complete;
+    }
+    for (Trial *trial = NULL; waits && (trial = next_open(comparison, trial));) {
+        const Measurement *measurement = trial->measurement;
+        Totals base = summary_totals(&measurement->results[BASE], &measurement->spec),
+               head = summary_totals(&measurement->results[HEAD], &measurement->spec);
+        stalls |= head.stalled_s - base.stalled_s > SUSPECTED_STALL_SHARE * base.total_s;
+    }
+    return stalls && !verdict_is_regression(comparison->worst);
+}
+
+static bool run_group(Comparison *comparison, Error *err) {
+    Trial *first = &comparison->trials[comparison->first];
+    comparison->end = comparison->first + 1;
+    if (first->measurement->spec.endurance || is_spared(comparison, first))
+        return true;
+    begin_group(comparison, first);
+    while (open_cases(comparison))
+        if (!run_and_end_round(comparison, err) ||
+            (head_seems_to_stall(comparison) && !run_endurance(comparison, err)))
+            return false;
     return true;
 }
 
 static void choose_pairing(Trial *trial) {
-    if (trial->rules->pairing)
+    if (trial->measurement->spec.endurance && trial->rules->pairing <= PAIRING_SLICED)
+        trial_set_pairing(trial, PAIRING_ALTERNATING, "a stall shows only in whole requests");
+    else if (trial->rules->pairing)
         trial_set_pairing(trial, trial->rules->pairing, "that was asked for");
     else if (case_is_under_load(&trial->measurement->spec))
         trial_set_pairing(trial, PAIRING_ALTERNATING, "a round of requests runs whole");
@@ -313,10 +479,13 @@ bool measure_comparison(Side sides[2], const Rules *rules, ComparisonHooks hooks
                                        .order = {rng_next(&comparison.order)}};
         comparison.trials[i].slicer.order.state = rng_next(&comparison.order);
         choose_pairing(&comparison.trials[i]);
+        run->measurements[i].method.versions = rules->versions;
+        sides[HEAD].may_be_empty |= run->measurements[i].spec.guards & METRIC_BIT(METRIC_BROKEN_PCT);
     }
     bool ok = true;
     for (; ok && comparison.first < comparison.count; comparison.first = comparison.end)
         ok = run_group(&comparison, err);
+    ok = ok && run_endurance(&comparison, err);
     for (size_t i = 0; i < comparison.count; i++)
         trial_release(&comparison.trials[i]);
     free(comparison.trials);

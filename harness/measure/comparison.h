@@ -2,6 +2,7 @@
  * until every case is decided or out of budget. See docs/method.md. */
 #pragma once
 
+#include "harness/measure/placement.h"
 #include "harness/measure/trial.h"
 
 typedef struct {
@@ -9,7 +10,9 @@ typedef struct {
     bool (*finished)(void *context, Measurement *measurement, Error *err);
     void *context;
     uint64_t (*available_bytes)(void); /* of memory */
+    PlacementReader *read_log;         /* may be NULL */
 } ComparisonHooks;
 
-/* Fills in every measurement of the sides' run. Each has its case and its two results' subjects. */
+/* Fills in the measurements of the sides' run. Each has its case and its two results' subjects. After a
+ * regression, some may be left without samples, and are then named in the run's `unchecked`. */
 bool measure_comparison(Side sides[2], const Rules *rules, ComparisonHooks hooks, Error *err);

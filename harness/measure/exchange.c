@@ -3,6 +3,9 @@
 #include "common/base/alloc.h"
 #include "harness/measure/load.h"
 
+/* The most that OpenAI's completions route gives. */
+enum { LIKELIEST_TOKENS = 5 };
+
 void exchange_init(Exchange *exchange, Side *side, const Request *request, Sample sample) {
     sample.start = side->starts - 1;
     sample.prompt = request->number;
@@ -87,6 +90,20 @@ static void end(Exchange *exchange) {
     exchange->stage = STAGE_DONE;
 }
 
+/* A server need not support log probabilities. */
+static bool is_excused(const Exchange *exchange, const Event *failure) {
+    return exchange->sample.asks_logprobs ||
+           (exchange->side->may_be_empty && (failure->marks & MARK_NO_TOKENS));
+}
+
+static void end_without_reply(Exchange *exchange, const Event *failure) {
+    Sample *sample = &exchange->sample;
+    if (!sample->arrival_count)
+        sample_add_arrival(sample, failure->at_ns - exchange->zero_ns, 1);
+    event_record(&(Event){.kind = EVENT_DONE, .marks = failure->marks}, exchange->zero_ns, sample);
+    end(exchange);
+}
+
 static bool take(Exchange *exchange, const Event *event, Error *err) {
     Side *side = exchange->side;
     exchange->heard_ns = event->at_ns;
@@ -96,10 +113,11 @@ static bool take(Exchange *exchange, const Event *event, Error *err) {
         exchange->cpu_before_ns = cpu_ns(exchange);
         exchange->stage = STAGE_PROMPT;
     } else if (event->kind == EVENT_TOKENS) {
-        buf_puts(&exchange->output, event->text);
         exchange->stage = STAGE_GENERATION;
     } else if (event->kind == EVENT_DONE) {
         end(exchange);
+    } else if (event->kind == EVENT_FAILED && is_excused(exchange, event)) {
+        end_without_reply(exchange, event);
     } else if (event->kind == EVENT_FAILED) {
         error_set(err, "a request failed: %s%s", event->text,
                   side->sliced ? ". It ran in turns, which --pairing alternating avoids" : "");
@@ -152,9 +170,13 @@ void exchange_finish(Exchange *exchange, Result *result) {
     Side *side = exchange->side;
     Sample *sample = &exchange->sample;
     /* Some engines start their workers on the first request. */
-    if (!side->served++)
+    if (!side->served++) {
         child_scan(&side->target->child);
-    sample->output = hash_bytes(buf_text(&exchange->output), exchange->output.length);
+        bool is_known = !target_is_url(side->target) && !side->target->kind->one_shot &&
+                        side->target->clock->resumes == side->bench->resumes;
+        side->first_request_ns = is_known ? sample->arrivals[sample->arrival_count - 1].at_ns : 0;
+    }
+    sample->first_request_ns = side->first_request_ns;
     sample->rss_bytes = side->target->detached ? 0 : peak_bytes(side, sample, result);
     /* A suspension since the last request counts too, since it leaves this one cold and its pair apart. */
     sample->suspended = !sample->warmup && side->target->clock->resumes != side->bench->resumes;
@@ -166,7 +188,6 @@ void exchange_finish(Exchange *exchange, Result *result) {
 
 void exchange_release(Exchange *exchange) {
     sample_release(&exchange->sample);
-    buf_release(&exchange->output);
 }
 
 static bool run_round(Exchange *exchange, const Case *spec, bool first, Error *err) {
@@ -184,6 +205,7 @@ static bool run_round(Exchange *exchange, const Case *spec, bool first, Error *e
 
 bool exchange_whole(Side *side, const Case *spec, Sample sample, Watch *watch, Result *result, Error *err) {
     Request request = bench_request(side->bench, spec, sample.prompt);
+    request.logprobs = sample.asks_logprobs ? LIKELIEST_TOKENS : 0;
     Exchange exchange;
     exchange_init(&exchange, side, &request, sample);
     exchange.watch = watch;
@@ -191,6 +213,8 @@ bool exchange_whole(Side *side, const Case *spec, Sample sample, Watch *watch, R
     while (ok && exchange.stage != STAGE_DONE)
         if ((ok = exchange_run(&exchange, 0, err)) && watch)
             exchange_pause(&exchange);
+    if (ok && spec->endurance && !side->target->detached)
+        exchange.sample.private_bytes = process_tree_private_bytes(&side->target->child.tree);
     if (ok)
         exchange_finish(&exchange, result);
     exchange_release(&exchange);

@@ -17,7 +17,6 @@ typedef struct {
     int64_t zero_ns;  /* when its clock would have read 0, had it never paused */
     int64_t heard_ns; /* the same for its latest event */
     int64_t paused_ns, cpu_before_ns;
-    Buf output;
 } Exchange;
 
 /* `sample` gives the warmup, sliced and block fields. */

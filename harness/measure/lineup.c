@@ -3,9 +3,12 @@
 #include <math.h>
 
 #include "common/base/alloc.h"
+#include "harness/measure/plan.h"
 #include "harness/measure/sensing.h"
 
-enum { STARTS = 3 };
+/* The samples are spread over the first number of starts. Where that is cheap, more starts follow, for the
+ * interval of the load time: that needs six, and a target's very first does not count. */
+enum { STARTS = 3, STARTS_FOR_LOAD_TIME = 6 };
 
 typedef struct {
     Side *sides;
@@ -83,6 +86,43 @@ static bool take_turns(Lineup *lineup, size_t turn, Error *err) {
     return ok;
 }
 
+/* All of the case's requests go to one fresh start of each side. */
+static bool endure(Lineup *lineup, double budget_s, Error *err) {
+    const Case *spec = &lineup->measurements->spec;
+    bool timed = spec->endurance == ENDURANCE_TIMED;
+    size_t most = timed ? MOST_ENDURANCE_REQUESTS : case_endurance_requests(spec);
+    double limit_s = timed ? spec->time_s : budget_s > 0 ? budget_s : INFINITY, spent_s = 0;
+    stop_all(lineup);
+    if (!start_and_warm_up(lineup, spec, err))
+        return false;
+    int64_t began_ns = side_now_ns(lineup->sides);
+    for (size_t taken = 0; taken < most && (!taken || spent_s < limit_s); taken++) {
+        double pause_s = timed ? plan_soak_pause_s(limit_s, spent_s, taken) : 0;
+        lineup->senses = taken < USUAL_WINDOWS;
+        if (!side_idle(lineup->sides, side_now_ns(lineup->sides) + s_to_ns(pause_s), err) ||
+            !take_turns(lineup, taken, err))
+            return false;
+        spent_s = ns_to_s(side_now_ns(lineup->sides) - began_ns);
+    }
+    stop_all(lineup);
+    return true;
+}
+
+/* Each start is recorded by its warm-up. */
+static bool add_starts(Lineup *lineup, const Case *rewarming, int64_t starts, double room_s, Error *err) {
+    bool began_cold = lineup->measurements->results->samples->start == 0;
+    int64_t more = STARTS_FOR_LOAD_TIME + began_cold - starts;
+    double start_s = ns_to_s(lineup->load_ns + lineup->warmup_ns) / (double)lineup->count;
+    if (starts < STARTS || !rewarming->warmup || !lineup->load_ns || (double)more * start_s > room_s)
+        return true;
+    for (; more > 0; more--) {
+        stop_all(lineup);
+        if (!start_and_warm_up(lineup, rewarming, err))
+            return false;
+    }
+    return true;
+}
+
 bool measure_lineup(Side *sides, Measurement *measurements, size_t count, double budget_s, Error *err) {
     Lineup lineup = {.sides = sides, .measurements = measurements, .count = count};
     const Case *spec = &measurements->spec;
@@ -90,6 +130,8 @@ bool measure_lineup(Side *sides, Measurement *measurements, size_t count, double
     for (size_t i = 0; i < count; i++)
         process_tree_reset_peak(&sides[i].target->child.tree);
     progress_status(sides->bench->progress, "%s: starting and warming up", spec->name);
+    if (spec->endurance)
+        return endure(&lineup, budget_s, err);
     if (!start_and_warm_up(&lineup, spec, err))
         return false;
 
@@ -116,6 +158,8 @@ bool measure_lineup(Side *sides, Measurement *measurements, size_t count, double
         if (budget_s > 0 && taken >= 2 && warmup_s + spent_s + pace_s > budget_s)
             break;
     }
+    if (cheap && !add_starts(&lineup, &rewarming, starts, time_s / 2, err))
+        return false;
     if (cheap)
         stop_all(&lineup);
     return true;

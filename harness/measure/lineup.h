@@ -7,7 +7,7 @@
  * each side (0 for none). Several sides get the same requests in rotating order, and are frozen while they
  * wait. That fails if they do not fit in memory together.
  *
- * Where starting is cheap, the samples are spread over three starts of each target, which gives load time
- * and memory an interval too, and the targets are stopped at the end. Otherwise they are left running for the
+ * Where starting is cheap, the samples are spread over three starts of each target, more starts give load
+ * time an interval, and the targets are stopped at the end. Otherwise they are left running for the
  * next case. */
 bool measure_lineup(Side *sides, Measurement *measurements, size_t count, double budget_s, Error *err);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "common/record/case.h"
+
 /* More blocks than this gain little, since the t distribution is then nearly normal. */
 enum { AMPLE_BLOCKS = 20 };
 
@@ -24,6 +26,10 @@ bool plan_restarts(Budget budget, double restart_s, double pair_s) {
 bool plan_shares_starts(Budget budget, double load_both_s, size_t cases) {
     return load_both_s > fmax(budget.seconds / (2 * AMPLE_BLOCKS), 1) &&
            plan_restarts(budget, load_both_s / (double)cases, 0);
+}
+
+double plan_soak_pause_s(double soak_s, double spent_s, size_t requests) {
+    return fmax(soak_s * (double)requests / MOST_ENDURANCE_REQUESTS - spent_s, 0);
 }
 
 bool plan_both_fit(int64_t peak_bytes, int64_t shared_bytes, uint64_t available_bytes) {

@@ -16,11 +16,16 @@ typedef struct {
     bool stretches; /* to USEFUL_BLOCKS, if those take longer */
 } Budget;
 
+/* A case takes up to this many budgets while it cannot rule out a large slowdown. */
+enum { OVERTIME_BUDGETS = 3 };
+
 /* How long a block's pairs should take. */
 double plan_block_s(Budget budget, double restart_s);
 /* Whether to restart for each block, when one pair takes `pair_s`. */
 bool plan_restarts(Budget budget, double restart_s, double pair_s);
 /* Whether `cases` cases should share each start, and not be measured one after another. */
 bool plan_shares_starts(Budget budget, double load_both_s, size_t cases);
+/* When a soak that has lasted `spent_s` and sent `requests` may send the next, in seconds from now. */
+double plan_soak_pause_s(double soak_s, double spent_s, size_t requests);
 /* Whether a second target like the first fits beside it. What is mapped from one file is held once. */
 bool plan_both_fit(int64_t peak_bytes, int64_t shared_bytes, uint64_t available_bytes);

@@ -152,12 +152,65 @@ static void review_method(Run *run, const Measurement *measurement) {
             run, "suspended", "They are stored, and others were measured in their place.",
             "%zu of the requests in %s are not counted, because tokpace was suspended during them", suspended,
             measurement->spec.name);
-    if (measurement->method.one_start)
+    if (measurement->method.one_start && !measurement->spec.endurance)
         run_add_finding(
             run, "single-start", "A larger --budget, or none, allows restarts.",
             "%s was measured on one start of each target, since the budget has no room for more, so its "
             "intervals assume that starts differ by %g%%",
             measurement->spec.name, 100 * ASSUMED_START_NOISE);
+}
+
+/* What a guard looks for, in the words of a list of what was not checked. */
+static const char *const LOOKED_FOR[METRIC_COUNT] = {
+    [METRIC_LOAD_MS] = "load time",
+    [METRIC_FIRST_REQUEST_MS] = "the first request",
+    [METRIC_RSS_MB] = "peak memory",
+    [METRIC_VRAM_MB] = "GPU memory",
+    [METRIC_TTFT_STALL_MS] = "stalls before the first token",
+    [METRIC_ITL_STALL_MS] = "stalls between tokens",
+    [METRIC_E2E_MEAN_MS] = "total time",
+    [METRIC_AGE_RATIO] = "ageing",
+    [METRIC_RSS_GROWTH_MB] = "leaks",
+    [METRIC_BROKEN_PCT] = "broken output",
+    [METRIC_KL_DIVERGENCE] = "log probabilities",
+};
+
+/* A side's own reason for lacking the figure says more than the row's. */
+static const char *why_unchecked(const Measurement *measurement, const Row *row) {
+    for (size_t side = BASE;
+         !row->pairs && row->unchecked && (FOOTPRINT_METRICS & METRIC_BIT(row->metric)) && side <= HEAD;
+         side++)
+        if (measurement->results[side].figures[row->metric].absent)
+            return measurement->results[side].figures[row->metric].absent;
+    return row->unchecked;
+}
+
+/* One line for each reason. */
+static void review_unchecked(Run *run, const Measurement *measurement) {
+    const Row *end = measurement->rows + measurement->row_count;
+    MetricSet told = 0;
+    for (const Row *row = measurement->rows; row < end; row++) {
+        const char *reason = why_unchecked(measurement, row);
+        Strings names = {0};
+        for (const Row *other = row; reason && other < end; other++)
+            if (!(told & METRIC_BIT(other->metric)) &&
+                text_equal(why_unchecked(measurement, other), reason)) {
+                strings_add(&names, LOOKED_FOR[other->metric]);
+                told |= METRIC_BIT(other->metric);
+            }
+        char *list = strings_join(&names, ", ");
+        if (names.count)
+            strings_adopt(&run->unchecked, xprintf("%s, since %s", list, reason));
+        free(list);
+        strings_release(&names);
+    }
+    const Case *spec = &measurement->spec;
+    size_t served = measurement->results[BASE].totals.samples;
+    if (spec->guards && spec->endurance == ENDURANCE_COUNTED && measurement->method.out_of_budget &&
+        served < case_endurance_requests(spec))
+        strings_adopt(&run->unchecked, xprintf("what takes over %zu requests to show, since the time allowed "
+                                               "held only those of the %zu in %s",
+                                               served, case_endurance_requests(spec), spec->name));
 }
 
 void review_measurement(Run *run, const Measurement *measurement) {
@@ -169,8 +222,14 @@ void review_measurement(Run *run, const Measurement *measurement) {
             review_rounds(run, &measurement->spec, &measurement->results[i]);
     }
     for (const Row *row = measurement->rows; row < measurement->rows + measurement->row_count; row++) {
-        if (!row->gated || row->metric == METRIC_FAILED_PCT)
+        if (!row->gated || ((REQUEST_SHARES | ENDURANCE_METRICS | OUTPUT_METRICS | measurement->spec.guards) &
+                            METRIC_BIT(row->metric)))
             continue;
+        if (row->has_levels)
+            run_add_finding(run, "tokens-recounted",
+                            "The same text is the same work, so head's rate is given in base's tokens.",
+                            "base and head count the same text as different numbers of tokens in %s",
+                            measurement->spec.name);
         review_unusable(run, measurement, row);
         review_urls(run, measurement, row);
         /* Too few pairs cannot show what is usual. */
@@ -178,4 +237,5 @@ void review_measurement(Run *run, const Measurement *measurement) {
             review_outliers(run, measurement, row);
     }
     review_method(run, measurement);
+    review_unchecked(run, measurement);
 }

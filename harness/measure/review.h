@@ -3,5 +3,5 @@
 
 #include "common/record/run.h"
 
-/* Adds findings to the run. The measurement's figures must be filled in. */
+/* Adds findings, and what was not checked, to the run. The measurement's figures must be filled in. */
 void review_measurement(Run *run, const Measurement *measurement);

@@ -1,5 +1,6 @@
 #include "harness/measure/sensing.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
@@ -36,6 +37,24 @@ static bool shares_devices(const Side *side) {
             (side->target->server.dcgm || sensing_site(other).is_local))
             return true;
     return false;
+}
+
+double sensing_gpu_memory_mb(const Side *side, bool *own) {
+    Telemetry *telemetry = side->bench->telemetry;
+    const Site site = sensing_site(side);
+    const ProcessTree *tree = &side->target->child.tree;
+    *own = false;
+    if (!telemetry || telemetry_lacks_gpu(telemetry, &site))
+        return NAN;
+    int64_t from_ns = telemetry_begin_window(telemetry, tree->pids, tree->count);
+    Sensed sensed = telemetry_summarise(telemetry, &site,
+                                        (Window){.from_ns = from_ns,
+                                                 .requests = 1,
+                                                 .pids = tree->pids,
+                                                 .pid_count = side->target->detached ? 0 : tree->count});
+    telemetry_end_window(telemetry);
+    *own = sensed.own_vram;
+    return sensed.values[PART_WHOLE][CHANNEL_VRAM].value;
 }
 
 typedef struct {

@@ -9,6 +9,9 @@
 enum { USUAL_WINDOWS = 3 };
 
 Site sensing_site(const Side *side);
+/* The GPU memory in use by the side's own processes if `*own` comes back true, or else on its devices as a
+ * whole. In MB, or NaN. */
+double sensing_gpu_memory_mb(const Side *side, bool *own);
 /* As exchange_whole. Adds the time of the further requests to `*lengthened_s`. */
 bool sensing_exchange(Side *side, const Case *spec, Sample sample, Watch *watch, Result *result,
                       double *lengthened_s, Error *err);

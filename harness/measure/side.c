@@ -42,6 +42,15 @@ Case case_for_rewarming(const Case *spec) {
     return shortened;
 }
 
+Case case_for_logprobs(const Case *spec) {
+    Case shortened = *spec;
+    shortened.prompt_tokens = MIN(spec->prompt_tokens, 32);
+    shortened.tokens = MIN(spec->tokens, 8);
+    shortened.depth = 0;
+    shortened.sampling = (Sampling)SAMPLING_DEFAULTS;
+    return shortened;
+}
+
 int64_t side_now_ns(const Side *side) {
     return side->target->clock->now_ns(side->target->clock);
 }
@@ -163,6 +172,13 @@ bool side_await(Side *side, Patience patience, int64_t until_ns, Event *event, E
     return await(side, patience, until_ns, event, err) || side_abandon(side, err);
 }
 
+bool side_idle(Side *side, int64_t until_ns, Error *err) {
+    Event event;
+    return side_now_ns(side) >= until_ns ||
+           side_await(side, (Patience){"request", ns_to_s(until_ns - side_now_ns(side)) + 1, until_ns},
+                      until_ns, &event, err);
+}
+
 static char *member_text(const cJSON *object, const char *key) {
     const cJSON *item = json_get(object, key);
     char *text = json_to_text(item), *redacted = secrets_redact(text);
@@ -202,6 +218,7 @@ bool side_start(Side *side, Error *err) {
                          target_start_patience_s(target), side_now_ns(side)};
     size_t resumes = target->clock->resumes;
     side->served = 0;
+    side->first_request_ns = 0;
     side->was_frozen = side->failed = side->refused = side->sliced = false;
     Event ready;
     side->running = target->kind->start(target, err);
@@ -209,6 +226,7 @@ bool side_start(Side *side, Error *err) {
         return side_abandon(side, err);
     side->load_ns = target_is_url(target) ? 0 : MAX(ready.at_ns - patience.since_ns, 0);
     side->load_suspended = target->clock->resumes != resumes;
+    side->description = ready.details;
     child_scan(&target->child);
     if (side->starts++)
         return true;

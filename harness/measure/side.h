@@ -26,11 +26,13 @@ typedef struct Side {
     Target *target;
     size_t subject;
     bool running, frozen;
-    bool lingers; /* it is slow to exit, and is no longer waited for */
+    bool lingers;      /* it is slow to exit, and is no longer waited for */
+    bool may_be_empty; /* a reply without tokens is a sample, for the comparison to judge, and no error */
     size_t starts;
+    const cJSON *description; /* of the latest start, until the side is next used; may be NULL */
     int64_t ticked_ns, peak_read_ns;
     /* Of the latest start. They outlast a failure, to help explain it. */
-    int64_t load_ns;
+    int64_t load_ns, first_request_ns;
     size_t served;
     bool load_suspended, was_frozen, failed;
     bool refused; /* it failed a request and lived, so no other way of measuring would help */
@@ -51,6 +53,8 @@ Request bench_request(const Bench *bench, const Case *spec, size_t number);
 /* The case to warm up with after a restart. The usual single request shrinks to a few tokens, which is
  * enough once the target's files are in memory. A suite that asks for more gets them all, in full. */
 Case case_for_rewarming(const Case *spec);
+/* The short, greedy case in which log probabilities are asked for. */
+Case case_for_logprobs(const Case *spec);
 /* What a restart will cost, from the time that loading and the case's first warm-up took. */
 double case_restart_s(const Case *spec, int64_t load_ns, int64_t warmup_ns);
 
@@ -61,6 +65,8 @@ bool side_start(Side *side, Error *err);
 bool side_prepare(Side *side, const Request *request, Error *err);
 /* Gives the next event, or EVENT_NONE if there is none by `until_ns`. */
 bool side_await(Side *side, Patience patience, int64_t until_ns, Event *event, Error *err);
+/* Lets time pass between two requests. */
+bool side_idle(Side *side, int64_t until_ns, Error *err);
 /* For a failure in `err` that the target's kind has reported to the caller. Returns false. */
 bool side_abandon(Side *side, Error *err);
 /* Fails unless the target can take the case. */

@@ -3,7 +3,8 @@
  *
  * One side leads with new requests and the other follows with the same ones, so that samples with the same
  * index are a pair. A block is trial_warm_up and trial_follow and then trial_pairs, with both sides loaded;
- * or trial_warm_up, trial_lead and trial_follow, with one at a time. Then comes trial_end_block. */
+ * or trial_warm_up, trial_lead and trial_follow, with one at a time. Then stopping.h decides whether another
+ * follows. */
 #pragma once
 
 #include "common/base/rng.h"
@@ -15,13 +16,24 @@
 typedef struct {
     Pairing pairing; /* PAIRING_NONE for the closest that is valid */
     Budget budget;
-    size_t gated_rows; /* in the whole comparison */
+    double gated_rows; /* in the whole comparison */
     /* If either is not 0, each case is measured for that long or for that many blocks, whatever its verdicts.
      */
     double fixed_s;
     size_t fixed_blocks;
-    bool insists; /* the budget stretches for a row that looks far slower, since that is why few pairs fit */
+    /* Run past the budget when a gated row looks over twice its threshold slower: a slow head leaves time for
+     * too few pairs. */
+    bool insists;
+    bool thorough; /* a regression in one case does not cut the others short */
+    bool versions; /* as in a Method */
 } Rules;
+
+static inline bool rules_are_fixed(const Rules *rules) {
+    return rules->fixed_s > 0 || rules->fixed_blocks;
+}
+
+/* An endurance case is judged after each this many pairs. */
+enum { ENDURANCE_BLOCK_PAIRS = 20 };
 
 /* Set the first five fields and the method's pairing, and zero the rest. */
 typedef struct {
@@ -36,7 +48,8 @@ typedef struct {
     size_t block;         /* the current one's number, which a failure also advances */
     size_t leader;        /* of the latest whole pair */
     size_t whole_pairs;
-    bool warmed;                    /* both sides have had the full warm-up */
+    bool warmed; /* both sides have had the full warm-up */
+    bool asked_logprobs;
     double warm_s, pairs_s, pair_s; /* in the current block: warming up, measuring, and its latest pair */
     bool sensed;                    /* the current block has its windows */
     double lengthened_s;            /* spent on those, and not yet counted */
@@ -58,10 +71,11 @@ void trial_rest(const Trial *trial, size_t side);
 void trial_abandon_block(Trial *trial);
 void trial_set_pairing(Trial *trial, Pairing pairing, const char *reason);
 
+/* Adds the current block's time to the case's, and begins the next block. */
+void trial_begin_block(Trial *trial);
+bool trial_is_sliced(const Trial *trial);
+/* Ends slicing if its checks have reached that state of doubt, unless it was asked for. */
+void trial_fall_back_from(Trial *trial, SlicingState state);
 /* What the next restart will cost, given the case's share of the loading. */
 double trial_restart_s(const Trial *trial, double load_s);
-/* Judges the case, and returns whether it needs another block. `overhead_s` is its share of this block's
- * starts and stops, and `load_s` of the next one's. `*slower` says whether any finished case is, and is
- * updated. */
-bool trial_end_block(Trial *trial, double overhead_s, double load_s, bool *slower);
 void trial_release(Trial *trial);

@@ -48,6 +48,8 @@ static bool driver_submit(Target *target, const Request *request, int64_t *sent_
     json_add_size(json, "max_tokens", request->max_tokens);
     json_add_size(json, "seed", request->seed);
     cJSON_AddItemToObject(json, "sampler", sampling_to_json(&request->sampling));
+    if (request->logprobs)
+        json_add_size(json, "logprobs", request->logprobs);
     if (request->context) {
         json_add_text(json, "context", request->context);
         json_add_size(json, "context_tokens", request->context_tokens);

@@ -4,6 +4,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
+#include "harness/http/logprobs.h"
 #include "harness/http/reply.h"
 
 enum { PROTOCOL = 1, LONGEST_LINE = 4 << 20 };
@@ -12,6 +13,8 @@ void driver_reader_expect(DriverReader *reader, size_t max_tokens, bool has_cont
     reader->stage = has_context ? DRIVER_FILLING : DRIVER_GENERATING;
     reader->received = reader->tokens = 0;
     reader->max_tokens = max_tokens;
+    cJSON_Delete(reader->logprobs);
+    reader->logprobs = NULL;
 }
 
 bool driver_reader_feed(DriverReader *reader, const char *bytes, size_t size, Error *err) {
@@ -52,6 +55,7 @@ static bool read_tokens(DriverReader *reader, Event *event, Error *err) {
         return FAIL(err,
                     "the driver sent a \"token\" that is not a string, or an \"n\" that is not 1 or more");
     reader->tokens += event->tokens;
+    logprobs_add_entry(&reader->logprobs, reader->message);
     /* Some engines overrun a little, to finish a character or a speculated batch. */
     return reader->tokens <= 2 * reader->max_tokens + 16 ||
            FAIL(err, "the driver ignores max_tokens: it sent %zu tokens for %zu", reader->tokens,
@@ -69,12 +73,17 @@ static bool read_done(DriverReader *reader, Event *event, Error *err) {
         return FAIL(err, "the driver's \"done\" line counts %zu tokens, but it sent %zu%s", tokens,
                     reader->tokens,
                     json_get(reader->message, "token") ? "; the last token needs a line of its own" : "");
-    if (!tokens)
-        return FAIL(err, "the driver finished a request without sending a token");
+    reader->stage = DRIVER_IDLE;
+    if (!tokens) {
+        event->kind = EVENT_FAILED;
+        event->marks = MARK_NO_TOKENS;
+        event->text = "the driver finished a request without sending a token";
+        return true;
+    }
     const cJSON *phases = json_get(reader->message, "phases_ns"),
                 *counters = json_get(reader->message, "counters");
-    reader->stage = DRIVER_IDLE;
     event->kind = EVENT_DONE;
+    event->logprobs = reader->logprobs;
     event->details = cJSON_IsObject(phases) ? phases : NULL;
     event->counters = cJSON_IsObject(counters) ? counters : NULL;
     return true;
@@ -140,4 +149,5 @@ bool driver_reader_next(DriverReader *reader, Event *event, Error *err) {
 void driver_reader_release(DriverReader *reader) {
     buf_release(&reader->incoming);
     cJSON_Delete(reader->message);
+    cJSON_Delete(reader->logprobs);
 }

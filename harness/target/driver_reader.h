@@ -12,6 +12,7 @@ typedef struct {
     bool closed;             /* set it when nothing more will come */
     cJSON *message;
     size_t tokens, max_tokens;
+    cJSON *logprobs; /* of the open request, or NULL */
 } DriverReader;
 
 /* For a request that is being sent. */

@@ -6,6 +6,7 @@ void event_queue_add(EventQueue *queue, Event event) {
     event.text = xstrdup(event.text);
     event.details = cJSON_Duplicate(event.details, true);
     event.counters = cJSON_Duplicate(event.counters, true);
+    event.logprobs = cJSON_Duplicate(event.logprobs, true);
     *PUSH(queue->items, queue->count) = event;
 }
 
@@ -21,6 +22,7 @@ void event_queue_clear(EventQueue *queue) {
         free((char *)queue->items[i].text);
         cJSON_Delete((cJSON *)queue->items[i].details);
         cJSON_Delete((cJSON *)queue->items[i].counters);
+        cJSON_Delete((cJSON *)queue->items[i].logprobs);
     }
     free(queue->items);
     *queue = (EventQueue){0};

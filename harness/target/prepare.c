@@ -130,6 +130,7 @@ bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target
                        .clock = clock_system(),
                        .folder = spec->definition ? preparer->project->folder : NULL,
                        .start_timeout_s = spec->definition ? spec->definition->start_timeout_s : 0,
+                       .build_timeout_s = preparer->build_timeout_s,
                        .log = log_open(log_name)};
     free(log_name);
     const char *asked = target_spec_model(spec, preparer->model, preparer->project);

@@ -22,6 +22,7 @@ typedef struct {
     Run *run;
     const Project *project;
     const char *model, *kind, *api; /* from the command line, or NULL */
+    double build_timeout_s;         /* 0 for the default */
     const Progress *progress;
     VersionMaker *make_version;
     void *maker_context;

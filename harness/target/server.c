@@ -190,6 +190,8 @@ static void become_ready(Target *target) {
     if (!server->has_served) {
         target->kind = server->endpoint.api == API_OLLAMA ? &OLLAMA_KIND : &OPENAI_KIND;
         detect_loaded_settings(&server->endpoint, server->description);
+    } else if (target->command) {
+        detect_refresh_settings(&server->endpoint, server->description);
     }
     if (!server->has_served && target->command)
         check_attachment(target);

@@ -117,6 +117,7 @@ static void conclude(Stream *stream, bool ok, Error *err) {
                    .text = failure,
                    .marks = reply->marks,
                    .counters = reply->counters,
+                   .logprobs = reply->logprobs,
                    .details = reply->phases_ns};
     judge_prompt(stream, &event);
     emit(stream, event);
@@ -143,14 +144,16 @@ static void on_end(void *context, const HttpReply *http, const char *failure) {
 bool streams_prepare(Streams *streams, const Request *request, Error *err) {
     const Target *target = streams->target;
     Fitted fitted;
-    if (!fits_apply(&streams->fits, streams->endpoint, request, target->server.rank,
+    /* Log probabilities are compared for one prompt, and a cache does them no harm. */
+    size_t rank = request->logprobs ? 0 : target->server.rank;
+    if (!fits_apply(&streams->fits, streams->endpoint, request, rank,
                     target_patience_s(target, request->context_tokens + request->prompt_tokens), &fitted,
                     err))
         return false;
     Stream *stream = xcalloc(1, sizeof *stream);
-    Order order = {fitted.text, request->max_tokens,   request->seed, request->sampling,
-                   true,        fitted.context != NULL};
-    Order filling = {fitted.context, 1, request->seed, request->sampling, true, true};
+    Order order = {fitted.text, request->max_tokens,    request->seed,    request->sampling,
+                   true,        fitted.context != NULL, request->logprobs};
+    Order filling = {fitted.context, 1, request->seed, request->sampling, true, true, 0};
     *stream = (Stream){
         .streams = streams,
         .request = *request,

@@ -22,8 +22,10 @@ const TargetKind *target_kind(const char *name, Error *err) {
 }
 
 void event_record(const Event *event, int64_t zero_ns, Sample *sample) {
-    if (event->kind == EVENT_TOKENS)
+    if (event->kind == EVENT_TOKENS) {
         sample_add_arrival(sample, event->at_ns - zero_ns, event->tokens)->bytes += strlen(event->text);
+        reply_text_add(&sample->output, event->text);
+    }
     if (event->kind != EVENT_DONE)
         return;
     sample->prompt_tokens = event->prompt_tokens;
@@ -31,6 +33,8 @@ void event_record(const Event *event, int64_t zero_ns, Sample *sample) {
     sample->marks = event->marks;
     if (event->tokens)
         sample_recount(sample, event->tokens);
+    reply_text_close(&sample->output, sample->tokens);
+    sample->logprobs = sample->asks_logprobs ? cJSON_Duplicate(event->logprobs, true) : NULL;
     /* The engine's own timers ran on through the other side's turns. */
     sample->phases_ns = sample->sliced ? NULL : cJSON_Duplicate(event->details, true);
     sample->counters = cJSON_Duplicate(event->counters, true);

@@ -14,6 +14,7 @@
 #include "suites/prompts.h"
 
 #define START_PATIENCE_S 120.0
+#define BUILD_PATIENCE_S 3600.0
 
 typedef enum {
     EVENT_NONE,
@@ -34,7 +35,7 @@ typedef struct {
     /* EVENT_DONE, as in a sample. */
     size_t prompt_tokens, cached_tokens;
     unsigned marks;
-    const cJSON *counters;
+    const cJSON *counters, *logprobs;
     /* EVENT_READY: the target's description of itself, with any of "engine", "version", "settings", "model"
      * and "source". EVENT_DONE: its own timers. May be NULL. */
     const cJSON *details;
@@ -100,7 +101,7 @@ struct Target {
     const char *folder;
     Strings env;
     ServerSetup server;
-    double start_timeout_s, timeout_s; /* 0 for the defaults */
+    double start_timeout_s, timeout_s, build_timeout_s; /* 0 for the defaults */
     Log log;
     Child child;
 
@@ -131,9 +132,9 @@ double target_patience_s(const Target *target, size_t unread_tokens);
 char *target_with_port(const Target *target, const char *text);
 /* Starts a command in the target's folder and environment, with its standard error in the log. */
 bool target_start_child(Target *target, Child *child, const char *command, bool piped, Error *err);
-/* Runs such a command to its end. A `patience_s` of 0 is no limit. */
+/* Runs such a command to its end. */
 bool target_run_command(Target *target, const char *command, double patience_s, Error *err);
-/* The same with no limit, and a failure carries the end of the log. */
+/* The same within the limit for builds. A failure carries the end of the log, and a signal is one too. */
 bool target_run_build(Target *target, const char *command, Error *err);
 /* Runs its stop command, even after an interrupt, and then stops it as its kind does. */
 void target_stop(Target *target, bool cancel);

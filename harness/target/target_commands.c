@@ -24,30 +24,44 @@ bool target_start_child(Target *target, Child *child, const char *command, bool 
     return ok;
 }
 
-bool target_run_command(Target *target, const char *command, double patience_s, Error *err) {
+/* `setting` names what sets the limit. */
+static bool run_within(Target *target, const char *command, double patience_s, const char *setting,
+                       Error *err) {
     const int64_t step_ns = NS_PER_S / 5;
     Child child;
     log_mark(&target->log);
     if (!target_start_child(target, &child, command, false, err))
         return false;
     Buf how = {0};
-    for (int64_t waited_ns = 0; !how.length && !child_ended(&child, step_ns, &how) && !interrupt_pending();) {
+    bool timed_out = false;
+    for (int64_t waited_ns = 0; !timed_out && !child_ended(&child, step_ns, &how) && !interrupt_pending();) {
         log_limit(&target->log);
-        if (patience_s > 0 && ns_to_s(waited_ns += step_ns) >= patience_s)
-            buf_printf(&how, "timed out after %g s", patience_s);
+        timed_out = ns_to_s(waited_ns += step_ns) >= patience_s;
         if (suspend_requested()) {
             child_freeze(&child);
             suspend_now();
             child_thaw(&child);
         }
     }
-    bool ok = child_stop(&child, 0) || FAIL(err, "%s", interrupt_pending() ? "interrupted" : buf_text(&how));
+    if (timed_out)
+        buf_printf(&how, "timed out after %g s, which %s sets", patience_s, setting);
+    /* A command that was cut short may still answer SIGTERM with status 0. */
+    bool ended = how.length && !timed_out, ok = child_stop(&child, 0) && ended;
+    if (!ok)
+        error_set(err, "%s", interrupt_pending() ? "interrupted" : buf_text(&how));
     buf_release(&how);
     return ok;
 }
 
+bool target_run_command(Target *target, const char *command, double patience_s, Error *err) {
+    return run_within(target, command, patience_s, "start_timeout or --timeout", err);
+}
+
 bool target_run_build(Target *target, const char *command, Error *err) {
-    bool ok = target_run_command(target, command, 0, err);
+    interrupt_catch();
+    bool ok =
+        run_within(target, command, target->build_timeout_s > 0 ? target->build_timeout_s : BUILD_PATIENCE_S,
+                   "--build-timeout", err);
     if (!ok && !interrupt_pending())
         log_explain(&target->log, err);
     return ok;

@@ -4,6 +4,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
+#include "common/base/secrets.h"
 #include "common/base/text.h"
 
 struct Recipe {
@@ -62,6 +63,60 @@ const Project *recipes_head_project(const Recipes *recipes) {
 
 const TargetSpec *recipes_head(const Recipes *recipes) {
     return recipes->head ? recipes->head->target.items : recipes->base;
+}
+
+/* As an object. The values of a repeated key are joined, and the parameters that [gate] gives count as a key.
+ */
+static cJSON *keys_of(const Project *project, const TargetSpec *spec) {
+    cJSON *keys = cJSON_CreateObject();
+    for (const IniSection *section = project->ini.sections;
+         spec->definition && section < project->ini.sections + project->ini.section_count; section++)
+        for (size_t i = 0; section->line == spec->definition->line && i < section->entry_count; i++) {
+            char *key = xstrdup(section->entries[i].key);
+            text_lower(key);
+            const char *before = json_text(keys, key);
+            char *joined =
+                xprintf("%s%s%s", before ? before : "", before ? "; " : "", section->entries[i].value);
+            cJSON_DeleteItemFromObjectCaseSensitive(keys, key);
+            json_add_text(keys, key, joined);
+            free(joined);
+            free(key);
+        }
+    if (spec->params.count || !spec->definition)
+        json_add_text(keys, "target", spec->label);
+    /* Both sides run the base's. */
+    cJSON_DeleteItemFromObjectCaseSensitive(keys, "model");
+    return keys;
+}
+
+static void add_change(cJSON *changes, const char *key, const char *base, const char *head) {
+    cJSON *change = json_push_object(changes);
+    char *values[] = {secrets_redact(base), secrets_redact(head)};
+    json_add_text(change, "key", key);
+    json_add_text(change, "base", values[0]);
+    json_add_text(change, "head", values[1]);
+    free(values[0]);
+    free(values[1]);
+}
+
+cJSON *recipes_changed_keys(const Recipes *recipes) {
+    cJSON *changes = cJSON_CreateArray();
+    if (!recipes->head || !recipes->head->sound)
+        return changes;
+    cJSON *base = keys_of(recipes->project, recipes->base),
+          *head = keys_of(&recipes->head->project, recipes_head(recipes));
+    const cJSON *key = NULL;
+    cJSON_ArrayForEach(key, head) {
+        if (!text_equal(json_text(base, key->string), key->valuestring))
+            add_change(changes, key->string, json_text(base, key->string), key->valuestring);
+    }
+    cJSON_ArrayForEach(key, base) {
+        if (!json_get(head, key->string))
+            add_change(changes, key->string, key->valuestring, NULL);
+    }
+    cJSON_Delete(head);
+    cJSON_Delete(base);
+    return changes;
 }
 
 const TargetSpec *recipes_for(Recipes *recipes, const char *version) {

@@ -44,7 +44,7 @@ static double change_of(const Step *step) {
 }
 
 static bool is_slower(const Step *step) {
-    return step->outcome == STEP_MEASURED && step->verdict == VERDICT_SLOWER;
+    return step->outcome == STEP_MEASURED && verdict_is_regression(step->verdict);
 }
 
 static double build_cost_s(const Search *search) {
@@ -261,8 +261,9 @@ bool search_line(const Prober *prober, size_t count, const Step *whole, Suspects
 
 /* The size of a slowdown against the noise that a second of measuring leaves. */
 static double clarity(const Measurement *measurement, const Row *row) {
-    double clear =
-        log1p(row->slowdown.pct / 100) / (fmax(row->spread, 1e-6) * sqrt(measurement->method.block_s));
+    double block_s = measurement->spec.endurance ? measurement->elapsed_s / (double)row->blocks
+                                                 : measurement->method.block_s,
+           clear = log1p(row->slowdown.pct / 100) / (fmax(row->spread, 1e-6) * sqrt(block_s));
     return isnan(clear) ? -INFINITY : clear;
 }
 

@@ -3,6 +3,9 @@
 #include <math.h>
 
 #include "common/base/alloc.h"
+#include "results/stats/defects.h"
+#include "results/stats/divergence.h"
+#include "results/stats/endurance.h"
 #include "results/stats/failures.h"
 #include "results/stats/pairs.h"
 #include "results/stats/sequential.h"
@@ -17,8 +20,24 @@
  */
 enum { LOOKS_WORTH_PAIRING = 12 };
 
-size_t judge_gated_rows(const Case *spec) {
-    return (size_t)__builtin_popcount(case_gate(spec));
+/* The part of a row's error that is kept for looks past the budget. */
+#define OVERTIME_SHARE 0.1
+/* A guard looks for large changes, which need little of the error. Stalls are rare, and get a whole share. */
+#define GUARD_WEIGHT 0.2
+
+static double weight_of(const Case *spec, Metric metric) {
+    return spec->guards & ~STALL_METRICS & METRIC_BIT(metric) ? GUARD_WEIGHT : 1;
+}
+
+static double error_of(const Case *spec, Metric metric, double gated_rows) {
+    return FALSE_ALARM_CHANCE * weight_of(spec, metric) / fmax(gated_rows, 1);
+}
+
+double judge_gated_rows(const Case *spec) {
+    double rows = 0;
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        rows += (case_gate(spec) | spec->guards) & METRIC_BIT(metric) ? weight_of(spec, metric) : 0;
+    return rows;
 }
 
 static double to_pct(double log_ratio) {
@@ -35,7 +54,15 @@ static double reach(Estimate estimate, const Method *method, double error) {
                              : within;
 }
 
+static double wait_allowance(const Method *method, Metric metric) {
+    const double *shares = method->wait_allowance;
+    if (method->pairing != PAIRING_SLICED || !(REQUEST_TIMINGS & METRIC_BIT(metric)))
+        return 0;
+    return metric == METRIC_E2E_MS ? fmax(shares[0], shares[1]) : shares[metric == METRIC_GEN_TPS];
+}
+
 static void conclude(Row *row, Estimate estimate, const Method *method, double strict) {
+    strict *= method->overtime ? OVERTIME_SHARE : 1 - OVERTIME_SHARE;
     /* Claiming a gain takes as much evidence as claiming a loss. */
     bool gain = to_pct(estimate.mean) < -row->threshold_pct;
     double below = reach(estimate, method, strict),
@@ -45,8 +72,9 @@ static void conclude(Row *row, Estimate estimate, const Method *method, double s
         below = INFINITY;
         above = gain ? INFINITY : above;
     }
-    row->slowdown =
-        (Slowdown){to_pct(estimate.mean), to_pct(estimate.mean - below), to_pct(estimate.mean + above)};
+    double allowance = wait_allowance(method, row->metric);
+    row->slowdown = (Slowdown){to_pct(estimate.mean), to_pct(estimate.mean - below - allowance),
+                               to_pct(estimate.mean + above + allowance)};
     row->spread = estimate_spread(estimate);
     row->verdict = verdict_of(row->slowdown, row->threshold_pct);
 }
@@ -83,7 +111,7 @@ static void conclude_restarting(Row *row, Pairs *pairs, const Method *method, do
         *row = quickest;
 }
 
-static Row judge(const Measurement *measurement, Metric metric, size_t gated_rows) {
+static Row judge(const Measurement *measurement, Metric metric, double strict) {
     Pairs pairs = pairs_collect(measurement, metric);
     Row row = {.metric = metric,
                .pairs = pairs.count,
@@ -91,24 +119,28 @@ static Row judge(const Measurement *measurement, Metric metric, size_t gated_row
                .base_cost = exp(estimate_mean(pairs.costs[BASE], pairs.count).mean),
                .more_s = NAN};
     row.threshold_pct = thresholds_pct(&measurement->spec.thresholds, metric, row.base_cost);
-    double strict = FALSE_ALARM_CHANCE / (double)gated_rows;
     if (measurement->method.pairing == PAIRING_RESTARTING)
         conclude_restarting(&row, &pairs, &measurement->method, strict);
     else
         conclude(&row, pairs_block_mean(&pairs, pairs.ratios), &measurement->method, strict);
+    /* The figures count each side's own tokens, and would hide what the pairs show. */
+    row.has_levels = 2 * pairs.recounted > pairs.count;
+    double power = METRICS[metric].direction == HIGHER_IS_BETTER ? -1 : 1;
+    row.levels[BASE] = power < 0 ? 1000 / row.base_cost : row.base_cost;
+    row.levels[HEAD] = row.levels[BASE] * pow(1 + row.slowdown.pct / 100, power);
     pairs_release(&pairs);
     return row;
 }
 
-/* Puts another row in the place of each gated one that these targets cannot give. */
-static MetricSet settle_gate(const Measurement *measurement, const Row rows[METRIC_COUNT], MetricSet gate) {
+/* Puts another row in the place of each gated one that base cannot give either. */
+static MetricSet settle_gate(const Measurement *measurement, const Row rows[METRIC_COUNT], MetricSet lost) {
     const MetricSet ttft = METRIC_BIT(METRIC_TTFT_MS), whole = METRIC_BIT(METRIC_E2E_MS);
-    /* A head that has lost its stream or its cache keeps the row, which is then unsure. */
     unsigned marks = summary_marks(&measurement->results[BASE]) |
                      (summary_marks(&measurement->results[HEAD]) & MARK_OWN_TIMES);
-    MetricSet missing = 0, streamed = METRIC_BIT(METRIC_GEN_TPS) | GAP_PERCENTILES;
+    MetricSet gate = case_gate(&measurement->spec), missing = 0,
+              streamed = METRIC_BIT(METRIC_GEN_TPS) | GAP_PERCENTILES;
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-        missing |= rows[metric].pairs ? 0 : METRIC_BIT(metric);
+        missing |= rows[metric].pairs ? 0 : METRIC_BIT(metric) & ~lost;
     /* Where tokens are not streamed, slower work still shows in the time of the whole request. */
     streamed |= marks & MARK_UNSTREAMED ? ttft | TTFT_PERCENTILES | METRIC_BIT(METRIC_PROMPT_TPS) : 0;
     if (gate & missing & streamed)
@@ -122,45 +154,95 @@ static MetricSet settle_gate(const Measurement *measurement, const Row rows[METR
     return gate;
 }
 
-void judge_rows(Measurement *measurement, size_t gated_rows) {
+/* Why no more blocks could give a guard a verdict, or NULL. */
+static const char *why_unchecked(const Measurement *measurement, const Row *row) {
+    const Method *method = &measurement->method;
+    if (row->unchecked || (ENDURANCE_METRICS & METRIC_BIT(row->metric)))
+        return row->unchecked;
+    if (row->metric == METRIC_KL_DIVERGENCE && !row->pairs)
+        return method->alike ? "not both sides give log probabilities"
+                             : "the sides are not one engine with one model";
+    if (!row->pairs)
+        return row->metric == METRIC_BROKEN_PCT ? "the target gives no text"
+                                                : "it cannot be read for both sides";
+    if (method->one_start && (START_METRICS & METRIC_BIT(row->metric)))
+        return "the budget has room for only one start of each side";
+    if (method->pairing == PAIRING_SLICED && row->metric == METRIC_VRAM_MB)
+        return "neither side has a GPU open";
+    return NULL;
+}
+
+void judge_rows(Measurement *measurement, double gated_rows) {
     const Case *spec = &measurement->spec;
+    MetricSet wanted = REQUEST_TIMINGS | case_gate(spec) | spec->guards | spec->report;
     Row rows[METRIC_COUNT] = {0};
-    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-        if ((REQUEST_TIMINGS | case_gate(spec) | spec->report) & case_metrics(spec) & ~REQUEST_SHARES &
-            METRIC_BIT(metric))
-            rows[metric] = judge(measurement, metric, gated_rows);
-    MetricSet gate = settle_gate(measurement, rows, case_gate(spec));
-    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-        rows[metric].gated = gate & METRIC_BIT(metric);
+    double errors[METRIC_COUNT];
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        errors[metric] = error_of(spec, metric, gated_rows);
+        if (wanted & case_metrics(spec) & ~REQUEST_SHARES & ~ENDURANCE_METRICS & METRIC_BIT(metric))
+            rows[metric] = judge(measurement, metric, errors[metric]);
+    }
+    if (spec->endurance)
+        endurance_judge(measurement, wanted & ENDURANCE_METRICS, errors, rows);
+    if (wanted & METRIC_BIT(METRIC_KL_DIVERGENCE))
+        rows[METRIC_KL_DIVERGENCE] = divergence_row(measurement);
+    Defects output = {0};
+    if (wanted & METRIC_BIT(METRIC_BROKEN_PCT)) {
+        output = defects_find(measurement);
+        rows[METRIC_BROKEN_PCT] = defects_row(measurement, &output, errors[METRIC_BROKEN_PCT]);
+    }
+    MetricSet gate = spec->guards_only ? 0 : settle_gate(measurement, rows, output.lost);
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        Row *row = &rows[metric];
+        bool guards = spec->guards & METRIC_BIT(metric);
+        row->unchecked = guards ? why_unchecked(measurement, row) : NULL;
+        row->gated = guards ? !row->unchecked : gate & METRIC_BIT(metric);
+        if ((output.lost & METRIC_BIT(metric)) && rows[METRIC_BROKEN_PCT].verdict == VERDICT_BROKEN)
+            row->verdict = VERDICT_BROKEN;
+    }
     if (case_is_under_load(spec))
-        failures_judge(measurement, rows, FALSE_ALARM_CHANCE / (double)gated_rows);
+        failures_judge(measurement, rows, errors[METRIC_FAILED_PCT]);
     measurement->row_count = 0;
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-        if (rows[metric].gated || (rows[metric].pairs && (spec->report & METRIC_BIT(metric))))
+        if (rows[metric].gated || rows[metric].unchecked ||
+            (rows[metric].pairs && (spec->report & METRIC_BIT(metric))))
             measurement->rows[measurement->row_count++] = rows[metric];
 }
 
 /* For a verdict four times in five. An estimate within its noise of the threshold says little of the truth,
  * which is then taken to be at most half of the threshold, unless a change is proven. */
-static double blocks_needed(const Row *row, size_t gated_rows) {
+static double blocks_needed(const Row *row, double error) {
     const double power = 0.8;
     double change = to_log(row->slowdown.pct), threshold = to_log(row->threshold_pct);
     if (row->blocks < 2)
         return FEWEST_LOOKS + 1;
     if (change > threshold + row->spread / sqrt((double)row->blocks))
-        return sequential_count_needed(row->spread, change, FALSE_ALARM_CHANCE / (double)gated_rows, power);
+        return sequential_count_needed(row->spread, change, (1 - OVERTIME_SHARE) * error, power);
     double truth = row->slowdown.low > 0 ? change : fmin(fmax(change, 0), threshold / 2);
     return sequential_count_needed(row->spread, threshold - truth, MISS_CHANCE, power);
 }
 
-void judge_outlook(Measurement *measurement, size_t gated_rows) {
+void judge_outlook(Measurement *measurement, double gated_rows) {
     const Method *method = &measurement->method;
+    const Case *spec = &measurement->spec;
     for (Row *row = measurement->rows; row < measurement->rows + measurement->row_count; row++) {
+        if (row->gated && (spec->guards & METRIC_BIT(row->metric)) && isinf(row->slowdown.high) &&
+            !(row->slowdown.pct > row->threshold_pct)) {
+            row->gated = false;
+            row->unchecked =
+                spec->endurance ? "the case ended early" : "too few starts fit in the time allowed";
+        }
         if (row->verdict != VERDICT_UNSURE || !row->pairs || row->metric == METRIC_FAILED_PCT)
             continue;
+        /* These are tests on counts or on one start, for which twice the requests usually settle a doubt. */
+        if ((ENDURANCE_METRICS | OUTPUT_METRICS) & METRIC_BIT(row->metric)) {
+            row->more_s = method->spent_s;
+            continue;
+        }
         double have = method->one_start ? 1 : (double)row->blocks;
         /* Only more starts can show how starts differ. */
-        double needed = fmax(blocks_needed(row, gated_rows), method->one_start ? FEWEST_LOOKS + 2 : have + 1);
+        double needed = fmax(blocks_needed(row, error_of(spec, row->metric, gated_rows)),
+                             method->one_start ? FEWEST_LOOKS + 2 : have + 1);
         row->more_s = (needed - have) * method->block_s;
     }
 }
@@ -172,7 +254,7 @@ bool judge_is_open(const Row *row) {
 
 bool judge_is_rough(const Row *row) {
     if ((row->verdict != VERDICT_SLOWER && row->verdict != VERDICT_FASTER) ||
-        row->metric == METRIC_FAILED_PCT)
+        ((REQUEST_SHARES | ENDURANCE_METRICS | START_METRICS) & METRIC_BIT(row->metric)))
         return false;
     double blocks = (double)row->blocks,
            reach95 = student_bound(0.025, blocks - 1) * row->spread / sqrt(blocks);

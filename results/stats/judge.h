@@ -1,6 +1,7 @@
 /* From a case's pairs to its verdicts. The same samples and method always give the same answer.
  *
- * `gated_rows` is always the number in the whole comparison, since they share one chance of a false alarm. */
+ * `gated_rows` is always the sum of judge_gated_rows over the whole comparison, since all rows share one
+ * chance of a false alarm. */
 #pragma once
 
 #include "common/record/run.h"
@@ -13,11 +14,13 @@
 /* The standard deviation between starts that is assumed where there was only one. */
 #define ASSUMED_START_NOISE 0.02
 
-size_t judge_gated_rows(const Case *spec);
+/* The number of the case's gated rows. A guard that needs little of the error counts as a part of one. */
+double judge_gated_rows(const Case *spec);
 /* Fills in the rows. */
-void judge_rows(Measurement *measurement, size_t gated_rows);
-/* Fills in how much longer each unsure row would take. */
-void judge_outlook(Measurement *measurement, size_t gated_rows);
+void judge_rows(Measurement *measurement, double gated_rows);
+/* For a case that has ended: fills in how much longer each unsure row would take, and marks as unchecked each
+ * guard that has too few values and shows no sign of a slowdown. */
+void judge_outlook(Measurement *measurement, double gated_rows);
 
 /* Whether it is unsure, or a gain is likely but unproven. */
 bool judge_is_open(const Row *row);

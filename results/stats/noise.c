@@ -30,7 +30,7 @@ static double start_spread(const Pairs *pairs) {
     return sqrt(fmax(between, 0) / 2);
 }
 
-static Noise noise_of(const Measurement *measurement, const Row *row, size_t gated_rows, double budget_s) {
+static Noise noise_of(const Measurement *measurement, const Row *row, double gated_rows, double budget_s) {
     Pairs pairs = pairs_collect(measurement, row->metric);
     double blocks = measurement->method.one_start ? 0 : floor(budget_s / measurement->method.block_s);
     /* A spread from few blocks may be too low; this one is high enough four times in five. */
@@ -40,7 +40,7 @@ static Noise noise_of(const Measurement *measurement, const Row *row, size_t gat
         .pair_pct = pct_or_nan(estimate_spread(estimate_mean(pairs.ratios, pairs.count))),
         .start_pct = measurement->method.one_start ? NAN : pct_or_nan(start_spread(&pairs)),
         .findable_pct =
-            pct_or_nan(sequential_resolution(spread, blocks, FALSE_ALARM_CHANCE / (double)gated_rows, 0.9)),
+            pct_or_nan(sequential_resolution(spread, blocks, FALSE_ALARM_CHANCE / gated_rows, 0.9)),
         .threshold_pct = pct_or_nan(sequential_resolution(spread, blocks, MISS_CHANCE, 0.95)),
     };
     noise.threshold_pct =
@@ -49,7 +49,7 @@ static Noise noise_of(const Measurement *measurement, const Row *row, size_t gat
     return noise;
 }
 
-void noise_assess(Measurement *measurement, size_t gated_rows, double budget_s) {
+void noise_assess(Measurement *measurement, double gated_rows, double budget_s) {
     for (Row *row = measurement->rows; row < measurement->rows + measurement->row_count; row++)
         row->noise = noise_of(measurement, row, gated_rows, budget_s);
 }

@@ -11,6 +11,7 @@ typedef struct {
     size_t count;
     size_t *ends; /* for each block, the index after its last pair */
     size_t blocks;
+    size_t recounted; /* the pairs whose sides count one text as different numbers of tokens */
 } Pairs;
 
 /* Whether the row for `metric` is made from samples like this one. */
@@ -21,5 +22,6 @@ size_t pairs_block_start(const Pairs *pairs, size_t block);
 /* The mean over the blocks of each block's mean, where `values` is one of the arrays. */
 Estimate pairs_block_mean(const Pairs *pairs, const double *values);
 void pairs_release(Pairs *pairs);
-/* A side that stops early, or reads less of the prompt, has not done the same work sooner. */
+/* A side that stops early, or reads less of the prompt, has not done the same work sooner. But the same text
+ * is the same work however it is counted, and tokens past those that were asked for excuse no wait. */
 bool pairs_did_the_same_work(const Sample *base, const Sample *head, const Case *spec, Metric metric);

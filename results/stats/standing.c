@@ -30,9 +30,24 @@ bool standing_is_marked_by(const Series *series, const Mark *mark) {
            mark->metric == series->metric;
 }
 
+/* A tracked series holds ratios, and a floor needs the figure itself. */
+static double level_before(const Series *series, const Shift *shift) {
+    return series->origin ? series->points[shift->earliest ? shift->earliest - 1 : 0].measured
+                          : shift->before;
+}
+
 static double threshold_of(const Series *series, const Thresholds *thresholds, double level) {
     if (series->metric == METRIC_COUNT)
         return thresholds_general_pct(thresholds);
+    Thresholds suited = *thresholds;
+    if (series->origin &&
+        ((START_METRICS | ENDURANCE_METRICS | OUTPUT_METRICS) & METRIC_BIT(series->metric))) {
+        thresholds_suit(&suited, series->metric);
+        thresholds = &suited;
+    }
+    /* Their ratios are shares of a time or a memory that the series does not hold, so no floor can apply. */
+    if (series->origin && (ENDURANCE_METRICS & ~METRIC_BIT(METRIC_E2E_MEAN_MS) & METRIC_BIT(series->metric)))
+        return fmax(thresholds_pct(thresholds, series->metric, 0), thresholds_general_pct(thresholds));
     Case spec = {.prompt_tokens = 1};
     if (series->metric == METRIC_PROMPT_TPS)
         case_set_name(&spec, series->case_name, &(Error){0});
@@ -44,9 +59,9 @@ static double threshold_of(const Series *series, const Thresholds *thresholds, d
 static Standing standing_of(const Series *series, const Shift *shift, const Thresholds *thresholds) {
     double pct = shift_slowdown(series, shift).pct;
     bool directed = series->metric < METRIC_COUNT && METRICS[series->metric].direction;
-    return fabs(pct) < threshold_of(series, thresholds, shift->before) ? STANDING_SMALL
-           : pct < 0 && directed                                       ? STANDING_GAIN
-                                                                       : STANDING_OPEN;
+    return fabs(pct) < threshold_of(series, thresholds, level_before(series, shift)) ? STANDING_SMALL
+           : pct < 0 && directed                                                     ? STANDING_GAIN
+                                                                                     : STANDING_OPEN;
 }
 
 /* `left` has what remains of each earlier step, as a ratio. A gain goes first to a step of its own size,

@@ -5,6 +5,7 @@
 #include "common/base/alloc.h"
 #include "results/stats/interval.h"
 #include "results/stats/pairs.h"
+#include "results/stats/timecourse.h"
 #include "results/stats/window.h"
 
 static double finite_or_nan(double value) {
@@ -38,17 +39,50 @@ static Figure pooled_figure(const Result *result, const Case *spec, Metric metri
                     reading.absent, false};
 }
 
+/* From this many values on, an interval for the median needs no assumption about them. */
+enum { FEWEST_STARTS_FOR_INTERVAL = 6 };
+
+/* One value for each start. The target's very first start reads its files from disk, so it counts only if
+ * there is no other. A few starts are too skewed for a t interval, and get none. */
+static Figure start_figure(const Result *result, const Case *spec, Metric metric, double *values) {
+    const char *absent = "no request was measured";
+    size_t count = 0;
+    for (size_t i = 0; i < result->sample_count; i++) {
+        const Sample *sample = &result->samples[i];
+        bool is_last = i + 1 == result->sample_count;
+        if (!is_last && (sample[1].start == sample->start || !sample->start))
+            continue;
+        Reading reading = sample_metric(sample, spec, metric);
+        absent = reading.absent ? reading.absent : absent;
+        values[count] = reading.value;
+        count += !reading.absent;
+    }
+    Figure figure = count ? median_figure(values, count) : absent_figure(absent);
+    if (count < FEWEST_STARTS_FOR_INTERVAL)
+        figure.low = figure.high = NAN;
+    return figure;
+}
+
+static void set_endurance_figures(Result *result, const Case *spec) {
+    Timecourse course = timecourse_of(result);
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        if (!(ENDURANCE_METRICS & METRIC_BIT(metric)) || case_lacks(spec, metric))
+            continue;
+        Reading reading = timecourse_metric(&course, metric);
+        result->figures[metric] =
+            (Figure){reading.value, NAN, NAN, reading.absent ? 0 : course.count, reading.absent, false};
+    }
+    timecourse_release(&course);
+}
+
 /* A metric that most samples lack is absent: the rest would not speak for them. */
 static Figure figure_of(const Result *result, const Case *spec, Metric metric, double *values) {
     const char *absent = "no request was measured";
     size_t counted = 0, count = 0;
-    const Sample *previous = NULL;
     for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++) {
         if (sample->warmup || (!sample->sensed && (GPU_METRICS & METRIC_BIT(metric))) ||
-            (sample->sliced && metric != METRIC_LOAD_MS && metric != METRIC_RSS_MB) ||
-            (metric == METRIC_LOAD_MS && previous && previous->start == sample->start))
+            (sample->sliced && metric != METRIC_RSS_MB))
             continue;
-        previous = sample;
         counted++;
         Reading reading = sample_metric(sample, spec, metric);
         if (reading.absent)
@@ -59,9 +93,8 @@ static Figure figure_of(const Result *result, const Case *spec, Metric metric, d
     return count && 2 * count >= counted ? median_figure(values, count) : absent_figure(absent);
 }
 
-/* A request has stalled if it took this many times the median, and this much longer. */
+/* A request has stalled if it took this many times the median, and STALL_FLOOR_MS longer. */
 #define STALL_FACTOR 2.0
-#define STALL_FLOOR_MS 50.0
 
 static Totals totals_of(const Result *result, const Case *spec, double *times_ms) {
     Totals totals = {0};
@@ -78,9 +111,19 @@ static Totals totals_of(const Result *result, const Case *spec, double *times_ms
     totals.longest_ms = times_ms[totals.samples - 1];
     for (size_t i = 0; i < totals.samples; i++) {
         totals.total_s += times_ms[i] / 1000;
-        totals.stalled += !case_is_under_load(spec) && times_ms[i] > fmax(STALL_FACTOR * totals.median_ms,
-                                                                          totals.median_ms + STALL_FLOOR_MS);
+        if (case_is_under_load(spec) ||
+            times_ms[i] <= fmax(STALL_FACTOR * totals.median_ms, totals.median_ms + STALL_FLOOR_MS))
+            continue;
+        totals.stalled++;
+        totals.stalled_s += (times_ms[i] - totals.median_ms) / 1000;
     }
+    return totals;
+}
+
+Totals summary_totals(const Result *result, const Case *spec) {
+    double *times_ms = xcalloc(result->sample_count, sizeof *times_ms);
+    Totals totals = totals_of(result, spec, times_ms);
+    free(times_ms);
     return totals;
 }
 
@@ -104,10 +147,13 @@ void summary_figures(Measurement *measurement) {
         result->totals = totals_of(result, spec, values);
         for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
             Figure *figure = &result->figures[metric];
-            *figure = is_pooled(spec, metric) ? pooled_figure(result, spec, metric)
-                                              : figure_of(result, spec, metric, values);
+            *figure = is_pooled(spec, metric)              ? pooled_figure(result, spec, metric)
+                      : START_METRICS & METRIC_BIT(metric) ? start_figure(result, spec, metric, values)
+                                                           : figure_of(result, spec, metric, values);
             figure->estimated = (result->marks & MARK_ESTIMATED) && (from_counts & METRIC_BIT(metric));
         }
+        if (spec->endurance)
+            set_endurance_figures(result, spec);
         free(values);
     }
 }
@@ -138,9 +184,10 @@ void summary_ratios(Result *result, const Result *first, const Case *spec) {
 
 void summary_levels(const Measurement *measurement, const Row *row, double levels[2]) {
     for (size_t side = BASE; side <= HEAD; side++)
-        levels[side] = measurement->results[side].figures[row->metric].value;
-    if (measurement->method.pairing != PAIRING_SLICED || !(REQUEST_TIMINGS & METRIC_BIT(row->metric)) ||
-        !row->pairs)
+        levels[side] =
+            row->has_levels ? row->levels[side] : measurement->results[side].figures[row->metric].value;
+    if (row->has_levels || measurement->method.pairing != PAIRING_SLICED ||
+        !(REQUEST_TIMINGS & METRIC_BIT(row->metric)) || !row->pairs)
         return;
     double level = sqrt(levels[BASE] * levels[HEAD]);
     double half = pow(1 + row->slowdown.pct / 100, (int)METRICS[row->metric].direction / 2.0);

@@ -9,6 +9,7 @@ void summary_figures(Measurement *measurement);
 /* What to show as a row's base and head. These are the figures, except in a sliced row: its few whole
  * requests give the level of the two together, and its pairs give their ratio. */
 void summary_levels(const Measurement *measurement, const Row *row, double levels[2]);
+Totals summary_totals(const Result *result, const Case *spec);
 /* The marks of any counted sample. */
 unsigned summary_marks(const Result *result);
 /* Fills in the ratios of its rates and times: the median over the turns that it took with `first`. There are

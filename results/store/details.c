@@ -42,7 +42,8 @@ static const struct {
     [DETAIL_ROWS] = {1, 9,
                      "SELECT name, metric, slowdown_pct, low, high, verdict, pairs, pairing, case_no FROM "
                      "comparisons JOIN cases USING (run_id, case_no)"
-                     " WHERE run_id = ? AND gated ORDER BY case_no, metric"},
+                     " WHERE run_id = ? AND gated AND (metric != 'broken_pct' OR verdict != 'same') ORDER BY "
+                     "case_no, metric"},
     [DETAIL_CAUSES] = {1, 5,
                        "SELECT code, evidence, remedy, proven, cost_pct FROM findings WHERE run_id = ? AND "
                        "cause ORDER BY coalesce(cost_pct, 25 + 25 * proven) DESC"},

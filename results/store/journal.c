@@ -35,14 +35,14 @@ static void read_step(char **cell, Step *step) {
     *step = (Step){.outcome = !*cell[0]                     ? STEP_MEASURED
                               : text_equal(cell[0], "base") ? STEP_BASE_BROKEN
                                                             : STEP_HEAD_BROKEN,
-                   .slowdown = {real_or(cell[5], NAN), real_or(cell[6], -100), real_or(cell[7], INFINITY)},
+                   .slowdown = {real_or(cell[5], NAN), real_or(cell[6], NAN), real_or(cell[7], INFINITY)},
                    .spread = real_or(cell[8], INFINITY),
                    .blocks = (size_t)real_or(cell[9], 0),
                    .builds = (size_t)real_or(cell[10], 0),
                    .build_s = real_or(cell[11], 0),
                    .measure_s = real_or(cell[12], 0)};
     snprintf(step->failure, sizeof step->failure, "%s", cell[1]);
-    while (step->verdict < VERDICT_SLOWER && !text_equal(verdict_name(step->verdict), cell[2]))
+    while (step->verdict < VERDICT_BROKEN && !text_equal(verdict_name(step->verdict), cell[2]))
         step->verdict++;
     snprintf(step->case_name, sizeof step->case_name, "%s", cell[3]);
     Error ignored;

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/secrets.h"
 #include "common/base/text.h"
+#include "common/base/utf8.h"
 #include "common/base/version.h"
 #include "results/store/keys.h"
 #include "results/store/sql.h"
@@ -103,6 +105,16 @@ static char *arrivals_text(const Sample *sample) {
     return text.data;
 }
 
+/* NULL if there is none. */
+static char *output_text(const Sample *sample) {
+    const Buf *kept = &sample->output.kept;
+    Buf valid = {0};
+    utf8_add_valid(&valid, buf_text(kept), kept->length, true);
+    char *text = valid.length ? secrets_redact(valid.data) : NULL;
+    buf_release(&valid);
+    return text;
+}
+
 /* `key` is the run, the case, the target and the sample. */
 static bool save_attempt(Store *store, const Field key[4], const Attempt *attempt, size_t number,
                          Error *err) {
@@ -122,6 +134,8 @@ static bool save_attempt(Store *store, const Field key[4], const Attempt *attemp
         field_positive("cached_tokens", (int64_t)sample->cached_tokens),
         field_positive("tokens", (int64_t)sample->tokens),
         field_text("arrivals", arrivals),
+        field_positive("output_bytes", (int64_t)sample->output.bytes),
+        field_text("output_fault", reply_text_fault_name(sample->output.fault)),
         {0},
     };
     bool ok = sql_insert(store, "attempts", fields, err);
@@ -136,7 +150,8 @@ static bool save_sample(Store *store, const Field key[3], const Sample *sample, 
     char *telemetry = json_print(window);
     cJSON_Delete(window);
     char *arrivals = arrivals_text(sample), *phases = json_print(sample->phases_ns),
-         *counters = json_print(sample->counters);
+         *counters = json_print(sample->counters), *output = output_text(sample),
+         *logprobs = json_print(sample->logprobs);
     const Field fields[] = {
         key[0],
         key[1],
@@ -158,7 +173,13 @@ static bool save_sample(Store *store, const Field key[3], const Sample *sample, 
         field_positive("cpu_ns", sample->cpu_ns),
         field_positive("cpu_window_ns", sample->cpu_window_ns),
         field_positive("rss_bytes", sample->rss_bytes),
-        field_text("output_hash", sample->output.hex),
+        field_positive("first_request_ns", sample->first_request_ns),
+        field_positive("private_bytes", sample->private_bytes),
+        field_text("output_hash", sample->round ? NULL : sample->output.hash.hex),
+        field_text("output_text", output),
+        field_positive("output_bytes", (int64_t)sample->output.bytes),
+        field_text("output_fault", reply_text_fault_name(sample->output.fault)),
+        field_text("logprobs", logprobs),
         field_text("engine_phases_ns", phases),
         field_text("engine_counters", counters),
         field_text("telemetry", telemetry),
@@ -174,6 +195,8 @@ static bool save_sample(Store *store, const Field key[3], const Sample *sample, 
     free(phases);
     free(counters);
     free(telemetry);
+    free(output);
+    free(logprobs);
     return ok;
 }
 
@@ -241,6 +264,7 @@ static bool save_measurement(Store *store, const Run *run, size_t index, Error *
         method->pairing ? field_integer("out_of_budget", method->out_of_budget)
                         : field_text("out_of_budget", NULL),
         method->pairing ? field_integer("one_start", method->one_start) : field_text("one_start", NULL),
+        method->pairing ? field_integer("overtime", method->overtime) : field_text("overtime", NULL),
         field_integer("interleaved", measurement->interleaved),
         field_integer("complete", measurement->complete),
         field_real("elapsed_s", measurement->elapsed_s),
@@ -261,7 +285,8 @@ static bool save_measurement(Store *store, const Run *run, size_t index, Error *
             ok = save_figures(store, key, result, case_metrics(&measurement->spec), series, err);
     }
     for (size_t i = 0; ok && measurement->complete && i < measurement->row_count; i++)
-        ok = save_row(store, key, measurement, &measurement->rows[i], err);
+        ok = !row_is_shown(&measurement->rows[i]) ||
+             save_row(store, key, measurement, &measurement->rows[i], err);
     free(params);
     cJSON_Delete(json);
     return ok;

@@ -147,6 +147,16 @@ static const char *const MIGRATIONS[] = {
     "ALTER TABLE tracked ADD origin TEXT;\n"
     "UPDATE tracked SET origin = (SELECT reference FROM tracked AS first\n"
     "  WHERE first.series = tracked.series ORDER BY rowid LIMIT 1);\n",
+
+    "ALTER TABLE samples ADD first_request_ns INTEGER;\n"
+    "ALTER TABLE samples ADD private_bytes INTEGER;\n"
+    "ALTER TABLE samples ADD output_text TEXT;\n"
+    "ALTER TABLE samples ADD output_bytes INTEGER;\n"
+    "ALTER TABLE samples ADD output_fault TEXT;\n"
+    "ALTER TABLE samples ADD logprobs TEXT;\n"
+    "ALTER TABLE attempts ADD output_bytes INTEGER;\n"
+    "ALTER TABLE attempts ADD output_fault TEXT;\n"
+    "ALTER TABLE cases ADD overtime INTEGER;\n",
 };
 
 const Schema STORE_SCHEMA = {MIGRATIONS, COUNT_OF(MIGRATIONS)};

@@ -60,7 +60,8 @@ static bool lets_through(const SeriesFilter *filter, const Series *series) {
         const char *rest = text_after(series->target, filter->targets.items[i]);
         target |= rest && (!*rest || *rest == ',');
     }
-    return target && (filter->metrics & METRIC_BIT(series->metric)) &&
+    MetricSet metrics = filter->metrics | (series->origin ? filter->tracked_metrics : 0);
+    return target && (metrics & METRIC_BIT(series->metric)) &&
            (!filter->cases.count || strings_contain(&filter->cases, series->case_name));
 }
 
@@ -134,7 +135,7 @@ bool series_read(Store *store, const SeriesFilter *filter, History *history, Err
     Reader reader = {store, filter, history, .err = err, .ok = true};
     Buf metrics = {0};
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-        if (filter->metrics & METRIC_BIT(metric))
+        if ((filter->metrics | filter->tracked_metrics) & METRIC_BIT(metric))
             buf_printf(&metrics, " %s ", METRICS[metric].name);
     const Field wanted[] = {field_text("metrics", buf_text(&metrics)), {0}};
     bool ok =

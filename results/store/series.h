@@ -8,6 +8,7 @@
 typedef struct {
     Strings targets, cases;
     MetricSet metrics;
+    MetricSet tracked_metrics; /* further ones, of which only tracked series pass */
 } SeriesFilter;
 
 /* Adds the sources, oldest first; the marks; and a series for each model and, unless it is tracked, each

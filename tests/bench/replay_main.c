@@ -51,7 +51,7 @@ int main(int argc, char **argv) {
     }
     Tally tally = replay(&options.scenario);
     printf("{");
-    for (Verdict verdict = 0; verdict <= VERDICT_SLOWER; verdict++)
+    for (Verdict verdict = 0; verdict <= VERDICT_BROKEN; verdict++)
         printf("\"%s\":%zu,", verdict_name(verdict), tally.verdicts[verdict]);
     printf("\"sliced\":%zu,\"sized\":%zu,\"most_starts\":%zu,\"median_s\":%g,\"longest_s\":%g}\n",
            tally.sliced, tally.sized, tally.most_starts, tally.median_s, tally.longest_s);

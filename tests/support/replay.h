@@ -20,7 +20,7 @@ typedef struct {
 } Scenario;
 
 typedef struct {
-    size_t verdicts[VERDICT_SLOWER + 1];
+    size_t verdicts[VERDICT_BROKEN + 1];
     size_t sliced; /* replays that were sliced to the end */
     size_t sized;  /* those that reported a planted wait within 20% */
     size_t most_starts;

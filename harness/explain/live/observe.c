@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "harness/explain/fit.h"
 #include "harness/explain/logs/log.h"
+#include "harness/explain/rules/offload.h"
 #include "harness/measure/sensing.h"
 
 /* Under llama.cpp's names, so that a library can be set beside a server. */
@@ -104,6 +105,25 @@ static void read_fit(Facts *facts, const Side *side, const char *model_path) {
     facts_set(facts, FACT_FITTING_LAYERS, fmin((double)fitting, fact(facts, FACT_LAYERS)), NULL);
 }
 
+static void read_log(Facts *facts, const Side *side) {
+    Buf log = {0};
+    log_read(&side->target->log, &log);
+    log_read_facts(facts, buf_text(&log), log.length);
+    buf_release(&log);
+}
+
+void observe_placement(const Side *side, Placement *placement) {
+    Facts facts;
+    facts_init(&facts);
+    facts.family = family_of(side->bench->run->subjects[side->subject].engine);
+    read_log(&facts, side);
+    /* A build without a GPU back end still claims the layers that it was asked to offload. */
+    placement->amounts[PLACED_LAYERS] = nothing_is_offloaded(&facts) ? 0 : fact(&facts, FACT_GPU_LAYERS);
+    placement->amounts[PLACED_WEIGHTS_MB] = fact(&facts, FACT_GPU_WEIGHTS) * MIB / 1e6;
+    placement->amounts[PLACED_CACHE_MB] = fact(&facts, FACT_GPU_KV) * MIB / 1e6;
+    facts_release(&facts);
+}
+
 void observe(Facts *facts, const Side *side, const char *model_path) {
     const Run *run = side->bench->run;
     const Subject *subject = &run->subjects[side->subject];
@@ -113,10 +133,7 @@ void observe(Facts *facts, const Side *side, const char *model_path) {
     facts->subject = side->subject;
     facts->timings = timings_of(run, side->subject);
     facts->strain = strain_of(run, side->subject);
-    Buf log = {0};
-    log_read(&side->target->log, &log);
-    log_read_facts(facts, buf_text(&log), log.length);
-    buf_release(&log);
+    read_log(facts, side);
     read_settings(facts, subject->settings);
     read_description(facts, subject->settings);
     read_commands(facts, subject);

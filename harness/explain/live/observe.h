@@ -3,7 +3,9 @@
 #pragma once
 
 #include "harness/explain/facts.h"
-#include "harness/measure/side.h"
+#include "harness/measure/placement.h"
 
 /* `model_path` may be NULL. Release `facts` afterwards. */
 void observe(Facts *facts, const Side *side, const char *model_path);
+/* What the log of the side's latest start says that it got of the GPU. */
+PlacementReader observe_placement;

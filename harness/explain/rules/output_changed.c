@@ -21,7 +21,7 @@ static void apply(Inquiry *inquiry) {
              i++) {
             const Sample *base = &each->results[BASE].samples[i], *head = &each->results[HEAD].samples[i];
             pairs += !base->warmup;
-            changed += !base->warmup && !text_equal(base->output.hex, head->output.hex);
+            changed += !base->warmup && !text_equal(base->output.hash.hex, head->output.hash.hex);
             shorter += !base->warmup && head->tokens < base->tokens;
         }
     if (changed)

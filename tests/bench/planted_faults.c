@@ -1,0 +1,147 @@
+/* Linked into the test build of the engine beside planted.c, for the regressions that are no even slowdown.
+ * PLANT_FAULT names one of FAULTS. Those that act on a request's tokens need the `worker` command. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "engine/runner/generation.h"
+
+typedef enum {
+    NONE,
+    FREEZE,
+    PAUSE,
+    AGEING,
+    LEAK,
+    MEMORY,
+    LOAD,
+    FIRST_REQUEST,
+    BANGS,
+    SILENCE,
+    ONE_TOKEN,
+    RECOUNT,
+    LOGITS
+} Fault;
+
+static const char *const FAULTS[] = {
+    [NONE] = "",
+    [FREEZE] = "freeze",               /* 3 s before the first token, in 2% of requests */
+    [PAUSE] = "pause",                 /* 500 ms in the middle of 3% of streams */
+    [AGEING] = "ageing",               /* 30% more work from the 100th request on */
+    [LEAK] = "leak",                   /* 300 KB a request */
+    [MEMORY] = "memory",               /* 400 MB more */
+    [LOAD] = "load",                   /* ready 4 s later */
+    [FIRST_REQUEST] = "first-request", /* 2 s longer */
+    [BANGS] = "bangs",                 /* every token is "!" */
+    [SILENCE] = "silence",             /* no token has any text */
+    [ONE_TOKEN] = "one-token",
+    [RECOUNT] = "recount", /* each token is followed by one without text, which takes as long */
+    [LOGITS] = "logits",   /* they are halved, which leaves the greedy text as it was */
+};
+
+static Fault fault;
+static Rng rng;
+static size_t requests;
+static bool owes_a_token;
+static double step_s;
+static void *volatile held; /* a list through the first word of each block */
+
+static void sleep_for(double seconds) {
+    struct timespec left = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
+    while (nanosleep(&left, &left) != 0 && errno == EINTR)
+        continue;
+}
+
+static double thread_seconds(void) {
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+static void work_for(double seconds) {
+    for (double until_s = thread_seconds() + seconds; thread_seconds() < until_s;)
+        continue;
+}
+
+static void hold(size_t bytes) {
+    void **block = memset(xcalloc(1, bytes), 1, bytes);
+    *block = held;
+    held = block;
+}
+
+__attribute__((constructor)) static void read_fault(void) {
+    const char *name = text_env("PLANT_FAULT");
+    while (name && !text_equal(name, FAULTS[fault]))
+        if (++fault == COUNT_OF(FAULTS)) {
+            fprintf(stderr, "unknown PLANT_FAULT '%s'\n", name);
+            exit(2);
+        }
+    rng.state = rng_entropy();
+    if (fault == MEMORY)
+        hold(400000000);
+    if (fault == LOAD)
+        sleep_for(4);
+}
+
+static void begin_request(void) {
+    requests++;
+    if (fault == FREEZE && rng_unit(&rng) < 0.02)
+        sleep_for(3);
+    if (fault == FIRST_REQUEST && requests == 1)
+        sleep_for(2);
+    if (fault == LEAK)
+        hold(300000);
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
+bool __real_generation_next(Generation *generation, Error *err);
+bool __real_generation_continues(const Generation *generation);
+void __real_generation_describe(const Generation *generation, cJSON *object);
+bool __real_engine_run(Engine *engine, size_t count, float *logits, Error *err);
+
+bool __wrap_generation_next(Generation *generation, Error *err) {
+    if (owes_a_token) {
+        owes_a_token = false;
+        work_for(step_s);
+        buf_clear(&generation->text);
+        return true;
+    }
+    if (!generation->tokens)
+        begin_request();
+    else if (fault == PAUSE && generation->tokens == generation->max_tokens / 2 && rng_unit(&rng) < 0.03)
+        sleep_for(0.5);
+    double began_s = thread_seconds();
+    bool ok = __real_generation_next(generation, err);
+    double took_s = thread_seconds() - began_s;
+    step_s = generation->tokens > 1 ? took_s : step_s;
+    if (fault == AGEING && requests >= 100)
+        work_for(0.3 * took_s);
+    if (fault == BANGS || fault == SILENCE)
+        buf_clear(&generation->text);
+    if (fault == BANGS)
+        buf_puts(&generation->text, "!");
+    owes_a_token = fault == RECOUNT;
+    return ok;
+}
+
+bool __wrap_generation_continues(const Generation *generation) {
+    return owes_a_token ||
+           (__real_generation_continues(generation) && !(fault == ONE_TOKEN && generation->tokens));
+}
+
+void __wrap_generation_describe(const Generation *generation, cJSON *object) {
+    Generation counted = *generation;
+    counted.tokens *= fault == RECOUNT ? 2 : 1;
+    __real_generation_describe(&counted, object);
+}
+
+bool __wrap_engine_run(Engine *engine, size_t count, float *logits, Error *err) {
+    bool ok = __real_engine_run(engine, count, logits, err);
+    for (size_t i = 0; fault == LOGITS && logits && i < engine->file.shape.vocab; i++)
+        logits[i] /= 2;
+    return ok;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
