@@ -1,5 +1,6 @@
 #include "ci/withhold.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
@@ -9,7 +10,7 @@
 extern char **environ;
 
 /* A shorter value is an ordinary word too often to be looked for in other texts. */
-enum { SHORTEST_TRACED = 8 };
+enum { SHORTEST_HIDDEN = 8, SHORTEST_TRACED = 16 };
 
 /* A name is a secret's if one of its words ends in one of the first, or is one of the second. */
 static const char *const WORD_ENDINGS[] = {"key",      "keys",    "token",      "secret",     "secrets",
@@ -60,6 +61,21 @@ static bool has_url_credentials(const char *value) {
     return false;
 }
 
+/* A long run of digits and letters of both cases, as a key is and a commit's id or a name is not. */
+static bool looks_random(const char *value) {
+    for (const char *at = value; *value != '/' && *at; at++) {
+        size_t length = 0, digits = 0, capitals = 0;
+        for (; isalnum((unsigned char)at[length]); length++) {
+            digits += isdigit((unsigned char)at[length]) != 0;
+            capitals += isupper((unsigned char)at[length]) != 0;
+        }
+        if (length >= SHORTEST_KNOWN_KEY && digits && 5 * capitals >= length && digits + capitals < length)
+            return true;
+        at += length - (length > 0);
+    }
+    return false;
+}
+
 static bool looks_secret(const char *name, const char *value) {
     char *lower_name = xstrdup(name), *lower_value = xstrdup(value);
     text_lower(lower_name);
@@ -71,6 +87,9 @@ static bool looks_secret(const char *name, const char *value) {
     for (size_t i = 0; i < COUNT_OF(VALUE_STARTS); i++)
         secret |= text_after(value, VALUE_STARTS[i]) && strlen(value) >= SHORTEST_KNOWN_KEY &&
                   !strpbrk(value, " /");
+    /* "Tokens" are mostly a model's. */
+    secret |= strstr(lower_name, "tokens") && strlen(value) >= SHORTEST_KNOWN_KEY && !strpbrk(value, " /");
+    secret |= looks_random(value);
     free(lower_value);
     free(lower_name);
     return secret;
@@ -83,6 +102,10 @@ static bool is_traced(const char *value) {
 
 void withhold_secrets(const Strings *granted, Strings *withheld) {
     Strings names = {0}, values = {0};
+    /* A forge's token has been withdrawn already. */
+    for (size_t i = 0; i < granted->count; i++)
+        if (!text_env(granted->items[i]) && secrets_own_value(granted->items[i]))
+            setenv(granted->items[i], secrets_own_value(granted->items[i]), 1);
     for (char **entry = environ; *entry; entry++) {
         char *name = xstrndup(*entry, strcspn(*entry, "="));
         if (text_env(name) && !strings_contain(granted, name))
@@ -97,13 +120,14 @@ void withhold_secrets(const Strings *granted, Strings *withheld) {
             strings_add(&values, text_env(names.items[i]));
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i], *value = text_env(name);
-        if (!value || !(looks_secret(name, value) ||
-                        contains_any(value, (const char *const *)values.items, values.count)))
+        if (!value ||
+            !(looks_secret(name, value) ||
+              (*value != '/' && contains_any(value, (const char *const *)values.items, values.count))))
             continue;
         strings_add(withheld, name);
         if (text_after(name, "GIT_CONFIG_KEY_") || text_after(name, "GIT_CONFIG_VALUE_"))
             secrets_withhold("GIT_CONFIG_COUNT", false);
-        secrets_withhold(name, is_traced(value));
+        secrets_withhold(name, strlen(value) >= SHORTEST_HIDDEN && *value != '/');
     }
     strings_release(&values);
     strings_release(&names);

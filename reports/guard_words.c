@@ -1,7 +1,6 @@
 #include "reports/guard_words.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "common/base/alloc.h"
 #include "common/base/secrets.h"
@@ -108,10 +107,7 @@ cJSON *excerpts_json(const Run *run) {
 
 /* In quotes, so that an empty one shows. The caller frees it. */
 static char *quoted(const cJSON *excerpt, const char *key) {
-    Buf out = {0};
-    const char *text = json_text(excerpt, key);
-    json_quote(&out, text ? text : "", text ? strlen(text) : 0);
-    return buf_take(&out);
+    return json_text(excerpt, key) ? json_print(json_get(excerpt, key)) : xstrdup("\"\"");
 }
 
 void notes_add_excerpt(Strings *notes, const cJSON *excerpts) {

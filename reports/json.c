@@ -57,10 +57,12 @@ static void add_figures(cJSON *object, const Case *spec, const Result *result) {
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         const Figure *figure = &result->figures[metric];
         const MetricInfo *info = &METRICS[metric];
-        if (figure->absent && (case_metrics(spec) & METRIC_BIT(metric)))
-            json_add_text(absent, info->name, figure->absent);
-        if (figure->absent)
+        if (!(case_metrics(spec) & METRIC_BIT(metric)))
             continue;
+        if (figure->absent) {
+            json_add_text(absent, info->name, figure->absent);
+            continue;
+        }
         cJSON *entry = add_figure(metrics, metric, figure);
         cJSON_AddBoolToObject(entry, "estimated", figure->estimated);
         json_add_text(entry, "unit", info->unit);

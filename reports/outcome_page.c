@@ -60,6 +60,7 @@ static void add_cells(Strings *cells, const cJSON *row) {
     strings_adopt(cells, number_text(json_number(row, "head", NAN)));
     strings_adopt(cells, change_text(slowdown.pct));
     strings_adopt(cells, interval_text(slowdown));
+    strings_adopt(cells, threshold_text(json_number(row, "threshold_pct", NAN)));
     strings_adopt(cells, xprintf(json_flag(row, "gated", false) ? "%s" : "(%s)", text_of(row, "verdict")));
 }
 
@@ -74,8 +75,8 @@ static bool is_listed(const cJSON *row) {
 
 /* The gated rows, worst verdict first. Returns how many were left out. */
 static size_t add_table(Page *page, const cJSON *result, size_t most) {
-    static const char *const HEADINGS[] = {"case",     "metric",   "base",    "head",
-                                           "slowdown", "interval", "verdict", NULL};
+    static const char *const HEADINGS[] = {"case",     "metric",    "base",    "head", "slowdown",
+                                           "interval", "threshold", "verdict", NULL};
     Strings *cells = NULL;
     size_t count = 0;
     const cJSON *row = NULL;

@@ -14,7 +14,7 @@ static void add_row(Strings *cells, const Measurement *measurement, const Row *r
     strings_adopt(cells, change_text(row->slowdown.pct));
     strings_adopt(cells, interval_text(row->slowdown));
     if (with_threshold)
-        strings_adopt(cells, xprintf(row->threshold_pct < 100 ? "%.3g%%" : "%.0f%%", row->threshold_pct));
+        strings_adopt(cells, threshold_text(row->threshold_pct));
     strings_adopt(cells, xprintf(row->gated ? "%s" : "(%s)", verdict_name(row->verdict)));
 }
 

@@ -105,10 +105,11 @@ static void describe_doubt(Buf *out, const Run *run, const Measurement *measurem
         describe_guard(out, measurement, row);
         buf_puts(out, " That is too few to be sure; ");
     } else if (row->slowdown.high < HUGE_PCT) {
-        buf_printf(
-            out, "%s in %s is at %+.1f%%, and could be up to %.1f%% slower, where the threshold is %.*f%%; ",
-            metric, name, row->slowdown.pct, row->slowdown.high,
-            row->threshold_pct < 10 && row->threshold_pct != round(row->threshold_pct), row->threshold_pct);
+        char *threshold = threshold_text(row->threshold_pct);
+        buf_printf(out,
+                   "%s in %s is at %+.1f%%, and could be up to %.1f%% slower, where the threshold is %s; ",
+                   metric, name, row->slowdown.pct, row->slowdown.high, threshold);
+        free(threshold);
     } else {
         buf_printf(out, "There were too few pairs to rule anything out for %s in %s; ", metric, name);
     }
@@ -120,6 +121,18 @@ static void describe_failures(Buf *out, const Measurement *measurement) {
     buf_printf(out,
                "Head failed %zu of %zu requests in %s, and base %zu. A side that fails requests cannot win.",
                head->failed, head->requests, measurement->spec.name, base->failed);
+}
+
+static bool ran_short_of_time(const Run *run) {
+    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
+         each++)
+        for (const Row *row = each->rows; row < each->rows + each->row_count; row++) {
+            bool needs_age = row->metric == METRIC_AGE_RATIO,
+                 needs_starts = row->metric == METRIC_LOAD_MS && row->pairs;
+            if (row->unchecked && (needs_age || needs_starts))
+                return true;
+        }
+    return false;
 }
 
 char *verdict_sentence(const Run *run) {
@@ -138,5 +151,7 @@ char *verdict_sentence(const Run *run) {
         describe_doubt(&out, run, measurement, row);
     else if (!verdict_is_regression(verdict) || !describe_guard(&out, measurement, row))
         describe_change(&out, measurement, row);
+    if (verdict < VERDICT_UNSURE && ran_short_of_time(run))
+        buf_puts(&out, " The time allowed could not check everything.");
     return buf_take(&out);
 }

@@ -32,6 +32,10 @@ char *interval_text(Slowdown slowdown) {
     return slowdown.low > 0 ? xprintf("%+.1f%% or more", slowdown.low) : xstrdup("too few pairs");
 }
 
+char *threshold_text(double pct) {
+    return isnan(pct) ? xstrdup("-") : xprintf(pct < 100 ? "%.3g%%" : "%.0f%%", pct);
+}
+
 void shorten(char *text, size_t longest) {
     if (strlen(text) > longest)
         memcpy(text + utf8_valid_length(text, longest - 3), "...", 4);

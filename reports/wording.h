@@ -14,6 +14,7 @@ char *duration_text(double seconds);
 /* With its sign, or "-" for NaN. */
 char *change_text(double pct);
 char *interval_text(Slowdown slowdown);
+char *threshold_text(double pct);
 /* Cuts `text` in place to `longest` bytes, which is at least 3, between characters and with "..." at its end.
  */
 void shorten(char *text, size_t longest);

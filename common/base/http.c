@@ -9,6 +9,7 @@
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/interrupt.h"
+#include "common/base/secrets.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
 
@@ -113,8 +114,14 @@ static void configure_trust(CURL *curl, const char *url) {
     for (size_t i = 0; i < COUNT_OF(BUNDLES); i++)
         if (text_env(BUNDLES[i]))
             curl_easy_setopt(curl, CURLOPT_CAINFO, text_env(BUNDLES[i]));
-    if (http_is_loopback(url))
-        curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    /* The gate takes a proxy that has a password out of the environment, where libcurl would look for it. */
+    static const char *const PROXIES[][4] = {{"http_proxy", "all_proxy", "ALL_PROXY"},
+                                             {"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"}};
+    const char *const *names = PROXIES[strncasecmp(url, "https:", strlen("https:")) == 0], *proxy = NULL;
+    for (size_t i = 0; !proxy && i < COUNT_OF(*PROXIES) && names[i]; i++)
+        proxy = secrets_own_value(names[i]);
+    if (proxy || http_is_loopback(url))
+        curl_easy_setopt(curl, CURLOPT_PROXY, http_is_loopback(url) ? "" : proxy);
 }
 
 struct curl_slist *http_prepare(CURL *curl, const HttpRequest *request, HttpReply *reply) {

@@ -138,8 +138,10 @@ size_t case_endurance_requests(const Case *spec) {
 }
 
 MetricSet case_metrics(const Case *spec) {
-    return (METRIC_BIT(METRIC_COUNT) - 1) & ~OUTPUT_METRICS & ~(case_is_under_load(spec) ? 0 : LOAD_METRICS) &
-           ~(spec->endurance ? 0 : ENDURANCE_METRICS);
+    /* A first request is mostly a shortened warm-up, so its time is of use only beside another target's. */
+    MetricSet unasked = METRIC_BIT(METRIC_FIRST_REQUEST_MS) & ~(spec->gate | spec->report | spec->guards);
+    return (METRIC_BIT(METRIC_COUNT) - 1) & ~OUTPUT_METRICS & ~unasked &
+           ~(case_is_under_load(spec) ? 0 : LOAD_METRICS) & ~(spec->endurance ? 0 : ENDURANCE_METRICS);
 }
 
 cJSON *case_params(const Case *spec) {

@@ -24,7 +24,7 @@ typedef enum {
 } Endurance;
 
 /* The one that a comparison adds to a suite that has none. */
-#define USUAL_ENDURANCE_CASE "pp8+tg8:endurance"
+#define USUAL_ENDURANCE_CASE "pp8+tg12:endurance"
 /* With fewer, a stall in 2% of requests would too often not occur at all. */
 enum { USUAL_ENDURANCE_REQUESTS = 300 };
 /* This bounds memory. A soak that would send more spreads this many over its time. */

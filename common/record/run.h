@@ -96,8 +96,9 @@ typedef struct {
     bool overtime;      /* it went on past its budget, since a large slowdown was not ruled out */
     bool versions;      /* the sides are two versions of one target */
     bool alike;         /* they are that, or one engine with one model, so their replies should be as good */
-    /* For the prompt and for generation: the share of time by which waits may have biased a sliced ratio. */
-    double wait_allowance[2];
+    /* For the prompt and for generation: the share of time by which waits that go on in a frozen side have
+     * favoured head, or base if it is negative. A sliced row's interval is that much longer. */
+    double wait_bias[2];
     double spent_s; /* of its budget */
     double block_s; /* what a block takes, with a restart */
 } Method;

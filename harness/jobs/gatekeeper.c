@@ -70,6 +70,9 @@ static bool read_rules(Gate *gate, const JobOptions *options, Error *err) {
                                                                         : "head");
     }
     bool named = gate->settings.target != NULL;
+    /* Where the base has no file, the head's own must not let its trailer count. */
+    if (!job->project.commit)
+        job->project.gate.accept_trailer = NULL;
     gate->settings = overlay(gate->settings, &job->project.gate);
     if (!duel_read_target(job, gate->settings.target, &gate->target, err))
         return false;
@@ -93,10 +96,10 @@ static void withhold(Gate *gate) {
 }
 
 static bool open_job(Gate *gate, Error *err) {
-    withhold(gate);
     char *work = xprintf("%s %s %s", gate->change.base, gate->change.head, gate->target.items->label);
     bool ok = job_open(&gate->job, err) && share_begin_cases(&gate->job, work, err);
     free(work);
+    withhold(gate);
     return ok;
 }
 

@@ -52,11 +52,14 @@ bool job_open(Job *job, Error *err) {
     return true;
 }
 
+/* An endurance case goes with the others. */
 static bool is_all_under_load(const Suite *suite) {
-    bool all = true;
-    for (size_t i = 0; i < suite->case_count; i++)
-        all &= case_is_under_load(&suite->cases[i]);
-    return all;
+    size_t loaded = 0, enduring = 0;
+    for (size_t i = 0; i < suite->case_count; i++) {
+        loaded += case_is_under_load(&suite->cases[i]);
+        enduring += suite->cases[i].endurance != ENDURANCE_NONE;
+    }
+    return loaded && loaded + enduring == suite->case_count;
 }
 
 bool job_start_run(Job *job, Error *err) {

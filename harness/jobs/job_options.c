@@ -92,14 +92,15 @@ void job_add_guards(Job *job, const TargetSpecs *targets) {
         one_shot |= targets->items[i].kind->one_shot;
     if (!one_shot)
         suite_add_endurance(suite);
-    Case *largest = largest_case(suite), *alone = largest;
+    Case *largest = largest_case(suite), *last_alone = largest;
     for (Case *spec = suite->cases; spec < suite->cases + suite->case_count; spec++) {
         endures |= spec->endurance != ENDURANCE_NONE;
-        alone = case_is_under_load(alone) ? spec : alone;
+        last_alone = case_is_under_load(spec) ? last_alone : spec;
         case_add_guards(spec, ENDURANCE_METRICS | METRIC_BIT(METRIC_BROKEN_PCT));
     }
     case_add_guards(largest, FOOTPRINT_METRICS);
-    case_add_guards(alone, METRIC_BIT(METRIC_KL_DIVERGENCE));
+    /* Its requests are not timed, so they come late, where they delay no other verdict. */
+    case_add_guards(last_alone, METRIC_BIT(METRIC_KL_DIVERGENCE));
     job->no_endurance = endures                     ? NULL
                         : one_shot                  ? "each request is a process of its own"
                         : job->options->cases.count ? "--case names no endurance case"

@@ -79,7 +79,8 @@ static double block_seconds(const Comparison *comparison, const Trial *trial) {
     const Method *method = &trial->measurement->method;
     if (comparison->enduring)
         return stopping_limit_s(trial) * (method->overtime ? OVERTIME_BUDGETS : 1) - method->spent_s;
-    return plan_block_s(comparison->rules->budget, trial_restart_s(trial, load_share_s(comparison)));
+    return plan_block_s(comparison->rules->budget, trial_restart_s(trial, load_share_s(comparison)),
+                        trial->blocks);
 }
 
 static void stop_both(Comparison *comparison) {
@@ -108,7 +109,10 @@ static void form_group(Comparison *comparison) {
     size_t left = 0;
     for (size_t i = comparison->first; i < comparison->count; i++)
         left += !comparison->trials[i].measurement->spec.endurance;
-    if (plan_shares_starts(comparison->rules->budget, load_both_s(comparison), left))
+    /* After a regression the other cases get only a few blocks, which cost less together. */
+    bool is_brief = comparison->worst == VERDICT_SLOWER && !comparison->rules->thorough &&
+                    !rules_are_fixed(comparison->rules);
+    if (is_brief || plan_shares_starts(comparison->rules->budget, load_both_s(comparison), left))
         comparison->end = comparison->count;
     if (comparison->rules->budget.stretches &&
         load_both_s(comparison) > comparison->rules->budget.seconds / USEFUL_BLOCKS)

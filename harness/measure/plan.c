@@ -6,12 +6,15 @@
 
 /* More blocks than this gain little, since the t distribution is then nearly normal. */
 enum { AMPLE_BLOCKS = 20 };
+/* Until there are this many, the test gains more from another block than from more pairs in one. */
+enum { SHORT_BLOCKS = 8 };
 
-double plan_block_s(Budget budget, double restart_s) {
+double plan_block_s(Budget budget, double restart_s, size_t blocks) {
     /* However cheap a restart is, each process serves several requests, so that a stall has a chance to show.
      */
     double shortest_s = fmin(budget.seconds / 100, 1);
-    double block_s = fmin(fmax(budget.seconds / AMPLE_BLOCKS - restart_s, restart_s / 2), 3 * restart_s);
+    double block_s = fmin(fmax(budget.seconds / AMPLE_BLOCKS - restart_s, restart_s / 2),
+                          (blocks < SHORT_BLOCKS ? 1.5 : 3) * restart_s);
     if (!budget.stretches)
         block_s = fmin(block_s, (0.9 * budget.seconds - (USEFUL_BLOCKS - 1) * restart_s) / USEFUL_BLOCKS);
     return fmax(block_s, shortest_s);

@@ -19,8 +19,8 @@ typedef struct {
 /* A case takes up to this many budgets while it cannot rule out a large slowdown. */
 enum { OVERTIME_BUDGETS = 3 };
 
-/* How long a block's pairs should take. */
-double plan_block_s(Budget budget, double restart_s);
+/* How long a block's pairs should take, after `blocks` others. */
+double plan_block_s(Budget budget, double restart_s, size_t blocks);
 /* Whether to restart for each block, when one pair takes `pair_s`. */
 bool plan_restarts(Budget budget, double restart_s, double pair_s);
 /* Whether `cases` cases should share each start, and not be measured one after another. */

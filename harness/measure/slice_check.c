@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #include "common/base/alloc.h"
+#include "results/stats/interval.h"
+#include "results/stats/student.h"
 
 /* A sign counts if all of the first few checks show it, or most of many. With no sign, fewer are enough. */
 enum { CLEAN_CHECKS = 2, FEW_CHECKS = 3, MANY_CHECKS = 7 };
@@ -21,6 +23,13 @@ enum { CLEAN_CHECKS = 2, FEW_CHECKS = 3, MANY_CHECKS = 7 };
  * with the machine's speed, and keeps its share of the stage. So both must fall, to under these parts. */
 #define WAIT_TIME_FALLS_TO 0.85
 #define WAIT_SHARE_FALLS_TO 0.93
+/* A wait that both sides have cancels in their ratio, and a small difference is allowed for in the interval.
+ * So slicing ends only if it hides this share of a side's stage, or this much more of one side's than the
+ * other's. */
+#define LARGE_HIDDEN_SHARE 0.15
+#define LARGEST_BIAS 0.015
+/* The chance that noise passes for such a difference, at one check. */
+#define BIAS_ERROR 0.01
 /* Two requests' times differ by less than this on all but the noisiest machines. */
 #define SHRINKS_BY 0.3
 #define GAP_NARROWS_BY 0.02
@@ -43,8 +52,7 @@ static void note(SliceCheck *check, Sign key, bool seen, double size) {
     if (!seen)
         return;
     Sign *sign = check->signs, *end = sign ? sign + check->sign_count : NULL;
-    while (sign != end && (sign->kind != key.kind || sign->side != key.side || sign->stage != key.stage ||
-                           sign->thread != key.thread))
+    while (sign != end && (sign->kind != key.kind || sign->side != key.side || sign->stage != key.stage))
         sign++;
     if (sign == end)
         *(sign = PUSH(check->signs, check->sign_count)) = key;
@@ -93,28 +101,54 @@ bool slice_check_saw_waits(const Watch whole[2]) {
     return false;
 }
 
-/* A thread that waits for the clock or a device is busier when sliced, because part of the wait passes in the
- * other side's turns. One that waits for its own side's threads is not. A thread that spins through such a
- * wait is always busy, and shows only in the stage's time. */
-static void check_stage(SliceCheck *check, size_t side, Stage stage, const Watch *whole,
-                        const Watch *sliced) {
+/* The share of the stage that slicing hid. A thread that waits for the clock or a device is busier when
+ * sliced, because part of the wait passes in the other side's turns. One that waits for its own side's
+ * threads is not. */
+static double hidden_share(Stage stage, const Watch *whole, const Watch *sliced) {
     Stage next = stage + 1;
-    double whole_ns = watch_span_ns(whole, stage, next), sliced_ns = watch_span_ns(sliced, stage, next);
-    if (whole_ns < 5 * TOLERATED_NS || sliced_ns <= 0)
-        return;
-    double shrink = 1 - sliced_ns / whole_ns;
-    note(check, (Sign){.kind = SIGN_TIME_SHRINKS, .side = side, .stage = stage}, shrink > SHRINKS_BY, shrink);
+    double whole_ns = watch_span_ns(whole, stage, next), sliced_ns = watch_span_ns(sliced, stage, next),
+           hidden = 0;
+    if (whole_ns < 5 * TOLERATED_NS || sliced_ns <= 0 || sliced->rough)
+        return 0;
     const Activity *activity = &whole->activity[next];
-    /* A thread's id changes with each start, and its place among the others does not. */
     for (size_t place = 0; place < activity->count; place++) {
         double waits = waiting_share(whole, stage, place), waits_ns = waits * whole_ns;
         double still = fmax(1 - watch_busy_share(sliced, stage, next, activity->threads[place].id), 0),
                still_ns = still * sliced_ns;
-        note(check, (Sign){.kind = SIGN_THREAD_WAITS, .side = side, .stage = stage, .thread = place},
-             waits_ns - still_ns > tolerated_ns(whole, stage, place) &&
-                 still_ns < WAIT_TIME_FALLS_TO * waits_ns && still < WAIT_SHARE_FALLS_TO * waits,
-             waits);
+        if (waits_ns - still_ns > tolerated_ns(whole, stage, place) &&
+            still_ns < WAIT_TIME_FALLS_TO * waits_ns && still < WAIT_SHARE_FALLS_TO * waits)
+            hidden = fmax(hidden, (waits_ns - still_ns) / whole_ns);
     }
+    if (watch_has_lasting_threads(whole))
+        return hidden;
+    /* Where work moves from thread to thread, as in Go, one thread's share says little. The whole process
+     * must have become busier too, and the stage shorter. */
+    double busier = watch_cpu_share(sliced, stage, next) - watch_cpu_share(whole, stage, next);
+    return fmax(fmin(hidden, fmin(busier, 1 - sliced_ns / whole_ns)), 0);
+}
+
+/* A thread that spins through a wait is always busy, and shows only in the stage's time. Time that the whole
+ * request lost in a CPU's queue is no such wait. */
+static void check_time(SliceCheck *check, size_t side, Stage stage, const Watch *whole, const Watch *sliced) {
+    double whole_ns = watch_span_ns(whole, stage, stage + 1),
+           sliced_ns = watch_span_ns(sliced, stage, stage + 1);
+    if (whole_ns < 5 * TOLERATED_NS || sliced_ns <= 0)
+        return;
+    double shrink = 1 - sliced_ns / whole_ns,
+           queued = watch_others_queued_ns(whole, stage, stage + 1, 0) / whole_ns;
+    note(check, (Sign){.kind = SIGN_TIME_SHRINKS, .side = side, .stage = stage}, shrink - queued > SHRINKS_BY,
+         shrink);
+}
+
+static void check_waits(SliceCheck *check, Stage stage, const Watch whole[2], const Watch sliced[2]) {
+    double hidden[2];
+    for (size_t side = BASE; side <= HEAD; side++) {
+        hidden[side] = hidden_share(stage, &whole[side], &sliced[side]);
+        note(check, (Sign){.kind = SIGN_THREAD_WAITS, .side = side, .stage = stage},
+             hidden[side] > LARGE_HIDDEN_SHARE, hidden[side]);
+    }
+    size_t count = check->checks;
+    *PUSH(check->excesses[stage - STAGE_PROMPT], count) = hidden[HEAD] - hidden[BASE];
 }
 
 /* If only one side spins through a wait, the two are closer when sliced. Noise does that half of the time
@@ -136,10 +170,12 @@ void slice_check_sliced(SliceCheck *check, const Watch whole[2], const Watch sli
         double busy = watch_total_share(&whole[side]);
         note(check, (Sign){.kind = SIGN_IDLE, .side = side}, busy < IDLE_BELOW, busy);
         for (Stage stage = STAGE_PROMPT; stage < STAGE_DONE; stage++)
-            check_stage(check, side, stage, &whole[side], &sliced[side]);
+            check_time(check, side, stage, &whole[side], &sliced[side]);
     }
-    for (Stage stage = STAGE_PROMPT; stage < STAGE_DONE; stage++)
+    for (Stage stage = STAGE_PROMPT; stage < STAGE_DONE; stage++) {
+        check_waits(check, stage, whole, sliced);
         check_gap(check, stage, whole, sliced);
+    }
     check->checks++;
 }
 
@@ -156,17 +192,49 @@ static SlicingState state_of(const Sign *sign, size_t checks) {
     return 2 * sign->seen >= checks ? SLICING_DOUBTFUL : SLICING_VALID;
 }
 
+static const char *stage_name(Stage stage) {
+    return stage == STAGE_PROMPT ? "prompt" : "generation";
+}
+
 static void explain(const Sign *sign, Buf *why) {
-    const char *side = side_name(sign->side), *stage = sign->stage == STAGE_PROMPT ? "prompt" : "generation";
+    const char *side = side_name(sign->side), *stage = stage_name(sign->stage);
     double pct = 100 * sign->sizes / (double)sign->seen;
     if (sign->kind == SIGN_IDLE)
         buf_printf(why, IDLE_TEXT, side, pct);
     else if (sign->kind == SIGN_THREAD_WAITS)
-        buf_printf(why, "a thread of %s waits for %.0f%% of the %s, and that wait goes on while it is frozen",
-                   side, pct, stage);
+        buf_printf(
+            why, "a thread of %s waits: at least %.0f%% of its %s is a wait that goes on while it is frozen",
+            side, pct, stage);
     else
         buf_printf(why, "%s's %s took %.0f%% less time when sliced, so its work goes on while it is frozen",
                    side, stage, pct);
+}
+
+static Estimate excess_of(const SliceCheck *check, Stage stage) {
+    return estimate_mean(check->excesses[stage - STAGE_PROMPT], check->checks);
+}
+
+double slice_check_bias(const SliceCheck *check, Stage stage) {
+    Estimate excess = excess_of(check, stage);
+    return check->checks < CLEAN_CHECKS
+               ? 0
+               : copysign(fmax(fabs(excess.mean) - excess.standard_error, 0), excess.mean);
+}
+
+/* Whether slicing hides more of one side's time than the interval can allow for. */
+static SlicingState state_of_bias(const SliceCheck *check, Stage stage, Buf *why) {
+    Estimate excess = excess_of(check, stage);
+    if (fabs(slice_check_bias(check, stage)) <= LARGEST_BIAS)
+        return SLICING_VALID;
+    if (why)
+        buf_printf(why,
+                   "a thread of %s waits: at least %.0f%% more of its %s than of %s's is a wait that goes on "
+                   "while it is frozen",
+                   side_name(excess.mean > 0), 100 * fabs(excess.mean), stage_name(stage),
+                   side_name(excess.mean <= 0));
+    bool proven = check->checks >= FEW_CHECKS &&
+                  fabs(excess.mean) > student_bound(BIAS_ERROR, excess.freedom) * excess.standard_error;
+    return proven || check->checks >= 2 * MANY_CHECKS ? SLICING_INVALID : SLICING_DOUBTFUL;
 }
 
 SlicingState slice_check_state(const SliceCheck *check, Buf *why) {
@@ -182,12 +250,22 @@ SlicingState slice_check_state(const SliceCheck *check, Buf *why) {
             worst = &check->signs[i];
             state = state_of(worst, check->checks);
         }
-    if (worst && why)
+    Stage biased = STAGE_DONE;
+    for (Stage stage = STAGE_PROMPT; stage < STAGE_DONE; stage++)
+        if (state_of_bias(check, stage, NULL) > state) {
+            biased = stage;
+            state = state_of_bias(check, stage, NULL);
+        }
+    if (biased != STAGE_DONE)
+        state_of_bias(check, biased, why);
+    else if (worst && why)
         explain(worst, why);
     return state;
 }
 
 void slice_check_release(SliceCheck *check) {
     free(check->signs);
+    free(check->excesses[0]);
+    free(check->excesses[1]);
     *check = (SliceCheck){0};
 }

@@ -10,7 +10,7 @@ typedef enum { SLICING_VALID, SLICING_UNPROVEN, SLICING_DOUBTFUL, SLICING_INVALI
 /* One way in which one side could show such work, and how often it has. */
 typedef struct {
     enum { SIGN_IDLE, SIGN_THREAD_WAITS, SIGN_TIME_SHRINKS, SIGN_GAP_NARROWS } kind;
-    size_t side, thread;
+    size_t side;
     Stage stage;
     size_t seen;
     double sizes; /* the sum of the shares of time in which it was seen */
@@ -20,6 +20,9 @@ typedef struct {
     Sign *signs;
     size_t sign_count;
     size_t checks;
+    /* For the prompt and for generation: how much more of head's time than of base's each check found hidden.
+     */
+    double *excesses[2];
     char obstacle[200]; /* what rules slicing out at once */
 } SliceCheck;
 
@@ -32,4 +35,6 @@ bool slice_check_saw_waits(const Watch whole[2]);
 void slice_check_sliced(SliceCheck *check, const Watch whole[2], const Watch sliced[2]);
 /* If it is doubtful or worse, `why` (which may be NULL) gets the evidence. */
 SlicingState slice_check_state(const SliceCheck *check, Buf *why);
+/* For a stage: the share of time by which slicing has surely favoured head, or base if it is negative. */
+double slice_check_bias(const SliceCheck *check, Stage stage);
 void slice_check_release(SliceCheck *check);

@@ -5,13 +5,14 @@
 #include "common/base/alloc.h"
 #include "results/stats/judge.h"
 #include "results/stats/sequential.h"
+#include "results/stats/timecourse.h"
 
 /* This bounds memory when requests are instant. No real difference needs more. */
 enum { MOST_PAIRS = 8000 };
 /* Once there is a regression, the overall verdict is settled. These are the parts of the budget that the rows
  * of that case and of the other cases still get. */
-#define SHARE_AFTER_OWN_REGRESSION (1.0 / 3)
-#define SHARE_AFTER_OTHER_REGRESSION (1.0 / 8)
+#define SHARE_AFTER_OWN_REGRESSION (1.0 / 4)
+#define SHARE_AFTER_OTHER_REGRESSION (1.0 / 20)
 
 double stopping_limit_s(const Trial *trial) {
     const Case *spec = &trial->measurement->spec;
@@ -20,7 +21,7 @@ double stopping_limit_s(const Trial *trial) {
         return spec->time_s;
     if (rules->fixed_s > 0)
         return spec->endurance ? OVERTIME_BUDGETS * rules->fixed_s : rules->fixed_s;
-    return rules->budget.seconds;
+    return fmax(rules->budget.seconds, trial->stretched_s);
 }
 
 static double current_limit_s(const Trial *trial) {
@@ -35,10 +36,33 @@ static Verdict verdict_so_far(const Measurement *measurement) {
     return verdict;
 }
 
-/* Whether more pairs could rule out a large slowdown that would otherwise hold up the comparison. */
+/* The pairs that the latest start of each side has served. */
+static size_t age_of(const Trial *trial) {
+    const Result *base = &trial->measurement->results[BASE];
+    size_t age = 0;
+    for (size_t i = base->sample_count;
+         i && base->samples[i - 1].start == base->samples[base->sample_count - 1].start; i--)
+        age += !base->samples[i - 1].warmup;
+    return age;
+}
+
+/* Whether a slow target's endurance case has too few pairs to show a trend, and overtime would give enough. A
+ * budget that was given is kept to. */
+static bool needs_trend(const Trial *trial) {
+    const Method *method = &trial->measurement->method;
+    size_t age = age_of(trial);
+    return trial->measurement->spec.endurance && trial->rules->budget.stretches &&
+           method->pairing != PAIRING_RESTARTING &&
+           age < MIN(FEWEST_TREND_REQUESTS, case_endurance_requests(&trial->measurement->spec)) &&
+           method->spent_s * FEWEST_TREND_REQUESTS < OVERTIME_BUDGETS * stopping_limit_s(trial) * (double)age;
+}
+
+/* Whether more pairs could rule out a large slowdown that would otherwise hold up the comparison, or go
+ * unseen.
+ */
 static bool needs_overtime(const Trial *trial, Verdict worst) {
     const Measurement *measurement = trial->measurement;
-    bool could_be_large = false;
+    bool could_be_large = needs_trend(trial);
     for (const Row *row = measurement->rows; row < measurement->rows + measurement->row_count; row++)
         could_be_large |= row->pairs && row_could_be_large(row);
     return could_be_large && !verdict_is_regression(MAX(worst, verdict_so_far(measurement)));
@@ -55,8 +79,8 @@ static bool begin_overtime(Trial *trial, double next_s, Verdict worst) {
         return false;
     method->overtime = true;
     method->out_of_budget = false;
-    method->looks =
-        MAX(method->looks, sequential_looks_for((double)trial->blocks + fmin(left_s / next_s, MOST_PAIRS)));
+    double more = left_s / fmin(next_s, method->spent_s / (double)trial->blocks);
+    method->looks = MAX(method->looks, sequential_looks_for((double)trial->blocks + fmin(more, MOST_PAIRS)));
     return true;
 }
 
@@ -114,6 +138,13 @@ static bool looks_far_slower(Trial *trial) {
     return false;
 }
 
+/* A doubt that the budget left unsettled counts against slicing. Broken output needs no times. */
+static void settle_slicing(Trial *trial) {
+    if (verdict_so_far(trial->measurement) != VERDICT_BROKEN)
+        trial_fall_back_from(trial, SLICING_DOUBTFUL);
+    judge_rows(trial->measurement, trial->rules->gated_rows);
+}
+
 /* `next_s` is what the next block would take, and `usual_s` what most will. */
 static bool usual_case_goes_on(Trial *trial, double next_s, double usual_s, Verdict worst) {
     const Rules *rules = trial->rules;
@@ -123,6 +154,8 @@ static bool usual_case_goes_on(Trial *trial, double next_s, double usual_s, Verd
                      (rules->budget.stretches || (rules->insists && looks_far_slower(trial))),
          last = (method->spent_s + next_s > current_limit_s(trial) && !stretches) || full ||
                 trial->blocks == rules->fixed_blocks;
+    if (rules->budget.stretches && trial->blocks == USEFUL_BLOCKS)
+        trial->stretched_s = method->spent_s;
     if (!method->looks && (last || trial->blocks == FEWEST_LOOKS)) {
         double block_pairs = (double)divide_up(MAX(trial->pairs, 1), trial->blocks),
                more = fmin((rules->budget.seconds - method->spent_s) / usual_s, MOST_PAIRS / block_pairs);
@@ -133,23 +166,15 @@ static bool usual_case_goes_on(Trial *trial, double next_s, double usual_s, Verd
     if (!last && !is_due_for_judging(trial))
         return true;
     judge_and_show(trial);
-    if (last)
+    if (last) {
+        settle_slicing(trial);
         return !full && begin_overtime(trial, next_s, worst);
+    }
     if (fixed)
         return true;
     bool unproven =
         trial_is_sliced(trial) && !rules->pairing && slice_check_state(&trial->check, NULL) != SLICING_VALID;
     return verdict_so_far(trial->measurement) != VERDICT_BROKEN && (unproven || is_open(trial, worst));
-}
-
-/* The pairs that the latest start of each side has served. */
-static size_t age_of(const Trial *trial) {
-    const Result *base = &trial->measurement->results[BASE];
-    size_t age = 0;
-    for (size_t i = base->sample_count;
-         i && base->samples[i - 1].start == base->samples[base->sample_count - 1].start; i--)
-        age += !base->samples[i - 1].warmup;
-    return age;
 }
 
 static bool endurance_goes_on(Trial *trial, double next_s, Verdict worst) {
@@ -185,9 +210,7 @@ static bool endurance_goes_on(Trial *trial, double next_s, Verdict worst) {
 
 static void conclude(Trial *trial) {
     Measurement *measurement = trial->measurement;
-    /* A doubt that the budget left unsettled counts against slicing. Broken output needs no times. */
-    if (verdict_so_far(measurement) != VERDICT_BROKEN)
-        trial_fall_back_from(trial, SLICING_DOUBTFUL);
+    settle_slicing(trial);
     Buf why = {0};
     if (trial_is_sliced(trial) && trial->rules->pairing &&
         slice_check_state(&trial->check, &why) >= SLICING_DOUBTFUL)
@@ -196,7 +219,6 @@ static void conclude(Trial *trial) {
                         "the sliced times of %s may be too short: %s", measurement->spec.name,
                         buf_text(&why));
     buf_release(&why);
-    judge_rows(measurement, trial->rules->gated_rows);
     judge_outlook(measurement, trial->rules->gated_rows);
     /* No budget would allow more pairs. */
     for (size_t i = 0; trial->pairs >= MOST_PAIRS && i < measurement->row_count; i++)

@@ -16,7 +16,7 @@ enum { BLOCKS_PER_CHECK = 8 };
 enum { GPU_MEMORY_WINDOWS = 8 };
 /* Requests for log probabilities. A slow target gets the fewest, once they have taken this share of the
  * budget. */
-enum { LOGPROB_REQUESTS = 7, FEWEST_LOGPROB_REQUESTS = 3 };
+enum { LOGPROB_REQUESTS = 5, FEWEST_LOGPROB_REQUESTS = 3 };
 #define LOGPROB_BUDGET_SHARE 0.05
 
 static int64_t now_ns(const Trial *trial) {
@@ -240,6 +240,9 @@ static bool run_check(Trial *trial, bool *counts, Error *err) {
     }
     if (*counts && trial_is_sliced(trial) && (ok = run_pair(trial, true, sliced, counts, err)) && *counts) {
         slice_check_sliced(&trial->check, whole, sliced);
+        for (Stage stage = STAGE_PROMPT; stage < STAGE_DONE; stage++)
+            trial->measurement->method.wait_bias[stage - STAGE_PROMPT] =
+                slice_check_bias(&trial->check, stage);
         trial_fall_back_from(trial, SLICING_INVALID);
     }
     for (size_t side = BASE; side <= HEAD; side++) {

@@ -50,6 +50,7 @@ typedef struct {
     size_t whole_pairs;
     bool warmed; /* both sides have had the full warm-up */
     bool asked_logprobs;
+    double stretched_s;             /* what its first blocks took, if the budget stretched for them; else 0 */
     double warm_s, pairs_s, pair_s; /* in the current block: warming up, measuring, and its latest pair */
     bool sensed;                    /* the current block has its windows */
     double lengthened_s;            /* spent on those, and not yet counted */

@@ -21,6 +21,11 @@ double watch_busy_share(const Watch *watch, Stage from, Stage to, pid_t id) {
                  : 0;
 }
 
+double watch_cpu_share(const Watch *watch, Stage from, Stage to) {
+    return (double)(watch->activity[to].cpu_ns - watch->activity[from].cpu_ns) /
+           watch_span_ns(watch, from, to);
+}
+
 double watch_others_queued_ns(const Watch *watch, Stage from, Stage to, pid_t id) {
     double longest_ns = 0;
     for (size_t i = 0; i < watch->activity[to].count; i++) {

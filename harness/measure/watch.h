@@ -17,7 +17,9 @@ double watch_span_ns(const Watch *watch, Stage from, Stage to);
 /* The share of that span in which a thread was busy. Time in a CPU's queue counts, so the share does not
  * depend on the machine's load. */
 double watch_busy_share(const Watch *watch, Stage from, Stage to, pid_t id);
-/* The longest that any other thread was queued for a CPU in that span. */
+/* The CPU time of all its processes, as a share of that span. */
+double watch_cpu_share(const Watch *watch, Stage from, Stage to);
+/* The longest that any other thread was queued for a CPU in that span. An `id` of 0 is no thread's. */
 double watch_others_queued_ns(const Watch *watch, Stage from, Stage to, pid_t id);
 /* The busy share of the whole request, with all threads added up. */
 double watch_total_share(const Watch *watch);

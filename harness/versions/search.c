@@ -267,13 +267,30 @@ static double clarity(const Measurement *measurement, const Row *row) {
     return isnan(clear) ? -INFINITY : clear;
 }
 
+/* Whether a row that the suite names has the verdict. A bisection then follows speed, and not the memory or
+ * the first request that may have grown with it. */
+static bool has_named_row_with(const Run *run, Verdict verdict) {
+    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
+         each++)
+        for (const Row *row = each->rows; row < each->rows + each->row_count; row++)
+            if (row->gated && row->verdict == verdict && !(each->spec.guards & METRIC_BIT(row->metric)))
+                return true;
+    return false;
+}
+
 void step_from_run(Step *step, const Run *run) {
     step->verdict = run_verdict(run);
+    bool skips_guards = step->verdict != VERDICT_BROKEN && has_named_row_with(run, step->verdict);
     double best = NAN;
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++)
         for (const Row *row = each->rows; row < each->rows + each->row_count; row++) {
-            if (!row->gated || row->verdict != step->verdict || clarity(each, row) <= best)
+            /* The guard that a bisection follows counts even if a probe is too short to judge it. */
+            bool is_guard = each->spec.guards & METRIC_BIT(row->metric),
+                 speaks = each->spec.guards_only
+                              ? is_guard
+                              : row->gated && row->verdict == step->verdict && !(is_guard && skips_guards);
+            if (!speaks || clarity(each, row) <= best)
                 continue;
             best = clarity(each, row);
             memcpy(step->case_name, each->spec.name, sizeof step->case_name);

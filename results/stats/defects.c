@@ -19,15 +19,20 @@
 /* The figures that a reply can lack by the way in which it is sent. */
 #define LOSABLE (REQUEST_TIMINGS | GAP_PERCENTILES | TTFT_PERCENTILES | PROCESS_METRICS | GPU_METRICS)
 
+static bool stops_early(const Sample *own, const Sample *other) {
+    return 2 * own->tokens <= other->tokens && 3 * own->output.bytes <= 2 * other->output.bytes;
+}
+
+/* A reply that stops early is not the better one for being too short to repeat itself. */
 static Defect defect_of(const Sample *own, const Sample *other) {
     static const Defect OF_FAULT[] = {
         [TEXT_REPEATED] = DEFECT_REPEATED, [TEXT_INVALID] = DEFECT_INVALID, [TEXT_EMPTY] = DEFECT_EMPTY};
-    if (reply_texts_are_equal(&own->output, &other->output))
+    if (reply_texts_are_equal(&own->output, &other->output) ||
+        (stops_early(other, own) && own->output.fault != TEXT_EMPTY))
         return DEFECT_NONE;
     if (own->output.fault > other->output.fault)
         return OF_FAULT[own->output.fault];
-    bool stops_early = 2 * own->tokens <= other->tokens && 3 * own->output.bytes <= 2 * other->output.bytes;
-    return stops_early ? DEFECT_SHORT : DEFECT_NONE;
+    return stops_early(own, other) && other->output.fault != TEXT_EMPTY ? DEFECT_SHORT : DEFECT_NONE;
 }
 
 /* Why head lacks a figure that base has in this pair, or NULL. */
@@ -52,12 +57,14 @@ static void find_lost_figures(const Measurement *measurement, Defects *check) {
     /* Another kind of target, such as llama-bench, lacks some figures by its nature. */
     if (!measurement->method.versions && (summary_marks(head) & (MARK_OWN_TIMES | MARK_CONTEXT_TIMED)))
         return;
+    /* A version that hides its processes, as a daemon does, would hide its memory too. */
+    MetricSet gated =
+        case_gate(spec) | (measurement->method.versions ? spec->guards & METRIC_BIT(METRIC_RSS_MB) : 0);
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         size_t used = 0, given = 0, lost = 0;
         const char *reason = NULL;
-        for (size_t i = 0; (case_gate(spec) & LOSABLE & METRIC_BIT(metric)) &&
-                           i < MIN(base->sample_count, head->sample_count);
-             i++) {
+        for (size_t i = 0;
+             (gated & LOSABLE & METRIC_BIT(metric)) && i < MIN(base->sample_count, head->sample_count); i++) {
             if (!pairs_use(measurement, metric, &base->samples[i]))
                 continue;
             const char *why = why_lost(&base->samples[i], &head->samples[i], spec, metric);
@@ -98,7 +105,7 @@ static void add_pair(Defects *check, DefectTally *defects, const Sample *base, c
     defect = !defect && loses ? DEFECT_LOST_FIGURE : defect;
     check->pairs++;
     check->worse[HEAD] += defect != DEFECT_NONE;
-    check->worse[BASE] += defect_of(base, head) != DEFECT_NONE;
+    check->worse[BASE] += !defect && defect_of(base, head) != DEFECT_NONE;
     const Sample **example = defects->examples[defect], *const pair[2] = {base, head};
     if (!defects->counts[defect]++ || interest(pair) > interest(example)) {
         example[BASE] = base;

@@ -13,6 +13,10 @@
 /* A leak must still be there after this many times the case's requests, which a filling cache often is not.
  */
 #define LEAK_CONFIRMATION 1.5
+/* The parts of the error for a look before the case has its requests: when its budget is up, and in overtime.
+ */
+#define FINAL_LOOK_SHARE 0.25
+#define OVERTIME_LOOK_SHARE 0.02
 enum { TIME_BATCHES = 15 };
 /* Sides that are loaded in turn meet different noise. Then shorter stalls are left out, and a change in time
  * must be more than a busy machine drifts by. */
@@ -145,17 +149,18 @@ static void judge_growth(const Endured *endured, Row *row, bool may_conclude) {
                                fmax(scale * growth.high, pct)};
 }
 
-/* The pairs of the latest look, and its share of the error. The shares of all looks add up to 1. Before the
- * case has its requests there is no look, unless the time is up. */
+/* The pairs of the latest look, and its share of the error, which is 0 before the first look. */
 static size_t latest_look(const Measurement *measurement, const Timecourse *course, double *share) {
     size_t served = course->count - course->born;
     double planned = (double)case_endurance_requests(&measurement->spec);
     if (measurement->spec.endurance == ENDURANCE_TIMED || (double)served < planned) {
-        *share = measurement->method.out_of_budget ? 1 : 0;
+        *share = measurement->method.out_of_budget ? FINAL_LOOK_SHARE
+                 : measurement->method.overtime    ? OVERTIME_LOOK_SHARE
+                                                   : 0;
         return course->count;
     }
     double look = floor(log((double)served / planned) / log(LOOK_GROWTH));
-    *share = 1 / ((look + 1) * (look + 2));
+    *share = (1 - 2 * FINAL_LOOK_SHARE) / ((look + 1) * (look + 2));
     return course->born + MIN((size_t)(planned * pow(LOOK_GROWTH, look)), served);
 }
 

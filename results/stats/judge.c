@@ -54,11 +54,11 @@ static double reach(Estimate estimate, const Method *method, double error) {
                              : within;
 }
 
-static double wait_allowance(const Method *method, Metric metric) {
-    const double *shares = method->wait_allowance;
+static double wait_bias(const Method *method, Metric metric) {
+    const double *shares = method->wait_bias;
     if (method->pairing != PAIRING_SLICED || !(REQUEST_TIMINGS & METRIC_BIT(metric)))
         return 0;
-    return metric == METRIC_E2E_MS ? fmax(shares[0], shares[1]) : shares[metric == METRIC_GEN_TPS];
+    return shares[metric == METRIC_E2E_MS ? fabs(shares[1]) > fabs(shares[0]) : metric == METRIC_GEN_TPS];
 }
 
 static void conclude(Row *row, Estimate estimate, const Method *method, double strict) {
@@ -72,9 +72,9 @@ static void conclude(Row *row, Estimate estimate, const Method *method, double s
         below = INFINITY;
         above = gain ? INFINITY : above;
     }
-    double allowance = wait_allowance(method, row->metric);
-    row->slowdown = (Slowdown){to_pct(estimate.mean), to_pct(estimate.mean - below - allowance),
-                               to_pct(estimate.mean + above + allowance)};
+    double bias = wait_bias(method, row->metric);
+    row->slowdown = (Slowdown){to_pct(estimate.mean), to_pct(estimate.mean - below + fmin(bias, 0)),
+                               to_pct(estimate.mean + above + fmax(bias, 0))};
     row->spread = estimate_spread(estimate);
     row->verdict = verdict_of(row->slowdown, row->threshold_pct);
 }

@@ -1,39 +1,123 @@
-"""How long the gate takes, with the real engine and model, and a build that costs nothing."""
+"""Default gates on real engines, in a repository whose build costs nothing.
 
+llama-server and ollama are taken from PATH. TOKPACE_GATES sets how many gates each row gets."""
+
+import json
+import os
 import shlex
+import shutil
 import statistics
+import subprocess
+import tempfile
 import time
+from collections import Counter
+from pathlib import Path
 
-from bench.report import Sheet
-from support.programs import BIN
+from support.programs import BIN, TINY
 from support.repository import Repository
 
-RUNS = 5
+ENGINE = shlex.quote(str(BIN / "../tests/planted-engine"))
+PRELOAD = "LD_PRELOAD=" + shlex.quote(str(BIN / "../tests/libextra-work.so"))
+BUNDLED = f"start = exec env $(cat plant) {ENGINE} worker --model {{model}}"
+SERVERS = {
+    "llama-server": f"""kind = openai
+start = exec env $(cat plant) {PRELOAD} llama-server --model {{model}} --port {{port}} --ctx-size 8192 --threads 2""",
+    "ollama": f"""kind = ollama
+env = OLLAMA_HOST=127.0.0.1:{{port}}
+env = OLLAMA_NO_CLOUD=1
+body = {{"options": {{"num_thread": 2}}}}
+start = exec env $(cat plant) {PRELOAD} OLLAMA_MODELS="$TOKPACE_PROJECT/.tokpace/ollama" ollama serve
+setup = ollama show m >/dev/null 2>&1 || {{ printf 'FROM "%s"' {{model}} >Modelfile && ollama create m; }}
+served_model = m""",
+}
+# What tests/bench/planted_faults.c plants, the verdict that is right, and the row that must give it.
+FAULTS = {
+    "bangs": ("broken", "broken_pct"),
+    "silence": ("broken", "broken_pct"),
+    "one-token": ("broken", "broken_pct"),
+    "recount": ("slower", "gen_tps"),
+    "trailer": ("slower", "gen_tps"),
+    "memory": ("slower", "rss_mb"),
+    "load": ("slower", "load_ms"),
+    "first-request": ("slower", "first_request_ms"),
+    "freeze": ("slower", "ttft_stall_ms"),
+    "pause": ("slower", "itl_stall_ms"),
+    "ageing": ("slower", "age_ratio"),
+    "leak": ("slower", "rss_growth_mb"),
+    "logits": ("broken", "kl_divergence"),
+}
 
 
-def durations(sheet):
-    repo = Repository(sheet.folder / "gated")
-    engine = shlex.quote(str(BIN / "../tests/planted-engine"))
-    start = f"PLANT_PCT=$(cat extra) exec {engine} worker --model {{model}}"
-    repo.commit(extra="0", tokpace_ini=f"[target engine-with-extra-work]\nstart = {start}\n")
+def gates(sheet, target, plant, usual_count, model=None):
+    """Yields each gate's exit status, result and seconds."""
+    repo = Repository(Path(tempfile.mkdtemp(dir=sheet.folder)) / "gated")
+    defaults = f"[defaults]\nmodel = {model}\n" if model else ""
+    repo.commit(plant="", tokpace_ini=f"{defaults}[target measured]\n{target}\n")
     repo.git("switch", "-qc", "topic")
-    inside = Sheet(repo.folder)
-    inside.tokpace("run", "--case", "pp1", "--samples", 1)
-    for extra, what, expected, limit_s in (
-        ("0", "unchanged", "same", 240),
-        ("10", "10% slower", "slower", 90),
-    ):
-        repo.commit(extra=extra)
-        seconds, verdicts = [], []
-        for _ in range(RUNS):
-            began = time.monotonic()
-            verdicts.append(inside.tokpace("gate")["verdict"])
-            seconds.append(time.monotonic() - began)
-        right = verdicts.count(expected)
-        measured = f"{right} {expected}; {statistics.median(seconds):.0f} s, at most {max(seconds):.0f}"
-        sheet.add(
-            f"gate, {what}, {RUNS} times",
-            measured,
-            f"under {limit_s} s",
-            right == RUNS and max(seconds) < limit_s,
+    repo.commit("Change it\n\nAccept-Slowdown: anyone can write this", plant=plant)
+    fetching = [BIN / "tokpace", "run", "--case", "pp1", "--samples", "1"]
+    subprocess.run(fetching, cwd=repo.folder, check=True, capture_output=True)
+    for _ in range(int(os.environ.get("TOKPACE_GATES", usual_count))):
+        began = time.monotonic()
+        done = subprocess.run(
+            [BIN / "tokpace", "gate", "--format", "json"], cwd=repo.folder, capture_output=True
         )
+        result, seconds = json.loads(done.stdout), time.monotonic() - began
+        print(
+            f"  exit {done.returncode} in {seconds:.0f} s: {result.get('summary') or result['error']}",
+            flush=True,
+        )
+        yield done.returncode, result, seconds
+
+
+def describe(runs):
+    verdicts = Counter(result.get("verdict", "error") for _, result, _ in runs)
+    seconds = [seconds for _, _, seconds in runs]
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
+    return f"{counts}; {statistics.median(seconds):.0f} s, at most {max(seconds):.0f}", statistics.median(
+        seconds
+    )
+
+
+def unchanged(sheet, name, target, limit_s):
+    runs = list(gates(sheet, target, "", 20))
+    text, median_s = describe(runs)
+    met = all(status == 0 for status, _, _ in runs) and (not limit_s or median_s <= limit_s)
+    sheet.add(f"gate, unchanged {name}", text, "none fails" + f", {limit_s} s" * bool(limit_s), met)
+
+
+def unchanged_engine(sheet):
+    unchanged(sheet, "engine", BUNDLED, 90)
+
+
+def unchanged_llama_server(sheet):
+    unchanged(sheet, "llama-server", SERVERS["llama-server"], None)
+
+
+def planted_faults(sheet):
+    """TOKPACE_FAULTS chooses among them, and TOKPACE_TINY=1 takes the smallest model, which is much quicker."""
+    for fault in os.environ.get("TOKPACE_FAULTS", " ".join(FAULTS)).split():
+        verdict, metric = FAULTS[fault]
+        plant = "PLANT_PCT=100" if fault == "trailer" else f"PLANT_FAULT={fault}"
+        runs = list(gates(sheet, BUNDLED, plant, 10, TINY if os.environ.get("TOKPACE_TINY") else None))
+        found = sum(
+            status == 1
+            and any((row["metric"], row["verdict"]) == (metric, verdict) for row in result["rows"])
+            for status, result, _ in runs
+        )
+        text = f"{found} by {metric}; {describe(runs)[0]}"
+        sheet.add(f"gate, {fault}", text, "9 of 10", found >= 0.9 * len(runs))
+
+
+def five_percent(sheet):
+    """Only graphs are slowed, and about a third of Ollama's time to the first token is spent outside them."""
+    for name, pct in ("llama-server", 5), ("ollama", 7.5):
+        if not shutil.which(name):
+            print(f"skipped: {name} is not on PATH")
+            continue
+        runs = list(gates(sheet, SERVERS[name], f"PLANT_PCT={pct}", 10))
+        text, median_s = describe(runs)
+        found = sum(status == 1 for status, _, _ in runs)
+        sliced = sum(result["rows"][0]["pairing"] == "sliced" for _, result, _ in runs)
+        met = found >= 0.9 * len(runs) and median_s <= 45
+        sheet.add(f"gate, 5% on {name}", f"{text}; {sliced} sliced", "9 of 10, 45 s", met)

@@ -1,6 +1,7 @@
 /* Linked into the test build of the engine beside planted.c, for the regressions that are no even slowdown.
  * PLANT_FAULT names one of FAULTS. Those that act on a request's tokens need the `worker` command. */
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,7 +31,7 @@ static const char *const FAULTS[] = {
     [NONE] = "",
     [FREEZE] = "freeze",               /* 3 s before the first token, in 2% of requests */
     [PAUSE] = "pause",                 /* 500 ms in the middle of 3% of streams */
-    [AGEING] = "ageing",               /* 30% more work from the 100th request on */
+    [AGEING] = "ageing",               /* from the 100th request on, 30% or 0.3 ms more a token */
     [LEAK] = "leak",                   /* 300 KB a request */
     [MEMORY] = "memory",               /* 400 MB more */
     [LOAD] = "load",                   /* ready 4 s later */
@@ -118,7 +119,7 @@ bool __wrap_generation_next(Generation *generation, Error *err) {
     double took_s = thread_seconds() - began_s;
     step_s = generation->tokens > 1 ? took_s : step_s;
     if (fault == AGEING && requests >= 100)
-        work_for(0.3 * took_s);
+        work_for(fmax(0.3 * took_s, 0.0003));
     if (fault == BANGS || fault == SILENCE)
         buf_clear(&generation->text);
     if (fault == BANGS)

@@ -9,14 +9,14 @@ import subprocess
 from contextlib import closing
 from dataclasses import replace
 
-from bench.scenarios import ALTERNATING, CASE, RESTARTING, SLICED, UNCHANGED, report
+from bench.scenarios import ALTERNATING, CASE, ENDURANCE, RESTARTING, SLICED, UNCHANGED, report
 from support.programs import BIN, ROOT
 
 NOISE = ROOT / "tests/bench/noise"
 REPLAYS = 2000
 COLUMNS = "start", "pairing", "a_prompt_ns", "a_generate_ns", "b_prompt_ns", "b_generate_ns"
 PAIRS = """
-    SELECT a.block_no, iif(a.sliced, 'sliced', 'alternating'),
+    SELECT a.start_no, iif(a.sliced, 'sliced', 'alternating'),
            a.ttft_ns, a.e2e_ns - a.ttft_ns, b.ttft_ns, b.e2e_ns - b.ttft_ns
     FROM samples a JOIN samples b USING (run_id, case_no, sample_no)
     WHERE run_id = ? AND a.target_no = 0 AND b.target_no = 1 AND NOT a.warmup ORDER BY sample_no"""
@@ -28,8 +28,12 @@ def record(sheet):
         ("sliced", CASE, 300),
         ("alternating", CASE, 360),
         ("alternating", "pp16+tg4", 100),
+        ("endurance", "pp8+tg8", 360),
     ):
-        done = sheet.tokpace("calibrate", "--case", case, "--pairing", pairing, "--time", seconds)
+        if pairing == "endurance":
+            done = sheet.tokpace("compare", "engine", "engine", "--case", f"{case}:soak", "--budget", seconds)
+        else:
+            done = sheet.tokpace("calibrate", "--case", case, "--pairing", pairing, "--time", seconds)
         path = NOISE / f"new-{pairing}.{case}.csv"
         with closing(sqlite3.connect(sheet.folder / done["store"])) as store, path.open("w") as file:
             csv.writer(file, lineterminator="\n").writerows([COLUMNS, *store.execute(PAIRS, [done["run"]])])
@@ -60,26 +64,27 @@ def all_of_a_then_b(sheet, path, seconds=10):
         sheet.add(f"{path.stem}, A then B: {name}", f"{share:.1%} slower", "", True)
 
 
+def replay_all(sheet, path, fallback, scenarios):
+    for scenario in scenarios:
+        options = [f"--{key}={value}" for key, value in scenario.planted.items()]
+        files = ["--recording", path.name, "--fallback", fallback.name]
+        command = [BIN / "../tests/replay", *files, "--replays", str(REPLAYS), *options]
+        way = "endurance" if "endurance" in scenario.planted else scenario.planted.get("pairing", "sliced")
+        report(sheet, f"{path.stem}, {way}", scenario, json.loads(subprocess.check_output(command)), REPLAYS)
+
+
 def replay(sheet):
-    for path in sorted(NOISE.glob("*.csv")):
+    for path in sorted(set(NOISE.glob("*.csv")) - set(NOISE.glob("*-endurance.*"))):
         # A sliced recording has few whole pairs, so it takes those of its alternating twin.
         twin = path.with_name(path.name.replace("-sliced.", "-alternating."))
         unswapped = replace(UNCHANGED, name="none, sides as recorded", planted={"as_recorded": 1})
         scenarios = [unswapped, *SLICED] if ",sliced," in path.read_text() else []
-        scenarios += ALTERNATING + RESTARTING if twin == path else []
-        for scenario in scenarios:
-            options = [f"--{key}={value}" for key, value in scenario.planted.items()]
-            command = [
-                BIN / "../tests/replay",
-                "--recording",
-                path.name,
-                "--fallback",
-                twin.name,
-                "--replays",
-                str(REPLAYS),
-                *options,
-            ]
-            where = f"{path.stem}, {scenario.planted.get('pairing', 'sliced')}"
-            report(sheet, where, scenario, json.loads(subprocess.check_output(command)), REPLAYS)
+        replay_all(sheet, path, twin, scenarios + (ALTERNATING + RESTARTING if twin == path else []))
         if twin == path:
             all_of_a_then_b(sheet, path)
+
+
+def replay_endurance(sheet):
+    """On the recordings whose requests are as short as an endurance case's."""
+    for path in sorted([*NOISE.glob("*-endurance.*"), *NOISE.glob("*.pp16+tg4.csv")]):
+        replay_all(sheet, path, path, ENDURANCE)

@@ -26,6 +26,11 @@ int main(int argc, char **argv) {
         FIELD(threshold_pct, OPTION_REAL),
         FIELD(budget_s, OPTION_REAL),
         FIELD(load_s, OPTION_REAL),
+        FIELD(endurance, OPTION_FLAG),
+        FIELD(stall_pct, OPTION_REAL),
+        FIELD(pause_pct, OPTION_REAL),
+        FIELD(stall_ms, OPTION_REAL),
+        FIELD(ageing_pct, OPTION_REAL),
         FIELD(replays, OPTION_INTEGER),
         FIELD(seed, OPTION_INTEGER),
         {"bisect", "X", OPTION_FLAG, offsetof(Options, bisect)},
@@ -53,6 +58,7 @@ int main(int argc, char **argv) {
     printf("{");
     for (Verdict verdict = 0; verdict <= VERDICT_BROKEN; verdict++)
         printf("\"%s\":%zu,", verdict_name(verdict), tally.verdicts[verdict]);
+    printf("\"held_up\":%zu,", tally.held_up);
     printf("\"sliced\":%zu,\"sized\":%zu,\"most_starts\":%zu,\"median_s\":%g,\"longest_s\":%g}\n",
            tally.sliced, tally.sized, tally.most_starts, tally.median_s, tally.longest_s);
     return 0;

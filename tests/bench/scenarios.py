@@ -67,10 +67,24 @@ RESTARTING = [
         lambda got: True,
     ),
 ]
+ENDURANCE = [
+    Scenario("none", {"endurance": 1, "start_pct": 2}, "1% slower", few_alarms),
+    Scenario("none, as recorded", {"endurance": 1, "as_recorded": 1}, "1% slower", few_alarms),
+    Scenario("none, restarting", {"endurance": 1, "pairing": "restarting"}, "1% slower", few_alarms),
+    *(
+        Scenario(name, {"endurance": 1} | planted, "90%", lambda got: got["slower"] >= 0.9)
+        for name, planted in (
+            ("3 s in 2%", {"stall_pct": 2, "stall_ms": 3000}),
+            ("pause of 1 s in 3%", {"pause_pct": 3, "stall_ms": 1000}),
+            ("30% from the 100th", {"ageing_pct": 30}),
+        )
+    ),
+]
 
 
 def report(sheet, where, scenario, tally, count):
-    shares = {key: tally[key] / count for key in ("slower", "same", "unsure", "faster", "sliced", "sized")}
+    keys = "slower", "same", "unsure", "held_up", "faster", "sliced", "sized"
+    shares = {key: tally.get(key, 0) / count for key in keys}
     text = " ".join(f"{share:.1%} {key}," for key, share in shares.items() if share or key == "slower")
     text += f" median {tally['median_s']:.0f} s, most {tally['longest_s']:.0f} s"
     sheet.add(f"{where}: {scenario.name}", text, scenario.target, scenario.met(tally | shares))

@@ -33,13 +33,14 @@ class Verdicts(PullTest):
         self.assertIn("The head includes uncommitted changes.", lines)
         self.tokpace(*shlex.split(lines[-1])[1:], status=1)
         suite = ElementTree.parse(self.folder / "junit.xml").find("testsuite")
-        self.assertEqual((suite.get("tests"), suite.get("failures")), ("1", "1"))
+        self.assertEqual((suite.get("tests"), suite.get("failures")), ("5", "1"))
         self.assertIn("ttft_ms in pp4 is slower", suite.find("testcase/failure").get("message"))
         self.assertEqual(json.loads((self.folder / "result.json").read_text())["verdict"], "slower")
 
-    def test_unsure_passes_unless_told_otherwise(self):
+    def test_unsure_does_not_pass_while_a_large_slowdown_is_open(self):
         self.repo.commit()
-        self.assertEqual(self.gate("--budget", "1ms", "--threshold", 9000)["verdict"], "unsure")
+        text = self.tokpace("gate", "--budget", "1ms", "--threshold", 9000, status=3).stdout
+        self.assertRegex(text, "(?s)^Verdict: unsure.*a slowdown of 15% or more could not be ruled out")
         report = self.gate("--budget", "1ms", "--threshold", 9000, "--fail-on-unsure", status=3)
         self.assertIn("--fail-on-unsure", report["gate"]["reproduce"])
 
@@ -126,7 +127,7 @@ class Verdicts(PullTest):
             self.assertRegex(self.tokpace("gate", status=2).stdout, f"(?s)^Error in the base.*{cause}")
 
     def test_a_trailer_accepts_a_slowdown_if_it_gives_a_reason(self):
-        self.on_main()
+        self.on_main(tokpace_ini=project(gate="accept_trailer = Accept-Slowdown"))
         self.repo.commit("Slow\n\nAccept-Slowdown:", ms=SLOW)
         self.gate(status=1)
         commit = self.repo.commit("Explain\n\naccept-slowdown: token: 'tis exact\n  now")

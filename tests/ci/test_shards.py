@@ -8,7 +8,7 @@ from math import log1p
 from support.programs import driver
 from support.pulls import SLOW, PullTest
 
-SUITE = "[suite]\ngate = ttft_ms\n[case pp4]\n[case pp5]\n[case pp6]\nthreshold = 9000\n"
+SUITE = "[suite]\ngate = ttft_ms\nendurance = no\n[case pp4]\n[case pp5]\n[case pp6]\nthreshold = 9000\n"
 
 
 class Shards(PullTest):
@@ -36,7 +36,9 @@ class Shards(PullTest):
         self.assertEqual(self.forge.calls, [])
         before = paths[0].read_bytes()
         whole = self.json("merge", *paths, "--db", "a.db", status=1)
-        self.assertEqual([row["case"] for row in whole["rows"] if row["gated"]], ["pp4", "pp5", "pp6"])
+        timed = [row["case"] for row in whole["rows"] if row["metric"] == "ttft_ms"]
+        self.assertEqual(timed, ["pp4", "pp5", "pp6"])
+        self.assertEqual([row["case"] for row in whole["rows"] if row["metric"] == "rss_mb"], ["pp6"])
         self.assertEqual(
             (whole["verdict"], len(self.forge.ours()), len(self.forge.statuses)), ("slower", 1, 1)
         )
@@ -65,7 +67,8 @@ class Shards(PullTest):
     def test_shards_share_one_chance_of_a_false_alarm(self):
         """The bound below is at 1% over all the gated rows, and the one above at 5% for each."""
         self.write(
-            "many.ini", "[suite]\ngate = ttft_ms\n" + "".join(f"[case pp{n}]\n" for n in range(1, 101))
+            "many.ini",
+            "[suite]\ngate = ttft_ms\nendurance = no\n" + "".join(f"[case pp{n}]\n" for n in range(1, 101)),
         )
         args = "compare", driver(), driver("--first-ms", 30), "--suite", self.folder / "many.ini"
 

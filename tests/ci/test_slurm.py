@@ -88,7 +88,10 @@ class Slurm(PullTest):
                 process.send_signal(signal.SIGINT)
             else:
                 self.ask("scancel", "--full", "--signal=KILL", *self.ask("squeue", "-h", "-tR", "-o%i"))
-            self.assertIn("interrupted" if interrupts else "did not finish: 1", process.communicate()[1])
+            # Slurm may send SIGTERM first, and the shard then records that itself.
+            self.assertRegex(
+                process.communicate()[1], "interrupted" + "|did not finish: 1" * (not interrupts)
+            )
             wait_for(lambda: not self.ask("squeue", "-h"), "the queue to empty")
 
 

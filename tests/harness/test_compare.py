@@ -37,14 +37,15 @@ class Compare(ProgramTest):
 
     def test_the_command_line_wins_over_the_case_the_suite_and_the_project(self):
         self.write("tokpace.ini", "[defaults]\nthreshold = 11, e2e_ms=12\nfloor = load_ms=1h\n")
-        suite = "[suite]\nreport = e2e_ms, load_ms\nthreshold = gen_tps=13, ttft_ms=14\n"
+        suite = "[suite]\nendurance = no\nreport = e2e_ms, load_ms\nthreshold = gen_tps=13, ttft_ms=14\n"
         self.write("s.ini", suite + "[case pp8+tg6]\nthreshold = ttft_ms=15\n")
 
         def thresholds(*options):
             args = driver(*FAST), driver(*FAST), "--suite", "s.ini", "--budget", "1ms", *options
             rows = self.json("compare", *args, status=3)["rows"]
-            return {row["metric"]: min(row["threshold_pct"], 1000) for row in rows}
+            return {row["metric"]: min(row["threshold_pct"], 1000) for row in rows if row["metric"] in named}
 
+        named = "gen_tps", "ttft_ms", "e2e_ms", "load_ms"
         self.assertEqual(thresholds(), {"gen_tps": 13, "ttft_ms": 15, "e2e_ms": 12, "load_ms": 1000})
         given = thresholds("--threshold", "ttft_ms=17", "--threshold", 16, "--floor", "load_ms=0")
         self.assertEqual(given, {"gen_tps": 16, "ttft_ms": 17, "e2e_ms": 16, "load_ms": 16})

@@ -231,7 +231,7 @@ TEST(the_budget_that_an_unsure_verdict_names_usually_gives_one) {
         const Method *method = &prepare(noisy, noisy)->method;
         if (finish(PAIRING_ALTERNATING, (Budget){20}) != VERDICT_UNSURE)
             continue;
-        assert_true(method->spent_s <= 21);
+        assert_true(method->spent_s <= (method->overtime ? 61 : 21));
         Budget named = {method->spent_s +
                         fmax(sim_row(METRIC_TTFT_MS)->more_s, sim_row(METRIC_GEN_TPS)->more_s)};
         prepare(noisy, noisy);
@@ -264,7 +264,8 @@ TEST(a_reported_metric_does_not_decide) {
     Script slow_to_load = PLAIN;
     slow_to_load.load_ms *= 2;
     prepare(PLAIN, slow_to_load)->spec.report = METRIC_BIT(METRIC_LOAD_MS);
-    assert_int_equal(finish(PAIRING_NONE, USUAL), VERDICT_SAME);
+    assert_ok(sim_compare((Rules){PAIRING_NONE, USUAL, .fixed_blocks = 6}, &err));
+    assert_int_equal(run_verdict(&sim.run), VERDICT_SAME);
     assert_int_equal(sim_row(METRIC_LOAD_MS)->verdict, VERDICT_SLOWER);
     assert_int_equal(sim.run.measurements->row_count, 3);
 }

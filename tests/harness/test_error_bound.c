@@ -55,6 +55,15 @@ TEST(the_bound_holds_when_each_start_draws_one_of_two_speeds) {
                     0, REPLAYS / 100);
 }
 
-RUN_TESTS(T(recorded_noise_passes_an_unchanged_target_and_finds_five_percent),
+TEST(an_endurance_case_keeps_the_bound_among_a_machines_own_stalls_and_finds_planted_ones) {
+    static const char CROWDED[] = "zen3-crowded-endurance.pp8+tg8.csv";
+    assert_bound((Scenario){CROWDED, .start_pct = 2, .endurance = true}, FEW);
+    Tally frozen =
+        replay(&(Scenario){CROWDED, .endurance = true, .stall_pct = 2, .stall_ms = 3000, .replays = 50});
+    assert_in_range(frozen.verdicts[VERDICT_SLOWER] + frozen.held_up, 45, 50);
+}
+
+RUN_TESTS(T(an_endurance_case_keeps_the_bound_among_a_machines_own_stalls_and_finds_planted_ones),
+          T(recorded_noise_passes_an_unchanged_target_and_finds_five_percent),
           T(the_bound_holds_over_differences_between_starts), T(the_bound_holds_for_whole_requests),
           T(the_bound_holds_over_many_cases), T(the_bound_holds_when_each_start_draws_one_of_two_speeds))

@@ -15,7 +15,9 @@ static const Figure *measure(const char *name, Script script, double budget_s) {
 }
 
 TEST(known_delays_come_out_exactly_without_the_cold_requests) {
-    const Figure *figures = measure("pp100+tg11", PLAIN, 0);
+    Script quick = PLAIN;
+    quick.cold_ms = 500;
+    const Figure *figures = measure("pp100+tg11", quick, 0);
     const double expected[] = {
         [METRIC_PROMPT_TPS] = 500, [METRIC_GEN_TPS] = 50,    [METRIC_TTFT_MS] = 200, [METRIC_E2E_MS] = 400,
         [METRIC_ITL_P50_MS] = 20,  [METRIC_ITL_P99_MS] = 20, [METRIC_LOAD_MS] = 100};
@@ -23,7 +25,7 @@ TEST(known_delays_come_out_exactly_without_the_cold_requests) {
         assert_near(figures[metric].low, expected[metric], 1e-6);
         assert_near(figures[metric].high, expected[metric], 1e-6);
     }
-    assert_int_equal(figures[METRIC_LOAD_MS].samples, 3);
+    assert_int_equal(figures[METRIC_LOAD_MS].samples, 6);
     assert_non_null(figures[METRIC_RSS_MB].absent);
 }
 

@@ -87,7 +87,9 @@ class Load(ProgramTest):
             30,
             status=1,
         )
-        self.assertEqual({row["metric"] for row in report["rows"] if row["gated"]}, {"total_tps", "e2e_ms"})
+        self.assertEqual(
+            {row["metric"] for row in report["rows"] if row["gated"]}, {"total_tps", "e2e_ms", "broken_pct"}
+        )
 
     def test_a_server_that_sheds_load_never_wins(self):
         sound, shedding = serve(self, token_ms=30), serve(self, token_ms=0, fault=429, fault_every=2)

@@ -26,7 +26,7 @@ class Pairing(ProgramTest):
         for _ in range(3):
             shutil.rmtree(self.folder / ".tokpace", ignore_errors=True)
             row = self.row(WORK, (*WORK, "--first-ms", 240), status=1)
-            if not re.search(r"waits for \d% of", row["pairing_reason"]):
+            if not re.search(r"waits: at least \d% ", row["pairing_reason"]):
                 break
         self.assertEqual(row["pairing"], "sliced", row)
         self.assertTrue(150 < row["slowdown_pct"] < 600, row)

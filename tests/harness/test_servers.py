@@ -164,7 +164,8 @@ class Replies(ServerTest):
         quick, slow = serve(self, streams=False), serve(self, streams=False, token_ms=20)
         report = self.json("compare", quick.url, slow.url, "--case", "pp16+tg8", "--budget", 30, status=1)
         self.assertEqual(
-            [(row["metric"], row["pairing_reason"]) for row in report["rows"]], [("e2e_ms", "head is a URL")]
+            [(row["metric"], row["pairing_reason"]) for row in report["rows"]],
+            [("e2e_ms", "head is a URL"), ("broken_pct", "head is a URL")],
         )
 
     def test_a_head_that_stops_streaming_does_not_pass(self):

@@ -11,22 +11,33 @@ static Watch watch_of(int64_t waits_ms, int64_t queued_ms, Thread threads[4]) {
     return (Watch){{{0}, {threads, 2}, {threads + 2, 2}, {threads + 2, 2}}, {0, 0, span_ns, span_ns}};
 }
 
-static SlicingState state_after(int64_t waits_ms, int64_t queued_ms) {
-    Thread threads[2][4];
-    Watch whole = watch_of(waits_ms, queued_ms, threads[0]),
-          sliced = watch_of(waits_ms / 2, queued_ms, threads[1]);
+/* Slicing hides half of each side's wait. */
+static SlicingState state_after(int64_t base_ms, int64_t head_ms, int64_t queued_ms) {
+    Thread threads[4][4];
+    Watch whole[] = {watch_of(base_ms, queued_ms, threads[0]), watch_of(head_ms, queued_ms, threads[1])},
+          sliced[] = {watch_of(base_ms / 2, queued_ms, threads[2]),
+                      watch_of(head_ms / 2, queued_ms, threads[3])};
     SliceCheck check = {0};
     for (int i = 0; i < 3; i++)
-        slice_check_sliced(&check, (Watch[]){whole, whole}, (Watch[]){sliced, sliced});
+        slice_check_sliced(&check, whole, sliced);
     SlicingState state = slice_check_state(&check, NULL);
     slice_check_release(&check);
     return state;
 }
 
-TEST(a_short_wait_is_excused_only_when_another_thread_lost_its_cpu) {
-    assert_int_equal(state_after(4, 0), SLICING_INVALID);
-    assert_int_equal(state_after(4, 30), SLICING_VALID);
-    assert_int_equal(state_after(30, 30), SLICING_INVALID);
+TEST(a_wait_of_one_side_is_excused_only_if_it_is_tiny_or_another_thread_lost_its_cpu) {
+    assert_int_equal(state_after(0, 2, 0), SLICING_VALID);
+    assert_int_equal(state_after(0, 4, 0), SLICING_INVALID);
+    assert_int_equal(state_after(4, 0, 0), SLICING_INVALID);
+    assert_int_equal(state_after(0, 4, 30), SLICING_VALID);
+    assert_int_equal(state_after(0, 30, 30), SLICING_INVALID);
 }
 
-RUN_TESTS(T(a_short_wait_is_excused_only_when_another_thread_lost_its_cpu))
+TEST(a_wait_of_both_sides_is_excused_unless_it_is_large) {
+    assert_int_equal(state_after(8, 8, 0), SLICING_VALID);
+    assert_int_equal(state_after(8, 14, 0), SLICING_INVALID);
+    assert_int_equal(state_after(40, 40, 0), SLICING_INVALID);
+}
+
+RUN_TESTS(T(a_wait_of_one_side_is_excused_only_if_it_is_tiny_or_another_thread_lost_its_cpu),
+          T(a_wait_of_both_sides_is_excused_unless_it_is_large))

@@ -302,7 +302,8 @@ class Files(ProgramTest):
             [(10,)],
         )
         self.assertEqual(
-            self.query("SELECT metric, verdict FROM verdicts WHERE gated"), [("ttft_ms", "slower")]
+            self.query("SELECT metric, verdict FROM verdicts WHERE gated AND verdict != 'same'"),
+            [("ttft_ms", "slower")],
         )
 
 

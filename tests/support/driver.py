@@ -31,6 +31,10 @@ parser.add_argument("--prompt-token-ms", type=float, default=0)
 parser.add_argument("--sampled-ms", type=float, default=0, help="more for each token unless it is greedy")
 parser.add_argument("--deep-ms", type=float, default=0, help="more for each token past a depth of 1,000")
 parser.add_argument("--untimed", action="store_true", help="report no timers")
+parser.add_argument("--words", help="say these in turn, in place of --text")
+parser.add_argument("--leak-kb", type=int, default=0, help="memory that each request keeps")
+parser.add_argument("--old-after", type=int, help="from this request on, --sleep-ms applies; before it, not")
+parser.add_argument("--logprob", type=float, help="of each token, if a request asks for it")
 parser.add_argument("--fault", default="")
 parser.add_argument("--fault-at", type=int, help="only for prompts of this many tokens")
 args, others = parser.parse_known_args()
@@ -91,18 +95,23 @@ def answer(request, began):
         wait_until(began + args.fill_ms / 1000)
         began = now()
         send(start=True)
-    time.sleep(args.sleep_ms / 1000)
-    tokens = request["max_tokens"] // 2 if fault == "short" else request["max_tokens"]
+    leaked.append(b"x" * (1000 * args.leak_kb))
+    time.sleep(args.sleep_ms / 1000 * (len(leaked) >= (args.old_after or 0)))
+    tokens = {"short": request["max_tokens"] // 2, "silent": 0}.get(fault, request["max_tokens"])
     first_ms = args.first_ms + args.prompt_token_ms * request["prompt_tokens"]
     gap_ms = args.gap_ms + args.sampled_ms * (request["sampler"]["temperature"] > 0)
     gap_ms += args.deep_ms * (request.get("context_tokens", 0) > 1000)
     for sent in range(0, tokens, args.together):
         wait_until(began + (first_ms + sent * gap_ms) / 1000)
-        send(token=args.text, n=min(args.together, tokens - sent), unknown_key=1, error="")
+        words = [f" {word}" for word in args.words.split(",")] if args.words else [args.text]
+        likely = {"logprob": args.logprob} if args.logprob and request.get("logprobs") else {}
+        count = min(args.together, tokens - sent)
+        send(token=words[sent % len(words)], n=count, unknown_key=1, error="", **likely)
     phases = {} if args.untimed else {"phases_ns": {"sample": 2e6}}
     send(done=True, prompt_tokens=request["prompt_tokens"], tokens=tokens, **phases)
 
 
+leaked = []
 held = b"x" * (args.hold_mb * 10**6)
 if args.pids:
     daemon = subprocess.check_output("setsid sleep 600 >/dev/null & echo $!", shell=True, text=True).strip()

@@ -25,7 +25,7 @@ class PullTest(ProgramTest):
         files = {
             "check_sh": "true",
             "tokpace_ini": project(),
-            "suite_ini": "[suite]\ngate = ttft_ms\n[case pp4]\n",
+            "suite_ini": "[suite]\ngate = ttft_ms\nendurance = no\n[case pp4]\n",
         }
         self.base = self.repo.commit("Begin", ms=10, **files)
         self.repo.git("switch", "-qc", "topic")

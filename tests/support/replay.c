@@ -6,6 +6,9 @@
 #include "results/stats/interval.h"
 #include "tests/support/support.h"
 
+/* The five named rows of the gate suite, and four guards at a fifth each. */
+#define OTHER_ROWS_OF_GATE 5.8
+
 typedef struct {
     long start;
     double ms[2][2]; /* by side: the prompt, and the generation */
@@ -128,7 +131,17 @@ Measurement *replay_comparison(const Scenario *scenario, MetricSet gate, size_t 
     head.token_ms *= 1 + scenario->extra_pct / 100;
     head.first_wait_ms = scenario->first_wait_ms;
     head.token_wait_ms = scenario->token_wait_ms;
-    Measurement *measurement = sim_prepare(name, (Script[]){base, head}, 2);
+    head.stall_share = scenario->stall_pct / 100;
+    head.pause_share = scenario->pause_pct / 100;
+    head.stall_ms = scenario->stall_ms;
+    head.ages_after = scenario->ageing_pct > 0 ? 100 : 0;
+    head.ageing = scenario->ageing_pct / 100;
+    char *labelled = xprintf("%s%s", name, scenario->endurance ? ":endurance" : "");
+    Measurement *measurement = sim_prepare(labelled, (Script[]){base, head}, 2);
+    free(labelled);
+    if (scenario->endurance)
+        sim_guard();
+    sim.rows_elsewhere = scenario->endurance ? OTHER_ROWS_OF_GATE : 0;
     if (scenario->threshold_pct > 0)
         measurement->spec.thresholds.pct =
             (Limits){METRIC_BIT(METRIC_COUNT), {[METRIC_COUNT] = scenario->threshold_pct}};
@@ -148,6 +161,10 @@ Measurement *replay_comparison(const Scenario *scenario, MetricSet gate, size_t 
 static void replay_once(const Scenario *scenario, Tally *tally) {
     const Measurement *measurement = replay_comparison(scenario, 0, 0);
     tally->verdicts[run_verdict(&sim.run)]++;
+    bool could_be_large = false;
+    for (size_t i = 0; i < measurement->row_count; i++)
+        could_be_large |= row_could_be_large(&measurement->rows[i]);
+    tally->held_up += could_be_large && run_verdict(&sim.run) == VERDICT_UNSURE;
     tally->sliced += measurement->method.pairing == PAIRING_SLICED;
     tally->sized += is_sized(METRIC_TTFT_MS, scenario->first_wait_ms) ||
                     is_sized(METRIC_GEN_TPS, scenario->token_wait_ms);
@@ -161,8 +178,8 @@ void replay_begin(const Scenario *scenario) {
     load(scenario->fallback ? scenario->fallback : scenario->recording, &unused, &tape.whole);
     free(unused.pairs);
     memcpy(tape.usual_ms, tape.whole.pairs[tape.whole.count / 2].ms[0], sizeof tape.usual_ms);
-    REQUIRE(tape.sliced.count || scenario->pairing > PAIRING_SLICED, "%s has no sliced pairs",
-            scenario->recording);
+    REQUIRE(tape.sliced.count || scenario->endurance || scenario->pairing > PAIRING_SLICED,
+            "%s has no sliced pairs", scenario->recording);
     tape.may_swap = !scenario->as_recorded;
     const char *after_dot = scenario->recording + strcspn(scenario->recording, ".") + 1;
     tape.case_name = xstrndup(after_dot, strcspn(after_dot, "."));
@@ -172,6 +189,7 @@ void replay_begin(const Scenario *scenario) {
 
 void replay_end(void) {
     sim.noise = NULL;
+    sim.rows_elsewhere = 0;
     free(tape.case_name);
     free(tape.whole.pairs);
     free(tape.sliced.pairs);

@@ -16,13 +16,18 @@ typedef struct {
     bool spinner;
     bool as_recorded; /* the sides are never swapped, so a bias of the harness would show */
     double threshold_pct, budget_s, load_s; /* 0 for 3%, the default budget and the engine's load time */
+    /* The case is an endurance case with the default gate's share of the error, and the next four are
+     * planted. */
+    bool endurance;
+    double stall_pct, pause_pct, stall_ms, ageing_pct;
     int64_t replays, seed;
 } Scenario;
 
 typedef struct {
     size_t verdicts[VERDICT_BROKEN + 1];
-    size_t sliced; /* replays that were sliced to the end */
-    size_t sized;  /* those that reported a planted wait within 20% */
+    size_t sliced;  /* replays that were sliced to the end */
+    size_t sized;   /* those that reported a planted wait within 20% */
+    size_t held_up; /* those that were unsure and could be large, for which a gate exits with 3 */
     size_t most_starts;
     double median_s, longest_s;
 } Tally;

@@ -3,6 +3,7 @@
 As a program: server.py PORT [JSON OF SETTINGS]."""
 
 import contextlib
+import fcntl
 import json
 import os
 import sys
@@ -53,6 +54,8 @@ DEFAULTS = {
     "nagle": False,
     "buffers": False,  # it holds a stream back until its end
     "timer_share": None,  # of a token's time, that it reports as its own
+    "gpu_file": None,  # as Ollama, it gets less of the GPU, and is slower, while another holds this file
+    "logprob": None,  # of each token, if a request asks; "refused" answers 400
     "lingers": False,  # it leaves the reply open after [DONE]
     # What happens to every Nth streamed request: a status, "cut", "closed", "error", "stall" or "die".
     "fault": None,
@@ -98,6 +101,8 @@ class Handler(BaseHTTPRequestHandler):
         routes = routes | {
             "/v1/models": {"data": [{"id": name, "owned_by": owner} for name in self.server.models]}
         }
+        if self.server.gpu_file:
+            routes["/api/ps"] = {"models": [{"name": "m:latest", "size_vram": self.server.size_vram}]}
         if not self.refuses():
             self.reply(200 if self.path in routes else 404, routes.get(self.path, "Not Found"))
 
@@ -111,23 +116,39 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(404, {"detail": "Not Found"})
         elif body["model"] not in mock.models and not mock.any_model:
             self.reply(404, {"error": {"message": f"model '{body['model']}' not found"}})
+        elif mock.logprob == "refused" and body.get("logprobs"):
+            self.reply(400, {"error": {"message": "logprobs is not supported"}})
         elif mock.strict and "ignore_eos" in body:
             self.reply(400, {"error": {"message": "Unrecognized request argument supplied: ignore_eos"}})
         else:
+            self.logprob = mock.logprob if body.get("logprobs") else None
             self.generate(body)
 
     def chunk(self, text):
         self.wfile.write(b"%x\r\n%s\r\n" % (len(text.encode()), text.encode()))
 
     def message(self, text, reason=None, usage=None, part="delta"):
+        entries = [{"token": text, "logprob": self.logprob}] if self.logprob and text else None
         if self.path == "/api/generate":
             counts = (
                 {"prompt_eval_count": usage["prompt_tokens"], "eval_count": usage["completion_tokens"]}
                 if usage
                 else {}
             )
-            return {"response": text, "done": bool(reason), "done_reason": reason} | counts
+            return {
+                "response": text,
+                "done": bool(reason),
+                "done_reason": reason,
+                "logprobs": entries,
+            } | counts
         output = {part: {"content": text}} if "chat" in self.path else {"text": text}
+        if entries:
+            lists = {
+                "tokens": [text],
+                "token_logprobs": [self.logprob],
+                "top_logprobs": [{text: self.logprob}],
+            }
+            output["logprobs"] = {"content": entries} if "chat" in self.path else lists
         return {"choices": [output | {"finish_reason": reason}], "usage": usage}
 
     def event(self, message):
@@ -202,6 +223,12 @@ class MockServer(ThreadingHTTPServer):
         assert set(settings) <= set(DEFAULTS), settings
         super().__init__(("127.0.0.1", port), Handler)
         vars(self).update(DEFAULTS | settings)
+        self.size_vram = 8e9
+        try:
+            if self.gpu_file:
+                fcntl.flock(os.open(self.gpu_file, os.O_CREAT), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.size_vram, self.token_ms = 5e9, 10 * self.token_ms
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.began = time.monotonic()
         self.lock, self.free_slots = threading.Lock(), threading.Semaphore(self.slots)

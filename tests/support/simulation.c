@@ -12,7 +12,10 @@ typedef struct {
     Script script;
     double start_factor;
     Slowness slowness;
-    size_t cold, requests, served, left, prompt_tokens;
+    size_t cold, requests, served, left, asked, prompt_tokens, layers;
+    const char *text; /* of this request's tokens, or NULL */
+    bool pauses;
+    cJSON *description;
     Event next;
     int64_t wait_end_ns, work_ns, since_ns;
     int64_t worker_ns, spinner_ns;
@@ -58,9 +61,19 @@ static bool fake_wait(Clock *clock, struct pollfd *fds, __attribute__((unused)) 
     return due_ns(self) <= sim.now_ns;
 }
 
+/* A word's text comes with its last token. */
+static const char *next_text(const Simulated *self) {
+    static const char *const WORDS[] = {" one", " two", " three", " four", " five"};
+    size_t per_word = MAX(self->script.tokens_per_word, 1), index = self->asked - self->left;
+    if (self->text)
+        return self->text;
+    return index % per_word == per_word - 1 ? WORDS[index / per_word % COUNT_OF(WORDS)] : "";
+}
+
 static void schedule(Simulated *self, EventKind kind, double wait_ms, double work_ms, size_t tokens) {
     catch_up(self);
-    self->next = (Event){.kind = kind, .tokens = tokens, .text = "x", .prompt_tokens = self->prompt_tokens};
+    self->next = (Event){
+        .kind = kind, .tokens = tokens, .text = next_text(self), .prompt_tokens = self->prompt_tokens};
     self->wait_end_ns = sim.now_ns + llround(wait_ms * 1e6);
     self->work_ns = llround(work_ms * 1e6);
 }
@@ -71,6 +84,8 @@ static void schedule_first(Simulated *self) {
     if (script->buffers)
         work_ms += (double)(self->left - 1) * script->token_ms * self->slowness.token;
     if (script->stalls_every && self->requests % script->stalls_every == 0)
+        work_ms += script->stall_ms;
+    if (script->stall_share && rng_unit(&sim.rng) < script->stall_share)
         work_ms += script->stall_ms;
     schedule(self, EVENT_TOKENS, script->hangs ? 1e12 : script->first_wait_ms, work_ms,
              script->buffers ? self->left : 1);
@@ -87,6 +102,12 @@ static bool sim_start(Target *target, Error *error) {
     self->served = 0;
     self->frozen = self->failed = false;
     schedule(self, EVENT_READY, 0, self->script.load_ms, 0);
+    self->layers =
+        loaded > 1 && self->script.layers_beside ? self->script.layers_beside : self->script.layers;
+    cJSON_Delete(self->description);
+    self->next.details = self->description = self->layers ? cJSON_CreateObject() : NULL;
+    if (self->layers)
+        json_add_size(cJSON_AddObjectToObject(self->description, "settings"), "gpu_layers", self->layers);
     return loaded == 1 || self->script.fault != FAILS_BESIDE_ANOTHER || FAIL(error, "out of memory");
 }
 
@@ -96,10 +117,18 @@ static bool sim_submit(Target *target, const Request *request, int64_t *sent_ns,
     double factor =
         self->start_factor *
         (self->script.request_noise ? exp(self->script.request_noise * random_normal(&sim.rng)) : 1);
+    factor *=
+        self->script.ages_after && self->served >= self->script.ages_after ? 1 + self->script.ageing : 1;
+    factor *= self->layers ? (double)self->script.layers / (double)self->layers : 1;
+    self->pauses = self->script.pause_share && rng_unit(&sim.rng) < self->script.pause_share;
+    self->text =
+        !self->script.text_share || rng_unit(&sim.rng) < self->script.text_share ? self->script.text : NULL;
     Slowness noise = sim.noise ? sim.noise((size_t)(self - targets), request) : (Slowness){1, 1};
     self->slowness = (Slowness){factor * noise.prompt, factor * noise.token};
     self->requests++;
-    self->left = self->script.stops_after ? self->script.stops_after : request->max_tokens;
+    self->asked = self->left = self->script.stops_after
+                                   ? self->script.stops_after
+                                   : request->max_tokens * MAX(self->script.tokens_per_word, 1);
     self->prompt_tokens = self->script.reads_at_most ? self->script.reads_at_most : request->prompt_tokens;
     if (request->context)
         schedule(self, EVENT_START, 0, self->script.fill_ms, 0);
@@ -125,7 +154,9 @@ static bool sim_next_event(Target *target, Event *event, __attribute__((unused))
     if (event->kind == EVENT_START)
         schedule_first(self);
     else if (event->kind == EVENT_TOKENS && self->left)
-        schedule(self, EVENT_TOKENS, self->script.token_wait_ms, self->script.token_ms * self->slowness.token,
+        schedule(self, EVENT_TOKENS, self->script.token_wait_ms,
+                 self->script.token_ms * self->slowness.token +
+                     (self->pauses && self->left == self->asked / 2 ? self->script.stall_ms : 0),
                  1);
     else if (event->kind == EVENT_TOKENS)
         schedule(self, EVENT_DONE, 0, 0.1, 0);
@@ -192,11 +223,14 @@ Measurement *sim_prepare(const char *names, const Script *scripts, size_t count)
                                      .results = {{.subject = BASE}, {.subject = HEAD}},
                                      .result_count = count};
         assert_ok(case_set_name(&measurement->spec, cases.items[i], &err));
+        if (measurement->spec.endurance)
+            measurement->spec.gate = measurement->spec.report = 0;
     }
     strings_release(&cases);
     sim.sides[HEAD] = (Side){0};
     for (size_t i = 0; i < count; i++) {
         PUSH(sim.run.subjects, sim.run.subject_count)->label = xstrdup(side_name(i));
+        cJSON_Delete(targets[i].description);
         targets[i] = (Simulated){
             {&KINDS[scripts[i].cannot_freeze], &clock, .start_timeout_s = 600, .log = {-1}}, scripts[i]};
         sim.sides[i] = (Side){&sim.bench, &targets[i].target, i};
@@ -215,17 +249,32 @@ static uint64_t unknown_memory(void) {
     return 0;
 }
 
+void sim_guard(void) {
+    for (size_t i = 0; i < sim.run.measurement_count; i++)
+        case_add_guards(&sim.run.measurements[i].spec,
+                        ENDURANCE_METRICS | METRIC_BIT(METRIC_BROKEN_PCT) | (i ? 0 : FOOTPRINT_METRICS));
+}
+
 bool sim_compare(Rules rules, Error *error) {
+    rules.gated_rows = sim.rows_elsewhere;
+    sim.run.budget_s = rules.budget.seconds;
     for (size_t i = 0; i < sim.run.measurement_count; i++)
         rules.gated_rows += judge_gated_rows(&sim.run.measurements[i].spec);
     return measure_comparison(sim.sides, &rules, (ComparisonHooks){finish_case, NULL, unknown_memory}, error);
 }
 
 const Row *sim_row(Metric metric) {
-    for (size_t i = 0; i < sim.run.measurements->row_count; i++)
-        if (sim.run.measurements->rows[i].metric == metric)
-            return &sim.run.measurements->rows[i];
+    for (size_t i = 0; i < sim.run.measurement_count; i++)
+        if (measurement_row(&sim.run.measurements[i], metric))
+            return measurement_row(&sim.run.measurements[i], metric);
     fail_at(__FILE__, __LINE__, "no row for %s", METRICS[metric].name);
+}
+
+bool sim_left_unchecked(const char *words) {
+    for (size_t i = 0; i < sim.run.unchecked.count; i++)
+        if (strstr(sim.run.unchecked.items[i], words))
+            return true;
+    return false;
 }
 
 bool sim_found(const char *code) {
