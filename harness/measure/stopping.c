@@ -57,6 +57,12 @@ static bool needs_trend(const Trial *trial) {
            method->spent_s * FEWEST_TREND_REQUESTS < OVERTIME_BUDGETS * stopping_limit_s(trial) * (double)age;
 }
 
+/* Stalls are rare, so those that are past their threshold can take longer to prove than to bound. */
+static bool seems_to_stall(const Row *row) {
+    return row->gated && (STALL_METRICS & METRIC_BIT(row->metric)) && row->verdict == VERDICT_UNSURE &&
+           row->slowdown.pct > row->threshold_pct;
+}
+
 /* Whether more pairs could rule out a large slowdown that would otherwise hold up the comparison, or go
  * unseen.
  */
@@ -64,7 +70,7 @@ static bool needs_overtime(const Trial *trial, Verdict worst) {
     const Measurement *measurement = trial->measurement;
     bool could_be_large = needs_trend(trial);
     for (const Row *row = measurement->rows; row < measurement->rows + measurement->row_count; row++)
-        could_be_large |= row->pairs && row_could_be_large(row);
+        could_be_large |= (row->pairs && row_could_be_large(row)) || seems_to_stall(row);
     return could_be_large && !verdict_is_regression(MAX(worst, verdict_so_far(measurement)));
 }
 

@@ -20,8 +20,6 @@
  */
 enum { LOOKS_WORTH_PAIRING = 12 };
 
-/* The part of a row's error that is kept for looks past the budget. */
-#define OVERTIME_SHARE 0.1
 /* A guard looks for large changes, which need little of the error. Stalls are rare, and get a whole share. */
 #define GUARD_WEIGHT 0.2
 

@@ -8,6 +8,10 @@
 
 /* The chance of a false "slower" in a comparison. */
 #define FALSE_ALARM_CHANCE 0.01
+/* The part of a row's share of that which is kept for looks past the budget. */
+#define OVERTIME_SHARE 0.1
+/* What the guards of a suite of three cases add to its gated rows. */
+#define USUAL_GUARD_ROWS 4.4
 /* The chance that a row's upper bound is too low. It is not shared, because "same" needs every row: one
  * missed row is no likelier for there being more. */
 #define MISS_CHANCE 0.05

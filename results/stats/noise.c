@@ -39,8 +39,8 @@ static Noise noise_of(const Measurement *measurement, const Row *row, double gat
         .request_pct = pct_or_nan(estimate_spread(estimate_mean(pairs.costs[BASE], pairs.count))),
         .pair_pct = pct_or_nan(estimate_spread(estimate_mean(pairs.ratios, pairs.count))),
         .start_pct = measurement->method.one_start ? NAN : pct_or_nan(start_spread(&pairs)),
-        .findable_pct =
-            pct_or_nan(sequential_resolution(spread, blocks, FALSE_ALARM_CHANCE / gated_rows, 0.9)),
+        .findable_pct = pct_or_nan(sequential_resolution(
+            spread, blocks, (1 - OVERTIME_SHARE) * FALSE_ALARM_CHANCE / gated_rows, 0.9)),
         .threshold_pct = pct_or_nan(sequential_resolution(spread, blocks, MISS_CHANCE, 0.95)),
     };
     noise.threshold_pct =

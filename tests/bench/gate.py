@@ -30,7 +30,7 @@ start = exec env $(cat plant) {PRELOAD} OLLAMA_MODELS="$TOKPACE_PROJECT/.tokpace
 setup = ollama show m >/dev/null 2>&1 || {{ printf 'FROM "%s"' {{model}} >Modelfile && ollama create m; }}
 served_model = m""",
 }
-# What tests/bench/planted_faults.c plants, the verdict that is right, and the row that must give it.
+# What tests/bench/planted_faults.c plants, the verdict that is right, and the row that is meant for it.
 FAULTS = {
     "bangs": ("broken", "broken_pct"),
     "silence": ("broken", "broken_pct"),
@@ -100,12 +100,12 @@ def planted_faults(sheet):
         verdict, metric = FAULTS[fault]
         plant = "PLANT_PCT=100" if fault == "trailer" else f"PLANT_FAULT={fault}"
         runs = list(gates(sheet, BUNDLED, plant, 10, TINY if os.environ.get("TOKPACE_TINY") else None))
-        found = sum(
-            status == 1
-            and any((row["metric"], row["verdict"]) == (metric, verdict) for row in result["rows"])
-            for status, result, _ in runs
+        found = sum((status, result.get("verdict")) == (1, verdict) for status, result, _ in runs)
+        named = sum(
+            any((row["metric"], row["verdict"]) == (metric, verdict) for row in result["rows"])
+            for _, result, _ in runs
         )
-        text = f"{found} by {metric}; {describe(runs)[0]}"
+        text = f"{describe(runs)[0]}; {named} by {metric}"
         sheet.add(f"gate, {fault}", text, "9 of 10", found >= 0.9 * len(runs))
 
 

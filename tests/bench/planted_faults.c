@@ -93,8 +93,6 @@ static void begin_request(void) {
         sleep_for(3);
     if (fault == FIRST_REQUEST && requests == 1)
         sleep_for(2);
-    if (fault == LEAK)
-        hold(300000);
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
@@ -134,6 +132,9 @@ bool __wrap_generation_continues(const Generation *generation) {
 }
 
 void __wrap_generation_describe(const Generation *generation, cJSON *object) {
+    /* After the last token, so that only the memory shows it. */
+    if (fault == LEAK)
+        hold(300000);
     Generation counted = *generation;
     counted.tokens *= fault == RECOUNT ? 2 : 1;
     __real_generation_describe(&counted, object);

@@ -187,7 +187,7 @@ class SafeDefaults(PullTest):
         gate = self.start("tokpace", "gate", "--result", "../result.json")
         wait_for((self.folder / "begun").exists, "the build")
         gate.terminate()
-        self.assertIn("the build of head failed: interrupted", gate.communicate()[1])
+        self.assertIn("the build of mine@head failed: interrupted", gate.communicate()[1])
         self.assertEqual(gate.returncode, -signal.SIGTERM)
         result = json.loads((self.folder / "result.json").read_text())
         self.assertEqual((result["gate"]["outcome"], result["gate"]["fault"]), ("error", None))

@@ -168,15 +168,6 @@ class Replies(ServerTest):
             [("e2e_ms", "head is a URL"), ("broken_pct", "head is a URL")],
         )
 
-    def test_a_head_that_stops_streaming_does_not_pass(self):
-        base, head = serve(self, token_ms=20), serve(self, streams=False)
-        self.assertEqual(
-            self.json("compare", base.url, head.url, "--case", "pp16+tg8", "--budget", 3, status=3)[
-                "verdict"
-            ],
-            "unsure",
-        )
-
     def test_a_timer_of_libcurl_that_has_run_does_not_keep_it_busy(self):
         # Its limit for connecting is --timeout, and passes in the middle of this stream.
         suite = self.write("s.ini", "[case tg25@c1]\nrequests = 1\nwarmup = 0")

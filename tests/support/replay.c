@@ -6,7 +6,7 @@
 #include "results/stats/interval.h"
 #include "tests/support/support.h"
 
-/* The five named rows of the gate suite, and four guards at a fifth each. */
+/* The five named rows of the gate suite, and four more guards at a fifth each. */
 #define OTHER_ROWS_OF_GATE 5.8
 
 typedef struct {
@@ -114,8 +114,8 @@ static Slowness recorded_noise(size_t side, const Request *request) {
 }
 
 static bool is_sized(Metric metric, double planted_ms) {
-    const Row *row = sim_row(metric);
-    return planted_ms > 0 && row->verdict == VERDICT_SLOWER &&
+    const Row *row = planted_ms > 0 ? sim_row(metric) : NULL;
+    return row && row->verdict == VERDICT_SLOWER &&
            fabs(row->base_cost * row->slowdown.pct / 100 / planted_ms - 1) <= 0.2;
 }
 
