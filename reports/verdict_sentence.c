@@ -62,6 +62,10 @@ static void describe_change(Buf *out, const Measurement *measurement, const Row 
                METRICS[row->metric].spends ? METRICS[row->metric].spends : "time", METRICS[row->metric].name,
                measurement->spec.name);
     free(size);
+    const Totals *base = &measurement->results[BASE].totals, *head = &measurement->results[HEAD].totals;
+    if (row->metric == METRIC_E2E_MEAN_MS && head->stalled > base->stalled)
+        buf_printf(out, " %zu of its %zu requests took over twice the usual time, and %zu of base's.",
+                   head->stalled, head->requests, base->stalled);
 }
 
 static void advise(Buf *out, const Run *run, const Measurement *measurement, const Row *row) {

@@ -66,17 +66,17 @@ typedef struct {
 /* One metric of one case, compared. */
 typedef struct {
     Metric metric;
-    bool gated;
-    Slowdown slowdown;
     Verdict verdict;
-    size_t pairs, blocks;
-    double threshold_pct; /* raised to the floor */
-    double base_cost;     /* the geometric mean, in the metric's cost unit */
-    double spread;        /* the standard deviation of a block's log ratio */
-    double more_s;        /* if it is unsure, how much longer a verdict would take; may be infinite */
-    Noise noise;          /* in a calibration */
+    bool gated;
     bool has_levels; /* the sides' figures would misstate this row, and `levels` is shown in their place */
-    double levels[2];
+    Slowdown slowdown;
+    size_t pairs, blocks;
+    double threshold_pct;  /* raised to the floor */
+    double base_cost;      /* the geometric mean, in the metric's cost unit */
+    double spread;         /* the standard deviation of a block's log ratio */
+    double more_s;         /* if it is unsure, how much longer a verdict would take; may be infinite */
+    Noise noise;           /* in a calibration */
+    double levels[2];      /* base's and head's */
     const char *unchecked; /* why a guard does not decide after all, or NULL */
 } Row;
 

@@ -39,8 +39,9 @@ static void set_threshold(const Endured *endured, Row *row, double base_cost) {
  * once. */
 static double stall_evidence(const double *excess_ms, size_t count, double shortest_ms, size_t side) {
     static const double LEVELS[] = {1, 4, 16};
+    const size_t levels = COUNT_OF(LEVELS);
     double evidence = 0;
-    for (size_t level = 0; level < COUNT_OF(LEVELS); level++) {
+    for (size_t level = 0; level < levels; level++) {
         size_t losses[2] = {0};
         int previous = 0;
         for (size_t i = 0; i < count; i++) {
@@ -49,7 +50,7 @@ static double stall_evidence(const double *excess_ms, size_t count, double short
             losses[sign > 0] += sign && sign != previous;
             previous = sign;
         }
-        evidence += sign_test_evidence(losses[side], losses[1 - side]) / (double)COUNT_OF(LEVELS);
+        evidence += sign_test_evidence(losses[side], losses[1 - side]) / (double)levels;
     }
     return evidence;
 }

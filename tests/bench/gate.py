@@ -21,7 +21,7 @@ PRELOAD = "LD_PRELOAD=" + shlex.quote(str(BIN / "../tests/libextra-work.so"))
 BUNDLED = f"start = exec env $(cat plant) {ENGINE} worker --model {{model}}"
 SERVERS = {
     "llama-server": f"""kind = openai
-start = exec env $(cat plant) {PRELOAD} llama-server --model {{model}} --port {{port}} --ctx-size 8192 --threads 2""",
+start = exec env $(cat plant) {PRELOAD} llama-server --model {{model}} --port {{port}} -c 8192 -t 2""",
     "ollama": f"""kind = ollama
 env = OLLAMA_HOST=127.0.0.1:{{port}}
 env = OLLAMA_NO_CLOUD=1
@@ -95,7 +95,7 @@ def unchanged_llama_server(sheet):
 
 
 def planted_faults(sheet):
-    """TOKPACE_FAULTS chooses among them, and TOKPACE_TINY=1 takes the smallest model, which is much quicker."""
+    """TOKPACE_FAULTS chooses among them. TOKPACE_TINY=1 takes the smallest model, which is quicker."""
     for fault in os.environ.get("TOKPACE_FAULTS", " ".join(FAULTS)).split():
         verdict, metric = FAULTS[fault]
         plant = "PLANT_PCT=100" if fault == "trailer" else f"PLANT_FAULT={fault}"

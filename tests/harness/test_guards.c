@@ -179,10 +179,16 @@ TEST(the_same_text_is_the_same_work_however_it_is_counted) {
 }
 
 TEST(a_large_doubt_gets_up_to_three_budgets_and_a_small_one_does_not) {
-    Script noisy = {100, 200, 20, .request_noise = 2};
-    const Method *method = &sim_prepare("pp8", (Script[]){noisy, noisy}, 2)->method;
-    assert_int_equal(finish((Rules){PAIRING_ALTERNATING, {100}}), VERDICT_UNSURE);
-    assert_true(method->overtime && method->spent_s > 200 && row_could_be_large(sim_row(METRIC_TTFT_MS)));
+    Script noisy = {100, 200, 20, .request_noise = 1};
+    const Method *method = NULL;
+    size_t large_doubts = 0;
+    for (int trial = 0; trial < 20; trial++) {
+        method = &sim_prepare("pp8", (Script[]){noisy, noisy}, 2)->method;
+        finish((Rules){PAIRING_ALTERNATING, {20}});
+        large_doubts += row_could_be_large(sim_row(METRIC_TTFT_MS)) && method->spent_s > 50;
+        assert_true(method->spent_s < 70);
+    }
+    assert_true(large_doubts > 10);
     noisy.request_noise = 0.15;
     size_t small_doubts = 0;
     for (int trial = 0; trial < 20; trial++) {
