@@ -1,6 +1,7 @@
 """Default gates on real engines, in a repository whose build costs nothing.
 
-llama-server and ollama are taken from PATH. TOKPACE_GATES sets how many gates each row gets."""
+llama-server and ollama are taken from PATH. TOKPACE_GATES sets how many gates each row gets, and
+TOKPACE_TINY=1 takes the smallest model, which is quicker."""
 
 import json
 import os
@@ -48,10 +49,10 @@ FAULTS = {
 }
 
 
-def gates(sheet, target, plant, usual_count, model=None):
+def gates(sheet, target, plant, usual_count):
     """Yields each gate's exit status, result and seconds."""
     repo = Repository(Path(tempfile.mkdtemp(dir=sheet.folder)) / "gated")
-    defaults = f"[defaults]\nmodel = {model}\n" if model else ""
+    defaults = f"[defaults]\nmodel = {TINY}\n" if os.environ.get("TOKPACE_TINY") else ""
     repo.commit(plant="", tokpace_ini=f"{defaults}[target measured]\n{target}\n")
     repo.git("switch", "-qc", "topic")
     repo.commit("Change it\n\nAccept-Slowdown: anyone can write this", plant=plant)
@@ -95,11 +96,11 @@ def unchanged_llama_server(sheet):
 
 
 def planted_faults(sheet):
-    """TOKPACE_FAULTS chooses among them. TOKPACE_TINY=1 takes the smallest model, which is quicker."""
+    """TOKPACE_FAULTS chooses among them."""
     for fault in os.environ.get("TOKPACE_FAULTS", " ".join(FAULTS)).split():
         verdict, metric = FAULTS[fault]
         plant = "PLANT_PCT=100" if fault == "trailer" else f"PLANT_FAULT={fault}"
-        runs = list(gates(sheet, BUNDLED, plant, 10, TINY if os.environ.get("TOKPACE_TINY") else None))
+        runs = list(gates(sheet, BUNDLED, plant, 10))
         found = sum((status, result.get("verdict")) == (1, verdict) for status, result, _ in runs)
         named = sum(
             any((row["metric"], row["verdict"]) == (metric, verdict) for row in result["rows"])
