@@ -23,19 +23,22 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(BASE REQUIRED IMPORTED_TARGET libcjson libcrypto libcurl libxxhash)
-pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(BASE REQUIRED IMPORTED_TARGET libcjson libcrypto libcurl libxxhash libutf8proc libpcre2-8)
+find_library(CSV csv REQUIRED)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.74)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 
 set(warnings -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
              $<$<BOOL:${TOKPACE_WERROR}>:-Werror>)
 
-# Adds every C file of FOLDERS to a target, and links it with USES.
+# Adds to a target every C file under FOLDERS but those of the folder EXCEPT, and links it with USES.
 function(product_sources target)
-  cmake_parse_arguments(ARG "" "" "FOLDERS;USES" ${ARGN})
+  cmake_parse_arguments(ARG "" "EXCEPT" "FOLDERS;USES" ${ARGN})
   list(TRANSFORM ARG_FOLDERS APPEND "/*.c")
-  file(GLOB sources CONFIGURE_DEPENDS ${ARG_FOLDERS})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARG_FOLDERS})
+  if(ARG_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX "/${ARG_EXCEPT}/[^/]*$")
+  endif()
   keep_for_platform(sources)
   target_sources(${target} PRIVATE ${sources})
   target_compile_options(${target} PRIVATE ${warnings})
@@ -47,38 +50,37 @@ add_custom_target(version BYPRODUCTS "${version_c}" VERBATIM
   COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DOUTPUT=${version_c}"
           "-DVERSION=${PROJECT_VERSION}" "-DTYPE=${CMAKE_BUILD_TYPE}" -P "${PROJECT_SOURCE_DIR}/cmake/version.cmake")
 
-set(builtin_c "${PROJECT_BINARY_DIR}/builtin_files.c")
-file(GLOB builtin_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" suites/*.ini suites/text/* ci/*/*.yml)
-list(JOIN builtin_files "," builtin_names)
-add_custom_command(OUTPUT "${builtin_c}" DEPENDS ${builtin_files} cmake/embed.cmake VERBATIM
-  COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DFILES=${builtin_names}" "-DOUTPUT=${builtin_c}"
+set(embedded_c "${PROJECT_BINARY_DIR}/embedded_files.c")
+file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
+     suites/*.ini suites/text/* ci/*.yml results/*.sql harness/*.sh)
+list(JOIN embedded_files "," embedded_names)
+add_custom_command(OUTPUT "${embedded_c}" DEPENDS ${embedded_files} cmake/embed.cmake VERBATIM
+  COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DFILES=${embedded_names}" "-DOUTPUT=${embedded_c}"
           -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake")
 
 add_library(common STATIC "${version_c}")
 add_dependencies(common version)
-product_sources(common FOLDERS common/base common/manual common/record common/modelfile USES PkgConfig::BASE m)
+product_sources(common FOLDERS common EXCEPT common/embedded USES PkgConfig::BASE m)
 
 add_library(engine STATIC)
-product_sources(engine FOLDERS engine/model engine/cpu engine/cuda engine/rpc engine/runner engine/serve
-                USES common PkgConfig::PCRE2 PkgConfig::MICROHTTPD Threads::Threads ${CMAKE_DL_LIBS})
+product_sources(engine FOLDERS engine EXCEPT engine/cli
+                USES common PkgConfig::MICROHTTPD Threads::Threads ${CMAKE_DL_LIBS})
 # Only these files get the instructions, so one binary runs on every CPU.
 set(avx2_flags -mavx2 -mfma -mf16c)
-set_source_files_properties(engine/cpu/avx2_products.c engine/cpu/avx2_rows.c engine/cpu/avx2_peak.c
+set_source_files_properties(engine/cpu/avx2_matmul.c engine/cpu/avx2_rows.c engine/cpu/avx2_peak.c
   PROPERTIES COMPILE_OPTIONS "${avx2_flags}")
-set_source_files_properties(engine/cpu/avx512_products.c engine/cpu/avx512_peak.c
+set_source_files_properties(engine/cpu/avx512_matmul.c engine/cpu/avx512_peak.c
   PROPERTIES COMPILE_OPTIONS "${avx2_flags};-mavx512f;-mavx512bw;-mavx512vnni")
-set_source_files_properties(engine/cpu/neon_products.c PROPERTIES COMPILE_OPTIONS -march=armv8.2-a+dotprod)
+set_source_files_properties(engine/cpu/neon_matmul.c PROPERTIES COMPILE_OPTIONS -march=armv8.2-a+dotprod)
 
 add_executable(tokpace-engine)
 product_sources(tokpace-engine FOLDERS engine/cli USES engine)
 
 include(cmake/cuda.cmake)
 
-add_library(harness STATIC "${builtin_c}")
-product_sources(harness FOLDERS suites results/stats results/store results/formats reports ci harness/http harness/telemetry
-                        harness/target harness/measure harness/versions harness/explain harness/explain/logs
-                        harness/explain/rules harness/explain/live harness/jobs
-                USES common PkgConfig::SQLITE Threads::Threads ${CMAKE_DL_LIBS})
+add_library(harness STATIC "${embedded_c}")
+product_sources(harness FOLDERS common/embedded suites results reports ci harness EXCEPT harness/cli
+                USES common "${CSV}" PkgConfig::SQLITE Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(tokpace)
 product_sources(tokpace FOLDERS harness/cli USES harness)

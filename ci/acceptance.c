@@ -3,9 +3,9 @@
 #include <strings.h>
 
 #include "ci/change.h"
-#include "common/base/alloc.h"
-#include "common/base/git.h"
-#include "common/base/text.h"
+#include "common/git/git.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 #define USUAL_LABEL "accept-slowdown"
 #define USUAL_TRAILER "Accept-Slowdown"

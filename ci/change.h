@@ -4,7 +4,7 @@
 #pragma once
 
 #include "ci/environment.h"
-#include "suites/project.h"
+#include "suites/config/project.h"
 
 /* Owns its strings. */
 typedef struct {

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "ci/forge.h"
-#include "common/base/alloc.h"
-#include "common/base/secrets.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/secrets.h"
+#include "common/util/text.h"
 
 const char *ci_keep(Ci *ci, char *text) {
     if (text)

@@ -1,7 +1,7 @@
 /* The CI job that tokpace runs in, if any. */
 #pragma once
 
-#include "common/base/json.h"
+#include "common/formats/json.h"
 
 typedef struct ForgeKind ForgeKind;
 

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "ci/change.h"
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/git.h"
+#include "common/git/git.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
 
 /* Whether git prints `needle` for the paths, or fails: a doubt must not skip the gate. With no `paths` it is
  * the whole repository. */

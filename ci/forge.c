@@ -4,13 +4,13 @@
 #include <string.h>
 #include <time.h>
 
-#include "common/base/alloc.h"
-#include "common/base/clock.h"
-#include "common/base/http.h"
-#include "common/base/interrupt.h"
-#include "common/base/text.h"
+#include "common/net/http.h"
+#include "common/os/clock.h"
+#include "common/os/interrupt.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
-#define PATIENCE_S 20.0
+#define TIMEOUT_S 20.0
 /* What GitHub asks for where a limit names no time. */
 #define USUAL_WAIT_S 60.0
 enum { MOST_OUTAGES = 3, MOST_PAGES = 1000 };
@@ -54,7 +54,7 @@ static cJSON *exchange(Forge *forge, HttpRequest request, bool repeatable, HttpR
     char *header = xprintf("%s%s", ci->forge->token_header, ci->token);
     request.secret_header = header;
     request.accept = ci->forge->accept;
-    request.patience_s = fmin(PATIENCE_S, fmax(ns_to_s(forge->deadline_ns - clock_now_ns()), 2));
+    request.timeout_s = fmin(TIMEOUT_S, fmax(ns_to_s(forge->deadline_ns - clock_now_ns()), 2));
     *reply = (HttpReply){0};
     do {
         http_reply_release(reply);

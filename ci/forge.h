@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ci/environment.h"
-#include "common/base/program.h"
+#include "common/cli/program.h"
 
 /* It wins over each forge's usual variable. */
 #define FORGE_TOKEN_VARIABLE "TOKPACE_FORGE_TOKEN"

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "ci/forge.h"
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 static const char *in_event(const Ci *ci, const char *path) {
     return cJSON_GetStringValue(json_find(ci->event, path));

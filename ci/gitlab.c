@@ -1,7 +1,7 @@
 /* GitLab CI. A job's own token cannot write notes, so posting needs another. */
 #include "ci/forge.h"
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 static void read_merge_request(Ci *ci, const char *commit) {
     /* It is set only where the job runs on a merge: for merged results, and in a merge train. */

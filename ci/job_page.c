@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "ci/forge.h"
-#include "common/base/text.h"
-#include "common/base/utf8.h"
-#include "reports/outcome.h"
+#include "common/util/text.h"
+#include "common/util/utf8.h"
+#include "reports/gate/outcome.h"
 
 /* A step's summary holds 1 MiB, which other commands share, and it shows ten annotations of a kind. */
 enum { LARGEST_SUMMARY = 500000, MOST_ANNOTATIONS = 10 };

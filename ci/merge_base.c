@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "ci/change.h"
-#include "common/base/alloc.h"
-#include "common/base/git.h"
-#include "common/base/text.h"
+#include "common/git/git.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 /* A depth would make a whole clone shallow. */
 static bool fetch(const Change *change, const char *depth, const char *what) {

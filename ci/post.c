@@ -1,10 +1,10 @@
 #include "ci/post.h"
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
-#include "common/base/utf8.h"
-#include "reports/outcome.h"
-#include "reports/wording.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
+#include "common/util/utf8.h"
+#include "reports/gate/outcome.h"
+#include "reports/render/wording.h"
 
 /* GitHub's limit, which is in characters and below GitLab's. */
 enum { LONGEST_DESCRIPTION = 140 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ci/forge.h"
-#include "common/base/progress.h"
+#include "common/os/progress.h"
 
 /* `name` tells several gates on one pull request apart, and may be NULL. Tries both, and fails if either did.
  * The result may be a stranger's, so the pull request that it names is used only if the forge confirms it. */

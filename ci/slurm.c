@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/child.h"
-#include "common/base/clock.h"
-#include "common/base/interrupt.h"
-#include "common/base/text.h"
+#include "common/os/child.h"
+#include "common/os/clock.h"
+#include "common/os/interrupt.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 /* A controller that is busy or restarting fails some queries. */
 enum { MOST_FAILED_QUERIES = 20, LONGEST_PAUSE_MS = 15000 };

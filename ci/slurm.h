@@ -1,8 +1,8 @@
 /* Runs a command as a Slurm job array, and waits for it. */
 #pragma once
 
-#include "common/base/buf.h"
-#include "common/base/progress.h"
+#include "common/os/progress.h"
+#include "common/util/buf.h"
 
 typedef struct {
     const char *name; /* no other job may have it */

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/json.h"
-#include "common/base/text.h"
-#include "suites/builtin.h"
+#include "common/embedded/embedded.h"
+#include "common/formats/json.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 #define GITLAB_MAIN ".gitlab-ci.yml"
 #define GITLAB_OURS ".gitlab/tokpace.yml"
@@ -55,7 +55,7 @@ bool templates_write(const char *forge, const char *top, const char *source, boo
             return FAIL(err, "%s exists already; --force replaces it", FILES[i][2]);
     for (size_t i = 0; ok && i < COUNT_OF(FILES); i++)
         if (text_same_name(forge, FILES[i][0]))
-            ok = write_file(top, FILES[i][2], builtin_text(FILES[i][1]), source, report, err);
+            ok = write_file(top, FILES[i][2], embedded_text(FILES[i][1]), source, report, err);
     if (ok && gitlab && exists(top, GITLAB_MAIN))
         buf_puts(
             report,

@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/secrets.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/secrets.h"
+#include "common/util/text.h"
 
 extern char **environ;
 

@@ -24,8 +24,8 @@ cmake_path(GET nvcc_folder PARENT_PATH toolkit)
 set(cuda_module "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/libtokpace-cuda.so")
 file(GLOB cuda_sources CONFIGURE_DEPENDS engine/cuda/*.cu)
 add_custom_command(OUTPUT "${cuda_module}" VERBATIM
-  DEPENDS ${cuda_sources} engine/cuda/coded.cuh engine/cuda/module.cuh engine/cuda/gpu.h
-          common/modelfile/coding.h common/modelfile/weights.h
+  DEPENDS ${cuda_sources} engine/cuda/quantised.cuh engine/cuda/module.cuh engine/cuda/gpu.h
+          common/modelfile/quant_format.h common/modelfile/weights.h
   COMMAND "${CMAKE_COMMAND}" -E make_directory "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
   COMMAND "${NVCC}" ${cuda_flags} "-I${PROJECT_SOURCE_DIR}" ${cuda_sources} -lcublas
           "-Xlinker=-rpath,${toolkit}/lib64:${toolkit}/lib" -o "${cuda_module}")

@@ -17,7 +17,7 @@ endfunction()
 
 if(APPLE)
   add_compile_definitions(_DARWIN_C_SOURCE)
-  add_compile_options("$<$<COMPILE_LANGUAGE:C>:-include${PROJECT_SOURCE_DIR}/common/base/libc_macos.h>")
+  add_compile_options("$<$<COMPILE_LANGUAGE:C>:-include${PROJECT_SOURCE_DIR}/common/os/libc_macos.h>")
   link_libraries(iconv)
 else()
   add_compile_definitions(_GNU_SOURCE)

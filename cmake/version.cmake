@@ -16,7 +16,7 @@ if(EXISTS "${SOURCE}/.git")
   endif()
 endif()
 file(CONFIGURE OUTPUT "${OUTPUT}" @ONLY CONTENT [[
-#include "common/base/version.h"
+#include "common/util/version.h"
 const char BUILD_VERSION[] = "@VERSION@";
 const char BUILD_TYPE[] = "@TYPE@";
 const char BUILD_COMMIT[] = "@commit@";

@@ -22,7 +22,7 @@ target_compile_definitions(test_simulation PUBLIC "TOKPACE_SOURCE=\"${PROJECT_SO
 target_link_libraries(test_simulation PUBLIC test_support harness)
 
 # Every FOLDER/test_NAME.c or .py is the test FOLDER.NAME. One that cannot run here exits with 77.
-file(GLOB test_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" test_*.py */test_*.c */test_*.py)
+file(GLOB_RECURSE test_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" test_*.py test_*.c)
 list(FILTER test_files EXCLUDE REGEX "^reference/")
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(FILTER test_files EXCLUDE REGEX "avx")
@@ -51,7 +51,7 @@ foreach(file IN LISTS test_files)
 endforeach()
 
 # It asserts that no other cause is found, and it loads the CPUs itself.
-set_tests_properties(harness.explain PROPERTIES RUN_SERIAL ON)
+set_tests_properties(harness.explain.explain PROPERTIES RUN_SERIAL ON)
 
 if(TARGET engine.avx512_emulated)
   target_include_directories(engine.avx512_emulated BEFORE PRIVATE engine/emulated)
@@ -72,7 +72,7 @@ file(GLOB packaged_headers "${PROJECT_SOURCE_DIR}/build/peers/python/lib/*/site-
 find_path(NVML_HEADERS nvml.h HINTS ${packaged_headers} PATHS /usr/local/cuda/include)
 foreach(driver IN ITEMS new old)
   if(NVML_HEADERS)
-    add_library(nvml-${driver} MODULE harness/nvml_stand_in/library.c harness/nvml_stand_in/layout.c)
+    add_library(nvml-${driver} MODULE harness/telemetry/nvml_stand_in/library.c harness/telemetry/nvml_stand_in/layout.c)
     target_include_directories(nvml-${driver} SYSTEM PRIVATE "${NVML_HEADERS}")
     target_compile_definitions(nvml-${driver} PRIVATE $<$<STREQUAL:${driver},old>:OLD_DRIVER>)
     target_link_libraries(nvml-${driver} PkgConfig::BASE)
@@ -82,7 +82,7 @@ foreach(driver IN ITEMS new old)
 endforeach()
 
 # What ./dev threads builds and runs: the thread pool, the servers, and the thread that reads the sensors.
-set(threaded engine.pool engine.forward engine.rpc engine.serve harness.nvml harness.telemetry)
+set(threaded engine.pool engine.forward engine.rpc engine.serve harness.telemetry.nvml harness.telemetry.telemetry)
 set_tests_properties(${threaded} PROPERTIES LABELS threaded)
 add_custom_target(threaded-tests)
 foreach(target IN ITEMS tokpace tokpace-engine nvml-new nvml-old ${threaded})

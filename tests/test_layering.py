@@ -7,36 +7,66 @@ import unittest
 from support.programs import BIN, ROOT
 
 # In rising order. Each may include itself and those before it.
-HARNESS = [
-    "common/base",
-    "common/manual",
-    "common/record",
+COMMON = [
+    "common/util",
+    "common/terminal",
+    "common/os",
+    "common/formats",
+    "common/net",
+    "common/git",
+    "common/options",
+    "common/cli",
+    "common/sampling",
     "common/modelfile",
-    "suites",
-    "results/stats",
+]
+ENGINE = COMMON + [
+    "engine/tokenizer",
+    "engine/sampling",
+    "engine/backend",
+    "engine/cpu",
+    "engine/cuda",
+    "engine/rpc",
+    "engine/runner",
+    "engine/serve",
+    "engine/cli",
+]
+HARNESS = COMMON + [
+    "common/embedded",
+    "results/record",
+    "suites/workload",
+    "suites/config",
+    "results/stats/basic",
+    "results/stats/summary",
+    "results/stats/compare",
+    "results/stats/changepoint",
+    "results/stats/bisect",
     "results/store",
-    "results/formats",
-    "reports",
+    "results/text",
+    "results/import",
+    "results/export",
+    "reports/charts",
+    "reports/render",
+    "reports/run",
+    "reports/commands",
+    "reports/gate",
+    "reports/history",
     "ci",
-]
-HARNESS += [
-    f"harness/{part}"
-    for part in (
-        "http",
-        "telemetry",
-        "target",
-        "measure",
-        "versions",
-        "explain",
-        "explain/logs",
-        "explain/rules",
-        "explain/live",
-        "jobs",
-        "cli",
-    )
-]
-ENGINE = HARNESS[:4] + [
-    f"engine/{part}" for part in ("model", "cpu", "cuda", "rpc", "runner", "serve", "cli")
+    "harness/http",
+    "harness/telemetry",
+    "harness/target",
+    "harness/measure",
+    "harness/versions",
+    "harness/doctor",
+    "harness/explain/facts",
+    "harness/explain/logs",
+    "harness/explain/rules",
+    "harness/explain/live",
+    "harness/job",
+    "harness/explain",
+    "harness/history",
+    "harness/bisect",
+    "harness/gate",
+    "harness/cli",
 ]
 
 
@@ -62,13 +92,16 @@ class Layering(unittest.TestCase):
 
     def test_libraries_neither_print_nor_exit(self):
         writers = (
-            "common/base/alloc.c",
-            "common/base/output.c",
-            "common/base/progress.c",
-            "common/base/program.c",
+            "common/util/alloc.c",
+            "common/terminal/output.c",
+            "common/os/progress.c",
+            "common/cli/program.c",
         )
         for path, folder, text in sources():
-            if not folder.endswith(("/cli", "/jobs")) and path.relative_to(ROOT).as_posix() not in writers:
+            if (
+                not folder.startswith(("harness/cli", "engine/cli", "harness/gate", "harness/job"))
+                and path.relative_to(ROOT).as_posix() not in writers
+            ):
                 code = re.sub(r'(?s)/\*.*?\*/|"(?:\\.|[^"\\\n])*"', "", text)
                 self.assertNotRegex(code, r"\b((printf|puts|perror|exit)\(|std(out|err)\b)", path)
 

@@ -62,7 +62,7 @@ class Locale(ProgramTest):
             self.assertIn("210.506", self.output("export", "--format", form))
         series = "value\n" + "10.5\n" * 6 + "15.75\n" * 6
         self.assertIn("50.0%", self.output("history", "--series", "-", text=series))
-        log = ROOT / "tests/harness/logs/localai-some-layers.log"
+        log = ROOT / "tests/harness/explain/logs/localai-some-layers.log"
         self.assertRegex(self.output("explain", log), r"\d\.\d")
 
     def test_a_suite_and_options_reach_the_driver(self):

@@ -1,8 +1,8 @@
 #include "common/modelfile/architecture.h"
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
 #include "common/modelfile/weights.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 const Architecture ARCHITECTURES[] = {
     {"llama", .gguf = "llama"},

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "common/base/error.h"
+#include "common/util/error.h"
 
 typedef struct {
     const char *hub, *gguf; /* its model_type, and its general.architecture */

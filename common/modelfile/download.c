@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/hash.h"
-#include "common/base/text.h"
+#include "common/os/file.h"
+#include "common/os/hash.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 enum { MOST_TRIES = 3, LONGEST_WAIT_S = 60 };
 

@@ -1,8 +1,8 @@
 /* Downloads one file whose size and hash are known. */
 #pragma once
 
-#include "common/base/http.h"
-#include "common/base/progress.h"
+#include "common/net/http.h"
+#include "common/os/progress.h"
 
 typedef struct {
     HttpRequest request; /* the URL, the token and the patience */

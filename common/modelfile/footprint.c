@@ -3,10 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
 #include "common/modelfile/ggml_type.h"
 #include "common/modelfile/gguf.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 enum { MOST_BLOCKS = 4096, MOST_PARTS = 99999 };
 
@@ -32,8 +32,9 @@ static double setting(const Reader *reader, const char *name, size_t layer, doub
 }
 
 static bool open_part(Gguf *gguf, const char *path, Error *err) {
-    Mapping mapping;
-    return mapping_open(&mapping, path, err) && (gguf_parse(gguf, mapping, err) || FAIL_IN(err, "%s", path));
+    MappedFile mapping;
+    return mapped_file_open(&mapping, path, err) &&
+           (gguf_parse(gguf, mapping, err) || FAIL_IN(err, "%s", path));
 }
 
 /* The path of a part, counted from 1; NULL unless `path` is named as the parts of `count` are. */

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "common/base/error.h"
+#include "common/util/error.h"
 
 typedef struct {
     double bytes;

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 /* Real files have under 100 keys, a few thousand tensors, and arrays the size of a vocabulary. */
 enum { MOST_KEYS = 1 << 14, MOST_TENSORS = 1 << 14, MOST_ELEMENTS = 1 << 23, MOST_DIMENSIONS = 4 };
@@ -78,7 +78,7 @@ static int by_name_then_place(const void *a, const void *b) {
     return order ? order : (first->values > second->values) - (first->values < second->values);
 }
 
-bool gguf_parse(Gguf *gguf, Mapping mapping, Error *err) {
+bool gguf_parse(Gguf *gguf, MappedFile mapping, Error *err) {
     *gguf = (Gguf){.mapping = mapping};
     Cursor cursor = {mapping.data, mapping.data + mapping.size, false};
     const uint8_t *magic = take(&cursor, 4);
@@ -115,7 +115,7 @@ void gguf_release(Gguf *gguf) {
         free(gguf->tensors[i].name);
     free(gguf->keys);
     free(gguf->tensors);
-    mapping_release(&gguf->mapping);
+    mapped_file_release(&gguf->mapping);
     *gguf = (Gguf){0};
 }
 

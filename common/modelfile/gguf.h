@@ -2,9 +2,9 @@
  * every length in it against the file. Errors do not name the file; the caller does. */
 #pragma once
 
-#include "common/base/file.h"
-#include "common/base/mapping.h"
 #include "common/modelfile/weights.h"
+#include "common/os/file.h"
+#include "common/os/mmap_file.h"
 
 typedef enum {
     GGUF_U8,
@@ -41,7 +41,7 @@ typedef struct {
 } GgufTensor;
 
 typedef struct {
-    Mapping mapping;
+    MappedFile mapping;
     GgufKey *keys; /* by name */
     size_t key_count;
     GgufTensor *tensors;
@@ -50,7 +50,7 @@ typedef struct {
 } Gguf;
 
 /* Takes over `mapping`. Release `gguf` afterwards, even on failure. */
-bool gguf_parse(Gguf *gguf, Mapping mapping, Error *err);
+bool gguf_parse(Gguf *gguf, MappedFile mapping, Error *err);
 void gguf_release(Gguf *gguf);
 
 /* The first of that name, or NULL. */

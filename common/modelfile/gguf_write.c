@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 
 typedef struct {
     Buf bytes;

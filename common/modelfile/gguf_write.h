@@ -2,8 +2,8 @@
  * appears whole or not at all. */
 #pragma once
 
-#include "common/base/progress.h"
 #include "common/modelfile/model_file.h"
+#include "common/os/progress.h"
 
 /* Gives the values of one row, in GGUF's order. Rows are asked for in order. */
 typedef void RowSource(const ModelFile *model, const Tensor *tensor, size_t row, float *values);

@@ -4,14 +4,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/json.h"
-#include "common/base/lock.h"
-#include "common/base/secrets.h"
-#include "common/base/text.h"
-#include "common/base/text_file.h"
+#include "common/formats/json.h"
+#include "common/formats/text_file.h"
 #include "common/modelfile/download.h"
+#include "common/os/file.h"
+#include "common/os/lock.h"
+#include "common/util/alloc.h"
+#include "common/util/secrets.h"
+#include "common/util/text.h"
 
 enum { LARGEST_LISTING = 16 << 20, ANNOUNCED_BYTES = 10000000 };
 
@@ -118,11 +118,11 @@ static char *file_url(const HubRepo *repo, const char *file) {
 }
 
 static HttpRequest request_for(const HubRepo *repo, const char *url, const char *patience_variable) {
-    double patience_s = 0;
-    if (!text_env(patience_variable) || !text_to_real(text_env(patience_variable), &patience_s) ||
-        patience_s <= 0)
-        patience_s = 10;
-    return (HttpRequest){.url = url, .bearer_token = repo->token, .patience_s = MIN(patience_s, 3600)};
+    double timeout_s = 0;
+    if (!text_env(patience_variable) || !text_to_real(text_env(patience_variable), &timeout_s) ||
+        timeout_s <= 0)
+        timeout_s = 10;
+    return (HttpRequest){.url = url, .bearer_token = repo->token, .timeout_s = MIN(timeout_s, 3600)};
 }
 
 static HubAnswer ask(const HubRepo *repo, const HttpRequest *request, HttpReply *reply, Error *err) {

@@ -4,8 +4,8 @@
  * cached one, or the one that the hub's first answer names. */
 #pragma once
 
-#include "common/base/buf.h"
-#include "common/base/progress.h"
+#include "common/os/progress.h"
+#include "common/util/buf.h"
 
 typedef struct {
     const char *name; /* OWNER/NAME */

@@ -3,11 +3,11 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
 #include "common/modelfile/hub.h"
 #include "common/modelfile/model_file.h"
 #include "common/modelfile/safetensors.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 static bool fetch_all(HubRepo *repo, const Strings *files, Error *err) {
     for (size_t i = 0; i < files->count; i++)

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
 #include "common/modelfile/safetensors.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 /* Well above any public model, and low enough that no product of them overflows. */
 enum { LARGEST_DIMENSION = 1 << 24, MOST_LAYERS = 1024, WIDEST_LAYER = 1 << 18 };
@@ -68,7 +68,7 @@ bool tensor_is_vector(const Tensor *tensor) {
     return ROLES[tensor->role].is_vector;
 }
 
-void tensor_bind(Tensor *tensor, Mapping file, const uint8_t *stored, size_t rotated_head) {
+void tensor_bind(Tensor *tensor, MappedFile file, const uint8_t *stored, size_t rotated_head) {
     tensor->file = file;
     tensor->data = stored + tensor->first_row * weight_row_bytes(tensor->type, tensor->columns);
     tensor->rotated_head = ROLES[tensor->role].is_turned ? rotated_head : 0;
@@ -84,12 +84,12 @@ const uint8_t *tensor_row(const Tensor *tensor, size_t row) {
 }
 
 void tensor_evict_file(const Tensor *tensor) {
-    mapping_evict(&tensor->file);
+    mapped_file_evict(&tensor->file);
 }
 
 void tensor_evict(const Tensor *tensor, size_t first, size_t end) {
     size_t row_bytes = weight_row_bytes(tensor->type, tensor->columns);
-    mapping_evict(&(Mapping){tensor->data + first * row_bytes, (end - first) * row_bytes});
+    mapped_file_evict(&(MappedFile){tensor->data + first * row_bytes, (end - first) * row_bytes});
 }
 
 void tensor_decode_vector(const Tensor *tensor, float *values) {
@@ -253,7 +253,7 @@ static bool check_overlap(const ModelFile *model, const char *path, Error *err) 
     for (const Tensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count; tensor++)
         needed +=
             tensor_is_vector(tensor) ? 0 : tensor->rows * weight_row_bytes(tensor->type, tensor->columns);
-    for (size_t i = 0; i < model->mapping_count; i++)
+    for (size_t i = 0; i < model->mapped_file_count; i++)
         stored += model->mappings[i].size;
     return needed <= stored ||
            FAIL(err, "%s: its tensors overlap: they need %zu bytes, and it has %zu", path, needed, stored);
@@ -274,8 +274,8 @@ bool model_file_open(ModelFile *model, const char *path, Error *err) {
     if (ok)
         vocab_pad(&model->vocab, model->shape.vocab);
     /* The headers have been copied. */
-    for (size_t i = 0; i < model->mapping_count; i++)
-        mapping_evict(&model->mappings[i]);
+    for (size_t i = 0; i < model->mapped_file_count; i++)
+        mapped_file_evict(&model->mappings[i]);
     strings_release(&parts);
     free(folder);
     return ok;
@@ -290,9 +290,9 @@ bool model_file_open_vocab(Vocab *vocab, const char *path, Error *err) {
         ok = vocab_from_json(vocab, json, err);
         free(json);
     } else {
-        Mapping mapping;
+        MappedFile mapping;
         Gguf gguf = {0};
-        ok = mapping_open(&mapping, path, err) &&
+        ok = mapped_file_open(&mapping, path, err) &&
              ((gguf_parse(&gguf, mapping, err) && vocab_from_gguf(vocab, &gguf, err)) ||
               FAIL_IN(err, "%s", path));
         gguf_release(&gguf);
@@ -318,8 +318,8 @@ float *model_file_rope_frequencies(const ModelFile *model, size_t context) {
 }
 
 void model_file_release(ModelFile *model) {
-    for (size_t i = 0; i < model->mapping_count; i++)
-        mapping_release(&model->mappings[i]);
+    for (size_t i = 0; i < model->mapped_file_count; i++)
+        mapped_file_release(&model->mappings[i]);
     vocab_release(&model->vocab);
     free(model->mappings);
     free(model->tensors);

@@ -2,10 +2,10 @@
  * safetensors. Opening checks every tensor's type, shape and extent, and reads no weights. */
 #pragma once
 
-#include "common/base/json.h"
-#include "common/base/mapping.h"
+#include "common/formats/json.h"
 #include "common/modelfile/architecture.h"
 #include "common/modelfile/vocab.h"
+#include "common/os/mmap_file.h"
 
 typedef struct {
     size_t vocab, width, hidden, layers;
@@ -52,7 +52,7 @@ typedef struct {
     size_t rows, columns;
     WeightType type;
     const uint8_t *data;
-    Mapping file;        /* borrowed; empty if the data is in no file */
+    MappedFile file;     /* borrowed; empty if the data is in no file */
     size_t rotated_head; /* the head size, if RoPE pairs the halves of each head of its rows or elements */
     size_t first_row, stored_rows; /* it is these rows of the file's tensor, which has that many */
 } Tensor;
@@ -62,8 +62,8 @@ typedef struct {
     Vocab vocab;
     Tensor *tensors; /* by layer, and then by role */
     size_t tensor_count;
-    Mapping *mappings;
-    size_t mapping_count;
+    MappedFile *mappings;
+    size_t mapped_file_count;
     float *rope_factors; /* backs those tensors where no file does */
 } ModelFile;
 
@@ -107,7 +107,7 @@ size_t model_dimension(double value);
 /* Gives the planned RoPE factors memory of their own, for the caller to fill. */
 float *model_file_own_rope_factors(ModelFile *model, TensorRole role);
 /* `stored` is the data of the file's whole tensor. */
-void tensor_bind(Tensor *tensor, Mapping file, const uint8_t *stored, size_t rotated_head);
+void tensor_bind(Tensor *tensor, MappedFile file, const uint8_t *stored, size_t rotated_head);
 
 bool model_file_read_gguf(ModelFile *model, const Strings *parts, Error *err);
 /* Adds `name`, or all parts of the split file whose first part it is. */

@@ -2,11 +2,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
 #include "common/modelfile/model_file.h"
 #include "common/modelfile/safetensors.h"
 #include "common/modelfile/token_index.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 static const cJSON *rope_settings(const cJSON *config) {
     return json_get(config, json_get(config, "rope_scaling") ? "rope_scaling" : "rope_parameters");
@@ -134,8 +134,8 @@ static bool bind_entry(const ModelFile *model, const Safetensors *file, const cJ
 }
 
 static bool bind_shard(ModelFile *model, const TokenIndex *wanted, const char *path, Error *err) {
-    Mapping mapping;
-    if (!mapping_open(&mapping, path, err))
+    MappedFile mapping;
+    if (!mapped_file_open(&mapping, path, err))
         return false;
     Safetensors file;
     bool ok = safetensors_parse(&file, mapping, err);
@@ -143,8 +143,8 @@ static bool bind_shard(ModelFile *model, const TokenIndex *wanted, const char *p
         int32_t place = token_index_find(wanted, entry->string, strlen(entry->string));
         ok = place < 0 || bind_entry(model, &file, entry, &model->tensors[place], err);
     }
-    *PUSH(model->mappings, model->mapping_count) = file.mapping;
-    file.mapping = (Mapping){0};
+    *PUSH(model->mappings, model->mapped_file_count) = file.mapping;
+    file.mapping = (MappedFile){0};
     safetensors_release(&file);
     return ok || FAIL_IN(err, "%s", path);
 }

@@ -1,10 +1,10 @@
 /* A model from GGUF files. */
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
 #include "common/modelfile/model_file.h"
 #include "common/modelfile/token_index.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 void gguf_part_names(const char *name, Strings *parts) {
     static const char FIRST[] = "-00001-of-";
@@ -164,8 +164,8 @@ bool model_file_read_gguf(ModelFile *model, const Strings *paths, Error *err) {
     Parts parts = {paths, .files = xcalloc(paths->count, sizeof(Gguf))};
     bool ok = true;
     for (size_t i = 0; ok && i < paths->count; i++) {
-        Mapping mapping;
-        ok = mapping_open(&mapping, paths->items[i], err) &&
+        MappedFile mapping;
+        ok = mapped_file_open(&mapping, paths->items[i], err) &&
              (gguf_parse(&parts.files[i], mapping, err) || FAIL_IN(err, "%s", paths->items[i]));
     }
     if (ok)
@@ -175,8 +175,8 @@ bool model_file_read_gguf(ModelFile *model, const Strings *paths, Error *err) {
         ok = FAIL_IN(err, "%s", paths->items[0]);
     ok = ok && check_biases(model, &parts, err) && bind_tensors(model, &parts, err);
     for (size_t i = 0; i < paths->count; i++) {
-        *PUSH(model->mappings, model->mapping_count) = parts.files[i].mapping;
-        parts.files[i].mapping = (Mapping){0};
+        *PUSH(model->mappings, model->mapped_file_count) = parts.files[i].mapping;
+        parts.files[i].mapping = (MappedFile){0};
         gguf_release(&parts.files[i]);
     }
     token_index_release(&parts.index);

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/lock.h"
-#include "common/base/text.h"
 #include "common/modelfile/hub_model.h"
 #include "common/modelfile/synthetic.h"
+#include "common/os/lock.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 /* What a cached GGUF file is made from: one of the two. */
 typedef struct {

@@ -2,13 +2,13 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/modelfile/token_index.h"
+#include "common/util/alloc.h"
 
 /* The first is the format's own limit. A tensor takes about ten values. */
 enum { LARGEST_HEADER = 100000000, MOST_HEADER_VALUES = 1 << 20, MOST_SHARDS = 4096 };
 
-bool safetensors_parse(Safetensors *file, Mapping mapping, Error *err) {
+bool safetensors_parse(Safetensors *file, MappedFile mapping, Error *err) {
     *file = (Safetensors){.mapping = mapping};
     uint64_t length = 0;
     if (mapping.size > sizeof length)
@@ -56,7 +56,7 @@ bool safetensors_data(const Safetensors *file, const cJSON *entry, size_t rows, 
 
 void safetensors_release(Safetensors *file) {
     cJSON_Delete(file->header);
-    mapping_release(&file->mapping);
+    mapped_file_release(&file->mapping);
 }
 
 static void add_each_once(const Strings *names, Strings *out) {

@@ -1,19 +1,19 @@
 /* The safetensors container, mapped read-only. Errors do not name the file; the caller does. */
 #pragma once
 
-#include "common/base/file.h"
-#include "common/base/json.h"
-#include "common/base/mapping.h"
+#include "common/formats/json.h"
 #include "common/modelfile/weights.h"
+#include "common/os/file.h"
+#include "common/os/mmap_file.h"
 
 typedef struct {
-    Mapping mapping;
+    MappedFile mapping;
     cJSON *header;
     size_t data_offset;
 } Safetensors;
 
 /* Takes over `mapping`. Release `file` afterwards, even on failure. */
-bool safetensors_parse(Safetensors *file, Mapping mapping, Error *err);
+bool safetensors_parse(Safetensors *file, MappedFile mapping, Error *err);
 /* Finds the data of `entry`, a member of the header, after checking its shape and extent. */
 bool safetensors_data(const Safetensors *file, const cJSON *entry, size_t rows, size_t columns,
                       WeightType *type, const uint8_t **data, Error *err);

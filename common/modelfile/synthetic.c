@@ -3,10 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/choice.h"
-#include "common/base/rng.h"
-#include "common/base/utf8.h"
+#include "common/util/alloc.h"
+#include "common/util/choice.h"
+#include "common/util/rng.h"
+#include "common/util/utf8.h"
 
 /* 135m is SmolLM2-135M, 1b is TinyLlama-1.1B and 8b is Llama-3-8B. Each has room for the depth suite. */
 static const struct {

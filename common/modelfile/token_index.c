@@ -3,7 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 
 /* The slot that holds the text, or else the empty one where it would go. */
 static TokenSlot *slot_of(const TokenIndex *index, const char *text, size_t length, uint32_t *tag) {

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "common/base/buf.h"
+#include "common/util/buf.h"
 
 /* Part of the hash is kept, so that a probe seldom has to fetch another token's text. */
 typedef struct {

@@ -1,11 +1,11 @@
 /* Reads Hugging Face's tokenizer.json. A pipeline that we would not reproduce is refused. */
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/json.h"
-#include "common/base/text.h"
+#include "common/formats/json.h"
 #include "common/modelfile/token_index.h"
 #include "common/modelfile/vocab.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 /* Each costs as much as a token, and nothing in the file. */
 enum { MOST_UNUSED_IDS = 1 << 16 };

@@ -2,10 +2,10 @@
 
 #include <math.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
 #include "common/modelfile/ggml_type.h"
-#include "common/modelfile/spans.h"
+#include "common/modelfile/quant_blocks.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 enum { Q8_0_BYTES = 2 + QUANT_BLOCK, Q4_0_BYTES = 2 + QUANT_BLOCK / 2 };
 

@@ -4,8 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "common/base/error.h"
-#include "common/modelfile/coding.h"
+#include "common/modelfile/quant_format.h"
+#include "common/util/error.h"
 
 #define WEIGHT_CONSTANT(NAME, ...) WEIGHT_##NAME,
 typedef enum {

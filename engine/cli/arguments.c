@@ -1,6 +1,6 @@
 /* Arguments that several commands share. */
-#include "common/base/file.h"
-#include "common/base/text.h"
+#include "common/os/file.h"
+#include "common/util/text.h"
 #include "engine/cli/commands.h"
 
 /* Tokenising an unbroken text takes up to a hundred times its size. */

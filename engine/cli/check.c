@@ -1,5 +1,5 @@
 #include "engine/cuda/check.h"
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "engine/cli/commands.h"
 
 typedef struct {

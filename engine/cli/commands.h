@@ -3,8 +3,8 @@
 
 #include <stdint.h>
 
-#include "common/base/program.h"
-#include "common/base/socket.h"
+#include "common/cli/program.h"
+#include "common/net/socket.h"
 
 extern const Command GENERATE_COMMAND, WORKER_COMMAND, SERVE_COMMAND, RPC_COMMAND, CONVERT_COMMAND,
     PERPLEXITY_COMMAND, TOKENIZE_COMMAND, CHECK_COMMAND, PROBE_COMMAND;

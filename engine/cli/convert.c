@@ -1,9 +1,9 @@
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
 #include "common/modelfile/gguf_write.h"
 #include "common/modelfile/resolve.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "engine/cli/commands.h"
 
 typedef struct {

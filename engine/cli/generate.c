@@ -1,9 +1,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/clock.h"
-#include "common/base/output.h"
+#include "common/os/clock.h"
+#include "common/terminal/output.h"
+#include "common/util/alloc.h"
 #include "engine/cli/commands.h"
 #include "engine/runner/generation.h"
 

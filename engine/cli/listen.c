@@ -2,10 +2,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/interrupt.h"
-#include "common/base/output.h"
-#include "common/base/secrets.h"
+#include "common/os/interrupt.h"
+#include "common/terminal/output.h"
+#include "common/util/alloc.h"
+#include "common/util/secrets.h"
 #include "engine/cli/commands.h"
 #include "engine/rpc/local_worker.h"
 

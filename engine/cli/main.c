@@ -1,4 +1,4 @@
-#include "common/manual/commands.h"
+#include "common/cli/manual_commands.h"
 #include "engine/cli/commands.h"
 
 static const Topic TOPICS[] = {

@@ -1,7 +1,7 @@
 #include <math.h>
 
-#include "common/base/alloc.h"
-#include "common/base/pages.h"
+#include "common/os/page_alloc.h"
+#include "common/util/alloc.h"
 #include "engine/cli/commands.h"
 #include "engine/runner/engine.h"
 
@@ -62,19 +62,19 @@ static bool score_text(Engine *engine, const Options *options, const Buf *text, 
     size_t chunks = tokens.count / length;
     if (options->chunks)
         chunks = MIN(chunks, (size_t)options->chunks);
-    Pages logits = {0};
+    PageBlock logits = {0};
     bool ok =
         (length >= SHORTEST_CHUNK || FAIL(err, "--context must be at least %d", SHORTEST_CHUNK)) &&
         (chunks ||
          FAIL(err,
               "the text has %zu tokens, fewer than one chunk of %zu; give more text or a smaller --context",
               tokens.count, length)) &&
-        pages_reserve(&logits, SCORED_AT_ONCE * engine->file.shape.vocab * sizeof(float), "logits", err);
+        page_alloc(&logits, SCORED_AT_ONCE * engine->file.shape.vocab * sizeof(float), "logits", err);
     while (ok && score->chunks < chunks) {
         progress_status(&PROGRESS_STDERR, "chunk %zu of %zu", score->chunks + 1, chunks);
         ok = score_chunk(engine, tokens.ids + score->chunks * length, length, logits.data, score, err);
     }
-    pages_release(&logits);
+    page_free(&logits);
     free(tokens.ids);
     return ok;
 }

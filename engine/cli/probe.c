@@ -1,6 +1,6 @@
 #include "engine/cpu/probe.h"
-#include "common/base/host.h"
-#include "common/base/json.h"
+#include "common/formats/json.h"
+#include "common/os/host.h"
 #include "engine/cli/commands.h"
 
 typedef struct {

@@ -1,8 +1,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "engine/cli/commands.h"
 #include "engine/rpc/host.h"
 #include "engine/runner/engine.h"

@@ -3,7 +3,7 @@
 #include "common/modelfile/model_file.h"
 #include "common/modelfile/resolve.h"
 #include "engine/cli/commands.h"
-#include "engine/model/tokenizer.h"
+#include "engine/tokenizer/tokenizer.h"
 
 typedef struct {
     const char *model, *prompt, *file;

@@ -1,7 +1,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "common/base/output.h"
+#include "common/terminal/output.h"
 #include "engine/cli/commands.h"
 #include "engine/serve/driver.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 
 /* Query rows in a band: a multiple of the x86 kernels' tiles, whose scores take a third of the L1 cache. */
 enum { BAND_ROWS = 24 };
@@ -51,13 +51,13 @@ bool attention_init(Attention *attention, const ModelShape *shape, const Backend
     if (!kv_cache_init(&attention->cache, shape, config, err))
         return false;
     attention->scratch_floats = lay_out(attention, NULL, &(Band){0});
-    return pages_reserve(&attention->scratch, config->threads * attention->scratch_floats * sizeof(float),
-                         "attention scores", err);
+    return page_alloc(&attention->scratch, config->threads * attention->scratch_floats * sizeof(float),
+                      "attention scores", err);
 }
 
 void attention_release(Attention *attention) {
     kv_cache_release(&attention->cache);
-    pages_release(&attention->scratch);
+    page_free(&attention->scratch);
     free(attention->band_starts);
     *attention = (Attention){0};
 }

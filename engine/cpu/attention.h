@@ -10,7 +10,7 @@ typedef struct {
     size_t heads, window;
     size_t band_tokens; /* neighbours whose queries share one pass over a head's cache */
     size_t *band_starts;
-    Pages scratch;
+    PageBlock scratch;
     size_t scratch_floats; /* for each thread */
 } Attention;
 

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/modelfile/half.h"
+#include "common/util/alloc.h"
 
 /* Float sums of 1,536 terms stay within this. One wrong term among them would be 20 times as much. */
 #define TOLERANCE 3e-5

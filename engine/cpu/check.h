@@ -5,7 +5,7 @@
  * packing and the portable kernels are checked too. The other kernels are compared with the portable ones. */
 #pragma once
 
-#include "common/base/rng.h"
+#include "common/util/rng.h"
 #include "engine/cpu/kernels.h"
 
 typedef struct {

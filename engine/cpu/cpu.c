@@ -1,6 +1,6 @@
 #include "engine/cpu/cpu.h"
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 
 enum { CACHE_LINE = 64, SMALL_PAGE = 4 << 10, HUGE_PAGE = 2 << 20 };
 
@@ -63,9 +63,9 @@ static bool load_weights(Cpu *cpu, const ModelFile *model, LayerRange held, Erro
                 ? tensor->layer >= held.first && tensor->layer < held.end
                 : has_head && (tensor->role == head || tensor->role == TENSOR_OUTPUT_NORM))
             bytes += held_bytes(tensor);
-    if (!pages_reserve(&cpu->weights, bytes, "the weights", err))
+    if (!page_alloc(&cpu->weights, bytes, "the weights", err))
         return false;
-    pages_prefer_huge(&cpu->weights);
+    page_prefer_huge(&cpu->weights);
     /* The largest matrix first, while there is little else in memory beside its two copies. */
     if (has_head) {
         cpu->head = load_matrix(cpu, model, head, 0);
@@ -101,9 +101,9 @@ static bool reserve_activations(Cpu *cpu, size_t batch, Error *err) {
     }
     cpu->compute.scratch_bytes = product_scratch_bytes(widest);
     size_t scratch_bytes = pool_size(cpu->compute.pool) * cpu->compute.scratch_bytes;
-    if (!pages_reserve(&cpu->activations,
-                       bytes + scratch_bytes + batch * (widest / QUANT_BLOCK) * sizeof(InputBlock),
-                       "activations", err))
+    if (!page_alloc(&cpu->activations,
+                    bytes + scratch_bytes + batch * (widest / QUANT_BLOCK) * sizeof(InputBlock),
+                    "activations", err))
         return false;
     uint8_t *next = cpu->activations.data;
     for (size_t i = 0; i < COUNT_OF(buffers); i++) {
@@ -120,8 +120,8 @@ static void cpu_close(void *state) {
     Cpu *cpu = state;
     pool_free(cpu->compute.pool);
     attention_release(&cpu->attention);
-    pages_release(&cpu->weights);
-    pages_release(&cpu->activations);
+    page_free(&cpu->weights);
+    page_free(&cpu->activations);
     free(cpu->layers);
     free(cpu->frequencies);
     free(cpu->wanted);

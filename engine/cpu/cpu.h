@@ -19,7 +19,7 @@ typedef struct {
     Compute compute;
     Attention attention;
 
-    Pages weights;
+    PageBlock weights;
     size_t weights_used;
     const Tensor *embedding; /* read from the file; NULL where `head` holds the same rows */
     Layer *layers;           /* by the model's numbering; those that are not held are empty */
@@ -28,7 +28,7 @@ typedef struct {
     float *frequencies; /* RoPE's, one for each pair in a head */
 
     /* A row for each token of a batch. */
-    Pages activations;
+    PageBlock activations;
     float *residual, *normed, *update;
     float *queries, *keys, *values, *attended;
     float *gate, *up;

@@ -4,8 +4,8 @@
 #include <sys/auxv.h>
 #endif
 
-#include "common/base/choice.h"
-#include "common/base/text.h"
+#include "common/util/choice.h"
+#include "common/util/text.h"
 
 static const char *const NAMES[ISA_COUNT] = {"portable", "avx2", "avx512", "neon"};
 

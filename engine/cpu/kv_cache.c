@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 
 static size_t value_size(const KvCache *cache) {
     return cache->type == WEIGHT_Q8_0 ? 1 : WEIGHT_TYPES[cache->type].block_bytes;
@@ -34,8 +34,8 @@ bool kv_cache_init(KvCache *cache, const ModelShape *shape, const BackendConfig 
     size_t bytes = (config->layers.end - config->layers.first) * config->sequences * cache->heads *
                    cache->tiles * cache->tile_bytes;
     return config->sequences > 1
-               ? pages_reserve_sparse(&cache->pages, bytes, "the KV cache (fewer slots need less)", err)
-               : pages_reserve(&cache->pages, bytes, "the KV cache (a smaller context needs less)", err);
+               ? page_alloc_sparse(&cache->pages, bytes, "the KV cache (fewer slots need less)", err)
+               : page_alloc(&cache->pages, bytes, "the KV cache (a smaller context needs less)", err);
 }
 
 uint8_t *kv_cache_tile(const KvCache *cache, size_t layer, size_t sequence, size_t head, size_t position) {
@@ -104,5 +104,5 @@ const uint8_t *kv_cache_values(const KvCache *cache, const Kernels *kernels, con
 }
 
 void kv_cache_release(KvCache *cache) {
-    pages_release(&cache->pages);
+    page_free(&cache->pages);
 }

@@ -3,9 +3,9 @@
  * Q8_0 values are bytes, with a scale for each position and 32 dimensions after them. */
 #pragma once
 
-#include "common/base/pages.h"
+#include "common/os/page_alloc.h"
+#include "engine/backend/backend.h"
 #include "engine/cpu/kernels.h"
-#include "engine/model/backend.h"
 
 /* Enough that the softmax's work for each tile is small, while a tile's scores stay in the L1 cache. */
 enum { KV_TILE = 128 };
@@ -15,7 +15,7 @@ typedef struct {
     size_t heads, head_size;
     size_t first_layer, sequences, tiles;
     size_t key_bytes, tile_bytes; /* of one tile */
-    Pages pages;
+    PageBlock pages;
 } KvCache;
 
 /* Release `cache` afterwards, even on failure. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 
 /* The inputs of one pass over the panels fit in the smallest common L2 cache, beside a panel. */
 enum { PASS_INPUT_BYTES = 192 << 10 };

@@ -3,7 +3,7 @@
 
 #include "common/modelfile/model_file.h"
 #include "engine/cpu/kernels.h"
-#include "engine/cpu/pool.h"
+#include "engine/cpu/thread_pool.h"
 
 typedef struct {
     WeightType type;

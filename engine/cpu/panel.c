@@ -1,6 +1,6 @@
 #include "engine/cpu/panel.h"
 
-#include "common/modelfile/spans.h"
+#include "common/modelfile/quant_blocks.h"
 #include "engine/cpu/inline.h"
 
 /* A word of each of four rows, which is one vector on every 64-bit CPU. */

@@ -3,12 +3,12 @@
 #include <math.h>
 #include <stdatomic.h>
 
-#include "common/base/alloc.h"
-#include "common/base/clock.h"
-#include "common/base/host.h"
-#include "common/base/pages.h"
+#include "common/os/clock.h"
+#include "common/os/host.h"
+#include "common/os/page_alloc.h"
+#include "common/util/alloc.h"
 #include "engine/cpu/inline.h"
-#include "engine/cpu/pool.h"
+#include "engine/cpu/thread_pool.h"
 
 enum { CHUNK_BYTES = 2 << 20, CHUNK_WORDS = CHUNK_BYTES / 8, LINE_WORDS = 8 };
 /* One stream alone does not keep a core's share of the memory controller busy. */
@@ -84,10 +84,10 @@ static double best_rate(Pool *pool, size_t count, PoolTask *task, Work *work, do
 bool probe_measure(Probe *probe, Isa isa, size_t threads, double seconds, Error *err) {
     size_t chunks = MAX(LEAST_CHUNKS, CHUNKS_PER_THREAD * threads), room = host_available_bytes() / 2;
     chunks = room ? MIN(chunks, divide_up(room, CHUNK_BYTES)) : chunks;
-    Pages pages = {0};
-    if (!pages_reserve(&pages, chunks * CHUNK_BYTES, "the probe's buffer", err))
+    PageBlock pages = {0};
+    if (!page_alloc(&pages, chunks * CHUNK_BYTES, "the probe's buffer", err))
         return false;
-    pages_prefer_huge(&pages);
+    page_prefer_huge(&pages);
     Work work = {pages.data, peak_portable, 0};
 #ifdef __x86_64__
     work.peak = isa == ISA_AVX512 ? peak_avx512 : isa == ISA_AVX2 ? peak_avx2 : peak_portable;
@@ -104,6 +104,6 @@ bool probe_measure(Probe *probe, Isa isa, size_t threads, double seconds, Error 
                            best_rate(pool, BATCHES_PER_THREAD * threads, multiply, &work, 0.3 * seconds);
         pool_free(pool);
     }
-    pages_release(&pages);
+    page_free(&pages);
     return ok;
 }

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/rng.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
+#include "common/util/rng.h"
 
 /* Of a result's natural size, which is the root of its terms' squares. One wrong term among the few thousand
  * here already shows as 2%. Activations in int8 err by about 0.4%, and in F16 by 0.03%. */

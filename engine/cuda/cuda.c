@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 #include "engine/cpu/cpu.h"
 #include "engine/cuda/check.h"
 

@@ -3,6 +3,6 @@
  */
 #pragma once
 
-#include "engine/model/backend.h"
+#include "engine/backend/backend.h"
 
 extern const BackendKind CUDA_BACKEND;

@@ -3,10 +3,10 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/host.h"
-#include "common/base/text.h"
+#include "common/os/file.h"
+#include "common/os/host.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 /* The driver gives out large blocks in steps of this size, and packs small ones. */
 enum { LARGE_STEP = 2 << 20, SMALL_STEP = 512, STAGING_BYTES = 16 << 20 };

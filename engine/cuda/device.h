@@ -1,8 +1,8 @@
 /* An open CUDA device, through the module. A zeroed Device is closed. */
 #pragma once
 
-#include "common/base/hash.h"
 #include "common/modelfile/model_file.h"
+#include "common/os/hash.h"
 #include "engine/cuda/gpu.h"
 
 /* Names the module, where it does not lie beside the program. */

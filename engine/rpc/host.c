@@ -3,12 +3,12 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/clock.h"
-#include "common/base/interrupt.h"
+#include "common/os/clock.h"
+#include "common/os/interrupt.h"
+#include "common/util/alloc.h"
 #include "engine/rpc/worker.h"
 
-#define MESSAGE_PATIENCE_S 60.0
+#define MESSAGE_TIMEOUT_S 60.0
 
 static void part_from(int fd, const char *why) {
     Error ignored;
@@ -21,7 +21,7 @@ static void part_from(int fd, const char *why) {
 static bool serve_client(const RpcHost *host, const RpcWorker *worker, Wire *wire, Error *err) {
     if (!rpc_worker_admit(worker, wire, host->key, err))
         return false;
-    wire->patience_s = MESSAGE_PATIENCE_S;
+    wire->patience_s = MESSAGE_TIMEOUT_S;
     for (double idle_s = 0; !interrupt_pending();) {
         struct pollfd fds[] = {{wire->fd, POLLIN, 0}, {host->listener->fd, POLLIN, 0}};
         int64_t since_ns = clock_now_ns();
@@ -47,7 +47,7 @@ bool rpc_host_run(const RpcHost *host, Backend *backend, const ModelFile *model,
     bool ok = rpc_worker_open(&worker, backend, model, err);
     while (ok && !interrupt_pending()) {
         poll(&(struct pollfd){host->listener->fd, POLLIN, 0}, 1, 1000);
-        Wire wire = {.fd = listener_accept(host->listener), .patience_s = GREETING_PATIENCE_S};
+        Wire wire = {.fd = listener_accept(host->listener), .patience_s = GREETING_TIMEOUT_S};
         if (wire.fd < 0)
             continue;
         Error fault;

@@ -1,9 +1,9 @@
 /* A worker's connections: it runs a back end's layers for one client at a time, and turns others away. */
 #pragma once
 
-#include "common/base/progress.h"
-#include "common/base/socket.h"
-#include "engine/model/backend.h"
+#include "common/net/socket.h"
+#include "common/os/progress.h"
+#include "engine/backend/backend.h"
 
 typedef struct {
     const Listener *listener;

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/clock.h"
-#include "common/base/host.h"
-#include "common/base/text.h"
+#include "common/os/clock.h"
+#include "common/os/host.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 bool local_worker_start(Child *child, const char *model_path, const char *backend,
                         const BackendConfig *config, Error *err) {

@@ -1,8 +1,8 @@
 /* A worker that this process starts on loopback, and that ends with it. Its messages go to standard error. */
 #pragma once
 
-#include "common/base/child.h"
-#include "engine/model/backend.h"
+#include "common/os/child.h"
+#include "engine/backend/backend.h"
 
 /* How a server's first line begins. Its address follows. */
 #define LISTENING "listening on "

@@ -4,11 +4,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/clock.h"
-#include "common/base/secrets.h"
-#include "common/base/socket.h"
-#include "common/base/text.h"
+#include "common/net/socket.h"
+#include "common/os/clock.h"
+#include "common/util/alloc.h"
+#include "common/util/secrets.h"
+#include "common/util/text.h"
 
 static bool greet(Remote *remote, cJSON **offer, Error *err) {
     const char *key = secrets_from_environment(API_KEY_VARIABLE);
@@ -29,9 +29,9 @@ static bool connect_anew(Remote *remote, int fd, cJSON **offer, Error *err) {
     Wire *wire = &remote->wire;
     if (wire->fd >= 0)
         close(wire->fd);
-    wire->fd = fd >= 0 ? fd : socket_connect(remote->address, GREETING_PATIENCE_S, err);
+    wire->fd = fd >= 0 ? fd : socket_connect(remote->address, GREETING_TIMEOUT_S, err);
     /* Longer than the worker waits for a silent client that came first. */
-    wire->patience_s = 3 * GREETING_PATIENCE_S;
+    wire->patience_s = 3 * GREETING_TIMEOUT_S;
     bool ok = wire->fd >= 0 && greet(remote, offer, err);
     wire->patience_s = remote->patience_s;
     return ok;

@@ -1,6 +1,6 @@
 #include "engine/rpc/split.h"
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 #include "engine/rpc/local_worker.h"
 #include "engine/rpc/remote.h"
 

@@ -2,7 +2,7 @@
  * each part in turn, so it costs one round trip for each worker. */
 #pragma once
 
-#include "engine/model/backend.h"
+#include "engine/backend/backend.h"
 
 typedef struct {
     const BackendKind *kind; /* for the layers here, and for the workers that it starts */

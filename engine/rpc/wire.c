@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "common/base/alloc.h"
-#include "common/base/clock.h"
-#include "common/base/interrupt.h"
+#include "common/os/clock.h"
+#include "common/os/interrupt.h"
+#include "common/util/alloc.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are sent as they lie in memory");
 

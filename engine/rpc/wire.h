@@ -11,11 +11,11 @@
 
 #include <sys/uio.h>
 
-#include "common/base/hash.h"
-#include "engine/model/backend.h"
+#include "common/os/hash.h"
+#include "engine/backend/backend.h"
 
 enum { RPC_PROTOCOL = 1, LONGEST_TEXT = 4096 };
-#define GREETING_PATIENCE_S 5.0
+#define GREETING_TIMEOUT_S 5.0
 
 typedef enum {
     WIRE_CHALLENGE = 0x50524B54,

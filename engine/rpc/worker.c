@@ -2,9 +2,10 @@
 
 #include <inttypes.h>
 
-#include "common/base/alloc.h"
-#include "common/base/clock.h"
-#include "common/base/rng.h"
+#include "common/os/clock.h"
+#include "common/os/entropy.h"
+#include "common/util/alloc.h"
+#include "common/util/rng.h"
 
 static char *write_offer(const Backend *backend, const ModelFile *model) {
     const BackendConfig *config = &backend->config;
@@ -26,8 +27,8 @@ bool rpc_worker_open(RpcWorker *worker, Backend *backend, const ModelFile *model
     size_t batch = backend->config.batch;
     *worker = (RpcWorker){backend, write_offer(backend, model), xcalloc(batch, sizeof(WireItem)),
                           .items = xcalloc(batch, sizeof(BatchItem))};
-    return pages_reserve(&worker->hidden, batch * model->shape.width * sizeof(float), "hidden rows", err) &&
-           pages_reserve(&worker->logits, batch * model->shape.vocab * sizeof(float), "logits", err);
+    return page_alloc(&worker->hidden, batch * model->shape.width * sizeof(float), "hidden rows", err) &&
+           page_alloc(&worker->logits, batch * model->shape.vocab * sizeof(float), "logits", err);
 }
 
 bool rpc_worker_admit(const RpcWorker *worker, Wire *wire, const char *key, Error *err) {
@@ -71,8 +72,8 @@ bool rpc_worker_run_batch(const RpcWorker *worker, Wire *wire, Error *err) {
 }
 
 void rpc_worker_close(RpcWorker *worker) {
-    pages_release(&worker->hidden);
-    pages_release(&worker->logits);
+    page_free(&worker->hidden);
+    page_free(&worker->logits);
     free(worker->items);
     free(worker->received);
     free(worker->offer);

@@ -2,7 +2,7 @@
  * failure the connection is of no more use. */
 #pragma once
 
-#include "common/base/pages.h"
+#include "common/os/page_alloc.h"
 #include "engine/rpc/wire.h"
 
 typedef struct {
@@ -10,7 +10,7 @@ typedef struct {
     char *offer;
     WireItem *received;
     BatchItem *items;
-    Pages hidden, logits;
+    PageBlock hidden, logits;
 } RpcWorker;
 
 /* Close `worker` afterwards, even on failure. */

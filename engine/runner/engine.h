@@ -1,11 +1,11 @@
 /* A loaded model with its tokenizer and back end. It must not be moved once open. */
 #pragma once
 
-#include "common/base/options.h"
 #include "common/modelfile/resolve.h"
-#include "engine/model/backend.h"
-#include "engine/model/sampler.h"
-#include "engine/model/tokenizer.h"
+#include "common/options/options.h"
+#include "engine/backend/backend.h"
+#include "engine/sampling/sampler.h"
+#include "engine/tokenizer/tokenizer.h"
 
 /* Zero means the default, in every field. */
 typedef struct {

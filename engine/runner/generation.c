@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/clock.h"
-#include "common/base/utf8.h"
+#include "common/os/clock.h"
+#include "common/util/alloc.h"
+#include "common/util/utf8.h"
 
 /* Room for any real token's text, so that decoding allocates nothing. */
 static const char ROOM[1024];

@@ -5,8 +5,8 @@
  * generations_step while generation_continues; and always generation_release. */
 #pragma once
 
-#include "engine/model/logprobs.h"
 #include "engine/runner/engine.h"
+#include "engine/sampling/logprobs.h"
 
 typedef struct {
     const char *prompt;

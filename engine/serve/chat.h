@@ -2,7 +2,7 @@
  * families, which are ChatML, Llama 3, Zephyr and [INST]. */
 #pragma once
 
-#include "common/base/json.h"
+#include "common/formats/json.h"
 #include "common/modelfile/vocab.h"
 
 /* Appends the messages, and the start of the assistant's turn. BOS is left to the tokenizer. */

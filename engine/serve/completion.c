@@ -4,7 +4,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "common/base/alloc.h"
+#include "common/os/entropy.h"
+#include "common/util/alloc.h"
 #include "engine/serve/chat.h"
 
 enum { DEFAULT_COMPLETION_TOKENS = 16, MOST_STOPS = 16, LONGEST_STOP = 256 };

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/base/alloc.h"
-#include "common/base/hash.h"
-#include "common/base/text.h"
+#include "common/os/hash.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 void answer_refuse(Answer *answer, unsigned status, const char *message) {
     answer->status = status;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 
 void scheduler_init(Scheduler *scheduler, Engine *engine, size_t queue) {
     size_t slots = engine->sequence_count;

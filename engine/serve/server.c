@@ -5,10 +5,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/clock.h"
-#include "common/base/host.h"
-#include "common/base/interrupt.h"
+#include "common/os/clock.h"
+#include "common/os/host.h"
+#include "common/os/interrupt.h"
+#include "common/util/alloc.h"
 #include "engine/serve/routes.h"
 
 enum { LARGEST_BODY = 4 << 20, LARGEST_DROPPED = 64 << 20, SPARE_CONNECTIONS = 256, STREAM_BLOCK = 16384 };

@@ -2,7 +2,7 @@
  * is made, and nothing competes with the model's threads. Other routes are answered between two batches. */
 #pragma once
 
-#include "common/base/socket.h"
+#include "common/net/socket.h"
 #include "engine/runner/engine.h"
 
 typedef struct {

@@ -1,9 +1,9 @@
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/interrupt.h"
+#include "common/os/interrupt.h"
+#include "common/util/alloc.h"
+#include "harness/bisect/bisect.h"
 #include "harness/cli/commands.h"
-#include "harness/jobs/bisector.h"
 
 typedef struct {
     JobOptions job;
@@ -20,11 +20,12 @@ static const Option OWN[] = {
 };
 
 /* Everything that would make stored steps the answers to something else. */
-static Hash question_of(const Job *job, const Options *options, const TargetSpec *target, const Line *line) {
-    char *identity = duel_identity(job, target);
+static Hash question_of(const Job *job, const Options *options, const TargetSpec *target,
+                        const VersionRange *range) {
+    char *identity = job_target_identity(job, target);
     Buf text = {0};
-    buf_printf(&text, "%s\n%s\n%s\n%s\n%s\n%s\n%s\n%s\n%g %d", identity, line->ids.items[0],
-               line->ids.items[line->ids.count - 1], job->project.ini.text ? job->project.ini.text : "",
+    buf_printf(&text, "%s\n%s\n%s\n%s\n%s\n%s\n%s\n%s\n%g %d", identity, range->ids.items[0],
+               range->ids.items[range->ids.count - 1], job->project.ini.text ? job->project.ini.text : "",
                job->run.suite_text, job->run.host.cpu, options->dependency ? options->dependency : "",
                options->job.pin ? options->job.pin : "", job->settings.budget_s, job->pairing);
     job_describe_cases(job, &text);
@@ -47,20 +48,21 @@ static int run(Call *call) {
     Error *err = &call->error;
     Job job;
     TargetSpecs target = {0};
-    Line line = {0};
+    VersionRange range = {0};
     Bisector bisector = {.job = &job,
                          .dependency = options->dependency,
                          .bisection = {.good = xstrdup(good), .bad = xstrdup(bad)}};
     bool ok = job_read(&job, "bisect", RUN_COMPARISON, &options->job, "gate", err) &&
-              check_options(options, err) && duel_read_target(&job, options->target, &target, err) &&
-              line_between(&line, target.items, &job.project, good, bad, err) &&
-              (line.ids.count > 1 || FAIL(err, "'%s' and '%s' are the same version", good, bad)) &&
+              check_options(options, err) && job_read_one_target(&job, options->target, &target, err) &&
+              version_range_between(&range, target.items, &job.project, good, bad, err) &&
+              (range.ids.count > 1 || FAIL(err, "'%s' and '%s' are the same version", good, bad)) &&
               job_open(&job, err) &&
-              journal_open(&bisector.journal, &job.store, question_of(&job, options, target.items, &line).hex,
-                           &bisector.bisection, job.run.id, options->fresh, err);
+              bisect_log_open(&bisector.bisect_log, &job.store,
+                              question_of(&job, options, target.items, &range).hex, &bisector.bisection,
+                              job.run.id, options->fresh, err);
     bisector.target = target.items;
     int64_t began_ns = clock_now_ns();
-    ok = ok && bisector_run(&bisector, &line, NULL, err);
+    ok = ok && bisector_run(&bisector, &range, NULL, err);
     bisector.bisection.elapsed_s = ns_to_s(clock_now_ns() - began_ns);
     if (!ok && interrupt_pending())
         error_append(err, "\nThe same command goes on from here.");
@@ -72,7 +74,7 @@ static int run(Call *call) {
                  : bisector.bisection.whole.verdict == VERDICT_UNSURE ? STATUS_UNSURE
                                                                       : STATUS_OK;
     bisector_release(&bisector);
-    line_release(&line);
+    version_range_release(&range);
     target_specs_release(&target);
     job_release(&job);
     return status;

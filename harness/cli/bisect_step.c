@@ -1,6 +1,6 @@
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 #include "harness/cli/commands.h"
-#include "harness/jobs/duel.h"
+#include "harness/job/compare_versions.h"
 
 /* As `git bisect run` reads them. Any other status under 128 would mean "bad". */
 enum { GIT_GOOD = 0, GIT_BAD = 1, GIT_SKIP = 125, GIT_ABORT = 128 };
@@ -20,10 +20,10 @@ static int judge(Job *job, const TargetSpec *target, const char *good, Call *cal
     const char *folder = job->project.folder;
     char *base = git_resolve(folder, good), *head = git_commit_of(folder, "BISECT_HEAD");
     head = head ? head : git_commit_of(folder, "HEAD");
-    Duel duel = {{base, head}, {good, "HEAD"}, job->suite.cases, job->suite.case_count, {0}};
-    Step step;
+    VersionPair pair = {{base, head}, {good, "HEAD"}, job->suite.cases, job->suite.case_count, {0}};
+    BisectStep step;
     bool ok = ((base && head) || FAIL(err, "unknown revision '%s'", base ? "HEAD" : good)) &&
-              job_open(job, err) && duel_run(job, target, &duel, &step, err) &&
+              job_open(job, err) && compare_versions(job, target, &pair, &step, err) &&
               step.outcome != STEP_BASE_BROKEN;
     free(head);
     free(base);
@@ -44,7 +44,7 @@ static int run(Call *call) {
     Job job;
     TargetSpecs target = {0};
     bool ok = job_read(&job, "bisect-step", RUN_COMPARISON, &options->job, "gate", &call->error) &&
-              duel_read_target(&job, options->target, &target, &call->error);
+              job_read_one_target(&job, options->target, &target, &call->error);
     int status = ok ? judge(&job, target.items, call->operands.items[0], call) : STATUS_ERROR;
     target_specs_release(&target);
     job_release(&job);

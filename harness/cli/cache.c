@@ -1,9 +1,9 @@
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
 #include "harness/cli/commands.h"
-#include "harness/jobs/job.h"
+#include "harness/job/job.h"
 #include "harness/versions/build_cache.h"
 
 typedef struct {

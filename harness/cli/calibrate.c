@@ -1,8 +1,8 @@
 #include <math.h>
 
 #include "harness/cli/commands.h"
-#include "harness/jobs/job.h"
-#include "results/stats/judge.h"
+#include "harness/job/job.h"
+#include "results/stats/compare/verdicts.h"
 
 #define DEFAULT_TIME_S 40.0
 
@@ -34,8 +34,9 @@ static int run(Call *call) {
     double usual_s = job.settings.budget_s > 0 ? fmin(job.settings.budget_s, DEFAULT_TIME_S) : DEFAULT_TIME_S;
     /* It measures no guards, but they will share the error of the comparisons that it advises on. */
     job.rows_elsewhere = USUAL_GUARD_ROWS;
-    Rules rules = {.fixed_s = options->time_s > 0 ? options->time_s : usual_s};
-    return job_finish(&job, ok && job_compare(&job, job.suite.cases, job.suite.case_count, rules, err), call);
+    ComparisonPolicy policy = {.fixed_s = options->time_s > 0 ? options->time_s : usual_s};
+    return job_finish(&job, ok && job_compare(&job, job.suite.cases, job.suite.case_count, policy, err),
+                      call);
 }
 
 const Command CALIBRATE_COMMAND = {

@@ -1,7 +1,7 @@
 /* The commands of tokpace, one to a file. */
 #pragma once
 
-#include "common/base/program.h"
+#include "common/cli/program.h"
 
 extern const Command RUN_COMMAND, COMPARE_COMMAND, BISECT_COMMAND, BISECT_STEP_COMMAND, TRACK_COMMAND,
     GATE_COMMAND, MERGE_COMMAND, SLURM_COMMAND, HISTORY_COMMAND, REPORT_COMMAND, EXPLAIN_COMMAND,

@@ -1,10 +1,10 @@
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/compare_unpaired.h"
-#include "harness/jobs/job.h"
-#include "harness/jobs/share.h"
+#include "harness/job/job.h"
+#include "harness/job/shard.h"
 
 /* NAME@REV is compared with NAME in the work tree, and anything else with the first target. */
 static bool add_default_head(Job *job, const char *base, Error *err) {
@@ -33,7 +33,7 @@ static bool read_targets(Job *job, const Strings *operands, Error *err) {
 }
 
 static void note_models(Run *run) {
-    const Subject *base = &run->subjects[BASE], *head = &run->subjects[HEAD];
+    const TargetInfo *base = &run->targets[BASE], *head = &run->targets[HEAD];
     if (base->model_hash && head->model_hash && !text_equal(base->model_hash, head->model_hash))
         run_add_finding(run, "models-differ",
                         "If that is not what you meant to compare, give both one with --model.",
@@ -50,8 +50,9 @@ static int run(Call *call) {
               read_targets(&job, &call->operands, err) && job_prepare(&job, err);
     if (ok)
         note_models(&job.run);
-    return job_finish(&job, ok && job_compare(&job, job.suite.cases, job.suite.case_count, (Rules){0}, err),
-                      call);
+    return job_finish(
+        &job, ok && job_compare(&job, job.suite.cases, job.suite.case_count, (ComparisonPolicy){0}, err),
+        call);
 }
 
 const Command COMPARE_COMMAND = {

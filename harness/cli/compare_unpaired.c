@@ -2,14 +2,14 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/text.h"
-#include "harness/jobs/archive.h"
-#include "harness/jobs/filter_names.h"
-#include "harness/jobs/job.h"
-#include "reports/sheet.h"
-#include "results/formats/import.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
+#include "harness/history/filter_names.h"
+#include "harness/job/job.h"
+#include "harness/job/store_locator.h"
+#include "reports/commands/import.h"
+#include "results/import/import.h"
 #include "results/store/figures.h"
 
 enum { SHORTEST_BARE_ID = 4 };
@@ -24,7 +24,8 @@ typedef struct {
 
 static bool open_store(Sources *sources, Error *err) {
     store_close(&sources->store);
-    return archive_open(&sources->store, &sources->project, sources->options->settings.db, false, err);
+    return store_locate_and_open(&sources->store, &sources->project, sources->options->settings.db, false,
+                                 err);
 }
 
 static bool names_target(const Project *project, const char *text) {
@@ -54,7 +55,8 @@ static OperandKind kind_of(Sources *sources, const char *text) {
     return kind;
 }
 
-static bool read_side(Sources *sources, OperandKind kind, const char *text, Sheet *sheet, Error *err) {
+static bool read_side(Sources *sources, OperandKind kind, const char *text, SummaryTable *summary,
+                      Error *err) {
     if (kind == OPERAND_TARGET)
         return FAIL(err,
                     "'%s' is neither a file nor a stored run, and the other side is. Results that exist "
@@ -62,15 +64,15 @@ static bool read_side(Sources *sources, OperandKind kind, const char *text, Shee
                     text);
     const char *id = text_after(text, "run:");
     return kind == OPERAND_FILE
-               ? import_file(sheet, text, &(ImportNames){0}, err)
-               : open_store(sources, err) && figures_read_run(&sources->store, id ? id : text, sheet, err);
+               ? import_file(summary, text, &(ImportNames){0}, err)
+               : open_store(sources, err) && figures_read_run(&sources->store, id ? id : text, summary, err);
 }
 
-static bool check_cases(const Sheet sheets[2], const Strings *cases, Error *err) {
+static bool check_cases(const SummaryTable summaries[2], const Strings *cases, Error *err) {
     FilterNames known = {0};
     for (size_t side = BASE; side <= HEAD; side++)
-        for (size_t i = 0; i < sheets[side].count; i++)
-            filter_names_add(&known, NULL, sheets[side].entries[i].case_name);
+        for (size_t i = 0; i < summaries[side].count; i++)
+            filter_names_add(&known, NULL, summaries[side].entries[i].case_name);
     bool ok =
         filter_names_check(&known, &(Strings){0}, cases, err) || FAIL_IN(err, "neither side has that --case");
     filter_names_release(&known);
@@ -83,7 +85,7 @@ static int compare(Sources *sources, const OperandKind kinds[2], Call *call) {
     char *const *names = call->operands.items;
     const ReportFormat *format = report_format(options->format, err);
     Thresholds asked = {0};
-    Sheet sheets[2] = {0};
+    SummaryTable summaries[2] = {0};
     Strings cases = {0};
     Unpaired result = {0};
     bool ok =
@@ -91,18 +93,18 @@ static int compare(Sources *sources, const OperandKind kinds[2], Call *call) {
         thresholds_from_options(&asked, &options->settings.thresholds, &options->settings.floors, err) &&
         (call->operands.count == 2 ||
          FAIL(err, "'%s' needs a second file or run to be compared with", names[BASE])) &&
-        read_side(sources, kinds[BASE], names[BASE], &sheets[BASE], err) &&
-        read_side(sources, kinds[HEAD], names[HEAD], &sheets[HEAD], err);
+        read_side(sources, kinds[BASE], names[BASE], &summaries[BASE], err) &&
+        read_side(sources, kinds[HEAD], names[HEAD], &summaries[HEAD], err);
     Thresholds thresholds = thresholds_overlay(sources->project.thresholds, &asked);
-    ok =
-        ok && check_cases(sheets, &cases, err) && unpaired_compare(&result, sheets, &cases, &thresholds, err);
+    ok = ok && check_cases(summaries, &cases, err) &&
+         unpaired_compare(&result, summaries, &cases, &thresholds, err);
     if (ok)
         report_unpaired(format, &result, names, &call->output);
     int status = ok ? verdict_status(result.verdict) : STATUS_ERROR;
     unpaired_release(&result);
     strings_release(&cases);
-    sheet_release(&sheets[BASE]);
-    sheet_release(&sheets[HEAD]);
+    summary_table_release(&summaries[BASE]);
+    summary_table_release(&summaries[HEAD]);
     return status;
 }
 

@@ -1,7 +1,7 @@
 /* `tokpace compare` on results that exist already: files that `import` reads, and stored runs. */
 #pragma once
 
-#include "common/base/program.h"
+#include "common/cli/program.h"
 
 /* False if every operand is a target to measure. Otherwise it has answered the call, whose options are
  * JobOptions, and set `*status`. */

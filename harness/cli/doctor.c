@@ -1,17 +1,17 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/text.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/cli/commands.h"
-#include "harness/explain/attained.h"
-#include "harness/explain/sizing.h"
-#include "harness/jobs/archive.h"
-#include "reports/checkup.h"
+#include "harness/doctor/measured_speed.h"
+#include "harness/doctor/model_check.h"
+#include "harness/job/store_locator.h"
+#include "reports/commands/doctor.h"
 
 typedef struct {
-    ArchiveOptions archive;
+    StoreOptions store_options;
     const char *model, *vram, *reserve, *kv_type, *format;
     int64_t context, threads;
     double gpu_bandwidth, gen_tps, prompt_tps;
@@ -43,7 +43,7 @@ static const Option OWN[] = {
 typedef struct {
     ResolvedModel resolved;
     Footprint footprint;
-    Fit fit;
+    VramQuery query;
     double vram_mib, reserve_mib; /* NaN unless given */
 } Question;
 
@@ -67,9 +67,9 @@ static bool read_size(const char *option, const char *text, double *mib, Error *
 }
 
 static bool read_question(Question *question, const Options *options, Error *err) {
-    question->fit = (Fit){&question->footprint, fit_kv_type(options->kv_type, err),
-                          options->context ? (size_t)options->context : FIT_USUAL_CONTEXT};
-    return question->fit.kv_type && read_size("--vram", options->vram, &question->vram_mib, err) &&
+    question->query = (VramQuery){&question->footprint, vram_kv_type(options->kv_type, err),
+                                  options->context ? (size_t)options->context : VRAM_USUAL_CONTEXT};
+    return question->query.kv_type && read_size("--vram", options->vram, &question->vram_mib, err) &&
            read_size("--reserve", options->reserve, &question->reserve_mib, err) &&
            model_resolve(&question->resolved, options->model, &PROGRESS_STDERR, err) &&
            (!file_is_folder(question->resolved.path) ||
@@ -81,18 +81,18 @@ static bool read_question(Question *question, const Options *options, Error *err
 static bool read_results(ModelCheck *check, const Options *options, const ResolvedModel *model,
                          const Host *host, Error *err) {
     if (options->gen_tps > 0)
-        check->generation = (Attained){.source = xstrdup("as given"), .tps = options->gen_tps};
+        check->generation = (MeasuredSpeed){.source = xstrdup("as given"), .tps = options->gen_tps};
     if (options->prompt_tps > 0)
-        check->prompt = (Attained){.source = xstrdup("as given"), .tps = options->prompt_tps};
+        check->prompt = (MeasuredSpeed){.source = xstrdup("as given"), .tps = options->prompt_tps};
     if (check->generation.source || check->prompt.source)
         return true;
     Project project;
     Store store = {0};
-    bool ok = project_load(&project, options->archive.config, err);
-    char *path = ok ? archive_path(&project, options->archive.db) : NULL;
-    if (ok && (options->archive.db || file_exists(path)))
-        ok = archive_open(&store, &project, options->archive.db, false, err) &&
-             attained_read(check, &store, model, host->cpu, err);
+    bool ok = project_load(&project, options->store_options.config, err);
+    char *path = ok ? store_locate(&project, options->store_options.db) : NULL;
+    if (ok && (options->store_options.db || file_exists(path)))
+        ok = store_locate_and_open(&store, &project, options->store_options.db, false, err) &&
+             measured_speed_read(check, &store, model, host->cpu, err);
     free(path);
     store_close(&store);
     project_release(&project);
@@ -101,7 +101,7 @@ static bool read_results(ModelCheck *check, const Options *options, const Resolv
 
 static GpuPool gpus_asked_about(GpuPool gpus, const Question *question, const Options *options) {
     if (options->vram)
-        gpus = (GpuPool){1, "", question->vram_mib, fit_reserve_mib(question->vram_mib), gpus.bandwidth_gbs};
+        gpus = (GpuPool){1, "", question->vram_mib, vram_reserve_mib(question->vram_mib), gpus.bandwidth_gbs};
     if (options->reserve)
         gpus.reserve_mib = question->reserve_mib * (double)gpus.count;
     if (options->gpu_bandwidth > 0)
@@ -125,25 +125,25 @@ static int run(Call *call) {
     const Options *options = call->options;
     Error *err = &call->error;
     const ReportFormat *format = report_format(options->format, err);
-    Checkup checkup = {.model.name = options->model};
+    DoctorReport diagnosis = {.model.name = options->model};
     Question question = {0};
     Host host;
     host_describe(&host);
-    bool ok =
-        format && (options->model ? read_question(&question, options, err) &&
-                                        read_results(&checkup.model, options, &question.resolved, &host, err)
-                                  : check_without_model(options, err));
+    bool ok = format &&
+              (options->model ? read_question(&question, options, err) &&
+                                    read_results(&diagnosis.model, options, &question.resolved, &host, err)
+                              : check_without_model(options, err));
     if (ok) {
         progress_status(&PROGRESS_STDERR, "Probing this machine");
-        machine_check_host(&checkup, &host);
-        GpuPool gpus = gpus_asked_about(machine_check_gpus(&checkup), &question, options);
-        machine_check_programs(&checkup, (size_t)options->threads);
+        machine_check_host(&diagnosis, &host);
+        GpuPool gpus = gpus_asked_about(machine_check_gpus(&diagnosis), &question, options);
+        machine_check_programs(&diagnosis, (size_t)options->threads);
         progress_clear(&PROGRESS_STDERR);
         if (options->model)
-            sizing_check(&checkup, &question.fit, &gpus);
-        report_checkup(format, &checkup, &call->output);
+            model_check_fill(&diagnosis, &question.query, &gpus);
+        report_doctor(format, &diagnosis, &call->output);
     }
-    checkup_release(&checkup);
+    doctor_report_release(&diagnosis);
     footprint_release(&question.footprint);
     resolved_model_release(&question.resolved);
     return status_of(ok);
@@ -158,7 +158,7 @@ const Command DOCTOR_COMMAND = {
         "counts them. Only the model's header is read.",
     .example =
         "  tokpace doctor\n  tokpace doctor --model model.gguf --vram 8G --context 8192 --gpu-bandwidth 360",
-    .options = (const OptionGroup[]){{OWN, 0}, {ARCHIVE_OPTIONS, offsetof(Options, archive)}, {0}},
+    .options = (const OptionGroup[]){{OWN, 0}, {STORE_OPTIONS, offsetof(Options, store_options)}, {0}},
     .options_size = sizeof(Options),
     .run = run,
 };

@@ -1,13 +1,13 @@
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/secrets.h"
-#include "common/base/text.h"
+#include "harness/explain/explain.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
+#include "common/util/secrets.h"
+#include "common/util/text.h"
 #include "harness/cli/commands.h"
 #include "harness/explain/logs/log.h"
 #include "harness/explain/rules/diagnosis.h"
-#include "harness/jobs/investigation.h"
-#include "reports/explanation.h"
-#include "results/formats/paste.h"
+#include "reports/commands/explanation.h"
+#include "results/text/paste.h"
 
 #define DEFAULT_BUDGET_S 150.0
 
@@ -22,7 +22,7 @@ static bool explain_log(const char *path, Explanation *explanation, Error *err) 
                                                      "Ollama, LocalAI, llama-cpp-python, mistral.rs or vLLM. "
                                                      "Include the lines from when the model was loaded",
                                                      paste_name(path)));
-    strings_adopt(&explanation->subjects,
+    strings_adopt(&explanation->targets,
                   xprintf("%s, a log of %s", path_name(paste_name(path)), family_name(facts.family)));
     if (ok)
         diagnose(&facts, &explanation->findings, &explanation->ruled_out);
@@ -46,7 +46,7 @@ static bool explain_targets(Job *job, const Strings *operands, Explanation *expl
         job->options->settings.budget_s > 0 ? job->options->settings.budget_s : DEFAULT_BUDGET_S;
     return (job->specs.count <= 2 ||
             FAIL(err, "explain takes one or two targets, and these sweep to %zu", job->specs.count)) &&
-           (job->specs.count == 1 ? investigate_target : investigate_pair)(job, budget_s, explanation, err);
+           (job->specs.count == 1 ? explain_target : explain_pair)(job, budget_s, explanation, err);
 }
 
 static char *reproducing_command(const Call *call) {

@@ -1,16 +1,16 @@
-#include "results/formats/export.h"
-#include "common/base/alloc.h"
-#include "common/base/output.h"
-#include "common/base/progress.h"
-#include "common/base/text.h"
+#include "results/export/export.h"
+#include "common/os/progress.h"
+#include "common/terminal/output.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/cli/commands.h"
-#include "harness/jobs/archive.h"
-#include "harness/jobs/filter_names.h"
+#include "harness/history/filter_names.h"
+#include "harness/job/store_locator.h"
 
 enum { PIECE_BYTES = 1 << 16 };
 
 typedef struct {
-    ArchiveOptions archive;
+    StoreOptions store_options;
     Strings runs, targets, cases, metrics;
     const char *format, *better;
 } Options;
@@ -110,8 +110,8 @@ static int run(Call *call) {
     Export export = {.format = format};
     Direction way = NEITHER_IS_BETTER;
     bool ok = choose_metrics(options, format, &filter.metrics, &way, err) &&
-              project_load(&project, options->archive.config, err) &&
-              archive_open(&store, &project, options->archive.db, false, err) &&
+              project_load(&project, options->store_options.config, err) &&
+              store_locate_and_open(&store, &project, options->store_options.db, false, err) &&
               read_filter(options, &store, &filter, err) &&
               figures_each(&store, &filter, take, &export, err) &&
               (export.count ? finish(&export, err) : refuse_filter(&store, &filter, err));
@@ -136,7 +136,7 @@ const Command EXPORT_COMMAND = {
         "csv and json have every figure that matches. bencher and github-action-benchmark describe\n"
         "one version, so they have the last run unless --run names others. Filters may be repeated.",
     .example = "  tokpace export --metric gen_tps --case tg128 > figures.csv",
-    .options = (const OptionGroup[]){{OWN, 0}, {ARCHIVE_OPTIONS, offsetof(Options, archive)}, {0}},
+    .options = (const OptionGroup[]){{OWN, 0}, {STORE_OPTIONS, offsetof(Options, store_options)}, {0}},
     .options_size = sizeof(Options),
     .run = run,
 };

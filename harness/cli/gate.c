@@ -1,14 +1,14 @@
 #include <stdlib.h>
 
-#include "common/base/secrets.h"
+#include "common/util/secrets.h"
 #include "harness/cli/commands.h"
-#include "harness/jobs/gatekeeper.h"
-#include "harness/jobs/share.h"
+#include "harness/gate/gate.h"
+#include "harness/job/shard.h"
 
 typedef struct {
     const char *base, *post;
     GateSettings gate;
-    DeliveryOptions delivery;
+    PublishOptions publishing;
     JobOptions job;
 } Options;
 
@@ -24,11 +24,11 @@ static bool post_stored(const Options *options, const Ci *ci, const ReportFormat
     Error *err = &call->error;
     ci_withdraw_tokens();
     cJSON *result = json_read_file(options->post, err);
-    Forge forge = deliver_forge(&options->delivery, ci);
+    Forge forge = publish_forge(&options->publishing, ci);
     bool ok = result &&
               ((json_get(result, "gate") && (json_text(result, "verdict") || json_text(result, "error"))) ||
                FAIL(err, "%s is not a result of 'tokpace gate'", options->post)) &&
-              post_result(&forge, result, options->delivery.name, &PROGRESS_STDERR, err);
+              post_result(&forge, result, options->publishing.name, &PROGRESS_STDERR, err);
     if (ok) {
         report_outcome(format, result, SIZE_MAX, &call->output);
     } else {
@@ -43,7 +43,7 @@ static int run(Call *call) {
     const Options *options = call->options;
     Error *err = &call->error;
     const ReportFormat *format = report_format(options->job.format, err);
-    if (!format || !deliver_check(&options->delivery, err))
+    if (!format || !publish_check(&options->publishing, err))
         return STATUS_ERROR;
     Ci ci;
     ci_read(&ci);
@@ -51,11 +51,11 @@ static int run(Call *call) {
     if (options->post) {
         status = status_of(post_stored(options, &ci, format, call));
     } else if (!ci.refusal || FAIL(err, "%s", ci.refusal)) {
-        cJSON *result = gatekeeper_judge(&ci, &options->delivery, options->base, options->job, options->gate);
+        cJSON *result = gate_run(&ci, &options->publishing, options->base, options->job, options->gate);
         /* A shard has only part of the verdict. */
-        DeliveryOptions delivery = options->delivery;
-        delivery.no_post |= options->job.shard != NULL;
-        status = deliver(result, &delivery, &ci, format, call);
+        PublishOptions publishing = options->publishing;
+        publishing.no_post |= options->job.shard != NULL;
+        status = publish(result, &publishing, &ci, format, call);
         cJSON_Delete(result);
     }
     ci_release(&ci);
@@ -75,7 +75,7 @@ const Command GATE_COMMAND = {
     .example = "  tokpace gate --base main --bisect",
     .options = (const OptionGroup[]){{OWN, 0},
                                      {GATE_OPTIONS, offsetof(Options, gate)},
-                                     {DELIVERY_OPTIONS, offsetof(Options, delivery)},
+                                     {PUBLISH_OPTIONS, offsetof(Options, publishing)},
                                      COMPARING_GROUPS(offsetof(Options, job)),
                                      {SHARD_OPTIONS, offsetof(Options, job)},
                                      {0}},

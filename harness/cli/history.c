@@ -1,14 +1,14 @@
-#include "reports/history.h"
+#include "reports/history/history.h"
 
-#include "common/base/alloc.h"
-#include "common/base/progress.h"
-#include "common/base/text.h"
+#include "common/os/progress.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/cli/commands.h"
-#include "harness/jobs/retrospect.h"
-#include "results/stats/standing.h"
+#include "harness/history/history_query.h"
+#include "results/stats/changepoint/change_status.h"
 
 typedef struct {
-    RetrospectOptions retrospect;
+    HistoryQueryOptions query;
     const char *series, *format, *accept, *noise, *unmark, *note;
     bool fail_on_new;
 } Options;
@@ -31,16 +31,18 @@ static const Option OWN[] = {
 static Mark *list_marks(const History *history, const char *id, Mark like, size_t *count) {
     Mark *marks = NULL;
     for (const Series *series = history->series; series < history->series + history->series_count; series++) {
-        Mark mark = {series->target, series->case_name, id, like.note, series->metric, !id, like.standing};
+        Mark mark = {series->target, series->case_name, id, like.note, series->metric, !id, like.status};
         bool applies = false;
-        for (const Shift *shift = series->shifts; shift < series->shifts + series->shift_count; shift++)
-            applies |= shift->standing != STANDING_GAIN &&
-                       (id ? shift->cause == CAUSE_COMMIT &&
-                                 standing_covers(history, series, shift, id, like.standing == STANDING_OPEN)
-                           : shift->cause == CAUSE_DRIFT);
+        for (const ChangePoint *change_point = series->change_points;
+             change_point < series->change_points + series->change_point_count; change_point++)
+            applies |=
+                change_point->status != CHANGE_GAIN &&
+                (id ? change_point->cause == CAUSE_COMMIT &&
+                          change_point_covers(history, series, change_point, id, like.status == CHANGE_OPEN)
+                    : change_point->cause == CAUSE_DRIFT);
         for (const Mark *held = history->marks;
-             !id && like.standing == STANDING_OPEN && held < history->marks + history->mark_count; held++)
-            applies |= held->drift && standing_is_marked_by(series, held);
+             !id && like.status == CHANGE_OPEN && held < history->marks + history->mark_count; held++)
+            applies |= held->drift && series_has_mark(series, held);
         mark.version = id ? id : history_id(history, history_source(history, series, series->end - 1));
         if (applies)
             *PUSH(marks, *count) = mark;
@@ -48,23 +50,24 @@ static Mark *list_marks(const History *history, const char *id, Mark like, size_
     return marks;
 }
 
-static bool add_marks(Retrospect *retrospect, const Options *options, const char *name, Error *err) {
+static bool add_marks(HistoryQuery *query, const Options *options, const char *name, Error *err) {
     bool drift = text_equal(name, "drift");
-    const char *id = drift ? NULL : retrospect_resolve(retrospect, name, err);
+    const char *id = drift ? NULL : history_query_resolve(query, name, err);
     if (!drift && !id)
         return false;
     Mark like = {.note = options->note && *options->note ? options->note : NULL,
-                 .standing = options->accept  ? STANDING_ACCEPTED
-                             : options->noise ? STANDING_NOISE
-                                              : STANDING_OPEN};
+                 .status = options->accept  ? CHANGE_ACCEPTED
+                           : options->noise ? CHANGE_NOISE
+                                            : CHANGE_OPEN};
     size_t count = 0;
-    Mark *marks = list_marks(&retrospect->history, id, like, &count);
+    Mark *marks = list_marks(&query->history, id, like, &count);
     Store store = {0};
     bool ok = (count || FAIL(err, drift ? "no series has a %s" : "no series got worse at '%s'", name)) &&
-              archive_open(&store, &retrospect->project, options->retrospect.archive.db, true, err) &&
+              store_locate_and_open(&store, &query->project, options->query.store_options.db, true, err) &&
               series_add_marks(&store, marks, count, err);
     if (ok)
-        progress_notice(&PROGRESS_STDERR, "Marked as %s in %zu series.", standing_name(like.standing), count);
+        progress_notice(&PROGRESS_STDERR, "Marked as %s in %zu series.", change_status_name(like.status),
+                        count);
     store_close(&store);
     free(marks);
     return ok;
@@ -85,23 +88,22 @@ static int run(Call *call) {
                          : options->noise ? options->noise
                                           : options->unmark;
     const ReportFormat *format = report_format(options->format, err);
-    Retrospect retrospect = {0};
+    HistoryQuery query = {0};
     bool ok = format && check_options(options, marked, err) &&
-              retrospect_read(&retrospect, &options->retrospect, options->series, err) &&
-              (options->series || retrospect_check_filter(&retrospect, &options->retrospect, err));
-    if (ok && marked && (ok = add_marks(&retrospect, options, marked, err))) {
-        retrospect_release(&retrospect);
-        ok = retrospect_read(&retrospect, &options->retrospect, NULL, err);
+              history_query_read(&query, &options->query, options->series, err) &&
+              (options->series || history_query_check_filter(&query, &options->query, err));
+    if (ok && marked && (ok = add_marks(&query, options, marked, err))) {
+        history_query_release(&query);
+        ok = history_query_read(&query, &options->query, NULL, err);
     }
-    if (ok && !retrospect.history.series_count)
+    if (ok && !query.history.series_count)
         progress_notice(&PROGRESS_STDERR,
                         "No series has a point here. 'tokpace track', 'run' and 'import' fill the history.");
     if (ok)
-        report_history(format, &retrospect.history, &call->output);
-    int status = ok && options->fail_on_new && history_open_regressions(&retrospect.history)
-                     ? STATUS_REGRESSION
-                     : status_of(ok);
-    retrospect_release(&retrospect);
+        report_history(format, &query.history, &call->output);
+    int status = ok && options->fail_on_new && history_open_regressions(&query.history) ? STATUS_REGRESSION
+                                                                                        : status_of(ok);
+    history_query_release(&query);
     return status;
 }
 
@@ -113,7 +115,7 @@ const Command HISTORY_COMMAND = {
         "branch's commits. A change of machine, driver or model is not blamed on a commit.",
     .example = "  tokpace history --since 30d --fail-on-new\n  tokpace history --accept 1a2b3c4 --note "
                "'exact softmax'",
-    .options = (const OptionGroup[]){{OWN, 0}, RETROSPECT_GROUPS(offsetof(Options, retrospect)), {0}},
+    .options = (const OptionGroup[]){{OWN, 0}, HISTORY_QUERY_GROUPS(offsetof(Options, query)), {0}},
     .options_size = sizeof(Options),
     .run = run,
 };

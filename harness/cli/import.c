@@ -1,16 +1,16 @@
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/progress.h"
-#include "common/base/text.h"
+#include "common/os/progress.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/cli/commands.h"
-#include "harness/jobs/archive.h"
-#include "reports/sheet.h"
-#include "results/formats/import.h"
+#include "harness/job/store_locator.h"
+#include "reports/commands/import.h"
+#include "results/import/import.h"
 #include "results/store/imported.h"
 
 typedef struct {
-    ArchiveOptions archive;
+    StoreOptions store_options;
     ImportNames names;
     const char *format;
     bool dry_run;
@@ -29,11 +29,11 @@ static const Option OWN[] = {
 };
 
 /* Turns each name of a commit that the repository has into its full id. Nothing is fetched. */
-static void resolve_commits(Sheet *sheet, const char *folder) {
+static void resolve_commits(SummaryTable *summary, const char *folder) {
     char *name = NULL;
     Revision found = {0};
-    for (size_t i = 0; i < sheet->count; i++) {
-        Revision *own = &sheet->entries[i].revision;
+    for (size_t i = 0; i < summary->count; i++) {
+        Revision *own = &summary->entries[i].revision;
         if (!text_equal(own->commit, name)) {
             free(name);
             revision_release(&found);
@@ -51,7 +51,8 @@ static void resolve_commits(Sheet *sheet, const char *folder) {
     revision_release(&found);
 }
 
-static bool read_files(Sheet *sheet, Strings *paths, ImportNames names, const char *folder, Error *err) {
+static bool read_files(SummaryTable *summary, Strings *paths, ImportNames names, const char *folder,
+                       Error *err) {
     if (!paths->count)
         strings_add(paths, "-");
     /* A run's id has the commit that HEAD stands for, but a build's name as the text has it: fetching that
@@ -62,12 +63,12 @@ static bool read_files(Sheet *sheet, Strings *paths, ImportNames names, const ch
     for (size_t i = 0; ok && i < paths->count; i++) {
         if (text_equal(paths->items[i], "-") && isatty(STDIN_FILENO))
             progress_notice(&PROGRESS_STDERR, "Paste the results, and then press Ctrl-D.");
-        size_t first = sheet->count;
-        ok = import_file(sheet, paths->items[i], &names, err);
-        imported_name_runs(sheet, first);
+        size_t first = summary->count;
+        ok = import_file(summary, paths->items[i], &names, err);
+        imported_name_runs(summary, first);
     }
     free(commit);
-    resolve_commits(sheet, folder);
+    resolve_commits(summary, folder);
     return ok;
 }
 
@@ -76,16 +77,17 @@ static int run(Call *call) {
     Error *err = &call->error;
     Project project = {0};
     Store store = {0};
-    Sheet sheet = {0};
+    SummaryTable summary = {0};
     size_t added = 0;
     const ReportFormat *format = report_format(options->format, err);
-    bool ok = format && project_load(&project, options->archive.config, err) &&
-              read_files(&sheet, &call->operands, options->names, project.folder, err) &&
-              (options->dry_run || (archive_open(&store, &project, options->archive.db, true, err) &&
-                                    imported_save(&store, &sheet, &added, err)));
+    bool ok =
+        format && project_load(&project, options->store_options.config, err) &&
+        read_files(&summary, &call->operands, options->names, project.folder, err) &&
+        (options->dry_run || (store_locate_and_open(&store, &project, options->store_options.db, true, err) &&
+                              imported_save(&store, &summary, &added, err)));
     if (ok)
-        report_import(format, &sheet, store.path, added, &call->output);
-    sheet_release(&sheet);
+        report_import(format, &summary, store.path, added, &call->output);
+    summary_table_release(&summary);
     store_close(&store);
     project_release(&project);
     return status_of(ok);
@@ -100,7 +102,7 @@ const Command IMPORT_COMMAND = {
                    "vllm bench serve and GuideLLM, even from a damaged paste. The form is detected. With no\n"
                    "FILE, or '-', it reads standard input. Importing the same results again adds nothing.",
     .example = "  llama-bench -m model.gguf -o json | tokpace import --commit HEAD",
-    .options = (const OptionGroup[]){{OWN, 0}, {ARCHIVE_OPTIONS, offsetof(Options, archive)}, {0}},
+    .options = (const OptionGroup[]){{OWN, 0}, {STORE_OPTIONS, offsetof(Options, store_options)}, {0}},
     .options_size = sizeof(Options),
     .run = run,
 };

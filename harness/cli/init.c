@@ -2,15 +2,15 @@
 #include <string.h>
 
 #include "ci/templates.h"
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/git.h"
-#include "common/base/http.h"
+#include "common/git/git.h"
 #include "common/modelfile/resolve.h"
+#include "common/net/http.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/starter.h"
-#include "suites/presets.h"
-#include "suites/project.h"
+#include "suites/config/presets.h"
+#include "suites/config/project.h"
 
 typedef struct {
     const char *preset, *url, *start, *build, *model, *ci, *source;

@@ -1,5 +1,5 @@
-#include "common/base/interrupt.h"
-#include "common/manual/commands.h"
+#include "common/cli/manual_commands.h"
+#include "common/os/interrupt.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/program_tables.h"
 

@@ -1,7 +1,7 @@
 #include "harness/cli/merge.h"
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/cli/commands.h"
 #include "results/store/merge.h"
 #include "results/store/outcomes.h"
@@ -40,8 +40,8 @@ int merge_stores(const MergeOptions *options, const Project *project, const Ci *
     Store store = {0};
     Strings jobs = {0};
     size_t runs = 0;
-    bool opened = format && deliver_check(&options->delivery, err) &&
-                  archive_open(&store, project, options->archive.db, true, err);
+    bool opened = format && publish_check(&options->publishing, err) &&
+                  store_locate_and_open(&store, project, options->store_options.db, true, err);
     bool whole = opened && merge_all(&store, paths, &jobs, &runs, err) &&
                  (jobs.count || !sharded || FAIL(err, "no shard began its work"));
     cJSON *result = opened ? judge_jobs(&store, &jobs, err) : NULL;
@@ -61,8 +61,8 @@ int merge_stores(const MergeOptions *options, const Project *project, const Ci *
             json_add_text(result, "summary", sentence);
         }
         json_add_size(result, "added_runs", runs);
-        deliver_settle(result);
-        status = deliver(result, &options->delivery, ci, format, call);
+        publish_settle(result);
+        status = publish(result, &options->publishing, ci, format, call);
         free(sentence);
     }
     cJSON_Delete(result);
@@ -78,9 +78,10 @@ static int run(Call *call) {
     ci_read(&ci);
     ci_withdraw_tokens();
     /* With --db the file is not needed, and may be what the shards failed on. */
-    int status = project_load(&project, options->archive.config, &call->error) || options->archive.db
-                     ? merge_stores(options, &project, &ci, &call->operands, false, call)
-                     : STATUS_ERROR;
+    int status =
+        project_load(&project, options->store_options.config, &call->error) || options->store_options.db
+            ? merge_stores(options, &project, &ci, &call->operands, false, call)
+            : STATUS_ERROR;
     project_release(&project);
     ci_release(&ci);
     return status;

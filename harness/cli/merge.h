@@ -1,20 +1,20 @@
 /* The work of `merge`, which `slurm` ends with too. */
 #pragma once
 
-#include "harness/jobs/archive.h"
-#include "harness/jobs/deliver.h"
+#include "harness/gate/publish.h"
+#include "harness/job/store_locator.h"
 
 typedef struct {
-    ArchiveOptions archive;
-    DeliveryOptions delivery;
+    StoreOptions store_options;
+    PublishOptions publishing;
     const char *format;
 } MergeOptions;
 
 extern const Option MERGE_OPTIONS[];
 
 #define MERGE_GROUPS(offset)                                                                                 \
-    {ARCHIVE_OPTIONS, (offset) + offsetof(MergeOptions, archive)}, {MERGE_OPTIONS, (offset)}, {              \
-        DELIVERY_OPTIONS, (offset) + offsetof(MergeOptions, delivery)                                        \
+    {STORE_OPTIONS, (offset) + offsetof(MergeOptions, store_options)}, {MERGE_OPTIONS, (offset)}, {          \
+        PUBLISH_OPTIONS, (offset) + offsetof(MergeOptions, publishing)                                       \
     }
 
 /* Returns the exit status. With `sharded`, it is an error if none of the stores is a shard's. */

@@ -1,14 +1,14 @@
-#include "common/base/alloc.h"
-#include "common/base/choice.h"
-#include "common/base/file.h"
-#include "common/base/progress.h"
-#include "common/base/text.h"
+#include "common/os/file.h"
+#include "common/os/progress.h"
+#include "common/util/alloc.h"
+#include "common/util/choice.h"
+#include "common/util/text.h"
 #include "harness/cli/commands.h"
-#include "harness/jobs/retrospect.h"
-#include "reports/history.h"
+#include "harness/history/history_query.h"
+#include "reports/history/history.h"
 
 typedef struct {
-    RetrospectOptions retrospect;
+    HistoryQueryOptions query;
     const char *output, *format, *charts, *chart_format;
     int64_t limit;
 } Options;
@@ -81,8 +81,8 @@ static bool draw(Page *page, const Options *options, bool markdown, const char *
 }
 
 /* Comparisons and curves are no series, so a page that has more than its title is still written. */
-static bool check_filter(Retrospect *retrospect, const Options *options, const Page *page, Error *err) {
-    if (retrospect_check_filter(retrospect, &options->retrospect, err))
+static bool check_filter(HistoryQuery *query, const Options *options, const Page *page, Error *err) {
+    if (history_query_check_filter(query, &options->query, err))
         return true;
     if (page->block_count > 1)
         progress_notice(&PROGRESS_STDERR, "No trends: %s", err->message);
@@ -92,7 +92,8 @@ static bool check_filter(Retrospect *retrospect, const Options *options, const P
 static char *output_path(const Options *options, const Project *project, bool markdown, Error *err) {
     if (options->output || markdown)
         return xstrdup(options->output ? options->output : "-");
-    char *folder = archive_folder(project, err), *path = folder ? path_join(folder, "report.html") : NULL;
+    char *folder = store_locate_folder(project, err),
+         *path = folder ? path_join(folder, "report.html") : NULL;
     free(folder);
     return path;
 }
@@ -100,16 +101,16 @@ static char *output_path(const Options *options, const Project *project, bool ma
 static int run(Call *call) {
     const Options *options = call->options;
     Error *err = &call->error;
-    Retrospect retrospect = {0};
+    HistoryQuery query = {0};
     Page page = {0};
     Buf text = {0};
     bool markdown = false;
     char *path = NULL;
     bool ok = check_options(options, &markdown, err) &&
-              retrospect_read(&retrospect, &options->retrospect, NULL, err) &&
-              (path = output_path(options, &retrospect.project, markdown, err)) &&
-              overview_page(&page, &retrospect.store, &retrospect.history, (size_t)options->limit, err) &&
-              check_filter(&retrospect, options, &page, err) && draw(&page, options, markdown, path, err);
+              history_query_read(&query, &options->query, NULL, err) &&
+              (path = output_path(options, &query.project, markdown, err)) &&
+              overview_page(&page, &query.store, &query.history, (size_t)options->limit, err) &&
+              check_filter(&query, options, &page, err) && draw(&page, options, markdown, path, err);
     bool printed = text_equal(path, "-");
     if (ok)
         (markdown ? lay_out_markdown : lay_out_html)(&page, printed ? &call->output : &text);
@@ -118,7 +119,7 @@ static int run(Call *call) {
     free(path);
     buf_release(&text);
     page_release(&page);
-    retrospect_release(&retrospect);
+    history_query_release(&query);
     return status_of(ok);
 }
 
@@ -129,7 +130,7 @@ const Command REPORT_COMMAND = {
                    "and the latest\n"
                    "comparisons, bisections, curves and GPU timelines. The charts need gnuplot.",
     .example = "  tokpace report --since 30d\n  tokpace report --from v1.1 --to v1.2 --format md",
-    .options = (const OptionGroup[]){{OWN, 0}, RETROSPECT_GROUPS(offsetof(Options, retrospect)), {0}},
+    .options = (const OptionGroup[]){{OWN, 0}, HISTORY_QUERY_GROUPS(offsetof(Options, query)), {0}},
     .defaults = &(const Options){.limit = 20},
     .options_size = sizeof(Options),
     .run = run,

@@ -1,11 +1,11 @@
 #include <string.h>
 
-#include "common/base/interrupt.h"
+#include "common/os/interrupt.h"
 #include "harness/cli/commands.h"
-#include "harness/jobs/job.h"
-#include "harness/jobs/share.h"
-#include "harness/measure/lineup.h"
-#include "results/stats/summary.h"
+#include "harness/job/job.h"
+#include "harness/job/shard.h"
+#include "harness/measure/interleaved_run.h"
+#include "results/stats/summary/summary.h"
 
 typedef struct {
     JobOptions job;
@@ -19,17 +19,17 @@ static const Option OWN[] = {
 };
 
 /* `*failed` is the side at fault, or NULL. */
-static bool measure_case(Job *job, const Case *spec, size_t first, size_t count, const Side **failed,
+static bool measure_case(Job *job, const Case *spec, size_t first, size_t count, const RunningTarget **failed,
                          Error *err) {
-    Side *sides = &job->sides[first];
+    RunningTarget *sides = &job->sides[first];
     for (size_t i = 0; i < count; i++)
         job_add_case(job, spec, first + i, 1)->interleaved = count > 1;
     Measurement *measurements = job->run.measurements + job->run.measurement_count - count;
-    int64_t began_ns = side_now_ns(sides);
-    bool ok = measure_lineup(sides, measurements, count, job->settings.budget_s, err);
+    int64_t began_ns = running_target_now_ns(sides);
+    bool ok = measure_interleaved(sides, measurements, count, job->settings.budget_s, err);
     *failed = NULL;
     for (size_t i = 0; i < count; i++) {
-        measurements[i].elapsed_s = ns_to_s(side_now_ns(sides) - began_ns) / (double)count;
+        measurements[i].elapsed_s = ns_to_s(running_target_now_ns(sides) - began_ns) / (double)count;
         *failed = sides[i].failed ? &sides[i] : *failed;
         if (ok && i)
             summary_ratios(measurements[i].results, measurements->results, spec);
@@ -47,12 +47,12 @@ static bool save_latest(Job *job, size_t count, Error *err) {
 }
 
 static bool measure_one_by_one(Job *job, size_t first_case, Error *err) {
-    const Side *failed = NULL;
+    const RunningTarget *failed = NULL;
     bool ok = true;
     for (size_t side = 0; ok && side < job->specs.count; side++) {
         for (size_t i = first_case; ok && i < job->suite.case_count; i++)
             ok = measure_case(job, &job->suite.cases[i], side, 1, &failed, err) && save_latest(job, 1, err);
-        side_stop(&job->sides[side]);
+        running_target_stop(&job->sides[side]);
     }
     return ok;
 }
@@ -61,7 +61,7 @@ static bool measure_one_by_one(Job *job, size_t first_case, Error *err) {
  * then too. */
 static bool measure_in_turns(Job *job, Error *err) {
     size_t count = job->specs.count, next = 0;
-    const Side *failed = NULL;
+    const RunningTarget *failed = NULL;
     for (; next < job->suite.case_count && measure_case(job, &job->suite.cases[next], 0, count, &failed, err);
          next++)
         if (!save_latest(job, count, err))
@@ -72,7 +72,7 @@ static bool measure_in_turns(Job *job, Error *err) {
         return false;
     run_drop_measurements(&job->run, job->run.measurement_count - count);
     for (size_t i = 0; i < count; i++)
-        side_stop(&job->sides[i]);
+        running_target_stop(&job->sides[i]);
     Error reason = *err;
     if (!measure_one_by_one(job, next, err))
         return false;

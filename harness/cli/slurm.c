@@ -4,12 +4,13 @@
 #include <unistd.h>
 
 #include "ci/change.h"
-#include "common/base/alloc.h"
-#include "common/base/child.h"
-#include "common/base/file.h"
-#include "common/base/host.h"
-#include "common/base/rng.h"
-#include "common/base/text.h"
+#include "common/os/child.h"
+#include "common/os/entropy.h"
+#include "common/os/file.h"
+#include "common/os/host.h"
+#include "common/util/alloc.h"
+#include "common/util/rng.h"
+#include "common/util/text.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/merge.h"
 #include "results/store/merge.h"
@@ -39,7 +40,7 @@ static bool check_command(const Options *options, const Strings *words, Error *e
             return FAIL(err, "each shard gets its own --db and --shard, so its command takes no '%s'",
                         words->items[i]);
     return (options->shards || FAIL(err, "slurm needs --shards N")) &&
-           report_format(options->merge.format, err) && deliver_check(&options->merge.delivery, err);
+           report_format(options->merge.format, err) && publish_check(&options->merge.publishing, err);
 }
 
 static char *task_script(const Options *options, const Strings *words, const char *folder) {
@@ -51,7 +52,7 @@ static char *task_script(const Options *options, const Strings *words, const cha
     shell_quote(&script, self ? self : "tokpace");
     for (size_t i = 0; i < words->count; i++)
         shell_add_word(&script, words->items[i]);
-    shell_add_option(&script, "config", options->merge.archive.config);
+    shell_add_option(&script, "config", options->merge.store_options.config);
     buf_printf(&script, " --shard \"$SLURM_ARRAY_TASK_ID/%" PRId64 "\" --db ", options->shards);
     shell_quote(&script, folder);
     buf_puts(&script, "/\"$SLURM_ARRAY_TASK_ID\".db");
@@ -62,7 +63,7 @@ static char *task_script(const Options *options, const Strings *words, const cha
 
 /* `track` needs the history so far, to keep its reference and skip what is stored. */
 static bool seed_stores(const Options *options, const Project *project, const Strings *paths, Error *err) {
-    char *history = archive_path(project, options->merge.archive.db);
+    char *history = store_locate(project, options->merge.store_options.db);
     bool ok = true;
     for (size_t i = 0; ok && file_exists(history) && i < paths->count; i++) {
         Store store;
@@ -112,8 +113,8 @@ static int run(Call *call) {
     change_release(&change);
     ci_withdraw_tokens();
     char *results = check_command(options, &call->operands, err) &&
-                            project_load(&project, options->merge.archive.config, err)
-                        ? archive_folder(&project, err)
+                            project_load(&project, options->merge.store_options.config, err)
+                        ? store_locate_folder(&project, err)
                         : NULL;
     int status = results ? launch(options, &project, &ci, results, call) : STATUS_ERROR;
     free(results);

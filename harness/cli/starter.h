@@ -1,7 +1,7 @@
 /* The text of a new tokpace.ini, with its keys explained. */
 #pragma once
 
-#include "common/base/buf.h"
+#include "common/util/buf.h"
 
 /* What the user has told of their engine. Any may be NULL. */
 typedef struct {

@@ -1,11 +1,11 @@
 /* What shells offer for values that depend on the project. Whatever cannot be read offers nothing. */
-#include "common/base/git.h"
-#include "common/record/metric.h"
+#include "common/git/git.h"
 #include "harness/cli/program_tables.h"
 #include "harness/target/spec.h"
-#include "suites/presets.h"
-#include "suites/project.h"
-#include "suites/suite.h"
+#include "results/record/metric.h"
+#include "suites/config/presets.h"
+#include "suites/config/project.h"
+#include "suites/config/suite.h"
 
 static void add_suites(Strings *values) {
     Project project;

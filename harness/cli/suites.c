@@ -1,11 +1,11 @@
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/screen.h"
-#include "common/base/utf8.h"
+#include "common/terminal/text_wrap.h"
+#include "common/util/alloc.h"
+#include "common/util/utf8.h"
 #include "harness/cli/commands.h"
-#include "suites/project.h"
-#include "suites/suite.h"
+#include "suites/config/project.h"
+#include "suites/config/suite.h"
 
 enum { NAME_WIDTH = 10 };
 
@@ -14,7 +14,7 @@ static void add_line(const char *name, const char *text, Buf *out) {
     utf8_add_printable(&lead, name, "");
     buf_printf(&lead, "%*s ", (int)(NAME_WIDTH - MIN(lead.length, NAME_WIDTH)), "");
     utf8_add_printable(&line, text, "");
-    screen_add_wrapped(out, lead.data, NAME_WIDTH + 1, buf_text(&line), screen_columns(STDOUT_FILENO));
+    text_add_wrapped(out, lead.data, NAME_WIDTH + 1, buf_text(&line), terminal_columns(STDOUT_FILENO));
     buf_release(&line);
     buf_release(&lead);
 }

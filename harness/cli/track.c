@@ -1,12 +1,12 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/cli/commands.h"
-#include "harness/jobs/duel.h"
-#include "harness/jobs/share.h"
-#include "results/stats/summary.h"
+#include "harness/job/compare_versions.h"
+#include "harness/job/shard.h"
+#include "results/stats/summary/summary.h"
 #include "results/store/keys.h"
 #include "results/store/tracked.h"
 
@@ -36,7 +36,7 @@ static const Option OWN[] = {
 typedef struct {
     Job job;
     TargetSpecs target;
-    Line line;
+    VersionRange range;
     Strings versions, series; /* the latter for each case */
     char *reference;
     double time_s;
@@ -47,25 +47,26 @@ typedef struct {
 static bool read_range(Tracker *tracker, const char *range, Error *err) {
     const char *dots = strstr(range, ".."), *last = dots ? dots + 2 : range;
     char *first = xstrndup(range, dots ? (size_t)(dots - range) : strlen(range));
-    bool ok = line_between(&tracker->line, tracker->target.items, &tracker->job.project,
-                           *first ? first : NULL, *last ? last : NULL, err);
+    bool ok = version_range_between(&tracker->range, tracker->target.items, &tracker->job.project,
+                                    *first ? first : NULL, *last ? last : NULL, err);
     free(first);
     return ok;
 }
 
 static bool choose_versions(Tracker *tracker, const Options *options, Error *err) {
-    const Line *line = &tracker->line;
+    const VersionRange *range = &tracker->range;
     Strings tagged = {0}, later = {0}, candidates = {0};
-    bool by_tag = options->tags && line->repository;
+    bool by_tag = options->tags && range->repository;
     if (by_tag) {
         /* A release is often tagged on a branch that was merged back. */
-        char *range = xprintf("%s..%s", line->ids.items[0], line->ids.items[line->ids.count - 1]);
-        git_lines(line->repository, GIT_WORDS("rev-list", "--no-walk", "--tags"), &tagged);
-        strings_add(&later, line->ids.items[0]);
-        git_lines(line->repository, GIT_WORDS("rev-list", "--reverse", "--date-order", range, "--"), &later);
-        free(range);
+        char *revisions = xprintf("%s..%s", range->ids.items[0], range->ids.items[range->ids.count - 1]);
+        git_lines(range->repository, GIT_WORDS("rev-list", "--no-walk", "--tags"), &tagged);
+        strings_add(&later, range->ids.items[0]);
+        git_lines(range->repository, GIT_WORDS("rev-list", "--reverse", "--date-order", revisions, "--"),
+                  &later);
+        free(revisions);
     }
-    const Strings *all = by_tag ? &later : &line->ids;
+    const Strings *all = by_tag ? &later : &range->ids;
     for (size_t i = 0; i < all->count; i++)
         if (!by_tag || strings_contain(&tagged, all->items[i]))
             strings_add(&candidates, all->items[i]);
@@ -80,7 +81,7 @@ static bool choose_versions(Tracker *tracker, const Options *options, Error *err
 
 static void name_series(Tracker *tracker) {
     const Suite *suite = &tracker->job.suite;
-    char *identity = duel_identity(&tracker->job, tracker->target.items);
+    char *identity = job_target_identity(&tracker->job, tracker->target.items);
     for (size_t i = 0; i < suite->case_count; i++)
         strings_add(&tracker->series, key_of_tracked_series(identity, &suite->cases[i]).hex);
     free(identity);
@@ -93,7 +94,8 @@ static bool store_case(Tracker *tracker, size_t index, const Measurement *measur
     const char *series = tracker->series.items[index];
     size_t first = track->point_count;
     bool founds = text_equal(reference, version);
-    for (const Row *row = measurement->rows; row < measurement->rows + measurement->row_count; row++) {
+    for (const MetricComparison *row = measurement->rows; row < measurement->rows + measurement->row_count;
+         row++) {
         double factor = 1, levels[2];
         if (!founds && !tracked_ratio(store, series, reference, row->metric, &factor, err))
             return false;
@@ -131,14 +133,15 @@ static bool measure(Tracker *tracker, const char *reference, const char *version
         cases[count] = job->suite.cases[indices[count] = i];
         count += !stored;
     }
-    int digits = tracker->line.repository ? 10 : 200;
+    int digits = tracker->range.repository ? 10 : 200;
     char *labels[] = {xprintf("%.*s", digits, reference), xprintf("%.*s", digits, version)};
-    Step step = {0};
+    BisectStep step = {0};
     if (ok && count) {
         progress_notice(&PROGRESS_STDERR, "Measuring %s beside %s", labels[HEAD], labels[BASE]);
-        Duel duel = {{reference, version}, {labels[BASE], labels[HEAD]}, cases, count, {.fixed_s = time_s}};
+        VersionPair pair = {
+            {reference, version}, {labels[BASE], labels[HEAD]}, cases, count, {.fixed_s = time_s}};
         bool is_reference = text_equal(version, tracker->reference);
-        ok = duel_run(job, tracker->target.items, &duel, &step, err) &&
+        ok = compare_versions(job, tracker->target.items, &pair, &step, err) &&
              (step.outcome == STEP_MEASURED || (step.outcome == STEP_HEAD_BROKEN && !is_reference) ||
               FAIL_IN(err, "the reference"));
     }
@@ -154,13 +157,13 @@ static bool measure(Tracker *tracker, const char *reference, const char *version
 }
 
 static bool choose_reference(Tracker *tracker, const char *asked, Error *err) {
-    Line one = {0};
+    VersionRange one = {0};
     bool ok =
-        asked ? line_between(&one, tracker->target.items, &tracker->job.project, asked, asked, err)
+        asked ? version_range_between(&one, tracker->target.items, &tracker->job.project, asked, asked, err)
               : tracked_reference(&tracker->job.store, tracker->series.items[0], &tracker->reference, err);
     if (ok && !tracker->reference)
         tracker->reference = xstrdup(asked ? one.ids.items[0] : tracker->versions.items[0]);
-    line_release(&one);
+    version_range_release(&one);
     tracker->track.reference = tracker->reference;
     return ok;
 }
@@ -183,7 +186,7 @@ static bool measure_all(Tracker *tracker, Error *err) {
     Track *track = &tracker->track;
     bool ok = link_reference(tracker, err), linked = track->point_count > 0;
     for (size_t i = 0; ok && i < tracker->versions.count; i++) {
-        if (!share_takes(&tracker->job, i))
+        if (!shard_takes(&tracker->job, i))
             continue;
         const char *version = tracker->versions.items[i];
         size_t before = track->point_count + track->skipped.count;
@@ -197,7 +200,7 @@ static bool measure_all(Tracker *tracker, Error *err) {
 static bool begin_shard(Tracker *tracker, Error *err) {
     char *versions = strings_join(&tracker->versions, " "),
          *work = xprintf("%s %s %s", tracker->target.items->label, tracker->reference, versions);
-    bool ok = !tracker->job.shard.count || share_begin(&tracker->job, work, err);
+    bool ok = !tracker->job.shard.count || shard_begin(&tracker->job, work, err);
     free(work);
     free(versions);
     return ok;
@@ -209,7 +212,7 @@ static int run(Call *call) {
     Tracker tracker = {.time_s = options->time_s > 0 ? options->time_s : DEFAULT_TIME_S};
     Job *job = &tracker.job;
     bool ok = job_read(job, "track", RUN_COMPARISON, &options->job, "gate", err) &&
-              duel_read_target(job, options->target, &tracker.target, err) &&
+              job_read_one_target(job, options->target, &tracker.target, err) &&
               read_range(&tracker, call->operands.items[0], err) && choose_versions(&tracker, options, err) &&
               job_open(job, err);
     if (ok)
@@ -218,7 +221,7 @@ static int run(Call *call) {
         tracker.time_s = fmin(tracker.time_s, job->settings.budget_s);
     ok = ok && choose_reference(&tracker, options->reference, err) && begin_shard(&tracker, err) &&
          measure_all(&tracker, err);
-    ok = share_end(job, report_track_json(&tracker.track, ok ? NULL : err->message), ok, err);
+    ok = shard_end(job, report_track_json(&tracker.track, ok ? NULL : err->message), ok, err);
     if (ok || tracker.track.point_count)
         report_track(job->format, &tracker.track, ok ? NULL : err->message, &call->output);
     free(tracker.track.points);
@@ -226,7 +229,7 @@ static int run(Call *call) {
     strings_release(&tracker.track.skipped);
     strings_release(&tracker.series);
     strings_release(&tracker.versions);
-    line_release(&tracker.line);
+    version_range_release(&tracker.range);
     target_specs_release(&tracker.target);
     job_release(job);
     return status_of(ok);

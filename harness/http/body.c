@@ -15,7 +15,7 @@ static void set_number(cJSON *body, const char *key, double value) {
     cJSON_AddNumberToObject(body, key, value);
 }
 
-static void write_ollama(cJSON *body, const Order *order) {
+static void write_ollama(cJSON *body, const CompletionParams *order) {
     const Sampling *sampling = &order->sampling;
     json_add_text(body, "prompt", order->prompt);
     merge_text(body, "{\"raw\":true,\"truncate\":false,\"shift\":false}");
@@ -33,7 +33,7 @@ static void write_ollama(cJSON *body, const Order *order) {
 }
 
 /* Filters make no difference to greedy output, and switching off top-k can slow it. */
-static void write_extensions(cJSON *body, const Dialect *dialect, const Order *order) {
+static void write_extensions(cJSON *body, const Dialect *dialect, const CompletionParams *order) {
     const Sampling *sampling = &order->sampling;
     merge_text(body, dialect->always);
     merge_text(body, sampling->temperature > 0 ? dialect->sampled : NULL);
@@ -52,7 +52,7 @@ static void write_extensions(cJSON *body, const Dialect *dialect, const Order *o
         set_number(body, "repeat_last_n", (double)sampling->repeat_last_n);
 }
 
-static void write_openai(cJSON *body, const Endpoint *endpoint, const Order *order) {
+static void write_openai(cJSON *body, const Endpoint *endpoint, const CompletionParams *order) {
     if (endpoint->api == API_CHAT) {
         cJSON *message = json_push_object(cJSON_AddArrayToObject(body, "messages"));
         json_add_text(message, "role", "user");
@@ -80,7 +80,7 @@ static void ask_for_logprobs(cJSON *body, Api api, size_t count) {
     json_add_size(body, "top_logprobs", count);
 }
 
-char *endpoint_body(const Endpoint *endpoint, const Order *order) {
+char *endpoint_body(const Endpoint *endpoint, const CompletionParams *order) {
     cJSON *body = cJSON_CreateObject();
     json_add_text(body, "model", endpoint->model ? endpoint->model : "default");
     cJSON_AddBoolToObject(body, "stream", order->streams);

@@ -2,13 +2,14 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/interrupt.h"
-#include "common/base/text.h"
+#include "common/os/interrupt.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 static bool is_marked(const Dialect *dialect, const cJSON *answer) {
     const char *text = json_text(answer, "text");
-    return dialect->mark ? json_find(answer, dialect->mark) != NULL : text && text_after(text, "ready");
+    return dialect->signature ? json_find(answer, dialect->signature) != NULL
+                              : text && text_after(text, "ready");
 }
 
 /* `*answer` is its description of itself, or NULL. Others imitate Ollama's routes, so it is tried last. */
@@ -129,16 +130,16 @@ cJSON *detect_server(Endpoint *endpoint, WantedModel wanted, bool native, Error 
     return description;
 }
 
-static bool try_token(const Endpoint *endpoint, double patience_s, long *status, Error *err) {
+static bool try_token(const Endpoint *endpoint, double timeout_s, long *status, Error *err) {
     Reply reply;
-    bool ok = endpoint_probe(endpoint, "Hello", patience_s, &reply, status, err);
+    bool ok = endpoint_probe(endpoint, "Hello", timeout_s, &reply, status, err);
     reply_release(&reply);
     return ok;
 }
 
 /* If nothing helps, the first refusal is the one that is reported. */
-bool detect_first_token(Endpoint *endpoint, double patience_s, long *status, Error *err) {
-    if (try_token(endpoint, patience_s, status, err))
+bool detect_first_token(Endpoint *endpoint, double timeout_s, long *status, Error *err) {
+    if (try_token(endpoint, timeout_s, status, err))
         return true;
     bool refused = *status == 400 || *status == 422, missing = *status == 404 || *status == 405;
     Endpoint changes[] = {*endpoint, *endpoint};
@@ -149,7 +150,7 @@ bool detect_first_token(Endpoint *endpoint, double patience_s, long *status, Err
     for (size_t i = 0; endpoint->api != API_OLLAMA && i < COUNT_OF(changes); i++) {
         long other_status = 0;
         Error ignored;
-        if (worth_trying[i] && try_token(&changes[i], patience_s, &other_status, &ignored)) {
+        if (worth_trying[i] && try_token(&changes[i], timeout_s, &other_status, &ignored)) {
             *endpoint = changes[i];
             return true;
         }

@@ -14,7 +14,7 @@ typedef struct {
 cJSON *detect_server(Endpoint *endpoint, WantedModel wanted, bool native, Error *err);
 /* Has it generate one token, which also loads a model that is loaded on first use. Where the server refuses
  * the route or our extensions, the endpoint is changed to do without. `*status` is as for endpoint_probe. */
-bool detect_first_token(Endpoint *endpoint, double patience_s, long *status, Error *err);
+bool detect_first_token(Endpoint *endpoint, double timeout_s, long *status, Error *err);
 /* Adds the settings that are known only after that. */
 void detect_loaded_settings(const Endpoint *endpoint, cJSON *description);
 /* Asks again for the settings that a server chooses at each start, such as the size of its cache. */

@@ -6,11 +6,11 @@
 
 typedef struct {
     const char *name;
-    const char *owner;    /* its "owned_by" in /v1/models, if that gives it away */
-    const char *route;    /* where it describes itself; this gives it away if `owner` does not */
-    const char *mark;     /* a place that only its description has; NULL if any 200 will do */
-    const char *settings; /* places there, with spaces between them */
-    const char *version;  /* a place there, or in the answer of `version_route` */
+    const char *owner;     /* its "owned_by" in /v1/models, if that gives it away */
+    const char *route;     /* where it describes itself; this gives it away if `owner` does not */
+    const char *signature; /* a place that only its description has; NULL if any 200 will do */
+    const char *settings;  /* places there, with spaces between them */
+    const char *version;   /* a place there, or in the answer of `version_route` */
     const char *version_route;
 
     const char *tokenizer, *tokenizer_key;

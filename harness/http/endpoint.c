@@ -3,12 +3,12 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/secrets.h"
-#include "common/base/text.h"
-#include "common/record/sample.h"
+#include "common/util/alloc.h"
+#include "common/util/secrets.h"
+#include "common/util/text.h"
+#include "results/record/sample.h"
 
-#define ASKING_PATIENCE_S 10.0
+#define ASKING_TIMEOUT_S 10.0
 
 static bool cut_suffix(char *text, const char *suffix) {
     bool found = text_ends_with(text, suffix);
@@ -87,7 +87,7 @@ const char *endpoint_generation_path(const Endpoint *endpoint) {
                                        : "/v1/completions";
 }
 
-bool endpoint_call(const Endpoint *endpoint, const char *path, const char *json, double patience_s,
+bool endpoint_call(const Endpoint *endpoint, const char *path, const char *json, double timeout_s,
                    HttpReply *reply, Error *err) {
     char *url = endpoint_url(endpoint, path);
     bool ok =
@@ -95,7 +95,7 @@ bool endpoint_call(const Endpoint *endpoint, const char *path, const char *json,
                                  .bearer_token = http_same_origin(url, endpoint->root) ? endpoint->key : NULL,
                                  .json = json,
                                  .stays = true,
-                                 .patience_s = patience_s},
+                                 .timeout_s = timeout_s},
                   reply, err);
     free(url);
     return ok;
@@ -104,7 +104,7 @@ bool endpoint_call(const Endpoint *endpoint, const char *path, const char *json,
 cJSON *endpoint_ask(const Endpoint *endpoint, const char *path, const char *json) {
     HttpReply reply;
     Error ignored;
-    bool ok = endpoint_call(endpoint, path, json, ASKING_PATIENCE_S, &reply, &ignored) && reply.status == 200;
+    bool ok = endpoint_call(endpoint, path, json, ASKING_TIMEOUT_S, &reply, &ignored) && reply.status == 200;
     cJSON *answer = NULL;
     ok = ok &&
          json_parse_within(buf_text(&reply.body), reply.body.length, JSON_MESSAGE_VALUES, &answer, &ignored);
@@ -134,19 +134,19 @@ bool endpoint_check_status(const Endpoint *endpoint, const char *path, const Htt
     return false;
 }
 
-bool endpoint_probe(const Endpoint *endpoint, const char *prompt, double patience_s, Reply *reply,
+bool endpoint_probe(const Endpoint *endpoint, const char *prompt, double timeout_s, Reply *reply,
                     long *status, Error *err) {
     const char *path = endpoint_generation_path(endpoint);
-    char *body =
-        endpoint_body(endpoint, &(Order){.prompt = prompt, .max_tokens = 1, .sampling = SAMPLING_DEFAULTS});
+    char *body = endpoint_body(
+        endpoint, &(CompletionParams){.prompt = prompt, .max_tokens = 1, .sampling = SAMPLING_DEFAULTS});
     HttpReply answer;
     /* A server may overrun so small a limit. */
     reply_init(reply, 64, NULL, NULL);
-    bool came = endpoint_call(endpoint, path, body, patience_s, &answer, err);
+    bool came = endpoint_call(endpoint, path, body, timeout_s, &answer, err);
     bool ok = (came || FAIL_IN(err, "%s", answer.status ? "the stream was cut" : "no reply came")) &&
               endpoint_check_status(endpoint, path, &answer, err) &&
               reply_feed(reply, buf_text(&answer.body), answer.body.length, err) &&
-              (reply_end(reply, err) || (reply->marks & MARK_NO_TOKENS));
+              (reply_end(reply, err) || (reply->flags & SAMPLE_NO_TOKENS));
     *status = came ? answer.status : 0;
     http_reply_release(&answer);
     free(body);

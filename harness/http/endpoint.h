@@ -2,10 +2,10 @@
  */
 #pragma once
 
-#include "common/base/http.h"
+#include "common/net/http.h"
 #include "harness/http/dialect.h"
 #include "harness/http/reply.h"
-#include "suites/prompts.h"
+#include "suites/workload/prompts.h"
 
 typedef enum { API_UNKNOWN, API_COMPLETIONS, API_CHAT, API_OLLAMA } Api;
 
@@ -31,7 +31,7 @@ typedef struct {
     Sampling sampling;
     bool streams, keeps_cache;
     size_t logprobs; /* as in a Request */
-} Order;
+} CompletionParams;
 
 /* The URL may end in /v1 or in a route, which then settles the API. What is known of the server stays. */
 bool endpoint_locate(Endpoint *endpoint, const char *url, Error *err);
@@ -42,10 +42,10 @@ bool endpoint_find_key(Endpoint *endpoint, const char *variable, Error *err);
 char *endpoint_url(const Endpoint *endpoint, const char *path);
 const char *endpoint_generation_path(const Endpoint *endpoint);
 /* The JSON for that path, for the caller to free. */
-char *endpoint_body(const Endpoint *endpoint, const Order *order);
+char *endpoint_body(const Endpoint *endpoint, const CompletionParams *order);
 
 /* A GET, or a POST if there is `json`. As http_send. */
-bool endpoint_call(const Endpoint *endpoint, const char *path, const char *json, double patience_s,
+bool endpoint_call(const Endpoint *endpoint, const char *path, const char *json, double timeout_s,
                    HttpReply *reply, Error *err);
 /* The object that a call answers with, to be deleted; NULL after any failure. */
 cJSON *endpoint_ask(const Endpoint *endpoint, const char *path, const char *json);
@@ -53,7 +53,7 @@ cJSON *endpoint_ask(const Endpoint *endpoint, const char *path, const char *json
 bool endpoint_check_status(const Endpoint *endpoint, const char *path, const HttpReply *reply, Error *err);
 /* Has it generate one token, without a stream; an empty answer will do. Release `reply` either way. `*status`
  * is 0 if none came. */
-bool endpoint_probe(const Endpoint *endpoint, const char *prompt, double patience_s, Reply *reply,
+bool endpoint_probe(const Endpoint *endpoint, const char *prompt, double timeout_s, Reply *reply,
                     long *status, Error *err);
 /* By the server's tokenizer, or 0 if it has none. */
 size_t endpoint_count_tokens(const Endpoint *endpoint, const char *text);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 enum { LARGEST_MESSAGE = 16 << 20, STRAY_BYTES = 120 };
 

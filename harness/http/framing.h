@@ -3,7 +3,7 @@
  * Set the first two fields, and zero the rest. */
 #pragma once
 
-#include "common/base/buf.h"
+#include "common/util/buf.h"
 
 typedef struct {
     /* `is_error` is for an event, or a field, named "error". Failing stops the framing. */

@@ -2,7 +2,7 @@
  * Malformed entries are left out. */
 #pragma once
 
-#include "common/base/json.h"
+#include "common/formats/json.h"
 
 /* Adds one position to `*positions`, which is made if it is NULL. `entry` is OpenAI's {"token", "logprob",
  * "top_logprobs":[{"token","logprob"}]}, which Ollama and the driver protocol share. */

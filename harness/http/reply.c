@@ -3,12 +3,12 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/secrets.h"
-#include "common/base/text.h"
-#include "common/base/utf8.h"
-#include "common/record/sample.h"
+#include "common/util/alloc.h"
+#include "common/util/secrets.h"
+#include "common/util/text.h"
+#include "common/util/utf8.h"
 #include "harness/http/logprobs.h"
+#include "results/record/sample.h"
 
 /* Of English text, for a stream that gives no count. */
 enum { BYTES_PER_TOKEN = 4 };
@@ -146,7 +146,7 @@ static bool read_message(Reply *reply, const cJSON *message, Error *err) {
     /* Ollama's stream of one token looks no different. */
     if (reply->framing.form == FORM_JSON && reply->messages == 1 && finishes &&
         (choices || (reply->text.length && reply->max_tokens > 1)))
-        reply->marks |= MARK_UNSTREAMED;
+        reply->flags |= SAMPLE_UNSTREAMED;
     if (reply->text.length) {
         reply->counts_along &= reply->used_tokens > reply->told;
         tell(reply, reply->counts_along ? reply->used_tokens - reply->told : 1);
@@ -219,13 +219,13 @@ bool reply_end(Reply *reply, Error *err) {
     if (!reply->finished)
         return FAIL(err, "the stream was cut: it ended after %zu chunks, with no finish reason", reply->told);
     if (!reply->bytes && !reply->used_tokens && !reply->hit_limit) {
-        reply->marks |= MARK_NO_TOKENS;
+        reply->flags |= SAMPLE_NO_TOKENS;
         return FAIL(err, "the server finished without generating a token");
     }
     reply->tokens = reply->used_tokens ? reply->used_tokens : estimate_tokens(reply);
-    reply->marks |= reply->used_tokens ? 0 : MARK_ESTIMATED;
+    reply->flags |= reply->used_tokens ? 0 : SAMPLE_ESTIMATED;
     /* The end-of-sequence token is counted and never arrives. */
-    if (!reply->hit_limit && reply->tokens == reply->told + 1 && !(reply->marks & MARK_UNSTREAMED))
+    if (!reply->hit_limit && reply->tokens == reply->told + 1 && !(reply->flags & SAMPLE_UNSTREAMED))
         reply->tokens--;
     return true;
 }

@@ -4,7 +4,7 @@
  * Order: reply_init, reply_feed while that succeeds, reply_end, and always reply_release. */
 #pragma once
 
-#include "common/base/json.h"
+#include "common/formats/json.h"
 #include "harness/http/framing.h"
 
 /* For each chunk with output. `tokens` is 1 unless the server keeps a running count. */
@@ -27,9 +27,9 @@ typedef struct {
     bool reports_cache;
     cJSON *phases_ns, *counters, *logprobs;
 
-    /* From reply_end. If that fails only because there was no token, `marks` has MARK_NO_TOKENS. */
+    /* From reply_end. If that fails only because there was no token, `marks` has SAMPLE_NO_TOKENS. */
     size_t tokens;
-    unsigned marks;
+    unsigned flags;
 } Reply;
 
 void reply_init(Reply *reply, size_t max_tokens, ReplyListener *listener, void *context);

@@ -2,8 +2,8 @@
  * until every case is decided or out of budget. See docs/method.md. */
 #pragma once
 
-#include "harness/measure/placement.h"
-#include "harness/measure/trial.h"
+#include "harness/measure/case_comparison.h"
+#include "harness/measure/gpu_placement.h"
 
 typedef struct {
     /* Called once for each case, when it is complete and judged. */
@@ -15,4 +15,5 @@ typedef struct {
 
 /* Fills in the measurements of the sides' run. Each has its case and its two results' subjects. After a
  * regression, some may be left without samples, and are then named in the run's `unchecked`. */
-bool measure_comparison(Side sides[2], const Rules *rules, ComparisonHooks hooks, Error *err);
+bool measure_comparison(RunningTarget sides[2], const ComparisonPolicy *policy, ComparisonHooks hooks,
+                        Error *err);

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "common/base/alloc.h"
-#include "common/base/rng.h"
+#include "common/util/alloc.h"
+#include "common/util/rng.h"
 
 /* The first requests of a concurrency are due this far apart, since no client can send them all at one
  * moment. */
@@ -12,17 +12,17 @@
 /* Prompts that a server may read before it sends any token. */
 enum { MOST_READ_TOGETHER = 8 };
 
-bool load_prepare(LoadRound *round, Side *side, const Case *spec, size_t first, Error *err) {
+bool load_prepare(LoadRound *round, RunningTarget *side, const Case *spec, size_t first, Error *err) {
     size_t count = case_requests(spec);
     *round =
         (LoadRound){.side = side, .spec = spec, .requests = xcalloc(count, sizeof(Request)), .count = count};
     /* Every side keeps its connections. */
-    host_allow_descriptors(side->bench->run->subject_count *
+    host_allow_descriptors(side->measuring->run->target_count *
                            (spec->load.concurrency ? spec->load.concurrency : count));
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
-        round->requests[i] = bench_request(side->bench, spec, first + i);
-        ok = side_prepare(side, &round->requests[i], err);
+        round->requests[i] = measure_context_request(side->measuring, spec, first + i);
+        ok = running_target_prepare(side, &round->requests[i], err);
     }
     return ok;
 }
@@ -48,7 +48,7 @@ static bool send_next(LoadRound *round, Error *err) {
     Target *target = round->side->target;
     int64_t sent_ns = 0, due_ns = next_due_ns(round);
     if (!target->kind->submit(target, &round->requests[round->sent], &sent_ns, err))
-        return side_abandon(round->side, err);
+        return running_target_abandon(round->side, err);
     round->heard_ns = round->sent == round->ended ? sent_ns : round->heard_ns;
     round->unread++;
     round->record->attempts[round->sent++].late_ns = sent_ns - due_ns;
@@ -83,44 +83,45 @@ static void take(LoadRound *round, const Event *event) {
 }
 
 /* A request may wait long in a busy server's queue, so only a silence of all of them is a stall. */
-static bool give_up(LoadRound *round, double patience_s, Error *err) {
-    Side *side = round->side;
+static bool give_up(LoadRound *round, double timeout_s, Error *err) {
+    RunningTarget *side = round->side;
     if (round->stalled) {
         error_set(err,
                   "timed out: it hangs, with no token for %g s, twice in a row. If it is only slow, raise "
                   "--timeout",
-                  patience_s);
+                  timeout_s);
         side->refused = true;
-        return side_abandon(side, err);
+        return running_target_abandon(side, err);
     }
     side->target->kind->concurrency->cancel(side->target);
     round->stalled = true;
     round->unread = 0;
     for (Attempt *each = round->record->attempts; each < round->record->attempts + round->sent; each++)
         if (!each->ended) {
-            fail(round, each, xprintf("stalled: the server sent nothing for %g s", patience_s));
-            end(round, each, side_now_ns(side));
+            fail(round, each, xprintf("stalled: the server sent nothing for %g s", timeout_s));
+            end(round, each, running_target_now_ns(side));
         }
     return true;
 }
 
 static bool run_all(LoadRound *round, Error *err) {
-    Side *side = round->side;
+    RunningTarget *side = round->side;
     const Case *spec = round->spec;
     while (round->ended < round->count) {
         size_t flying = round->sent - round->ended;
-        double patience_s = target_patience_s(side->target, MIN(round->unread, MOST_READ_TOGETHER) *
-                                                                (spec->prompt_tokens + spec->tokens));
-        int64_t stalled_ns = flying ? round->heard_ns + s_to_ns(patience_s) : INT64_MAX,
+        double timeout_s = target_timeout_s(side->target, MIN(round->unread, MOST_READ_TOGETHER) *
+                                                              (spec->prompt_tokens + spec->tokens));
+        int64_t stalled_ns = flying ? round->heard_ns + s_to_ns(timeout_s) : INT64_MAX,
                 until_ns = MIN(next_due_ns(round), stalled_ns);
         Event event;
         /* Its own limit lies beyond `until_ns`, since a stall is counted here and is no error. */
-        if (!side_await(side, (Patience){"token", ns_to_s(until_ns - round->heard_ns) + 1, round->heard_ns},
-                        until_ns, &event, err))
+        if (!running_target_await(
+                side, (Timeout){"token", ns_to_s(until_ns - round->heard_ns) + 1, round->heard_ns}, until_ns,
+                &event, err))
             return false;
         if (event.kind != EVENT_NONE)
             take(round, &event);
-        else if (!(until_ns == stalled_ns ? give_up(round, patience_s, err) : send_next(round, err)))
+        else if (!(until_ns == stalled_ns ? give_up(round, timeout_s, err) : send_next(round, err)))
             return false;
     }
     return true;
@@ -136,30 +137,31 @@ static void add_up(const LoadRound *round, Sample *sample) {
             continue;
         last_ns = MAX(last_ns, each->due_ns + own->arrivals[own->arrival_count - 1].at_ns);
         tokens += own->tokens;
-        sample->marks |= own->marks;
+        sample->flags |= own->flags;
         sample->prompt_tokens = MAX(sample->prompt_tokens, own->prompt_tokens);
     }
-    sample_add_arrival(sample, tokens ? last_ns : side_now_ns(round->side) - round->began_ns, tokens);
+    sample_add_arrival(sample, tokens ? last_ns : running_target_now_ns(round->side) - round->began_ns,
+                       tokens);
 }
 
 bool load_run(LoadRound *round, Sample *sample, bool must_serve, Error *err) {
-    Side *side = round->side;
+    RunningTarget *side = round->side;
     Clock *clock = side->target->clock;
     Round *record = sample->round = round->record = xcalloc(1, sizeof *record);
     *record = (Round){.attempts = xcalloc(round->count, sizeof(Attempt)), .count = round->count};
     schedule(round);
     int64_t cpu_before_ns = clock->own_cpu_ns(clock);
-    round->heard_ns = round->began_ns = side_now_ns(side);
+    round->heard_ns = round->began_ns = running_target_now_ns(side);
     if (!run_all(round, err))
         return false;
     record->client_share = (double)(clock->own_cpu_ns(clock) - cpu_before_ns) /
-                           (double)MAX(side_now_ns(side) - round->began_ns, 1);
+                           (double)MAX(running_target_now_ns(side) - round->began_ns, 1);
     add_up(round, sample);
     if (!must_serve || record->failed < record->count)
         return true;
     error_set(err, "every request of the warm-up failed: %s", record->attempts->failure);
     side->refused = true;
-    return side_abandon(side, err);
+    return running_target_abandon(side, err);
 }
 
 void load_release(LoadRound *round) {

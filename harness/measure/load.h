@@ -4,10 +4,10 @@
  * Order: load_prepare, load_run, and always load_release. */
 #pragma once
 
-#include "harness/measure/side.h"
+#include "harness/measure/running_target.h"
 
 typedef struct {
-    Side *side;
+    RunningTarget *side;
     const Case *spec;
     Request *requests;
     size_t count;
@@ -20,7 +20,7 @@ typedef struct {
 } LoadRound;
 
 /* The same `first` gives the same requests, at the same times. */
-bool load_prepare(LoadRound *round, Side *side, const Case *spec, size_t first, Error *err);
+bool load_prepare(LoadRound *round, RunningTarget *side, const Case *spec, size_t first, Error *err);
 /* Gives `sample` its round and its totals. With `must_serve`, it is an error if every request fails. */
 bool load_run(LoadRound *round, Sample *sample, bool must_serve, Error *err);
 void load_release(LoadRound *round);

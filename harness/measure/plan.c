@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "common/record/case.h"
+#include "results/record/case.h"
 
 /* More blocks than this gain little, since the t distribution is then nearly normal. */
 enum { AMPLE_BLOCKS = 20 };

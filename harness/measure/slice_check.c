@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "common/base/alloc.h"
-#include "results/stats/interval.h"
-#include "results/stats/student.h"
+#include "common/util/alloc.h"
+#include "results/stats/basic/interval.h"
+#include "results/stats/basic/t_distribution.h"
 
 /* A sign counts if all of the first few checks show it, or most of many. With no sign, fewer are enough. */
 enum { CLEAN_CHECKS = 2, FEW_CHECKS = 3, MANY_CHECKS = 7 };
@@ -34,7 +34,7 @@ enum { CLEAN_CHECKS = 2, FEW_CHECKS = 3, MANY_CHECKS = 7 };
 #define SHRINKS_BY 0.3
 #define GAP_NARROWS_BY 0.02
 
-void slice_check_side(SliceCheck *check, size_t which, const Side *side) {
+void slice_check_side(SliceCheck *check, size_t which, const RunningTarget *side) {
     static const char *const ACCELERATORS[] = {"/dev/nvidia", "/dev/kfd",    "/dev/dri/",
                                                "/dev/dxg",    "/dev/accel/", NULL};
     char *device = process_tree_open_file(&side->target->child.tree, ACCELERATORS);
@@ -64,10 +64,10 @@ static void note(SliceCheck *check, Sign key, bool seen, double size) {
     "%s is busy for only %.0f%% of a request, and a sleep, I/O or another process goes on while it is "      \
     "frozen"
 
-void slice_check_whole(SliceCheck *check, const Watch whole[2]) {
+void slice_check_whole(SliceCheck *check, const ThreadActivity whole[2]) {
     for (size_t side = BASE; side <= HEAD; side++) {
-        double busy = watch_total_share(&whole[side]);
-        if (!whole[side].activity[STAGE_DONE].count)
+        double busy = thread_activity_total_share(&whole[side]);
+        if (!whole[side].at_stage[STAGE_DONE].count)
             snprintf(check->obstacle, sizeof check->obstacle,
                      "this system does not tell when threads wait, so slicing cannot be checked");
         else if (!check->checks && busy < PLAINLY_IDLE_BELOW)
@@ -76,26 +76,26 @@ void slice_check_whole(SliceCheck *check, const Watch whole[2]) {
 }
 
 /* On a busy machine a thread also waits for another that has lost its CPU, and slicing changes how often. */
-static double tolerated_ns(const Watch *whole, Stage stage, size_t place) {
-    pid_t id = whole->activity[stage + 1].threads[place].id;
-    return fmax(TOLERATED_SHARE * watch_span_ns(whole, stage, stage + 1), TOLERATED_NS) +
-           TOLERATED_OF_QUEUEING * watch_others_queued_ns(whole, stage, stage + 1, id);
+static double tolerated_ns(const ThreadActivity *whole, Stage stage, size_t place) {
+    pid_t id = whole->at_stage[stage + 1].threads[place].id;
+    return fmax(TOLERATED_SHARE * thread_activity_span_ns(whole, stage, stage + 1), TOLERATED_NS) +
+           TOLERATED_OF_QUEUEING * thread_activity_others_queued_ns(whole, stage, stage + 1, id);
 }
 
 /* The share of the stage for which a working thread waited, or 0 if that is too little to matter. */
-static double waiting_share(const Watch *whole, Stage stage, size_t place) {
+static double waiting_share(const ThreadActivity *whole, Stage stage, size_t place) {
     double waits =
-        1 - watch_busy_share(whole, stage, stage + 1, whole->activity[stage + 1].threads[place].id);
-    return 1 - waits >= WORKING_FROM &&
-                   waits * watch_span_ns(whole, stage, stage + 1) > tolerated_ns(whole, stage, place)
+        1 - thread_activity_busy_share(whole, stage, stage + 1, whole->at_stage[stage + 1].threads[place].id);
+    return 1 - waits >= WORKING_FROM && waits * thread_activity_span_ns(whole, stage, stage + 1) >
+                                            tolerated_ns(whole, stage, place)
                ? waits
                : 0;
 }
 
-bool slice_check_saw_waits(const Watch whole[2]) {
+bool slice_check_saw_waits(const ThreadActivity whole[2]) {
     for (size_t side = BASE; side <= HEAD; side++)
         for (Stage stage = STAGE_PROMPT; stage < STAGE_DONE; stage++)
-            for (size_t place = 0; place < whole[side].activity[stage + 1].count; place++)
+            for (size_t place = 0; place < whole[side].at_stage[stage + 1].count; place++)
                 if (waiting_share(&whole[side], stage, place) > 0)
                     return true;
     return false;
@@ -104,43 +104,47 @@ bool slice_check_saw_waits(const Watch whole[2]) {
 /* The share of the stage that slicing hid. A thread that waits for the clock or a device is busier when
  * sliced, because part of the wait passes in the other side's turns. One that waits for its own side's
  * threads is not. */
-static double hidden_share(Stage stage, const Watch *whole, const Watch *sliced) {
+static double hidden_share(Stage stage, const ThreadActivity *whole, const ThreadActivity *sliced) {
     Stage next = stage + 1;
-    double whole_ns = watch_span_ns(whole, stage, next), sliced_ns = watch_span_ns(sliced, stage, next),
-           hidden = 0;
+    double whole_ns = thread_activity_span_ns(whole, stage, next),
+           sliced_ns = thread_activity_span_ns(sliced, stage, next), hidden = 0;
     if (whole_ns < 5 * TOLERATED_NS || sliced_ns <= 0 || sliced->rough)
         return 0;
-    const Activity *activity = &whole->activity[next];
+    const Activity *activity = &whole->at_stage[next];
     for (size_t place = 0; place < activity->count; place++) {
         double waits = waiting_share(whole, stage, place), waits_ns = waits * whole_ns;
-        double still = fmax(1 - watch_busy_share(sliced, stage, next, activity->threads[place].id), 0),
+        double still =
+                   fmax(1 - thread_activity_busy_share(sliced, stage, next, activity->threads[place].id), 0),
                still_ns = still * sliced_ns;
         if (waits_ns - still_ns > tolerated_ns(whole, stage, place) &&
             still_ns < WAIT_TIME_FALLS_TO * waits_ns && still < WAIT_SHARE_FALLS_TO * waits)
             hidden = fmax(hidden, (waits_ns - still_ns) / whole_ns);
     }
-    if (watch_has_lasting_threads(whole))
+    if (thread_activity_has_lasting_threads(whole))
         return hidden;
     /* Where work moves from thread to thread, as in Go, one thread's share says little. The whole process
      * must have become busier too, and the stage shorter. */
-    double busier = watch_cpu_share(sliced, stage, next) - watch_cpu_share(whole, stage, next);
+    double busier =
+        thread_activity_cpu_share(sliced, stage, next) - thread_activity_cpu_share(whole, stage, next);
     return fmax(fmin(hidden, fmin(busier, 1 - sliced_ns / whole_ns)), 0);
 }
 
 /* A thread that spins through a wait is always busy, and shows only in the stage's time. Time that the whole
  * request lost in a CPU's queue is no such wait. */
-static void check_time(SliceCheck *check, size_t side, Stage stage, const Watch *whole, const Watch *sliced) {
-    double whole_ns = watch_span_ns(whole, stage, stage + 1),
-           sliced_ns = watch_span_ns(sliced, stage, stage + 1);
+static void check_time(SliceCheck *check, size_t side, Stage stage, const ThreadActivity *whole,
+                       const ThreadActivity *sliced) {
+    double whole_ns = thread_activity_span_ns(whole, stage, stage + 1),
+           sliced_ns = thread_activity_span_ns(sliced, stage, stage + 1);
     if (whole_ns < 5 * TOLERATED_NS || sliced_ns <= 0)
         return;
     double shrink = 1 - sliced_ns / whole_ns,
-           queued = watch_others_queued_ns(whole, stage, stage + 1, 0) / whole_ns;
+           queued = thread_activity_others_queued_ns(whole, stage, stage + 1, 0) / whole_ns;
     note(check, (Sign){.kind = SIGN_TIME_SHRINKS, .side = side, .stage = stage}, shrink - queued > SHRINKS_BY,
          shrink);
 }
 
-static void check_waits(SliceCheck *check, Stage stage, const Watch whole[2], const Watch sliced[2]) {
+static void check_waits(SliceCheck *check, Stage stage, const ThreadActivity whole[2],
+                        const ThreadActivity sliced[2]) {
     double hidden[2];
     for (size_t side = BASE; side <= HEAD; side++) {
         hidden[side] = hidden_share(stage, &whole[side], &sliced[side]);
@@ -153,21 +157,22 @@ static void check_waits(SliceCheck *check, Stage stage, const Watch whole[2], co
 
 /* If only one side spins through a wait, the two are closer when sliced. Noise does that half of the time
  * too. */
-static void check_gap(SliceCheck *check, Stage stage, const Watch whole[2], const Watch sliced[2]) {
+static void check_gap(SliceCheck *check, Stage stage, const ThreadActivity whole[2],
+                      const ThreadActivity sliced[2]) {
     double shrinks[2];
     for (size_t side = BASE; side <= HEAD; side++)
-        shrinks[side] = 1 - watch_span_ns(&sliced[side], stage, stage + 1) /
-                                watch_span_ns(&whole[side], stage, stage + 1);
+        shrinks[side] = 1 - thread_activity_span_ns(&sliced[side], stage, stage + 1) /
+                                thread_activity_span_ns(&whole[side], stage, stage + 1);
     for (size_t side = BASE; side <= HEAD; side++)
         note(check, (Sign){.kind = SIGN_GAP_NARROWS, .side = side, .stage = stage},
-             watch_span_ns(&whole[side], stage, stage + 1) >= 5 * TOLERATED_NS &&
+             thread_activity_span_ns(&whole[side], stage, stage + 1) >= 5 * TOLERATED_NS &&
                  shrinks[side] - shrinks[1 - side] > GAP_NARROWS_BY,
              shrinks[side] - shrinks[1 - side]);
 }
 
-void slice_check_sliced(SliceCheck *check, const Watch whole[2], const Watch sliced[2]) {
+void slice_check_sliced(SliceCheck *check, const ThreadActivity whole[2], const ThreadActivity sliced[2]) {
     for (size_t side = BASE; side <= HEAD; side++) {
-        double busy = watch_total_share(&whole[side]);
+        double busy = thread_activity_total_share(&whole[side]);
         note(check, (Sign){.kind = SIGN_IDLE, .side = side}, busy < IDLE_BELOW, busy);
         for (Stage stage = STAGE_PROMPT; stage < STAGE_DONE; stage++)
             check_time(check, side, stage, &whole[side], &sliced[side]);
@@ -210,12 +215,12 @@ static void explain(const Sign *sign, Buf *why) {
                    side, stage, pct);
 }
 
-static Estimate excess_of(const SliceCheck *check, Stage stage) {
+static MeanEstimate excess_of(const SliceCheck *check, Stage stage) {
     return estimate_mean(check->excesses[stage - STAGE_PROMPT], check->checks);
 }
 
 double slice_check_bias(const SliceCheck *check, Stage stage) {
-    Estimate excess = excess_of(check, stage);
+    MeanEstimate excess = excess_of(check, stage);
     return check->checks < CLEAN_CHECKS
                ? 0
                : copysign(fmax(fabs(excess.mean) - excess.standard_error, 0), excess.mean);
@@ -223,7 +228,7 @@ double slice_check_bias(const SliceCheck *check, Stage stage) {
 
 /* Whether slicing hides more of one side's time than the interval can allow for. */
 static SlicingState state_of_bias(const SliceCheck *check, Stage stage, Buf *why) {
-    Estimate excess = excess_of(check, stage);
+    MeanEstimate excess = excess_of(check, stage);
     if (fabs(slice_check_bias(check, stage)) <= LARGEST_BIAS)
         return SLICING_VALID;
     if (why)
@@ -233,7 +238,7 @@ static SlicingState state_of_bias(const SliceCheck *check, Stage stage, Buf *why
                    side_name(excess.mean > 0), 100 * fabs(excess.mean), stage_name(stage),
                    side_name(excess.mean <= 0));
     bool proven = check->checks >= FEW_CHECKS &&
-                  fabs(excess.mean) > student_bound(BIAS_ERROR, excess.freedom) * excess.standard_error;
+                  fabs(excess.mean) > t_upper_quantile(BIAS_ERROR, excess.df) * excess.standard_error;
     return proven || check->checks >= 2 * MANY_CHECKS ? SLICING_INVALID : SLICING_DOUBTFUL;
 }
 

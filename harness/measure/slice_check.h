@@ -2,7 +2,7 @@
  * sets a whole request beside a sliced one to the same processes. A zeroed SliceCheck has seen nothing. */
 #pragma once
 
-#include "harness/measure/exchange.h"
+#include "harness/measure/timed_request.h"
 
 /* In rising order of doubt. */
 typedef enum { SLICING_VALID, SLICING_UNPROVEN, SLICING_DOUBTFUL, SLICING_INVALID } SlicingState;
@@ -27,12 +27,12 @@ typedef struct {
 } SliceCheck;
 
 /* Looks at a side before any request is watched. */
-void slice_check_side(SliceCheck *check, size_t which, const Side *side);
+void slice_check_side(SliceCheck *check, size_t which, const RunningTarget *side);
 /* The first half of a check, which may be enough to rule slicing out. */
-void slice_check_whole(SliceCheck *check, const Watch whole[2]);
+void slice_check_whole(SliceCheck *check, const ThreadActivity whole[2]);
 /* Whether any thread waited for long enough to matter. If none did, the sliced watches may be rough. */
-bool slice_check_saw_waits(const Watch whole[2]);
-void slice_check_sliced(SliceCheck *check, const Watch whole[2], const Watch sliced[2]);
+bool slice_check_saw_waits(const ThreadActivity whole[2]);
+void slice_check_sliced(SliceCheck *check, const ThreadActivity whole[2], const ThreadActivity sliced[2]);
 /* If it is doubtful or worse, `why` (which may be NULL) gets the evidence. */
 SlicingState slice_check_state(const SliceCheck *check, Buf *why);
 /* For a stage: the share of time by which slicing has surely favoured head, or base if it is negative. */

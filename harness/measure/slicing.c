@@ -1,6 +1,6 @@
 #include "harness/measure/slicing.h"
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 
 /* Shorter turns share more of the noise, and each costs this process a few system calls for every thread. So
  * they are as short as this share of a core pays for, which leaves room under 1% for the restarts. */
@@ -19,40 +19,40 @@ static void adapt_turn(Slicer *slicer, int64_t cpu_ns, int64_t elapsed_ns) {
 }
 
 /* The side that gets through the stage first is held, which keeps the next stage paired too. */
-static bool run_stage(Exchange pair[2], Stage stage, int64_t turn_ns, size_t first, Error *err) {
+static bool run_stage(TimedRequest pair[2], Stage stage, int64_t turn_ns, size_t first, Error *err) {
     for (size_t which = first; pair[BASE].stage == stage || pair[HEAD].stage == stage; which = 1 - which) {
         if (pair[which].stage != stage)
             continue;
-        if (!exchange_run(&pair[which], pair[1 - which].stage == stage ? turn_ns : 0, err))
+        if (!timed_request_run(&pair[which], pair[1 - which].stage == stage ? turn_ns : 0, err))
             return false;
-        exchange_pause(&pair[which]);
+        timed_request_pause(&pair[which]);
     }
     return true;
 }
 
-bool slicer_run(Slicer *slicer, Side sides[2], const Request *request, size_t block, Watch *watches,
-                Result results[2], Error *err) {
+bool slicer_run(Slicer *slicer, RunningTarget sides[2], const Request *request, size_t block,
+                ThreadActivity *activities, Result results[2], Error *err) {
     slicer->turn_ns = slicer->turn_ns ? slicer->turn_ns : FIRST_TURN_NS;
 
-    bool checks = watches && !watches->rough;
+    bool checks = activities && !activities->rough;
     int64_t turn_ns = checks ? CHECK_TURN_NS : slicer->turn_ns;
     Clock *clock = sides->target->clock;
-    int64_t began_ns = side_now_ns(sides), cpu_before_ns = clock->own_cpu_ns(clock);
-    Exchange pair[2];
+    int64_t began_ns = running_target_now_ns(sides), cpu_before_ns = clock->own_cpu_ns(clock);
+    TimedRequest pair[2];
     for (size_t side = BASE; side <= HEAD; side++) {
-        side_freeze(&sides[side], checks);
-        exchange_init(&pair[side], &sides[side], request, (Sample){.sliced = true, .block = block});
-        pair[side].watch = watches ? &watches[side] : NULL;
+        running_target_freeze(&sides[side], checks);
+        timed_request_init(&pair[side], &sides[side], request, (Sample){.sliced = true, .block = block});
+        pair[side].activity = activities ? &activities[side] : NULL;
     }
     bool ok = true;
     for (Stage stage = STAGE_FILL; ok && stage < STAGE_DONE; stage++)
         ok = run_stage(pair, stage, stage == STAGE_FILL ? 0 : turn_ns, rng_below(&slicer->order, 2), err);
     for (size_t side = BASE; side <= HEAD; side++) {
         if (ok)
-            exchange_finish(&pair[side], &results[side]);
-        exchange_release(&pair[side]);
+            timed_request_finish(&pair[side], &results[side]);
+        timed_request_release(&pair[side]);
     }
     if (!checks)
-        adapt_turn(slicer, clock->own_cpu_ns(clock) - cpu_before_ns, side_now_ns(sides) - began_ns);
+        adapt_turn(slicer, clock->own_cpu_ns(clock) - cpu_before_ns, running_target_now_ns(sides) - began_ns);
     return ok;
 }

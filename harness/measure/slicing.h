@@ -1,8 +1,8 @@
 /* Runs one request on both sides in short turns, so that both meet the same noise. */
 #pragma once
 
-#include "common/base/rng.h"
-#include "harness/measure/exchange.h"
+#include "common/util/rng.h"
+#include "harness/measure/timed_request.h"
 
 /* Seed the order, and zero the rest. */
 typedef struct {
@@ -11,5 +11,5 @@ typedef struct {
 } Slicer;
 
 /* Appends a sample to each result, and leaves both sides frozen. `watches` may be NULL. */
-bool slicer_run(Slicer *slicer, Side sides[2], const Request *request, size_t block, Watch *watches,
-                Result results[2], Error *err);
+bool slicer_run(Slicer *slicer, RunningTarget sides[2], const Request *request, size_t block,
+                ThreadActivity *activities, Result results[2], Error *err);

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/target/driver_reader.h"
 
-#define EXIT_PATIENCE_NS (2 * NS_PER_S)
+#define EXIT_TIMEOUT_NS (2 * NS_PER_S)
 
 typedef struct {
     Buf outgoing;
@@ -109,7 +109,7 @@ static void driver_stop(Target *target, bool cancel) {
     Driver *driver = target->state;
     /* What it has started since the last scan must end with it. */
     child_scan(&target->child);
-    child_stop(&target->child, cancel ? 0 : EXIT_PATIENCE_NS);
+    child_stop(&target->child, cancel ? 0 : EXIT_TIMEOUT_NS);
     buf_release(&driver->outgoing);
     driver_reader_release(&driver->reader);
     free(driver);

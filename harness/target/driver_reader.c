@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/http/logprobs.h"
 #include "harness/http/reply.h"
 
@@ -76,7 +76,7 @@ static bool read_done(DriverReader *reader, Event *event, Error *err) {
     reader->stage = DRIVER_IDLE;
     if (!tokens) {
         event->kind = EVENT_FAILED;
-        event->marks = MARK_NO_TOKENS;
+        event->flags = SAMPLE_NO_TOKENS;
         event->text = "the driver finished a request without sending a token";
         return true;
     }

@@ -1,6 +1,6 @@
 #include "harness/target/event_queue.h"
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 
 void event_queue_add(EventQueue *queue, Event event) {
     event.text = xstrdup(event.text);

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/host.h"
-#include "common/base/socket.h"
-#include "common/base/text.h"
+#include "common/net/socket.h"
+#include "common/os/file.h"
+#include "common/os/host.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/target/placeholders.h"
 
 /* The engine is the one beside this program, and its parameters are its options. */

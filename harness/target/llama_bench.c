@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/record/sample.h"
+#include "common/util/alloc.h"
 #include "harness/target/event_queue.h"
-#include "results/formats/loose_json.h"
+#include "results/record/sample.h"
+#include "results/text/loose_json.h"
 
 enum { LARGEST_OUTPUT = 4 << 20 };
 
@@ -97,7 +97,7 @@ static void add_events(Runs *runs, int64_t end_ns, int64_t prompt_ns, int64_t ge
     event_queue_add(&runs->events, (Event){.kind = EVENT_DONE,
                                            .at_ns = end_ns,
                                            .prompt_tokens = runs->prompt_tokens,
-                                           .marks = MARK_OWN_TIMES});
+                                           .flags = SAMPLE_OWN_TIMES});
 }
 
 static void take_test(void *tests, const FoundObject *found) {

@@ -6,10 +6,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/secrets.h"
-#include "common/base/text.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
+#include "common/util/secrets.h"
+#include "common/util/text.h"
 
 enum {
     KEPT_S = 30 * 24 * 3600,
@@ -59,24 +59,25 @@ static long size_of(const Log *log) {
 }
 
 void log_mark(Log *log) {
-    log->mark = size_of(log);
+    log->start_offset = size_of(log);
 }
 
 void log_limit(Log *log) {
     if (size_of(log) > LARGEST_BYTES && ftruncate(log->fd, 0) == 0)
-        log->mark = 0;
+        log->start_offset = 0;
 }
 
 void log_read(const Log *log, Buf *text) {
     char piece[1 << 16];
-    for (long at = log->mark, size = 0;
-         at - log->mark < READ_BYTES && (size = pread(log->fd, piece, sizeof piece, at)) > 0; at += size)
+    for (long at = log->start_offset, size = 0;
+         at - log->start_offset < READ_BYTES && (size = pread(log->fd, piece, sizeof piece, at)) > 0;
+         at += size)
         buf_add(text, piece, (size_t)size);
 }
 
 void log_explain(const Log *log, Error *err) {
     char tail[TAIL_BYTES + 1];
-    long size = size_of(log), from = MAX(log->mark, size - TAIL_BYTES);
+    long size = size_of(log), from = MAX(log->start_offset, size - TAIL_BYTES);
     ssize_t length = size > from ? pread(log->fd, tail, (size_t)(size - from), from) : 0;
     for (ssize_t i = 0; i < length; i++)
         if (!tail[i])
@@ -89,7 +90,8 @@ void log_explain(const Log *log, Error *err) {
     else if (lines.count)
         error_append(err, "\nThe end of its log:");
     /* A line that the tail begins in could hold part of a secret, which would not be recognised. */
-    for (size_t i = lines.count - MIN(lines.count - (from > log->mark && lines.count > 1), TAIL_LINES);
+    for (size_t i =
+             lines.count - MIN(lines.count - (from > log->start_offset && lines.count > 1), TAIL_LINES);
          i < lines.count; i++)
         error_append(err, "\n  %s", lines.items[i]);
     strings_release(&lines);

@@ -2,12 +2,12 @@
  * blocks the target. Logs lie in the cache, and are removed after 30 days or if they stay empty. */
 #pragma once
 
-#include "common/base/buf.h"
+#include "common/util/buf.h"
 
 typedef struct {
     int fd;     /* -1 if no file could be made */
     char *path; /* NULL if the cache cannot be written; the log then lasts only as long as it is open */
-    long mark;  /* where the latest command's output starts */
+    long start_offset; /* where the latest command's output starts */
 } Log;
 
 Log log_open(const char *name);

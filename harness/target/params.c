@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 /* The options of `tokpace-engine worker` and `serve`, so that a slip is caught before a model is fetched. A
  * test compares them with the engine's help. */

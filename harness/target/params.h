@@ -1,7 +1,7 @@
 /* The key=value,... after a target's name, whose numbers may be swept, as in threads=2/4. */
 #pragma once
 
-#include "common/base/buf.h"
+#include "common/util/buf.h"
 
 enum { MOST_PARAMS = 64, LARGEST_SWEEP = 256 };
 

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/child.h"
+#include "common/os/child.h"
+#include "common/util/alloc.h"
 
 static const char *value_of(const Strings *values, const char *name, size_t length) {
     for (size_t i = values->count; i--;)

@@ -1,7 +1,7 @@
 /* {name} in commands. Only known names are replaced, so ${HOME} and awk's braces stay as they are. */
 #pragma once
 
-#include "common/base/buf.h"
+#include "common/util/buf.h"
 
 /* The value of the last NAME=VALUE in `values` with this name, or NULL. */
 const char *placeholder_value(const Strings *values, const char *name);

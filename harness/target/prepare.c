@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/secrets.h"
-#include "common/base/text.h"
 #include "common/modelfile/model_file.h"
+#include "common/util/alloc.h"
+#include "common/util/secrets.h"
+#include "common/util/text.h"
 #include "harness/target/placeholders.h"
 
 /* A folder that is not safetensors is for the target to understand, and is known by its files. */
@@ -113,7 +113,7 @@ static bool settle_server(const Preparer *preparer, const char *asked, Target *t
     }
     if (!target->command) {
         target->detached = "is a URL";
-        server->rank = preparer->run->subject_count;
+        server->rank = preparer->run->target_count;
     }
     server->api = server->api || target->kind == &OLLAMA_KIND ? server->api : preparer->api;
     if (target->kind != &SERVER_KIND || !preparer->kind)
@@ -125,7 +125,7 @@ static bool settle_server(const Preparer *preparer, const char *asked, Target *t
 
 bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target, Error *err) {
     Run *run = preparer->run;
-    char *log_name = xprintf("%s-%zu", run->id, run->subject_count);
+    char *log_name = xprintf("%s-%zu", run->id, run->target_count);
     *target = (Target){.kind = spec->kind,
                        .clock = clock_system(),
                        .folder = spec->definition ? preparer->project->folder : NULL,
@@ -149,8 +149,8 @@ bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target
         return false;
     }
     note_unfilled(preparer, spec, target);
-    Subject *subject = PUSH(run->subjects, run->subject_count);
-    *subject = (Subject){
+    TargetInfo *info = PUSH(run->targets, run->target_count);
+    *info = (TargetInfo){
         .label = secrets_redact(spec->label),
         .name = secrets_redact(spec->name),
         .kind = target->kind->name,
@@ -165,10 +165,9 @@ bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target
     };
     /* The route is asked for, and so belongs to the series. */
     if (target->server.api)
-        json_add_text(subject->params, "api", target->server.api);
-    bool ok = spec->version
-                  ? preparer->make_version(preparer->maker_context, spec, build, target, subject, err)
-                  : !build || build_once(preparer, target, build, subject->label, err);
+        json_add_text(info->params, "api", target->server.api);
+    bool ok = spec->version ? preparer->make_version(preparer->maker_context, spec, build, target, info, err)
+                            : !build || build_once(preparer, target, build, info->label, err);
     free(build);
     return ok;
 }

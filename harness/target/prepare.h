@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/modelfile/resolve.h"
-#include "common/record/run.h"
 #include "harness/target/launch.h"
+#include "results/record/run.h"
 
 typedef struct {
     char *asked; /* NULL for the default */
@@ -15,7 +15,7 @@ typedef struct {
 /* Makes a version ready to start, with `make` as its build or fetch command, which may be NULL. It sets the
  * target's folder, and may add to its environment and to the subject. */
 typedef bool VersionMaker(void *context, const TargetSpec *spec, const char *make, Target *target,
-                          Subject *subject, Error *err);
+                          TargetInfo *info, Error *err);
 
 /* Set the fields up to `maker_context`, and zero the rest. */
 typedef struct {

@@ -5,17 +5,17 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/interrupt.h"
-#include "common/base/socket.h"
-#include "common/base/text.h"
+#include "common/net/socket.h"
+#include "common/os/file.h"
+#include "common/os/interrupt.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/http/detect.h"
 #include "harness/target/streams.h"
 
-#define HEALTH_PATIENCE_S 10.0
-#define DEATH_PATIENCE_NS (NS_PER_S / 5)
-#define EXIT_PATIENCE_NS (10 * NS_PER_S)
+#define HEALTH_TIMEOUT_S 10.0
+#define DEATH_TIMEOUT_NS (NS_PER_S / 5)
+#define EXIT_TIMEOUT_NS (10 * NS_PER_S)
 /* It is asked again after this share of the time so far, which is then the error in its load time. */
 enum { ASKS_PER_WAIT = 50 };
 
@@ -50,7 +50,7 @@ static bool open_server(Target *target, Error *err) {
     return (!setup->body || cJSON_IsObject(endpoint->extra) || FAIL(err, "its body is not a JSON object")) &&
            (!setup->api || !endpoint->api || FAIL(err, "'api' is for the kind openai")) &&
            (!setup->api || read_api(setup->api, endpoint, err)) &&
-           link_open(&server->streams.link, target->clock, err);
+           transfer_pool_open(&server->streams.link, target->clock, err);
 }
 
 static bool locate(Target *target, Error *err) {
@@ -96,9 +96,9 @@ static bool server_start(Target *target, Error *err) {
 }
 
 /* One that leaves with status 0 may have left the server running in the background. */
-static bool check_alive(Target *target, int64_t patience_ns, const char *when, Error *err) {
+static bool check_alive(Target *target, int64_t timeout_ns, const char *when, Error *err) {
     Buf how = {0};
-    bool alive = !target->command || !child_ended(&target->child, patience_ns, &how);
+    bool alive = !target->command || !child_ended(&target->child, timeout_ns, &how);
     if (!alive && text_ends_with(buf_text(&how), " 0")) {
         child_scan(&target->child);
         alive = target->stop_command || target->detached || target->child.tree.count > 1;
@@ -117,7 +117,7 @@ static bool ask_health(Target *target, bool *up, Error *err) {
     const char *path = ready ? ready : "/health";
     HttpReply reply;
     bool came = endpoint_call(&server->endpoint, path, NULL,
-                              MIN(HEALTH_PATIENCE_S, target_start_patience_s(target)), &reply, err);
+                              MIN(HEALTH_TIMEOUT_S, target_start_timeout_s(target)), &reply, err);
     *up = came &&
           (endpoint_check_status(&server->endpoint, path, &reply, err) || (!ready && reply.status != 503));
     bool ok =
@@ -134,7 +134,7 @@ static bool set_up(Target *target, Error *err) {
     Server *server = target->state;
     const ServerSetup *setup = &target->server;
     int64_t since_ns = now_ns(target);
-    if (setup->setup && !target_run_command(target, setup->setup, target_start_patience_s(target), err))
+    if (setup->setup && !target_run_command(target, setup->setup, target_start_timeout_s(target), err))
         return FAIL_IN(err, "its setup command failed");
     server->aside_ns += now_ns(target) - since_ns;
     server->stage = LOADING;
@@ -155,7 +155,7 @@ static bool ask_for_token(Target *target, bool *loaded, Error *err) {
     }
     long status = 0;
     *loaded = server->description &&
-              detect_first_token(&server->endpoint, target_start_patience_s(target), &status, err);
+              detect_first_token(&server->endpoint, target_start_timeout_s(target), &status, err);
     return *loaded || status == 503;
 }
 
@@ -209,7 +209,7 @@ static bool await_ready(Target *target, Error *err) {
                         (!up || ask_for_token(target, &ready, err)));
     if (!ok) {
         /* Its death says more than the failure that it caused. */
-        check_alive(target, DEATH_PATIENCE_NS, "before it was ready", err);
+        check_alive(target, DEATH_TIMEOUT_NS, "before it was ready", err);
         return false;
     }
     if (ready)
@@ -239,7 +239,7 @@ static bool server_prepare(Target *target, const Request *request, Error *err) {
     Server *server = target->state;
     if (streams_prepare(&server->streams, request, err))
         return true;
-    check_alive(target, DEATH_PATIENCE_NS, "during a request", err);
+    check_alive(target, DEATH_TIMEOUT_NS, "during a request", err);
     return false;
 }
 
@@ -263,7 +263,7 @@ static bool server_next_event(Target *target, Event *event, Error *err) {
     const Streams *streams = &server->streams;
     bool last = !streams->flying && !streams->prepared && streams->events.taken == streams->events.count;
     return event->kind != EVENT_FAILED ||
-           check_alive(target, last ? DEATH_PATIENCE_NS : 0, "during a request", err);
+           check_alive(target, last ? DEATH_TIMEOUT_NS : 0, "during a request", err);
 }
 
 static void server_cancel(Target *target) {
@@ -278,9 +278,9 @@ static void server_stop(Target *target, bool cancel) {
     if (!target->command)
         return;
     child_ask_to_end(&target->child);
-    child_stop(&target->child, cancel ? 0 : EXIT_PATIENCE_NS);
+    child_stop(&target->child, cancel ? 0 : EXIT_TIMEOUT_NS);
     for (int64_t since_ns = now_ns(target); !interrupt_pending() &&
-                                            now_ns(target) - since_ns < EXIT_PATIENCE_NS &&
+                                            now_ns(target) - since_ns < EXIT_TIMEOUT_NS &&
                                             is_listening(&server->endpoint);)
         nanosleep(&(struct timespec){.tv_nsec = 20 * NS_PER_MS}, NULL);
 }

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/git.h"
-#include "common/base/http.h"
-#include "common/base/text.h"
+#include "common/git/git.h"
+#include "common/net/http.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/target/params.h"
 #include "harness/target/placeholders.h"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "harness/target/target.h"
-#include "suites/project.h"
+#include "suites/config/project.h"
 
 #define BUNDLED_ENGINE "engine"
 

@@ -1,8 +1,8 @@
 #include "harness/target/streams.h"
 
-#include "common/base/alloc.h"
-#include "common/base/secrets.h"
-#include "common/record/sample.h"
+#include "common/util/alloc.h"
+#include "common/util/secrets.h"
+#include "results/record/sample.h"
 
 /* A connection is worth keeping, so the end of its reply is awaited for this long after the last event. */
 #define LINGER_NS (NS_PER_S / 4)
@@ -17,7 +17,7 @@ struct Stream {
     Streams *streams;
     Stream *next;
     Request request; /* without its texts */
-    Fitted fitted;
+    SizedPrompt fitted;
     char *body, *filling_body;
     Transfer *transfer;
     Reply reply;
@@ -54,7 +54,7 @@ static bool on_bytes(void *context, const HttpReply *http, const void *bytes, si
 
 static void discard(Stream *stream) {
     if (stream->transfer)
-        link_cancel(stream->transfer);
+        transfer_cancel(stream->transfer);
     reply_release(&stream->reply);
     free(stream->body);
     free(stream->filling_body);
@@ -63,21 +63,21 @@ static void discard(Stream *stream) {
 
 static void judge_prompt(const Stream *stream, Event *done) {
     const Request *request = &stream->request;
-    const Fitted *fitted = &stream->fitted;
+    const SizedPrompt *fitted = &stream->fitted;
     size_t cached = stream->reply.cached_tokens;
     int64_t first_ns = stream->first_ns - stream->sent_ns;
     done->prompt_tokens = stream->reply.prompt_tokens ? stream->reply.prompt_tokens : fitted->tokens;
-    done->marks |= stream->reply.prompt_tokens ? 0 : MARK_ESTIMATED;
+    done->flags |= stream->reply.prompt_tokens ? 0 : SAMPLE_ESTIMATED;
     if (request->context_tokens) {
         bool kept = 10 * cached >= 9 * request->context_tokens && cached < done->prompt_tokens;
         done->prompt_tokens = kept ? done->prompt_tokens - cached : 0;
-        done->marks |= kept ? 0 : MARK_CONTEXT_TIMED;
+        done->flags |= kept ? 0 : SAMPLE_CONTEXT_TIMED;
         return;
     }
     done->cached_tokens = cached;
     if (cached > fitted->preamble + SHARED_TOKENS + done->prompt_tokens / 50 ||
         (CACHE_SPEED_UP * first_ns < fitted->uncached_ns && fitted->uncached_ns - first_ns > CACHE_SAVING_NS))
-        done->marks |= MARK_CACHE_HIT;
+        done->flags |= SAMPLE_CACHE_HIT;
 }
 
 static TransferEnd on_end;
@@ -91,11 +91,11 @@ static void post(Stream *stream) {
     HttpRequest request = {.url = url,
                            .bearer_token = endpoint->key,
                            .json = stream->filling_body ? stream->filling_body : stream->body,
-                           .patience_s = target_patience_s(streams->target, 0),
+                           .timeout_s = target_timeout_s(streams->target, 0),
                            .reconnects = stream->request.reconnects,
                            .take = on_bytes,
                            .context = stream};
-    stream->transfer = link_post(&streams->link, &request, on_end);
+    stream->transfer = transfer_pool_post(&streams->link, &request, on_end);
     stream->closed_ns = 0;
     stream->sent_ns = now_ns(streams);
     free(url);
@@ -115,7 +115,7 @@ static void conclude(Stream *stream, bool ok, Error *err) {
     Event event = {.kind = ok ? EVENT_DONE : EVENT_FAILED,
                    .tokens = reply->tokens,
                    .text = failure,
-                   .marks = reply->marks,
+                   .flags = reply->flags,
                    .counters = reply->counters,
                    .logprobs = reply->logprobs,
                    .details = reply->phases_ns};
@@ -143,17 +143,17 @@ static void on_end(void *context, const HttpReply *http, const char *failure) {
 
 bool streams_prepare(Streams *streams, const Request *request, Error *err) {
     const Target *target = streams->target;
-    Fitted fitted;
+    SizedPrompt fitted;
     /* Log probabilities are compared for one prompt, and a cache does them no harm. */
     size_t rank = request->logprobs ? 0 : target->server.rank;
-    if (!fits_apply(&streams->fits, streams->endpoint, request, rank,
-                    target_patience_s(target, request->context_tokens + request->prompt_tokens), &fitted,
-                    err))
+    if (!prompt_sizer_apply(&streams->fits, streams->endpoint, request, rank,
+                            target_timeout_s(target, request->context_tokens + request->prompt_tokens),
+                            &fitted, err))
         return false;
     Stream *stream = xcalloc(1, sizeof *stream);
-    Order order = {fitted.text, request->max_tokens,    request->seed,    request->sampling,
-                   true,        fitted.context != NULL, request->logprobs};
-    Order filling = {fitted.context, 1, request->seed, request->sampling, true, true, 0};
+    CompletionParams order = {fitted.text, request->max_tokens,    request->seed,    request->sampling,
+                              true,        fitted.context != NULL, request->logprobs};
+    CompletionParams filling = {fitted.context, 1, request->seed, request->sampling, true, true, 0};
     *stream = (Stream){
         .streams = streams,
         .request = *request,
@@ -182,7 +182,7 @@ bool streams_submit(Streams *streams, const Request *request, int64_t *sent_ns, 
 }
 
 void streams_transfer(Streams *streams) {
-    link_transfer(&streams->link);
+    transfer_pool_run(&streams->link);
     if (!streams->lingering_ns || (streams->link.read_ns = now_ns(streams)) < streams->lingering_ns)
         return;
     streams->lingering_ns = 0;
@@ -191,7 +191,7 @@ void streams_transfer(Streams *streams) {
         if (stream->closed_ns && streams->link.read_ns < stream->closed_ns + LINGER_NS) {
             streams->lingering_ns = stream->closed_ns + LINGER_NS;
         } else if (stream->closed_ns) {
-            link_cancel(stream->transfer);
+            transfer_cancel(stream->transfer);
             stream->transfer = NULL;
             conclude(stream, true, &(Error){0});
         }
@@ -222,6 +222,6 @@ void streams_clear(Streams *streams) {
 
 void streams_release(Streams *streams) {
     streams_clear(streams);
-    link_close(&streams->link);
-    fits_release(&streams->fits);
+    transfer_pool_close(&streams->link);
+    prompt_sizer_release(&streams->fits);
 }

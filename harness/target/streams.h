@@ -1,8 +1,8 @@
 /* A server's measured requests, from their prompts to their events. It must not be moved. */
 #pragma once
 
-#include "harness/http/fit.h"
-#include "harness/http/link.h"
+#include "harness/http/prompt_length.h"
+#include "harness/http/transfer_pool.h"
 #include "harness/target/event_queue.h"
 
 typedef struct Stream Stream;
@@ -11,8 +11,8 @@ typedef struct Stream Stream;
 typedef struct {
     const Target *target;
     const Endpoint *endpoint;
-    Link link;
-    Fits fits;
+    TransferPool link;
+    PromptSizer fits;
     Stream *prepared, *last_prepared, *flying;
     int64_t
         lingering_ns; /* when to look for replies that have ended on a connection that has not; 0 for never */

@@ -2,13 +2,13 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/choice.h"
+#include "common/util/alloc.h"
+#include "common/util/choice.h"
 
-#define SILENCE_PATIENCE_S 60.0
+#define SILENCE_TIMEOUT_S 60.0
 /* A large model on a CPU reads about 10 tokens a second. */
-#define PATIENCE_PER_TOKEN_S 0.25
-#define STOP_PATIENCE_NS (60 * NS_PER_S)
+#define TIMEOUT_PER_TOKEN_S 0.25
+#define STOP_TIMEOUT_NS (60 * NS_PER_S)
 
 static const TargetKind *const KINDS[] = {&DRIVER_KIND, &OPENAI_KIND, &OLLAMA_KIND, &LLAMA_BENCH_KIND};
 
@@ -30,7 +30,7 @@ void event_record(const Event *event, int64_t zero_ns, Sample *sample) {
         return;
     sample->prompt_tokens = event->prompt_tokens;
     sample->cached_tokens = event->cached_tokens;
-    sample->marks = event->marks;
+    sample->flags = event->flags;
     if (event->tokens)
         sample_recount(sample, event->tokens);
     reply_text_close(&sample->output, sample->tokens);
@@ -64,15 +64,15 @@ const Freezer *target_freezer(const Target *target) {
     return target->detached ? NULL : target->kind->freezer;
 }
 
-double target_start_patience_s(const Target *target) {
+double target_start_timeout_s(const Target *target) {
     return target->start_timeout_s > 0 ? target->start_timeout_s
            : target->timeout_s > 0     ? target->timeout_s
-                                       : START_PATIENCE_S;
+                                       : START_TIMEOUT_S;
 }
 
-double target_patience_s(const Target *target, size_t unread_tokens) {
+double target_timeout_s(const Target *target, size_t unread_tokens) {
     return target->timeout_s > 0 ? target->timeout_s
-                                 : SILENCE_PATIENCE_S + PATIENCE_PER_TOKEN_S * (double)unread_tokens;
+                                 : SILENCE_TIMEOUT_S + TIMEOUT_PER_TOKEN_S * (double)unread_tokens;
 }
 
 void target_stop(Target *target, bool cancel) {
@@ -81,7 +81,7 @@ void target_stop(Target *target, bool cancel) {
     if (target->stop_command) {
         child_thaw(&target->child);
         if (target_start_child(target, &stopper, target->stop_command, false, &ignored))
-            child_stop(&stopper, STOP_PATIENCE_NS);
+            child_stop(&stopper, STOP_TIMEOUT_NS);
     }
     target->kind->stop(target, cancel);
     target->wake_ns = 0;

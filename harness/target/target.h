@@ -7,14 +7,14 @@
  * failed, only target_stop may follow. */
 #pragma once
 
-#include "common/base/child.h"
-#include "common/base/clock.h"
-#include "common/record/sample.h"
+#include "common/os/child.h"
+#include "common/os/clock.h"
 #include "harness/target/log.h"
-#include "suites/prompts.h"
+#include "results/record/sample.h"
+#include "suites/workload/prompts.h"
 
-#define START_PATIENCE_S 120.0
-#define BUILD_PATIENCE_S 3600.0
+#define START_TIMEOUT_S 120.0
+#define BUILD_TIMEOUT_S 3600.0
 
 typedef enum {
     EVENT_NONE,
@@ -34,7 +34,7 @@ typedef struct {
     const char *text; /* EVENT_TOKENS, and the reason for EVENT_FAILED */
     /* EVENT_DONE, as in a sample. */
     size_t prompt_tokens, cached_tokens;
-    unsigned marks;
+    unsigned flags;
     const cJSON *counters, *logprobs;
     /* EVENT_READY: the target's description of itself, with any of "engine", "version", "settings", "model"
      * and "source". EVENT_DONE: its own timers. May be NULL. */
@@ -108,7 +108,7 @@ struct Target {
     /* Set by its kind. */
     void *state;
     unsigned port;        /* of this start */
-    const char *detached; /* as in a Subject */
+    const char *detached; /* as in a TargetInfo */
     int64_t wake_ns;      /* 0 for never */
     char holdup[400];     /* why it is not ready yet */
 };
@@ -124,16 +124,16 @@ const TargetKind *target_kind(const char *name, Error *err);
 bool target_is_url(const Target *target);
 /* NULL if it cannot be frozen. */
 const Freezer *target_freezer(const Target *target);
-double target_start_patience_s(const Target *target);
+double target_start_timeout_s(const Target *target);
 /* How long it may be silent while it reads that many tokens. */
-double target_patience_s(const Target *target, size_t unread_tokens);
+double target_timeout_s(const Target *target, size_t unread_tokens);
 
 /* `text`, which may be NULL, with this start's port. The caller frees it. */
 char *target_with_port(const Target *target, const char *text);
 /* Starts a command in the target's folder and environment, with its standard error in the log. */
 bool target_start_child(Target *target, Child *child, const char *command, bool piped, Error *err);
 /* Runs such a command to its end. */
-bool target_run_command(Target *target, const char *command, double patience_s, Error *err);
+bool target_run_command(Target *target, const char *command, double timeout_s, Error *err);
 /* The same within the limit for builds. A failure carries the end of the log, and a signal is one too. */
 bool target_run_build(Target *target, const char *command, Error *err);
 /* Runs its stop command, even after an interrupt, and then stops it as its kind does. */

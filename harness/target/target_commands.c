@@ -1,9 +1,9 @@
 /* Running a target's commands, in its folder and environment. */
 #include <stdio.h>
 
-#include "common/base/alloc.h"
-#include "common/base/interrupt.h"
-#include "common/base/suspend.h"
+#include "common/os/interrupt.h"
+#include "common/os/suspend.h"
+#include "common/util/alloc.h"
 #include "harness/target/placeholders.h"
 #include "harness/target/target.h"
 
@@ -25,7 +25,7 @@ bool target_start_child(Target *target, Child *child, const char *command, bool 
 }
 
 /* `setting` names what sets the limit. */
-static bool run_within(Target *target, const char *command, double patience_s, const char *setting,
+static bool run_within(Target *target, const char *command, double timeout_s, const char *setting,
                        Error *err) {
     const int64_t step_ns = NS_PER_S / 5;
     Child child;
@@ -36,7 +36,7 @@ static bool run_within(Target *target, const char *command, double patience_s, c
     bool timed_out = false;
     for (int64_t waited_ns = 0; !timed_out && !child_ended(&child, step_ns, &how) && !interrupt_pending();) {
         log_limit(&target->log);
-        timed_out = ns_to_s(waited_ns += step_ns) >= patience_s;
+        timed_out = ns_to_s(waited_ns += step_ns) >= timeout_s;
         if (suspend_requested()) {
             child_freeze(&child);
             suspend_now();
@@ -44,7 +44,7 @@ static bool run_within(Target *target, const char *command, double patience_s, c
         }
     }
     if (timed_out)
-        buf_printf(&how, "timed out after %g s, which %s sets", patience_s, setting);
+        buf_printf(&how, "timed out after %g s, which %s sets", timeout_s, setting);
     /* A command that was cut short may still answer SIGTERM with status 0. */
     bool ended = how.length && !timed_out, ok = child_stop(&child, 0) && ended;
     if (!ok)
@@ -53,14 +53,14 @@ static bool run_within(Target *target, const char *command, double patience_s, c
     return ok;
 }
 
-bool target_run_command(Target *target, const char *command, double patience_s, Error *err) {
-    return run_within(target, command, patience_s, "start_timeout or --timeout", err);
+bool target_run_command(Target *target, const char *command, double timeout_s, Error *err) {
+    return run_within(target, command, timeout_s, "start_timeout or --timeout", err);
 }
 
 bool target_run_build(Target *target, const char *command, Error *err) {
     interrupt_catch();
     bool ok =
-        run_within(target, command, target->build_timeout_s > 0 ? target->build_timeout_s : BUILD_PATIENCE_S,
+        run_within(target, command, target->build_timeout_s > 0 ? target->build_timeout_s : BUILD_TIMEOUT_S,
                    "--build-timeout", err);
     if (!ok && !interrupt_pending())
         log_explain(&target->log, err);

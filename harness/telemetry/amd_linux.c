@@ -1,8 +1,8 @@
 /* AMD's GPUs, as whole devices, through sysfs. */
 #include <math.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
 #include "harness/telemetry/source.h"
 #include "harness/telemetry/sysfs_linux.h"
 
@@ -11,12 +11,12 @@
 #define AVERAGE_LAG_NS (NS_PER_S / 2)
 
 typedef struct {
-    Source source;
+    TelemetrySource source;
     uint32_t first_sensor;
     Strings cards, monitors;
 } Amd;
 
-static void amd_poll(Source *source, Timeline *timeline, int64_t now_ns) {
+static void amd_poll(TelemetrySource *source, Timeline *timeline, int64_t now_ns) {
     static const struct {
         Channel channel;
         bool monitored;
@@ -38,20 +38,20 @@ static void amd_poll(Source *source, Timeline *timeline, int64_t now_ns) {
             double value = sysfs_number(folder, FILES[i].file, "");
             value = isnan(value) && FILES[i].otherwise ? sysfs_number(folder, FILES[i].otherwise, "") : value;
             timeline_add(timeline,
-                         (Point){now_ns - FILES[i].lag_ns, now_ns, amd->first_sensor + card, 0,
-                                 FILES[i].channel, value / FILES[i].unit},
+                         (SensorReading){now_ns - FILES[i].lag_ns, now_ns, amd->first_sensor + card, 0,
+                                         FILES[i].channel, value / FILES[i].unit},
                          "the driver does not report it");
         }
 }
 
-static void amd_close(Source *source) {
+static void amd_close(TelemetrySource *source) {
     Amd *amd = (Amd *)source;
     strings_release(&amd->cards);
     strings_release(&amd->monitors);
     free(amd);
 }
 
-Source *amd_source_open(Timeline *timeline, const char *root) {
+TelemetrySource *amd_source_open(Timeline *timeline, const char *root) {
     Strings cards = {0};
     sysfs_cards(root, "0x1002", &cards);
     if (!cards.count)

@@ -3,12 +3,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/http.h"
-#include "common/base/text.h"
+#include "common/net/http.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/telemetry/source.h"
 
-#define PATIENCE_S 3.0
+#define TIMEOUT_S 3.0
 /* Waiting for an exporter holds up the other sources, so one that was slow to fail is left alone this long.
  */
 #define BACK_OFF_NS (60 * NS_PER_S)
@@ -16,9 +16,9 @@
 #define BLANK_FROM 2147483632.0
 
 typedef struct {
-    Source source;
+    TelemetrySource source;
     char *url;
-    size_t subject;
+    size_t target_index;
     int64_t period_ns, polled_ns;
     uint32_t first_sensor, end_sensor;
 } Dcgm;
@@ -53,7 +53,7 @@ static uint32_t sensor_of(Dcgm *dcgm, Timeline *timeline, const char *line) {
         sensor++;
     if (sensor == dcgm->end_sensor && !dcgm->polled_ns) {
         dcgm->end_sensor = timeline_add_sensor(timeline, SENSOR_REMOTE, *name ? name : "remote GPU", id) + 1;
-        timeline->sensors[sensor].subject = dcgm->subject;
+        timeline->sensors[sensor].target_index = dcgm->target_index;
         char *driver = label_of(line, "DCGM_FI_DRIVER_VERSION=\"");
         snprintf(timeline->sensors[sensor].driver, sizeof timeline->sensors->driver, "%s", driver);
         free(driver);
@@ -77,7 +77,7 @@ static void read_line(Dcgm *dcgm, Timeline *timeline, const char *line, int64_t 
                 : channel == CHANNEL_GPU_THROTTLE ? (double)((unsigned)value & THROTTLE_BITS)
                                                   : value * FIELDS[i].unit;
         timeline_add(timeline,
-                     (Point){now_ns - dcgm->period_ns - NS_PER_S, now_ns, sensor, 0, channel, value},
+                     (SensorReading){now_ns - dcgm->period_ns - NS_PER_S, now_ns, sensor, 0, channel, value},
                      "the exporter has no value for it");
         if (!dcgm->polled_ns && channel == CHANNEL_GPU_UTIL)
             timeline->sensors[sensor].idle_pct = value;
@@ -86,7 +86,7 @@ static void read_line(Dcgm *dcgm, Timeline *timeline, const char *line, int64_t 
 
 static bool scrape(Dcgm *dcgm, Timeline *timeline, int64_t now_ns, Error *err) {
     HttpReply reply;
-    bool ok = http_send(&(HttpRequest){.url = dcgm->url, .patience_s = PATIENCE_S}, &reply, err) &&
+    bool ok = http_send(&(HttpRequest){.url = dcgm->url, .timeout_s = TIMEOUT_S}, &reply, err) &&
               (reply.status == 200 || FAIL(err, "it answered HTTP %ld", reply.status));
     for (char *rest = ok ? reply.body.data : NULL; rest;)
         read_line(dcgm, timeline, strsep(&rest, "\n"), now_ns);
@@ -96,7 +96,7 @@ static bool scrape(Dcgm *dcgm, Timeline *timeline, int64_t now_ns, Error *err) {
     return ok;
 }
 
-static void dcgm_poll(Source *source, Timeline *timeline, int64_t now_ns) {
+static void dcgm_poll(TelemetrySource *source, Timeline *timeline, int64_t now_ns) {
     Dcgm *dcgm = (Dcgm *)source;
     Error ignored;
     if (now_ns - dcgm->polled_ns < MIN(dcgm->period_ns, NS_PER_S) || scrape(dcgm, timeline, now_ns, &ignored))
@@ -106,15 +106,17 @@ static void dcgm_poll(Source *source, Timeline *timeline, int64_t now_ns) {
             timeline->sensors[sensor].absent[channel] = "the exporter stopped answering";
 }
 
-static void dcgm_close(Source *source) {
+static void dcgm_close(TelemetrySource *source) {
     free(((Dcgm *)source)->url);
     free(source);
 }
 
-Source *dcgm_source_open(Timeline *timeline, const char *url, double period_s, size_t subject, Error *err) {
+TelemetrySource *dcgm_source_open(Timeline *timeline, const char *url, double period_s, size_t target_index,
+                                  Error *err) {
     Dcgm *dcgm = xcalloc(1, sizeof *dcgm);
     uint32_t next = (uint32_t)timeline->sensor_count;
-    *dcgm = (Dcgm){{dcgm_poll, NULL, dcgm_close}, xstrdup(url), subject, s_to_ns(period_s), 0, next, next};
+    *dcgm =
+        (Dcgm){{dcgm_poll, NULL, dcgm_close}, xstrdup(url), target_index, s_to_ns(period_s), 0, next, next};
     if (scrape(dcgm, timeline, clock_now_ns(), err) &&
         (dcgm->end_sensor > next || FAIL(err, "it lists no GPU; its path is usually /metrics")))
         return &dcgm->source;

@@ -6,13 +6,13 @@ bool nvidia_is_on_bus(const char *root) {
     return false;
 }
 
-Source *amd_source_open(Timeline *timeline, const char *root) {
+TelemetrySource *amd_source_open(Timeline *timeline, const char *root) {
     (void)timeline;
     (void)root;
     return NULL;
 }
 
-Source *intel_source_open(Timeline *timeline, const char *root) {
+TelemetrySource *intel_source_open(Timeline *timeline, const char *root) {
     (void)timeline;
     (void)root;
     return NULL;

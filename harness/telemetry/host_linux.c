@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/host.h"
+#include "common/os/host.h"
+#include "common/util/alloc.h"
 #include "harness/telemetry/source.h"
 #include "harness/telemetry/sysfs_linux.h"
 
@@ -17,7 +17,7 @@ typedef struct {
 } Counters;
 
 typedef struct {
-    Source source;
+    TelemetrySource source;
     uint32_t sensor;
     char *proc, *group; /* the latter is NULL if there is no limit on the CPU */
     Counters last;
@@ -61,7 +61,7 @@ static Counters read_counters(const HostSource *host, int64_t now_ns) {
     return counters;
 }
 
-static void host_poll(Source *source, Timeline *timeline, int64_t now_ns) {
+static void host_poll(TelemetrySource *source, Timeline *timeline, int64_t now_ns) {
     HostSource *host = (HostSource *)source;
     Counters now = read_counters(host, now_ns), last = host->last;
     host->last = now;
@@ -73,26 +73,26 @@ static void host_poll(Source *source, Timeline *timeline, int64_t now_ns) {
                                                                              : seconds * 1e4;
         if (channel != CHANNEL_HOST_MEMORY)
             timeline_add(timeline,
-                         (Point){last.at_ns, now_ns, host->sensor, 0, channel,
-                                 (now.totals[channel] - last.totals[channel]) / per},
+                         (SensorReading){last.at_ns, now_ns, host->sensor, 0, channel,
+                                         (now.totals[channel] - last.totals[channel]) / per},
                          channel == CHANNEL_CGROUP_THROTTLED ? "there is no CPU quota"
                                                              : "the kernel does not report it");
     }
     char *memory = sysfs_text(host->proc, "meminfo");
     double used_mb = (sysfs_find(memory, "MemTotal") - sysfs_find(memory, "MemAvailable")) * 1024 / 1e6;
-    timeline_add(timeline, (Point){now_ns, now_ns, host->sensor, 0, CHANNEL_HOST_MEMORY, used_mb},
+    timeline_add(timeline, (SensorReading){now_ns, now_ns, host->sensor, 0, CHANNEL_HOST_MEMORY, used_mb},
                  "the kernel does not report it");
     free(memory);
 }
 
-static void host_close(Source *source) {
+static void host_close(TelemetrySource *source) {
     HostSource *host = (HostSource *)source;
     free(host->proc);
     free(host->group);
     free(host);
 }
 
-Source *host_source_open(Timeline *timeline, const char *root, int64_t now_ns) {
+TelemetrySource *host_source_open(Timeline *timeline, const char *root, int64_t now_ns) {
     HostSource *host = xcalloc(1, sizeof *host);
     *host = (HostSource){.source = {host_poll, NULL, host_close},
                          .sensor = timeline_add_sensor(timeline, SENSOR_HOST, "host", ""),

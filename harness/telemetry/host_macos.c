@@ -1,8 +1,8 @@
 /* The host. Its CPU use and faults come from counters, so a reading covers the time since the one before. */
 #include <math.h>
 
-#include "common/base/alloc.h"
-#include "common/base/kernel_macos.h"
+#include "common/os/kernel_macos.h"
+#include "common/util/alloc.h"
 #include "harness/telemetry/source.h"
 
 /* CPU times come in ticks of 10 ms. */
@@ -16,7 +16,7 @@ typedef struct {
 } Counters;
 
 typedef struct {
-    Source source;
+    TelemetrySource source;
     uint32_t sensor;
     Counters last;
 } HostSource;
@@ -50,28 +50,29 @@ static Counters read_counters(int64_t now_ns) {
     return counters;
 }
 
-static void host_poll(Source *source, Timeline *timeline, int64_t now_ns) {
+static void host_poll(TelemetrySource *source, Timeline *timeline, int64_t now_ns) {
     HostSource *host = (HostSource *)source;
     Counters now = read_counters(now_ns), last = host->last;
     host->last = now;
     if (now_ns - last.at_ns >= SHORTEST_NS) {
         double busy_pct = 100 * (1 - (now.idle_ticks - last.idle_ticks) / (now.ticks - last.ticks)),
                faults_per_s = (now.page_ins - last.page_ins) / ns_to_s(now_ns - last.at_ns);
-        timeline_add(timeline, (Point){last.at_ns, now_ns, host->sensor, 0, CHANNEL_HOST_CPU, busy_pct},
+        timeline_add(timeline,
+                     (SensorReading){last.at_ns, now_ns, host->sensor, 0, CHANNEL_HOST_CPU, busy_pct},
                      NOT_REPORTED);
         timeline_add(timeline,
-                     (Point){last.at_ns, now_ns, host->sensor, 0, CHANNEL_MAJOR_FAULTS, faults_per_s},
+                     (SensorReading){last.at_ns, now_ns, host->sensor, 0, CHANNEL_MAJOR_FAULTS, faults_per_s},
                      NOT_REPORTED);
     }
-    timeline_add(timeline, (Point){now_ns, now_ns, host->sensor, 0, CHANNEL_HOST_MEMORY, now.used_mb},
+    timeline_add(timeline, (SensorReading){now_ns, now_ns, host->sensor, 0, CHANNEL_HOST_MEMORY, now.used_mb},
                  NOT_REPORTED);
 }
 
-static void host_close(Source *source) {
+static void host_close(TelemetrySource *source) {
     free(source);
 }
 
-Source *host_source_open(Timeline *timeline, const char *root, int64_t now_ns) {
+TelemetrySource *host_source_open(Timeline *timeline, const char *root, int64_t now_ns) {
     (void)root;
     HostSource *host = xcalloc(1, sizeof *host);
     *host = (HostSource){.source = {host_poll, NULL, host_close},

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
 #include "harness/telemetry/source.h"
 #include "harness/telemetry/sysfs_linux.h"
 
@@ -20,7 +20,7 @@ typedef struct {
 } Client;
 
 typedef struct {
-    Source source;
+    TelemetrySource source;
     char *root;
     uint32_t first_sensor;
     Strings slots;
@@ -50,7 +50,7 @@ static void add_client(Intel *intel, pid_t pid, const char *folder, const char *
     free(text);
 }
 
-static void intel_watch(Source *source, const pid_t *pids, size_t count) {
+static void intel_watch(TelemetrySource *source, const pid_t *pids, size_t count) {
     Intel *intel = (Intel *)source;
     forget_clients(intel);
     intel->polled_ns = 0;
@@ -90,7 +90,7 @@ static double advance(Client *client, const char *text, int64_t now_ns) {
     return 100 * busiest;
 }
 
-static void intel_poll(Source *source, Timeline *timeline, int64_t now_ns) {
+static void intel_poll(TelemetrySource *source, Timeline *timeline, int64_t now_ns) {
     Intel *intel = (Intel *)source;
     double pct = 0, bytes = 0;
     for (size_t i = 0; i < intel->client_count; i++) {
@@ -102,17 +102,18 @@ static void intel_poll(Source *source, Timeline *timeline, int64_t now_ns) {
         if (i + 1 < intel->client_count && client[1].pid == client->pid && client[1].sensor == client->sensor)
             continue;
         timeline_add(timeline,
-                     (Point){intel->polled_ns, now_ns, client->sensor, client->pid, CHANNEL_GPU_UTIL,
-                             intel->polled_ns ? pct : NAN},
+                     (SensorReading){intel->polled_ns, now_ns, client->sensor, client->pid, CHANNEL_GPU_UTIL,
+                                     intel->polled_ns ? pct : NAN},
                      NULL);
         timeline_add(timeline,
-                     (Point){now_ns, now_ns, client->sensor, client->pid, CHANNEL_VRAM, bytes / 1e6}, NULL);
+                     (SensorReading){now_ns, now_ns, client->sensor, client->pid, CHANNEL_VRAM, bytes / 1e6},
+                     NULL);
         pct = bytes = 0;
     }
     intel->polled_ns = now_ns;
 }
 
-static void intel_close(Source *source) {
+static void intel_close(TelemetrySource *source) {
     Intel *intel = (Intel *)source;
     forget_clients(intel);
     strings_release(&intel->slots);
@@ -121,7 +122,7 @@ static void intel_close(Source *source) {
     free(intel);
 }
 
-Source *intel_source_open(Timeline *timeline, const char *root) {
+TelemetrySource *intel_source_open(Timeline *timeline, const char *root) {
     Strings cards = {0};
     sysfs_cards(root, "0x8086", &cards);
     if (!cards.count)

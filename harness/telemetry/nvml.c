@@ -3,8 +3,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/telemetry/nvml_api.h"
 #include "harness/telemetry/source.h"
 
@@ -23,7 +23,7 @@ typedef struct {
 } Card;
 
 typedef struct {
-    Source source;
+    TelemetrySource source;
     NvApi api;
     Card *cards;
     size_t card_count;
@@ -44,7 +44,7 @@ typedef struct {
 
 static void add(const Poll *poll, Channel channel, int64_t from_ns, int status, double value) {
     timeline_add(poll->timeline,
-                 (Point){from_ns, poll->now_ns, poll->card->sensor, 0, channel, status ? NAN : value},
+                 (SensorReading){from_ns, poll->now_ns, poll->card->sensor, 0, channel, status ? NAN : value},
                  nvml_reason(status));
 }
 
@@ -75,9 +75,10 @@ static void read_utilisation(const Poll *poll) {
             continue;
         card->period_ns = from_ns && to_ns ? to_ns - from_ns : 0;
         if (card->period_ns)
-            timeline_add(poll->timeline,
-                         (Point){from_ns, to_ns, card->sensor, 0, CHANNEL_GPU_UTIL, sample->value.whole},
-                         NULL);
+            timeline_add(
+                poll->timeline,
+                (SensorReading){from_ns, to_ns, card->sensor, 0, CHANNEL_GPU_UTIL, sample->value.whole},
+                NULL);
         card->sampled_us = sample->at_us;
     }
     bool fresh = card->period_ns && poll->now_ns - time_of(poll, card->sampled_us) < 2 * LONGEST_PERIOD_NS;
@@ -135,8 +136,8 @@ static void read_processes(const Poll *poll) {
             (const void *)((const char *)nvml->room.processes + i * nvml->api.process_bytes);
         if (process->pid && process->bytes != ~0ULL)
             timeline_add(poll->timeline,
-                         (Point){poll->now_ns, poll->now_ns, card->sensor, (pid_t)process->pid, CHANNEL_VRAM,
-                                 (double)process->bytes / 1e6},
+                         (SensorReading){poll->now_ns, poll->now_ns, card->sensor, (pid_t)process->pid,
+                                         CHANNEL_VRAM, (double)process->bytes / 1e6},
                          NULL);
     }
     count = MOST_ENTRIES;
@@ -149,15 +150,15 @@ static void read_processes(const Poll *poll) {
         /* It may be a mean over all the time since the sample before. */
         from_ns = time_of(poll, after_us) ? MIN(from_ns, time_of(poll, after_us)) : from_ns;
         if (sample->pid && to_ns && sample->at_us > after_us && sample->sm <= 100)
-            timeline_add(
-                poll->timeline,
-                (Point){from_ns, to_ns, card->sensor, (pid_t)sample->pid, CHANNEL_GPU_UTIL, sample->sm},
-                NULL);
+            timeline_add(poll->timeline,
+                         (SensorReading){from_ns, to_ns, card->sensor, (pid_t)sample->pid, CHANNEL_GPU_UTIL,
+                                         sample->sm},
+                         NULL);
         card->processes_us = MAX(card->processes_us, sample->at_us);
     }
 }
 
-static void nvml_poll(Source *source, Timeline *timeline, int64_t now_ns) {
+static void nvml_poll(TelemetrySource *source, Timeline *timeline, int64_t now_ns) {
     Nvml *nvml = (Nvml *)source;
     struct timespec wall;
     clock_gettime(CLOCK_REALTIME, &wall);
@@ -171,7 +172,7 @@ static void nvml_poll(Source *source, Timeline *timeline, int64_t now_ns) {
     }
 }
 
-static void nvml_close(Source *source) {
+static void nvml_close(TelemetrySource *source) {
     Nvml *nvml = (Nvml *)source;
     if (nvml->api.shutdown)
         nvml->api.shutdown();
@@ -225,12 +226,12 @@ static void read_capacity(const NvApi *api, NvHandle handle, Sensor *sensor) {
         sensor->bandwidth_gbs = 2.0 * megahertz * bits / 8 / 1000;
 }
 
-Source *nvml_source_open(Timeline *timeline, const char **absent) {
+TelemetrySource *nvml_source_open(Timeline *timeline, const char **absent) {
     NvApi api;
     if ((*absent = nvml_load(&api)))
         return NULL;
     Nvml *nvml = xcalloc(1, sizeof *nvml);
-    nvml->source = (Source){nvml_poll, NULL, nvml_close};
+    nvml->source = (TelemetrySource){nvml_poll, NULL, nvml_close};
     nvml->api = api;
     unsigned count = 0;
     int status = NV_CALL(api.count, &count);

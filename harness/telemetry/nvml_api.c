@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 #include "harness/telemetry/source.h"
 
 const char *nvml_reason(int status) {

@@ -1,7 +1,7 @@
 /* GPUs that no driver speaks for. */
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/text.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/telemetry/source.h"
 #include "harness/telemetry/sysfs_linux.h"
 

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/text.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 char *sysfs_text(const char *folder, const char *name) {
     char *path = path_join(folder, name);

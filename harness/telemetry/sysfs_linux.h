@@ -1,7 +1,7 @@
 /* Reading the kernel's small text files. */
 #pragma once
 
-#include "common/base/buf.h"
+#include "common/util/buf.h"
 
 /* For the caller to free; "" if it cannot be read. */
 char *sysfs_text(const char *folder, const char *name);

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "common/base/alloc.h"
-#include "common/base/host.h"
+#include "common/os/host.h"
+#include "common/util/alloc.h"
 #include "harness/telemetry/source.h"
 
 #define QUICK_NS (NS_PER_S / 10)
@@ -18,7 +18,7 @@
 enum { REST_FACTOR = 350 };
 
 struct Telemetry {
-    Source **sources; /* the host's is first */
+    TelemetrySource **sources; /* the host's is first */
     size_t source_count;
     const char *no_gpu;
     Timeline timeline;
@@ -29,7 +29,7 @@ struct Telemetry {
     int64_t polled_ns, host_polled_ns, cost_ns;
 };
 
-static void add_source(Telemetry *telemetry, Source *source) {
+static void add_source(Telemetry *telemetry, TelemetrySource *source) {
     if (source)
         *PUSH(telemetry->sources, telemetry->source_count) = source; /* NOLINT(bugprone-sizeof-expression) */
 }
@@ -47,9 +47,9 @@ Telemetry *telemetry_open(void) {
     return telemetry;
 }
 
-bool telemetry_add_exporter(Telemetry *telemetry, const char *url, double period_s, size_t subject,
+bool telemetry_add_exporter(Telemetry *telemetry, const char *url, double period_s, size_t target_index,
                             Error *err) {
-    Source *source = dcgm_source_open(&telemetry->timeline, url, period_s, subject, err);
+    TelemetrySource *source = dcgm_source_open(&telemetry->timeline, url, period_s, target_index, err);
     add_source(telemetry, source);
     return source != NULL;
 }
@@ -99,7 +99,7 @@ static bool *eligible_sensors(const Telemetry *telemetry, const Site *site, cons
          reads_here = site->is_local && !site->has_exporter;
     for (size_t i = 0; i < timeline->sensor_count; i++) {
         const Sensor *sensor = &timeline->sensors[i];
-        eligible[i] = sensor->kind == SENSOR_REMOTE ? sensor->subject == site->subject
+        eligible[i] = sensor->kind == SENSOR_REMOTE ? sensor->target_index == site->target_index
                       : sensor->kind == SENSOR_HOST ? site->is_local
                                                     : reads_here;
     }
@@ -146,16 +146,16 @@ int64_t telemetry_begin_window(Telemetry *telemetry, const pid_t *pids, size_t c
     return began_ns;
 }
 
-Sensed telemetry_summarise(Telemetry *telemetry, const Site *site, Window window) {
+WindowSummary telemetry_summarise(Telemetry *telemetry, const Site *site, TelemetryWindow window) {
     pthread_mutex_lock(&telemetry->mutex);
     window.to_ns = poll_all(telemetry);
     bool *eligible = eligible_sensors(telemetry, site, &window.no_gpu);
     window.eligible = eligible;
     window.no_host = "it is on another machine";
-    Sensed sensed = window_summarise(&telemetry->timeline, &window);
+    WindowSummary window_summary = window_summarise(&telemetry->timeline, &window);
     pthread_mutex_unlock(&telemetry->mutex);
     free(eligible);
-    return sensed;
+    return window_summary;
 }
 
 void telemetry_end_window(Telemetry *telemetry) {

@@ -4,19 +4,19 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "common/base/alloc.h"
-#include "common/base/child.h"
-#include "common/base/clock.h"
-#include "common/base/file.h"
-#include "common/base/hash.h"
-#include "common/base/lock.h"
+#include "common/os/child.h"
+#include "common/os/clock.h"
+#include "common/os/file.h"
+#include "common/os/hash.h"
+#include "common/os/lock.h"
+#include "common/util/alloc.h"
 
 #define LOCK_NAME "machine.lock"
 
 typedef struct {
     char *folder;
     int64_t bytes, used_ns; /* both 0 if it is not whole */
-} Entry;
+} CacheEntry;
 
 int build_cache_lock(void) {
     char *path = path_in_machine_cache(LOCK_NAME);
@@ -72,15 +72,15 @@ bool build_cache_remove(const char *folder) {
 }
 
 static int latest_first(const void *a, const void *b) {
-    int64_t first = ((const Entry *)a)->used_ns, second = ((const Entry *)b)->used_ns;
+    int64_t first = ((const CacheEntry *)a)->used_ns, second = ((const CacheEntry *)b)->used_ns;
     return (first < second) - (first > second);
 }
 
-static Entry *list_entries(size_t *count) {
+static CacheEntry *list_entries(size_t *count) {
     char *relative = path_in_machine_cache("builds"), *parent = path_absolute(relative);
     Strings names = {0};
     file_list(parent, &names);
-    Entry *entries = xcalloc(*count = names.count, sizeof *entries);
+    CacheEntry *entries = xcalloc(*count = names.count, sizeof *entries);
     for (size_t i = 0; i < names.count; i++) {
         entries[i].folder = path_join(parent, names.items[i]);
         char *stamp = path_join(entries[i].folder, BUILD_STAMP);
@@ -103,7 +103,7 @@ static Entry *list_entries(size_t *count) {
 
 void build_cache_trim(int64_t limit_bytes, const Strings *kept) {
     size_t count = 0;
-    Entry *entries = list_entries(&count);
+    CacheEntry *entries = list_entries(&count);
     int64_t bytes = 0;
     for (size_t i = 0; i < count; i++) {
         bytes += entries[i].bytes;
@@ -116,7 +116,7 @@ void build_cache_trim(int64_t limit_bytes, const Strings *kept) {
 
 CacheUse build_cache_use(void) {
     size_t count = 0;
-    Entry *entries = list_entries(&count);
+    CacheEntry *entries = list_entries(&count);
     CacheUse use = {0};
     for (size_t i = 0; i < count; i++) {
         use.count += entries[i].used_ns != 0;

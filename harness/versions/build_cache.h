@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "common/base/buf.h"
+#include "common/util/buf.h"
 
 enum { DEFAULT_CACHE_MB = 10000 };
 /* A version's folder is whole once it has this file, which holds its size in KiB. Its time is the latest use.

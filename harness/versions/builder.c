@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/host.h"
-#include "common/base/text.h"
+#include "common/os/file.h"
+#include "common/os/host.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/target/placeholders.h"
 #include "harness/versions/build_cache.h"
 #include "harness/versions/clone.h"
@@ -156,11 +156,10 @@ static bool has_our_engine(const Clone *clone, Error *err) {
     return ok;
 }
 
-static void describe(const Clone *clone, Subject *subject) {
+static void describe(const Clone *clone, TargetInfo *info) {
     const char *commit = clone->version.items[0];
     char *parents = git_commit_field(clone->source, commit, "%P");
-    subject->revision =
-        (Revision){xstrdup(commit), parents ? parents : xstrdup(""), clone->version.count > 1};
+    info->revision = (Revision){xstrdup(commit), parents ? parents : xstrdup(""), clone->version.count > 1};
 }
 
 static bool make_entry(Build *build, const char *label, Error *err) {
@@ -176,7 +175,7 @@ static bool make_entry(Build *build, const char *label, Error *err) {
     return ok;
 }
 
-bool builder_make(void *context, const TargetSpec *spec, const char *make, Target *target, Subject *subject,
+bool builder_make(void *context, const TargetSpec *spec, const char *make, Target *target, TargetInfo *info,
                   Error *err) {
     Builder *builder = context;
     const TargetDefinition *definition = spec->definition;
@@ -195,8 +194,8 @@ bool builder_make(void *context, const TargetSpec *spec, const char *make, Targe
     char *project = path_absolute(builder->project->folder);
     name_entry(&build, spec->version, fetched ? project : build.clone.prefix);
     free(project);
-    bool ok = build_cache_is_ours(err) &&
-              (build_cache_claim(build.entry) || make_entry(&build, subject->label, err));
+    bool ok =
+        build_cache_is_ours(err) && (build_cache_claim(build.entry) || make_entry(&build, info->label, err));
     strings_adopt(&builder->in_use, build.entry);
     if (ok) {
         build_cache_trim(builder->limit_bytes, &builder->in_use);
@@ -205,7 +204,7 @@ bool builder_make(void *context, const TargetSpec *spec, const char *make, Targe
     }
     if (ok && !fetched) {
         add_library_path(target, build.entry);
-        describe(&build.clone, subject);
+        describe(&build.clone, info);
     }
     clone_release(&build.clone);
     return ok;

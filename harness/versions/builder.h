@@ -17,7 +17,7 @@ typedef struct {
 } Builder;
 
 /* A VersionMaker, for a Builder. */
-bool builder_make(void *builder, const TargetSpec *spec, const char *make, Target *target, Subject *subject,
+bool builder_make(void *builder, const TargetSpec *spec, const char *make, Target *target, TargetInfo *info,
                   Error *err);
 /* Puts our clone at a version, without building it. Returns its folder, to be freed, or NULL. */
 char *builder_check_out(Builder *builder, const char *version, Error *err);

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/git.h"
-#include "common/base/host.h"
-#include "common/base/text.h"
+#include "common/git/git.h"
+#include "common/os/file.h"
+#include "common/os/host.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/versions/build_cache.h"
 #include "harness/versions/script.h"
 #include "harness/versions/snapshot.h"

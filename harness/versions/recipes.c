@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/secrets.h"
-#include "common/base/text.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
+#include "common/util/secrets.h"
+#include "common/util/text.h"
 
 struct Recipe {
     char *commit; /* NULL for the work tree */

@@ -1,7 +1,7 @@
 /* One target as each commit's own tokpace.ini builds and starts it. The model stays that of the base. */
 #pragma once
 
-#include "common/base/json.h"
+#include "common/formats/json.h"
 #include "harness/target/spec.h"
 
 typedef struct Recipe Recipe;

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "common/base/file.h"
-#include "common/base/git.h"
-#include "common/base/interrupt.h"
+#include "common/git/git.h"
+#include "common/os/file.h"
+#include "common/os/interrupt.h"
 
 void script_set(Buf *script, const char *name, const char *value) {
     buf_printf(script, "%s=", name);

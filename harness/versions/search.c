@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "results/stats/belief.h"
-#include "results/stats/judge.h"
+#include "common/util/alloc.h"
+#include "results/stats/bisect/culprit_posterior.h"
+#include "results/stats/compare/verdicts.h"
 
 /* A suspect this likely is confirmed against its parent. */
 #define LIKELY 0.95
@@ -26,24 +26,24 @@ typedef struct {
 /* A part of the line whose ends differ. Places within it count from `first`. */
 typedef struct {
     size_t first, count;
-    Step whole;
+    BisectStep whole;
 } Segment;
 
 typedef struct {
     Search *search;
     const Segment *segment;
     State *states;
-    Belief belief;
+    CulpritPosterior posterior;
     size_t blocks, probes, refutations;
     double probe_s;
     double *shares; /* of the loss, in the latest probe of each version; NaN if there was none */
 } Hunt;
 
-static double change_of(const Step *step) {
+static double change_of(const BisectStep *step) {
     return log1p(step->slowdown.pct / 100);
 }
 
-static bool is_slower(const Step *step) {
+static bool is_slower(const BisectStep *step) {
     return step->outcome == STEP_MEASURED && verdict_is_regression(step->verdict);
 }
 
@@ -51,7 +51,7 @@ static double build_cost_s(const Search *search) {
     return search->builds ? search->build_s / (double)search->builds : 0;
 }
 
-static bool ask(Search *search, Question question, Step *step, Error *err) {
+static bool ask(Search *search, Question question, BisectStep *step, Error *err) {
     if (!search->prober->ask(search->prober->context, &question, step, err))
         return false;
     search->builds += step->builds;
@@ -63,9 +63,9 @@ static bool ask(Search *search, Question question, Step *step, Error *err) {
     return true;
 }
 
-static bool ask_within(Hunt *hunt, size_t base, size_t head, size_t blocks, Step *step, Error *err) {
+static bool ask_within(Hunt *hunt, size_t base, size_t head, size_t blocks, BisectStep *step, Error *err) {
     size_t first = hunt->segment->first, good, bad;
-    belief_range(&hunt->belief, (1 - LIKELY) / 2, &good, &bad);
+    posterior_range(&hunt->posterior, (1 - LIKELY) / 2, &good, &bad);
     /* A part of a loss still counts when it is under the threshold that the whole passed. */
     double threshold_pct = fmin(hunt->search->prober->threshold_pct, hunt->segment->whole.slowdown.pct / 3);
     double remaining_s =
@@ -80,10 +80,10 @@ static bool ask_within(Hunt *hunt, size_t base, size_t head, size_t blocks, Step
  * measured. */
 static double likeliest(const Hunt *hunt, size_t *good, size_t *bad) {
     double best = -1;
-    for (size_t before = 0, at = 1; at < hunt->belief.count; at++) {
-        if (hunt->states[at] == BROKEN && at + 1 < hunt->belief.count)
+    for (size_t before = 0, at = 1; at < hunt->posterior.count; at++) {
+        if (hunt->states[at] == BROKEN && at + 1 < hunt->posterior.count)
             continue;
-        double chance = belief_chance(&hunt->belief, before, at);
+        double chance = posterior_chance(&hunt->posterior, before, at);
         if (chance > best) {
             best = chance;
             *good = before;
@@ -98,9 +98,9 @@ static double likeliest(const Hunt *hunt, size_t *good, size_t *bad) {
 static size_t best_probe(const Hunt *hunt) {
     size_t best = 0;
     double best_rate = 0, before = 0;
-    for (size_t at = 1; at + 1 < hunt->belief.count; at++) {
-        before += hunt->belief.chances[at];
-        double rate = belief_gain(&hunt->belief, before) /
+    for (size_t at = 1; at + 1 < hunt->posterior.count; at++) {
+        before += hunt->posterior.chances[at];
+        double rate = posterior_gain(&hunt->posterior, before) /
                       (hunt->probe_s + (hunt->states[at] == BUILT ? 0 : build_cost_s(hunt->search)));
         if (hunt->states[at] != BROKEN && rate > best_rate) {
             best_rate = rate;
@@ -111,7 +111,7 @@ static size_t best_probe(const Hunt *hunt) {
 }
 
 static bool probe(Hunt *hunt, size_t at, Error *err) {
-    Step step;
+    BisectStep step;
     if (!ask_within(hunt, 0, at, hunt->blocks, &step, err))
         return false;
     if (step.outcome == STEP_BASE_BROKEN)
@@ -123,13 +123,13 @@ static bool probe(Hunt *hunt, size_t at, Error *err) {
     }
     hunt->probes++;
     hunt->probe_s = fmax(step.measure_s, 1e-3);
-    hunt->shares[at] = change_of(&step) / hunt->belief.total;
-    belief_add_probe(&hunt->belief, at, change_of(&step));
+    hunt->shares[at] = change_of(&step) / hunt->posterior.total;
+    posterior_add_probe(&hunt->posterior, at, change_of(&step));
     return true;
 }
 
 static void accuse(Hunt *hunt, CulpritKind kind, size_t good, size_t bad, double probability,
-                   const Step *step) {
+                   const BisectStep *step) {
     Suspects *suspects = hunt->search->suspects;
     size_t first = hunt->segment->first;
     *PUSH(suspects->items, suspects->count) = (Suspect){kind, first + good, first + bad, probability, *step};
@@ -138,14 +138,14 @@ static void accuse(Hunt *hunt, CulpritKind kind, size_t good, size_t bad, double
 /* For a loss that no single version was confirmed to have made. It is measured once more, since it may be
  * noise. */
 static bool accuse_range(Hunt *hunt, Error *err) {
-    size_t good = 0, bad = hunt->belief.count - 1, partial = 0;
-    for (size_t at = 1; at + 1 < hunt->belief.count; at++) {
+    size_t good = 0, bad = hunt->posterior.count - 1, partial = 0;
+    for (size_t at = 1; at + 1 < hunt->posterior.count; at++) {
         good = !partial && hunt->shares[at] < 0.05 ? at : good;
         partial += hunt->shares[at] > 0.15 && hunt->shares[at] < 0.85;
     }
     bool drifts = partial >= 2;
     good = drifts ? good : 0;
-    Step step;
+    BisectStep step;
     if (!ask_within(hunt, good, bad, 0, &step, err))
         return false;
     if (is_slower(&step))
@@ -157,7 +157,7 @@ static bool accuse_range(Hunt *hunt, Error *err) {
 
 /* `*found` is whether it ended with one confirmed step, which is then the last suspect. */
 static bool run_hunt(Hunt *hunt, bool *found, Error *err) {
-    size_t patience = 6 + 3 * (size_t)log2((double)hunt->belief.count);
+    size_t patience = 6 + 3 * (size_t)log2((double)hunt->posterior.count);
     while (hunt->refutations < MOST_REFUTATIONS) {
         size_t good = 0, bad = 0, next = best_probe(hunt);
         double chance = likeliest(hunt, &good, &bad);
@@ -166,29 +166,29 @@ static bool run_hunt(Hunt *hunt, bool *found, Error *err) {
                 return false;
             continue;
         }
-        Step step;
+        BisectStep step;
         if (!ask_within(hunt, good, bad, 0, &step, err))
             return false;
         size_t broken = step.outcome == STEP_BASE_BROKEN ? good : bad;
-        if (step.outcome != STEP_MEASURED && (broken == 0 || broken + 1 == hunt->belief.count))
+        if (step.outcome != STEP_MEASURED && (broken == 0 || broken + 1 == hunt->posterior.count))
             return FAIL(err, "a version that worked before has failed: %s", step.failure);
         if (step.outcome != STEP_MEASURED)
             continue;
         if (is_slower(&step)) {
             /* A confirmation finds a real step 19 times in 20, and a false one once in 100. */
-            belief_weigh(&hunt->belief, good, bad, 95);
+            posterior_weigh(&hunt->posterior, good, bad, 95);
             accuse(hunt, bad == good + 1 ? CULPRIT_COMMIT : CULPRIT_HIDDEN, good, bad,
-                   belief_chance(&hunt->belief, good, bad), &step);
+                   posterior_chance(&hunt->posterior, good, bad), &step);
             return *found = true;
         }
-        belief_weigh(&hunt->belief, good, bad, step.verdict == VERDICT_UNSURE ? 0.2 : 0.01);
+        posterior_weigh(&hunt->posterior, good, bad, step.verdict == VERDICT_UNSURE ? 0.2 : 0.01);
         hunt->refutations++;
     }
     return accuse_range(hunt, err);
 }
 
 static bool hunt_segment(Search *search, const Segment *segment, bool *found, Error *err) {
-    const Step *whole = &segment->whole;
+    const BisectStep *whole = &segment->whole;
     double total = change_of(whole),
            blocks = fmin(fmax(ceil(pow(PROBE_CLARITY * whole->spread / total, 2)), FEWEST_PROBE_BLOCKS),
                          MOST_PROBE_BLOCKS);
@@ -197,14 +197,14 @@ static bool hunt_segment(Search *search, const Segment *segment, bool *found, Er
     Hunt hunt = {.search = search,
                  .segment = segment,
                  .states = search->states + segment->first,
-                 .belief = belief_new(segment->count, total, noise),
+                 .posterior = posterior_new(segment->count, total, noise),
                  .blocks = (size_t)blocks,
                  .probe_s = fmax(whole->measure_s / (double)whole->blocks * blocks, 1e-3),
                  .shares = xcalloc(segment->count, sizeof(double))};
     for (size_t i = 0; i < segment->count; i++)
         hunt.shares[i] = NAN;
     bool ok = run_hunt(&hunt, found, err);
-    belief_release(&hunt.belief);
+    posterior_release(&hunt.posterior);
     free(hunt.shares);
     return ok;
 }
@@ -236,7 +236,8 @@ static int oldest_first(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-bool search_line(const Prober *prober, size_t count, const Step *whole, Suspects *suspects, Error *err) {
+bool search_range(const Prober *prober, size_t count, const BisectStep *whole, Suspects *suspects,
+                  Error *err) {
     /* The first builds were from nothing, and later ones are cheaper; the average soon shows that. */
     Search search = {prober, xcalloc(count, sizeof(State)), whole->builds ? 1 : 0,
                      whole->builds ? whole->build_s / (double)whole->builds : 0, suspects};
@@ -260,7 +261,7 @@ bool search_line(const Prober *prober, size_t count, const Step *whole, Suspects
 }
 
 /* The size of a slowdown against the noise that a second of measuring leaves. */
-static double clarity(const Measurement *measurement, const Row *row) {
+static double clarity(const Measurement *measurement, const MetricComparison *row) {
     double block_s = measurement->spec.endurance ? measurement->elapsed_s / (double)row->blocks
                                                  : measurement->method.block_s,
            clear = log1p(row->slowdown.pct / 100) / (fmax(row->spread, 1e-6) * sqrt(block_s));
@@ -272,19 +273,19 @@ static double clarity(const Measurement *measurement, const Row *row) {
 static bool has_named_row_with(const Run *run, Verdict verdict) {
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++)
-        for (const Row *row = each->rows; row < each->rows + each->row_count; row++)
+        for (const MetricComparison *row = each->rows; row < each->rows + each->row_count; row++)
             if (row->gated && row->verdict == verdict && !(each->spec.guards & METRIC_BIT(row->metric)))
                 return true;
     return false;
 }
 
-void step_from_run(Step *step, const Run *run) {
+void step_from_run(BisectStep *step, const Run *run) {
     step->verdict = run_verdict(run);
     bool skips_guards = step->verdict != VERDICT_BROKEN && has_named_row_with(run, step->verdict);
     double best = NAN;
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++)
-        for (const Row *row = each->rows; row < each->rows + each->row_count; row++) {
+        for (const MetricComparison *row = each->rows; row < each->rows + each->row_count; row++) {
             /* The guard that a bisection follows counts even if a probe is too short to judge it. */
             bool is_guard = each->spec.guards & METRIC_BIT(row->metric),
                  speaks = each->spec.guards_only

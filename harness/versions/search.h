@@ -2,7 +2,7 @@
  * answers it asks the same questions, which is what lets a bisection resume. See docs/versions.md. */
 #pragma once
 
-#include "common/record/bisection.h"
+#include "results/record/bisection.h"
 
 typedef struct {
     size_t base, head;    /* places in the line */
@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     /* False only for an error that must end the search; a broken version is an outcome. */
-    bool (*ask)(void *context, const Question *question, Step *step, Error *err);
+    bool (*ask)(void *context, const Question *question, BisectStep *step, Error *err);
     void *context;
     double threshold_pct;
 } Prober;
@@ -25,7 +25,7 @@ typedef struct {
     CulpritKind kind;
     size_t good, bad;
     double probability;
-    Step step; /* of the one against the other */
+    BisectStep step; /* of the one against the other */
 } Suspect;
 
 typedef struct {
@@ -35,8 +35,9 @@ typedef struct {
 
 /* `whole` found the last of `count` versions slower than the first. There is no suspect if that does not hold
  * up. */
-bool search_line(const Prober *prober, size_t count, const Step *whole, Suspects *suspects, Error *err);
+bool search_range(const Prober *prober, size_t count, const BisectStep *whole, Suspects *suspects,
+                  Error *err);
 
 /* The gated row of a finished comparison that shows a slowdown in the least time, or else the most doubtful.
  */
-void step_from_run(Step *step, const Run *run);
+void step_from_run(BisectStep *step, const Run *run);

@@ -1,9 +1,9 @@
 #include "harness/versions/snapshot.h"
 
-#include "common/base/alloc.h"
-#include "common/base/git.h"
-#include "common/base/host.h"
-#include "common/base/text.h"
+#include "common/git/git.h"
+#include "common/os/host.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/versions/build_cache.h"
 #include "harness/versions/script.h"
 

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "results/store/sql.h"
 
 /* SQLite keeps whatever is put in a column, and other people's queries may have put anything. */
@@ -95,7 +95,7 @@ bool figures_each(Store *store, const FigureFilter *filter,
                      list_json(&filter->metrics)};
     Field fields[7] = {field_text("runs", lists[0]), field_text("targets", lists[1]),
                        field_text("cases", lists[2]), field_text("metrics", lists[3]),
-                       field_integer("own", MARK_OWN_TIMES)};
+                       field_integer("own", SAMPLE_OWN_TIMES)};
     Taker taker = {take, context};
     Strings ids = {0};
     bool ok = filter->snapshot ? sql_each(store, sql.data, fields, take_figure, &taker, err)
@@ -125,10 +125,10 @@ static double number_in(const StoredFigure *figure, size_t column) {
     return figure->cells[column] ? strtod(figure->cells[column], NULL) : NAN;
 }
 
-Figure stored_figure_numbers(const StoredFigure *figure) {
-    return (Figure){.value = number_in(figure, FIGURE_VALUE),
-                    .low = number_in(figure, FIGURE_LOW),
-                    .high = number_in(figure, FIGURE_HIGH)};
+Estimate stored_figure_numbers(const StoredFigure *figure) {
+    return (Estimate){.value = number_in(figure, FIGURE_VALUE),
+                      .low = number_in(figure, FIGURE_LOW),
+                      .high = number_in(figure, FIGURE_HIGH)};
 }
 
 bool figures_find_run(Store *store, const char *prefix, Strings *ids, Error *err) {
@@ -144,12 +144,12 @@ bool figures_find_run(Store *store, const char *prefix, Strings *ids, Error *err
 }
 
 /* The figures of a case and target come together, and a repeat of both starts with a metric that was seen. */
-static Entry *entry_for(Sheet *sheet, const char *const *cells, Metric metric) {
-    Entry *entry = sheet->count ? &sheet->entries[sheet->count - 1] : NULL;
+static SummaryResult *entry_for(SummaryTable *summary, const char *const *cells, Metric metric) {
+    SummaryResult *entry = summary->count ? &summary->entries[summary->count - 1] : NULL;
     if (entry && !(entry->has & METRIC_BIT(metric)) && text_equal(entry->label, cells[FIGURE_TARGET]) &&
         text_equal(entry->model, cells[FIGURE_MODEL]) && text_equal(entry->case_name, cells[FIGURE_CASE]))
         return entry;
-    entry = sheet_add(sheet, cells[FIGURE_NAME], sheet->count);
+    entry = summary_table_add(summary, cells[FIGURE_NAME], summary->count);
     cJSON *params = cJSON_Parse(cells[FIGURE_PARAMS]);
     json_merge(entry->params, cJSON_IsObject(params) ? params : NULL);
     cJSON_Delete(params);
@@ -159,25 +159,25 @@ static Entry *entry_for(Sheet *sheet, const char *const *cells, Metric metric) {
     entry->version = xstrdup(cells[FIGURE_VERSION]);
     entry->revision.commit = xstrdup(cells[FIGURE_COMMIT]);
     snprintf(entry->case_name, sizeof entry->case_name, "%s", cells[FIGURE_CASE]);
-    entry->shape = shape_of_name(entry->case_name);
+    entry->shape = case_dimensions_of_name(entry->case_name);
     return entry;
 }
 
-static void add_to_sheet(void *sheet, const StoredFigure *figure) {
+static void add_to_summary(void *summary, const StoredFigure *figure) {
     Metric metric;
     Error unknown;
     if (!metric_parse(figure->cells[FIGURE_METRIC], &metric, &unknown))
         return;
-    Entry *entry = entry_for(sheet, figure->cells, metric);
+    SummaryResult *entry = entry_for(summary, figure->cells, metric);
     entry->figures[metric] = stored_figure_numbers(figure);
     entry->has |= METRIC_BIT(metric);
 }
 
-bool figures_read_run(Store *store, const char *prefix, Sheet *sheet, Error *err) {
+bool figures_read_run(Store *store, const char *prefix, SummaryTable *summary, Error *err) {
     FigureFilter filter = {0};
     bool ok = figures_find_run(store, prefix, &filter.runs, err) &&
-              figures_each(store, &filter, add_to_sheet, sheet, err) &&
-              (sheet->count || FAIL(err, "the run %s finished no case", prefix));
+              figures_each(store, &filter, add_to_summary, summary, err) &&
+              (summary->count || FAIL(err, "the run %s finished no case", prefix));
     figure_filter_release(&filter);
     return ok;
 }

@@ -1,7 +1,7 @@
 /* Reading stored figures back, with what each is of. Those that are absent are left out. */
 #pragma once
 
-#include "common/record/sheet.h"
+#include "results/record/summary_table.h"
 #include "results/store/store.h"
 
 enum {
@@ -59,9 +59,9 @@ typedef struct {
 bool figures_each(Store *store, const FigureFilter *filter,
                   void (*take)(void *context, const StoredFigure *figure), void *context, Error *err);
 void figure_filter_release(FigureFilter *filter);
-Figure stored_figure_numbers(const StoredFigure *figure);
+Estimate stored_figure_numbers(const StoredFigure *figure);
 
 /* Adds the whole id of the only run whose id starts so. */
 bool figures_find_run(Store *store, const char *prefix, Strings *ids, Error *err);
 /* Adds an entry for each case and target of that run. It is an error if there is none. */
-bool figures_read_run(Store *store, const char *prefix, Sheet *sheet, Error *err);
+bool figures_read_run(Store *store, const char *prefix, SummaryTable *summary, Error *err);

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
-#include "common/base/version.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
+#include "common/util/version.h"
 #include "results/store/keys.h"
 #include "results/store/sql.h"
 
@@ -14,7 +14,7 @@ static const char *or_empty(const char *text) {
     return text ? text : "";
 }
 
-static void describe(Buf *out, const Entry *entry) {
+static void describe(Buf *out, const SummaryResult *entry) {
     buf_printf(out, "%s\n%s\n%s\n%s\n%s\n%s\n%s\n", entry->label, or_empty(entry->model),
                or_empty(entry->hardware), or_empty(entry->version), or_empty(entry->revision.commit),
                entry->measured.text, entry->case_name);
@@ -23,11 +23,11 @@ static void describe(Buf *out, const Entry *entry) {
             buf_printf(out, "%s %.9g\n", METRICS[metric].name, entry->figures[metric].value);
 }
 
-void imported_name_runs(Sheet *sheet, size_t first) {
-    Entry *entries = sheet->entries;
-    for (size_t end = first; first < sheet->count;) {
+void imported_name_runs(SummaryTable *summary, size_t first) {
+    SummaryResult *entries = summary->entries;
+    for (size_t end = first; first < summary->count;) {
         Buf text = {0};
-        while (end < sheet->count && text_equal(entries[end].hardware, entries[first].hardware) &&
+        while (end < summary->count && text_equal(entries[end].hardware, entries[first].hardware) &&
                text_equal(entries[end].version, entries[first].version))
             describe(&text, &entries[end++]);
         Hash hash = hash_bytes(text.data, text.length);
@@ -40,7 +40,7 @@ void imported_name_runs(Sheet *sheet, size_t first) {
     }
 }
 
-static bool save_run(Store *store, const Entry *entry, Error *err) {
+static bool save_run(Store *store, const SummaryResult *entry, Error *err) {
     Timestamp now = clock_timestamp();
     Hash hardware = key_of_named_hardware(entry->hardware);
     const Field fields[] = {field_text("id", entry->run),
@@ -56,7 +56,8 @@ static bool save_run(Store *store, const Entry *entry, Error *err) {
 }
 
 /* Finds the entry's target in its run, or adds it. */
-static bool save_target(Store *store, const Entry *entry, const char *params, int64_t *number, Error *err) {
+static bool save_target(Store *store, const SummaryResult *entry, const char *params, int64_t *number,
+                        Error *err) {
     const Field key[] = {field_text("run_id", entry->run),
                          field_text("label", entry->label),
                          field_text("model", entry->model),
@@ -93,10 +94,10 @@ static bool save_target(Store *store, const Entry *entry, const char *params, in
 }
 
 /* `key` is the run, the case and the target. */
-static bool save_figure(Store *store, const Field key[3], const Entry *entry, Metric metric, Hash series,
-                        Error *err) {
+static bool save_figure(Store *store, const Field key[3], const SummaryResult *entry, Metric metric,
+                        Hash series, Error *err) {
     bool has = entry->has & METRIC_BIT(metric);
-    Figure figure = has ? entry->figures[metric] : (Figure){NAN, NAN, NAN, .absent = UNTIMED_REASON};
+    Estimate figure = has ? entry->figures[metric] : (Estimate){NAN, NAN, NAN, .absent = UNTIMED_REASON};
     const Field fields[] = {key[0],
                             key[1],
                             key[2],
@@ -112,8 +113,8 @@ static bool save_figure(Store *store, const Field key[3], const Entry *entry, Me
     return sql_insert(store, "figures", fields, err);
 }
 
-static bool save_entry(Store *store, const Entry *entry, size_t number, Error *err) {
-    cJSON *shape = shape_params(entry->shape);
+static bool save_entry(Store *store, const SummaryResult *entry, size_t number, Error *err) {
+    cJSON *shape = case_dimensions_params(entry->shape);
     char *case_params = json_print(shape), *params = json_print(entry->params);
     Field key[3] = {field_text("run_id", entry->run), field_size("case_no", number),
                     field_integer("target_no", 0)};
@@ -137,12 +138,12 @@ static bool save_entry(Store *store, const Entry *entry, size_t number, Error *e
     return ok;
 }
 
-bool imported_save(Store *store, const Sheet *sheet, size_t *added, Error *err) {
+bool imported_save(Store *store, const SummaryTable *summary, size_t *added, Error *err) {
     bool ok = sql_begin(store, err);
     int64_t stored = 0;
     *added = 0;
-    for (size_t i = 0, number = 0; ok && i < sheet->count; i++) {
-        const Entry *entry = &sheet->entries[i];
+    for (size_t i = 0, number = 0; ok && i < summary->count; i++) {
+        const SummaryResult *entry = &summary->entries[i];
         if (!number)
             ok = sql_run(store, "SELECT count(*) FROM runs WHERE id = ?",
                          (const Field[]){field_text("id", entry->run), {0}}, &stored, err) &&

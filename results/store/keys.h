@@ -1,8 +1,8 @@
 /* The keys by which figures are grouped. Stores hold them, so what goes into one can never change. */
 #pragma once
 
-#include "common/base/hash.h"
-#include "common/record/run.h"
+#include "common/os/hash.h"
+#include "results/record/run.h"
 
 Hash key_of_host(const Host *host);
 /* Of the hardware as an imported text names it, which may be NULL. */

@@ -1,7 +1,7 @@
 #include "results/store/merge.h"
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
 #include "results/store/outcomes.h"
 #include "results/store/rescue.h"
 #include "results/store/sql.h"

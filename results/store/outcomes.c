@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 #include "results/store/sql.h"
 
 bool outcome_begin(Store *store, const char *id, const char *command, const char *job, Shard shard,

@@ -5,11 +5,11 @@
 #include <sqlite3.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/hash.h"
-#include "common/base/mapping.h"
-#include "common/base/text.h"
+#include "common/os/file.h"
+#include "common/os/hash.h"
+#include "common/os/mmap_file.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 /* A line is the tag and then a word: BEGIN, some base64, or END and the image's hash. */
 #define TAG "tokpace-rescued:"
@@ -90,9 +90,9 @@ static const uint8_t *next_word(const uint8_t *at, const uint8_t *end, char word
 
 bool rescue_scan(const char *path, bool (*take)(void *context, const Buf *image, Error *err), void *context,
                  size_t *found, Error *err) {
-    Mapping text;
+    MappedFile text;
     *found = 0;
-    if (!mapping_open(&text, path, &(Error){0}))
+    if (!mapped_file_open(&text, path, &(Error){0}))
         return true;
     bool is_store =
         text.size >= sizeof SQLITE_SIGNATURE && !memcmp(text.data, SQLITE_SIGNATURE, sizeof SQLITE_SIGNATURE);
@@ -115,7 +115,7 @@ bool rescue_scan(const char *path, bool (*take)(void *context, const Buf *image,
         }
     }
     buf_release(&image);
-    mapping_release(&text);
+    mapped_file_release(&text);
     return ok &&
            (whole == *found || FAIL(err, "%s has a rescued run whose lines are cut short or changed", path));
 }

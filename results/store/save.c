@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/base/secrets.h"
-#include "common/base/text.h"
-#include "common/base/utf8.h"
-#include "common/base/version.h"
+#include "common/util/secrets.h"
+#include "common/util/text.h"
+#include "common/util/utf8.h"
+#include "common/util/version.h"
 #include "results/store/keys.h"
 #include "results/store/sql.h"
 #include "results/store/timeline.h"
@@ -62,29 +62,29 @@ static bool save_run(Store *store, const Run *run, Error *err) {
     return ok;
 }
 
-static bool save_subject(Store *store, const Run *run, size_t index, Error *err) {
-    const Subject *subject = &run->subjects[index];
-    char *params = json_print(subject->params), *settings = json_print(subject->settings);
+static bool save_target_info(Store *store, const Run *run, size_t index, Error *err) {
+    const TargetInfo *info = &run->targets[index];
+    char *params = json_print(info->params), *settings = json_print(info->settings);
     const Field key[] = {field_text("run_id", run->id), field_size("target_no", index), {0}};
     const Field fields[] = {
         key[0],
         key[1],
-        field_text("label", subject->label),
-        field_text("name", subject->name),
-        field_text("kind", subject->kind),
+        field_text("label", info->label),
+        field_text("name", info->name),
+        field_text("kind", info->kind),
         field_text("params", params),
-        field_text("build_command", subject->build),
-        field_text("start_command", subject->start),
-        field_text("git_commit", subject->revision.commit),
-        field_text("git_parents", subject->revision.parents),
-        subject->revision.commit ? field_integer("git_dirty", subject->revision.dirty)
-                                 : field_text("git_dirty", NULL),
-        field_text("model", subject->model),
-        field_text("model_hash", subject->model_hash),
-        field_text("engine", subject->engine),
-        field_text("engine_version", subject->version),
+        field_text("build_command", info->build),
+        field_text("start_command", info->start),
+        field_text("git_commit", info->revision.commit),
+        field_text("git_parents", info->revision.parents),
+        info->revision.commit ? field_integer("git_dirty", info->revision.dirty)
+                              : field_text("git_dirty", NULL),
+        field_text("model", info->model),
+        field_text("model_hash", info->model_hash),
+        field_text("engine", info->engine),
+        field_text("engine_version", info->version),
         field_text("settings", settings),
-        field_text("log_path", subject->log_path),
+        field_text("log_path", info->log_path),
         {0},
     };
     int64_t saved = 0;
@@ -129,7 +129,7 @@ static bool save_attempt(Store *store, const Field key[4], const Attempt *attemp
         field_integer("due_ns", attempt->due_ns),
         field_integer("late_ns", attempt->late_ns),
         field_text("failure", attempt->failure),
-        field_size("marks", sample->marks),
+        field_size("marks", sample->flags),
         field_positive("prompt_tokens", (int64_t)sample->prompt_tokens),
         field_positive("cached_tokens", (int64_t)sample->cached_tokens),
         field_positive("tokens", (int64_t)sample->tokens),
@@ -146,7 +146,8 @@ static bool save_attempt(Store *store, const Field key[4], const Attempt *attemp
 /* `key` is the run, the case and the target. */
 static bool save_sample(Store *store, const Field key[3], const Sample *sample, size_t number,
                         int64_t started_ns, Error *err) {
-    cJSON *window = sample->sensed ? sensed_to_json(sample->sensed, started_ns) : NULL;
+    cJSON *window =
+        sample->window_summary ? window_summary_to_json(sample->window_summary, started_ns) : NULL;
     char *telemetry = json_print(window);
     cJSON_Delete(window);
     char *arrivals = arrivals_text(sample), *phases = json_print(sample->phases_ns),
@@ -183,7 +184,7 @@ static bool save_sample(Store *store, const Field key[3], const Sample *sample, 
         field_text("engine_phases_ns", phases),
         field_text("engine_counters", counters),
         field_text("telemetry", telemetry),
-        field_size("marks", sample->marks),
+        field_size("marks", sample->flags),
         field_positive("cached_tokens", (int64_t)sample->cached_tokens),
         field_real("client_share", sample->round ? sample->round->client_share : NAN),
         {0},
@@ -204,7 +205,7 @@ static bool save_figures(Store *store, const Field key[3], const Result *result,
                          Hash series, Error *err) {
     bool ok = true;
     for (Metric metric = 0; ok && metric < METRIC_COUNT; metric++) {
-        const Figure *figure = &result->figures[metric];
+        const Estimate *figure = &result->figures[metric];
         const Field fields[] = {
             key[0],
             key[1],
@@ -225,14 +226,14 @@ static bool save_figures(Store *store, const Field key[3], const Result *result,
     return ok;
 }
 
-static bool save_row(Store *store, const Field key[2], const Measurement *measurement, const Row *row,
-                     Error *err) {
+static bool save_row(Store *store, const Field key[2], const Measurement *measurement,
+                     const MetricComparison *row, Error *err) {
     const Field fields[] = {
         key[0],
         key[1],
         field_text("metric", METRICS[row->metric].name),
-        field_size("base_target_no", measurement->results[BASE].subject),
-        field_size("head_target_no", measurement->results[HEAD].subject),
+        field_size("base_target_no", measurement->results[BASE].target_index),
+        field_size("head_target_no", measurement->results[HEAD].target_index),
         field_integer("gated", row->gated),
         field_real("slowdown_pct", row->slowdown.pct),
         field_real("low", row->slowdown.low),
@@ -260,7 +261,7 @@ static bool save_measurement(Store *store, const Run *run, size_t index, Error *
         field_text("params", params),
         field_text("pairing", pairing_name(method->pairing)),
         field_text("pairing_reason", method->pairing ? method->reason : NULL),
-        field_positive("looks", (int64_t)method->looks),
+        field_positive("looks", (int64_t)method->analyses),
         method->pairing ? field_integer("out_of_budget", method->out_of_budget)
                         : field_text("out_of_budget", NULL),
         method->pairing ? field_integer("one_start", method->one_start) : field_text("one_start", NULL),
@@ -273,12 +274,12 @@ static bool save_measurement(Store *store, const Run *run, size_t index, Error *
     bool ok = sql_insert(store, "cases", fields, err);
     for (const Result *result = measurement->results;
          ok && result < measurement->results + measurement->result_count; result++) {
-        key[2] = field_size("target_no", result->subject);
-        const Subject *subject = &run->subjects[result->subject];
+        key[2] = field_size("target_no", result->target_index);
+        const TargetInfo *info = &run->targets[result->target_index];
         Hash series =
-            key_of_series(key_of_host(&run->host), subject->model_hash ? subject->model_hash : subject->model,
-                          subject->name, subject->params, params);
-        ok = save_subject(store, run, result->subject, err);
+            key_of_series(key_of_host(&run->host), info->model_hash ? info->model_hash : info->model,
+                          info->name, info->params, params);
+        ok = save_target_info(store, run, result->target_index, err);
         for (size_t i = 0; ok && i < result->sample_count; i++)
             ok = save_sample(store, key, &result->samples[i], i, run->started_ns, err);
         if (ok && measurement->complete)

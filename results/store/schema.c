@@ -1,6 +1,6 @@
 #include "results/store/schema.h"
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 
 /* A released migration is never edited: a change is a new one at the end. docs/store.md describes the
  * tables. */

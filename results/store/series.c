@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
-#include "common/record/sheet.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
+#include "results/record/summary_table.h"
 #include "results/store/sql.h"
 
 /* Joining each figure with its run in SQL would take most of the time, so that is done here. */
@@ -13,8 +13,8 @@ typedef struct {
     Store *store;
     const SeriesFilter *filter;
     History *history;
-    Numbering sources, keys;
-    size_t *series_of; /* for each key; NOT_NUMBERED if the filter drops it */
+    StringTable sources, keys;
+    size_t *series_of; /* for each key; NOT_IN_TABLE if the filter drops it */
     Buf key;
     Error *err;
     bool ok;
@@ -40,17 +40,17 @@ static const char *key_of(Reader *reader, const char *const *parts, size_t count
 static void take_source(void *context, const char *const *cells) {
     Reader *reader = context;
     History *history = reader->history;
-    Source source = {.imported = text_equal(cells[4], "import"), .dirty = text_equal(cells[5], "1")};
+    RunSource source = {.imported = text_equal(cells[4], "import"), .dirty = text_equal(cells[5], "1")};
     const char **texts[] = {&source.started,        &source.suite,       &source.version,
                             &source.engine_version, &source.model,       &source.model_key,
                             &source.machine,        &source.machine_key, &source.driver};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        *texts[i] = numbering_keep(&history->texts, cells[6 + i]);
+        *texts[i] = string_table_keep(&history->texts, cells[6 + i]);
     char *target = target_text(cells[2], cells[3]);
-    source.run = numbering_keep(&history->texts, cells[0]);
-    source.target = numbering_keep(&history->texts, target);
+    source.run = string_table_keep(&history->texts, cells[0]);
+    source.target = string_table_keep(&history->texts, target);
     free(target);
-    if (numbering_add(&reader->sources, key_of(reader, cells, 2)) == history->source_count)
+    if (string_table_add(&reader->sources, key_of(reader, cells, 2)) == history->source_count)
         *PUSH(history->sources, history->source_count) = source;
 }
 
@@ -68,7 +68,7 @@ static bool lets_through(const SeriesFilter *filter, const Series *series) {
 enum { RUN, TARGET, SERIES, METRIC, VALUE, LOW, HIGH, CASE, ORIGIN, VERSION, MEASURED };
 
 /* A figure has only its case's number. */
-static size_t begin_series(Reader *reader, const Source *source, const char *const *cells) {
+static size_t begin_series(Reader *reader, const RunSource *source, const char *const *cells) {
     History *history = reader->history;
     Strings name = {0};
     if (!cells[ORIGIN])
@@ -77,11 +77,11 @@ static size_t begin_series(Reader *reader, const Source *source, const char *con
                     (const Field[]){field_text("run", cells[RUN]), field_text("case", cells[CASE]), {0}},
                     &name, reader->err);
     Series series = {source->target,
-                     numbering_keep(&history->texts, name.count ? name.items[0] : cells[CASE]),
-                     .origin = numbering_keep(&history->texts, cells[ORIGIN])};
+                     string_table_keep(&history->texts, name.count ? name.items[0] : cells[CASE]),
+                     .origin = string_table_keep(&history->texts, cells[ORIGIN])};
     strings_release(&name);
     if (!metric_parse(cells[METRIC], &series.metric, &(Error){0}) || !lets_through(reader->filter, &series))
-        return NOT_NUMBERED;
+        return NOT_IN_TABLE;
     *PUSH(history->series, history->series_count) = series;
     return history->series_count - 1;
 }
@@ -92,40 +92,40 @@ static double real_of(const char *cell) {
 
 static void take_point(void *context, const char *const *cells) {
     Reader *reader = context;
-    size_t number = numbering_find(&reader->sources, key_of(reader, cells, 2)),
+    size_t number = string_table_find(&reader->sources, key_of(reader, cells, 2)),
            keys = reader->keys.texts.count;
-    if (number == NOT_NUMBERED)
+    if (number == NOT_IN_TABLE)
         return;
-    Source *source = &reader->history->sources[number];
+    RunSource *source = &reader->history->sources[number];
     bool tracked = cells[ORIGIN] != NULL;
     const char *parts[] = {cells[SERIES], cells[METRIC], cells[ORIGIN],
                            tracked ? source->model_key : source->machine_key,
                            tracked ? NULL : source->driver};
-    size_t key = numbering_add(&reader->keys, key_of(reader, parts, COUNT_OF(parts)));
+    size_t key = string_table_add(&reader->keys, key_of(reader, parts, COUNT_OF(parts)));
     if (key == keys)
         *PUSH(reader->series_of, keys) = begin_series(reader, source, cells);
-    if (reader->series_of[key] == NOT_NUMBERED)
+    if (reader->series_of[key] == NOT_IN_TABLE)
         return;
     Series *series = &reader->history->series[reader->series_of[key]];
     double value = real_of(cells[VALUE]), low = real_of(cells[LOW]), high = real_of(cells[HIGH]);
-    Datum point = {value, (float)low, (float)high, (float)(tracked ? real_of(cells[MEASURED]) : value),
-                   (uint32_t)number};
+    SeriesPoint point = {value, (float)low, (float)high, (float)(tracked ? real_of(cells[MEASURED]) : value),
+                         (uint32_t)number};
     if (tracked && METRICS[series->metric].direction == HIGHER_IS_BETTER)
-        point = (Datum){1 / value, (float)(1 / high), (float)(1 / low), point.measured, point.source};
+        point = (SeriesPoint){1 / value, (float)(1 / high), (float)(1 / low), point.measured, point.source};
     if (tracked && !text_equal(source->version, cells[VERSION]))
-        source->version = numbering_keep(&reader->history->texts, cells[VERSION]);
+        source->version = string_table_keep(&reader->history->texts, cells[VERSION]);
     if (isfinite(point.value))
         *PUSH(series->points, series->count) = point;
 }
 
 static void take_mark(void *context, const char *const *cells) {
     History *history = context;
-    Numbering *texts = &history->texts;
-    Mark mark = {numbering_keep(texts, cells[0]), numbering_keep(texts, cells[1]),
-                 numbering_keep(texts, cells[2]), numbering_keep(texts, cells[3]),
+    StringTable *texts = &history->texts;
+    Mark mark = {string_table_keep(texts, cells[0]), string_table_keep(texts, cells[1]),
+                 string_table_keep(texts, cells[2]), string_table_keep(texts, cells[3]),
                  .drift = text_equal(cells[5], "1")};
-    for (Standing standing = STANDING_ACCEPTED; standing <= STANDING_NOISE; standing++)
-        mark.standing = text_equal(cells[6], standing_name(standing)) ? standing : mark.standing;
+    for (ChangeStatus status = CHANGE_ACCEPTED; status <= CHANGE_NOISE; status++)
+        mark.status = text_equal(cells[6], change_status_name(status)) ? status : mark.status;
     if (metric_parse(cells[4], &mark.metric, &(Error){0}))
         *PUSH(history->marks, history->mark_count) = mark;
 }
@@ -165,8 +165,8 @@ bool series_read(Store *store, const SeriesFilter *filter, History *history, Err
     buf_release(&metrics);
     buf_release(&reader.key);
     free(reader.series_of);
-    numbering_release(&reader.keys);
-    numbering_release(&reader.sources);
+    string_table_release(&reader.keys);
+    string_table_release(&reader.sources);
     return sql_end(store, ok && reader.ok, err);
 }
 
@@ -180,7 +180,7 @@ bool series_add_marks(Store *store, const Mark *marks, size_t count, Error *err)
                                 field_text("version", mark->version),
                                 field_integer("drift", mark->drift),
                                 field_text("marked", now.text),
-                                field_text("kind", standing_name(mark->standing)),
+                                field_text("kind", change_status_name(mark->status)),
                                 field_text("note", mark->note),
                                 {0}};
         ok = sql_run(store, "REPLACE INTO marks VALUES (?, ?, ?, ?, ?, ?, ?, ?)", fields, NULL, err);

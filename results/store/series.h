@@ -1,7 +1,7 @@
 /* Reading the history: what `track` stored, and the figures of `run` and `import`. */
 #pragma once
 
-#include "common/record/history.h"
+#include "results/record/history.h"
 #include "results/store/store.h"
 
 /* An empty list lets everything through. A target matches by its name alone too. */

@@ -4,7 +4,7 @@
 #include <sqlite3.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 
 Field field_integer(const char *column, int64_t value) {
     return (Field){column, FIELD_INTEGER, .integer = value};

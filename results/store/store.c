@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
 #include "results/store/sql.h"
 
 enum { BUSY_TIMEOUT_MS = 60000, HEADER_BYTES = 100, VERSION_OFFSET = 60, APPLICATION_OFFSET = 68 };

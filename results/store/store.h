@@ -2,7 +2,7 @@
  * Order: store_open; store_save after each case; store_finish; store_close. */
 #pragma once
 
-#include "common/record/run.h"
+#include "results/record/run.h"
 #include "results/store/schema.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 #include "results/store/sql.h"
 
 static bool save_sensor(Store *store, const Run *run, size_t index, Error *err) {
@@ -16,7 +16,7 @@ static bool save_sensor(Store *store, const Run *run, size_t index, Error *err) 
     return sql_insert(store, "sensors", fields, err);
 }
 
-static int by_series(const Point *a, const Point *b) {
+static int by_series(const SensorReading *a, const SensorReading *b) {
     if (a->sensor != b->sensor)
         return a->sensor < b->sensor ? -1 : 1;
     return a->channel != b->channel ? (int)a->channel - (int)b->channel
@@ -24,14 +24,15 @@ static int by_series(const Point *a, const Point *b) {
 }
 
 static int by_series_and_time(const void *first, const void *second) {
-    const Point *a = first, *b = second;
+    const SensorReading *a = first, *b = second;
     return by_series(a, b) ? by_series(a, b) : (a->to_ns > b->to_ns) - (a->to_ns < b->to_ns);
 }
 
 /* A row for each point would make the timeline most of the store. */
-static bool save_series(Store *store, const Run *run, const Point *first, const Point *end, Error *err) {
+static bool save_series(Store *store, const Run *run, const SensorReading *first, const SensorReading *end,
+                        Error *err) {
     Buf text = {0};
-    for (const Point *point = first; point < end; point++)
+    for (const SensorReading *point = first; point < end; point++)
         buf_printf(&text, "%c[%.0f,%.0f,%.6g]", point == first ? '[' : ',',
                    ns_to_ms(point->from_ns - run->started_ns), ns_to_ms(point->to_ns - run->started_ns),
                    point->value);
@@ -54,10 +55,11 @@ bool store_save_timeline(Store *store, const Run *run, bool is_new, Error *err) 
         ok = save_sensor(store, run, i, err);
     if (!timeline->point_count)
         return ok;
-    Point *sorted = xcalloc(timeline->point_count, sizeof *sorted), *end = sorted + timeline->point_count;
+    SensorReading *sorted = xcalloc(timeline->point_count, sizeof *sorted),
+                  *end = sorted + timeline->point_count;
     memcpy(sorted, timeline->points, timeline->point_count * sizeof *sorted);
     qsort(sorted, timeline->point_count, sizeof *sorted, by_series_and_time);
-    for (const Point *first = sorted, *next = first; ok && first < end; first = next) {
+    for (const SensorReading *first = sorted, *next = first; ok && first < end; first = next) {
         while (next < end && !by_series(first, next))
             next++;
         ok = save_series(store, run, first, next, err);

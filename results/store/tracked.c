@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 #include "results/store/sql.h"
 
 bool tracked_has(Store *store, const char *series, const char *version, bool *found, Error *err) {

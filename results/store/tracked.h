@@ -2,7 +2,7 @@
  * model, on any machine. */
 #pragma once
 
-#include "common/record/track.h"
+#include "results/record/track.h"
 #include "results/store/store.h"
 
 bool tracked_has(Store *store, const char *series, const char *version, bool *found, Error *err);

@@ -33,7 +33,7 @@ def real_cases(sheet):
             seconds < 180 and code in found,
         )
         print(f"  {found[code]['evidence'] if code in found else ''}")
-    log = (ROOT / "tests/harness/logs/localai-some-layers.log").read_text()
+    log = (ROOT / "tests/harness/explain/logs/localai-some-layers.log").read_text()
     requests = (
         "slot update_slots: id  0 | task 7 | prompt eval time = 512.00 ms / 128 tokens (4.00 ms per token)\n"
     )

@@ -159,7 +159,7 @@ def series_rows(folder, size):
 
 @job("a log of {:,} bytes", 5_000_000)
 def log_bytes(folder, size):
-    log = (ROOT / "tests/harness/logs/healthy-llama-server.log").read_text()
+    log = (ROOT / "tests/harness/explain/logs/healthy-llama-server.log").read_text()
     yield given(folder, log * (size // len(log)), "explain")
 
 

@@ -6,12 +6,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/clock.h"
-#include "common/base/json.h"
-#include "common/base/poller.h"
-#include "common/base/socket.h"
-#include "common/base/text.h"
+#include "common/formats/json.h"
+#include "common/net/socket.h"
+#include "common/os/clock.h"
+#include "common/os/poller.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 enum { MOST_FDS = 4096, LATE_STEPS = 10000, LATE_STEP_NS = 10000 };
 

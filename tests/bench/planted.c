@@ -11,8 +11,9 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "common/base/rng.h"
-#include "engine/model/backend.h"
+#include "common/os/entropy.h"
+#include "common/util/rng.h"
+#include "engine/backend/backend.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
 bool __real_backend_forward(Backend *backend, const Batch *batch, Error *err);

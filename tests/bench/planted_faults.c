@@ -7,8 +7,9 @@
 #include <string.h>
 #include <time.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/os/entropy.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "engine/runner/generation.h"
 
 typedef enum {

@@ -1,7 +1,7 @@
 #include <poll.h>
 
-#include "common/base/child.h"
-#include "common/base/clock.h"
+#include "common/os/child.h"
+#include "common/os/clock.h"
 #include "tests/support/support.h"
 
 TEST(a_stopped_child_has_no_descendants_to_signal) {

@@ -1,4 +1,4 @@
-#include "common/base/host.h"
+#include "common/os/host.h"
 #include "tests/support/support.h"
 
 TEST(an_ancestors_limit_binds_in_cgroup_v2) {

@@ -1,4 +1,4 @@
-#include "common/base/ini.h"
+#include "common/options/ini.h"
 #include "tests/support/support.h"
 
 typedef struct {

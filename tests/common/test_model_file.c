@@ -75,9 +75,9 @@ TEST(a_file_cut_anywhere_is_called_cut) {
 
 TEST(a_damaged_header_is_refused_or_stays_within_the_file) {
     const char *path = tiny_model("q8_0");
-    Mapping mapping;
+    MappedFile mapping;
     Gguf gguf;
-    assert_ok(mapping_open(&mapping, path, &err) && gguf_parse(&gguf, mapping, &err));
+    assert_ok(mapped_file_open(&mapping, path, &err) && gguf_parse(&gguf, mapping, &err));
     int fd = open(path, O_RDWR);
     Rng rng = {1};
     size_t refused = 0;

@@ -1,9 +1,9 @@
-#include "common/base/child.h"
-#include "common/base/json.h"
-#include "common/base/screen.h"
-#include "common/base/secrets.h"
-#include "common/base/text.h"
-#include "common/base/utf8.h"
+#include "common/formats/json.h"
+#include "common/os/child.h"
+#include "common/terminal/text_wrap.h"
+#include "common/util/secrets.h"
+#include "common/util/text.h"
+#include "common/util/utf8.h"
 #include "tests/support/support.h"
 
 TEST(a_split_character_waits_and_a_broken_one_is_replaced) {
@@ -91,13 +91,13 @@ TEST(lines_break_at_spaces_and_count_cells) {
                               {"cafe\u0301 \u00B11", "cafe\u0301 \u00B11"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Strings lines = {0};
-        screen_wrap(cases[i][0], 7, &lines);
+        text_wrap(cases[i][0], 7, &lines);
         char *joined = strings_join(&lines, "|");
         assert_string_equal(joined, cases[i][1]);
         free(joined);
         strings_release(&lines);
     }
-    assert_int_equal(screen_fit("a\u4E00\u4E8C", 4), 4);
+    assert_int_equal(text_bytes_in_width("a\u4E00\u4E8C", 4), 4);
 }
 
 TEST(only_a_near_name_is_suggested) {

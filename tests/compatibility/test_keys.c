@@ -1,5 +1,5 @@
 /* The expected keys are those of store-5.sql. If one changed, every history would start again. */
-#include "common/base/json.h"
+#include "common/formats/json.h"
 #include "results/store/keys.h"
 #include "tests/support/support.h"
 

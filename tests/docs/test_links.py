@@ -72,7 +72,7 @@ class Links(unittest.TestCase):
 
     def test_the_source_paths_that_pages_name_exist(self):
         named = {(page.name, path) for page in pages() for path in source_paths(page)}
-        self.assertIn(("CONTRIBUTING.md", "common/base"), named)
+        self.assertIn(("CONTRIBUTING.md", "common/util"), named)
         self.assertEqual({(page, path) for page, path in named if not (ROOT / path).exists()}, set())
 
     def test_a_missing_file_or_heading_is_found(self):

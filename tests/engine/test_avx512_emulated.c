@@ -7,7 +7,7 @@
 
 #define KERNELS_ROLLED
 #define kernels_fill_avx512_products kernels_fill_emulated
-#include "engine/cpu/avx512_products.c" // NOLINT(bugprone-suspicious-include)
+#include "engine/cpu/avx512_matmul.c" // NOLINT(bugprone-suspicious-include)
 
 TEST(the_avx512_products_match_the_reference) {
     Kernels kernels = kernels_for(ISA_PORTABLE);

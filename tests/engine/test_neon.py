@@ -12,7 +12,7 @@ if not (shutil.which(COMPILER) and shutil.which(EMULATOR)):
 
 FLAGS = "-std=c17 -D_GNU_SOURCE -O2 -ffp-contract=off -ffunction-sections -Wall -Wextra -Wconversion -Werror"
 SOURCES = [ROOT / f"engine/cpu/{name}.c" for name in ("check", "kernels", "panel", "portable")]
-SOURCES += [ROOT / f"common/base/{name}.c" for name in ("alloc", "buf", "choice", "error", "rng", "text")]
+SOURCES += [ROOT / f"common/util/{name}.c" for name in ("alloc", "buf", "choice", "error", "text")]
 SOURCES += [ROOT / "common/modelfile/weights.c", ROOT / "tests/engine/arm/check.c"]
 
 
@@ -24,7 +24,7 @@ class Neon(ProgramTest):
         return subprocess.check_output([EMULATOR, "-cpu", cpu, self.folder / "check"], text=True).splitlines()
 
     def test_they_match_the_reference_and_an_older_core_does_without_them(self):
-        self.compile("-march=armv8.2-a+dotprod", "-c", ROOT / "engine/cpu/neon_products.c")
+        self.compile("-march=armv8.2-a+dotprod", "-c", ROOT / "engine/cpu/neon_matmul.c")
         self.compile(*SOURCES, "neon_products.o", "-static", "-Wl,--gc-sections", "-lm", "-o", "check")
         for cpu, level in (("neoverse-n1", "neon"), ("cortex-a72", "portable")):
             lines = self.check(cpu)

@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "engine/cpu/pool.h"
+#include "engine/cpu/thread_pool.h"
 #include "tests/support/support.h"
 
 static void count_visits(void *visits, size_t begin, size_t end, size_t thread) {

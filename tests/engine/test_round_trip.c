@@ -1,6 +1,6 @@
 /* Seeded vocabularies of every kind, and seeded texts: the tokens of a text spell it again. */
-#include "common/base/utf8.h"
-#include "engine/model/tokenizer.h"
+#include "common/util/utf8.h"
+#include "engine/tokenizer/tokenizer.h"
 #include "tests/support/support.h"
 
 enum { VOCABULARIES = 3, WORDS = 150, TEXTS = 150 };

@@ -1,4 +1,4 @@
-#include "engine/model/sampler.h"
+#include "engine/sampling/sampler.h"
 #include "tests/support/support.h"
 
 enum { VOCAB = 5, DRAWS = 40000 };

@@ -1,5 +1,5 @@
 #include "common/modelfile/model_file.h"
-#include "engine/model/tokenizer.h"
+#include "engine/tokenizer/tokenizer.h"
 #include "tests/support/support.h"
 
 static Vocab vocab;

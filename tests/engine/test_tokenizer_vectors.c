@@ -1,8 +1,8 @@
 /* llama.cpp's vocabularies and their expected ids. They are not in this repository: TOKPACE_SHARED names a
  * folder with data/tokenizers/ggml-vocab-NAME.gguf and its .inp and .out files. */
-#include "common/base/text.h"
 #include "common/modelfile/model_file.h"
-#include "engine/model/tokenizer.h"
+#include "common/util/text.h"
+#include "engine/tokenizer/tokenizer.h"
 #include "tests/support/support.h"
 
 static char *vector_path(const char *name, const char *ending) {

@@ -2,9 +2,9 @@
  * engine, whose answers the harness must accept. */
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
-#include "common/base/utf8.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
+#include "common/util/utf8.h"
 #include "engine/serve/driver.h"
 #include "harness/target/driver_reader.h"
 #include "tests/fuzz/fuzz.h"

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/modelfile/footprint.h"
+#include "common/util/alloc.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/model.h"
 
@@ -12,7 +12,7 @@ enum { WEIGHT_BYTES = 48 << 10 };
 /* In place, since AddressSanitizer does not know where a mapped file ends. */
 static bool read_container(const uint8_t *data, size_t size) {
     Gguf gguf;
-    bool ok = gguf_parse(&gguf, (Mapping){data, size}, &(Error){0});
+    bool ok = gguf_parse(&gguf, (MappedFile){data, size}, &(Error){0});
     for (const GgufKey *key = gguf.keys; ok && key < gguf.keys + gguf.key_count; key++) {
         const GgufKey *found = gguf_key(&gguf, key->name);
         REQUIRE(found && strcmp(found->name, key->name) == 0 && found->values <= key->values);
@@ -23,7 +23,7 @@ static bool read_container(const uint8_t *data, size_t size) {
         if (key->count)
             gguf_element(key, key->count - 1);
     }
-    gguf.mapping = (Mapping){0};
+    gguf.mapping = (MappedFile){0};
     gguf_release(&gguf);
     return ok;
 }

@@ -2,14 +2,14 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/text.h"
-#include "common/base/utf8.h"
-#include "reports/sheet.h"
-#include "results/formats/import.h"
-#include "results/formats/paste.h"
-#include "results/formats/series_file.h"
-#include "results/stats/trend.h"
+#include "common/util/text.h"
+#include "common/util/utf8.h"
+#include "reports/commands/import.h"
+#include "results/import/import.h"
+#include "results/import/series_csv.h"
+#include "results/stats/changepoint/trend.h"
 #include "results/store/imported.h"
+#include "results/text/paste.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { MOST_TREND_POINTS = 40 };
@@ -22,12 +22,12 @@ static void check_repair(const uint8_t *data, size_t size) {
     free(text);
 }
 
-static void check_entry(const Entry *entry) {
+static void check_entry(const SummaryResult *entry) {
     REQUIRE(entry->form && text_after(entry->label, entry->name) && *entry->case_name);
     REQUIRE(entry->has && !(entry->has & entry->untimed));
     REQUIRE(!strchr(entry->case_name, '-') && !strstr(entry->case_name, "inf"));
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
-        const Figure *figure = &entry->figures[metric];
+        const Estimate *figure = &entry->figures[metric];
         if (!(entry->has & METRIC_BIT(metric)))
             continue;
         REQUIRE(isfinite(figure->value));
@@ -39,28 +39,28 @@ static void check_entry(const Entry *entry) {
     }
 }
 
-static void check_report(Sheet *sheet) {
-    imported_name_runs(sheet, 0);
+static void check_report(SummaryTable *summary) {
+    imported_name_runs(summary, 0);
     Buf out = {0};
-    report_import(report_format("json", &(Error){0}), sheet, NULL, 0, &out);
+    report_import(report_format("json", &(Error){0}), summary, NULL, 0, &out);
     cJSON *report = json_parse(out.data, out.length);
-    REQUIRE((size_t)cJSON_GetArraySize(json_get(report, "results")) == sheet->count);
+    REQUIRE((size_t)cJSON_GetArraySize(json_get(report, "results")) == summary->count);
     cJSON_Delete(report);
     buf_release(&out);
 }
 
 static void check_import(const char *path) {
-    Sheet sheet = {0};
+    SummaryTable summary = {0};
     Error err;
-    bool ok = import_file(&sheet, path, &(ImportNames){0}, &err);
-    REQUIRE(ok ? sheet.count > 0 : !sheet.count && strstr(err.message, path));
-    for (size_t i = 0; i < sheet.count; i++) {
-        check_entry(&sheet.entries[i]);
-        REQUIRE(!i || sheet.entries[i - 1].at <= sheet.entries[i].at);
+    bool ok = import_file(&summary, path, &(ImportNames){0}, &err);
+    REQUIRE(ok ? summary.count > 0 : !summary.count && strstr(err.message, path));
+    for (size_t i = 0; i < summary.count; i++) {
+        check_entry(&summary.entries[i]);
+        REQUIRE(!i || summary.entries[i - 1].at <= summary.entries[i].at);
     }
     if (ok)
-        check_report(&sheet);
-    sheet_release(&sheet);
+        check_report(&summary);
+    summary_table_release(&summary);
 }
 
 static void check_series(const char *path) {

@@ -2,11 +2,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
-#include "common/base/utf8.h"
-#include "suites/project.h"
-#include "suites/suite.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
+#include "common/util/utf8.h"
+#include "suites/config/project.h"
+#include "suites/config/suite.h"
 #include "tests/fuzz/fuzz.h"
 
 static char *written(const Ini *ini) {

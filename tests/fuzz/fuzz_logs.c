@@ -2,13 +2,13 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/utf8.h"
+#include "common/util/alloc.h"
+#include "common/util/utf8.h"
 #include "harness/explain/logs/log.h"
 #include "harness/explain/logs/reading.h"
 #include "harness/explain/rules/diagnosis.h"
-#include "reports/explanation.h"
-#include "results/formats/paste.h"
+#include "reports/commands/explanation.h"
+#include "results/text/paste.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool is_valid(const char *text) {
@@ -36,7 +36,7 @@ static void check_sentence(const char *sentence, const char *log) {
 
 static void check_diagnosis(const Facts *facts, const char *log) {
     Explanation explanation = {.reproduce = xstrdup("tokpace explain log")};
-    strings_add(&explanation.subjects, "log");
+    strings_add(&explanation.targets, "log");
     diagnose(facts, &explanation.findings, &explanation.ruled_out);
     for (size_t i = 0; i < explanation.findings.count; i++) {
         const Finding *finding = &explanation.findings.items[i];
@@ -58,8 +58,8 @@ static void check_diagnosis(const Facts *facts, const char *log) {
 
 /* Only a log larger than a fuzzer's inputs gets there by itself. */
 static void check_narrowing(const Buf *log) {
-    char *narrowed =
-        shapes_narrow((const Reader *[]){&OLLAMA_READER, &LLAMA_LOAD_READER, NULL}, log->data, log->length);
+    char *narrowed = log_patterns_narrow((const LogFormat *[]){&OLLAMA_READER, &LLAMA_LOAD_READER, NULL},
+                                         log->data, log->length);
     REQUIRE(strlen(narrowed) <= 2 * log->length);
     free(narrowed);
 }

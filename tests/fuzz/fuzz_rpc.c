@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 #include "engine/cpu/cpu.h"
 #include "engine/rpc/remote.h"
 #include "engine/rpc/worker.h"

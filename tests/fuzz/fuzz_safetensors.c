@@ -2,8 +2,8 @@
  * NUL, and then the whole of a second shard. */
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/modelfile/safetensors.h"
+#include "common/util/alloc.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/model.h"
 
@@ -25,9 +25,9 @@ static void write_shards(const uint8_t *data, size_t size) {
         remove(second);
     /* In place too, since AddressSanitizer does not know where a mapped file ends. */
     Safetensors file;
-    REQUIRE(!safetensors_parse(&file, (Mapping){data + size - left, left}, &(Error){0}) ||
+    REQUIRE(!safetensors_parse(&file, (MappedFile){data + size - left, left}, &(Error){0}) ||
             file.data_offset <= left);
-    file.mapping = (Mapping){0};
+    file.mapping = (MappedFile){0};
     safetensors_release(&file);
 }
 

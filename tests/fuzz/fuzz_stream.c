@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/http/reply.h"
 #include "harness/target/target.h"
 #include "tests/fuzz/fuzz.h"
@@ -33,7 +33,7 @@ static void check_sample(Reader *reader) {
     event_record(&(Event){.kind = EVENT_DONE,
                           .tokens = reply->tokens,
                           .prompt_tokens = reply->prompt_tokens,
-                          .marks = reply->marks,
+                          .flags = reply->flags,
                           .details = reply->phases_ns,
                           .counters = reply->counters},
                  0, sample);
@@ -44,7 +44,7 @@ static void check_sample(Reader *reader) {
     const Case spec = {.prompt_tokens = 10, .tokens = reply->max_tokens, .has_prompt = true};
     const Metric metrics[] = {METRIC_TTFT_MS, METRIC_PROMPT_TPS, METRIC_GEN_TPS, METRIC_E2E_MS};
     for (size_t i = 0; i < COUNT_OF(metrics); i++) {
-        Reading reading = sample_metric(sample, &spec, metrics[i]);
+        MetricValue reading = sample_metric(sample, &spec, metrics[i]);
         REQUIRE(reading.absent || (isfinite(reading.value) && reading.value > 0));
     }
 }
@@ -76,7 +76,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     read_reply(&pieces, data, size, 1 + size % 41);
     REQUIRE(whole.ok == pieces.ok && text_equal(whole.err.message, pieces.err.message));
     REQUIRE(text_equal(whole.output.data, pieces.output.data));
-    REQUIRE(whole.reply.tokens == pieces.reply.tokens && whole.reply.marks == pieces.reply.marks);
+    REQUIRE(whole.reply.tokens == pieces.reply.tokens && whole.reply.flags == pieces.reply.flags);
     release(&whole);
     release(&pieces);
     return 0;

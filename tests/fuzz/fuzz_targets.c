@@ -3,10 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/git.h"
-#include "common/record/sheet.h"
+#include "common/git/git.h"
+#include "common/util/alloc.h"
 #include "harness/target/params.h"
+#include "results/record/summary_table.h"
 #include "tests/fuzz/fuzz.h"
 
 /* In place of git: a repository whose revisions are those that start with "main", or with 'v' and a digit. */
@@ -70,7 +70,7 @@ static void check_case(const char *text) {
     REQUIRE(case_set_name(&again, spec.name, &err) && text_equal(again.name, spec.name));
     REQUIRE(spec.tokens >= 1 && spec.tokens <= CASE_MOST_TOKENS && spec.prompt_tokens <= CASE_MOST_TOKENS);
     /* The reader of imported names is independent of this one. */
-    Shape shape = shape_of_name(spec.name);
+    CaseDimensions shape = case_dimensions_of_name(spec.name);
     REQUIRE(fmax(shape.prompt_tokens, 1) == (double)spec.prompt_tokens &&
             fmax(shape.tokens, 1) == (double)spec.tokens);
     REQUIRE(shape.depth == (double)spec.depth && shape.concurrency == (double)spec.load.concurrency &&

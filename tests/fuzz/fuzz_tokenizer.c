@@ -2,7 +2,7 @@
  * and config.json, each ended by a NUL. Its last bytes are also a text. */
 #include <string.h>
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/model.h"
 

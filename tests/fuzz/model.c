@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/rng.h"
-#include "common/base/utf8.h"
 #include "common/modelfile/synthetic.h"
+#include "common/util/alloc.h"
+#include "common/util/rng.h"
+#include "common/util/utf8.h"
 #include "engine/runner/generation.h"
 #include "engine/serve/chat.h"
 #include "tests/fuzz/fuzz.h"
@@ -53,7 +53,8 @@ static void check_extents(const ModelFile *model) {
                   end = first + tensor->rows * weight_row_bytes(tensor->type, tensor->columns);
         bool inside = model->rope_factors && tensor->role >= TENSOR_ROPE_FACTORS &&
                       tensor->role < TENSOR_ATTENTION_NORM;
-        for (const Mapping *file = model->mappings; file < model->mappings + model->mapping_count; file++)
+        for (const MappedFile *file = model->mappings; file < model->mappings + model->mapped_file_count;
+             file++)
             inside |= first >= (uintptr_t)file->data && end <= (uintptr_t)file->data + file->size;
         REQUIRE(inside && model_file_tensor(model, tensor->role, tensor->layer) == tensor);
     }

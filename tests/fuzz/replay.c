@@ -1,8 +1,8 @@
 /* Passes each file of a corpus to a fuzzer, and then some of its beginnings. */
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { CUTS = 16, LARGEST_BYTES = 1 << 20 };

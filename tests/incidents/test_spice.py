@@ -16,7 +16,7 @@ FORMATTING = (
 class Spice(Incident):
     def test_the_commit_the_cause_and_the_function_are_named(self):
         repo = self.copy_sources()
-        good, sampler = repo.pad(3)[0], repo.folder / "engine/model/sampler.c"
+        good, sampler = repo.pad(3)[0], repo.folder / "engine/sampling/sampler.c"
         sampler.write_text(
             "#include <stdio.h>\n"
             + re.sub(r"static bool sorts_before\(.*", lambda line: line[0] + FORMATTING, sampler.read_text())

@@ -16,7 +16,7 @@ NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 
 FILES = [
     "bin/tokpace",
     "bin/tokpace-engine",
-    "share/tokpace/suites/gate.ini",
+    "share/tokpace/suites/builtin/gate.ini",
     "share/tokpace/ci/github/action.yml",
     "share/tokpace/ci/gitlab/tokpace.yml",
     "share/doc/tokpace/LICENSE",

@@ -1,6 +1,6 @@
-#include "results/stats/judge.h"
-#include "suites/prompts.h"
-#include "suites/suite.h"
+#include "results/stats/compare/verdicts.h"
+#include "suites/config/suite.h"
+#include "suites/workload/prompts.h"
 #include "tests/support/support.h"
 
 static Suite suite;
@@ -44,7 +44,7 @@ TEST(cases_inherit_from_the_suite_wherever_it_stands) {
     assert_true(suite.cases[0].sampling.top_k == 4 && suite.cases[1].sampling.top_k == 0);
     assert_true(suite.cases[0].min_samples == 2 && suite.cases[1].min_samples == 6);
     assert_near(suite.cases[0].sampling.temperature, 0.5, 0);
-    assert_int_equal(judge_gated_rows(&suite.cases[1]), 2);
+    assert_int_equal(verdicts_gated_rows(&suite.cases[1]), 2);
 
     assert_ok(suite_select(&suite, &(Strings){(char *[]){"pp99", "TG8", "tg8", "tg64:top-p"}, 4}, &err));
     assert_int_equal(suite.case_count, 3);

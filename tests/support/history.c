@@ -15,12 +15,13 @@ typedef struct {
     double seconds;
 } World;
 
-static bool ask(void *context, const Question *question, Step *step, __attribute__((unused)) Error *error) {
+static bool ask(void *context, const Question *question, BisectStep *step,
+                __attribute__((unused)) Error *error) {
     World *world = context;
-    *step = (Step){.outcome = world->broken[question->base]   ? STEP_BASE_BROKEN
-                              : world->broken[question->head] ? STEP_HEAD_BROKEN
-                                                              : STEP_MEASURED,
-                   .builds = (size_t)!world->built[question->base] + !world->built[question->head]};
+    *step = (BisectStep){.outcome = world->broken[question->base]   ? STEP_BASE_BROKEN
+                                    : world->broken[question->head] ? STEP_HEAD_BROKEN
+                                                                    : STEP_MEASURED,
+                         .builds = (size_t)!world->built[question->base] + !world->built[question->head]};
     step->build_s = BUILD_S * (double)step->builds;
     world->built[question->base] = world->built[question->head] = true;
     if (step->outcome == STEP_MEASURED) {
@@ -78,13 +79,13 @@ Outcomes replay_bisections(const Scenario *scenario, const History *history) {
     for (int64_t i = 0; i < scenario->replays; i++) {
         World world = {scenario, .will_lie = history->lies_once};
         make_world(&world, history);
-        Step whole;
+        BisectStep whole;
         ask(&world, &(Question){.head = VERSIONS - 1}, &whole, &err);
         world.gate = METRIC_BIT(whole.metric);
         Suspects suspects = {0};
         if (whole.verdict == VERDICT_SLOWER)
-            assert_ok(search_line(&(Prober){ask, &world, DEFAULT_THRESHOLD_PCT}, VERSIONS, &whole, &suspects,
-                                  &err));
+            assert_ok(search_range(&(Prober){ask, &world, DEFAULT_THRESHOLD_PCT}, VERSIONS, &whole, &suspects,
+                                   &err));
         score(&world, history, &suspects, &outcomes);
         outcomes.mean_builds += (double)world.builds / (double)scenario->replays;
         outcomes.mean_s += world.seconds / (double)scenario->replays;

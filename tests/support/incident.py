@@ -6,7 +6,7 @@ import tempfile
 from support.programs import ROOT, ProgramTest, causes
 from support.repository import Repository
 
-LOGS = ROOT / "tests/harness/logs"
+LOGS = ROOT / "tests/harness/explain/logs"
 SOURCES = ["CMakeLists.txt", "LICENSE", ".gitignore", "tokpace.ini", "cmake", "common", "engine"]
 SOURCES += ["suites", "results", "reports", "ci", "harness"]
 

@@ -8,9 +8,9 @@ import textwrap
 
 from support.programs import ROOT, ProgramTest
 
-PASTED = ROOT / "tests/results/pasted"
+PASTED = ROOT / "tests/results/import/pasted"
 # Printed by llama.cpp 9222, Ollama 0.24.0 and GuideLLM 0.8.1 (abridged) for a model with random weights.
-RECORDED = ROOT / "tests/results/recorded"
+RECORDED = ROOT / "tests/results/import/recorded"
 
 
 def expected():

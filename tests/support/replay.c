@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "common/base/text.h"
-#include "results/stats/interval.h"
+#include "common/util/text.h"
+#include "results/stats/basic/interval.h"
 #include "tests/support/support.h"
 
 /* The five named rows of the gate suite, and four more guards at a fifth each. */
@@ -114,7 +114,7 @@ static Slowness recorded_noise(size_t side, const Request *request) {
 }
 
 static bool is_sized(Metric metric, double planted_ms) {
-    const Row *row = planted_ms > 0 ? sim_row(metric) : NULL;
+    const MetricComparison *row = planted_ms > 0 ? sim_row(metric) : NULL;
     return row && row->verdict == VERDICT_SLOWER &&
            fabs(row->base_cost * row->slowdown.pct / 100 / planted_ms - 1) <= 0.2;
 }
@@ -144,7 +144,7 @@ Measurement *replay_comparison(const Scenario *scenario, MetricSet gate, size_t 
     sim.rows_elsewhere = scenario->endurance ? OTHER_ROWS_OF_GATE : 0;
     if (scenario->threshold_pct > 0)
         measurement->spec.thresholds.pct =
-            (Limits){METRIC_BIT(METRIC_COUNT), {[METRIC_COUNT] = scenario->threshold_pct}};
+            (MetricLimits){METRIC_BIT(METRIC_COUNT), {[METRIC_COUNT] = scenario->threshold_pct}};
     measurement->spec.gate = gate ? gate : measurement->spec.gate;
     double place = rng_unit(&sim.rng);
     tape.whole.at = (size_t)(place * (double)tape.whole.count);
@@ -154,7 +154,7 @@ Measurement *replay_comparison(const Scenario *scenario, MetricSet gate, size_t 
     tape.starts = tape.whole.used = tape.sliced.used = 0;
     tape.request = SIZE_MAX;
     Budget budget = {scenario->budget_s > 0 ? scenario->budget_s : 120, scenario->budget_s == 0};
-    assert_ok(sim_compare((Rules){scenario->pairing, budget, .fixed_blocks = fixed_blocks}, &err));
+    assert_ok(sim_compare((ComparisonPolicy){scenario->pairing, budget, .fixed_blocks = fixed_blocks}, &err));
     return measurement;
 }
 

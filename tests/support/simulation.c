@@ -1,9 +1,9 @@
 #include "tests/support/simulation.h"
 
-#include "common/base/text.h"
-#include "harness/measure/review.h"
-#include "results/stats/judge.h"
-#include "results/stats/summary.h"
+#include "common/util/text.h"
+#include "harness/measure/measurement_warnings.h"
+#include "results/stats/compare/verdicts.h"
+#include "results/stats/summary/summary.h"
 #include "tests/support/support.h"
 
 /* Each event comes after a wait and then some work. */
@@ -207,7 +207,7 @@ Measurement *sim_prepare(const char *names, const Script *scripts, size_t count)
         prompts_init(&prompts);
     run_release(&sim.run);
     sim.run.seed = (int64_t)(rng_next(&sim.rng) >> 40);
-    sim.bench = (Bench){&sim.run, &prompts, .resumes = clock.resumes};
+    sim.measuring = (MeasureContext){&sim.run, &prompts, .resumes = clock.resumes};
     sim.now_ns = 0;
     sim.most_loaded = 0;
     Strings cases = {0};
@@ -220,20 +220,20 @@ Measurement *sim_prepare(const char *names, const Script *scripts, size_t count)
                                               .min_samples = 6,
                                               .max_samples = 30,
                                               .time_s = 10},
-                                     .results = {{.subject = BASE}, {.subject = HEAD}},
+                                     .results = {{.target_index = BASE}, {.target_index = HEAD}},
                                      .result_count = count};
         assert_ok(case_set_name(&measurement->spec, cases.items[i], &err));
         if (measurement->spec.endurance)
             measurement->spec.gate = measurement->spec.report = 0;
     }
     strings_release(&cases);
-    sim.sides[HEAD] = (Side){0};
+    sim.sides[HEAD] = (RunningTarget){0};
     for (size_t i = 0; i < count; i++) {
-        PUSH(sim.run.subjects, sim.run.subject_count)->label = xstrdup(side_name(i));
+        PUSH(sim.run.targets, sim.run.target_count)->label = xstrdup(side_name(i));
         cJSON_Delete(targets[i].description);
         targets[i] = (Simulated){
             {&KINDS[scripts[i].cannot_freeze], &clock, .start_timeout_s = 600, .log = {-1}}, scripts[i]};
-        sim.sides[i] = (Side){&sim.bench, &targets[i].target, i};
+        sim.sides[i] = (RunningTarget){&sim.measuring, &targets[i].target, i};
     }
     return sim.run.measurements;
 }
@@ -241,7 +241,7 @@ Measurement *sim_prepare(const char *names, const Script *scripts, size_t count)
 static bool finish_case(__attribute__((unused)) void *context, Measurement *measurement,
                         __attribute__((unused)) Error *error) {
     summary_figures(measurement);
-    review_measurement(&sim.run, measurement);
+    warn_about_measurement(&sim.run, measurement);
     return true;
 }
 
@@ -255,15 +255,16 @@ void sim_guard(void) {
                         ENDURANCE_METRICS | METRIC_BIT(METRIC_BROKEN_PCT) | (i ? 0 : FOOTPRINT_METRICS));
 }
 
-bool sim_compare(Rules rules, Error *error) {
-    rules.gated_rows = sim.rows_elsewhere;
-    sim.run.budget_s = rules.budget.seconds;
+bool sim_compare(ComparisonPolicy policy, Error *error) {
+    policy.gated_rows = sim.rows_elsewhere;
+    sim.run.budget_s = policy.budget.seconds;
     for (size_t i = 0; i < sim.run.measurement_count; i++)
-        rules.gated_rows += judge_gated_rows(&sim.run.measurements[i].spec);
-    return measure_comparison(sim.sides, &rules, (ComparisonHooks){finish_case, NULL, unknown_memory}, error);
+        policy.gated_rows += verdicts_gated_rows(&sim.run.measurements[i].spec);
+    return measure_comparison(sim.sides, &policy, (ComparisonHooks){finish_case, NULL, unknown_memory},
+                              error);
 }
 
-const Row *sim_row(Metric metric) {
+const MetricComparison *sim_row(Metric metric) {
     for (size_t i = 0; i < sim.run.measurement_count; i++)
         if (measurement_row(&sim.run.measurements[i], metric))
             return measurement_row(&sim.run.measurements[i], metric);

@@ -41,8 +41,8 @@ typedef struct {
     int64_t now_ns;
     Rng rng;
     Run run;
-    Bench bench;
-    Side sides[2];
+    MeasureContext measuring;
+    RunningTarget sides[2];
     double rows_elsewhere; /* gated rows that share the error, and are not simulated */
     size_t most_loaded;    /* targets at one time */
     int64_t suspends_ns;   /* when the harness is stopped for an hour; 0 for never */
@@ -57,8 +57,8 @@ Measurement *sim_prepare(const char *names, const Script *scripts, size_t count)
 /* Guards the cases as `compare` does. */
 void sim_guard(void);
 /* Compares the two sides, and summarises and reviews each case. The rules' gated rows are counted here. */
-bool sim_compare(Rules rules, Error *error);
+bool sim_compare(ComparisonPolicy policy, Error *error);
 /* Of the first case that has one. */
-const Row *sim_row(Metric metric);
+const MetricComparison *sim_row(Metric metric);
 bool sim_left_unchecked(const char *words);
 bool sim_found(const char *code);

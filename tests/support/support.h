@@ -10,9 +10,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/rng.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
+#include "common/util/rng.h"
 
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 

@@ -3,24 +3,24 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/base/alloc.h"
-#include "common/base/file.h"
-#include "common/base/numbering.h"
-#include "common/base/text.h"
-#include "harness/measure/exchange.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
+#include "common/util/string_table.h"
+#include "common/util/text.h"
+#include "harness/measure/timed_request.h"
 
 enum { MOST_FUNCTIONS = 6, MOST_OF_A_KIND = 20 };
 #define LEAST_GROWTH_PCT 2.0
 
 typedef struct {
     Strings libraries, flags;
-    Numbering functions;
+    StringTable functions;
     double *shares;
 } Inside;
 
 /* A program that has debug information records its compiler's flags, and any names its compiler. */
-static void read_code(const Side *side, Inside *inside) {
-    const char *build = side->bench->run->subjects[side->subject].build;
+static void read_code(const RunningTarget *side, Inside *inside) {
+    const char *build = side->measuring->run->targets[side->target_index].build;
     strings_split(&inside->flags, build ? build : "", " \t\n");
     Strings paths = {0};
     process_tree_code(&side->target->child.tree, &paths);
@@ -53,12 +53,13 @@ static void read_shares(char *report, Inside *inside) {
         char *gap = strstr(name, "  ");
         if (gap)
             *gap = '\0';
-        size_t count = inside->functions.texts.count, number = numbering_add(&inside->functions, name);
+        size_t count = inside->functions.texts.count, number = string_table_add(&inside->functions, name);
         *(number == count ? PUSH(inside->shares, count) : &inside->shares[number]) += share;
     }
 }
 
-static bool sample_functions(Side *side, const Case *spec, double seconds, Inside *inside, Error *err) {
+static bool sample_functions(RunningTarget *side, const Case *spec, double seconds, Inside *inside,
+                             Error *err) {
     const ProcessTree *tree = &side->target->child.tree;
     char *data = path_in_machine_cache("perf.data");
     Buf command = {0}, report = {0};
@@ -70,11 +71,12 @@ static bool sample_functions(Side *side, const Case *spec, double seconds, Insid
     Child perf = {0};
     bool ok = true, works = child_start(&perf, &(ChildSpec){command.data, .log_fd = -1}, err) &&
                             !child_ended(&perf, NS_PER_S / 2, NULL);
-    for (int64_t until_ns = side_now_ns(side) + s_to_ns(seconds);
-         works && ok && side_now_ns(side) < until_ns;) {
+    for (int64_t until_ns = running_target_now_ns(side) + s_to_ns(seconds);
+         works && ok && running_target_now_ns(side) < until_ns;) {
         Result spare = {0};
-        if ((ok = exchange_whole(side, spec, (Sample){.prompt = bench_next(side->bench, spec)}, NULL, &spare,
-                                 err)))
+        if ((ok = timed_request_whole(side, spec,
+                                      (Sample){.prompt = measure_context_reserve(side->measuring, spec)},
+                                      NULL, &spare, err)))
             sample_release(spare.samples);
         free(spare.samples);
     }
@@ -104,8 +106,8 @@ static void add_unshared(Explanation *into, const char *kind, const Strings *bas
 }
 
 static double share_of(const Inside *inside, const char *name) {
-    size_t number = numbering_find(&inside->functions, name);
-    return number == NOT_NUMBERED ? 0 : inside->shares[number];
+    size_t number = string_table_find(&inside->functions, name);
+    return number == NOT_IN_TABLE ? 0 : inside->shares[number];
 }
 
 static void add_grown_functions(Explanation *into, const Inside *base, Inside *head) {
@@ -128,7 +130,7 @@ static void add_grown_functions(Explanation *into, const Inside *base, Inside *h
     }
 }
 
-bool inspect_pair(Side sides[2], const Case *spec, double seconds, Explanation *into, Error *err) {
+bool inspect_pair(RunningTarget sides[2], const Case *spec, double seconds, Explanation *into, Error *err) {
     Inside insides[2] = {0};
     if (sides[BASE].target->detached || sides[HEAD].target->detached || sides[BASE].target->kind->one_shot ||
         sides[HEAD].target->kind->one_shot) {
@@ -138,14 +140,14 @@ bool inspect_pair(Side sides[2], const Case *spec, double seconds, Explanation *
         return true;
     }
     bool ok = true;
-    side_stop(&sides[HEAD]);
+    running_target_stop(&sides[HEAD]);
     for (size_t side = BASE; ok && side <= HEAD; side++) {
-        ok = side_start(&sides[side], err);
-        side_thaw(&sides[side]);
+        ok = running_target_start(&sides[side], err);
+        running_target_thaw(&sides[side]);
         ok = ok && sample_functions(&sides[side], spec, seconds, &insides[side], err);
         if (ok)
             read_code(&sides[side], &insides[side]);
-        side_stop(&sides[side]);
+        running_target_stop(&sides[side]);
     }
     add_unshared(into, "build", &insides[BASE].flags, &insides[HEAD].flags);
     add_unshared(into, "library", &insides[BASE].libraries, &insides[HEAD].libraries);
@@ -157,7 +159,7 @@ bool inspect_pair(Side sides[2], const Case *spec, double seconds, Explanation *
     for (size_t side = BASE; side <= HEAD; side++) {
         strings_release(&insides[side].libraries);
         strings_release(&insides[side].flags);
-        numbering_release(&insides[side].functions);
+        string_table_release(&insides[side].functions);
         free(insides[side].shares);
     }
     return ok;

@@ -3,12 +3,12 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
-#include "harness/explain/fit.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
+#include "harness/doctor/vram_estimate.h"
 #include "harness/explain/logs/log.h"
 #include "harness/explain/rules/offload.h"
-#include "harness/measure/sensing.h"
+#include "harness/measure/telemetry_window.h"
 
 /* Under llama.cpp's names, so that a library can be set beside a server. */
 static void read_settings(Facts *facts, const cJSON *settings) {
@@ -59,9 +59,9 @@ static void read_description(Facts *facts, const cJSON *settings) {
 }
 
 /* An engine that does not say how it was built may still show it in its commands. */
-static void read_commands(Facts *facts, const Subject *subject) {
+static void read_commands(Facts *facts, const TargetInfo *info) {
     static const char *const SIGNS[] = {"BUILD_TYPE=Debug", "target/debug/", " -O0", "=-O0"};
-    const char *commands[] = {subject->build, subject->start};
+    const char *commands[] = {info->build, info->start};
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         for (size_t j = 0; commands[i] && j < COUNT_OF(SIGNS); j++)
             if (strstr(commands[i], SIGNS[j]) && !(fact(facts, FACT_DEBUG_BUILD) > 0))
@@ -76,28 +76,30 @@ static void read_machine(Facts *facts) {
 
 static void read_gpus(Facts *facts) {
     const Timing *timing = facts->timings.greedy ? facts->timings.greedy : facts->timings.items;
-    const Sensed *sensed = timing ? timing->result->sensed : NULL;
-    if (!sensed || !*sensed->devices)
+    const WindowSummary *window_summary = timing ? timing->result->window_summary : NULL;
+    if (!window_summary || !*window_summary->devices)
         return;
     set_if_known(facts, FACT_GPUS, fmax(fact(facts, FACT_GPUS), 1));
     set_if_known(facts, FACT_GPU_UTIL_PCT,
-                 isnan(sensed->values[PART_WHOLE][CHANNEL_GPU_UTIL].value) ? NAN : fmax(sensed->rise_pct, 0));
+                 isnan(window_summary->values[PART_WHOLE][CHANNEL_GPU_UTIL].value)
+                     ? NAN
+                     : fmax(window_summary->rise_pct, 0));
     set_if_known(facts, FACT_CPU_UTIL_PCT, timing->result->figures[METRIC_CPU_UTIL_PCT].value);
 }
 
 /* A log's own buffers are better than this estimate, which takes llama.cpp's defaults. */
-static void read_fit(Facts *facts, const Side *side, const char *model_path) {
-    if (!model_path || !side->bench->telemetry || !isnan(fact(facts, FACT_FITTING_LAYERS)))
+static void read_fit(Facts *facts, const RunningTarget *side, const char *model_path) {
+    if (!model_path || !side->measuring->telemetry || !isnan(fact(facts, FACT_FITTING_LAYERS)))
         return;
-    Site site = sensing_site(side);
-    double free_mib = telemetry_free_mib(side->bench->telemetry, &site);
+    Site site = telemetry_site_of(side);
+    double free_mib = telemetry_free_mib(side->measuring->telemetry, &site);
     if (isnan(free_mib))
         return;
     double context = json_number(facts->settings, "n_ctx", json_number(facts->settings, "context", 0));
     size_t fitting, layers;
     Error ignored;
-    if (!fit_layers(model_path, free_mib, context > 0 && context < 1e9 ? (size_t)context : 0, &fitting,
-                    &layers, &ignored))
+    if (!vram_fitting_layers(model_path, free_mib, context > 0 && context < 1e9 ? (size_t)context : 0,
+                             &fitting, &layers, &ignored))
         return;
     if (isnan(fact(facts, FACT_LAYERS)))
         facts_set(facts, FACT_LAYERS, (double)layers, NULL);
@@ -105,17 +107,17 @@ static void read_fit(Facts *facts, const Side *side, const char *model_path) {
     facts_set(facts, FACT_FITTING_LAYERS, fmin((double)fitting, fact(facts, FACT_LAYERS)), NULL);
 }
 
-static void read_log(Facts *facts, const Side *side) {
+static void read_log(Facts *facts, const RunningTarget *side) {
     Buf log = {0};
     log_read(&side->target->log, &log);
     log_read_facts(facts, buf_text(&log), log.length);
     buf_release(&log);
 }
 
-void observe_placement(const Side *side, Placement *placement) {
+void observe_placement(const RunningTarget *side, Placement *placement) {
     Facts facts;
     facts_init(&facts);
-    facts.family = family_of(side->bench->run->subjects[side->subject].engine);
+    facts.family = family_of(side->measuring->run->targets[side->target_index].engine);
     read_log(&facts, side);
     /* A build without a GPU back end still claims the layers that it was asked to offload. */
     placement->amounts[PLACED_LAYERS] = nothing_is_offloaded(&facts) ? 0 : fact(&facts, FACT_GPU_LAYERS);
@@ -124,20 +126,20 @@ void observe_placement(const Side *side, Placement *placement) {
     facts_release(&facts);
 }
 
-void observe(Facts *facts, const Side *side, const char *model_path) {
-    const Run *run = side->bench->run;
-    const Subject *subject = &run->subjects[side->subject];
+void observe(Facts *facts, const RunningTarget *side, const char *model_path) {
+    const Run *run = side->measuring->run;
+    const TargetInfo *info = &run->targets[side->target_index];
     facts_init(facts);
-    facts->family = family_of(subject->engine);
+    facts->family = family_of(info->engine);
     facts->run = run;
-    facts->subject = side->subject;
-    facts->timings = timings_of(run, side->subject);
-    facts->strain = strain_of(run, side->subject);
+    facts->target_index = side->target_index;
+    facts->timings = timings_of(run, side->target_index);
+    facts->contention = contention_of(run, side->target_index);
     read_log(facts, side);
-    read_settings(facts, subject->settings);
-    read_description(facts, subject->settings);
-    read_commands(facts, subject);
-    if (sensing_site(side).is_local)
+    read_settings(facts, info->settings);
+    read_description(facts, info->settings);
+    read_commands(facts, info);
+    if (telemetry_site_of(side).is_local)
         read_machine(facts);
     read_gpus(facts);
     read_fit(facts, side, model_path);

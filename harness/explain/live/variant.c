@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 
 static const struct {
     const char *param, *ollama_option, *llama_flag, *python_flag;
@@ -62,7 +62,7 @@ static bool set_param(TargetSpec *spec, const char *name, size_t value) {
 }
 
 /* Two sides at one URL would make Ollama load the model anew for each request. */
-bool variant_apply(Variant *variant, TargetSpec *spec, Family family, Knob knob, size_t value) {
+bool variant_apply(Variant *variant, TargetSpec *spec, EngineFamily family, Knob knob, size_t value) {
     if (set_param(spec, KNOBS[knob].param, value))
         return true;
     if (!spec->command)

@@ -1,7 +1,7 @@
 /* A target with one setting changed, for trying a remedy. */
 #pragma once
 
-#include "harness/explain/facts.h"
+#include "harness/explain/facts/facts.h"
 #include "harness/target/spec.h"
 
 typedef enum { KNOB_THREADS, KNOB_GPU_LAYERS } Knob;
@@ -14,4 +14,4 @@ typedef struct {
 
 /* Changes `spec`, through a parameter, a flag of its start command, or its requests. False if it has no such
  * way. */
-bool variant_apply(Variant *variant, TargetSpec *spec, Family family, Knob knob, size_t value);
+bool variant_apply(Variant *variant, TargetSpec *spec, EngineFamily family, Knob knob, size_t value);

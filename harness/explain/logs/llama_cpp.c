@@ -1,24 +1,24 @@
 /* What llama.cpp and llama-server say of their build, devices, threads and timers. */
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/explain/logs/reading.h"
-#include "results/formats/scan.h"
+#include "results/text/scan.h"
 
 /* A device's name and description take less than this. */
 enum { LONGEST_DEVICE = 160 };
 
-static void take_build(LogReading *reading, Hit *hit) {
-    char *build = xprintf("%.0f (%s)", hit->values[0], hit->word);
+static void take_build(LogReading *reading, LogMatch *match) {
+    char *build = xprintf("%.0f (%s)", match->values[0], match->word);
     reading_set_text(reading, "build", build);
     free(build);
 }
 
 /* The line ends "with COMPILER for TARGET", and then "(debug)" if assertions are on. */
-static void take_build_line(LogReading *reading, Hit *hit) {
-    take_build(reading, hit);
-    const char *compiler = strstr(hit->start, "with") + strlen("with"), *target = hit->end;
+static void take_build_line(LogReading *reading, LogMatch *match) {
+    take_build(reading, match);
+    const char *compiler = strstr(match->start, "with") + strlen("with"), *target = match->end;
     char *text = xstrndup(compiler, (size_t)(target - compiler) - strlen("for"));
     reading_set_text(reading, "compiler", text_trim(text));
     free(text);
@@ -26,97 +26,97 @@ static void take_build_line(LogReading *reading, Hit *hit) {
     system = system ? system : target;
     reading->x86 = scan(system, " x86", NULL) || scan(system, " x64", NULL);
     system += strspn(system, " ");
-    hit->end = system + strcspn(system, " \n");
-    const char *debug = scan(hit->end, " (debug)", NULL);
-    hit->end = debug ? debug : hit->end;
-    if (debug || scan(hit->start, "build:", NULL))
-        reading_set(reading, hit, FACT_DEBUG_BUILD, debug != NULL);
+    match->end = system + strcspn(system, " \n");
+    const char *debug = scan(match->end, " (debug)", NULL);
+    match->end = debug ? debug : match->end;
+    if (debug || scan(match->start, "build:", NULL))
+        reading_set(reading, match, FACT_DEBUG_BUILD, debug != NULL);
 }
 
-static void set_threads(LogReading *reading, const Hit *hit, double cpus) {
-    if (hit->values[0] > 0) {
-        reading_set(reading, hit, FACT_THREADS, hit->values[0]);
-        reading_set_number(reading, "n_threads", hit->values[0]);
+static void set_threads(LogReading *reading, const LogMatch *match, double cpus) {
+    if (match->values[0] > 0) {
+        reading_set(reading, match, FACT_THREADS, match->values[0]);
+        reading_set_number(reading, "n_threads", match->values[0]);
     }
     if (cpus > 0)
-        reading_set(reading, hit, FACT_CPUS, cpus);
+        reading_set(reading, match, FACT_CPUS, cpus);
 }
 
-static void take_threads(LogReading *reading, Hit *hit) {
-    set_threads(reading, hit, hit->values[1]);
+static void take_threads(LogReading *reading, LogMatch *match) {
+    set_threads(reading, match, match->values[1]);
 }
 
-static void take_both_threads(LogReading *reading, Hit *hit) {
-    set_threads(reading, hit, hit->values[2]);
-    reading_set_number(reading, "n_threads_batch", hit->values[1]);
+static void take_both_threads(LogReading *reading, LogMatch *match) {
+    set_threads(reading, match, match->values[2]);
+    reading_set_number(reading, "n_threads_batch", match->values[1]);
 }
 
-static void take_gpu_count(LogReading *reading, Hit *hit) {
-    if (hit->values[0] > 0) {
-        reading_set(reading, hit, FACT_GPUS, hit->values[0]);
+static void take_gpu_count(LogReading *reading, LogMatch *match) {
+    if (match->values[0] > 0) {
+        reading_set(reading, match, FACT_GPUS, match->values[0]);
         reading_forget(reading, FACT_GPU_UNUSABLE);
     }
 }
 
 /* The end of "- NAME : DESCRIPTION (TOTAL MiB, FREE MiB free)". */
-static void take_listed_device(LogReading *reading, Hit *hit) {
-    const char *first = hit->start - MIN(hit->start - reading->text, LONGEST_DEVICE);
-    const char *bracket = memrchr(first, '(', (size_t)(hit->start - first));
+static void take_listed_device(LogReading *reading, LogMatch *match) {
+    const char *first = match->start - MIN(match->start - reading->text, LONGEST_DEVICE);
+    const char *bracket = memrchr(first, '(', (size_t)(match->start - first));
     double total = 0;
     if (!bracket || !scan(bracket, "(% MiB", &total) || total == 0)
         return;
     for (const char *at = bracket; at-- > first;) {
         const char *name = scan(at, "- ", NULL);
         size_t length = name && name > at + 1 ? strcspn(name, " :\n") : 0;
-        if (!length || length >= sizeof hit->word || !scan(name + length, " :", NULL))
+        if (!length || length >= sizeof match->word || !scan(name + length, " :", NULL))
             continue;
-        memcpy(hit->word, name, length);
-        hit->start = name;
-        if (text_equal(hit->word, "CPU"))
-            reading_set(reading, hit, FACT_MEMORY, total);
-        else if (!device_is_host(hit->word))
-            reading_list_device(reading, hit, hit->word, hit->values[0]);
+        memcpy(match->word, name, length);
+        match->start = name;
+        if (text_equal(match->word, "CPU"))
+            reading_set(reading, match, FACT_MEMORY, total);
+        else if (!device_is_host(match->word))
+            reading_list_device(reading, match, match->word, match->values[0]);
         return;
     }
 }
 
-static void take_host_memory(LogReading *reading, Hit *hit) {
-    reading_set(reading, hit, FACT_MEMORY_NEEDED, hit->values[0]);
-    reading_set(reading, hit, FACT_MEMORY, hit->values[1]);
+static void take_host_memory(LogReading *reading, LogMatch *match) {
+    reading_set(reading, match, FACT_MEMORY_NEEDED, match->values[0]);
+    reading_set(reading, match, FACT_MEMORY, match->values[1]);
 }
 
 /* Ollama finds what fits by trying, so for it this is routine. */
-static void take_gpu_full(LogReading *reading, Hit *hit) {
+static void take_gpu_full(LogReading *reading, LogMatch *match) {
     if (reading->facts.family != FAMILY_OLLAMA)
-        reading_set(reading, hit, FACT_OUT_OF_MEMORY, 1);
+        reading_set(reading, match, FACT_OUT_OF_MEMORY, 1);
 }
 
-static void take_draft(LogReading *reading, Hit *hit) {
-    reading->in_draft = strstr(hit->shape->pattern, "draft");
+static void take_draft(LogReading *reading, LogMatch *match) {
+    reading->in_draft = strstr(match->pattern_row->pattern, "draft");
 }
 
-static void take_timer(LogReading *reading, Hit *hit) {
-    if (hit->values[0] > 0 && hit->values[1] > 0)
-        reading_set(reading, hit, hit->shape->fact, hit->values[0] / hit->values[1]);
+static void take_timer(LogReading *reading, LogMatch *match) {
+    if (match->values[0] > 0 && match->values[1] > 0)
+        reading_set(reading, match, match->pattern_row->fact, match->values[0] / match->values[1]);
 }
 
 /* Its own count of runs includes the prompt's tokens, which are not sampled. */
-static void take_sampling(LogReading *reading, Hit *hit) {
-    reading->load.sampling_ms = hit->values[0];
+static void take_sampling(LogReading *reading, LogMatch *match) {
+    reading->load.sampling_ms = match->values[0];
     reading_forget(reading, FACT_SAMPLE_MS);
-    if (hit->values[0] > 0)
-        strings_add(&reading->facts.facts[FACT_SAMPLE_MS].quotes, reading_quote(reading, hit));
+    if (match->values[0] > 0)
+        strings_add(&reading->facts.facts[FACT_SAMPLE_MS].quotes, reading_quote(reading, match));
 }
 
-static void take_decode(LogReading *reading, Hit *hit) {
-    take_timer(reading, hit);
+static void take_decode(LogReading *reading, LogMatch *match) {
+    take_timer(reading, match);
     /* The first token is sampled after the prompt, with no run of its own. */
     if (reading->load.sampling_ms > 0)
-        reading->facts.facts[FACT_SAMPLE_MS].value = reading->load.sampling_ms / (hit->values[1] + 1);
+        reading->facts.facts[FACT_SAMPLE_MS].value = reading->load.sampling_ms / (match->values[1] + 1);
     reading->load.sampling_ms = 0;
 }
 
-static const Shape SHAPES[] = {
+static const LogPattern PATTERNS[] = {
     {"build: % (@) with*for", .take = take_build_line},
     {"build % (@) with*for", .take = take_build_line, .weak = true},
     {"main: build = % (@)", .take = take_build},
@@ -160,4 +160,4 @@ static const Shape SHAPES[] = {
     {0},
 };
 
-const Reader LLAMA_CPP_READER = {FAMILY_LLAMA_CPP, .shapes = SHAPES};
+const LogFormat LLAMA_CPP_READER = {FAMILY_LLAMA_CPP, .patterns = PATTERNS};

@@ -1,7 +1,7 @@
 /* llama-cpp-python, which adds little to llama.cpp's log. A report often has the call that made it. */
 #include "harness/explain/logs/reading.h"
 
-static const Shape SHAPES[] = {
+static const LogPattern PATTERNS[] = {
     {"Llama.generate: ", .take = NULL},
     {"Model metadata: {'", .take = NULL},
     {"Available chat formats from metadata:", .take = NULL},
@@ -16,4 +16,4 @@ static const Shape SHAPES[] = {
     {0},
 };
 
-const Reader LLAMA_CPP_PYTHON_READER = {FAMILY_LLAMA_CPP_PYTHON, .shapes = SHAPES};
+const LogFormat LLAMA_CPP_PYTHON_READER = {FAMILY_LLAMA_CPP_PYTHON, .patterns = PATTERNS};

@@ -3,85 +3,85 @@
 #include <string.h>
 
 #include "harness/explain/logs/reading.h"
-#include "results/formats/scan.h"
+#include "results/text/scan.h"
 
-static void take_model(LogReading *reading, Hit *hit) {
-    (void)hit;
+static void take_model(LogReading *reading, LogMatch *match) {
+    (void)match;
     reading->layer_embeddings = false;
 }
 
-static void take_layer_embeddings(LogReading *reading, Hit *hit) {
-    (void)hit;
+static void take_layer_embeddings(LogReading *reading, LogMatch *match) {
+    (void)match;
     reading->layer_embeddings = true;
 }
 
-static void take_dimension(LogReading *reading, Hit *hit) {
-    const char *pattern = hit->shape->pattern;
+static void take_dimension(LogReading *reading, LogMatch *match) {
+    const char *pattern = match->pattern_row->pattern;
     *(strstr(pattern, "n_layer")   ? &reading->layers
       : strstr(pattern, "n_vocab") ? &reading->vocabulary
-                                   : &reading->width) = hit->values[0];
+                                   : &reading->width) = match->values[0];
 }
 
-static void take_file_size(LogReading *reading, Hit *hit) {
-    reading->file_size = hit->values[0];
-    reading->bits_a_weight = hit->values[1];
+static void take_file_size(LogReading *reading, LogMatch *match) {
+    reading->file_size = match->values[0];
+    reading->bits_a_weight = match->values[1];
 }
 
-static void take_device(LogReading *reading, Hit *hit) {
-    if (!device_is_host(hit->word))
-        reading_list_device(reading, hit, hit->word, hit->values[0]);
+static void take_device(LogReading *reading, LogMatch *match) {
+    if (!device_is_host(match->word))
+        reading_list_device(reading, match, match->word, match->values[0]);
 }
 
-static void take_claim(LogReading *reading, Hit *hit) {
-    if (hit->values[0] > hit->values[1])
+static void take_claim(LogReading *reading, LogMatch *match) {
+    if (match->values[0] > match->values[1])
         return;
     if (reading->load.claimed)
-        take_new_load(reading, hit);
+        take_new_load(reading, match);
     reading->load.claimed = true;
-    reading_set(reading, hit, FACT_GPU_LAYERS, hit->values[0]);
-    reading_set(reading, hit, FACT_LAYERS, hit->values[1]);
+    reading_set(reading, match, FACT_GPU_LAYERS, match->values[0]);
+    reading_set(reading, match, FACT_LAYERS, match->values[1]);
 }
 
 /* The device is the word before the hit, and that follows the name of the function that logs it. */
-static void take_buffer(LogReading *reading, Hit *hit, BufferKind kind) {
-    const char *end = hit->start;
+static void take_buffer(LogReading *reading, LogMatch *match, BufferKind kind) {
+    const char *end = match->start;
     while (end > reading->text && isspace((unsigned char)end[-1]))
         end--;
     const char *start = end;
     while (start > reading->text && !isspace((unsigned char)start[-1]) &&
-           end - start + 1 < (int)sizeof hit->word)
+           end - start + 1 < (int)sizeof match->word)
         start--;
     if (!isupper((unsigned char)*start) || !scan_follows(reading->text, start, ":"))
         return;
-    memcpy(hit->word, start, (size_t)(end - start));
-    hit->start = start;
-    reading_add_buffer(reading, hit, kind, hit->word, hit->values[0]);
+    memcpy(match->word, start, (size_t)(end - start));
+    match->start = start;
+    reading_add_buffer(reading, match, kind, match->word, match->values[0]);
 }
 
-static void take_weights(LogReading *reading, Hit *hit) {
-    take_buffer(reading, hit, BUFFER_WEIGHTS);
+static void take_weights(LogReading *reading, LogMatch *match) {
+    take_buffer(reading, match, BUFFER_WEIGHTS);
 }
 
-static void take_named_weights(LogReading *reading, Hit *hit) {
-    reading_add_buffer(reading, hit, BUFFER_WEIGHTS, hit->word, hit->values[0]);
+static void take_named_weights(LogReading *reading, LogMatch *match) {
+    reading_add_buffer(reading, match, BUFFER_WEIGHTS, match->word, match->values[0]);
 }
 
-static void take_kv(LogReading *reading, Hit *hit) {
-    take_buffer(reading, hit, BUFFER_KV);
+static void take_kv(LogReading *reading, LogMatch *match) {
+    take_buffer(reading, match, BUFFER_KV);
 }
 
-static void take_compute(LogReading *reading, Hit *hit) {
-    take_buffer(reading, hit, BUFFER_COMPUTE);
+static void take_compute(LogReading *reading, LogMatch *match) {
+    take_buffer(reading, match, BUFFER_COMPUTE);
 }
 
 /* With no layers there, it is only scratch. A second such line adds the context, which is counted already. */
-static void take_vram_used(LogReading *reading, Hit *hit) {
+static void take_vram_used(LogReading *reading, LogMatch *match) {
     if (fact(&reading->facts, FACT_GPU_LAYERS) > 0 && !(fact(&reading->facts, FACT_GPU_WEIGHTS) > 0))
-        reading_set(reading, hit, FACT_GPU_WEIGHTS, hit->values[0]);
+        reading_set(reading, match, FACT_GPU_WEIGHTS, match->values[0]);
 }
 
-static void take_unplaced_kv(LogReading *reading, Hit *hit) {
-    reading->load.unplaced_kv = hit->values[0];
+static void take_unplaced_kv(LogReading *reading, LogMatch *match) {
+    reading->load.unplaced_kv = match->values[0];
 }
 
 /* The functions were llama_new_context_with_model and llama_init_from_model before they were llama_context.
@@ -96,7 +96,7 @@ static void take_unplaced_kv(LogReading *reading, Hit *hit) {
         "load_internal: " name " = %", .take = take_dimension                                                \
     }
 
-static const Shape SHAPES[] = {
+static const LogPattern PATTERNS[] = {
     {"llama_model_loader: loaded meta data", .take = take_model},
     {"embedding_length_per_layer_input", .take = take_layer_embeddings, .weak = true},
     DIMENSION("n_layer"),
@@ -139,4 +139,4 @@ static const Shape SHAPES[] = {
     {0},
 };
 
-const Reader LLAMA_LOAD_READER = {FAMILY_LLAMA_CPP, .shapes = SHAPES};
+const LogFormat LLAMA_LOAD_READER = {FAMILY_LLAMA_CPP, .patterns = PATTERNS};

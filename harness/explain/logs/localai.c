@@ -1,12 +1,12 @@
 /* LocalAI, which prints the options that it loads a model with as a Go structure. */
 #include "harness/explain/logs/reading.h"
 
-static void take_options(LogReading *reading, Hit *hit) {
-    take_new_load(reading, hit);
-    reading_set(reading, hit, FACT_ASKED_GPU_LAYERS, hit->values[0]);
+static void take_options(LogReading *reading, LogMatch *match) {
+    take_new_load(reading, match);
+    reading_set(reading, match, FACT_ASKED_GPU_LAYERS, match->values[0]);
 }
 
-static const Shape SHAPES[] = {
+static const LogPattern PATTERNS[] = {
     {"LocalAI version:", .take = NULL},
     {"Starting LocalAI using % threads", take_chosen, FACT_THREADS, .setting = "n_threads"},
     {"NGPULayers:%", .take = take_options},
@@ -21,4 +21,4 @@ static const Shape SHAPES[] = {
     {0},
 };
 
-const Reader LOCALAI_READER = {FAMILY_LOCALAI, SHAPES, " GRPC("};
+const LogFormat LOCALAI_READER = {FAMILY_LOCALAI, PATTERNS, " GRPC("};

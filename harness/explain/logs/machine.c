@@ -6,30 +6,30 @@
 
 enum { LONGEST_FLAGS = 1024, MOST_GPUS = 16 };
 
-static void take_smi(LogReading *reading, Hit *hit) {
+static void take_smi(LogReading *reading, LogMatch *match) {
     strings_release(&reading->vram_total.quotes);
     reading->vram_total.value = 0;
-    take_gpu(reading, hit);
+    take_gpu(reading, match);
 }
 
-static void take_smi_memory(LogReading *reading, Hit *hit) {
+static void take_smi_memory(LogReading *reading, LogMatch *match) {
     Fact *total = &reading->vram_total;
     if (total->value >= 0 && total->quotes.count < MOST_GPUS) {
-        total->value += hit->values[0];
-        strings_add(&total->quotes, reading_quote(reading, hit));
+        total->value += match->values[0];
+        strings_add(&total->quotes, reading_quote(reading, match));
     }
 }
 
 /* A list without it may only have been cut short. */
-static void take_flags(LogReading *reading, Hit *hit) {
-    const char *avx = memmem(hit->end, strnlen(hit->end, LONGEST_FLAGS), " avx ", 5);
+static void take_flags(LogReading *reading, LogMatch *match) {
+    const char *avx = memmem(match->end, strnlen(match->end, LONGEST_FLAGS), " avx ", 5);
     if (avx) {
-        hit->end = avx + 4;
-        reading_set(reading, hit, FACT_CPU_HAS_AVX, 1);
+        match->end = avx + 4;
+        reading_set(reading, match, FACT_CPU_HAS_AVX, 1);
     }
 }
 
-static const Shape SHAPES[] = {
+static const LogPattern PATTERNS[] = {
     {"NVIDIA-SMI #", .take = take_smi},
     {"MiB / %MiB |", .take = take_smi_memory},
     {"GPU 0: NVIDIA @", .take = take_gpu},
@@ -42,4 +42,4 @@ static const Shape SHAPES[] = {
     {0},
 };
 
-const Reader MACHINE_READER = {FAMILY_UNKNOWN, .shapes = SHAPES};
+const LogFormat MACHINE_READER = {FAMILY_UNKNOWN, .patterns = PATTERNS};

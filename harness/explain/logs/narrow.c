@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "harness/explain/logs/shape_index.h"
+#include "common/util/alloc.h"
+#include "harness/explain/logs/log_pattern_index.h"
 
 /* A load may say the same of each layer, and few models have more. The reach is for lines that were joined.
  */
@@ -58,16 +58,17 @@ static size_t add_lines(Buf *out, const char *text, size_t place, size_t done) {
     return to;
 }
 
-char *shapes_narrow(const Reader *const *readers, const char *bytes, size_t size) {
-    ShapeIndex index;
-    shape_index_init(&index, readers);
+char *log_patterns_narrow(const LogFormat *const *readers, const char *bytes, size_t size) {
+    LogPatternIndex index;
+    log_pattern_index_init(&index, readers);
     char *text = without_nuls(bytes, &size);
     /* A ring for each shape, so that a day of timings does not push out the load. 0 is an empty slot. */
-    size_t seen[MOST_SHAPES + 1] = {0}, slots = COUNT_OF(seen) * KEPT,
-                              *places = xcalloc(slots, sizeof *places);
+    size_t seen[MOST_PATTERNS + 1] = {0}, slots = COUNT_OF(seen) * KEPT,
+                                *places = xcalloc(slots, sizeof *places);
     for (size_t at = 0; at + 2 < size; at++)
-        for (size_t number = index.first[shape_index_slot(text + at)]; number; number = index.next[number])
-            if (may_match(text + at, index.shapes[number]->pattern))
+        for (size_t number = index.first[log_pattern_index_slot(text + at)]; number;
+             number = index.next[number])
+            if (may_match(text + at, index.patterns[number]->pattern))
                 places[number * KEPT + seen[number]++ % KEPT] = at + 1;
     qsort(places, slots, sizeof *places, by_place);
     Buf out = {0};

@@ -1,66 +1,67 @@
 /* Ollama's server and its own runner. */
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "harness/explain/logs/reading.h"
-#include "results/formats/scan.h"
+#include "results/text/scan.h"
 
-static void take_start(LogReading *reading, Hit *hit) {
-    (void)hit;
+static void take_start(LogReading *reading, LogMatch *match) {
+    (void)match;
     reading_forget(reading, FACT_CPU_ON_PURPOSE);
 }
 
 /* Its own engine does not print a model's shape, so the last model's must not stand in for it. */
-static void take_runner(LogReading *reading, Hit *hit) {
-    (void)hit;
+static void take_runner(LogReading *reading, LogMatch *match) {
+    (void)match;
     reading->avx_variant = false;
     reading->layers = reading->vocabulary = reading->width = reading->file_size = 0;
     cJSON_DeleteItemFromObjectCaseSensitive(reading->facts.settings, "cpu_variant");
 }
 
-static void take_device(LogReading *reading, Hit *hit) {
+static void take_device(LogReading *reading, LogMatch *match) {
     /* Old versions give the CPU an id like a GPU's. */
-    const char *library = memmem(hit->start, (size_t)(hit->end - hit->start), "library=", strlen("library="));
+    const char *library =
+        memmem(match->start, (size_t)(match->end - match->start), "library=", strlen("library="));
     if (scan(library, "library=cpu", NULL) || scan(library, "library=CPU", NULL))
-        reading_set(reading, hit, FACT_MEMORY, hit->values[0]);
+        reading_set(reading, match, FACT_MEMORY, match->values[0]);
     else
-        reading_list_device(reading, hit, hit->word, hit->values[1]);
+        reading_list_device(reading, match, match->word, match->values[1]);
 }
 
-static void take_request(LogReading *reading, Hit *hit) {
-    take_new_load(reading, hit);
-    take_asked_layers(reading, hit);
+static void take_request(LogReading *reading, LogMatch *match) {
+    take_new_load(reading, match);
+    take_asked_layers(reading, match);
 }
 
 /* The scheduler's plan, which the runner's own lines replace. A request for more layers overrides it. */
-static void take_plan(LogReading *reading, Hit *hit) {
-    take_request(reading, hit);
-    double planned = hit->values[1];
-    reading_set(reading, hit, FACT_LAYERS, hit->values[0]);
+static void take_plan(LogReading *reading, LogMatch *match) {
+    take_request(reading, match);
+    double planned = match->values[1];
+    reading_set(reading, match, FACT_LAYERS, match->values[0]);
     if (planned == 0 || !(fact(&reading->facts, FACT_ASKED_GPU_LAYERS) > planned))
-        reading_set(reading, hit, FACT_GPU_LAYERS, planned);
+        reading_set(reading, match, FACT_GPU_LAYERS, planned);
 }
 
-static void take_buffer(LogReading *reading, Hit *hit) {
-    const char *pattern = hit->shape->pattern;
+static void take_buffer(LogReading *reading, LogMatch *match) {
+    const char *pattern = match->pattern_row->pattern;
     BufferKind kind = text_after(pattern, "model") ? BUFFER_WEIGHTS
                       : text_after(pattern, "kv")  ? BUFFER_KV
                                                    : BUFFER_COMPUTE;
-    hit->start -= hit->start > reading->text && hit->start[-1] == '"';
-    reading_add_buffer(reading, hit, kind, hit->word, hit->values[0]);
+    match->start -= match->start > reading->text && match->start[-1] == '"';
+    reading_add_buffer(reading, match, kind, match->word, match->values[0]);
 }
 
-static void take_cache_type(LogReading *reading, Hit *hit) {
-    reading_set_text(reading, "type_k", hit->word);
-    reading_set_text(reading, "type_v", hit->word);
+static void take_cache_type(LogReading *reading, LogMatch *match) {
+    reading_set_text(reading, "type_k", match->word);
+    reading_set_text(reading, "type_v", match->word);
 }
 
-static void take_refusal(LogReading *reading, Hit *hit) {
-    reading_set(reading, hit, FACT_MEMORY_NEEDED, hit->values[0]);
-    reading_set(reading, hit, FACT_OUT_OF_MEMORY, 1);
+static void take_refusal(LogReading *reading, LogMatch *match) {
+    reading_set(reading, match, FACT_MEMORY_NEEDED, match->values[0]);
+    reading_set(reading, match, FACT_OUT_OF_MEMORY, 1);
 }
 
-static const Shape SHAPES[] = {
+static const LogPattern PATTERNS[] = {
     {"source=routes.go:", .take = NULL},
     {"source=sched.go:", .take = NULL},
     {"source=server.go:", .take = NULL},
@@ -98,4 +99,4 @@ static const Shape SHAPES[] = {
     {0},
 };
 
-const Reader OLLAMA_READER = {FAMILY_OLLAMA, .shapes = SHAPES};
+const LogFormat OLLAMA_READER = {FAMILY_OLLAMA, .patterns = PATTERNS};

@@ -1,7 +1,7 @@
 /* What the readers have gathered so far, and the steps that they share. Sizes are in MiB. */
 #pragma once
 
-#include "harness/explain/logs/shape.h"
+#include "harness/explain/logs/log_pattern.h"
 
 typedef enum { BUFFER_WEIGHTS, BUFFER_KV, BUFFER_COMPUTE } BufferKind;
 
@@ -22,42 +22,43 @@ struct LogReading {
     bool layer_embeddings;                                      /* it has a table for each layer too */
     bool in_draft;                                              /* the lines are about a draft model */
     bool x86, unified_memory, avx_variant;
-    const Shape *listing; /* of the devices that are being listed */
+    const LogPattern *listing; /* of the devices that are being listed */
     Strings listed;
     Fact vram_total; /* by nvidia-smi */
 };
 
 /* Those for llama.cpp also read the engines that are built on it. */
-extern const Reader LOCALAI_READER, OLLAMA_READER, LLAMA_CPP_PYTHON_READER, MISTRAL_RS_READER, VLLM_READER,
+extern const LogFormat LOCALAI_READER, OLLAMA_READER, LLAMA_CPP_PYTHON_READER, MISTRAL_RS_READER, VLLM_READER,
     LLAMA_CPP_READER, LLAMA_LOAD_READER, CPU_FEATURES_READER, MACHINE_READER;
 
 /* The hit's line, or only the hit if that is long or has a home path. It lasts until the next call. */
-const char *reading_quote(LogReading *reading, const Hit *hit);
+const char *reading_quote(LogReading *reading, const LogMatch *match);
 /* Sets a fact, and quotes the hit for it. */
-void reading_set(LogReading *reading, const Hit *hit, FactName name, double value);
+void reading_set(LogReading *reading, const LogMatch *match, FactName name, double value);
 void reading_forget(LogReading *reading, FactName name);
 void reading_set_number(LogReading *reading, const char *setting, double value);
 void reading_set_text(LogReading *reading, const char *setting, const char *text);
 /* Whether a device or a type of buffer, as any engine names it, is the CPU's. */
 bool device_is_host(const char *name);
 /* Counts one of a list of devices, which replaces any earlier list. */
-void reading_list_device(LogReading *reading, const Hit *hit, const char *name, double free_mib);
-void reading_add_buffer(LogReading *reading, const Hit *hit, BufferKind kind, const char *device, double mib);
+void reading_list_device(LogReading *reading, const LogMatch *match, const char *name, double free_mib);
+void reading_add_buffer(LogReading *reading, const LogMatch *match, BufferKind kind, const char *device,
+                        double mib);
 
 /* These go in tables. The first number is the shape's fact, and its setting if it names one. */
-void take_fact(LogReading *reading, Hit *hit);
+void take_fact(LogReading *reading, LogMatch *match);
 /* The same, but a fact of FACT_COUNT is none, and 0 is passed over, since it leaves the choice open. */
-void take_chosen(LogReading *reading, Hit *hit);
+void take_chosen(LogReading *reading, LogMatch *match);
 /* The word is how many layers to offload. One that is no count, such as -1, leaves that to the engine. */
-void take_asked_layers(LogReading *reading, Hit *hit);
+void take_asked_layers(LogReading *reading, LogMatch *match);
 /* The shape's fact is 1, or 0. */
-void take_yes(LogReading *reading, Hit *hit);
-void take_no(LogReading *reading, Hit *hit);
+void take_yes(LogReading *reading, LogMatch *match);
+void take_no(LogReading *reading, LogMatch *match);
 /* The word, or else the first number, is the shape's setting. */
-void take_setting(LogReading *reading, Hit *hit);
+void take_setting(LogReading *reading, LogMatch *match);
 /* The word is the shape's setting, with "on" and "off" for all their spellings. */
-void take_switch(LogReading *reading, Hit *hit);
+void take_switch(LogReading *reading, LogMatch *match);
 /* The machine has a GPU, at least. */
-void take_gpu(LogReading *reading, Hit *hit);
+void take_gpu(LogReading *reading, LogMatch *match);
 /* A model starts to load, so what was known of the last one is dropped. */
-void take_new_load(LogReading *reading, Hit *hit);
+void take_new_load(LogReading *reading, LogMatch *match);

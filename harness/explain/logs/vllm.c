@@ -1,40 +1,41 @@
 /* vLLM, which prints its arguments as Python does, as "name=value" or in a dictionary. */
 #include <string.h>
 
-#include "common/base/text.h"
+#include "common/util/text.h"
 #include "harness/explain/logs/reading.h"
 
-static void take_start(LogReading *reading, Hit *hit) {
-    take_setting(reading, hit);
+static void take_start(LogReading *reading, LogMatch *match) {
+    take_setting(reading, match);
     reading_forget(reading, FACT_CPU_LAYER_WEIGHTS);
     reading_forget(reading, FACT_CPU_ON_PURPOSE);
     reading_forget(reading, FACT_OUT_OF_MEMORY);
 }
 
-static void take_platform(LogReading *reading, Hit *hit) {
-    hit->word[strcspn(hit->word, ".")] = '\0';
-    take_setting(reading, hit);
-    take_new_load(reading, hit);
-    if (text_equal(hit->word, "cpu"))
-        reading_set(reading, hit, FACT_GPU_LAYERS, 0);
-    else if (text_equal(hit->word, "cuda") || text_equal(hit->word, "rocm") || text_equal(hit->word, "xpu"))
-        take_gpu(reading, hit);
+static void take_platform(LogReading *reading, LogMatch *match) {
+    match->word[strcspn(match->word, ".")] = '\0';
+    take_setting(reading, match);
+    take_new_load(reading, match);
+    if (text_equal(match->word, "cpu"))
+        reading_set(reading, match, FACT_GPU_LAYERS, 0);
+    else if (text_equal(match->word, "cuda") || text_equal(match->word, "rocm") ||
+             text_equal(match->word, "xpu"))
+        take_gpu(reading, match);
 }
 
-static void take_offload(LogReading *reading, Hit *hit) {
-    take_setting(reading, hit);
-    reading_set(reading, hit, FACT_CPU_LAYER_WEIGHTS, hit->values[0] * 1024);
+static void take_offload(LogReading *reading, LogMatch *match) {
+    take_setting(reading, match);
+    reading_set(reading, match, FACT_CPU_LAYER_WEIGHTS, match->values[0] * 1024);
 }
 
 /* Each worker says the same of its own share, so these are not added up. */
-static void take_weights(LogReading *reading, Hit *hit) {
+static void take_weights(LogReading *reading, LogMatch *match) {
     bool cpu = fact(&reading->facts, FACT_GPU_LAYERS) == 0;
-    reading_set(reading, hit, cpu ? FACT_CPU_WEIGHTS : FACT_GPU_WEIGHTS, hit->values[0]);
+    reading_set(reading, match, cpu ? FACT_CPU_WEIGHTS : FACT_GPU_WEIGHTS, match->values[0]);
 }
 
-static void take_preemptions(LogReading *reading, Hit *hit) {
-    if (hit->values[0] > 0)
-        take_yes(reading, hit);
+static void take_preemptions(LogReading *reading, LogMatch *match) {
+    if (match->values[0] > 0)
+        take_yes(reading, match);
 }
 
 #define ARGUMENT(name, value, how)                                                                           \
@@ -42,7 +43,7 @@ static void take_preemptions(LogReading *reading, Hit *hit) {
         name "': " value, how, .setting = (name), .weak = true                                               \
     }
 
-static const Shape SHAPES[] = {
+static const LogPattern PATTERNS[] = {
     {"vLLM API server version @", take_start, .setting = "version"},
     {"LLM engine (v@) with config", take_setting, .setting = "version"},
     {"Automatically detected platform @", take_platform, .setting = "platform"},
@@ -67,4 +68,4 @@ static const Shape SHAPES[] = {
     {0},
 };
 
-const Reader VLLM_READER = {FAMILY_VLLM, .shapes = SHAPES};
+const LogFormat VLLM_READER = {FAMILY_VLLM, .patterns = PATTERNS};

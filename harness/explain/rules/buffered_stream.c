@@ -1,23 +1,23 @@
 /* Something holds a stream back, and passes it on in lumps. */
 #include <math.h>
 
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/explain/rules/rule.h"
 
-static void apply(Inquiry *inquiry) {
-    const Timings *timings = &inquiry->facts->timings;
+static void apply(RuleContext *context) {
+    const Timings *timings = &context->facts->timings;
     for (const Timing *timing = timings->items; timing < timings->items + timings->count; timing++) {
-        inquiry->cleared |= timing->tokens >= 8 && timing->burst > 0;
+        context->cleared |= timing->tokens >= 8 && timing->burst > 0;
         if (!timing_is_buffered(timing))
             continue;
-        bool driver = text_equal(inquiry->facts->run->subjects[inquiry->facts->subject].kind, "driver");
-        inquiry_conclude(inquiry, true, NAN, NULL,
-                         xstrdup(driver ? "Flush after each token."
-                                        : "Turn off buffering and compression in each proxy, as with nginx's "
-                                          "'proxy_buffering off', and flush each event."),
-                         "the %.0f tokens of %s came about %.0f at a time, and the first after %.0f ms",
-                         timing->tokens, timing->measurement->spec.name, timing->burst, timing->first_ms);
+        bool driver = text_equal(context->facts->run->targets[context->facts->target_index].kind, "driver");
+        rule_conclude(context, true, NAN, NULL,
+                      xstrdup(driver ? "Flush after each token."
+                                     : "Turn off buffering and compression in each proxy, as with nginx's "
+                                       "'proxy_buffering off', and flush each event."),
+                      "the %.0f tokens of %s came about %.0f at a time, and the first after %.0f ms",
+                      timing->tokens, timing->measurement->spec.name, timing->burst, timing->first_ms);
         return;
     }
 }

@@ -12,13 +12,13 @@ static Remedies REMEDIES = {
         "Build and run it with cargo's --release, and its Python package with maturin's --release.",
 };
 
-static void apply(Inquiry *inquiry) {
-    double debug = fact(inquiry->facts, FACT_DEBUG_BUILD);
+static void apply(RuleContext *context) {
+    double debug = fact(context->facts, FACT_DEBUG_BUILD);
     if (debug > 0)
-        inquiry_conclude(inquiry, true, NAN, QUOTING(FACT_DEBUG_BUILD), remedy_for(inquiry, REMEDIES, 0),
-                         "it is a debug build, or an unoptimised one");
+        rule_conclude(context, true, NAN, QUOTING(FACT_DEBUG_BUILD), remedy_for(context, REMEDIES, 0),
+                      "it is a debug build, or an unoptimised one");
     else
-        inquiry->cleared = debug == 0;
+        context->cleared = debug == 0;
 }
 
 const Rule DEBUG_BUILD_RULE = {"debug-build", apply};

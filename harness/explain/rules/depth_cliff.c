@@ -40,20 +40,21 @@ static const Timing *shallower(const Timings *timings, const Timing *deep) {
     return best;
 }
 
-static bool is_cliff(Inquiry *inquiry, const Timing *deep, Metric metric) {
-    const Timing *middle = shallower(&inquiry->facts->timings, deep),
-                 *shallow = shallower(&inquiry->facts->timings, middle);
-    const Row *here = timing_row(deep, metric), *above = timing_row(shallow ? shallow : middle, metric);
-    if (inquiry->base && here && above && here->verdict == VERDICT_SLOWER &&
+static bool is_cliff(RuleContext *context, const Timing *deep, Metric metric) {
+    const Timing *middle = shallower(&context->facts->timings, deep),
+                 *shallow = shallower(&context->facts->timings, middle);
+    const MetricComparison *here = timing_row(deep, metric),
+                           *above = timing_row(shallow ? shallow : middle, metric);
+    if (context->base && here && above && here->verdict == VERDICT_SLOWER &&
         above->slowdown.high < here->slowdown.pct / 3) {
-        inquiry_conclude(inquiry, true, 100 * here->slowdown.pct / (100 + here->slowdown.pct), NULL,
-                         remedy_for(inquiry, REMEDIES, 0),
-                         "%s is %.0f%% slower at a depth of %.0f, and %+.0f%% at %.0f", METRICS[metric].name,
-                         here->slowdown.pct, depth_of(deep), above->slowdown.pct,
-                         depth_of(shallow ? shallow : middle));
+        rule_conclude(context, true, 100 * here->slowdown.pct / (100 + here->slowdown.pct), NULL,
+                      remedy_for(context, REMEDIES, 0),
+                      "%s is %.0f%% slower at a depth of %.0f, and %+.0f%% at %.0f", METRICS[metric].name,
+                      here->slowdown.pct, depth_of(deep), above->slowdown.pct,
+                      depth_of(shallow ? shallow : middle));
         return true;
     }
-    if (!shallow || strain_is_crowded(&inquiry->facts->strain))
+    if (!shallow || contention_is_crowded(&context->facts->contention))
         return false;
     /* The straight line through the other two, with room for their noise. */
     double slope = fmax(1.15 * cost_of(middle, metric) - cost_of(shallow, metric), 0) /
@@ -63,19 +64,19 @@ static bool is_cliff(Inquiry *inquiry, const Timing *deep, Metric metric) {
            cost = cost_of(deep, metric);
     double least =
         fmax(1.5 * expected, expected + (metric == METRIC_GEN_TPS ? LEAST_TOKEN_MS : LEAST_PROMPT_MS));
-    inquiry->cleared |= cost <= least;
+    context->cleared |= cost <= least;
     if (cost > least)
-        inquiry_conclude(inquiry, false, 100 * (1 - expected / cost), NULL, remedy_for(inquiry, REMEDIES, 0),
-                         "%s takes %.1f ms at a depth of %.0f, %.1f at %.0f, and then %.1f at %.0f",
-                         metric == METRIC_GEN_TPS ? "a token" : "the prompt", cost_of(shallow, metric),
-                         depth_of(shallow), cost_of(middle, metric), depth_of(middle), cost, depth_of(deep));
+        rule_conclude(context, false, 100 * (1 - expected / cost), NULL, remedy_for(context, REMEDIES, 0),
+                      "%s takes %.1f ms at a depth of %.0f, %.1f at %.0f, and then %.1f at %.0f",
+                      metric == METRIC_GEN_TPS ? "a token" : "the prompt", cost_of(shallow, metric),
+                      depth_of(shallow), cost_of(middle, metric), depth_of(middle), cost, depth_of(deep));
     return cost > least;
 }
 
-static void apply(Inquiry *inquiry) {
-    const Timings *timings = &inquiry->facts->timings;
+static void apply(RuleContext *context) {
+    const Timings *timings = &context->facts->timings;
     for (const Timing *deep = timings->items; deep < timings->items + timings->count; deep++)
-        if (is_cliff(inquiry, deep, METRIC_GEN_TPS) || is_cliff(inquiry, deep, METRIC_TTFT_MS))
+        if (is_cliff(context, deep, METRIC_GEN_TPS) || is_cliff(context, deep, METRIC_TTFT_MS))
             return;
 }
 

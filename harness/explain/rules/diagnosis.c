@@ -1,6 +1,6 @@
 #include "harness/explain/rules/diagnosis.h"
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 #include "harness/explain/rules/rule.h"
 
 static const Rule *const RULES[] = {
@@ -13,12 +13,12 @@ static const Rule *const RULES[] = {
 static bool ask(const Rule *rule, const Facts *facts, const Facts *base, Findings *findings,
                 Strings *ruled_out) {
     Findings own = {0};
-    Inquiry inquiry = {facts, base, rule->code, &own, false};
-    rule->apply(&inquiry);
+    RuleContext context = {facts, base, rule->code, &own, false};
+    rule->apply(&context);
     bool found = own.count > 0;
     for (size_t i = 0; i < own.count; i++)
         findings_add(findings, &own.items[i]);
-    if (ruled_out && inquiry.cleared && !found)
+    if (ruled_out && context.cleared && !found)
         strings_add(ruled_out, rule->code);
     findings_release(&own);
     return found;

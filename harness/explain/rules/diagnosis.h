@@ -1,7 +1,7 @@
 /* Applies every rule. */
 #pragma once
 
-#include "harness/explain/facts.h"
+#include "harness/explain/facts/facts.h"
 
 /* `ruled_out` may be NULL, or gets the codes that were looked for, with
  * enough evidence, and not found. */

@@ -18,24 +18,25 @@ static Remedies REMEDIES = {
     [FAMILY_VLLM] = "Lower --max-model-len or --max-num-seqs, or raise --gpu-memory-utilization.",
 };
 
-static void apply(Inquiry *inquiry) {
-    const Facts *facts = inquiry->facts;
-    const Strain *strain = &facts->strain;
-    double rate = (double)strain->major_faults / strain->seconds, needed = fact(facts, FACT_MEMORY_NEEDED),
-           memory = fact(facts, FACT_MEMORY);
-    if (2 * strain->faulting_windows > strain->windows && rate >= LEAST_FAULTS_PER_S)
-        inquiry_conclude(inquiry, true, strain->paging_s > 0 ? 100 * strain->paging_s / strain->seconds : NAN,
-                         NULL, remedy_for(inquiry, REMEDIES, 0),
-                         "once warm, it still read pages from disk, with %.0f major faults a second", rate);
+static void apply(RuleContext *context) {
+    const Facts *facts = context->facts;
+    const Contention *contention = &facts->contention;
+    double rate = (double)contention->major_faults / contention->seconds,
+           needed = fact(facts, FACT_MEMORY_NEEDED), memory = fact(facts, FACT_MEMORY);
+    if (2 * contention->faulting_windows > contention->windows && rate >= LEAST_FAULTS_PER_S)
+        rule_conclude(context, true,
+                      contention->paging_s > 0 ? 100 * contention->paging_s / contention->seconds : NAN, NULL,
+                      remedy_for(context, REMEDIES, 0),
+                      "once warm, it still read pages from disk, with %.0f major faults a second", rate);
     else if (fact(facts, FACT_OUT_OF_MEMORY) > 0)
-        inquiry_conclude(inquiry, true, NAN, QUOTING(FACT_OUT_OF_MEMORY), remedy_for(inquiry, REMEDIES, 0),
-                         "it says that it ran out of memory");
-    else if (needed > CROWDED_SHARE * memory && !(strain->cpu_s > 0))
-        inquiry_conclude(inquiry, false, NAN, QUOTING(FACT_MEMORY_NEEDED, FACT_MEMORY),
-                         remedy_for(inquiry, REMEDIES, 0), "it needs %.0f of its machine's %.0f MiB", needed,
-                         memory);
+        rule_conclude(context, true, NAN, QUOTING(FACT_OUT_OF_MEMORY), remedy_for(context, REMEDIES, 0),
+                      "it says that it ran out of memory");
+    else if (needed > CROWDED_SHARE * memory && !(contention->cpu_s > 0))
+        rule_conclude(context, false, NAN, QUOTING(FACT_MEMORY_NEEDED, FACT_MEMORY),
+                      remedy_for(context, REMEDIES, 0), "it needs %.0f of its machine's %.0f MiB", needed,
+                      memory);
     else
-        inquiry->cleared = strain->cpu_s > 0 || !isnan(needed + memory);
+        context->cleared = contention->cpu_s > 0 || !isnan(needed + memory);
 }
 
 const Rule MEMORY_PRESSURE_RULE = {"memory-pressure", apply};

@@ -17,16 +17,16 @@ static Remedies REMEDIES = {
 };
 
 /* It costs nothing where a GPU does the work, and a CPU that lacks AVX leaves nothing to mend. */
-static void apply(Inquiry *inquiry) {
-    const Facts *facts = inquiry->facts;
+static void apply(RuleContext *context) {
+    const Facts *facts = context->facts;
     double lacks = fact(facts, FACT_LACKS_AVX), has = fact(facts, FACT_CPU_HAS_AVX);
 
     if (lacks == 1 && has != 0 && !all_is_on_gpu(facts))
-        inquiry_conclude(inquiry, has == 1, NAN, QUOTING(FACT_LACKS_AVX, FACT_CPU_HAS_AVX),
-                         remedy_for(inquiry, REMEDIES, 0), "it runs without AVX, %s",
-                         has == 1 ? "which its CPU has" : "which nearly every x86 CPU has");
+        rule_conclude(context, has == 1, NAN, QUOTING(FACT_LACKS_AVX, FACT_CPU_HAS_AVX),
+                      remedy_for(context, REMEDIES, 0), "it runs without AVX, %s",
+                      has == 1 ? "which its CPU has" : "which nearly every x86 CPU has");
     else
-        inquiry->cleared = !isnan(lacks);
+        context->cleared = !isnan(lacks);
 }
 
 const Rule NO_SIMD_RULE = {"no-simd", apply};

@@ -1,17 +1,17 @@
 /* A head that answers differently may be faster because it is wrong. */
-#include "common/base/alloc.h"
-#include "common/base/text.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/explain/rules/rule.h"
 
 /* Other models, and prompts that were cut or framed in another way, are expected to give other output. */
-static bool should_agree(const Subject *base, const Subject *head) {
+static bool should_agree(const TargetInfo *base, const TargetInfo *head) {
     return text_equal(base->model_hash, head->model_hash) && text_equal(base->kind, head->kind) &&
-           !subject_is_url(base) && !subject_is_url(head);
+           !target_info_is_url(base) && !target_info_is_url(head);
 }
 
-static void apply(Inquiry *inquiry) {
-    const Run *run = inquiry->facts->run;
-    if (!inquiry->base || !should_agree(&run->subjects[BASE], &run->subjects[HEAD]))
+static void apply(RuleContext *context) {
+    const Run *run = context->facts->run;
+    if (!context->base || !should_agree(&run->targets[BASE], &run->targets[HEAD]))
         return;
     size_t pairs = 0, changed = 0, shorter = 0;
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
@@ -25,11 +25,11 @@ static void apply(Inquiry *inquiry) {
             shorter += !base->warmup && head->tokens < base->tokens;
         }
     if (changed)
-        inquiry_conclude(inquiry, true, 0, NULL,
-                         xstrdup("Other rounding can do that; check that head is not simply wrong."),
-                         "its greedy output differs from the base's in %zu of %zu pairs%s", changed, pairs,
-                         shorter ? ", and stops earlier in some" : "");
-    inquiry->cleared = pairs > 0;
+        rule_conclude(context, true, 0, NULL,
+                      xstrdup("Other rounding can do that; check that head is not simply wrong."),
+                      "its greedy output differs from the base's in %zu of %zu pairs%s", changed, pairs,
+                      shorter ? ", and stops earlier in some" : "");
+    context->cleared = pairs > 0;
 }
 
 const Rule OUTPUT_CHANGED_RULE = {"output-changed", apply};

@@ -1,7 +1,7 @@
 /* Part of the model is on a GPU, and every token waits for the part that is not. */
 #include <math.h>
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 #include "harness/explain/rules/offload.h"
 
 /* Less of the weights than either of these on the CPU is rounding, or small tensors that always stay there.
@@ -34,38 +34,38 @@ static Remedies MOVE_THE_REST = {
 };
 
 /* `first` may be NULL. Unless all is known to fit, it goes on to say how to make room. */
-static char *remedy(const Inquiry *inquiry, const char *const *first) {
-    double fitting = fact(inquiry->facts, FACT_FITTING_LAYERS);
+static char *remedy(const RuleContext *context, const char *const *first) {
+    double fitting = fact(context->facts, FACT_FITTING_LAYERS);
     Strings parts = {0};
     if (first)
-        strings_adopt(&parts, remedy_for(inquiry, first, fitting));
-    if (!first || !(fitting >= fact(inquiry->facts, FACT_LAYERS)))
-        strings_adopt(&parts, remedy_for(inquiry, MAKE_ROOM, 0));
+        strings_adopt(&parts, remedy_for(context, first, fitting));
+    if (!first || !(fitting >= fact(context->facts, FACT_LAYERS)))
+        strings_adopt(&parts, remedy_for(context, MAKE_ROOM, 0));
     char *text = strings_join(&parts, " ");
     strings_release(&parts);
     return text;
 }
 
-static void conclude_from_layers(Inquiry *inquiry) {
-    const Facts *facts = inquiry->facts;
+static void conclude_from_layers(RuleContext *context) {
+    const Facts *facts = context->facts;
     double held = fact(facts, FACT_GPU_LAYERS), fitting = fact(facts, FACT_FITTING_LAYERS);
     char *fit = isnan(fitting)   ? xstrdup("")
                 : fitting > held ? xprintf("; about %.0f fit", fitting)
                                  : xprintf("; about %.0f fit, so there is no room for more", fitting);
-    inquiry_conclude(inquiry, true, NAN,
-                     QUOTING(FACT_ASKED_GPU_LAYERS, FACT_GPU_LAYERS, FACT_CPU_WEIGHTS, FACT_GPU_WEIGHTS,
-                             FACT_CPU_KV, FACT_FITTING_LAYERS),
-                     remedy(inquiry, isnan(fitting)   ? OFFLOAD_ALL
-                                     : fitting > held ? OFFLOAD_SOME
-                                                      : NULL),
-                     "only %.0f of %.0f layers are on the GPU%s", held, fact(facts, FACT_LAYERS), fit);
+    rule_conclude(context, true, NAN,
+                  QUOTING(FACT_ASKED_GPU_LAYERS, FACT_GPU_LAYERS, FACT_CPU_WEIGHTS, FACT_GPU_WEIGHTS,
+                          FACT_CPU_KV, FACT_FITTING_LAYERS),
+                  remedy(context, isnan(fitting)   ? OFFLOAD_ALL
+                                  : fitting > held ? OFFLOAD_SOME
+                                                   : NULL),
+                  "only %.0f of %.0f layers are on the GPU%s", held, fact(facts, FACT_LAYERS), fit);
     free(fit);
 }
 
 /* Something is on the CPU that the count of layers does not admit to. */
-static void conclude_from_buffers(Inquiry *inquiry, bool proven, double on_cpu, double on_gpu,
+static void conclude_from_buffers(RuleContext *context, bool proven, double on_cpu, double on_gpu,
                                   const char *what) {
-    const Facts *facts = inquiry->facts;
+    const Facts *facts = context->facts;
     double layers = fact(facts, FACT_LAYERS), fitting = fact(facts, FACT_FITTING_LAYERS);
     Buf evidence = {0};
     if (fact(facts, FACT_GPU_LAYERS) >= layers)
@@ -78,10 +78,10 @@ static void conclude_from_buffers(Inquiry *inquiry, bool proven, double on_cpu, 
     if (fitting >= 0 && layers > 0)
         buf_printf(&evidence, "; about %.0f of %.0f layers fit", fitting, layers);
     bool by_itself = facts->family == FAMILY_OLLAMA;
-    inquiry_conclude(inquiry, proven, NAN,
-                     QUOTING(FACT_GPU_LAYERS, FACT_CPU_KV, FACT_GPU_KV, FACT_CPU_LAYER_WEIGHTS,
-                             FACT_CPU_WEIGHTS, FACT_GPU_WEIGHTS, FACT_FITTING_LAYERS),
-                     remedy(inquiry, by_itself ? OFFLOAD_ALL : MOVE_THE_REST), "%s", buf_text(&evidence));
+    rule_conclude(context, proven, NAN,
+                  QUOTING(FACT_GPU_LAYERS, FACT_CPU_KV, FACT_GPU_KV, FACT_CPU_LAYER_WEIGHTS, FACT_CPU_WEIGHTS,
+                          FACT_GPU_WEIGHTS, FACT_FITTING_LAYERS),
+                  remedy(context, by_itself ? OFFLOAD_ALL : MOVE_THE_REST), "%s", buf_text(&evidence));
     buf_release(&evidence);
 }
 
@@ -99,24 +99,24 @@ static bool log_shows_stray_weights(const Facts *facts) {
     return uses_gpu && fact(facts, FACT_CPU_LAYER_WEIGHTS) > fmax(LEAST_SHARE * on_gpu, LEAST_LOGGED_MIB);
 }
 
-static void apply(Inquiry *inquiry) {
-    const Facts *facts = inquiry->facts;
+static void apply(RuleContext *context) {
+    const Facts *facts = context->facts;
     double held = fact(facts, FACT_GPU_LAYERS), layers = fact(facts, FACT_LAYERS);
     double on_cpu = fact(facts, FACT_CPU_WEIGHTS), on_gpu = fact(facts, FACT_GPU_WEIGHTS);
     double cpu_kv = fact(facts, FACT_CPU_KV), stray = fact(facts, FACT_CPU_LAYER_WEIGHTS);
     bool measured = weights_are_measured(facts);
     if (nothing_is_offloaded(facts))
-        inquiry->cleared = true;
+        context->cleared = true;
     else if (held < layers && count_is_believed(facts))
-        conclude_from_layers(inquiry);
+        conclude_from_layers(context);
     else if (has_gpu_buffers(facts) && cpu_kv > 0)
-        conclude_from_buffers(inquiry, true, cpu_kv, fmax(fact(facts, FACT_GPU_KV), 0), "the KV cache");
+        conclude_from_buffers(context, true, cpu_kv, fmax(fact(facts, FACT_GPU_KV), 0), "the KV cache");
     else if (measured && isnan(held) && on_gpu > 0 && on_cpu > LEAST_SHARE * (on_cpu + on_gpu))
-        conclude_from_buffers(inquiry, true, on_cpu, on_gpu, "the model");
+        conclude_from_buffers(context, true, on_cpu, on_gpu, "the model");
     else if (!measured && log_shows_stray_weights(facts))
-        conclude_from_buffers(inquiry, false, stray, NAN, "the layers' weights");
+        conclude_from_buffers(context, false, stray, NAN, "the layers' weights");
     else
-        inquiry->cleared = held >= layers || (measured && on_gpu > 0) || stray == 0;
+        context->cleared = held >= layers || (measured && on_gpu > 0) || stray == 0;
 }
 
 const Rule PARTIAL_OFFLOAD_RULE = {"partial-offload", apply};

@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
+#include "common/util/alloc.h"
 
-char *remedy_for(const Inquiry *inquiry, Remedies remedies, double number) {
+char *remedy_for(const RuleContext *context, Remedies remedies, double number) {
     const char *at =
-        remedies[inquiry->facts->family] ? remedies[inquiry->facts->family] : remedies[FAMILY_UNKNOWN];
+        remedies[context->facts->family] ? remedies[context->facts->family] : remedies[FAMILY_UNKNOWN];
     Buf text = {0};
     for (const char *gap; (gap = strstr(at, "{n}")); at = gap + strlen("{n}"))
         buf_printf(&text, "%.*s%.0f", (int)(gap - at), at, number);
@@ -16,17 +16,17 @@ char *remedy_for(const Inquiry *inquiry, Remedies remedies, double number) {
     return buf_take(&text);
 }
 
-void inquiry_conclude(Inquiry *inquiry, bool proven, double cost_pct, const FactName *quoted, char *remedy,
-                      const char *evidence_format, ...) {
-    const Facts *facts = inquiry->facts;
+void rule_conclude(RuleContext *context, bool proven, double cost_pct, const FactName *quoted, char *remedy,
+                   const char *evidence_format, ...) {
+    const Facts *facts = context->facts;
     char clause[sizeof(Error)];
     va_list args;
     va_start(args, evidence_format);
     vsnprintf(clause, sizeof clause, evidence_format, args);
     va_end(args);
-    bool named = facts->run && facts->run->subject_count > 1;
-    Finding finding = {inquiry->code,
-                       xprintf("%.200s%s%s", named ? facts->run->subjects[facts->subject].label : "",
+    bool named = facts->run && facts->run->target_count > 1;
+    Finding finding = {context->code,
+                       xprintf("%.200s%s%s", named ? facts->run->targets[facts->target_index].label : "",
                                named ? ": " : "", clause),
                        remedy,
                        true,
@@ -36,7 +36,7 @@ void inquiry_conclude(Inquiry *inquiry, bool proven, double cost_pct, const Fact
         for (size_t i = 0; i < facts->facts[*quoted].quotes.count; i++)
             if (!strings_contain(&finding.quotes, facts->facts[*quoted].quotes.items[i]))
                 strings_add(&finding.quotes, facts->facts[*quoted].quotes.items[i]);
-    findings_add(inquiry->findings, &finding);
+    findings_add(context->findings, &finding);
     strings_release(&finding.quotes);
     free(finding.evidence);
     free(remedy);

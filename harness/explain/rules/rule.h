@@ -1,8 +1,8 @@
 /* The rules that name a cause, one to a file. */
 #pragma once
 
-#include "common/record/finding.h"
-#include "harness/explain/facts.h"
+#include "harness/explain/facts/facts.h"
+#include "results/record/finding.h"
 
 /* What a rule is asked about. */
 typedef struct {
@@ -11,18 +11,18 @@ typedef struct {
     const char *code;
     Findings *findings;
     bool cleared; /* a rule sets this where it had the evidence to look, and found nothing */
-} Inquiry;
+} RuleContext;
 
 typedef struct {
     const char *code;
-    void (*apply)(Inquiry *inquiry);
+    void (*apply)(RuleContext *context);
 } Rule;
 
 /* How to set something in each family's own flags. FAMILY_UNKNOWN's stands in for any that is missing. */
 typedef const char *const Remedies[FAMILY_COUNT];
 
 /* The family's remedy, with `number` in place of each "{n}"; to be freed. */
-char *remedy_for(const Inquiry *inquiry, Remedies remedies, double number);
+char *remedy_for(const RuleContext *context, Remedies remedies, double number);
 
 /* Then the CPU does too little for its speed to matter. */
 static inline bool all_is_on_gpu(const Facts *facts) {
@@ -34,8 +34,8 @@ static inline bool all_is_on_gpu(const Facts *facts) {
 
 /* Adds a finding, and frees `remedy`. `cost_pct` is the share of the time that it takes, or NaN. `quoted` may
  * be NULL. The evidence is a clause, which gets the target's name if there are several. */
-void inquiry_conclude(Inquiry *inquiry, bool proven, double cost_pct, const FactName *quoted, char *remedy,
-                      const char *evidence_format, ...) PRINTF_LIKE(6, 7);
+void rule_conclude(RuleContext *context, bool proven, double cost_pct, const FactName *quoted, char *remedy,
+                   const char *evidence_format, ...) PRINTF_LIKE(6, 7);
 
 extern const Rule CPU_FALLBACK_RULE, PARTIAL_OFFLOAD_RULE, TOO_MANY_THREADS_RULE, NO_SIMD_RULE,
     DEBUG_BUILD_RULE, SAMPLER_BOUND_RULE, DEPTH_CLIFF_RULE, SETTINGS_DIFFER_RULE, TRANSPORT_OVERHEAD_RULE,

@@ -3,10 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
-#include "common/base/utf8.h"
+#include "common/util/alloc.h"
+#include "common/util/utf8.h"
 #include "harness/explain/rules/rule.h"
-#include "reports/wording.h"
+#include "reports/render/wording.h"
 
 enum { MOST_NAMED = 6, LONGEST_VALUE = 60, SHARED_LEAD = 20 };
 
@@ -29,15 +29,15 @@ static void add_difference(Buf *list, const Difference *difference) {
     free(values[HEAD]);
 }
 
-static void apply(Inquiry *inquiry) {
-    const Facts *facts = inquiry->facts;
-    if (!inquiry->base || !facts->run)
+static void apply(RuleContext *context) {
+    const Facts *facts = context->facts;
+    if (!context->base || !facts->run)
         return;
     const Run *run = facts->run;
-    bool asked = !cJSON_Compare(run->subjects[facts->subject].params,
-                                run->subjects[inquiry->base->subject].params, true);
+    bool asked = !cJSON_Compare(run->targets[facts->target_index].params,
+                                run->targets[context->base->target_index].params, true);
     Explanation found = {0};
-    facts_diff_settings(inquiry->base, facts, &found);
+    facts_diff_settings(context->base, facts, &found);
     Buf list = {0};
     size_t count = 0;
     for (const Difference *each = found.differences;
@@ -46,10 +46,10 @@ static void apply(Inquiry *inquiry) {
             add_difference(&list, each);
     Verdict verdict = run_verdict(run);
     if (count && (verdict == VERDICT_SLOWER || verdict == VERDICT_FASTER))
-        inquiry_conclude(
-            inquiry, false, NAN, NULL, xstrdup("Give both the same, one at a time, and compare again."),
+        rule_conclude(
+            context, false, NAN, NULL, xstrdup("Give both the same, one at a time, and compare again."),
             "its settings are not the base's: %s%s", list.data, count > MOST_NAMED ? "; and more" : "");
-    inquiry->cleared = !count && !asked && facts->settings->child && inquiry->base->settings->child;
+    context->cleared = !count && !asked && facts->settings->child && context->base->settings->child;
     buf_release(&list);
     explanation_release(&found);
 }

@@ -15,25 +15,26 @@ static Remedies REMEDIES = {
     [FAMILY_VLLM] = "Bind it to {n} cores with VLLM_CPU_OMP_THREADS_BIND.",
 };
 
-static void apply(Inquiry *inquiry) {
-    const Facts *facts = inquiry->facts;
-    const Strain *strain = &facts->strain;
+static void apply(RuleContext *context) {
+    const Facts *facts = context->facts;
+    const Contention *contention = &facts->contention;
     double threads = fact(facts, FACT_THREADS), cpus = fact(facts, FACT_CPUS);
     /* With the machine to itself, its threads can only be queueing behind each other. */
-    bool queues = strain->seconds > 0.3 && strain->queued_s > strain->cpu_s &&
-                  strain->others_s < 0.25 * strain->seconds && strain->cpu_s > 0.75 * cpus * strain->seconds;
+    bool queues = contention->seconds > 0.3 && contention->queued_s > contention->cpu_s &&
+                  contention->others_s < 0.25 * contention->seconds &&
+                  contention->cpu_s > 0.75 * cpus * contention->seconds;
 
     if (queues && !(threads <= cpus))
-        inquiry_conclude(
-            inquiry, !isnan(threads), NAN, QUOTING(FACT_THREADS), remedy_for(inquiry, REMEDIES, cpus),
+        rule_conclude(
+            context, !isnan(threads), NAN, QUOTING(FACT_THREADS), remedy_for(context, REMEDIES, cpus),
             "%.0f threads %s %.0f CPUs, and spent %.1f times as long queueing for one as running",
-            isnan(threads) ? (strain->cpu_s + strain->queued_s) / strain->seconds : threads,
-            isnan(threads) ? "at a time wanted" : "share", cpus, strain->queued_s / strain->cpu_s);
+            isnan(threads) ? (contention->cpu_s + contention->queued_s) / contention->seconds : threads,
+            isnan(threads) ? "at a time wanted" : "share", cpus, contention->queued_s / contention->cpu_s);
     else if (threads > cpus && !all_is_on_gpu(facts))
-        inquiry_conclude(inquiry, false, NAN, QUOTING(FACT_THREADS, FACT_CPUS),
-                         remedy_for(inquiry, REMEDIES, cpus), "%.0f threads share %.0f CPUs", threads, cpus);
+        rule_conclude(context, false, NAN, QUOTING(FACT_THREADS, FACT_CPUS),
+                      remedy_for(context, REMEDIES, cpus), "%.0f threads share %.0f CPUs", threads, cpus);
     else
-        inquiry->cleared = threads <= cpus || strain->cpu_s > 0;
+        context->cleared = threads <= cpus || contention->cpu_s > 0;
 }
 
 const Rule TOO_MANY_THREADS_RULE = {"too-many-threads", apply};

@@ -2,5 +2,5 @@
 /* NOLINTBEGIN(bugprone-suspicious-include) */
 #include "engine/cuda/module.cu"
 #include "engine/cuda/attention.cu"
-#include "engine/cuda/products.cu"
+#include "engine/cuda/matmul.cu"
 /* NOLINTEND(bugprone-suspicious-include) */

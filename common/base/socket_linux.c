@@ -1,7 +1,0 @@
-#include <poll.h>
-
-#include "common/base/socket.h"
-
-bool socket_is_closed(int fd) {
-    return poll(&(struct pollfd){fd, POLLRDHUP, 0}, 1, 0) > 0;
-}

@@ -1,0 +1,55 @@
+/* Strict reading and safe writing on top of cJSON. Every getter accepts a NULL object. */
+#pragma once
+
+#include <cjson/cJSON.h>
+#include <stdint.h>
+
+#include "common/util/buf.h"
+
+/* For one line or event. A list of a million token ids is within it. */
+enum { JSON_MESSAGE_VALUES = 2 << 20 };
+
+/* NULL unless all `length` bytes are one JSON value. */
+cJSON *json_parse(const char *text, size_t length);
+/* The same for input that may be huge, since each value takes about 100 bytes. It fails, without naming the
+ * input, only past `most_values` or cJSON's nesting. `*item` is NULL for any other fault. */
+bool json_parse_within(const char *text, size_t length, size_t most_values, cJSON **item, Error *err);
+/* Refuses a member of another program's message that is too large to store with a result. */
+bool json_check_kept(const cJSON *object, const char *key, Error *err);
+/* Reads a file that must hold an object. */
+cJSON *json_read_file(const char *path, Error *err);
+
+/* NULL if the member is missing or null. */
+const cJSON *json_get(const cJSON *object, const char *key);
+/* The member "error", or NULL. Languages that write every field give "" or false for none. */
+const cJSON *json_error(const cJSON *object);
+/* As json_get through nested objects, as in "usage.prompt_tokens". An array stands for its first element. */
+const cJSON *json_find(const cJSON *object, const char *path);
+/* NULL unless the member is a string. */
+const char *json_text(const cJSON *object, const char *key);
+const char *json_find_text(const cJSON *object, const char *path);
+double json_number(const cJSON *object, const char *key, double fallback);
+bool json_flag(const cJSON *object, const char *key, bool fallback);
+/* Whether `item` is a whole number from 0 to 2^53. */
+bool json_to_size(const cJSON *item, size_t *value);
+/* Reads a whole number. A missing member leaves `value` alone; one of another type is an error. */
+bool json_size(const cJSON *object, const char *key, size_t *value, Error *err);
+
+/* NULL is added as null, and invalid UTF-8 is replaced. */
+void json_add_text(cJSON *object, const char *key, const char *text);
+void json_add_texts(cJSON *object, const char *key, const Strings *texts);
+void json_add_size(cJSON *object, const char *key, size_t value);
+/* Adds a copy of `item`, or an empty object for NULL. */
+void json_add_copy(cJSON *object, const char *key, const cJSON *item);
+/* Copies the members of `from` over those of `object`. Objects are merged in turn, and null removes. */
+void json_merge(cJSON *object, const cJSON *from);
+/* Appends a new object to `array` and returns it. */
+cJSON *json_push_object(cJSON *array);
+/* Compact text for the caller to free, or NULL for NULL. */
+char *json_print(const cJSON *item);
+/* The same, but a string gives its own text. */
+char *json_to_text(const cJSON *item);
+/* Appends `item` as one line, and deletes it. */
+void json_emit(Buf *out, cJSON *item);
+/* Appends `length` bytes of valid UTF-8 as a JSON string. Unlike cJSON, it keeps NUL characters. */
+void json_quote(Buf *out, const char *text, size_t length);

@@ -1,6 +1,0 @@
-/* The commands that both programs have for installers and shells. Each reads the program's own tables. */
-#pragma once
-
-#include "common/base/program.h"
-
-extern const Command MANUAL_COMMAND, COMPLETE_COMMAND;

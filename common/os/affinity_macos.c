@@ -1,0 +1,13 @@
+/* macOS ties no thread to a CPU. */
+#include "common/os/affinity.h"
+
+bool affinity_get(const Thread *thread, CpuSet *allowed) {
+    (void)thread;
+    *allowed = (CpuSet){0};
+    return false;
+}
+
+void affinity_set(const Thread *thread, const CpuSet *allowed) {
+    (void)thread;
+    (void)allowed;
+}

@@ -1,0 +1,288 @@
+#include "common/os/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/os/clock.h"
+#include "common/os/entropy.h"
+#include "common/os/lock.h"
+#include "common/util/alloc.h"
+#include "common/util/rng.h"
+
+static void close_fd(int *fd) {
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+static bool open_pipe(int ends[2]) {
+    return pipe(ends) == 0 && fcntl(ends[0], F_SETFD, FD_CLOEXEC) == 0 &&
+           fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0;
+}
+
+/* This process's variables with `additions` over them. The caller frees the array, and not its strings. */
+static char **merged_environment(const Strings *additions) {
+    char **merged = NULL;
+    size_t count = 0;
+    for (char **entry = environ; *entry; entry++)
+        *PUSH(merged, count) = *entry;
+    for (size_t i = 0; i < additions->count; i++) {
+        char *addition = additions->items[i];
+        size_t at = 0;
+        while (at < count && strncmp(merged[at], addition, strcspn(addition, "=") + 1) != 0)
+            at++;
+        char **slot = at < count ? &merged[at] : PUSH(merged, count);
+        *slot = addition;
+    }
+    *PUSH(merged, count) = NULL;
+    return merged;
+}
+
+static Strings added_variables(const ChildSpec *spec, const char *mark) {
+    Strings additions = {0};
+    if (spec->env)
+        strings_add_all(&additions, spec->env);
+    char *locks = locks_variable();
+    if (locks)
+        strings_adopt(&additions, locks);
+    if (mark)
+        strings_adopt(&additions, xprintf("%s=1", mark));
+    return additions;
+}
+
+/* Only a guardian has no `mark`. A descriptor of -1 becomes /dev/null. Comparisons restart their targets
+ * often, and posix_spawn costs a fraction of what fork does. */
+static pid_t spawn(const ChildSpec *spec, const char *mark, int input_fd, int output_fd) {
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    const int sources[] = {input_fd, output_fd, spec->log_fd};
+    for (int fd = 0; fd < 3; fd++)
+        if (sources[fd] >= 0)
+            posix_spawn_file_actions_adddup2(&actions, sources[fd], fd);
+        else
+            posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+    size_t lock_count = 0;
+    const int *locks = locks_held(&lock_count);
+    for (size_t i = 0; !mark && i < lock_count; i++)
+        posix_spawn_file_actions_adddup2(&actions, locks[i], locks[i]);
+    if (spec->folder)
+        posix_spawn_file_actions_addchdir_np(&actions, spec->folder);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    sigset_t ignored_here;
+    sigemptyset(&ignored_here);
+    sigaddset(&ignored_here, SIGPIPE);
+    sigaddset(&ignored_here, SIGXFSZ);
+    posix_spawnattr_setsigdefault(&attributes, &ignored_here);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+
+    pid_t pid = -1;
+    Strings additions = added_variables(spec, mark);
+    char **environment = merged_environment(&additions);
+    process_tree_pass_mark(mark);
+    int failure = posix_spawn(&pid, "/bin/sh", &actions, &attributes,
+                              (char *[]){"sh", "-c", (char *)spec->command, NULL}, environment);
+    process_tree_pass_mark(NULL);
+    free(environment);
+    strings_release(&additions);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    errno = failure;
+    return failure ? -1 : pid;
+}
+
+/* The guardian reads groups from a pipe that only this process holds open, until that closes. They get half a
+ * second after SIGTERM, in which git removes its lock files, and make its half-written targets. */
+static const char GUARD[] =
+    "all=; while read -r one; do all=\"$all $one\"; done\n"
+    "send() { sent=false; for one in $all; do kill -s \"$1\" -- \"-$one\" && sent=true; done; $sent; }\n"
+    "send TERM; send CONT\n"
+    "for nap in 0.01 0.02 0.03 0.04 0.1 0.1 0.1 0.1; do send 0 && sleep $nap || break; done\n"
+    "send KILL\n";
+
+static bool start_guardian(Child *child) {
+    int lifeline[2] = {-1, -1};
+    char *sweep = process_tree_sweep_command(child->mark), *command = xprintf("%s%s", GUARD, sweep);
+    if (open_pipe(lifeline))
+        child->guardian = spawn(&(ChildSpec){.command = command, .log_fd = -1}, NULL, lifeline[0], -1);
+    free(command);
+    free(sweep);
+    close_fd(&lifeline[0]);
+    child->lifeline_fd = lifeline[1];
+    return child->guardian > 0;
+}
+
+static int reap(pid_t pid) {
+    int status = -1;
+    while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return status;
+}
+
+static void forget(Child *child) {
+    if (child->guardian > 0) {
+        kill(child->guardian, SIGKILL);
+        reap(child->guardian);
+    }
+    close_fd(&child->input_fd);
+    close_fd(&child->output_fd);
+    close_fd(&child->lifeline_fd);
+    process_tree_release(&child->tree);
+    free(child->groups);
+    *child = (Child){0};
+}
+
+static bool knows_group(const Child *child, pid_t group) {
+    for (size_t i = 0; i < child->group_count; i++)
+        if (child->groups[i] == group)
+            return true;
+    return false;
+}
+
+static void add_group(Child *child, pid_t group) {
+    *PUSH(child->groups, child->group_count) = group;
+    dprintf(child->lifeline_fd, "%d\n", (int)group);
+}
+
+bool child_start(Child *child, const ChildSpec *spec, Error *err) {
+    int input[2] = {-1, -1}, output[2] = {-1, -1};
+    bool ok =
+        !spec->piped || (open_pipe(input) && open_pipe(output) && fcntl(input[1], F_SETFL, O_NONBLOCK) == 0 &&
+                         fcntl(output[0], F_SETFL, O_NONBLOCK) == 0);
+    *child = (Child){.lifeline_fd = -1, .input_fd = input[1], .output_fd = output[0]};
+    snprintf(child->mark, sizeof child->mark, "TOKPACE_CHILD_%016" PRIX64, rng_entropy());
+    if (ok && start_guardian(child))
+        child->pid = spawn(spec, child->mark, input[0], spec->piped ? output[1] : spec->log_fd);
+    ok = child->pid > 0 || FAIL_ERRNO(err, "cannot start a process");
+    close_fd(&input[0]);
+    close_fd(&output[1]);
+    if (ok)
+        add_group(child, child->pid);
+    else
+        forget(child);
+    return ok;
+}
+
+void child_scan(Child *child) {
+    if (child->pid <= 0)
+        return;
+    process_tree_scan(&child->tree, child->pid, child->mark);
+    for (size_t i = 0; i < child->tree.count; i++) {
+        pid_t group = getpgid(child->tree.pids[i]);
+        if (group > 1 && group != getpgrp() && !knows_group(child, group))
+            add_group(child, group);
+    }
+}
+
+static void signal_groups(const Child *child, int number) {
+    for (size_t i = 0; i < child->group_count; i++)
+        kill(-child->groups[i], number);
+}
+
+/* A signal to a process is taken by one thread, and the others run on until that one gets a CPU, which can
+ * take milliseconds. So each thread gets its own. The groups cover what the scan has not seen. */
+void child_freeze(Child *child) {
+    ProcessTree *tree = &child->tree;
+    size_t kept = 0;
+    pid_t ours = 0;
+    for (size_t i = 0; i < tree->thread_count; i++) {
+        const Thread *thread = &tree->threads[i];
+        /* Only a process in one of the groups will be thawed, and an id may have passed to a stranger. */
+        if (thread->process != ours && knows_group(child, getpgid(thread->process)))
+            ours = thread->process;
+        if (thread->process == ours && process_tree_stop_thread(thread))
+            tree->threads[kept++] = *thread;
+    }
+    tree->thread_count = kept;
+    signal_groups(child, SIGSTOP);
+}
+
+void child_settle(const Child *child) {
+    int64_t deadline_ns = clock_now_ns() + 20 * NS_PER_MS;
+    do
+        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    while (process_tree_is_running(&child->tree) && clock_now_ns() < deadline_ns);
+}
+
+void child_thaw(const Child *child) {
+    signal_groups(child, SIGCONT);
+}
+
+static void describe_end(const siginfo_t *info, Buf *how) {
+    /* A shell reports its command's death by signal N as status 128 + N. */
+    int by_signal = info->si_code != CLD_EXITED                      ? info->si_status
+                    : info->si_status > 128 && info->si_status < 160 ? info->si_status - 128
+                                                                     : 0;
+    if (by_signal)
+        buf_printf(how, "crashed with signal %d (%s)", by_signal, strsignal(by_signal));
+    else
+        buf_printf(how, "exited with status %d", info->si_status);
+}
+
+bool child_ended(const Child *child, int64_t patience_ns, Buf *how) {
+    int64_t deadline_ns = clock_now_ns() + patience_ns;
+    for (long nap_ns = 2 * NS_PER_MS;; nap_ns = MIN(2 * nap_ns, 20 * NS_PER_MS)) {
+        /* Not reaped here: while the leader is a zombie, its group's id cannot be given to another. */
+        siginfo_t info = {0};
+        if (waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0)
+            return errno == ECHILD;
+        if (info.si_pid && how)
+            describe_end(&info, how);
+        if (info.si_pid || clock_now_ns() >= deadline_ns)
+            return info.si_pid != 0;
+        nanosleep(&(struct timespec){.tv_nsec = nap_ns}, NULL);
+    }
+}
+
+void child_ask_to_end(Child *child) {
+    child_scan(child);
+    signal_groups(child, SIGTERM);
+    child_thaw(child);
+}
+
+static bool stop(Child *child, int64_t patience_ns, bool with_daemons) {
+    if (child->pid <= 0)
+        return false;
+    close_fd(&child->input_fd);
+    child_thaw(child);
+    if (!child_ended(child, patience_ns, NULL)) {
+        child_ask_to_end(child);
+        child_ended(child, 500 * NS_PER_MS, NULL);
+    }
+    signal_groups(child, SIGKILL);
+    /* A descendant may have left for a group of its own since the latest scan. */
+    for (size_t known = 0; with_daemons && known < child->group_count;) {
+        known = child->group_count;
+        child_scan(child);
+        signal_groups(child, SIGKILL);
+    }
+    int status = reap(child->pid);
+    forget(child);
+    return status == 0;
+}
+
+bool child_stop(Child *child, int64_t patience_ns) {
+    return stop(child, patience_ns, true);
+}
+
+bool child_capture(const char *command, const char *folder, Buf *output) {
+    Child child;
+    Error ignored;
+    if (!child_start(&child, &(ChildSpec){command, folder, .log_fd = -1, .piped = true}, &ignored))
+        return false;
+    close_fd(&child.input_fd);
+    char piece[4096];
+    for (ssize_t size = 1; size > 0 && poll(&(struct pollfd){child.output_fd, POLLIN, 0}, 1, -1) > 0;)
+        if ((size = read(child.output_fd, piece, sizeof piece)) > 0)
+            buf_add(output, piece, (size_t)size);
+    return stop(&child, NS_PER_S, false);
+}

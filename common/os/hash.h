@@ -1,0 +1,23 @@
+/* Hashes, as lower-case hex. */
+#pragma once
+
+#include <stdint.h>
+
+#include "common/util/buf.h"
+
+typedef struct {
+    char hex[65];
+} Hash;
+
+/* XXH3-128: for identity, not for trust. */
+Hash hash_bytes(const void *bytes, size_t size);
+/* XXH3-128 of the files' contents, one after the other. */
+bool hash_files(const Strings *paths, Hash *hash, Error *err);
+
+bool hash_file_sha256(const char *path, Hash *hash, Error *err);
+/* The id that git gives to a file of `size` bytes with this content. */
+bool hash_file_git_blob(const char *path, uint64_t size, Hash *hash, Error *err);
+/* HMAC-SHA-256, which proves that one knows `key` without showing it. */
+Hash hash_keyed(const char *key, const char *text);
+/* Takes the same time wherever they differ. */
+bool hash_equal(Hash a, Hash b);

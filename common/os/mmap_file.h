@@ -1,0 +1,17 @@
+/* A read-only mapping of a whole file. Every error names its path. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/util/error.h"
+
+typedef struct {
+    const uint8_t *data;
+    size_t size;
+} MappedFile;
+
+bool mapped_file_open(MappedFile *mapping, const char *path, Error *err);
+/* Takes the mapped pages out of this process's resident memory. They stay readable. */
+void mapped_file_evict(const MappedFile *mapping);
+void mapped_file_release(MappedFile *mapping);

@@ -1,0 +1,46 @@
+#include "common/util/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static void *present(void *memory) {
+    if (!memory) {
+        fputs("out of memory\n", stderr);
+        abort();
+    }
+    return memory;
+}
+
+void *xcalloc(size_t count, size_t size) {
+    return present(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *xrealloc(void *memory, size_t size) {
+    return present(realloc(memory, size ? size : 1));
+}
+
+char *xstrdup(const char *text) {
+    return text ? present(strdup(text)) : NULL;
+}
+
+char *xstrndup(const char *text, size_t length) {
+    return present(strndup(text, length));
+}
+
+char *xprintf(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    char *text = NULL;
+    int length = vasprintf(&text, format, args);
+    va_end(args);
+    return present(length < 0 ? NULL : text);
+}
+
+void *array_grow(void *array, size_t count, size_t size) {
+    bool full = (count & (count - 1)) == 0;
+    if (full || !array)
+        array = xrealloc(array, (count ? 2 * count : 1) * size);
+    memset((char *)array + count * size, 0, size);
+    return array;
+}

@@ -1,0 +1,48 @@
+#include "engine/backend/backend.h"
+
+static bool range_within(LayerRange inner, LayerRange outer) {
+    return inner.first >= outer.first && inner.first < inner.end && inner.end <= outer.end;
+}
+
+bool backend_kv_type(const BackendConfig *config, WeightType *type, Error *err) {
+    return (weight_type_parse(config->kv_type ? config->kv_type : "f16", type, err) && *type != WEIGHT_BF16 &&
+            *type != WEIGHT_Q4_0) ||
+           FAIL(err, "--kv-type: expected f16, q8_0 or f32, not '%.40s'", config->kv_type);
+}
+
+bool backend_open(Backend *backend, const BackendKind *kind, const ModelFile *model,
+                  const BackendConfig *config, Error *err) {
+    *backend = (Backend){kind, NULL, &model->shape, *config};
+    if (!range_within(config->layers, (LayerRange){0, model->shape.layers}))
+        return FAIL(err, "layers %zu to %zu are not among the model's %zu", config->layers.first,
+                    config->layers.end, model->shape.layers);
+    backend->state = kind->open(model, config, err);
+    return backend->state != NULL;
+}
+
+bool backend_forward(Backend *backend, const Batch *batch, Error *err) {
+    const BackendConfig *config = &backend->config;
+    if (!batch->count || batch->count > config->batch)
+        return FAIL(err, "a batch of %zu tokens is outside the limit of %zu", batch->count, config->batch);
+    if (!range_within(batch->layers, config->layers))
+        return FAIL(err, "this back end does not hold layers %zu to %zu", batch->layers.first,
+                    batch->layers.end);
+    for (const BatchItem *item = batch->items; item < batch->items + batch->count; item++) {
+        if (item->token < 0 || (size_t)item->token >= backend->shape->vocab)
+            return FAIL(err, "token %d is not in the vocabulary", item->token);
+        if (item->position >= config->context || item->sequence >= config->sequences)
+            return FAIL(err, "position %u of sequence %u is past the context of %zu tokens in %zu sequences",
+                        item->position, item->sequence, config->context, config->sequences);
+    }
+    return backend->kind->forward(backend->state, batch, err);
+}
+
+Traffic backend_traffic(const Backend *backend) {
+    return backend->kind->traffic ? backend->kind->traffic(backend->state) : (Traffic){0};
+}
+
+void backend_close(Backend *backend) {
+    if (backend->state)
+        backend->kind->close(backend->state);
+    *backend = (Backend){0};
+}

@@ -1,0 +1,27 @@
+#include "engine/sampling/logprobs.h"
+
+#include <math.h>
+
+Logprobs logprobs_of(const float *logits, size_t vocab, size_t count) {
+    Logprobs top = {0};
+    double largest = -INFINITY, total = 0;
+    for (size_t id = 0; id < vocab; id++) {
+        largest = fmax(largest, logits[id]);
+        size_t at = top.count;
+        for (; at && logits[id] > top.values[at - 1]; at--)
+            if (at < count) {
+                top.ids[at] = top.ids[at - 1];
+                top.values[at] = top.values[at - 1];
+            }
+        if (at < count) {
+            top.ids[at] = (int32_t)id;
+            top.values[at] = logits[id];
+            top.count += top.count < count;
+        }
+    }
+    for (size_t id = 0; id < vocab; id++)
+        total += exp(logits[id] - largest);
+    for (size_t i = 0; i < top.count; i++)
+        top.values[i] -= largest + log(total);
+    return top;
+}

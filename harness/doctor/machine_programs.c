@@ -1,0 +1,98 @@
+#include <math.h>
+#include <unistd.h>
+
+#include "common/os/child.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
+#include "harness/doctor/machine.h"
+
+#define ENGINE_REMEDY                                                                                        \
+    "Without it nothing measures the hardware's limits. Build it with './dev build', and keep it beside "    \
+    "tokpace."
+
+/* The path of the first of `names` in any of `folders`, to be freed; or NULL. */
+static char *find_program(const char *names, const Strings *folders) {
+    Strings each = {0};
+    strings_split(&each, names, " ");
+    char *found = NULL;
+    for (size_t i = 0; !found && i < each.count * folders->count; i++) {
+        char *path = path_join(folders->items[i % folders->count], each.items[i / folders->count]);
+        if (access(path, X_OK) == 0 && !file_is_folder(path))
+            found = path;
+        else
+            free(path);
+    }
+    strings_release(&each);
+    return found;
+}
+
+static void check_probe(DoctorReport *diagnosis, const char *engine, size_t threads) {
+    Buf command = {0}, output = {0};
+    shell_quote(&command, engine);
+    buf_puts(&command, " probe --format json");
+    if (threads)
+        buf_printf(&command, " --threads %zu", threads);
+    bool ran = child_capture(command.data, NULL, &output);
+    cJSON *reply = json_parse(buf_text(&output), output.length);
+    double bandwidth_gbs = json_number(reply, "bandwidth_gbs", 0),
+           int8_gops = json_number(reply, "int8_gops", 0);
+    const char *isa = json_text(reply, "isa"), *why = json_text(reply, "error");
+    if (ran && isa && bandwidth_gbs > 0 && int8_gops > 0) {
+        diagnosis->threads = json_number(reply, "threads", NAN);
+        diagnosis->bandwidth_gbs = bandwidth_gbs;
+        diagnosis->int8_gops = int8_gops;
+        snprintf(diagnosis->isa, sizeof diagnosis->isa, "%s", isa);
+        doctor_report_add(diagnosis, "probe",
+                          xprintf("%.1f GB/s from memory, %.0f G int8 operations/s (%s, threads=%.0f)",
+                                  bandwidth_gbs, int8_gops, diagnosis->isa, diagnosis->threads),
+                          NULL);
+    } else {
+        doctor_report_add(
+            diagnosis, "probe", xprintf("failed: %s", why ? why : "it gave no figures"),
+            "Run 'tokpace-engine probe' to see why. It must be of the same version as tokpace.");
+    }
+    cJSON_Delete(reply);
+    buf_release(&output);
+    buf_release(&command);
+}
+
+static void add_program(DoctorReport *diagnosis, const char *name, bool found, const char *remedy) {
+    doctor_report_add(diagnosis, name, xstrdup(found ? "found" : "missing"), found ? NULL : remedy);
+}
+
+void machine_check_programs(DoctorReport *diagnosis, size_t threads) {
+    static const struct {
+        const char *name, *files, *remedy;
+    } PROGRAMS[] = {
+        {"git", "git", "Install git, which compare, bisect, track and gate need for revisions."},
+        {"gnuplot", "gnuplot",
+         "Install gnuplot (gnuplot-nox on Debian), which draws the HTML report's charts."},
+#ifdef __linux__
+        {"perf", "perf",
+         "Install perf (linux-perf on Debian, linux-tools on Ubuntu), with which explain names the functions "
+         "that grew."},
+#endif
+        {"C compiler", "cc gcc clang", "Install gcc or clang, to build the revisions that are compared."},
+    };
+    Strings folders = {0}, beside = {0};
+    strings_split(&folders, text_env("PATH") ? text_env("PATH") : "", ":");
+    for (size_t i = 0; i < COUNT_OF(PROGRAMS); i++) {
+        char *path = find_program(PROGRAMS[i].files, &folders);
+        add_program(diagnosis, PROGRAMS[i].name, path != NULL, PROGRAMS[i].remedy);
+        free(path);
+    }
+    char *self = host_program_path();
+    if (self)
+        strings_adopt(&beside, path_parent(self));
+    char *engine = find_program("tokpace-engine", &beside);
+    engine = engine ? engine : find_program("tokpace-engine", &folders);
+    add_program(diagnosis, "tokpace-engine", engine != NULL, ENGINE_REMEDY);
+    diagnosis->threads = diagnosis->bandwidth_gbs = diagnosis->int8_gops = NAN;
+    if (engine)
+        check_probe(diagnosis, engine, threads);
+    free(engine);
+    free(self);
+    strings_release(&beside);
+    strings_release(&folders);
+}

@@ -1,0 +1,225 @@
+#include "harness/explain/explain.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/os/interrupt.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
+#include "harness/explain/live/inspect.h"
+#include "harness/explain/live/time_breakdown.h"
+#include "harness/explain/live/variant.h"
+#include "reports/run/sections.h"
+#include "results/stats/basic/interval.h"
+
+/* A remedy that surely gains less than this was not the cause. */
+#define LEAST_GAIN 1.1
+#define PERF_S 3.0
+
+/* The requests that profile one target are not the user's, and their parts go by the lengths that it really
+ * read. */
+static bool is_about_own_requests(const Finding *finding) {
+    return text_equal(finding->code, "prompt-length");
+}
+
+static void describe(const Job *job, Explanation *explanation) {
+    const Run *run = &job->run;
+    for (const TargetInfo *info = run->targets; info < run->targets + run->target_count; info++)
+        strings_adopt(&explanation->targets,
+                      xprintf("%s%s (%s%s%s)%s%s",
+                              run->target_count == 1 ? ""
+                              : info == run->targets ? "base: "
+                                                     : "head: ",
+                              info->label, info->engine ? info->engine : "unnamed engine",
+                              info->version ? " " : "", info->version ? info->version : "",
+                              info->model ? " on " : "", info->model ? info->model : ""));
+    explanation->machine =
+        xprintf("Measured from %s, %zu CPUs, %s", run->host.cpu, run->host.allowed_cpus, run->host.system);
+    for (size_t i = 0; i < run->findings.count; i++)
+        if (run->kind != RUN_FIGURES || !is_about_own_requests(&run->findings.items[i]))
+            findings_add(&explanation->findings, &run->findings.items[i]);
+    strings_add_all(&explanation->ruled_out, &job->ruled_out);
+}
+
+static void tell_experiments(const Timings *timings, Strings *lines) {
+    const Timing *greedy = timings->greedy;
+    if (greedy && timings->sampled)
+        strings_adopt(
+            lines, xprintf("Sampling: %.1f ms a token with top-p over the whole vocabulary, and %.1f greedy.",
+                           timings->sampled->token_ms, greedy->token_ms));
+    if (timings->shortest && timings->reconnected)
+        strings_adopt(
+            lines,
+            xprintf("Connection: a first token in %.1f ms on a new one, and %.1f on one that is reused.",
+                    timings->reconnected->first_ms, timings->shortest->first_ms));
+    Buf depths = {0};
+    for (const Timing *each = timings->items; greedy && each < timings->items + timings->count; each++)
+        if (each->measurement->spec.depth && each->token_ms > 0)
+            buf_printf(&depths, ", %.1f at %zu", each->token_ms, each->measurement->spec.depth);
+    if (depths.length)
+        strings_adopt(lines, xprintf("Depth: %.1f ms a token at 0%s.", greedy->token_ms, depths.data));
+    buf_release(&depths);
+}
+
+typedef struct {
+    Knob knob;
+    size_t value;
+    const char *what, *codes[2]; /* of the findings that it tests */
+} Remedy;
+
+/* The finding is proven by a gain, and falls where there surely is none. */
+static void settle(Explanation *explanation, const Remedy *remedy, Interval gain, const char *outcome) {
+    Findings kept = {0};
+    for (Finding *each = explanation->findings.items;
+         each < explanation->findings.items + explanation->findings.count; each++) {
+        Finding finding = *each;
+        bool tested = text_equal(each->code, remedy->codes[0]) || text_equal(each->code, remedy->codes[1]);
+        finding.evidence = xprintf("%s%s%s", each->evidence, tested ? "; " : "", tested ? outcome : "");
+        if (tested && gain.low > 1) {
+            finding.proven = true;
+            finding.cost_pct = 100 * (1 - 1 / gain.estimate);
+        }
+        if (tested && gain.high < LEAST_GAIN && remedy->knob == KNOB_THREADS)
+            strings_add(&explanation->ruled_out, each->code);
+        else
+            findings_add(&kept, &finding);
+        free(finding.evidence);
+    }
+    findings_release(&explanation->findings);
+    explanation->findings = kept;
+}
+
+static void tell_gain(const Job *job, const Remedy *remedy, Explanation *explanation) {
+    const Measurement *measurement = job->run.measurements;
+    const MetricComparison *row = measurement->rows;
+    while (row + 1 < measurement->rows + measurement->row_count && !row->gated)
+        row++;
+    if (!row->pairs) {
+        strings_adopt(
+            &explanation->experiments,
+            xprintf("Tried: %zu %s, but the speeds could not be compared.", remedy->value, remedy->what));
+        return;
+    }
+    Interval gain = {100 / (100 + row->slowdown.pct), 100 / (100 + row->slowdown.high),
+                     100 / (100 + row->slowdown.low)};
+    char *spread = gain.low > 0 && isfinite(gain.high)
+                       ? xprintf("%.2f to %.2f", gain.low, gain.high)
+                       : xstrdup("from too few pairs to be sure; raise --budget"),
+         *outcome = xprintf("with %zu %s it generated %.2f times as fast (%s)", remedy->value, remedy->what,
+                            gain.estimate, spread);
+    free(spread);
+    strings_adopt(&explanation->experiments, xprintf("Tried: %s.", outcome));
+    settle(explanation, remedy, gain, outcome);
+    free(outcome);
+}
+
+/* A remedy that cannot be applied, or that fails, leaves the findings as they are. */
+static bool try_remedy(Job *job, const TargetSpec *target, EngineFamily family, Case spec,
+                       const Remedy *remedy, Explanation *explanation, Error *err) {
+    job_next_run(job);
+    job->run.kind = RUN_COMPARISON;
+    target_specs_add_copy(&job->specs, target);
+    target_specs_add_copy(&job->specs, target);
+    Variant variant = {0};
+    spec.gate = METRIC_BIT(METRIC_GEN_TPS);
+    spec.report = 0;
+    bool applies = variant_apply(&variant, &job->specs.items[HEAD], family, remedy->knob, remedy->value);
+    if (applies)
+        progress_notice(&PROGRESS_STDERR, "Trying %zu %s", remedy->value, remedy->what);
+    if (applies && job_end_run(job,
+                               job_start_run(job, err) &&
+                                   job_compare(job, &spec, 1,
+                                               (ComparisonPolicy){.fixed_blocks = USEFUL_BLOCKS + 1}, err),
+                               err))
+        tell_gain(job, remedy, explanation);
+    else
+        strings_adopt(&explanation->experiments,
+                      xprintf("Not tried: %zu %s, since %.*s.", remedy->value, remedy->what,
+                              applies ? (int)strcspn(err->message, "\n") : 100,
+                              applies ? err->message : "tokpace cannot set that for this target"));
+    job_next_run(job);
+    strings_release(&variant.texts);
+    return !interrupt_pending() || FAIL(err, "interrupted");
+}
+
+/* As many threads as CPUs; or if it has that many, half, since they may share cores. */
+static size_t list_remedies(const Facts *facts, Remedy remedies[2]) {
+    double threads = fact(facts, FACT_THREADS), cpus = fact(facts, FACT_CPUS),
+           better = threads == cpus ? floor(cpus / 2) : cpus, fitting = fact(facts, FACT_FITTING_LAYERS);
+    size_t count = 0;
+    if (better >= 1 && !(fact(facts, FACT_GPU_LAYERS) >= fact(facts, FACT_LAYERS)))
+        remedies[count++] =
+            (Remedy){KNOB_THREADS, (size_t)better, better == 1 ? "thread" : "threads", {"too-many-threads"}};
+    if (fact(facts, FACT_GPUS) > 0 && fitting > fmax(fact(facts, FACT_GPU_LAYERS), 0) &&
+        !(fact(facts, FACT_CPU_ON_PURPOSE) > 0))
+        remedies[count++] = (Remedy){
+            KNOB_GPU_LAYERS, (size_t)fitting, "layers on the GPU", {"cpu-fallback", "partial-offload"}};
+    return count;
+}
+
+bool explain_target(Job *job, double budget_s, Explanation *explanation, Error *err) {
+    job->run.kind = RUN_FIGURES;
+    job->cases_take_turns = true;
+    bool ok = job_prepare(job, err) && measure_time_breakdown(job->sides, &job->suite.defaults, budget_s / 2,
+                                                              &explanation->experiments, err);
+    for (size_t i = 0; ok && i < job->run.measurement_count; i++)
+        ok = job_save_case(job, &job->run.measurements[i], err);
+    if (!job_end_run(job, ok, err))
+        return false;
+    describe(job, explanation);
+    Facts facts;
+    job_observe(job, 0, &facts);
+    explanation->breakdowns[explanation->breakdown_count++] = timings_break_down(&facts.timings);
+    tell_experiments(&facts.timings, &explanation->experiments);
+    Remedy remedies[2];
+    size_t count = facts.timings.greedy ? list_remedies(&facts, remedies) : 0;
+    Case spec = count ? facts.timings.greedy->measurement->spec : (Case){0};
+    EngineFamily family = facts.family;
+    facts_release(&facts);
+    TargetSpecs target = {0};
+    target_specs_add_copy(&target, job->specs.items);
+    job->pairing = job->pairing ? job->pairing : PAIRING_ALTERNATING;
+    job->settings.budget_s = budget_s / 3 / (double)MAX(count, 1);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = try_remedy(job, target.items, family, spec, &remedies[i], explanation, err);
+    target_specs_release(&target);
+    return ok;
+}
+
+static const Case *worst_case(const Run *run) {
+    const Measurement *worst = run->measurements;
+    double most = -INFINITY;
+    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
+         each++)
+        for (const MetricComparison *row = each->rows; row < each->rows + each->row_count; row++)
+            if (row->gated && row->slowdown.pct > most) {
+                most = row->slowdown.pct;
+                worst = each;
+            }
+    return &worst->spec;
+}
+
+/* Whole requests, since slicing would spoil the engines' timers. */
+bool explain_pair(Job *job, double budget_s, Explanation *explanation, Error *err) {
+    job->pairing = job->pairing ? job->pairing : PAIRING_ALTERNATING;
+    job->settings.budget_s = 0.4 * budget_s / (double)job->suite.case_count;
+    bool ok =
+        job_prepare(job, err) && job_compare(job, job->suite.cases, job->suite.case_count,
+                                             (ComparisonPolicy){.fixed_s = job->settings.budget_s}, err);
+    Facts facts[2];
+    for (size_t side = BASE; ok && side <= HEAD; side++) {
+        job_observe(job, side, &facts[side]);
+        explanation->breakdowns[explanation->breakdown_count++] = timings_break_down(&facts[side].timings);
+    }
+    if (ok) {
+        facts_diff_settings(&facts[BASE], &facts[HEAD], explanation);
+        facts_release(&facts[BASE]);
+        facts_release(&facts[HEAD]);
+    }
+    ok = ok && inspect_pair(job->sides, worst_case(&job->run), fmin(PERF_S, budget_s / 20), explanation, err);
+    if (!job_end_run(job, ok, err))
+        return false;
+    explanation->verdict = verdict_sentence(&job->run);
+    describe(job, explanation);
+    return true;
+}

@@ -1,0 +1,52 @@
+#include "harness/explain/facts/contention.h"
+
+#include "common/util/alloc.h"
+#include "harness/explain/facts/timing.h"
+
+enum { FAULTS_IN_WINDOW = 20 };
+/* The system counts in ticks, so less time says nothing. */
+#define LEAST_CONTENTION_S 0.3
+
+static void add_window(Contention *contention, const WindowSummary *window_summary, const Host *host) {
+    const MetricValue *values = window_summary->values[PART_WHOLE];
+    double seconds = ns_to_s(window_summary->to_ns - window_summary->from_ns),
+           cpu_s = ns_to_s(window_summary->usage.cpu_ns);
+    contention->windows++;
+    contention->seconds += seconds;
+    contention->cpu_s += cpu_s;
+    contention->queued_s += ns_to_s(MAX(window_summary->usage.queued_ns, 0));
+    contention->others_s +=
+        known_or_zero(values[CHANNEL_HOST_CPU].value / 100 * (double)host->cpus * seconds - cpu_s);
+    contention->stolen_s += known_or_zero(values[CHANNEL_STEAL].value) / 100 * seconds;
+    contention->throttled_s += known_or_zero(values[CHANNEL_CGROUP_THROTTLED].value) / 100 * seconds;
+    contention->paging_s += known_or_zero(values[CHANNEL_MEMORY_PRESSURE].value) / 100 * seconds;
+    contention->major_faults += (size_t)MAX(window_summary->usage.major_faults, 0);
+    contention->faulting_windows += window_summary->usage.major_faults >= FAULTS_IN_WINDOW;
+    contention->gpu_throttle |= (unsigned)known_or_zero(values[CHANNEL_GPU_THROTTLE].value);
+}
+
+Contention contention_of(const Run *run, size_t target_index) {
+    Contention contention = {0};
+    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
+         each++) {
+        const Result *result = timed_result(each, target_index);
+        for (size_t i = 0; result && i < result->sample_count; i++)
+            if (result->samples[i].window_summary && !result->samples[i].warmup)
+                add_window(&contention, result->samples[i].window_summary, &run->host);
+    }
+    return contention;
+}
+
+bool contention_is_measured(const Contention *contention) {
+    return contention->seconds >= LEAST_CONTENTION_S &&
+           contention->cpu_s + contention->queued_s >= contention->seconds / 3;
+}
+
+bool contention_is_crowded(const Contention *contention) {
+    return contention_is_measured(contention) && contention->others_s > 0.4 * contention->seconds &&
+           contention->queued_s > 0.2 * contention->cpu_s;
+}
+
+double contention_running_share(const Contention *contention) {
+    return contention->cpu_s > 0 ? contention->cpu_s / (contention->cpu_s + contention->queued_s) : 1;
+}

@@ -1,9 +1,0 @@
-/* Sends one target the requests that tell the parts of its time apart. They take turns, so they share the
- * noise. */
-#pragma once
-
-#include "harness/measure/side.h"
-
-/* Adds measurements to the side's run, complete and summarised, within about `budget_s`. `like` gives the
- * settings that a case's name does not. What could not be tried goes to `notes`. */
-bool profile_target(Side *side, const Case *like, double budget_s, Strings *notes, Error *err);

@@ -1,0 +1,60 @@
+#include "harness/job/compare_versions.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/os/interrupt.h"
+#include "common/util/alloc.h"
+#include "harness/versions/search.h"
+
+static bool read_target(const Job *job, const char *text, TargetSpecs *target, Error *err) {
+    if (text && target_is_verbatim(text))
+        return FAIL(err,
+                    "--target needs a target that can be built; give the command a name in " PROJECT_FILE);
+    return target_specs_add_unversioned(target, text, &job->project, err) &&
+           (target->count == 1 ||
+            FAIL(err, "--target sweeps to %zu targets, and must be one", target->count)) &&
+           (target->items->command || !target->items->url ||
+            FAIL(err, "%s is a URL with no start command, so it has no versions", target->items->name));
+}
+
+bool job_read_one_target(Job *job, const char *text, TargetSpecs *target, Error *err) {
+    if (!read_target(job, text, target, err))
+        return false;
+    job_add_guards(job, target);
+    return true;
+}
+
+bool compare_versions(Job *job, const TargetSpec *target, const VersionPair *pair, BisectStep *step,
+                      Error *err) {
+    job_next_run(job);
+    for (size_t side = BASE; side <= HEAD; side++)
+        target_specs_add_version(&job->specs,
+                                 job->recipes ? recipes_for(job->recipes, pair->versions[side]) : target,
+                                 pair->versions[side], pair->labels[side]);
+    size_t builds = job->builder.builds;
+    double build_s = job->builder.build_s;
+    job->builder.broken = false;
+    ComparisonPolicy policy = pair->policy;
+    policy.versions = true;
+    bool ok = job_start_run(job, err) && job_compare(job, pair->cases, pair->case_count, policy, err);
+    bool broken = !ok && !interrupt_pending() &&
+                  (job->builder.broken || job->sides[BASE].failed || job->sides[HEAD].failed);
+    bool head = job->builder.broken ? job->prepared == 2 : job->sides[HEAD].failed;
+    ok = job_end_run(job, ok, err);
+    *step = (BisectStep){.builds = job->builder.builds - builds, .build_s = job->builder.build_s - build_s};
+    if (ok)
+        step_from_run(step, &job->run);
+    if (broken) {
+        step->outcome = head ? STEP_HEAD_BROKEN : STEP_BASE_BROKEN;
+        snprintf(step->failure, sizeof step->failure, "%.*s", (int)strcspn(err->message, "\n"), err->message);
+    }
+    return ok || broken;
+}
+
+char *job_target_identity(const Job *job, const TargetSpec *target) {
+    const char *model = target_spec_model(target, job->options->settings.model, &job->project);
+    /* A model's folder differs from one machine to the next. */
+    const char *name = model ? strrchr(model, '/') : NULL;
+    return xprintf("%s\n%s", target->label, name && name[1] ? name + 1 : model ? model : "");
+}

@@ -1,0 +1,180 @@
+/* The life of a job and of its runs. */
+#include "harness/job/job.h"
+
+#include "ci/environment.h"
+#include "common/os/file.h"
+#include "common/os/interrupt.h"
+#include "common/os/suspend.h"
+#include "common/util/alloc.h"
+#include "common/util/secrets.h"
+#include "harness/job/job_steps.h"
+#include "harness/job/shard.h"
+#include "harness/job/store_locator.h"
+#include "harness/versions/build_cache.h"
+#include "harness/versions/snapshot.h"
+
+/* Such a command may need the forge's token to download a release. */
+static bool fetches_versions(const Project *project) {
+    bool fetches = false;
+    for (size_t i = 0; i < project->target_count; i++)
+        fetches |= project->targets[i].fetch != NULL;
+    return fetches;
+}
+
+bool job_open(Job *job, Error *err) {
+    if (!store_locate_and_open(&job->store, &job->project, job->settings.db, true, err))
+        return false;
+    job->machine_lock = machine_lock();
+    job->cache_lock = interrupt_pending() ? -1 : build_cache_lock();
+    if (interrupt_pending())
+        return FAIL(err, "interrupted");
+    if (ci_forge() && !fetches_versions(&job->project))
+        ci_withdraw_tokens();
+    /* For commands that run in another version's folder. */
+    char *project = path_absolute(job->project.folder);
+    setenv("TOKPACE_PROJECT", project, 1);
+    free(project);
+    prompts_init(&job->prompts);
+    int64_t cache_mb = job->settings.cache_mb ? job->settings.cache_mb : DEFAULT_CACHE_MB;
+    job->builder = (Builder){.project = &job->project,
+                             .progress = &PROGRESS_STDERR,
+                             .limit_bytes = cache_mb * 1000000,
+                             .pin_command = job->options->pin};
+    job->preparer = (Preparer){.run = &job->run,
+                               .project = &job->project,
+                               .model = job->options->settings.model,
+                               .kind = job->options->kind,
+                               .api = job->options->api,
+                               .build_timeout_s = job->settings.build_timeout_s,
+                               .progress = &PROGRESS_STDERR,
+                               .make_version = builder_make,
+                               .maker_context = &job->builder};
+    return true;
+}
+
+/* An endurance case goes with the others. */
+static bool is_all_under_load(const Suite *suite) {
+    size_t loaded = 0, enduring = 0;
+    for (size_t i = 0; i < suite->case_count; i++) {
+        loaded += case_is_under_load(&suite->cases[i]);
+        enduring += suite->cases[i].endurance != ENDURANCE_NONE;
+    }
+    return loaded && loaded + enduring == suite->case_count;
+}
+
+bool job_start_run(Job *job, Error *err) {
+    job->run.seed = job->options->seed >= 0 ? job->options->seed : prompts_fresh_seed(&job->prompts);
+    job->measuring = (MeasureContext){&job->run,
+                                      &job->prompts,
+                                      0,
+                                      job->settings.timeout_s,
+                                      &PROGRESS_STDERR,
+                                      .requires_gpu = job->options->require_gpu};
+    job->targets = xcalloc(job->specs.count, sizeof *job->targets);
+    job->measuring.sides = job->sides = xcalloc(job->specs.count, sizeof *job->sides);
+    bool ok = true;
+    for (size_t i = 0; ok && i < job->specs.count; i++, job->prepared++) {
+        job->sides[i] =
+            (RunningTarget){.measuring = &job->measuring, .target = &job->targets[i], .target_index = i};
+        if (is_all_under_load(&job->suite))
+            target_spec_serve(&job->specs.items[i]);
+        ok = preparer_prepare(&job->preparer, &job->specs.items[i], &job->targets[i], err);
+        for (size_t j = 0; ok && j < job->suite.case_count; j++)
+            ok = running_target_check_case(&job->sides[i], &job->suite.cases[j], err);
+    }
+    ok = ok && job_start_telemetry(job, err);
+    host_trim_memory();
+    host_prefer_quick_wakeups();
+    /* Until here, or until a build, a signal may simply end the program: downloads resume, and files appear
+     * only when whole. */
+    interrupt_catch();
+    suspend_catch();
+    return ok;
+}
+
+/* Beside another revision, the work tree is built as that one is, and so stays untouched. */
+static bool snapshot_work_tree(Job *job, Error *err) {
+    bool revisions = false;
+    for (const TargetSpec *spec = job->specs.items; spec < job->specs.items + job->specs.count; spec++)
+        revisions |= spec->version && !(spec->definition && spec->definition->fetch);
+    for (size_t i = 0; revisions && i < job->specs.count; i++)
+        if (!snapshot_take(&job->specs.items[i], &job->project, err))
+            return false;
+    return true;
+}
+
+bool job_prepare(Job *job, Error *err) {
+    return job_open(job, err) && shard_begin_cases(job, NULL, err) && snapshot_work_tree(job, err) &&
+           job_start_run(job, err);
+}
+
+bool job_end_run(Job *job, bool ok, Error *err) {
+    for (size_t i = 0; i < job->prepared; i++)
+        running_target_stop(&job->sides[i]);
+    if (!ok) {
+        job_store_unfinished(job, err);
+        secrets_redact_error(err);
+    }
+    if (run_has_results(&job->run))
+        job_find_causes(job);
+    telemetry_close(job->measuring.telemetry);
+    job->measuring.telemetry = NULL;
+    ok = job_store_ending(job, ok, err);
+    findings_sort(&job->run.findings);
+    return ok;
+}
+
+static void release_run(Job *job) {
+    for (; job->prepared; job->prepared--)
+        target_release(&job->targets[job->prepared - 1]);
+    free(job->targets);
+    free(job->sides);
+    job->targets = NULL;
+    job->sides = NULL;
+    builder_forget(&job->builder);
+    strings_release(&job->ruled_out);
+    target_specs_release(&job->specs);
+    run_release(&job->run);
+}
+
+void job_next_run(Job *job) {
+    Run next;
+    run_init(&next, job->run.command);
+    next.kind = job->run.kind;
+    next.threshold_pct = job->run.threshold_pct;
+    next.suite = xstrdup(job->run.suite);
+    next.suite_text = xstrdup(job->run.suite_text);
+    release_run(job);
+    job->run = next;
+    job->unstored = false;
+}
+
+void job_release(Job *job) {
+    release_run(job);
+    preparer_release(&job->preparer);
+    prompts_release(&job->prompts);
+    store_close(&job->store);
+    suite_release(&job->suite);
+    project_release(&job->project);
+    lock_release(job->cache_lock);
+    lock_release(job->machine_lock);
+}
+
+Report job_report(const Job *job, bool ok, const Error *err) {
+    return (Report){&job->run, *job->store.saved_run && !job->unstored ? job->store.path : NULL,
+                    ok ? NULL : err->message};
+}
+
+int job_finish(Job *job, bool ok, Call *call) {
+    Error *err = &call->error;
+    ok = job_end_run(job, ok, err);
+    Report report = job_report(job, ok, err);
+    ok = shard_end(job, report_json(&report), ok, err);
+    if (run_has_results(&job->run) || (ok && !job->format->lay_out))
+        report_run(job->format, &report, &call->output);
+    int exit_status = ok && job->run.kind == RUN_COMPARISON && job->suite.case_count
+                          ? verdict_status(run_verdict(&job->run))
+                          : status_of(ok);
+    job_release(job);
+    return exit_status;
+}

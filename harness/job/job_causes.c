@@ -1,0 +1,29 @@
+/* Why the targets of a run were slow. */
+#include "common/util/alloc.h"
+#include "common/util/text.h"
+#include "harness/explain/live/observe.h"
+#include "harness/explain/rules/diagnosis.h"
+#include "harness/job/job_steps.h"
+
+void job_observe(const Job *job, size_t side, Facts *facts) {
+    const char *path = NULL;
+    for (size_t i = 0; i < job->preparer.model_count; i++)
+        if (text_equal(job->preparer.models[i].hash.hex, job->run.targets[side].model_hash))
+            path = job->preparer.models[i].resolved.path;
+    observe(facts, &job->sides[side], path);
+    facts->in_turns = job->cases_take_turns;
+}
+
+void job_find_causes(Job *job) {
+    Facts *facts = xcalloc(job->prepared, sizeof *facts);
+    for (size_t i = 0; i < job->prepared; i++)
+        job_observe(job, i, &facts[i]);
+    if (job->run.kind == RUN_FIGURES)
+        for (size_t i = 0; i < job->prepared; i++)
+            diagnose(&facts[i], &job->run.findings, &job->ruled_out);
+    else
+        diagnose_pair(facts, &job->run.findings, &job->ruled_out);
+    for (size_t i = 0; i < job->prepared; i++)
+        facts_release(&facts[i]);
+    free(facts);
+}

@@ -1,0 +1,126 @@
+/* From a job's options to its project, suite and thresholds, and back. */
+#include <math.h>
+
+#include "common/util/alloc.h"
+#include "harness/job/job.h"
+#include "harness/job/shard.h"
+
+const Option JOB_OPTIONS[] = {
+    {"case", "NAME", OPTION_LIST, offsetof(JobOptions, cases),
+     "only this case, such as pp512 or tg64@d4096; may be repeated", 0, 0},
+    {"seed", "N", OPTION_INTEGER, offsetof(JobOptions, seed),
+     "repeat an earlier run's prompts (default: fresh ones)", 0, 0x1p53},
+    REPORT_FORMAT_OPTION(JobOptions),
+    {"kind", "openai|ollama", OPTION_CHOICE, offsetof(JobOptions, kind), "a URL's API (default: detected)", 0,
+     0},
+    {"api", "chat|completions", OPTION_CHOICE, offsetof(JobOptions, api), "an openai server's route", 0, 0},
+    {"require_gpu", NULL, OPTION_FLAG, offsetof(JobOptions, require_gpu),
+     "fail if a target's work does not reach the GPU", 0, 0},
+    {"dcgm", "URL", OPTION_TEXT, offsetof(JobOptions, dcgm), "read a URL's GPUs from this DCGM exporter", 0,
+     0},
+    {"dcgm_period", "TIME", OPTION_SECONDS, offsetof(JobOptions, dcgm_period_s),
+     "how often that collects (30s)", 1e-3, 1e4},
+    {"pin", "COMMAND", OPTION_TEXT, offsetof(JobOptions, pin), "pins a dependency to {rev}, before a build",
+     0, 0},
+    {"config", "FILE", OPTION_TEXT, offsetof(JobOptions, config), "read this in place of " PROJECT_FILE, 0,
+     0},
+    {0},
+};
+
+/* Gives the suite's cases and its defaults what the project and the command line say. */
+static bool settle_cases(Job *job, Error *err) {
+    const Settings *given = &job->options->settings;
+    Suite *suite = &job->suite;
+    Thresholds asked;
+    if (!thresholds_from_options(&asked, &given->thresholds, &given->floors, err))
+        return false;
+    for (size_t i = 0; i <= suite->case_count; i++) {
+        Case *spec = i < suite->case_count ? &suite->cases[i] : &suite->defaults;
+        spec->thresholds =
+            thresholds_overlay(thresholds_overlay(job->project.thresholds, &spec->thresholds), &asked);
+        if (spec->endurance == ENDURANCE_TIMED && job->settings.budget_s > 0)
+            spec->time_s = job->settings.budget_s;
+    }
+    if (job->run.kind != RUN_FIGURES)
+        job->run.threshold_pct = thresholds_general_pct(&suite->defaults.thresholds);
+    return true;
+}
+
+bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *options,
+              const char *default_suite, Error *err) {
+    *job = (Job){.options = options, .machine_lock = -1, .cache_lock = -1};
+    run_init(&job->run, command);
+    job->run.kind = kind;
+    job->run.threshold_pct = job->run.budget_s = NAN;
+    if (!shard_read(job, err) || !(job->format = report_format(options->format, err)) ||
+        !project_load_at(&job->project, options->config, options->rules_at, err))
+        return false;
+    job->settings = project_settings(&job->project, options->settings);
+    const char *suite = job->settings.suite ? job->settings.suite : default_suite;
+    if (!suite_load_at(&job->suite, suite, job->project.suite_folder, options->rules_at, err))
+        return false;
+    job->run.suite = xstrdup(job->suite.name);
+    job->run.suite_text = xstrdup(job->suite.ini.text);
+    Strings names = {0};
+    for (size_t i = 0; i < options->cases.count; i++)
+        strings_split(&names, options->cases.items[i], ",");
+    bool ok = !options->cases.count ||
+              ((names.count || FAIL(err, "--case needs a name")) && suite_select(&job->suite, &names, err));
+    strings_release(&names);
+    return ok && settle_cases(job, err) &&
+           (pairing_parse(job->settings.pairing, &job->pairing, err) || FAIL_IN(err, "--pairing"));
+}
+
+/* The case that needs the most memory. One with a single start counts only if there is no other. */
+static Case *largest_case(const Suite *suite) {
+    Case *largest = NULL;
+    size_t most = 0;
+    for (Case *spec = suite->cases; spec < suite->cases + suite->case_count; spec++) {
+        size_t size = spec->endurance ? 0
+                                      : (spec->prompt_tokens + spec->tokens + spec->depth) *
+                                            MAX(spec->load.concurrency, 1);
+        largest = !largest || size > most ? spec : largest;
+        most = MAX(most, size);
+    }
+    return largest;
+}
+
+void job_add_guards(Job *job, const TargetSpecs *targets) {
+    Suite *suite = &job->suite;
+    bool one_shot = false, endures = false;
+    for (size_t i = 0; i < targets->count; i++)
+        one_shot |= targets->items[i].kind->one_shot;
+    if (!one_shot)
+        suite_add_endurance(suite);
+    Case *largest = largest_case(suite), *last_alone = largest;
+    for (Case *spec = suite->cases; spec < suite->cases + suite->case_count; spec++) {
+        endures |= spec->endurance != ENDURANCE_NONE;
+        last_alone = case_is_under_load(spec) ? last_alone : spec;
+        case_add_guards(spec, ENDURANCE_METRICS | METRIC_BIT(METRIC_BROKEN_PCT));
+    }
+    case_add_guards(largest, FOOTPRINT_METRICS);
+    /* Its requests are not timed, so they come late, where they delay no other verdict. */
+    case_add_guards(last_alone, METRIC_BIT(METRIC_KL_DIVERGENCE));
+    job->no_endurance = endures                     ? NULL
+                        : one_shot                  ? "each request is a process of its own"
+                        : job->options->cases.count ? "--case names no endurance case"
+                                                    : "the suite turns the endurance case off";
+}
+
+void job_add_options(const JobOptions *options, Buf *command) {
+    shell_add_option(command, "suite", options->settings.suite);
+    shell_add_option(command, "model", options->settings.model);
+    shell_add_option(command, "config", options->config);
+    shell_add_option(command, "pairing", options->settings.pairing);
+    for (size_t i = 0; i < options->settings.floors.count; i++)
+        shell_add_option(command, "floor", options->settings.floors.items[i]);
+    for (size_t i = 0; i < options->settings.thresholds.count; i++)
+        shell_add_option(command, "threshold", options->settings.thresholds.items[i]);
+}
+
+void job_describe_cases(const Job *job, Buf *text) {
+    for (const Case *spec = job->suite.cases; spec < job->suite.cases + job->suite.case_count; spec++)
+        for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+            buf_printf(text, "\n%s %g %g", spec->name, thresholds_pct(&spec->thresholds, metric, 0),
+                       thresholds_floor_pct(&spec->thresholds, metric, 1));
+}

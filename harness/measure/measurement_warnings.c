@@ -1,0 +1,242 @@
+#include "harness/measure/measurement_warnings.h"
+
+#include <math.h>
+
+#include "common/util/alloc.h"
+#include "common/util/text.h"
+#include "results/stats/compare/verdicts.h"
+#include "results/stats/summary/pairs.h"
+
+/* A pair is an outlier if its ratio is this many standard deviations from the median, and this far. */
+#define OUTLIER_DEVIATIONS 6.0
+#define OUTLIER_FLOOR 0.1
+/* The client is the limit if it uses this much of a core, or makes this much of the time to the first token.
+ */
+#define BUSY_CLIENT_SHARE 0.8
+#define LATE_SHARE 0.2
+#define LATE_FLOOR_MS 2.0
+/* Two starts of one program differ by less than this, all but always. */
+#define WITHIN_STARTS_PCT (400 * ASSUMED_START_NOISE)
+
+static void warn_about_lengths(Run *run, const Case *spec, const Result *result) {
+    const TargetInfo *info = &run->targets[result->target_index];
+    bool driver = text_equal(info->kind, "driver");
+    const Sample *odd_output = NULL, *odd_prompt = NULL, *request = NULL;
+    for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
+        for (size_t i = 0; !sample->warmup && (request = sample_request(sample, i)); i++) {
+            if (request->tokens && request->tokens != spec->tokens)
+                odd_output = request;
+            if ((driver || spec->has_prompt) &&
+                prompt_lengths_differ(request->prompt_tokens, spec->prompt_tokens))
+                odd_prompt = request;
+        }
+    if (odd_output)
+        run_add_finding(run, "output-length",
+                        driver ? "Rates use the real count. A driver should go on past end-of-sequence, and "
+                                 "stop at max_tokens."
+                               : "Rates use the real count. Some servers cannot go on past end-of-sequence.",
+                        "%s generated %zu tokens in %s, and not %zu", info->label, odd_output->tokens,
+                        spec->name, spec->tokens);
+    if (odd_prompt)
+        run_add_finding(
+            run, "prompt-length",
+            driver ? "prompt_tps uses the real count. A driver should cut the prompt to prompt_tokens."
+                   : "prompt_tps uses the real count. A chat template adds tokens, which --api completions "
+                     "avoids.",
+            "%s read a prompt of %zu tokens in %s, and not %zu", info->label, odd_prompt->prompt_tokens,
+            spec->name, spec->prompt_tokens);
+}
+
+static void warn_about_flags(Run *run, const Result *result) {
+    const char *label = run->targets[result->target_index].label;
+    if (result->flags & SAMPLE_ESTIMATED)
+        run_add_finding(run, "estimated-tokens", "Rates marked with ~ rest on estimates; times do not.",
+                        "%s gives no token counts in its stream, or its chunks are not single tokens", label);
+    if (result->flags & SAMPLE_OWN_TIMES)
+        run_add_finding(
+            run, "own-figures",
+            "They leave out tokenising, sampling and transport, and generate as if there had been no prompt.",
+            "the rates of %s are its own, on random tokens, and not timed by tokpace", label);
+}
+
+static void warn_about_batches(Run *run, const Case *spec, const Result *result) {
+    const char *label = run->targets[result->target_index].label, *failure = NULL;
+    double share = 0, late_ms = 0, waited_ms = 0;
+    for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
+        for (size_t i = 0; !sample->warmup && i < sample->round->count; i++) {
+            const Attempt *attempt = &sample->round->attempts[i];
+            failure = failure ? failure : attempt->failure;
+            share += sample->round->client_share / (double)result->totals.requests;
+            late_ms += attempt->failure ? 0 : ns_to_ms(attempt->late_ns);
+            waited_ms += attempt->failure ? 0 : ns_to_ms(attempt->sample.arrivals->at_ns);
+        }
+    if (failure)
+        run_add_finding(run, "failed-requests", "They give no times, and count against the goal.",
+                        "%zu of %zu requests to %s in %s failed, the first with: %s", result->totals.failed,
+                        result->totals.requests, label, spec->name, failure);
+    double mean_late_ms = late_ms / (double)MAX(result->totals.requests - result->totals.failed, 1);
+    if (share > BUSY_CLIENT_SHARE || (late_ms > LATE_SHARE * waited_ms && mean_late_ms > LATE_FLOOR_MS))
+        run_add_finding(
+            run, "client-bound",
+            "The figures understate the server. Give tokpace a core of its own, or lower the load.",
+            "tokpace itself limited %s in %s: it used %.0f%% of a core, and sent requests %.1f ms late on "
+            "average",
+            label, spec->name, 100 * share, mean_late_ms);
+}
+
+static void warn_about_stalls(Run *run, const Case *spec, const Result *result) {
+    const Totals *totals = &result->totals;
+    if (totals->stalled)
+        run_add_finding(
+            run, "stalled-requests",
+            "They are counted. If they recur on a quiet machine, the target itself stalls.",
+            "%zu of %zu requests to %s in %s stalled; the longest took %.0f ms against a median of %.0f ms",
+            totals->stalled, totals->requests, run->targets[result->target_index].label, spec->name,
+            totals->longest_ms, totals->median_ms);
+}
+
+static void warn_about_outliers(Run *run, const Measurement *measurement, const MetricComparison *row) {
+    Pairs pairs = pairs_collect(measurement, row->metric);
+    double *distances = pairs.costs[BASE], median = quantile_of(pairs.ratios, pairs.count, 0.5),
+           farthest = median;
+    for (size_t i = 0; i < pairs.count; i++)
+        distances[i] = fabs(pairs.ratios[i] - median);
+    /* Half of normal values lie within 0.6745 standard deviations. */
+    double limit =
+        fmax(OUTLIER_DEVIATIONS * quantile_of(distances, pairs.count, 0.5) / 0.6745, OUTLIER_FLOOR);
+    size_t outliers = 0;
+    for (size_t i = 0; i < pairs.count; i++) {
+        outliers += fabs(pairs.ratios[i] - median) > limit;
+        farthest = fabs(pairs.ratios[i] - median) > fabs(farthest - median) ? pairs.ratios[i] : farthest;
+    }
+    if (outliers)
+        run_add_finding(run, "outlier-pairs", "They are counted, and widen the interval.",
+                        "%zu of %zu pairs for %s in %s lie far from the rest, at up to %+.0f%% against a "
+                        "median of %+.1f%%",
+                        outliers, pairs.count, METRICS[row->metric].name, measurement->spec.name,
+                        100 * expm1(farthest), 100 * expm1(median));
+    pairs_release(&pairs);
+}
+
+static void warn_about_unusable(Run *run, const Measurement *measurement, const MetricComparison *row) {
+    const Result *base = &measurement->results[BASE];
+    size_t taken = 0;
+    for (size_t i = 0; i < base->sample_count; i++)
+        taken += pairs_use(measurement, row->metric, &base->samples[i]);
+    if (row->pairs && row->pairs < taken)
+        run_add_finding(run, "unusable-pairs",
+                        "They count in the total time. Gating e2e_ms too covers tokens that come in a burst.",
+                        "%zu of %zu pairs in %s lack %s, or did unequal work", taken - row->pairs, taken,
+                        measurement->spec.name, METRICS[row->metric].name);
+}
+
+static void warn_about_urls(Run *run, const Measurement *measurement, const MetricComparison *row) {
+    bool changed = row->verdict == VERDICT_SLOWER || row->verdict == VERDICT_FASTER;
+    for (size_t side = BASE; changed && fabs(row->slowdown.pct) < WITHIN_STARTS_PCT && side <= HEAD; side++) {
+        const TargetInfo *info = &run->targets[measurement->results[side].target_index];
+        if (target_info_is_url(info))
+            run_add_finding(
+                run, "single-start", "Restart it and compare again, or give it a start command.",
+                "%s cannot be restarted, and two starts of one server can differ by a few percent",
+                info->label);
+    }
+}
+
+static void warn_about_method(Run *run, const Measurement *measurement) {
+    const Result *result = &measurement->results[0];
+    size_t suspended = 0;
+    for (size_t i = 0; i < result->sample_count; i++)
+        suspended += result->samples[i].suspended;
+    if (suspended)
+        run_add_finding(
+            run, "suspended", "They are stored, and others were measured in their place.",
+            "%zu of the requests in %s are not counted, because tokpace was suspended during them", suspended,
+            measurement->spec.name);
+    if (measurement->method.one_start && !measurement->spec.endurance)
+        run_add_finding(
+            run, "single-start", "A larger --budget, or none, allows restarts.",
+            "%s was measured on one start of each target, since the budget has no room for more, so its "
+            "intervals assume that starts differ by %g%%",
+            measurement->spec.name, 100 * ASSUMED_START_NOISE);
+}
+
+/* What a guard looks for, in the words of a list of what was not checked. */
+static const char *const LOOKED_FOR[METRIC_COUNT] = {
+    [METRIC_LOAD_MS] = "load time",
+    [METRIC_FIRST_REQUEST_MS] = "the first request",
+    [METRIC_RSS_MB] = "peak memory",
+    [METRIC_VRAM_MB] = "GPU memory",
+    [METRIC_TTFT_STALL_MS] = "stalls before the first token",
+    [METRIC_ITL_STALL_MS] = "stalls between tokens",
+    [METRIC_E2E_MEAN_MS] = "total time",
+    [METRIC_AGE_RATIO] = "ageing",
+    [METRIC_RSS_GROWTH_MB] = "leaks",
+    [METRIC_BROKEN_PCT] = "broken output",
+    [METRIC_KL_DIVERGENCE] = "log probabilities",
+};
+
+/* A side's own reason for lacking the figure says more than the row's. */
+static const char *why_unchecked(const Measurement *measurement, const MetricComparison *row) {
+    for (size_t side = BASE;
+         !row->pairs && row->unchecked && (FOOTPRINT_METRICS & METRIC_BIT(row->metric)) && side <= HEAD;
+         side++)
+        if (measurement->results[side].figures[row->metric].absent)
+            return measurement->results[side].figures[row->metric].absent;
+    return row->unchecked;
+}
+
+/* One line for each reason. */
+static void warn_about_unchecked(Run *run, const Measurement *measurement) {
+    const MetricComparison *end = measurement->rows + measurement->row_count;
+    MetricSet told = 0;
+    for (const MetricComparison *row = measurement->rows; row < end; row++) {
+        const char *reason = why_unchecked(measurement, row);
+        Strings names = {0};
+        for (const MetricComparison *other = row; reason && other < end; other++)
+            if (!(told & METRIC_BIT(other->metric)) &&
+                text_equal(why_unchecked(measurement, other), reason)) {
+                strings_add(&names, LOOKED_FOR[other->metric]);
+                told |= METRIC_BIT(other->metric);
+            }
+        char *list = strings_join(&names, ", ");
+        if (names.count)
+            strings_adopt(&run->unchecked, xprintf("%s, since %s", list, reason));
+        free(list);
+        strings_release(&names);
+    }
+    const Case *spec = &measurement->spec;
+    size_t served = measurement->results[BASE].totals.samples;
+    if (spec->guards && spec->endurance == ENDURANCE_COUNTED && measurement->method.out_of_budget &&
+        served < case_endurance_requests(spec))
+        strings_adopt(&run->unchecked, xprintf("what takes over %zu requests to show, since the time allowed "
+                                               "held only those of the %zu in %s",
+                                               served, case_endurance_requests(spec), spec->name));
+}
+
+void warn_about_measurement(Run *run, const Measurement *measurement) {
+    for (size_t i = 0; i < measurement->result_count; i++) {
+        warn_about_lengths(run, &measurement->spec, &measurement->results[i]);
+        warn_about_stalls(run, &measurement->spec, &measurement->results[i]);
+        warn_about_flags(run, &measurement->results[i]);
+        if (case_is_under_load(&measurement->spec))
+            warn_about_batches(run, &measurement->spec, &measurement->results[i]);
+    }
+    for (const MetricComparison *row = measurement->rows; row < measurement->rows + measurement->row_count;
+         row++) {
+        if (!row->gated || ((REQUEST_SHARES | ENDURANCE_METRICS | OUTPUT_METRICS | measurement->spec.guards) &
+                            METRIC_BIT(row->metric)))
+            continue;
+        if (row->has_levels)
+            run_add_finding(run, "tokens-recounted",
+                            "The same text is the same work, so head's rate is given in base's tokens.",
+                            "base and head count the same text as different numbers of tokens in %s",
+                            measurement->spec.name);
+        warn_about_unusable(run, measurement, row);
+        warn_about_urls(run, measurement, row);
+        /* Too few pairs cannot show what is usual. */
+        if (row->pairs >= 8)
+            warn_about_outliers(run, measurement, row);
+    }
+    warn_about_method(run, measurement);
+    warn_about_unchecked(run, measurement);
+}

@@ -1,0 +1,223 @@
+#include "harness/measure/timed_request.h"
+
+#include "common/util/alloc.h"
+#include "harness/measure/load.h"
+
+/* The most that OpenAI's completions route gives. */
+enum { LIKELIEST_TOKENS = 5 };
+
+void timed_request_init(TimedRequest *timed, RunningTarget *side, const Request *request, Sample sample) {
+    sample.start = side->starts - 1;
+    sample.prompt = request->number;
+    sample.load_ns = side->load_suspended ? -1 : side->load_ns;
+    *timed = (TimedRequest){.side = side,
+                            .request = request,
+                            .sample = sample,
+                            .stage = request->context ? STAGE_FILL : STAGE_PROMPT};
+    side->sliced = sample.sliced;
+}
+
+static void note_stages(TimedRequest *timed, int64_t at_ns) {
+    const Target *target = timed->side->target;
+    while (timed->activity && timed->watched < timed->stage) {
+        Stage stage = ++timed->watched;
+        if (!timed->activity->rough)
+            timed->activity->at_stage[stage] = target->kind->freezer->activity(target);
+        timed->activity->at_ns[stage] = at_ns;
+    }
+}
+
+/* A sliced request gives no absolute figures, so reading it would be waste. */
+static int64_t cpu_ns(const TimedRequest *timed) {
+    return timed->sample.sliced || timed->side->target->detached
+               ? 0
+               : process_tree_cpu_ns(&timed->side->target->child.tree);
+}
+
+static void begin(TimedRequest *timed) {
+    log_limit(&timed->side->target->log);
+    note_stages(timed, 0);
+    timed->cpu_before_ns = cpu_ns(timed);
+    timed->sample.sent = clock_timestamp();
+    timed->submitted = true;
+    running_target_thaw(timed->side);
+}
+
+static bool submit(TimedRequest *timed, Error *err) {
+    RunningTarget *side = timed->side;
+    Target *target = side->target;
+    /* The server's work for that is no part of the request. */
+    if (target->kind->concurrency) {
+        if (!running_target_prepare(side, timed->request, err))
+            return false;
+        if (timed->activity)
+            running_target_freeze(side, !timed->activity->rough);
+    }
+    begin(timed);
+    bool ok = target->kind->submit(target, timed->request, &timed->zero_ns, err);
+    timed->heard_ns = timed->zero_ns;
+    return ok || running_target_abandon(side, err);
+}
+
+/* The clock is read first: a thread that wakes can take this process's CPU for milliseconds. */
+static void resume(TimedRequest *timed, int64_t now_ns) {
+    timed->zero_ns += now_ns - timed->paused_ns;
+    timed->heard_ns += now_ns - timed->paused_ns;
+    timed->paused = false;
+    running_target_thaw(timed->side);
+}
+
+static Timeout timeout_of(const TimedRequest *timed) {
+    const Request *request = timed->request;
+    size_t tokens = timed->sample.tokens,
+           unread = tokens ? 0 : request->prompt_tokens + request->context_tokens;
+    const Target *target = timed->side->target;
+    /* A server may not stream. */
+    unread += !tokens && target->kind->concurrency ? request->max_tokens : 0;
+    /* A one-shot command is silent while it loads, warms up and does all of its work. */
+    double limit_s =
+        target->kind->one_shot && target->timeout_s <= 0
+            ? target_start_timeout_s(target) + target_timeout_s(target, 2 * unread + 4 * request->max_tokens)
+            : target_timeout_s(target, unread);
+    const char *ending =
+        target->kind == &DRIVER_KIND ? "\"done\":true after its last token" : "end after its last token";
+    return (Timeout){tokens < request->max_tokens ? "token" : ending, limit_s, timed->heard_ns};
+}
+
+static void end(TimedRequest *timed) {
+    timed->sample.cpu_ns = cpu_ns(timed) - timed->cpu_before_ns;
+    timed->sample.cpu_window_ns = running_target_now_ns(timed->side) - timed->zero_ns;
+    timed->stage = STAGE_DONE;
+}
+
+/* A server need not support log probabilities. */
+static bool is_excused(const TimedRequest *timed, const Event *failure) {
+    return timed->sample.asks_logprobs || (timed->side->may_be_empty && (failure->flags & SAMPLE_NO_TOKENS));
+}
+
+static void end_without_reply(TimedRequest *timed, const Event *failure) {
+    Sample *sample = &timed->sample;
+    if (!sample->arrival_count)
+        sample_add_arrival(sample, failure->at_ns - timed->zero_ns, 1);
+    event_record(&(Event){.kind = EVENT_DONE, .flags = failure->flags}, timed->zero_ns, sample);
+    end(timed);
+}
+
+static bool take(TimedRequest *timed, const Event *event, Error *err) {
+    RunningTarget *side = timed->side;
+    timed->heard_ns = event->at_ns;
+    event_record(event, timed->zero_ns, &timed->sample);
+    if (event->kind == EVENT_START) {
+        timed->zero_ns = event->at_ns;
+        timed->cpu_before_ns = cpu_ns(timed);
+        timed->stage = STAGE_PROMPT;
+    } else if (event->kind == EVENT_TOKENS) {
+        timed->stage = STAGE_GENERATION;
+    } else if (event->kind == EVENT_DONE) {
+        end(timed);
+    } else if (event->kind == EVENT_FAILED && is_excused(timed, event)) {
+        end_without_reply(timed, event);
+    } else if (event->kind == EVENT_FAILED) {
+        error_set(err, "a request failed: %s%s", event->text,
+                  side->sliced ? ". It ran in turns, which --pairing alternating avoids" : "");
+        side->refused = true;
+        return running_target_abandon(side, err);
+    }
+    return true;
+}
+
+bool timed_request_run(TimedRequest *timed, int64_t turn_ns, Error *err) {
+    if (!timed->submitted && !submit(timed, err))
+        return false;
+    int64_t now_ns = running_target_now_ns(timed->side), until_ns = turn_ns ? now_ns + turn_ns : INT64_MAX;
+    if (timed->paused)
+        resume(timed, now_ns);
+    /* Events that came in one read are all taken before a pause, since they carry that read's time. */
+    for (Stage stage = timed->stage; timed->stage != STAGE_DONE;) {
+        Event event;
+        if (!running_target_await(timed->side, timeout_of(timed), timed->stage == stage ? until_ns : 0,
+                                  &event, err))
+            return false;
+        if (event.kind == EVENT_NONE)
+            break;
+        if (!take(timed, &event, err))
+            return false;
+    }
+    return true;
+}
+
+void timed_request_pause(TimedRequest *timed) {
+    if (timed->paused)
+        return;
+    timed->paused = true;
+    timed->paused_ns = running_target_now_ns(timed->side);
+    running_target_freeze(timed->side, timed->activity && !timed->activity->rough);
+    note_stages(timed, timed->paused_ns - timed->zero_ns);
+}
+
+/* The same request again seldom raises the peak, so a quick run of them reads it only now and then. */
+static int64_t peak_bytes(RunningTarget *side, const Sample *sample, const Result *result) {
+    const Sample *previous = result->sample_count ? &result->samples[result->sample_count - 1] : NULL;
+    if (previous && !previous->warmup && previous->start == sample->start &&
+        running_target_now_ns(side) - side->peak_read_ns < NS_PER_S / 4)
+        return previous->rss_bytes;
+    side->peak_read_ns = running_target_now_ns(side);
+    return process_tree_peak_bytes(&side->target->child.tree);
+}
+
+void timed_request_finish(TimedRequest *timed, Result *result) {
+    RunningTarget *side = timed->side;
+    Sample *sample = &timed->sample;
+    /* Some engines start their workers on the first request. */
+    if (!side->served++) {
+        child_scan(&side->target->child);
+        bool is_known = !target_is_url(side->target) && !side->target->kind->one_shot &&
+                        side->target->clock->resumes == side->measuring->resumes;
+        side->first_request_ns = is_known ? sample->arrivals[sample->arrival_count - 1].at_ns : 0;
+    }
+    sample->first_request_ns = side->first_request_ns;
+    sample->rss_bytes = side->target->detached ? 0 : peak_bytes(side, sample, result);
+    /* A suspension since the last request counts too, since it leaves this one cold and its pair apart. */
+    sample->suspended = !sample->warmup && side->target->clock->resumes != side->measuring->resumes;
+    sample->warmup |= sample->suspended;
+    side->measuring->resumes = side->target->clock->resumes;
+    *PUSH(result->samples, result->sample_count) = *sample;
+    *sample = (Sample){0};
+}
+
+void timed_request_release(TimedRequest *timed) {
+    sample_release(&timed->sample);
+}
+
+static bool run_round(TimedRequest *timed, const Case *spec, bool first, Error *err) {
+    LoadRound round;
+    bool ok = load_prepare(&round, timed->side, spec, timed->sample.prompt, err);
+    if (ok) {
+        begin(timed);
+        timed->zero_ns = running_target_now_ns(timed->side);
+        ok = load_run(&round, &timed->sample, first && timed->sample.warmup, err);
+        end(timed);
+    }
+    load_release(&round);
+    return ok;
+}
+
+bool timed_request_whole(RunningTarget *side, const Case *spec, Sample sample, ThreadActivity *activity,
+                         Result *result, Error *err) {
+    Request request = measure_context_request(side->measuring, spec, sample.prompt);
+    request.logprobs = sample.asks_logprobs ? LIKELIEST_TOKENS : 0;
+    TimedRequest timed;
+    timed_request_init(&timed, side, &request, sample);
+    timed.activity = activity;
+    bool ok = !case_is_under_load(spec) || run_round(&timed, spec, !result->sample_count, err);
+    while (ok && timed.stage != STAGE_DONE)
+        if ((ok = timed_request_run(&timed, 0, err)) && activity)
+            timed_request_pause(&timed);
+    if (ok && spec->endurance && !side->target->detached)
+        timed.sample.private_bytes = process_tree_private_bytes(&side->target->child.tree);
+    if (ok)
+        timed_request_finish(&timed, result);
+    timed_request_release(&timed);
+    request_release(&request);
+    return ok;
+}

@@ -1,0 +1,126 @@
+/* Charts, drawn by one run of gnuplot in a folder of its own. */
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/formats/xml.h"
+#include "common/os/child.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
+#include "reports/charts/gnuplot_script.h"
+
+enum { LARGEST_CHART = 64 << 20 };
+
+/* Passes each drawing to `take`. `terminal` is gnuplot's, or NULL for charts within a page. */
+static bool run_gnuplot(Chart *const *charts, size_t count, const char *terminal,
+                        bool (*take)(Chart *, const Buf *, Error *), Error *err) {
+    char *folder = path_join(text_env("TMPDIR") ? text_env("TMPDIR") : "/tmp", "tokpace-XXXXXX");
+    bool ok = mkdtemp(folder) || FAIL_ERRNO(err, "cannot make %s", folder);
+    char *path = path_join(folder, "script");
+    Buf script = {0}, output = {0};
+    buf_printf(&script, "set encoding utf8\n%s\n",
+               terminal ? terminal : "set terminal svg size 440,270 dynamic noenhanced font 'sans-serif,13'");
+    for (size_t i = 0; i < count; i++)
+        gnuplot_script_add(&script, charts[i], i, !terminal);
+    ok = ok &&
+         (child_capture("command -v gnuplot", NULL, &output) ||
+          FAIL(err, "gnuplot is not installed; on Debian and Ubuntu its package is gnuplot-nox")) &&
+         file_write(path, script.data, err) &&
+         (child_capture("gnuplot -d script >log 2>&1 || { tail -n 3 log; false; }", folder, &output) ||
+          FAIL(err, "gnuplot failed: %s", buf_text(&output)));
+    for (size_t i = 0; i < count; i++) {
+        char *drawn = xprintf("%s/%zu", folder, i);
+        buf_clear(&output);
+        ok = ok && (!file_exists(drawn) ||
+                    (file_read(drawn, LARGEST_CHART, &output, err) && take(charts[i], &output, err)));
+        unlink(drawn);
+        free(drawn);
+    }
+    char *log = path_join(folder, "log");
+    unlink(log);
+    unlink(path);
+    rmdir(folder);
+    buf_release(&output);
+    buf_release(&script);
+    free(log);
+    free(path);
+    free(folder);
+    return ok;
+}
+
+static void add_link(Buf *svg, const ChartLabel *marker) {
+    buf_puts(svg, marker->url ? "<a href=\"" : "");
+    xml_add_text(svg, marker->url);
+    buf_puts(svg, marker->url ? "\">" : "");
+    xml_add_text(svg, marker->text);
+    buf_puts(svg, marker->url ? "</a>" : "");
+}
+
+/* gnuplot's own titles would show as tooltips, and its indentation is a tenth of the size. */
+static bool take_inline(Chart *chart, const Buf *drawing, Error *err) {
+    const char *at = strstr(buf_text(drawing), "<svg");
+    if (!at)
+        return FAIL(err, "gnuplot drew no SVG");
+    Buf svg = {0};
+    buf_puts(&svg, "<svg role=\"img\" aria-label=\"");
+    xml_add_text(&svg, chart->title);
+    buf_putc(&svg, '"');
+    for (at += strlen("<svg"); *at; at++) {
+        const char *end = text_after(at, "<title>") ? strstr(at, "</title>") : NULL,
+                   *number = text_after(at, LINK_SIGN);
+        char *rest = NULL;
+        size_t marker = number ? strtoul(number, &rest, 10) : chart->marker_count;
+        if (end) {
+            at = end + strlen("</title");
+        } else if (rest && marker < chart->marker_count) {
+            add_link(&svg, &chart->markers[marker]);
+            at = rest - 1;
+        } else if (!isspace((unsigned char)*at) || !isspace((unsigned char)at[-1])) {
+            buf_putc(&svg, *at);
+        }
+    }
+    chart->svg = buf_take(&svg);
+    return true;
+}
+
+bool charts_draw(Chart *const *charts, size_t count, Error *err) {
+    return !count || run_gnuplot(charts, count, NULL, take_inline, err);
+}
+
+static bool take_file(Chart *chart, const Buf *drawing, Error *err) {
+    NewFile file;
+    if (!file_make_parent(chart->path, err) || !new_file_open(&file, chart->path, err))
+        return false;
+    fwrite(buf_text(drawing), 1, drawing->length, file.stream);
+    return new_file_commit(&file, err);
+}
+
+static char *file_name(const char *folder, size_t number, const char *title, const char *type) {
+    Buf name = {0};
+    buf_printf(&name, "%s/%03zu-", folder, number + 1);
+    for (const char *c = title; *c && c < title + 80; c++)
+        if (isalnum((unsigned char)*c) || name.data[name.length - 1] != '-')
+            buf_putc(&name, (char)(isalnum((unsigned char)*c) ? *c : '-'));
+    buf_printf(&name, ".%s", type);
+    return buf_take(&name);
+}
+
+bool charts_save(Chart *const *charts, size_t count, const char *folder, const char *type, Error *err) {
+    for (size_t i = 0; i < count; i++)
+        charts[i]->path = file_name(folder, i, charts[i]->title, type);
+    const char *terminal =
+        text_equal(type, "png")
+            ? "if (strstrt(GPVAL_TERMINALS, 'pngcairo')) { set terminal pngcairo size 1100,600 noenhanced "
+              "font 'sans,14' lw 1.5 }"
+              " else { set terminal png size 1100,600 noenhanced }"
+            : "set terminal svg size 720,380 noenhanced font 'sans-serif,13' background 'white'";
+    bool ok = !count || run_gnuplot(charts, count, terminal, take_file, err);
+    for (size_t i = 0; i < count; i++)
+        if (!ok || !file_exists(charts[i]->path)) {
+            free(charts[i]->path);
+            charts[i]->path = NULL;
+        }
+    return ok;
+}

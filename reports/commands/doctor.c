@@ -1,0 +1,119 @@
+#include "reports/commands/doctor.h"
+
+#include <math.h>
+
+#include "common/util/alloc.h"
+#include "reports/render/page.h"
+#include "reports/render/wording.h"
+
+/* Lines and not a table, since what was found can be as wide as the terminal. */
+static void add_checks(Page *page, const DoctorReport *diagnosis) {
+    const Check *end = diagnosis->checks + diagnosis->check_count;
+    strings_add(page_add_block(page, BLOCK_TITLE, 0, 0), "This machine");
+    Strings *lines = page_add_block(page, BLOCK_CODE, 0, 0);
+    for (const Check *check = diagnosis->checks; check < end; check++)
+        strings_adopt(lines,
+                      xprintf("%-4s  %-14s  %s", check->remedy ? "warn" : "ok", check->name, check->found));
+    lines = page_add_block(page, BLOCK_LINES, 0, 0);
+    for (const Check *check = diagnosis->checks; check < end; check++)
+        if (check->remedy)
+            strings_adopt(lines, xprintf("Warning (%s): %s", check->name, check->remedy));
+    if (!lines->count)
+        strings_add(lines, "Nothing is wrong with this machine.");
+}
+
+static void add_row(Strings *cells, char *where, Buffers buffers, Roofline roofline) {
+    const double values[] = {buffers.weights_mib, buffers.kv_mib,   buffers.compute_mib,
+                             roofline.prompt_tps, roofline.gen_tps, roofline.full_gen_tps};
+    strings_adopt(cells, where);
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        strings_adopt(cells, number_text(values[i]));
+}
+
+static void note_measured_speed(Strings *notes, const char *phase, const MeasuredSpeed *measured) {
+    if (!measured->source)
+        return;
+    Buf line = {0};
+    char *tps = number_text(measured->tps);
+    buf_printf(&line, "%s at %s tok/s (%s)", phase, tps, measured->source);
+    if (!isnan(measured->cpu_pct))
+        buf_printf(&line, " is %.0f%% of what the CPU allows", measured->cpu_pct);
+    if (!isnan(measured->offload_pct))
+        buf_printf(&line, "%s %.0f%% of what that offload allows", isnan(measured->cpu_pct) ? " is" : ", and",
+                   measured->offload_pct);
+    buf_puts(&line,
+             isnan(measured->cpu_pct) && isnan(measured->offload_pct) ? " has no ceiling to compare with."
+             : measured->cpu_pct > 100 ? ". To pass the CPU's ceiling takes a GPU, a model that fits in the "
+                                         "CPU's cache, or a machine that was busy during the probe."
+                                       : ".");
+    strings_adopt(notes, buf_take(&line));
+    free(tps);
+}
+
+static void note_offload(Strings *notes, const ModelCheck *model) {
+    const Offload *offload = &model->offload;
+    strings_adopt(
+        notes,
+        xprintf("%zu of %zu layers fit in %.0f MiB (%s), with %.0f MiB kept for the driver: use -ngl %zu.",
+                offload->fitting, model->layers, offload->vram_mib, offload->source, offload->reserve_mib,
+                offload->fitting));
+    if (offload->fitting < model->layers)
+        strings_adopt(
+            notes,
+            xprintf("That leaves %.0f MiB to the CPU. All the layers need %.0f MiB beside the driver's.",
+                    offload->host_mib, offload->all_layers_mib));
+    if (offload->longest_context)
+        strings_adopt(notes,
+                      xprintf("All the layers fit with a context of up to %zu.", offload->longest_context));
+    char *low = number_text(EXPECTED_LOW * offload->roofline.gen_tps),
+         *high = number_text(EXPECTED_HIGH * offload->roofline.gen_tps);
+    if (isnan(offload->bandwidth_gbs) && offload->fitting)
+        strings_add(notes, "The GPU's bandwidth is not known, so its part is taken to need no time. Give "
+                           "--gpu-bandwidth GB/s for the speed to expect.");
+    else if (!isnan(offload->roofline.gen_tps))
+        strings_adopt(notes,
+                      xprintf("Expect to generate %s to %s tok/s at that split, while the context is short.",
+                              low, high));
+    free(high);
+    free(low);
+}
+
+static void add_model(Page *page, const ModelCheck *model) {
+    Strings *title = page_add_block(page, BLOCK_TITLE, 0, 0);
+    strings_add(title, model->name);
+    strings_adopt(title,
+                  xprintf("%s, %.0f million weights, %zu layers with the output; context %zu, %s KV cache",
+                          model->architecture, model->weights / 1e6, model->layers, model->context,
+                          model->kv_type));
+    Strings *cells =
+        page_add_table(page,
+                       (const char *const[]){"on", "weights MiB", "KV MiB", "compute MiB", "max prompt tok/s",
+                                             "max gen tok/s", "at full context", NULL},
+                       1);
+    add_row(cells, xstrdup("CPU alone"), model->buffers, model->roofline);
+    if (model->has_offload && model->offload.fitting)
+        add_row(cells, xprintf("GPU, -ngl %zu", model->offload.fitting), model->offload.gpu,
+                model->offload.roofline);
+    Strings *notes = page_add_block(page, BLOCK_LINES, 0, 0);
+    if (model->has_offload)
+        note_offload(notes, model);
+    else
+        strings_add(notes, "No GPU's memory is known. Give --vram SIZE to see how many layers would fit.");
+    note_measured_speed(notes, "The prompt", &model->prompt);
+    note_measured_speed(notes, "Generation", &model->generation);
+    if (!model->prompt.source && !model->generation.source)
+        strings_add(notes, "No result of this model on this CPU is stored. Use 'tokpace run', or give "
+                           "--gen-tps or --prompt-tps.");
+}
+
+void report_doctor(const ReportFormat *format, const DoctorReport *diagnosis, Buf *out) {
+    if (!format->lay_out) {
+        json_emit(out, report_doctor_json(diagnosis));
+        return;
+    }
+    Page page = {0};
+    add_checks(&page, diagnosis);
+    if (diagnosis->model.name)
+        add_model(&page, &diagnosis->model);
+    page_emit(&page, format, out);
+}

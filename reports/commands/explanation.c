@@ -1,0 +1,170 @@
+/* What `tokpace explain` found. The JSON members are a contract. */
+#include "reports/commands/explanation.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/util/alloc.h"
+#include "common/util/secrets.h"
+#include "common/util/text.h"
+#include "common/util/utf8.h"
+#include "reports/render/page.h"
+#include "reports/render/wording.h"
+
+/* In characters, for a row of the table of differences. */
+enum { LONGEST_NAME = 48, LONGEST_VALUE = 24 };
+
+static void write_json(const Explanation *explanation, Buf *out) {
+    cJSON *root = cJSON_CreateObject();
+    findings_to_json(&explanation->findings, root);
+    json_add_texts(root, "ruled_out", &explanation->ruled_out);
+    json_add_texts(root, "subjects", &explanation->targets);
+    json_add_text(root, "summary", explanation->verdict);
+    cJSON *parts = cJSON_AddArrayToObject(root, "parts_ms"),
+          *differences = cJSON_AddArrayToObject(root, "differences");
+    for (size_t side = 0; side < explanation->breakdown_count; side++) {
+        cJSON *object = json_push_object(parts);
+        for (Cost cost = 0; cost < COST_COUNT; cost++)
+            cJSON_AddNumberToObject(object, cost_name(cost), explanation->breakdowns[side].ms[cost]);
+    }
+    for (const Difference *each = explanation->differences;
+         each < explanation->differences + explanation->difference_count; each++) {
+        cJSON *object = json_push_object(differences);
+        json_add_text(object, "kind", each->kind);
+        json_add_text(object, "name", each->name);
+        json_add_text(object, "base", each->sides[BASE]);
+        json_add_text(object, "head", each->sides[HEAD]);
+    }
+    json_add_texts(root, "experiments", &explanation->experiments);
+    json_add_text(root, "reproduce", explanation->reproduce);
+    json_emit(out, root);
+}
+
+static void add_parts(Page *page, const Explanation *explanation) {
+    const Breakdown *base = explanation->breakdowns, *head = base + explanation->breakdown_count - 1;
+    bool pair = head != base;
+    Strings *cells = page_add_table(
+        page,
+        pair ? (const char *const[]){"part", "ms for each", "from", "base", "head", "growth", NULL}
+             : (const char *const[]){"part", "ms for each", "from", "ms", NULL},
+        3);
+    for (Cost cost = 0; cost < COST_COUNT; cost++) {
+        if (isnan(base->ms[cost]) && isnan(head->ms[cost]))
+            continue;
+        strings_add(cells, cost_name(cost));
+        strings_add(cells, cost == COST_OVERHEAD ? "request"
+                           : cost == COST_PROMPT ? "prompt token"
+                                                 : "generated token");
+        strings_add(cells, base->own[cost] != head->own[cost] ? "both ways"
+                           : head->own[cost]                  ? "its timers"
+                                                              : "varied requests");
+        strings_adopt(cells, number_text(base->ms[cost]));
+        if (!pair)
+            continue;
+        double growth_ms = head->ms[cost] - base->ms[cost];
+        strings_adopt(cells, number_text(head->ms[cost]));
+        strings_adopt(cells, isnan(growth_ms) ? xstrdup("-") : xprintf("%+.2f", growth_ms));
+    }
+}
+
+static const char *side_text(const Difference *difference, size_t side) {
+    return difference->sides[side] ? difference->sides[side] : "-";
+}
+
+static bool fits_table(const Difference *difference) {
+    return utf8_count(difference->name) <= LONGEST_NAME &&
+           utf8_count(side_text(difference, BASE)) <= LONGEST_VALUE &&
+           utf8_count(side_text(difference, HEAD)) <= LONGEST_VALUE;
+}
+
+/* Long texts often differ only at their ends, so they are shown whole, below the table. */
+static void add_differences(Page *page, const Explanation *explanation) {
+    static const char *const HEADINGS[] = {"differs", "name", "base", "head", NULL};
+    const Difference *end = explanation->differences + explanation->difference_count;
+    Strings *cells = NULL;
+    for (const Difference *each = explanation->differences; each < end; each++) {
+        if (!fits_table(each))
+            continue;
+        cells = cells ? cells : page_add_table(page, HEADINGS, 2);
+        strings_add(cells, each->kind);
+        strings_add(cells, each->name);
+        for (size_t side = BASE; side <= HEAD; side++)
+            strings_add(cells, side_text(each, side));
+    }
+    for (const Difference *each = explanation->differences; each < end; each++) {
+        if (fits_table(each))
+            continue;
+        Strings *lines = page_add_block(page, BLOCK_TITLE, 0, 0);
+        strings_adopt(lines, xprintf("The %s %s differs", each->kind, each->name));
+        for (size_t side = BASE; side <= HEAD; side++)
+            strings_adopt(lines, xprintf("%s: %s", side_name(side), side_text(each, side)));
+    }
+}
+
+static void add_findings(Page *page, const Explanation *explanation) {
+    const Findings *findings = &explanation->findings;
+    if (!findings->count || !findings->items->is_cause)
+        strings_add(page_add_block(page, BLOCK_VERDICT, 0, 0), "Cause not found.");
+    for (const Finding *finding = findings->items; finding < findings->items + findings->count; finding++) {
+        strings_adopt(page_add_block(page, BLOCK_LINES, 0, 0), finding_text(finding));
+        Strings *quotes = finding->quotes.count ? page_add_block(page, BLOCK_CODE, 0, 0) : NULL;
+        strings_add_all(quotes, &finding->quotes);
+    }
+    char *codes = strings_join(&explanation->ruled_out, ", ");
+    strings_adopt(page_add_block(page, BLOCK_LINES, 0, 0),
+                  *codes ? xprintf("Ruled out: %s.", codes)
+                         : xstrdup("There was too little to rule anything out."));
+    free(codes);
+}
+
+/* This user's home, and whatever a stranger's log shows as one. Frees `text`. */
+static char *without_homes(char *text) {
+    static const char *const HOMES[] = {"/home/", "/Users/", "\\Users\\", "\\\\Users\\\\"};
+    const char *own = text_env("HOME");
+    Buf out = {0}, quoted = {0};
+    for (const char *at = own; at && *at; at++)
+        buf_add(&quoted, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
+    for (const char *at = text; *at;) {
+        const char *rest = quoted.length > 1 ? text_after(at, text_after(at, own) ? own : quoted.data) : NULL;
+        rest = rest && (*rest == '/' || !*rest) ? rest : NULL;
+        for (size_t i = 0; !rest && i < COUNT_OF(HOMES); i++)
+            if ((rest = text_after(at, HOMES[i])))
+                rest += strcspn(rest, strpbrk(rest, "/\\") && *HOMES[i] == '\\' ? "/\\" : "/\\ '\"");
+        buf_add(&out, rest ? "~" : at, 1);
+        at = rest ? rest : at + 1;
+    }
+    free(text);
+    buf_release(&quoted);
+    return buf_take(&out);
+}
+
+void report_explanation(const ReportFormat *format, const Explanation *explanation, Buf *out) {
+    if (!format->lay_out) {
+        write_json(explanation, out);
+        return;
+    }
+    Page page = {0};
+    Strings *title = page_add_block(&page, BLOCK_TITLE, 0, 0);
+    strings_add_all(title, &explanation->targets);
+    const char *more[] = {explanation->machine, explanation->verdict};
+    for (size_t i = 0; i < COUNT_OF(more); i++)
+        if (more[i])
+            strings_add(title, more[i]);
+    if (explanation->breakdown_count)
+        add_parts(&page, explanation);
+    if (explanation->difference_count)
+        add_differences(&page, explanation);
+    Strings *lines = explanation->experiments.count ? page_add_block(&page, BLOCK_LINES, 0, 0) : NULL;
+    strings_add_all(lines, &explanation->experiments);
+    add_findings(&page, explanation);
+    bool markdown = format->lay_out == lay_out_markdown;
+    if (markdown)
+        strings_add(page_add_block(&page, BLOCK_CODE, 0, 0), explanation->reproduce);
+    for (Block *block = page.blocks; block < page.blocks + page.block_count; block++)
+        for (char **cell = block->cells.items; cell < block->cells.items + block->cells.count; cell++) {
+            char *redacted = secrets_redact(*cell);
+            free(*cell);
+            *cell = markdown ? without_homes(redacted) : redacted;
+        }
+    page_emit(&page, format, out);
+}

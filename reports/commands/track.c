@@ -1,0 +1,60 @@
+/* What `tokpace track` measured. The JSON members are a contract. */
+#include <math.h>
+
+#include "common/util/alloc.h"
+#include "reports/render/page.h"
+#include "reports/render/wording.h"
+
+cJSON *report_track_json(const Track *track, const char *failure) {
+    cJSON *root = cJSON_CreateObject(), *points = cJSON_AddArrayToObject(root, "points");
+    for (size_t i = 0; i < track->point_count; i++) {
+        const TrackPoint *point = &track->points[i];
+        cJSON *object = json_push_object(points);
+        json_add_text(object, "commit", point->version);
+        json_add_text(object, "case", point->case_name);
+        json_add_text(object, "metric", METRICS[point->metric].name);
+        json_add_text(object, "unit", METRICS[point->metric].unit);
+        cJSON_AddNumberToObject(object, "value", point->value);
+        cJSON_AddNumberToObject(object, "ratio", point->ratio);
+        cJSON_AddNumberToObject(object, "low", point->low);
+        cJSON_AddNumberToObject(object, "high", point->high);
+    }
+    json_add_text(root, "reference", track->reference);
+    json_add_size(root, "already_stored", track->already_stored);
+    json_add_texts(root, "skipped", &track->skipped);
+    if (failure)
+        json_add_text(root, "error", failure);
+    return root;
+}
+
+void report_track(const ReportFormat *format, const Track *track, const char *failure, Buf *out) {
+    if (!format->lay_out) {
+        json_emit(out, report_track_json(track, failure));
+        return;
+    }
+    Page page = {0};
+    Strings *cells = track->point_count
+                         ? page_add_table(&page,
+                                          (const char *const[]){"version", "case", "metric", "value",
+                                                                "cost ratio", "interval", NULL},
+                                          3)
+                         : NULL;
+    for (size_t i = 0; i < track->point_count; i++) {
+        const TrackPoint *point = &track->points[i];
+        strings_adopt(cells, xprintf("%.12s", point->version));
+        strings_add(cells, point->case_name);
+        strings_add(cells, METRICS[point->metric].name);
+        strings_adopt(cells, number_text(point->value));
+        strings_adopt(cells, xprintf("%.3f", point->ratio));
+        strings_adopt(cells,
+                      point->high < 100 ? xprintf("%.3f to %.3f", point->low, point->high) : xstrdup("-"));
+    }
+    Strings *lines = page_add_block(&page, BLOCK_LINES, 0, 0);
+    for (size_t i = 0; i < track->skipped.count; i++)
+        strings_adopt(lines, xprintf("Skipped %s", track->skipped.items[i]));
+    strings_adopt(
+        lines,
+        xprintf("The reference is %.12s, and ratios are to the series' first one. Already stored: %zu.",
+                track->reference, track->already_stored));
+    page_emit(&page, format, out);
+}

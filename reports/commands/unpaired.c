@@ -1,0 +1,75 @@
+/* The comparison of two files or stored runs. */
+#include "common/util/alloc.h"
+#include "common/util/text.h"
+#include "reports/commands/import.h"
+#include "reports/render/page.h"
+#include "reports/render/wording.h"
+
+static void write_json(const Unpaired *result, Buf *out) {
+    cJSON *root = cJSON_CreateObject();
+    json_add_text(root, "verdict", verdict_name(result->verdict));
+    cJSON *rows = cJSON_AddArrayToObject(root, "rows");
+    for (const UnpairedRow *row = result->rows; row < result->rows + result->row_count; row++) {
+        cJSON *object = json_push_object(rows);
+        summary_result_add_json(object, row->sides[HEAD]);
+        json_add_text(object, "base_case", row->sides[BASE]->case_name);
+        json_add_text(object, "metric", METRICS[row->metric].name);
+        json_add_text(object, "unit", METRICS[row->metric].unit);
+        const char *keys[] = {"base", "head", "slowdown_pct", "low", "high", "threshold_pct"};
+        double values[] = {row->levels[BASE], row->levels[HEAD],  row->slowdown.pct,
+                           row->slowdown.low, row->slowdown.high, row->threshold_pct};
+        for (size_t i = 0; i < COUNT_OF(keys); i++)
+            cJSON_AddNumberToObject(object, keys[i], values[i]);
+        json_add_text(object, "verdict", verdict_name(row->verdict));
+        cJSON_AddTrueToObject(object, "gated");
+    }
+    json_add_text(root, "pairing", UNPAIRED);
+    findings_to_json(&result->notes.findings, root);
+    json_emit(out, root);
+}
+
+static void add_row(Strings *cells, const UnpairedRow *row, bool with_target) {
+    const SummaryResult *head = row->sides[HEAD];
+    Buf name = {0};
+    buf_puts(&name, row->same_case ? head->case_name : "various");
+    if (with_target)
+        buf_printf(&name, " (%s%s%s)", head->label, head->model ? " on " : "",
+                   head->model ? head->model : "");
+    strings_adopt(cells, buf_take(&name));
+    strings_add(cells, METRICS[row->metric].name);
+    strings_adopt(cells, number_text(row->levels[BASE]));
+    strings_adopt(cells, number_text(row->levels[HEAD]));
+    strings_adopt(cells, change_text(row->slowdown.pct));
+    strings_adopt(cells, row->same_work ? xprintf("%+.0f%% to %+.0f%%", row->slowdown.low, row->slowdown.high)
+                                        : xstrdup("other work"));
+    strings_add(cells, verdict_name(row->verdict));
+}
+
+void report_unpaired(const ReportFormat *format, const Unpaired *result, char *const names[2], Buf *out) {
+    static const char *const SENTENCES[] = {
+        [VERDICT_FASTER] = "The gain is more than drift would explain, if nothing else differed.",
+        [VERDICT_UNSURE] = "These figures neither show a slowdown nor rule one out.",
+        [VERDICT_SLOWER] = "The loss is more than drift would explain, if nothing else differed."};
+    if (!format->lay_out) {
+        write_json(result, out);
+        return;
+    }
+    Page page = {0};
+    for (size_t side = BASE; side <= HEAD; side++)
+        strings_adopt(page_add_block(&page, BLOCK_TITLE, 0, 0),
+                      xprintf("%s: %s", side_name(side), names[side]));
+    bool several = false;
+    const SummaryResult *first = result->rows->sides[HEAD];
+    for (size_t i = 0; i < result->row_count; i++)
+        several |= !text_equal(result->rows[i].sides[HEAD]->label, first->label) ||
+                   !text_equal(result->rows[i].sides[HEAD]->model, first->model);
+    Strings *cells = page_add_table(
+        &page,
+        (const char *const[]){"case", "metric", "base", "head", "slowdown", "interval", "verdict", NULL}, 2);
+    for (size_t i = 0; i < result->row_count; i++)
+        add_row(cells, &result->rows[i], several);
+    notes_add_findings(page_add_block(&page, BLOCK_LINES, 0, 0), &result->notes.findings);
+    strings_adopt(page_add_block(&page, BLOCK_VERDICT, 0, 0),
+                  xprintf("Verdict: %s. %s", verdict_name(result->verdict), SENTENCES[result->verdict]));
+    page_emit(&page, format, out);
+}

@@ -1,0 +1,126 @@
+/* One HTML file that needs nothing else, and runs no script. The page's first block is its title. */
+#include "common/formats/xml.h"
+#include "common/util/utf8.h"
+#include "reports/render/page.h"
+
+/* A longer cell may break within a word. */
+enum { LONG_TEXT = 24 };
+
+static const char OPENING[] =
+    "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src "
+    "'unsafe-inline'\">\n"
+    "<style>\n"
+    ":root{color-scheme:light "
+    "dark;--ink:#1c1f23;--paper:#fff;--shade:#f3f4f6;--rule:#d0d4da;--link:#0b5cad}\n"
+    "@media(prefers-color-scheme:dark){:root{--ink:#e4e6e9;--paper:#15171a;--shade:#22262b;--rule:#3d434b;--"
+    "link:#7db8f5}}\n"
+    "body{font:16px/1.45 "
+    "system-ui,sans-serif;color:var(--ink);background:var(--paper);max-width:76rem;margin:auto;"
+    "padding:1rem;overflow-wrap:anywhere}\n"
+    "h1{font-size:1.5rem;margin:0}h2{font-size:1.25rem;margin:2rem 0 .5rem;border-bottom:1px solid "
+    "var(--rule)}\n"
+    "h3{font-size:1rem;margin:1.2rem 0 .2rem}a{color:var(--link)}nav "
+    "a{margin-right:1rem;display:inline-block}\n"
+    "ul{margin:.2rem 0;padding-left:1.2rem}\n"
+    "pre{background:var(--shade);padding:.5rem;margin:.4rem "
+    "0;white-space:pre-wrap;font-size:.85rem;user-select:all}\n"
+    ".wide{overflow-x:auto}table{border-collapse:collapse;font-size:.9rem;font-variant-numeric:tabular-nums;"
+    "margin:.4rem 0}\n"
+    "th,td{padding:.2rem .6rem;text-align:left;border-bottom:1px solid var(--rule);overflow-wrap:normal}\n"
+    ".n{text-align:right;white-space:nowrap}.long{overflow-wrap:anywhere;min-width:8rem}\n"
+    ".charts{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(100%,22rem),1fr));gap:1rem "
+    "1.5rem;margin:.6rem 0}\n"
+    "figure{margin:0;break-inside:avoid;font-size:.9rem}figcaption{font-weight:600}svg{width:100%;height:"
+    "auto}\n"
+    "svg [color=black]{color:var(--ink)}svg [stroke=black]{stroke:var(--ink)}svg "
+    "[fill=black]{fill:var(--ink)}\n"
+    "svg a{fill:var(--link);text-decoration:underline}\n"
+    "</style>\n<title>";
+
+static void write_cell(const Block *block, size_t cell, const char *element, const char *attributes,
+                       Buf *out) {
+    const char *url = block_link(block, cell);
+    buf_printf(out, "<%s%s>%s", element, attributes, url ? "<a href=\"" : "");
+    xml_add_text(out, url);
+    buf_puts(out, url ? "\">" : "");
+    xml_add_text(out, block->cells.items[cell]);
+    buf_printf(out, "%s</%s>", url ? "</a>" : "", element);
+}
+
+static void write_list(const Block *block, size_t first, Buf *out) {
+    for (size_t i = first; i < block->cells.count; i++) {
+        buf_puts(out, i == first ? "<ul>" : "");
+        write_cell(block, i, "li", "", out);
+        buf_puts(out, i + 1 == block->cells.count ? "</ul>" : "");
+    }
+}
+
+static void write_table(const Block *table, Buf *out) {
+    buf_puts(out, "<div class=\"wide\" tabindex=\"0\"><table>");
+    for (size_t i = 0; i < table->cells.count; i++) {
+        buf_puts(out, i % table->columns ? "" : "<tr>");
+        write_cell(table, i, i < table->columns ? "th" : "td",
+                   i % table->columns >= table->text_columns       ? " class=\"n\""
+                   : utf8_count(table->cells.items[i]) > LONG_TEXT ? " class=\"long\""
+                                                                   : "",
+                   out);
+        buf_puts(out, (i + 1) % table->columns ? "" : "</tr>\n");
+    }
+    buf_puts(out, "</table></div>");
+}
+
+static bool is_figure(const Page *page, const Block *block) {
+    return block < page->blocks + page->block_count && block->chart && block->chart->svg;
+}
+
+static void write_block(const Page *page, const Block *block, Buf *out) {
+    switch (block->kind) {
+    case BLOCK_TABLE:
+        write_table(block, out);
+        break;
+    case BLOCK_HEADING:
+        buf_printf(out, "<h2 id=\"part%td\">", block - page->blocks);
+        xml_add_text(out, block->cells.items[0]);
+        buf_puts(out, "</h2>");
+        break;
+    case BLOCK_CODE:
+        for (size_t i = 0; i < block->cells.count; i++)
+            write_cell(block, i, "pre", "", out);
+        break;
+    case BLOCK_CHART:
+        if (!is_figure(page, block))
+            break;
+        buf_puts(out, is_figure(page, block - 1) ? "<figure>" : "<div class=\"charts\"><figure>");
+        write_cell(block, 0, "figcaption", "", out);
+        buf_puts(out, block->chart->svg);
+        write_list(block, 1, out);
+        buf_puts(out, is_figure(page, block + 1) ? "</figure>" : "</figure></div>");
+        break;
+    default:
+        if (block->kind != BLOCK_LINES)
+            write_cell(block, 0, block == page->blocks ? "h1" : "h3", "", out);
+        write_list(block, block->kind != BLOCK_LINES, out);
+    }
+    buf_putc(out, '\n');
+}
+
+void lay_out_html(const Page *page, Buf *out) {
+    const Block *end = page->blocks + page->block_count;
+    buf_puts(out, OPENING);
+    xml_add_text(out, page->blocks->cells.items[0]);
+    buf_puts(out, "</title></head><body>\n");
+    write_block(page, page->blocks, out);
+    buf_puts(out, "<nav>");
+    for (const Block *block = page->blocks; block < end; block++)
+        if (block->kind == BLOCK_HEADING) {
+            buf_printf(out, "<a href=\"#part%td\">", block - page->blocks);
+            xml_add_text(out, block->cells.items[0]);
+            buf_puts(out, "</a>");
+        }
+    buf_puts(out, "</nav>\n");
+    for (const Block *block = page->blocks + 1; block < end; block++)
+        write_block(page, block, out);
+    buf_puts(out, "</body></html>\n");
+}

@@ -1,0 +1,104 @@
+/* GitHub-flavoured Markdown. */
+#include <ctype.h>
+#include <string.h>
+
+#include "common/util/text.h"
+#include "common/util/utf8.h"
+#include "reports/render/page.h"
+
+static bool is_inside_word(const char *start, const char *c) {
+    return c > start && isalnum((unsigned char)c[-1]) && isalnum((unsigned char)c[1]);
+}
+
+/* A forge finds mentions, references and links after it has read the escapes. A zero-width space after this
+ * character breaks them. */
+static bool opens_link(const char *start, const char *c) {
+    return (*c == '@' && !is_inside_word(start, c)) || (strchr("#!", *c) && isdigit((unsigned char)c[1])) ||
+           text_after(c, "://") || text_after(c, "ww.");
+}
+
+/* Nothing in `text` can become markup or HTML, or mention a person. */
+static void write_text(Buf *out, const char *text) {
+    Buf plain = {0};
+    utf8_add_printable(&plain, text, "");
+    for (const char *start = buf_text(&plain), *c = start; *c; c++) {
+        if (strchr("\\`*[]<>|~#&$", *c) || (strchr("_@", *c) && !is_inside_word(start, c)))
+            buf_putc(out, '\\');
+        buf_putc(out, *c);
+        buf_puts(out, opens_link(start, c) ? "&#8203;" : "");
+    }
+    buf_release(&plain);
+}
+
+/* No line can close the fence, or begin with the slash of one of GitLab's quick actions. */
+static void write_code(const Strings *lines, Buf *out) {
+    buf_puts(out, "```text\n");
+    for (size_t i = 0; i < lines->count; i++) {
+        Buf plain = {0};
+        utf8_add_printable(&plain, lines->items[i], "");
+        const char *start = buf_text(&plain), *first = start + strspn(start, " ");
+        for (const char *c = start; *c; c++) {
+            buf_puts(out, c == first && strchr("`/", *c) ? "\u200B" : "");
+            buf_putc(out, *c);
+            buf_puts(out, *c == '@' && !is_inside_word(start, c) ? "\u200B" : "");
+        }
+        buf_putc(out, '\n');
+        buf_release(&plain);
+    }
+    buf_puts(out, "```\n");
+}
+
+static void write_url(Buf *out, const char *url) {
+    for (const char *c = url; *c; c++)
+        buf_printf(out, isalnum((unsigned char)*c) || strchr(":/.-_%?=", *c) ? "%c" : "%%%02X",
+                   (unsigned char)*c);
+}
+
+static void write_cell(const Block *block, size_t cell, Buf *out) {
+    const char *url = block_link(block, cell);
+    buf_puts(out, url ? "[" : "");
+    write_text(out, block->cells.items[cell]);
+    if (!url)
+        return;
+    buf_puts(out, "](");
+    write_url(out, url);
+    buf_putc(out, ')');
+}
+
+static void write_table(const Block *table, Buf *out) {
+    for (size_t i = 0; i < table->cells.count; i++) {
+        buf_puts(out, "| ");
+        write_cell(table, i, out);
+        buf_puts(out, (i + 1) % table->columns ? " " : " |\n");
+        for (size_t column = 0; i + 1 == table->columns && column <= table->columns; column++)
+            buf_puts(out, column == table->columns ? "|\n" : column < table->text_columns ? "|---" : "|--:");
+    }
+}
+
+static void write_lines(const Block *block, Buf *out) {
+    for (size_t i = 0; i < block->cells.count; i++) {
+        bool bold = block->kind != BLOCK_LINES && i == 0;
+        buf_puts(out, block->kind == BLOCK_HEADING ? "## " : bold ? "**" : "- ");
+        write_cell(block, i, out);
+        buf_puts(out, bold && block->kind != BLOCK_HEADING ? "**\n" : "\n");
+    }
+    if (!block->chart)
+        return;
+    buf_puts(out, "\n![chart](");
+    write_url(out, block->chart->path);
+    buf_puts(out, ")\n");
+}
+
+void lay_out_markdown(const Page *page, Buf *out) {
+    for (const Block *block = page->blocks; block < page->blocks + page->block_count; block++) {
+        if (block->chart && !block->chart->path)
+            continue;
+        buf_puts(out, block > page->blocks ? "\n" : "");
+        if (block->kind == BLOCK_TABLE)
+            write_table(block, out);
+        else if (block->kind == BLOCK_CODE)
+            write_code(&block->cells, out);
+        else
+            write_lines(block, out);
+    }
+}

@@ -1,0 +1,62 @@
+#include "reports/render/wording.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/util/alloc.h"
+#include "common/util/utf8.h"
+
+char *number_text(double value) {
+    if (isnan(value) || value == 0)
+        return xstrdup(value == 0 ? "0" : "-");
+    double size = fabs(value);
+    return xprintf("%.*f", size >= 100 ? 0 : size >= 10 ? 1 : size >= 1 ? 2 : size >= 0.1 ? 3 : 4, value);
+}
+
+char *duration_text(double seconds) {
+    if (seconds <= 170)
+        return xprintf("%.0fs", seconds <= 10 ? ceil(seconds) : 10 * ceil(seconds / 10));
+    return seconds <= 7200 ? xprintf("%.0fm", ceil(seconds / 60)) : xprintf("%.0fh", ceil(seconds / 3600));
+}
+
+char *change_text(double pct) {
+    return isnan(pct) ? xstrdup("-") : xprintf("%+.1f%%", pct);
+}
+
+char *interval_text(Slowdown slowdown) {
+    /* A row that counts requests has none. */
+    if (isnan(slowdown.low) && !isnan(slowdown.pct))
+        return xstrdup("-");
+    if (slowdown.high < HUGE_PCT)
+        return xprintf("%+.1f%% to %+.1f%%", slowdown.low, slowdown.high);
+    return slowdown.low > 0 ? xprintf("%+.1f%% or more", slowdown.low) : xstrdup("too few pairs");
+}
+
+char *threshold_text(double pct) {
+    return isnan(pct) ? xstrdup("-") : xprintf(pct < 100 ? "%.3g%%" : "%.0f%%", pct);
+}
+
+void shorten(char *text, size_t longest) {
+    if (strlen(text) > longest)
+        memcpy(text + utf8_valid_length(text, longest - 3), "...", 4);
+}
+
+char *finding_text(const Finding *finding) {
+    if (!finding->is_cause)
+        return xprintf("Warning (%s): %s. %s", finding->code, finding->evidence, finding->remedy);
+    char *cost =
+             !(finding->cost_pct >= 0.5) ? xstrdup("") : xprintf(", %.0f%% of the time", finding->cost_pct),
+         *text = xprintf("Cause (%s, %s%s): %s. %s", finding->code, finding->proven ? "proven" : "suspected",
+                         cost, finding->evidence, finding->remedy);
+    free(cost);
+    return text;
+}
+
+void notes_add_findings(Strings *notes, const Findings *findings) {
+    for (size_t i = 0; i < findings->count; i++)
+        strings_adopt(notes, finding_text(&findings->items[i]));
+}
+
+char *unchecked_text(const char *what) {
+    return xprintf("Not checked: %s.", what);
+}

@@ -1,0 +1,66 @@
+/* The page of one run: its kind's section, and the notes that every kind has. */
+#include <inttypes.h>
+
+#include "common/util/alloc.h"
+#include "common/util/text.h"
+#include "reports/run/sections.h"
+
+/* Why figures are missing, where the case's own shape is not the reason. */
+static void add_absences(Strings *lines, const TargetInfo *info, const Case *spec, const Result *result) {
+    MetricSet told = GAP_PERCENTILES | TTFT_PERCENTILES | OUTPUT_METRICS |
+                     METRIC_BIT(METRIC_FIRST_REQUEST_MS) | spec->guards |
+                     (info->detached ? PROCESS_METRICS : 0) |
+                     (result->window_summary && *result->window_summary->devices ? 0 : GPU_METRICS);
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        const char *reason = result->figures[metric].absent;
+        Buf names = {0};
+        for (Metric other = metric; reason && other < METRIC_COUNT; other++)
+            if (!(told & METRIC_BIT(other)) && !case_lacks(spec, other) &&
+                text_equal(result->figures[other].absent, reason)) {
+                buf_printf(&names, "%s%s", names.length ? " or " : "", METRICS[other].name);
+                told |= METRIC_BIT(other);
+            }
+        if (names.length)
+            strings_adopt(lines,
+                          xprintf("No %s for %s on %s: %s.", names.data, spec->name, info->label, reason));
+        buf_release(&names);
+    }
+}
+
+static void add_notes(Strings *lines, const Report *report) {
+    const Run *run = report->run;
+    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
+         each++)
+        for (size_t side = 0; each->complete && side < each->result_count; side++)
+            add_absences(lines, &run->targets[each->results[side].target_index], &each->spec,
+                         &each->results[side]);
+    for (const TargetInfo *info = run->targets;
+         run->kind == RUN_FIGURES && info < run->targets + run->target_count; info++)
+        if (info->detached)
+            strings_adopt(lines, xprintf("%s %s, so its memory and CPU use are not known.", info->label,
+                                         info->detached));
+    notes_add_gpus(lines, run);
+    notes_add_findings(lines, &run->findings);
+    if (report->store_path)
+        strings_adopt(lines, xprintf("Stored in %s as run %.8s, with seed %" PRId64 ".", report->store_path,
+                                     run->id, run->seed));
+}
+
+Page page_of(const Report *report) {
+    static char *(*const SECTIONS[])(Page *, const Run *,
+                                     Strings *) = {[RUN_FIGURES] = section_figures,
+                                                   [RUN_COMPARISON] = section_comparison,
+                                                   [RUN_CALIBRATION] = section_calibration};
+    Page page = {0};
+    if (!run_has_results(report->run))
+        return page;
+    Strings notes = {0};
+    char *closing = SECTIONS[report->run->kind](&page, report->run, &notes);
+    add_notes(&notes, report);
+    *page_add_block(&page, BLOCK_LINES, 0, 0) = notes;
+    if (report->failure || closing)
+        strings_add(page_add_block(&page, BLOCK_VERDICT, 0, 0),
+                    report->failure ? "Not finished: only the cases above were measured." : closing);
+    free(closing);
+    return page;
+}

@@ -1,0 +1,33 @@
+#include "results/record/explanation.h"
+
+#include "common/util/alloc.h"
+#include "common/util/secrets.h"
+
+const char *cost_name(Cost cost) {
+    static const char *const NAMES[COST_COUNT] = {"overhead", "prompt", "decode", "sampling", "transport"};
+    return NAMES[cost];
+}
+
+void explanation_add_difference(Explanation *explanation, const char *kind, const char *name,
+                                const char *base, const char *head) {
+    *PUSH(explanation->differences, explanation->difference_count) =
+        (Difference){kind, secrets_redact(name), {secrets_redact(base), secrets_redact(head)}};
+}
+
+void explanation_release(Explanation *explanation) {
+    for (Difference *each = explanation->differences;
+         each < explanation->differences + explanation->difference_count; each++) {
+        free(each->name);
+        free(each->sides[0]);
+        free(each->sides[1]);
+    }
+    free(explanation->differences);
+    free(explanation->verdict);
+    free(explanation->machine);
+    free(explanation->reproduce);
+    strings_release(&explanation->targets);
+    strings_release(&explanation->experiments);
+    strings_release(&explanation->ruled_out);
+    findings_release(&explanation->findings);
+    *explanation = (Explanation){0};
+}

@@ -1,0 +1,161 @@
+/* Everything that one command measured. The harness fills it in; the store and the reports read it.
+ * A Run owns all that it points to, except `const` strings. */
+#pragma once
+
+#include "common/git/git.h"
+#include "common/os/host.h"
+#include "results/record/finding.h"
+#include "results/record/pairing.h"
+#include "results/record/sample.h"
+#include "results/record/verdict.h"
+
+/* What was measured. Secrets are already removed. Any string but the first three may be NULL. */
+typedef struct {
+    char *label; /* as the user wrote it */
+    char *name;  /* without its parameters */
+    const char *kind;
+    cJSON *params; /* as requested */
+    char *build, *start;
+    Revision revision;
+    char *model, *model_hash;
+    char *engine, *version;
+    cJSON *settings; /* as the target reported them */
+    char *log_path;
+    /* Why tokpace cannot freeze or watch its processes, as in "is a URL"; or NULL. */
+    const char *detached;
+} TargetInfo;
+
+static inline bool target_info_is_url(const TargetInfo *info) {
+    return info->detached && !info->start;
+}
+
+/* One metric over many samples: the median and its 95% interval. NaN where there is none. */
+typedef struct {
+    double value, low, high;
+    size_t samples;
+    const char *absent; /* why there is no value */
+    bool estimated;     /* it rests on token counts that are */
+} Estimate;
+
+/* Over all counted requests, sliced or whole. A stall cannot hide from these, as it can from a median. */
+typedef struct {
+    size_t samples, requests, failed, stalled;
+    double total_s, stalled_s, median_ms,
+        longest_ms; /* stalled_s is the stalled requests' time beyond the median */
+} Totals;
+
+/* One subject's samples of one case. */
+typedef struct {
+    size_t target_index;
+    Sample *samples;
+    size_t sample_count;
+    Estimate figures[METRIC_COUNT];
+    Estimate ratios[METRIC_COUNT]; /* to the first target, if they were interleaved; else zeroed */
+    unsigned flags;                /* of any counted sample */
+    Totals totals;
+    WindowSummary *window_summary; /* the medians of its samples' windows, or NULL */
+} Result;
+
+/* What comparing a target with itself shows of one row, in percent. NaN where it is not known. */
+typedef struct {
+    double request_pct, pair_pct, start_pct; /* s.d. of a whole request, of a pair's ratio, and of a start */
+    double findable_pct;                     /* the smallest slowdown that the budget finds 9 times in 10 */
+    double threshold_pct;                    /* the smallest that gives "same" 19 times in 20 */
+} Noise;
+
+/* One metric of one case, compared. */
+typedef struct {
+    Metric metric;
+    Verdict verdict;
+    bool gated;
+    bool has_levels; /* the sides' figures would misstate this row, and `levels` is shown in their place */
+    Slowdown slowdown;
+    size_t pairs, blocks;
+    double threshold_pct;  /* raised to the floor */
+    double base_cost;      /* the geometric mean, in the metric's cost unit */
+    double spread;         /* the standard deviation of a block's log ratio */
+    double more_s;         /* if it is unsure, how much longer a verdict would take; may be infinite */
+    Noise noise;           /* in a calibration */
+    double levels[2];      /* base's and head's */
+    const char *unchecked; /* why a guard does not decide after all, or NULL */
+} MetricComparison;
+
+enum { BASE, HEAD };
+
+static inline const char *side_name(size_t side) {
+    return side == BASE ? "base" : "head";
+}
+
+/* How a case was compared. With the samples and the thresholds, it gives the verdicts again. */
+typedef struct {
+    Pairing pairing;
+    char reason[320];   /* why that pairing */
+    size_t analyses;    /* the most blocks that the test allows for; 0 until that is settled */
+    bool out_of_budget; /* so the last look was the final one */
+    bool one_start;     /* the blocks share a start of each target */
+    bool overtime;      /* it went on past its budget, since a large slowdown was not ruled out */
+    bool versions;      /* the sides are two versions of one target */
+    bool alike;         /* they are that, or one engine with one model, so their replies should be as good */
+    /* For the prompt and for generation: the share of time by which waits that go on in a frozen side have
+     * favoured head, or base if it is negative. A sliced row's interval is that much longer. */
+    double wait_bias[2];
+    double spent_s; /* of its budget */
+    double block_s; /* what a block takes, with a restart */
+} Method;
+
+/* One case: a single result, or a base and a head with their rows. */
+typedef struct {
+    Case spec;
+    Result results[2];
+    size_t result_count;
+    Method method; /* zeroed unless compared */
+    MetricComparison rows[METRIC_COUNT];
+    size_t row_count;
+    bool interleaved; /* a single result that was measured in turns with the other targets */
+    bool complete;    /* false if it was cut short; such a case is stored and not reported */
+    double elapsed_s;
+} Measurement;
+
+typedef enum { RUN_FIGURES, RUN_COMPARISON, RUN_CALIBRATION } RunKind;
+
+typedef struct {
+    char id[37];
+    RunKind kind;
+    const char *command;
+    Timestamp started;
+    int64_t started_ns;
+    Timeline timeline; /* its sensors, and the points that are not stored yet */
+    Host host;
+    char *suite, *suite_text;
+    int64_t seed;
+    double threshold_pct, budget_s;
+    TargetInfo *targets;
+    size_t target_count;
+    Measurement *measurements;
+    size_t measurement_count;
+    Findings findings;
+    Strings unchecked; /* what a comparison could not check, each as "WHAT, since WHY" */
+} Run;
+
+/* Gives the run a random UUID, the time and this machine. */
+void run_init(Run *run, const char *command);
+/* A warning about the measurement itself. */
+void run_add_finding(Run *run, const char *code, const char *remedy, const char *evidence_format, ...)
+    PRINTF_LIKE(4, 5);
+/* A guard that has no values is only named among what was not checked. */
+static inline bool row_is_shown(const MetricComparison *row) {
+    return row->gated || row->pairs;
+}
+
+/* Whether the row is gated, and leaves open a slowdown of LARGE_SLOWDOWN_PCT or more. */
+bool row_could_be_large(const MetricComparison *row);
+/* NULL if the case has no row for the metric. */
+const MetricComparison *measurement_row(const Measurement *measurement, Metric metric);
+/* Over the gated rows. With none, nothing is known. */
+Verdict measurement_verdict(const Measurement *measurement);
+Verdict run_verdict(const Run *run);
+/* Whether any case is complete. */
+bool run_has_results(const Run *run);
+/* Forgets the measurements from `first` on. */
+void run_drop_measurements(Run *run, size_t first);
+void run_release(Run *run);

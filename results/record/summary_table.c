@@ -1,0 +1,86 @@
+#include "results/record/summary_table.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "common/util/alloc.h"
+#include "common/util/secrets.h"
+
+const char UNTIMED_REASON[] = "its time is zero or not finite";
+
+SummaryResult *summary_table_add(SummaryTable *summary, const char *name, size_t at) {
+    SummaryResult *entry = PUSH(summary->entries, summary->count);
+    *entry = (SummaryResult){
+        .at = at, .name = xstrdup(name), .params = cJSON_CreateObject(), .settings = cJSON_CreateObject()};
+    return entry;
+}
+
+void summary_table_add_finding(SummaryTable *summary, const char *code, const char *remedy, char *evidence) {
+    findings_add(&summary->findings,
+                 &(Finding){code, evidence, (char *)remedy, .proven = true, .cost_pct = NAN});
+    free(evidence);
+}
+
+void summary_table_release(SummaryTable *summary) {
+    for (size_t i = 0; i < summary->count; i++)
+        summary_result_release(&summary->entries[i]);
+    findings_release(&summary->findings);
+    free(summary->entries);
+    *summary = (SummaryTable){0};
+}
+
+void summary_result_set_dimensions(SummaryResult *entry, CaseDimensions shape) {
+    char *name = case_dimensions_name(shape);
+    snprintf(entry->case_name, sizeof entry->case_name, "%s", name);
+    entry->shape = shape;
+    free(name);
+}
+
+static void set_figure(SummaryResult *entry, Metric metric, double value) {
+    entry->figures[metric] = (Estimate){.value = value, .low = NAN, .high = NAN};
+    entry->has |= METRIC_BIT(metric);
+    entry->untimed &= ~METRIC_BIT(metric);
+}
+
+bool summary_result_set(SummaryResult *entry, Metric metric, double value) {
+    bool measured = isnormal(value) && value > 0;
+    if (measured)
+        set_figure(entry, metric, value);
+    else
+        entry->untimed |= METRIC_BIT(metric) & ~entry->has;
+    return measured;
+}
+
+void summary_result_set_failures(SummaryResult *entry, double failed, double requests) {
+    if (failed >= 0 && failed <= requests && isnormal(requests))
+        set_figure(entry, METRIC_FAILED_PCT, 100 * failed / requests);
+}
+
+void summary_result_set_text(char **field, const char *text) {
+    if (!text || !*text)
+        return;
+    char *copy = secrets_redact(text);
+    free(*field);
+    *field = copy;
+}
+
+void summary_result_release(SummaryResult *entry) {
+    char *texts[] = {entry->name, entry->label, entry->model, entry->version, entry->hardware};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        free(texts[i]);
+    cJSON_Delete(entry->params);
+    cJSON_Delete(entry->settings);
+    revision_release(&entry->revision);
+}
+
+char *label_of(const char *name, const cJSON *params) {
+    Buf label = {0};
+    buf_puts(&label, name);
+    const cJSON *param = NULL;
+    cJSON_ArrayForEach(param, params) {
+        char *value = json_to_text(param);
+        buf_printf(&label, ",%s=%s", param->string ? param->string : "", value);
+        free(value);
+    }
+    return buf_take(&label);
+}

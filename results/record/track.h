@@ -1,0 +1,22 @@
+/* Versions measured beside a reference build. */
+#pragma once
+
+#include "results/record/run.h"
+
+/* One metric of one case of one version. The texts are borrowed. */
+typedef struct {
+    const char *version, *case_name;
+    Metric metric;
+    double value; /* on this machine, now */
+    /* The version's cost over that of the series' first reference, and its interval. */
+    double ratio, low, high;
+} TrackPoint;
+
+/* Owns its arrays. */
+typedef struct {
+    const char *reference;
+    TrackPoint *points;
+    size_t point_count;
+    size_t already_stored; /* versions */
+    Strings skipped;       /* a line for each version that could not be measured */
+} Track;

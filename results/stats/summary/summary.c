@@ -1,0 +1,196 @@
+#include "results/stats/summary/summary.h"
+
+#include <math.h>
+
+#include "common/util/alloc.h"
+#include "results/stats/basic/interval.h"
+#include "results/stats/summary/pairs.h"
+#include "results/stats/summary/timecourse.h"
+#include "results/stats/summary/window_summary.h"
+
+static double finite_or_nan(double value) {
+    return isfinite(value) ? value : NAN;
+}
+
+/* An idle GPU reads 0, which has no logarithm for an interval. */
+static Estimate median_figure(double *values, size_t count) {
+    bool positive = quantile_of(values, count, 0) > 0;
+    Interval median =
+        positive ? median_interval(values, count) : (Interval){quantile_of(values, count, 0.5), NAN, NAN};
+    return (Estimate){.value = median.estimate,
+                      .low = finite_or_nan(median.low),
+                      .high = finite_or_nan(median.high),
+                      .samples = count};
+}
+
+static Estimate absent_figure(const char *reason) {
+    return (Estimate){.value = NAN, .low = NAN, .high = NAN, .absent = reason};
+}
+
+/* One round has too few requests for a tail or a share, so these come from all rounds together. */
+static bool is_pooled(const Case *spec, Metric metric) {
+    return case_is_under_load(spec) && !case_lacks(spec, metric) &&
+           ((GAP_PERCENTILES | TTFT_PERCENTILES | REQUEST_SHARES) & METRIC_BIT(metric));
+}
+
+static Estimate pooled_figure(const Result *result, const Case *spec, Metric metric) {
+    MetricValue reading = rounds_metric(result->samples, result->sample_count, spec, metric);
+    return (Estimate){reading.value,  NAN,  NAN, reading.absent ? 0 : result->totals.samples,
+                      reading.absent, false};
+}
+
+/* From this many values on, an interval for the median needs no assumption about them. */
+enum { FEWEST_STARTS_FOR_INTERVAL = 6 };
+
+/* One value for each start. The target's very first start reads its files from disk, so it counts only if
+ * there is no other. A few starts are too skewed for a t interval, and get none. */
+static Estimate start_figure(const Result *result, const Case *spec, Metric metric, double *values) {
+    const char *absent = "no request was measured";
+    size_t count = 0;
+    for (size_t i = 0; i < result->sample_count; i++) {
+        const Sample *sample = &result->samples[i];
+        bool is_last = i + 1 == result->sample_count;
+        if (!is_last && (sample[1].start == sample->start || !sample->start))
+            continue;
+        MetricValue reading = sample_metric(sample, spec, metric);
+        absent = reading.absent ? reading.absent : absent;
+        values[count] = reading.value;
+        count += !reading.absent;
+    }
+    Estimate figure = count ? median_figure(values, count) : absent_figure(absent);
+    if (count < FEWEST_STARTS_FOR_INTERVAL)
+        figure.low = figure.high = NAN;
+    return figure;
+}
+
+static void set_endurance_figures(Result *result, const Case *spec) {
+    Timecourse course = timecourse_of(result);
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        if (!(ENDURANCE_METRICS & METRIC_BIT(metric)) || case_lacks(spec, metric))
+            continue;
+        MetricValue reading = timecourse_metric(&course, metric);
+        result->figures[metric] =
+            (Estimate){reading.value, NAN, NAN, reading.absent ? 0 : course.count, reading.absent, false};
+    }
+    timecourse_release(&course);
+}
+
+/* A metric that most samples lack is absent: the rest would not speak for them. */
+static Estimate figure_of(const Result *result, const Case *spec, Metric metric, double *values) {
+    const char *absent = "no request was measured";
+    size_t counted = 0, count = 0;
+    for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++) {
+        if (sample->warmup || (!sample->window_summary && (GPU_METRICS & METRIC_BIT(metric))) ||
+            (sample->sliced && metric != METRIC_RSS_MB))
+            continue;
+        counted++;
+        MetricValue reading = sample_metric(sample, spec, metric);
+        if (reading.absent)
+            absent = reading.absent;
+        else
+            values[count++] = reading.value;
+    }
+    return count && 2 * count >= counted ? median_figure(values, count) : absent_figure(absent);
+}
+
+/* A request has stalled if it took this many times the median, and STALL_FLOOR_MS longer. */
+#define STALL_FACTOR 2.0
+
+static Totals totals_of(const Result *result, const Case *spec, double *times_ms) {
+    Totals totals = {0};
+    for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++) {
+        if (sample->warmup)
+            continue;
+        times_ms[totals.samples++] = ns_to_ms(sample->arrivals[sample->arrival_count - 1].at_ns);
+        totals.requests += sample->round ? sample->round->count : 1;
+        totals.failed += sample->round ? sample->round->failed : 0;
+    }
+    if (!totals.samples)
+        return totals;
+    totals.median_ms = quantile_of(times_ms, totals.samples, 0.5);
+    totals.longest_ms = times_ms[totals.samples - 1];
+    for (size_t i = 0; i < totals.samples; i++) {
+        totals.total_s += times_ms[i] / 1000;
+        if (case_is_under_load(spec) ||
+            times_ms[i] <= fmax(STALL_FACTOR * totals.median_ms, totals.median_ms + STALL_FLOOR_MS))
+            continue;
+        totals.stalled++;
+        totals.stalled_s += (times_ms[i] - totals.median_ms) / 1000;
+    }
+    return totals;
+}
+
+Totals summary_totals(const Result *result, const Case *spec) {
+    double *times_ms = xcalloc(result->sample_count, sizeof *times_ms);
+    Totals totals = totals_of(result, spec, times_ms);
+    free(times_ms);
+    return totals;
+}
+
+unsigned summary_flags(const Result *result) {
+    unsigned flags = 0;
+    for (size_t i = 0; i < result->sample_count; i++)
+        flags |= result->samples[i].warmup ? 0 : result->samples[i].flags;
+    return flags;
+}
+
+void summary_figures(Measurement *measurement) {
+    const MetricSet from_counts = METRIC_BIT(METRIC_PROMPT_TPS) | METRIC_BIT(METRIC_GEN_TPS) |
+                                  METRIC_BIT(METRIC_TOTAL_TPS) | GAP_PERCENTILES;
+    const Case *spec = &measurement->spec;
+    for (Result *result = measurement->results; result < measurement->results + measurement->result_count;
+         result++) {
+        double *values = xcalloc(result->sample_count, sizeof *values);
+        result->flags = summary_flags(result);
+        free(result->window_summary);
+        result->window_summary = window_medians(result);
+        result->totals = totals_of(result, spec, values);
+        for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+            Estimate *figure = &result->figures[metric];
+            *figure = is_pooled(spec, metric)              ? pooled_figure(result, spec, metric)
+                      : START_METRICS & METRIC_BIT(metric) ? start_figure(result, spec, metric, values)
+                                                           : figure_of(result, spec, metric, values);
+            figure->estimated = (result->flags & SAMPLE_ESTIMATED) && (from_counts & METRIC_BIT(metric));
+        }
+        if (spec->endurance)
+            set_endurance_figures(result, spec);
+        free(values);
+    }
+}
+
+static const Sample *next_counted(const Result *result, size_t *index) {
+    while (*index < result->sample_count && result->samples[*index].warmup)
+        ++*index;
+    return *index < result->sample_count ? &result->samples[(*index)++] : NULL;
+}
+
+void summary_ratios(Result *result, const Result *first, const Case *spec) {
+    double *values = xcalloc(result->sample_count, sizeof *values);
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        size_t count = 0, turns = 0, at = 0, first_at = 0;
+        bool failed = false;
+        for (const Sample *a, *b; (a = next_counted(first, &first_at)) && (b = next_counted(result, &at));
+             turns++) {
+            values[count] = sample_metric(b, spec, metric).value / sample_metric(a, spec, metric).value;
+            count += isnormal(values[count]) && pairs_did_the_same_work(a, b, spec, metric);
+            failed |= a->round && a->round->failed + b->round->failed;
+        }
+        if (!failed && count && 2 * count >= turns &&
+            ((REQUEST_TIMINGS | METRIC_BIT(METRIC_TOTAL_TPS)) & METRIC_BIT(metric)))
+            result->ratios[metric] = median_figure(values, count);
+    }
+    free(values);
+}
+
+void summary_levels(const Measurement *measurement, const MetricComparison *row, double levels[2]) {
+    for (size_t side = BASE; side <= HEAD; side++)
+        levels[side] =
+            row->has_levels ? row->levels[side] : measurement->results[side].figures[row->metric].value;
+    if (row->has_levels || measurement->method.pairing != PAIRING_SLICED ||
+        !(REQUEST_TIMINGS & METRIC_BIT(row->metric)) || !row->pairs)
+        return;
+    double level = sqrt(levels[BASE] * levels[HEAD]);
+    double half = pow(1 + row->slowdown.pct / 100, (int)METRICS[row->metric].direction / 2.0);
+    levels[BASE] = level / half;
+    levels[HEAD] = level * half;
+}

@@ -1,0 +1,339 @@
+#include "suites/config/project.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "common/git/git.h"
+#include "common/modelfile/resolve.h"
+#include "common/net/http.h"
+#include "common/os/file.h"
+#include "common/util/alloc.h"
+#include "common/util/text.h"
+#include "results/record/pairing.h"
+
+const Option SETTINGS_OPTIONS[] = {
+    {"suite", "NAME|FILE", OPTION_TEXT, offsetof(Settings, suite),
+     "what to measure; 'tokpace suites' lists them", 0, 0},
+    {"model", "M", OPTION_TEXT, offsetof(Settings, model), MODEL_HELP, 0, 0},
+    {"db", "FILE", OPTION_TEXT, offsetof(Settings, db), "the store (.tokpace/results.db)", 0, 0},
+    {"threshold", "PCT", OPTION_LIST, offsetof(Settings, thresholds),
+     "the smallest slowdown that counts (3); ttft_ms=10 is for one metric", 0, 0},
+    {"budget", "TIME", OPTION_SECONDS, offsetof(Settings, budget_s),
+     "the time for one case (120s in a comparison), or for a soak", 1e-3, 1e6},
+    {"timeout", "TIME", OPTION_SECONDS, offsetof(Settings, timeout_s),
+     "how long a target may be silent before it counts as hung", 1e-3, 1e6},
+    {"build_timeout", "TIME", OPTION_SECONDS, offsetof(Settings, build_timeout_s),
+     "how long a build or a fetch may take (1h)", 1e-3, 1e7},
+    {"cache_mb", "N", OPTION_INTEGER, offsetof(Settings, cache_mb),
+     "the size limit of the cached builds (10000)", 1, 1e9},
+    {0},
+};
+
+const Option COMPARISON_OPTIONS[] = {
+    {"floor", "SIZE", OPTION_LIST, offsetof(Settings, floors),
+     "a slowdown must also be this large, as in 2ms or gen_tps=0.1ms", 0, 0},
+    {"pairing", "auto|sliced|alternating|restarting", OPTION_TEXT, offsetof(Settings, pairing),
+     "how the two targets take turns (auto)", 0, 0},
+    {0},
+};
+
+const Option GATE_OPTIONS[] = {
+    {"target", "NAME", OPTION_TEXT, offsetof(GateSettings, target),
+     "NAME[,key=value...] (default: the first in " PROJECT_FILE ")", 0, 0},
+    {"paths", "PATTERN", OPTION_LIST, offsetof(GateSettings, paths), "measure only if such a file changed", 0,
+     0},
+    {"ignore", "PATTERN", OPTION_LIST, offsetof(GateSettings, ignore), "changes to such files do not count",
+     0, 0},
+    {"accept_label", "NAME", OPTION_TEXT, offsetof(GateSettings, accept_label),
+     "accepts a slowdown (accept-slowdown), or none", 0, 0},
+    {"accept_trailer", "NAME", OPTION_TEXT, offsetof(GateSettings, accept_trailer),
+     "the same in a commit message, such as Accept-Slowdown (none)", 0, 0},
+    {"fail_on_unsure", NULL, OPTION_FLAG, offsetof(GateSettings, fail_on_unsure),
+     "exit with 3 on any unsure verdict", 0, 0},
+    {"bisect", NULL, OPTION_FLAG, offsetof(GateSettings, bisect), "name the commit that made it slower", 0,
+     0},
+    {"comment", "failure|always|never", OPTION_CHOICE, offsetof(GateSettings, comment),
+     "when to add a comment (failure)", 0, 0},
+    {0},
+};
+
+/* A change can edit its workflow's options, but not the base's file. */
+static const Option GATE_KEYS[] = {
+    {"secrets", "NAMES", OPTION_LIST, offsetof(GateSettings, secrets),
+     "variables that builds and engines may have", 0, 0},
+    {0},
+};
+
+static const OptionGroup GATE_GROUPS[] = {
+    {GATE_OPTIONS, offsetof(Project, gate)}, {GATE_KEYS, offsetof(Project, gate)}, {0}};
+
+static const Option PROJECT_KEYS[] = {
+    {"suite_folder", "FOLDER", OPTION_TEXT, offsetof(Project, suite_folder),
+     "suites that add to or replace ours", 0, 0},
+    {0},
+};
+
+static const OptionGroup DEFAULTS_GROUPS[] = {{SETTINGS_OPTIONS, offsetof(Project, defaults)},
+                                              {COMPARISON_OPTIONS, offsetof(Project, defaults)},
+                                              {PROJECT_KEYS, 0},
+                                              {0}};
+
+static const Option TARGET_KEYS[] = {
+    {"kind", "KIND", OPTION_TEXT, offsetof(TargetDefinition, kind), "how to talk to it", 0, 0},
+    {"build", "COMMAND", OPTION_TEXT, offsetof(TargetDefinition, build), "run once, before any measuring", 0,
+     0},
+    {"start", "COMMAND", OPTION_TEXT, offsetof(TargetDefinition, start), "starts the target", 0, 0},
+    {"stop", "COMMAND", OPTION_TEXT, offsetof(TargetDefinition, stop), "ends what signals do not reach", 0,
+     0},
+    {"artifacts", "PATHS", OPTION_TEXT, offsetof(TargetDefinition, artifacts), "what to keep of a build", 0,
+     0},
+    {"fetch", "COMMAND", OPTION_TEXT, offsetof(TargetDefinition, fetch), "gets a prebuilt {version}", 0, 0},
+    {"versions", "LIST", OPTION_LIST, offsetof(TargetDefinition, versions), "those, oldest first", 0, 0},
+    {"model", "M", OPTION_TEXT, offsetof(TargetDefinition, model), "this target's default model", 0, 0},
+    {"env", "NAME=VALUE", OPTION_LIST, offsetof(TargetDefinition, env), "set for its commands", 0, 0},
+    {"param", "NAME=VALUE", OPTION_LIST, offsetof(TargetDefinition, params), "a placeholder's default", 0, 0},
+    {"start_timeout", "TIME", OPTION_SECONDS, offsetof(TargetDefinition, start_timeout_s),
+     "time to get ready", 1e-3, 1e6},
+    {0},
+};
+
+static const Option SERVER_KEYS[] = {
+    {"url", "URL", OPTION_TEXT, offsetof(ServerKeys, url), "where it listens", 0, 0},
+    {"ready", "PATH", OPTION_TEXT, offsetof(ServerKeys, ready), "answers 200 once it is ready", 0, 0},
+    {"setup", "COMMAND", OPTION_TEXT, offsetof(ServerKeys, setup), "runs once it is up", 0, 0},
+    {"api", "NAME", OPTION_TEXT, offsetof(ServerKeys, api), "chat or completions", 0, 0},
+    {"served_model", "NAME", OPTION_TEXT, offsetof(ServerKeys, served_model), "the model's name in requests",
+     0, 0},
+    {"key_env", "NAME", OPTION_TEXT, offsetof(ServerKeys, key_env), "the variable with its API key", 0, 0},
+    {"body", "JSON", OPTION_TEXT, offsetof(ServerKeys, body), "merged into each request", 0, 0},
+    {"dcgm", "URL", OPTION_TEXT, offsetof(ServerKeys, dcgm), "its machine's DCGM exporter", 0, 0},
+    {"dcgm_period", "TIME", OPTION_SECONDS, offsetof(ServerKeys, dcgm_period_s), "how often that collects",
+     1e-3, 1e4},
+    {0},
+};
+
+static const OptionGroup TARGET_GROUPS[] = {
+    {TARGET_KEYS, 0}, {SERVER_KEYS, offsetof(TargetDefinition, server)}, {0}};
+
+static void anchor(Project *project, const char **path) {
+    if (!*path)
+        return;
+    const char *in_home = text_env("HOME") ? text_after(*path, "~/") : NULL;
+    strings_adopt(&project->paths,
+                  in_home ? path_join(text_env("HOME"), in_home) : path_join(project->folder, *path));
+    *path = project->paths.items[project->paths.count - 1];
+}
+
+static void anchor_model(Project *project, const char **model) {
+    if (*model && model_name_is_path(*model))
+        anchor(project, model);
+}
+
+static bool is_word(const char *text, size_t length, const char *marks) {
+    for (size_t i = 0; i < length; i++)
+        if (!isalnum((unsigned char)text[i]) && !strchr(marks, text[i]))
+            return false;
+    return length > 0;
+}
+
+static bool check_assignments(const Ini *ini, const IniSection *section, Error *err) {
+    for (const IniEntry *entry = section->entries; entry < section->entries + section->entry_count; entry++) {
+        size_t length = strcspn(entry->value, "=");
+        if ((text_same_name(entry->key, "env") || text_same_name(entry->key, "param")) &&
+            (!entry->value[length] || !is_word(entry->value, length, "_"))) {
+            error_set(err, "%s takes NAME=VALUE, one to a line", entry->key);
+            return FAIL_AT_LINE(err, ini, entry->line);
+        }
+    }
+    return true;
+}
+
+static bool is_server(const TargetDefinition *target) {
+    return target->server.url || (target->kind && !text_same_name(target->kind, "driver") &&
+                                  !text_same_name(target->kind, "llama-bench"));
+}
+
+static bool takes_file(const IniSection *section) {
+    for (size_t i = 0; i < section->entry_count; i++)
+        if (strstr(section->entries[i].value, "{model"))
+            return true;
+    return false;
+}
+
+static bool check_server_keys(const Ini *ini, const IniSection *section, const TargetDefinition *target,
+                              Error *err) {
+    const ServerKeys *keys = &target->server;
+    const char *wrong = NULL;
+    if (keys->url && !http_is_url(keys->url) && !FAIL(err, "url must start with http:// or https://"))
+        wrong = "url";
+    else if (keys->ready && *keys->ready != '/' && !http_is_url(keys->ready) &&
+             !FAIL(err, "ready must be a path such as /health, or a URL"))
+        wrong = "ready";
+    else if (keys->key_env && !is_word(keys->key_env, strlen(keys->key_env), "_") &&
+             !FAIL(err, "key_env takes the name of a variable, and not the key"))
+        wrong = "key_env";
+    for (const Option *key = SERVER_KEYS; !wrong && key->name; key++)
+        if (!is_server(target) && ini_line_of(section, key->name) != section->line &&
+            !FAIL(err, "%s is for a server, which needs 'kind = openai' or 'kind = ollama'", key->name))
+            wrong = key->name;
+    return !wrong || FAIL_AT_LINE(err, ini, ini_line_of(section, wrong));
+}
+
+/* The lines of a list become its words. */
+static void split_words(Strings *list) {
+    char *all = strings_join(list, " ");
+    strings_release(list);
+    strings_split(list, all, ", \t");
+    free(all);
+}
+
+static bool read_target(Project *project, const IniSection *section, Error *err) {
+    TargetDefinition *target = PUSH(project->targets, project->target_count);
+    *target = (TargetDefinition){.name = section->name, .line = section->line};
+    if (!ini_apply(&project->ini, section, TARGET_GROUPS, target, err) ||
+        !check_assignments(&project->ini, section, err) ||
+        !check_server_keys(&project->ini, section, target, err))
+        return false;
+    split_words(&target->versions);
+    /* For a server that is given no file, it is a name. */
+    if (!is_server(target) || takes_file(section))
+        anchor_model(project, &target->model);
+    bool ok =
+        (is_word(target->name, strlen(target->name), "_-.") ||
+         FAIL(err, "a target needs a name of letters, digits, '_', '-' and '.', as in [target mine]")) &&
+        (target->start || target->server.url ||
+         FAIL(err, "the target %s has no start command or url", target->name)) &&
+        (target->start || !(target->build || target->fetch || target->stop) ||
+         FAIL(err, "the target %s has build, fetch or stop, and no start command", target->name)) &&
+        (!target->fetch || !target->build ||
+         FAIL(err, "the target %s has both build and fetch; it needs one", target->name)) &&
+        (!target->fetch || strstr(target->fetch, "{version}") ||
+         FAIL(err, "the fetch command of %s has no {version}", target->name)) &&
+        (!target->versions.count || target->fetch ||
+         FAIL(err, "the target %s lists versions, and has no fetch command", target->name));
+    return ok || FAIL_AT_LINE(err, &project->ini, section->line);
+}
+
+/* A comment or quotes would become part of a name or a pattern. Only what a shell or a server reads may have
+ * them. */
+static bool check_plain_values(const Ini *ini, const IniSection *section, Error *err) {
+    static const char FREE_KEYS[] = "build|start|stop|fetch|setup|artifacts|body|env|param";
+    for (size_t i = 0; i < section->entry_count; i++) {
+        const IniEntry *entry = &section->entries[i];
+        const char *value = entry->value, *hint = NULL;
+        for (const char *at = value; !hint && (at = strpbrk(at, "#;")); at++)
+            if (at > value && isblank((unsigned char)at[-1]) && !isdigit((unsigned char)at[1]))
+                hint = "a comment needs a line of its own";
+        if (*value == '"' || *value == '\'' || text_after(value, "“"))
+            hint = "write it without quotes";
+        if (hint && !text_check_choice("key", entry->key, FREE_KEYS, err)) {
+            error_set(err, "%.60s would be all of '%.100s' (%s)", entry->key, value, hint);
+            return FAIL_AT_LINE(err, ini, entry->line);
+        }
+    }
+    return true;
+}
+
+static bool read_gate(Project *project, const IniSection *section, Error *err) {
+    Strings *secrets = &project->gate.secrets;
+    if (!ini_apply(&project->ini, section, GATE_GROUPS, project, err))
+        return false;
+    split_words(secrets);
+    for (size_t i = 0; i < secrets->count; i++)
+        if (!is_word(secrets->items[i], strlen(secrets->items[i]), "_")) {
+            error_set(err, "secrets takes the names of variables, as in 'secrets = HF_TOKEN', and no values "
+                           "or patterns");
+            return FAIL_AT_LINE(err, &project->ini, ini_line_of(section, "secrets"));
+        }
+    return true;
+}
+
+static bool read_section(Project *project, const IniSection *section, Error *err) {
+    if (!check_plain_values(&project->ini, section, err))
+        return false;
+    if (text_same_name(section->kind, "gate") && !*section->name)
+        return read_gate(project, section, err);
+    if (text_same_name(section->kind, "target"))
+        return read_target(project, section, err);
+    if (!text_same_name(section->kind, "defaults") || *section->name)
+        return ini_refuse_section(&project->ini, section, "defaults|gate|target NAME", err);
+    if (!ini_apply(&project->ini, section, DEFAULTS_GROUPS, project, err) ||
+        !thresholds_from_section(&project->thresholds, &project->ini, section, err))
+        return false;
+    Settings *defaults = &project->defaults;
+    Pairing pairing;
+    if (!pairing_parse(defaults->pairing, &pairing, err))
+        return FAIL_AT_LINE(err, &project->ini, ini_line_of(section, "pairing"));
+    anchor_model(project, &defaults->model);
+    anchor(project, &defaults->db);
+    anchor(project, &project->suite_folder);
+    if (defaults->suite && strpbrk(defaults->suite, "/."))
+        anchor(project, &defaults->suite);
+    if (!project->suite_folder || project->commit || file_is_folder(project->suite_folder))
+        return true;
+    error_set(err, "suite_folder: %s is not a folder", project->suite_folder);
+    return FAIL_AT_LINE(err, &project->ini, ini_line_of(section, "suite_folder"));
+}
+
+/* No other folder above is searched: the file holds commands, and it might be someone else's. */
+static void list_places(const char *path, Strings *places) {
+    strings_add(places, path ? path : PROJECT_FILE);
+    char *top = path ? NULL : git_top_folder(NULL);
+    if (top)
+        strings_adopt(places, path_join(top, PROJECT_FILE));
+    free(top);
+}
+
+bool project_load_at(Project *project, const char *path, const char *commit, Error *err) {
+    *project = (Project){0};
+    Strings places = {0};
+    list_places(path, &places);
+    bool ok = true;
+    for (size_t i = 0; ok && !project->ini.origin && i < places.count; i++)
+        ok = ini_read_at(&project->ini, places.items[i], commit, err);
+    project->commit = !ok || project->ini.origin ? commit : NULL;
+    for (size_t i = 0; ok && !project->ini.origin && i < places.count; i++)
+        ok = !(path || file_exists(places.items[i])) || ini_read(&project->ini, places.items[i], err);
+    project->folder = project->ini.origin ? path_parent(project->ini.origin) : xstrdup(".");
+    for (size_t i = 0; ok && i < project->ini.section_count; i++)
+        ok = read_section(project, &project->ini.sections[i], err);
+    strings_release(&places);
+    return ok;
+}
+
+bool project_load(Project *project, const char *path, Error *err) {
+    return project_load_at(project, path, NULL, err);
+}
+
+Settings project_settings(const Project *project, Settings given) {
+    const Settings *defaults = &project->defaults;
+    return (Settings){
+        .model = given.model ? given.model : defaults->model,
+        .suite = given.suite ? given.suite : defaults->suite,
+        .db = given.db ? given.db : defaults->db,
+        .pairing = given.pairing ? given.pairing : defaults->pairing,
+        .budget_s = given.budget_s > 0 ? given.budget_s : defaults->budget_s,
+        .cache_mb = given.cache_mb ? given.cache_mb : defaults->cache_mb,
+        .build_timeout_s = given.build_timeout_s > 0 ? given.build_timeout_s : defaults->build_timeout_s,
+        .timeout_s = given.timeout_s > 0 ? given.timeout_s : defaults->timeout_s,
+    };
+}
+
+const TargetDefinition *project_target(const Project *project, const char *name) {
+    for (size_t i = 0; i < project->target_count; i++)
+        if (text_same_name(project->targets[i].name, name))
+            return &project->targets[i];
+    return NULL;
+}
+
+void project_release(Project *project) {
+    for (size_t i = 0; i < project->target_count; i++)
+        options_release(TARGET_GROUPS, &project->targets[i]);
+    options_release(DEFAULTS_GROUPS, project);
+    options_release(GATE_GROUPS, project);
+    free(project->targets);
+    free(project->folder);
+    strings_release(&project->paths);
+    ini_release(&project->ini);
+    *project = (Project){0};
+}
