@@ -1,7 +1,8 @@
 """Each guide's `console` blocks run as written, in one shell, in a stand-in for the checkout.
 
-A command must exit with 0, or with what a following `echo $?` shows. The lines shown below it must come in
-that order, each with its words in that order. Figures, ids and `...` match anything.
+A command must exit with 0, or with the status that a following `echo $?` shows. Its output must contain the
+lines that the guide shows below it, in order, and each line's words in order. Numbers, ids and `...` match
+anything.
 """
 
 import json
@@ -40,7 +41,8 @@ def steps_of(guide):
 
 
 def words(line):
-    """An interval is a figure, whether it reads "+1% to +9%" or "+1% or more"."""
+    """Returns the words that must match. Ids are left out, and so is the "to" in "+1% to +9%", because the
+    same interval may come out as "+1% or more"."""
     line = re.sub(r"\b[0-9a-f]{8,}\b|(?<=%) to (?=[+-]\d)", " ", line)
     return re.findall(r"(?<![\w.])[A-Za-z][\w+-]*(?:\.\w+)*", line)
 
@@ -98,13 +100,13 @@ class Guides(ProgramTest):
         steps = [step for step in steps if not (without and without in step.command)]
         self.assertTrue(steps)
         outputs = [self.folder / f"output-{number}" for number in range(len(steps))]
-        # It stops at the first wrong status, which is the last line that it prints.
+        # The script prints each command's exit status, and stops after the first one that is wrong.
         script = "".join(
             f"{{ {step.command}\n}} >{shlex.quote(str(output))} 2>&1\n"
             f"status=$?; echo $status; ((status == {step.status})) || exit\n"
             for step, output in zip(steps, outputs, strict=True)
         )
-        # A version manager's python3 takes several times as long to start as the one behind it.
+        # Put the real python3 first on PATH: a version manager's wrapper is several times slower to start.
         path = f"{Path(sys.executable).parent}{os.pathsep}{self.env['PATH']}"
         config = self.write("gitconfig", "[user]\nname = Reader\nemail = reader@example.com\n")
         env = {k: v for k, v in self.env.items() if not k.startswith(("GIT_", "COLUMNS"))}

@@ -1,4 +1,4 @@
-"""Every link, anchor and source path in the Markdown files resolves, and the README leads to every page."""
+"""Every link, anchor and source path in the Markdown files resolves, and the index lists every page."""
 
 import os
 import re
@@ -10,9 +10,14 @@ from urllib.parse import unquote, urlsplit
 
 from support.programs import ROOT
 
+INDEX = ROOT / "docs/README.md"
+
 
 def pages():
-    """Build folders hold other projects' files. A tarball of the sources has no git to ask."""
+    """Yields every Markdown file outside the build folders, which hold other projects' files.
+
+    It walks the tree and does not ask git, since a tarball of the sources has no repository.
+    """
     for folder, folders, files in os.walk(ROOT):
         if "CMakeCache.txt" in files and Path(folder) != ROOT:
             folders.clear()
@@ -26,7 +31,7 @@ def prose(page):
 
 
 def anchors(page):
-    """As GitHub and GitLab make them from the headings."""
+    """Returns the anchors that GitHub and GitLab make from the page's headings."""
     seen, found = Counter(), set()
     for heading in re.findall(r"^#+ +(.*)", prose(page), re.M):
         text = re.sub(r"\]\([^)]*\)", "", heading).strip().lower()
@@ -37,12 +42,16 @@ def anchors(page):
 
 
 def links(page):
-    """Each relative one, with its file and its anchor."""
+    """Yields each relative link in the page, with the file and the anchor that it points to."""
     text = re.sub(r"`[^`\n]*`", "", prose(page))
     for link in re.findall(r"\]\(([^)\s]+)", text) + re.findall(r"^\[[^\]]+\]: +(\S+)", text, re.M):
         url = urlsplit(link)
         if not url.scheme and not url.netloc:
             yield link, (page.parent / unquote(url.path) if url.path else page).resolve(), url.fragment
+
+
+def linked_files(page):
+    return {file for _, file, _ in links(page)}
 
 
 def broken(page):
@@ -66,9 +75,11 @@ class Links(unittest.TestCase):
         self.assertIn("docs/guides/gate.md", found)
         self.assertEqual({page: bad for page, bad in found.items() if bad}, {})
 
-    def test_the_readme_lists_every_page(self):
-        listed = {file for _, file, _ in links(ROOT / "README.md")}
-        self.assertEqual(set((ROOT / "docs").rglob("*.md")) - listed, set())
+    def test_the_readme_leads_to_the_index(self):
+        self.assertIn(INDEX, linked_files(ROOT / "README.md"))
+
+    def test_the_index_lists_every_page(self):
+        self.assertEqual(set((ROOT / "docs").rglob("*.md")) - linked_files(INDEX), {INDEX})
 
     def test_the_source_paths_that_pages_name_exist(self):
         named = {(page.name, path) for page in pages() for path in source_paths(page)}
