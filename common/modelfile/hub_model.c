@@ -107,7 +107,7 @@ static bool fetch_gguf(HubRepo *repo, const char *type, const char *inconvertibl
 
 static bool fetch_from(HubRepo *repo, const char *type, HubModel *model, Error *err) {
     WeightType parsed;
-    Error inconvertible = {""};
+    Error inconvertible = {0};
     HubAnswer answer = HUB_ABSENT;
     if (!type || weight_type_parse(type, &parsed, &inconvertible))
         answer = fetch_safetensors(repo, &model->path, type ? &inconvertible : NULL, err);

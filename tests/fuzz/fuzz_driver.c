@@ -33,7 +33,7 @@ static bool take_events(DriverReader *reader, size_t *requests, Buf *story, Erro
 static char *read_output(const char *bytes, size_t size, size_t step) {
     DriverReader reader = {0};
     Buf story = {0};
-    Error err = {""};
+    Error err = {0};
     size_t requests = 0;
     bool ok = true;
     for (size_t at = 0; ok && at < size; at += step)
@@ -55,7 +55,7 @@ static bool hear(const char *line, size_t length) {
     if (listener.stage == DRIVER_IDLE)
         driver_reader_expect(&listener, MAX_TOKENS, text_after(line, "{\"start\""));
     Event event = {0};
-    Error err = {""};
+    Error err = {0};
     REQUIRE(driver_reader_feed(&listener, line, length, &err));
     REQUIRE(driver_reader_next(&listener, &event, &err) ? event.kind != EVENT_NONE : refusal && *err.message);
     answers += refusal || event.kind == EVENT_DONE;

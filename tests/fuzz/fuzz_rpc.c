@@ -40,7 +40,7 @@ static void run_worker(LayerRange layers, const char *key, const uint8_t *data, 
     config.sequences = 2;
     Backend backend;
     RpcWorker worker;
-    Error err = {""};
+    Error err = {0};
     REQUIRE(backend_open(&backend, &CPU_BACKEND, &engine->file, &config, &err) &&
             rpc_worker_open(&worker, &backend, &engine->file, &err));
     int ends[2];

@@ -32,7 +32,7 @@ static void spell_tokens(Tokenizer *tokenizer) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Vocab vocab;
     Tokenizer tokenizer = {0};
-    Error err = {""};
+    Error err = {0};
     if (read_vocab(&vocab, data, size, &err)) {
         const int32_t specials[] = {vocab.bos, vocab.eos, vocab.eot, vocab.unknown};
         for (size_t i = 0; i < COUNT_OF(specials); i++)

@@ -89,7 +89,7 @@ void fuzz_run_model(const char *path, size_t variant) {
                              .isa = variant % 3 ? NULL : "portable",
                              .kv_type = CACHES[variant % COUNT_OF(CACHES)]};
     Engine engine;
-    Error err = {""};
+    Error err = {0};
     if (engine_open(&engine, &options, SILENT, &err)) {
         check_extents(&engine.file);
         fuzz_tokenizer(&engine.tokenizer, "ab a<s>", 7);
