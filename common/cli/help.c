@@ -90,6 +90,15 @@ void help_text(const Style *style, const char *text, Buf *out) {
     buf_release(&paragraph);
 }
 
+void help_command_description(const Style *style, const Command *command, Buf *out) {
+    Buf text = {0};
+    buf_puts(&text, command->description);
+    if (command->extend_description)
+        command->extend_description(&text);
+    help_text(style, text.data, out);
+    buf_release(&text);
+}
+
 void help_program_usage(const Style *style, const Program *program, Buf *out) {
     char *line = xprintf("%s COMMAND [OPTIONS]", program->name);
     style->usage(line, out);
@@ -161,6 +170,6 @@ void help_program(const Program *program, Buf *out) {
 
 void help_command(const Program *program, const Command *command, Buf *out) {
     help_command_usage(&HELP_STYLE, program, command, out);
-    help_text(&HELP_STYLE, command->description, out);
+    help_command_description(&HELP_STYLE, command, out);
     help_command_details(&HELP_STYLE, command, out);
 }

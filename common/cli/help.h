@@ -17,6 +17,7 @@ typedef struct {
 /* Lays out a description or a topic. Line breaks within a paragraph do not count, and an empty line ends
  * one. A line that starts with two spaces is a row of a list: a term, two or more spaces, and its meaning. */
 void help_text(const Style *style, const char *text, Buf *out);
+void help_command_description(const Style *style, const Command *command, Buf *out);
 void help_program_usage(const Style *style, const Program *program, Buf *out);
 void help_command_usage(const Style *style, const Program *program, const Command *command, Buf *out);
 /* Both add rows for a list. */

@@ -134,7 +134,7 @@ static bool write_command_page(const Program *program, const Command *command, c
     begin_page(name, command->summary, date, &page);
     help_command_usage(&STYLE, program, command, &page);
     write_heading("Description", &page);
-    help_text(&STYLE, command->description, &page);
+    help_command_description(&STYLE, command, &page);
     help_command_details(&STYLE, command, &page);
     write_heading("See also", &page);
     add_line(&page, ".BR ", program->name, " (1)");

@@ -24,7 +24,8 @@ typedef struct {
     const char *summary;
     const char *operands; /* as shown in the usage line */
     size_t min_operands, max_operands;
-    const char *description; /* as help_text reads it */
+    const char *description;               /* as help_text reads it */
+    void (*extend_description)(Buf *text); /* appends text that is known only at run time; may be NULL */
     const char *example;
     const OptionGroup *options; /* may be NULL */
     const void *defaults;

@@ -91,7 +91,7 @@ static void add_shared_options(const Program *program, const Command *command, c
 static void add_command(const Program *program, const Command *command, Buf *out) {
     buf_printf(out, "\n### %s %s\n", program->name, command->name);
     help_command_usage(&STYLE, program, command, out);
-    help_text(&STYLE, command->description, out);
+    help_command_description(&STYLE, command, out);
     Strings rows = {0};
     for (const OptionGroup *group = command_options(command); group->table; group++)
         if (first_to_have(program, group->table) == command)
