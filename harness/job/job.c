@@ -64,18 +64,14 @@ static bool is_all_under_load(const Suite *suite) {
 
 bool job_start_run(Job *job, Error *err) {
     job->run.seed = job->options->seed >= 0 ? job->options->seed : prompts_fresh_seed(&job->prompts);
-    job->measuring = (MeasureContext){&job->run,
-                                      &job->prompts,
-                                      0,
-                                      job->settings.timeout_s,
-                                      &PROGRESS_STDERR,
-                                      .requires_gpu = job->options->require_gpu};
+    measure_context_init(&job->measuring, &job->run, &job->prompts, job->settings.timeout_s,
+                         &PROGRESS_STDERR);
+    job->measuring.requires_gpu = job->options->require_gpu;
     job->targets = xcalloc(job->specs.count, sizeof *job->targets);
     job->measuring.sides = job->sides = xcalloc(job->specs.count, sizeof *job->sides);
     bool ok = true;
     for (size_t i = 0; ok && i < job->specs.count; i++, job->prepared++) {
-        job->sides[i] =
-            (RunningTarget){.measuring = &job->measuring, .target = &job->targets[i], .target_index = i};
+        running_target_init(&job->sides[i], &job->measuring, &job->targets[i], i);
         if (is_all_under_load(&job->suite))
             target_spec_serve(&job->specs.items[i]);
         ok = preparer_prepare(&job->preparer, &job->specs.items[i], &job->targets[i], err);

@@ -137,8 +137,9 @@ static bool start_alone(Comparison *comparison, size_t side, Error *err) {
 static bool start_leader(Comparison *comparison, Error *err) {
     RunningTarget *leader = &comparison->sides[comparison->leader],
                   *follower = &comparison->sides[1 - comparison->leader];
-    if (leader->running || follower->running || comparison->restarting || target_is_url(leader->target) ||
-        target_is_url(follower->target) || comparison->alone[BASE].is_read || comparison->alone[HEAD].is_read)
+    if (running_target_is_alive(leader) || running_target_is_alive(follower) || comparison->restarting ||
+        target_is_url(leader->target) || target_is_url(follower->target) || comparison->alone[BASE].is_read ||
+        comparison->alone[HEAD].is_read)
         return running_target_start(leader, err);
     if (!start_alone(comparison, comparison->leader, err))
         return false;
@@ -152,7 +153,7 @@ static bool start_leader(Comparison *comparison, Error *err) {
 /* A pairing that was asked for stays, with a warning. */
 static bool start_follower(Comparison *comparison, Error *err) {
     size_t side = 1 - comparison->leader;
-    if (comparison->sides[side].running || comparison->restarting || !uses_gpu(comparison))
+    if (running_target_is_alive(&comparison->sides[side]) || comparison->restarting || !uses_gpu(comparison))
         return running_target_start(&comparison->sides[side], err);
     Placement beside = {0};
     if (!placement_start(&comparison->sides[side], comparison->hooks.read_log, &beside, err))
@@ -187,7 +188,8 @@ static void note_likeness(Comparison *comparison) {
 }
 
 static bool run_leader(Comparison *comparison, Error *err) {
-    bool fresh = !comparison->sides[comparison->leader].running, opens = !comparison->rounds;
+    bool fresh = !running_target_is_alive(&comparison->sides[comparison->leader]),
+         opens = !comparison->rounds;
     if (!start_leader(comparison, err))
         return false;
     size_t side = comparison->leader;
@@ -245,9 +247,9 @@ static bool choose_retry(Comparison *comparison, const Error *err) {
     if (interrupt_pending() || !side->failed || side->refused || target_is_url(side->target) ||
         comparison->restarting || asked == PAIRING_SLICED)
         return false;
-    if (side->sliced) {
+    if (side->last_request_sliced) {
         when = "when sliced";
-    } else if (side->was_frozen && !comparison->current->never_freezes) {
+    } else if (side->state == PROCESS_FAILED_AFTER_FREEZE && !comparison->current->never_freezes) {
         when = "after being frozen";
         stops_freezing = true;
     } else if (!asked && comparison->joining) {
@@ -278,7 +280,8 @@ static bool run_pass_or_fall_back(Comparison *comparison, Error *err) {
             return false;
         comparison->squeezed = comparison->joining = false;
         stop_both(comparison);
-        comparison->sides[BASE].failed = comparison->sides[HEAD].failed = false;
+        running_target_clear_failure(&comparison->sides[BASE]);
+        running_target_clear_failure(&comparison->sides[HEAD]);
         for (CaseComparison *compared = NULL; (compared = next_open(comparison, compared));)
             case_comparison_abandon_block(compared);
     }
@@ -492,7 +495,8 @@ bool measure_comparison(RunningTarget sides[2], const ComparisonPolicy *policy, 
         comparison.cases_compared[i].slicer.order.state = rng_next(&comparison.order);
         choose_pairing(&comparison.cases_compared[i]);
         run->measurements[i].method.versions = policy->versions;
-        sides[HEAD].may_be_empty |= run->measurements[i].spec.guards & METRIC_BIT(METRIC_BROKEN_PCT);
+        if (run->measurements[i].spec.guards & METRIC_BIT(METRIC_BROKEN_PCT))
+            sides[HEAD].empty_reply = EMPTY_REPLY_IS_SAMPLE;
     }
     bool ok = true;
     for (; ok && comparison.first < comparison.count; comparison.first = comparison.end)

@@ -40,7 +40,7 @@ static bool take(InterleavedRun *interleaved, size_t index, const Case *spec, Sa
 /* The next is taken to be as large as the largest so far. */
 static bool check_room(const InterleavedRun *interleaved, size_t index, Error *err) {
     int64_t largest = 0;
-    for (size_t i = 0; i < index && !interleaved->sides[index].running; i++)
+    for (size_t i = 0; i < index && !running_target_is_alive(&interleaved->sides[index]); i++)
         largest = MAX(largest, process_tree_peak_bytes(&interleaved->sides[i].target->child.tree));
     uint64_t available = largest ? host_available_bytes() : 0;
     return !available || (double)largest <= 0.9 * (double)available ||

@@ -90,8 +90,7 @@ static bool give_up(LoadRound *round, double timeout_s, Error *err) {
                   "timed out: it hangs, with no token for %g s, twice in a row. If it is only slow, raise "
                   "--timeout",
                   timeout_s);
-        side->refused = true;
-        return running_target_abandon(side, err);
+        return running_target_abandon_refusing(side, err);
     }
     side->target->kind->concurrency->cancel(side->target);
     round->stalled = true;
@@ -160,8 +159,7 @@ bool load_run(LoadRound *round, Sample *sample, bool must_serve, Error *err) {
     if (!must_serve || record->failed < record->count)
         return true;
     error_set(err, "every request of the warm-up failed: %s", record->attempts->failure);
-    side->refused = true;
-    return running_target_abandon(side, err);
+    return running_target_abandon_refusing(side, err);
 }
 
 void load_release(LoadRound *round) {

@@ -7,10 +7,17 @@
 #include "common/util/alloc.h"
 #include "common/util/secrets.h"
 
-/* How often a silent target is looked at. */
+/* While a target is silent, its log is trimmed and the status line is updated this often. */
 #define TICK_NS NS_PER_S
-/* Waiting this long at every restart would use up a budget. */
+/* A target that takes longer than this to exit is no longer waited for, since such a wait at every restart
+ * would use up the budget. */
 #define SLOW_EXIT_NS (NS_PER_S / 2)
+
+void measure_context_init(MeasureContext *measuring, Run *run, const Prompts *prompts, double timeout_s,
+                          const Progress *progress) {
+    *measuring =
+        (MeasureContext){.run = run, .prompts = prompts, .timeout_s = timeout_s, .progress = progress};
+}
 
 size_t measure_context_reserve(MeasureContext *measuring, const Case *spec) {
     measuring->requests += case_requests(spec);
@@ -36,7 +43,7 @@ Case case_for_rewarming(const Case *spec) {
     shortened.prompt_tokens = MIN(spec->prompt_tokens, 32);
     shortened.tokens = MIN(spec->tokens, 4);
     shortened.depth = 0;
-    /* Each of the server's slots, and each of our connections, is used once. */
+    /* Under load, the warm-up uses each of the server's slots and each of tokpace's connections once. */
     if (case_is_under_load(spec))
         shortened.load = (Load){.concurrency = MAX(spec->load.concurrency, 1), .requests = 1};
     return shortened;
@@ -61,54 +68,94 @@ bool running_target_check_case(const RunningTarget *side, const Case *spec, Erro
                 side->measuring->run->targets[side->target_index].label, spec->name);
 }
 
+void running_target_init(RunningTarget *side, MeasureContext *measuring, Target *target,
+                         size_t target_index) {
+    *side = (RunningTarget){.measuring = measuring, .target = target, .target_index = target_index};
+}
+
+static const char *label_of(const RunningTarget *side) {
+    return side->measuring->run->targets[side->target_index].label;
+}
+
+bool running_target_is_alive(const RunningTarget *side) {
+    return process_state_is_alive(side->state);
+}
+
+bool running_target_has_failed(const RunningTarget *side) {
+    return process_state_is_failure(side->state);
+}
+
+bool running_target_has_refused(const RunningTarget *side) {
+    return side->state == PROCESS_REFUSED;
+}
+
+static void record_step(RunningTarget *side, ProcessEvent event) {
+    side->state = process_state_after(side->state, event);
+    side->failed = running_target_has_failed(side);
+    side->refused = running_target_has_refused(side);
+}
+
 void running_target_freeze(RunningTarget *side, bool settle) {
     const Freezer *freezer = target_freezer(side->target);
-    if (!freezer || !side->running || side->frozen)
+    if (!freezer || !running_target_is_alive(side) || side->state == PROCESS_FROZEN)
         return;
     freezer->freeze(side->target, settle);
-    side->frozen = side->was_frozen = true;
+    record_step(side, PROCESS_ON_FREEZE);
 }
 
 void running_target_thaw(RunningTarget *side) {
-    if (side->frozen)
+    if (side->state == PROCESS_FROZEN)
         side->target->kind->freezer->thaw(side->target);
-    side->frozen = false;
-}
-
-static void shut_down(RunningTarget *side, bool cancel) {
-    if (side->running)
-        target_stop(side->target, cancel);
-    side->running = side->frozen = false;
+    record_step(side, PROCESS_ON_THAW);
 }
 
 void running_target_stop(RunningTarget *side) {
-    int64_t since_ns = running_target_now_ns(side);
-    shut_down(side, side->lingers || interrupt_pending());
-    side->lingers |= running_target_now_ns(side) - since_ns > SLOW_EXIT_NS;
+    if (!running_target_is_alive(side))
+        return;
+    int64_t began_ns = running_target_now_ns(side);
+    target_stop(side->target, side->stop_mode == STOP_AT_ONCE || interrupt_pending());
+    record_step(side, PROCESS_ON_STOP);
+    if (running_target_now_ns(side) - began_ns > SLOW_EXIT_NS)
+        side->stop_mode = STOP_AT_ONCE;
 }
 
-/* The log is read before the target is killed, so it ends with the cause and not with the killing. */
-bool running_target_abandon(RunningTarget *side, Error *err) {
+/* The log is read before the target is killed, so that it ends with the cause and not with the killing. */
+static bool abandon(RunningTarget *side, ProcessEvent failure, Error *err) {
     if (!interrupt_pending()) {
-        error_wrap(err, "%.300s", side->measuring->run->targets[side->target_index].label);
+        error_wrap(err, "%.300s", label_of(side));
         log_explain(&side->target->log, err);
     }
-    shut_down(side, true);
-    side->failed = true;
+    if (running_target_is_alive(side))
+        target_stop(side->target, true);
+    record_step(side, failure);
     return false;
+}
+
+bool running_target_abandon(RunningTarget *side, Error *err) {
+    return abandon(side, PROCESS_ON_FAILURE, err);
+}
+
+bool running_target_abandon_refusing(RunningTarget *side, Error *err) {
+    return abandon(side, PROCESS_ON_REFUSAL, err);
+}
+
+void running_target_clear_failure(RunningTarget *side) {
+    record_step(side, PROCESS_ON_RETRY);
 }
 
 bool running_target_prepare(RunningTarget *side, const Request *request, Error *err) {
     running_target_thaw(side);
     if (side->target->kind->concurrency->prepare(side->target, request, err))
         return true;
-    side->refused = target_is_url(side->target) || !child_ended(&side->target->child, 0, NULL);
-    return running_target_abandon(side, err);
+    bool survived = target_is_url(side->target) || !child_ended(&side->target->child, 0, NULL);
+    return abandon(side, survived ? PROCESS_ON_REFUSAL : PROCESS_ON_FAILURE, err);
 }
 
-/* Ctrl-Z gives the machine back to the user, so the target stops too. */
-static void suspend_with(RunningTarget *side) {
-    Child *one_shot = side->target->kind->one_shot ? &side->target->child : &(Child){0};
+/* The user presses Ctrl-Z to get the machine back, so the target is frozen while tokpace is suspended. */
+static void suspend_with_target(RunningTarget *side) {
+    /* A one-shot target has no Freezer, so its process is frozen directly. */
+    Child no_child = {0};
+    Child *one_shot = side->target->kind->one_shot ? &side->target->child : &no_child;
     running_target_freeze(side, false);
     child_freeze(one_shot);
     progress_clear(side->measuring->progress);
@@ -117,19 +164,20 @@ static void suspend_with(RunningTarget *side) {
     running_target_thaw(side);
 }
 
+/* The periodic work while a target is silent. */
 static void tick(RunningTarget *side, Timeout timeout, int64_t now_ns) {
     side->ticked_ns = now_ns;
     log_limit(&side->target->log);
+    /* Until it has served a request, the target may still be starting further processes. */
     if (!side->served)
         child_scan(&side->target->child);
     if (now_ns - timeout.since_ns >= 5 * NS_PER_S)
-        progress_status(side->measuring->progress, "%s: no %s for %.0f s%s%s",
-                        side->measuring->run->targets[side->target_index].label, timeout.awaited,
-                        ns_to_s(now_ns - timeout.since_ns), *side->target->holdup ? ": " : "",
-                        side->target->holdup);
+        progress_status(side->measuring->progress, "%s: no %s for %.0f s%s%s", label_of(side),
+                        timeout.awaited, ns_to_s(now_ns - timeout.since_ns),
+                        *side->target->holdup ? ": " : "", side->target->holdup);
 }
 
-static bool time_out(const Target *target, Timeout timeout, Error *err) {
+static bool fail_with_timeout(const Target *target, Timeout timeout, Error *err) {
     if (*target->holdup)
         return FAIL(err,
                     "timed out: it was not ready after %g s, which start_timeout or --timeout sets. The last "
@@ -140,7 +188,19 @@ static bool time_out(const Target *target, Timeout timeout, Error *err) {
                 target->kind == &DRIVER_KIND ? "Check that it flushes each line; if it" : "If it");
 }
 
-static bool await(RunningTarget *side, Timeout timeout, int64_t until_ns, Event *event, Error *err) {
+/* Sleeps until `until_ns` at the latest. Returns whether the target needs attention, because a descriptor is
+ * ready or because the time has come at which the target asked to be woken. */
+static bool wait_for_target(RunningTarget *side, int64_t until_ns) {
+    Target *target = side->target;
+    int64_t wake_ns = target->wake_ns ? target->wake_ns : INT64_MAX;
+    struct pollfd fds[TARGET_MOST_FDS];
+    size_t fd_count = target->kind->descriptors(target, fds);
+    if (target->clock->wait(target->clock, fds, fd_count, MIN(until_ns, wake_ns)))
+        return true;
+    return target->wake_ns && running_target_now_ns(side) >= wake_ns;
+}
+
+static bool poll_for_event(RunningTarget *side, Timeout timeout, int64_t until_ns, Event *event, Error *err) {
     Target *target = side->target;
     int64_t deadline_ns = timeout.since_ns + s_to_ns(timeout.limit_s);
     while (target->kind->next_event(target, event, err)) {
@@ -150,36 +210,34 @@ static bool await(RunningTarget *side, Timeout timeout, int64_t until_ns, Event 
         if (event->kind != EVENT_NONE || now_ns >= until_ns)
             return true;
         if (now_ns >= deadline_ns)
-            return time_out(target, timeout, err);
+            return fail_with_timeout(target, timeout, err);
         if (suspend_requested())
-            suspend_with(side);
-        bool ticks = now_ns - MAX(side->ticked_ns, timeout.since_ns) >= TICK_NS;
-        if (ticks)
+            suspend_with_target(side);
+        if (now_ns - MAX(side->ticked_ns, timeout.since_ns) >= TICK_NS)
             tick(side, timeout, now_ns);
-        struct pollfd fds[TARGET_MOST_FDS];
-        int64_t wake_ns = target->wake_ns ? target->wake_ns : INT64_MAX;
-        bool ready = ticks ||
-                     target->clock->wait(target->clock, fds, target->kind->descriptors(target, fds),
-                                         MIN(MIN(deadline_ns, until_ns), MIN(now_ns + TICK_NS, wake_ns))) ||
-                     (target->wake_ns && running_target_now_ns(side) >= wake_ns);
-        if (ready && !target->kind->transfer(target, err))
-            break;
+        else if (!wait_for_target(side, MIN(MIN(deadline_ns, until_ns), now_ns + TICK_NS)))
+            continue;
+        if (!target->kind->transfer(target, err))
+            return false;
     }
     return false;
 }
 
 bool running_target_await(RunningTarget *side, Timeout timeout, int64_t until_ns, Event *event, Error *err) {
-    return await(side, timeout, until_ns, event, err) || running_target_abandon(side, err);
+    return poll_for_event(side, timeout, until_ns, event, err) || running_target_abandon(side, err);
 }
 
 bool running_target_idle(RunningTarget *side, int64_t until_ns, Error *err) {
+    int64_t now_ns = running_target_now_ns(side);
+    if (now_ns >= until_ns)
+        return true;
+    /* Silence is expected here, so the timeout lies beyond `until_ns`. */
+    Timeout timeout = {"request", ns_to_s(until_ns - now_ns) + 1, until_ns};
     Event event;
-    return running_target_now_ns(side) >= until_ns ||
-           running_target_await(
-               side, (Timeout){"request", ns_to_s(until_ns - running_target_now_ns(side)) + 1, until_ns},
-               until_ns, &event, err);
+    return running_target_await(side, timeout, until_ns, &event, err);
 }
 
+/* A member of a JSON object as text, with secrets removed. The caller frees it. */
 static char *member_text(const cJSON *object, const char *key) {
     const cJSON *item = json_get(object, key);
     char *text = json_to_text(item), *redacted = secrets_redact(text);
@@ -209,7 +267,7 @@ static void record_description(TargetInfo *info, const Target *target, const cJS
 }
 
 bool running_target_start(RunningTarget *side, Error *err) {
-    if (side->running)
+    if (running_target_is_alive(side))
         return true;
     Target *target = side->target;
     log_limit(&target->log);
@@ -220,16 +278,20 @@ bool running_target_start(RunningTarget *side, Error *err) {
     size_t resumes = target->clock->resumes;
     side->served = 0;
     side->first_request_ns = 0;
-    side->was_frozen = side->failed = side->refused = side->sliced = false;
-    Event ready;
-    side->running = target->kind->start(target, err);
-    if (!side->running || !await(side, timeout, INT64_MAX, &ready, err))
+    side->last_request_sliced = false;
+    running_target_clear_failure(side);
+    if (!target->kind->start(target, err))
         return running_target_abandon(side, err);
+    record_step(side, PROCESS_ON_START);
+    Event ready;
+    if (!running_target_await(side, timeout, INT64_MAX, &ready, err))
+        return false;
     side->load_ns = target_is_url(target) ? 0 : MAX(ready.at_ns - timeout.since_ns, 0);
     side->load_suspended = target->clock->resumes != resumes;
     side->description = ready.details;
     child_scan(&target->child);
-    if (side->starts++)
+    side->starts++;
+    if (side->starts > 1)
         return true;
     TargetInfo *info = &side->measuring->run->targets[side->target_index];
     record_description(info, target, ready.details);

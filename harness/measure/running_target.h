@@ -1,78 +1,110 @@
-/* One target under measurement: its starts, the poll loop with its deadlines, and the freezing. An error
- * names the target, carries the end of its log, and leaves it stopped. */
+/* One target while it is being measured: starting and stopping it, freezing it, and waiting for its events
+ * with a timeout. In a comparison each of the two is called a side.
+ *
+ * When a function here fails, the error names the target and carries the end of its log, and the target is
+ * left stopped. */
 #pragma once
 
 #include "common/os/progress.h"
+#include "harness/measure/process_state.h"
 #include "harness/target/target.h"
 #include "harness/telemetry/telemetry.h"
 #include "results/record/run.h"
 
-/* What the sides of a run share. */
+/* What all the targets of one run have in common. */
 typedef struct {
     Run *run;
     const Prompts *prompts;
-    size_t requests;  /* made so far, and so the next one's number */
-    double timeout_s; /* 0 for the defaults */
-    const Progress *progress;
-    size_t resumes;       /* the clock's, when the latest request ended */
-    Telemetry *telemetry; /* may be NULL */
-    bool requires_gpu;
-    const struct RunningTarget *sides; /* one for each subject; needed with telemetry */
+    double timeout_s;         /* how long a target may be silent; 0 for the defaults */
+    const Progress *progress; /* may be NULL */
+    size_t requests;          /* how many request numbers are taken, which is also the next number */
+    size_t resumes; /* how often tokpace had been suspended (by Ctrl-Z, say) when the latest request ended */
+    /* The caller sets these three in order to collect telemetry. */
+    Telemetry *telemetry;
+    const struct RunningTarget *sides; /* one for each of the run's targets */
+    bool requires_gpu;                 /* the user asked for the run to fail unless a GPU is seen at work */
 } MeasureContext;
 
-/* Set the first three fields, and zero the rest. */
+/* A target is asked to exit until it has once been slow to do so. From then on it is not waited for. */
+typedef enum { STOP_GRACEFULLY, STOP_AT_ONCE } StopMode;
+
+/* A reply without tokens is an error, unless a comparison is going to judge it as broken output. */
+typedef enum { EMPTY_REPLY_IS_ERROR, EMPTY_REPLY_IS_SAMPLE } EmptyReplyMode;
+
 typedef struct RunningTarget {
     MeasureContext *measuring;
     Target *target;
-    size_t target_index;
-    bool running, frozen;
-    bool lingers;      /* it is slow to exit, and is no longer waited for */
-    bool may_be_empty; /* a reply without tokens is a sample, for the comparison to judge, and no error */
-    size_t starts;
-    const cJSON *description; /* of the latest start, until the side is next used; may be NULL */
-    int64_t ticked_ns, peak_read_ns;
-    /* Of the latest start. They outlast a failure, to help explain it. */
-    int64_t load_ns, first_request_ns;
-    size_t served;
-    bool load_suspended, was_frozen, failed;
-    bool refused; /* it failed a request and lived, so no other way of measuring would help */
-    bool sliced;  /* its latest request ran in turns */
+    size_t target_index; /* in the run's targets */
+    ProcessState state;
+    bool failed, refused; /* copies of running_target_has_failed and running_target_has_refused */
+    StopMode stop_mode;
+    EmptyReplyMode empty_reply;
+    size_t starts;        /* how many have succeeded */
+    int64_t ticked_ns;    /* when the periodic work for a silent target was last done */
+    int64_t peak_read_ns; /* when its peak memory was last read */
+
+    /* The rest describes the latest start, and stays valid after a failure. */
+    const cJSON *description; /* what it said about itself, or NULL; valid only until it is next used */
+    int64_t load_ns;
+    bool load_suspended;      /* tokpace was suspended during the loading, so `load_ns` is not stored */
+    int64_t first_request_ns; /* 0 if it is not known */
+    size_t served;            /* requests that it has finished */
+    bool last_request_sliced;
 } RunningTarget;
 
 /* How long a target may be silent. */
 typedef struct {
-    const char *awaited;
+    const char *awaited; /* what is being waited for, for messages, such as "token" */
     double limit_s;
-    int64_t since_ns;
+    int64_t since_ns; /* when the silence began */
 } Timeout;
 
-/* Sets aside the numbers for one sample's requests, and returns the first. */
+void measure_context_init(MeasureContext *measuring, Run *run, const Prompts *prompts, double timeout_s,
+                          const Progress *progress);
+/* Sets aside the request numbers for one sample, and returns the first. */
 size_t measure_context_reserve(MeasureContext *measuring, const Case *spec);
-/* The caller releases it. */
+/* Builds the request with that number. The caller releases it. */
 Request measure_context_request(const MeasureContext *measuring, const Case *spec, size_t number);
-/* The case to warm up with after a restart. The usual single request shrinks to a few tokens, which is
- * enough once the target's files are in memory. A suite that asks for more gets them all, in full. */
+/* The case to warm up with after a restart. The usual single warm-up request shrinks to a few tokens, which
+ * is enough once the target's files are in memory. A suite that asks for several gets them all, in full. */
 Case case_for_rewarming(const Case *spec);
 /* The short, greedy case in which log probabilities are asked for. */
 Case case_for_logprobs(const Case *spec);
 /* What a restart will cost, from the time that loading and the case's first warm-up took. */
 double case_restart_s(const Case *spec, int64_t load_ns, int64_t warmup_ns);
 
-int64_t running_target_now_ns(const RunningTarget *side);
-/* Starts it unless it is running, and waits until it is ready. */
-bool running_target_start(RunningTarget *side, Error *err);
-/* For a kind with a Concurrency. It leaves the side thawed. */
-bool running_target_prepare(RunningTarget *side, const Request *request, Error *err);
-/* Gives the next event, or EVENT_NONE if there is none by `until_ns`. */
-bool running_target_await(RunningTarget *side, Timeout timeout, int64_t until_ns, Event *event, Error *err);
-/* Lets time pass between two requests. */
-bool running_target_idle(RunningTarget *side, int64_t until_ns, Error *err);
-/* For a failure in `err` that the target's kind has reported to the caller. Returns false. */
-bool running_target_abandon(RunningTarget *side, Error *err);
-/* Fails unless the target can take the case. */
+/* The target begins stopped. It need not be prepared until running_target_check_case or the first start. */
+void running_target_init(RunningTarget *side, MeasureContext *measuring, Target *target, size_t target_index);
+/* Fails unless the target can serve the case. */
 bool running_target_check_case(const RunningTarget *side, const Case *spec, Error *err);
-/* Keeps it from using the CPU, if its kind allows that. See Freezer for `settle`. */
+int64_t running_target_now_ns(const RunningTarget *side);
+
+/* Whether the target has been started and not stopped since. It may be frozen. */
+bool running_target_is_alive(const RunningTarget *side);
+/* Whether the target's latest start ended in a failure of any kind. */
+bool running_target_has_failed(const RunningTarget *side);
+/* Whether that failure was a refusal: see PROCESS_REFUSED. */
+bool running_target_has_refused(const RunningTarget *side);
+
+/* Starts the target unless it is alive, and waits until it is ready. */
+bool running_target_start(RunningTarget *side, Error *err);
+/* Thaws the target, and does the work that must precede the request and should not be timed. Only for a kind
+ * of target that has a Concurrency. */
+bool running_target_prepare(RunningTarget *side, const Request *request, Error *err);
+/* Gives the target's next event, or EVENT_NONE if there is none by `until_ns`. */
+bool running_target_await(RunningTarget *side, Timeout timeout, int64_t until_ns, Event *event, Error *err);
+/* Lets time pass between two requests, while still noticing a crash or an interrupt. */
+bool running_target_idle(RunningTarget *side, int64_t until_ns, Error *err);
+/* Keeps the target from using the CPU, if its kind allows that. See Freezer for `settle`. */
 void running_target_freeze(RunningTarget *side, bool settle);
 void running_target_thaw(RunningTarget *side);
-/* Does nothing if it is not running. */
+/* Does nothing unless the target is alive. */
 void running_target_stop(RunningTarget *side);
+
+/* For a caller that has met a failure of the target, and has put it in `err`: kills the target, and adds its
+ * name and the end of its log to the error. Returns false. */
+bool running_target_abandon(RunningTarget *side, Error *err);
+/* The same for a target that is still alive, but would not serve a request. */
+bool running_target_abandon_refusing(RunningTarget *side, Error *err);
+/* Forgets a failure that the caller has dealt with. */
+void running_target_clear_failure(RunningTarget *side);

@@ -34,7 +34,7 @@ static bool shares_devices(const RunningTarget *side) {
     const MeasureContext *measuring = side->measuring;
     for (const RunningTarget *other = measuring->sides;
          other < measuring->sides + measuring->run->target_count; other++)
-        if (other != side && (other->running || target_is_url(other->target)) &&
+        if (other != side && (running_target_is_alive(other) || target_is_url(other->target)) &&
             text_equal(other->target->server.dcgm, side->target->server.dcgm) &&
             (side->target->server.dcgm || telemetry_site_of(other).is_local))
             return true;

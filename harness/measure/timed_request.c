@@ -14,7 +14,7 @@ void timed_request_init(TimedRequest *timed, RunningTarget *side, const Request 
                             .request = request,
                             .sample = sample,
                             .stage = request->context ? STAGE_FILL : STAGE_PROMPT};
-    side->sliced = sample.sliced;
+    side->last_request_sliced = sample.sliced;
 }
 
 static void note_stages(TimedRequest *timed, int64_t at_ns) {
@@ -92,7 +92,8 @@ static void end(TimedRequest *timed) {
 
 /* A server need not support log probabilities. */
 static bool is_excused(const TimedRequest *timed, const Event *failure) {
-    return timed->sample.asks_logprobs || (timed->side->may_be_empty && (failure->flags & SAMPLE_NO_TOKENS));
+    return timed->sample.asks_logprobs ||
+           (timed->side->empty_reply == EMPTY_REPLY_IS_SAMPLE && (failure->flags & SAMPLE_NO_TOKENS));
 }
 
 static void end_without_reply(TimedRequest *timed, const Event *failure) {
@@ -119,9 +120,8 @@ static bool take(TimedRequest *timed, const Event *event, Error *err) {
         end_without_reply(timed, event);
     } else if (event->kind == EVENT_FAILED) {
         error_set(err, "a request failed: %s%s", event->text,
-                  side->sliced ? ". It ran in turns, which --pairing alternating avoids" : "");
-        side->refused = true;
-        return running_target_abandon(side, err);
+                  timed->sample.sliced ? ". It ran in turns, which --pairing alternating avoids" : "");
+        return running_target_abandon_refusing(side, err);
     }
     return true;
 }

@@ -104,7 +104,7 @@ static Slowness recorded_noise(size_t side, const Request *request) {
         skip_to_next_start(measurement->method.pairing == PAIRING_SLICED ? &tape.sliced : &tape.whole);
     }
     if (tape.request != request->number)
-        tape.current = sim.sides[side].sliced                          ? *step(&tape.sliced)
+        tape.current = sim.sides[side].last_request_sliced             ? *step(&tape.sliced)
                        : measurement->method.pairing == PAIRING_SLICED ? whole_pair_of_check()
                                                                        : *step(&tape.whole);
     tape.request = request->number;

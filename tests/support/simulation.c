@@ -94,7 +94,7 @@ static void schedule_first(Simulated *self) {
 
 static bool sim_start(Target *target, Error *error) {
     Simulated *self = (Simulated *)target;
-    size_t loaded = 1 + sim.sides[self == targets].running;
+    size_t loaded = running_target_is_alive(&sim.sides[self == targets ? HEAD : BASE]) ? 2 : 1;
     sim.most_loaded = MAX(sim.most_loaded, loaded);
     self->start_factor = exp(self->script.start_noise * random_normal(&sim.rng)) *
                          (1 + self->script.two_speeds * (double)rng_below(&sim.rng, 2));
@@ -174,8 +174,9 @@ static void sim_freeze(Target *target, __attribute__((unused)) bool settle) {
     catch_up(self);
     self->frozen = true;
     freezes++;
-    self->failed |= self->script.fault == FAILS_WHEN_THAWED ||
-                    (self->script.fault == FAILS_WHEN_SLICED && sim.sides[self - targets].sliced);
+    self->failed |=
+        self->script.fault == FAILS_WHEN_THAWED ||
+        (self->script.fault == FAILS_WHEN_SLICED && sim.sides[self - targets].last_request_sliced);
 }
 
 static void sim_thaw(Target *target) {
@@ -207,7 +208,8 @@ Measurement *sim_prepare(const char *names, const Script *scripts, size_t count)
         prompts_init(&prompts);
     run_release(&sim.run);
     sim.run.seed = (int64_t)(rng_next(&sim.rng) >> 40);
-    sim.measuring = (MeasureContext){&sim.run, &prompts, .resumes = clock.resumes};
+    measure_context_init(&sim.measuring, &sim.run, &prompts, 0, NULL);
+    sim.measuring.resumes = clock.resumes;
     sim.now_ns = 0;
     sim.most_loaded = 0;
     Strings cases = {0};
@@ -233,7 +235,7 @@ Measurement *sim_prepare(const char *names, const Script *scripts, size_t count)
         cJSON_Delete(targets[i].description);
         targets[i] = (Simulated){
             {&KINDS[scripts[i].cannot_freeze], &clock, .start_timeout_s = 600, .log = {-1}}, scripts[i]};
-        sim.sides[i] = (RunningTarget){&sim.measuring, &targets[i].target, i};
+        running_target_init(&sim.sides[i], &sim.measuring, &targets[i].target, i);
     }
     return sim.run.measurements;
 }

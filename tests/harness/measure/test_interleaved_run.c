@@ -43,7 +43,7 @@ TEST(a_run_keeps_to_its_budget_and_does_not_repeat_a_slow_start) {
 TEST(a_silent_target_times_out_by_default) {
     Measurement *measurement = sim_prepare("pp8", &(Script){.hangs = true}, 1);
     assert_refused(measure_interleaved(sim.sides, measurement, 1, 0, &err), "no token for 62 s");
-    assert_false(sim.sides[0].running);
+    assert_false(running_target_is_alive(&sim.sides[0]));
 }
 
 TEST(a_long_warm_up_is_repeated_after_every_start) {
