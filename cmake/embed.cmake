@@ -1,4 +1,4 @@
-# Writes OUTPUT, a C file that holds the FILES under SOURCE, which are separated by commas.
+# Writes OUTPUT, a C file that holds the contents of FILES. FILES lists paths under SOURCE, separated by commas.
 string(REPLACE "," ";" names "${FILES}")
 set(arrays "")
 set(rows "")

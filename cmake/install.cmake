@@ -1,22 +1,26 @@
 # What `cmake --install` and the packages hold. Nothing in it names the prefix, so the tree can be moved.
 include(GNUInstallDirs)
-# With a component, cpack and the tests leave the manifest of a real installation alone.
+# cpack and the tests install this component by name, so they do not overwrite a real installation's manifest.
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME tokpace)
 set(data "${CMAKE_INSTALL_DATADIR}")
 
 install(TARGETS tokpace tokpace-engine RUNTIME)
-# The engine looks here from its own folder, whatever the system calls its folder of libraries.
+# The engine looks for its CUDA module in ../lib/tokpace, even on a system that keeps libraries in lib64.
 cmake_path(SET module_folder NORMALIZE "${CMAKE_INSTALL_BINDIR}/../lib/tokpace")
 install(FILES "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/libtokpace-cuda.so" DESTINATION "${module_folder}" OPTIONAL)
 
-install(DIRECTORY suites DESTINATION "${data}/tokpace" FILES_MATCHING PATTERN *.ini PATTERN *.txt)
-install(DIRECTORY ci DESTINATION "${data}/tokpace" FILES_MATCHING PATTERN *.yml)
+# Copies of the suites, presets, prompts and CI templates, for users to start from. tokpace has them built in.
+file(GLOB_RECURSE data_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" suites/*.ini suites/*.txt ci/*.yml)
+foreach(file IN LISTS data_files)
+  cmake_path(GET file PARENT_PATH folder)
+  install(FILES "${file}" DESTINATION "${data}/tokpace/${folder}")
+endforeach()
 
-# Laid out as in the source tree, so that the links between them hold.
+# The pages are laid out as in the source tree, so that the links between them work.
 file(GLOB top_pages CONFIGURE_DEPENDS *.md)
 install(FILES ${top_pages} LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
-# The demonstration of bisection needs the engine's source.
+# bisect-demo is left out, since it needs the engine's source.
 install(DIRECTORY examples TYPE DOC USE_SOURCE_PERMISSIONS PATTERN bisect-demo EXCLUDE PATTERN __pycache__ EXCLUDE)
 
 install(FILES completions/_tokpace DESTINATION "${data}/zsh/site-functions")

@@ -8,7 +8,7 @@ set(CPACK_SOURCE_GENERATOR "")
 set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};tokpace;tokpace;/")
-# For Makefiles, cpack would first build every target, with the tests and the CUDA module.
+# If cpack knew that the build uses Makefiles, it would first build every target, with the tests and the CUDA module.
 set(CPACK_CMAKE_GENERATOR Ninja)
 
 string(TOLOWER "tokpace-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR}" CPACK_PACKAGE_FILE_NAME)

@@ -5,7 +5,7 @@ endif()
 
 set(usr "${CPACK_TEMPORARY_DIRECTORY}/usr")
 
-# CPack's own search would also read the CUDA module, which is only loaded on request.
+# CPack's own search for dependencies would add CUDA's libraries, though the CUDA module is only loaded on request.
 set(scratch "${CPACK_TOPLEVEL_DIRECTORY}/shlibdeps")
 file(WRITE "${scratch}/debian/control" "")
 file(MAKE_DIRECTORY "${scratch}/debian/tokpace/DEBIAN")
@@ -34,5 +34,5 @@ file(WRITE "${doc}/changelog" "tokpace (${CPACK_PACKAGE_VERSION}) unstable; urge
 ")
 file(GLOB pages "${share}/man/man1/*.1")
 execute_process(COMMAND gzip -9n ${pages} "${doc}/changelog" COMMAND_ERROR_IS_FATAL ANY)
-# Whatever the builder's umask.
+# The files' permissions must not depend on the umask of whoever builds the package.
 execute_process(COMMAND chmod -R u+w,go-w,a+rX "${CPACK_TEMPORARY_DIRECTORY}" COMMAND_ERROR_IS_FATAL ANY)

@@ -1,3 +1,5 @@
+# What the build does differently on each operating system and processor.
+
 # Leaves in the list `variable` only the C files that this system and processor can build.
 function(keep_for_platform variable)
   set(sources ${${variable}})

@@ -1,4 +1,4 @@
-# Writes OUTPUT, the reference, from the tables of the two programs in the folder BIN.
+# Writes OUTPUT, the page docs/reference.md, from the option tables of the two programs in the folder BIN.
 set(text [[
 # Reference
 

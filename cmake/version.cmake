@@ -1,4 +1,5 @@
-# Run on every build. Writes OUTPUT only when the version, the commit or the dirty flag has changed.
+# Writes OUTPUT, a C file with the version, the commit, and whether the checkout has changes. It runs on every build,
+# and touches the file only when its content changes.
 set(commit "")
 set(parents "")
 set(dirty false)

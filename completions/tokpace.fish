@@ -1,4 +1,4 @@
-# Completion of tokpace and tokpace-engine, for fish. The programs themselves know the answers.
+# Completion of tokpace and tokpace-engine, for fish. It asks the program's own `complete` command what to offer.
 
 function __tokpace_answers
     set -l words (commandline -opc)

@@ -1,3 +1,4 @@
+# Builds the tests and their stand-ins, and registers the tests with CTest. labels.cmake sorts them into tiers.
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
@@ -10,9 +11,12 @@ set(environment "TOKPACE_BIN=${programs}" "TOKPACE_SHARED=${PROJECT_SOURCE_DIR}/
                 "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}" PYTHONDONTWRITEBYTECODE=1)
 
 if(TOKPACE_SANITIZE MATCHES "thread")
-  # Otherwise a race shows only in the exit status, and a server that its test kills has none.
+  # By default a race only changes the exit status, which nobody reads for a server that its test kills.
   list(APPEND environment TSAN_OPTIONS=halt_on_error=1)
 endif()
+
+# A TEST that RUN_TESTS does not list is an unused function, and would otherwise never run.
+add_compile_options(-Werror=unused-function)
 
 add_library(test_support STATIC support/support.c)
 target_link_libraries(test_support PUBLIC common PkgConfig::CMOCKA)
@@ -21,21 +25,22 @@ add_library(test_simulation STATIC support/simulation.c support/replay.c support
 target_compile_definitions(test_simulation PUBLIC "TOKPACE_SOURCE=\"${PROJECT_SOURCE_DIR}\"")
 target_link_libraries(test_simulation PUBLIC test_support harness)
 
-# Every FOLDER/test_NAME.c or .py is the test FOLDER.NAME. One that cannot run here exits with 77.
+# Every FOLDER/test_NAME.c or .py is the test FOLDER.NAME. A test that cannot run on this machine exits with 77.
 file(GLOB_RECURSE test_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" test_*.py test_*.c)
 list(FILTER test_files EXCLUDE REGEX "^reference/")
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(FILTER test_files EXCLUDE REGEX "avx")
 endif()
 if(APPLE)
-  # They read made-up /proc and /sys folders.
+  # These tests read made-up /proc and /sys folders.
   list(FILTER test_files EXCLUDE REGEX "test_(host|sources)\\.c$")
 endif()
 foreach(file IN LISTS test_files)
   string(REGEX REPLACE "test_(.*)\\.(c|py)$" "\\1" name "${file}")
   string(REPLACE "/" "." name "${name}")
   if(file MATCHES "\\.py$")
-    add_test(NAME ${name} COMMAND "${Python3_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/${file}")
+    # With --verbose, unittest prints the reason for each skip, which support/skips.py reads.
+    add_test(NAME ${name} COMMAND "${Python3_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/${file}" --verbose)
   else()
     add_executable(${name} ${file})
     target_link_libraries(${name} test_support)
@@ -50,24 +55,22 @@ foreach(file IN LISTS test_files)
                        ENVIRONMENT "${environment};TOKPACE_LOCK=${CMAKE_CURRENT_BINARY_DIR}/locks/${name}")
 endforeach()
 
-# It asserts that no other cause is found, and it loads the CPUs itself.
-set_tests_properties(harness.explain.explain PROPERTIES RUN_SERIAL ON)
-
 if(TARGET engine.avx512_emulated)
   target_include_directories(engine.avx512_emulated BEFORE PRIVATE engine/emulated)
   target_compile_options(engine.avx512_emulated PRIVATE -O1 -Wno-psabi)
 endif()
 
-# The CUDA module again, against a layer that runs it on the CPU.
+# A second build of the CUDA module, against a stand-in for the CUDA runtime that runs the kernels on the CPU.
 enable_language(CXX)
 file(GLOB cuda_on_cpu CONFIGURE_DEPENDS engine/cuda_on_cpu/*.cpp)
 add_library(cuda-on-cpu MODULE ${cuda_on_cpu})
 target_include_directories(cuda-on-cpu BEFORE PRIVATE engine/cuda_on_cpu)
 target_compile_features(cuda-on-cpu PRIVATE cxx_std_17)
-target_compile_options(cuda-on-cpu PRIVATE -O2 -fno-strict-aliasing  -fvisibility=hidden)
+target_compile_options(cuda-on-cpu PRIVATE -O2 -fno-strict-aliasing -fvisibility=hidden)
 set_target_properties(cuda-on-cpu PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
-# Two stand-ins for NVML. Its header is in some toolkits, and `./dev peers` installs NVIDIA's package of it.
+# Two stand-ins for NVIDIA's NVML library, as a new and an old driver have it. They need nvml.h, which some CUDA
+# toolkits include and `./dev peers` installs.
 file(GLOB packaged_headers "${PROJECT_SOURCE_DIR}/build/peers/python/lib/*/site-packages/nvidia/*/include")
 find_path(NVML_HEADERS nvml.h HINTS ${packaged_headers} PATHS /usr/local/cuda/include)
 foreach(driver IN ITEMS new old)
@@ -81,16 +84,6 @@ foreach(driver IN ITEMS new old)
   endif()
 endforeach()
 
-# What ./dev threads builds and runs: the thread pool, the servers, and the thread that reads the sensors.
-set(threaded engine.pool engine.forward engine.rpc engine.serve harness.telemetry.nvml harness.telemetry.telemetry)
-set_tests_properties(${threaded} PROPERTIES LABELS threaded)
-add_custom_target(threaded-tests)
-foreach(target IN ITEMS tokpace tokpace-engine nvml-new nvml-old ${threaded})
-  if(TARGET ${target})
-    add_dependencies(threaded-tests ${target})
-  endif()
-endforeach()
-
 # The benchmarks' programs.
 add_executable(replay bench/replay_main.c)
 target_link_libraries(replay test_simulation)
@@ -98,9 +91,8 @@ add_executable(mock-streams bench/mock_streams.c)
 target_link_libraries(mock-streams common)
 # Apple's linker has no --wrap.
 if(NOT APPLE)
-  file(GLOB engine_commands CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/engine/cli/*.c")
-  add_executable(planted-engine bench/planted.c bench/planted_faults.c ${engine_commands})
-  target_link_libraries(planted-engine engine)
+  add_executable(planted-engine bench/planted.c bench/planted_faults.c)
+  target_link_libraries(planted-engine engine_commands)
   target_link_options(planted-engine PRIVATE LINKER:--wrap=backend_forward,--wrap=engine_run
                       LINKER:--wrap=generation_next,--wrap=generation_continues,--wrap=generation_describe)
   add_library(extra-work MODULE bench/extra_work.c)
@@ -109,3 +101,4 @@ if(NOT APPLE)
 endif()
 
 add_subdirectory(fuzz)
+include(labels.cmake)

@@ -1,4 +1,4 @@
-"""What ./dev installs or asks for, on made-up systems whose package managers only take notes."""
+"""What ./dev installs or asks for, on made-up systems whose package managers only log their calls."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ import unittest
 
 from support.programs import ROOT, ProgramTest
 
-LIBRARIES = "libcurl sqlite3 libcjson libpcre2-8 libcrypto libxxhash libmicrohttpd"
+LIBRARIES = "libcurl sqlite3 libcjson libpcre2-8 libcrypto libxxhash libutf8proc libmicrohttpd"
 
 
 class Packages(ProgramTest):
@@ -15,7 +15,7 @@ class Packages(ProgramTest):
         self.write(f"bin/{name}", f"#!/bin/sh\n{script}\n").chmod(0o755)
 
     def system(self, release, kernel="Linux", user=1000, lacks="libcjson libxxhash"):
-        """It has a compiler and the build tools, and every library but those that it `lacks`."""
+        """Makes up a system with a compiler, the build tools, and every library that is not in `lacks`."""
         self.program("uname", f"echo {kernel}")
         self.program("id", f"echo {user}")
         self.program("pkg-config", f'case " {lacks} " in *" $2 "*) exit 1; esac')
@@ -53,6 +53,11 @@ class Packages(ProgramTest):
         self.assertEqual(self.calls()[:3], ["sudo", "apt-get update -qq", "sudo"])
         self.assertRegex(self.calls()[3], r"^apt-get install( -\S+)* libcjson-dev libxxhash-dev$")
 
+    def test_a_library_without_a_pkg_config_file_is_found_by_its_header(self):
+        self.system("ID=debian\n", lacks="")
+        self.program("cc", 'read -r line; [ "$line" != "#include <csv.h>" ]')
+        self.assertIn("sudo: libcsv-dev\n", self.dev("build"))
+
     def test_root_needs_no_sudo(self):
         self.system("ID=debian\n", user=0)
         self.dev("build")
@@ -78,28 +83,27 @@ class Packages(ProgramTest):
         self.assertIn("apt-get install libcjson-dev libxxhash-dev\n", self.dev("build", status=2))
         self.assertEqual(self.calls(), [])
 
-    def names(self, command):
+    def asks_for(self, command):
         self.assertIn(f"    {command}\n", self.dev("build", status=2))
         self.assertEqual(self.calls(), [])
 
     def test_fedora(self):
         self.system('ID="rocky"\nID_LIKE="rhel centos fedora"\n')
-        self.names("sudo dnf install cjson-devel xxhash-devel")
+        self.asks_for("sudo dnf install cjson-devel xxhash-devel")
 
     def test_arch(self):
         self.system("ID=arch\n", user=0)
-        self.names("pacman -S --needed cjson xxhash")
+        self.asks_for("pacman -S --needed cjson xxhash")
 
     def test_macos(self):
         self.system("", kernel="Darwin", lacks=LIBRARIES)
         self.without("cc", "make", "pkg-config")
-        self.names(
-            "xcode-select --install\n    brew install pkgconf cjson pcre2 openssl@3 xxhash libmicrohttpd"
-        )
+        formulas = "pkgconf cjson pcre2 openssl@3 xxhash utf8proc libcsv libmicrohttpd"
+        self.asks_for(f"xcode-select --install\n    brew install {formulas}")
 
     def test_an_unknown_system_gets_debians_names(self):
         self.system("ID=nixos\n")
-        self.names("libcjson-dev libxxhash-dev")
+        self.asks_for("libcjson-dev libxxhash-dev")
 
     def test_any_system_builds_once_it_has_everything(self):
         self.system("ID=nixos\n", lacks="")

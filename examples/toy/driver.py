@@ -1,4 +1,4 @@
-"""The least that a tokpace driver does, here for the toy. It has no cache, so it cannot go to a depth."""
+"""The smallest useful tokpace driver. The toy has no KV cache, so it cannot run cases with a depth."""
 
 import json
 import sys

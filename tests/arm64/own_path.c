@@ -1,11 +1,12 @@
-/* Preloaded into emulated programs. They start themselves and each other by their own path, and only a
- * wrapper can be started without a binfmt handler. Each wrapper passes its path as argv[0]. */
+/* A library that is preloaded into emulated programs, to make /proc/self/exe resolve to the program's wrapper
+ * script. The programs start themselves and each other by that path, and without a binfmt handler the kernel
+ * can start only the wrapper. Each wrapper passes its own path as argv[0]. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Its children are this machine's own programs, such as sh. */
+/* The program's children, such as sh, are native programs, which cannot load an arm64 library. */
 __attribute__((constructor)) static void keep_from_children(void) {
     unsetenv("LD_PRELOAD");
 }

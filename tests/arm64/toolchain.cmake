@@ -6,5 +6,5 @@ set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
 set(ENV{PKG_CONFIG_SYSROOT_DIR} "${CMAKE_SYSROOT}")
 set(ENV{PKG_CONFIG_LIBDIR} "${CMAKE_SYSROOT}/usr/lib/aarch64-linux-gnu/pkgconfig")
 find_program(QEMU qemu-aarch64 REQUIRED)
-# Graviton 2's core. The default one authenticates pointers, which is slow to emulate.
+# This is Graviton 2's core. qemu's default core authenticates pointers, which is slow to emulate.
 set(CMAKE_CROSSCOMPILING_EMULATOR "${QEMU}" -cpu neoverse-n1 -L "${CMAKE_SYSROOT}")

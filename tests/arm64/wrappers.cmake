@@ -1,4 +1,4 @@
-# Scripts in `programs` that run the cross-built programs under the emulator.
+# Writes scripts that run the cross-built programs under the emulator, and points the tests at their folder.
 set(programs "${PROJECT_BINARY_DIR}/emulated")
 add_library(own-path MODULE arm64/own_path.c)
 target_link_libraries(own-path ${CMAKE_DL_LIBS})

@@ -1,4 +1,6 @@
-"""tokpace's own targets, measured. Run it on an idle machine: ./dev bench [NAME...]"""
+"""Measures tokpace's own accuracy, cost and speed, and exits with 1 if a figure misses its goal.
+
+Run it on an idle machine: ./dev bench [NAME...]"""
 
 import sys
 import tempfile
@@ -53,12 +55,12 @@ LONG = {
 }
 
 names = sys.argv[1:] or list(BENCHMARKS)
-BENCHMARKS |= LONG | {"peers": lambda sheet: peers.run(sheet, sys.argv[2:])}
+BENCHMARKS |= LONG | {"peers": lambda runner: peers.run(runner, sys.argv[2:])}
 names = names[:1] if names[0] == "peers" else names
 if not set(names) <= set(BENCHMARKS):
     sys.exit(f"choose from {', '.join(BENCHMARKS)}")
 with tempfile.TemporaryDirectory() as folder:
-    sheet = Sheet(Path(folder))
+    runner = Sheet(Path(folder))
     for name in names:
-        BENCHMARKS[name](sheet)
-sys.exit(sheet.missed > 0)
+        BENCHMARKS[name](runner)
+sys.exit(runner.missed > 0)

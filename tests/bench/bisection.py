@@ -1,4 +1,4 @@
-"""Bisections of 85 commits on recorded noise, beside plain bisection on single runs."""
+"""Bisections of 85 commits on recorded noise, compared with a plain bisection that runs each commit once."""
 
 import json
 import random
@@ -9,6 +9,7 @@ from support.programs import BIN
 
 REPLAYS = 1000
 RECORDINGS = ("zen3-sliced.pp64+tg16.csv", "zen3-alternating.pp64+tg16.csv"), ("zen5.pp256+tg64.csv",) * 2
+# A name, the replay program's options, the outcome to count, the goal, and the test of that goal.
 ROWS = (
     (
         "10%",
@@ -31,7 +32,11 @@ ROWS = (
 
 
 def plain_bisection(requests, count, factor, rng):
-    """Returns the blamed commit or None, and the true one. A build takes as long as two runs."""
+    """Returns the blamed commit, or None, and the true culprit.
+
+    Each commit is measured by `count` consecutive recorded requests. Twice as many are passed over before it,
+    for the time that its build would take.
+    """
     at, culprit = rng.randrange(len(requests)), rng.randint(1, 85)
 
     def run(commit):
@@ -50,9 +55,9 @@ def plain_bisection(requests, count, factor, rng):
     return bad, culprit
 
 
-def replay(sheet):
+def replay(runner):
     for recording, whole in RECORDINGS:
-        for name, planted, counted, target, met in ROWS:
+        for name, planted, counted, goal, met in ROWS:
             options = [f"--{key}={value}" for key, value in planted.items()]
             command = [
                 BIN / "../tests/replay",
@@ -66,7 +71,7 @@ def replay(sheet):
             got = json.loads(subprocess.check_output(command + options))
             share = got[counted] / REPLAYS
             text = f"{share:.1%} {counted}, {got['builds']:.1f} builds, {got['seconds'] / 60:.0f} min"
-            sheet.add(f"{recording}, bisect: {name}", text, target, met(share, got))
+            runner.add(f"{recording}, bisect: {name}", text, goal, met(share, got))
         rng = random.Random(1)
         requests, count = whole_requests(NOISE / whole, 10)
         for name, factor in ("10%", 1.1), ("5%", 1.05), ("nothing", 1):
@@ -75,7 +80,7 @@ def replay(sheet):
                 sum(got == true for got, true in results),
                 sum(got is not None for got, _ in results),
             )
-            sheet.add(
+            runner.add(
                 f"{whole}, plain bisection: {name}",
                 f"{exact / REPLAYS:.1%} exact, {blamed / REPLAYS:.1%} blamed",
                 "",

@@ -1,6 +1,6 @@
-"""The change detector beside its peers, on series made from recorded noise and on real histories.
+"""Compares the change-point detector with others, on series made from recorded noise and on real histories.
 
-Each peer runs if this Python can import it: pip install apache-otava asv ruptures"""
+Each other detector runs if this Python can import it: pip install apache-otava asv ruptures"""
 
 import csv
 import importlib.metadata
@@ -17,9 +17,9 @@ from support.programs import ROOT
 
 DATA = Path(os.environ.get("TOKPACE_SHARED", ROOT / "../shared")) / "data"
 POINTS = 500
-SERIES = 40  # of each kind of noise with steps, and as many without
+SERIES = 40  # for each kind of noise, this many series have steps, and as many have none
 SEED = 3000  # the detector was tuned on seeds below this
-MARGIN = 5
+MARGIN = 5  # a change point that is found within this many points of a true one is a hit
 PELT_PENALTIES = 3, 5, 10, 20
 
 
@@ -46,7 +46,7 @@ def kernel_pelt(penalty):
 
 
 def peers():
-    """Their defaults. PELT has no default penalty, so it gets several."""
+    """The other detectors, with their default settings. PELT has no default penalty, so it gets several."""
     found = {}
     for module, package, variants in (
         ("otava", "apache-otava", {"": otava}),
@@ -91,7 +91,7 @@ def recordings():
 
 
 def resample(recording, count, block, rng):
-    """Blocks of consecutive values, which keep the time structure within them."""
+    """Draws blocks of consecutive values, which keeps the correlation in time within each block."""
     values = []
     while len(values) < count:
         at = rng.randrange(len(recording))
@@ -99,10 +99,10 @@ def resample(recording, count, block, rng):
     return values[:count]
 
 
-# A point is the median of `samples` values, as a commit's is. Unpaired timings vary by 13% to 18%, which
-# hides such steps from every detector, so `spread` shrinks them and keeps their shape.
-# name: recording, samples, block, spread
-TARGETED = {
+# Each kind of series is described by (recording, samples, block, spread). A point is the median of `samples`
+# values, as a commit's figure is. Unpaired timings vary by 13% to 18%, which would hide the steps from
+# every detector, so that noise is scaled down to the standard deviation `spread`.
+WITH_GOAL = {
     "sliced pairs": ("sliced", 10, 1, None),
     "sliced pairs, in order": ("sliced", 10, 30, None),
     "alternating pairs, in order": ("alternating", 20, 30, None),
@@ -110,7 +110,7 @@ TARGETED = {
     "llama-bench at 1.5%": ("llama-bench", 5, 5, 0.015),
     "unpaired at 1.5%, in order": ("unpaired", 8, 80, 0.015),
 }
-# Beyond the target: too few samples for a small step, or noise that moves in steps of its own.
+# No goal applies to these: they have too few samples for a small step, or noise with steps of its own.
 HARSH = {
     "one sliced pair, in order": ("sliced", 1, 30, None),
     "llama-bench at 1.5%, in order": ("llama-bench", 1, 25, 0.015),
@@ -137,12 +137,12 @@ def make_series(kinds, recipe, steps, rng):
 
 def make_all(kinds, name, seed, count):
     rng = random.Random(f"{name} {seed}")
-    recipe = (TARGETED | HARSH)[name]
+    recipe = (WITH_GOAL | HARSH)[name]
     return [make_series(kinds, recipe, steps, rng) for i in range(count) for steps in (1 + i % 5, 0)]
 
 
 def tally(found, places):
-    """Each true place is hit at most once."""
+    """Counts the hits. A true change point is hit at most once, and a found one hits at most one."""
     left, hits = sorted(found), 0
     for place in places:
         near = [index for index in left if abs(index - place) <= MARGIN]
@@ -169,22 +169,22 @@ def describe(total):
     return f"F1 {f1(total):.3f}, {total['flagged']}/{total['unchanged']} flagged"
 
 
-def synthetic(sheet, ours, others):
+def synthetic(runner, ours, others):
     kinds = recordings()
     totals = {who: Counter() for who in ("tokpace", *others)}
-    for name in TARGETED | HARSH:
+    for name in WITH_GOAL | HARSH:
         series = make_all(kinds, name, SEED, SERIES)
         for who, find in ({"tokpace": ours} | others).items():
             total = score(find, series)
-            sheet.add(f"{name}: {who}", describe(total), "", True)
-            if name in TARGETED:
+            runner.add(f"{name}: {who}", describe(total), "", True)
+            if name in WITH_GOAL:
                 totals[who] += total
     mine = totals.pop("tokpace")
     for who, total in totals.items():
-        sheet.add(f"made series: {who}", describe(total), "", True)
+        runner.add(f"made series: {who}", describe(total), "", True)
     needed = max([0.95, *(f1(total) - 0.02 for total in totals.values())])
     met = f1(mine) >= needed and mine["flagged"] <= mine["unchanged"] / 20
-    sheet.add("made series: tokpace", describe(mine), f"F1 {needed:.3f}, 1 in 20", met)
+    runner.add("made series: tokpace", describe(mine), f"F1 {needed:.3f}, 1 in 20", met)
 
 
 def histories():
@@ -197,36 +197,36 @@ def histories():
     ]
 
 
-def real(sheet, ours, others):
+def real(runner, ours, others):
     series, best = histories(), 0
     for who, find in (others | {"tokpace": ours}).items():
         total = sum((tally(find(values), places) for values, places in series), Counter())
         text = f"F1 {f1(total):.3f}, {total['hits']}/{total['true']} of {total['found']} found"
-        target = f"F1 {best:.3f}" if find is ours and others else ""
-        sheet.add(f"real histories: {who}", text, target, not target or f1(total) >= best)
+        goal = f"F1 {best:.3f}" if find is ours and others else ""
+        runner.add(f"real histories: {who}", text, goal, not goal or f1(total) >= best)
         best = max(best, f1(total))
 
 
-def speed(sheet, ours):
+def speed(runner, ours):
     rng = random.Random(SEED)
     for count, apart in (5000, 2500), (5000, 25), (50000, 25000), (50000, 25):
         values = [rng.gauss(100 + at // apart % 2 * 10, 1) for at in range(count)]
         began = time.perf_counter()
         found = len(ours(values))
         text = f"{time.perf_counter() - began:.3f} s, {found} found"
-        sheet.add(f"{count} points, {count // apart - 1} steps, with the CSV", text, "", True)
+        runner.add(f"{count} points, {count // apart - 1} steps, with the CSV", text, "", True)
 
 
-def detector(sheet):
+def detector(runner):
     def ours(values):
-        path = sheet.folder / "series.csv"
+        path = runner.folder / "series.csv"
         path.write_text("value\n" + "".join(f"{value!r}\n" for value in values))
-        return [change["index"] for change in sheet.tokpace("history", "--series", path)["changes"]]
+        return [change["index"] for change in runner.tokpace("history", "--series", path)["changes"]]
 
     others = peers()
     for folder, part in ("noise", synthetic), ("history", real):
         if (DATA / folder).is_dir():
-            part(sheet, ours, others)
+            part(runner, ours, others)
         else:
             print(f"skipped: {DATA / folder} is missing")
-    speed(sheet, ours)
+    speed(runner, ours)

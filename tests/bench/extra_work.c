@@ -1,5 +1,6 @@
-/* Preloaded into another ggml engine, such as llama-server or Ollama, to slow it by a known share. After each
- * graph, the thread that ran it works on for PLANT_PCT percent of the time that the graph took it. */
+/* A library to preload into another ggml engine, such as llama-server or Ollama, to slow it by a known
+ * amount. After computing each graph, the thread spins for PLANT_PCT percent of the CPU time that it spent on
+ * the graph. */
 #include <dlfcn.h>
 #include <link.h>
 #include <stdlib.h>
@@ -17,7 +18,7 @@ static double thread_seconds(void) {
     return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
 }
 
-/* The back end is loaded with a scope of its own, where RTLD_NEXT would not find it. */
+/* ggml loads its CPU back end with local symbols, so RTLD_NEXT would not find the real function. */
 static int find_back_end(struct dl_phdr_info *library, __attribute__((unused)) size_t size, void *name) {
     *(const char **)name = library->dlpi_name;
     return strstr(library->dlpi_name, "libggml-cpu") != NULL;

@@ -1,4 +1,4 @@
-"""Default gates on real engines, in a repository whose build costs nothing.
+"""Runs `tokpace gate` with its defaults on real engines, in a repository that needs no build.
 
 llama-server and ollama are taken from PATH. TOKPACE_GATES sets how many gates each row gets, and
 TOKPACE_TINY=1 takes the smallest model, which is quicker."""
@@ -31,7 +31,7 @@ start = exec env $(cat plant) {PRELOAD} OLLAMA_MODELS="$TOKPACE_PROJECT/.tokpace
 setup = ollama show m >/dev/null 2>&1 || {{ printf 'FROM "%s"' {{model}} >Modelfile && ollama create m; }}
 served_model = m""",
 }
-# What tests/bench/planted_faults.c plants, the verdict that is right, and the row that is meant for it.
+# Each fault that tests/bench/planted_faults.c can plant, the right verdict, and the metric meant to catch it.
 FAULTS = {
     "bangs": ("broken", "broken_pct"),
     "silence": ("broken", "broken_pct"),
@@ -49,9 +49,9 @@ FAULTS = {
 }
 
 
-def gates(sheet, target, plant, usual_count):
+def gates(runner, target, plant, usual_count):
     """Yields each gate's exit status, result and seconds."""
-    repo = Repository(Path(tempfile.mkdtemp(dir=sheet.folder)) / "gated")
+    repo = Repository(Path(tempfile.mkdtemp(dir=runner.folder)) / "gated")
     defaults = f"[defaults]\nmodel = {TINY}\n" if os.environ.get("TOKPACE_TINY") else ""
     repo.commit(plant="", tokpace_ini=f"{defaults}[target measured]\n{target}\n")
     repo.git("switch", "-qc", "topic")
@@ -75,50 +75,53 @@ def describe(runs):
     verdicts = Counter(result.get("verdict", "error") for _, result, _ in runs)
     seconds = [seconds for _, _, seconds in runs]
     counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
-    return f"{counts}; {statistics.median(seconds):.0f} s, at most {max(seconds):.0f}", statistics.median(
-        seconds
-    )
+    median_s = statistics.median(seconds)
+    return f"{counts}; {median_s:.0f} s, at most {max(seconds):.0f}", median_s
 
 
-def unchanged(sheet, name, target, limit_s):
-    runs = list(gates(sheet, target, "", 20))
+def unchanged(runner, name, target, limit_s):
+    runs = list(gates(runner, target, "", 20))
     text, median_s = describe(runs)
     met = all(status == 0 for status, _, _ in runs) and (not limit_s or median_s <= limit_s)
-    sheet.add(f"gate, unchanged {name}", text, "none fails" + f", {limit_s} s" * bool(limit_s), met)
+    goal = f"none fails, {limit_s} s" if limit_s else "none fails"
+    runner.add(f"gate, unchanged {name}", text, goal, met)
 
 
-def unchanged_engine(sheet):
-    unchanged(sheet, "engine", BUNDLED, 90)
+def unchanged_engine(runner):
+    unchanged(runner, "engine", BUNDLED, 90)
 
 
-def unchanged_llama_server(sheet):
-    unchanged(sheet, "llama-server", SERVERS["llama-server"], None)
+def unchanged_llama_server(runner):
+    unchanged(runner, "llama-server", SERVERS["llama-server"], None)
 
 
-def planted_faults(sheet):
-    """TOKPACE_FAULTS chooses among them."""
+def planted_faults(runner):
+    """TOKPACE_FAULTS may name some of FAULTS, with spaces between them, to plant only those."""
     for fault in os.environ.get("TOKPACE_FAULTS", " ".join(FAULTS)).split():
         verdict, metric = FAULTS[fault]
         plant = "PLANT_PCT=100" if fault == "trailer" else f"PLANT_FAULT={fault}"
-        runs = list(gates(sheet, BUNDLED, plant, 10))
+        runs = list(gates(runner, BUNDLED, plant, 10))
         found = sum((status, result.get("verdict")) == (1, verdict) for status, result, _ in runs)
         named = sum(
             any((row["metric"], row["verdict"]) == (metric, verdict) for row in result["rows"])
             for _, result, _ in runs
         )
         text = f"{describe(runs)[0]}; {named} by {metric}"
-        sheet.add(f"gate, {fault}", text, "9 of 10", found >= 0.9 * len(runs))
+        runner.add(f"gate, {fault}", text, "9 of 10", found >= 0.9 * len(runs))
 
 
-def five_percent(sheet):
-    """Only graphs are slowed, and about a third of Ollama's time to the first token is spent outside them."""
+def five_percent(runner):
+    """Slows each server by 5% with extra_work.c, which slows only the computing of graphs.
+
+    Ollama spends about a third of its time to the first token outside the graphs, so it gets 7.5%.
+    """
     for name, pct in ("llama-server", 5), ("ollama", 7.5):
         if not shutil.which(name):
             print(f"skipped: {name} is not on PATH")
             continue
-        runs = list(gates(sheet, SERVERS[name], f"PLANT_PCT={pct}", 10))
+        runs = list(gates(runner, SERVERS[name], f"PLANT_PCT={pct}", 10))
         text, median_s = describe(runs)
         found = sum(status == 1 for status, _, _ in runs)
         sliced = sum(result["rows"][0]["pairing"] == "sliced" for _, result, _ in runs)
         met = found >= 0.9 * len(runs) and median_s <= 45
-        sheet.add(f"gate, 5% on {name}", f"{text}; {sliced} sliced", "9 of 10, 45 s", met)
+        runner.add(f"gate, 5% on {name}", f"{text}; {sliced} sliced", "9 of 10, 45 s", met)

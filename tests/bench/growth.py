@@ -1,6 +1,6 @@
-"""Each reader's CPU time for a usual input, and for one ten times as large. See docs/limits.md.
+"""Each reader's CPU time for a usual input, and for one ten times as large.
 
-A job is a context manager that takes a folder and a size, makes its input there, and gives a command.
+A job is a context manager that makes an input of a given size in a folder, and yields the command to time.
 """
 
 import json
@@ -15,14 +15,15 @@ from support import bulk
 from support.pastes import text_of
 from support.programs import BIN, ROOT, TINY
 
-# Tenfold, with room for sorting and for tables that outgrow the CPU's caches. A quadratic cost gives 100.
+# A linear cost grows 10 times, and a quadratic one 100 times. The limit leaves room for sorting, and for
+# tables that outgrow the CPU's caches.
 MOST_GROWTH = 15
 REPEATS = 3
 JOBS = []
 
 
 def job(what, usual):
-    """`what` has a place for the size."""
+    """Registers a job. `what` is its label, with a format field for the size."""
     return lambda make: JOBS.append((what, usual, contextmanager(make)))
 
 
@@ -135,7 +136,7 @@ def project_targets(folder, size):
 
 
 def add_import(what, name, header_lines, results):
-    """The file `name` holds that many results."""
+    """Registers a job that repeats the pasted sample `name`, which holds `results` results."""
 
     @job(f"import, {{:,}} results as {what}", 1000)
     def imported(folder, size):
@@ -164,7 +165,7 @@ def log_bytes(folder, size):
 
 
 def cpu_seconds(folder, program, *args):
-    """Of the command and the children that it waited for. Each run starts without a store."""
+    """The CPU time of the command and the children that it waited for. Each run starts without a store."""
     env = os.environ | {"TOKPACE_LOCK": f"{folder}/machine.lock"}
     for path in folder.glob(".tokpace/results.db*"):
         path.unlink()
@@ -184,10 +185,10 @@ def least_seconds(make, size):
         return min(cpu_seconds(Path(name), *command) for _ in range(REPEATS))
 
 
-def tenfold(sheet, jobs=JOBS):
+def tenfold(runner, jobs=JOBS):
     for what, usual, make in jobs:
         small_s, large_s = least_seconds(make, usual), least_seconds(make, 10 * usual)
-        sheet.add(
+        runner.add(
             what.format(usual),
             f"{1000 * small_s:.0f} to {1000 * large_s:.0f} ms, x{large_s / small_s:.1f}",
             f"under x{MOST_GROWTH}",

@@ -30,7 +30,10 @@ def make_history(folder, count, tracked):
 
 
 def cost(folder, command):
-    """Memory is watched in a run of its own, since a child's resource usage starts from this process's."""
+    """Returns seconds and peak megabytes.
+
+    Memory is read from /proc in a separate run, because getrusage would count this large process's peak too.
+    """
     script = 'exec "$0" "$1" >/dev/null & '
     script += "while kill -0 $! 2>&-; do grep -s VmHWM /proc/$!/status; sleep 0.02; done"
     peaks = subprocess.check_output(
@@ -41,26 +44,26 @@ def cost(folder, command):
     return time.monotonic() - began, int(peaks[-2]) * 1024 / 1e6
 
 
-def scale(sheet):
+def scale(runner):
     for kind in ("run", "track"):
-        folders = [sheet.folder / f"{kind}-{times}" for times in (1, 10)]
+        folders = [runner.folder / f"{kind}-{times}" for times in (1, 10)]
         for folder, times in zip(folders, (1, 10), strict=True):
             make_history(folder, times * COMMITS, kind == "track")
         os.sync()
         for command, limit_s in (("history", 3), ("report", 10)):
             (seconds, mb), (later_s, later_mb) = (cost(folder, command) for folder in folders)
             what = f"{command}, {COMMITS} commits of {kind}"
-            sheet.add(
+            runner.add(
                 what, f"{seconds:.2f} s, {mb:.0f} MB", f"{limit_s} s, 300 MB", seconds < limit_s and mb < 300
             )
             growth = later_s / seconds, later_mb / mb
-            sheet.add(
+            runner.add(
                 "  ten times the commits",
                 "{:.1f} and {:.1f} times".format(*growth),
                 "about 10 at most",
                 max(growth) < 12,
             )
         sizes = [(folder / ".tokpace/report.html").stat().st_size / 1e6 for folder in folders]
-        sheet.add("  the two pages", "{:.1f} and {:.1f} MB".format(*sizes), "under 10 MB", max(sizes) < 10)
+        runner.add("  the two pages", "{:.1f} and {:.1f} MB".format(*sizes), "under 10 MB", max(sizes) < 10)
         for folder in folders:
             (folder / ".tokpace/results.db").unlink()

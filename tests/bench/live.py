@@ -18,7 +18,7 @@ VARIABLES = {
     "token_wait_ms": "TOKEN_MS",
     "spinner": "SPINNER",
 }
-# Works on memory for random spells of up to a second, and rests for half as long.
+# A neighbouring process that works on memory for up to a second at a time, and rests for half as long.
 NEIGHBOUR = """
 import random, time
 block = bytearray(1 << 26)
@@ -31,7 +31,8 @@ while True:
 
 
 def targets(planted):
-    """Both sides get the start noise, and the spinner, which replaces one of the engine's threads."""
+    """Returns the base and the head. Only the head is slowed, but both get the noise between starts and the
+    spinning thread, which replaces one of the engine's threads."""
     command = shlex.quote(str(BIN / "../tests/planted-engine")) + " worker --model {model}"
     command += " --threads 1" if "spinner" in planted else ""
     shared = {key: value for key, value in planted.items() if key in ("start_pct", "spinner")}
@@ -44,13 +45,9 @@ def targets(planted):
     ]
 
 
-def run_row(sheet, where, scenario):
-    planted, tally, seconds, sizes = (
-        scenario.planted,
-        Counter(dict.fromkeys(("slower", "same", "unsure", "faster"), 0)),
-        [],
-        [],
-    )
+def run_row(runner, where, scenario):
+    planted, seconds, sizes = scenario.planted, [], []
+    tally = Counter(dict.fromkeys(("slower", "same", "unsure", "faster"), 0))
     options = [
         "--case",
         CASE,
@@ -62,7 +59,7 @@ def run_row(sheet, where, scenario):
     wait_ms = planted.get("first_wait_ms") or planted.get("token_wait_ms")
     for _ in range(COMPARISONS):
         began = time.monotonic()
-        done = sheet.tokpace("compare", *targets(planted), *options)
+        done = runner.tokpace("compare", *targets(planted), *options)
         seconds.append(time.monotonic() - began)
         row = next(
             row
@@ -76,18 +73,18 @@ def run_row(sheet, where, scenario):
             bool(wait_ms) and row["verdict"] == "slower" and abs(row["added"] / wait_ms - 1) <= 0.2
         )
     tally["median_s"], tally["longest_s"] = statistics.median(seconds), max(seconds)
-    report(sheet, where, scenario, dict(tally), COMPARISONS)
+    report(runner, where, scenario, dict(tally), COMPARISONS)
     print(f"  reported sizes: {min(sizes):+.1f} to {max(sizes):+.1f}", flush=True)
 
 
-def verdicts(sheet):
+def verdicts(runner):
     for scenario in SLICED:
-        run_row(sheet, "live", scenario)
+        run_row(runner, "live", scenario)
 
 
-def beside_a_neighbour(sheet):
+def beside_a_neighbour(runner):
     with subprocess.Popen([sys.executable, "-c", NEIGHBOUR]) as neighbour:
         try:
-            run_row(sheet, "live, busy neighbour", UNCHANGED)
+            run_row(runner, "live, busy neighbour", UNCHANGED)
         finally:
             neighbour.kill()

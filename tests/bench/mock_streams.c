@@ -1,6 +1,7 @@
-/* A server that keeps time: token K of a stream is sent FIRST + K x GAP after its request was read.
- * Usage: mock-streams FIRST_MS GAP_MS. It prints its port, and at the end of its input how late it was
- * itself. */
+/* A mock server that sends token K of a stream FIRST_MS + K x GAP_MS after it has read the request.
+ *
+ * Usage: mock-streams FIRST_MS GAP_MS. It prints its port. When its input ends, it prints the 99th percentile
+ * of how late it sent the tokens, in milliseconds. */
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -17,13 +18,14 @@ enum { MOST_FDS = 4096, LATE_STEPS = 10000, LATE_STEP_NS = 10000 };
 
 typedef struct {
     Buf in;
-    size_t sent, tokens; /* it is streaming while these differ */
+    size_t sent, tokens; /* the stream is open while `sent` is less than `tokens` */
     size_t words;
     int64_t due_ns;
 } Client;
 
 static Client clients[MOST_FDS];
-static size_t lateness[LATE_STEPS], all_tokens;
+static size_t lateness[LATE_STEPS]; /* a histogram, in steps of LATE_STEP_NS */
+static size_t all_tokens;
 static int64_t first_ns, gap_ns;
 
 static void send_text(int fd, const char *text) {
@@ -33,12 +35,13 @@ static void send_text(int fd, const char *text) {
 static void send_token(int fd, int64_t now_ns) {
     Client *client = &clients[fd];
     char body[1000], chunk[1100];
+    client->sent++;
+    bool last = client->sent == client->tokens;
     int size = snprintf(
         body, sizeof body,
         "data: {\"id\":\"cmpl-0123456789abcdef\",\"object\":\"text_completion\",\"created\":1798172274,"
         "\"model\":\"mock\",\"choices\":[{\"index\":0,\"text\":\" cat\",\"finish_reason\":%s}]}\n\n",
-        ++client->sent == client->tokens ? "\"length\"" : "null");
-    bool last = client->sent == client->tokens;
+        last ? "\"length\"" : "null");
     if (last)
         size += snprintf(
             body + size, sizeof body - (size_t)size,
@@ -57,7 +60,8 @@ static void answer(int fd, const char *text, int64_t now_ns) {
     cJSON *request = json_parse(text, strlen(text));
     client->words = 1;
     for (const char *at = json_text(request, "prompt"); at && *at; at++)
-        client->words += *at == ' ';
+        if (*at == ' ')
+            client->words++;
     if (json_flag(request, "stream", false)) {
         send_text(fd,
                   "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n");
@@ -98,7 +102,18 @@ static void receive(int fd, int64_t now_ns) {
     buf_clear(&client->in);
 }
 
-/* It spins, since waking takes longer than the error that is being measured. */
+/* Accepts every waiting connection, and returns the highest descriptor in use. */
+static int accept_clients(const Listener *listener, int poller, int highest) {
+    for (;;) {
+        int fd = listener_accept(listener);
+        if (fd < 0 || fd >= MOST_FDS)
+            return highest;
+        poller_watch(poller, fd, POLLIN);
+        highest = MAX(highest, fd);
+    }
+}
+
+/* The loop never sleeps, since waking up takes longer than the error that is being measured. */
 static void serve(const Listener *listener) {
     int poller = poller_open(), highest = 0;
     poller_watch(poller, STDIN_FILENO, POLLIN);
@@ -108,12 +123,10 @@ static void serve(const Listener *listener) {
         for (size_t i = 0, count = poller_ready(poller, ready); i < count; i++) {
             if (ready[i].fd == STDIN_FILENO)
                 return;
-            if (ready[i].fd != listener->fd)
+            if (ready[i].fd == listener->fd)
+                highest = accept_clients(listener, poller, highest);
+            else
                 receive(ready[i].fd, clock_now_ns());
-            for (int fd;
-                 ready[i].fd == listener->fd && (fd = listener_accept(listener)) >= 0 && fd < MOST_FDS;
-                 highest = MAX(highest, fd))
-                poller_watch(poller, fd, POLLIN);
         }
         int64_t now_ns = clock_now_ns();
         for (int fd = 0; fd <= highest; fd++)

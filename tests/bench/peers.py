@@ -51,10 +51,10 @@ def candidates(args, model, deep):
     }
 
 
-def fastest(ways, sizes, rounds):
-    """For each metric, the name of the way with the best trial. After a round, only the two leaders go on."""
+def fastest(ways, sizes, passes):
+    """Names the fastest way for each metric. After each pass, only the two best for each metric go on."""
     times, left = {name: dict.fromkeys(METRICS, math.inf) for name in ways}, list(ways)
-    for _ in range(rounds):
+    for _ in range(passes):
         for name in left:
             output = subprocess.check_output(
                 f"{ways[name]} {sizes}", shell=True, text=True, stderr=subprocess.DEVNULL
@@ -69,7 +69,7 @@ def fastest(ways, sizes, rounds):
     return {metric: rank[0] for metric, rank in ranks.items()}
 
 
-def add_row(sheet, what, report, metric, ceiling):
+def add_speed_row(runner, what, report, metric, roofline):
     row = next(row for row in report["rows"] if row["metric"] == metric)
     ratio, low, high = (
         None if row[key] in (None, -100) else 100 / (100 + row[key])
@@ -77,55 +77,59 @@ def add_row(sheet, what, report, metric, ceiling):
     )
     spread = f"{low:.2f} to {high:.2f}, " if low and high else ""
     measured = f"{ratio:.2f}x ({spread}{row['pairs']} pairs); {row['head']:.1f} and {row['base']:.1f} tok/s"
-    sheet.add(what, f"{measured}; {100 * row['head'] / ceiling:.0f}% of the limit", "1x", ratio >= 1)
+    runner.add(what, f"{measured}; {100 * row['head'] / roofline:.0f}% of the limit", "1x", ratio >= 1)
 
 
-def ceilings(sheet, model):
-    return sheet.tokpace("doctor", "--model", model, "--threads", 2)["model"]["ceiling"]
+def rooflines(runner, model):
+    return runner.tokpace("doctor", "--model", model, "--threads", 2)["model"]["ceiling"]
 
 
 def engine(args):
     return f"engine,threads=2,isa={args.isa}"
 
 
-def compare(sheet, args, command, model, case, budget_s):
+def compare(runner, args, command, model, case, budget_s):
     options = "--model", model, "--case", case, "--budget", budget_s
     command = command.replace(shlex.quote(str(model)), "{model}")
-    return sheet.tokpace("compare", f"llama-bench:{command}", engine(args), *options)
+    return runner.tokpace("compare", f"llama-bench:{command}", engine(args), *options)
 
 
-def shallow(sheet, args, size):
+def shallow(runner, args, size):
     for kind in TYPES:
         model = quantised(args, size, kind)
         ways = candidates(args, model, deep=False)
-        best = fastest(ways, "-p 512 -n 32 -r 1 -o json", rounds=2)
+        best = fastest(ways, "-p 512 -n 32 -r 1 -o json", passes=2)
         for metric, case in zip(METRICS, ("pp512", "tg128"), strict=True):
-            report = compare(sheet, args, ways[best[metric]], model, case, args.budget)
-            add_row(
-                sheet, f"{model.stem} {case}, {best[metric]}", report, metric, ceilings(sheet, model)[metric]
+            report = compare(runner, args, ways[best[metric]], model, case, args.budget)
+            add_speed_row(
+                runner,
+                f"{model.stem} {case}, {best[metric]}",
+                report,
+                metric,
+                rooflines(runner, model)[metric],
             )
 
 
-def deep(sheet, args):
-    """One request gives both rows, so ours generates 512 tokens deeper than the peer."""
+def deep(runner, args):
+    """One request gives both rows, so our engine generates at a depth 512 tokens greater than the peer's."""
     model = quantised(args, "1b", "q4_k_m")
     ways = candidates(args, model, deep=True)
-    best, reports = fastest(ways, "-p 512 -n 64 -r 1 -o json -d 4096", rounds=1), {}
+    best, reports = fastest(ways, "-p 512 -n 64 -r 1 -o json -d 4096", passes=1), {}
     for metric, key in zip(METRICS, ("prompt_tps", "full_context_gen_tps"), strict=True):
         name = best[metric]
         if name not in reports:
-            reports[name] = compare(sheet, args, ways[name], model, "pp512+tg64@d4096", 3 * args.budget)
-        add_row(
-            sheet,
+            reports[name] = compare(runner, args, ways[name], model, "pp512+tg64@d4096", 3 * args.budget)
+        add_speed_row(
+            runner,
             f"{model.stem} {metric} at 4096, {name}",
             reports[name],
             metric,
-            ceilings(sheet, model)[key],
+            rooflines(runner, model)[key],
         )
 
 
 def whole_run(*command):
-    """Its seconds and its peak memory."""
+    """Runs the command, and returns its seconds and its peak memory in MiB."""
     began = time.monotonic()
     process = subprocess.Popen(
         list(map(str, command)), **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
@@ -135,7 +139,7 @@ def whole_run(*command):
     return time.monotonic() - began, usage.ru_maxrss / 1024
 
 
-def start_and_memory(sheet, args):
+def start_and_memory(runner, args):
     """llama.cpp runs fastest with its repacking, and starts soonest without."""
     text = (ROOT / "suites/text/passages.txt").read_text()[:1500]
     for model in (quantised(args, size, kind) for size in SOURCES for kind in TYPES):
@@ -168,47 +172,47 @@ def start_and_memory(sheet, args):
             "off",
         )
         commands = ours, (*theirs, "-p"), (*theirs, "--no-repack", "-p")
-        rounds = [[whole_run(*command, "Hello")[0] for command in commands] for _ in range(10)][1:]
+        passes = [[whole_run(*command, "Hello")[0] for command in commands] for _ in range(10)][1:]
         peaks = [whole_run(*command, text)[1] for command in commands]
         for index, flags in ((1, ""), (2, " --no-repack")):
-            ratio = statistics.median(times[index] / times[0] for times in rounds)
-            seconds = statistics.median(times[0] for times in rounds)
-            sheet.add(
+            ratio = statistics.median(times[index] / times[0] for times in passes)
+            seconds = statistics.median(times[0] for times in passes)
+            runner.add(
                 f"{model.stem} start, llama.cpp{flags}", f"{ratio:.2f}x; {seconds:.2f} s", "1x", ratio >= 1
             )
         ratio = peaks[0] / min(peaks[1:])
-        sheet.add(
+        runner.add(
             f"{model.stem} peak memory", f"{ratio:.2f}x; {peaks[0]:.0f} MiB", "1.1x at most", ratio <= 1.1
         )
 
 
-def sampling(sheet, args):
+def sampling(runner, args):
     for kind in TYPES:
         options = "--model", quantised(args, "135m", kind), "--case", "tg32:sampled", "--samples", 9
-        phases = sheet.tokpace("run", engine(args), *options)["results"][0]["engine_phases_ms"]
+        phases = runner.tokpace("run", engine(args), *options)["results"][0]["engine_phases_ms"]
         share = phases["sample"] / (phases["sample"] + phases["decode"])
-        sheet.add(f"135m-{kind} sampling", f"{share:.1%} of a token", "under 5%", share < 0.05)
+        runner.add(f"135m-{kind} sampling", f"{share:.1%} of a token", "under 5%", share < 0.05)
 
 
 PARTS = {
-    "135m": lambda sheet, args: shallow(sheet, args, "135m"),
-    "1b": lambda sheet, args: shallow(sheet, args, "1b"),
+    "135m": lambda runner, args: shallow(runner, args, "135m"),
+    "1b": lambda runner, args: shallow(runner, args, "1b"),
     "depth": deep,
     "start": start_and_memory,
     "sampling": sampling,
 }
 
 
-def run(sheet, words):
+def run(runner, words):
     parser = argparse.ArgumentParser("./dev bench peers", description=__doc__.partition("\n")[0])
     for peer in ("--llama", "--ik"):
         parser.add_argument(peer, type=lambda text: Path(text).resolve(), required=True)
     parser.add_argument("--models", type=lambda text: Path(text).resolve(), default=ROOT / "build/models")
-    parser.add_argument("--isa", default="auto", help="ours; avx2 goes with AVX2 builds of the peers")
+    parser.add_argument("--isa", default="auto", help="our instruction set; give avx2 if the peers use AVX2")
     parser.add_argument("--budget", type=int, default=120, help="seconds for a row, and thrice that at depth")
     parser.add_argument("parts", nargs="*", default=list(PARTS))
     args = parser.parse_args(words)
     if not set(args.parts) <= set(PARTS):
         parser.error(f"choose from {', '.join(PARTS)}")
     for part in args.parts:
-        PARTS[part](sheet, args)
+        PARTS[part](runner, args)

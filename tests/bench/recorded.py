@@ -22,7 +22,7 @@ PAIRS = """
     WHERE run_id = ? AND a.target_no = 0 AND b.target_no = 1 AND NOT a.warmup ORDER BY sample_no"""
 
 
-def record(sheet):
+def record(runner):
     """Adds this machine's noise to tests/bench/noise, for the replays to use."""
     for pairing, case, seconds in (
         ("sliced", CASE, 300),
@@ -31,17 +31,19 @@ def record(sheet):
         ("endurance", "pp8+tg8", 360),
     ):
         if pairing == "endurance":
-            done = sheet.tokpace("compare", "engine", "engine", "--case", f"{case}:soak", "--budget", seconds)
+            done = runner.tokpace(
+                "compare", "engine", "engine", "--case", f"{case}:soak", "--budget", seconds
+            )
         else:
-            done = sheet.tokpace("calibrate", "--case", case, "--pairing", pairing, "--time", seconds)
+            done = runner.tokpace("calibrate", "--case", case, "--pairing", pairing, "--time", seconds)
         path = NOISE / f"new-{pairing}.{case}.csv"
-        with closing(sqlite3.connect(sheet.folder / done["store"])) as store, path.open("w") as file:
+        with closing(sqlite3.connect(runner.folder / done["store"])) as store, path.open("w") as file:
             csv.writer(file, lineterminator="\n").writerows([COLUMNS, *store.execute(PAIRS, [done["run"]])])
         print(f"wrote {path}")
 
 
 def whole_requests(path, seconds):
-    """Their prompt and generation times in order, and how many of them take `seconds`."""
+    """Returns each unsliced request's prompt and generation time, and how many requests fill `seconds`."""
     with path.open() as file:
         rows = [row for row in csv.DictReader(file) if row["pairing"] == "alternating"]
     requests = [
@@ -51,8 +53,9 @@ def whole_requests(path, seconds):
     return requests, count
 
 
-def all_of_a_then_b(sheet, path, seconds=10):
-    """The usual way, from every place in the recording: the mean of each side's `seconds`, and a 3% limit."""
+def all_of_a_then_b(runner, path, seconds=10):
+    """The usual method, for comparison: run A for `seconds`, then B, and call B slower if its mean is 3%
+    higher. The method is tried from every starting place in the recording."""
     requests, count = whole_requests(path, seconds)
     sums = [list(itertools.accumulate(times, initial=0)) for times in zip(*requests, strict=True)]
     ratios = [
@@ -61,30 +64,30 @@ def all_of_a_then_b(sheet, path, seconds=10):
     ]
     for name, factor in ("none", 1), ("5%", 1.05):
         share = statistics.mean(ratio * factor > 1.03 for ratio in ratios)
-        sheet.add(f"{path.stem}, A then B: {name}", f"{share:.1%} slower", "", True)
+        runner.add(f"{path.stem}, A then B: {name}", f"{share:.1%} slower", "", True)
 
 
-def replay_all(sheet, path, fallback, scenarios):
+def replay_all(runner, path, fallback, scenarios):
     for scenario in scenarios:
         options = [f"--{key}={value}" for key, value in scenario.planted.items()]
         files = ["--recording", path.name, "--fallback", fallback.name]
         command = [BIN / "../tests/replay", *files, "--replays", str(REPLAYS), *options]
         way = "endurance" if "endurance" in scenario.planted else scenario.planted.get("pairing", "sliced")
-        report(sheet, f"{path.stem}, {way}", scenario, json.loads(subprocess.check_output(command)), REPLAYS)
+        report(runner, f"{path.stem}, {way}", scenario, json.loads(subprocess.check_output(command)), REPLAYS)
 
 
-def replay(sheet):
+def replay(runner):
     for path in sorted(set(NOISE.glob("*.csv")) - set(NOISE.glob("*-endurance.*"))):
-        # A sliced recording has few whole pairs, so it takes those of its alternating twin.
-        twin = path.with_name(path.name.replace("-sliced.", "-alternating."))
+        # A sliced recording has few unsliced pairs, so those come from the same machine's alternating one.
+        fallback = path.with_name(path.name.replace("-sliced.", "-alternating."))
         unswapped = replace(UNCHANGED, name="none, sides as recorded", planted={"as_recorded": 1})
         scenarios = [unswapped, *SLICED] if ",sliced," in path.read_text() else []
-        replay_all(sheet, path, twin, scenarios + (ALTERNATING + RESTARTING if twin == path else []))
-        if twin == path:
-            all_of_a_then_b(sheet, path)
+        replay_all(runner, path, fallback, scenarios + (ALTERNATING + RESTARTING if fallback == path else []))
+        if fallback == path:
+            all_of_a_then_b(runner, path)
 
 
-def replay_endurance(sheet):
-    """On the recordings whose requests are as short as an endurance case's."""
+def replay_endurance(runner):
+    """Replays only the recordings whose requests are as short as an endurance case's."""
     for path in sorted([*NOISE.glob("*-endurance.*"), *NOISE.glob("*.pp16+tg4.csv")]):
-        replay_all(sheet, path, path, ENDURANCE)
+        replay_all(runner, path, path, ENDURANCE)

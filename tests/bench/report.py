@@ -1,3 +1,5 @@
+"""What every benchmark is given: a scratch folder to run tokpace in, and a table to print figures to."""
+
 import json
 import subprocess
 
@@ -5,7 +7,7 @@ from support.programs import BIN
 
 
 class Sheet:
-    """Runs tokpace in a scratch folder, and prints each figure beside its target."""
+    """Runs tokpace in a scratch folder, and prints each figure beside its goal."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -24,7 +26,9 @@ class Sheet:
     def tokpace(self, *args):
         return self.finish(self.start(*args))
 
-    def add(self, what, measured, target, met):
-        self.missed += not met
-        outcome = "" if not target else "met" if met else "MISSED"
-        print(f"{what:<46} {measured:<28} {target:<22} {outcome}", flush=True)
+    def add(self, what, measured, goal, met):
+        """A figure that is only reported has an empty `goal`, and `met` true."""
+        if not met:
+            self.missed += 1
+        outcome = "met" if met else "MISSED"
+        print(f"{what:<46} {measured:<28} {goal:<22} {outcome if goal else ''}", flush=True)

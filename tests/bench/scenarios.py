@@ -1,4 +1,4 @@
-"""The differences that verdicts are tried on, and what each must reach, for replays and live runs alike."""
+"""The planted differences that replays and live runs try the verdicts on, and the goal for each."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ CASE = "pp64+tg16"
 class Scenario:
     name: str
     planted: dict  # the options of the replay program
-    target: str
-    met: Callable  # from the shares of each verdict and of `sized`, and the times
+    goal: str
+    met: Callable  # says whether the goal is met, given the times and the fraction of runs with each outcome
 
 
 def few_alarms(got):
@@ -82,9 +82,9 @@ ENDURANCE = [
 ]
 
 
-def report(sheet, where, scenario, tally, count):
+def report(runner, where, scenario, tally, count):
     keys = "slower", "same", "unsure", "held_up", "faster", "sliced", "sized"
     shares = {key: tally.get(key, 0) / count for key in keys}
     text = " ".join(f"{share:.1%} {key}," for key, share in shares.items() if share or key == "slower")
     text += f" median {tally['median_s']:.0f} s, most {tally['longest_s']:.0f} s"
-    sheet.add(f"{where}: {scenario.name}", text, scenario.target, scenario.met(tally | shares))
+    runner.add(f"{where}: {scenario.name}", text, scenario.goal, scenario.met(tally | shares))

@@ -1,4 +1,4 @@
-"""What our server and RPC keep of direct speed, and how our rates agree with other servers' own."""
+"""How much speed the engine loses over HTTP and RPC, and whether our rates agree with servers' own."""
 
 import contextlib
 import json
@@ -12,11 +12,11 @@ from support.programs import BIN
 TOKENS = 64
 
 
-def ways(sheet):
+def ways(runner):
     # With so small a threshold, the comparison goes on until it knows the size.
-    (sheet.folder / "ways.ini").write_text("[case tg32]\ngate = gen_tps\nthreshold = 0.3\n")
+    (runner.folder / "ways.ini").write_text("[case tg32]\ngate = gen_tps\nthreshold = 0.3\n")
     for way in ("via=http", "via=rpc", "via=rpc,workers=2"):
-        report = sheet.tokpace(
+        report = runner.tokpace(
             "compare",
             "engine",
             f"engine,{way}",
@@ -29,27 +29,27 @@ def ways(sheet):
         )
         row = next(row for row in report["rows"] if row["metric"] == "gen_tps")
         kept, high, low = (100 / (1 + row[key] / 100) for key in ("slowdown_pct", "low", "high"))
-        target = "95% or more" * ("workers" not in way)
-        sheet.add(
+        goal = "" if "workers" in way else "95% or more"
+        runner.add(
             f"{way} against direct ({row['base']:.0f} tok/s)",
             f"{kept:.1f}% ({low:.1f} to {high:.1f})",
-            target,
-            kept >= 95 or not target,
+            goal,
+            kept >= 95 or not goal,
         )
 
 
-def agreement(sheet):
+def agreement(runner):
     """Both servers time the steps between the first token and the last, and divide all tokens by that."""
     for preset, program in (("llama.cpp", "llama-server"), ("ollama", "ollama")):
         if not shutil.which(program):
-            sheet.add(program, "not on PATH", "", True)
+            runner.add(program, "not on PATH", "", True)
             continue
         subprocess.run(
-            [BIN / "tokpace", "init", preset, "--force"], cwd=sheet.folder, check=True, capture_output=True
+            [BIN / "tokpace", "init", preset, "--force"], cwd=runner.folder, check=True, capture_output=True
         )
-        sheet.tokpace("run", "--case", f"pp256+tg{TOKENS}", "--samples", 15, "--db", f"{preset}.db")
-        (sheet.folder / "tokpace.ini").unlink()
-        with contextlib.closing(sqlite3.connect(sheet.folder / f"{preset}.db")) as store:
+        runner.tokpace("run", "--case", f"pp256+tg{TOKENS}", "--samples", 15, "--db", f"{preset}.db")
+        (runner.folder / "tokpace.ini").unlink()
+        with contextlib.closing(sqlite3.connect(runner.folder / f"{preset}.db")) as store:
             rows = store.execute(
                 "SELECT arrivals, tokens, engine_phases_ns, prompt_tokens FROM samples WHERE NOT warmup"
             ).fetchall()
@@ -63,6 +63,6 @@ def agreement(sheet):
             differences.append(100 * (ours / own - 1))
         median = statistics.median(differences)
         measured = f"{median:+.2f}% ({min(differences):+.2f} to {max(differences):+.2f})"
-        sheet.add(f"gen_tps against {program}'s own", measured, "within 3%", abs(median) < 3)
+        runner.add(f"gen_tps against {program}'s own", measured, "within 3%", abs(median) < 3)
         off = max(abs(row[3] - 256) for row in rows)
-        sheet.add(f"pp256 on {program}", f"off by {off} tokens at most", "within 2%", off <= 5)
+        runner.add(f"pp256 on {program}", f"off by {off} tokens at most", "within 2%", off <= 5)

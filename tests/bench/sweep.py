@@ -1,4 +1,4 @@
-"""Answers llama-bench's -d from llama-sweep-bench, for ik_llama.cpp, whose llama-bench has no such option.
+"""Imitates `llama-bench -d DEPTH` with llama-sweep-bench, since ik_llama.cpp's llama-bench has no -d.
 
 sweep.py PROGRAM [ITS OPTIONS] -p P -n N -r 1 -o json -d DEPTH"""
 
@@ -7,7 +7,7 @@ import json
 import subprocess
 import sys
 
-WINDOW = 512
+BATCH_TOKENS = 512
 
 parser = argparse.ArgumentParser(allow_abbrev=False)
 for name in "pnrd":
@@ -16,7 +16,16 @@ parser.add_argument("-o")
 # argparse would take options such as -rtr for -r.
 args = parser.parse_args(sys.argv[sys.argv.index("-p") :])
 command = sys.argv[1 : sys.argv.index("-p")]
-command += ["-c", args.d + WINDOW, "-ub", WINDOW, "-n", max(args.n, 1), "--output-format", "jsonl"]
+command += [
+    "-c",
+    args.d + BATCH_TOKENS,
+    "-ub",
+    BATCH_TOKENS,
+    "-n",
+    max(args.n, 1),
+    "--output-format",
+    "jsonl",
+]
 output = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
 last = json.loads([line for line in (output.stdout + output.stderr).split("\n") if '"speed_pp"' in line][-1])
 assert last["n_kv"] == args.d, last

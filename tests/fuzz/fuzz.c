@@ -1,3 +1,4 @@
+/* The assertion and the temporary files that the fuzzers share. */
 #include "tests/fuzz/fuzz.h"
 
 #include <ftw.h>
@@ -40,9 +41,11 @@ const char *fuzz_folder(void) {
 const char *fuzz_file(const char *name, const uint8_t *data, size_t size) {
     free(last_path);
     last_path = path_join(fuzz_folder(), name);
-    /* Truncating would make some file systems flush it. */
+    /* Some file systems flush a file that is truncated and written again, which is slow. */
     remove(last_path);
     FILE *file = fopen(last_path, "wb");
-    REQUIRE(file && (!size || fwrite(data, size, 1, file) == 1) && fclose(file) == 0);
+    REQUIRE(file);
+    REQUIRE(!size || fwrite(data, size, 1, file) == 1);
+    REQUIRE(fclose(file) == 0);
     return last_path;
 }

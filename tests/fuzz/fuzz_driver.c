@@ -12,44 +12,52 @@
 
 enum { MAX_TOKENS = 24 };
 
-/* Each answer is followed by a request, but for every third. Every second one has a context. */
-static bool take_events(DriverReader *reader, size_t *requests, Buf *story, Error *err) {
-    for (Event event; event = (Event){0}, driver_reader_next(reader, &event, err);) {
+/* Checks the reader's events, and writes them to the transcript. Two answers in three are followed by a new
+ * request, so that output which nobody asked for is tried too. Every second request has a context. */
+static bool take_events(DriverReader *reader, size_t *requests, Buf *transcript, Error *err) {
+    for (;;) {
+        Event event = {0};
+        if (!driver_reader_next(reader, &event, err))
+            return false;
         if (event.kind == EVENT_NONE)
             return true;
         REQUIRE((event.kind == EVENT_READY) == !*requests);
         REQUIRE(event.kind != EVENT_TOKENS || (event.text && event.tokens && event.tokens <= 3 * MAX_TOKENS));
         REQUIRE(event.kind != EVENT_DONE || reader->tokens);
         REQUIRE(!event.details || cJSON_IsObject(event.details));
-        buf_printf(story, "%d %zu %zu %s\n", event.kind, event.tokens, event.prompt_tokens,
+        buf_printf(transcript, "%d %zu %zu %s\n", event.kind, event.tokens, event.prompt_tokens,
                    event.text ? event.text : "");
-        if ((event.kind == EVENT_READY || event.kind == EVENT_DONE) && ++*requests % 3)
+        if (event.kind != EVENT_READY && event.kind != EVENT_DONE)
+            continue;
+        (*requests)++;
+        if (*requests % 3)
             driver_reader_expect(reader, MAX_TOKENS, *requests % 2 == 0);
     }
-    return false;
 }
 
-/* Its events and its failure, for the caller to free. */
+/* Feeds the reader `step` bytes at a time, and returns a transcript of its events and any failure. The caller
+ * frees the transcript. */
 static char *read_output(const char *bytes, size_t size, size_t step) {
     DriverReader reader = {0};
-    Buf story = {0};
+    Buf transcript = {0};
     Error err = {0};
     size_t requests = 0;
     bool ok = true;
     for (size_t at = 0; ok && at < size; at += step)
         ok = driver_reader_feed(&reader, bytes + at, MIN(step, size - at), &err) &&
-             take_events(&reader, &requests, &story, &err);
+             take_events(&reader, &requests, &transcript, &err);
     reader.closed = true;
-    if (!ok || !take_events(&reader, &requests, &story, &err))
-        buf_printf(&story, "failed: %s", err.message);
+    if (!ok || !take_events(&reader, &requests, &transcript, &err))
+        buf_printf(&transcript, "failed: %s", err.message);
     driver_reader_release(&reader);
-    return buf_take(&story);
+    return buf_take(&transcript);
 }
 
 static DriverReader listener;
 static size_t answers;
 
-static bool hear(const char *line, size_t length) {
+/* Takes each line that the engine writes, and requires that the harness's reader accepts it. */
+static bool check_answer_line(const char *line, size_t length) {
     REQUIRE(memchr(line, '\n', length) == line + length - 1 && utf8_valid_length(line, length) == length);
     bool refusal = text_after(line, "{\"error\":\"");
     if (listener.stage == DRIVER_IDLE)
@@ -58,24 +66,28 @@ static bool hear(const char *line, size_t length) {
     Error err = {0};
     REQUIRE(driver_reader_feed(&listener, line, length, &err));
     REQUIRE(driver_reader_next(&listener, &event, &err) ? event.kind != EVENT_NONE : refusal && *err.message);
-    answers += refusal || event.kind == EVENT_DONE;
-    listener.stage = refusal ? DRIVER_IDLE : listener.stage;
+    if (refusal || event.kind == EVENT_DONE)
+        answers++;
+    if (refusal)
+        listener.stage = DRIVER_IDLE;
     return true;
 }
 
+/* Each line that is not blank is a request. */
 static size_t count_requests(const char *bytes, size_t size) {
     size_t count = 0;
     bool begun = false;
     for (const char *at = bytes; at < bytes + size; at++) {
         bool blank = *at == ' ' || *at == '\t' || *at == '\r' || *at == '\n';
-        count += !begun && !blank;
+        if (!begun && !blank)
+            count++;
         begun = *at != '\n' && (begun || !blank);
     }
     return count;
 }
 
 static void send_requests(const char *bytes, size_t size, size_t step) {
-    Driver driver = {fuzz_engine(), .write = hear};
+    Driver driver = {fuzz_engine(), .write = check_answer_line};
     listener = (DriverReader){0};
     answers = 0;
     driver_greet(&driver);

@@ -1,5 +1,5 @@
-/* A server's reply, as events, lines of JSON or one JSON value. It is read whole and again in small pieces,
- * which must give the same. */
+/* Takes the input as a server's reply: server-sent events, lines of JSON or one JSON value. The reply is read
+ * whole and again in small pieces, and both ways must give the same result. */
 #include <math.h>
 #include <string.h>
 
@@ -16,19 +16,19 @@ typedef struct {
     int64_t now_ns;
     bool ok;
     Error err;
-} Reader;
+} ReplyOutcome;
 
 static void on_tokens(void *context, const char *text, size_t tokens) {
-    Reader *reader = context;
+    ReplyOutcome *outcome = context;
     REQUIRE(tokens);
-    buf_printf(&reader->output, "%zu:%s\n", tokens, text);
-    event_record(&(Event){.kind = EVENT_TOKENS, .at_ns = reader->now_ns, .tokens = tokens, .text = text}, 0,
-                 &reader->sample);
+    buf_printf(&outcome->output, "%zu:%s\n", tokens, text);
+    event_record(&(Event){.kind = EVENT_TOKENS, .at_ns = outcome->now_ns, .tokens = tokens, .text = text}, 0,
+                 &outcome->sample);
 }
 
-static void check_sample(Reader *reader) {
-    const Reply *reply = &reader->reply;
-    Sample *sample = &reader->sample;
+static void check_sample(ReplyOutcome *outcome) {
+    const Reply *reply = &outcome->reply;
+    Sample *sample = &outcome->sample;
     REQUIRE(reply->tokens && sample->arrival_count);
     event_record(&(Event){.kind = EVENT_DONE,
                           .tokens = reply->tokens,
@@ -44,34 +44,35 @@ static void check_sample(Reader *reader) {
     const Case spec = {.prompt_tokens = 10, .tokens = reply->max_tokens, .has_prompt = true};
     const Metric metrics[] = {METRIC_TTFT_MS, METRIC_PROMPT_TPS, METRIC_GEN_TPS, METRIC_E2E_MS};
     for (size_t i = 0; i < COUNT_OF(metrics); i++) {
-        MetricValue reading = sample_metric(sample, &spec, metrics[i]);
-        REQUIRE(reading.absent || (isfinite(reading.value) && reading.value > 0));
+        MetricValue metric = sample_metric(sample, &spec, metrics[i]);
+        REQUIRE(metric.absent || (isfinite(metric.value) && metric.value > 0));
     }
 }
 
-static void read_reply(Reader *reader, const uint8_t *data, size_t size, size_t step) {
-    reply_init(&reader->reply, size % 3 ? 8 : 1, on_tokens, reader);
-    reader->ok = true;
-    for (size_t at = 0; reader->ok && at < size; at += step) {
-        reader->now_ns += NS_PER_MS;
-        reader->ok = reply_feed(&reader->reply, (const char *)data + at, MIN(step, size - at), &reader->err);
+static void read_reply(ReplyOutcome *outcome, const uint8_t *data, size_t size, size_t step) {
+    reply_init(&outcome->reply, size % 3 ? 8 : 1, on_tokens, outcome);
+    outcome->ok = true;
+    for (size_t at = 0; outcome->ok && at < size; at += step) {
+        outcome->now_ns += NS_PER_MS;
+        outcome->ok =
+            reply_feed(&outcome->reply, (const char *)data + at, MIN(step, size - at), &outcome->err);
     }
-    reader->now_ns += NS_PER_MS;
-    reader->ok = reader->ok && reply_end(&reader->reply, &reader->err);
-    if (reader->ok)
-        check_sample(reader);
+    outcome->now_ns += NS_PER_MS;
+    outcome->ok = outcome->ok && reply_end(&outcome->reply, &outcome->err);
+    if (outcome->ok)
+        check_sample(outcome);
     else
-        REQUIRE(*reader->err.message);
+        REQUIRE(*outcome->err.message);
 }
 
-static void release(Reader *reader) {
-    reply_release(&reader->reply);
-    sample_release(&reader->sample);
-    buf_release(&reader->output);
+static void release(ReplyOutcome *outcome) {
+    reply_release(&outcome->reply);
+    sample_release(&outcome->sample);
+    buf_release(&outcome->output);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    Reader whole = {0}, pieces = {0};
+    ReplyOutcome whole = {0}, pieces = {0};
     read_reply(&whole, data, size, size);
     read_reply(&pieces, data, size, 1 + size % 41);
     REQUIRE(whole.ok == pieces.ok && text_equal(whole.err.message, pieces.err.message));

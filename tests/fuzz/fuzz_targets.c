@@ -1,4 +1,5 @@
-/* Each line as a target, a case's name, a threshold, a floor and a command. Nothing is started. */
+/* Takes each line of the input as a target, a case's name, a threshold, a floor and a command. Nothing is
+ * started. */
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
@@ -9,7 +10,7 @@
 #include "results/record/summary_table.h"
 #include "tests/fuzz/fuzz.h"
 
-/* In place of git: a repository whose revisions are those that start with "main", or with 'v' and a digit. */
+/* Stands in for git. The revisions that exist are those that start with "main", or with 'v' and a digit. */
 static char *commit_of(const char *name) {
     bool known = strncmp(name, "main", 4) == 0 || (name[0] == 'v' && isdigit((unsigned char)name[1]));
     return known ? xstrdup("0123abc") : NULL;
@@ -69,12 +70,12 @@ static void check_case(const char *text) {
         return;
     REQUIRE(case_set_name(&again, spec.name, &err) && text_equal(again.name, spec.name));
     REQUIRE(spec.tokens >= 1 && spec.tokens <= CASE_MOST_TOKENS && spec.prompt_tokens <= CASE_MOST_TOKENS);
-    /* The reader of imported names is independent of this one. */
-    CaseDimensions shape = case_dimensions_of_name(spec.name);
-    REQUIRE(fmax(shape.prompt_tokens, 1) == (double)spec.prompt_tokens &&
-            fmax(shape.tokens, 1) == (double)spec.tokens);
-    REQUIRE(shape.depth == (double)spec.depth && shape.concurrency == (double)spec.load.concurrency &&
-            shape.rate == spec.load.rate);
+    /* The names of imported cases have a parser of their own, which must agree with this one. */
+    CaseDimensions dimensions = case_dimensions_of_name(spec.name);
+    REQUIRE(fmax(dimensions.prompt_tokens, 1) == (double)spec.prompt_tokens &&
+            fmax(dimensions.tokens, 1) == (double)spec.tokens);
+    REQUIRE(dimensions.depth == (double)spec.depth &&
+            dimensions.concurrency == (double)spec.load.concurrency && dimensions.rate == spec.load.rate);
 }
 
 static void check_thresholds(const Strings *pcts, const Strings *floors) {

@@ -1,4 +1,5 @@
-/* Passes each file of a corpus to a fuzzer, and then some of its beginnings. */
+/* Takes libFuzzer's place in ordinary builds. It gives a fuzzer each file of a corpus, whole and then cut
+ * short at several lengths. */
 #include <string.h>
 
 #include "common/os/file.h"

@@ -1,15 +1,15 @@
 """llama-cpp-python: its server was slower than its library, with other settings.
 
-TOKPACE_LLAMA_CPP_PYTHON names a Python that has both."""
+`./dev peers` installs both. TOKPACE_LLAMA_CPP_PYTHON may name another Python that has them."""
 
-import os
 import shlex
+import shutil
 import unittest
 
 from support.incident import Incident
-from support.programs import ROOT, causes, skip_all
+from support.programs import LLAMA_CPP_PYTHON, ROOT, causes, skip_all
 
-PYTHON = os.environ.get("TOKPACE_LLAMA_CPP_PYTHON") or skip_all("TOKPACE_LLAMA_CPP_PYTHON is not set")
+PYTHON = shutil.which(LLAMA_CPP_PYTHON) or skip_all("llama-cpp-python is missing; './dev peers' installs it")
 LIBRARY = (
     "driver:"
     + shlex.join([PYTHON, str(ROOT / "examples/drivers/llama_cpp_driver.py")])
@@ -28,7 +28,9 @@ class LlamaCppPython(Incident):
         print(
             f"\nAs they come: {report['summary']} {list(causes(report))}\n  ms by part: {report['parts_ms']}"
         )
-        finding, report = self.names("settings-differ", "explain", LIBRARY, SERVER + " --n_batch 1", *options)
+        finding, report = self.assert_cause(
+            "settings-differ", "explain", LIBRARY, SERVER + " --n_batch 1", *options
+        )
         print(f"  ms by part: {report['parts_ms']}")
         self.assertIn("batch", finding["evidence"])
         self.assertGreater(report["parts_ms"][1]["prompt"], 1.2 * report["parts_ms"][0]["prompt"])

@@ -38,13 +38,13 @@ class Rpc(Incident):
         threading.Thread(target=delay_requests, args=(listener, address.split(":")), daemon=True).start()
         delayed = f"engine,threads=1,rpc=127.0.0.1:{listener.getsockname()[1]}"
         options = "--model", TINY, "--case", "tg16", "--threshold", 50, "--pairing", "alternating"
-        finding, _ = self.names(
+        finding, _ = self.assert_cause(
             "transport-overhead", "compare", "engine,threads=1", delayed, *options, status=1
         )
         self.assertIn("1.0 round trips", finding["evidence"])
 
     def test_a_layer_that_was_left_on_the_cpu(self):
-        finding, _ = self.names("partial-offload", "explain", LOGS / "rpc-one-layer-on-cpu.log")
+        finding, _ = self.assert_cause("partial-offload", "explain", LOGS / "rpc-one-layer-on-cpu.log")
         self.assertRegex("\n".join(finding["quotes"]), "(?s)(?=.*33/33)(?=.*CPU KV buffer)")
 
 

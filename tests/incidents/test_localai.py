@@ -1,6 +1,6 @@
 """LocalAI: no layers on the GPU, and then some.
 
-The GPU is the stand-in, and the engine a driver that writes the log and keeps that GPU a little busy."""
+The GPU is the stand-in NVML's. The engine is a driver that prints LocalAI's log and keeps that GPU busy."""
 
 import shlex
 import sys
@@ -12,9 +12,9 @@ from support.programs import BIN, ROOT, causes, driver
 
 class LocalAi(Incident):
     def test_the_logs(self):
-        finding, _ = self.names("cpu-fallback", "explain", LOGS / "localai-no-layers.log")
+        finding, _ = self.assert_cause("cpu-fallback", "explain", LOGS / "localai-no-layers.log")
         self.assertIn("gpu_layers", finding["remedy"])
-        finding, _ = self.names("partial-offload", "explain", LOGS / "localai-some-layers.log")
+        finding, _ = self.assert_cause("partial-offload", "explain", LOGS / "localai-some-layers.log")
         self.assertRegex(finding["evidence"] + finding["remedy"], r"\d+ .*fit")
 
     @unittest.skipUnless(
@@ -28,13 +28,13 @@ class LocalAi(Incident):
         }
         few = "--case", "pp8+tg4", "--samples", 1
         on_the_cpu = driver("--spin", "--first-ms", 60, "--gap-ms", 60)
-        self.names("cpu-fallback", "run", on_the_cpu, *few)
+        self.assert_cause("cpu-fallback", "run", on_the_cpu, *few)
         busy = shlex.join([sys.executable, "-S", str(ROOT / "tests/support/gpu_driver.py"), "0"])
         log = shlex.quote(str(LOGS / "localai-some-layers.log"))
-        self.names("partial-offload", "run", f"driver:cat {log} >&2; exec {busy} 30 30", *few)
+        self.assert_cause("partial-offload", "run", f"driver:cat {log} >&2; exec {busy} 30 30", *few)
         self.assertEqual(causes(self.json("run", f"driver:{busy} 90 90", *few)), {})
         self.crowd_the_cpus()
-        self.names("cpu-fallback", "run", on_the_cpu, *few)
+        self.assert_cause("cpu-fallback", "run", on_the_cpu, *few)
 
 
 unittest.main()

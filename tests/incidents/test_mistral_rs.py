@@ -10,7 +10,7 @@ from pathlib import Path
 from support.incident import Incident
 from support.programs import ROOT, TINY, causes
 
-# Its cache is allocated whole, in a file, and each token reads a part of it.
+# This driver keeps its whole KV cache in a mapped file, and reads a part of it for each token.
 DRIVER = """
 import json, mmap, os, sys
 with open(sys.argv[1], "w+b") as file:
@@ -30,7 +30,7 @@ for line in sys.stdin:
 
 class MistralRs(Incident):
     def limited_group(self, megabytes):
-        """A control group below our own, of either version."""
+        """Makes a control group with a memory limit below this process's own, in cgroups version 1 or 2."""
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, controllers, path = line.split(":", 2)
             if controllers in ("memory", ""):
@@ -46,14 +46,14 @@ class MistralRs(Incident):
 
     def test_a_cache_that_pages(self):
         group, caches = self.limited_group(48), ROOT / "build/caches"
-        # Beside the build, since a temporary folder may be in memory.
+        # The files go in the build folder, since a temporary folder may be in memory and could not page.
         caches.mkdir(exist_ok=True)
         self.addCleanup(shutil.rmtree, caches)
         command = shlex.join([sys.executable, "-S", str(self.write("driver.py", DRIVER))])
         roomy = f"driver:exec {command} {shlex.quote(f'{caches}/roomy')}"
         tight = f"driver:echo $$ >{group}/cgroup.procs && exec {command} {shlex.quote(f'{caches}/tight')}"
         self.assertEqual(causes(self.json("run", roomy, "--case", "pp4+tg8", "--samples", 3)), {})
-        finding, _ = self.names(
+        finding, _ = self.assert_cause(
             "memory-pressure",
             "compare",
             roomy,
@@ -73,7 +73,9 @@ class MistralRs(Incident):
         repo.commit()
         repo.git("switch", "-qc", "topic")
         repo.commit(tokpace_ini=(repo.folder / "tokpace.ini").read_text().replace("=Release", "=Debug"))
-        self.names("debug-build", "gate", "--model", TINY, "--case", "pp64", "--threshold", 100, status=1)
+        self.assert_cause(
+            "debug-build", "gate", "--model", TINY, "--case", "pp64", "--threshold", 100, status=1
+        )
 
 
 unittest.main()

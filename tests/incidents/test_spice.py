@@ -1,12 +1,11 @@
 """Spice.ai: an error string was formatted in the comparator that sorts the vocabulary for each token."""
 
 import re
-import shutil
-import subprocess
 import unittest
 
 from support.incident import Incident
 from support.programs import TINY
+from support.skips import can_profile
 
 FORMATTING = (
     '\n    static char why[64];\n    snprintf(why, sizeof why, "cannot order %f and %f", a.weight, b.weight);'
@@ -24,16 +23,16 @@ class Spice(Incident):
         guilty = repo.commit("Prepare an error message")
         repo.pad(3)
         options = "--model", TINY, "--case", "tg32:sampled", "--threshold", 100
-        _, report = self.names("sampler-bound", "bisect", good, "HEAD", *options, status=1)
+        _, report = self.assert_cause("sampler-bound", "bisect", good, "HEAD", *options, status=1)
         self.assertEqual([each["commit"] for each in report["culprits"]], [guilty])
-        _, report = self.names("sampler-bound", "explain", f"{guilty}~", guilty, *options, "--budget", 20)
+        _, report = self.assert_cause(
+            "sampler-bound", "explain", f"{guilty}~", guilty, *options, "--budget", 20
+        )
         self.assertGreater(report["parts_ms"][1]["sampling"], 5 * report["parts_ms"][0]["sampling"])
-        probe = ["perf", "record", "-e", "cpu-clock", "-o", self.folder / "probe", "true"]
-        if shutil.which("perf") and not subprocess.run(probe, capture_output=True).returncode:
-            self.assertRegex(
-                " ".join(each["name"] for each in report["differences"] if each["kind"] == "function"),
-                "printf|mpn",
-            )
+        if not can_profile():
+            self.skipTest("perf cannot record here, so only the commit and the cause were checked")
+        functions = [each["name"] for each in report["differences"] if each["kind"] == "function"]
+        self.assertRegex(" ".join(functions), "printf|mpn")
 
 
 unittest.main()

@@ -1,4 +1,4 @@
-"""What the programs offer, and what pressing Tab does with it in real shells."""
+"""The completions that the programs offer, and what pressing Tab does with it in real shells."""
 
 import os
 import re
@@ -76,7 +76,7 @@ class Completion(RepositoryTest):
         self.assertEqual(self.offers("bisect", "topic/"), ["topic/faster"])
 
     def press_tab(self, shell, setup):
-        """Each completed line is run as the arguments of echo."""
+        """Types each line and Tab, and then puts `echo` before the line to see what it has become."""
         with Terminal(shell, 200, env=self.env, cwd=self.repo.folder) as terminal:
             terminal.type(f"{setup}; echo ready$((1 + 1))\n")
             terminal.read("ready2")

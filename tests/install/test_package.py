@@ -66,7 +66,7 @@ class Installed(unittest.TestCase):
         return package
 
     def check_prefix(self, prefix, **variables):
-        """It is whole, and it finds its own engine without PATH."""
+        """Asserts that every file is installed, and that tokpace finds its own engine without PATH."""
         self.assertEqual([name for name in FILES if not list(prefix.glob(name))], [])
         arguments = "run", "engine,threads=1", "--model", TINY, "--case", "pp4+tg4", "--samples", 1
         report = json.loads(self.as_user(prefix / "bin/tokpace", *arguments, "--format", "json", **variables))
@@ -78,7 +78,7 @@ class Installed(unittest.TestCase):
             self.assertRegex(said, "there is no CUDA device|cannot load the CUDA back end: libcublas")
 
     def caches(self):
-        """The folders in which the model was made. They are then emptied."""
+        """Returns the cache folders that hold a model, and removes those models."""
         models = list(self.home.rglob("*.gguf"))
         for model in models:
             model.unlink()

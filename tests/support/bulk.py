@@ -1,4 +1,4 @@
-"""Sound inputs of any size, for the tests of limits and the benchmark of growth."""
+"""Valid model files, drivers and servers of any size, for the tests of limits and the benchmark of growth."""
 
 import contextlib
 import itertools
@@ -12,7 +12,7 @@ from support.llama import SYMBOLS
 from support.loopback import serve_in_background
 from support.server import Handler, MockServer
 
-WIDTH = 8
+D_MODEL = 8
 PARTS = {
     "attn_norm": "input_layernorm",
     "attn_q": "self_attn.q_proj",
@@ -28,7 +28,7 @@ GREETING = b'{"protocol":1,"engine":"canned"}\n'
 
 
 def vocabulary(count):
-    """The bytes, and then words of growing length, each with the merge that adds its last letter."""
+    """Returns tokens and merges: the 256 bytes, then ever longer words, each merged from its last letter."""
     spellings = (itertools.product(string.ascii_lowercase, repeat=length) for length in itertools.count(2))
     words = [
         "".join(each) for each in itertools.islice(itertools.chain.from_iterable(spellings), count - 256)
@@ -38,10 +38,14 @@ def vocabulary(count):
 
 def shapes(tokens, layers):
     """Each tensor's name in GGUF and in safetensors, and its rows and columns."""
-    yield "token_embd", "model.embed_tokens", (tokens, WIDTH)
-    yield "output_norm", "model.norm", (WIDTH,)
+    yield "token_embd", "model.embed_tokens", (tokens, D_MODEL)
+    yield "output_norm", "model.norm", (D_MODEL,)
     for layer, (ours, theirs) in itertools.product(range(layers), PARTS.items()):
-        yield f"blk.{layer}.{ours}", f"model.layers.{layer}.{theirs}", (WIDTH,) * (1 if "norm" in ours else 2)
+        yield (
+            f"blk.{layer}.{ours}",
+            f"model.layers.{layer}.{theirs}",
+            (D_MODEL,) * (1 if "norm" in ours else 2),
+        )
 
 
 def gguf(path, tokens=256, layers=1, changes=()):
@@ -49,8 +53,8 @@ def gguf(path, tokens=256, layers=1, changes=()):
     texts, merges = vocabulary(tokens)
     keys = {
         "general.architecture": "llama",
-        "llama.embedding_length": WIDTH,
-        "llama.feed_forward_length": WIDTH,
+        "llama.embedding_length": D_MODEL,
+        "llama.feed_forward_length": D_MODEL,
         "llama.block_count": layers,
         "llama.context_length": 64,
         "llama.attention.head_count": 1,
@@ -69,7 +73,12 @@ def safetensors(folder, tokens=256, layers=1, shards=1):
     folder.mkdir(exist_ok=True)
     texts, merges = vocabulary(tokens)
     model = {"vocab": dict(zip(texts, itertools.count())), "merges": [merge.split(" ") for merge in merges]}
-    config = {"model_type": "llama", "vocab_size": tokens, "hidden_size": WIDTH, "intermediate_size": WIDTH}
+    config = {
+        "model_type": "llama",
+        "vocab_size": tokens,
+        "hidden_size": D_MODEL,
+        "intermediate_size": D_MODEL,
+    }
     config |= {"num_hidden_layers": layers, "num_attention_heads": 1, "max_position_embeddings": 64}
     tensors, places = list(shapes(tokens, layers)), {}
     for shard in range(shards):

@@ -9,7 +9,10 @@ from support.programs import BIN, EMULATED, ProgramTest
 
 @functools.cache
 def is_instrumented():
-    """A sanitizer or an emulator reserves terabytes of addresses, and is many times slower."""
+    """Whether the programs run under a sanitizer or an emulator.
+
+    Either reserves terabytes of addresses and is many times slower, so the usual caps cannot apply.
+    """
     program = (BIN / "tokpace").read_bytes()
     found = EMULATED or b"__asan_init" in program or b"__tsan_init" in program
     if found:
@@ -32,7 +35,7 @@ def caps(memory_mb=512, cpu_s=5):
 
 class CappedTest(ProgramTest):
     def refused_quickly(self, args, *causes, program="tokpace", **limits):
-        """The command exits with 2 within the caps, and its message names every cause."""
+        """Asserts that the command exits with 2 within the caps, with each of `causes` in its message."""
         message = self.call(program, *args, status=2, **caps(**limits)).stderr
         for cause in causes:
             self.assertIn(cause, message)

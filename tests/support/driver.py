@@ -1,4 +1,4 @@
-"""A scripted driver: known delays, and every way of misbehaving."""
+"""A scripted driver. Its options give it known delays, or one of many faults."""
 
 import argparse
 import fcntl
@@ -46,7 +46,7 @@ def send(**message):
 
 
 def wait_until(deadline):
-    """Sleeping overshoots, so the last stretch is spun."""
+    """Sleeping overshoots, so the last millisecond is spent spinning."""
     if not args.spin and not args.work:
         time.sleep(max(deadline - now() - 0.001, 0))
     while now() < deadline:
@@ -54,7 +54,7 @@ def wait_until(deadline):
 
 
 def spin():
-    """Hashing a large block lets go of the interpreter's lock."""
+    """Keeps a CPU busy. Hashing a large block releases the GIL, so the main thread is not held up."""
     block = bytes(1 << 24)
     while True:
         hashlib.sha256(block)

@@ -1,11 +1,11 @@
 /* A library to preload, which kills a program or fills its disk at a chosen system call. Its children are
  * left alone.
  *
- * FAULT_TRACE        a file that gets the name of each call
- * FAULT_AT           "NAME N": the Nth call of that name, from 1
- * FAULT_KILL_US      SIGKILL comes so long after it; with 0, in its place
- * FAULT_FULL_FOLDER  from it on, no file under this folder can grow
- * FAULT_FULL_IF      while this file exists, the same, and every disk says that it has no room */
+ * FAULT_TRACE        A file to which the name of each call is written.
+ * FAULT_AT           "NAME N" chooses the Nth call of that name, counting from 1.
+ * FAULT_KILL_US      SIGKILL comes this many microseconds after the chosen call. With 0, it comes at once.
+ * FAULT_FULL_FOLDER  From the chosen call on, no file under this folder can grow.
+ * FAULT_FULL_IF      While this file exists, that folder is full too, and every disk reports no room. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -25,7 +25,7 @@
 
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
-static bool begun;
+static bool chosen_call_reached;
 static int trace_fd = -1;
 
 __attribute__((constructor)) static void set_up(void) {
@@ -52,28 +52,36 @@ static void count(const char *name) {
         return;
     if (trace_fd >= 0)
         dprintf(trace_fd, "%s\n", name);
-    if (!at || strncmp(at, name, length) != 0 || at[length] != ' ' ||
-        ++calls != strtol(at + length, NULL, 10))
+    if (!at || strncmp(at, name, length) != 0 || at[length] != ' ')
         return;
-    begun = true;
+    calls++;
+    if (calls != strtol(at + length, NULL, 10))
+        return;
+    chosen_call_reached = true;
     if (delay)
         kill_after(strtol(delay, NULL, 10));
 }
 
-static bool is_signalled(void) {
-    const char *sign = getenv("FAULT_FULL_IF");
-    return sign && access(sign, F_OK) == 0;
+static bool full_file_exists(void) {
+    const char *path = getenv("FAULT_FULL_IF");
+    return path && access(path, F_OK) == 0;
 }
 
-/* Whether a write that ends at `end`, or else adds to the file, finds no room. */
+/* Whether a write must fail for lack of room, in which case errno is set. `end` is the offset at which the
+ * write ends, or 0 for a write that appends. Only a file with `name_part` in its path is affected. */
 static bool is_full(int fd, off_t end, const char *name_part) {
     const char *folder = getenv("FAULT_FULL_FOLDER");
     char link[32], path[4096] = "";
     struct stat status;
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    if (!(begun || is_signalled()) || !folder || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) ||
-        (end && end <= status.st_size) || readlink(link, path, sizeof path - 1) < 0 ||
-        strncmp(path, folder, strlen(folder)) != 0 || !strstr(path, name_part))
+    if (!folder || !(chosen_call_reached || full_file_exists()))
+        return false;
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    bool grows = !end || end > status.st_size;
+    if (!grows || readlink(link, path, sizeof path - 1) < 0)
+        return false;
+    if (strncmp(path, folder, strlen(folder)) != 0 || !strstr(path, name_part))
         return false;
     errno = ENOSPC;
     return true;
@@ -90,13 +98,14 @@ ssize_t pwrite64(int fd, const void *bytes, size_t size, off64_t at) {
     return is_full(fd, at + (off64_t)size, "") ? -1 : REAL(pwrite64)(fd, bytes, size, at);
 }
 
-/* The writes of stdio cannot be caught, so a new file fails here, as it may on NFS. */
+/* A preloaded library cannot catch the writes that stdio makes, so a file written that way fails at its
+ * fsync, as it may on NFS. */
 int fsync(int fd) {
     count("fsync");
     return is_full(fd, 0, ".partial") ? -1 : 0;
 }
 
-/* Neither waits for the disk, which no test could tell. */
+/* Neither fsync nor fdatasync really waits for the disk, since no test could see the difference. */
 int fdatasync(__attribute__((unused)) int fd) {
     count("fsync");
     return 0;
@@ -104,7 +113,7 @@ int fdatasync(__attribute__((unused)) int fd) {
 
 int statvfs(const char *path, struct statvfs *disk) {
     int failed = REAL(statvfs)(path, disk);
-    if (is_signalled())
+    if (full_file_exists())
         disk->f_bavail = 0;
     return failed;
 }

@@ -1,4 +1,4 @@
-"""Kills and full disks at chosen system calls, through faults.c, and what outlives a program."""
+"""Kills a program or fills its disk at a chosen system call, and finds the processes that outlive it."""
 
 import ctypes
 import functools
@@ -14,7 +14,7 @@ from pathlib import Path
 from support.programs import BIN, ROOT, skip_all, wait_for
 
 if sys.platform != "linux":
-    skip_all("it needs LD_PRELOAD and prctl")
+    skip_all("planting faults needs Linux's LD_PRELOAD and prctl")
 
 PR_CAPBSET_DROP, PR_SET_CHILD_SUBREAPER, CAP_DAC_OVERRIDE = 24, 36, 1
 SCRATCH = tempfile.TemporaryDirectory()
@@ -34,7 +34,10 @@ def library():
 
 @contextmanager
 def faults(test, **settings):
-    """For the programs that the test starts meanwhile. The keys are faults.c's, without FAULT_."""
+    """Preloads faults.c into the programs that the test starts inside this context.
+
+    The settings are that file's variables, in lower case and without FAULT_.
+    """
     with (BIN / "tokpace").open("rb") as program:
         if program.read(2) == b"#!":
             test.skipTest("a preloaded library does not reach an emulated program")
@@ -49,7 +52,7 @@ def faults(test, **settings):
 
 
 def count_calls(test, program, *args, **options):
-    """Runs it undisturbed, and returns its outcome with how often it made each call."""
+    """Runs the program with no fault, and returns its outcome and how often it made each system call."""
     trace = Path(SCRATCH.name, "trace")
     with faults(test, trace=trace):
         outcome = test.call(program, *args, **options)
@@ -57,13 +60,13 @@ def count_calls(test, program, *args, **options):
 
 
 def obey_permissions():
-    """As a preexec_fn, it makes root an ordinary owner of its files."""
+    """A preexec_fn that makes file permissions apply even to root."""
     if os.geteuid() == 0:
         prctl(PR_CAPBSET_DROP, CAP_DAC_OVERRIDE)
 
 
 def adopt_orphans():
-    """From here on every orphaned descendant becomes a child of this process, however it hides."""
+    """From here on every orphaned descendant becomes a child of this process, even a daemon."""
     prctl(PR_SET_CHILD_SUBREAPER, 1)
 
 
@@ -92,7 +95,7 @@ def kill_children():
 
 
 def wait_for_orphans():
-    """Fails unless they all end by themselves. No program of the test may be running."""
+    """Fails unless every orphan ends by itself. Call it when the test's own programs have ended."""
     try:
         wait_for(no_child_is_left, "the descendants to end")
     finally:

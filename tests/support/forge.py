@@ -47,6 +47,7 @@ class Forge(ThreadingHTTPServer):
         return self.comments[-1]
 
     def ours(self):
+        """The text of each comment that tokpace's own account wrote."""
         return [each["body"] for each in self.comments if each | self.by(self.me) == each]
 
     def write(self, body, id_=None):
@@ -63,12 +64,13 @@ class Forge(ThreadingHTTPServer):
         return 200 if id_ else 201, comment, {}
 
     def page(self, items, query, usual):
+        """Returns the page's items, the next page's number or False, and the page size."""
         size, number = min(query.get("per_page", usual), 100), query.get("page", 1)
         return items[(number - 1) * size : number * size], number * size < len(items) and number + 1, size
 
 
 class GitHub(Forge):
-    """As Enterprise Server, whose API has a prefix."""
+    """It answers as GitHub Enterprise Server does, with the API under /api/v3."""
 
     me, largest = "github-actions[bot]", 65536
 

@@ -3,7 +3,7 @@
 import math
 import struct
 
-# A type's number, and the weights and bytes in its block.
+# Each weight type's number in GGUF, and how many weights and bytes one of its blocks holds.
 F32, Q4_K, Q6_K, IQ2_XS = (0, 1, 4), (12, 256, 144), (14, 256, 210), (17, 256, 74)
 
 
@@ -13,7 +13,7 @@ def text(string):
 
 
 def value(item):
-    """A list holds texts, and bytes are a value that is packed already."""
+    """Packs a GGUF value. A list must hold strings, and bytes are taken as already packed."""
     if isinstance(item, bytes):
         return item
     if isinstance(item, list):
@@ -24,7 +24,7 @@ def value(item):
 
 
 def write(path, keys, tensors, hollow=False):
-    """The file ends with its header, or if `hollow` has a hole where the weights would be."""
+    """Writes only the header. With `hollow`, a hole follows it, as long as the weights would be."""
     data = bytearray(b"GGUF" + struct.pack("<IQQ", 3, len(tensors), len(keys)))
     data += b"".join(text(key) + value(item) for key, item in keys.items())
     offset = 0
@@ -37,30 +37,30 @@ def write(path, keys, tensors, hollow=False):
     return path
 
 
-def skeleton(architecture, vocab, width, blocks, settings, block, output=None):
-    settings |= {"vocab_size": vocab, "embedding_length": width, "block_count": blocks}
+def skeleton(architecture, vocab, d_model, blocks, settings, block, output=None):
+    settings |= {"vocab_size": vocab, "embedding_length": d_model, "block_count": blocks}
     settings |= {"context_length": 131072, "attention.layer_norm_rms_epsilon": 1e-5}
     keys = {"general.architecture": architecture, "tokenizer.ggml.model": "none"}
     keys |= {f"{architecture}.{key}": item for key, item in settings.items()}
-    tensors = {"token_embd.weight": (Q4_K, width, vocab), "output_norm.weight": (F32, width)}
-    tensors |= {"output.weight": (output, width, vocab)} if output else {}
+    tensors = {"token_embd.weight": (Q4_K, d_model, vocab), "output_norm.weight": (F32, d_model)}
+    tensors |= {"output.weight": (output, d_model, vocab)} if output else {}
     return keys, tensors | {f"blk.{i}.{name}": item for i in range(blocks) for name, item in block.items()}
 
 
-def attention(width, heads, kv_heads, size):
+def attention(d_model, heads, kv_heads, size):
     settings = {"head_count": heads, "head_count_kv": kv_heads, "key_length": size, "value_length": size}
     return {f"attention.{key}": item for key, item in settings.items()}, {
-        "attn_norm.weight": (F32, width),
-        "attn_q.weight": (Q4_K, width, heads * size),
-        "attn_k.weight": (Q4_K, width, kv_heads * size),
-        "attn_v.weight": (Q6_K, width, kv_heads * size),
-        "attn_output.weight": (Q4_K, heads * size, width),
-        "ffn_norm.weight": (F32, width),
+        "attn_norm.weight": (F32, d_model),
+        "attn_q.weight": (Q4_K, d_model, heads * size),
+        "attn_k.weight": (Q4_K, d_model, kv_heads * size),
+        "attn_v.weight": (Q6_K, d_model, kv_heads * size),
+        "attn_output.weight": (Q4_K, heads * size, d_model),
+        "ffn_norm.weight": (F32, d_model),
     }
 
 
-def feed_forward(kind, width, hidden, *experts):
-    shapes = {"gate": (width, hidden), "up": (width, hidden), "down": (hidden, width)}
+def feed_forward(kind, d_model, d_ff, *experts):
+    shapes = {"gate": (d_model, d_ff), "up": (d_model, d_ff), "down": (d_ff, d_model)}
     ending = "_exps" if experts else ""
     return {f"ffn_{name}{ending}.weight": (kind, *shape, *experts) for name, shape in shapes.items()}
 

@@ -30,7 +30,7 @@ def make_commits(folder, count, tags=None, subjects=None, step_s=DAY):
 
 
 class Recorder:
-    """Adds runs as `run` and `track` store them."""
+    """Writes made-up runs into a store, in the form that `run` and `track` would give them."""
 
     def __init__(self, path, env=None):
         command = [BIN / "tokpace", "run", driver(), "--case", "pp1", "--samples", "1", "--db", path]

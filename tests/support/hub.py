@@ -67,8 +67,8 @@ class MockHub:
         self.repos, self.requests = {}, []
         self.token = self.damaged = None
         self.ignores_ranges = False
-        self.failures = []  # statuses for the next requests
-        self.cuts = []  # how many bytes the next large downloads get
+        self.failures = []  # the HTTP statuses with which the next requests fail
+        self.cuts = []  # after how many bytes each of the next large downloads breaks off
         self.servers = [ThreadingHTTPServer(("127.0.0.1", 0), Handler) for _ in range(2)]
         for server in self.servers:
             server.hub = self

@@ -1,4 +1,4 @@
-"""An incident's script shows what tokpace said, as well as checking it."""
+"""What the tests in tests/incidents share. Each re-enacts a slowdown that a real project had."""
 
 import shutil
 import tempfile
@@ -12,7 +12,8 @@ SOURCES += ["suites", "results", "reports", "ci", "harness"]
 
 
 class Incident(ProgramTest):
-    def names(self, code, *args, status=0):
+    def assert_cause(self, code, *args, status=0):
+        """Runs tokpace, prints the causes that it names, and returns the finding `code` and the report."""
         report = self.json(*args, status=status)
         print(f"\ntokpace {args[0]}: {report.get('summary') or ''}")
         for finding in causes(report).values():

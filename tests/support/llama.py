@@ -138,7 +138,7 @@ class Llama:
         return [x * scale * weight for x, weight in zip(vector, self.weights[name][0], strict=True)]
 
     def rope(self):
-        """What each pair's angle is divided by, and the gain. LongRoPE is always at its full context here."""
+        """Returns the divisor of each pair's angle, and the gain. LongRoPE always uses its long factors."""
         scaling, pairs = self.config.get("rope_scaling", {}), self.config["head_dim"] // 2
         if "long_factor" not in scaling:
             return [scaling.get("factor", 1)] * pairs, 1
@@ -148,19 +148,19 @@ class Llama:
         ) ** 0.5
 
     def heads(self, name, x, position=None):
-        size, (stretches, gain) = self.config["head_dim"], self.rope()
+        size, (divisors, gain) = self.config["head_dim"], self.rope()
         vector = times(self.weights[f"{name}_proj"], x)
         vector = list(map(add, vector, self.weights.get(f"{name}_proj.bias", [[0] * len(vector)])[0]))
         heads = [vector[at : at + size] for at in range(0, len(vector), size)]
         if f"{name}_norm" in self.weights:
             heads = [self.norm(f"{name}_norm", head) for head in heads]
         for head in heads if position is not None else []:
-            for i, stretch in enumerate(stretches):
-                angle = position / stretch / self.config["rope_theta"] ** (2 * i / size)
-                turned = (
+            for i, divisor in enumerate(divisors):
+                angle = position / divisor / self.config["rope_theta"] ** (2 * i / size)
+                rotated = (
                     gain * complex(head[i], head[i + size // 2]) * complex(math.cos(angle), math.sin(angle))
                 )
-                head[i], head[i + size // 2] = turned.real, turned.imag
+                head[i], head[i + size // 2] = rotated.real, rotated.imag
         return heads
 
     def attend(self, layer, x, cache):
@@ -209,7 +209,7 @@ class Llama:
 
 
 def relatives():
-    """One of each other architecture. Their heads fill the width, as Phi-3's must."""
+    """One of each other architecture. Heads times head size is d_model, as Phi-3 requires."""
     shape = {"width": 64, "hidden": 96, "heads": 4, "kv_heads": 2, "head_size": 16, "pad_token_id": 256}
     factors = {"short_factor": [1 + i / 8 for i in range(8)], "long_factor": [2.0 + i for i in range(8)]}
     return {

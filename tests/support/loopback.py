@@ -20,7 +20,7 @@ class QuietHandler(BaseHTTPRequestHandler):
 
 
 def serve_in_background(server):
-    """Returns the function that stops it."""
+    """Serves from a thread, and returns a function that stops the server."""
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
 
     def stop():

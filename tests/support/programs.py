@@ -16,6 +16,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("TOKPACE_BIN", ROOT / "build/bin"))
 # Where `./dev peers` installs.
 PEERS = ROOT / "build/peers"
+# A Python that has llama-cpp-python and its server.
+LLAMA_CPP_PYTHON = os.environ.get("TOKPACE_LLAMA_CPP_PYTHON", f"{PEERS}/llama-cpp-python/bin/python")
 # In a cross build the programs are scripts that start qemu-user.
 EMULATED = BIN.name == "emulated"
 # The findings that other programs on this machine can cause.
@@ -29,6 +31,7 @@ def driver_command(*options):
 
 
 def driver(*options):
+    """A target that runs the scripted driver, support/driver.py, with these options."""
     return "driver:" + driver_command(*options)
 
 
@@ -38,10 +41,12 @@ def server_command(port="{port}", **settings):
 
 
 def codes(report):
+    """The codes of the report's findings, without those that a busy machine causes."""
     return {finding["code"] for finding in report["findings"]} - AMBIENT
 
 
 def causes(report):
+    """The findings that name a cause of slowness, by their codes."""
     return {
         each["code"]: each for each in report["findings"] if each["cause"] and each["code"] in codes(report)
     }
@@ -70,6 +75,7 @@ def model_path(model):
 
 
 def state_of(pid):
+    """The letter for the process's state in /proc, or X if the process is gone."""
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
     except OSError:
@@ -84,15 +90,16 @@ def wait_for(condition, what):
 
 
 class ProgramTest(unittest.TestCase):
-    # Keep the user's model caches and hub, for tests of the real model.
+    # A test of the real model sets this, to keep the user's model caches and hub.
     uses_real_hub = False
 
     def setUp(self):
+        # The odd characters in the folder's name catch mistakes in quoting.
         folder = tempfile.TemporaryDirectory(prefix="tokpace test '$x ")
         self.addCleanup(folder.cleanup)
         # Commands run in `cwd`, which a test may move.
         self.folder = self.cwd = Path(folder.name).resolve()
-        # The job that runs these tests must not be taken for theirs.
+        # tokpace must not see the variables of a CI job that is running these tests.
         foreign = "GITHUB_", "GITLAB_", "CI_", "SLURM", "TOKPACE_FORGE"
         self.env = {
             k: v for k, v in os.environ.items() if not k.endswith("_API_KEY") and not k.startswith(foreign)
@@ -150,7 +157,7 @@ class ProgramTest(unittest.TestCase):
             self.addCleanup(neighbour.kill)
 
     def refused(self, args, *causes, program="tokpace"):
-        """The command exits with 2, and its message names every cause."""
+        """Asserts that the command exits with 2, and that its message contains each of `causes`."""
         message = self.call(program, *args, status=2).stderr
         for cause in causes:
             self.assertIn(cause, message)
@@ -168,6 +175,6 @@ class ProgramTest(unittest.TestCase):
 
 
 def skip_all(reason):
-    """CTest shows a test that exits with 77 as skipped."""
+    """Skips the whole file. CTest shows exit status 77 as a skip, and support/skips.py reads the reason."""
     print(f"skipped: {reason}")
     sys.exit(77)

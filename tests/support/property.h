@@ -3,12 +3,12 @@
 
 #include "tests/support/support.h"
 
-/* A longer campaign defines another number. */
+/* Compile with -DSEEDS=N to try more inputs. */
 #ifndef SEEDS
 #define SEEDS 300
 #endif
 
-/* The one that is being tried, which a failure names. */
+/* The seed that is being tried. HOLDS names it in a failure. */
 static uint64_t seed;
 #define HOLDS(condition) REQUIRE(condition, "seed %d: %s", (int)seed, #condition)
 

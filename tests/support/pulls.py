@@ -1,4 +1,4 @@
-"""A repository with a tracked tokpace.ini and a branch to gate, and the forges' jobs on it."""
+"""A repository with a tracked tokpace.ini and a branch to gate, and made-up GitHub and GitLab jobs for it."""
 
 import json
 
@@ -40,7 +40,7 @@ class PullTest(ProgramTest):
         return self.json("gate", *args, status=status)
 
     def check_out(self, ref, depth=1):
-        """As a runner does: one commit, and a detached head."""
+        """Clones as a CI runner does: with a shallow history and a detached HEAD."""
         job = Repository(self.folder / f"job {len(list(self.folder.glob('job *')))}")
         job.git("remote", "add", "origin", self.repo.folder.as_uri())
         job.git("fetch", "-q", f"--depth={depth}", "origin", ref)

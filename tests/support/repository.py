@@ -5,7 +5,7 @@ import subprocess
 
 from support.programs import ProgramTest, driver_command
 
-# The build copies the options, so a stale or shared build shows as the wrong speed.
+# The build copies the driver's options, so a build that is wrongly reused shows as the wrong speed.
 PROJECT = """[defaults]
 threshold = 50
 budget = 10s
@@ -39,6 +39,7 @@ class Repository:
         return git(self.folder, *args)
 
     def commit(self, subject="Change nothing", ms=None, **files):
+        """`ms` sets the time to the first token. In the name of one of `files`, '_' stands for '.'."""
         if ms:
             files["speed"] = f"--first-ms {ms}"
         for name, text in files.items():
@@ -48,7 +49,10 @@ class Repository:
         return self.git("rev-parse", "HEAD")
 
     def pad(self, count):
-        """Two branches padded within one second would otherwise get the same commits."""
+        """Adds commits that change nothing.
+
+        Their messages name the branch, or two branches padded within one second would get the same commits.
+        """
         branch = self.git("branch", "--show-current")
         return [self.commit(f"Change nothing, part {i}\n\nOn {branch}.") for i in range(count)]
 

@@ -11,7 +11,7 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-# The owner in /v1/models, and the other routes.
+# For each dialect, the owner that /v1/models reports, and the answers of its other GET routes.
 DIALECTS = {
     "plain": ("someone", {}),
     "llama-server": ("llamacpp", {"/props": {"build_info": "b42-abc", "total_slots": 4}}),
@@ -53,9 +53,10 @@ DEFAULTS = {
     "slots": 1000,
     "nagle": False,
     "buffers": False,  # it holds a stream back until its end
-    "timer_share": None,  # of a token's time, that it reports as its own
-    "gpu_file": None,  # as Ollama, it gets less of the GPU, and is slower, while another holds this file
-    "logprob": None,  # of each token, if a request asks; "refused" answers 400
+    "timer_share": None,  # the fraction of a token's time that the server's own timers report
+    # Like Ollama on a shared GPU, the server gets less VRAM and is slower if another has locked this file.
+    "gpu_file": None,
+    "logprob": None,  # what each token gets if a request asks; with "refused", such a request gets 400
     "lingers": False,  # it leaves the reply open after [DONE]
     # What happens to every Nth streamed request: a status, "cut", "closed", "error", "stall" or "die".
     "fault": None,
@@ -164,8 +165,10 @@ class Handler(BaseHTTPRequestHandler):
         with mock.lock:
             cached = max((len(os.path.commonprefix([words, old])) for old in mock.prompts), default=0)
             cached = min(cached, len(words) - 1) if mock.cache else 0
-            mock.prompts += [words] * bool(mock.cache)
-            mock.requests += [body | {"path": self.path, "at": time.monotonic()}] * body["stream"]
+            if mock.cache:
+                mock.prompts.append(words)
+            if body["stream"]:
+                mock.requests.append(body | {"path": self.path, "at": time.monotonic()})
             fault = mock.fault if body["stream"] and len(mock.requests) % mock.fault_every == 0 else None
         usage = {
             "prompt_tokens": len(words) + mock.template_tokens * ("messages" in body),

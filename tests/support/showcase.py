@@ -1,4 +1,4 @@
-"""A store with something for every part of the report, under names that try to be more than text."""
+"""A store with something for every part of the report, under names that attempt shell and HTML injection."""
 
 import shlex
 import sys

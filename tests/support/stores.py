@@ -1,4 +1,4 @@
-"""Whole stores: the kept ones of tests/compatibility, larger ones made from those, and what a store holds."""
+"""Restores the stores that tests/compatibility keeps, makes larger ones from them, and reads a store."""
 
 import shutil
 import sqlite3
@@ -48,7 +48,7 @@ def multiply(path, tags):
 def contents(path):
     """Each table's rows, once the store has passed SQLite's checks; a missing store has none.
 
-    It reads a copy, so that a killed writer's journal stays for tokpace to deal with.
+    It reads a copy, so that SQLite's recovery after a killed writer is left for tokpace to do.
     """
     with tempfile.TemporaryDirectory() as folder:
         for each in path.parent.glob(path.name + "*"):

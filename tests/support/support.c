@@ -1,3 +1,4 @@
+/* Failure reports, temporary files and random numbers for the C tests. */
 #include "tests/support/support.h"
 
 #include <ftw.h>
@@ -42,7 +43,8 @@ int remove_scratch(__attribute__((unused)) void **state) {
 const char *tiny_model(const char *type) {
     GgufOutput output = {.path = scratch(type), .name = "tiny"};
     assert_ok(weight_type_parse(type, &output.type, &err));
-    assert_ok(file_exists(output.path) || synthetic_write(synthetic_shape("tiny", &err), &output, &err));
+    if (!file_exists(output.path))
+        assert_ok(synthetic_write(synthetic_shape("tiny", &err), &output, &err));
     return output.path;
 }
 

@@ -14,6 +14,8 @@
 #include "common/util/alloc.h"
 #include "common/util/rng.h"
 
+/* A file defines each test with TEST(name), and ends with RUN_TESTS(T(name), ...). A test that is missing
+ * from that list is an unused function, which the build treats as an error. */
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 
 #define RUN_TESTS(...)                                                                                       \
@@ -23,7 +25,7 @@
     }
 #define T(name) cmocka_unit_test(name)
 
-/* cmocka's own failure returns as far as the compiler knows. */
+/* Fails the test. Unlike cmocka's fail(), this tells the compiler and clang-tidy that it does not return. */
 _Noreturn void fail_at(const char *file, int line, const char *format, ...) PRINTF_LIKE(3, 4);
 #define REQUIRE(condition, ...) ((condition) ? (void)0 : fail_at(__FILE__, __LINE__, __VA_ARGS__))
 
@@ -43,7 +45,7 @@ extern Error err;
 const char *scratch(const char *name);
 void scratch_write(const char *name, const char *text);
 int remove_scratch(void **state);
-/* The path of synthetic:tiny:TYPE, kept in that folder. */
+/* The path of synthetic:tiny:TYPE, which is written in the temporary folder. */
 const char *tiny_model(const char *type);
 /* A standard normal value. */
 double random_normal(Rng *rng);

@@ -32,7 +32,7 @@ class Terminal:
         os.write(self.fd, keys.encode())
 
     def read(self, until=None):
-        """What is written until that text appears, or the program ends."""
+        """Returns what the program writes until the text `until` appears, or the program ends."""
         seen = b""
         while not (until and until.encode() in seen):
             assert select.select([self.fd], [], [], 120)[0], f"nothing followed {seen!r}"
