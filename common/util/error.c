@@ -16,6 +16,12 @@ void error_set(Error *err, const char *format, ...) {
     va_start(args, format);
     write_at(err, 0, format, args);
     va_end(args);
+    err->kind = ERROR_OTHER;
+}
+
+void error_set_interrupted(Error *err) {
+    error_set(err, "interrupted");
+    err->kind = ERROR_INTERRUPTED;
 }
 
 void error_append(Error *err, const char *format, ...) {
@@ -32,6 +38,7 @@ void error_set_errno(Error *err, const char *format, ...) {
     write_at(err, 0, format, args);
     va_end(args);
     error_append(err, ": %s", strerror(cause));
+    err->kind = ERROR_OTHER;
 }
 
 void error_wrap(Error *err, const char *format, ...) {
