@@ -10,15 +10,17 @@
 typedef struct {
     char *top; /* the repository */
     char *base, *head;
-    bool uncommitted; /* the work tree's changes count too, as they do outside CI */
-    bool cut;         /* the commits between the two could not all be fetched */
+    bool uncommitted;   /* the work tree's changes count too, as they do outside CI */
+    bool lacks_commits; /* a shallow clone could not fetch all the commits between base and head */
 } Change;
 
 /* `asked` is --base, or NULL. Release `change` afterwards, even on failure. */
 bool change_find(Change *change, const Ci *ci, const char *asked, Error *err);
-/* Why the filters leave nothing to measure, or NULL. Patterns count from the project's folder. */
-const char *change_is_filtered(const Change *change, const Project *project, const GateSettings *settings,
-                               Strings *notes);
+/* Whether 'paths' and 'ignore' leave out every file that changed, so that there is nothing to measure.
+ * Patterns are relative to the project's folder. A pattern that matches no file turns the filters off, with a
+ * note. */
+bool change_is_filtered(const Change *change, const Project *project, const GateSettings *settings,
+                        Strings *notes);
 /* {"by", "reason"} for the caller to delete, or NULL. */
 cJSON *change_acceptance(const Change *change, const Ci *ci, const GateSettings *settings);
 /* Whether a commit has the usual trailer while trailers are off. */

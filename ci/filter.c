@@ -1,4 +1,5 @@
-/* Path filters, which are git's own pathspecs. */
+/* The gate's path filters, 'paths' and 'ignore'. Their patterns are git pathspecs, so git does the matching.
+ */
 #include <string.h>
 
 #include "ci/change.h"
@@ -6,36 +7,73 @@
 #include "common/os/file.h"
 #include "common/util/alloc.h"
 
-/* Whether git prints `needle` for the paths, or fails: a doubt must not skip the gate. With no `paths` it is
- * the whole repository. */
-static bool prints(const char *folder, const char *const *words, const Strings *paths, const Strings *ignore,
-                   const char *needle) {
+/* How git prints the file mode of a submodule. */
+#define SUBMODULE_MODE "160000 "
+
+/* Some of the repository's files. */
+typedef struct {
+    const char *folder; /* the patterns are relative to it */
+    Strings paths;      /* with none, the whole repository */
+    Strings ignore;
+} FileSet;
+
+/* Whether the git command `words`, limited to `files`, prints something that contains `needle`. A command
+ * that fails counts as a match, so that a failure cannot skip the gate. */
+static bool git_prints(const char *const *words, FileSet files, const char *needle) {
     Strings all = {0};
     for (; *words; words++)
         strings_add(&all, *words);
     strings_add(&all, "--");
-    for (size_t i = 0; i < MAX(paths->count, 1); i++)
-        strings_add(&all, paths->count ? paths->items[i] : ":/");
-    for (size_t i = 0; i < ignore->count; i++)
-        strings_adopt(&all, xprintf(":(exclude)%s", ignore->items[i]));
+    strings_add_all(&all, &files.paths);
+    if (!files.paths.count)
+        strings_add(&all, ":/");
+    for (size_t i = 0; i < files.ignore.count; i++)
+        strings_adopt(&all, xprintf(":(exclude)%s", files.ignore.items[i]));
     strings_adopt(&all, NULL);
     Buf output = {0};
-    bool found = !git_ask(folder, (const char *const *)all.items, &output) ||
+    bool found = !git_ask(files.folder, (const char *const *)all.items, &output) ||
                  (output.length && strstr(output.data, needle));
     buf_release(&output);
     strings_release(&all);
     return found;
 }
 
-static bool differs(const Change *change, const char *folder, const Strings *paths, const Strings *ignore,
-                    const char *needle) {
-    return prints(folder,
-                  GIT_WORDS("diff-tree", "-r", "--ignore-submodules=none", change->base, change->head), paths,
-                  ignore, needle) ||
-           (change->uncommitted && (prints(folder,
-                                           GIT_WORDS("--no-optional-locks", "status", "--porcelain=2",
-                                                     "--untracked-files=all", "--ignore-submodules=none"),
-                                           paths, ignore, needle)));
+/* Whether git lists any of `files` as changed, with `needle` in the listing. An empty needle matches any
+ * file. */
+static bool changes_any(const Change *change, FileSet files, const char *needle) {
+    if (git_prints(GIT_WORDS("diff-tree", "-r", "--ignore-submodules=none", change->base, change->head),
+                   files, needle))
+        return true;
+    return change->uncommitted && git_prints(GIT_WORDS("--no-optional-locks", "status", "--porcelain=2",
+                                                       "--untracked-files=all", "--ignore-submodules=none"),
+                                             files, needle);
+}
+
+static bool changes_project_file(const Change *change, const Project *project) {
+    FileSet file = {.folder = project->folder};
+    strings_add(&file.paths, project->ini.origin ? path_name(project->ini.origin) : PROJECT_FILE);
+    bool changes = project->commit && changes_any(change, file, "");
+    strings_release(&file.paths);
+    return changes;
+}
+
+/* No pattern can see inside a submodule, so a change to any submodule counts, unless that one is ignored. */
+static bool changes_submodule(const Change *change, FileSet files) {
+    return changes_any(change, (FileSet){.folder = files.folder, .ignore = files.ignore}, SUBMODULE_MODE);
+}
+
+/* A pattern that matches no file is probably misspelt, and would skip every gate. */
+static bool check_patterns(FileSet files, Strings *notes) {
+    for (size_t i = 0; i < files.paths.count; i++) {
+        FileSet one = {.folder = files.folder, .paths = {&files.paths.items[i], 1}};
+        if (!git_prints(GIT_WORDS("ls-files"), one, "")) {
+            strings_adopt(notes,
+                          xprintf("The path filter '%s' matches no file, so the filters were not used.",
+                                  files.paths.items[i]));
+            return false;
+        }
+    }
+    return true;
 }
 
 static void split_patterns(const Strings *lines, Strings *patterns) {
@@ -43,25 +81,16 @@ static void split_patterns(const Strings *lines, Strings *patterns) {
         strings_split(patterns, lines->items[i], ", \t");
 }
 
-const char *change_is_filtered(const Change *change, const Project *project, const GateSettings *settings,
-                               Strings *notes) {
-    Strings paths = {0}, ignore = {0}, own = {0};
-    const Strings none = {0};
-    split_patterns(&settings->paths, &paths);
-    split_patterns(&settings->ignore, &ignore);
-    strings_add(&own, project->ini.origin ? path_name(project->ini.origin) : PROJECT_FILE);
-    /* No pattern sees inside a submodule, whose mode is 160000. */
-    bool counts = !(paths.count + ignore.count) || differs(change, project->folder, &paths, &ignore, "") ||
-                  differs(change, project->folder, &none, &ignore, "160000 ") ||
-                  (project->commit && differs(change, project->folder, &own, &none, ""));
-    for (size_t i = 0; !counts && i < paths.count; i++)
-        if ((counts =
-                 !prints(project->folder, GIT_WORDS("ls-files"), &(Strings){&paths.items[i], 1}, &none, "")))
-            strings_adopt(notes,
-                          xprintf("The path filter '%s' matches no file, so the filters were not used.",
-                                  paths.items[i]));
-    strings_release(&own);
-    strings_release(&ignore);
-    strings_release(&paths);
-    return counts ? NULL : "the path filters leave out every file that changed";
+bool change_is_filtered(const Change *change, const Project *project, const GateSettings *settings,
+                        Strings *notes) {
+    FileSet files = {.folder = project->folder};
+    split_patterns(&settings->paths, &files.paths);
+    split_patterns(&settings->ignore, &files.ignore);
+    bool has_filters = files.paths.count || files.ignore.count;
+    bool must_measure = !has_filters || changes_any(change, files, "") || changes_submodule(change, files) ||
+                        changes_project_file(change, project);
+    bool filtered = !must_measure && check_patterns(files, notes);
+    strings_release(&files.ignore);
+    strings_release(&files.paths);
+    return filtered;
 }

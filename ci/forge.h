@@ -25,7 +25,7 @@ struct ForgeKind {
 
 extern const ForgeKind GITHUB, GITLAB;
 
-/* Set the first two fields, and zero the rest. */
+/* A client of one forge's API. It holds nothing that must be released. */
 typedef struct {
     const Ci *ci;
     int64_t deadline_ns; /* no wait goes past it */
@@ -33,7 +33,10 @@ typedef struct {
     size_t outages;      /* calls that failed through the forge's fault */
 } Forge;
 
-/* Waits before another try after such a failure. False if there has been enough of that. */
+/* `timeout_s` limits how long all of the client's calls together wait out rate limits and outages. */
+Forge forge_client(const Ci *ci, double timeout_s);
+/* If the latest call failed through an outage, waits and returns true, so that the caller can try again. The
+ * wait doubles each time. False after a few outages in a row, or if the wait would pass the deadline. */
 bool forge_back_off(Forge *forge);
 /* `route` follows the API's URL. It takes `body`, which may be NULL, and returns the reply for the caller to
  * delete, or NULL. A call that is not `repeatable` may have had its effect although it failed, and is not

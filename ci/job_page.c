@@ -1,3 +1,4 @@
+/* Writes a result in the forms that GitHub Actions reads from a step. */
 #include "ci/job_page.h"
 
 #include <stdio.h>
@@ -6,36 +7,42 @@
 #include "ci/forge.h"
 #include "common/util/text.h"
 #include "common/util/utf8.h"
-#include "reports/gate/outcome.h"
+#include "reports/gate/gate_report.h"
 
-/* A step's summary holds 1 MiB, which other commands share, and it shows ten annotations of a kind. */
+/* A step's summary holds 1 MiB, and other commands in the step may need some of that. GitHub shows ten
+ * annotations of each kind. */
 enum { LARGEST_SUMMARY = 500000, MOST_ANNOTATIONS = 10 };
 
-static bool append(const char *path, const char *text, Error *err) {
-    FILE *file = path ? fopen(path, "ae") : NULL;
-    bool written = file && fputs(text, file) >= 0, closed = file && fclose(file) == 0;
-    return !path || (written && closed) || FAIL_ERRNO(err, "cannot write to %s", path);
+/* Does nothing if `path` is NULL. */
+static bool append_to_file(const char *path, const char *text, Error *err) {
+    if (!path)
+        return true;
+    FILE *file = fopen(path, "ae");
+    bool written = file && fputs(text, file) >= 0;
+    bool closed = file && fclose(file) == 0;
+    return (written && closed) || FAIL_ERRNO(err, "cannot write to %s", path);
 }
 
-bool job_page_write(const Ci *ci, const cJSON *result, Error *err) {
+bool job_page_write(const Ci *ci, const GateResult *result, Error *err) {
     Buf summary = {0}, outputs = {0};
     buf_putc(&summary, '\n');
-    report_outcome(report_format("md", err), result, LARGEST_SUMMARY, &summary);
-    buf_printf(&outputs, "outcome=%s\n", outcome_name(outcome_of(result)));
-    for (Verdict verdict = 0; verdict <= VERDICT_BROKEN; verdict++)
-        if (text_equal(json_text(result, "verdict"), verdict_name(verdict)))
-            buf_printf(&outputs, "verdict=%s\n", verdict_name(verdict));
-    bool ok = append(ci->summary_path, summary.data, err) && append(ci->output_path, outputs.data, err);
+    report_gate(report_format("md", err), result, LARGEST_SUMMARY, &summary);
+    buf_printf(&outputs, "outcome=%s\n", gate_outcome_name(gate_outcome(result)));
+    if (result->has_verdict)
+        buf_printf(&outputs, "verdict=%s\n", verdict_name(result->verdict));
+    bool ok = append_to_file(ci->summary_path, summary.data, err) &&
+              append_to_file(ci->output_path, outputs.data, err);
     buf_release(&outputs);
     buf_release(&summary);
     return ok;
 }
 
-/* Frees `message`. */
-static void annotate(bool fails, char *message, Buf *out) {
+/* Frees `message`. It may hold a build's output, so it is escaped: GitHub reads "%" as the start of an
+ * escape, and "##[" as the start of another command. */
+static void annotate(bool is_error, char *message, Buf *out) {
     Buf plain = {0};
     utf8_add_printable(&plain, message, "");
-    buf_printf(out, "::%s title=tokpace::", fails ? "error" : "warning");
+    buf_printf(out, "::%s title=tokpace::", is_error ? "error" : "warning");
     for (const char *c = buf_text(&plain); *c; c++)
         if (*c == '%')
             buf_puts(out, "%25");
@@ -46,20 +53,25 @@ static void annotate(bool fails, char *message, Buf *out) {
     free(message);
 }
 
-void job_page_annotations(const Ci *ci, const cJSON *result, Buf *out) {
+/* Whether the row is a reason why the result is unsure, slower or broken. */
+static bool causes_bad_verdict(const GateResult *result, const GateRow *row) {
+    return result->has_verdict && result->verdict >= VERDICT_UNSURE && row->gated && row->has_verdict &&
+           row->verdict == result->verdict;
+}
+
+void job_page_annotations(const Ci *ci, const GateResult *result, Buf *out) {
     if (ci->forge != &GITHUB)
         return;
-    Outcome outcome = outcome_of(result);
-    size_t count = outcome == OUTCOME_ERROR;
-    if (count)
-        annotate(true, outcome_headline(result), out);
-    const cJSON *row = NULL;
-    cJSON_ArrayForEach(row, json_get(result, "rows")) {
-        const char *verdict = json_text(row, "verdict");
-        bool decides =
-            text_equal(verdict, json_text(result, "verdict")) &&
-            (text_equal(verdict, "slower") || text_equal(verdict, "broken") || text_equal(verdict, "unsure"));
-        if (json_flag(row, "gated", false) && decides && count++ < MOST_ANNOTATIONS)
-            annotate(outcome_status(outcome) != STATUS_OK, outcome_row_text(row), out);
+    GateOutcome outcome = gate_outcome(result);
+    size_t count = 0;
+    if (outcome == GATE_ERROR) {
+        annotate(true, gate_headline(result), out);
+        count++;
     }
+    bool fails = gate_outcome_exit_status(outcome) != STATUS_OK;
+    for (size_t i = 0; i < result->row_count && count < MOST_ANNOTATIONS; i++)
+        if (causes_bad_verdict(result, &result->rows[i])) {
+            annotate(fails, gate_row_text(&result->rows[i]), out);
+            count++;
+        }
 }

@@ -85,9 +85,9 @@ static bool try_merge_base(Change *change, const Strings *tips) {
                      ? git_line(change->top, GIT_WORDS("rev-list", "--max-parents=0", change->head, "--not",
                                                        change->base, "--"))
                      : NULL;
-    change->cut = edge != NULL;
+    change->lacks_commits = edge != NULL;
     free(edge);
-    return change->base && !change->cut;
+    return change->base && !change->lacks_commits;
 }
 
 bool change_find(Change *change, const Ci *ci, const char *asked, Error *err) {
@@ -109,7 +109,7 @@ bool change_find(Change *change, const Ci *ci, const char *asked, Error *err) {
     if (ok && !sure && git_deepen(change->top))
         try_merge_base(change, &tips);
     if (!change->base && parent && strings_contain(&tips, parent))
-        change->cut = (change->base = xstrdup(parent)) != NULL;
+        change->lacks_commits = (change->base = xstrdup(parent)) != NULL;
     free(parent);
     strings_release(&tips);
     if (!ok)

@@ -1,3 +1,4 @@
+/* `tokpace gate`: its options, and the choice between measuring a change and posting a stored result. */
 #include <stdlib.h>
 
 #include "common/util/secrets.h"
@@ -14,50 +15,63 @@ typedef struct {
 
 static const Option OWN[] = {
     {"base", "REF", OPTION_TEXT, offsetof(Options, base),
-     "what the change goes into (default: the CI job's, or main)", 0, 0},
-    {"post", "FILE", OPTION_TEXT, offsetof(Options, post), "measure nothing, and post this stored result", 0,
-     0},
+     "the branch or commit that the change is for (default: the CI job's, or main)", 0, 0},
+    {"post", "FILE", OPTION_TEXT, offsetof(Options, post),
+     "measure nothing, and post this file, which --result wrote", 0, 0},
     {0},
 };
 
-static bool post_stored(const Options *options, const Ci *ci, const ReportFormat *format, Call *call) {
+static bool read_result(const char *path, GateResult *result, Error *err) {
+    *result = gate_result_read(json_read_file(path, err));
+    if (!result->json)
+        return false;
+    if (!result->has_gate || !(result->has_verdict || *result->error))
+        return FAIL(err, "%s is not a result of 'tokpace gate'", path);
+    return true;
+}
+
+/* --post: posts a result that another job measured, and runs none of the change's code. */
+static int post_stored_result(const Options *options, const Ci *ci, const ReportFormat *format, Call *call) {
     Error *err = &call->error;
     ci_withdraw_tokens();
-    cJSON *result = json_read_file(options->post, err);
+    GateResult result;
     Forge forge = publish_forge(&options->publishing, ci);
-    bool ok = result &&
-              ((json_get(result, "gate") && (json_text(result, "verdict") || json_text(result, "error"))) ||
-               FAIL(err, "%s is not a result of 'tokpace gate'", options->post)) &&
-              post_result(&forge, result, options->publishing.name, &PROGRESS_STDERR, err);
+    bool ok = read_result(options->post, &result, err) &&
+              post_result(&forge, &result, options->publishing.name, &PROGRESS_STDERR, err);
     if (ok) {
-        report_outcome(format, result, SIZE_MAX, &call->output);
+        report_gate(format, &result, SIZE_MAX, &call->output);
     } else {
         secrets_redact_error(err);
         error_wrap(err, "not posted");
     }
-    cJSON_Delete(result);
-    return ok;
+    gate_result_release(&result);
+    return status_of(ok);
+}
+
+static int measure_and_publish(const Options *options, Ci *ci, const ReportFormat *format, Call *call) {
+    if (ci->refusal) {
+        error_set(&call->error, "%s", ci->refusal);
+        return STATUS_ERROR;
+    }
+    GateResult result = gate_run(ci, &options->publishing, options->base, options->job, options->gate);
+    PublishOptions publishing = options->publishing;
+    /* A shard has only part of the verdict, so `merge` does the posting. */
+    if (options->job.shard)
+        publishing.no_post = true;
+    int status = publish(&result, &publishing, ci, format, call);
+    gate_result_release(&result);
+    return status;
 }
 
 static int run(Call *call) {
     const Options *options = call->options;
-    Error *err = &call->error;
-    const ReportFormat *format = report_format(options->job.format, err);
-    if (!format || !publish_check(&options->publishing, err))
+    const ReportFormat *format = report_format(options->job.format, &call->error);
+    if (!format || !publish_check(&options->publishing, &call->error))
         return STATUS_ERROR;
     Ci ci;
     ci_read(&ci);
-    int status = STATUS_ERROR;
-    if (options->post) {
-        status = status_of(post_stored(options, &ci, format, call));
-    } else if (!ci.refusal || FAIL(err, "%s", ci.refusal)) {
-        cJSON *result = gate_run(&ci, &options->publishing, options->base, options->job, options->gate);
-        /* A shard has only part of the verdict. */
-        PublishOptions publishing = options->publishing;
-        publishing.no_post |= options->job.shard != NULL;
-        status = publish(result, &publishing, &ci, format, call);
-        cJSON_Delete(result);
-    }
+    int status = options->post ? post_stored_result(options, &ci, format, call)
+                               : measure_and_publish(options, &ci, format, call);
     ci_release(&ci);
     return status;
 }
@@ -66,10 +80,11 @@ const Command GATE_COMMAND = {
     .name = "gate",
     .summary = "check that a pull request is no slower than its base",
     .description =
-        "Builds the change and its merge base, and compares them on the suite ('gate' by default) and the\n"
-        "thresholds of the base's " PROJECT_FILE
-        ". In GitHub Actions and GitLab CI it leaves a comment and a\n"
-        "status. Elsewhere, uncommitted changes count too. 'tokpace init --ci' writes the workflows.\n\n"
+        "Builds the change and its merge base, and compares them. The suite ('gate' by default) and the\n"
+        "thresholds come from the base's " PROJECT_FILE
+        ", so a change cannot loosen them. In GitHub Actions\n"
+        "and GitLab CI it leaves a comment and a commit status; 'tokpace init --ci' writes the workflows.\n"
+        "Outside CI, uncommitted changes are measured too.\n\n"
         "Exit status: 0 passed, 1 slower or broken, 2 error, 3 unsure. An unsure verdict passes, with a\n"
         "comment, if a slowdown of 15% is ruled out and --fail-on-unsure is not given.",
     .example = "  tokpace gate --base main --bisect",

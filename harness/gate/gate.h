@@ -1,10 +1,10 @@
-/* Measures a change against its base, by the base's rules. */
+/* The work of `tokpace gate`: it measures a change against its base, with the base's suite and thresholds. */
 #pragma once
 
 #include "harness/gate/publish.h"
 #include "harness/job/job.h"
 
-/* `asked` is --base, or NULL. Whatever goes wrong is in the result, which the caller deletes. It holds no
- * token. */
-cJSON *gate_run(Ci *ci, const PublishOptions *publishing, const char *asked, JobOptions options,
-                GateSettings given);
+/* `base_option` is --base, or NULL, and `settings` are the [gate] keys that the command line gave. It always
+ * returns a result, which the caller releases: a failure is a result with an error. No secret is in it. */
+GateResult gate_run(Ci *ci, const PublishOptions *publishing, const char *base_option, JobOptions options,
+                    GateSettings settings);

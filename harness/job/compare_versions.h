@@ -3,6 +3,7 @@
 
 #include "harness/job/job.h"
 #include "harness/versions/version_range.h"
+#include "results/record/bisection.h"
 
 typedef struct {
     const char *versions[2], *labels[2];

@@ -11,7 +11,9 @@
 #include "harness/measure/comparison.h"
 #include "harness/versions/builder.h"
 #include "harness/versions/recipes.h"
-#include "reports/render/report.h"
+#include "reports/commands/bisection.h"
+#include "reports/commands/track.h"
+#include "reports/run/run_report.h"
 #include "results/store/outcomes.h"
 #include "results/store/store.h"
 #include "suites/config/suite.h"
@@ -20,7 +22,7 @@ typedef struct {
     Settings settings;
     Strings cases;
     const char *format, *config, *pin, *kind, *api, *dcgm, *shard;
-    const char *rules_at; /* no option: the commit to read the project and the suite from, or NULL */
+    const char *config_commit; /* no option: the commit to read the project and the suite from, or NULL */
     double dcgm_period_s;
     bool require_gpu;
     int64_t seed; /* negative for a fresh one */
@@ -63,7 +65,7 @@ typedef struct {
     Strings ruled_out;        /* the causes that the run that has ended does not have */
     Shard shard;
     double rows_elsewhere; /* the gated rows of other shards, which share the chance of a false alarm */
-    char outcome[sizeof((Run *)0)->id]; /* its id, once it is recorded */
+    char outcome_id[sizeof((Run *)0)->id]; /* its id, once it is recorded */
 } Job;
 
 /* Reads the project and the suite. It changes nothing on disk. */

@@ -46,19 +46,31 @@ static bool settle_cases(Job *job, Error *err) {
     return true;
 }
 
+/* Gives `err` its kind after a project or a suite did not load, and returns false. The file has an origin if
+ * its text was read, and then the mistake is in that text. */
+static bool fail_to_load(const Ini *file, Error *err) {
+    if (file->origin)
+        err->kind = ERROR_INVALID_CONFIG;
+    return false;
+}
+
 bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *options,
               const char *default_suite, Error *err) {
     *job = (Job){.options = options, .machine_lock = -1, .cache_lock = -1};
     run_init(&job->run, command);
     job->run.kind = kind;
     job->run.threshold_pct = job->run.budget_s = NAN;
-    if (!shard_read(job, err) || !(job->format = report_format(options->format, err)) ||
-        !project_load_at(&job->project, options->config, options->rules_at, err))
+    if (!shard_read(job, err))
         return false;
+    job->format = report_format(options->format, err);
+    if (!job->format)
+        return false;
+    if (!project_load_at(&job->project, options->config, options->config_commit, err))
+        return fail_to_load(&job->project.ini, err);
     job->settings = project_settings(&job->project, options->settings);
     const char *suite = job->settings.suite ? job->settings.suite : default_suite;
-    if (!suite_load_at(&job->suite, suite, job->project.suite_folder, options->rules_at, err))
-        return false;
+    if (!suite_load_at(&job->suite, suite, job->project.suite_folder, options->config_commit, err))
+        return fail_to_load(&job->suite.ini, err);
     job->run.suite = xstrdup(job->suite.name);
     job->run.suite_text = xstrdup(job->suite.ini.text);
     Strings names = {0};

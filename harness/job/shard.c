@@ -7,6 +7,7 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/job/store_locator.h"
+#include "results/gate/decision.h"
 #include "results/stats/compare/verdicts.h"
 
 const Option SHARD_OPTIONS[] = {
@@ -50,9 +51,9 @@ static Hash identity_of(const Job *job, const char *work) {
 bool shard_begin(Job *job, const char *work, Error *err) {
     if (!job->shard.count && !work)
         return true;
-    memcpy(job->outcome, job->run.id, sizeof job->outcome);
-    return outcome_begin(&job->store, job->outcome, job->run.command, identity_of(job, work).hex, job->shard,
-                         err);
+    memcpy(job->outcome_id, job->run.id, sizeof job->outcome_id);
+    return outcome_begin(&job->store, job->outcome_id, job->run.command, identity_of(job, work).hex,
+                         job->shard, err);
 }
 
 bool shard_begin_cases(Job *job, const char *work, Error *err) {
@@ -79,14 +80,15 @@ static void record_early_failure(Job *job) {
         shard_begin(job, "failed", &ignored);
 }
 
-bool shard_end(Job *job, cJSON *result, bool ok, Error *err) {
-    if (job->shard.count && !*job->outcome)
+bool shard_end(Job *job, cJSON *json, bool ok, Error *err) {
+    if (job->shard.count && !*job->outcome_id)
         record_early_failure(job);
-    const char *reason = cJSON_GetStringValue(json_find(result, "gate.accepted.reason"));
-    bool saved =
-        !*job->outcome || outcome_end(&job->store, job->outcome, result,
-                                      text_equal(json_text(result, "verdict"), "slower") ? reason : NULL,
-                                      ok ? err : &(Error){0});
-    cJSON_Delete(result);
+    GateResult result = gate_result_read(json);
+    const char *accept_reason = gate_outcome(&result) == GATE_ACCEPTED ? result.gate.accept_reason : NULL;
+    /* If the job has failed already, `err` keeps that first failure. */
+    Error ignored;
+    bool saved = !*job->outcome_id ||
+                 outcome_end(&job->store, job->outcome_id, result.json, accept_reason, ok ? err : &ignored);
+    gate_result_release(&result);
     return ok && saved;
 }

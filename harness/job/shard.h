@@ -15,4 +15,4 @@ bool shard_begin(Job *job, const char *work, Error *err);
 /* The same, and it leaves the job only its own cases. */
 bool shard_begin_cases(Job *job, const char *work, Error *err);
 /* Records the result if the beginning was, and deletes it. Returns `ok`, unless that fails. */
-bool shard_end(Job *job, cJSON *result, bool ok, Error *err);
+bool shard_end(Job *job, cJSON *json, bool ok, Error *err);

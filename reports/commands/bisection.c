@@ -1,4 +1,6 @@
-/* What `tokpace bisect` found. The JSON members are a contract. */
+/* What `tokpace bisect` found. Users' scripts rely on the JSON members, so none may be removed or renamed. */
+#include "reports/commands/bisection.h"
+
 #include <math.h>
 
 #include "common/util/alloc.h"

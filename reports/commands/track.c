@@ -1,4 +1,7 @@
-/* What `tokpace track` measured. The JSON members are a contract. */
+/* What `tokpace track` measured. Users' scripts rely on the JSON members, so none may be removed or renamed.
+ */
+#include "reports/commands/track.h"
+
 #include <math.h>
 
 #include "common/util/alloc.h"

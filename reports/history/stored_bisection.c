@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/util/alloc.h"
-#include "reports/gate/outcome.h"
+#include "reports/gate/gate_report.h"
 #include "reports/history/latest_runs.h"
 
 /* A step compares two versions, and so spans the commits between them. */
@@ -37,12 +37,13 @@ static void add_culprits(Page *page, Strings *lines, const History *history, con
     cJSON *result = json_parse(text, strlen(text));
     const cJSON *culprit = NULL;
     cJSON_ArrayForEach(culprit, json_get(result, "culprits")) {
-        strings_adopt(lines, outcome_culprit_text(culprit));
+        strings_adopt(lines, gate_culprit_text(gate_culprit_read(culprit)));
         page_link(page, version_url(history, json_text(culprit, "commit")));
     }
     const cJSON *finding = NULL;
     cJSON_ArrayForEach(finding, json_get(result, "findings")) {
-        strings_adopt(lines, outcome_finding_text(finding));
+        Finding stored = gate_finding_read(finding);
+        strings_adopt(lines, finding_text(&stored));
     }
     if (lines->count == 1)
         strings_add(lines, result ? "It found no regression." : "It did not finish.");

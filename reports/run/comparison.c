@@ -21,8 +21,7 @@ static void add_row(Strings *cells, const Measurement *measurement, const Metric
 
 /* With one token, the request's time is that of its first token. */
 static bool comparison_shows(const Measurement *measurement, const MetricComparison *row) {
-    return measurement->complete && row_is_shown(row) &&
-           !guard_is_quiet(METRICS[row->metric].name, verdict_name(row->verdict)) &&
+    return measurement->complete && row_is_shown(row) && !guard_is_hidden(row->metric, row->verdict) &&
            (row->gated || measurement->spec.tokens > 1 || row->metric != METRIC_E2E_MS);
 }
 

@@ -67,9 +67,8 @@ bool describe_guard(Buf *out, const Measurement *measurement, const MetricCompar
     return true;
 }
 
-bool guard_is_quiet(const char *metric, const char *verdict) {
-    return text_equal(metric, METRICS[METRIC_BROKEN_PCT].name) &&
-           text_equal(verdict, verdict_name(VERDICT_SAME));
+bool guard_is_hidden(Metric metric, Verdict verdict) {
+    return metric == METRIC_BROKEN_PCT && verdict == VERDICT_SAME;
 }
 
 /* Secrets go before it is cut, since part of one would not be recognised. */

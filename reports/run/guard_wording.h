@@ -8,7 +8,7 @@
 bool describe_guard(Buf *out, const Measurement *measurement, const MetricComparison *row);
 /* Whether a table leaves the row out: every case has one for broken output, which is news only if it fails.
  */
-bool guard_is_quiet(const char *metric, const char *verdict);
+bool guard_is_hidden(Metric metric, Verdict verdict);
 /* A list of {"case", "base", "head", "defect"}, for the caller to delete. */
 cJSON *excerpts_json(const Run *run);
 /* The lines that show the most telling of such a list, which may be a stranger's. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "reports/run/guard_wording.h"
+#include "reports/run/run_report.h"
 #include "reports/run/sections.h"
 #include "results/stats/compare/noise.h"
 #include "results/stats/summary/summary.h"

@@ -5,9 +5,6 @@
 #include "reports/render/page.h"
 #include "reports/render/wording.h"
 
-/* Empty if no case was finished. */
-Page page_of(const Report *report);
-
 /* Each adds the titles and tables, and begins the notes with its own lines. It returns the closing sentence,
  * which is only used if the run finished, or NULL. */
 char *section_figures(Page *page, const Run *run, Strings *notes);

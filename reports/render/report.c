@@ -1,8 +1,9 @@
+/* The table of report formats. */
 #include "reports/render/report.h"
 
 #include "common/util/alloc.h"
 #include "common/util/choice.h"
-#include "reports/run/sections.h"
+#include "reports/render/page.h"
 
 static const ReportFormat FORMATS[] = {
     {"table", lay_out_terminal},
@@ -18,13 +19,4 @@ static const char *format_name(size_t row) {
 const ReportFormat *report_format(const char *name, Error *err) {
     size_t row = 0;
     return choice_find("format", name, format_name, COUNT_OF(FORMATS), &row, err) ? &FORMATS[row] : NULL;
-}
-
-void report_run(const ReportFormat *format, const Report *report, Buf *out) {
-    if (!format->lay_out) {
-        json_emit(out, report_json(report));
-        return;
-    }
-    Page page = page_of(report);
-    page_emit(&page, format, out);
 }

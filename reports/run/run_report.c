@@ -1,4 +1,6 @@
 /* The page of one run: its kind's section, and the notes that every kind has. */
+#include "reports/run/run_report.h"
+
 #include <inttypes.h>
 
 #include "common/util/alloc.h"
@@ -46,7 +48,8 @@ static void add_notes(Strings *lines, const Report *report) {
                                      run->id, run->seed));
 }
 
-Page page_of(const Report *report) {
+/* The page is empty if no case was finished. */
+static Page run_page(const Report *report) {
     static char *(*const SECTIONS[])(Page *, const Run *,
                                      Strings *) = {[RUN_FIGURES] = section_figures,
                                                    [RUN_COMPARISON] = section_comparison,
@@ -63,4 +66,13 @@ Page page_of(const Report *report) {
                     report->failure ? "Not finished: only the cases above were measured." : closing);
     free(closing);
     return page;
+}
+
+void report_run(const ReportFormat *format, const Report *report, Buf *out) {
+    if (!format->lay_out) {
+        json_emit(out, report_json(report));
+        return;
+    }
+    Page page = run_page(report);
+    page_emit(&page, format, out);
 }
