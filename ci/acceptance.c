@@ -1,4 +1,5 @@
-/* A label or a trailer that accepts a slowdown. */
+/* Finds out whether a change's slowdown is accepted, by a label on its pull request or by a trailer in one of
+ * its commit messages. */
 #include <string.h>
 #include <strings.h>
 
@@ -7,10 +8,10 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
-#define USUAL_LABEL "accept-slowdown"
+#define DEFAULT_LABEL "accept-slowdown"
 #define USUAL_TRAILER "Accept-Slowdown"
 
-/* The text after "KEY:" at the start of a line, to be freed; NULL if there is none. */
+/* The text after "KEY:" on the first line that starts so and has some, or NULL. The caller frees it. */
 static char *value_of(const char *text, const char *key) {
     Strings lines = {0};
     strings_split(&lines, text ? text : "", "\r\n");
@@ -24,8 +25,8 @@ static char *value_of(const char *text, const char *key) {
     return value;
 }
 
-/* Frees both. */
-static cJSON *acceptance(char *by, char *reason) {
+/* Frees `by` and `reason`. */
+static cJSON *acceptance_json(char *by, char *reason) {
     cJSON *object = cJSON_CreateObject();
     json_add_text(object, "by", by);
     json_add_text(object, "reason", reason);
@@ -34,6 +35,7 @@ static cJSON *acceptance(char *by, char *reason) {
     return object;
 }
 
+/* Git prints each of the change's commits as its id, its trailers and the byte 1. */
 static cJSON *by_trailer(const Change *change, const char *key) {
     Buf log = {0};
     git_ask(change->top,
@@ -42,14 +44,17 @@ static cJSON *by_trailer(const Change *change, const char *key) {
             &log);
     cJSON *found = NULL;
     for (char *rest = log.data; rest && !found;) {
-        char *commit = text_trim(strsep(&rest, "\1")), *reason = value_of(commit, key);
-        found = reason ? acceptance(xprintf("a trailer of %.12s", commit), reason) : NULL;
+        char *commit = text_trim(strsep(&rest, "\1"));
+        char *reason = value_of(commit, key);
+        if (reason)
+            found = acceptance_json(xprintf("a trailer of %.12s", commit), reason);
     }
     buf_release(&log);
     return found;
 }
 
-/* NULL if trailers are off, as they are by default, since anyone can write one. */
+/* The name of the trailer that accepts a slowdown, or NULL if none does. None is the default, since any
+ * contributor can write a trailer. */
 static const char *trailer_of(const GateSettings *settings) {
     const char *key = settings->accept_trailer;
     bool on = false;
@@ -58,18 +63,30 @@ static const char *trailer_of(const GateSettings *settings) {
     return key && !text_same_name(key, "none") ? key : NULL;
 }
 
-cJSON *change_acceptance(const Change *change, const Ci *ci, const GateSettings *settings) {
-    const char *label = settings->accept_label ? settings->accept_label : USUAL_LABEL,
-               *key = trailer_of(settings);
-    for (size_t i = 0; !text_same_name(label, "none") && i < ci->labels.count; i++) {
+/* The reason is a line in the pull request's description that looks like the trailer, or else the label's own
+ * description. */
+static cJSON *by_label(const Ci *ci, const char *label, const char *trailer) {
+    for (size_t i = 0; i < ci->labels.count; i++) {
         if (!text_same_name(ci->labels.items[i], label))
             continue;
-        char *reason = value_of(ci->description, key ? key : USUAL_TRAILER);
         const char *note = i < ci->label_notes.count ? ci->label_notes.items[i] : "";
-        return acceptance(xprintf("the label %s", label),
-                          reason ? reason : xstrdup(*note ? note : "no reason was given"));
+        char *reason = value_of(ci->description, trailer);
+        if (!reason)
+            reason = xstrdup(*note ? note : "no reason was given");
+        return acceptance_json(xprintf("the label %s", label), reason);
     }
-    return key ? by_trailer(change, key) : NULL;
+    return NULL;
+}
+
+cJSON *change_acceptance(const Change *change, const Ci *ci, const GateSettings *settings) {
+    const char *label = settings->accept_label ? settings->accept_label : DEFAULT_LABEL;
+    const char *trailer = trailer_of(settings);
+    cJSON *found = NULL;
+    if (!text_same_name(label, "none"))
+        found = by_label(ci, label, trailer ? trailer : USUAL_TRAILER);
+    if (!found && trailer)
+        found = by_trailer(change, trailer);
+    return found;
 }
 
 bool change_has_ignored_trailer(const Change *change, const GateSettings *settings) {

@@ -1,3 +1,4 @@
+/* What reading a CI job's environment takes on every forge. github.c and gitlab.c have the rest. */
 #include "ci/environment.h"
 
 #include <string.h>
@@ -17,7 +18,7 @@ const char *ci_variable(Ci *ci, const char *name) {
     return ci_keep(ci, xstrdup(text_env(name)));
 }
 
-/* A new branch's earlier commit is all zeros. */
+/* An id of all zeros is no commit. Forges give it as the previous commit of a new branch. */
 const char *ci_commit(const char *text) {
     size_t length = text ? strspn(text, "0123456789abcdef") : 0;
     return length >= 40 && !text[length] && text[strspn(text, "0")] ? text : NULL;

@@ -1,3 +1,4 @@
+/* Requests to a forge's API, with retries and paging. */
 #include "ci/forge.h"
 
 #include <math.h>
@@ -11,8 +12,8 @@
 #include "common/util/text.h"
 
 #define TIMEOUT_S 20.0
-/* What GitHub asks for where a limit names no time. */
-#define USUAL_WAIT_S 60.0
+/* GitHub asks clients to wait a minute if a rate limit's reply gives no time. */
+#define DEFAULT_WAIT_S 60.0
 enum { MOST_OUTAGES = 3, MOST_PAGES = 1000 };
 
 Forge forge_client(const Ci *ci, double timeout_s) {
@@ -31,8 +32,12 @@ static bool wait_s(const Forge *forge, double seconds) {
 }
 
 bool forge_back_off(Forge *forge) {
-    return (!forge->status || forge->status >= 500) && forge->outages < MOST_OUTAGES &&
-           wait_s(forge, ldexp(1, (int)forge->outages++));
+    bool is_outage = !forge->status || forge->status >= 500;
+    if (!is_outage || forge->outages >= MOST_OUTAGES)
+        return false;
+    double seconds = ldexp(1, (int)forge->outages);
+    forge->outages++;
+    return wait_s(forge, seconds);
 }
 
 static double header_number(const HttpReply *reply, const char *name) {
@@ -40,7 +45,8 @@ static double header_number(const HttpReply *reply, const char *name) {
     return http_header(reply, name) && text_to_real(http_header(reply, name), &value) ? value : NAN;
 }
 
-/* NaN unless the reply is a rate limit. A 403 may also be a plain refusal. */
+/* How long a rate limit asks the client to wait, or NaN if the reply is no rate limit. The status 403 can
+ * mean either a rate limit or a lack of permission. */
 static double limited_for_s(const HttpReply *reply) {
     if (reply->status != 403 && reply->status != 429)
         return NAN;
@@ -51,11 +57,21 @@ static double limited_for_s(const HttpReply *reply) {
                   (double)time(NULL);
     if (!isnan(seconds))
         return fmax(seconds, 1);
-    return reply->status == 429 || strcasestr(buf_text(&reply->body), "rate limit") ? USUAL_WAIT_S : NAN;
+    return reply->status == 429 || strcasestr(buf_text(&reply->body), "rate limit") ? DEFAULT_WAIT_S : NAN;
 }
 
-/* Release `reply` afterwards, even on failure. */
-static cJSON *exchange(Forge *forge, HttpRequest request, bool repeatable, HttpReply *reply, Error *err) {
+static void describe_refusal(const HttpReply *reply, const cJSON *json, Error *err) {
+    error_set(err, "the forge answered HTTP %ld", reply->status);
+    if (!isnan(limited_for_s(reply)))
+        error_append(err, ", a rate limit that outlasts --forge-timeout");
+    else if (reply->status / 100 == 2)
+        error_append(err, ", and not in JSON");
+    if (json_text(json, "message"))
+        error_append(err, ": %.200s", json_text(json, "message"));
+}
+
+/* Returns the reply's JSON, or NULL on failure. Release `reply` afterwards in either case. */
+static cJSON *send_request(Forge *forge, HttpRequest request, bool repeatable, HttpReply *reply, Error *err) {
     const Ci *ci = forge->ci;
     char *header = xprintf("%s%s", ci->forge->token_header, ci->token);
     request.secret_header = header;
@@ -72,13 +88,8 @@ static cJSON *exchange(Forge *forge, HttpRequest request, bool repeatable, HttpR
         forge->outages = 0;
         return json;
     }
-    const char *message = json_text(json, "message");
     if (forge->status)
-        error_set(err, "the forge answered HTTP %ld%s%s%.200s", forge->status,
-                  !isnan(limited_for_s(reply)) ? ", a rate limit that outlasts --forge-timeout"
-                  : forge->status / 100 == 2   ? ", and not in JSON"
-                                               : "",
-                  message ? ": " : "", message ? message : "");
+        describe_refusal(reply, json, err);
     cJSON_Delete(json);
     return NULL;
 }
@@ -87,8 +98,8 @@ cJSON *forge_call(Forge *forge, const char *method, const char *route, cJSON *bo
                   Error *err) {
     char *url = xprintf("%s/%s", forge->ci->api, route), *text = json_print(body);
     HttpReply reply;
-    cJSON *json =
-        exchange(forge, (HttpRequest){.url = url, .json = text, .method = method}, repeatable, &reply, err);
+    cJSON *json = send_request(forge, (HttpRequest){.url = url, .json = text, .method = method}, repeatable,
+                               &reply, err);
     http_reply_release(&reply);
     cJSON_Delete(body);
     free(text);
@@ -96,27 +107,35 @@ cJSON *forge_call(Forge *forge, const char *method, const char *route, cJSON *bo
     return json;
 }
 
-/* The token goes to no other host, whatever a link says. So GitLab's number comes first: behind a proxy, its
- * links may name another. */
+/* The URL of a list's next page, which the caller frees, or NULL after the last. GitLab's page number is
+ * preferred to the Link header: behind a proxy, its links may name another host, which must not get the
+ * token. */
 static char *next_page(const HttpReply *reply, const char *first) {
     double number = header_number(reply, "x-next-page");
     if (number > 0)
         return xprintf("%s&page=%.0f", first, number);
-    const char *links = http_header(reply, "link"), *next = links ? strstr(links, "rel=\"next\"") : NULL,
-               *start = next ? memrchr(links, '<', (size_t)(next - links)) : NULL;
+    /* The header is a list of items such as: <URL>; rel="next" */
+    const char *links = http_header(reply, "link");
+    const char *next = links ? strstr(links, "rel=\"next\"") : NULL;
+    const char *start = next ? memrchr(links, '<', (size_t)(next - links)) : NULL;
     return start ? xstrndup(start + 1, strcspn(start + 1, ">")) : NULL;
 }
 
 bool forge_list(Forge *forge, const char *route, bool (*take)(void *context, const cJSON *item),
                 void *context, Error *err) {
-    char *first = xprintf("%s/%s?per_page=100", forge->ci->api, route), *url = xstrdup(first);
+    char *first = xprintf("%s/%s?per_page=100", forge->ci->api, route);
+    char *url = xstrdup(first);
     bool ok = true, found = false;
     for (size_t pages = 0; ok && url && !found; pages++) {
-        HttpReply reply = {0};
-        ok = (pages < MOST_PAGES && http_same_origin(url, first)) ||
-             FAIL(err, "the forge's pages lead to another host, or have no end");
-        cJSON *page = ok ? exchange(forge, (HttpRequest){.url = url}, true, &reply, err) : NULL;
-        ok = page && (cJSON_IsArray(page) || FAIL(err, "the forge's answer is not a list"));
+        if (pages == MOST_PAGES || !http_same_origin(url, first)) {
+            ok = FAIL(err, "the forge's pages lead to another host, or have no end");
+            break;
+        }
+        HttpReply reply;
+        cJSON *page = send_request(forge, (HttpRequest){.url = url}, true, &reply, err);
+        ok = page != NULL;
+        if (ok && !cJSON_IsArray(page))
+            ok = FAIL(err, "the forge's answer is not a list");
         for (const cJSON *item = ok ? page->child : NULL; item && !found; item = item->next)
             found = take(context, item);
         free(url);

@@ -1,25 +1,27 @@
-/* A forge's API: what tells one from another, and calls that wait out rate limits and brief outages. */
+/* A client for the API of a forge (GitHub or GitLab). Its calls wait out rate limits and brief outages. A
+ * ForgeKind holds everything that differs between the forges. */
 #pragma once
 
 #include "ci/environment.h"
 #include "common/cli/program.h"
 
-/* It wins over each forge's usual variable. */
+/* A token in this variable is preferred to one in GITHUB_TOKEN or GITLAB_TOKEN. */
 #define FORGE_TOKEN_VARIABLE "TOKPACE_FORGE_TOKEN"
 
 struct ForgeKind {
-    const char *variable, *token_variable; /* the first is set in its jobs */
-    void (*read)(Ci *ci);
-    const char *token_header, *accept;
-    size_t largest_comment; /* in bytes */
-    /* The words in its routes. */
+    const char *variable; /* an environment variable that only this forge's jobs have */
+    const char *token_variable;
+    void (*read)(Ci *ci);              /* fills `ci` from the job's environment */
+    const char *token_header, *accept; /* what precedes the token in its header, and the Accept header */
+    size_t largest_comment;            /* in bytes */
+    /* The words in the API's routes. A thread is what holds a pull request's comments. */
     const char *projects, *pulls, *threads, *comments;
-    const char *update_method;
-    bool updates_within_thread;
-    /* Paths in its replies: a pull request's newest commit, and the name of a comment's author and of a user.
-     */
+    const char *update_method;  /* the HTTP method that edits a comment */
+    bool updates_within_thread; /* a comment's route includes the pull request's number */
+    /* Where replies have a pull request's newest commit, a comment's author and a user's name. */
     const char *head_key, *author_key, *user_key;
-    /* A commit status: the member that names it, and its state for each exit status. */
+    /* For a commit status: the member that holds its name, and its state for each of tokpace's exit statuses.
+     */
     const char *context_key, *states[STATUS_UNSURE + 1];
 };
 
@@ -30,7 +32,7 @@ typedef struct {
     const Ci *ci;
     int64_t deadline_ns; /* no wait goes past it */
     long status;         /* of the latest reply; 0 if none came */
-    size_t outages;      /* calls that failed through the forge's fault */
+    size_t outages;      /* calls in a row that got no reply or a server error */
 } Forge;
 
 /* `timeout_s` limits how long all of the client's calls together wait out rate limits and outages. */
@@ -38,11 +40,11 @@ Forge forge_client(const Ci *ci, double timeout_s);
 /* If the latest call failed through an outage, waits and returns true, so that the caller can try again. The
  * wait doubles each time. False after a few outages in a row, or if the wait would pass the deadline. */
 bool forge_back_off(Forge *forge);
-/* `route` follows the API's URL. It takes `body`, which may be NULL, and returns the reply for the caller to
- * delete, or NULL. A call that is not `repeatable` may have had its effect although it failed, and is not
- * tried again. */
+/* `route` is appended to the API's URL. The call takes `body`, which may be NULL. It returns the reply, which
+ * the caller deletes, or NULL on failure. After an outage only a `repeatable` call is tried again, since the
+ * failed request may have had its effect. */
 cJSON *forge_call(Forge *forge, const char *method, const char *route, cJSON *body, bool repeatable,
                   Error *err);
-/* Goes through a list's pages until `take` returns true for an item. */
+/* Calls `take` for each item of a list, page by page, until it returns true. */
 bool forge_list(Forge *forge, const char *route, bool (*take)(void *context, const cJSON *item),
                 void *context, Error *err);

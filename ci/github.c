@@ -1,4 +1,4 @@
-/* GitHub Actions, on github.com and Enterprise Server. */
+/* Reads a job of GitHub Actions, on github.com or Enterprise Server, and describes GitHub's API. */
 #include <string.h>
 
 #include "ci/forge.h"
@@ -6,7 +6,7 @@
 #include "common/util/text.h"
 
 static const char *in_event(const Ci *ci, const char *path) {
-    return cJSON_GetStringValue(json_find(ci->event, path));
+    return json_find_text(ci->event, path);
 }
 
 static void read_pull_request(Ci *ci, const char *commit) {
@@ -17,7 +17,8 @@ static void read_pull_request(Ci *ci, const char *commit) {
     ci->merge = text_equal(commit, ci->head) ? NULL : commit;
     ci->base_commit = ci_commit(in_event(ci, "pull_request.base.sha"));
     ci->base_branch = in_event(ci, "pull_request.base.ref");
-    ci->base_branch = ci->base_branch ? ci->base_branch : ci_variable(ci, "GITHUB_BASE_REF");
+    if (!ci->base_branch)
+        ci->base_branch = ci_variable(ci, "GITHUB_BASE_REF");
     ci->description = in_event(ci, "pull_request.body");
     const cJSON *label = NULL;
     cJSON_ArrayForEach(label, json_find(ci->event, "pull_request.labels")) {
@@ -25,13 +26,24 @@ static void read_pull_request(Ci *ci, const char *commit) {
     }
 }
 
-/* Its branch is named as in gh-readonly-queue/main/pr-12-COMMIT. */
+/* The pull request's number is in the name of the queue's branch: gh-readonly-queue/main/pr-12-COMMIT. */
 static void read_merge_group(Ci *ci) {
-    const char *branch = in_event(ci, "merge_group.head_ref"), *last = branch ? strrchr(branch, '/') : NULL,
-               *number = last ? text_after(last, "/pr-") : NULL;
+    const char *branch = in_event(ci, "merge_group.head_ref");
+    const char *last = branch ? strrchr(branch, '/') : NULL;
+    const char *number = last ? text_after(last, "/pr-") : NULL;
     ci->number = number ? strtoul(number, NULL, 10) : 0;
     ci->queued = true;
     ci->base_commit = ci_commit(in_event(ci, "merge_group.base_sha"));
+}
+
+/* A push to the default branch is compared with the commit before it, and any other branch with the default
+ * one. */
+static void read_push(Ci *ci) {
+    const char *default_branch = in_event(ci, "repository.default_branch");
+    if (default_branch && !text_equal(default_branch, text_env("GITHUB_REF_NAME")))
+        ci->base_branch = default_branch;
+    else
+        ci->base_commit = ci_commit(in_event(ci, "before"));
 }
 
 static void read_github(Ci *ci) {
@@ -55,9 +67,7 @@ static void read_github(Ci *ci) {
     } else if (json_get(ci->event, "merge_group")) {
         read_merge_group(ci);
     } else {
-        const char *trunk = in_event(ci, "repository.default_branch");
-        ci->base_branch = text_equal(trunk, text_env("GITHUB_REF_NAME")) ? NULL : trunk;
-        ci->base_commit = ci->base_branch ? NULL : ci_commit(in_event(ci, "before"));
+        read_push(ci);
     }
     ci->status_commit = ci->head;
     if (text_equal(name, "pull_request_target") || text_equal(name, "workflow_run"))

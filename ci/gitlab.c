@@ -1,10 +1,12 @@
-/* GitLab CI. A job's own token cannot write notes, so posting needs another. */
+/* Reads a job of GitLab CI, and describes GitLab's API. A job's own token (CI_JOB_TOKEN) cannot write
+ * comments, so posting needs another in GITLAB_TOKEN. */
 #include "ci/forge.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
 static void read_merge_request(Ci *ci, const char *commit) {
-    /* It is set only where the job runs on a merge: for merged results, and in a merge train. */
+    /* GitLab sets the source's commit only if the job runs on a merge commit: in a merged results pipeline,
+     * or in a merge train. */
     const char *source = ci_commit(ci_variable(ci, "CI_MERGE_REQUEST_SOURCE_BRANCH_SHA")),
                *labels = text_env("CI_MERGE_REQUEST_LABELS");
     ci->head = source ? source : commit;

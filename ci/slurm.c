@@ -1,3 +1,4 @@
+/* Drives Slurm through its commands: sbatch submits the array, squeue follows it, and scancel cancels it. */
 #include "ci/slurm.h"
 
 #include <string.h>
@@ -8,20 +9,23 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
-/* A controller that is busy or restarting fails some queries. */
+/* Some queries fail while Slurm's controller is busy or restarting, so only many failures in a row are an
+ * error. */
 enum { MOST_FAILED_QUERIES = 20, LONGEST_PAUSE_MS = 15000 };
 
-/* Releases `command`. */
-static bool ask(Buf *command, Buf *output, Error *err) {
+/* Runs a shell command, and puts all that it prints in `output`. Releases `command`. */
+static bool run_command(Buf *command, Buf *output, Error *err) {
     buf_puts(command, " 2>&1");
     buf_clear(output);
-    bool ok = child_capture(command->data, NULL, output) ||
-              FAIL(err, "%.*s failed: %s", (int)strcspn(command->data, " "), command->data,
-                   output->data ? text_trim(output->data) : "");
+    bool ok = child_capture(command->data, NULL, output);
+    if (!ok)
+        error_set(err, "%.*s failed: %s", (int)strcspn(command->data, " "), command->data,
+                  output->data ? text_trim(output->data) : "");
     buf_release(command);
     return ok;
 }
 
+/* `opening` followed by the array's name. */
 static Buf command_for(const SlurmArray *array, const char *opening) {
     Buf command = {0};
     buf_puts(&command, opening);
@@ -29,16 +33,19 @@ static Buf command_for(const SlurmArray *array, const char *opening) {
     return command;
 }
 
-/* A task gets its node to itself, since a neighbour is noise. Later options win. */
+/* Each task gets a node to itself unless the user gives --oversubscribe, since other jobs there would disturb
+ * the timings. sbatch obeys the last of repeated options, so the user's can replace --nodes but not those
+ * that follow. */
 static bool submit(const SlurmArray *array, Buf *output, Error *err) {
     Buf command = {0};
-    bool shares = false;
+    bool oversubscribes = false;
     buf_puts(&command, "sbatch --nodes=1");
     for (size_t i = 0; i < array->options->count; i++) {
-        shares |= text_after(array->options->items[i], "--oversubscribe") != NULL;
+        if (text_after(array->options->items[i], "--oversubscribe"))
+            oversubscribes = true;
         shell_add_word(&command, array->options->items[i]);
     }
-    buf_printf(&command, "%s --parsable --array=1-%zu --output=%%a.log", shares ? "" : " --exclusive",
+    buf_printf(&command, "%s --parsable --array=1-%zu --output=%%a.log", oversubscribes ? "" : " --exclusive",
                array->count);
     const char *const values[][2] = {
         {"job-name", array->name}, {"chdir", array->folder}, {"wrap", array->script}};
@@ -46,27 +53,36 @@ static bool submit(const SlurmArray *array, Buf *output, Error *err) {
         buf_printf(&command, " --%s=", values[i][0]);
         shell_quote(&command, values[i][1]);
     }
-    return ask(&command, output, err);
+    return run_command(&command, output, err);
 }
 
-static bool await(const SlurmArray *array, Buf *output, const Progress *progress, Error *err) {
+/* `listing` has the state of each task on a line. A line with a colon is one of squeue's own messages. */
+static size_t count_unfinished(const char *listing) {
+    static const char *const FINAL_STATES[] = {"COMPLETED", "FAILED",    "CANCELLED",
+                                               "TIMEOUT",   "NODE_FAIL", "OUT_OF_MEMORY",
+                                               "BOOT_FAIL", "DEADLINE",  "PREEMPTED"};
+    const Strings final_states = {(char **)FINAL_STATES, COUNT_OF(FINAL_STATES)};
+    Strings states = {0};
+    strings_split(&states, listing, "\n");
+    size_t count = 0;
+    for (size_t i = 0; i < states.count; i++)
+        if (!strings_contain(&final_states, states.items[i]) && !strchr(states.items[i], ':'))
+            count++;
+    strings_release(&states);
+    return count;
+}
+
+/* Polls squeue, at intervals that slowly grow. */
+static bool wait_for_tasks(const SlurmArray *array, Buf *output, const Progress *progress, Error *err) {
     for (int pause_ms = 500, failures = 0;; pause_ms = MIN(pause_ms + pause_ms / 8, LONGEST_PAUSE_MS)) {
         poll(NULL, 0, pause_ms);
         if (interrupt_pending())
-            return FAIL(err, "interrupted");
+            return FAIL_INTERRUPTED(err);
         Buf command = command_for(array, "squeue --noheader --array --all --states=all --format=%T --name=");
-        failures = ask(&command, output, err) ? 0 : failures + 1;
+        failures = run_command(&command, output, err) ? 0 : failures + 1;
         if (failures == MOST_FAILED_QUERIES)
             return false;
-        static const char *const ENDS[] = {"COMPLETED",     "FAILED",    "CANCELLED", "TIMEOUT",  "NODE_FAIL",
-                                           "OUT_OF_MEMORY", "BOOT_FAIL", "DEADLINE",  "PREEMPTED"};
-        Strings states = {0};
-        strings_split(&states, buf_text(output), "\n");
-        size_t left = 0;
-        for (size_t i = 0; i < states.count; i++)
-            left += !strings_contain(&(Strings){(char **)ENDS, COUNT_OF(ENDS)}, states.items[i]) &&
-                    !strchr(states.items[i], ':');
-        strings_release(&states);
+        size_t left = count_unfinished(buf_text(output));
         if (!failures && !left)
             return true;
         progress_status(progress, "%zu of %zu shards are waiting or running", left, array->count);
@@ -80,10 +96,10 @@ bool slurm_run(const SlurmArray *array, const Progress *progress, Error *err) {
     if (submitted)
         progress_notice(progress, "Submitted %zu shards as %s. Their logs are in %s.", array->count,
                         array->name, array->folder);
-    bool ok = submitted && await(array, &output, progress, err);
+    bool ok = submitted && wait_for_tasks(array, &output, progress, err);
     if (!ok && (submitted || interrupt_pending())) {
         Buf command = command_for(array, "scancel --name=");
-        ask(&command, &output, &(Error){0});
+        run_command(&command, &output, &(Error){0});
     }
     buf_release(&output);
     return ok;

@@ -1,3 +1,4 @@
+/* Copies the embedded files of ci/github and ci/gitlab into a user's repository. */
 #include "ci/templates.h"
 
 #include <string.h>
@@ -11,8 +12,9 @@
 #define GITLAB_MAIN ".gitlab-ci.yml"
 #define GITLAB_OURS ".gitlab/tokpace.yml"
 
-/* The forge, the template, and where it goes. */
-static const char *const FILES[][3] = {
+static const struct {
+    const char *forge, *embedded_path, *destination;
+} FILES[] = {
     {"github", "ci/github/action.yml", ".github/actions/tokpace/action.yml"},
     {"github", "ci/github/tokpace.yml", ".github/workflows/tokpace.yml"},
     {"github", "ci/github/tokpace-post.yml", ".github/workflows/tokpace-post.yml"},
@@ -20,16 +22,24 @@ static const char *const FILES[][3] = {
     {"gitlab", "ci/gitlab/tokpace.yml", GITLAB_OURS},
 };
 
-/* The source's place is the empty value that follows its name. A JSON string is a YAML one too. */
+/* Appends `text` with `source` in place of the first empty value after "source:", if it has one. A JSON
+ * string is valid YAML, so JSON's quoting serves. */
+static void fill_in_source(const char *text, const char *source, Buf *out) {
+    const char *key = source ? strcasestr(text, "source:") : NULL;
+    const char *empty = key ? strstr(key, "\"\"\n") : NULL;
+    if (!empty) {
+        buf_puts(out, text);
+        return;
+    }
+    buf_add(out, text, (size_t)(empty - text));
+    json_quote(out, source, strlen(source));
+    buf_puts(out, empty + strlen("\"\""));
+}
+
 static bool write_file(const char *top, const char *name, const char *text, const char *source, Buf *report,
                        Error *err) {
-    const char *key = source ? strcasestr(text, "source:") : NULL, *gap = key ? strstr(key, " \"\"\n") : NULL;
     Buf filled = {0};
-    buf_add(&filled, text, gap ? (size_t)(gap + 1 - text) : strlen(text));
-    if (gap) {
-        json_quote(&filled, source, strlen(source));
-        buf_puts(&filled, gap + 3);
-    }
+    fill_in_source(text, source, &filled);
     char *path = path_join(top, name);
     bool ok = file_write(path, filled.data, err);
     buf_printf(report, "Wrote %s.\n", name);
@@ -51,11 +61,12 @@ bool templates_write(const char *forge, const char *top, const char *source, boo
     if (source && strchr(source, '$'))
         return FAIL(err, "--source cannot hold a '$', which the forge would expand");
     for (size_t i = 0; i < COUNT_OF(FILES); i++)
-        if (text_same_name(forge, FILES[i][0]) && !replaces && exists(top, FILES[i][2]))
-            return FAIL(err, "%s exists already; --force replaces it", FILES[i][2]);
+        if (text_same_name(forge, FILES[i].forge) && !replaces && exists(top, FILES[i].destination))
+            return FAIL(err, "%s exists already; --force replaces it", FILES[i].destination);
     for (size_t i = 0; ok && i < COUNT_OF(FILES); i++)
-        if (text_same_name(forge, FILES[i][0]))
-            ok = write_file(top, FILES[i][2], embedded_text(FILES[i][1]), source, report, err);
+        if (text_same_name(forge, FILES[i].forge))
+            ok = write_file(top, FILES[i].destination, embedded_text(FILES[i].embedded_path), source, report,
+                            err);
     if (ok && gitlab && exists(top, GITLAB_MAIN))
         buf_puts(
             report,

@@ -3,6 +3,7 @@
 
 #include "common/util/buf.h"
 
-/* Takes out of this process's environment each variable that looks like a secret by its name or its value, or
- * that holds such a variable's value, unless it is among `granted`. Adds their names to `withheld`. */
+/* Removes variables from this process's environment: each one that looks like a secret by its name or its
+ * value, and each one whose value contains such a secret. Those named in `granted` stay. The names of the
+ * removed ones are added to `withheld`. */
 void withhold_secrets(const Strings *granted, Strings *withheld);

@@ -1,3 +1,5 @@
+"""The help of both programs, and their answers to mistyped commands, options and values."""
+
 import re
 import unittest
 

@@ -15,12 +15,12 @@ inputs:
     description: A git URL to build tokpace from, unless it is installed or this action is in its repository.
     default: ""
   ref:
-    description: The branch, tag or commit of that.
+    description: The branch, tag or commit of "source" to build.
     default: HEAD
 
 outputs:
   verdict:
-    description: slower, faster, same or unsure; empty after an error
+    description: slower, broken, faster, same or unsure; empty after an error
     value: ${{ steps.tokpace.outputs.verdict }}
   outcome:
     description: passed, failed, accepted, unsure, skipped or error
@@ -61,7 +61,7 @@ runs:
           tokpace-${{ runner.os }}-${{ runner.arch }}-${{ inputs.cache }}-
           tokpace-${{ runner.os }}-${{ runner.arch }}-
 
-    # With exec, no shell stays behind that holds the token.
+    # exec replaces the shell, so no parent process keeps the token in its environment for a build to read.
     - name: Run tokpace
       id: tokpace
       shell: bash

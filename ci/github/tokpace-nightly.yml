@@ -8,13 +8,13 @@ on:
   workflow_dispatch:
     inputs:
       commit:
-        description: A change to mark
+        description: The commit of a reported change, if you want to mark it
       mark:
-        description: As what
+        description: Whether that change is accepted or was noise
         type: choice
         options: [accept, noise]
       note:
-        description: Why
+        description: The reason, which the report shows
 
 permissions:
   actions: read

@@ -1,5 +1,5 @@
-# A fork's pull request has a token that cannot write, so this posts its result. It checks out only the default
-# branch, restores no cache, and reads the result as data.
+# Posts the result of a fork's pull request, whose own job has a token that cannot write. This workflow runs none of
+# the fork's code: it checks out only the default branch, restores no cache, and reads the result as data.
 name: tokpace post
 
 on:

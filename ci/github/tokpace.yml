@@ -19,7 +19,7 @@ jobs:
   gate:
     runs-on: ubuntu-latest
     steps:
-      # The whole history, so that no token has to stay in the checkout, where a build could read it.
+      # With the whole history fetched now, no token has to stay in the checkout, where a build could read it.
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0

@@ -1,3 +1,4 @@
+/* `tokpace calibrate`: compares a target with itself, to measure the machine's noise. */
 #include <math.h>
 
 #include "harness/cli/commands.h"
@@ -18,10 +19,11 @@ static const Option OWN[] = {
 };
 
 static bool read_target_twice(Job *job, const char *text, Error *err) {
-    return target_specs_add(&job->specs, text, &job->project, err) &&
-           (job->specs.count == 1 ||
-            FAIL(err, "calibrate takes one target, and this sweeps to %zu", job->specs.count)) &&
-           target_specs_add(&job->specs, text, &job->project, err);
+    if (!target_specs_add(&job->specs, text, &job->project, err))
+        return false;
+    if (job->specs.count != 1)
+        return FAIL(err, "calibrate takes one target, and this sweeps to %zu", job->specs.count);
+    return target_specs_add(&job->specs, text, &job->project, err);
 }
 
 static int run(Call *call) {
@@ -31,10 +33,12 @@ static int run(Call *call) {
     bool ok = job_read(&job, "calibrate", RUN_CALIBRATION, &options->job, "gate", err) &&
               read_target_twice(&job, call->operands.count ? call->operands.items[0] : NULL, err) &&
               job_prepare(&job, err);
-    double usual_s = job.settings.budget_s > 0 ? fmin(job.settings.budget_s, DEFAULT_TIME_S) : DEFAULT_TIME_S;
-    /* It measures no guards, but they will share the error of the comparisons that it advises on. */
+    double default_s =
+        job.settings.budget_s > 0 ? fmin(job.settings.budget_s, DEFAULT_TIME_S) : DEFAULT_TIME_S;
+    /* A calibration measures no guards. But the comparisons that it gives advice for do, and divide their
+     * chance of a false alarm among those rows too. */
     job.rows_elsewhere = USUAL_GUARD_ROWS;
-    ComparisonPolicy policy = {.fixed_s = options->time_s > 0 ? options->time_s : usual_s};
+    ComparisonPolicy policy = {.fixed_s = options->time_s > 0 ? options->time_s : default_s};
     return job_finish(&job, ok && job_compare(&job, job.suite.cases, job.suite.case_count, policy, err),
                       call);
 }

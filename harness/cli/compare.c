@@ -1,3 +1,4 @@
+/* `tokpace compare`: measures two targets in turns, and gives a verdict. */
 #include <string.h>
 
 #include "common/util/text.h"
@@ -6,7 +7,8 @@
 #include "harness/job/job.h"
 #include "harness/job/shard.h"
 
-/* NAME@REV is compared with NAME in the work tree, and anything else with the first target. */
+/* Chooses the head when only the base is given. NAME@REV is compared with NAME in the work tree, and anything
+ * else with the project's first target. */
 static bool add_default_head(Job *job, const char *base, Error *err) {
     const TargetSpec *spec = job->specs.items;
     size_t name = strlen(spec->name);
@@ -62,13 +64,14 @@ const Command COMPARE_COMMAND = {
     .min_operands = 1,
     .max_operands = 2,
     .description =
-        "Gives both targets the same requests in turns, on a suite ('gate' by default), until each\n"
-        "gated row has a verdict or the case's budget is spent. Targets are written as for 'run'.\n"
+        "Sends the same requests to both targets in turns, for each case of a suite ('gate' by default).\n"
+        "A case ends when each metric that it checks has a verdict, or when its --budget is spent.\n"
+        "Targets are written as for 'run'.\n"
         "It also checks memory, load time, the first request and the output, and then stalls,\n"
         "ageing and leaks over several hundred requests to one process of each.\n"
-        "HEAD defaults to the work tree: 'compare main' tries its changes against that branch.\n\n"
+        "HEAD defaults to the work tree: 'compare main' compares your changes with that branch.\n\n"
         "Two files that 'import' reads, or two stored runs (run:ID), are compared without\n"
-        "measuring. They are unpaired, so only a large difference gets a verdict.\n\n"
+        "measuring. They were not measured in turns, so only a large difference gets a verdict.\n\n"
         "Exit status: 0 same or faster, 1 slower or broken, 2 error, 3 unsure.",
     .example = "  tokpace compare engine,threads=2 engine,threads=1 --budget 30s",
     .options = (const OptionGroup[]){COMPARING_GROUPS(0), {SHARD_OPTIONS, 0}, {0}},

@@ -1,3 +1,5 @@
+/* Tells files and stored runs from targets among the operands of `compare`, reads them, and compares their
+ * figures. */
 #include "harness/cli/compare_unpaired.h"
 
 #include <string.h>
@@ -8,10 +10,11 @@
 #include "harness/history/filter_names.h"
 #include "harness/job/job.h"
 #include "harness/job/store_locator.h"
-#include "reports/commands/import.h"
+#include "reports/commands/unpaired.h"
 #include "results/import/import.h"
 #include "results/store/figures.h"
 
+/* A run's id may be given without "run:" if it has at least this many characters. */
 enum { SHORTEST_BARE_ID = 4 };
 
 typedef enum { OPERAND_TARGET, OPERAND_FILE, OPERAND_RUN } OperandKind;
@@ -20,9 +23,9 @@ typedef struct {
     const JobOptions *options;
     Project project;
     Store store;
-} Sources;
+} OperandSources;
 
-static bool open_store(Sources *sources, Error *err) {
+static bool open_store(OperandSources *sources, Error *err) {
     store_close(&sources->store);
     return store_locate_and_open(&sources->store, &sources->project, sources->options->settings.db, false,
                                  err);
@@ -38,34 +41,37 @@ static bool names_target(const Project *project, const char *text) {
     return named;
 }
 
-/* A target comes first, since a project may well have a program and a branch that are both called main. */
-static OperandKind kind_of(Sources *sources, const char *text) {
+/* A name that fits both a target and a file means the target, since a project may well have both a branch and
+ * a program called main. */
+static OperandKind kind_of(OperandSources *sources, const char *text) {
     if (text_after(text, "run:"))
         return OPERAND_RUN;
     bool file = text_equal(text, "-") || (file_exists(text) && !file_is_folder(text));
     bool id = strlen(text) >= SHORTEST_BARE_ID && !text[strspn(text, "0123456789abcdef-")];
     if (!(file || id) || names_target(&sources->project, text))
         return OPERAND_TARGET;
+    if (file)
+        return OPERAND_FILE;
     Strings ids = {0};
     Error ignored;
-    if (!file && open_store(sources, &ignored))
+    if (open_store(sources, &ignored))
         figures_find_run(&sources->store, text, &ids, &ignored);
-    OperandKind kind = file ? OPERAND_FILE : ids.count ? OPERAND_RUN : OPERAND_TARGET;
+    OperandKind kind = ids.count ? OPERAND_RUN : OPERAND_TARGET;
     strings_release(&ids);
     return kind;
 }
 
-static bool read_side(Sources *sources, OperandKind kind, const char *text, SummaryTable *summary,
+static bool read_side(OperandSources *sources, OperandKind kind, const char *text, SummaryTable *summary,
                       Error *err) {
     if (kind == OPERAND_TARGET)
         return FAIL(err,
                     "'%s' is neither a file nor a stored run, and the other side is. Results that exist "
                     "already cannot be compared with a target",
                     text);
+    if (kind == OPERAND_FILE)
+        return import_file(summary, text, &(ImportNames){0}, err);
     const char *id = text_after(text, "run:");
-    return kind == OPERAND_FILE
-               ? import_file(summary, text, &(ImportNames){0}, err)
-               : open_store(sources, err) && figures_read_run(&sources->store, id ? id : text, summary, err);
+    return open_store(sources, err) && figures_read_run(&sources->store, id ? id : text, summary, err);
 }
 
 static bool check_cases(const SummaryTable summaries[2], const Strings *cases, Error *err) {
@@ -79,7 +85,7 @@ static bool check_cases(const SummaryTable summaries[2], const Strings *cases, E
     return ok;
 }
 
-static int compare(Sources *sources, const OperandKind kinds[2], Call *call) {
+static int compare(OperandSources *sources, const OperandKind kinds[2], Call *call) {
     const JobOptions *options = sources->options;
     Error *err = &call->error;
     char *const *names = call->operands.items;
@@ -88,13 +94,12 @@ static int compare(Sources *sources, const OperandKind kinds[2], Call *call) {
     SummaryTable summaries[2] = {0};
     Strings cases = {0};
     Unpaired result = {0};
-    bool ok =
-        format && case_names_read(&cases, &options->cases, err) &&
-        thresholds_from_options(&asked, &options->settings.thresholds, &options->settings.floors, err) &&
-        (call->operands.count == 2 ||
-         FAIL(err, "'%s' needs a second file or run to be compared with", names[BASE])) &&
-        read_side(sources, kinds[BASE], names[BASE], &summaries[BASE], err) &&
-        read_side(sources, kinds[HEAD], names[HEAD], &summaries[HEAD], err);
+    bool ok = format && case_names_read(&cases, &options->cases, err) &&
+              thresholds_from_options(&asked, &options->settings.thresholds, &options->settings.floors, err);
+    if (ok && call->operands.count != 2)
+        ok = FAIL(err, "'%s' needs a second file or run to be compared with", names[BASE]);
+    for (size_t side = BASE; ok && side <= HEAD; side++)
+        ok = read_side(sources, kinds[side], names[side], &summaries[side], err);
     Thresholds thresholds = thresholds_overlay(sources->project.thresholds, &asked);
     ok = ok && check_cases(summaries, &cases, err) &&
          unpaired_compare(&result, summaries, &cases, &thresholds, err);
@@ -109,15 +114,15 @@ static int compare(Sources *sources, const OperandKind kinds[2], Call *call) {
 }
 
 bool compare_unpaired(Call *call, int *status) {
-    Sources sources = {.options = call->options};
+    OperandSources sources = {.options = call->options};
     OperandKind kinds[2] = {OPERAND_TARGET, OPERAND_TARGET};
     bool loaded = project_load(&sources.project, sources.options->config, &call->error);
     for (size_t i = 0; loaded && i < call->operands.count; i++)
         kinds[i] = kind_of(&sources, call->operands.items[i]);
-    bool ours = kinds[BASE] != OPERAND_TARGET || kinds[HEAD] != OPERAND_TARGET;
-    if (ours)
+    bool is_unpaired = kinds[BASE] != OPERAND_TARGET || kinds[HEAD] != OPERAND_TARGET;
+    if (is_unpaired)
         *status = compare(&sources, kinds, call);
     store_close(&sources.store);
     project_release(&sources.project);
-    return ours;
+    return is_unpaired;
 }

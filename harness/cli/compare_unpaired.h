@@ -3,6 +3,7 @@
 
 #include "common/cli/program.h"
 
-/* False if every operand is a target to measure. Otherwise it has answered the call, whose options are
- * JobOptions, and set `*status`. */
+/* Returns false, having done nothing, if every operand is a target to measure. Otherwise it compares the
+ * operands, writes the report or the error to `call`, and sets `*status`. The call's options must be
+ * JobOptions. */
 bool compare_unpaired(Call *call, int *status);

@@ -1,3 +1,4 @@
+/* `tokpace import`: reads the results that other programs printed, and stores them. */
 #include <unistd.h>
 
 #include "common/os/progress.h"
@@ -18,9 +19,11 @@ typedef struct {
 
 static const Option OWN[] = {
     {"commit", "REV", OPTION_TEXT, offsetof(Options, names.commit),
-     "the version that was measured (default: the one that the text names)", 0, 0},
-    {"machine", "NAME", OPTION_TEXT, offsetof(Options, names.machine), "the same for the hardware", 0, 0},
-    {"model", "NAME", OPTION_TEXT, offsetof(Options, names.model), "the same for the model", 0, 0},
+     "the version that was measured (default: as the text says)", 0, 0},
+    {"machine", "NAME", OPTION_TEXT, offsetof(Options, names.machine),
+     "the hardware that was used (default: as the text says)", 0, 0},
+    {"model", "NAME", OPTION_TEXT, offsetof(Options, names.model),
+     "the model that was used (default: as the text says)", 0, 0},
     {"target", "NAME", OPTION_TEXT, offsetof(Options, names.target),
      "the target's name (default: the program that printed the text)", 0, 0},
     {"dry_run", NULL, OPTION_FLAG, offsetof(Options, dry_run), "print the results, and store nothing", 0, 0},
@@ -28,7 +31,8 @@ static const Option OWN[] = {
     {0},
 };
 
-/* Turns each name of a commit that the repository has into its full id. Nothing is fetched. */
+/* Replaces each version's name with the commit's full id, if the repository has that commit. Nothing is
+ * fetched. Results in a row usually have the same version, so git is asked only when the name changes. */
 static void resolve_commits(SummaryTable *summary, const char *folder) {
     char *name = NULL;
     Revision found = {0};
@@ -55,10 +59,12 @@ static bool read_files(SummaryTable *summary, Strings *paths, ImportNames names,
                        Error *err) {
     if (!paths->count)
         strings_add(paths, "-");
-    /* A run's id has the commit that HEAD stands for, but a build's name as the text has it: fetching that
-     * commit later must not make the results new. */
+    /* A run's id is derived from its results and their version, so that a second import adds nothing.
+     * --commit is resolved before the id is made, since a name such as HEAD moves. A version that the text
+     * names is resolved after, since otherwise fetching that commit would change the id. */
     char *commit = names.commit ? git_commit_of(folder, names.commit) : NULL;
-    names.commit = commit ? commit : names.commit;
+    if (commit)
+        names.commit = commit;
     bool ok = true;
     for (size_t i = 0; ok && i < paths->count; i++) {
         if (text_equal(paths->items[i], "-") && isatty(STDIN_FILENO))
@@ -80,11 +86,11 @@ static int run(Call *call) {
     SummaryTable summary = {0};
     size_t added = 0;
     const ReportFormat *format = report_format(options->format, err);
-    bool ok =
-        format && project_load(&project, options->store_options.config, err) &&
-        read_files(&summary, &call->operands, options->names, project.folder, err) &&
-        (options->dry_run || (store_locate_and_open(&store, &project, options->store_options.db, true, err) &&
-                              imported_save(&store, &summary, &added, err)));
+    bool ok = format && project_load(&project, options->store_options.config, err) &&
+              read_files(&summary, &call->operands, options->names, project.folder, err);
+    if (ok && !options->dry_run)
+        ok = store_locate_and_open(&store, &project, options->store_options.db, true, err) &&
+             imported_save(&store, &summary, &added, err);
     if (ok)
         report_import(format, &summary, store.path, added, &call->output);
     summary_table_release(&summary);
@@ -98,9 +104,10 @@ const Command IMPORT_COMMAND = {
     .summary = "store the results that other programs printed",
     .operands = "[FILE...]",
     .max_operands = SIZE_MAX,
-    .description = "Reads llama-bench, llama-batched-bench, llama.cpp's and llama-server's timings, Ollama,\n"
-                   "vllm bench serve and GuideLLM, even from a damaged paste. The form is detected. With no\n"
-                   "FILE, or '-', it reads standard input. Importing the same results again adds nothing.",
+    .description =
+        "Reads llama-bench, llama-batched-bench, llama.cpp's and llama-server's timings, Ollama,\n"
+        "vllm bench serve and GuideLLM, even from a damaged paste. The format is detected. With no\n"
+        "FILE, or '-', it reads standard input. Importing the same results again adds nothing.",
     .example = "  llama-bench -m model.gguf -o json | tokpace import --commit HEAD",
     .options = (const OptionGroup[]){{OWN, 0}, {STORE_OPTIONS, offsetof(Options, store_options)}, {0}},
     .options_size = sizeof(Options),

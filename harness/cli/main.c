@@ -1,3 +1,4 @@
+/* The entry point of tokpace. The order of the commands here is their order in --help. */
 #include "common/cli/manual_commands.h"
 #include "common/os/interrupt.h"
 #include "harness/cli/commands.h"

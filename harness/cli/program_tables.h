@@ -1,4 +1,5 @@
-/* The parts of tokpace's Program, other than its commands. */
+/* The tables that describe tokpace besides its commands: the manual's topics, and the sources of shell
+ * completions. */
 #pragma once
 
 #include "common/cli/program.h"

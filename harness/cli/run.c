@@ -1,3 +1,4 @@
+/* `tokpace run`: measures one target or several, and reports their figures without a verdict. */
 #include <string.h>
 
 #include "common/os/interrupt.h"
@@ -18,7 +19,8 @@ static const Option OWN[] = {
     {0},
 };
 
-/* `*failed` is the side at fault, or NULL. */
+/* Measures one case on `count` targets from `first`, in turns. It sets `*failed` to the target that failed,
+ * or to NULL. */
 static bool measure_case(Job *job, const Case *spec, size_t first, size_t count, const RunningTarget **failed,
                          Error *err) {
     RunningTarget *sides = &job->sides[first];
@@ -30,19 +32,24 @@ static bool measure_case(Job *job, const Case *spec, size_t first, size_t count,
     *failed = NULL;
     for (size_t i = 0; i < count; i++) {
         measurements[i].elapsed_s = ns_to_s(running_target_now_ns(sides) - began_ns) / (double)count;
-        *failed = sides[i].failed ? &sides[i] : *failed;
+        if (sides[i].failed)
+            *failed = &sides[i];
         if (ok && i)
             summary_ratios(measurements[i].results, measurements->results, spec);
     }
+    /* A target that never started did not fail on this case in particular. */
     if ((*failed && (*failed)->starts) || (!ok && interrupt_pending()))
         error_wrap(err, "case %s", spec->name);
     return ok;
 }
 
+/* Saves the last `count` measurements, even if one fails. `err` gets the first failure. */
 static bool save_latest(Job *job, size_t count, Error *err) {
     bool ok = true;
+    Error later;
     for (size_t i = job->run.measurement_count - count; i < job->run.measurement_count; i++)
-        ok = job_save_case(job, &job->run.measurements[i], ok ? err : &(Error){0}) && ok;
+        if (!job_save_case(job, &job->run.measurements[i], ok ? err : &later))
+            ok = false;
     return ok;
 }
 
@@ -57,15 +64,17 @@ static bool measure_one_by_one(Job *job, size_t first_case, Error *err) {
     return ok;
 }
 
-/* Targets that cannot be loaded together, or frozen, may still work alone. One that is simply broken fails
- * then too. */
+/* If taking turns fails, the remaining cases are measured one target at a time. Targets that do not fit in
+ * memory together, or cannot be frozen, may still work alone. A target that is simply broken fails again. */
 static bool measure_in_turns(Job *job, Error *err) {
     size_t count = job->specs.count, next = 0;
     const RunningTarget *failed = NULL;
-    for (; next < job->suite.case_count && measure_case(job, &job->suite.cases[next], 0, count, &failed, err);
-         next++)
+    for (; next < job->suite.case_count; next++) {
+        if (!measure_case(job, &job->suite.cases[next], 0, count, &failed, err))
+            break;
         if (!save_latest(job, count, err))
             return false;
+    }
     if (next == job->suite.case_count)
         return true;
     if (interrupt_pending() || (failed && (failed->refused || target_is_url(failed->target))))
@@ -118,8 +127,8 @@ const Command RUN_COMMAND = {
         "  KIND:COMMAND            a driver, an openai or ollama server on {port}, or llama-bench\n"
         "  NAME[,key=value...]     a target from tokpace.ini\n"
         "  NAME@REV, REV           that target, or the first, built at a git revision\n"
-        "threads=2/4 and via=direct/http/rpc sweep. With no target it is the first in tokpace.ini, or the "
-        "engine.\n"
+        "Values with slashes, such as threads=2/4 or via=direct/http/rpc, are a sweep: one target for each.\n"
+        "The default target is the first in tokpace.ini, or else the bundled engine.\n"
         "Several targets take turns, and are shown with their ratios to the first.",
     .example = "  tokpace run engine,threads=2 --case pp512 --case tg128",
     .options = (const OptionGroup[]){{SETTINGS_OPTIONS, offsetof(Options, job.settings)},

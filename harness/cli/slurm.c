@@ -1,3 +1,4 @@
+/* `tokpace slurm`: runs a command's shards as a Slurm job array, and merges their stores. */
 #include "ci/slurm.h"
 
 #include <inttypes.h>
@@ -39,10 +40,12 @@ static bool check_command(const Options *options, const Strings *words, Error *e
             text_equal(words->items[i], "--"))
             return FAIL(err, "each shard gets its own --db and --shard, so its command takes no '%s'",
                         words->items[i]);
-    return (options->shards || FAIL(err, "slurm needs --shards N")) &&
-           report_format(options->merge.format, err) && publish_check(&options->merge.publishing, err);
+    if (!options->shards)
+        return FAIL(err, "slurm needs --shards N");
+    return report_format(options->merge.format, err) && publish_check(&options->merge.publishing, err);
 }
 
+/* The command line that each task runs: the user's command, with a --shard and a --db of its own. */
 static char *task_script(const Options *options, const Strings *words, const char *folder) {
     char *here = path_absolute("."), *self = host_program_path();
     Buf script = {0};
@@ -61,7 +64,8 @@ static char *task_script(const Options *options, const Strings *words, const cha
     return buf_take(&script);
 }
 
-/* `track` needs the history so far, to keep its reference and skip what is stored. */
+/* Starts each shard's store as a copy of the project's. `track` needs that to keep its reference version, and
+ * to skip the versions that are stored already. */
 static bool seed_stores(const Options *options, const Project *project, const Strings *paths, Error *err) {
     char *history = store_locate(project, options->merge.store_options.db);
     bool ok = true;
@@ -75,28 +79,34 @@ static bool seed_stores(const Options *options, const Project *project, const St
     return ok;
 }
 
+/* The shards' stores and logs go into a new folder under `results`. After an error the stores stay there too.
+ */
 static int launch(const Options *options, const Project *project, const Ci *ci, const char *results,
                   Call *call) {
     const Strings *words = &call->operands;
     Error *err = &call->error;
-    char *name = xprintf("tokpace-%012" PRIx64, rng_entropy() >> 16), *absolute = path_absolute(results),
-         *folder = path_join(absolute, name), *script = task_script(options, words, folder);
+    char *name = xprintf("tokpace-%012" PRIx64, rng_entropy() >> 16);
+    char *absolute = path_absolute(results);
+    char *folder = path_join(absolute, name);
+    char *script = task_script(options, words, folder);
     Strings paths = {0};
     for (int64_t shard = 1; shard <= options->shards; shard++)
         strings_adopt(&paths, xprintf("%s/%" PRId64 ".db", folder, shard));
-    bool ok =
-        paths.count && file_make_parent(paths.items[0], err) &&
-        (!text_equal(words->items[0], "track") || seed_stores(options, project, &paths, err)) &&
-        slurm_run(&(SlurmArray){name, paths.count, script, folder, &options->sbatch}, &PROGRESS_STDERR, err);
+    bool ok = paths.count && file_make_parent(paths.items[0], err);
+    if (ok && text_equal(words->items[0], "track"))
+        ok = seed_stores(options, project, &paths, err);
+    ok = ok &&
+         slurm_run(&(SlurmArray){name, paths.count, script, folder, &options->sbatch}, &PROGRESS_STDERR, err);
     int status = ok ? merge_stores(&options->merge, project, ci, &paths, true, call) : STATUS_ERROR;
     if (ok && status == STATUS_ERROR)
         error_append(err, "\nThe shards' logs are in %s.", folder);
     for (size_t i = 0; status != STATUS_ERROR && i < paths.count; i++)
         unlink(paths.items[i]);
     strings_release(&paths);
-    char *texts[] = {name, absolute, folder, script};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        free(texts[i]);
+    free(script);
+    free(folder);
+    free(absolute);
+    free(name);
     return status;
 }
 
@@ -112,10 +122,9 @@ static int run(Call *call) {
         change_find(&change, &ci, NULL, err);
     change_release(&change);
     ci_withdraw_tokens();
-    char *results = check_command(options, &call->operands, err) &&
-                            project_load(&project, options->merge.store_options.config, err)
-                        ? store_locate_folder(&project, err)
-                        : NULL;
+    bool ok = check_command(options, &call->operands, err) &&
+              project_load(&project, options->merge.store_options.config, err);
+    char *results = ok ? store_locate_folder(&project, err) : NULL;
     int status = results ? launch(options, &project, &ci, results, call) : STATUS_ERROR;
     free(results);
     project_release(&project);
@@ -131,7 +140,8 @@ const Command SLURM_COMMAND = {
     .max_operands = SIZE_MAX,
     .description =
         "Submits the shards of run, compare, track or gate as a job array, with a whole node for each.\n"
-        "It waits for them and then does as 'merge' does. The nodes must see this folder and this program.",
+        "It waits for them, and joins their results as 'merge' does.\n"
+        "The nodes must see this folder and this program.",
     .example = "  tokpace slurm --shards 8 --sbatch=--partition=gpu -- track v1.0..main",
     .options = (const OptionGroup[]){{OWN, 0}, MERGE_GROUPS(offsetof(Options, merge)), {0}},
     .options_size = sizeof(Options),

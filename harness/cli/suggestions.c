@@ -1,4 +1,5 @@
-/* What shells offer for values that depend on the project. Whatever cannot be read offers nothing. */
+/* The values that shell completion offers, such as the names of suites, targets and branches. A file that
+ * cannot be read just adds no values. */
 #include "common/git/git.h"
 #include "harness/cli/program_tables.h"
 #include "harness/target/spec.h"

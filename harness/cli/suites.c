@@ -1,3 +1,4 @@
+/* `tokpace suites`: lists the suites, or prints the text of one. */
 #include <unistd.h>
 
 #include "common/terminal/text_wrap.h"

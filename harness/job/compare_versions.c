@@ -1,3 +1,4 @@
+/* Runs the comparison of two versions, and tells a broken version from tokpace's own failure. */
 #include "harness/job/compare_versions.h"
 
 #include <stdio.h>
@@ -11,11 +12,13 @@ static bool read_target(const Job *job, const char *text, TargetSpecs *target, E
     if (text && target_is_verbatim(text))
         return FAIL(err,
                     "--target needs a target that can be built; give the command a name in " PROJECT_FILE);
-    return target_specs_add_unversioned(target, text, &job->project, err) &&
-           (target->count == 1 ||
-            FAIL(err, "--target sweeps to %zu targets, and must be one", target->count)) &&
-           (target->items->command || !target->items->url ||
-            FAIL(err, "%s is a URL with no start command, so it has no versions", target->items->name));
+    if (!target_specs_add_unversioned(target, text, &job->project, err))
+        return false;
+    if (target->count != 1)
+        return FAIL(err, "--target sweeps to %zu targets, and must be one", target->count);
+    if (target->items->url && !target->items->command)
+        return FAIL(err, "%s is a URL with no start command, so it has no versions", target->items->name);
+    return true;
 }
 
 bool job_read_one_target(Job *job, const char *text, TargetSpecs *target, Error *err) {
@@ -40,13 +43,14 @@ bool compare_versions(Job *job, const TargetSpec *target, const VersionPair *pai
     bool ok = job_start_run(job, err) && job_compare(job, pair->cases, pair->case_count, policy, err);
     bool broken = !ok && !interrupt_pending() &&
                   (job->builder.broken || job->sides[BASE].failed || job->sides[HEAD].failed);
-    bool head = job->builder.broken ? job->prepared == 2 : job->sides[HEAD].failed;
+    /* The base is built first, so a build that broke was the head's if both were begun. */
+    bool head_is_broken = job->builder.broken ? job->prepared == 2 : job->sides[HEAD].failed;
     ok = job_end_run(job, ok, err);
     *step = (BisectStep){.builds = job->builder.builds - builds, .build_s = job->builder.build_s - build_s};
     if (ok)
         step_from_run(step, &job->run);
     if (broken) {
-        step->outcome = head ? STEP_HEAD_BROKEN : STEP_BASE_BROKEN;
+        step->outcome = head_is_broken ? STEP_HEAD_BROKEN : STEP_BASE_BROKEN;
         snprintf(step->failure, sizeof step->failure, "%.*s", (int)strcspn(err->message, "\n"), err->message);
     }
     return ok || broken;
@@ -54,7 +58,9 @@ bool compare_versions(Job *job, const TargetSpec *target, const VersionPair *pai
 
 char *job_target_identity(const Job *job, const TargetSpec *target) {
     const char *model = target_spec_model(target, job->options->settings.model, &job->project);
-    /* A model's folder differs from one machine to the next. */
-    const char *name = model ? strrchr(model, '/') : NULL;
-    return xprintf("%s\n%s", target->label, name && name[1] ? name + 1 : model ? model : "");
+    if (!model)
+        model = "";
+    /* A model's folder differs from one machine to the next, so only the last part of its path counts. */
+    const char *slash = strrchr(model, '/');
+    return xprintf("%s\n%s", target->label, slash && slash[1] ? slash + 1 : model);
 }

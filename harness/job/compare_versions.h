@@ -1,4 +1,5 @@
-/* One run of a command that compares many pairs of versions of one target. */
+/* Compares two versions of one target as one run of a job. `bisect`, `track` and `gate` are made of such
+ * runs. */
 #pragma once
 
 #include "harness/job/job.h"
@@ -12,14 +13,16 @@ typedef struct {
     ComparisonPolicy policy; /* as for job_compare */
 } VersionPair;
 
-/* --target, for the commands that have it. */
+/* The help text of --target, for the commands that have that option. */
 #define TARGET_HELP "NAME[,key=value...] (default: the first in " PROJECT_FILE ", or the engine)"
 
-/* Reads it into `target`, which gets exactly one spec, and adds the job's guards. `text` may be NULL. */
+/* Reads --target from `text`, which may be NULL, and adds the job's guards. `target` gets exactly one spec,
+ * of a target that has versions. */
 bool job_read_one_target(Job *job, const char *text, TargetSpecs *target, Error *err);
-/* Begins the job's next run, and leaves it there, ended. A version that does not build, crashes or hangs is
- * the step's outcome, with `err` set too; false is for an error of ours. */
+/* Makes the comparison the job's next run, and leaves it in `job->run`, ended. A version that does not build,
+ * crashes or hangs is a result: the call returns true, `step->outcome` names the side, and `err` has the
+ * reason. It returns false for any other failure. */
 bool compare_versions(Job *job, const TargetSpec *target, const VersionPair *pair, BisectStep *step,
                       Error *err);
-/* What tells one target and model from another, to be freed. */
+/* A text that identifies the target and its model, on any machine. The caller frees it. */
 char *job_target_identity(const Job *job, const TargetSpec *target);

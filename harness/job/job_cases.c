@@ -1,4 +1,4 @@
-/* Measuring and concluding a run's cases. */
+/* Adds cases to a job's run, compares them, and saves each one when it is finished. */
 #include "common/util/alloc.h"
 #include "harness/explain/live/observe.h"
 #include "harness/job/job_steps.h"
@@ -22,14 +22,15 @@ bool job_save_case(Job *job, Measurement *measurement, Error *err) {
     measurement->complete = true;
     summary_figures(measurement);
     warn_about_measurement(&job->run, measurement);
-    bool ok = job_store_case(job, measurement, err);
-    for (const Result *result = measurement->results;
-         ok && job->options->require_gpu && result < measurement->results + measurement->result_count;
-         result++)
-        ok = window_shows_gpu(result->window_summary, err) ||
-             FAIL_IN(err, "--require-gpu: %s in %s", job->run.targets[result->target_index].label,
-                     measurement->spec.name);
-    return ok;
+    if (!job_store_case(job, measurement, err))
+        return false;
+    for (size_t i = 0; job->options->require_gpu && i < measurement->result_count; i++) {
+        const Result *result = &measurement->results[i];
+        if (!window_shows_gpu(result->window_summary, err))
+            return FAIL_IN(err, "--require-gpu: %s in %s", job->run.targets[result->target_index].label,
+                           measurement->spec.name);
+    }
+    return true;
 }
 
 static bool save_compared(void *job, Measurement *measurement, Error *err) {

@@ -1,4 +1,4 @@
-/* Why the targets of a run were slow. */
+/* Looks for the causes of slowness in a run that has ended, with the rules that `tokpace explain` uses. */
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/explain/live/observe.h"

@@ -1,4 +1,5 @@
-/* From a job's options to its project, suite and thresholds, and back. */
+/* A job's options, and the reading of the project, the suite and the thresholds that they name. It also adds
+ * the guards to the suite, and writes options back as a command line. */
 #include <math.h>
 
 #include "common/util/alloc.h"
@@ -11,24 +12,26 @@ const Option JOB_OPTIONS[] = {
     {"seed", "N", OPTION_INTEGER, offsetof(JobOptions, seed),
      "repeat an earlier run's prompts (default: fresh ones)", 0, 0x1p53},
     REPORT_FORMAT_OPTION(JobOptions),
-    {"kind", "openai|ollama", OPTION_CHOICE, offsetof(JobOptions, kind), "a URL's API (default: detected)", 0,
-     0},
-    {"api", "chat|completions", OPTION_CHOICE, offsetof(JobOptions, api), "an openai server's route", 0, 0},
+    {"kind", "openai|ollama", OPTION_CHOICE, offsetof(JobOptions, kind),
+     "the kind of server at a URL (default: detected)", 0, 0},
+    {"api", "chat|completions", OPTION_CHOICE, offsetof(JobOptions, api),
+     "which endpoint of an openai server to use", 0, 0},
     {"require_gpu", NULL, OPTION_FLAG, offsetof(JobOptions, require_gpu),
      "fail if a target's work does not reach the GPU", 0, 0},
-    {"dcgm", "URL", OPTION_TEXT, offsetof(JobOptions, dcgm), "read a URL's GPUs from this DCGM exporter", 0,
-     0},
+    {"dcgm", "URL", OPTION_TEXT, offsetof(JobOptions, dcgm),
+     "read a remote server's GPU figures from this DCGM exporter", 0, 0},
     {"dcgm_period", "TIME", OPTION_SECONDS, offsetof(JobOptions, dcgm_period_s),
-     "how often that collects (30s)", 1e-3, 1e4},
-    {"pin", "COMMAND", OPTION_TEXT, offsetof(JobOptions, pin), "pins a dependency to {rev}, before a build",
-     0, 0},
+     "how often the DCGM exporter collects (30s)", 1e-3, 1e4},
+    {"pin", "COMMAND", OPTION_TEXT, offsetof(JobOptions, pin),
+     "run before a build, to pin a dependency to {rev}", 0, 0},
     {"config", "FILE", OPTION_TEXT, offsetof(JobOptions, config), "read this in place of " PROJECT_FILE, 0,
      0},
     {0},
 };
 
-/* Gives the suite's cases and its defaults what the project and the command line say. */
-static bool settle_cases(Job *job, Error *err) {
+/* Completes the thresholds of each case, and of the suite's defaults. The command line overrides the suite,
+ * which overrides the project. --budget also sets the length of a timed endurance case. */
+static bool apply_thresholds(Job *job, Error *err) {
     const Settings *given = &job->options->settings;
     Suite *suite = &job->suite;
     Thresholds asked;
@@ -79,11 +82,12 @@ bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *opt
     bool ok = !options->cases.count ||
               ((names.count || FAIL(err, "--case needs a name")) && suite_select(&job->suite, &names, err));
     strings_release(&names);
-    return ok && settle_cases(job, err) &&
+    return ok && apply_thresholds(job, err) &&
            (pairing_parse(job->settings.pairing, &job->pairing, err) || FAIL_IN(err, "--pairing"));
 }
 
-/* The case that needs the most memory. One with a single start counts only if there is no other. */
+/* The case that needs the most memory. An endurance case starts each target only once, which is too few to
+ * compare memory, so it is chosen only if there is no other case. */
 static Case *largest_case(const Suite *suite) {
     Case *largest = NULL;
     size_t most = 0;
@@ -91,32 +95,40 @@ static Case *largest_case(const Suite *suite) {
         size_t size = spec->endurance ? 0
                                       : (spec->prompt_tokens + spec->tokens + spec->depth) *
                                             MAX(spec->load.concurrency, 1);
-        largest = !largest || size > most ? spec : largest;
-        most = MAX(most, size);
+        if (!largest || size > most) {
+            largest = spec;
+            most = size;
+        }
     }
     return largest;
 }
 
 void job_add_guards(Job *job, const TargetSpecs *targets) {
     Suite *suite = &job->suite;
-    bool one_shot = false, endures = false;
+    bool one_shot = false, has_endurance = false;
     for (size_t i = 0; i < targets->count; i++)
         one_shot |= targets->items[i].kind->one_shot;
     if (!one_shot)
         suite_add_endurance(suite);
-    Case *largest = largest_case(suite), *last_alone = largest;
+    Case *largest = largest_case(suite), *last_without_load = largest;
     for (Case *spec = suite->cases; spec < suite->cases + suite->case_count; spec++) {
-        endures |= spec->endurance != ENDURANCE_NONE;
-        last_alone = case_is_under_load(spec) ? last_alone : spec;
+        has_endurance |= spec->endurance != ENDURANCE_NONE;
+        if (!case_is_under_load(spec))
+            last_without_load = spec;
         case_add_guards(spec, ENDURANCE_METRICS | METRIC_BIT(METRIC_BROKEN_PCT));
     }
     case_add_guards(largest, FOOTPRINT_METRICS);
-    /* Its requests are not timed, so they come late, where they delay no other verdict. */
-    case_add_guards(last_alone, METRIC_BIT(METRIC_KL_DIVERGENCE));
-    job->no_endurance = endures                     ? NULL
-                        : one_shot                  ? "each request is a process of its own"
-                        : job->options->cases.count ? "--case names no endurance case"
-                                                    : "the suite turns the endurance case off";
+    /* The check of log probabilities sends extra requests that are not timed. It goes with a late case, where
+     * it delays no other verdict. */
+    case_add_guards(last_without_load, METRIC_BIT(METRIC_KL_DIVERGENCE));
+    if (has_endurance)
+        job->no_endurance = NULL;
+    else if (one_shot)
+        job->no_endurance = "each request is a process of its own";
+    else if (job->options->cases.count)
+        job->no_endurance = "--case names no endurance case";
+    else
+        job->no_endurance = "the suite turns the endurance case off";
 }
 
 void job_add_options(const JobOptions *options, Buf *command) {

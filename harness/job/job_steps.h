@@ -3,14 +3,14 @@
 
 #include "harness/job/job.h"
 
-/* After the builds and before any target starts, so that the GPUs' idle levels are read on a quiet machine.
- */
+/* Call it after the builds and before any target starts, so that the GPUs' idle levels are read on a quiet
+ * machine. */
 bool job_start_telemetry(Job *job, Error *err);
 void job_find_causes(Job *job);
 
 bool job_store_case(Job *job, const Measurement *measurement, Error *err);
 /* Stores the samples of the cases that were cut short. A failure is added to `err`. */
 void job_store_unfinished(Job *job, Error *err);
-/* Stores how the run ended. If the store has missed any of it, the whole run is rescued, and the user told
- * where. Returns `ok`, unless that happens. */
+/* Stores how the run ended. If any part of the run could not be stored, the whole run is saved elsewhere, and
+ * the user is told where. Returns `ok`, or false if this last write fails. */
 bool job_store_ending(Job *job, bool ok, Error *err);

@@ -1,4 +1,4 @@
-/* Getting a run into the store, or else to the user. */
+/* Writes a run to the store. If the store cannot take it, the run is rescued to a file or to the log. */
 #include "ci/environment.h"
 #include "common/os/interrupt.h"
 #include "common/util/alloc.h"
@@ -35,7 +35,8 @@ static void tell_how_to_merge(const Job *job, const char *where, const char *sou
     buf_release(&command);
 }
 
-/* A CI job's files go with its machine, and its log stays. */
+/* In CI the run is printed even if a file was written, since a job's files vanish with its machine and its
+ * log stays. */
 static void rescue(const Job *job, const char *status, const char *failure) {
     Buf image = {0};
     Error err;
@@ -59,10 +60,10 @@ static void rescue(const Job *job, const char *status, const char *failure) {
 }
 
 bool job_store_ending(Job *job, bool ok, Error *err) {
-    const char *status = ok                    ? "complete"
-                         : interrupt_pending() ? "interrupted"
-                                               : "failed",
-               *failure = ok ? NULL : err->message;
+    const char *status = "complete";
+    if (!ok)
+        status = interrupt_pending() ? "interrupted" : "failed";
+    const char *failure = ok ? NULL : err->message;
     Error later;
     bool finished = store_finish(&job->store, &job->run, status, failure, ok ? err : &later);
     job->unstored |= !finished;

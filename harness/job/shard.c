@@ -1,3 +1,4 @@
+/* The option --shard, the choice of a shard's work, and its record in the store. */
 #include "harness/job/shard.h"
 
 #include <string.h>
@@ -12,7 +13,7 @@
 
 const Option SHARD_OPTIONS[] = {
     {"shard", "I/N", OPTION_TEXT, offsetof(JobOptions, shard),
-     "do the Ith of N parts, from 1; 'merge' joins them", 0, 0},
+     "do only part I of N (I counts from 1); 'merge' joins the parts", 0, 0},
     {0},
 };
 
@@ -34,7 +35,8 @@ bool shard_takes(const Job *job, size_t index) {
     return !job->shard.count || index % job->shard.count == job->shard.index - 1;
 }
 
-/* Machines keep files in different folders, so a model counts by its last name. */
+/* A hash that all the shards of one job have in common. Machines keep models in different folders, so only
+ * the last part of a model's path counts. */
 static Hash identity_of(const Job *job, const char *work) {
     Buf text = {0};
     buf_printf(&text, "%s\n%zu\n%s\n%s\n%s\n%s", job->run.command, job->shard.count, ci_run_identity(),
@@ -71,12 +73,16 @@ bool shard_begin_cases(Job *job, const char *work, Error *err) {
     return ok;
 }
 
-/* Otherwise its store would still speak for the job before. */
+/* Records a shard that failed before shard_begin. Otherwise `merge` would take the store's previous result
+ * for this shard's. */
 static void record_early_failure(Job *job) {
     const char *db = job->options->settings.db;
     Error ignored;
-    if (job->store.db || (!job->store.path && (db || job->project.folder) &&
-                          store_locate_and_open(&job->store, &job->project, db, true, &ignored)))
+    bool is_open = job->store.db != NULL;
+    bool was_tried = job->store.path != NULL;
+    if (!is_open && !was_tried && (db || job->project.folder))
+        is_open = store_locate_and_open(&job->store, &job->project, db, true, &ignored);
+    if (is_open)
         shard_begin(job, "failed", &ignored);
 }
 

@@ -1,3 +1,4 @@
+/* The options that name a store, and the opening of it. */
 #include "harness/job/store_locator.h"
 
 #include "common/os/file.h"
@@ -10,8 +11,8 @@ const Option STORE_OPTIONS[] = {
     {0},
 };
 
-/* A new folder ignores itself, so that measuring leaves `git status` clean. An empty one may be all that a
- * killed process made. */
+/* A new folder gets a .gitignore, so that measuring leaves `git status` clean. An empty folder counts as new,
+ * since a process may have been killed just after making it. */
 char *store_locate_folder(const Project *project, Error *err) {
     char *folder = path_join(project->folder, ".tokpace"), *ignore = path_join(folder, ".gitignore");
     Strings names = {0};
@@ -30,15 +31,28 @@ char *store_locate(const Project *project, const char *db) {
     return db ? xstrdup(db) : path_join(project->folder, ".tokpace/results.db");
 }
 
+static bool open_to_write(Store *store, const Project *project, const char *path, bool is_default,
+                          Error *err) {
+    if (is_default) {
+        char *folder = store_locate_folder(project, err);
+        if (!folder)
+            return false;
+        free(folder);
+    }
+    return store_open(store, path, &STORE_SCHEMA, err);
+}
+
+static bool open_to_read(Store *store, const char *path, Error *err) {
+    if (!file_exists(path))
+        return FAIL(err, "there is no store %s; 'tokpace run', 'track' and 'import' make one", path);
+    return store_open_to_read(store, path, &STORE_SCHEMA, err);
+}
+
 bool store_locate_and_open(Store *store, const Project *project, const char *db, bool creates, Error *err) {
     *store = (Store){0};
-    char *path = store_locate(project, db), *folder = NULL;
-    bool ok = creates
-                  ? db || project->defaults.db || (folder = store_locate_folder(project, err))
-                  : file_exists(path) ||
-                        FAIL(err, "there is no store %s; 'tokpace run', 'track' and 'import' make one", path);
-    ok = ok && (creates ? store_open : store_open_to_read)(store, path, &STORE_SCHEMA, err);
-    free(folder);
+    char *path = store_locate(project, db);
+    bool is_default = !db && !project->defaults.db;
+    bool ok = creates ? open_to_write(store, project, path, is_default, err) : open_to_read(store, path, err);
     free(path);
     return ok;
 }

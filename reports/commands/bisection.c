@@ -80,6 +80,7 @@ static void add_culprit(Page *page, const Culprit *culprit) {
     strings_adopt(lines, isnan(slowdown.low) ? xprintf("size: %+.1f%%", slowdown.pct)
                                              : xprintf("slowdown: %+.1f%% (%+.1f%% to %+.1f%%)", slowdown.pct,
                                                        slowdown.low, slowdown.high));
+    /* It is rounded down, so that it never claims 100%. */
     if (!isnan(culprit->probability))
         strings_adopt(lines,
                       xprintf("probability: %.1f%%", floor(1000 * fmin(culprit->probability, 0.999)) / 10));

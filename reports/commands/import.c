@@ -1,10 +1,13 @@
+/* Imported results as a page and as JSON. Users' scripts rely on the JSON members, so none may be removed or
+ * renamed. */
 #include "reports/commands/import.h"
 
 #include <math.h>
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
-#include "reports/run/sections.h"
+#include "reports/render/page.h"
+#include "reports/render/wording.h"
 
 void summary_result_add_json(cJSON *object, const SummaryResult *entry) {
     cJSON *params = case_dimensions_params(entry->shape);
@@ -61,6 +64,7 @@ static void add_title(Page *page, const SummaryResult *entry) {
         title, xprintf("%s%s%s", entry->label, entry->model ? " on " : "", entry->model ? entry->model : ""));
     Buf line = {0};
     buf_printf(&line, "run %.8s, from %s", entry->run, entry->form);
+    /* A commit that the repository has is abbreviated. Any other name of a version is shown at length. */
     if (entry->revision.commit)
         buf_printf(&line, ", at %.*s", entry->revision.parents ? 12 : 64, entry->revision.commit);
     if (entry->hardware)
@@ -87,6 +91,11 @@ static void add_table(Page *page, const SummaryResult *entries, size_t count) {
     }
 }
 
+static bool in_same_table(const SummaryResult *a, const SummaryResult *b) {
+    return text_equal(a->run, b->run) && text_equal(a->label, b->label) && text_equal(a->model, b->model) &&
+           a->form == b->form;
+}
+
 void report_import(const ReportFormat *format, const SummaryTable *summary, const char *store_path,
                    size_t added, Buf *out) {
     if (!format->lay_out) {
@@ -96,8 +105,7 @@ void report_import(const ReportFormat *format, const SummaryTable *summary, cons
     Page page = {0};
     const SummaryResult *end = summary->entries + summary->count;
     for (const SummaryResult *first = summary->entries, *next = first; first < end; first = next) {
-        while (next < end && text_equal(next->run, first->run) && text_equal(next->label, first->label) &&
-               text_equal(next->model, first->model) && next->form == first->form)
+        while (next < end && in_same_table(first, next))
             next++;
         add_title(&page, first);
         add_table(&page, first, (size_t)(next - first));
@@ -105,8 +113,11 @@ void report_import(const ReportFormat *format, const SummaryTable *summary, cons
     Strings *notes = page_add_block(&page, BLOCK_LINES, 0, 0);
     strings_add(notes, "These are the engine's own figures, and they are unpaired.");
     notes_add_findings(notes, &summary->findings);
-    strings_adopt(notes, !store_path ? xstrdup("Nothing was stored, since this is a dry run.")
-                         : added ? xprintf("Stored in %s: %zu new of %zu.", store_path, added, summary->count)
-                                 : xprintf("Nothing was added: %s has them already.", store_path));
+    if (!store_path)
+        strings_add(notes, "Nothing was stored, since this is a dry run.");
+    else if (added)
+        strings_adopt(notes, xprintf("Stored in %s: %zu new of %zu.", store_path, added, summary->count));
+    else
+        strings_adopt(notes, xprintf("Nothing was added: %s has them already.", store_path));
     page_emit(&page, format, out);
 }

@@ -36,12 +36,9 @@ void report_track(const ReportFormat *format, const Track *track, const char *fa
         return;
     }
     Page page = {0};
-    Strings *cells = track->point_count
-                         ? page_add_table(&page,
-                                          (const char *const[]){"version", "case", "metric", "value",
-                                                                "cost ratio", "interval", NULL},
-                                          3)
-                         : NULL;
+    static const char *const HEADINGS[] = {"version",    "case",     "metric", "value",
+                                           "cost ratio", "interval", NULL};
+    Strings *cells = track->point_count ? page_add_table(&page, HEADINGS, 3) : NULL;
     for (size_t i = 0; i < track->point_count; i++) {
         const TrackPoint *point = &track->points[i];
         strings_adopt(cells, xprintf("%.12s", point->version));
@@ -55,9 +52,8 @@ void report_track(const ReportFormat *format, const Track *track, const char *fa
     Strings *lines = page_add_block(&page, BLOCK_LINES, 0, 0);
     for (size_t i = 0; i < track->skipped.count; i++)
         strings_adopt(lines, xprintf("Skipped %s", track->skipped.items[i]));
-    strings_adopt(
-        lines,
-        xprintf("The reference is %.12s, and ratios are to the series' first one. Already stored: %zu.",
-                track->reference, track->already_stored));
+    strings_adopt(lines, xprintf("The reference is %.12s, and the ratios are relative to the first reference "
+                                 "of each series. Already stored: %zu.",
+                                 track->reference, track->already_stored));
     page_emit(&page, format, out);
 }

@@ -1,4 +1,7 @@
-/* The comparison of two files or stored runs. */
+/* An unpaired comparison as a page and as JSON. Users' scripts rely on the JSON members, so none may be
+ * removed or renamed. */
+#include "reports/commands/unpaired.h"
+
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "reports/commands/import.h"
@@ -15,11 +18,12 @@ static void write_json(const Unpaired *result, Buf *out) {
         json_add_text(object, "base_case", row->sides[BASE]->case_name);
         json_add_text(object, "metric", METRICS[row->metric].name);
         json_add_text(object, "unit", METRICS[row->metric].unit);
-        const char *keys[] = {"base", "head", "slowdown_pct", "low", "high", "threshold_pct"};
-        double values[] = {row->levels[BASE], row->levels[HEAD],  row->slowdown.pct,
-                           row->slowdown.low, row->slowdown.high, row->threshold_pct};
-        for (size_t i = 0; i < COUNT_OF(keys); i++)
-            cJSON_AddNumberToObject(object, keys[i], values[i]);
+        cJSON_AddNumberToObject(object, "base", row->levels[BASE]);
+        cJSON_AddNumberToObject(object, "head", row->levels[HEAD]);
+        cJSON_AddNumberToObject(object, "slowdown_pct", row->slowdown.pct);
+        cJSON_AddNumberToObject(object, "low", row->slowdown.low);
+        cJSON_AddNumberToObject(object, "high", row->slowdown.high);
+        cJSON_AddNumberToObject(object, "threshold_pct", row->threshold_pct);
         json_add_text(object, "verdict", verdict_name(row->verdict));
         cJSON_AddTrueToObject(object, "gated");
     }
@@ -58,16 +62,16 @@ void report_unpaired(const ReportFormat *format, const Unpaired *result, char *c
     for (size_t side = BASE; side <= HEAD; side++)
         strings_adopt(page_add_block(&page, BLOCK_TITLE, 0, 0),
                       xprintf("%s: %s", side_name(side), names[side]));
-    bool several = false;
+    bool several_targets = false;
     const SummaryResult *first = result->rows->sides[HEAD];
     for (size_t i = 0; i < result->row_count; i++)
-        several |= !text_equal(result->rows[i].sides[HEAD]->label, first->label) ||
-                   !text_equal(result->rows[i].sides[HEAD]->model, first->model);
+        several_targets |= !text_equal(result->rows[i].sides[HEAD]->label, first->label) ||
+                           !text_equal(result->rows[i].sides[HEAD]->model, first->model);
     Strings *cells = page_add_table(
         &page,
         (const char *const[]){"case", "metric", "base", "head", "slowdown", "interval", "verdict", NULL}, 2);
     for (size_t i = 0; i < result->row_count; i++)
-        add_row(cells, &result->rows[i], several);
+        add_row(cells, &result->rows[i], several_targets);
     notes_add_findings(page_add_block(&page, BLOCK_LINES, 0, 0), &result->notes.findings);
     strings_adopt(page_add_block(&page, BLOCK_VERDICT, 0, 0),
                   xprintf("Verdict: %s. %s", verdict_name(result->verdict), SENTENCES[result->verdict]));

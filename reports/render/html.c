@@ -1,9 +1,10 @@
-/* One HTML file that needs nothing else, and runs no script. The page's first block is its title. */
+/* Lays a page out as one HTML file that needs no other file, and runs no script. The page's first block is
+ * its title. */
 #include "common/formats/xml.h"
 #include "common/util/utf8.h"
 #include "reports/render/page.h"
 
-/* A longer cell may break within a word. */
+/* A cell with more characters than this may be broken within a word. */
 enum { LONG_TEXT = 24 };
 
 static const char OPENING[] =
@@ -42,35 +43,46 @@ static const char OPENING[] =
 static void write_cell(const Block *block, size_t cell, const char *element, const char *attributes,
                        Buf *out) {
     const char *url = block_link(block, cell);
-    buf_printf(out, "<%s%s>%s", element, attributes, url ? "<a href=\"" : "");
-    xml_add_text(out, url);
-    buf_puts(out, url ? "\">" : "");
+    buf_printf(out, "<%s%s>", element, attributes);
+    if (url) {
+        buf_puts(out, "<a href=\"");
+        xml_add_text(out, url);
+        buf_puts(out, "\">");
+    }
     xml_add_text(out, block->cells.items[cell]);
     buf_printf(out, "%s</%s>", url ? "</a>" : "", element);
 }
 
+/* Writes the cells from `first` on, if there are any. */
 static void write_list(const Block *block, size_t first, Buf *out) {
-    for (size_t i = first; i < block->cells.count; i++) {
-        buf_puts(out, i == first ? "<ul>" : "");
+    if (first >= block->cells.count)
+        return;
+    buf_puts(out, "<ul>");
+    for (size_t i = first; i < block->cells.count; i++)
         write_cell(block, i, "li", "", out);
-        buf_puts(out, i + 1 == block->cells.count ? "</ul>" : "");
-    }
+    buf_puts(out, "</ul>");
+}
+
+static const char *cell_attributes(const Block *table, size_t cell) {
+    if (cell % table->columns >= table->text_columns)
+        return " class=\"n\"";
+    return utf8_count(table->cells.items[cell]) > LONG_TEXT ? " class=\"long\"" : "";
 }
 
 static void write_table(const Block *table, Buf *out) {
     buf_puts(out, "<div class=\"wide\" tabindex=\"0\"><table>");
     for (size_t i = 0; i < table->cells.count; i++) {
-        buf_puts(out, i % table->columns ? "" : "<tr>");
-        write_cell(table, i, i < table->columns ? "th" : "td",
-                   i % table->columns >= table->text_columns       ? " class=\"n\""
-                   : utf8_count(table->cells.items[i]) > LONG_TEXT ? " class=\"long\""
-                                                                   : "",
-                   out);
-        buf_puts(out, (i + 1) % table->columns ? "" : "</tr>\n");
+        size_t column = i % table->columns;
+        if (column == 0)
+            buf_puts(out, "<tr>");
+        write_cell(table, i, i < table->columns ? "th" : "td", cell_attributes(table, i), out);
+        if (column + 1 == table->columns)
+            buf_puts(out, "</tr>\n");
     }
     buf_puts(out, "</table></div>");
 }
 
+/* Whether `block` is a chart that has been drawn. It may point just past the page's last block. */
 static bool is_figure(const Page *page, const Block *block) {
     return block < page->blocks + page->block_count && block->chart && block->chart->svg;
 }
@@ -92,16 +104,21 @@ static void write_block(const Page *page, const Block *block, Buf *out) {
     case BLOCK_CHART:
         if (!is_figure(page, block))
             break;
+        /* Charts that follow each other go into one grid. */
         buf_puts(out, is_figure(page, block - 1) ? "<figure>" : "<div class=\"charts\"><figure>");
         write_cell(block, 0, "figcaption", "", out);
         buf_puts(out, block->chart->svg);
         write_list(block, 1, out);
         buf_puts(out, is_figure(page, block + 1) ? "</figure>" : "</figure></div>");
         break;
-    default:
-        if (block->kind != BLOCK_LINES)
-            write_cell(block, 0, block == page->blocks ? "h1" : "h3", "", out);
-        write_list(block, block->kind != BLOCK_LINES, out);
+    case BLOCK_LINES:
+        write_list(block, 0, out);
+        break;
+    case BLOCK_TITLE:
+    case BLOCK_VERDICT:
+        write_cell(block, 0, block == page->blocks ? "h1" : "h3", "", out);
+        write_list(block, 1, out);
+        break;
     }
     buf_putc(out, '\n');
 }

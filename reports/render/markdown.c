@@ -1,4 +1,5 @@
-/* GitHub-flavoured Markdown. */
+/* Lays a page out as GitHub-flavoured Markdown. The text may be a stranger's and goes into comments on GitHub
+ * and GitLab, so all of it is escaped. */
 #include <ctype.h>
 #include <string.h>
 
@@ -6,12 +7,14 @@
 #include "common/util/utf8.h"
 #include "reports/render/page.h"
 
+#define ZERO_WIDTH_SPACE "\u200B"
+
 static bool is_inside_word(const char *start, const char *c) {
     return c > start && isalnum((unsigned char)c[-1]) && isalnum((unsigned char)c[1]);
 }
 
-/* A forge finds mentions, references and links after it has read the escapes. A zero-width space after this
- * character breaks them. */
+/* Whether a mention (@name), a reference (#12, !12) or a link starts at `c`. A forge finds those even if they
+ * are escaped with a backslash, but a zero-width space after this character breaks them. */
 static bool opens_link(const char *start, const char *c) {
     return (*c == '@' && !is_inside_word(start, c)) || (strchr("#!", *c) && isdigit((unsigned char)c[1])) ||
            text_after(c, "://") || text_after(c, "ww.");
@@ -25,12 +28,14 @@ static void write_text(Buf *out, const char *text) {
         if (strchr("\\`*[]<>|~#&$", *c) || (strchr("_@", *c) && !is_inside_word(start, c)))
             buf_putc(out, '\\');
         buf_putc(out, *c);
-        buf_puts(out, opens_link(start, c) ? "&#8203;" : "");
+        if (opens_link(start, c))
+            buf_puts(out, "&#8203;");
     }
     buf_release(&plain);
 }
 
-/* No line can close the fence, or begin with the slash of one of GitLab's quick actions. */
+/* Zero-width spaces keep a line from closing the code fence, from mentioning a person, and from starting with
+ * the slash of a GitLab quick action such as /close. */
 static void write_code(const Strings *lines, Buf *out) {
     buf_puts(out, "```text\n");
     for (size_t i = 0; i < lines->count; i++) {
@@ -38,9 +43,11 @@ static void write_code(const Strings *lines, Buf *out) {
         utf8_add_printable(&plain, lines->items[i], "");
         const char *start = buf_text(&plain), *first = start + strspn(start, " ");
         for (const char *c = start; *c; c++) {
-            buf_puts(out, c == first && strchr("`/", *c) ? "\u200B" : "");
+            if (c == first && strchr("`/", *c))
+                buf_puts(out, ZERO_WIDTH_SPACE);
             buf_putc(out, *c);
-            buf_puts(out, *c == '@' && !is_inside_word(start, c) ? "\u200B" : "");
+            if (*c == '@' && !is_inside_word(start, c))
+                buf_puts(out, ZERO_WIDTH_SPACE);
         }
         buf_putc(out, '\n');
         buf_release(&plain);
@@ -65,23 +72,37 @@ static void write_cell(const Block *block, size_t cell, Buf *out) {
     buf_putc(out, ')');
 }
 
+/* The line under the headings, which gives each column's alignment. */
+static void write_alignments(const Block *table, Buf *out) {
+    for (size_t column = 0; column < table->columns; column++)
+        buf_puts(out, column < table->text_columns ? "|---" : "|--:");
+    buf_puts(out, "|\n");
+}
+
 static void write_table(const Block *table, Buf *out) {
     for (size_t i = 0; i < table->cells.count; i++) {
         buf_puts(out, "| ");
         write_cell(table, i, out);
         buf_puts(out, (i + 1) % table->columns ? " " : " |\n");
-        for (size_t column = 0; i + 1 == table->columns && column <= table->columns; column++)
-            buf_puts(out, column == table->columns ? "|\n" : column < table->text_columns ? "|---" : "|--:");
+        if (i + 1 == table->columns)
+            write_alignments(table, out);
     }
 }
 
+static void write_line(const Block *block, size_t cell, const char *before, const char *after, Buf *out) {
+    buf_puts(out, before);
+    write_cell(block, cell, out);
+    buf_printf(out, "%s\n", after);
+}
+
 static void write_lines(const Block *block, Buf *out) {
-    for (size_t i = 0; i < block->cells.count; i++) {
-        bool bold = block->kind != BLOCK_LINES && i == 0;
-        buf_puts(out, block->kind == BLOCK_HEADING ? "## " : bold ? "**" : "- ");
-        write_cell(block, i, out);
-        buf_puts(out, bold && block->kind != BLOCK_HEADING ? "**\n" : "\n");
-    }
+    for (size_t i = 0; i < block->cells.count; i++)
+        if (block->kind == BLOCK_HEADING)
+            write_line(block, i, "## ", "", out);
+        else if (block->kind != BLOCK_LINES && i == 0)
+            write_line(block, i, "**", "**", out);
+        else
+            write_line(block, i, "- ", "", out);
     if (!block->chart)
         return;
     buf_puts(out, "\n![chart](");

@@ -1,3 +1,4 @@
+/* Building a page, block by block. */
 #include "reports/render/page.h"
 
 #include "common/util/alloc.h"

@@ -1,27 +1,28 @@
-/* What a report says, as plain text in blocks. The terminal, Markdown and HTML formats only lay it out and
- * escape it, so they cannot disagree. */
+/* A page is what a report says, as blocks of plain text. The terminal, Markdown and HTML formats only lay a
+ * page out and escape it, so they cannot disagree about its content. */
 #pragma once
 
 #include "reports/charts/chart.h"
 #include "reports/render/report.h"
 
 typedef enum {
-    BLOCK_TITLE,
-    BLOCK_LINES,
+    BLOCK_TITLE, /* the first cell is a title, and the others are lines under it */
+    BLOCK_LINES, /* each cell is a line */
     BLOCK_TABLE,
-    BLOCK_VERDICT,
-    BLOCK_CODE,
-    BLOCK_HEADING,
-    BLOCK_CHART
+    BLOCK_VERDICT, /* the conclusion, which is emphasised */
+    BLOCK_CODE,    /* each cell is a line in a fixed-width font */
+    BLOCK_HEADING, /* one cell, which starts a section */
+    BLOCK_CHART    /* the cells are the chart's caption */
 } BlockKind;
 
-/* A table's cells go row by row, starting with the headings. Its first `text_columns` are not numbers. */
+/* A table's cells go row by row, starting with the headings. The first `text_columns` columns are aligned
+ * left, and the others, which hold numbers, right. */
 typedef struct {
     BlockKind kind;
     Strings cells;
     size_t columns, text_columns;
-    Strings links; /* the URL of each of the first cells, or NULL */
-    Chart *chart;  /* whose caption the cells are */
+    Strings links; /* each cell's URL or NULL; the list may be shorter than `cells` */
+    Chart *chart;  /* owned; NULL except in BLOCK_CHART */
 } Block;
 
 typedef struct Page {
@@ -29,16 +30,17 @@ typedef struct Page {
     size_t block_count;
 } Page;
 
-/* The pointer holds until the next block is added. */
+/* Returns the new block's cells, for the caller to fill. The pointer is valid until the next block is added.
+ */
 Strings *page_add_block(Page *page, BlockKind kind, size_t columns, size_t text_columns);
-/* A table that starts with these headings, which end with NULL. */
+/* The same for a table. The list of `headings` ends with NULL. */
 Strings *page_add_table(Page *page, const char *const *headings, size_t text_columns);
-/* Links the latest cell, and takes `url`, which may be NULL. */
+/* Makes the last cell of the page a link. It takes `url`, which may be NULL for no link. */
 void page_link(Page *page, char *url);
-/* Takes the chart, and returns its caption, which begins with its title. */
+/* Takes the chart, and returns the lines of its caption, which start with the chart's title. */
 Strings *page_add_chart(Page *page, Chart *chart);
 void page_release(Page *page);
-/* Lays it out, and releases it. */
+/* Appends the page in `format`, which must not be JSON, and releases the page. */
 void page_emit(Page *page, const ReportFormat *format, Buf *out);
 
 void lay_out_terminal(const Page *page, Buf *out);

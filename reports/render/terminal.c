@@ -1,4 +1,4 @@
-/* Aligned plain text, no wider than standard output if that is a terminal. */
+/* Lays a page out as aligned plain text. If standard output is a terminal, the text fits its width. */
 #include <stdint.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,7 +10,7 @@
 
 enum { GAP = 2, NARROWEST_COLUMN = 12 };
 
-/* A block whose cells are safe to show. */
+/* A copy of a block's cells without control characters, so that they are safe to print. */
 typedef struct {
     Strings cells;
     size_t columns, text_columns;
@@ -27,7 +27,9 @@ static Grid grid_of(const Block *block) {
     return grid;
 }
 
-/* Narrows the columns by breaking headings and text between words. False if that is not enough. */
+/* Sets `widths` so that the table fits in `room` characters, and returns false if it cannot. Headings and
+ * text may be broken between words, and so may numeric cells if `breaks_figures` is set. The column with the
+ * most to spare is narrowed first. */
 static bool fit_columns(const Grid *table, bool breaks_figures, size_t room, size_t *widths) {
     size_t *least = xcalloc(table->columns, sizeof *least), total = GAP * (table->columns - 1);
     for (size_t i = 0; i < table->cells.count; i++) {
@@ -40,13 +42,13 @@ static bool fit_columns(const Grid *table, bool breaks_figures, size_t room, siz
     for (size_t column = 0; column < table->columns; column++)
         total += widths[column];
     for (; total > room; total--) {
-        size_t slackest = 0;
+        size_t loosest = 0;
         for (size_t column = 1; column < table->columns; column++)
-            if (widths[column] - least[column] > widths[slackest] - least[slackest])
-                slackest = column;
-        if (widths[slackest] == least[slackest])
+            if (widths[column] - least[column] > widths[loosest] - least[loosest])
+                loosest = column;
+        if (widths[loosest] == least[loosest])
             break;
-        widths[slackest]--;
+        widths[loosest]--;
     }
     free(least);
     return total <= room;
@@ -73,7 +75,7 @@ static void write_row(const Grid *table, char *const *cells, const size_t *width
     free(lines);
 }
 
-/* Each row becomes a short list, under its first cell. */
+/* For a table that is too wide: each row becomes a list of "heading: value" lines. */
 static void write_records(const Grid *table, size_t room, Buf *out) {
     for (size_t i = table->columns; i < table->cells.count; i++) {
         size_t column = i % table->columns;
@@ -95,10 +97,11 @@ static void write_table(const Grid *table, size_t room, Buf *out) {
     free(widths);
 }
 
-/* A line of a listing is broken within its last column. A command is left whole, so that it can be copied. */
+/* A listing has columns that two spaces or more separate, and a long line of it wraps within its last column.
+ * Any other line is a command, which is left whole so that it can be copied. */
 static void write_code(const char *line, bool in_listing, size_t room, Buf *out) {
     const char *last = line;
-    for (const char *gap; in_listing && (gap = strstr(last, "  "));)
+    for (const char *gap = strstr(last, "  "); in_listing && gap; gap = strstr(last, "  "))
         last = gap + strspn(gap, " ");
     char *lead = xprintf("  %.*s", (int)(last - line), line);
     size_t indent = text_width(lead);

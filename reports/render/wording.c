@@ -1,3 +1,4 @@
+/* Formats numbers, intervals and findings for reports. */
 #include "reports/render/wording.h"
 
 #include <math.h>
@@ -7,10 +8,15 @@
 #include "common/util/utf8.h"
 
 char *number_text(double value) {
-    if (isnan(value) || value == 0)
-        return xstrdup(value == 0 ? "0" : "-");
-    double size = fabs(value);
-    return xprintf("%.*f", size >= 100 ? 0 : size >= 10 ? 1 : size >= 1 ? 2 : size >= 0.1 ? 3 : 4, value);
+    static const double SMALLEST_WITH_DECIMALS[] = {100, 10, 1, 0.1, 0};
+    if (isnan(value))
+        return xstrdup("-");
+    if (value == 0)
+        return xstrdup("0");
+    int decimals = 0;
+    while (fabs(value) < SMALLEST_WITH_DECIMALS[decimals])
+        decimals++;
+    return xprintf("%.*f", decimals, value);
 }
 
 char *duration_text(double seconds) {
@@ -24,7 +30,7 @@ char *change_text(double pct) {
 }
 
 char *interval_text(Slowdown slowdown) {
-    /* A row that counts requests has none. */
+    /* A row that counts requests, such as failed ones, has no interval. */
     if (isnan(slowdown.low) && !isnan(slowdown.pct))
         return xstrdup("-");
     if (slowdown.high < HUGE_PCT)
@@ -44,9 +50,8 @@ void shorten(char *text, size_t longest) {
 char *finding_text(const Finding *finding) {
     if (!finding->is_cause)
         return xprintf("Warning (%s): %s. %s", finding->code, finding->evidence, finding->remedy);
-    char *cost =
-             !(finding->cost_pct >= 0.5) ? xstrdup("") : xprintf(", %.0f%% of the time", finding->cost_pct),
-         *text = xprintf("Cause (%s, %s%s): %s. %s", finding->code, finding->proven ? "proven" : "suspected",
+    char *cost = finding->cost_pct >= 0.5 ? xprintf(", %.0f%% of the time", finding->cost_pct) : xstrdup("");
+    char *text = xprintf("Cause (%s, %s%s): %s. %s", finding->code, finding->proven ? "proven" : "suspected",
                          cost, finding->evidence, finding->remedy);
     free(cost);
     return text;

@@ -1,25 +1,26 @@
-/* Figures and findings as every report words them. Returned texts are the caller's to free. */
+/* The wording of numbers and findings that all reports use. The caller frees every returned text. */
 #pragma once
 
 #include "results/record/finding.h"
 #include "results/record/verdict.h"
 
-/* A bound above this says nothing. */
+/* An upper bound above this percentage tells the reader nothing, so it is not shown. */
 #define HUGE_PCT 1e4
 
 /* At least three significant digits, and never an exponent. */
 char *number_text(double value);
-/* Rounded up to what a person would say, and what --budget reads: "40s", "7m" or "2h". */
+/* Rounded up to a plain time that --budget accepts, such as "40s", "7m" or "2h". */
 char *duration_text(double seconds);
-/* With its sign, or "-" for NaN. */
+/* A percentage with its sign, or "-" for NaN. */
 char *change_text(double pct);
 char *interval_text(Slowdown slowdown);
 char *threshold_text(double pct);
-/* Cuts `text` in place to `longest` bytes, which is at least 3, between characters and with "..." at its end.
- */
+/* Cuts `text` in place to `longest` bytes, which must be at least 3. A text that is cut ends with "...", and
+ * no character is split. */
 void shorten(char *text, size_t longest);
 
-/* One line, with its code and, for a cause, how sure it is and what it costs. */
+/* One line with the finding's code, evidence and remedy. A cause also says how certain it is, and its cost.
+ */
 char *finding_text(const Finding *finding);
 void notes_add_findings(Strings *notes, const Findings *findings);
 /* One line for an item of a run's `unchecked`. */

@@ -45,10 +45,13 @@ char *section_calibration(Page *page, const Run *run, Strings *notes) {
             add_pct(cells, row->noise.threshold_pct);
             strings_adopt(cells, xprintf("%zu", row->pairs));
         }
-    strings_add(notes, "Request, pair and start are standard deviations: of one request's time, of the ratio "
-                       "in a pair, and between process starts.");
-    strings_add(notes, "The budget finds a slowdown of that size 9 times in 10, and at that threshold passes "
-                       "an unchanged row 19 times in 20.");
+    strings_add(
+        notes,
+        "The columns request, pair and start are standard deviations: of one request's time, of the ratio "
+        "within a pair, and from one start of the process to the next.");
+    strings_add(notes, "Within the budget, a slowdown of the size under 'finds' is found 9 times in 10. With "
+                       "the threshold shown, "
+                       "an unchanged target passes 19 times in 20.");
     notes_add_pairings(notes, run);
     return advice(run);
 }

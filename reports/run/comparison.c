@@ -19,7 +19,8 @@ static void add_row(Strings *cells, const Measurement *measurement, const Metric
     strings_adopt(cells, xprintf(row->gated ? "%s" : "(%s)", verdict_name(row->verdict)));
 }
 
-/* With one token, the request's time is that of its first token. */
+/* A case that generates one token has the same e2e_ms as ttft_ms, so its e2e_ms is shown only if it is gated.
+ */
 static bool comparison_shows(const Measurement *measurement, const MetricComparison *row) {
     return measurement->complete && row_is_shown(row) && !guard_is_hidden(row->metric, row->verdict) &&
            (row->gated || measurement->spec.tokens > 1 || row->metric != METRIC_E2E_MS);
@@ -37,12 +38,12 @@ bool comparison_thresholds_vary(const Run *run) {
 
 /* Returns whether any row is not gated. */
 static bool add_table(Page *page, const Run *run) {
+    static const char *const WITH_THRESHOLD[] = {"case",     "metric",    "base",    "head", "slowdown",
+                                                 "interval", "threshold", "verdict", NULL};
+    static const char *const WITHOUT_THRESHOLD[] = {"case",     "metric",   "base",    "head",
+                                                    "slowdown", "interval", "verdict", NULL};
     bool vary = comparison_thresholds_vary(run), ungated = false;
-    Strings *cells =
-        page_add_table(page,
-                       (const char *const[]){"case", "metric", "base", "head", "slowdown", "interval",
-                                             vary ? "threshold" : "verdict", vary ? "verdict" : NULL, NULL},
-                       2);
+    Strings *cells = page_add_table(page, vary ? WITH_THRESHOLD : WITHOUT_THRESHOLD, 2);
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++)
         for (const MetricComparison *row = each->rows; row < each->rows + each->row_count; row++)
@@ -71,6 +72,7 @@ static char *totals_line(const Run *run) {
                    sums[HEAD].stalled);
 }
 
+/* Whether an unsure case alternates whole requests that are long enough for shorter ones to help. */
 static bool has_long_unsure_pairs(const Run *run) {
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++)
@@ -85,7 +87,8 @@ char *section_comparison(Page *page, const Run *run, Strings *notes) {
     page_add_title(page, &run->targets[BASE], "base: ");
     page_add_title(page, &run->targets[HEAD], "head: ");
     if (add_table(page, run))
-        strings_add(notes, "A verdict in brackets is not gated.");
+        strings_add(notes,
+                    "A verdict in brackets is not gated: it does not count towards the overall verdict.");
     notes_add_pairings(notes, run);
     strings_adopt(notes, totals_line(run));
     cJSON *excerpts = excerpts_json(run);
@@ -94,7 +97,7 @@ char *section_comparison(Page *page, const Run *run, Strings *notes) {
     for (size_t i = 0; i < run->unchecked.count; i++)
         strings_adopt(notes, unchecked_text(run->unchecked.items[i]));
     if (has_long_unsure_pairs(run))
-        strings_add(
-            notes, "Shorter requests share more noise, and need less time for a verdict: try --suite short.");
+        strings_add(notes, "With shorter requests, more of the noise hits both sides alike, so a verdict "
+                           "comes sooner: try --suite short.");
     return verdict_sentence(run);
 }

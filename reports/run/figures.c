@@ -1,18 +1,18 @@
-/* The figures of `tokpace run`. Several targets get letters, and their rows stand together under each case.
- */
+/* The tables of `tokpace run`. Several targets are named by letters, and their rows are grouped by case. */
 #include <math.h>
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "reports/run/sections.h"
 
+/* The metrics are spread over several tables, so that each table fits a terminal. */
 typedef struct {
-    bool under_load;   /* the cases that it is for */
-    bool leads;        /* it has the ratios and the count of samples */
-    Metric metrics[7]; /* up to METRIC_COUNT; GPU use comes last */
-} Table;
+    bool under_load;   /* whether it lists the cases under load, or the others */
+    bool leads;        /* the first table of its cases, which also has the ratios and the count of samples */
+    Metric metrics[7]; /* ends with METRIC_COUNT; GPU use must come last, since it may be left out */
+} FigureTable;
 
-static const Table TABLES[] = {
+static const FigureTable TABLES[] = {
     {false, true, {METRIC_PROMPT_TPS, METRIC_GEN_TPS, METRIC_TTFT_MS, METRIC_GPU_UTIL_PCT, METRIC_COUNT}},
     {false,
      false,
@@ -35,14 +35,14 @@ static const Table TABLES[] = {
 };
 
 static char *figure_text(const Estimate *figure, const char *unit) {
-    double reach_pct = 100 * fmax(figure->value - figure->low, figure->high - figure->value) / figure->value;
+    double margin_pct = 100 * fmax(figure->value - figure->low, figure->high - figure->value) / figure->value;
     char *value = number_text(figure->value), *low = number_text(figure->low),
          *high = number_text(figure->high);
     Buf text = {0};
     buf_printf(&text, "%s%s%s", figure->estimated && !figure->absent ? "~" : "", value, unit);
-    /* A wide interval is lopsided, and one percentage would misstate it. */
-    if (reach_pct < 50)
-        buf_printf(&text, " ±%.*f%%", reach_pct < 0.95, reach_pct);
+    /* A wide interval is not symmetric, so it is shown by its two ends and not as one percentage. */
+    if (margin_pct < 50)
+        buf_printf(&text, " ±%.*f%%", margin_pct < 0.95 ? 1 : 0, margin_pct);
     else if (!isnan(figure->low))
         buf_printf(&text, " (%s-%s)", low, high);
     free(high);
@@ -55,7 +55,7 @@ static char *letter_of(size_t target_index) {
     return target_index < 26 ? xprintf("%c", (int)('A' + target_index)) : xprintf("%zu", target_index + 1);
 }
 
-static bool has_ratios(const Run *run, const Table *table, Metric metric) {
+static bool has_ratios(const Run *run, const FigureTable *table, Metric metric) {
     bool any = false;
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++)
@@ -63,7 +63,7 @@ static bool has_ratios(const Run *run, const Table *table, Metric metric) {
     return any && table->leads;
 }
 
-/* A machine without a GPU gets no column for it. */
+/* The column for GPU use is left out if no case has that figure. */
 static bool has_column(const Run *run, Metric metric) {
     bool any = metric != METRIC_GPU_UTIL_PCT;
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
@@ -72,8 +72,9 @@ static bool has_column(const Run *run, Metric metric) {
     return any;
 }
 
-/* Returns whether it has any figure. */
-static bool add_row(Strings *cells, const Run *run, const Table *table, const Measurement *measurement) {
+/* Returns whether the row is worth showing: it has a figure, or is in a leading table. */
+static bool add_row(Strings *cells, const Run *run, const FigureTable *table,
+                    const Measurement *measurement) {
     const Result *result = measurement->results;
     bool any = table->leads;
     strings_add(cells, measurement->spec.name);
@@ -92,7 +93,7 @@ static bool add_row(Strings *cells, const Run *run, const Table *table, const Me
     return any;
 }
 
-static void add_table(Page *page, const Run *run, const Table *table) {
+static void add_table(Page *page, const Run *run, const FigureTable *table) {
     Strings cells = {0};
     strings_add(&cells, "case");
     if (run->target_count > 1)
@@ -109,8 +110,9 @@ static void add_table(Page *page, const Run *run, const Table *table) {
     size_t columns = cells.count;
     bool any = false;
     const Measurement *end = run->measurements + run->measurement_count;
+    /* Each case of the first target is followed by the same case of the other targets. */
     for (const Measurement *first = run->measurements; first < end; first++)
-        for (const Measurement *each = first; !first->results->target_index && each < end; each++)
+        for (const Measurement *each = first; first->results->target_index == 0 && each < end; each++)
             if (each->complete && case_is_under_load(&each->spec) == table->under_load &&
                 text_equal(each->spec.name, first->spec.name))
                 any |= add_row(&cells, run, table, each);
@@ -135,10 +137,11 @@ char *section_figures(Page *page, const Run *run, Strings *notes) {
         under_load |= case_is_under_load(&run->measurements[i].spec);
     }
     strings_add(notes, under_load ? "A figure with ± is a median with its 95% interval. Percentiles and "
-                                    "shares are over all requests."
+                                    "percentages are over all requests."
                                   : "Each figure is a median with its 95% interval.");
     if (interleaved)
-        strings_add(notes, "The targets took turns, and a ratio is the median over those. 'tokpace compare' "
-                           "gives a verdict.");
+        strings_add(
+            notes, "The targets took turns, and each ratio is the median over those turns. 'tokpace compare' "
+                   "gives a verdict.");
     return NULL;
 }

@@ -1,24 +1,31 @@
+/* The notes that go with a run's GPU figures. */
 #include <math.h>
 
 #include "common/util/alloc.h"
 #include "reports/run/sections.h"
 
+/* Frees `note`. */
 static void add_once(Strings *notes, char *note) {
     if (!strings_contain(notes, note))
         strings_add(notes, note);
     free(note);
 }
 
+/* Says which figures are of the target's own processes, and which of the whole device. */
 static char *scope_note(const char *label, const WindowSummary *window_summary) {
+    const char *own = NULL;
+    if (window_summary->own_util && window_summary->own_vram)
+        own = "use and memory are those";
+    else if (window_summary->own_util)
+        own = "use is that";
+    else if (window_summary->own_vram)
+        own = "memory is that";
     Buf note = {0};
     buf_printf(&note, "GPU figures for %s are from %s", label, window_summary->devices);
-    if (window_summary->own_util || window_summary->own_vram)
-        buf_printf(&note, ": %s of its own processes, and the rest",
-                   !window_summary->own_util  ? "memory is that"
-                   : window_summary->own_vram ? "use and memory are those"
-                                              : "use is that");
-    buf_puts(&note, window_summary->own_util || window_summary->own_vram ? " is for the whole device"
-                                                                         : ", for the whole device");
+    if (own)
+        buf_printf(&note, ": %s of its own processes, and the rest is for the whole device", own);
+    else
+        buf_puts(&note, ", for the whole device");
     if (!window_summary->own_util && !isnan(window_summary->idle_pct))
         buf_printf(&note, ", which was %.0f%% busy before the run", window_summary->idle_pct);
     buf_putc(&note, '.');

@@ -1,3 +1,4 @@
+/* Describes in sentences what a guard found, and quotes the two sides' output. */
 #include "reports/run/guard_wording.h"
 
 #include <math.h>
@@ -71,7 +72,7 @@ bool guard_is_hidden(Metric metric, Verdict verdict) {
     return metric == METRIC_BROKEN_PCT && verdict == VERDICT_SAME;
 }
 
-/* Secrets go before it is cut, since part of one would not be recognised. */
+/* Secrets are removed before the text is shortened, since a part of a secret would not be recognised. */
 static void add_excerpt(cJSON *object, const char *key, const Sample *sample) {
     const Buf *kept = &sample->output.kept;
     Buf valid = {0};
@@ -104,7 +105,7 @@ cJSON *excerpts_json(const Run *run) {
     return excerpts;
 }
 
-/* In quotes, so that an empty one shows. The caller frees it. */
+/* One side's output in quotes, so that an empty output is visible. The caller frees it. */
 static char *quoted(const cJSON *excerpt, const char *key) {
     return json_text(excerpt, key) ? json_print(json_get(excerpt, key)) : xstrdup("\"\"");
 }
@@ -112,7 +113,8 @@ static char *quoted(const cJSON *excerpt, const char *key) {
 void notes_add_excerpt(Strings *notes, const cJSON *excerpts) {
     const cJSON *shown = NULL, *each = NULL;
     cJSON_ArrayForEach(each, excerpts) {
-        if (json_text(each, "case") && (!shown || (json_get(each, "defect") && !json_get(shown, "defect"))))
+        bool is_first_defect = json_get(each, "defect") && !json_get(shown, "defect");
+        if (json_text(each, "case") && (!shown || is_first_defect))
             shown = each;
     }
     if (!shown)

@@ -1,15 +1,18 @@
-/* The words for a comparison's guards: the rows for stalls, ageing, leaks and broken output, the excerpts of
- * the output, and what was not checked. */
+/* The wording for a comparison's guards. A guard is a row that checks for a fault other than plain slowness,
+ * such as stalls, ageing, leaks or broken output. */
 #pragma once
 
 #include "results/record/run.h"
 
-/* Appends a sentence that says what head does worse. False if the row needs no words of its own. */
+/* Appends a sentence that says what head does worse. Returns false, and appends nothing, if the row's metric
+ * has no wording of its own. */
 bool describe_guard(Buf *out, const Measurement *measurement, const MetricComparison *row);
-/* Whether a table leaves the row out: every case has one for broken output, which is news only if it fails.
- */
+/* Whether tables leave the row out. Every case has a row for broken output, which is shown only if it finds
+ * some. */
 bool guard_is_hidden(Metric metric, Verdict verdict);
-/* A list of {"case", "base", "head", "defect"}, for the caller to delete. */
+/* An excerpt of both sides' output for each case, as a list of {"case", "base", "head", "defect"}. The caller
+ * deletes it. */
 cJSON *excerpts_json(const Run *run);
-/* The lines that show the most telling of such a list, which may be a stranger's. */
+/* Quotes one excerpt of such a list: the first with a defect, or else the first. The list may be a
+ * stranger's. */
 void notes_add_excerpt(Strings *notes, const cJSON *excerpts);

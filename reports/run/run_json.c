@@ -1,5 +1,5 @@
-/* JSON, whose members are a contract: add to them, and keep what is there. cJSON writes NaN and infinity
- * as null. */
+/* A run's report as JSON. Users' scripts rely on its members, so add new ones freely, but never remove or
+ * rename one. cJSON writes NaN and infinity as null. */
 #include <stdlib.h>
 
 #include "reports/run/guard_wording.h"
@@ -30,7 +30,7 @@ static void add_target_info(cJSON *targets, const TargetInfo *info) {
     cJSON_AddBoolToObject(target, "dirty", info->revision.dirty);
 }
 
-/* The case's name, the model, and what was asked of the case and of the target. */
+/* Adds the case's name, the model, and the parameters of both the case and the target. */
 static void add_request(cJSON *object, const Case *spec, const TargetInfo *info) {
     json_add_text(object, "case", spec->name);
     json_add_text(object, "model", info->model);
@@ -87,12 +87,13 @@ static const cJSON *counters_of(const Sample *sample) {
     return sample->warmup ? NULL : sample->counters;
 }
 
-/* The mean, for each request, of each number that the engine reported. */
+/* For each number that the engine reported, adds its mean over the requests, divided by `unit`. */
 static void add_means(cJSON *means, const Result *result, const cJSON *(*numbers_of)(const Sample *),
                       double unit) {
     double counted = 0;
     for (size_t i = 0; i < result->sample_count; i++)
-        counted += numbers_of(&result->samples[i]) != NULL;
+        if (numbers_of(&result->samples[i]))
+            counted++;
     for (size_t i = 0; i < result->sample_count; i++) {
         const cJSON *number = NULL, *numbers = numbers_of(&result->samples[i]);
         cJSON_ArrayForEach(number, numbers) {

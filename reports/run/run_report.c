@@ -1,4 +1,4 @@
-/* The page of one run: its kind's section, and the notes that every kind has. */
+/* The page of one run: the section for its kind of run, and then the notes that every kind has. */
 #include "reports/run/run_report.h"
 
 #include <inttypes.h>
@@ -7,12 +7,20 @@
 #include "common/util/text.h"
 #include "reports/run/sections.h"
 
-/* Why figures are missing, where the case's own shape is not the reason. */
+/* The metrics whose absence needs no note here, because it is usual or another note explains it. */
+static MetricSet absences_without_note(const TargetInfo *info, const Case *spec, const Result *result) {
+    MetricSet metrics = GAP_PERCENTILES | TTFT_PERCENTILES | OUTPUT_METRICS |
+                        METRIC_BIT(METRIC_FIRST_REQUEST_MS) | spec->guards;
+    if (info->detached)
+        metrics |= PROCESS_METRICS;
+    if (!result->window_summary || !*result->window_summary->devices)
+        metrics |= GPU_METRICS;
+    return metrics;
+}
+
+/* Says why figures that the case should have are missing, with one line for each reason. */
 static void add_absences(Strings *lines, const TargetInfo *info, const Case *spec, const Result *result) {
-    MetricSet told = GAP_PERCENTILES | TTFT_PERCENTILES | OUTPUT_METRICS |
-                     METRIC_BIT(METRIC_FIRST_REQUEST_MS) | spec->guards |
-                     (info->detached ? PROCESS_METRICS : 0) |
-                     (result->window_summary && *result->window_summary->devices ? 0 : GPU_METRICS);
+    MetricSet told = absences_without_note(info, spec, result);
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         const char *reason = result->figures[metric].absent;
         Buf names = {0};

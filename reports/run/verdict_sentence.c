@@ -1,31 +1,47 @@
-/* A comparison's verdict in words, from the row that says most about it. */
+/* Puts a comparison's verdict into a sentence. The sentence is about one row: of those with that verdict, the
+ * one that tells the reader most. */
 #include <math.h>
 
 #include "common/util/alloc.h"
 #include "reports/run/guard_wording.h"
 #include "reports/run/sections.h"
 
-/* Past this, no one would wait for a verdict. */
+/* A longer budget than this is never advised, since no one would wait for it. */
 #define LONGEST_ADVISED_S 86400.0
-/* Blocks that vary by this much are the reason for a doubt, more than the budget is. */
+/* If the blocks' log ratios vary by more than this, a quieter machine is advised as well as a longer budget.
+ */
 #define NOISY_SPREAD 0.1
 
-/* A row that names a fault says more than the times that the fault also moves. */
-static int rank_of(const MetricComparison *row) {
-    if (row->verdict == VERDICT_UNSURE)
-        return 2 * row_could_be_large(row) + (row->metric == METRIC_FAILED_PCT);
-    if ((OUTPUT_METRICS | REQUEST_SHARES) & METRIC_BIT(row->metric))
-        return row->metric == METRIC_KL_DIVERGENCE ? 3 : 4;
-    if (row->metric == METRIC_E2E_MEAN_MS || (FOOTPRINT_METRICS & METRIC_BIT(row->metric)))
-        return 0;
-    return ENDURANCE_METRICS & METRIC_BIT(row->metric) ? 2 : 1;
+/* Among unsure rows, one that could hide a large slowdown matters most, and then one for failed requests. */
+static int unsure_rank(const MetricComparison *row) {
+    bool counts_failures = row->metric == METRIC_FAILED_PCT;
+    if (row_could_be_large(row))
+        return counts_failures ? 3 : 2;
+    return counts_failures ? 1 : 0;
 }
 
-/* For an unsure row, the largest slowdown that it leaves open. */
+/* A higher rank tells the reader more. A row that names a fault, such as broken output or a stall, ranks
+ * above the timings that the same fault also changes. */
+static int rank_of(const MetricComparison *row) {
+    MetricSet metric = METRIC_BIT(row->metric);
+    if (row->verdict == VERDICT_UNSURE)
+        return unsure_rank(row);
+    if (row->metric == METRIC_KL_DIVERGENCE)
+        return 3;
+    if (metric & (OUTPUT_METRICS | REQUEST_SHARES))
+        return 4;
+    if (row->metric == METRIC_E2E_MEAN_MS || (metric & FOOTPRINT_METRICS))
+        return 0;
+    return metric & ENDURANCE_METRICS ? 2 : 1;
+}
+
+/* The size of the row's change. For an unsure row, that is the largest slowdown that is not ruled out. */
 static double size_of(const MetricComparison *row) {
     if (row->verdict != VERDICT_UNSURE)
         return fabs(row->slowdown.pct);
-    return !row->pairs ? INFINITY : isnan(row->slowdown.high) ? row->slowdown.pct : row->slowdown.high;
+    if (!row->pairs)
+        return INFINITY;
+    return isnan(row->slowdown.high) ? row->slowdown.pct : row->slowdown.high;
 }
 
 /* Whether `row` says more than `other` about the verdict that both have. */
@@ -69,6 +85,7 @@ static void describe_change(Buf *out, const Measurement *measurement, const Metr
                    head->stalled, head->requests, base->stalled);
 }
 
+/* Ends the sentence about an unsure row with what it would take to get a verdict. */
 static void advise(Buf *out, const Run *run, const Measurement *measurement, const MetricComparison *row) {
     bool noisy = row->spread > NOISY_SPREAD && row->blocks > 2 && !measurement->spec.endurance;
     if (row->more_s > LONGEST_ADVISED_S && row->slowdown.low > 0) {
@@ -86,11 +103,13 @@ static void advise(Buf *out, const Run *run, const Measurement *measurement, con
                        : "Use a quieter machine.");
         return;
     }
-    /* A case can end short of its budget, when no further block fits, and the same budget would not help. */
-    double needed_s = measurement->method.spent_s + row->more_s,
-           given_s =
-               measurement->spec.endurance == ENDURANCE_TIMED ? measurement->spec.time_s : run->budget_s,
-           budget_s = needed_s > 1.1 * given_s ? needed_s : 2 * given_s;
+    /* A case ends short of its budget when no further block fits, so the time that it needs may be hardly
+     * more than the budget that it had. Advising that would not help, so twice the budget is advised instead.
+     */
+    double needed_s = measurement->method.spent_s + row->more_s;
+    double given_s =
+        measurement->spec.endurance == ENDURANCE_TIMED ? measurement->spec.time_s : run->budget_s;
+    double budget_s = needed_s > 1.1 * given_s ? needed_s : 2 * given_s;
     char *more = duration_text(budget_s - measurement->method.spent_s), *budget = duration_text(budget_s);
     buf_printf(out, "a verdict would take %s %s more (--budget %s)%s.",
                row->blocks < 2 ? "at least" : "about", more, budget, noisy ? ", or a quieter machine" : "");
@@ -129,6 +148,7 @@ static void describe_failures(Buf *out, const Measurement *measurement) {
                head->failed, head->requests, measurement->spec.name, base->failed);
 }
 
+/* Whether ageing or the load time went unchecked because there were too few requests or starts. */
 static bool ran_short_of_time(const Run *run) {
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++)

@@ -87,10 +87,10 @@ class Measured(PullTest):
         EMULATED, "the environment that /proc shows is the emulator's, which tokpace cannot clear"
     )
     def test_tokens_reach_no_build_target_or_file(self):
-        look = 'env; cat "/proc/$(cat "$TOKPACE_CACHE/../pid")/environ" "$(git rev-parse --git-dir)/config"'
+        probe = 'env; cat "/proc/$(cat "$TOKPACE_CACHE/../pid")/environ" "$(git rev-parse --git-dir)/config"'
         self.repo.commit(
             f"Slow\n\nAccept-Slowdown: {TOKEN}",
-            check_sh=f'({look}) | od -An -v -tx1 >"$TOKPACE_CACHE/seen"',
+            check_sh=f'({probe}) | od -An -v -tx1 >"$TOKPACE_CACHE/seen"',
             ms=SLOW,
         )
         job = self.pull_request(depth=9)
@@ -125,7 +125,7 @@ class Measured(PullTest):
 
 
 class Posting(PullTest):
-    """A stored result spares these the measuring."""
+    """These tests post a stored result, so they measure nothing."""
 
     def setUp(self):
         super().setUp()

@@ -1,4 +1,4 @@
-"""What the gate compares, by whose rules, and whom it blames."""
+"""What the gate compares, whose configuration it uses, and which side it blames for an error."""
 
 import json
 import shlex
@@ -175,7 +175,7 @@ class Verdicts(PullTest):
 
 
 class Bases(PullTest):
-    """The path filter spares these the measuring."""
+    """Which commit is the base. A path filter skips the gate, so these tests measure nothing."""
 
     def setUp(self):
         super().setUp()

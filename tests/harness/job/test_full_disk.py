@@ -124,7 +124,7 @@ class Unwritable(ProgramTest):
         self.assertEqual(self.recover(outcome, "tmp/tokpace-"), ["pp4"])
 
     def test_an_import_a_merge_and_a_migration_change_nothing_and_work_later(self):
-        other, old = stores.restore(self.folder / "other.db"), stores.restore(self.folder / "old.db", 1)
+        other, old = stores.restore(self.folder / "other.db"), stores.restore(self.folder / "old.db", 5)
         for path, args in (
             (self.store, ["import", stores.FIXTURES / "bench.txt"]),
             (self.store, ["merge", other]),

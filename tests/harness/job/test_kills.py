@@ -192,7 +192,7 @@ class Merge(AllOrNothing):
 
 class Migration(AllOrNothing):
     def test_the_store_stays_in_its_old_format_or_is_all_in_the_new(self):
-        stores.multiply(stores.restore(self.store, 1), "ab")
+        stores.multiply(stores.restore(self.store, 5), "ab")
         self.stages = [self.state()]
         self.campaign(0.15, "export")
         self.assertNotEqual(self.whole, self.before)

@@ -65,7 +65,10 @@ class Shards(PullTest):
             self.refused(["run", "--shard", wrong], "I/N")
 
     def test_shards_share_one_chance_of_a_false_alarm(self):
-        """The bound below is at 1% over all the gated rows, and the one above at 5% for each."""
+        """The lower bound allows 1% of error over all gated rows, so more rows move it down.
+
+        The upper bound allows 5% for each row, and stays.
+        """
         self.write(
             "many.ini",
             "[suite]\ngate = ttft_ms\nendurance = no\n" + "".join(f"[case pp{n}]\n" for n in range(1, 101)),
