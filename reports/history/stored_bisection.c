@@ -5,6 +5,7 @@
 #include "common/util/alloc.h"
 #include "reports/gate/gate_report.h"
 #include "reports/history/latest_runs.h"
+#include "reports/render/wording.h"
 
 /* A step compares two versions, and so spans the commits between them. */
 static void add_path(Page *page, const History *history, const Rows *steps, const char *title) {

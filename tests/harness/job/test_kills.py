@@ -56,7 +56,7 @@ class Campaign(ProgramTest):
         faults.wait_for_orphans()
         return outcome.stderr if outcome.returncode == -signal.SIGKILL else None
 
-    def campaign(self, share, *args, program="tokpace", status=0):
+    def campaign(self, fraction, *args, program="tokpace", status=0):
         faults.adopt_orphans()
         self.addCleanup(faults.kill_children)
         rng, name = random.Random(f"{SEED} {self.id()}"), type(self).__name__.lower()
@@ -67,7 +67,7 @@ class Campaign(ProgramTest):
             _, calls = faults.count_calls(self, program, *args, status=status)
             faults.wait_for_orphans()
             self.whole = self.state()
-            for _ in range(max(round(KILLS * share), 1)):
+            for _ in range(max(round(KILLS * fraction), 1)):
                 for _ in range(20):
                     self.reset(template)
                     printed = self.kill(rng, calls, program, args)
