@@ -2,26 +2,28 @@
 
 #include "common/util/alloc.h"
 
+/* A thread counts as working if it is busy for at least this fraction of a request. */
 #define WORKING_FROM 0.5
 
-/* The place of the next working thread from `place` on, or the count of threads. */
-static size_t next_worker(const ThreadActivity *activity, size_t place) {
+/* The index of the first working thread from `index` on, or the number of threads if there is none. */
+static size_t next_worker(const ThreadActivity *activity, size_t index) {
     const Activity *last = &activity->at_stage[STAGE_DONE];
-    while (place < last->count && thread_activity_busy_share(activity, STAGE_PROMPT, STAGE_DONE,
-                                                             last->threads[place].id) < WORKING_FROM)
-        place++;
-    return place;
+    while (index < last->count && thread_activity_busy_fraction(activity, STAGE_PROMPT, STAGE_DONE,
+                                                                last->threads[index].id) < WORKING_FROM)
+        index++;
+    return index;
 }
 
-static bool choose_cpu(PinnedPair *pinned, const Thread *thread, CpuSet *used) {
+/* Takes the CPU that the thread last ran on, or else the next one that is allowed and not yet used. */
+static bool choose_cpu(PinnedPair *pair, const Thread *thread, CpuSet *used) {
     CpuSet allowed;
     if (!affinity_get(thread, &allowed))
         return false;
     size_t wanted = process_tree_thread_cpu(thread);
     for (size_t step = 0; step < AFFINITY_MOST_CPUS; step++) {
-        pinned->cpu = (wanted + step) % AFFINITY_MOST_CPUS;
-        if (cpu_set_has(&allowed, pinned->cpu) && !cpu_set_has(used, pinned->cpu)) {
-            cpu_set_add(used, pinned->cpu);
+        pair->cpu = (wanted + step) % AFFINITY_MOST_CPUS;
+        if (cpu_set_has(&allowed, pair->cpu) && !cpu_set_has(used, pair->cpu)) {
+            cpu_set_add(used, pair->cpu);
             return true;
         }
     }
@@ -36,49 +38,49 @@ void cpu_pinning_plan(CpuPinning *pinning, const ThreadActivity whole[2]) {
     bool ok = thread_activity_has_lasting_threads(&whole[BASE]) &&
               thread_activity_has_lasting_threads(&whole[HEAD]);
     CpuSet used = {0};
-    size_t a = next_worker(&whole[BASE], 0), b = next_worker(&whole[HEAD], 0);
-    for (; ok && a < base->count && b < head->count;
-         a = next_worker(&whole[BASE], a + 1), b = next_worker(&whole[HEAD], b + 1)) {
-        PinnedPair *pinned = PUSH(pinning->pinned_pairs, pinning->count);
-        *pinned = (PinnedPair){.places = {a, b}};
-        ok = choose_cpu(pinned, &base->threads[a], &used);
+    size_t in_base = next_worker(&whole[BASE], 0), in_head = next_worker(&whole[HEAD], 0);
+    for (; ok && in_base < base->count && in_head < head->count;
+         in_base = next_worker(&whole[BASE], in_base + 1), in_head = next_worker(&whole[HEAD], in_head + 1)) {
+        PinnedPair *pair = PUSH(pinning->pairs, pinning->count);
+        *pair = (PinnedPair){.indexes = {in_base, in_head}};
+        ok = choose_cpu(pair, &base->threads[in_base], &used);
     }
-    if (!ok || a < base->count || b < head->count)
+    if (!ok || in_base < base->count || in_head < head->count)
         cpu_pinning_release(pinning);
 }
 
 void cpu_pinning_apply(CpuPinning *pinning, const RunningTarget sides[2]) {
-    if (pinning->taken)
+    if (pinning->is_applied)
         return;
     for (size_t side = BASE; side <= HEAD; side++) {
         const ProcessTree *tree = &sides[side].target->child.tree;
         for (size_t i = 0; i < pinning->count; i++) {
-            PinnedPair *pinned = &pinning->pinned_pairs[i];
+            PinnedPair *pair = &pinning->pairs[i];
             if (tree->thread_count != pinning->thread_counts[side])
                 return;
-            pinned->pinned[side] = tree->threads[pinned->places[side]];
-            if (!affinity_get(&pinned->pinned[side], &pinned->allowed[side]) ||
-                !cpu_set_has(&pinned->allowed[side], pinned->cpu))
+            pair->threads[side] = tree->threads[pair->indexes[side]];
+            if (!affinity_get(&pair->threads[side], &pair->allowed[side]) ||
+                !cpu_set_has(&pair->allowed[side], pair->cpu))
                 return;
         }
     }
-    pinning->taken = true;
+    pinning->is_applied = true;
     for (size_t i = 0; i < pinning->count; i++) {
         CpuSet one = {0};
-        cpu_set_add(&one, pinning->pinned_pairs[i].cpu);
+        cpu_set_add(&one, pinning->pairs[i].cpu);
         for (size_t side = BASE; side <= HEAD; side++)
-            affinity_set(&pinning->pinned_pairs[i].pinned[side], &one);
+            affinity_set(&pinning->pairs[i].threads[side], &one);
     }
 }
 
 void cpu_pinning_undo(CpuPinning *pinning) {
-    for (size_t i = 0; pinning->taken && i < pinning->count; i++)
+    for (size_t i = 0; pinning->is_applied && i < pinning->count; i++)
         for (size_t side = BASE; side <= HEAD; side++)
-            affinity_set(&pinning->pinned_pairs[i].pinned[side], &pinning->pinned_pairs[i].allowed[side]);
-    pinning->taken = false;
+            affinity_set(&pinning->pairs[i].threads[side], &pinning->pairs[i].allowed[side]);
+    pinning->is_applied = false;
 }
 
 void cpu_pinning_release(CpuPinning *pinning) {
-    free(pinning->pinned_pairs);
+    free(pinning->pairs);
     *pinning = (CpuPinning){0};
 }

@@ -1,5 +1,6 @@
-/* What one start of a target got of the GPU. Some engines size themselves by the memory that is free, so a
- * side that starts second quietly gets fewer layers or a smaller cache, and would look slower for that. */
+/* Finds out how much of the GPU one start of a target got. Some engines size themselves by the memory that is
+ * free. A side that starts second then silently gets fewer layers or a smaller cache, and would look slower.
+ */
 #pragma once
 
 #include "harness/measure/running_target.h"
@@ -11,22 +12,22 @@ typedef enum {
     PLACED_CACHE_TOKENS,
     PLACED_MEMORY_MB,
     PLACED_COUNT
-} Placed;
+} PlacedAmount;
 
-/* Zeroed, it has not been read. */
+/* A zeroed Placement has not been read yet. */
 typedef struct {
     bool is_read;
-    bool is_sized_by_gpu;         /* it names a cache that only a GPU's free memory decides */
+    bool is_sized_by_gpu;         /* the target reports a cache whose size depends on free GPU memory */
     double amounts[PLACED_COUNT]; /* NaN where the target does not tell */
 } Placement;
 
-/* Sets the amounts that the latest start wrote to its log. */
+/* Fills in the amounts that the side's latest start wrote to its log. */
 typedef void PlacementReader(const RunningTarget *side, Placement *placement);
 
-/* Starts the side, and reads what it got from the GPU's driver, from its own settings, and with `read_log`,
- * which may be NULL. */
+/* Starts the side, and reads its placement from three sources: the GPU's driver, the settings that the side
+ * reports, and `read_log`, which may be NULL. */
 bool placement_start(RunningTarget *side, PlacementReader *read_log, Placement *placement, Error *err);
 bool placement_uses_gpu(const Placement *placement);
-/* What it got less of `beside` the other side than `alone`, as in "20 layers, against 33 alone", to be freed.
- * NULL if it got as much. */
+/* Describes what a side got less of `beside` the other side than `alone`, as in "20 layers on the GPU,
+ * against 33 alone". The caller frees the text. Returns NULL if the side got as much of everything. */
 char *placement_shortfall(const Placement *alone, const Placement *beside);

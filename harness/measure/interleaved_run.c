@@ -6,45 +6,53 @@
 #include "harness/measure/plan.h"
 #include "harness/measure/telemetry_window.h"
 
-/* The samples are spread over the first number of starts. Where that is cheap, more starts follow, for the
- * interval of the load time: that needs six, and a target's very first does not count. */
+/* The samples are spread over STARTS starts. An interval for the load time needs STARTS_FOR_LOAD_TIME, not
+ * counting a target's very first start, so more starts follow where that is cheap. */
 enum { STARTS = 3, STARTS_FOR_LOAD_TIME = 6 };
 
 typedef struct {
     RunningTarget *sides;
     Measurement *measurements;
     size_t count;
-    int64_t load_ns, warmup_ns; /* of the latest start, over all sides */
-    bool senses;                /* in this turn */
-    double lengthened_s;
+    int64_t load_ns, warmup_ns; /* of the latest start, summed over the targets */
+    bool takes_windows;         /* the current turn's samples get telemetry windows */
+    double lengthened_s;        /* spent so far on lengthening those windows */
 } InterleavedRun;
 
-/* A request that a suspension has spoiled is followed by another. */
-static bool take(InterleavedRun *interleaved, size_t index, const Case *spec, Sample sample, Error *err) {
+/* If a suspension of tokpace spoils the sample, another is taken in its place. */
+static bool take_sample(InterleavedRun *interleaved, size_t index, const Case *spec, Sample sample,
+                        Error *err) {
     RunningTarget *side = &interleaved->sides[index];
     Result *result = interleaved->measurements[index].results;
     sample.block = side->starts - 1;
-    bool ok = true;
-    for (bool again = false; ok && (!again || result->samples[result->sample_count - 1].suspended);
-         again = true) {
-        sample.prompt = again ? measure_context_reserve(side->measuring, spec) : sample.prompt;
-        ok = interleaved->senses && !sample.warmup
-                 ? telemetry_window_request(side, spec, sample, NULL, result, &interleaved->lengthened_s, err)
-                 : timed_request_whole(side, spec, sample, NULL, result, err);
+    for (;;) {
+        bool ok =
+            interleaved->takes_windows && !sample.warmup
+                ? telemetry_window_request(side, spec, sample, NULL, result, &interleaved->lengthened_s, err)
+                : timed_request_whole(side, spec, sample, NULL, result, err);
+        if (!ok)
+            return false;
+        if (!result->samples[result->sample_count - 1].suspended)
+            break;
+        sample.prompt = measure_context_reserve(side->measuring, spec);
     }
     if (interleaved->count > 1)
         running_target_freeze(side, false);
-    return ok;
+    return true;
 }
 
-/* The next is taken to be as large as the largest so far. */
+/* Fails if there is no memory for starting target `index`, which is assumed to be as large as the largest
+ * before it. */
 static bool check_room(const InterleavedRun *interleaved, size_t index, Error *err) {
+    if (running_target_is_alive(&interleaved->sides[index]))
+        return true;
     int64_t largest = 0;
-    for (size_t i = 0; i < index && !running_target_is_alive(&interleaved->sides[index]); i++)
+    for (size_t i = 0; i < index; i++)
         largest = MAX(largest, process_tree_peak_bytes(&interleaved->sides[i].target->child.tree));
     uint64_t available = largest ? host_available_bytes() : 0;
-    return !available || (double)largest <= 0.9 * (double)available ||
-           FAIL(err, "a target takes %.0f MB, and only %.0f MB are left for the next", (double)largest / 1e6,
+    if (!available || (double)largest <= 0.9 * (double)available)
+        return true;
+    return FAIL(err, "a target takes %.0f MB, and only %.0f MB are left for the next", (double)largest / 1e6,
                 (double)available / 1e6);
 }
 
@@ -56,9 +64,9 @@ static bool start_and_warm_up(InterleavedRun *interleaved, const Case *spec, Err
             return false;
         int64_t ready_ns = running_target_now_ns(side);
         for (int64_t taken = 0; taken < spec->warmup; taken++)
-            if (!take(interleaved, i, spec,
-                      (Sample){.warmup = true, .prompt = measure_context_reserve(side->measuring, spec)},
-                      err))
+            if (!take_sample(
+                    interleaved, i, spec,
+                    (Sample){.warmup = true, .prompt = measure_context_reserve(side->measuring, spec)}, err))
                 return false;
         if (interleaved->count > 1)
             running_target_freeze(side, false);
@@ -73,6 +81,7 @@ static void stop_all(const InterleavedRun *interleaved) {
         running_target_stop(&interleaved->sides[i]);
 }
 
+/* Sends one request to every target. The target that goes first changes with each turn. */
 static bool take_turns(InterleavedRun *interleaved, size_t turn, Error *err) {
     const Case *spec = &interleaved->measurements->spec;
     MeasureContext *measuring = interleaved->sides->measuring;
@@ -82,24 +91,26 @@ static bool take_turns(InterleavedRun *interleaved, size_t turn, Error *err) {
         size_t index = (turn + i) % interleaved->count;
         progress_status(measuring->progress, "%s: sample %zu of %s", spec->name, turn + 1,
                         measuring->run->targets[interleaved->sides[index].target_index].label);
-        ok = take(interleaved, index, spec, sample, err);
+        ok = take_sample(interleaved, index, spec, sample, err);
     }
     return ok;
 }
 
-/* All of the case's requests go to one fresh start of each side. */
-static bool endure(InterleavedRun *interleaved, double budget_s, Error *err) {
+/* An endurance case sends all of its requests to one fresh start of each target. */
+static bool run_endurance_case(InterleavedRun *interleaved, double budget_s, Error *err) {
     const Case *spec = &interleaved->measurements->spec;
     bool timed = spec->endurance == ENDURANCE_TIMED;
     size_t most = timed ? MOST_ENDURANCE_REQUESTS : case_endurance_requests(spec);
-    double limit_s = timed ? spec->time_s : budget_s > 0 ? budget_s : INFINITY, spent_s = 0;
+    double limit_s = budget_s > 0 ? budget_s : INFINITY, spent_s = 0;
+    if (timed)
+        limit_s = spec->time_s;
     stop_all(interleaved);
     if (!start_and_warm_up(interleaved, spec, err))
         return false;
     int64_t began_ns = running_target_now_ns(interleaved->sides);
     for (size_t taken = 0; taken < most && (!taken || spent_s < limit_s); taken++) {
         double pause_s = timed ? plan_soak_pause_s(limit_s, spent_s, taken) : 0;
-        interleaved->senses = taken < USUAL_WINDOWS;
+        interleaved->takes_windows = taken < USUAL_WINDOWS;
         if (!running_target_idle(interleaved->sides,
                                  running_target_now_ns(interleaved->sides) + s_to_ns(pause_s), err) ||
             !take_turns(interleaved, taken, err))
@@ -110,11 +121,12 @@ static bool endure(InterleavedRun *interleaved, double budget_s, Error *err) {
     return true;
 }
 
-/* Each start is recorded by its warm-up. */
+/* Adds starts for the load time's interval, if they fit in `room_s`. A start's load time is stored with its
+ * samples, so this needs a case that has a warm-up. */
 static bool add_starts(InterleavedRun *interleaved, const Case *rewarming, int64_t starts, double room_s,
                        Error *err) {
     bool began_cold = interleaved->measurements->results->samples->start == 0;
-    int64_t more = STARTS_FOR_LOAD_TIME + began_cold - starts;
+    int64_t more = STARTS_FOR_LOAD_TIME + (began_cold ? 1 : 0) - starts;
     double start_s = ns_to_s(interleaved->load_ns + interleaved->warmup_ns) / (double)interleaved->count;
     if (starts < STARTS || !rewarming->warmup || !interleaved->load_ns || (double)more * start_s > room_s)
         return true;
@@ -135,37 +147,39 @@ bool measure_interleaved(RunningTarget *sides, Measurement *measurements, size_t
         process_tree_reset_peak(&sides[i].target->child.tree);
     progress_status(sides->measuring->progress, "%s: starting and warming up", spec->name);
     if (spec->endurance)
-        return endure(&interleaved, budget_s, err);
+        return run_endurance_case(&interleaved, budget_s, err);
     if (!start_and_warm_up(&interleaved, spec, err))
         return false;
 
-    /* From here on, times are for one side. */
-    double share = 1 / (double)count, time_s = budget_s > 0 ? fmin(spec->time_s, budget_s) : spec->time_s;
-    double warmup_s = share * ns_to_s(interleaved.warmup_ns);
-    bool cheap =
-        share * case_restart_s(spec, interleaved.load_ns, interleaved.warmup_ns) <= fmax(time_s / 4, 0.5);
+    /* From here on, each time is that of one target. */
+    double per_target = 1 / (double)count,
+           time_s = budget_s > 0 ? fmin(spec->time_s, budget_s) : spec->time_s;
+    double warmup_s = per_target * ns_to_s(interleaved.warmup_ns);
+    bool starts_are_cheap = per_target * case_restart_s(spec, interleaved.load_ns, interleaved.warmup_ns) <=
+                            fmax(time_s / 4, 0.5);
     int64_t sampling_ns = running_target_now_ns(sides), planned = spec->max_samples, starts = 1;
     for (int64_t taken = 0; taken < planned;) {
-        bool restarts = cheap && taken && taken * STARTS >= planned * starts;
-        interleaved.senses = cheap ? restarts || !taken : taken < USUAL_WINDOWS;
+        bool restarts = starts_are_cheap && taken && taken * STARTS >= planned * starts;
+        interleaved.takes_windows = starts_are_cheap ? restarts || !taken : taken < USUAL_WINDOWS;
         if (restarts) {
             starts++;
             stop_all(&interleaved);
             if (!start_and_warm_up(&interleaved, &rewarming, err))
                 return false;
         }
-        if (!take_turns(&interleaved, (size_t)taken++, err))
+        if (!take_turns(&interleaved, (size_t)taken, err))
             return false;
-        /* Planned anew from the pace so far, since the machine's speed drifts. */
-        double spent_s = share * ns_to_s(running_target_now_ns(sides) - sampling_ns),
-               pace_s = (spent_s - share * interleaved.lengthened_s) / (double)taken;
+        taken++;
+        /* The number of samples is planned anew from the pace so far, since the machine's speed drifts. */
+        double spent_s = per_target * ns_to_s(running_target_now_ns(sides) - sampling_ns),
+               pace_s = (spent_s - per_target * interleaved.lengthened_s) / (double)taken;
         planned = (int64_t)fmin(fmax(time_s / pace_s, (double)spec->min_samples), (double)spec->max_samples);
         if (budget_s > 0 && taken >= 2 && warmup_s + spent_s + pace_s > budget_s)
             break;
     }
-    if (cheap && !add_starts(&interleaved, &rewarming, starts, time_s / 2, err))
+    if (starts_are_cheap && !add_starts(&interleaved, &rewarming, starts, time_s / 2, err))
         return false;
-    if (cheap)
+    if (starts_are_cheap)
         stop_all(&interleaved);
     return true;
 }

@@ -5,18 +5,18 @@
 #include "common/util/alloc.h"
 #include "common/util/rng.h"
 
-/* The first requests of a concurrency are due this far apart, since no client can send them all at one
+/* At a fixed concurrency, the first requests are due this far apart, since no client can send them all at one
  * moment. */
 #define RAMP_NS (NS_PER_MS / 2)
 
-/* Prompts that a server may read before it sends any token. */
+/* The timeout allows for a server that reads up to this many prompts before it sends any token. */
 enum { MOST_READ_TOGETHER = 8 };
 
 bool load_prepare(LoadRound *round, RunningTarget *side, const Case *spec, size_t first, Error *err) {
     size_t count = case_requests(spec);
     *round =
         (LoadRound){.side = side, .spec = spec, .requests = xcalloc(count, sizeof(Request)), .count = count};
-    /* Every side keeps its connections. */
+    /* Every target's connections stay open while the others are measured. */
     host_allow_descriptors(side->measuring->run->target_count *
                            (spec->load.concurrency ? spec->load.concurrency : count));
     bool ok = true;
@@ -27,7 +27,8 @@ bool load_prepare(LoadRound *round, RunningTarget *side, const Case *spec, size_
     return ok;
 }
 
-/* At a rate, the gaps are exponential. Otherwise a request is due when another ends. */
+/* At a fixed rate, all requests are scheduled here, with exponential gaps as in a Poisson process. At a fixed
+ * concurrency only the first ones are, and each later one is due when another ends. */
 static void schedule(LoadRound *round) {
     const Load *load = &round->spec->load;
     Rng rng = {round->requests->seed};
@@ -38,7 +39,7 @@ static void schedule(LoadRound *round) {
                              (load->concurrency ? RAMP_NS : s_to_ns(-log1p(-rng_unit(&rng)) / load->rate));
 }
 
-/* INT64_MAX if it is not known. */
+/* When the next request is due, or INT64_MAX if that is not known yet. */
 static int64_t next_due_ns(const LoadRound *round) {
     return round->sent < round->scheduled ? round->began_ns + round->record->attempts[round->sent].due_ns
                                           : INT64_MAX;
@@ -49,7 +50,9 @@ static bool send_next(LoadRound *round, Error *err) {
     int64_t sent_ns = 0, due_ns = next_due_ns(round);
     if (!target->kind->submit(target, &round->requests[round->sent], &sent_ns, err))
         return running_target_abandon(round->side, err);
-    round->heard_ns = round->sent == round->ended ? sent_ns : round->heard_ns;
+    /* A server with nothing in flight had no reason to send anything. */
+    if (round->sent == round->ended)
+        round->heard_ns = sent_ns;
     round->unread++;
     round->record->attempts[round->sent++].late_ns = sent_ns - due_ns;
     return true;
@@ -70,11 +73,13 @@ static void end(LoadRound *round, Attempt *attempt, int64_t at_ns) {
     next->due_ns = MAX(at_ns - round->began_ns, next[-1].due_ns);
 }
 
-static void take(LoadRound *round, const Event *event) {
+static void handle_event(LoadRound *round, const Event *event) {
     Attempt *attempt = &round->record->attempts[event->request - round->requests->number];
     round->heard_ns = event->at_ns;
-    round->stalled &= event->kind != EVENT_DONE;
-    round->unread -= !attempt->sample.arrival_count && event->kind != EVENT_START;
+    if (event->kind == EVENT_DONE)
+        round->stalled = false;
+    if (!attempt->sample.arrival_count && event->kind != EVENT_START)
+        round->unread--;
     event_record(event, round->began_ns + attempt->due_ns, &attempt->sample);
     if (event->kind == EVENT_FAILED)
         fail(round, attempt, xstrdup(event->text));
@@ -82,8 +87,9 @@ static void take(LoadRound *round, const Event *event) {
         end(round, attempt, event->at_ns);
 }
 
-/* A request may wait long in a busy server's queue, so only a silence of all of them is a stall. */
-static bool give_up(LoadRound *round, double timeout_s, Error *err) {
+/* Fails the requests in flight after a stall; a second stall in a row is an error. One request may wait long
+ * in a busy server's queue, so the server has stalled only if all of its requests are silent. */
+static bool handle_stall(LoadRound *round, double timeout_s, Error *err) {
     RunningTarget *side = round->side;
     if (round->stalled) {
         error_set(err,
@@ -107,25 +113,31 @@ static bool run_all(LoadRound *round, Error *err) {
     RunningTarget *side = round->side;
     const Case *spec = round->spec;
     while (round->ended < round->count) {
-        size_t flying = round->sent - round->ended;
+        size_t in_flight = round->sent - round->ended;
         double timeout_s = target_timeout_s(side->target, MIN(round->unread, MOST_READ_TOGETHER) *
                                                               (spec->prompt_tokens + spec->tokens));
-        int64_t stalled_ns = flying ? round->heard_ns + s_to_ns(timeout_s) : INT64_MAX,
+        int64_t stalled_ns = in_flight ? round->heard_ns + s_to_ns(timeout_s) : INT64_MAX,
                 until_ns = MIN(next_due_ns(round), stalled_ns);
         Event event;
-        /* Its own limit lies beyond `until_ns`, since a stall is counted here and is no error. */
+        /* The timeout is set beyond `until_ns` so that it never fires, since a stall is handled below. */
         if (!running_target_await(
                 side, (Timeout){"token", ns_to_s(until_ns - round->heard_ns) + 1, round->heard_ns}, until_ns,
                 &event, err))
             return false;
+        bool ok = true;
         if (event.kind != EVENT_NONE)
-            take(round, &event);
-        else if (!(until_ns == stalled_ns ? give_up(round, timeout_s, err) : send_next(round, err)))
+            handle_event(round, &event);
+        else if (until_ns == stalled_ns)
+            ok = handle_stall(round, timeout_s, err);
+        else
+            ok = send_next(round, err);
+        if (!ok)
             return false;
     }
     return true;
 }
 
+/* Gives the round's sample one arrival, with all the tokens, at the time of the last token. */
 static void add_up(const LoadRound *round, Sample *sample) {
     int64_t last_ns = 0;
     size_t tokens = 0;

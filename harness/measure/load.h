@@ -1,7 +1,8 @@
-/* A round of requests under load. Each is timed from when it was due, so a client or a server that falls
- * behind cannot hide the wait. A request that fails is counted, and the round goes on.
+/* Runs one round of concurrent requests against a server. Each request is timed from when it was due, and not
+ * from when it was sent, so a client or a server that falls behind cannot hide the wait. A request that fails
+ * is counted, and the round goes on.
  *
- * Order: load_prepare, load_run, and always load_release. */
+ * Call load_prepare, then load_run, and in any case load_release. */
 #pragma once
 
 #include "harness/measure/running_target.h"
@@ -13,14 +14,16 @@ typedef struct {
     size_t count;
     Round *record;
     size_t sent, ended;
-    size_t unread;    /* in flight, with no token yet */
-    bool stalled;     /* no request has succeeded since a stall */
-    size_t scheduled; /* those whose due time is known */
-    int64_t began_ns, heard_ns;
+    size_t unread;    /* requests in flight that have had no token yet */
+    bool stalled;     /* the server has stalled, and no request has succeeded since */
+    size_t scheduled; /* requests whose due time is known */
+    int64_t began_ns;
+    int64_t heard_ns; /* when the server's current silence began */
 } LoadRound;
 
-/* The same `first` gives the same requests, at the same times. */
+/* `first` is the number of the round's first request. The same number gives the same requests, with the same
+ * schedule. */
 bool load_prepare(LoadRound *round, RunningTarget *side, const Case *spec, size_t first, Error *err);
-/* Gives `sample` its round and its totals. With `must_serve`, it is an error if every request fails. */
+/* Fills in the sample's round and its totals. With `must_serve`, it is an error if every request fails. */
 bool load_run(LoadRound *round, Sample *sample, bool must_serve, Error *err);
 void load_release(LoadRound *round);

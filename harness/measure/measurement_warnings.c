@@ -7,23 +7,26 @@
 #include "results/stats/compare/verdicts.h"
 #include "results/stats/summary/pairs.h"
 
-/* A pair is an outlier if its ratio is this many standard deviations from the median, and this far. */
+/* A pair is an outlier if its log ratio is this many standard deviations from the median, and also at least
+ * OUTLIER_FLOOR from it. */
 #define OUTLIER_DEVIATIONS 6.0
 #define OUTLIER_FLOOR 0.1
-/* The client is the limit if it uses this much of a core, or makes this much of the time to the first token.
- */
-#define BUSY_CLIENT_SHARE 0.8
-#define LATE_SHARE 0.2
+/* Under load, tokpace itself is the bottleneck if it uses this fraction of a core. It also is if it sends
+ * requests so late that the delay is LATE_FRACTION of the time to the first token, and over LATE_FLOOR_MS. */
+#define BUSY_CLIENT_FRACTION 0.8
+#define LATE_FRACTION 0.2
 #define LATE_FLOOR_MS 2.0
-/* Two starts of one program differ by less than this, all but always. */
-#define WITHIN_STARTS_PCT (400 * ASSUMED_START_NOISE)
+/* Two starts of one program almost always differ by less than four standard deviations, given here in
+ * percent. */
+#define WITHIN_STARTS_PCT (100 * 4 * ASSUMED_START_NOISE)
 
 static void warn_about_lengths(Run *run, const Case *spec, const Result *result) {
     const TargetInfo *info = &run->targets[result->target_index];
     bool driver = text_equal(info->kind, "driver");
-    const Sample *odd_output = NULL, *odd_prompt = NULL, *request = NULL;
+    const Sample *odd_output = NULL, *odd_prompt = NULL;
     for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
-        for (size_t i = 0; !sample->warmup && (request = sample_request(sample, i)); i++) {
+        for (size_t i = 0; !sample->warmup && sample_request(sample, i); i++) {
+            const Sample *request = sample_request(sample, i);
             if (request->tokens && request->tokens != spec->tokens)
                 odd_output = request;
             if ((driver || spec->has_prompt) &&
@@ -59,29 +62,33 @@ static void warn_about_flags(Run *run, const Result *result) {
             "the rates of %s are its own, on random tokens, and not timed by tokpace", label);
 }
 
-static void warn_about_batches(Run *run, const Case *spec, const Result *result) {
+static void warn_about_rounds(Run *run, const Case *spec, const Result *result) {
     const char *label = run->targets[result->target_index].label, *failure = NULL;
-    double share = 0, late_ms = 0, waited_ms = 0;
+    double client_cpu = 0, late_ms = 0, waited_ms = 0;
     for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
         for (size_t i = 0; !sample->warmup && i < sample->round->count; i++) {
             const Attempt *attempt = &sample->round->attempts[i];
-            failure = failure ? failure : attempt->failure;
-            share += sample->round->client_share / (double)result->totals.requests;
-            late_ms += attempt->failure ? 0 : ns_to_ms(attempt->late_ns);
-            waited_ms += attempt->failure ? 0 : ns_to_ms(attempt->sample.arrivals->at_ns);
+            if (!failure)
+                failure = attempt->failure;
+            client_cpu += sample->round->client_share / (double)result->totals.requests;
+            if (attempt->failure)
+                continue;
+            late_ms += ns_to_ms(attempt->late_ns);
+            waited_ms += ns_to_ms(attempt->sample.arrivals->at_ns);
         }
     if (failure)
         run_add_finding(run, "failed-requests", "They give no times, and count against the goal.",
                         "%zu of %zu requests to %s in %s failed, the first with: %s", result->totals.failed,
                         result->totals.requests, label, spec->name, failure);
     double mean_late_ms = late_ms / (double)MAX(result->totals.requests - result->totals.failed, 1);
-    if (share > BUSY_CLIENT_SHARE || (late_ms > LATE_SHARE * waited_ms && mean_late_ms > LATE_FLOOR_MS))
+    if (client_cpu > BUSY_CLIENT_FRACTION ||
+        (late_ms > LATE_FRACTION * waited_ms && mean_late_ms > LATE_FLOOR_MS))
         run_add_finding(
             run, "client-bound",
             "The figures understate the server. Give tokpace a core of its own, or lower the load.",
             "tokpace itself limited %s in %s: it used %.0f%% of a core, and sent requests %.1f ms late on "
             "average",
-            label, spec->name, 100 * share, mean_late_ms);
+            label, spec->name, 100 * client_cpu, mean_late_ms);
 }
 
 static void warn_about_stalls(Run *run, const Case *spec, const Result *result) {
@@ -97,17 +104,21 @@ static void warn_about_stalls(Run *run, const Case *spec, const Result *result) 
 
 static void warn_about_outliers(Run *run, const Measurement *measurement, const MetricComparison *row) {
     Pairs pairs = pairs_collect(measurement, row->metric);
-    double *distances = pairs.costs[BASE], median = quantile_of(pairs.ratios, pairs.count, 0.5),
-           farthest = median;
+    double median = quantile_of(pairs.ratios, pairs.count, 0.5), farthest = median;
+    double *distances = xcalloc(pairs.count, sizeof *distances);
     for (size_t i = 0; i < pairs.count; i++)
         distances[i] = fabs(pairs.ratios[i] - median);
-    /* Half of normal values lie within 0.6745 standard deviations. */
+    /* The standard deviation is estimated from the median distance, which outliers cannot inflate. Half of
+     * all normal values lie within 0.6745 standard deviations of their median. */
     double limit =
         fmax(OUTLIER_DEVIATIONS * quantile_of(distances, pairs.count, 0.5) / 0.6745, OUTLIER_FLOOR);
     size_t outliers = 0;
     for (size_t i = 0; i < pairs.count; i++) {
-        outliers += fabs(pairs.ratios[i] - median) > limit;
-        farthest = fabs(pairs.ratios[i] - median) > fabs(farthest - median) ? pairs.ratios[i] : farthest;
+        double distance = fabs(pairs.ratios[i] - median);
+        if (distance > limit)
+            outliers++;
+        if (distance > fabs(farthest - median))
+            farthest = pairs.ratios[i];
     }
     if (outliers)
         run_add_finding(run, "outlier-pairs", "They are counted, and widen the interval.",
@@ -115,6 +126,7 @@ static void warn_about_outliers(Run *run, const Measurement *measurement, const 
                         "median of %+.1f%%",
                         outliers, pairs.count, METRICS[row->metric].name, measurement->spec.name,
                         100 * expm1(farthest), 100 * expm1(median));
+    free(distances);
     pairs_release(&pairs);
 }
 
@@ -122,7 +134,8 @@ static void warn_about_unusable(Run *run, const Measurement *measurement, const 
     const Result *base = &measurement->results[BASE];
     size_t taken = 0;
     for (size_t i = 0; i < base->sample_count; i++)
-        taken += pairs_use(measurement, row->metric, &base->samples[i]);
+        if (pairs_use(measurement, row->metric, &base->samples[i]))
+            taken++;
     if (row->pairs && row->pairs < taken)
         run_add_finding(run, "unusable-pairs",
                         "They count in the total time. Gating e2e_ms too covers tokens that come in a burst.",
@@ -130,9 +143,13 @@ static void warn_about_unusable(Run *run, const Measurement *measurement, const 
                         measurement->spec.name, METRICS[row->metric].name);
 }
 
+/* A server at a URL is never restarted, so a small change could be just a difference between two starts. */
 static void warn_about_urls(Run *run, const Measurement *measurement, const MetricComparison *row) {
     bool changed = row->verdict == VERDICT_SLOWER || row->verdict == VERDICT_FASTER;
-    for (size_t side = BASE; changed && fabs(row->slowdown.pct) < WITHIN_STARTS_PCT && side <= HEAD; side++) {
+    bool is_small = fabs(row->slowdown.pct) < WITHIN_STARTS_PCT;
+    if (!changed || !is_small)
+        return;
+    for (size_t side = BASE; side <= HEAD; side++) {
         const TargetInfo *info = &run->targets[measurement->results[side].target_index];
         if (target_info_is_url(info))
             run_add_finding(
@@ -146,7 +163,8 @@ static void warn_about_method(Run *run, const Measurement *measurement) {
     const Result *result = &measurement->results[0];
     size_t suspended = 0;
     for (size_t i = 0; i < result->sample_count; i++)
-        suspended += result->samples[i].suspended;
+        if (result->samples[i].suspended)
+            suspended++;
     if (suspended)
         run_add_finding(
             run, "suspended", "They are stored, and others were measured in their place.",
@@ -160,8 +178,8 @@ static void warn_about_method(Run *run, const Measurement *measurement) {
             measurement->spec.name, 100 * ASSUMED_START_NOISE);
 }
 
-/* What a guard looks for, in the words of a list of what was not checked. */
-static const char *const LOOKED_FOR[METRIC_COUNT] = {
+/* What each guard looks for, as it is named in the list of what was not checked. */
+static const char *const GUARD_PURPOSES[METRIC_COUNT] = {
     [METRIC_LOAD_MS] = "load time",
     [METRIC_FIRST_REQUEST_MS] = "the first request",
     [METRIC_RSS_MB] = "peak memory",
@@ -175,28 +193,29 @@ static const char *const LOOKED_FOR[METRIC_COUNT] = {
     [METRIC_KL_DIVERGENCE] = "log probabilities",
 };
 
-/* A side's own reason for lacking the figure says more than the row's. */
+/* If a side lacks a figure for its memory or its start, that side's reason is more specific than the row's.
+ */
 static const char *why_unchecked(const Measurement *measurement, const MetricComparison *row) {
-    for (size_t side = BASE;
-         !row->pairs && row->unchecked && (FOOTPRINT_METRICS & METRIC_BIT(row->metric)) && side <= HEAD;
-         side++)
+    if (row->pairs || !row->unchecked || !(FOOTPRINT_METRICS & METRIC_BIT(row->metric)))
+        return row->unchecked;
+    for (size_t side = BASE; side <= HEAD; side++)
         if (measurement->results[side].figures[row->metric].absent)
             return measurement->results[side].figures[row->metric].absent;
     return row->unchecked;
 }
 
-/* One line for each reason. */
+/* Lists the guards that could not be checked. Those with the same reason go in one line. */
 static void warn_about_unchecked(Run *run, const Measurement *measurement) {
     const MetricComparison *end = measurement->rows + measurement->row_count;
-    MetricSet told = 0;
+    MetricSet listed = 0;
     for (const MetricComparison *row = measurement->rows; row < end; row++) {
         const char *reason = why_unchecked(measurement, row);
         Strings names = {0};
         for (const MetricComparison *other = row; reason && other < end; other++)
-            if (!(told & METRIC_BIT(other->metric)) &&
+            if (!(listed & METRIC_BIT(other->metric)) &&
                 text_equal(why_unchecked(measurement, other), reason)) {
-                strings_add(&names, LOOKED_FOR[other->metric]);
-                told |= METRIC_BIT(other->metric);
+                strings_add(&names, GUARD_PURPOSES[other->metric]);
+                listed |= METRIC_BIT(other->metric);
             }
         char *list = strings_join(&names, ", ");
         if (names.count)
@@ -219,7 +238,7 @@ void warn_about_measurement(Run *run, const Measurement *measurement) {
         warn_about_stalls(run, &measurement->spec, &measurement->results[i]);
         warn_about_flags(run, &measurement->results[i]);
         if (case_is_under_load(&measurement->spec))
-            warn_about_batches(run, &measurement->spec, &measurement->results[i]);
+            warn_about_rounds(run, &measurement->spec, &measurement->results[i]);
     }
     for (const MetricComparison *row = measurement->rows; row < measurement->rows + measurement->row_count;
          row++) {
@@ -233,7 +252,7 @@ void warn_about_measurement(Run *run, const Measurement *measurement) {
                             measurement->spec.name);
         warn_about_unusable(run, measurement, row);
         warn_about_urls(run, measurement, row);
-        /* Too few pairs cannot show what is usual. */
+        /* With fewer pairs, the usual spread is not known well enough to call any of them an outlier. */
         if (row->pairs >= 8)
             warn_about_outliers(run, measurement, row);
     }

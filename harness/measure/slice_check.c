@@ -7,31 +7,42 @@
 #include "results/stats/basic/interval.h"
 #include "results/stats/basic/t_distribution.h"
 
-/* A sign counts if all of the first few checks show it, or most of many. With no sign, fewer are enough. */
-enum { CLEAN_CHECKS = 2, FEW_CHECKS = 3, MANY_CHECKS = 7 };
+/* A symptom makes slicing invalid if all of the first FEW_CHECKS show it, or most of MANY_CHECKS. Times are
+ * much noisier than busy fractions, so a symptom in the time needs more checks. With no symptom, CLEAN_CHECKS
+ * are enough to call slicing valid. */
+enum { CLEAN_CHECKS = 2, FEW_CHECKS = 3, FEW_CHECKS_OF_TIME = 5, MANY_CHECKS = 7 };
 
-/* Shares of a whole request in which a side's threads are busy, all added up. */
+/* A side is idle if its threads together are busy for less than this fraction of a whole request. Below the
+ * second fraction, the first check alone rules slicing out. */
 #define IDLE_BELOW 0.7
 #define PLAINLY_IDLE_BELOW 0.3
-/* A thread that is busy for less than this share is mostly seen reacting to the freezing. */
+/* A thread that is busy for less than this fraction of a stage is ignored, since most of what it does is a
+ * reaction to being frozen. */
 #define WORKING_FROM 0.1
-/* A wait is allowed to lose this share of a stage, or this much time, to slicing. */
-#define TOLERATED_SHARE 0.0075
+/* Slicing may hide a little of a wait: this fraction of the stage or this much time, whichever is more, plus
+ * a fraction of the time that another thread was queued for a CPU. */
+#define TOLERATED_FRACTION 0.0075
 #define TOLERATED_NS 400000
 #define TOLERATED_OF_QUEUEING 0.2
-/* Slicing hides about half of a wait for the clock. A wait for the side's other threads changes its length
- * with the machine's speed, and keeps its share of the stage. So both must fall, to under these parts. */
+/* A stage that is shorter than this is not checked. */
+#define SHORTEST_STAGE_NS (5 * TOLERATED_NS)
+/* Slicing hides about half of a sleep. A wait for the side's other threads is harmless, and although its
+ * length changes with the machine's speed, its fraction of the stage does not. So a wait counts as hidden
+ * only if both its length and its fraction fall when sliced, to less than these multiples of what they were.
+ */
 #define WAIT_TIME_FALLS_TO 0.85
-#define WAIT_SHARE_FALLS_TO 0.93
-/* A wait that both sides have cancels in their ratio, and a small difference is allowed for in the interval.
- * So slicing ends only if it hides this share of a side's stage, or this much more of one side's than the
- * other's. */
-#define LARGE_HIDDEN_SHARE 0.15
+#define WAIT_FRACTION_FALLS_TO 0.93
+/* A wait that both sides have cancels in their ratio, and the interval allows for a small difference between
+ * them. So slicing ends only if it hides LARGE_HIDDEN_FRACTION of one side's stage, or LARGEST_BIAS more of
+ * one side's stage than of the other's. */
+#define LARGE_HIDDEN_FRACTION 0.15
 #define LARGEST_BIAS 0.015
-/* The chance that noise passes for such a difference, at one check. */
-#define BIAS_ERROR 0.01
-/* Two requests' times differ by less than this on all but the noisiest machines. */
+/* The chance, at one check, that noise is taken for such a bias. */
+#define BIAS_ALPHA 0.01
+/* A stage's time is a symptom if slicing shortens it by this fraction. Two requests differ by less than that
+ * on all but the noisiest machines. */
 #define SHRINKS_BY 0.3
+/* It is also a symptom if slicing shortens one side's stage by this fraction more than the other side's. */
 #define GAP_NARROWS_BY 0.02
 
 void slice_check_side(SliceCheck *check, size_t which, const RunningTarget *side) {
@@ -48,16 +59,21 @@ void slice_check_side(SliceCheck *check, size_t which, const RunningTarget *side
     free(device);
 }
 
-static void note(SliceCheck *check, Sign key, bool seen, double size) {
-    if (!seen)
-        return;
-    Sign *sign = check->signs, *end = sign ? sign + check->sign_count : NULL;
-    while (sign != end && (sign->kind != key.kind || sign->side != key.side || sign->stage != key.stage))
-        sign++;
-    if (sign == end)
-        *(sign = PUSH(check->signs, check->sign_count)) = key;
-    sign->seen++;
-    sign->sizes += size;
+static void record_symptom(SliceCheck *check, SymptomKind kind, size_t side, Stage stage, double size) {
+    for (size_t i = 0; i < check->symptom_count; i++) {
+        Symptom *symptom = &check->symptoms[i];
+        if (symptom->kind == kind && symptom->side == side && symptom->stage == stage) {
+            symptom->seen++;
+            symptom->total_size += size;
+            return;
+        }
+    }
+    *PUSH(check->symptoms, check->symptom_count) =
+        (Symptom){.kind = kind, .side = side, .stage = stage, .seen = 1, .total_size = size};
+}
+
+static double stage_ns(const ThreadActivity *activity, Stage stage) {
+    return thread_activity_span_ns(activity, stage, stage + 1);
 }
 
 #define IDLE_TEXT                                                                                            \
@@ -66,7 +82,7 @@ static void note(SliceCheck *check, Sign key, bool seen, double size) {
 
 void slice_check_whole(SliceCheck *check, const ThreadActivity whole[2]) {
     for (size_t side = BASE; side <= HEAD; side++) {
-        double busy = thread_activity_total_share(&whole[side]);
+        double busy = thread_activity_total_fraction(&whole[side]);
         if (!whole[side].at_stage[STAGE_DONE].count)
             snprintf(check->obstacle, sizeof check->obstacle,
                      "this system does not tell when threads wait, so slicing cannot be checked");
@@ -75,105 +91,105 @@ void slice_check_whole(SliceCheck *check, const ThreadActivity whole[2]) {
     }
 }
 
-/* On a busy machine a thread also waits for another that has lost its CPU, and slicing changes how often. */
-static double tolerated_ns(const ThreadActivity *whole, Stage stage, size_t place) {
-    pid_t id = whole->at_stage[stage + 1].threads[place].id;
-    return fmax(TOLERATED_SHARE * thread_activity_span_ns(whole, stage, stage + 1), TOLERATED_NS) +
-           TOLERATED_OF_QUEUEING * thread_activity_others_queued_ns(whole, stage, stage + 1, id);
+/* How much of a thread's wait slicing may hide. On a busy machine a thread also waits for another thread that
+ * has lost its CPU, and slicing changes how often that happens. */
+static double tolerated_ns(const ThreadActivity *whole, Stage stage, pid_t thread) {
+    return fmax(TOLERATED_FRACTION * stage_ns(whole, stage), TOLERATED_NS) +
+           TOLERATED_OF_QUEUEING * thread_activity_others_queued_ns(whole, stage, stage + 1, thread);
 }
 
-/* The share of the stage for which a working thread waited, or 0 if that is too little to matter. */
-static double waiting_share(const ThreadActivity *whole, Stage stage, size_t place) {
-    double waits =
-        1 - thread_activity_busy_share(whole, stage, stage + 1, whole->at_stage[stage + 1].threads[place].id);
-    return 1 - waits >= WORKING_FROM && waits * thread_activity_span_ns(whole, stage, stage + 1) >
-                                            tolerated_ns(whole, stage, place)
-               ? waits
-               : 0;
+/* The fraction of the stage for which a working thread waited, or 0 if that is too little to matter. */
+static double waiting_fraction(const ThreadActivity *whole, Stage stage, pid_t thread) {
+    double waiting = 1 - thread_activity_busy_fraction(whole, stage, stage + 1, thread);
+    bool is_working = 1 - waiting >= WORKING_FROM;
+    return is_working && waiting * stage_ns(whole, stage) > tolerated_ns(whole, stage, thread) ? waiting : 0;
 }
 
 bool slice_check_saw_waits(const ThreadActivity whole[2]) {
     for (size_t side = BASE; side <= HEAD; side++)
-        for (Stage stage = STAGE_PROMPT; stage < STAGE_DONE; stage++)
-            for (size_t place = 0; place < whole[side].at_stage[stage + 1].count; place++)
-                if (waiting_share(&whole[side], stage, place) > 0)
+        for (Stage stage = STAGE_PROMPT; stage < STAGE_DONE; stage++) {
+            const Activity *at_end = &whole[side].at_stage[stage + 1];
+            for (size_t i = 0; i < at_end->count; i++)
+                if (waiting_fraction(&whole[side], stage, at_end->threads[i].id) > 0)
                     return true;
+        }
     return false;
 }
 
-/* The share of the stage that slicing hid. A thread that waits for the clock or a device is busier when
- * sliced, because part of the wait passes in the other side's turns. One that waits for its own side's
- * threads is not. */
-static double hidden_share(Stage stage, const ThreadActivity *whole, const ThreadActivity *sliced) {
+/* The fraction of the stage that slicing hid. A thread that sleeps or waits for a device seems busier when it
+ * is sliced, because part of its wait passes in the other side's turns. A thread that waits for other threads
+ * of its own side does not. */
+static double hidden_fraction(Stage stage, const ThreadActivity *whole, const ThreadActivity *sliced) {
     Stage next = stage + 1;
-    double whole_ns = thread_activity_span_ns(whole, stage, next),
-           sliced_ns = thread_activity_span_ns(sliced, stage, next), hidden = 0;
-    if (whole_ns < 5 * TOLERATED_NS || sliced_ns <= 0 || sliced->rough)
+    double whole_ns = stage_ns(whole, stage), sliced_ns = stage_ns(sliced, stage), hidden = 0;
+    if (whole_ns < SHORTEST_STAGE_NS || sliced_ns <= 0 || sliced->times_only)
         return 0;
-    const Activity *activity = &whole->at_stage[next];
-    for (size_t place = 0; place < activity->count; place++) {
-        double waits = waiting_share(whole, stage, place), waits_ns = waits * whole_ns;
-        double still =
-                   fmax(1 - thread_activity_busy_share(sliced, stage, next, activity->threads[place].id), 0),
-               still_ns = still * sliced_ns;
-        if (waits_ns - still_ns > tolerated_ns(whole, stage, place) &&
-            still_ns < WAIT_TIME_FALLS_TO * waits_ns && still < WAIT_SHARE_FALLS_TO * waits)
-            hidden = fmax(hidden, (waits_ns - still_ns) / whole_ns);
+    const Activity *at_end = &whole->at_stage[next];
+    for (size_t i = 0; i < at_end->count; i++) {
+        pid_t thread = at_end->threads[i].id;
+        double whole_wait = waiting_fraction(whole, stage, thread);
+        double sliced_wait = fmax(1 - thread_activity_busy_fraction(sliced, stage, next, thread), 0);
+        double whole_wait_ns = whole_wait * whole_ns, sliced_wait_ns = sliced_wait * sliced_ns;
+        if (whole_wait_ns - sliced_wait_ns > tolerated_ns(whole, stage, thread) &&
+            sliced_wait_ns < WAIT_TIME_FALLS_TO * whole_wait_ns &&
+            sliced_wait < WAIT_FRACTION_FALLS_TO * whole_wait)
+            hidden = fmax(hidden, (whole_wait_ns - sliced_wait_ns) / whole_ns);
     }
     if (thread_activity_has_lasting_threads(whole))
         return hidden;
-    /* Where work moves from thread to thread, as in Go, one thread's share says little. The whole process
-     * must have become busier too, and the stage shorter. */
+    /* Where work moves from thread to thread, as it does in Go, one thread's waiting says little. The whole
+     * process must then have become busier too, and the stage shorter. */
     double busier =
-        thread_activity_cpu_share(sliced, stage, next) - thread_activity_cpu_share(whole, stage, next);
+        thread_activity_cpu_fraction(sliced, stage, next) - thread_activity_cpu_fraction(whole, stage, next);
     return fmax(fmin(hidden, fmin(busier, 1 - sliced_ns / whole_ns)), 0);
 }
 
-/* A thread that spins through a wait is always busy, and shows only in the stage's time. Time that the whole
- * request lost in a CPU's queue is no such wait. */
+/* A thread that spins through a wait is always busy, so that wait shows only as a shorter stage. Time that
+ * the whole request spent queued for a CPU is not such a wait, and is subtracted. */
 static void check_time(SliceCheck *check, size_t side, Stage stage, const ThreadActivity *whole,
                        const ThreadActivity *sliced) {
-    double whole_ns = thread_activity_span_ns(whole, stage, stage + 1),
-           sliced_ns = thread_activity_span_ns(sliced, stage, stage + 1);
-    if (whole_ns < 5 * TOLERATED_NS || sliced_ns <= 0)
+    double whole_ns = stage_ns(whole, stage), sliced_ns = stage_ns(sliced, stage);
+    if (whole_ns < SHORTEST_STAGE_NS || sliced_ns <= 0)
         return;
-    double shrink = 1 - sliced_ns / whole_ns,
-           queued = thread_activity_others_queued_ns(whole, stage, stage + 1, 0) / whole_ns;
-    note(check, (Sign){.kind = SIGN_TIME_SHRINKS, .side = side, .stage = stage}, shrink - queued > SHRINKS_BY,
-         shrink);
+    double shrink = 1 - sliced_ns / whole_ns;
+    double queued = thread_activity_others_queued_ns(whole, stage, stage + 1, 0) / whole_ns;
+    if (shrink - queued > SHRINKS_BY)
+        record_symptom(check, SYMPTOM_TIME_SHRINKS, side, stage, shrink);
 }
 
 static void check_waits(SliceCheck *check, Stage stage, const ThreadActivity whole[2],
                         const ThreadActivity sliced[2]) {
     double hidden[2];
     for (size_t side = BASE; side <= HEAD; side++) {
-        hidden[side] = hidden_share(stage, &whole[side], &sliced[side]);
-        note(check, (Sign){.kind = SIGN_THREAD_WAITS, .side = side, .stage = stage},
-             hidden[side] > LARGE_HIDDEN_SHARE, hidden[side]);
+        hidden[side] = hidden_fraction(stage, &whole[side], &sliced[side]);
+        if (hidden[side] > LARGE_HIDDEN_FRACTION)
+            record_symptom(check, SYMPTOM_THREAD_WAITS, side, stage, hidden[side]);
     }
+    /* PUSH counts this copy up. The caller counts the check itself, once for both stages. */
     size_t count = check->checks;
     *PUSH(check->excesses[stage - STAGE_PROMPT], count) = hidden[HEAD] - hidden[BASE];
 }
 
-/* If only one side spins through a wait, the two are closer when sliced. Noise does that half of the time
- * too. */
+/* If only one side spins through a wait, slicing shortens that side's stage more than the other's. Noise
+ * often does that too, so this symptom counts only if every check shows it. */
 static void check_gap(SliceCheck *check, Stage stage, const ThreadActivity whole[2],
                       const ThreadActivity sliced[2]) {
     double shrinks[2];
     for (size_t side = BASE; side <= HEAD; side++)
-        shrinks[side] = 1 - thread_activity_span_ns(&sliced[side], stage, stage + 1) /
-                                thread_activity_span_ns(&whole[side], stage, stage + 1);
-    for (size_t side = BASE; side <= HEAD; side++)
-        note(check, (Sign){.kind = SIGN_GAP_NARROWS, .side = side, .stage = stage},
-             thread_activity_span_ns(&whole[side], stage, stage + 1) >= 5 * TOLERATED_NS &&
-                 shrinks[side] - shrinks[1 - side] > GAP_NARROWS_BY,
-             shrinks[side] - shrinks[1 - side]);
+        shrinks[side] = 1 - stage_ns(&sliced[side], stage) / stage_ns(&whole[side], stage);
+    for (size_t side = BASE; side <= HEAD; side++) {
+        double gain = shrinks[side] - shrinks[1 - side];
+        if (stage_ns(&whole[side], stage) >= SHORTEST_STAGE_NS && gain > GAP_NARROWS_BY)
+            record_symptom(check, SYMPTOM_GAP_NARROWS, side, stage, gain);
+    }
 }
 
 void slice_check_sliced(SliceCheck *check, const ThreadActivity whole[2], const ThreadActivity sliced[2]) {
     for (size_t side = BASE; side <= HEAD; side++) {
-        double busy = thread_activity_total_share(&whole[side]);
-        note(check, (Sign){.kind = SIGN_IDLE, .side = side}, busy < IDLE_BELOW, busy);
+        double busy = thread_activity_total_fraction(&whole[side]);
+        /* This symptom belongs to the whole request, and not to one stage. */
+        if (busy < IDLE_BELOW)
+            record_symptom(check, SYMPTOM_IDLE, side, STAGE_DONE, busy);
         for (Stage stage = STAGE_PROMPT; stage < STAGE_DONE; stage++)
             check_time(check, side, stage, &whole[side], &sliced[side]);
     }
@@ -184,29 +200,30 @@ void slice_check_sliced(SliceCheck *check, const ThreadActivity whole[2], const 
     check->checks++;
 }
 
-static SlicingState state_of(const Sign *sign, size_t checks) {
-    if (sign->kind == SIGN_GAP_NARROWS)
-        return sign->seen < checks    ? SLICING_VALID
-               : checks > MANY_CHECKS ? SLICING_INVALID
-                                      : SLICING_UNPROVEN;
+static SlicingState state_of_symptom(const Symptom *symptom, size_t checks) {
+    if (symptom->kind == SYMPTOM_GAP_NARROWS) {
+        if (symptom->seen < checks)
+            return SLICING_VALID;
+        return checks > MANY_CHECKS ? SLICING_INVALID : SLICING_UNPROVEN;
+    }
     if (checks >= MANY_CHECKS)
-        return 2 * sign->seen > checks ? SLICING_INVALID : SLICING_VALID;
-    /* Times are much noisier than shares. */
-    if (checks >= FEW_CHECKS + (sign->kind == SIGN_TIME_SHRINKS ? 2U : 0U) && sign->seen == checks)
+        return 2 * symptom->seen > checks ? SLICING_INVALID : SLICING_VALID;
+    size_t needed = symptom->kind == SYMPTOM_TIME_SHRINKS ? FEW_CHECKS_OF_TIME : FEW_CHECKS;
+    if (checks >= needed && symptom->seen == checks)
         return SLICING_INVALID;
-    return 2 * sign->seen >= checks ? SLICING_DOUBTFUL : SLICING_VALID;
+    return 2 * symptom->seen >= checks ? SLICING_DOUBTFUL : SLICING_VALID;
 }
 
 static const char *stage_name(Stage stage) {
     return stage == STAGE_PROMPT ? "prompt" : "generation";
 }
 
-static void explain(const Sign *sign, Buf *why) {
-    const char *side = side_name(sign->side), *stage = stage_name(sign->stage);
-    double pct = 100 * sign->sizes / (double)sign->seen;
-    if (sign->kind == SIGN_IDLE)
+static void describe_symptom(const Symptom *symptom, Buf *why) {
+    const char *side = side_name(symptom->side), *stage = stage_name(symptom->stage);
+    double pct = 100 * symptom->total_size / (double)symptom->seen;
+    if (symptom->kind == SYMPTOM_IDLE)
         buf_printf(why, IDLE_TEXT, side, pct);
-    else if (sign->kind == SIGN_THREAD_WAITS)
+    else if (symptom->kind == SYMPTOM_THREAD_WAITS)
         buf_printf(
             why, "a thread of %s waits: at least %.0f%% of its %s is a wait that goes on while it is frozen",
             side, pct, stage);
@@ -221,24 +238,25 @@ static MeanEstimate excess_of(const SliceCheck *check, Stage stage) {
 
 double slice_check_bias(const SliceCheck *check, Stage stage) {
     MeanEstimate excess = excess_of(check, stage);
-    return check->checks < CLEAN_CHECKS
-               ? 0
-               : copysign(fmax(fabs(excess.mean) - excess.standard_error, 0), excess.mean);
+    if (check->checks < CLEAN_CHECKS)
+        return 0;
+    return copysign(fmax(fabs(excess.mean) - excess.standard_error, 0), excess.mean);
 }
 
-/* Whether slicing hides more of one side's time than the interval can allow for. */
+/* Slicing is in doubt if it favours one side by more than the interval can allow for. It is invalid once a
+ * t-test proves a bias, or if the doubt outlasts many checks. */
 static SlicingState state_of_bias(const SliceCheck *check, Stage stage, Buf *why) {
     MeanEstimate excess = excess_of(check, stage);
     if (fabs(slice_check_bias(check, stage)) <= LARGEST_BIAS)
         return SLICING_VALID;
+    size_t favoured = excess.mean > 0 ? HEAD : BASE;
     if (why)
         buf_printf(why,
                    "a thread of %s waits: at least %.0f%% more of its %s than of %s's is a wait that goes on "
                    "while it is frozen",
-                   side_name(excess.mean > 0), 100 * fabs(excess.mean), stage_name(stage),
-                   side_name(excess.mean <= 0));
+                   side_name(favoured), 100 * fabs(excess.mean), stage_name(stage), side_name(1 - favoured));
     bool proven = check->checks >= FEW_CHECKS &&
-                  fabs(excess.mean) > t_upper_quantile(BIAS_ERROR, excess.df) * excess.standard_error;
+                  fabs(excess.mean) > t_upper_quantile(BIAS_ALPHA, excess.df) * excess.standard_error;
     return proven || check->checks >= 2 * MANY_CHECKS ? SLICING_INVALID : SLICING_DOUBTFUL;
 }
 
@@ -249,11 +267,11 @@ SlicingState slice_check_state(const SliceCheck *check, Buf *why) {
         return SLICING_INVALID;
     }
     SlicingState state = check->checks < CLEAN_CHECKS ? SLICING_UNPROVEN : SLICING_VALID;
-    const Sign *worst = NULL;
-    for (size_t i = 0; i < check->sign_count; i++)
-        if (state_of(&check->signs[i], check->checks) > state) {
-            worst = &check->signs[i];
-            state = state_of(worst, check->checks);
+    const Symptom *worst = NULL;
+    for (size_t i = 0; i < check->symptom_count; i++)
+        if (state_of_symptom(&check->symptoms[i], check->checks) > state) {
+            worst = &check->symptoms[i];
+            state = state_of_symptom(worst, check->checks);
         }
     Stage biased = STAGE_DONE;
     for (Stage stage = STAGE_PROMPT; stage < STAGE_DONE; stage++)
@@ -264,12 +282,12 @@ SlicingState slice_check_state(const SliceCheck *check, Buf *why) {
     if (biased != STAGE_DONE)
         state_of_bias(check, biased, why);
     else if (worst && why)
-        explain(worst, why);
+        describe_symptom(worst, why);
     return state;
 }
 
 void slice_check_release(SliceCheck *check) {
-    free(check->signs);
+    free(check->symptoms);
     free(check->excesses[0]);
     free(check->excesses[1]);
     *check = (SliceCheck){0};

@@ -3,262 +3,263 @@
 #include <math.h>
 
 #include "common/util/alloc.h"
+#include "harness/measure/next_action.h"
 #include "results/stats/basic/sequential.h"
 #include "results/stats/compare/verdicts.h"
 #include "results/stats/summary/timecourse.h"
 
-/* This bounds memory when requests are instant. No real difference needs more. */
+/* This limit on a case bounds memory when requests are instant. No real difference needs more pairs. */
 enum { MOST_PAIRS = 8000 };
-/* Once there is a regression, the overall verdict is settled. These are the parts of the budget that the rows
- * of that case and of the other cases still get. */
-#define SHARE_AFTER_OWN_REGRESSION (1.0 / 4)
-#define SHARE_AFTER_OTHER_REGRESSION (1.0 / 20)
 
-double stopping_limit_s(const CaseComparison *comparison) {
+static double limit_before_overtime_s(const CaseComparison *comparison) {
     const Case *spec = &comparison->measurement->spec;
     const ComparisonPolicy *policy = comparison->policy;
     if (spec->endurance == ENDURANCE_TIMED)
         return spec->time_s;
     if (policy->fixed_s > 0)
         return spec->endurance ? OVERTIME_BUDGETS * policy->fixed_s : policy->fixed_s;
-    return fmax(policy->budget.seconds, comparison->stretched_s);
+    return fmax(policy->budget.seconds, comparison->extended_s);
 }
 
-static double current_limit_s(const CaseComparison *comparison) {
-    return stopping_limit_s(comparison) * (comparison->measurement->method.overtime ? OVERTIME_BUDGETS : 1);
+double stopping_limit_s(const CaseComparison *comparison) {
+    return limit_before_overtime_s(comparison) *
+           (comparison->measurement->method.overtime ? OVERTIME_BUDGETS : 1);
 }
 
-/* Of the gated rows, whether or not the case is complete. */
+/* The worst verdict among the gated rows, whether or not the case is complete. */
 static Verdict verdict_so_far(const Measurement *measurement) {
     Verdict verdict = VERDICT_SAME;
-    for (const MetricComparison *row = measurement->rows; row < measurement->rows + measurement->row_count;
-         row++)
-        verdict = row->gated ? MAX(verdict, row->verdict) : verdict;
+    for (size_t i = 0; i < measurement->row_count; i++)
+        if (measurement->rows[i].gated)
+            verdict = MAX(verdict, measurement->rows[i].verdict);
     return verdict;
 }
 
-/* The pairs that the latest start of each side has served. */
-static size_t age_of(const CaseComparison *comparison) {
+/* The number of pairs that the latest start of each side has served. */
+static size_t pairs_since_start(const CaseComparison *comparison) {
     const Result *base = &comparison->measurement->results[BASE];
-    size_t age = 0;
-    for (size_t i = base->sample_count;
-         i && base->samples[i - 1].start == base->samples[base->sample_count - 1].start; i--)
-        age += !base->samples[i - 1].warmup;
-    return age;
+    size_t pairs = 0;
+    for (size_t i = base->sample_count; i > 0; i--) {
+        const Sample *sample = &base->samples[i - 1];
+        if (sample->start != base->samples[base->sample_count - 1].start)
+            break;
+        if (!sample->warmup)
+            pairs++;
+    }
+    return pairs;
 }
 
-/* Whether a slow target's endurance case has too few pairs to show a trend, and overtime would give enough. A
- * budget that was given is kept to. */
-static bool needs_trend(const CaseComparison *comparison) {
+/* Whether a gated row's estimate is over twice its threshold, proven or not. This computes the rows. */
+static bool looks_far_slower(CaseComparison *comparison) {
+    Measurement *measurement = comparison->measurement;
+    verdicts_compute(measurement, comparison->policy->gated_rows);
+    for (size_t i = 0; i < measurement->row_count; i++) {
+        const MetricComparison *row = &measurement->rows[i];
+        if (row->gated && row->pairs && row->slowdown.pct > 2 * row->threshold_pct)
+            return true;
+    }
+    return false;
+}
+
+/* `next_block_s` is what another block like the last would take. */
+static CaseProgress gather_progress(CaseComparison *comparison, double next_block_s) {
+    const ComparisonPolicy *policy = comparison->policy;
+    const Case *spec = &comparison->measurement->spec;
     const Method *method = &comparison->measurement->method;
-    size_t age = age_of(comparison);
-    return comparison->measurement->spec.endurance && comparison->policy->budget.stretches &&
-           method->pairing != PAIRING_RESTARTING &&
-           age < MIN(FEWEST_TREND_REQUESTS, case_endurance_requests(&comparison->measurement->spec)) &&
-           method->spent_s * FEWEST_TREND_REQUESTS <
-               OVERTIME_BUDGETS * stopping_limit_s(comparison) * (double)age;
+    CaseProgress progress = {.endurance = spec->endurance,
+                             .is_fixed = policy_is_fixed(policy),
+                             .fixed_blocks = policy->fixed_blocks,
+                             .thorough = policy->thorough,
+                             .blocks = comparison->blocks,
+                             .most_blocks = method->analyses,
+                             .budget_s = policy->budget.seconds,
+                             .limit_s = limit_before_overtime_s(comparison),
+                             .spent_s = method->spent_s,
+                             .next_s = next_block_s,
+                             .in_overtime = method->overtime};
+    if (!spec->endurance) {
+        progress.has_most_pairs = comparison->pairs >= MOST_PAIRS;
+        if (comparison->blocks < USEFUL_BLOCKS)
+            progress.may_exceed_limit =
+                policy->budget.may_extend || (policy->insists && looks_far_slower(comparison));
+        return progress;
+    }
+    size_t planned = case_endurance_requests(spec);
+    size_t most_pairs =
+        spec->endurance == ENDURANCE_TIMED ? MOST_ENDURANCE_REQUESTS : MAX(MOST_PAIRS, 2 * planned);
+    progress.has_most_pairs = comparison->pairs >= most_pairs;
+    /* Under a fixed number of blocks, each of them stands for half of the planned requests. */
+    progress.has_planned_requests =
+        pairs_since_start(comparison) >= planned && 2 * comparison->pairs >= policy->fixed_blocks * planned;
+    /* With both sides loaded, a block is cut to the time that is left, so it needs room for only one pair. */
+    if (method->pairing != PAIRING_RESTARTING)
+        progress.next_s = comparison->latest_pair_s;
+    return progress;
 }
 
-/* Stalls are rare, so those that are past their threshold can take longer to prove than to bound. */
+/* The sequential test must know beforehand how many analyses there can be. For an ordinary case that is
+ * settled once, as soon as its pace is known. `usual_block_s` is what most of its blocks will take. */
+static size_t planned_analyses(const CaseComparison *comparison, const CaseProgress *progress,
+                               double usual_block_s) {
+    if (progress->endurance) {
+        double most_pairs = progress->endurance == ENDURANCE_TIMED ? MOST_ENDURANCE_REQUESTS : MOST_PAIRS;
+        return MAX(progress->most_blocks, sequential_analyses_for(most_pairs / ENDURANCE_BLOCK_PAIRS));
+    }
+    bool must_settle = progress->blocks == FEWEST_ANALYSES || analysis_due(progress) == ANALYSIS_FINAL;
+    if (progress->most_blocks || !must_settle)
+        return progress->most_blocks;
+    double pairs_per_block = (double)divide_up(MAX(comparison->pairs, 1), progress->blocks);
+    double more_blocks =
+        fmin((progress->budget_s - progress->spent_s) / usual_block_s, MOST_PAIRS / pairs_per_block);
+    more_blocks = fmax(more_blocks, progress->may_exceed_limit ? 1 : 0);
+    return sequential_analyses_for((double)progress->blocks + more_blocks);
+}
+
+/* Shows the estimates on the status line. A guard is left out while it has nothing to report. */
+static void show_estimates(const CaseComparison *comparison) {
+    const Measurement *measurement = comparison->measurement;
+    Buf rows = {0};
+    for (size_t i = 0; i < measurement->row_count; i++) {
+        const MetricComparison *row = &measurement->rows[i];
+        bool is_quiet_guard =
+            row->verdict == VERDICT_SAME && (measurement->spec.guards & METRIC_BIT(row->metric));
+        if (row->gated && row->pairs && !is_quiet_guard)
+            buf_printf(&rows, ", %s %+.1f%%", METRICS[row->metric].name, row->slowdown.pct);
+    }
+    progress_status(comparison->sides->measuring->progress, "%s: %zu %s pairs in %.0f of %.0f s%s",
+                    measurement->spec.name, comparison->pairs, pairing_name(measurement->method.pairing),
+                    measurement->method.spent_s, stopping_limit_s(comparison), buf_text(&rows));
+    buf_release(&rows);
+}
+
+/* When there is no time left to settle a doubt about slicing, the sliced pairs are not trusted, and the rows
+ * are computed from the whole pairs. If the output is broken, the times do not matter. */
+static void settle_slicing(CaseComparison *comparison) {
+    if (verdict_so_far(comparison->measurement) != VERDICT_BROKEN)
+        case_comparison_end_slicing_if(comparison, SLICING_DOUBTFUL);
+    verdicts_compute(comparison->measurement, comparison->policy->gated_rows);
+}
+
+/* Whether a slow target's endurance case has too few pairs to show a trend, and overtime would give it
+ * enough. A budget that the user set is not exceeded for this. */
+static bool needs_pairs_for_trend(const CaseComparison *comparison) {
+    const Case *spec = &comparison->measurement->spec;
+    const Method *method = &comparison->measurement->method;
+    if (!spec->endurance || !comparison->policy->budget.may_extend || method->pairing == PAIRING_RESTARTING)
+        return false;
+    size_t pairs = pairs_since_start(comparison);
+    double overtime_limit_s = OVERTIME_BUDGETS * limit_before_overtime_s(comparison);
+    return pairs < MIN(FEWEST_TREND_REQUESTS, case_endurance_requests(spec)) &&
+           method->spent_s * FEWEST_TREND_REQUESTS < overtime_limit_s * (double)pairs;
+}
+
+/* Stalls are rare, so proving that they exceed their threshold can take longer than ruling out a large
+ * slowdown. A row of stalls whose estimate is past its threshold therefore deserves overtime too. */
 static bool seems_to_stall(const MetricComparison *row) {
     return row->gated && (STALL_METRICS & METRIC_BIT(row->metric)) && row->verdict == VERDICT_UNSURE &&
            row->slowdown.pct > row->threshold_pct;
 }
 
-/* Whether more pairs could rule out a large slowdown that would otherwise hold up the comparison, or go
- * unseen.
- */
-static bool needs_overtime(const CaseComparison *comparison, Verdict worst) {
-    const Measurement *measurement = comparison->measurement;
-    bool could_be_large = needs_trend(comparison);
-    for (const MetricComparison *row = measurement->rows; row < measurement->rows + measurement->row_count;
-         row++)
-        could_be_large |= (row->pairs && row_could_be_large(row)) || seems_to_stall(row);
-    return could_be_large && !verdict_is_regression(MAX(worst, verdict_so_far(measurement)));
-}
-
-/* For a case that has reached its budget: goes into overtime if it needs that and a block of `next_s` fits.
- */
-static bool begin_overtime(CaseComparison *comparison, double next_s, Verdict worst) {
-    Method *method = &comparison->measurement->method;
-    double left_s = OVERTIME_BUDGETS * stopping_limit_s(comparison) - method->spent_s;
-    if (method->overtime || policy_is_fixed(comparison->policy) ||
-        comparison->measurement->spec.endurance == ENDURANCE_TIMED || left_s < next_s ||
-        !needs_overtime(comparison, worst))
-        return false;
-    method->overtime = true;
-    method->out_of_budget = false;
-    double more = left_s / fmin(next_s, method->spent_s / (double)comparison->blocks);
-    method->analyses =
-        MAX(method->analyses, sequential_analyses_for((double)comparison->blocks + fmin(more, MOST_PAIRS)));
-    return true;
-}
-
-/* Whether another block would tell the user more. */
-static bool is_open(CaseComparison *comparison, Verdict worst) {
-    const Measurement *measurement = comparison->measurement;
-    if (measurement->method.overtime)
-        return needs_overtime(comparison, worst);
-    double spent_s = measurement->method.spent_s, budget_s = comparison->policy->budget.seconds;
-    bool open = false, rough = false, slower = verdict_so_far(measurement) == VERDICT_SLOWER;
-    for (const MetricComparison *row = measurement->rows; row < measurement->rows + measurement->row_count;
-         row++) {
-        /* A row that still has no pairs after this many blocks will not get any. */
-        open |= row->gated && row_is_open(row) && (row->pairs || comparison->blocks <= USEFUL_BLOCKS);
-        rough |= row->gated && row_is_imprecise(row);
-    }
-    /* A verdict can weaken again while its size is measured, and the limit then lapses. */
-    if (!slower || comparison->last_chance_s == 0)
-        comparison->last_chance_s = slower ? fmin(2 * spent_s, SHARE_AFTER_OWN_REGRESSION * budget_s) : 0;
-    double limit_s = slower ? comparison->last_chance_s : INFINITY;
-    if (verdict_is_regression(worst) && comparison->policy->thorough) {
-        limit_s = fmin(limit_s, SHARE_AFTER_OWN_REGRESSION * budget_s);
-    } else if (verdict_is_regression(worst)) {
-        limit_s = fmin(limit_s, SHARE_AFTER_OTHER_REGRESSION * budget_s);
-        rough &= spent_s < SHARE_AFTER_OTHER_REGRESSION * budget_s;
-    }
-    bool early = comparison->blocks < sequential_first_analysis(measurement->method.analyses);
-    return (open && (early || spent_s < limit_s)) || rough;
-}
-
-static void judge_and_show(CaseComparison *comparison) {
+/* Computes the case's rows, and sums up what they mean for stopping. */
+static AnalysisResult analyse(CaseComparison *comparison, const CaseProgress *progress,
+                              Verdict worst_elsewhere) {
     Measurement *measurement = comparison->measurement;
     verdicts_compute(measurement, comparison->policy->gated_rows);
-    Buf rows = {0};
-    for (const MetricComparison *row = measurement->rows; row < measurement->rows + measurement->row_count;
-         row++)
-        if (row->gated && row->pairs &&
-            (row->verdict != VERDICT_SAME || !(measurement->spec.guards & METRIC_BIT(row->metric))))
-            buf_printf(&rows, ", %s %+.1f%%", METRICS[row->metric].name, row->slowdown.pct);
-    progress_status(comparison->sides->measuring->progress, "%s: %zu %s pairs in %.0f of %.0f s%s",
-                    measurement->spec.name, comparison->pairs, pairing_name(measurement->method.pairing),
-                    measurement->method.spent_s, current_limit_s(comparison), buf_text(&rows));
-    buf_release(&rows);
-}
-
-/* Judging reads every sample, so a long comparison is judged after each 3% of growth. */
-static bool is_due_for_judging(const CaseComparison *comparison) {
-    return comparison->blocks % (comparison->blocks / 32 + 1) == 0;
-}
-
-static bool looks_far_slower(CaseComparison *comparison) {
-    const Measurement *measurement = comparison->measurement;
-    verdicts_compute(comparison->measurement, comparison->policy->gated_rows);
-    for (const MetricComparison *row = measurement->rows; row < measurement->rows + measurement->row_count;
-         row++)
-        if (row->gated && row->pairs && row->slowdown.pct > 2 * row->threshold_pct)
-            return true;
-    return false;
-}
-
-/* A doubt that the budget left unsettled counts against slicing. Broken output needs no times. */
-static void settle_slicing(CaseComparison *comparison) {
-    if (verdict_so_far(comparison->measurement) != VERDICT_BROKEN)
-        case_comparison_fall_back_from(comparison, SLICING_DOUBTFUL);
-    verdicts_compute(comparison->measurement, comparison->policy->gated_rows);
-}
-
-/* `next_s` is what the next block would take, and `usual_s` what most will. */
-static bool usual_case_goes_on(CaseComparison *comparison, double next_s, double usual_s, Verdict worst) {
-    const ComparisonPolicy *policy = comparison->policy;
-    Method *method = &comparison->measurement->method;
-    bool fixed = policy_is_fixed(policy), full = comparison->pairs >= MOST_PAIRS,
-         stretches = comparison->blocks < USEFUL_BLOCKS &&
-                     (policy->budget.stretches || (policy->insists && looks_far_slower(comparison))),
-         last = (method->spent_s + next_s > current_limit_s(comparison) && !stretches) || full ||
-                comparison->blocks == policy->fixed_blocks;
-    if (policy->budget.stretches && comparison->blocks == USEFUL_BLOCKS)
-        comparison->stretched_s = method->spent_s;
-    if (!method->analyses && (last || comparison->blocks == FEWEST_ANALYSES)) {
-        double block_pairs = (double)divide_up(MAX(comparison->pairs, 1), comparison->blocks),
-               more = fmin((policy->budget.seconds - method->spent_s) / usual_s, MOST_PAIRS / block_pairs);
-        method->analyses = sequential_analyses_for((double)comparison->blocks + fmax(more, stretches));
-    }
-    last |= comparison->blocks == method->analyses && !fixed;
-    method->out_of_budget = last;
-    if (!last && !is_due_for_judging(comparison))
-        return true;
-    judge_and_show(comparison);
-    if (last) {
+    show_estimates(comparison);
+    if (analysis_due(progress) == ANALYSIS_FINAL && !progress->endurance)
         settle_slicing(comparison);
-        return !full && begin_overtime(comparison, next_s, worst);
+    AnalysisResult result = {.verdict = verdict_so_far(measurement),
+                             .worst_elsewhere = worst_elsewhere,
+                             .could_be_large = needs_pairs_for_trend(comparison),
+                             .slicing_is_unproven =
+                                 case_comparison_is_sliced(comparison) && !comparison->policy->pairing &&
+                                 slice_check_state(&comparison->check, NULL) != SLICING_VALID};
+    for (size_t i = 0; i < measurement->row_count; i++) {
+        const MetricComparison *row = &measurement->rows[i];
+        /* A row that still has no pairs after the first few blocks will never get any. */
+        bool can_get_pairs = row->pairs || comparison->blocks <= USEFUL_BLOCKS;
+        result.has_open_row |= row->gated && row_is_open(row) && can_get_pairs;
+        result.has_imprecise_row |= row->gated && row_is_imprecise(row);
+        result.could_be_large |= (row->pairs && row_could_be_large(row)) || seems_to_stall(row);
     }
-    if (fixed)
-        return true;
-    bool unproven = case_comparison_is_sliced(comparison) && !policy->pairing &&
-                    slice_check_state(&comparison->check, NULL) != SLICING_VALID;
-    return verdict_so_far(comparison->measurement) != VERDICT_BROKEN &&
-           (unproven || is_open(comparison, worst));
+    /* The time limit for open rows is set when a slowdown is first proven. It lapses if the verdict weakens
+     * again while the slowdown's size is measured. */
+    if (!result.slicing_is_unproven) {
+        if (result.verdict != VERDICT_SLOWER)
+            comparison->give_up_s = 0;
+        else if (comparison->give_up_s == 0)
+            comparison->give_up_s = give_up_after_slowdown_s(progress);
+    }
+    result.give_up_s = comparison->give_up_s;
+    return result;
 }
 
-static bool endurance_goes_on(CaseComparison *comparison, double next_s, Verdict worst) {
-    const ComparisonPolicy *policy = comparison->policy;
-    Measurement *measurement = comparison->measurement;
-    Method *method = &measurement->method;
-    bool timed = measurement->spec.endurance == ENDURANCE_TIMED,
-         restarts = method->pairing == PAIRING_RESTARTING;
-    size_t planned = case_endurance_requests(&measurement->spec);
-    bool has_requests =
-             age_of(comparison) >= planned && 2 * comparison->pairs >= policy->fixed_blocks * planned,
-         full = comparison->pairs >= (timed ? MOST_ENDURANCE_REQUESTS : MAX(MOST_PAIRS, 2 * planned));
-    /* With both sides loaded, the last block is cut to fit the time. */
-    bool last = full ||
-                method->spent_s + (restarts ? next_s : comparison->pair_s) > current_limit_s(comparison) ||
-                (!timed && policy_is_fixed(policy) && has_requests);
-    method->analyses =
-        MAX(method->analyses,
-            sequential_analyses_for(timed ? MOST_ENDURANCE_REQUESTS / (double)ENDURANCE_BLOCK_PAIRS
-                                          : MOST_PAIRS / (double)ENDURANCE_BLOCK_PAIRS));
-    method->out_of_budget = last;
-    if (!last && !is_due_for_judging(comparison))
-        return true;
-    judge_and_show(comparison);
-    if (last)
-        return !full && begin_overtime(comparison, restarts ? next_s : comparison->pair_s, worst);
-    Verdict verdict = verdict_so_far(measurement);
-    if (timed || policy_is_fixed(policy))
-        return true;
-    if (method->overtime)
-        return needs_overtime(comparison, worst);
-    if (verdict_is_regression(verdict))
-        return policy->thorough && !has_requests;
-    return !has_requests || verdict == VERDICT_UNSURE;
+static void begin_overtime(CaseComparison *comparison, const CaseProgress *progress) {
+    Method *method = &comparison->measurement->method;
+    method->overtime = true;
+    method->out_of_budget = false;
+    double block_s = fmin(progress->next_s, progress->spent_s / (double)progress->blocks);
+    double more_blocks = fmin(overtime_left_s(progress) / block_s, MOST_PAIRS);
+    method->analyses = MAX(method->analyses, sequential_analyses_for((double)progress->blocks + more_blocks));
 }
 
-static void conclude(CaseComparison *comparison) {
-    Measurement *measurement = comparison->measurement;
-    settle_slicing(comparison);
+/* Slicing that the user asked for is kept even where its checks speak against it. */
+static void warn_if_slicing_is_doubtful(const CaseComparison *comparison) {
     Buf why = {0};
     if (case_comparison_is_sliced(comparison) && comparison->policy->pairing &&
         slice_check_state(&comparison->check, &why) >= SLICING_DOUBTFUL)
         run_add_finding(comparison->sides->measuring->run, "slicing-invalid",
                         "Leave --pairing out, and tokpace alternates whole requests.",
-                        "the sliced times of %s may be too short: %s", measurement->spec.name,
+                        "the sliced times of %s may be too short: %s", comparison->measurement->spec.name,
                         buf_text(&why));
     buf_release(&why);
+}
+
+static void finish(CaseComparison *comparison) {
+    Measurement *measurement = comparison->measurement;
+    settle_slicing(comparison);
+    warn_if_slicing_is_doubtful(comparison);
     verdicts_finish(measurement, comparison->policy->gated_rows);
-    /* No budget would allow more pairs. */
-    for (size_t i = 0; comparison->pairs >= MOST_PAIRS && i < measurement->row_count; i++)
-        measurement->rows[i].more_s += INFINITY;
+    /* A larger budget would not help a case that already has the most pairs. */
+    if (comparison->pairs >= MOST_PAIRS)
+        for (size_t i = 0; i < measurement->row_count; i++)
+            if (!isnan(measurement->rows[i].more_s))
+                measurement->rows[i].more_s = INFINITY;
     measurement->complete = true;
 }
 
-bool stopping_goes_on(CaseComparison *comparison, double overhead_s, double load_s, Verdict *worst) {
+void stopping_end_block(CaseComparison *comparison, double overhead_s, double load_s,
+                        Verdict worst_elsewhere) {
     Method *method = &comparison->measurement->method;
-    double restart_s = case_comparison_restart_s(comparison, load_s),
-           next_s = comparison->pairs_s + (method->one_start ? 0 : restart_s);
-    method->block_s += (restart_s + comparison->pairs_s - method->block_s) / (double)++comparison->blocks;
-    /* A block with a check in it is longer than those that follow. */
-    double usual_s =
-        next_s -
-        (case_comparison_is_sliced(comparison) ? fmin(comparison->pair_s, comparison->pairs_s / 2) : 0);
+    double restart_s = case_comparison_restart_s(comparison, load_s);
+    double next_block_s = comparison->pairs_s + (method->one_start ? 0 : restart_s);
+    /* The first sliced blocks include a check, which takes about one pair more than later blocks do. */
+    double usual_block_s = next_block_s;
+    if (case_comparison_is_sliced(comparison))
+        usual_block_s -= fmin(comparison->latest_pair_s, comparison->pairs_s / 2);
+
+    comparison->blocks++;
+    /* This updates the running mean of a block's time. */
+    method->block_s += (restart_s + comparison->pairs_s - method->block_s) / (double)comparison->blocks;
     case_comparison_begin_block(comparison);
     comparison->fewest_pairs = 0;
     method->spent_s += overhead_s;
-    if (comparison->measurement->spec.endurance ? endurance_goes_on(comparison, next_s, *worst)
-                                                : usual_case_goes_on(comparison, next_s, usual_s, *worst))
-        return true;
-    conclude(comparison);
-    *worst = MAX(*worst, measurement_verdict(comparison->measurement));
-    return false;
+    if (comparison->policy->budget.may_extend && comparison->blocks == USEFUL_BLOCKS &&
+        !comparison->measurement->spec.endurance)
+        comparison->extended_s = method->spent_s;
+
+    CaseProgress progress = gather_progress(comparison, next_block_s);
+    method->analyses = planned_analyses(comparison, &progress, usual_block_s);
+    progress.most_blocks = method->analyses;
+    AnalysisKind analysis = analysis_due(&progress);
+    method->out_of_budget = analysis == ANALYSIS_FINAL;
+    AnalysisResult result = {0};
+    if (analysis != ANALYSIS_NONE)
+        result = analyse(comparison, &progress, worst_elsewhere);
+
+    NextAction action = next_action(&progress, &result);
+    if (action == NEXT_OVERTIME)
+        begin_overtime(comparison, &progress);
+    else if (action == NEXT_FINISH)
+        finish(comparison);
 }

@@ -3,7 +3,8 @@
 #include "common/util/alloc.h"
 #include "harness/measure/load.h"
 
-/* The most that OpenAI's completions route gives. */
+/* Log probabilities are asked for this many of the likeliest tokens, the most that OpenAI's completions route
+ * gives. */
 enum { LIKELIEST_TOKENS = 5 };
 
 void timed_request_init(TimedRequest *timed, RunningTarget *side, const Request *request, Sample sample) {
@@ -17,17 +18,19 @@ void timed_request_init(TimedRequest *timed, RunningTarget *side, const Request 
     side->last_request_sliced = sample.sliced;
 }
 
-static void note_stages(TimedRequest *timed, int64_t at_ns) {
+/* Reads the threads for each stage that has begun since the last call. The target must be frozen or idle. */
+static void record_stages(TimedRequest *timed, int64_t at_ns) {
     const Target *target = timed->side->target;
-    while (timed->activity && timed->watched < timed->stage) {
-        Stage stage = ++timed->watched;
-        if (!timed->activity->rough)
+    while (timed->activity && timed->recorded_stage < timed->stage) {
+        Stage stage = ++timed->recorded_stage;
+        if (!timed->activity->times_only)
             timed->activity->at_stage[stage] = target->kind->freezer->activity(target);
         timed->activity->at_ns[stage] = at_ns;
     }
 }
 
-/* A sliced request gives no absolute figures, so reading it would be waste. */
+/* The target's CPU time so far, or 0 if it cannot be read. It is not read for a sliced request either, since
+ * those give no absolute figures. */
 static int64_t cpu_ns(const TimedRequest *timed) {
     return timed->sample.sliced || timed->side->target->detached
                ? 0
@@ -36,7 +39,7 @@ static int64_t cpu_ns(const TimedRequest *timed) {
 
 static void begin(TimedRequest *timed) {
     log_limit(&timed->side->target->log);
-    note_stages(timed, 0);
+    record_stages(timed, 0);
     timed->cpu_before_ns = cpu_ns(timed);
     timed->sample.sent = clock_timestamp();
     timed->submitted = true;
@@ -46,12 +49,12 @@ static void begin(TimedRequest *timed) {
 static bool submit(TimedRequest *timed, Error *err) {
     RunningTarget *side = timed->side;
     Target *target = side->target;
-    /* The server's work for that is no part of the request. */
+    /* Preparing a request can make a server work, so it is done before the request's clock starts. */
     if (target->kind->concurrency) {
         if (!running_target_prepare(side, timed->request, err))
             return false;
         if (timed->activity)
-            running_target_freeze(side, !timed->activity->rough);
+            running_target_freeze(side, !timed->activity->times_only);
     }
     begin(timed);
     bool ok = target->kind->submit(target, timed->request, &timed->zero_ns, err);
@@ -59,7 +62,8 @@ static bool submit(TimedRequest *timed, Error *err) {
     return ok || running_target_abandon(side, err);
 }
 
-/* The clock is read first: a thread that wakes can take this process's CPU for milliseconds. */
+/* `now_ns` must be read before the thaw, because a thread that wakes can take tokpace's CPU for milliseconds.
+ */
 static void resume(TimedRequest *timed, int64_t now_ns) {
     timed->zero_ns += now_ns - timed->paused_ns;
     timed->heard_ns += now_ns - timed->paused_ns;
@@ -69,16 +73,21 @@ static void resume(TimedRequest *timed, int64_t now_ns) {
 
 static Timeout timeout_of(const TimedRequest *timed) {
     const Request *request = timed->request;
-    size_t tokens = timed->sample.tokens,
-           unread = tokens ? 0 : request->prompt_tokens + request->context_tokens;
     const Target *target = timed->side->target;
-    /* A server may not stream. */
-    unread += !tokens && target->kind->concurrency ? request->max_tokens : 0;
+    size_t tokens = timed->sample.tokens;
+    /* The tokens that the target may work through before it sends anything. A server need not stream, so for
+     * a server they include the whole reply. */
+    size_t silent_tokens = 0;
+    if (!tokens) {
+        silent_tokens = request->prompt_tokens + request->context_tokens;
+        if (target->kind->concurrency)
+            silent_tokens += request->max_tokens;
+    }
+    double limit_s = target_timeout_s(target, silent_tokens);
     /* A one-shot command is silent while it loads, warms up and does all of its work. */
-    double limit_s =
-        target->kind->one_shot && target->timeout_s <= 0
-            ? target_start_timeout_s(target) + target_timeout_s(target, 2 * unread + 4 * request->max_tokens)
-            : target_timeout_s(target, unread);
+    if (target->kind->one_shot && target->timeout_s <= 0)
+        limit_s = target_start_timeout_s(target) +
+                  target_timeout_s(target, 2 * silent_tokens + 4 * request->max_tokens);
     const char *ending =
         target->kind == &DRIVER_KIND ? "\"done\":true after its last token" : "end after its last token";
     return (Timeout){tokens < request->max_tokens ? "token" : ending, limit_s, timed->heard_ns};
@@ -90,8 +99,9 @@ static void end(TimedRequest *timed) {
     timed->stage = STAGE_DONE;
 }
 
-/* A server need not support log probabilities. */
-static bool is_excused(const TimedRequest *timed, const Event *failure) {
+/* A failed request still gives a sample if it asked for log probabilities, which a server need not support,
+ * or if its reply was empty and the comparison is going to judge that. */
+static bool is_failure_allowed(const TimedRequest *timed, const Event *failure) {
     return timed->sample.asks_logprobs ||
            (timed->side->empty_reply == EMPTY_REPLY_IS_SAMPLE && (failure->flags & SAMPLE_NO_TOKENS));
 }
@@ -104,7 +114,7 @@ static void end_without_reply(TimedRequest *timed, const Event *failure) {
     end(timed);
 }
 
-static bool take(TimedRequest *timed, const Event *event, Error *err) {
+static bool handle_event(TimedRequest *timed, const Event *event, Error *err) {
     RunningTarget *side = timed->side;
     timed->heard_ns = event->at_ns;
     event_record(event, timed->zero_ns, &timed->sample);
@@ -116,7 +126,7 @@ static bool take(TimedRequest *timed, const Event *event, Error *err) {
         timed->stage = STAGE_GENERATION;
     } else if (event->kind == EVENT_DONE) {
         end(timed);
-    } else if (event->kind == EVENT_FAILED && is_excused(timed, event)) {
+    } else if (event->kind == EVENT_FAILED && is_failure_allowed(timed, event)) {
         end_without_reply(timed, event);
     } else if (event->kind == EVENT_FAILED) {
         error_set(err, "a request failed: %s%s", event->text,
@@ -132,7 +142,8 @@ bool timed_request_run(TimedRequest *timed, int64_t turn_ns, Error *err) {
     int64_t now_ns = running_target_now_ns(timed->side), until_ns = turn_ns ? now_ns + turn_ns : INT64_MAX;
     if (timed->paused)
         resume(timed, now_ns);
-    /* Events that came in one read are all taken before a pause, since they carry that read's time. */
+    /* Once the stage has changed, nothing more is waited for. The events that came in the same read are still
+     * handled before the pause, since they carry that read's time. */
     for (Stage stage = timed->stage; timed->stage != STAGE_DONE;) {
         Event event;
         if (!running_target_await(timed->side, timeout_of(timed), timed->stage == stage ? until_ns : 0,
@@ -140,7 +151,7 @@ bool timed_request_run(TimedRequest *timed, int64_t turn_ns, Error *err) {
             return false;
         if (event.kind == EVENT_NONE)
             break;
-        if (!take(timed, &event, err))
+        if (!handle_event(timed, &event, err))
             return false;
     }
     return true;
@@ -151,11 +162,12 @@ void timed_request_pause(TimedRequest *timed) {
         return;
     timed->paused = true;
     timed->paused_ns = running_target_now_ns(timed->side);
-    running_target_freeze(timed->side, timed->activity && !timed->activity->rough);
-    note_stages(timed, timed->paused_ns - timed->zero_ns);
+    running_target_freeze(timed->side, timed->activity && !timed->activity->times_only);
+    record_stages(timed, timed->paused_ns - timed->zero_ns);
 }
 
-/* The same request again seldom raises the peak, so a quick run of them reads it only now and then. */
+/* The target's peak memory. Repeating a request seldom raises the peak, so among quick requests it is read
+ * only four times a second. */
 static int64_t peak_bytes(RunningTarget *side, const Sample *sample, const Result *result) {
     const Sample *previous = result->sample_count ? &result->samples[result->sample_count - 1] : NULL;
     if (previous && !previous->warmup && previous->start == sample->start &&
@@ -168,8 +180,9 @@ static int64_t peak_bytes(RunningTarget *side, const Sample *sample, const Resul
 void timed_request_finish(TimedRequest *timed, Result *result) {
     RunningTarget *side = timed->side;
     Sample *sample = &timed->sample;
-    /* Some engines start their workers on the first request. */
-    if (!side->served++) {
+    side->served++;
+    if (side->served == 1) {
+        /* Some engines start their worker processes only on the first request. */
         child_scan(&side->target->child);
         bool is_known = !target_is_url(side->target) && !side->target->kind->one_shot &&
                         side->target->clock->resumes == side->measuring->resumes;
@@ -177,7 +190,8 @@ void timed_request_finish(TimedRequest *timed, Result *result) {
     }
     sample->first_request_ns = side->first_request_ns;
     sample->rss_bytes = side->target->detached ? 0 : peak_bytes(side, sample, result);
-    /* A suspension since the last request counts too, since it leaves this one cold and its pair apart. */
+    /* A suspension between the previous request and this one spoils the sample too: it leaves the target
+     * cold, and may separate the two halves of a pair. */
     sample->suspended = !sample->warmup && side->target->clock->resumes != side->measuring->resumes;
     sample->warmup |= sample->suspended;
     side->measuring->resumes = side->target->clock->resumes;
@@ -189,6 +203,8 @@ void timed_request_release(TimedRequest *timed) {
     sample_release(&timed->sample);
 }
 
+/* Under load, one sample is a round of requests. If the case's first warm-up round serves none, that is an
+ * error. */
 static bool run_round(TimedRequest *timed, const Case *spec, bool first, Error *err) {
     LoadRound round;
     bool ok = load_prepare(&round, timed->side, spec, timed->sample.prompt, err);
@@ -210,9 +226,11 @@ bool timed_request_whole(RunningTarget *side, const Case *spec, Sample sample, T
     timed_request_init(&timed, side, &request, sample);
     timed.activity = activity;
     bool ok = !case_is_under_load(spec) || run_round(&timed, spec, !result->sample_count, err);
-    while (ok && timed.stage != STAGE_DONE)
-        if ((ok = timed_request_run(&timed, 0, err)) && activity)
+    while (ok && timed.stage != STAGE_DONE) {
+        ok = timed_request_run(&timed, 0, err);
+        if (ok && activity)
             timed_request_pause(&timed);
+    }
     if (ok && spec->endurance && !side->target->detached)
         timed.sample.private_bytes = process_tree_private_bytes(&side->target->child.tree);
     if (ok)

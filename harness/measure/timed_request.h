@@ -1,7 +1,8 @@
-/* One request to one side, timed as bytes arrive on a clock that stands still while the side is paused.
+/* Sends one request to one target, and times the reply as its bytes arrive. The request has a clock of its
+ * own, which stands still while the target is paused.
  *
- * Order: timed_request_init; timed_request_run and timed_request_pause until the stage is STAGE_DONE;
- * timed_request_finish; and always timed_request_release. timed_request_whole does all of that. */
+ * Call timed_request_init; then timed_request_run and timed_request_pause until the stage is STAGE_DONE; then
+ * timed_request_finish; and in any case timed_request_release. timed_request_whole does all of that. */
 #pragma once
 
 #include "harness/measure/running_target.h"
@@ -10,26 +11,33 @@
 typedef struct {
     RunningTarget *side;
     const Request *request;
-    ThreadActivity *activity; /* NULL unless the caller sets one, which needs a side that can be frozen */
+    /* NULL, unless the caller sets it to learn what the threads do. That needs a target that can be frozen.
+     */
+    ThreadActivity *activity;
     Sample sample;
-    Stage stage, watched; /* the latter is the latest stage in the watch */
+    Stage stage;
+    Stage recorded_stage; /* the latest stage whose start is in `activity` */
     bool submitted, paused;
-    int64_t zero_ns;  /* when its clock would have read 0, had it never paused */
-    int64_t heard_ns; /* the same for its latest event */
-    int64_t paused_ns, cpu_before_ns;
+    /* These two are moved forward by the length of each pause, so that differences from them leave pauses
+     * out. */
+    int64_t zero_ns;   /* when the request's clock started */
+    int64_t heard_ns;  /* when its latest event came */
+    int64_t paused_ns; /* when the latest pause began */
+    int64_t cpu_before_ns;
 } TimedRequest;
 
-/* `sample` gives the warmup, sliced and block fields. */
+/* `sample` says what kind of sample this is, in its fields warmup, sliced, asks_logprobs and block. */
 void timed_request_init(TimedRequest *timed, RunningTarget *side, const Request *request, Sample sample);
-/* Lets the side work until its stage changes, or for `turn_ns`, of which 0 means no limit. */
+/* Lets the target work until the request's stage changes, or at most for `turn_ns` if that is not 0. */
 bool timed_request_run(TimedRequest *timed, int64_t turn_ns, Error *err);
-/* Freezes the side and stops its clock. */
+/* Freezes the target and stops the request's clock. */
 void timed_request_pause(TimedRequest *timed);
-/* Appends the sample. One during which tokpace was suspended becomes a warm-up. */
+/* Appends the sample to `result`. If tokpace was suspended meanwhile, the sample becomes a warm-up. */
 void timed_request_finish(TimedRequest *timed, Result *result);
 void timed_request_release(TimedRequest *timed);
 
-/* Takes one sample without turns: the request with the number in `sample.prompt`, or under load a round that
- * begins with it. With a `watch`, the side is paused for a moment at each stage, and left so. */
+/* Takes one sample without turns. It sends the request whose number is `sample.prompt`, or under load a round
+ * that begins with that request. With an `activity`, the target is paused for a moment at each change of
+ * stage, and is left frozen. */
 bool timed_request_whole(RunningTarget *side, const Case *spec, Sample sample, ThreadActivity *activity,
                          Result *result, Error *err);

@@ -1,0 +1,32 @@
+#include "harness/measure/pairing_choice.h"
+
+PairingChoice pairing_first_choice(const Case *spec, Pairing requested) {
+    if (spec->endurance && requested <= PAIRING_SLICED)
+        return (PairingChoice){PAIRING_ALTERNATING, "a stall shows only in whole requests"};
+    if (requested)
+        return (PairingChoice){requested, "that was asked for"};
+    if (case_is_under_load(spec))
+        return (PairingChoice){PAIRING_ALTERNATING, "a round of requests runs whole"};
+    if (case_gate(spec) & GPU_METRICS)
+        return (PairingChoice){PAIRING_ALTERNATING, "GPU use is gated, and needs whole requests"};
+    if (case_gate(spec) & GAP_PERCENTILES)
+        return (PairingChoice){PAIRING_ALTERNATING, "gaps between tokens are gated, and need whole requests"};
+    return (PairingChoice){PAIRING_SLICED,
+                           "both targets fit in memory, and their work stops when they are frozen"};
+}
+
+Retry pairing_choose_retry(const FailureContext *failure) {
+    bool crashed = failure->process == PROCESS_FAILED || failure->process == PROCESS_FAILED_AFTER_FREEZE;
+    if (!crashed || failure->interrupted || failure->is_url)
+        return RETRY_NONE;
+    /* Restarting is the gentlest pairing, and slicing that the user asked for is never given up. */
+    if (failure->is_restarting || failure->requested == PAIRING_SLICED)
+        return RETRY_NONE;
+    if (failure->in_sliced_request)
+        return RETRY_ALTERNATING;
+    if (failure->process == PROCESS_FAILED_AFTER_FREEZE && failure->freezes_idle)
+        return RETRY_WITHOUT_FREEZING;
+    if (failure->while_joining && !failure->requested)
+        return RETRY_RESTARTING;
+    return RETRY_NONE;
+}
