@@ -32,7 +32,7 @@ static bool measure_case(Job *job, const Case *spec, size_t first, size_t count,
     *failed = NULL;
     for (size_t i = 0; i < count; i++) {
         measurements[i].elapsed_s = ns_to_s(running_target_now_ns(sides) - began_ns) / (double)count;
-        if (sides[i].failed)
+        if (running_target_has_failed(&sides[i]))
             *failed = &sides[i];
         if (ok && i)
             summary_ratios(measurements[i].results, measurements->results, spec);
@@ -77,7 +77,8 @@ static bool measure_in_turns(Job *job, Error *err) {
     }
     if (next == job->suite.case_count)
         return true;
-    if (interrupt_pending() || (failed && (failed->refused || target_is_url(failed->target))))
+    if (interrupt_pending() ||
+        (failed && (running_target_has_refused(failed) || target_is_url(failed->target))))
         return false;
     run_drop_measurements(&job->run, job->run.measurement_count - count);
     for (size_t i = 0; i < count; i++)

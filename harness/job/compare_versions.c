@@ -28,6 +28,16 @@ bool job_read_one_target(Job *job, const char *text, TargetSpecs *target, Error 
     return true;
 }
 
+/* After a failed run, says which version failed to build or to run. STEP_MEASURED means that neither did. */
+static StepOutcome find_broken_side(const Job *job) {
+    /* The base is built first, so the broken build is the head's if both were begun. */
+    if (job->builder.broken)
+        return job->prepared == 2 ? STEP_HEAD_BROKEN : STEP_BASE_BROKEN;
+    if (running_target_has_failed(&job->sides[HEAD]))
+        return STEP_HEAD_BROKEN;
+    return running_target_has_failed(&job->sides[BASE]) ? STEP_BASE_BROKEN : STEP_MEASURED;
+}
+
 bool compare_versions(Job *job, const TargetSpec *target, const VersionPair *pair, BisectStep *step,
                       Error *err) {
     job_next_run(job);
@@ -41,16 +51,14 @@ bool compare_versions(Job *job, const TargetSpec *target, const VersionPair *pai
     ComparisonPolicy policy = pair->policy;
     policy.versions = true;
     bool ok = job_start_run(job, err) && job_compare(job, pair->cases, pair->case_count, policy, err);
-    bool broken = !ok && !interrupt_pending() &&
-                  (job->builder.broken || job->sides[BASE].failed || job->sides[HEAD].failed);
-    /* The base is built first, so a build that broke was the head's if both were begun. */
-    bool head_is_broken = job->builder.broken ? job->prepared == 2 : job->sides[HEAD].failed;
+    StepOutcome outcome = ok || interrupt_pending() ? STEP_MEASURED : find_broken_side(job);
+    bool broken = outcome != STEP_MEASURED;
     ok = job_end_run(job, ok, err);
     *step = (BisectStep){.builds = job->builder.builds - builds, .build_s = job->builder.build_s - build_s};
     if (ok)
         step_from_run(step, &job->run);
     if (broken) {
-        step->outcome = head_is_broken ? STEP_HEAD_BROKEN : STEP_BASE_BROKEN;
+        step->outcome = outcome;
         snprintf(step->failure, sizeof step->failure, "%.*s", (int)strcspn(err->message, "\n"), err->message);
     }
     return ok || broken;

@@ -1,4 +1,4 @@
-/* The life of a job and of its runs. */
+/* Opens and releases a job, and starts and ends each of its runs. */
 #include "harness/job/job.h"
 
 #include "ci/environment.h"
@@ -13,7 +13,7 @@
 #include "harness/versions/build_cache.h"
 #include "harness/versions/snapshot.h"
 
-/* Such a command may need the forge's token to download a release. */
+/* Whether any target has a 'fetch' command, which may need the forge's token to download a release. */
 static bool fetches_versions(const Project *project) {
     bool fetches = false;
     for (size_t i = 0; i < project->target_count; i++)
@@ -27,10 +27,11 @@ bool job_open(Job *job, Error *err) {
     job->machine_lock = machine_lock();
     job->cache_lock = interrupt_pending() ? -1 : build_cache_lock();
     if (interrupt_pending())
-        return FAIL(err, "interrupted");
+        return FAIL_INTERRUPTED(err);
     if (ci_forge() && !fetches_versions(&job->project))
         ci_withdraw_tokens();
-    /* For commands that run in another version's folder. */
+    /* A target's commands may run in another version's folder, and find the project's through this variable.
+     */
     char *project = path_absolute(job->project.folder);
     setenv("TOKPACE_PROJECT", project, 1);
     free(project);
@@ -52,14 +53,16 @@ bool job_open(Job *job, Error *err) {
     return true;
 }
 
-/* An endurance case goes with the others. */
+/* Endurance cases do not count either way, but at least one other case must be under load. */
 static bool is_all_under_load(const Suite *suite) {
-    size_t loaded = 0, enduring = 0;
+    size_t under_load = 0, endurance = 0;
     for (size_t i = 0; i < suite->case_count; i++) {
-        loaded += case_is_under_load(&suite->cases[i]);
-        enduring += suite->cases[i].endurance != ENDURANCE_NONE;
+        if (case_is_under_load(&suite->cases[i]))
+            under_load++;
+        if (suite->cases[i].endurance != ENDURANCE_NONE)
+            endurance++;
     }
-    return loaded && loaded + enduring == suite->case_count;
+    return under_load && under_load + endurance == suite->case_count;
 }
 
 bool job_start_run(Job *job, Error *err) {
@@ -68,7 +71,8 @@ bool job_start_run(Job *job, Error *err) {
                          &PROGRESS_STDERR);
     job->measuring.requires_gpu = job->options->require_gpu;
     job->targets = xcalloc(job->specs.count, sizeof *job->targets);
-    job->measuring.sides = job->sides = xcalloc(job->specs.count, sizeof *job->sides);
+    job->sides = xcalloc(job->specs.count, sizeof *job->sides);
+    job->measuring.sides = job->sides;
     bool ok = true;
     for (size_t i = 0; ok && i < job->specs.count; i++, job->prepared++) {
         running_target_init(&job->sides[i], &job->measuring, &job->targets[i], i);
@@ -81,14 +85,16 @@ bool job_start_run(Job *job, Error *err) {
     ok = ok && job_start_telemetry(job, err);
     host_trim_memory();
     host_prefer_quick_wakeups();
-    /* Until here, or until a build, a signal may simply end the program: downloads resume, and files appear
-     * only when whole. */
+    /* From here on a signal must let the run save its samples. Before this point, unless a build has begun, a
+     * signal can simply end the program: downloads resume, and files get their names only when they are
+     * whole. */
     interrupt_catch();
     suspend_catch();
     return ok;
 }
 
-/* Beside another revision, the work tree is built as that one is, and so stays untouched. */
+/* If any target is a git revision, the work tree is snapshotted and built in the cache too. Both are then
+ * built in the same way, and the work tree stays untouched. */
 static bool snapshot_work_tree(Job *job, Error *err) {
     bool revisions = false;
     for (const TargetSpec *spec = job->specs.items; spec < job->specs.items + job->specs.count; spec++)
@@ -157,8 +163,9 @@ void job_release(Job *job) {
 }
 
 Report job_report(const Job *job, bool ok, const Error *err) {
-    return (Report){&job->run, *job->store.saved_run && !job->unstored ? job->store.path : NULL,
-                    ok ? NULL : err->message};
+    bool stored = *job->store.saved_run && !job->unstored;
+    return (Report){
+        .run = &job->run, .store_path = stored ? job->store.path : NULL, .failure = ok ? NULL : err->message};
 }
 
 int job_finish(Job *job, bool ok, Call *call) {
@@ -168,9 +175,9 @@ int job_finish(Job *job, bool ok, Call *call) {
     ok = shard_end(job, report_json(&report), ok, err);
     if (run_has_results(&job->run) || (ok && !job->format->lay_out))
         report_run(job->format, &report, &call->output);
-    int exit_status = ok && job->run.kind == RUN_COMPARISON && job->suite.case_count
-                          ? verdict_status(run_verdict(&job->run))
-                          : status_of(ok);
+    /* A shard that got no case has no verdict. */
+    bool has_verdict = ok && job->run.kind == RUN_COMPARISON && job->suite.case_count;
+    int exit_status = has_verdict ? verdict_status(run_verdict(&job->run)) : status_of(ok);
     job_release(job);
     return exit_status;
 }

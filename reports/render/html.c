@@ -1,5 +1,6 @@
 /* Lays a page out as one HTML file that needs no other file, and runs no script. The page's first block is
  * its title. */
+#include "common/embedded/embedded.h"
 #include "common/formats/xml.h"
 #include "common/util/utf8.h"
 #include "reports/render/page.h"
@@ -11,34 +12,7 @@ static const char OPENING[] =
     "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
     "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src "
-    "'unsafe-inline'\">\n"
-    "<style>\n"
-    ":root{color-scheme:light "
-    "dark;--ink:#1c1f23;--paper:#fff;--shade:#f3f4f6;--rule:#d0d4da;--link:#0b5cad}\n"
-    "@media(prefers-color-scheme:dark){:root{--ink:#e4e6e9;--paper:#15171a;--shade:#22262b;--rule:#3d434b;--"
-    "link:#7db8f5}}\n"
-    "body{font:16px/1.45 "
-    "system-ui,sans-serif;color:var(--ink);background:var(--paper);max-width:76rem;margin:auto;"
-    "padding:1rem;overflow-wrap:anywhere}\n"
-    "h1{font-size:1.5rem;margin:0}h2{font-size:1.25rem;margin:2rem 0 .5rem;border-bottom:1px solid "
-    "var(--rule)}\n"
-    "h3{font-size:1rem;margin:1.2rem 0 .2rem}a{color:var(--link)}nav "
-    "a{margin-right:1rem;display:inline-block}\n"
-    "ul{margin:.2rem 0;padding-left:1.2rem}\n"
-    "pre{background:var(--shade);padding:.5rem;margin:.4rem "
-    "0;white-space:pre-wrap;font-size:.85rem;user-select:all}\n"
-    ".wide{overflow-x:auto}table{border-collapse:collapse;font-size:.9rem;font-variant-numeric:tabular-nums;"
-    "margin:.4rem 0}\n"
-    "th,td{padding:.2rem .6rem;text-align:left;border-bottom:1px solid var(--rule);overflow-wrap:normal}\n"
-    ".n{text-align:right;white-space:nowrap}.long{overflow-wrap:anywhere;min-width:8rem}\n"
-    ".charts{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(100%,22rem),1fr));gap:1rem "
-    "1.5rem;margin:.6rem 0}\n"
-    "figure{margin:0;break-inside:avoid;font-size:.9rem}figcaption{font-weight:600}svg{width:100%;height:"
-    "auto}\n"
-    "svg [color=black]{color:var(--ink)}svg [stroke=black]{stroke:var(--ink)}svg "
-    "[fill=black]{fill:var(--ink)}\n"
-    "svg a{fill:var(--link);text-decoration:underline}\n"
-    "</style>\n<title>";
+    "'unsafe-inline'\">\n";
 
 static void write_cell(const Block *block, size_t cell, const char *element, const char *attributes,
                        Buf *out) {
@@ -126,6 +100,7 @@ static void write_block(const Page *page, const Block *block, Buf *out) {
 void lay_out_html(const Page *page, Buf *out) {
     const Block *end = page->blocks + page->block_count;
     buf_puts(out, OPENING);
+    buf_printf(out, "<style>\n%s</style>\n<title>", embedded_text("reports/render/style.css"));
     xml_add_text(out, page->blocks->cells.items[0]);
     buf_puts(out, "</title></head><body>\n");
     write_block(page, page->blocks, out);

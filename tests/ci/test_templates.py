@@ -72,7 +72,7 @@ class Templates(PullTest):
             'default: "https://host/tokpace.git"',
             (self.cwd / ".github/actions/tokpace/action.yml").read_text(),
         )
-        for folder, count in ((self.cwd, 3), (ROOT, 2)):
+        for folder, count in ((self.cwd, 3), (ROOT, 3)):
             workflows = list(folder.glob(".github/workflows/*.yml"))
             done = subprocess.run([ACTIONLINT, *workflows], cwd=folder, capture_output=True, text=True)
             self.assertEqual((len(workflows), done.returncode), (count, 0), done.stdout + done.stderr)

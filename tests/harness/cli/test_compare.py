@@ -1,4 +1,4 @@
-"""Real processes with huge effects. The fine behaviour of the method is in test_comparison.c."""
+"""`tokpace compare` on real processes that differ hugely. test_comparison.c tests small differences."""
 
 import json
 import unittest

@@ -1,4 +1,4 @@
-"""What a pass of the gate means: real processes with huge faults. The fine behaviour is in test_guards.c."""
+"""The gate's guards and its safe defaults, on real processes. test_guards.c tests small faults."""
 
 import json
 import signal
@@ -8,7 +8,7 @@ from support.programs import wait_for
 from support.pulls import SLOW, PullTest, project
 
 QUICK = "--first-ms 2 --gap-ms 1 --words one,two,three"
-# Its own rows cannot fail, and its endurance case keeps the usual thresholds.
+# This suite's timings cannot fail, and its endurance guards keep their default thresholds.
 ENDURING = "[suite]\nthreshold = ttft_ms=9000, gen_tps=9000, e2e_mean_ms=9000\n[case pp4+tg8]\n"
 SECRETS = {
     "HF_TOKEN": "hf_" + "a" * 30,
