@@ -1,6 +1,6 @@
 /* The change that a gate judges: its two commits, the files that differ, and whether its slowdown is
- * accepted. Only finding the base writes to the repository, by fetching history that a shallow clone lacks.
- */
+ * accepted. Only finding the base writes to the repository, by fetching history that a shallow
+ * clone lacks. */
 #pragma once
 
 #include "ci/environment.h"

@@ -1,5 +1,5 @@
-/* The gate's path filters, 'paths' and 'ignore'. Their patterns are git pathspecs, so git does the matching.
- */
+/* The gate's path filters, 'paths' and 'ignore'. Their patterns are git pathspecs, so git does
+ * the matching. */
 #include <string.h>
 
 #include "ci/change.h"

@@ -20,8 +20,8 @@ Forge forge_client(const Ci *ci, double timeout_s) {
     return (Forge){.ci = ci, .deadline_ns = clock_now_ns() + s_to_ns(timeout_s)};
 }
 
-/* False, without waiting, if `seconds` is NaN or would pass the deadline. A signal ends the wait with false.
- */
+/* False, without waiting, if `seconds` is NaN or would pass the deadline. A signal ends the wait
+ * with false. */
 static bool wait_s(const Forge *forge, double seconds) {
     int64_t now_ns = clock_now_ns();
     if (!(seconds <= ns_to_s(forge->deadline_ns - now_ns)))

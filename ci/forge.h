@@ -20,8 +20,8 @@ struct ForgeKind {
     bool updates_within_thread; /* a comment's route includes the pull request's number */
     /* Where replies have a pull request's newest commit, a comment's author and a user's name. */
     const char *head_key, *author_key, *user_key;
-    /* For a commit status: the member that holds its name, and its state for each of tokpace's exit statuses.
-     */
+    /* For a commit status: the member that holds its name, and its state for each of tokpace's
+     * exit statuses. */
     const char *context_key, *states[STATUS_UNSURE + 1];
 };
 

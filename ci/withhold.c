@@ -96,8 +96,8 @@ static bool could_be_key(const char *value) {
 static bool has_secret_name(const char *name, const char *value) {
     char *lower = xstrdup(name);
     text_lower(lower);
-    /* GIT_CONFIG_KEY_0 and so on hold the names of git's settings, and git refuses to run if one is missing.
-     */
+    /* GIT_CONFIG_KEY_0 and so on hold the names of git's settings, and git refuses to run if one
+     * is missing. */
     bool by_word = !text_after(name, "GIT_CONFIG_KEY_") && has_secret_word(lower);
     /* In a name such as MAX_TOKENS, the tokens are a model's, so the value decides. */
     bool by_tokens = strstr(lower, "tokens") && could_be_key(value);
@@ -128,8 +128,8 @@ static void restore_granted(const Strings *granted) {
             setenv(granted->items[i], secrets_own_value(granted->items[i]), 1);
 }
 
-/* Lists the variables that are not granted. The values of the granted ones are masked in reports from now on.
- */
+/* Lists the variables that are not granted. The values of the granted ones are masked in reports from
+ * now on. */
 static void list_ungranted(const Strings *granted, Strings *names) {
     for (char **entry = environ; *entry; entry++) {
         char *name = xstrndup(*entry, strcspn(*entry, "="));

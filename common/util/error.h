@@ -1,6 +1,6 @@
 /* Why a call failed. Library code fills the caller's Error and returns false or NULL, and the program prints
- * the message once, at the top. The message is for people; code that must tell failures apart reads the kind.
- */
+ * the message once, at the top. The message is for people; code that must tell failures apart reads
+ * the kind. */
 #pragma once
 
 #include <stdbool.h>

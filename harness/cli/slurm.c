@@ -79,8 +79,8 @@ static bool seed_stores(const Options *options, const Project *project, const St
     return ok;
 }
 
-/* The shards' stores and logs go into a new folder under `results`. After an error the stores stay there too.
- */
+/* The shards' stores and logs go into a new folder under `results`. After an error the stores stay
+ * there too. */
 static int launch(const Options *options, const Project *project, const Ci *ci, const char *results,
                   Call *call) {
     const Strings *words = &call->operands;

@@ -1,5 +1,5 @@
-/* Reads a gate's configuration. It comes from the base's files, so that a change cannot loosen its own gate.
- */
+/* Reads a gate's configuration. It comes from the base's files, so that a change cannot loosen its
+ * own gate. */
 #include "ci/withhold.h"
 #include "common/os/file.h"
 #include "common/util/alloc.h"
@@ -63,8 +63,8 @@ bool gate_read_config(Gate *gate, const JobOptions *options, Error *err) {
     return true;
 }
 
-/* Only the base's own tokpace.ini can grant a secret: by 'secrets' in [gate], or by the target's 'key_env'.
- */
+/* Only the base's own tokpace.ini can grant a secret: by 'secrets' in [gate], or by the
+ * target's 'key_env'. */
 void gate_withhold_secrets(Gate *gate) {
     const Project *project = &gate->job.project;
     const TargetDefinition *definition = gate->target.items->definition;

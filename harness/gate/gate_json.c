@@ -94,8 +94,8 @@ static void hide_secrets(cJSON *item) { /* NOLINT(misc-no-recursion): a result i
     buf_release(&hidden);
 }
 
-/* Stands for the report if nothing was compared. A change that the path filters leave out cannot be slower.
- */
+/* Stands for the report if nothing was compared. A change that the path filters leave out cannot
+ * be slower. */
 static cJSON *empty_report(const Gate *gate, const char *failure) {
     cJSON *report = cJSON_CreateObject();
     if (failure)

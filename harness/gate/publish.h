@@ -19,7 +19,7 @@ Forge publish_forge(const PublishOptions *options, const Ci *ci);
 /* Writes the outcome into the result's JSON as "gate.outcome", for scripts to read. Call it after the last
  * change to the result, before that is stored or published. */
 void publish_record_outcome(GateResult *result);
-/* Returns the command's exit status. A failure to reach the forge is only a warning, and does not change it.
- */
+/* Returns the command's exit status. A failure to reach the forge is only a warning, and does not
+ * change it. */
 int publish(const GateResult *result, const PublishOptions *options, const Ci *ci, const ReportFormat *format,
             Call *call);

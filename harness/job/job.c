@@ -30,8 +30,8 @@ bool job_open(Job *job, Error *err) {
         return FAIL_INTERRUPTED(err);
     if (ci_forge() && !fetches_versions(&job->project))
         ci_withdraw_tokens();
-    /* A target's commands may run in another version's folder, and find the project's through this variable.
-     */
+    /* A target's commands may run in another version's folder, and find the project's through
+     * this variable. */
     char *project = path_absolute(job->project.folder);
     setenv("TOKPACE_PROJECT", project, 1);
     free(project);

@@ -12,8 +12,8 @@ typedef struct {
 
 extern const Option STORE_OPTIONS[];
 
-/* The project's .tokpace folder, which is made if it is missing. The caller frees the path. NULL on failure.
- */
+/* The project's .tokpace folder, which is made if it is missing. The caller frees the path. NULL
+ * on failure. */
 char *store_locate_folder(const Project *project, Error *err);
 /* The store's path, which the caller frees. `db` is --db, or NULL. */
 char *store_locate(const Project *project, const char *db);

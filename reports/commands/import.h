@@ -4,8 +4,8 @@
 #include "reports/render/report.h"
 #include "results/record/summary_table.h"
 
-/* `store_path` is NULL if nothing was to be saved. `added` is how many of the results were new to the store.
- */
+/* `store_path` is NULL if nothing was to be saved. `added` is how many of the results were new to
+ * the store. */
 void report_import(const ReportFormat *format, const SummaryTable *summary, const char *store_path,
                    size_t added, Buf *out);
 

@@ -1,5 +1,5 @@
-/* What `tokpace track` measured. Users' scripts rely on the JSON members, so none may be removed or renamed.
- */
+/* What `tokpace track` measured. Users' scripts rely on the JSON members, so none may be removed
+ * or renamed. */
 #include "reports/commands/track.h"
 
 #include <math.h>

@@ -30,8 +30,8 @@ typedef struct Page {
     size_t block_count;
 } Page;
 
-/* Returns the new block's cells, for the caller to fill. The pointer is valid until the next block is added.
- */
+/* Returns the new block's cells, for the caller to fill. The pointer is valid until the next block
+ * is added. */
 Strings *page_add_block(Page *page, BlockKind kind, size_t columns, size_t text_columns);
 /* The same for a table. The list of `headings` ends with NULL. */
 Strings *page_add_table(Page *page, const char *const *headings, size_t text_columns);

@@ -19,8 +19,8 @@ char *threshold_text(double pct);
  * no character is split. */
 void shorten(char *text, size_t longest);
 
-/* One line with the finding's code, evidence and remedy. A cause also says how certain it is, and its cost.
- */
+/* One line with the finding's code, evidence and remedy. A cause also says how certain it is, and
+ * its cost. */
 char *finding_text(const Finding *finding);
 void notes_add_findings(Strings *notes, const Findings *findings);
 /* One line for an item of a run's `unchecked`. */

@@ -19,8 +19,8 @@ static void add_row(Strings *cells, const Measurement *measurement, const Metric
     strings_adopt(cells, xprintf(row->gated ? "%s" : "(%s)", verdict_name(row->verdict)));
 }
 
-/* A case that generates one token has the same e2e_ms as ttft_ms, so its e2e_ms is shown only if it is gated.
- */
+/* A case that generates one token has the same e2e_ms as ttft_ms, so its e2e_ms is shown only if it
+ * is gated. */
 static bool comparison_shows(const Measurement *measurement, const MetricComparison *row) {
     return measurement->complete && row_is_shown(row) && !guard_is_hidden(row->metric, row->verdict) &&
            (row->gated || measurement->spec.tokens > 1 || row->metric != METRIC_E2E_MS);

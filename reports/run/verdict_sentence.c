@@ -8,8 +8,8 @@
 
 /* A longer budget than this is never advised, since no one would wait for it. */
 #define LONGEST_ADVISED_S 86400.0
-/* If the blocks' log ratios vary by more than this, a quieter machine is advised as well as a longer budget.
- */
+/* If the blocks' log ratios vary by more than this, a quieter machine is advised as well as a
+ * longer budget. */
 #define NOISY_SPREAD 0.1
 
 /* Among unsure rows, one that could hide a large slowdown matters most, and then one for failed requests. */
@@ -104,8 +104,8 @@ static void advise(Buf *out, const Run *run, const Measurement *measurement, con
         return;
     }
     /* A case ends short of its budget when no further block fits, so the time that it needs may be hardly
-     * more than the budget that it had. Advising that would not help, so twice the budget is advised instead.
-     */
+     * more than the budget that it had. Advising that would not help, so twice the budget is
+     * advised instead. */
     double needed_s = measurement->method.spent_s + row->more_s;
     double given_s =
         measurement->spec.endurance == ENDURANCE_TIMED ? measurement->spec.time_s : run->budget_s;

@@ -5,8 +5,8 @@
  * stranger's, so a member that is missing or has the wrong type gets a default: "" for a text, NaN for a
  * number, and false for a flag. docs/gate.md lists the members.
  *
- * `tokpace merge` also reads the results of `compare`, `run` and `track` this way. They have no GateDetails.
- */
+ * `tokpace merge` also reads the results of `compare`, `run` and `track` this way. They have
+ * no GateDetails. */
 #pragma once
 
 #include "results/record/finding.h"
