@@ -1,3 +1,4 @@
+/* `tokpace doctor`: checks this machine, and estimates how a model would run on it. */
 #include <math.h>
 #include <string.h>
 
@@ -6,7 +7,7 @@
 #include "common/util/text.h"
 #include "harness/cli/commands.h"
 #include "harness/doctor/measured_speed.h"
-#include "harness/doctor/model_check.h"
+#include "harness/doctor/model_estimate.h"
 #include "harness/job/store_locator.h"
 #include "reports/commands/doctor.h"
 
@@ -38,53 +39,65 @@ static const Option OWN[] = {
     {0},
 };
 
-/* What was asked about a model. It is all read before the machine is probed, so that mistakes show at once.
- */
+/* What the options ask about a model. It is all read before the slow probe of the machine, so that a mistake
+ * is reported at once. */
 typedef struct {
     ResolvedModel resolved;
     Footprint footprint;
     VramQuery query;
     double vram_mib, reserve_mib; /* NaN unless given */
-} Question;
+} ModelRequest;
 
-/* GB is read as GiB, since that is how a card's memory is sold. */
+/* `*mib` is NaN if `text` is NULL. GB is read as GiB, because that is how a card's memory is sold. */
 static bool read_size(const char *option, const char *text, double *mib, Error *err) {
-    static const char *const UNITS[][3] = {{"m", "mb", "mib"}, {"g", "gb", "gib"}, {"t", "tb", "tib"}};
+    static const struct {
+        const char *name;
+        double mib;
+    } UNITS[] = {{"m", 1},        {"mb", 1},     {"mib", 1},     {"g", 0x1p10},  {"gb", 0x1p10},
+                 {"gib", 0x1p10}, {"t", 0x1p20}, {"tb", 0x1p20}, {"tib", 0x1p20}};
     *mib = NAN;
     if (!text)
         return true;
     size_t length = strspn(text, "0123456789.");
     char *digits = xstrndup(text, length);
     double number = 0;
-    bool ok = text_to_real(digits, &number) && number < 1e9;
+    bool has_number = text_to_real(digits, &number) && number < 1e9;
     free(digits);
-    for (int i = 0; ok && i < 9; i++)
-        if (text_same_name(text + length + (text[length] == ' '), UNITS[i / 3][i % 3]) ||
-            (number == 0 && !text[length]))
-            *mib = ldexp(number, 10 * (i / 3));
-    return !isnan(*mib) ||
-           FAIL(err, "%s: expected a size with its unit, such as 24G or 7500M, not '%.100s'", option, text);
+    const char *unit = text + length;
+    if (has_number && number == 0 && !*unit)
+        *mib = 0;
+    if (*unit == ' ')
+        unit++;
+    for (size_t i = 0; has_number && i < COUNT_OF(UNITS); i++)
+        if (text_same_name(unit, UNITS[i].name))
+            *mib = number * UNITS[i].mib;
+    if (isnan(*mib))
+        return FAIL(err, "%s: expected a size with its unit, such as 24G or 7500M, not '%.100s'", option,
+                    text);
+    return true;
 }
 
-static bool read_question(Question *question, const Options *options, Error *err) {
-    question->query = (VramQuery){&question->footprint, vram_kv_type(options->kv_type, err),
-                                  options->context ? (size_t)options->context : VRAM_USUAL_CONTEXT};
-    return question->query.kv_type && read_size("--vram", options->vram, &question->vram_mib, err) &&
-           read_size("--reserve", options->reserve, &question->reserve_mib, err) &&
-           model_resolve(&question->resolved, options->model, &PROGRESS_STDERR, err) &&
-           (!file_is_folder(question->resolved.path) ||
-            FAIL(err, "%s is a folder, and not a GGUF file; 'tokpace-engine convert' makes one",
-                 options->model)) &&
-           footprint_read(&question->footprint, question->resolved.path, err);
+static bool read_request(ModelRequest *request, const Options *options, Error *err) {
+    request->query = (VramQuery){&request->footprint, vram_kv_type(options->kv_type, err),
+                                 options->context ? (size_t)options->context : VRAM_USUAL_CONTEXT};
+    if (!request->query.kv_type || !read_size("--vram", options->vram, &request->vram_mib, err) ||
+        !read_size("--reserve", options->reserve, &request->reserve_mib, err) ||
+        !model_resolve(&request->resolved, options->model, &PROGRESS_STDERR, err))
+        return false;
+    if (file_is_folder(request->resolved.path))
+        return FAIL(err, "%s is a folder, and not a GGUF file; 'tokpace-engine convert' makes one",
+                    options->model);
+    return footprint_read(&request->footprint, request->resolved.path, err);
 }
 
-static bool read_results(ModelCheck *check, const Options *options, const ResolvedModel *model,
-                         const Host *host, Error *err) {
+/* Takes the speeds from the options, or else from the store if there is one. */
+static bool read_speeds(ModelEstimate *estimate, const Options *options, const ResolvedModel *model,
+                        const Host *host, Error *err) {
     if (options->gen_tps > 0)
-        check->generation = (MeasuredSpeed){.source = xstrdup("as given"), .tps = options->gen_tps};
+        estimate->generation = (MeasuredSpeed){.source = xstrdup("as given"), .tps = options->gen_tps};
     if (options->prompt_tps > 0)
-        check->prompt = (MeasuredSpeed){.source = xstrdup("as given"), .tps = options->prompt_tps};
-    if (check->generation.source || check->prompt.source)
+        estimate->prompt = (MeasuredSpeed){.source = xstrdup("as given"), .tps = options->prompt_tps};
+    if (estimate->generation.source || estimate->prompt.source)
         return true;
     Project project;
     Store store = {0};
@@ -92,60 +105,70 @@ static bool read_results(ModelCheck *check, const Options *options, const Resolv
     char *path = ok ? store_locate(&project, options->store_options.db) : NULL;
     if (ok && (options->store_options.db || file_exists(path)))
         ok = store_locate_and_open(&store, &project, options->store_options.db, false, err) &&
-             measured_speed_read(check, &store, model, host->cpu, err);
+             measured_speed_read(estimate, &store, model, host->cpu, err);
     free(path);
     store_close(&store);
     project_release(&project);
     return ok;
 }
 
-static GpuPool gpus_asked_about(GpuPool gpus, const Question *question, const Options *options) {
+/* The options override what was found about this machine's GPUs. */
+static GpuPool gpus_asked_about(GpuPool gpus, const ModelRequest *request, const Options *options) {
     if (options->vram)
-        gpus = (GpuPool){1, "", question->vram_mib, vram_reserve_mib(question->vram_mib), gpus.bandwidth_gbs};
+        gpus = (GpuPool){1, "", request->vram_mib, vram_reserve_mib(request->vram_mib), gpus.bandwidth_gbs};
     if (options->reserve)
-        gpus.reserve_mib = question->reserve_mib * (double)gpus.count;
+        gpus.reserve_mib = request->reserve_mib * (double)gpus.count;
     if (options->gpu_bandwidth > 0)
         gpus.bandwidth_gbs = options->gpu_bandwidth;
     return gpus;
 }
 
 static bool check_without_model(const Options *options, Error *err) {
-    const char *given = options->vram                ? "--vram"
-                        : options->reserve           ? "--reserve"
-                        : options->context           ? "--context"
-                        : options->kv_type           ? "--kv-type"
-                        : options->gpu_bandwidth > 0 ? "--gpu-bandwidth"
-                        : options->gen_tps > 0       ? "--gen-tps"
-                        : options->prompt_tps > 0    ? "--prompt-tps"
-                                                     : NULL;
-    return !given || FAIL(err, "%s needs --model", given);
+    const struct {
+        const char *name;
+        bool given;
+    } needing_model[] = {
+        {"--vram", options->vram != NULL},
+        {"--reserve", options->reserve != NULL},
+        {"--context", options->context != 0},
+        {"--kv-type", options->kv_type != NULL},
+        {"--gpu-bandwidth", options->gpu_bandwidth > 0},
+        {"--gen-tps", options->gen_tps > 0},
+        {"--prompt-tps", options->prompt_tps > 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(needing_model); i++)
+        if (needing_model[i].given)
+            return FAIL(err, "%s needs --model", needing_model[i].name);
+    return true;
 }
 
 static int run(Call *call) {
     const Options *options = call->options;
     Error *err = &call->error;
     const ReportFormat *format = report_format(options->format, err);
-    DoctorReport diagnosis = {.model.name = options->model};
-    Question question = {0};
+    DoctorReport report = {.model.name = options->model};
+    ModelRequest request = {0};
     Host host;
     host_describe(&host);
-    bool ok = format &&
-              (options->model ? read_question(&question, options, err) &&
-                                    read_results(&diagnosis.model, options, &question.resolved, &host, err)
-                              : check_without_model(options, err));
+    bool ok = format != NULL;
+    if (ok && options->model)
+        ok = read_request(&request, options, err) &&
+             read_speeds(&report.model, options, &request.resolved, &host, err);
+    else if (ok)
+        ok = check_without_model(options, err);
     if (ok) {
         progress_status(&PROGRESS_STDERR, "Probing this machine");
-        machine_check_host(&diagnosis, &host);
-        GpuPool gpus = gpus_asked_about(machine_check_gpus(&diagnosis), &question, options);
-        machine_check_programs(&diagnosis, (size_t)options->threads);
+        machine_check_host(&report, &host);
+        GpuPool gpus = gpus_asked_about(machine_check_gpus(&report), &request, options);
+        machine_check_programs(&report, (size_t)options->threads);
         progress_clear(&PROGRESS_STDERR);
         if (options->model)
-            model_check_fill(&diagnosis, &question.query, &gpus);
-        report_doctor(format, &diagnosis, &call->output);
+            model_estimate_fill(&report, &request.query, &gpus);
+        report_doctor(format, &report, &call->output);
     }
-    doctor_report_release(&diagnosis);
-    footprint_release(&question.footprint);
-    resolved_model_release(&question.resolved);
+    doctor_report_release(&report);
+    footprint_release(&request.footprint);
+    resolved_model_release(&request.resolved);
     return status_of(ok);
 }
 

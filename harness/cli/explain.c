@@ -1,3 +1,4 @@
+/* `tokpace explain`: says why a target is slow, from measuring it or from its log. */
 #include "harness/explain/explain.h"
 #include "common/os/file.h"
 #include "common/util/alloc.h"
@@ -11,27 +12,28 @@
 
 #define DEFAULT_BUDGET_S 150.0
 
-/* Nothing of this machine goes into it. */
+/* The log may be from another machine, so no fact about this machine is used. */
 static bool explain_log(const char *path, Explanation *explanation, Error *err) {
     Buf bytes = {0};
     Facts facts;
     facts_init(&facts);
-    bool ok = paste_read(path, &bytes, err) && (log_read_facts(&facts, buf_text(&bytes), bytes.length) ||
-                                                FAIL(err,
-                                                     "%s has no line of a log of llama.cpp, llama-server, "
-                                                     "Ollama, LocalAI, llama-cpp-python, mistral.rs or vLLM. "
-                                                     "Include the lines from when the model was loaded",
-                                                     paste_name(path)));
-    strings_adopt(&explanation->targets,
-                  xprintf("%s, a log of %s", path_name(paste_name(path)), family_name(facts.family)));
-    if (ok)
+    bool ok = paste_read(path, &bytes, err);
+    if (ok && !log_read_facts(&facts, buf_text(&bytes), bytes.length))
+        ok = FAIL(err,
+                  "%s has no line of a log of llama.cpp, llama-server, Ollama, LocalAI, llama-cpp-python, "
+                  "mistral.rs or vLLM. Include the lines from when the model was loaded",
+                  paste_name(path));
+    if (ok) {
+        strings_adopt(&explanation->targets,
+                      xprintf("%s, a log of %s", path_name(paste_name(path)), facts.engine->name));
         diagnose(&facts, &explanation->findings, &explanation->ruled_out);
+    }
     facts_release(&facts);
     buf_release(&bytes);
     return ok;
 }
 
-/* A target's name wins over a file's. */
+/* If a target and a file have the same name, the target is meant. */
 static bool is_log(const Job *job, const Strings *operands) {
     const char *word = operands->count == 1 ? operands->items[0] : "";
     return text_equal(word, "-") ||
@@ -40,13 +42,18 @@ static bool is_log(const Job *job, const Strings *operands) {
 
 static bool explain_targets(Job *job, const Strings *operands, Explanation *explanation, Error *err) {
     for (size_t i = 0; i < MAX(operands->count, 1); i++)
-        if (!target_specs_add(&job->specs, operands->count ? operands->items[i] : NULL, &job->project, err))
-            return operands->count == 1 && FAIL_IN(err, "it is no file, and no target");
+        if (!target_specs_add(&job->specs, operands->count ? operands->items[i] : NULL, &job->project, err)) {
+            if (operands->count == 1)
+                error_wrap(err, "it is no file, and no target");
+            return false;
+        }
     double budget_s =
         job->options->settings.budget_s > 0 ? job->options->settings.budget_s : DEFAULT_BUDGET_S;
-    return (job->specs.count <= 2 ||
-            FAIL(err, "explain takes one or two targets, and these sweep to %zu", job->specs.count)) &&
-           (job->specs.count == 1 ? explain_target : explain_pair)(job, budget_s, explanation, err);
+    if (job->specs.count > 2)
+        return FAIL(err, "explain takes one or two targets, and these sweep to %zu", job->specs.count);
+    if (job->specs.count == 1)
+        return explain_target(job, budget_s, explanation, err);
+    return explain_pair(job, budget_s, explanation, err);
 }
 
 static char *reproducing_command(const Call *call) {
@@ -66,7 +73,7 @@ static char *reproducing_command(const Call *call) {
 static int run(Call *call) {
     Error *err = &call->error;
     JobOptions options = *(const JobOptions *)call->options;
-    /* Its cases tell the parts apart, which those of the project's usual suite may not. */
+    /* The gate suite's cases separate the parts of the time, which the project's default suite may not do. */
     options.settings.suite = options.settings.suite ? options.settings.suite : "gate";
     Explanation explanation = {.reproduce = reproducing_command(call)};
     Job job;

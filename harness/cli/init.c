@@ -1,3 +1,4 @@
+/* `tokpace init`: writes a commented tokpace.ini, and with --ci the workflows for a forge. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,23 +44,38 @@ static bool check_options(const Options *options, const char *preset, Error *err
         return FAIL(err, "a preset has its own commands, so it takes no --start or --url");
     if (options->url && !http_is_url(options->url))
         return FAIL(err, "--url must start with http:// or https://");
-    return !options->build || options->start || FAIL(err, "--build needs --start");
+    if (options->build && !options->start)
+        return FAIL(err, "--build needs --start");
+    return true;
+}
+
+/* The preset that the user named, or NULL. */
+static const char *preset_name_given(const Call *call) {
+    const Options *options = call->options;
+    return call->operands.count ? call->operands.items[0] : options->preset;
 }
 
 static bool write_project(Call *call) {
     const Options *options = call->options;
     Error *err = &call->error;
-    const char *name = call->operands.count ? call->operands.items[0] : options->preset;
+    const char *name = preset_name_given(call);
     bool described = options->start || options->url;
-    const Preset *preset = name ? preset_named(name, err) : described ? NULL : preset_of_tree();
+    if (!presets_check(err))
+        return false;
+    const Preset *preset = NULL;
+    if (name)
+        preset = preset_named(name, err);
+    else if (!described)
+        preset = preset_of_tree();
     if ((name && !preset) || !check_options(options, name, err))
         return false;
     Buf text = {0};
+    /* For a server that is already running, --model is the served name, and goes into the target. */
     starter_add_defaults(options->url && !options->start ? NULL : options->model, &text);
     if (preset)
         preset_write(preset, options->model != NULL, &text);
     else
-        starter_add_target(&(EngineSketch){options->url, options->start, options->build, options->model},
+        starter_add_target(&(StarterTarget){options->url, options->start, options->build, options->model},
                            &text);
     bool ok = file_write(PROJECT_FILE, text.data, err);
     if (ok && preset)
@@ -74,23 +90,42 @@ static bool write_project(Call *call) {
     return ok;
 }
 
-/* With --ci, an existing project file stays unless another is described. */
+/* An existing tokpace.ini is kept, unless the options describe a new one. */
+static bool write_workflows_and_project(Call *call, const char *repository) {
+    const Options *options = call->options;
+    Error *err = &call->error;
+    const char *preset = preset_name_given(call);
+    bool describes_project = preset || options->url || options->start || options->build || options->model;
+    bool writes_project = describes_project || !file_exists(PROJECT_FILE);
+    if (writes_project && !check_options(options, preset, err))
+        return false;
+    if (!templates_write(options->ci, repository, options->source, options->force, &call->output, err))
+        return false;
+    return !writes_project || write_project(call);
+}
+
 static int run(Call *call) {
     const Options *options = call->options;
     Error *err = &call->error;
+    if (!options->ci && options->source)
+        return status_of(FAIL(err, "--source needs --ci"));
     if (!options->ci)
-        return status_of((!options->source || FAIL(err, "--source needs --ci")) && write_project(call));
-    bool keeps = file_exists(PROJECT_FILE) && !(call->operands.count || options->preset || options->url ||
-                                                options->start || options->build || options->model);
-    char *top = git_top_folder(NULL);
-    bool ok =
-        (top || FAIL(err, "--ci needs a git repository, and this folder is not in one")) &&
-        (keeps ||
-         check_options(options, call->operands.count ? call->operands.items[0] : options->preset, err)) &&
-        templates_write(options->ci, top, options->source, options->force, &call->output, err) &&
-        (keeps || write_project(call));
-    free(top);
+        return status_of(write_project(call));
+    char *repository = git_top_folder(NULL);
+    if (!repository)
+        return status_of(FAIL(err, "--ci needs a git repository, and this folder is not in one"));
+    bool ok = write_workflows_and_project(call, repository);
+    free(repository);
     return status_of(ok);
+}
+
+static void list_presets(Buf *text) {
+    Strings names = {0};
+    preset_names(&names);
+    char *list = strings_join(&names, ", ");
+    buf_printf(text, " The presets are: %s.", list);
+    free(list);
+    strings_release(&names);
 }
 
 const Command INIT_COMMAND = {
@@ -99,9 +134,9 @@ const Command INIT_COMMAND = {
     .operands = "[PRESET]",
     .max_operands = 1,
     .description =
-        "Writes " PROJECT_FILE " in the current folder, with its keys explained. The presets are llama.cpp,\n"
-        "ollama, llama-cpp-python, mistral.rs, localai, spice.ai, vllm and sglang. In the source tree\n"
-        "of one of those, it is chosen by itself and builds the engine.",
+        "Writes " PROJECT_FILE " in the current folder, with its keys explained. In the source tree of an\n"
+        "engine that has a preset, that preset is chosen by itself and builds the engine.",
+    .extend_description = list_presets,
     .example = "  tokpace init llama.cpp\n  tokpace init --ci github\n  tokpace init --start 'python3 "
                "my_driver.py {model}'",
     .options = (const OptionGroup[]){{OWN, 0}, {0}},

@@ -1,13 +1,15 @@
-/* The text of a new tokpace.ini, with its keys explained. */
+/* Writes the text of a new tokpace.ini from the files in suites/templates. There, each key is explained and
+ * has an example that is commented out, as in "; key = example". */
 #pragma once
 
 #include "common/util/buf.h"
 
-/* What the user has told of their engine. Any may be NULL. */
+/* What the options of `init` say about the user's engine. Any member may be NULL. */
 typedef struct {
     const char *url, *start, *build, *model;
-} EngineSketch;
+} StarterTarget;
 
-/* All but the target. `model` may be NULL. */
+/* Appends everything that comes before the first target. `model` may be NULL. */
 void starter_add_defaults(const char *model, Buf *text);
-void starter_add_target(const EngineSketch *engine, Buf *text);
+/* Appends [target mine]. Without a URL or a start command, the whole section is commented out. */
+void starter_add_target(const StarterTarget *target, Buf *text);

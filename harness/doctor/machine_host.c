@@ -1,3 +1,4 @@
+/* Checks this machine's CPU, memory, frequency governor and load. */
 #include <math.h>
 #include <string.h>
 
@@ -7,24 +8,23 @@
 #include "harness/telemetry/source.h"
 
 #define GIB 0x1p30
-#define WATCH_NS (NS_PER_S / 2)
-/* Above what an idle desktop or VM shows. */
+#define LOAD_SAMPLE_NS (NS_PER_S / 2)
+/* These limits are above what an idle desktop or VM shows. */
 enum { BUSY_PCT = 15, STOLEN_PCT = 5, STALLED_PCT = 5 };
 
-static void check_cpu(DoctorReport *diagnosis, const Host *host) {
+static void check_cpu(DoctorReport *report, const Host *host) {
     const char *features = host->cpu_features;
-    bool lacks = text_equal(host->architecture, "x86_64")
-                     ? !strstr(features, "avx2")
-                     : text_equal(host->architecture, "aarch64") && !strstr(features, "asimddp");
-    doctor_report_add(diagnosis, "system", xprintf("%s, %s", host->system, host->architecture), NULL);
+    bool lacks = (text_equal(host->architecture, "x86_64") && !strstr(features, "avx2")) ||
+                 (text_equal(host->architecture, "aarch64") && !strstr(features, "asimddp"));
+    doctor_report_add(report, "system", xprintf("%s, %s", host->system, host->architecture), NULL);
     doctor_report_add(
-        diagnosis, "cpu", xprintf("%s: %s", host->cpu, *features ? features : "no vector extensions"),
+        report, "cpu", xprintf("%s: %s", host->cpu, *features ? features : "no vector extensions"),
         lacks ? "Without AVX2 or Arm's dot product, engines run several times slower. In a VM, pass the "
                 "host's CPU type through, as QEMU's -cpu host does."
               : NULL);
 }
 
-static void check_limits(DoctorReport *diagnosis, const Host *host) {
+static void check_limits(DoctorReport *report, const Host *host) {
     size_t usable = host_threads_within(host->allowed_cpus, host->limits);
     Buf found = {0};
     buf_printf(&found, "%zu usable of %zu CPUs", usable, host->cpus);
@@ -33,7 +33,7 @@ static void check_limits(DoctorReport *diagnosis, const Host *host) {
     if (host->limits.cpu_quota > 0)
         buf_printf(&found, "; the quota is %g", host->limits.cpu_quota);
     doctor_report_add(
-        diagnosis, "threads", buf_take(&found),
+        report, "threads", buf_take(&found),
         usable < host->cpus
             ? "Many engines start a thread for each of the machine's CPUs, and then stall. Give "
               "them no more than are usable: -t for llama.cpp, num_thread for Ollama."
@@ -43,16 +43,16 @@ static void check_limits(DoctorReport *diagnosis, const Host *host) {
     buf_printf(&found, "%.1f GiB available of %.1f", available / GIB, total / GIB);
     if (limit > 0)
         buf_printf(&found, "; the limit is %.1f", limit / GIB);
-    doctor_report_add(diagnosis, "memory", buf_take(&found),
+    doctor_report_add(report, "memory", buf_take(&found),
                       available > 0 && available < 0.1 * (limit > 0 ? fmin(limit, total) : total)
                           ? "Little memory is left, so a model may be paged out. Close other programs."
                           : NULL);
 }
 
-static void check_governor(DoctorReport *diagnosis) {
+static void check_governor(DoctorReport *report) {
     char *governor = host_governor("/");
     doctor_report_add(
-        diagnosis, "governor", xstrdup(*governor ? governor : "not shown by this system"),
+        report, "governor", xstrdup(*governor ? governor : "not shown by this system"),
         *governor && !text_equal(governor, "performance")
             ? "The clock follows the load, which adds noise. While measuring, use 'sudo cpupower "
               "frequency-set -g performance'."
@@ -60,10 +60,10 @@ static void check_governor(DoctorReport *diagnosis) {
     free(governor);
 }
 
-static void check_load(DoctorReport *diagnosis) {
+static void check_load(DoctorReport *report) {
     Timeline timeline = {0};
     TelemetrySource *source = host_source_open(&timeline, "/", clock_now_ns());
-    nanosleep(&(struct timespec){.tv_nsec = WATCH_NS}, NULL);
+    nanosleep(&(struct timespec){.tv_nsec = LOAD_SAMPLE_NS}, NULL);
     source->poll(source, &timeline, clock_now_ns());
     source->close(source);
     static const struct {
@@ -87,16 +87,18 @@ static void check_load(DoctorReport *diagnosis) {
              point++)
             if (point->channel == SIGNS[i].channel) {
                 buf_printf(&found, "%s%.0f%% %s", found.length ? ", " : "", point->value, SIGNS[i].words);
-                remedy = !remedy && point->value > SIGNS[i].most_pct ? SIGNS[i].remedy : remedy;
+                if (!remedy && point->value > SIGNS[i].most_pct)
+                    remedy = SIGNS[i].remedy;
             }
-    buf_puts(&found, found.length ? "" : "not shown by this system");
-    doctor_report_add(diagnosis, "load", buf_take(&found), remedy);
+    if (!found.length)
+        buf_puts(&found, "not shown by this system");
+    doctor_report_add(report, "load", buf_take(&found), remedy);
     timeline_release(&timeline);
 }
 
-void machine_check_host(DoctorReport *diagnosis, const Host *host) {
-    check_cpu(diagnosis, host);
-    check_limits(diagnosis, host);
-    check_governor(diagnosis);
-    check_load(diagnosis);
+void machine_check_host(DoctorReport *report, const Host *host) {
+    check_cpu(report, host);
+    check_limits(report, host);
+    check_governor(report);
+    check_load(report);
 }

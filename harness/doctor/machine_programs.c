@@ -1,6 +1,9 @@
+/* Checks that the programs which tokpace runs are installed, and runs the engine's probe of the hardware. */
 #include <math.h>
+#include <stdio.h>
 #include <unistd.h>
 
+#include "common/formats/json.h"
 #include "common/os/child.h"
 #include "common/os/file.h"
 #include "common/util/alloc.h"
@@ -11,23 +14,25 @@
     "Without it nothing measures the hardware's limits. Build it with './dev build', and keep it beside "    \
     "tokpace."
 
-/* The path of the first of `names` in any of `folders`, to be freed; or NULL. */
+/* `names` are alternatives, separated by spaces. Returns the path of the first that is in any of `folders`,
+ * for the caller to free, or NULL. */
 static char *find_program(const char *names, const Strings *folders) {
     Strings each = {0};
     strings_split(&each, names, " ");
     char *found = NULL;
-    for (size_t i = 0; !found && i < each.count * folders->count; i++) {
-        char *path = path_join(folders->items[i % folders->count], each.items[i / folders->count]);
-        if (access(path, X_OK) == 0 && !file_is_folder(path))
-            found = path;
-        else
-            free(path);
-    }
+    for (size_t i = 0; i < each.count; i++)
+        for (size_t j = 0; !found && j < folders->count; j++) {
+            char *path = path_join(folders->items[j], each.items[i]);
+            if (access(path, X_OK) == 0 && !file_is_folder(path))
+                found = path;
+            else
+                free(path);
+        }
     strings_release(&each);
     return found;
 }
 
-static void check_probe(DoctorReport *diagnosis, const char *engine, size_t threads) {
+static void check_probe(DoctorReport *report, const char *engine, size_t threads) {
     Buf command = {0}, output = {0};
     shell_quote(&command, engine);
     buf_puts(&command, " probe --format json");
@@ -39,17 +44,17 @@ static void check_probe(DoctorReport *diagnosis, const char *engine, size_t thre
            int8_gops = json_number(reply, "int8_gops", 0);
     const char *isa = json_text(reply, "isa"), *why = json_text(reply, "error");
     if (ran && isa && bandwidth_gbs > 0 && int8_gops > 0) {
-        diagnosis->threads = json_number(reply, "threads", NAN);
-        diagnosis->bandwidth_gbs = bandwidth_gbs;
-        diagnosis->int8_gops = int8_gops;
-        snprintf(diagnosis->isa, sizeof diagnosis->isa, "%s", isa);
-        doctor_report_add(diagnosis, "probe",
+        report->threads = json_number(reply, "threads", NAN);
+        report->bandwidth_gbs = bandwidth_gbs;
+        report->int8_gops = int8_gops;
+        snprintf(report->isa, sizeof report->isa, "%s", isa);
+        doctor_report_add(report, "probe",
                           xprintf("%.1f GB/s from memory, %.0f G int8 operations/s (%s, threads=%.0f)",
-                                  bandwidth_gbs, int8_gops, diagnosis->isa, diagnosis->threads),
+                                  bandwidth_gbs, int8_gops, report->isa, report->threads),
                           NULL);
     } else {
         doctor_report_add(
-            diagnosis, "probe", xprintf("failed: %s", why ? why : "it gave no figures"),
+            report, "probe", xprintf("failed: %s", why ? why : "it gave no figures"),
             "Run 'tokpace-engine probe' to see why. It must be of the same version as tokpace.");
     }
     cJSON_Delete(reply);
@@ -57,11 +62,11 @@ static void check_probe(DoctorReport *diagnosis, const char *engine, size_t thre
     buf_release(&command);
 }
 
-static void add_program(DoctorReport *diagnosis, const char *name, bool found, const char *remedy) {
-    doctor_report_add(diagnosis, name, xstrdup(found ? "found" : "missing"), found ? NULL : remedy);
+static void add_program(DoctorReport *report, const char *name, bool found, const char *remedy) {
+    doctor_report_add(report, name, xstrdup(found ? "found" : "missing"), found ? NULL : remedy);
 }
 
-void machine_check_programs(DoctorReport *diagnosis, size_t threads) {
+void machine_check_programs(DoctorReport *report, size_t threads) {
     static const struct {
         const char *name, *files, *remedy;
     } PROGRAMS[] = {
@@ -79,18 +84,19 @@ void machine_check_programs(DoctorReport *diagnosis, size_t threads) {
     strings_split(&folders, text_env("PATH") ? text_env("PATH") : "", ":");
     for (size_t i = 0; i < COUNT_OF(PROGRAMS); i++) {
         char *path = find_program(PROGRAMS[i].files, &folders);
-        add_program(diagnosis, PROGRAMS[i].name, path != NULL, PROGRAMS[i].remedy);
+        add_program(report, PROGRAMS[i].name, path != NULL, PROGRAMS[i].remedy);
         free(path);
     }
     char *self = host_program_path();
     if (self)
         strings_adopt(&beside, path_parent(self));
     char *engine = find_program("tokpace-engine", &beside);
-    engine = engine ? engine : find_program("tokpace-engine", &folders);
-    add_program(diagnosis, "tokpace-engine", engine != NULL, ENGINE_REMEDY);
-    diagnosis->threads = diagnosis->bandwidth_gbs = diagnosis->int8_gops = NAN;
+    if (!engine)
+        engine = find_program("tokpace-engine", &folders);
+    add_program(report, "tokpace-engine", engine != NULL, ENGINE_REMEDY);
+    report->threads = report->bandwidth_gbs = report->int8_gops = NAN;
     if (engine)
-        check_probe(diagnosis, engine, threads);
+        check_probe(report, engine, threads);
     free(engine);
     free(self);
     strings_release(&beside);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-double roofline_gen_tps(const VramQuery *query, Rates rates, size_t offloaded, double depth) {
+double roofline_gen_tps(const VramQuery *query, HardwareRates rates, size_t offloaded, double depth) {
     double ns = 0;
     for (size_t i = 0; i < query->model->layer_count; i++) {
         const LayerFootprint *layer = &query->model->layers[i];
@@ -17,7 +17,7 @@ double roofline_gen_tps(const VramQuery *query, Rates rates, size_t offloaded, d
     return ns > 0 ? 1e9 / ns : NAN;
 }
 
-Roofline roofline_of(const VramQuery *query, Rates rates, size_t offloaded) {
+Roofline roofline_of(const VramQuery *query, HardwareRates rates, size_t offloaded) {
     /* Only a prompt's last token goes through the output layer. */
     double operations = 0;
     for (size_t i = 0; i + 1 < query->model->layer_count; i++)

@@ -1,16 +1,19 @@
-/* The speed that hardware allows one request. Generating a token reads each weight that it uses and the whole
- * cache, so bandwidth limits it. A prompt's tokens share those reads, so arithmetic limits them. */
+/* The roofline: the highest speed that the hardware allows one request. Generating a token reads every weight
+ * that the token uses and the whole KV cache, so memory bandwidth limits generation. A prompt's tokens are
+ * processed together with one read of the weights, so arithmetic limits the prompt. */
 #pragma once
 
 #include "harness/doctor/vram_estimate.h"
 
-/* Each may be NaN. */
+/* Bandwidths in GB/s, and the CPU's billions of 8-bit operations a second. Each may be NaN. */
 typedef struct {
     double cpu_gbs, gpu_gbs, int8_gops;
-} Rates;
+} HardwareRates;
 
-/* With `depth` positions in the cache. A GPU of unknown bandwidth is taken to need no time, and the result is
- * NaN if that leaves nothing, or if the CPU has a part and no bandwidth. */
-double roofline_gen_tps(const VramQuery *query, Rates rates, size_t offloaded, double depth);
-/* The prompt's is NaN once a layer is offloaded. */
-Roofline roofline_of(const VramQuery *query, Rates rates, size_t offloaded);
+/* The limit on generation, with `offloaded` layers on the GPU and `depth` tokens in the cache. If the GPU's
+ * bandwidth is unknown, its layers count as taking no time. The result is NaN if no time is left, or if the
+ * CPU has layers and its bandwidth is unknown. */
+double roofline_gen_tps(const VramQuery *query, HardwareRates rates, size_t offloaded, double depth);
+/* The limit on the prompt is NaN if any layer is offloaded, because the GPU's arithmetic rate is not known.
+ */
+Roofline roofline_of(const VramQuery *query, HardwareRates rates, size_t offloaded);

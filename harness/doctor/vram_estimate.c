@@ -19,47 +19,53 @@ double vram_reserve_mib(double vram_mib) {
     return fmin(vram_mib / 10, 512);
 }
 
-static double cached_positions(const VramQuery *query, double window) {
-    double positions = window > 0 ? fmin(window + BATCH, (double)query->context) : (double)query->context;
+/* A layer with a sliding window caches that many tokens and one batch more. llama.cpp rounds a cache's size
+ * up. */
+static double cached_positions(const VramQuery *query, double sliding_window) {
+    double positions =
+        sliding_window > 0 ? fmin(sliding_window + BATCH, (double)query->context) : (double)query->context;
     return CACHE_STEP * ceil(positions / CACHE_STEP);
 }
 
-/* The buffer is reused from step to step, so it is as large as the largest. The attention masks are made as
- * F32 and turned into F16 beside the first block, and other devices get only the F16 ones. */
+/* The compute buffer is reused from step to step, so it is as large as the largest step needs. The attention
+ * masks are made as F32 and converted to F16 on the device of the first block, and other devices get only the
+ * F16 masks. */
 static double compute_bytes(const VramQuery *query, bool has_first_block) {
     const Footprint *model = query->model;
-    double whole = 0, windowed = 0;
+    double whole = 0, sliding = 0;
     for (const LayerFootprint *layer = model->layers; layer < model->layers + model->layer_count; layer++)
-        if (layer->attends)
-            *(layer->window > 0 ? &windowed : &whole) = cached_positions(query, layer->window);
+        if (layer->attends && layer->window > 0)
+            sliding = cached_positions(query, layer->window);
+        else if (layer->attends)
+            whole = cached_positions(query, 0);
     double logits = 4 * (model->vocab + 2 * model->width),
-           feed_forward = 2 * (whole + windowed) + 4 * (model->scratch + 2 * model->width),
-           masks = has_first_block ? 6 * (whole + windowed) + 4 * 4 * model->width : 0;
+           feed_forward = 2 * (whole + sliding) + 4 * (model->scratch + 2 * model->width),
+           masks = has_first_block ? 6 * (whole + sliding) + 4 * 4 * model->width : 0;
     return (double)MIN(query->context, BATCH) * fmax(logits, fmax(feed_forward, masks));
 }
 
-Buffers estimate_gpu_buffers(const VramQuery *query, size_t offloaded) {
+MemoryEstimate estimate_gpu_memory(const VramQuery *query, size_t offloaded) {
     const LayerFootprint *end = query->model->layers + query->model->layer_count;
-    Buffers buffers = {
+    MemoryEstimate memory = {
         .compute_mib = offloaded ? compute_bytes(query, offloaded == query->model->layer_count) / MIB : 0};
     for (const LayerFootprint *layer = end - offloaded; layer < end; layer++) {
         double values = layer->cached_values * cached_positions(query, layer->window);
-        buffers.weights_mib += layer->bytes / MIB;
-        buffers.kv_mib += (ggml_type_bytes(query->kv_type, values) + layer->state_bytes) / MIB;
+        memory.weights_mib += layer->bytes / MIB;
+        memory.kv_mib += (ggml_type_bytes(query->kv_type, values) + layer->state_bytes) / MIB;
     }
-    return buffers;
+    return memory;
 }
 
-Buffers estimate_cpu_buffers(const VramQuery *query) {
-    Buffers buffers = estimate_gpu_buffers(query, query->model->layer_count);
-    buffers.weights_mib = footprint_bytes(query->model) / MIB;
-    return buffers;
+MemoryEstimate estimate_cpu_memory(const VramQuery *query) {
+    MemoryEstimate memory = estimate_gpu_memory(query, query->model->layer_count);
+    memory.weights_mib = footprint_bytes(query->model) / MIB;
+    return memory;
 }
 
 static bool fits(const VramQuery *query, size_t offloaded, double room_mib, size_t gpus) {
-    Buffers buffers = estimate_gpu_buffers(query, offloaded);
-    buffers.compute_mib *= (double)gpus;
-    return buffers_mib(buffers) <= room_mib;
+    MemoryEstimate memory = estimate_gpu_memory(query, offloaded);
+    memory.compute_mib *= (double)gpus;
+    return memory_estimate_mib(memory) <= room_mib;
 }
 
 size_t vram_most_layers(const VramQuery *query, double room_mib, size_t gpus) {
@@ -83,7 +89,7 @@ size_t vram_longest_context(const VramQuery *query, double room_mib, size_t gpus
     return MIN(low * CACHE_STEP, longest);
 }
 
-bool vram_fitting_layers(const char *gguf_path, double vram_mib, size_t context, size_t *fitting,
+bool vram_fitting_layers(const char *gguf_path, double vram_mib, size_t context, size_t *fitting_layers,
                          size_t *layers, Error *err) {
     if (isnan(vram_mib))
         return FAIL(err, "the size of the GPU's memory is not known");
@@ -91,7 +97,7 @@ bool vram_fitting_layers(const char *gguf_path, double vram_mib, size_t context,
     VramQuery query = {&model, vram_kv_type(NULL, err), context ? context : VRAM_USUAL_CONTEXT};
     bool ok = footprint_read(&model, gguf_path, err) && query.kv_type;
     if (ok) {
-        *fitting = vram_most_layers(&query, vram_mib - vram_reserve_mib(vram_mib), 1);
+        *fitting_layers = vram_most_layers(&query, vram_mib - vram_reserve_mib(vram_mib), 1);
         *layers = model.layer_count;
     }
     footprint_release(&model);

@@ -6,33 +6,40 @@
 #include "common/os/interrupt.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
-#include "harness/explain/live/inspect.h"
+#include "harness/explain/live/process_diff.h"
 #include "harness/explain/live/time_breakdown.h"
 #include "harness/explain/live/variant.h"
 #include "reports/run/sections.h"
 #include "results/stats/basic/interval.h"
 
-/* A remedy that surely gains less than this was not the cause. */
+/* If a remedy surely speeds generation up by less than this factor, its finding was not the cause. */
 #define LEAST_GAIN 1.1
 #define PERF_S 3.0
 
-/* The requests that profile one target are not the user's, and their parts go by the lengths that it really
- * read. */
+/* When one target is explained, tokpace chooses the requests, and computes with the prompt lengths that the
+ * target reports. So a warning that a prompt had another length does not matter to the user. */
 static bool is_about_own_requests(const Finding *finding) {
     return text_equal(finding->code, "prompt-length");
 }
 
-static void describe(const Job *job, Explanation *explanation) {
+static char *describe_target(const Run *run, size_t index) {
+    const TargetInfo *info = &run->targets[index];
+    Buf text = {0};
+    if (run->target_count > 1)
+        buf_puts(&text, index == BASE ? "base: " : "head: ");
+    buf_printf(&text, "%s (%s", info->label, info->engine ? info->engine : "unnamed engine");
+    if (info->version)
+        buf_printf(&text, " %s", info->version);
+    buf_putc(&text, ')');
+    if (info->model)
+        buf_printf(&text, " on %s", info->model);
+    return buf_take(&text);
+}
+
+static void describe_run(const Job *job, Explanation *explanation) {
     const Run *run = &job->run;
-    for (const TargetInfo *info = run->targets; info < run->targets + run->target_count; info++)
-        strings_adopt(&explanation->targets,
-                      xprintf("%s%s (%s%s%s)%s%s",
-                              run->target_count == 1 ? ""
-                              : info == run->targets ? "base: "
-                                                     : "head: ",
-                              info->label, info->engine ? info->engine : "unnamed engine",
-                              info->version ? " " : "", info->version ? info->version : "",
-                              info->model ? " on " : "", info->model ? info->model : ""));
+    for (size_t i = 0; i < run->target_count; i++)
+        strings_adopt(&explanation->targets, describe_target(run, i));
     explanation->machine =
         xprintf("Measured from %s, %zu CPUs, %s", run->host.cpu, run->host.allowed_cpus, run->host.system);
     for (size_t i = 0; i < run->findings.count; i++)
@@ -41,7 +48,7 @@ static void describe(const Job *job, Explanation *explanation) {
     strings_add_all(&explanation->ruled_out, &job->ruled_out);
 }
 
-static void tell_experiments(const Timings *timings, Strings *lines) {
+static void describe_experiments(const Timings *timings, Strings *lines) {
     const Timing *greedy = timings->greedy;
     if (greedy && timings->sampled)
         strings_adopt(
@@ -61,25 +68,30 @@ static void tell_experiments(const Timings *timings, Strings *lines) {
     buf_release(&depths);
 }
 
+/* A remedy to try: the target is compared with a copy of itself that has one setting changed. */
 typedef struct {
-    Knob knob;
+    TunedSetting setting;
     size_t value;
-    const char *what, *codes[2]; /* of the findings that it tests */
-} Remedy;
+    const char *unit;     /* follows the value in a sentence, as in "4 threads" */
+    const char *codes[2]; /* the findings that the experiment tests */
+} Experiment;
 
-/* The finding is proven by a gain, and falls where there surely is none. */
-static void settle(Explanation *explanation, const Remedy *remedy, Interval gain, const char *outcome) {
+/* A sure gain proves the tested findings. If changing the threads surely gains little, too-many-threads is
+ * ruled out. */
+static void update_findings(Explanation *explanation, const Experiment *experiment, Interval gain,
+                            const char *outcome) {
     Findings kept = {0};
     for (Finding *each = explanation->findings.items;
          each < explanation->findings.items + explanation->findings.count; each++) {
         Finding finding = *each;
-        bool tested = text_equal(each->code, remedy->codes[0]) || text_equal(each->code, remedy->codes[1]);
+        bool tested =
+            text_equal(each->code, experiment->codes[0]) || text_equal(each->code, experiment->codes[1]);
         finding.evidence = xprintf("%s%s%s", each->evidence, tested ? "; " : "", tested ? outcome : "");
         if (tested && gain.low > 1) {
             finding.proven = true;
             finding.cost_pct = 100 * (1 - 1 / gain.estimate);
         }
-        if (tested && gain.high < LEAST_GAIN && remedy->knob == KNOB_THREADS)
+        if (tested && gain.high < LEAST_GAIN && experiment->setting == TUNE_THREADS)
             strings_add(&explanation->ruled_out, each->code);
         else
             findings_add(&kept, &finding);
@@ -89,15 +101,15 @@ static void settle(Explanation *explanation, const Remedy *remedy, Interval gain
     explanation->findings = kept;
 }
 
-static void tell_gain(const Job *job, const Remedy *remedy, Explanation *explanation) {
+static void report_gain(const Job *job, const Experiment *experiment, Explanation *explanation) {
     const Measurement *measurement = job->run.measurements;
     const MetricComparison *row = measurement->rows;
     while (row + 1 < measurement->rows + measurement->row_count && !row->gated)
         row++;
     if (!row->pairs) {
-        strings_adopt(
-            &explanation->experiments,
-            xprintf("Tried: %zu %s, but the speeds could not be compared.", remedy->value, remedy->what));
+        strings_adopt(&explanation->experiments,
+                      xprintf("Tried: %zu %s, but the speeds could not be compared.", experiment->value,
+                              experiment->unit));
         return;
     }
     Interval gain = {100 / (100 + row->slowdown.pct), 100 / (100 + row->slowdown.high),
@@ -105,17 +117,29 @@ static void tell_gain(const Job *job, const Remedy *remedy, Explanation *explana
     char *spread = gain.low > 0 && isfinite(gain.high)
                        ? xprintf("%.2f to %.2f", gain.low, gain.high)
                        : xstrdup("from too few pairs to be sure; raise --budget"),
-         *outcome = xprintf("with %zu %s it generated %.2f times as fast (%s)", remedy->value, remedy->what,
-                            gain.estimate, spread);
+         *outcome = xprintf("with %zu %s it generated %.2f times as fast (%s)", experiment->value,
+                            experiment->unit, gain.estimate, spread);
     free(spread);
     strings_adopt(&explanation->experiments, xprintf("Tried: %s.", outcome));
-    settle(explanation, remedy, gain, outcome);
+    update_findings(explanation, experiment, gain, outcome);
     free(outcome);
 }
 
-/* A remedy that cannot be applied, or that fails, leaves the findings as they are. */
-static bool try_remedy(Job *job, const TargetSpec *target, EngineFamily family, Case spec,
-                       const Remedy *remedy, Explanation *explanation, Error *err) {
+static void report_not_tried(const Experiment *experiment, const char *reason, Explanation *explanation) {
+    strings_adopt(&explanation->experiments, xprintf("Not tried: %zu %s, since %.*s.", experiment->value,
+                                                     experiment->unit, (int)strcspn(reason, "\n"), reason));
+}
+
+static bool compare_case(Job *job, const Case *spec, Error *err) {
+    bool ok = job_start_run(job, err) &&
+              job_compare(job, spec, 1, (ComparisonPolicy){.fixed_blocks = USEFUL_BLOCKS + 1}, err);
+    return job_end_run(job, ok, err);
+}
+
+/* An experiment that cannot be set up, or that fails, leaves the findings as they are. Only an interrupt is
+ * an error. */
+static bool run_experiment(Job *job, const TargetSpec *target, const Preset *engine, Case spec,
+                           const Experiment *experiment, Explanation *explanation, Error *err) {
     job_next_run(job);
     job->run.kind = RUN_COMPARISON;
     target_specs_add_copy(&job->specs, target);
@@ -123,37 +147,34 @@ static bool try_remedy(Job *job, const TargetSpec *target, EngineFamily family, 
     Variant variant = {0};
     spec.gate = METRIC_BIT(METRIC_GEN_TPS);
     spec.report = 0;
-    bool applies = variant_apply(&variant, &job->specs.items[HEAD], family, remedy->knob, remedy->value);
+    bool applies =
+        variant_apply(&variant, &job->specs.items[HEAD], engine, experiment->setting, experiment->value);
     if (applies)
-        progress_notice(&PROGRESS_STDERR, "Trying %zu %s", remedy->value, remedy->what);
-    if (applies && job_end_run(job,
-                               job_start_run(job, err) &&
-                                   job_compare(job, &spec, 1,
-                                               (ComparisonPolicy){.fixed_blocks = USEFUL_BLOCKS + 1}, err),
-                               err))
-        tell_gain(job, remedy, explanation);
+        progress_notice(&PROGRESS_STDERR, "Trying %zu %s", experiment->value, experiment->unit);
+    if (applies && compare_case(job, &spec, err))
+        report_gain(job, experiment, explanation);
     else
-        strings_adopt(&explanation->experiments,
-                      xprintf("Not tried: %zu %s, since %.*s.", remedy->value, remedy->what,
-                              applies ? (int)strcspn(err->message, "\n") : 100,
-                              applies ? err->message : "tokpace cannot set that for this target"));
+        report_not_tried(experiment, applies ? err->message : "tokpace cannot set that for this target",
+                         explanation);
     job_next_run(job);
-    strings_release(&variant.texts);
+    variant_release(&variant);
     return !interrupt_pending() || FAIL(err, "interrupted");
 }
 
-/* As many threads as CPUs; or if it has that many, half, since they may share cores. */
-static size_t list_remedies(const Facts *facts, Remedy remedies[2]) {
-    double threads = fact(facts, FACT_THREADS), cpus = fact(facts, FACT_CPUS),
-           better = threads == cpus ? floor(cpus / 2) : cpus, fitting = fact(facts, FACT_FITTING_LAYERS);
+/* Plans one thread for each CPU, or half as many if the engine has that already, since two CPUs may share a
+ * core. Also plans to offload as many layers as fit. Returns the number of experiments. */
+static size_t plan_experiments(const Facts *facts, Experiment experiments[2]) {
+    double threads = fact(facts, FACT_THREADS), cpus = fact(facts, FACT_CPUS);
+    double better = threads == cpus ? floor(cpus / 2) : cpus;
+    double fitting = fact(facts, FACT_FITTING_LAYERS);
     size_t count = 0;
     if (better >= 1 && !(fact(facts, FACT_GPU_LAYERS) >= fact(facts, FACT_LAYERS)))
-        remedies[count++] =
-            (Remedy){KNOB_THREADS, (size_t)better, better == 1 ? "thread" : "threads", {"too-many-threads"}};
+        experiments[count++] = (Experiment){
+            TUNE_THREADS, (size_t)better, better == 1 ? "thread" : "threads", {"too-many-threads"}};
     if (fact(facts, FACT_GPUS) > 0 && fitting > fmax(fact(facts, FACT_GPU_LAYERS), 0) &&
         !(fact(facts, FACT_CPU_ON_PURPOSE) > 0))
-        remedies[count++] = (Remedy){
-            KNOB_GPU_LAYERS, (size_t)fitting, "layers on the GPU", {"cpu-fallback", "partial-offload"}};
+        experiments[count++] = (Experiment){
+            TUNE_GPU_LAYERS, (size_t)fitting, "layers on the GPU", {"cpu-fallback", "partial-offload"}};
     return count;
 }
 
@@ -166,22 +187,22 @@ bool explain_target(Job *job, double budget_s, Explanation *explanation, Error *
         ok = job_save_case(job, &job->run.measurements[i], err);
     if (!job_end_run(job, ok, err))
         return false;
-    describe(job, explanation);
+    describe_run(job, explanation);
     Facts facts;
     job_observe(job, 0, &facts);
     explanation->breakdowns[explanation->breakdown_count++] = timings_break_down(&facts.timings);
-    tell_experiments(&facts.timings, &explanation->experiments);
-    Remedy remedies[2];
-    size_t count = facts.timings.greedy ? list_remedies(&facts, remedies) : 0;
+    describe_experiments(&facts.timings, &explanation->experiments);
+    Experiment experiments[2];
+    size_t count = facts.timings.greedy ? plan_experiments(&facts, experiments) : 0;
     Case spec = count ? facts.timings.greedy->measurement->spec : (Case){0};
-    EngineFamily family = facts.family;
+    const Preset *engine = facts.engine;
     facts_release(&facts);
     TargetSpecs target = {0};
     target_specs_add_copy(&target, job->specs.items);
     job->pairing = job->pairing ? job->pairing : PAIRING_ALTERNATING;
     job->settings.budget_s = budget_s / 3 / (double)MAX(count, 1);
     for (size_t i = 0; ok && i < count; i++)
-        ok = try_remedy(job, target.items, family, spec, &remedies[i], explanation, err);
+        ok = run_experiment(job, target.items, engine, spec, &experiments[i], explanation, err);
     target_specs_release(&target);
     return ok;
 }
@@ -199,7 +220,7 @@ static const Case *worst_case(const Run *run) {
     return &worst->spec;
 }
 
-/* Whole requests, since slicing would spoil the engines' timers. */
+/* The default pairing here is alternating, because slicing would spoil the engines' own timers. */
 bool explain_pair(Job *job, double budget_s, Explanation *explanation, Error *err) {
     job->pairing = job->pairing ? job->pairing : PAIRING_ALTERNATING;
     job->settings.budget_s = 0.4 * budget_s / (double)job->suite.case_count;
@@ -216,10 +237,11 @@ bool explain_pair(Job *job, double budget_s, Explanation *explanation, Error *er
         facts_release(&facts[BASE]);
         facts_release(&facts[HEAD]);
     }
-    ok = ok && inspect_pair(job->sides, worst_case(&job->run), fmin(PERF_S, budget_s / 20), explanation, err);
+    ok = ok &&
+         diff_processes(job->sides, worst_case(&job->run), fmin(PERF_S, budget_s / 20), explanation, err);
     if (!job_end_run(job, ok, err))
         return false;
     explanation->verdict = verdict_sentence(&job->run);
-    describe(job, explanation);
+    describe_run(job, explanation);
     return true;
 }

@@ -2,40 +2,19 @@
 
 #include <string.h>
 
-#include "common/os/interrupt.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
+#include "harness/http/dialect.h"
 
-static bool is_marked(const Dialect *dialect, const cJSON *answer) {
-    const char *text = json_text(answer, "text");
-    return dialect->signature ? json_find(answer, dialect->signature) != NULL
-                              : text && text_after(text, "ready");
+static cJSON *get_route(const void *endpoint, const char *route) {
+    return endpoint_ask(endpoint, route, NULL);
 }
 
-/* `*answer` is its description of itself, or NULL. Others imitate Ollama's routes, so it is tried last. */
-static const Dialect *find_dialect(const Endpoint *endpoint, const cJSON *models, cJSON **answer) {
-    const char *owner = json_find_text(models, "data.owned_by");
-    const Dialect *dialect = DIALECTS;
-    for (; dialect->name; dialect++)
-        if (owner && text_equal(owner, dialect->owner)) {
-            *answer = dialect->route ? endpoint_ask(endpoint, dialect->route, NULL) : NULL;
-            return dialect;
-        }
-    for (const Dialect *each = dialect; each > DIALECTS && !interrupt_pending();) {
-        each--;
-        *answer = each->route ? endpoint_ask(endpoint, each->route, NULL) : NULL;
-        if (is_marked(each, *answer))
-            return each;
-        cJSON_Delete(*answer);
-    }
-    *answer = NULL;
-    return dialect;
-}
-
-/* Each under the last part of its name. An object's members are taken one by one. */
-static void copy_places(cJSON *settings, const cJSON *from, const char *places) {
+/* Copies the values at the JSON paths, which are separated by spaces. Each is named after the last part of
+ * its path. An object's members are copied one by one. */
+static void copy_settings(cJSON *settings, const cJSON *from, const char *wanted_paths) {
     Strings paths = {0};
-    strings_split(&paths, places ? places : "", " ");
+    strings_split(&paths, wanted_paths ? wanted_paths : "", " ");
     for (size_t i = 0; i < paths.count; i++) {
         const cJSON *value = json_find(from, paths.items[i]);
         const char *dot = strrchr(paths.items[i], '.');
@@ -63,7 +42,7 @@ static const cJSON *find_model(const Endpoint *endpoint, const cJSON *list, cons
     return entry;
 }
 
-/* The caller frees the text. */
+/* Returns the names of the served models, joined by commas, for the caller to free. */
 static char *list_names(const cJSON *list, const char *key, size_t *count) {
     Strings served = {0};
     const cJSON *entry = NULL;
@@ -87,42 +66,49 @@ static cJSON *describe(const Endpoint *endpoint, const cJSON *answer, const cJSO
                   dialect->version ? json_find_text(versions ? versions : answer, dialect->version) : NULL);
     json_add_text(description, "model", endpoint->model);
     json_add_copy(description, "source", json_get(answer, "source"));
-    copy_places(settings, answer, dialect->settings);
-    copy_places(settings, model, "max_model_len meta.n_params meta.size");
+    copy_settings(settings, answer, dialect->settings);
+    copy_settings(settings, model, "max_model_len meta.n_params meta.size");
     cJSON_Delete(versions);
     return description;
 }
 
+static Api choose_api(const Endpoint *endpoint, bool native) {
+    if (native && endpoint->dialect->ollama_api && !endpoint->names_base)
+        return API_OLLAMA;
+    return endpoint->dialect->completions ? API_COMPLETIONS : API_CHAT;
+}
+
 cJSON *detect_server(Endpoint *endpoint, WantedModel wanted, bool native, Error *err) {
     cJSON *models = endpoint_ask(endpoint, "/v1/models", NULL), *answer = NULL;
-    endpoint->dialect = find_dialect(endpoint, models, &answer);
+    endpoint->dialect =
+        dialect_identify(json_find_text(models, "data.owned_by"), get_route, endpoint, &answer);
     if (!endpoint->api_is_given)
-        endpoint->api = native && endpoint->dialect == OLLAMA_DIALECT && !endpoint->names_base ? API_OLLAMA
-                        : endpoint->dialect->completions ? API_COMPLETIONS
-                                                         : API_CHAT;
-    bool tags = endpoint->api == API_OLLAMA && !json_get(models, "data");
-    if (tags) {
+        endpoint->api = choose_api(endpoint, native);
+    bool from_tags = endpoint->api == API_OLLAMA && !json_get(models, "data");
+    if (from_tags) {
         cJSON_Delete(models);
         models = endpoint_ask(endpoint, "/api/tags", NULL);
     }
-    const cJSON *list = json_get(models, tags ? "models" : "data");
-    const char *key = tags ? "name" : "id";
+    const cJSON *list = json_get(models, from_tags ? "models" : "data");
+    const char *key = from_tags ? "name" : "id";
     size_t count = 0;
     char *names = list_names(list, key, &count);
     free(endpoint->model);
     endpoint->model = xstrdup(wanted.name);
-    bool unlisted = count && !find_model(endpoint, list, key), open = unlisted && !wanted.is_name;
-    if (open) {
+    bool unlisted = count && !find_model(endpoint, list, key);
+    /* If the user gave a file or no model at all, the server's one model is the one that is meant. */
+    bool use_listed = unlisted && !wanted.is_name;
+    if (use_listed) {
         free(endpoint->model);
         endpoint->model = xstrdup(names);
     }
     cJSON *description = NULL;
-    if (open && count > 1)
+    if (use_listed && count > 1)
         error_set(err, "it serves %zu models, so name one with --model or served_model: %.1000s", count,
                   names);
     else
         description = describe(endpoint, answer, find_model(endpoint, list, key));
-    if (unlisted && !open)
+    if (unlisted && !use_listed)
         json_add_text(description, "lists_only", names);
     free(names);
     cJSON_Delete(answer);
@@ -137,7 +123,8 @@ static bool try_token(const Endpoint *endpoint, double timeout_s, long *status, 
     return ok;
 }
 
-/* If nothing helps, the first refusal is the one that is reported. */
+/* After a refusal, this tries a request without non-standard members, and then the other route. If neither
+ * works, the first refusal is reported. */
 bool detect_first_token(Endpoint *endpoint, double timeout_s, long *status, Error *err) {
     if (try_token(endpoint, timeout_s, status, err))
         return true;
@@ -167,20 +154,20 @@ void detect_loaded_settings(const Endpoint *endpoint, cJSON *description) {
     json_add_text(settings, "route", endpoint_generation_path(endpoint));
     if (endpoint->plain)
         cJSON_AddFalseToObject(settings, "extensions");
-    if (endpoint->dialect == OLLAMA_DIALECT)
+    if (endpoint->dialect->ollama_api)
         detect_refresh_settings(endpoint, description);
 }
 
 void detect_refresh_settings(const Endpoint *endpoint, cJSON *description) {
     const Dialect *dialect = endpoint->dialect;
     cJSON *fresh = cJSON_CreateObject(), *answer = NULL;
-    if (dialect == OLLAMA_DIALECT) {
+    if (dialect->ollama_api) {
         answer = endpoint_ask(endpoint, "/api/ps", NULL);
-        copy_places(fresh, find_model(endpoint, json_get(answer, "models"), "name"),
-                    "context_length size size_vram details.quantization_level digest");
+        copy_settings(fresh, find_model(endpoint, json_get(answer, "models"), "name"),
+                      "context_length size size_vram details.quantization_level digest");
     } else if (dialect->settings) {
-        answer = endpoint_ask(endpoint, dialect->route, NULL);
-        copy_places(fresh, answer, dialect->settings);
+        answer = endpoint_ask(endpoint, dialect->info_route, NULL);
+        copy_settings(fresh, answer, dialect->settings);
     }
     json_merge(cJSON_GetObjectItemCaseSensitive(description, "settings"), fresh);
     cJSON_Delete(answer);

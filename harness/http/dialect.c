@@ -1,99 +1,52 @@
 #include "harness/http/dialect.h"
 
-#define IGNORE_EOS "{\"ignore_eos\":true}"
-#define NO_FILTERS(top_k) "{\"top_k\":" #top_k ",\"min_p\":0}"
-#define RUNNING_COUNTS "{\"stream_options\":{\"continuous_usage_stats\":true}}"
+#include "common/os/interrupt.h"
+#include "common/util/text.h"
 
-const Dialect DIALECTS[] = {
-    {.name = "ollama",
-     .owner = "library",
-     .route = "/api/version",
-     .signature = "version",
-     .version = "version"},
-    {.name = "tokpace-engine",
-     .owner = "tokpace",
-     .route = "/info",
-     .signature = "settings.build_type",
-     .version = "version",
-     .settings = "settings",
-     .completions = true,
-     .tokenizer = "/tokenize",
-     .tokenizer_key = "content",
-     .penalty_key = "repeat_penalty",
-     .always = IGNORE_EOS,
-     .streamed = RUNNING_COUNTS},
-    {.name = "llama-server",
-     .owner = "llamacpp",
-     .route = "/props",
-     .signature = "total_slots",
-     .version = "build_info",
-     .settings = "default_generation_settings.n_ctx total_slots",
-     .completions = true,
-     .tokenizer = "/tokenize",
-     .tokenizer_key = "content",
-     .penalty_key = "repeat_penalty",
-     .always = IGNORE_EOS,
-     .sampled = NO_FILTERS(0),
-     .uncached = "{\"cache_prompt\":false}"},
-    {.name = "sglang",
-     .owner = "sglang",
-     .route = "/get_server_info",
-     .signature = "tp_size",
-     .version = "version",
-     .settings =
-         "tp_size dtype quantization kv_cache_dtype attention_backend context_length chunked_prefill_size "
-         "max_total_num_tokens max_running_requests mem_fraction_static disable_radix_cache "
-         "speculative_algorithm",
-     .completions = true,
-     .tokenizer = "/tokenize",
-     .tokenizer_key = "prompt",
-     .penalty_key = "repetition_penalty",
-     .always = IGNORE_EOS,
-     .sampled = NO_FILTERS(-1),
-     .streamed = RUNNING_COUNTS},
-    {.name = "mistral.rs",
-     .route = "/v1/system/info",
-     .signature = "build.version",
-     .version = "build.version",
-     .settings = "build.git_revision build.cuda",
-     .penalty_key = "repetition_penalty",
-     .always = IGNORE_EOS},
-    {.name = "text-generation-inference",
-     .route = "/info",
-     .signature = "max_total_tokens",
-     .version = "version",
-     .settings = "sha max_total_tokens max_concurrent_requests"},
-    {.name = "vllm",
-     .owner = "vllm",
-     .version_route = "/version",
-     .version = "version",
-     .completions = true,
-     .tokenizer = "/tokenize",
-     .tokenizer_key = "prompt",
-     .penalty_key = "repetition_penalty",
-     .always = IGNORE_EOS,
-     .sampled = NO_FILTERS(-1),
-     .streamed = RUNNING_COUNTS},
-    {.name = "llama-cpp-python",
-     .owner = "me",
-     .completions = true,
-     .tokenizer = "/extras/tokenize",
-     .tokenizer_key = "input",
-     .penalty_key = "repeat_penalty",
-     .sampled = NO_FILTERS(0),
-     .min_tokens = true},
-    {.name = "spice.ai", .owner = "spiceai", .route = "/v1/ready"},
-    {.name = "localai",
-     .route = "/system",
-     .signature = "backends",
-     .version_route = "/version",
-     .version = "version",
-     .tokenizer = "/v1/tokenize",
-     .tokenizer_key = "content",
-     .penalty_key = "repeat_penalty",
-     .always = IGNORE_EOS,
-     .sampled = NO_FILTERS(0)},
-    {.always = IGNORE_EOS},
-};
+static const Dialect *find_by_owner(const char *owned_by) {
+    Presets presets = presets_all();
+    for (size_t i = 0; owned_by && i < presets.count; i++) {
+        const Dialect *dialect = &presets.items[i].dialect;
+        if (dialect->name && text_equal(owned_by, dialect->owned_by))
+            return dialect;
+    }
+    return NULL;
+}
 
-const Dialect *const OLLAMA_DIALECT = DIALECTS;
+static bool has_signature(const Dialect *dialect, const cJSON *info) {
+    if (dialect->signature)
+        return json_find(info, dialect->signature) != NULL;
+    /* An answer that is not JSON arrives as the member "text". */
+    const char *text = json_text(info, "text");
+    return text && text_after(text, "ready");
+}
+
+/* Probes either the dialects that have Ollama's API, or all the others. */
+static const Dialect *find_by_probing(bool ollama_api, RouteGetter *get, const void *server, cJSON **info) {
+    Presets presets = presets_all();
+    for (size_t i = 0; i < presets.count && !interrupt_pending(); i++) {
+        const Dialect *dialect = &presets.items[i].dialect;
+        if (!dialect->name || !dialect->info_route || dialect->ollama_api != ollama_api)
+            continue;
+        cJSON *answer = get(server, dialect->info_route);
+        if (has_signature(dialect, answer)) {
+            *info = answer;
+            return dialect;
+        }
+        cJSON_Delete(answer);
+    }
+    return NULL;
+}
+
+const Dialect *dialect_identify(const char *owned_by, RouteGetter *get, const void *server, cJSON **info) {
+    *info = NULL;
+    const Dialect *dialect = find_by_owner(owned_by);
+    if (dialect && dialect->info_route)
+        *info = get(server, dialect->info_route);
+    if (!dialect)
+        dialect = find_by_probing(false, get, server, info);
+    /* Other servers imitate Ollama's routes, so Ollama is probed last. */
+    if (!dialect)
+        dialect = find_by_probing(true, get, server, info);
+    return dialect ? dialect : &preset_unknown()->dialect;
+}

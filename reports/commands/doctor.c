@@ -6,24 +6,24 @@
 #include "reports/render/page.h"
 #include "reports/render/wording.h"
 
-/* Lines and not a table, since what was found can be as wide as the terminal. */
-static void add_checks(Page *page, const DoctorReport *diagnosis) {
-    const Check *end = diagnosis->checks + diagnosis->check_count;
+/* The checks are lines and not a table, because one result can be as wide as the terminal. */
+static void add_checks(Page *page, const DoctorReport *report) {
+    const DoctorCheck *end = report->checks + report->check_count;
     strings_add(page_add_block(page, BLOCK_TITLE, 0, 0), "This machine");
     Strings *lines = page_add_block(page, BLOCK_CODE, 0, 0);
-    for (const Check *check = diagnosis->checks; check < end; check++)
+    for (const DoctorCheck *check = report->checks; check < end; check++)
         strings_adopt(lines,
                       xprintf("%-4s  %-14s  %s", check->remedy ? "warn" : "ok", check->name, check->found));
     lines = page_add_block(page, BLOCK_LINES, 0, 0);
-    for (const Check *check = diagnosis->checks; check < end; check++)
+    for (const DoctorCheck *check = report->checks; check < end; check++)
         if (check->remedy)
             strings_adopt(lines, xprintf("Warning (%s): %s", check->name, check->remedy));
     if (!lines->count)
         strings_add(lines, "Nothing is wrong with this machine.");
 }
 
-static void add_row(Strings *cells, char *where, Buffers buffers, Roofline roofline) {
-    const double values[] = {buffers.weights_mib, buffers.kv_mib,   buffers.compute_mib,
+static void add_row(Strings *cells, char *where, MemoryEstimate memory, Roofline roofline) {
+    const double values[] = {memory.weights_mib,  memory.kv_mib,    memory.compute_mib,
                              roofline.prompt_tps, roofline.gen_tps, roofline.full_gen_tps};
     strings_adopt(cells, where);
     for (size_t i = 0; i < COUNT_OF(values); i++)
@@ -41,23 +41,24 @@ static void note_measured_speed(Strings *notes, const char *phase, const Measure
     if (!isnan(measured->offload_pct))
         buf_printf(&line, "%s %.0f%% of what that offload allows", isnan(measured->cpu_pct) ? " is" : ", and",
                    measured->offload_pct);
-    buf_puts(&line,
-             isnan(measured->cpu_pct) && isnan(measured->offload_pct) ? " has no ceiling to compare with."
-             : measured->cpu_pct > 100 ? ". To pass the CPU's ceiling takes a GPU, a model that fits in the "
-                                         "CPU's cache, or a machine that was busy during the probe."
-                                       : ".");
+    if (isnan(measured->cpu_pct) && isnan(measured->offload_pct))
+        buf_puts(&line, " has no ceiling to compare with");
+    buf_putc(&line, '.');
+    if (measured->cpu_pct > 100)
+        buf_puts(&line, " To pass the CPU's ceiling takes a GPU, a model that fits in the CPU's cache, or a "
+                        "machine that was busy during the probe.");
     strings_adopt(notes, buf_take(&line));
     free(tps);
 }
 
-static void note_offload(Strings *notes, const ModelCheck *model) {
-    const Offload *offload = &model->offload;
+static void note_offload(Strings *notes, const ModelEstimate *model) {
+    const OffloadEstimate *offload = &model->offload;
     strings_adopt(
         notes,
         xprintf("%zu of %zu layers fit in %.0f MiB (%s), with %.0f MiB kept for the driver: use -ngl %zu.",
-                offload->fitting, model->layers, offload->vram_mib, offload->source, offload->reserve_mib,
-                offload->fitting));
-    if (offload->fitting < model->layers)
+                offload->fitting_layers, model->layers, offload->vram_mib, offload->source,
+                offload->reserve_mib, offload->fitting_layers));
+    if (offload->fitting_layers < model->layers)
         strings_adopt(
             notes,
             xprintf("That leaves %.0f MiB to the CPU. All the layers need %.0f MiB beside the driver's.",
@@ -67,7 +68,7 @@ static void note_offload(Strings *notes, const ModelCheck *model) {
                       xprintf("All the layers fit with a context of up to %zu.", offload->longest_context));
     char *low = number_text(EXPECTED_LOW * offload->roofline.gen_tps),
          *high = number_text(EXPECTED_HIGH * offload->roofline.gen_tps);
-    if (isnan(offload->bandwidth_gbs) && offload->fitting)
+    if (isnan(offload->bandwidth_gbs) && offload->fitting_layers)
         strings_add(notes, "The GPU's bandwidth is not known, so its part is taken to need no time. Give "
                            "--gpu-bandwidth GB/s for the speed to expect.");
     else if (!isnan(offload->roofline.gen_tps))
@@ -78,7 +79,7 @@ static void note_offload(Strings *notes, const ModelCheck *model) {
     free(low);
 }
 
-static void add_model(Page *page, const ModelCheck *model) {
+static void add_model(Page *page, const ModelEstimate *model) {
     Strings *title = page_add_block(page, BLOCK_TITLE, 0, 0);
     strings_add(title, model->name);
     strings_adopt(title,
@@ -90,9 +91,9 @@ static void add_model(Page *page, const ModelCheck *model) {
                        (const char *const[]){"on", "weights MiB", "KV MiB", "compute MiB", "max prompt tok/s",
                                              "max gen tok/s", "at full context", NULL},
                        1);
-    add_row(cells, xstrdup("CPU alone"), model->buffers, model->roofline);
-    if (model->has_offload && model->offload.fitting)
-        add_row(cells, xprintf("GPU, -ngl %zu", model->offload.fitting), model->offload.gpu,
+    add_row(cells, xstrdup("CPU alone"), model->memory, model->roofline);
+    if (model->has_offload && model->offload.fitting_layers)
+        add_row(cells, xprintf("GPU, -ngl %zu", model->offload.fitting_layers), model->offload.gpu,
                 model->offload.roofline);
     Strings *notes = page_add_block(page, BLOCK_LINES, 0, 0);
     if (model->has_offload)
@@ -106,14 +107,14 @@ static void add_model(Page *page, const ModelCheck *model) {
                            "--gen-tps or --prompt-tps.");
 }
 
-void report_doctor(const ReportFormat *format, const DoctorReport *diagnosis, Buf *out) {
+void report_doctor(const ReportFormat *format, const DoctorReport *report, Buf *out) {
     if (!format->lay_out) {
-        json_emit(out, report_doctor_json(diagnosis));
+        json_emit(out, report_doctor_json(report));
         return;
     }
     Page page = {0};
-    add_checks(&page, diagnosis);
-    if (diagnosis->model.name)
-        add_model(&page, &diagnosis->model);
+    add_checks(&page, report);
+    if (report->model.name)
+        add_model(&page, &report->model);
     page_emit(&page, format, out);
 }

@@ -1,17 +1,18 @@
+/* The JSON form of the report of `tokpace doctor`. */
 #include <math.h>
 
 #include "reports/commands/doctor.h"
 
-/* These members are left out where they are not known, and not null as in the other reports. */
+/* An unknown number is left out of this report, whereas the other reports write null. */
 static void add_known(cJSON *object, const char *key, double value) {
     if (isfinite(value))
         cJSON_AddNumberToObject(object, key, value);
 }
 
-static void add_buffers(cJSON *object, Buffers buffers) {
-    add_known(object, "weights_mib", buffers.weights_mib);
-    add_known(object, "kv_mib", buffers.kv_mib);
-    add_known(object, "compute_mib", buffers.compute_mib);
+static void add_memory(cJSON *object, MemoryEstimate memory) {
+    add_known(object, "weights_mib", memory.weights_mib);
+    add_known(object, "kv_mib", memory.kv_mib);
+    add_known(object, "compute_mib", memory.compute_mib);
 }
 
 static void add_roofline(cJSON *parent, Roofline roofline) {
@@ -31,30 +32,31 @@ static void add_measured_speed(cJSON *parent, const char *key, const MeasuredSpe
     add_known(object, "offload_share_pct", measured->offload_pct);
 }
 
-static void add_offload(cJSON *object, const Offload *offload) {
-    json_add_size(object, "fitting_layers", offload->fitting);
+static void add_offload(cJSON *object, const OffloadEstimate *offload) {
+    json_add_size(object, "fitting_layers", offload->fitting_layers);
     json_add_text(object, "source", offload->source);
     add_known(object, "vram_mib", offload->vram_mib);
     add_known(object, "reserve_mib", offload->reserve_mib);
     add_known(object, "bandwidth_gbs", offload->bandwidth_gbs);
-    add_buffers(object, offload->gpu);
+    add_memory(object, offload->gpu);
     add_known(object, "host_mib", offload->host_mib);
     add_known(object, "all_layers_mib", offload->all_layers_mib);
     json_add_size(object, "longest_context", offload->longest_context);
     add_roofline(object, offload->roofline);
-    double gen_tps = isnan(offload->bandwidth_gbs) && offload->fitting ? NAN : offload->roofline.gen_tps;
+    double gen_tps =
+        isnan(offload->bandwidth_gbs) && offload->fitting_layers ? NAN : offload->roofline.gen_tps;
     add_known(object, "expected_gen_tps_low", EXPECTED_LOW * gen_tps);
     add_known(object, "expected_gen_tps_high", EXPECTED_HIGH * gen_tps);
 }
 
-static void add_model(cJSON *object, const ModelCheck *model) {
+static void add_model(cJSON *object, const ModelEstimate *model) {
     json_add_text(object, "name", model->name);
     json_add_text(object, "architecture", model->architecture);
     add_known(object, "parameters", model->weights);
     json_add_size(object, "layers", model->layers);
     json_add_size(object, "context", model->context);
     json_add_text(object, "kv_type", model->kv_type);
-    add_buffers(object, model->buffers);
+    add_memory(object, model->memory);
     add_roofline(object, model->roofline);
     cJSON *results = cJSON_AddObjectToObject(object, "results");
     add_measured_speed(results, "prompt_tps", &model->prompt);
@@ -63,10 +65,9 @@ static void add_model(cJSON *object, const ModelCheck *model) {
         add_offload(cJSON_AddObjectToObject(object, "offload"), &model->offload);
 }
 
-cJSON *report_doctor_json(const DoctorReport *diagnosis) {
+cJSON *report_doctor_json(const DoctorReport *report) {
     cJSON *root = cJSON_CreateObject(), *checks = cJSON_AddArrayToObject(root, "checks");
-    for (const Check *check = diagnosis->checks; check < diagnosis->checks + diagnosis->check_count;
-         check++) {
+    for (const DoctorCheck *check = report->checks; check < report->checks + report->check_count; check++) {
         cJSON *object = json_push_object(checks);
         json_add_text(object, "name", check->name);
         cJSON_AddBoolToObject(object, "ok", !check->remedy);
@@ -74,14 +75,14 @@ cJSON *report_doctor_json(const DoctorReport *diagnosis) {
         if (check->remedy)
             json_add_text(object, "remedy", check->remedy);
     }
-    if (!isnan(diagnosis->bandwidth_gbs)) {
+    if (!isnan(report->bandwidth_gbs)) {
         cJSON *probe = cJSON_AddObjectToObject(root, "probe");
-        add_known(probe, "threads", diagnosis->threads);
-        json_add_text(probe, "isa", diagnosis->isa);
-        add_known(probe, "bandwidth_gbs", diagnosis->bandwidth_gbs);
-        add_known(probe, "int8_gops", diagnosis->int8_gops);
+        add_known(probe, "threads", report->threads);
+        json_add_text(probe, "isa", report->isa);
+        add_known(probe, "bandwidth_gbs", report->bandwidth_gbs);
+        add_known(probe, "int8_gops", report->int8_gops);
     }
-    if (diagnosis->model.name)
-        add_model(cJSON_AddObjectToObject(root, "model"), &diagnosis->model);
+    if (report->model.name)
+        add_model(cJSON_AddObjectToObject(root, "model"), &report->model);
     return root;
 }

@@ -1,17 +1,17 @@
-/* What `tokpace explain` found. The JSON members are a contract. */
 #include "reports/commands/explanation.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 #include "common/util/secrets.h"
 #include "common/util/text.h"
 #include "common/util/utf8.h"
 #include "reports/render/page.h"
 #include "reports/render/wording.h"
 
-/* In characters, for a row of the table of differences. */
+/* The most characters that fit in a row of the table of differences. */
 enum { LONGEST_NAME = 48, LONGEST_VALUE = 24 };
 
 static void write_json(const Explanation *explanation, Buf *out) {
@@ -40,6 +40,18 @@ static void write_json(const Explanation *explanation, Buf *out) {
     json_emit(out, root);
 }
 
+static const char *unit_of(Cost cost) {
+    if (cost == COST_OVERHEAD)
+        return "request";
+    return cost == COST_PROMPT ? "prompt token" : "generated token";
+}
+
+static const char *method_of(const Breakdown *base, const Breakdown *head, Cost cost) {
+    if (base->from_timers[cost] != head->from_timers[cost])
+        return "both ways";
+    return head->from_timers[cost] ? "its timers" : "varied requests";
+}
+
 static void add_parts(Page *page, const Explanation *explanation) {
     const Breakdown *base = explanation->breakdowns, *head = base + explanation->breakdown_count - 1;
     bool pair = head != base;
@@ -52,12 +64,8 @@ static void add_parts(Page *page, const Explanation *explanation) {
         if (isnan(base->ms[cost]) && isnan(head->ms[cost]))
             continue;
         strings_add(cells, cost_name(cost));
-        strings_add(cells, cost == COST_OVERHEAD ? "request"
-                           : cost == COST_PROMPT ? "prompt token"
-                                                 : "generated token");
-        strings_add(cells, base->own[cost] != head->own[cost] ? "both ways"
-                           : head->own[cost]                  ? "its timers"
-                                                              : "varied requests");
+        strings_add(cells, unit_of(cost));
+        strings_add(cells, method_of(base, head, cost));
         strings_adopt(cells, number_text(base->ms[cost]));
         if (!pair)
             continue;
@@ -85,7 +93,8 @@ static void add_differences(Page *page, const Explanation *explanation) {
     for (const Difference *each = explanation->differences; each < end; each++) {
         if (!fits_table(each))
             continue;
-        cells = cells ? cells : page_add_table(page, HEADINGS, 2);
+        if (!cells)
+            cells = page_add_table(page, HEADINGS, 2);
         strings_add(cells, each->kind);
         strings_add(cells, each->name);
         for (size_t side = BASE; side <= HEAD; side++)
@@ -107,8 +116,8 @@ static void add_findings(Page *page, const Explanation *explanation) {
         strings_add(page_add_block(page, BLOCK_VERDICT, 0, 0), "Cause not found.");
     for (const Finding *finding = findings->items; finding < findings->items + findings->count; finding++) {
         strings_adopt(page_add_block(page, BLOCK_LINES, 0, 0), finding_text(finding));
-        Strings *quotes = finding->quotes.count ? page_add_block(page, BLOCK_CODE, 0, 0) : NULL;
-        strings_add_all(quotes, &finding->quotes);
+        if (finding->log_lines.count)
+            strings_add_all(page_add_block(page, BLOCK_CODE, 0, 0), &finding->log_lines);
     }
     char *codes = strings_join(&explanation->ruled_out, ", ");
     strings_adopt(page_add_block(page, BLOCK_LINES, 0, 0),
@@ -117,25 +126,39 @@ static void add_findings(Page *page, const Explanation *explanation) {
     free(codes);
 }
 
-/* This user's home, and whatever a stranger's log shows as one. Frees `text`. */
-static char *without_homes(char *text) {
-    static const char *const HOMES[] = {"/home/", "/Users/", "\\Users\\", "\\\\Users\\\\"};
-    const char *own = text_env("HOME");
-    Buf out = {0}, quoted = {0};
-    for (const char *at = own; at && *at; at++)
-        buf_add(&quoted, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
-    for (const char *at = text; *at;) {
-        const char *rest = quoted.length > 1 ? text_after(at, text_after(at, own) ? own : quoted.data) : NULL;
-        rest = rest && (*rest == '/' || !*rest) ? rest : NULL;
-        for (size_t i = 0; !rest && i < COUNT_OF(HOMES); i++)
-            if ((rest = text_after(at, HOMES[i])))
-                rest += strcspn(rest, strpbrk(rest, "/\\") && *HOMES[i] == '\\' ? "/\\" : "/\\ '\"");
-        buf_add(&out, rest ? "~" : at, 1);
-        at = rest ? rest : at + 1;
+/* Replaces this user's home folder with "~". In a quoted shell word, each ' of the path is written '\''. */
+static char *without_own_home(const char *text) {
+    const char *home = text_env("HOME");
+    if (!home || strlen(home) < 2)
+        return xstrdup(text);
+    static Regex apostrophe = {.pattern = "'"};
+    char *quoted = regex_replace(&apostrophe, home, "'\\''");
+    Buf out = {0};
+    while (*text) {
+        const char *rest = text_after(text, home);
+        if (!rest)
+            rest = text_after(text, quoted);
+        if (rest && (*rest == '/' || !*rest)) {
+            buf_putc(&out, '~');
+            text = rest;
+        } else {
+            buf_putc(&out, *text++);
+        }
     }
-    free(text);
-    buf_release(&quoted);
+    free(quoted);
     return buf_take(&out);
+}
+
+/* Also replaces the home folders that someone else's log may show. Frees `text`. */
+static char *without_homes(char *text) {
+    /* On Windows the backslashes may be doubled, and a name may have spaces if the path goes on after it. */
+    static Regex home = {.pattern = "/(?:home|Users)/[^/\\\\ '\"]*"
+                                    "|(\\\\{1,2})Users\\1(?:[^/\\\\]*(?=[/\\\\])|[^ '\"]*)"};
+    char *partly = without_own_home(text);
+    char *result = regex_replace(&home, partly, "~");
+    free(partly);
+    free(text);
+    return result;
 }
 
 void report_explanation(const ReportFormat *format, const Explanation *explanation, Buf *out) {
@@ -154,8 +177,8 @@ void report_explanation(const ReportFormat *format, const Explanation *explanati
         add_parts(&page, explanation);
     if (explanation->difference_count)
         add_differences(&page, explanation);
-    Strings *lines = explanation->experiments.count ? page_add_block(&page, BLOCK_LINES, 0, 0) : NULL;
-    strings_add_all(lines, &explanation->experiments);
+    if (explanation->experiments.count)
+        strings_add_all(page_add_block(&page, BLOCK_LINES, 0, 0), &explanation->experiments);
     add_findings(&page, explanation);
     bool markdown = format->lay_out == lay_out_markdown;
     if (markdown)

@@ -1,7 +1,9 @@
+/* Renders what `tokpace explain` found. Other programs read the JSON, so its members must not change. */
 #pragma once
 
 #include "reports/render/report.h"
 #include "results/record/explanation.h"
 
-/* It has no secrets, and in Markdown no home paths either. */
+/* The report has no secrets. Markdown is meant for pasting into a bug report, so it has no home paths either.
+ */
 void report_explanation(const ReportFormat *format, const Explanation *explanation, Buf *out);

@@ -4,64 +4,67 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* It owns `found`. */
+/* One check of the machine. */
 typedef struct {
     const char *name;
-    char *found;
+    char *found;        /* owned */
     const char *remedy; /* NULL if nothing is wrong */
-} Check;
+} DoctorCheck;
 
+/* The memory that llama.cpp allocates for a model on one kind of device. */
 typedef struct {
     double weights_mib, kv_mib, compute_mib;
-} Buffers;
+} MemoryEstimate;
 
-static inline double buffers_mib(Buffers buffers) {
-    return buffers.weights_mib + buffers.kv_mib + buffers.compute_mib;
+static inline double memory_estimate_mib(MemoryEstimate memory) {
+    return memory.weights_mib + memory.kv_mib + memory.compute_mib;
 }
 
 /* The most tokens a second that the hardware allows. */
 typedef struct {
-    double prompt_tps, gen_tps, full_gen_tps; /* the last with the context full */
+    double prompt_tps, gen_tps, full_gen_tps; /* full_gen_tps is with the context full */
 } Roofline;
 
+/* How a model would be split between the GPUs and the CPU. */
 typedef struct {
     double vram_mib, reserve_mib, bandwidth_gbs;
-    char source[128]; /* whose memory that is */
-    size_t fitting;
-    Buffers gpu;
-    double host_mib;        /* the weights and cache that stay behind */
+    char source[128]; /* where vram_mib comes from, such as "free on 2 GPUs" */
+    size_t fitting_layers;
+    MemoryEstimate gpu;
+    double host_mib;        /* the weights and KV cache that stay on the CPU */
     double all_layers_mib;  /* what all the layers need, without the reserve */
-    size_t longest_context; /* at which all fit; 0 if there is none */
-    Roofline roofline;      /* without a bandwidth, it takes the GPU's part to need no time */
-} Offload;
+    size_t longest_context; /* at which all the layers fit; 0 if there is none */
+    Roofline roofline;      /* if bandwidth_gbs is unknown, the GPU's layers count as taking no time */
+} OffloadEstimate;
 
-/* A result, against the ceiling at its depth. It owns `source`, which is NULL if there is no result. */
+/* A measured speed, and how it compares with the roofline at the same depth. */
 typedef struct {
-    char *source;
+    char *source; /* owned; says where the speed comes from, and is NULL if there is no speed */
     double tps, depth;
-    double cpu_pct, offload_pct;
+    double cpu_pct, offload_pct; /* of the roofline on the CPU alone, and of the one with layers offloaded */
 } MeasuredSpeed;
 
+/* What one model needs on this machine, and how fast it can run. */
 typedef struct {
     const char *name, *architecture, *kv_type;
     size_t layers, context;
-    double weights;
-    Buffers buffers; /* with no GPU */
+    double weights;        /* the number of parameters */
+    MemoryEstimate memory; /* this and `roofline` are for the CPU alone */
     Roofline roofline;
     MeasuredSpeed prompt, generation;
     bool has_offload;
-    Offload offload;
-} ModelCheck;
+    OffloadEstimate offload;
+} ModelEstimate;
 
-/* Zeroed, it is empty. */
+/* A zeroed report is empty and valid. */
 typedef struct {
-    Check *checks;
+    DoctorCheck *checks;
     size_t check_count;
-    double threads, bandwidth_gbs, int8_gops;
+    double threads, bandwidth_gbs, int8_gops; /* these and `isa` come from `tokpace-engine probe` */
     char isa[16];
-    ModelCheck model; /* its name is NULL if none was asked about */
+    ModelEstimate model; /* `model.name` is NULL if the user gave no model */
 } DoctorReport;
 
-/* Takes `found`. */
-void doctor_report_add(DoctorReport *diagnosis, const char *name, char *found, const char *remedy);
-void doctor_report_release(DoctorReport *diagnosis);
+/* The report takes over `found`, and will free it. */
+void doctor_report_add(DoctorReport *report, const char *name, char *found, const char *remedy);
+void doctor_report_release(DoctorReport *report);

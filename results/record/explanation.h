@@ -1,17 +1,18 @@
-/* What `explain` found. It owns all that it points to. */
+/* What `tokpace explain` found. An Explanation owns everything that it points to. */
 #pragma once
 
 #include "results/record/finding.h"
 
-/* Where a request's time goes: the first in ms a request, and the others in ms a token. */
+/* The parts of a request's time. The overhead is in ms per request, and the others are in ms per token. */
 typedef enum { COST_OVERHEAD, COST_PROMPT, COST_DECODE, COST_SAMPLING, COST_TRANSPORT, COST_COUNT } Cost;
 
 typedef struct {
-    double ms[COST_COUNT]; /* NaN where it cannot be told */
-    bool own[COST_COUNT];  /* from the engine's timers, and not from varying the request */
+    double ms[COST_COUNT];        /* NaN if the part is not known */
+    bool from_timers[COST_COUNT]; /* true if the engine timed the part, and false if it was inferred by
+                                     varying the requests */
 } Breakdown;
 
-/* Something that two targets do not have in common. Either side may be NULL. */
+/* One difference between two targets. A side is NULL if that target lacks the thing. */
 typedef struct {
     const char *kind; /* setting, build, library or function */
     char *name, *sides[2];
@@ -21,13 +22,14 @@ typedef struct {
     Strings targets; /* one or two targets, or a log's name and engine */
     Breakdown breakdowns[2];
     size_t breakdown_count;
-    char *verdict; /* the sentence of a comparison, or NULL */
+    char *verdict; /* the sentence that sums up a comparison, or NULL */
     Difference *differences;
     size_t difference_count;
-    Strings experiments; /* a sentence each */
+    Strings experiments; /* a sentence for each thing that was tried */
     Findings findings;
-    Strings ruled_out; /* codes */
-    char *machine, *reproduce;
+    Strings ruled_out; /* the codes of the causes that were looked for and not found */
+    char *machine;
+    char *reproduce; /* the command that gives this explanation */
 } Explanation;
 
 const char *cost_name(Cost cost);

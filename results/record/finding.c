@@ -16,20 +16,22 @@ void findings_add(Findings *findings, const Finding *finding) {
             return;
         }
     copy.remedy = xstrdup(finding->remedy);
-    copy.quotes = (Strings){0};
-    for (size_t i = 0; i < finding->quotes.count; i++)
-        strings_adopt(&copy.quotes, secrets_redact(finding->quotes.items[i]));
+    copy.log_lines = (Strings){0};
+    for (size_t i = 0; i < finding->log_lines.count; i++)
+        strings_adopt(&copy.log_lines, secrets_redact(finding->log_lines.items[i]));
     *PUSH(findings->items, findings->count) = copy;
 }
 
-/* An unknown cost ranks as a middling one. */
+/* A cause of unknown cost ranks as if it took 50% of the time, or 25% if it is only suspected. */
 static double rank_of(const Finding *finding) {
-    return !finding->is_cause         ? -1
-           : isnan(finding->cost_pct) ? (finding->proven ? 50 : 25)
-                                      : fmax(finding->cost_pct, 0);
+    if (!finding->is_cause)
+        return -1;
+    if (isnan(finding->cost_pct))
+        return finding->proven ? 50 : 25;
+    return fmax(finding->cost_pct, 0);
 }
 
-/* By insertion, which keeps equals in their order. */
+/* This is an insertion sort, so findings of equal rank keep their order. */
 void findings_sort(Findings *findings) {
     for (size_t i = 1; i < findings->count; i++)
         for (Finding *at = &findings->items[i]; at > findings->items && rank_of(at) > rank_of(at - 1); at--) {
@@ -49,7 +51,7 @@ void findings_to_json(const Findings *findings, cJSON *object) {
         cJSON_AddBoolToObject(item, "cause", finding->is_cause);
         json_add_text(item, "certainty", finding->proven ? "proven" : "suspected");
         cJSON_AddNumberToObject(item, "cost_pct", finding->cost_pct);
-        json_add_texts(item, "quotes", &finding->quotes);
+        json_add_texts(item, "quotes", &finding->log_lines);
     }
 }
 
@@ -57,7 +59,7 @@ void findings_release(Findings *findings) {
     for (size_t i = 0; i < findings->count; i++) {
         free(findings->items[i].evidence);
         free(findings->items[i].remedy);
-        strings_release(&findings->items[i].quotes);
+        strings_release(&findings->items[i].log_lines);
     }
     free(findings->items);
     *findings = (Findings){0};

@@ -1,27 +1,29 @@
-/* Something that the user should know: a cause of slowness, or a warning about the measurement. */
+/* A finding is something that the user should know: a cause of slowness, or a warning about the measurement.
+ */
 #pragma once
 
 #include "common/formats/json.h"
 
-/* It owns its texts, except for `code`. Secrets are already removed. */
+/* Within a Findings list, a finding owns its texts except for `code`, and they contain no secrets. */
 typedef struct {
     const char *code;
-    char *evidence; /* a clause, with no capital or full stop */
-    char *remedy;   /* sentences */
-    bool is_cause, proven;
-    double cost_pct; /* the share of the time that it takes, or NaN */
-    Strings quotes;  /* the lines of a log that it rests on */
+    char *evidence;    /* a clause, with no capital or full stop */
+    char *remedy;      /* sentences */
+    bool is_cause;     /* false for a warning */
+    bool proven;       /* false if it is only suspected */
+    double cost_pct;   /* the percentage of the time that the cause takes, or NaN */
+    Strings log_lines; /* the lines of a log that are its evidence */
 } Finding;
 
-/* Zeroed, it is empty. */
+/* A zeroed list is empty and valid. */
 typedef struct {
     Finding *items;
     size_t count;
 } Findings;
 
-/* Copies it. One that is there already is not added again. */
+/* Adds a copy without secrets, unless the list has a finding with the same code and evidence. */
 void findings_add(Findings *findings, const Finding *finding);
-/* Causes first, and the costliest of them first. */
+/* Puts causes before warnings, and the costliest cause first. */
 void findings_sort(Findings *findings);
 /* Adds the member "findings". */
 void findings_to_json(const Findings *findings, cJSON *object);

@@ -1,145 +1,294 @@
 #include "suites/config/presets.h"
 
+#include <assert.h>
+#include <pthread.h>
 #include <string.h>
 
+#include "common/embedded/embedded.h"
 #include "common/os/file.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
-#define CPUS "\"$(getconf _NPROCESSORS_ONLN)\""
-/* A virtual environment would not work once a build has been moved to the cache. */
-#define PIP_INTO_OUT "python3 -m pip install --upgrade --target out "
-#define SAFETENSORS_MODEL "model = hf:HuggingFaceTB/SmolLM2-135M-Instruct\n"
+#define FOLDER "suites/presets/"
+#define UNKNOWN_FILE FOLDER "unknown.ini"
 
-static const Preset PRESETS[] = {
-    {"llama.cpp", "include/llama.h",
-     "cmake -B out -DCMAKE_BUILD_TYPE=Release && cmake --build out --parallel " CPUS
-     " --target llama-server llama-bench",
-     "out/bin", "out/bin/", "",
-     "kind = openai\n"
-     "start = {program}llama-server --model {model} --port {port} --ctx-size {context} --n-gpu-layers "
-     "{gpu_layers}\n"
-     "param = context=8192\n"
-     "# Left to itself, it offloads as much as is free at each start.\n"
-     "param = gpu_layers=999\n"
-     "\n# Its own benchmark, which leaves out tokenising, sampling and HTTP.\n"
-     "[target llama-bench]\n{build}"
-     "kind = llama-bench\n"
-     "start = {program}llama-bench --model {model}\n"},
-    {"ollama", "server/routes.go", "go build -o ollama .", "ollama", "./ollama", "ollama",
-     "kind = ollama\n"
-     "env = OLLAMA_HOST=127.0.0.1:{port}\n"
-     "env = OLLAMA_CONTEXT_LENGTH={context}\n"
-     "env = OLLAMA_NUM_PARALLEL={slots}\n"
-     "env = OLLAMA_KEEP_ALIVE=-1\n"
-     "param = context=8192\n"
-     "param = slots=1\n"
-     "# A store of its own leaves your models alone.\n"
-     "start = OLLAMA_MODELS=\"$TOKPACE_PROJECT/.tokpace/ollama\" {program} serve\n"
-     "setup = {program} show {model_id} >/dev/null 2>&1 || { f=$(mktemp) && printf 'FROM \"%s\"\\n' {model} "
-     ">\"$f\" && "
-     "{program} create {model_id} -f \"$f\" && rm \"$f\"; }\n"
-     "served_model = {model_id}\n"},
-    {"llama-cpp-python", "llama_cpp/server/app.py", PIP_INTO_OUT "'.[server]'", "out", "cd out && python3",
-     "python3",
-     "kind = openai\n"
-     "# By default a new request would cut the running one short.\n"
-     "start = {program} -m llama_cpp.server --model {model} --host 127.0.0.1 --port {port} --n_ctx {context} "
-     "--n_gpu_layers {gpu_layers} --interrupt_requests false\n"
-     "param = context=8192\n"
-     "param = gpu_layers=-1\n"},
-    {"mistral.rs", "mistralrs-core/Cargo.toml", "cargo build --release -p mistralrs-cli",
-     "target/release/mistralrs", "target/release/mistralrs", "mistralrs",
-     "kind = openai\n"
-     "start = {program} serve --host 127.0.0.1 --port {port} --prefix-cache-n 0 -f {model}\n"},
-    {"localai", "cmd/local-ai/main.go", "make build", "local-ai", "./local-ai", "local-ai",
-     "kind = openai\n"
-     "# It needs its llama-cpp back end: local-ai backends install llama-cpp\n"
-     "start = d=\"$TOKPACE_PROJECT\"/.tokpace/localai/{model_id} && mkdir -p \"$d\" && cp -n {model} "
-     "\"$d/model.gguf\"; "
-     "{program} run --address 127.0.0.1:{port} --models-path \"$d\" --backends-path "
-     "\"$TOKPACE_PROJECT/backends\"\n"
-     "ready = /readyz\n"
-     "served_model = model.gguf\n"},
-    {"spice.ai", "bin/spiced/Cargo.toml", "cargo build --release -p spiced --features models",
-     "target/release/spiced", "\"$OLDPWD\"/target/release/spiced", "spiced",
-     "kind = openai\n"
-     "start = d=\"$TOKPACE_PROJECT\"/.tokpace/spice/{model_id} && mkdir -p \"$d\" && cd \"$d\" && "
-     "printf 'version: v1\\nkind: Spicepod\\nname: tokpace\\nmodels:\\n- name: measured\\n  from: "
-     "\"file:%s\"\\n' {model} >spicepod.yaml && "
-     "{program} --http 127.0.0.1:{port} --flight 127.0.0.1:0\n"
-     "ready = /v1/ready\n"
-     "served_model = measured\n"},
-    {"vllm", "vllm/sampling_params.py", PIP_INTO_OUT ".", "out",
-     "cd out && python3 -m vllm.entrypoints.cli.main", "vllm",
-     "kind = openai\n{safetensors}"
-     "start = {program} serve {model} --host 127.0.0.1 --port {port} --gpu-memory-utilization {memory} "
-     "--enable-prompt-tokens-details\n"
-     "# Under half, so that both sides of a comparison fit on one GPU.\n"
-     "param = memory=0.45\n"
-     "start_timeout = 15m\n"},
-    {"sglang", "python/sglang/launch_server.py", PIP_INTO_OUT "./python", "out", "cd out && python3",
-     "python3",
-     "kind = openai\n{safetensors}"
-     "start = {program} -m sglang.launch_server --model-path {model} --host 127.0.0.1 --port {port} "
-     "--mem-fraction-static {memory} --enable-cache-report\n"
-     "# Under half, so that both sides of a comparison fit on one GPU.\n"
-     "param = memory=0.45\n"
-     "start_timeout = 15m\n"},
+/* No command shows these keys, so their help is in unknown.ini. */
+#define TEXT_KEY(key, member)                                                                                \
+    { .name = (key), .value_name = "TEXT", .kind = OPTION_TEXT, .offset = offsetof(Preset, member) }
+#define FLAG_KEY(key, member)                                                                                \
+    { .name = (key), .kind = OPTION_FLAG, .offset = offsetof(Preset, member) }
+
+static const Option ENGINE_KEYS[] = {
+    TEXT_KEY("names", names),
+    FLAG_KEY("offloads_by_default", offloads_by_default),
+    TEXT_KEY("threads_flag", threads.flag),
+    TEXT_KEY("gpu_layers_flag", gpu_layers.flag),
+    FLAG_KEY("flags_need_server", flags_need_server),
+    TEXT_KEY("threads_body", threads.body),
+    TEXT_KEY("gpu_layers_body", gpu_layers.body),
+    {0},
 };
 
-/* Without its marks, so that "llamacpp" and "mistral-rs" are found. */
-static char *bare_name(const char *name) {
-    Buf bare = {0};
-    for (; *name; name++)
-        buf_add(&bare, name, !strchr(".-_ ", *name));
-    return buf_take(&bare);
-}
+static const Option SERVER_KEYS[] = {
+    TEXT_KEY("name", dialect.name),
+    TEXT_KEY("owned_by", dialect.owned_by),
+    TEXT_KEY("info_route", dialect.info_route),
+    TEXT_KEY("signature", dialect.signature),
+    TEXT_KEY("settings", dialect.settings),
+    TEXT_KEY("version", dialect.version),
+    TEXT_KEY("version_route", dialect.version_route),
+    FLAG_KEY("ollama_api", dialect.ollama_api),
+    FLAG_KEY("prefers_completions", dialect.completions),
+    TEXT_KEY("tokenizer_route", dialect.tokenizer),
+    TEXT_KEY("tokenizer_key", dialect.tokenizer_key),
+    TEXT_KEY("penalty_key", dialect.penalty_key),
+    FLAG_KEY("needs_min_tokens", dialect.min_tokens),
+    TEXT_KEY("body", dialect.always),
+    TEXT_KEY("sampled_body", dialect.sampled),
+    TEXT_KEY("uncached_body", dialect.uncached),
+    TEXT_KEY("streamed_body", dialect.streamed),
+    {0},
+};
 
-void preset_names(Strings *names) {
-    for (size_t i = 0; i < COUNT_OF(PRESETS); i++)
-        strings_add(names, PRESETS[i].name);
-}
+static const Option INIT_KEYS[] = {
+    TEXT_KEY("source_file", source_file),
+    TEXT_KEY("built_program", built_program),
+    TEXT_KEY("installed_program", installed_program),
+    {0},
+};
 
-const Preset *preset_named(const char *name, Error *err) {
-    const Preset *found = NULL;
-    Strings known = {0};
-    preset_names(&known);
-    char *wanted = bare_name(name);
-    for (const Preset *preset = PRESETS; preset < PRESETS + COUNT_OF(PRESETS); preset++) {
-        char *bare = bare_name(preset->name);
-        found = text_same_name(bare, wanted) ? preset : found;
-        free(bare);
-    }
-    if (!found)
-        text_unknown(err, "preset", name, &known);
-    strings_release(&known);
-    free(wanted);
-    return found;
-}
+static struct {
+    Preset *items;
+    size_t count;
+    const Preset *unknown;
+    bool failed;
+    Error first_error;
+} loaded;
 
-const Preset *preset_of_tree(void) {
-    for (const Preset *preset = PRESETS; preset < PRESETS + COUNT_OF(PRESETS); preset++)
-        if (file_exists(preset->signature_file))
-            return preset;
+static const char *value_of(const IniSection *section, const char *key) {
+    for (size_t i = 0; section && i < section->entry_count; i++)
+        if (text_same_name(section->entries[i].key, key))
+            return section->entries[i].value;
     return NULL;
 }
 
-void preset_write(const Preset *preset, bool has_model, Buf *text) {
-    bool builds = file_exists(preset->signature_file);
-    char *whole = xprintf("[target %s]\n{build}%s", preset->name, preset->keys);
-    for (const char *at = whole, *rest; *at; at = rest) {
-        if ((rest = text_after(at, "{program}"))) {
-            buf_puts(text, builds ? preset->built : preset->installed);
-        } else if ((rest = text_after(at, "{build}"))) {
-            if (builds)
-                buf_printf(text, "build = %s\nartifacts = %s\n", preset->build, preset->artifacts);
-        } else if ((rest = text_after(at, "{safetensors}"))) {
-            buf_puts(text, has_model ? "" : SAFETENSORS_MODEL);
-        } else {
-            buf_putc(text, *at);
-            rest = at + 1;
-        }
+/* The known keys are those of the unknown engine's [remedies], so a new finding needs no change here. */
+static bool check_remedies(const Ini *ini, const IniSection *remedies, Error *err) {
+    const IniSection *known = loaded.unknown ? loaded.unknown->remedies : remedies;
+    for (size_t i = 0; i < remedies->entry_count; i++) {
+        const IniEntry *entry = &remedies->entries[i];
+        if (!value_of(known, entry->key))
+            error_set(err, "unknown remedy '%s'; " UNKNOWN_FILE " lists them", entry->key);
+        else if (ini_line_of(remedies, entry->key) != entry->line)
+            error_set(err, "%s is already set on line %zu", entry->key, ini_line_of(remedies, entry->key));
+        else
+            continue;
+        return FAIL_AT_LINE(err, ini, entry->line);
     }
-    free(whole);
+    return true;
+}
+
+static bool apply_keys(Preset *preset, const IniSection *section, const Option *keys, Error *err) {
+    return ini_apply(&preset->ini, section, (const OptionGroup[]){{keys, 0}, {0}}, preset, err);
+}
+
+static bool read_section(Preset *preset, const IniSection *section, Error *err) {
+    /* A target's keys are checked when the tokpace.ini that `init` wrote is loaded. */
+    if (text_equal(section->kind, "target")) {
+        if (!preset->first_target_line)
+            preset->first_target_line = section->line;
+        return true;
+    }
+    if (preset->first_target_line) {
+        error_set(err, "[%s] must come before the [target] sections", section->kind);
+        return FAIL_AT_LINE(err, &preset->ini, section->line);
+    }
+    if (text_equal(section->kind, "engine"))
+        return apply_keys(preset, section, ENGINE_KEYS, err);
+    if (text_equal(section->kind, "server"))
+        return apply_keys(preset, section, SERVER_KEYS, err);
+    if (text_equal(section->kind, "init"))
+        return apply_keys(preset, section, INIT_KEYS, err);
+    if (!text_equal(section->kind, "remedies"))
+        return ini_refuse_section(&preset->ini, section, "engine|server|remedies|init|target NAME", err);
+    preset->remedies = section;
+    return check_remedies(&preset->ini, section, err);
+}
+
+static bool parse(Preset *preset, const char *path, const char *text, Error *err) {
+    const char *file = path_name(path);
+    *preset = (Preset){.name = xstrndup(file, strlen(file) - strlen(".ini"))};
+    bool ok = ini_parse(&preset->ini, path, text, err);
+    for (size_t i = 0; ok && i < preset->ini.section_count; i++)
+        ok = read_section(preset, &preset->ini.sections[i], err);
+    return ok;
+}
+
+/* A file with a mistake is kept as far as it was read. `init` and the tests report the mistake. */
+static void load_file(Preset *preset, const char *path) {
+    Error err;
+    if (!parse(preset, path, embedded_text(path), &err) && !loaded.failed) {
+        loaded.failed = true;
+        loaded.first_error = err;
+    }
+}
+
+static void load_all(void) {
+    static Preset unknown;
+    load_file(&unknown, UNKNOWN_FILE);
+    loaded.unknown = &unknown;
+    for (const EmbeddedFile *file = EMBEDDED_FILES; file->path; file++)
+        if (text_after(file->path, FOLDER) && !text_equal(file->path, UNKNOWN_FILE))
+            load_file(PUSH(loaded.items, loaded.count), file->path);
+}
+
+static void load_once(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_all);
+}
+
+Presets presets_all(void) {
+    load_once();
+    return (Presets){loaded.items, loaded.count};
+}
+
+bool presets_check(Error *err) {
+    load_once();
+    if (loaded.failed)
+        *err = loaded.first_error;
+    return !loaded.failed;
+}
+
+bool preset_parse(Preset *preset, const char *path, const char *text, Error *err) {
+    load_once();
+    return parse(preset, path, text, err);
+}
+
+void preset_release(Preset *preset) {
+    free(preset->name);
+    ini_release(&preset->ini);
+    *preset = (Preset){0};
+}
+
+const Preset *preset_unknown(void) {
+    load_once();
+    return loaded.unknown;
+}
+
+/* The match that starts first wins, so "ollama-server" is not taken for "llama-server". */
+const Preset *preset_of_engine(const char *reported_name) {
+    Presets presets = presets_all();
+    const Preset *best = preset_unknown();
+    const char *best_match = NULL;
+    for (size_t i = 0; reported_name && i < presets.count; i++) {
+        Strings names = {0};
+        strings_split(&names, presets.items[i].names ? presets.items[i].names : "", " ");
+        for (size_t j = 0; j < names.count; j++) {
+            const char *match = strcasestr(reported_name, names.items[j]);
+            if (match && (!best_match || match < best_match)) {
+                best = &presets.items[i];
+                best_match = match;
+            }
+        }
+        strings_release(&names);
+    }
+    return best;
+}
+
+bool preset_is(const Preset *preset, const char *name) {
+    return text_equal(preset->name, name);
+}
+
+static void add_replacing(Buf *out, const char *text, const char *placeholder, const char *value) {
+    for (const char *found = strstr(text, placeholder); found; found = strstr(text, placeholder)) {
+        buf_add(out, text, (size_t)(found - text));
+        buf_puts(out, value);
+        text = found + strlen(placeholder);
+    }
+    buf_puts(out, text);
+}
+
+char *preset_fill_number(const char *text, double number) {
+    char *digits = xprintf("%.0f", number);
+    Buf filled = {0};
+    add_replacing(&filled, text, "{n}", digits);
+    free(digits);
+    return buf_take(&filled);
+}
+
+char *preset_remedy(const Preset *preset, const char *key, double number) {
+    const char *text = value_of(preset->remedies, key);
+    if (!text)
+        text = value_of(preset_unknown()->remedies, key);
+    assert(text);
+    return preset_fill_number(text ? text : "", number);
+}
+
+void preset_names(Strings *names) {
+    Presets presets = presets_all();
+    for (size_t i = 0; i < presets.count; i++)
+        if (presets.items[i].first_target_line)
+            strings_add(names, presets.items[i].name);
+}
+
+static char *without_punctuation(const char *name) {
+    Buf bare = {0};
+    for (; *name; name++)
+        if (!strchr(".-_ ", *name))
+            buf_putc(&bare, *name);
+    return buf_take(&bare);
+}
+
+const Preset *preset_named(const char *name, Error *err) {
+    Presets presets = presets_all();
+    const Preset *found = NULL;
+    char *wanted = without_punctuation(name);
+    for (size_t i = 0; !found && i < presets.count; i++) {
+        char *bare = without_punctuation(presets.items[i].name);
+        if (presets.items[i].first_target_line && text_same_name(bare, wanted))
+            found = &presets.items[i];
+        free(bare);
+    }
+    free(wanted);
+    if (!found) {
+        Strings known = {0};
+        preset_names(&known);
+        text_unknown(err, "preset", name, &known);
+    }
+    return found;
+}
+
+static bool is_in_source_tree(const Preset *preset) {
+    return preset->source_file && file_exists(preset->source_file);
+}
+
+const Preset *preset_of_tree(void) {
+    Presets presets = presets_all();
+    for (size_t i = 0; i < presets.count; i++)
+        if (presets.items[i].first_target_line && is_in_source_tree(&presets.items[i]))
+            return &presets.items[i];
+    return NULL;
+}
+
+static bool sets_key(const char *line, const char *key) {
+    const char *rest = text_after(line, key);
+    return rest && rest[strspn(rest, " ")] == '=';
+}
+
+void preset_write(const Preset *preset, bool has_model, Buf *text) {
+    bool builds = is_in_source_tree(preset);
+    const char *program = builds ? preset->built_program : preset->installed_program;
+    char *copy = xstrdup(preset->ini.text), *rest = copy;
+    for (size_t number = 1; rest && *rest; number++) {
+        const char *line = strsep(&rest, "\n");
+        if (number < preset->first_target_line)
+            continue;
+        if (!builds && (sets_key(line, "build") || sets_key(line, "artifacts")))
+            continue;
+        if (has_model && sets_key(line, "model"))
+            continue;
+        add_replacing(text, line, "{program}", program ? program : "");
+        buf_putc(text, '\n');
+    }
+    free(copy);
 }

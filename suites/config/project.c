@@ -57,7 +57,8 @@ const Option GATE_OPTIONS[] = {
     {0},
 };
 
-/* A change can edit its workflow's options, but not the base's file. */
+/* These keys have no option: a pull request can edit the options in its workflow, but not the base's
+ * tokpace.ini. */
 static const Option GATE_KEYS[] = {
     {"secrets", "NAMES", OPTION_LIST, offsetof(GateSettings, secrets),
      "variables that builds and engines may have", 0, 0},
@@ -115,7 +116,8 @@ static const Option SERVER_KEYS[] = {
 static const OptionGroup TARGET_GROUPS[] = {
     {TARGET_KEYS, 0}, {SERVER_KEYS, offsetof(TargetDefinition, server)}, {0}};
 
-static void anchor(Project *project, const char **path) {
+/* Expands "~/", and makes any other relative path relative to the project's folder. */
+static void resolve_path(Project *project, const char **path) {
     if (!*path)
         return;
     const char *in_home = text_env("HOME") ? text_after(*path, "~/") : NULL;
@@ -124,14 +126,15 @@ static void anchor(Project *project, const char **path) {
     *path = project->paths.items[project->paths.count - 1];
 }
 
-static void anchor_model(Project *project, const char **model) {
+static void resolve_model_path(Project *project, const char **model) {
     if (*model && model_name_is_path(*model))
-        anchor(project, model);
+        resolve_path(project, model);
 }
 
-static bool is_word(const char *text, size_t length, const char *marks) {
+/* Whether the text is not empty, and has only letters, digits and the given punctuation. */
+static bool is_word(const char *text, size_t length, const char *punctuation) {
     for (size_t i = 0; i < length; i++)
-        if (!isalnum((unsigned char)text[i]) && !strchr(marks, text[i]))
+        if (!isalnum((unsigned char)text[i]) && !strchr(punctuation, text[i]))
             return false;
     return length > 0;
 }
@@ -153,33 +156,54 @@ static bool is_server(const TargetDefinition *target) {
                                   !text_same_name(target->kind, "llama-bench"));
 }
 
-static bool takes_file(const IniSection *section) {
+static bool uses_model_placeholder(const IniSection *section) {
     for (size_t i = 0; i < section->entry_count; i++)
         if (strstr(section->entries[i].value, "{model"))
             return true;
     return false;
 }
 
-static bool check_server_keys(const Ini *ini, const IniSection *section, const TargetDefinition *target,
-                              Error *err) {
+/* Returns the first of the server's keys that has a mistake, after setting `err`; or NULL. */
+static const char *find_wrong_server_key(const IniSection *section, const TargetDefinition *target,
+                                         Error *err) {
     const ServerKeys *keys = &target->server;
-    const char *wrong = NULL;
-    if (keys->url && !http_is_url(keys->url) && !FAIL(err, "url must start with http:// or https://"))
-        wrong = "url";
-    else if (keys->ready && *keys->ready != '/' && !http_is_url(keys->ready) &&
-             !FAIL(err, "ready must be a path such as /health, or a URL"))
-        wrong = "ready";
-    else if (keys->key_env && !is_word(keys->key_env, strlen(keys->key_env), "_") &&
-             !FAIL(err, "key_env takes the name of a variable, and not the key"))
-        wrong = "key_env";
-    for (const Option *key = SERVER_KEYS; !wrong && key->name; key++)
-        if (!is_server(target) && ini_line_of(section, key->name) != section->line &&
-            !FAIL(err, "%s is for a server, which needs 'kind = openai' or 'kind = ollama'", key->name))
-            wrong = key->name;
-    return !wrong || FAIL_AT_LINE(err, ini, ini_line_of(section, wrong));
+    if (keys->url && !http_is_url(keys->url)) {
+        error_set(err, "url must start with http:// or https://");
+        return "url";
+    }
+    if (keys->ready && *keys->ready != '/' && !http_is_url(keys->ready)) {
+        error_set(err, "ready must be a path such as /health, or a URL");
+        return "ready";
+    }
+    if (keys->key_env && !is_word(keys->key_env, strlen(keys->key_env), "_")) {
+        error_set(err, "key_env takes the name of a variable, and not the key");
+        return "key_env";
+    }
+    for (const Option *key = SERVER_KEYS; !is_server(target) && key->name; key++)
+        if (ini_line_of(section, key->name) != section->line) {
+            error_set(err, "%s is for a server, which needs 'kind = openai' or 'kind = ollama'", key->name);
+            return key->name;
+        }
+    return NULL;
 }
 
-/* The lines of a list become its words. */
+static bool check_target(const TargetDefinition *target, Error *err) {
+    if (!is_word(target->name, strlen(target->name), "_-."))
+        return FAIL(err, "a target needs a name of letters, digits, '_', '-' and '.', as in [target mine]");
+    if (!target->start && !target->server.url)
+        return FAIL(err, "the target %s has no start command or url", target->name);
+    if (!target->start && (target->build || target->fetch || target->stop))
+        return FAIL(err, "the target %s has build, fetch or stop, and no start command", target->name);
+    if (target->fetch && target->build)
+        return FAIL(err, "the target %s has both build and fetch; it needs one", target->name);
+    if (target->fetch && !strstr(target->fetch, "{version}"))
+        return FAIL(err, "the fetch command of %s has no {version}", target->name);
+    if (target->versions.count && !target->fetch)
+        return FAIL(err, "the target %s lists versions, and has no fetch command", target->name);
+    return true;
+}
+
+/* Splits each item of a list at commas and spaces. */
 static void split_words(Strings *list) {
     char *all = strings_join(list, " ");
     strings_release(list);
@@ -191,37 +215,26 @@ static bool read_target(Project *project, const IniSection *section, Error *err)
     TargetDefinition *target = PUSH(project->targets, project->target_count);
     *target = (TargetDefinition){.name = section->name, .line = section->line};
     if (!ini_apply(&project->ini, section, TARGET_GROUPS, target, err) ||
-        !check_assignments(&project->ini, section, err) ||
-        !check_server_keys(&project->ini, section, target, err))
+        !check_assignments(&project->ini, section, err))
         return false;
+    const char *wrong_key = find_wrong_server_key(section, target, err);
+    if (wrong_key)
+        return FAIL_AT_LINE(err, &project->ini, ini_line_of(section, wrong_key));
     split_words(&target->versions);
-    /* For a server that is given no file, it is a name. */
-    if (!is_server(target) || takes_file(section))
-        anchor_model(project, &target->model);
-    bool ok =
-        (is_word(target->name, strlen(target->name), "_-.") ||
-         FAIL(err, "a target needs a name of letters, digits, '_', '-' and '.', as in [target mine]")) &&
-        (target->start || target->server.url ||
-         FAIL(err, "the target %s has no start command or url", target->name)) &&
-        (target->start || !(target->build || target->fetch || target->stop) ||
-         FAIL(err, "the target %s has build, fetch or stop, and no start command", target->name)) &&
-        (!target->fetch || !target->build ||
-         FAIL(err, "the target %s has both build and fetch; it needs one", target->name)) &&
-        (!target->fetch || strstr(target->fetch, "{version}") ||
-         FAIL(err, "the fetch command of %s has no {version}", target->name)) &&
-        (!target->versions.count || target->fetch ||
-         FAIL(err, "the target %s lists versions, and has no fetch command", target->name));
-    return ok || FAIL_AT_LINE(err, &project->ini, section->line);
+    /* If a server's commands do not use the model, then `model` is a served name and not a path. */
+    if (!is_server(target) || uses_model_placeholder(section))
+        resolve_model_path(project, &target->model);
+    return check_target(target, err) || FAIL_AT_LINE(err, &project->ini, section->line);
 }
 
-/* A comment or quotes would become part of a name or a pattern. Only what a shell or a server reads may have
- * them. */
+/* Refuses a trailing comment or quotes, which would silently become part of a name or a pattern. They are
+ * allowed in the values that a shell or a server reads. */
 static bool check_plain_values(const Ini *ini, const IniSection *section, Error *err) {
     static const char FREE_KEYS[] = "build|start|stop|fetch|setup|artifacts|body|env|param";
     for (size_t i = 0; i < section->entry_count; i++) {
         const IniEntry *entry = &section->entries[i];
         const char *value = entry->value, *hint = NULL;
-        for (const char *at = value; !hint && (at = strpbrk(at, "#;")); at++)
+        for (const char *at = strpbrk(value, "#;"); at; at = strpbrk(at + 1, "#;"))
             if (at > value && isblank((unsigned char)at[-1]) && !isdigit((unsigned char)at[1]))
                 hint = "a comment needs a line of its own";
         if (*value == '"' || *value == '\'' || text_after(value, "“"))
@@ -264,18 +277,19 @@ static bool read_section(Project *project, const IniSection *section, Error *err
     Pairing pairing;
     if (!pairing_parse(defaults->pairing, &pairing, err))
         return FAIL_AT_LINE(err, &project->ini, ini_line_of(section, "pairing"));
-    anchor_model(project, &defaults->model);
-    anchor(project, &defaults->db);
-    anchor(project, &project->suite_folder);
+    resolve_model_path(project, &defaults->model);
+    resolve_path(project, &defaults->db);
+    resolve_path(project, &project->suite_folder);
     if (defaults->suite && strpbrk(defaults->suite, "/."))
-        anchor(project, &defaults->suite);
+        resolve_path(project, &defaults->suite);
     if (!project->suite_folder || project->commit || file_is_folder(project->suite_folder))
         return true;
     error_set(err, "suite_folder: %s is not a folder", project->suite_folder);
     return FAIL_AT_LINE(err, &project->ini, ini_line_of(section, "suite_folder"));
 }
 
-/* No other folder above is searched: the file holds commands, and it might be someone else's. */
+/* Lists where to look for the file. Other parent folders are not searched, because the file holds commands,
+ * and a file there might be someone else's. */
 static void list_places(const char *path, Strings *places) {
     strings_add(places, path ? path : PROJECT_FILE);
     char *top = path ? NULL : git_top_folder(NULL);
@@ -291,9 +305,11 @@ bool project_load_at(Project *project, const char *path, const char *commit, Err
     bool ok = true;
     for (size_t i = 0; ok && !project->ini.origin && i < places.count; i++)
         ok = ini_read_at(&project->ini, places.items[i], commit, err);
-    project->commit = !ok || project->ini.origin ? commit : NULL;
+    if (!ok || project->ini.origin)
+        project->commit = commit;
     for (size_t i = 0; ok && !project->ini.origin && i < places.count; i++)
-        ok = !(path || file_exists(places.items[i])) || ini_read(&project->ini, places.items[i], err);
+        if (path || file_exists(places.items[i]))
+            ok = ini_read(&project->ini, places.items[i], err);
     project->folder = project->ini.origin ? path_parent(project->ini.origin) : xstrdup(".");
     for (size_t i = 0; ok && i < project->ini.section_count; i++)
         ok = read_section(project, &project->ini.sections[i], err);

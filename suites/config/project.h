@@ -1,4 +1,4 @@
-/* A project's tokpace.ini: its defaults and its named targets. See docs/targets.md for the format. */
+/* Loads a project's tokpace.ini: its defaults, its gate settings and its named targets. */
 #pragma once
 
 #include <stdint.h>
@@ -7,28 +7,28 @@
 
 #define PROJECT_FILE "tokpace.ini"
 
-/* What both [defaults] and the command line can set. Zero means not set. */
+/* The settings that both [defaults] and the command line can give. Zero means not set. */
 typedef struct {
     const char *model, *suite, *db, *pairing;
-    Strings thresholds, floors; /* as written */
+    Strings thresholds, floors; /* not yet parsed */
     double budget_s, timeout_s, build_timeout_s;
     int64_t cache_mb;
 } Settings;
 
-/* Those of every measuring command, and those that only a comparison has. */
+/* The options of every measuring command, and the further options of a comparison. */
 extern const Option SETTINGS_OPTIONS[], COMPARISON_OPTIONS[];
 
-/* What both [gate] and the command line of `gate` can set. Zero means not set. */
+/* The settings that both [gate] and the command line of `gate` can give. Zero means not set. */
 typedef struct {
     const char *target, *comment, *accept_label, *accept_trailer;
     Strings paths, ignore;
     bool fail_on_unsure, bisect;
-    Strings secrets; /* no option: the variables that a change's code may have */
+    Strings secrets; /* the variables that a change's code may read; only the file can set this */
 } GateSettings;
 
 extern const Option GATE_OPTIONS[];
 
-/* What only a server has. Any may be NULL or 0. */
+/* The keys of a [target] that only a server has. Any may be NULL or 0. */
 typedef struct {
     const char *url, *ready, *setup;
     const char *api, *served_model, *key_env, *body;
@@ -36,6 +36,7 @@ typedef struct {
     double dcgm_period_s;
 } ServerKeys;
 
+/* One [target NAME] section. */
 typedef struct {
     const char *name;
     size_t line;
@@ -43,32 +44,33 @@ typedef struct {
     const char *build, *start, *stop, *model;
     ServerKeys server;
     const char *artifacts; /* shell patterns for what the build makes and `start` needs */
-    const char *fetch;     /* in place of `build` */
-    Strings versions;      /* in place of a git history */
+    const char *fetch;     /* gets a prebuilt version, in place of `build` */
+    Strings versions;      /* the versions that `fetch` can get, in place of a git history */
     Strings env, params;   /* NAME=VALUE */
     double start_timeout_s;
 } TargetDefinition;
 
 typedef struct {
-    Ini ini;            /* zeroed if there is no file */
-    char *folder;       /* the file's, against which its paths and commands are read; else "." */
-    const char *commit; /* that the file was read from; NULL for the work tree */
+    Ini ini;      /* zeroed if there is no file */
+    char *folder; /* the file's folder, or "."; its paths are relative to this, and its commands run here */
+    const char *commit; /* the commit that the file was read from; NULL for the work tree */
     Settings defaults;
     GateSettings gate;
     Thresholds thresholds;
     const char *suite_folder;
     TargetDefinition *targets;
     size_t target_count;
-    Strings paths; /* owns the paths that were made relative to `folder` */
+    Strings paths; /* owns the paths that were joined to `folder` */
 } Project;
 
 /* A NULL `path` looks in the current folder and then at the top of the git work tree, and it is no error
  * to find nothing. Release `project` afterwards, even on failure. */
 bool project_load(Project *project, const char *path, Error *err);
-/* The same with the file as `commit` has it, if that is not NULL and has one. Borrows `commit`. */
+/* Like project_load, but reads the file from `commit`, unless that is NULL or has no such file. The project
+ * borrows `commit`. */
 bool project_load_at(Project *project, const char *path, const char *commit, Error *err);
-/* `given`, with the project's defaults where it has none, except for thresholds: a suite's come between the
- * two. */
+/* Returns `given`, with the project's defaults for whatever is not set. Thresholds and floors are left empty,
+ * because a suite's thresholds rank between the project's and the command line's. */
 Settings project_settings(const Project *project, Settings given);
 const TargetDefinition *project_target(const Project *project, const char *name);
 void project_release(Project *project);

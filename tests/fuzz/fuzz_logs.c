@@ -1,11 +1,11 @@
-/* An engine's log, through the readers, the rules and the report. */
+/* Feeds an engine's log to the log parser, the rules and the report. */
 #include <math.h>
 #include <string.h>
 
 #include "common/util/alloc.h"
 #include "common/util/utf8.h"
+#include "harness/explain/logs/excerpt.h"
 #include "harness/explain/logs/log.h"
-#include "harness/explain/logs/reading.h"
 #include "harness/explain/rules/diagnosis.h"
 #include "reports/commands/explanation.h"
 #include "results/text/paste.h"
@@ -16,13 +16,13 @@ static bool is_valid(const char *text) {
 }
 
 static void check_facts(const Facts *facts, bool recognised) {
-    REQUIRE(recognised == (facts->family != FAMILY_UNKNOWN));
+    REQUIRE(recognised == (facts->engine != preset_unknown()));
     for (FactName name = 0; name < FACT_COUNT; name++) {
         double value = fact(facts, name);
         REQUIRE(isnan(value) || (recognised && isfinite(value) && value >= 0));
-        const Strings *quotes = &facts->facts[name].quotes;
-        for (size_t i = 0; i < quotes->count; i++)
-            REQUIRE(is_valid(quotes->items[i]) && !strpbrk(quotes->items[i], "\n\r\x1B"));
+        const Strings *log_lines = &facts->facts[name].log_lines;
+        for (size_t i = 0; i < log_lines->count; i++)
+            REQUIRE(is_valid(log_lines->items[i]) && !strpbrk(log_lines->items[i], "\n\r\x1B"));
     }
 }
 
@@ -56,12 +56,12 @@ static void check_diagnosis(const Facts *facts, const char *log) {
     explanation_release(&explanation);
 }
 
-/* Only a log larger than a fuzzer's inputs gets there by itself. */
-static void check_narrowing(const Buf *log) {
-    char *narrowed = log_patterns_narrow((const LogFormat *[]){&OLLAMA_READER, &LLAMA_LOAD_READER, NULL},
-                                         log->data, log->length);
-    REQUIRE(strlen(narrowed) <= 2 * log->length);
-    free(narrowed);
+/* log_read_facts makes an excerpt only of logs that are larger than a fuzzer's inputs, so it is called here.
+ */
+static void check_excerpt(const Buf *log) {
+    char *excerpt = log_excerpt(LOG_FORMATS, log->data, log->length);
+    REQUIRE(strlen(excerpt) <= 2 * log->length);
+    free(excerpt);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -73,9 +73,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     check_facts(&facts, recognised);
     if (recognised)
         check_diagnosis(&facts, log.data);
-    /* Its table costs more than all the rest. */
+    /* Setting up the excerpt's tables takes longer than all the other checks, so only some inputs get it. */
     if (size % 16 == 0)
-        check_narrowing(&log);
+        check_excerpt(&log);
     facts_release(&facts);
     buf_release(&log);
     return 0;

@@ -1,8 +1,10 @@
+"""A project's tokpace.ini: what `init` writes, and how the file is read."""
+
 import re
 import subprocess
 import unittest
 
-from support.programs import TINY, ProgramTest, driver, driver_command
+from support.programs import ROOT, TINY, ProgramTest, driver, driver_command
 
 ONCE = "--case", "pp4", "--samples", 1
 
@@ -16,6 +18,13 @@ class Project(ProgramTest):
         self.assertEqual((self.folder / "tokpace.ini").read_text(), text)
         self.tokpace("init", "--force", "--start", driver_command())
         self.assertEqual(self.json("run", *ONCE)["results"][0]["target"], "mine")
+
+    def test_the_help_lists_each_preset_file_that_has_a_target(self):
+        files = (ROOT / "suites/presets").glob("*.ini")
+        names = [file.stem for file in files if "\n[target " in file.read_text()]
+        listed = re.search(r"(?s)The\s+presets\s+are:(.*?)\.\n\n", self.tokpace("init", "--help").stdout)[1]
+        self.assertIn("llama.cpp", names)
+        self.assertCountEqual(listed.replace(",", " ").split(), names)
 
     def test_every_example_in_the_template_is_valid(self):
         self.tokpace("init")

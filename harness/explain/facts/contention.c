@@ -4,24 +4,24 @@
 #include "harness/explain/facts/timing.h"
 
 enum { FAULTS_IN_WINDOW = 20 };
-/* The system counts in ticks, so less time says nothing. */
+/* The kernel counts CPU time in ticks, so a shorter time is too coarse to judge. */
 #define LEAST_CONTENTION_S 0.3
 
-static void add_window(Contention *contention, const WindowSummary *window_summary, const Host *host) {
-    const MetricValue *values = window_summary->values[PART_WHOLE];
-    double seconds = ns_to_s(window_summary->to_ns - window_summary->from_ns),
-           cpu_s = ns_to_s(window_summary->usage.cpu_ns);
+static void add_window(Contention *contention, const WindowSummary *window, const Host *host) {
+    const MetricValue *values = window->values[PART_WHOLE];
+    double seconds = ns_to_s(window->to_ns - window->from_ns), cpu_s = ns_to_s(window->usage.cpu_ns);
     contention->windows++;
     contention->seconds += seconds;
     contention->cpu_s += cpu_s;
-    contention->queued_s += ns_to_s(MAX(window_summary->usage.queued_ns, 0));
+    contention->queued_s += ns_to_s(MAX(window->usage.queued_ns, 0));
     contention->others_s +=
         known_or_zero(values[CHANNEL_HOST_CPU].value / 100 * (double)host->cpus * seconds - cpu_s);
     contention->stolen_s += known_or_zero(values[CHANNEL_STEAL].value) / 100 * seconds;
     contention->throttled_s += known_or_zero(values[CHANNEL_CGROUP_THROTTLED].value) / 100 * seconds;
     contention->paging_s += known_or_zero(values[CHANNEL_MEMORY_PRESSURE].value) / 100 * seconds;
-    contention->major_faults += (size_t)MAX(window_summary->usage.major_faults, 0);
-    contention->faulting_windows += window_summary->usage.major_faults >= FAULTS_IN_WINDOW;
+    contention->major_faults += (size_t)MAX(window->usage.major_faults, 0);
+    if (window->usage.major_faults >= FAULTS_IN_WINDOW)
+        contention->faulting_windows++;
     contention->gpu_throttle |= (unsigned)known_or_zero(values[CHANNEL_GPU_THROTTLE].value);
 }
 
@@ -42,11 +42,11 @@ bool contention_is_measured(const Contention *contention) {
            contention->cpu_s + contention->queued_s >= contention->seconds / 3;
 }
 
-bool contention_is_crowded(const Contention *contention) {
+bool contention_is_high(const Contention *contention) {
     return contention_is_measured(contention) && contention->others_s > 0.4 * contention->seconds &&
            contention->queued_s > 0.2 * contention->cpu_s;
 }
 
-double contention_running_share(const Contention *contention) {
+double contention_running_fraction(const Contention *contention) {
     return contention->cpu_s > 0 ? contention->cpu_s / (contention->cpu_s + contention->queued_s) : 1;
 }

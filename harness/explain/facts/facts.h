@@ -1,54 +1,40 @@
-/* What is known of one engine at work, from its log, from measuring it, or from both. The rules read only
- * this. */
+/* What is known about one running engine: from its log, from measuring it, or from both. The rules that name
+ * the causes of slowness read nothing else. */
 #pragma once
 
 #include "harness/explain/facts/contention.h"
 #include "harness/explain/facts/timing.h"
-
-/* Whose flags a remedy is written in. */
-typedef enum {
-    FAMILY_UNKNOWN,
-    FAMILY_TOKPACE,
-    FAMILY_LLAMA_CPP, /* llama-server too */
-    FAMILY_OLLAMA,
-    FAMILY_LOCALAI,
-    FAMILY_LLAMA_CPP_PYTHON,
-    FAMILY_MISTRAL_RS,
-    FAMILY_VLLM,
-    FAMILY_SGLANG,
-    FAMILY_COUNT,
-} EngineFamily;
+#include "suites/config/presets.h"
 
 /* Sizes are in MiB. A flag is 1 or 0. */
 typedef enum {
-    FACT_THREADS,     /* that it generates with */
-    FACT_CPUS,        /* logical ones, that it may use */
+    FACT_THREADS,     /* the threads that the engine generates with */
+    FACT_CPUS,        /* the logical CPUs that the engine may use */
     FACT_LACKS_AVX,   /* flag: an x86 build with neither AVX nor AVX2 */
     FACT_CPU_HAS_AVX, /* flag */
     FACT_DEBUG_BUILD, /* flag */
 
-    FACT_GPUS,         /* that its machine is known to have */
-    FACT_GPU_UNUSABLE, /* flag: it looked for a GPU, and says that it can use none */
+    FACT_GPUS,         /* the GPUs that the engine's machine is known to have */
+    FACT_GPU_UNUSABLE, /* flag: the engine looked for a GPU, and says that it can use none */
     FACT_VRAM_FREE,
-    FACT_ASKED_GPU_LAYERS,
-    FACT_GPU_LAYERS, /* as claimed, of FACT_LAYERS */
+    FACT_ASKED_GPU_LAYERS, /* the layers that the user asked to offload */
+    FACT_GPU_LAYERS,       /* the layers that the engine says it offloaded */
     FACT_LAYERS,
-    FACT_FITTING_LAYERS,
+    FACT_FITTING_LAYERS, /* an estimate of how many layers the GPU has room for */
     FACT_CPU_WEIGHTS,
-    FACT_GPU_WEIGHTS,       /* on any device, an RPC one too */
-    FACT_CPU_LAYER_WEIGHTS, /* those on the CPU that cannot be embeddings */
+    FACT_GPU_WEIGHTS,       /* on any device but the CPU, including an RPC worker */
+    FACT_CPU_LAYER_WEIGHTS, /* the weights on the CPU, beyond what the embeddings can account for */
     FACT_CPU_KV,
     FACT_GPU_KV,
-    FACT_CPU_ON_PURPOSE, /* flag: it was told to use the CPU back end */
-    FACT_GPU_UTIL_PCT,   /* measured, while it generates */
-    FACT_CPU_UTIL_PCT,   /* measured, of one core */
+    FACT_CPU_ON_PURPOSE, /* flag: the engine was told to use its CPU back end */
+    FACT_GPU_UTIL_PCT,   /* measured while the engine generates */
+    FACT_CPU_UTIL_PCT,   /* measured; 100 is one core */
 
-    FACT_MEMORY,        /* its machine's or container's */
-    FACT_MEMORY_NEEDED, /* of that */
-    FACT_OUT_OF_MEMORY, /* flag: it says that it swapped, was killed for memory, or preempted requests for
-                           lack of cache */
+    FACT_MEMORY,        /* the memory of the machine or container */
+    FACT_MEMORY_NEEDED, /* how much of that memory the engine needs */
+    FACT_OUT_OF_MEMORY, /* flag: an allocation failed, or the engine was killed or preempted requests */
 
-    /* By its own timers, in ms a token. */
+    /* From the engine's own timers, in ms per token. */
     FACT_PROMPT_MS,
     FACT_DECODE_MS,
     FACT_SAMPLE_MS,
@@ -56,40 +42,36 @@ typedef enum {
 } FactName;
 
 typedef struct {
-    double value;   /* NaN if it is not known */
-    Strings quotes; /* the lines that say so, if it is from a log */
+    double value;      /* NaN if it is not known */
+    Strings log_lines; /* the evidence for the value; empty if it was measured or estimated */
 } Fact;
 
-/* Owns all but `run`. */
+/* Owns everything but `engine` and `run`. */
 typedef struct {
-    EngineFamily family;
+    const Preset *engine; /* gives the remedies; never NULL */
     Fact facts[FACT_COUNT];
-    cJSON *settings; /* the effective ones, under the names of llama.cpp's log where it has them */
-    const Run *run;  /* NULL for a log alone */
+    cJSON *settings; /* the settings in effect, under llama.cpp's names where it has the same setting */
+    const Run *run;  /* NULL if there is only a log; then the members below are zero */
     size_t target_index;
-    Timings timings; /* these two are zeroed for a log */
+    Timings timings;
     Contention contention;
-    bool in_turns; /* its cases took turns, and so can be compared with each other */
+    bool in_turns; /* the cases were interleaved, so they can be compared with each other */
 } Facts;
 
 void facts_init(Facts *facts);
-/* Replaces what was known. `quote` may be NULL. */
-void facts_set(Facts *facts, FactName name, double value, const char *quote);
-/* Adds to a sum, which starts from 0. */
-void facts_add(Facts *facts, FactName name, double value, const char *quote);
+/* Replaces a fact's value and evidence. `log_line` may be NULL. */
+void facts_set(Facts *facts, FactName name, double value, const char *log_line);
+/* Adds to a fact's value and evidence. An unknown value counts as 0. */
+void facts_add(Facts *facts, FactName name, double value, const char *log_line);
 void facts_release(Facts *facts);
 
-/* Every comparison with an unknown one is false. */
+/* An unknown fact is NaN, so comparisons with it are false. `!(x > 0)` is how to say "0 or unknown". */
 static inline double fact(const Facts *facts, FactName name) {
     return facts->facts[name].value;
 }
 
-const char *family_name(EngineFamily family);
-/* From an engine's name for itself, which may be NULL. */
-EngineFamily family_of(const char *engine);
-
-/* Adds the settings that differ. One that only one side tells is left out, unless both are the same engine.
- */
+/* Adds the settings that differ. A setting that only one side reports is left out, unless both sides are the
+ * same engine. */
 void facts_diff_settings(const Facts *base, const Facts *head, Explanation *into);
-/* Whether a setting only names the build, the model or the route, and so cannot be set. */
-bool facts_is_identity(const char *setting);
+/* Whether a setting only identifies the build, the model or the route, so that the user cannot set it. */
+bool setting_is_identity(const char *setting);

@@ -1,4 +1,4 @@
-/* One target's measurements, reduced to what the rules reason with. What is not known is NaN. */
+/* One target's measurements, reduced to the times that the rules use. A number that is not known is NaN. */
 #pragma once
 
 #include <math.h>
@@ -6,38 +6,45 @@
 #include "results/record/explanation.h"
 #include "results/record/run.h"
 
-/* Medians over one case's whole requests, in ms. */
+/* The medians over one case's requests. Warm-up and sliced requests are left out. */
 typedef struct {
     const Measurement *measurement;
     const Result *result;
     double prompt_tokens, tokens;
-    double first_ms, token_ms;
-    double burst; /* the tokens in the read that a token came in, on average */
-    /* By the engine's own account. All but the first two are for each token. */
-    double own_prompt_ms, own_load_ms, own_decode_ms, own_sample_ms, transit_ms, round_trips, bytes;
+    double first_ms; /* the time to the first token */
+    double token_ms; /* the time for each later token */
+    double burst;    /* how many tokens arrived together, averaged over the tokens */
+    /* From the engine's own timers. */
+    double timer_prompt_ms, timer_load_ms;   /* per request */
+    double timer_decode_ms, timer_sample_ms; /* per token */
+    double transit_ms, round_trips, bytes;   /* the traffic with RPC workers, per token */
 } Timing;
 
-/* Of the finished cases that send one request at a time. */
+/* The timings of the finished cases that send one request at a time. */
 typedef struct {
     Timing *items;
     size_t count;
-    /* Those at depth 0 that suit each purpose; any may be NULL. */
-    const Timing *shortest, *longest, *reconnected, *greedy, *sampled;
+    /* These point to cases at depth 0, and any may be NULL. */
+    const Timing *shortest, *longest; /* by the length of the prompt, among the greedy cases */
+    const Timing *reconnected;        /* opens a new connection for each request */
+    const Timing *greedy;             /* the greedy case that generates after the shortest prompt */
+    const Timing *sampled;            /* the slowest case that samples */
 } Timings;
 
 static inline double known_or_zero(double value) {
     return isnan(value) ? 0 : value;
 }
 
-/* The subject's result in a finished case that sends one request at a time, or NULL. */
+/* The target's result, if the case is finished and sends one request at a time; otherwise NULL. */
 const Result *timed_result(const Measurement *measurement, size_t target_index);
+/* The caller frees the result's `items`. */
 Timings timings_of(const Run *run, size_t target_index);
 Breakdown timings_break_down(const Timings *timings);
-/* Whether many tokens came at once, although each took long enough to be read by itself. */
+/* Whether many tokens arrived together, although each took long enough to be read separately. */
 bool timing_is_buffered(const Timing *timing);
-/* The same case in the other list, or NULL. */
-const Timing *timings_twin(const Timings *timings, const Timing *timing);
-/* The row of its comparison, or NULL. */
+/* The entry of `timings` for the same case as `timing`, or NULL. */
+const Timing *timings_same_case(const Timings *timings, const Timing *timing);
+/* The comparison of base and head for this case and metric, or NULL. */
 const MetricComparison *timing_row(const Timing *timing, Metric metric);
-/* What head adds to that row, in its cost unit, if it is slower. */
-double timing_added(const Timing *timing, Metric metric);
+/* How much cost head adds in that comparison, in the metric's unit of cost. NaN unless head is slower. */
+double timing_added_cost(const Timing *timing, Metric metric);

@@ -10,7 +10,7 @@
 #include "harness/explain/rules/offload.h"
 #include "harness/measure/telemetry_window.h"
 
-/* Under llama.cpp's names, so that a library can be set beside a server. */
+/* Other engines' settings get llama.cpp's names, so that a library can be compared with a server. */
 static void read_settings(Facts *facts, const cJSON *settings) {
     static const char *const NAMES[][2] = {{"threads", "n_threads"},
                                            {"batch_threads", "n_threads_batch"},
@@ -18,8 +18,9 @@ static void read_settings(Facts *facts, const cJSON *settings) {
                                            {"context_length", "n_ctx"}};
     for (const cJSON *setting = settings ? settings->child : NULL; setting; setting = setting->next) {
         const char *name = setting->string;
-        for (size_t i = 0; facts->family != FAMILY_TOKPACE && i < COUNT_OF(NAMES); i++)
-            name = text_equal(name, NAMES[i][0]) ? NAMES[i][1] : name;
+        for (size_t i = 0; !preset_is(facts->engine, "tokpace-engine") && i < COUNT_OF(NAMES); i++)
+            if (text_equal(name, NAMES[i][0]))
+                name = NAMES[i][1];
         if (!json_get(facts->settings, name))
             json_add_copy(facts->settings, name, setting);
     }
@@ -30,11 +31,13 @@ static void set_if_known(Facts *facts, FactName name, double value) {
         facts_set(facts, name, value, NULL);
 }
 
+/* Sets the fact only if the engine reports the setting `key`, which is then the evidence. */
 static void set_flag(Facts *facts, FactName name, const cJSON *settings, const char *key, bool value) {
-    char *quote = json_text(settings, key) ? xprintf("%s = %s", key, json_text(settings, key)) : NULL;
-    if (quote)
-        facts_set(facts, name, value, quote);
-    free(quote);
+    if (!json_text(settings, key))
+        return;
+    char *evidence = xprintf("%s = %s", key, json_text(settings, key));
+    facts_set(facts, name, value, evidence);
+    free(evidence);
 }
 
 static void read_description(Facts *facts, const cJSON *settings) {
@@ -58,7 +61,7 @@ static void read_description(Facts *facts, const cJSON *settings) {
     }
 }
 
-/* An engine that does not say how it was built may still show it in its commands. */
+/* If an engine does not say how it was built, its build or start command may still show a debug build. */
 static void read_commands(Facts *facts, const TargetInfo *info) {
     static const char *const SIGNS[] = {"BUILD_TYPE=Debug", "target/debug/", " -O0", "=-O0"};
     const char *commands[] = {info->build, info->start};
@@ -87,13 +90,13 @@ static void read_gpus(Facts *facts) {
     set_if_known(facts, FACT_CPU_UTIL_PCT, timing->result->figures[METRIC_CPU_UTIL_PCT].value);
 }
 
-/* A log's own buffers are better than this estimate, which takes llama.cpp's defaults. */
-static void read_fit(Facts *facts, const RunningTarget *side, const char *model_path) {
+/* An estimate from the buffers in the log is kept, because this one assumes llama.cpp's defaults. */
+static void estimate_fitting_layers(Facts *facts, const RunningTarget *side, const char *model_path) {
     if (!model_path || !side->measuring->telemetry || !isnan(fact(facts, FACT_FITTING_LAYERS)))
         return;
     Site site = telemetry_site_of(side);
     double free_mib = telemetry_free_mib(side->measuring->telemetry, &site);
-    if (isnan(free_mib))
+    if (isnan(free_mib)) /* there is no GPU, or its memory is not known */
         return;
     double context = json_number(facts->settings, "n_ctx", json_number(facts->settings, "context", 0));
     size_t fitting, layers;
@@ -117,9 +120,9 @@ static void read_log(Facts *facts, const RunningTarget *side) {
 void observe_placement(const RunningTarget *side, Placement *placement) {
     Facts facts;
     facts_init(&facts);
-    facts.family = family_of(side->measuring->run->targets[side->target_index].engine);
+    facts.engine = preset_of_engine(side->measuring->run->targets[side->target_index].engine);
     read_log(&facts, side);
-    /* A build without a GPU back end still claims the layers that it was asked to offload. */
+    /* A build without a GPU back end still reports the layers that it was asked to offload. */
     placement->amounts[PLACED_LAYERS] = nothing_is_offloaded(&facts) ? 0 : fact(&facts, FACT_GPU_LAYERS);
     placement->amounts[PLACED_WEIGHTS_MB] = fact(&facts, FACT_GPU_WEIGHTS) * MIB / 1e6;
     placement->amounts[PLACED_CACHE_MB] = fact(&facts, FACT_GPU_KV) * MIB / 1e6;
@@ -130,7 +133,7 @@ void observe(Facts *facts, const RunningTarget *side, const char *model_path) {
     const Run *run = side->measuring->run;
     const TargetInfo *info = &run->targets[side->target_index];
     facts_init(facts);
-    facts->family = family_of(info->engine);
+    facts->engine = preset_of_engine(info->engine);
     facts->run = run;
     facts->target_index = side->target_index;
     facts->timings = timings_of(run, side->target_index);
@@ -142,5 +145,5 @@ void observe(Facts *facts, const RunningTarget *side, const char *model_path) {
     if (telemetry_site_of(side).is_local)
         read_machine(facts);
     read_gpus(facts);
-    read_fit(facts, side, model_path);
+    estimate_fitting_layers(facts, side, model_path);
 }

@@ -1,5 +1,5 @@
-/* The facts of a target that has been measured: from its log, its description of itself, its samples, and
- * this machine if it ran here. */
+/* Collects the facts about a target that has been measured. They come from its log, its description of
+ * itself, its samples, and this machine if the target ran here. */
 #pragma once
 
 #include "harness/explain/facts/facts.h"
@@ -7,5 +7,5 @@
 
 /* `model_path` may be NULL. Release `facts` afterwards. */
 void observe(Facts *facts, const RunningTarget *side, const char *model_path);
-/* What the log of the side's latest start says that it got of the GPU. */
+/* Reads how much of the model is on the GPU from the log of the target's latest start. */
 PlacementReader observe_placement;

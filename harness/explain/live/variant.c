@@ -1,19 +1,17 @@
 #include "harness/explain/live/variant.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "common/util/alloc.h"
-#include "common/util/text.h"
+#include "common/util/regex.h"
 
 static const struct {
-    const char *param, *ollama_option, *llama_flag, *python_flag;
-    const char *flags; /* that a command may have already */
-} KNOBS[] = {
-    [KNOB_THREADS] = {"threads", "num_thread", "--threads", "--n_threads",
-                      "--threads --threads-batch -t -tb --n_threads --n_threads_batch"},
-    [KNOB_GPU_LAYERS] = {"gpu_layers", "num_gpu", "--n-gpu-layers", "--n_gpu_layers",
-                         "--n-gpu-layers --gpu-layers -ngl --n_gpu_layers"},
+    const char *param;
+    const char
+        *usual_flags; /* separated by '|'; if the start command has any of these, its value is replaced */
+} SETTINGS[] = {
+    [TUNE_THREADS] = {"threads", "--threads|--threads-batch|-t|-tb|--n_threads|--n_threads_batch"},
+    [TUNE_GPU_LAYERS] = {"gpu_layers", "--n-gpu-layers|--gpu-layers|-ngl|--n_gpu_layers"},
 };
 
 static const char *keep(Variant *variant, char *text) {
@@ -21,30 +19,20 @@ static const char *keep(Variant *variant, char *text) {
     return text;
 }
 
-/* Returns NULL if the command has none of the flags with a number after it. */
-static char *with_flags_set(const char *command, const char *names, size_t value) {
-    Strings flags = {0};
-    strings_split(&flags, names, " ");
-    Buf changed = {0};
-    bool any = false;
-    for (const char *at = command; *at;) {
-        const char *number = NULL;
-        for (size_t i = 0; *at == ' ' && i < flags.count; i++) {
-            const char *rest = text_after(at + 1, flags.items[i]);
-            number =
-                rest && (*rest == ' ' || *rest == '=') && isdigit((unsigned char)rest[1]) ? rest + 1 : number;
-        }
-        if (number)
-            buf_printf(&changed, "%.*s%zu", (int)(number - at), at, value);
-        else
-            buf_putc(&changed, *at);
-        at = number ? number + strspn(number, "0123456789") : at + 1;
-        any |= number != NULL;
-    }
-    strings_release(&flags);
-    if (!any)
-        buf_release(&changed);
-    return changed.data;
+/* Returns the command with `value` after each usual flag and after `own_flag`, which may be NULL. The caller
+ * frees the result. Returns NULL if the command has no such flag with a number after it. */
+static char *with_flags_set(const char *command, const char *usual_flags, const char *own_flag,
+                            size_t value) {
+    char *pattern = own_flag ? xprintf(" (?:%s|\\Q%s\\E)[ =]\\K\\d+", usual_flags, own_flag)
+                             : xprintf(" (?:%s)[ =]\\K\\d+", usual_flags);
+    Regex flag_value = {.pattern = pattern};
+    char *digits = xprintf("%zu", value);
+    char *changed =
+        regex_search(&flag_value, command, NULL) ? regex_replace(&flag_value, command, digits) : NULL;
+    regex_release(&flag_value);
+    free(digits);
+    free(pattern);
+    return changed;
 }
 
 static bool set_param(TargetSpec *spec, const char *name, size_t value) {
@@ -61,27 +49,32 @@ static bool set_param(TargetSpec *spec, const char *name, size_t value) {
     return true;
 }
 
-/* Two sides at one URL would make Ollama load the model anew for each request. */
-bool variant_apply(Variant *variant, TargetSpec *spec, EngineFamily family, Knob knob, size_t value) {
-    if (set_param(spec, KNOBS[knob].param, value))
+bool variant_apply(Variant *variant, TargetSpec *spec, const Preset *engine, TunedSetting setting,
+                   size_t value) {
+    if (set_param(spec, SETTINGS[setting].param, value))
         return true;
+    /* A target without a start command is not varied. Both sides would share its one server, and Ollama would
+     * then load the model again for each request. */
     if (!spec->command)
         return false;
-    if (family == FAMILY_OLLAMA && spec->definition && !spec->definition->server.body) {
+    const SettingControl *control = setting == TUNE_THREADS ? &engine->threads : &engine->gpu_layers;
+    if (control->body && spec->definition && !spec->definition->server.body) {
         variant->definition = *spec->definition;
-        variant->definition.server.body =
-            keep(variant, xprintf("{\"options\":{\"%s\":%zu}}", KNOBS[knob].ollama_option, value));
+        variant->definition.server.body = keep(variant, preset_fill_number(control->body, (double)value));
         spec->definition = &variant->definition;
         return true;
     }
-    char *command = with_flags_set(spec->command, KNOBS[knob].flags, value);
-    const char *flag = family == FAMILY_LLAMA_CPP ? KNOBS[knob].llama_flag
-                       : family == FAMILY_LLAMA_CPP_PYTHON && spec->kind->concurrency
-                           ? KNOBS[knob].python_flag
-                           : NULL;
-    if (!command && flag && !strpbrk(spec->command, ";|&<>#"))
-        command = xprintf("%s %s %zu", spec->command, flag, value);
+    char *command = with_flags_set(spec->command, SETTINGS[setting].usual_flags, control->flag, value);
+    bool is_server = spec->kind->concurrency;
+    bool takes_flag = control->flag && (is_server || !engine->flags_need_server);
+    /* A flag cannot safely be appended to a pipeline, a list of commands or a comment. */
+    if (!command && takes_flag && !strpbrk(spec->command, ";|&<>#"))
+        command = xprintf("%s %s %zu", spec->command, control->flag, value);
     if (command)
         spec->command = keep(variant, command);
     return command != NULL;
+}
+
+void variant_release(Variant *variant) {
+    strings_release(&variant->texts);
 }

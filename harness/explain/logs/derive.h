@@ -1,7 +1,7 @@
-/* The facts that no one line gives. */
+/* Works out the facts that no single line of a log states, such as how many layers would fit in the GPU. */
 #pragma once
 
-#include "harness/explain/logs/reading.h"
+#include "harness/explain/logs/parser.h"
 
-/* To be called once, after the last line. */
-void reading_derive(LogReading *reading);
+/* Call this once, after the last line. */
+void derive_facts(LogParser *parser);

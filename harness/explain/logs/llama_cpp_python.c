@@ -1,19 +1,21 @@
-/* llama-cpp-python, which adds little to llama.cpp's log. A report often has the call that made it. */
-#include "harness/explain/logs/reading.h"
+/* llama-cpp-python adds few lines to llama.cpp's log. A bug report often has the Python call that loaded the
+ * model, so its arguments are read too. */
+#include "harness/explain/logs/parser.h"
 
-static const LogPattern PATTERNS[] = {
-    {"Llama.generate: ", .take = NULL},
-    {"Model metadata: {'", .take = NULL},
-    {"Available chat formats from metadata:", .take = NULL},
-    {"Using gguf chat template:", .take = NULL},
-    {"Using fallback chat format:", .take = NULL},
-    {"llama_cpp.server", .take = NULL},
-    {"from llama_cpp import", .take = NULL},
-    {"n_gpu_layers=@", .take = take_asked_layers, .weak = true},
-    {"--n_gpu_layers @", .take = take_asked_layers, .weak = true},
-    {"logits_all=@", take_switch, .setting = "logits_all", .weak = true},
-    {"--logits_all @", take_switch, .setting = "logits_all", .weak = true},
+static LogPattern PATTERNS[] = {
+    {"Llama\\.generate: ", .handler = NULL},
+    {"Model metadata: \\{'", .handler = NULL},
+    {"Available chat formats from metadata:", .handler = NULL},
+    {"Using gguf chat template:", .handler = NULL},
+    {"Using fallback chat format:", .handler = NULL},
+    {"llama_cpp\\.server", .handler = NULL},
+    {"from llama_cpp import", .handler = NULL},
+    {"n_gpu_layers=" WORD, .handler = on_asked_layers, .ambiguous = true},
+    {"--n_gpu_layers " WORD, .handler = on_asked_layers, .ambiguous = true},
+    {"logits_all=" WORD, on_switch, .setting = "logits_all", .ambiguous = true},
+    {"--logits_all " WORD, on_switch, .setting = "logits_all", .ambiguous = true},
     {0},
 };
 
-const LogFormat LLAMA_CPP_PYTHON_READER = {FAMILY_LLAMA_CPP_PYTHON, .patterns = PATTERNS};
+const LogFormat LLAMA_CPP_PYTHON_LOG = {
+    .preset = "llama-cpp-python", .patterns = PATTERNS, .wraps_llama_cpp = true};

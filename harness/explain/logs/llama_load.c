@@ -1,142 +1,146 @@
-/* What llama.cpp says while it loads a model: the model's shape, and where each buffer went. */
-#include <ctype.h>
-#include <string.h>
+/* The lines that llama.cpp prints while it loads a model: the model's dimensions, and where each buffer went.
+ */
 
-#include "harness/explain/logs/reading.h"
-#include "results/text/scan.h"
+#include "common/util/alloc.h"
+#include "harness/explain/logs/parser.h"
 
-static void take_model(LogReading *reading, LogMatch *match) {
+/* The most bytes that a device's name and the spaces around it take. */
+enum { LONGEST_LEAD = 256 };
+
+static void on_model(LogParser *parser, LogMatch *match) {
     (void)match;
-    reading->layer_embeddings = false;
+    parser->layer_embeddings = false;
 }
 
-static void take_layer_embeddings(LogReading *reading, LogMatch *match) {
+static void on_layer_embeddings(LogParser *parser, LogMatch *match) {
     (void)match;
-    reading->layer_embeddings = true;
+    parser->layer_embeddings = true;
 }
 
-static void take_dimension(LogReading *reading, LogMatch *match) {
-    const char *pattern = match->pattern_row->pattern;
-    *(strstr(pattern, "n_layer")   ? &reading->layers
-      : strstr(pattern, "n_vocab") ? &reading->vocabulary
-                                   : &reading->width) = match->values[0];
+static void on_layer_count(LogParser *parser, LogMatch *match) {
+    parser->layers = match->values[0];
 }
 
-static void take_file_size(LogReading *reading, LogMatch *match) {
-    reading->file_size = match->values[0];
-    reading->bits_a_weight = match->values[1];
+static void on_vocabulary(LogParser *parser, LogMatch *match) {
+    parser->vocabulary = match->values[0];
 }
 
-static void take_device(LogReading *reading, LogMatch *match) {
+static void on_d_model(LogParser *parser, LogMatch *match) {
+    parser->d_model = match->values[0];
+}
+
+static void on_file_size(LogParser *parser, LogMatch *match) {
+    parser->file_size = match->values[0];
+    parser->bits_per_weight = match->values[1];
+}
+
+static void on_device(LogParser *parser, LogMatch *match) {
     if (!device_is_host(match->word))
-        reading_list_device(reading, match, match->word, match->values[0]);
+        parser_list_device(parser, match, match->word, match->values[0]);
 }
 
-static void take_claim(LogReading *reading, LogMatch *match) {
+static void on_offloaded_layers(LogParser *parser, LogMatch *match) {
     if (match->values[0] > match->values[1])
         return;
-    if (reading->load.claimed)
-        take_new_load(reading, match);
-    reading->load.claimed = true;
-    reading_set(reading, match, FACT_GPU_LAYERS, match->values[0]);
-    reading_set(reading, match, FACT_LAYERS, match->values[1]);
+    if (parser->load.reported_layers)
+        on_new_load(parser, match);
+    parser->load.reported_layers = true;
+    parser_set(parser, match, FACT_GPU_LAYERS, match->values[0]);
+    parser_set(parser, match, FACT_LAYERS, match->values[1]);
 }
 
-/* The device is the word before the hit, and that follows the name of the function that logs it. */
-static void take_buffer(LogReading *reading, LogMatch *match, BufferKind kind) {
-    const char *end = match->start;
-    while (end > reading->text && isspace((unsigned char)end[-1]))
-        end--;
-    const char *start = end;
-    while (start > reading->text && !isspace((unsigned char)start[-1]) &&
-           end - start + 1 < (int)sizeof match->word)
-        start--;
-    if (!isupper((unsigned char)*start) || !scan_follows(reading->text, start, ":"))
+/* The line is "FUNCTION: DEVICE model buffer size = ...", and the match starts after the device. */
+static void add_buffer(LogParser *parser, LogMatch *match, BufferKind kind) {
+    static LogPattern line_start = {.regex = "(?s).*:\\s+(?<word>[A-Z]\\S{0,62}) $"};
+    const char *earliest = match->start - MIN(match->start - parser->text, LONGEST_LEAD);
+    LogMatch device;
+    if (!log_pattern_match(&line_start, earliest, match->start, &device))
         return;
-    memcpy(match->word, start, (size_t)(end - start));
-    match->start = start;
-    reading_add_buffer(reading, match, kind, match->word, match->values[0]);
+    match->start = device.word_start;
+    parser_add_buffer(parser, match, kind, device.word, match->values[0]);
 }
 
-static void take_weights(LogReading *reading, LogMatch *match) {
-    take_buffer(reading, match, BUFFER_WEIGHTS);
+static void on_weights(LogParser *parser, LogMatch *match) {
+    add_buffer(parser, match, BUFFER_WEIGHTS);
 }
 
-static void take_named_weights(LogReading *reading, LogMatch *match) {
-    reading_add_buffer(reading, match, BUFFER_WEIGHTS, match->word, match->values[0]);
+static void on_named_weights(LogParser *parser, LogMatch *match) {
+    parser_add_buffer(parser, match, BUFFER_WEIGHTS, match->word, match->values[0]);
 }
 
-static void take_kv(LogReading *reading, LogMatch *match) {
-    take_buffer(reading, match, BUFFER_KV);
+static void on_kv(LogParser *parser, LogMatch *match) {
+    add_buffer(parser, match, BUFFER_KV);
 }
 
-static void take_compute(LogReading *reading, LogMatch *match) {
-    take_buffer(reading, match, BUFFER_COMPUTE);
+static void on_compute(LogParser *parser, LogMatch *match) {
+    add_buffer(parser, match, BUFFER_COMPUTE);
 }
 
-/* With no layers there, it is only scratch. A second such line adds the context, which is counted already. */
-static void take_vram_used(LogReading *reading, LogMatch *match) {
-    if (fact(&reading->facts, FACT_GPU_LAYERS) > 0 && !(fact(&reading->facts, FACT_GPU_WEIGHTS) > 0))
-        reading_set(reading, match, FACT_GPU_WEIGHTS, match->values[0]);
+/* With no layers on the GPU, this memory is only scratch space. A second such line adds the KV cache, which
+ * is counted already. */
+static void on_vram_used(LogParser *parser, LogMatch *match) {
+    if (fact(&parser->facts, FACT_GPU_LAYERS) > 0 && !(fact(&parser->facts, FACT_GPU_WEIGHTS) > 0))
+        parser_set(parser, match, FACT_GPU_WEIGHTS, match->values[0]);
 }
 
-static void take_unplaced_kv(LogReading *reading, LogMatch *match) {
-    reading->load.unplaced_kv = match->values[0];
+static void on_unplaced_kv(LogParser *parser, LogMatch *match) {
+    parser->load.unplaced_kv = match->values[0];
 }
 
-/* The functions were llama_new_context_with_model and llama_init_from_model before they were llama_context.
- */
-#define CONTEXT(name, value, how)                                                                            \
-    {"context: " name " = " value, how, .setting = (name)}, {                                                \
-        "_model: " name " = " value, how, .setting = (name)                                                  \
-    }
-#define DIMENSION(name)                                                                                      \
-    {"print_info: " name " = %", .take = take_dimension},                                                    \
-        {"print_meta: " name " = %", .take = take_dimension}, {                                              \
-        "load_internal: " name " = %", .take = take_dimension                                                \
-    }
+/* Each of these makes a row for every name that the function which prints the line has had. The context's
+ * settings come from llama_context, llama_init_from_model or llama_new_context_with_model. */
+#define SETTING_ROW(regex, name, function)                                                                   \
+    { regex, function, .setting = (name) }
+#define CONTEXT(name, value, function)                                                                       \
+    SETTING_ROW("context: " name " = " value, name, function),                                               \
+        SETTING_ROW("_model: " name " = " value, name, function)
+#define DIMENSION_ROW(printer, name, function)                                                               \
+    { printer ": " name " = " COUNT, .handler = (function) }
+#define DIMENSION(name, function)                                                                            \
+    DIMENSION_ROW("print_info", name, function), DIMENSION_ROW("print_meta", name, function),                \
+        DIMENSION_ROW("load_internal", name, function)
 
-static const LogPattern PATTERNS[] = {
-    {"llama_model_loader: loaded meta data", .take = take_model},
-    {"embedding_length_per_layer_input", .take = take_layer_embeddings, .weak = true},
-    DIMENSION("n_layer"),
-    DIMENSION("n_vocab"),
-    DIMENSION("n_embd"),
-    {"file size = ~ (# BPW)", .take = take_file_size},
-    {"model size = ~ (# BPW)", .take = take_file_size},
-    {"print_info: file type = @", take_setting, .setting = "file_type"},
-    {"print_meta: model ftype = mostly @", take_setting, .setting = "file_type"},
-    {"print_meta: model ftype = @", take_setting, .setting = "file_type"},
-    {"using device @ (*- % MiB free", .take = take_device},
+static LogPattern PATTERNS[] = {
+    {"llama_model_loader: loaded meta data", .handler = on_model},
+    {"embedding_length_per_layer_input", .handler = on_layer_embeddings, .ambiguous = true},
+    DIMENSION("n_layer", on_layer_count),
+    DIMENSION("n_vocab", on_vocabulary),
+    DIMENSION("n_embd", on_d_model),
+    {"file size = " SIZE " \\(" REAL " BPW\\)", .handler = on_file_size},
+    {"model size = " SIZE " \\(" REAL " BPW\\)", .handler = on_file_size},
+    {"print_info: file type = " WORD, on_setting, .setting = "file_type"},
+    {"print_meta: model ftype = mostly " WORD, on_setting, .setting = "file_type"},
+    {"print_meta: model ftype = " WORD, on_setting, .setting = "file_type"},
+    {"using device " WORD " \\(" SKIP_TO("- " COUNT " MiB free"), .handler = on_device},
 
-    {"load_tensors: loading model tensors", .take = take_new_load},
-    {"load_tensors: ggml ctx size", .take = take_new_load},
-    {"load_internal: ggml ctx size", .take = take_new_load},
-    {"take a while... (mmap = @", take_switch, .setting = "mmap"},
-    {"load_tensors: offloaded %/% layers to GPU", .take = take_claim},
-    {"load_internal: offloaded %/% layers to GPU", .take = take_claim},
-    {"offloaded %/% layers to GPU", .take = take_claim, .weak = true},
-    {"model buffer size = ~", .take = take_weights},
-    {"load_tensors: @ buffer size = ~", .take = take_named_weights},
-    {"KV buffer size = ~", .take = take_kv},
-    {"compute buffer size = ~", .take = take_compute},
-    {"mem required = ~", take_fact, FACT_CPU_WEIGHTS, .weak = true},
-    {"system memory used = ~", take_fact, FACT_CPU_WEIGHTS, .weak = true},
-    {"VRAM used: ~", .take = take_vram_used, .weak = true},
-    {"VRAM used = ~", .take = take_vram_used, .weak = true},
-    {"_model: kv self size = ~", .take = take_unplaced_kv},
+    {"load_tensors: loading model tensors", .handler = on_new_load},
+    {"load_tensors: ggml ctx size", .handler = on_new_load},
+    {"load_internal: ggml ctx size", .handler = on_new_load},
+    {"take a while\\.\\.\\. \\(mmap = " WORD, on_switch, .setting = "mmap"},
+    {"load_tensors: offloaded " COUNT "/" COUNT " layers to GPU", .handler = on_offloaded_layers},
+    {"load_internal: offloaded " COUNT "/" COUNT " layers to GPU", .handler = on_offloaded_layers},
+    {"offloaded " COUNT "/" COUNT " layers to GPU", .handler = on_offloaded_layers, .ambiguous = true},
+    {"model buffer size = " SIZE, .handler = on_weights},
+    {"load_tensors: " WORD " buffer size = " SIZE, .handler = on_named_weights},
+    {"KV buffer size = " SIZE, .handler = on_kv},
+    {"compute buffer size = " SIZE, .handler = on_compute},
+    {"mem required = " SIZE, on_fact, FACT_CPU_WEIGHTS, .ambiguous = true},
+    {"system memory used = " SIZE, on_fact, FACT_CPU_WEIGHTS, .ambiguous = true},
+    {"VRAM used: " SIZE, .handler = on_vram_used, .ambiguous = true},
+    {"VRAM used = " SIZE, .handler = on_vram_used, .ambiguous = true},
+    {"_model: kv self size = " SIZE, .handler = on_unplaced_kv},
 
-    CONTEXT("n_ctx", "%", take_setting),
-    CONTEXT("n_batch", "%", take_setting),
-    CONTEXT("n_ubatch", "%", take_setting),
-    CONTEXT("n_seq_max", "%", take_setting),
-    CONTEXT("flash_attn", "@", take_switch),
-    {"load_internal: n_ctx = %", take_setting, .setting = "n_ctx"},
-    {"context: kv_unified = @", take_switch, .setting = "kv_unified"},
-    {"Flash Attention was auto, set to @", take_switch, .setting = "flash_attn"},
-    {"MiB, K (@):", take_setting, .setting = "type_k", .weak = true},
-    {"MiB, V (@):", take_setting, .setting = "type_v", .weak = true},
+    CONTEXT("n_ctx", COUNT, on_setting),
+    CONTEXT("n_batch", COUNT, on_setting),
+    CONTEXT("n_ubatch", COUNT, on_setting),
+    CONTEXT("n_seq_max", COUNT, on_setting),
+    CONTEXT("flash_attn", WORD, on_switch),
+    {"load_internal: n_ctx = " COUNT, on_setting, .setting = "n_ctx"},
+    {"context: kv_unified = " WORD, on_switch, .setting = "kv_unified"},
+    {"Flash Attention was auto, set to " WORD, on_switch, .setting = "flash_attn"},
+    {"MiB, K \\(" WORD "\\):", on_setting, .setting = "type_k", .ambiguous = true},
+    {"MiB, V \\(" WORD "\\):", on_setting, .setting = "type_v", .ambiguous = true},
     {0},
 };
 
-const LogFormat LLAMA_LOAD_READER = {FAMILY_LLAMA_CPP, .patterns = PATTERNS};
+const LogFormat LLAMA_LOAD_LOG = {.preset = "llama.cpp", .patterns = PATTERNS};

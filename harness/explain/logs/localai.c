@@ -1,24 +1,25 @@
-/* LocalAI, which prints the options that it loads a model with as a Go structure. */
-#include "harness/explain/logs/reading.h"
+/* LocalAI's log. It prints the options that it loads a model with as a Go structure. */
+#include "harness/explain/logs/parser.h"
 
-static void take_options(LogReading *reading, LogMatch *match) {
-    take_new_load(reading, match);
-    reading_set(reading, match, FACT_ASKED_GPU_LAYERS, match->values[0]);
+static void on_options(LogParser *parser, LogMatch *match) {
+    on_new_load(parser, match);
+    parser_set(parser, match, FACT_ASKED_GPU_LAYERS, match->values[0]);
 }
 
-static const LogPattern PATTERNS[] = {
-    {"LocalAI version:", .take = NULL},
-    {"Starting LocalAI using % threads", take_chosen, FACT_THREADS, .setting = "n_threads"},
-    {"NGPULayers:%", .take = take_options},
-    {"TensorSplit:*Threads:%", take_chosen, FACT_THREADS, "n_threads", .weak = true},
-    {"ContextSize:%", take_chosen, FACT_COUNT, "n_ctx", .weak = true},
-    {"NBatch:%", take_chosen, FACT_COUNT, "n_batch", .weak = true},
-    {"F16Memory:@", take_switch, .setting = "f16", .weak = true},
-    {"LowVRAM:@", take_switch, .setting = "low_vram", .weak = true},
-    {"MMap:@", take_switch, .setting = "mmap", .weak = true},
-    {"CPU: AVX found OK", take_yes, .fact = FACT_CPU_HAS_AVX},
-    {"CPU: no AVX found", take_no, .fact = FACT_CPU_HAS_AVX},
+static LogPattern PATTERNS[] = {
+    {"LocalAI version:", .handler = NULL},
+    {"Starting LocalAI using " COUNT " threads", on_nonzero_fact, FACT_THREADS, .setting = "n_threads"},
+    {"NGPULayers:" COUNT, .handler = on_options},
+    {"TensorSplit:" SKIP_TO("Threads:" COUNT), on_nonzero_fact, FACT_THREADS, "n_threads", .ambiguous = true},
+    {"ContextSize:" COUNT, on_nonzero_setting, .setting = "n_ctx", .ambiguous = true},
+    {"NBatch:" COUNT, on_nonzero_setting, .setting = "n_batch", .ambiguous = true},
+    {"F16Memory:" WORD, on_switch, .setting = "f16", .ambiguous = true},
+    {"LowVRAM:" WORD, on_switch, .setting = "low_vram", .ambiguous = true},
+    {"MMap:" WORD, on_switch, .setting = "mmap", .ambiguous = true},
+    {"CPU: AVX found OK", on_yes, .fact = FACT_CPU_HAS_AVX},
+    {"CPU: no AVX found", on_no, .fact = FACT_CPU_HAS_AVX},
     {0},
 };
 
-const LogFormat LOCALAI_READER = {FAMILY_LOCALAI, PATTERNS, " GRPC("};
+const LogFormat LOCALAI_LOG = {
+    .preset = "localai", .patterns = PATTERNS, .wraps_llama_cpp = true, .prefix = " GRPC("};

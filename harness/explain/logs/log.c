@@ -5,40 +5,46 @@
 #include <string.h>
 
 #include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/explain/logs/derive.h"
+#include "harness/explain/logs/excerpt.h"
 #include "results/text/paste.h"
 
-/* Up to this size, all of the text is repaired. */
-enum { LARGEST_WHOLE = 256 << 10 };
+/* A log of more bytes than this is cut down to an excerpt first. */
+enum { LARGEST_WHOLE_LOG = 256 << 10 };
 
-/* An engine comes before the one that it is built on. */
-static const LogFormat *const READERS[] = {
-    &LOCALAI_READER,   &OLLAMA_READER,     &LLAMA_CPP_PYTHON_READER, &MISTRAL_RS_READER, &VLLM_READER,
-    &LLAMA_CPP_READER, &LLAMA_LOAD_READER, &CPU_FEATURES_READER,     &MACHINE_READER,    NULL};
+/* The first format that matches names the engine, so a wrapper comes before the engine that it is built on.
+ */
+const LogFormat *const LOG_FORMATS[] = {
+    &LOCALAI_LOG,   &OLLAMA_LOG,     &LLAMA_CPP_PYTHON_LOG, &MISTRAL_RS_LOG, &VLLM_LOG,
+    &LLAMA_CPP_LOG, &LLAMA_LOAD_LOG, &CPU_FEATURES_LOG,     &MACHINE_LOG,    NULL};
 
-static EngineFamily whose(const LogMatch *matches, size_t count, const char *bytes, size_t size) {
-    for (const LogFormat *const *each = READERS; *each; each++) {
-        const LogFormat *reader = *each;
-        if (count && reader->prefix && memmem(bytes, size, reader->prefix, strlen(reader->prefix)))
-            return reader->family;
+/* Returns the format of the engine that wrote the log, or NULL. `bytes` is the log before its repair. */
+static const LogFormat *identify_engine(const LogMatch *matches, size_t count, const char *bytes,
+                                        size_t size) {
+    for (const LogFormat *const *each = LOG_FORMATS; *each; each++) {
+        const LogFormat *format = *each;
+        if (!format->preset)
+            continue;
+        if (count && format->prefix && memmem(bytes, size, format->prefix, strlen(format->prefix)))
+            return format;
         for (size_t i = 0; i < count; i++)
-            if (matches[i].reader == reader && !matches[i].pattern_row->weak)
-                return reader->family;
+            if (matches[i].format == format && !matches[i].pattern->ambiguous)
+                return format;
     }
-    return FAMILY_UNKNOWN;
+    return NULL;
 }
 
-static bool applies(const LogReading *reading, const LogFormat *reader) {
-    EngineFamily family = reading->facts.family;
-    bool on_llama_cpp =
-        family == FAMILY_OLLAMA || family == FAMILY_LOCALAI || family == FAMILY_LLAMA_CPP_PYTHON;
-    if (reader == &LLAMA_LOAD_READER && reading->in_draft)
+static bool format_applies(const LogParser *parser, const LogFormat *format, const LogFormat *engine) {
+    if (format == &LLAMA_LOAD_LOG && parser->in_draft)
         return false;
-    return reader->family == family || reader->family == FAMILY_UNKNOWN ||
-           (reader->family == FAMILY_LLAMA_CPP && on_llama_cpp);
+    if (!format->preset || text_equal(format->preset, engine->preset))
+        return true;
+    return engine->wraps_llama_cpp && text_equal(format->preset, LLAMA_CPP_LOG.preset);
 }
 
-static void hand_over(Facts *facts, Facts *found) {
+/* Moves the known facts of `found` into `facts`. Those that they replace go to `found`, to be released. */
+static void merge_facts(Facts *facts, Facts *found) {
     for (FactName name = 0; name < FACT_COUNT; name++)
         if (!isnan(fact(found, name))) {
             Fact former = facts->facts[name];
@@ -46,26 +52,28 @@ static void hand_over(Facts *facts, Facts *found) {
             found->facts[name] = former;
         }
     json_merge(facts->settings, found->settings);
-    if (facts->family == FAMILY_UNKNOWN)
-        facts->family = found->family;
+    if (facts->engine == preset_unknown())
+        facts->engine = found->engine;
 }
 
-static void read_hits(Facts *facts, EngineFamily family, const char *text, LogMatch *matches, size_t count) {
-    LogReading reading = {.text = text, .vram_total.value = NAN};
-    facts_init(&reading.facts);
-    reading.facts.family = family;
-    const char *used = text;
+static void run_handlers(Facts *facts, const LogFormat *engine, const char *text, LogMatch *matches,
+                         size_t count) {
+    LogParser parser = {.text = text, .text_end = text + strlen(text), .vram_total.value = NAN};
+    facts_init(&parser.facts);
+    parser.facts.engine = preset_of_engine(engine->preset);
+    const char *consumed = text;
     for (LogMatch *match = matches; match < matches + count; match++)
-        if (match->start >= used && match->pattern_row->take && applies(&reading, match->reader)) {
-            match->pattern_row->take(&reading, match);
-            used = match->end;
+        if (match->start >= consumed && match->pattern->handler &&
+            format_applies(&parser, match->format, engine)) {
+            match->pattern->handler(&parser, match);
+            consumed = match->end;
         }
-    reading_derive(&reading);
-    hand_over(facts, &reading.facts);
-    facts_release(&reading.facts);
-    strings_release(&reading.listed);
-    strings_release(&reading.vram_total.quotes);
-    buf_release(&reading.quote);
+    derive_facts(&parser);
+    merge_facts(facts, &parser.facts);
+    facts_release(&parser.facts);
+    strings_release(&parser.devices);
+    strings_release(&parser.vram_total.log_lines);
+    buf_release(&parser.evidence);
 }
 
 static bool ends_in_digit(const char *bytes, size_t size) {
@@ -75,23 +83,23 @@ static bool ends_in_digit(const char *bytes, size_t size) {
 }
 
 bool log_read_facts(Facts *facts, const char *bytes, size_t size) {
-    char *narrowed = size > LARGEST_WHOLE ? log_patterns_narrow(READERS, bytes, size) : NULL;
-    if (narrowed) {
-        bytes = narrowed;
-        size = strlen(narrowed);
+    char *excerpt = size > LARGEST_WHOLE_LOG ? log_excerpt(LOG_FORMATS, bytes, size) : NULL;
+    if (excerpt) {
+        bytes = excerpt;
+        size = strlen(excerpt);
     }
     char *text = paste_repair(bytes, size);
-    /* Repair ends every line, which would hide that the last may have been cut within a number. */
+    /* paste_repair ends the last line with a line break, which would hide that it was cut within a number. */
     char *last_break = strrchr(text, '\n');
     if (last_break && !last_break[1] && ends_in_digit(bytes, size))
         *last_break = '\0';
     size_t count;
-    LogMatch *matches = log_patterns_find(READERS, text, &count);
-    EngineFamily family = whose(matches, count, bytes, size);
-    if (family != FAMILY_UNKNOWN)
-        read_hits(facts, family, text, matches, count);
+    LogMatch *matches = log_patterns_find(LOG_FORMATS, text, &count);
+    const LogFormat *engine = identify_engine(matches, count, bytes, size);
+    if (engine)
+        run_handlers(facts, engine, text, matches, count);
     free(matches);
     free(text);
-    free(narrowed);
-    return family != FAMILY_UNKNOWN;
+    free(excerpt);
+    return engine != NULL;
 }

@@ -1,38 +1,57 @@
-/* The shapes of the lines that say something, and finding them in a text. */
+/* The regular expressions for the lines of a log that state a fact, and the search for them in a text. */
 #pragma once
 
+#include "common/util/regex.h"
 #include "harness/explain/facts/facts.h"
 
-typedef struct LogReading LogReading;
+/* Parts to build a regular expression from. Its capturing groups must all have the names that these use.
+ *
+ * COUNT is a whole number, whose digits may be grouped in threes. REAL may have a decimal point or comma, or
+ * be "inf" or "nan", which give NaN. SIZE is a REAL with a unit, and gives MiB. */
+#define COUNT "(?<count>(?>\\d{1,3}(?:[.,'\\x20]\\d{3}(?!\\d))+|\\d+))"
+#define DECIMAL "(?>(?:\\d{1,3}(?:['\\x20]\\d{3}(?!\\d))+|\\d+)(?:[.,]\\d+)*)"
+#define REAL "(?<real>" DECIMAL "|[-+]?(?i:inf|nan)(?:\\(ind\\))?)"
+#define SIZE "(?<real>" DECIMAL ") (?<unit>[MG]i?B|KiB|B)"
+#define WORD "(?<word>[^\\s\"',)]{1,63}+)"
+/* Skips to the nearest match of `regex`. The limit allows for Ollama's long description of a GPU. */
+#define SKIP_TO(regex) "(?>(?s:.{0,320}?)" regex ")"
+
+typedef struct LogParser LogParser;
 typedef struct LogMatch LogMatch;
 
-/* A pattern is scan.h's, and starts with three plain characters. Also, '@' stands for a word, '~' for a size
- * with its unit, which gives MiB, and '*' for the little text there may be before what follows. */
 typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): tables give these in this order. */
-    const char *pattern;
-    void (*take)(LogReading *reading, LogMatch *match); /* NULL if it only shows whose log this is */
-    FactName fact;                                      /* for the `take` functions that ask for one */
+    /* In the syntax of PCRE2. Pasting changes a log's spacing, so each space is compiled as \s*. In a
+     * LogFormat, it must start with at least three literal characters, by which excerpt.c finds its lines. */
+    const char *regex;
+    void (*handler)(LogParser *parser, LogMatch *match); /* NULL if a match only identifies the engine */
+    FactName fact;                                       /* this and `setting` are for the handler */
     const char *setting;
-    bool weak; /* other text may look the same, so it counts only in a log that is known to be the family's */
+    bool ambiguous; /* other programs may print the same, so a match does not identify the engine */
+    Regex compiled; /* filled in at first use */
 } LogPattern;
 
 typedef struct {
-    EngineFamily family;        /* FAMILY_UNKNOWN for what people paste beside any log */
-    const LogPattern *patterns; /* up to a zeroed one; of two that match at one place, the first counts */
-    const char *prefix;         /* one that shows the family, but that paste_repair removes; or NULL */
+    const char *preset;   /* the engine's preset; NULL for the output of tools, which may be beside any log */
+    LogPattern *patterns; /* ends with a zeroed row; of two that match at one place, the first is used */
+    bool wraps_llama_cpp; /* the engine's log also has llama.cpp's lines */
+    const char *prefix; /* a line prefix that identifies the engine, but that paste_repair removes; or NULL */
 } LogFormat;
 
 struct LogMatch {
-    const LogFormat *reader;
-    const LogPattern *pattern_row;
-    const char *start, *end; /* `take` may widen these, to quote or to use up more */
-    double values[4];
-    char word[64];
+    const LogFormat *format;
+    const LogPattern *pattern;
+    size_t pattern_rank;     /* the pattern's place among those of all the formats */
+    const char *start, *end; /* a handler may widen these, to show more as evidence or to consume more */
+    double values[4];        /* each COUNT, REAL and SIZE, in order */
+    char word[64];           /* the last WORD, or "" */
+    const char *word_start;  /* where that word is in the text */
+    bool ends_with_number;
 };
 
-/* The text's hits in order, to be freed. They may overlap. `readers` ends with NULL. */
-LogMatch *log_patterns_find(const LogFormat *const *readers, const char *text, size_t *count);
-
-/* The lines around the last few places where each shape may stand in text that is not yet repaired, to be
- * freed. The result's size is bounded, whatever the input's. */
-char *log_patterns_narrow(const LogFormat *const *readers, const char *bytes, size_t size);
+/* Matches one pattern exactly at `at`, in a text that ends at `end`. */
+bool log_pattern_match(LogPattern *pattern, const char *at, const char *end, LogMatch *match);
+/* Returns every match of the formats' patterns in the order of the text, for the caller to free. Matches may
+ * overlap. `formats` ends with NULL. */
+LogMatch *log_patterns_find(const LogFormat *const *formats, const char *text, size_t *count);
+/* The literal text that the pattern starts with, leaving out its numbers. The caller frees the result. */
+char *log_pattern_literal(const LogPattern *pattern);

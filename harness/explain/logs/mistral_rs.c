@@ -1,71 +1,78 @@
-/* mistral.rs, and what Cargo prints before it runs it. */
+/* The log of mistral.rs, and the lines that Cargo prints before it runs the program. */
 #include <math.h>
 
 #include "common/util/text.h"
-#include "harness/explain/logs/reading.h"
-#include "results/text/scan.h"
+#include "harness/explain/logs/parser.h"
 
-static void take_features(LogReading *reading, LogMatch *match) {
-    bool avx = scan(match->start, "avx: true", NULL), neon = text_equal(match->word, "true");
-    reading_set(reading, match, FACT_LACKS_AVX, !avx && !neon);
-    reading_set_text(reading, "cpu_features", avx ? "AVX" : neon ? "NEON" : "");
+static void on_features(LogParser *parser, LogMatch *match) {
+    static LogPattern has_avx = {.regex = "avx: true"};
+    const char *features = "";
+    if (log_pattern_match(&has_avx, match->start, match->end, &(LogMatch){0}))
+        features = "AVX";
+    else if (text_equal(match->word, "true"))
+        features = "NEON";
+    parser_set(parser, match, FACT_LACKS_AVX, !*features);
+    parser_set_text(parser, "cpu_features", features);
 }
 
-/* Both counts come from the ranges, so that a list that was cut short leaves no layer on the CPU. */
-static void add_layers(LogReading *reading, LogMatch *match, double count) {
+/* The total number of layers is also summed from these lines. Otherwise a list that was cut short would look
+ * as if the remaining layers were on the CPU. */
+static void add_layers(LogParser *parser, LogMatch *match, double count) {
     bool gpu = text_after(match->word, "cuda[") || text_after(match->word, "metal[");
     if (count < 1 || (!gpu && !text_equal(match->word, "cpu")))
         return;
     if (match->values[0] == 0)
-        take_new_load(reading, match);
-    else if (isnan(fact(&reading->facts, FACT_LAYERS)))
+        on_new_load(parser, match);
+    else if (isnan(fact(&parser->facts, FACT_LAYERS)))
         return;
-    /* Old versions have a line for each layer, of which the first on each side is enough to quote. */
-    double on_gpu = fact(&reading->facts, FACT_GPU_LAYERS), all = fact(&reading->facts, FACT_LAYERS);
-    bool first = gpu ? !(on_gpu > 0) : !(all > on_gpu);
-    const char *quote = first || count > 1 ? reading_quote(reading, match) : NULL;
-    facts_add(&reading->facts, FACT_GPU_LAYERS, gpu ? count : 0, quote);
-    facts_add(&reading->facts, FACT_LAYERS, count, NULL);
-    double gib;
+    /* Old versions print a line for each layer. The first for the GPU and the first for the CPU are enough
+     * evidence. */
+    double offloaded = fact(&parser->facts, FACT_GPU_LAYERS), all = fact(&parser->facts, FACT_LAYERS);
+    bool first = gpu ? !(offloaded > 0) : !(all > offloaded);
+    const char *line = first || count > 1 ? parser_evidence(parser, match) : NULL;
+    facts_add(&parser->facts, FACT_GPU_LAYERS, gpu ? count : 0, line);
+    facts_add(&parser->facts, FACT_LAYERS, count, NULL);
+    static LogPattern memory_gib = {.regex = " \\(" COUNT " GB\\)"};
+    LogMatch memory;
     if (gpu)
-        take_gpu(reading, match);
-    else if (scan(match->end, " (% GB)", &gib))
-        reading_set(reading, match, FACT_MEMORY, gib * 1024);
+        on_gpu(parser, match);
+    else if (log_pattern_match(&memory_gib, match->end, parser->text_end, &memory))
+        parser_set(parser, match, FACT_MEMORY, memory.values[0] * 1024);
 }
 
-static void take_range(LogReading *reading, LogMatch *match) {
-    add_layers(reading, match, match->values[1] - match->values[0] + 1);
+static void on_range(LogParser *parser, LogMatch *match) {
+    add_layers(parser, match, match->values[1] - match->values[0] + 1);
 }
 
-static void take_layer(LogReading *reading, LogMatch *match) {
-    add_layers(reading, match, 1);
+static void on_layer(LogParser *parser, LogMatch *match) {
+    add_layers(parser, match, 1);
 }
 
-static void take_split(LogReading *reading, LogMatch *match) {
-    reading_set(reading, match, FACT_GPU_LAYERS, match->values[0]);
-    reading_set(reading, match, FACT_LAYERS, match->values[0] + match->values[1]);
+static void on_split(LogParser *parser, LogMatch *match) {
+    parser_set(parser, match, FACT_GPU_LAYERS, match->values[0]);
+    parser_set(parser, match, FACT_LAYERS, match->values[0] + match->values[1]);
 }
 
-static const LogPattern PATTERNS[] = {
-    {"mistralrs_core", .take = NULL},
-    {"mistralrs_server", .take = NULL},
-    {"mistralrs-server", .take = NULL},
-    {"avx: @, neon: @, simd128", .take = take_features, .weak = true},
-    {"[unoptimized + debuginfo] target", take_yes, FACT_DEBUG_BUILD, .weak = true},
-    {"[unoptimized] target", take_yes, FACT_DEBUG_BUILD, .weak = true},
-    {"target/debug/", take_yes, FACT_DEBUG_BUILD, .weak = true},
-    {"target\\debug\\", take_yes, FACT_DEBUG_BUILD, .weak = true},
-    {"[optimized", take_no, FACT_DEBUG_BUILD, .weak = true},
-    {"target/release/", take_no, FACT_DEBUG_BUILD, .weak = true},
-    {"target\\release\\", take_no, FACT_DEBUG_BUILD, .weak = true},
-    {"Detected minimum CUDA compute capability", .take = take_gpu, .weak = true},
-    {"Model has % repeating layers", .take = take_new_load},
-    {"Layers %-%: @", .take = take_range, .weak = true},
-    {"Layer %: @", .take = take_layer, .weak = true},
-    {"Using % repeating layers on GPU and % repeating layers on host", .take = take_split},
-    {"Allocating ~ for PagedAttention KV cache", take_fact, .fact = FACT_GPU_KV},
-    {"Using PagedAttention with block size %", take_setting, .setting = "block_size"},
+static LogPattern PATTERNS[] = {
+    {"mistralrs_core", .handler = NULL},
+    {"mistralrs_server", .handler = NULL},
+    {"mistralrs-server", .handler = NULL},
+    {"avx: " WORD ", neon: " WORD ", simd128", .handler = on_features, .ambiguous = true},
+    {"\\[unoptimized \\+ debuginfo\\] target", on_yes, FACT_DEBUG_BUILD, .ambiguous = true},
+    {"\\[unoptimized\\] target", on_yes, FACT_DEBUG_BUILD, .ambiguous = true},
+    {"target/debug/", on_yes, FACT_DEBUG_BUILD, .ambiguous = true},
+    {"target\\\\debug\\\\", on_yes, FACT_DEBUG_BUILD, .ambiguous = true},
+    {"\\[optimized", on_no, FACT_DEBUG_BUILD, .ambiguous = true},
+    {"target/release/", on_no, FACT_DEBUG_BUILD, .ambiguous = true},
+    {"target\\\\release\\\\", on_no, FACT_DEBUG_BUILD, .ambiguous = true},
+    {"Detected minimum CUDA compute capability", .handler = on_gpu, .ambiguous = true},
+    {"Model has " COUNT " repeating layers", .handler = on_new_load},
+    {"Layers " COUNT "-" COUNT ": " WORD, .handler = on_range, .ambiguous = true},
+    {"Layer " COUNT ": " WORD, .handler = on_layer, .ambiguous = true},
+    {"Using " COUNT " repeating layers on GPU and " COUNT " repeating layers on host", .handler = on_split},
+    {"Allocating " SIZE " for PagedAttention KV cache", on_fact, .fact = FACT_GPU_KV},
+    {"Using PagedAttention with block size " COUNT, on_setting, .setting = "block_size"},
     {0},
 };
 
-const LogFormat MISTRAL_RS_READER = {FAMILY_MISTRAL_RS, .patterns = PATTERNS};
+const LogFormat MISTRAL_RS_LOG = {.preset = "mistral.rs", .patterns = PATTERNS};

@@ -1,102 +1,110 @@
-/* Ollama's server and its own runner. */
-#include <string.h>
+/* The log of Ollama's server, and of Ollama's own runner. */
 
 #include "common/util/text.h"
-#include "harness/explain/logs/reading.h"
-#include "results/text/scan.h"
+#include "harness/explain/logs/parser.h"
 
-static void take_start(LogReading *reading, LogMatch *match) {
+static void on_start(LogParser *parser, LogMatch *match) {
     (void)match;
-    reading_forget(reading, FACT_CPU_ON_PURPOSE);
+    parser_forget(parser, FACT_CPU_ON_PURPOSE);
 }
 
-/* Its own engine does not print a model's shape, so the last model's must not stand in for it. */
-static void take_runner(LogReading *reading, LogMatch *match) {
+/* Ollama's own runner does not print a model's dimensions, so those of the previous model are forgotten. */
+static void on_runner(LogParser *parser, LogMatch *match) {
     (void)match;
-    reading->avx_variant = false;
-    reading->layers = reading->vocabulary = reading->width = reading->file_size = 0;
-    cJSON_DeleteItemFromObjectCaseSensitive(reading->facts.settings, "cpu_variant");
+    parser->avx_variant = false;
+    parser->layers = parser->vocabulary = parser->d_model = parser->file_size = 0;
+    cJSON_DeleteItemFromObjectCaseSensitive(parser->facts.settings, "cpu_variant");
 }
 
-static void take_device(LogReading *reading, LogMatch *match) {
-    /* Old versions give the CPU an id like a GPU's. */
-    const char *library =
-        memmem(match->start, (size_t)(match->end - match->start), "library=", strlen("library="));
-    if (scan(library, "library=cpu", NULL) || scan(library, "library=CPU", NULL))
-        reading_set(reading, match, FACT_MEMORY, match->values[0]);
+static void on_device(LogParser *parser, LogMatch *match) {
+    /* Old versions give the CPU an id like a GPU's, so only the library tells them apart. */
+    static LogPattern cpu_library = {.regex = SKIP_TO("library=") "(?:cpu|CPU)"};
+    if (log_pattern_match(&cpu_library, match->start, match->end, &(LogMatch){0}))
+        parser_set(parser, match, FACT_MEMORY, match->values[0]);
     else
-        reading_list_device(reading, match, match->word, match->values[1]);
+        parser_list_device(parser, match, match->word, match->values[1]);
 }
 
-static void take_request(LogReading *reading, LogMatch *match) {
-    take_new_load(reading, match);
-    take_asked_layers(reading, match);
+static void on_request(LogParser *parser, LogMatch *match) {
+    on_new_load(parser, match);
+    on_asked_layers(parser, match);
 }
 
-/* The scheduler's plan, which the runner's own lines replace. A request for more layers overrides it. */
-static void take_plan(LogReading *reading, LogMatch *match) {
-    take_request(reading, match);
+/* This is only the scheduler's plan, and the runner's later lines replace it. If the request asked for more
+ * layers than the plan has, Ollama follows the request. */
+static void on_plan(LogParser *parser, LogMatch *match) {
+    on_request(parser, match);
     double planned = match->values[1];
-    reading_set(reading, match, FACT_LAYERS, match->values[0]);
-    if (planned == 0 || !(fact(&reading->facts, FACT_ASKED_GPU_LAYERS) > planned))
-        reading_set(reading, match, FACT_GPU_LAYERS, planned);
+    parser_set(parser, match, FACT_LAYERS, match->values[0]);
+    if (planned == 0 || !(fact(&parser->facts, FACT_ASKED_GPU_LAYERS) > planned))
+        parser_set(parser, match, FACT_GPU_LAYERS, planned);
 }
 
-static void take_buffer(LogReading *reading, LogMatch *match) {
-    const char *pattern = match->pattern_row->pattern;
-    BufferKind kind = text_after(pattern, "model") ? BUFFER_WEIGHTS
-                      : text_after(pattern, "kv")  ? BUFFER_KV
-                                                   : BUFFER_COMPUTE;
-    match->start -= match->start > reading->text && match->start[-1] == '"';
-    reading_add_buffer(reading, match, kind, match->word, match->values[0]);
+static void add_buffer(LogParser *parser, LogMatch *match, BufferKind kind) {
+    if (match->start > parser->text && match->start[-1] == '"')
+        match->start--; /* the evidence gets the opening quotation mark too */
+    parser_add_buffer(parser, match, kind, match->word, match->values[0]);
 }
 
-static void take_cache_type(LogReading *reading, LogMatch *match) {
-    reading_set_text(reading, "type_k", match->word);
-    reading_set_text(reading, "type_v", match->word);
+static void on_weights(LogParser *parser, LogMatch *match) {
+    add_buffer(parser, match, BUFFER_WEIGHTS);
 }
 
-static void take_refusal(LogReading *reading, LogMatch *match) {
-    reading_set(reading, match, FACT_MEMORY_NEEDED, match->values[0]);
-    reading_set(reading, match, FACT_OUT_OF_MEMORY, 1);
+static void on_kv(LogParser *parser, LogMatch *match) {
+    add_buffer(parser, match, BUFFER_KV);
 }
 
-static const LogPattern PATTERNS[] = {
-    {"source=routes.go:", .take = NULL},
-    {"source=sched.go:", .take = NULL},
-    {"source=server.go:", .take = NULL},
-    {"source=ggml.go:", .take = NULL},
-    {"source=runner.go:", .take = NULL},
-    {"msg=\"server config\"", .take = take_start, .weak = true},
-    {"Listening on*(version @)", take_setting, .setting = "version", .weak = true},
-    {"OLLAMA_LLM_LIBRARY:cpu", take_yes, .fact = FACT_CPU_ON_PURPOSE},
-    {"starting go runner", .take = take_runner},
-    {"starting ollama engine", .take = take_runner},
-    {"CPU has AVX", take_yes, FACT_CPU_HAS_AVX, .weak = true},
-    {"CPU does not have vector extensions", take_no, FACT_CPU_HAS_AVX, .weak = true},
+static void on_compute(LogParser *parser, LogMatch *match) {
+    add_buffer(parser, match, BUFFER_COMPUTE);
+}
 
-    {"inference compute\" id=@*total=\"~\" available=\"~\"", .take = take_device},
-    {"gpu memory\" id=@*available=\"~\" free=\"~\"", .take = take_device},
-    {"system memory\" total=\"~\"", take_fact, .fact = FACT_MEMORY},
-    {"requires more system memory (~) than is available", .take = take_refusal},
+static void on_cache_type(LogParser *parser, LogMatch *match) {
+    parser_set_text(parser, "type_k", match->word);
+    parser_set_text(parser, "type_v", match->word);
+}
 
-    {"layers.requested=@ layers.model=% layers.offload=%", .take = take_plan},
-    {"model layers\"=% requested=@", .take = take_request},
-    {"model weights\" device=@ size=\"~\"", .take = take_buffer},
-    {"model weights\" buffer=@ size=\"~\"", .take = take_buffer},
-    {"kv cache\" device=@ size=\"~\"", .take = take_buffer},
-    {"compute graph\" device=@ size=\"~\"", .take = take_buffer},
+static void on_refusal(LogParser *parser, LogMatch *match) {
+    parser_set(parser, match, FACT_MEMORY_NEEDED, match->values[0]);
+    parser_set(parser, match, FACT_OUT_OF_MEMORY, 1);
+}
 
-    {"Parallel:%", take_chosen, FACT_COUNT, "n_seq_max", .weak = true},
-    {"FlashAttention:@", take_switch, .setting = "flash_attn", .weak = true},
-    {"NumThreads:% GPULayers:", take_chosen, FACT_THREADS, .setting = "n_threads"},
-    {"BatchSize:%", take_chosen, FACT_COUNT, "n_batch", .weak = true},
-    {"KvSize:%", take_chosen, FACT_COUNT, "n_ctx", .weak = true},
-    {"KvCacheType:@", .take = take_cache_type, .weak = true},
-    {"--threads %", take_fact, FACT_THREADS, "n_threads", .weak = true},
-    {"--ctx-size %", take_setting, .setting = "n_ctx", .weak = true},
-    {"--batch-size %", take_setting, .setting = "n_batch", .weak = true},
+static LogPattern PATTERNS[] = {
+    {"source=routes\\.go:", .handler = NULL},
+    {"source=sched\\.go:", .handler = NULL},
+    {"source=server\\.go:", .handler = NULL},
+    {"source=ggml\\.go:", .handler = NULL},
+    {"source=runner\\.go:", .handler = NULL},
+    {"msg=\"server config\"", .handler = on_start, .ambiguous = true},
+    {"Listening on" SKIP_TO("\\(version ") WORD "\\)", on_setting, .setting = "version", .ambiguous = true},
+    {"OLLAMA_LLM_LIBRARY:cpu", on_yes, .fact = FACT_CPU_ON_PURPOSE},
+    {"starting go runner", .handler = on_runner},
+    {"starting ollama engine", .handler = on_runner},
+    {"CPU has AVX", on_yes, FACT_CPU_HAS_AVX, .ambiguous = true},
+    {"CPU does not have vector extensions", on_no, FACT_CPU_HAS_AVX, .ambiguous = true},
+
+    {"inference compute\" id=" WORD SKIP_TO("total=\"") SIZE "\" available=\"" SIZE "\"",
+     .handler = on_device},
+    {"gpu memory\" id=" WORD SKIP_TO("available=\"") SIZE "\" free=\"" SIZE "\"", .handler = on_device},
+    {"system memory\" total=\"" SIZE "\"", on_fact, .fact = FACT_MEMORY},
+    {"requires more system memory \\(" SIZE "\\) than is available", .handler = on_refusal},
+
+    {"layers\\.requested=" WORD " layers\\.model=" COUNT " layers\\.offload=" COUNT, .handler = on_plan},
+    {"model layers\"=" COUNT " requested=" WORD, .handler = on_request},
+    {"model weights\" device=" WORD " size=\"" SIZE "\"", .handler = on_weights},
+    {"model weights\" buffer=" WORD " size=\"" SIZE "\"", .handler = on_weights},
+    {"kv cache\" device=" WORD " size=\"" SIZE "\"", .handler = on_kv},
+    {"compute graph\" device=" WORD " size=\"" SIZE "\"", .handler = on_compute},
+
+    {"Parallel:" COUNT, on_nonzero_setting, .setting = "n_seq_max", .ambiguous = true},
+    {"FlashAttention:" WORD, on_switch, .setting = "flash_attn", .ambiguous = true},
+    {"NumThreads:" COUNT " GPULayers:", on_nonzero_fact, FACT_THREADS, .setting = "n_threads"},
+    {"BatchSize:" COUNT, on_nonzero_setting, .setting = "n_batch", .ambiguous = true},
+    {"KvSize:" COUNT, on_nonzero_setting, .setting = "n_ctx", .ambiguous = true},
+    {"KvCacheType:" WORD, .handler = on_cache_type, .ambiguous = true},
+    {"--threads " COUNT, on_fact, FACT_THREADS, "n_threads", .ambiguous = true},
+    {"--ctx-size " COUNT, on_setting, .setting = "n_ctx", .ambiguous = true},
+    {"--batch-size " COUNT, on_setting, .setting = "n_batch", .ambiguous = true},
     {0},
 };
 
-const LogFormat OLLAMA_READER = {FAMILY_OLLAMA, .patterns = PATTERNS};
+const LogFormat OLLAMA_LOG = {.preset = "ollama", .patterns = PATTERNS, .wraps_llama_cpp = true};

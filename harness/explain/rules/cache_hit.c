@@ -1,21 +1,14 @@
-/* Prompts that came from a server's cache, which makes it look faster than it is. */
+/* Finds prompts that came from a server's prefix cache, which makes the server look faster than it is. */
 #include <math.h>
 
 #include "harness/explain/rules/rule.h"
 
-static Remedies REMEDIES = {
-    [FAMILY_UNKNOWN] = "Their prompt times are left out. Leave out --seed, or switch off the server's cache.",
-    [FAMILY_VLLM] = "Their prompt times are left out. Leave out --seed, or use --no-enable-prefix-caching.",
-    [FAMILY_SGLANG] = "Their prompt times are left out. Leave out --seed, or use --disable-radix-cache.",
-    [FAMILY_MISTRAL_RS] = "Their prompt times are left out. Leave out --seed, or use --prefix-cache-n 0.",
-};
-
 static size_t count_hits(const Result *result) {
     size_t hits = 0;
-    const Sample *request = NULL;
     for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
-        for (size_t i = 0; !sample->warmup && (request = sample_request(sample, i)); i++)
-            hits += (request->flags & SAMPLE_CACHE_HIT) != 0;
+        for (size_t i = 0; !sample->warmup && sample_request(sample, i); i++)
+            if (sample_request(sample, i)->flags & SAMPLE_CACHE_HIT)
+                hits++;
     return hits;
 }
 
@@ -25,14 +18,15 @@ static void apply(RuleContext *context) {
     for (size_t i = 0; run && i < run->measurement_count; i++)
         for (const Result *result = run->measurements[i].results;
              result < run->measurements[i].results + run->measurements[i].result_count; result++) {
-            bool own = run->measurements[i].complete && result->target_index == context->facts->target_index;
-            hits += own ? count_hits(result) : 0;
-            requests += own ? result->totals.requests : 0;
+            if (!run->measurements[i].complete || result->target_index != context->facts->target_index)
+                continue;
+            hits += count_hits(result);
+            requests += result->totals.requests;
         }
     if (hits)
-        rule_conclude(context, true, NAN, NULL, remedy_for(context, REMEDIES, 0),
-                      "%zu of %zu prompts came from its cache", hits, requests);
-    context->cleared = requests > 0;
+        rule_add_finding(context, true, NAN, NULL, remedy_for(context, "cache-hit", 0),
+                         "%zu of %zu prompts came from its cache", hits, requests);
+    context->ruled_out = requests > 0;
 }
 
 const Rule CACHE_HIT_RULE = {"cache-hit", apply};

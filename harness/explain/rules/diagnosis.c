@@ -9,28 +9,28 @@ static const Rule *const RULES[] = {
     &TRANSPORT_OVERHEAD_RULE, &REQUEST_OVERHEAD_RULE, &BUFFERED_STREAM_RULE,  &CACHE_HIT_RULE,
     &MEMORY_PRESSURE_RULE,    &THROTTLED_RULE,        &NOISY_MACHINE_RULE,    &OUTPUT_CHANGED_RULE};
 
-/* Returns whether it found its cause. */
-static bool ask(const Rule *rule, const Facts *facts, const Facts *base, Findings *findings,
-                Strings *ruled_out) {
-    Findings own = {0};
-    RuleContext context = {facts, base, rule->code, &own, false};
+/* Returns whether the rule found its cause. */
+static bool apply_rule(const Rule *rule, const Facts *facts, const Facts *base, Findings *findings,
+                       Strings *ruled_out) {
+    Findings added = {0};
+    RuleContext context = {facts, base, rule->code, &added, false};
     rule->apply(&context);
-    bool found = own.count > 0;
-    for (size_t i = 0; i < own.count; i++)
-        findings_add(findings, &own.items[i]);
-    if (ruled_out && context.cleared && !found)
+    bool found = added.count > 0;
+    for (size_t i = 0; i < added.count; i++)
+        findings_add(findings, &added.items[i]);
+    if (ruled_out && context.ruled_out && !found)
         strings_add(ruled_out, rule->code);
-    findings_release(&own);
+    findings_release(&added);
     return found;
 }
 
 void diagnose(const Facts *facts, Findings *findings, Strings *ruled_out) {
     for (size_t i = 0; i < COUNT_OF(RULES); i++)
-        ask(RULES[i], facts, NULL, findings, ruled_out);
+        apply_rule(RULES[i], facts, NULL, findings, ruled_out);
 }
 
 void diagnose_pair(const Facts facts[2], Findings *findings, Strings *ruled_out) {
     for (size_t i = 0; i < COUNT_OF(RULES); i++)
-        if (!ask(RULES[i], &facts[HEAD], &facts[BASE], findings, ruled_out))
-            ask(RULES[i], &facts[BASE], NULL, findings, NULL);
+        if (!apply_rule(RULES[i], &facts[HEAD], &facts[BASE], findings, ruled_out))
+            apply_rule(RULES[i], &facts[BASE], NULL, findings, NULL);
 }

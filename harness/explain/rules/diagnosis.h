@@ -1,10 +1,10 @@
-/* Applies every rule. */
+/* Applies every rule to the facts, to find the causes of slowness. */
 #pragma once
 
 #include "harness/explain/facts/facts.h"
 
-/* `ruled_out` may be NULL, or gets the codes that were looked for, with
- * enough evidence, and not found. */
+/* Adds the findings. `ruled_out` may be NULL. It gets the code of each rule that had enough evidence and
+ * found nothing. */
 void diagnose(const Facts *facts, Findings *findings, Strings *ruled_out);
-/* For both sides of a comparison. What the base has in common with the head is said once. */
+/* The same for both sides of a comparison. A cause that both sides have is reported only for head. */
 void diagnose_pair(const Facts facts[2], Findings *findings, Strings *ruled_out);

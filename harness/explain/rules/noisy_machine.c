@@ -1,4 +1,4 @@
-/* Other work that took the CPUs while the target wanted them. */
+/* Finds other programs or virtual machines that took the CPUs while the target needed them. */
 #include <math.h>
 
 #include "common/util/alloc.h"
@@ -11,19 +11,19 @@ static void apply(RuleContext *context) {
     const char *remedy = context->facts->run->kind == RUN_FIGURES
                              ? "Stop the other work, or go by 'tokpace compare', whose pairs share the noise."
                              : "The pairs share that noise. Stop the other work for narrower intervals.";
-    if (contention_is_crowded(contention))
-        rule_conclude(context, true,
-                      100 * fmin(contention->queued_s, contention->others_s) /
-                          (contention->cpu_s + contention->queued_s),
-                      NULL, xstrdup(remedy),
-                      "other programs used %.1f CPUs, and its threads queued for %.0f%% of their time",
-                      contention->others_s / contention->seconds,
-                      100 * contention->queued_s / (contention->cpu_s + contention->queued_s));
+    if (contention_is_high(contention))
+        rule_add_finding(context, true,
+                         100 * fmin(contention->queued_s, contention->others_s) /
+                             (contention->cpu_s + contention->queued_s),
+                         NULL, xstrdup(remedy),
+                         "other programs used %.1f CPUs, and its threads queued for %.0f%% of their time",
+                         contention->others_s / contention->seconds,
+                         100 * contention->queued_s / (contention->cpu_s + contention->queued_s));
     else if (contention->stolen_s > 0.1 * contention->seconds)
-        rule_conclude(context, true, 100 * contention->stolen_s / contention->seconds, NULL, xstrdup(remedy),
-                      "the hypervisor gave %.0f%% of the CPUs' time to other machines",
-                      100 * contention->stolen_s / contention->seconds);
-    context->cleared = true;
+        rule_add_finding(context, true, 100 * contention->stolen_s / contention->seconds, NULL,
+                         xstrdup(remedy), "the hypervisor gave %.0f%% of the CPUs' time to other machines",
+                         100 * contention->stolen_s / contention->seconds);
+    context->ruled_out = true;
 }
 
 const Rule NOISY_MACHINE_RULE = {"noisy-machine", apply};

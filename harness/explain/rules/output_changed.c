@@ -1,9 +1,10 @@
-/* A head that answers differently may be faster because it is wrong. */
+/* Finds a head whose output differs from the base's. Such a head may be faster only because it is wrong. */
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/explain/rules/rule.h"
 
-/* Other models, and prompts that were cut or framed in another way, are expected to give other output. */
+/* Output is expected to differ between models, and between kinds of target, which frame prompts differently.
+ * The model behind a URL is not known. */
 static bool should_agree(const TargetInfo *base, const TargetInfo *head) {
     return text_equal(base->model_hash, head->model_hash) && text_equal(base->kind, head->kind) &&
            !target_info_is_url(base) && !target_info_is_url(head);
@@ -20,16 +21,20 @@ static void apply(RuleContext *context) {
              each->complete && each->spec.sampling.temperature == 0 && i < each->results[BASE].sample_count;
              i++) {
             const Sample *base = &each->results[BASE].samples[i], *head = &each->results[HEAD].samples[i];
-            pairs += !base->warmup;
-            changed += !base->warmup && !text_equal(base->output.hash.hex, head->output.hash.hex);
-            shorter += !base->warmup && head->tokens < base->tokens;
+            if (base->warmup)
+                continue;
+            pairs++;
+            if (!text_equal(base->output.hash.hex, head->output.hash.hex))
+                changed++;
+            if (head->tokens < base->tokens)
+                shorter++;
         }
     if (changed)
-        rule_conclude(context, true, 0, NULL,
-                      xstrdup("Other rounding can do that; check that head is not simply wrong."),
-                      "its greedy output differs from the base's in %zu of %zu pairs%s", changed, pairs,
-                      shorter ? ", and stops earlier in some" : "");
-    context->cleared = pairs > 0;
+        rule_add_finding(context, true, 0, NULL,
+                         xstrdup("Other rounding can do that; check that head is not simply wrong."),
+                         "its greedy output differs from the base's in %zu of %zu pairs%s", changed, pairs,
+                         shorter ? ", and stops earlier in some" : "");
+    context->ruled_out = pairs > 0;
 }
 
 const Rule OUTPUT_CHANGED_RULE = {"output-changed", apply};

@@ -1,16 +1,16 @@
-/* The rules that name a cause, one to a file. */
+/* A rule looks for one cause of slowness in the facts. Each rule is one file, and diagnosis.c lists them. */
 #pragma once
 
 #include "harness/explain/facts/facts.h"
 #include "results/record/finding.h"
 
-/* What a rule is asked about. */
+/* The input and the output of one rule. */
 typedef struct {
     const Facts *facts;
-    const Facts *base; /* what it is compared with, or NULL */
+    const Facts *base; /* the facts of the target that `facts` is compared with, or NULL */
     const char *code;
     Findings *findings;
-    bool cleared; /* a rule sets this where it had the evidence to look, and found nothing */
+    bool ruled_out; /* the rule had enough evidence to judge; this counts only if it adds no finding */
 } RuleContext;
 
 typedef struct {
@@ -18,24 +18,23 @@ typedef struct {
     void (*apply)(RuleContext *context);
 } Rule;
 
-/* How to set something in each family's own flags. FAMILY_UNKNOWN's stands in for any that is missing. */
-typedef const char *const Remedies[FAMILY_COUNT];
+/* The text for `key` in the [remedies] of the engine's preset, with `number` in place of each "{n}". The key
+ * must be in suites/presets/unknown.ini. The caller frees the result. */
+char *remedy_for(const RuleContext *context, const char *key, double number);
 
-/* The family's remedy, with `number` in place of each "{n}"; to be freed. */
-char *remedy_for(const RuleContext *context, Remedies remedies, double number);
-
-/* Then the CPU does too little for its speed to matter. */
+/* With everything on the GPU, the CPU does too little for its speed to matter. */
 static inline bool all_is_on_gpu(const Facts *facts) {
     return fact(facts, FACT_GPU_LAYERS) >= fact(facts, FACT_LAYERS) && !(fact(facts, FACT_CPU_KV) > 0);
 }
 
-/* The facts whose lines a finding quotes. */
-#define QUOTING(...) ((const FactName[]){__VA_ARGS__, FACT_COUNT})
+/* Lists the facts whose log lines a finding shows as evidence. */
+#define LOG_LINES_OF(...) ((const FactName[]){__VA_ARGS__, FACT_COUNT})
 
-/* Adds a finding, and frees `remedy`. `cost_pct` is the share of the time that it takes, or NaN. `quoted` may
- * be NULL. The evidence is a clause, which gets the target's name if there are several. */
-void rule_conclude(RuleContext *context, bool proven, double cost_pct, const FactName *quoted, char *remedy,
-                   const char *evidence_format, ...) PRINTF_LIKE(6, 7);
+/* Adds a finding, and frees `remedy`. `cost_pct` is the percentage of the time that the cause takes, or NaN.
+ * `shown` comes from LOG_LINES_OF, or is NULL. The evidence is a clause with no capital or full stop; if the
+ * run has several targets, the target's name is put before it. */
+void rule_add_finding(RuleContext *context, bool proven, double cost_pct, const FactName *shown, char *remedy,
+                      const char *evidence_format, ...) PRINTF_LIKE(6, 7);
 
 extern const Rule CPU_FALLBACK_RULE, PARTIAL_OFFLOAD_RULE, TOO_MANY_THREADS_RULE, NO_SIMD_RULE,
     DEBUG_BUILD_RULE, SAMPLER_BOUND_RULE, DEPTH_CLIFF_RULE, SETTINGS_DIFFER_RULE, TRANSPORT_OVERHEAD_RULE,

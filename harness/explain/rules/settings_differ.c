@@ -1,5 +1,5 @@
-/* Two targets of different speed that chose different settings. Those that were asked to differ are no news.
- */
+/* Finds two targets that differ in speed and also in their settings. Nothing is reported if the user gave the
+ * two different parameters, since they are then meant to differ. */
 #include <math.h>
 #include <string.h>
 
@@ -8,16 +8,16 @@
 #include "harness/explain/rules/rule.h"
 #include "reports/render/wording.h"
 
-enum { MOST_NAMED = 6, LONGEST_VALUE = 60, SHARED_LEAD = 20 };
+enum { MOST_NAMED = 6, LONGEST_VALUE = 60, COMMON_SHOWN = 20 };
 
-/* Of long values, it shows the stretch in which they part. */
+/* Of two long values, this shows the part where they start to differ. */
 static void add_difference(Buf *list, const Difference *difference) {
     const char *base = difference->sides[BASE], *head = difference->sides[HEAD];
-    size_t shared = 0;
-    while (base[shared] && base[shared] == head[shared])
-        shared++;
-    bool whole = MAX(strlen(base), strlen(head)) <= LONGEST_VALUE || shared <= SHARED_LEAD;
-    size_t skipped = whole ? 0 : utf8_valid_length(base, shared - SHARED_LEAD);
+    size_t common = 0;
+    while (base[common] && base[common] == head[common])
+        common++;
+    bool whole = MAX(strlen(base), strlen(head)) <= LONGEST_VALUE || common <= COMMON_SHOWN;
+    size_t skipped = whole ? 0 : utf8_valid_length(base, common - COMMON_SHOWN);
     char *values[2];
     for (size_t side = BASE; side <= HEAD; side++) {
         values[side] = xprintf("%s%s", skipped ? "..." : "", difference->sides[side] + skipped);
@@ -41,15 +41,19 @@ static void apply(RuleContext *context) {
     Buf list = {0};
     size_t count = 0;
     for (const Difference *each = found.differences;
-         !asked && each < found.differences + found.difference_count; each++)
-        if (each->sides[BASE] && each->sides[HEAD] && !facts_is_identity(each->name) && count++ < MOST_NAMED)
+         !asked && each < found.differences + found.difference_count; each++) {
+        if (!each->sides[BASE] || !each->sides[HEAD] || setting_is_identity(each->name))
+            continue;
+        if (count < MOST_NAMED)
             add_difference(&list, each);
+        count++;
+    }
     Verdict verdict = run_verdict(run);
     if (count && (verdict == VERDICT_SLOWER || verdict == VERDICT_FASTER))
-        rule_conclude(
+        rule_add_finding(
             context, false, NAN, NULL, xstrdup("Give both the same, one at a time, and compare again."),
             "its settings are not the base's: %s%s", list.data, count > MOST_NAMED ? "; and more" : "");
-    context->cleared = !count && !asked && facts->settings->child && context->base->settings->child;
+    context->ruled_out = !count && !asked && facts->settings->child && context->base->settings->child;
     buf_release(&list);
     explanation_release(&found);
 }

@@ -1,32 +1,32 @@
-/* A GPU that is held back by heat or power, or a CPU quota that runs out. Low clocks alone also follow from
- * idling. */
+/* Finds a GPU that is slowed by heat or its power limit, or a CPU quota that runs out. A low clock alone is
+ * no evidence, because an idle GPU lowers its clock too. */
 #include <math.h>
 
 #include "common/util/alloc.h"
 #include "harness/explain/rules/rule.h"
 
-#define LARGE_SHARE 0.1
+#define LARGE_FRACTION 0.1
 enum { POWER_CAP = 0x4 };
 
-/* A busy GPU often touches its power cap, at little cost. */
+/* GPU throttling is only ever a suspected cause: a busy GPU often reaches its power cap at little cost. */
 static void apply(RuleContext *context) {
     const Contention *contention = &context->facts->contention;
     Strings reasons = {0};
     throttle_reasons(contention->gpu_throttle, &reasons);
     char *names = strings_join(&reasons, ", ");
     if (reasons.count)
-        rule_conclude(context, false, NAN, NULL,
-                      xstrdup(contention->gpu_throttle == POWER_CAP
-                                  ? "Raise the limit with nvidia-smi --power-limit, if the card allows it."
-                                  : "Check the card's cooling and power supply; nvidia-smi -q -d "
-                                    "PERFORMANCE shows the reasons."),
-                      "the GPU slowed its clock, for: %s", names);
-    if (contention->seconds > 0.3 && contention->throttled_s >= LARGE_SHARE * contention->seconds)
-        rule_conclude(context, true, 100 * fmin(contention->throttled_s / contention->seconds, 1), NULL,
-                      xstrdup("Raise the container's CPU limit, or use no more threads than it allows."),
-                      "its control group's quota of %.3g CPUs ran out",
-                      context->facts->run->host.limits.cpu_quota);
-    context->cleared = contention->windows > 0;
+        rule_add_finding(context, false, NAN, NULL,
+                         xstrdup(contention->gpu_throttle == POWER_CAP
+                                     ? "Raise the limit with nvidia-smi --power-limit, if the card allows it."
+                                     : "Check the card's cooling and power supply; nvidia-smi -q -d "
+                                       "PERFORMANCE shows the reasons."),
+                         "the GPU slowed its clock, for: %s", names);
+    if (contention->seconds > 0.3 && contention->throttled_s >= LARGE_FRACTION * contention->seconds)
+        rule_add_finding(context, true, 100 * fmin(contention->throttled_s / contention->seconds, 1), NULL,
+                         xstrdup("Raise the container's CPU limit, or use no more threads than it allows."),
+                         "its control group's quota of %.3g CPUs ran out",
+                         context->facts->run->host.limits.cpu_quota);
+    context->ruled_out = contention->windows > 0;
     free(names);
     strings_release(&reasons);
 }

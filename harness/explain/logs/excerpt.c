@@ -1,0 +1,128 @@
+#include "harness/explain/logs/excerpt.h"
+
+#include <string.h>
+
+#include "common/util/alloc.h"
+
+enum {
+    KEPT_PER_PATTERN = 128, /* a load may print one line for each layer, and few models have more layers */
+    LONGEST_CONTEXT = 768,  /* in bytes on each side of an occurrence, for a log whose lines were joined */
+    LONGEST_SPACING = 48,   /* the most bytes between two letters of a literal */
+    BUCKETS = 1 << 15,
+};
+
+/* The search for one pattern. Each keeps its own occurrences, so that a day of timing lines does not push out
+ * the lines from when the model was loaded. */
+typedef struct Search {
+    char *literal;
+    struct Search *next_in_bucket;
+    size_t found;
+    size_t latest[KEPT_PER_PATTERN]; /* a ring of offsets */
+} Search;
+
+/* Hashes three bytes, so that most places in the text need no comparison at all. */
+static size_t bucket_of(const char *at) {
+    const unsigned char *bytes = (const unsigned char *)at;
+    return ((size_t)bytes[0] << 10 ^ (size_t)bytes[1] << 5 ^ bytes[2]) % BUCKETS;
+}
+
+static bool is_letter(char byte) {
+    return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z');
+}
+
+/* Only letters are compared, because pasting changes spacing and punctuation, and numbers vary. */
+static bool has_letters_of(const char *at, const char *literal) {
+    for (; *literal; literal++) {
+        if (!is_letter(*literal))
+            continue;
+        for (int room = LONGEST_SPACING; room && *at && !is_letter(*at); room--)
+            at++;
+        if (*at++ != *literal)
+            return false;
+    }
+    return true;
+}
+
+/* A log that was truncated while it was open has NULs, and so has one that is partly UTF-16. */
+static char *without_nuls(const char *bytes, size_t *size) {
+    char *text = xrealloc(NULL, *size + 1);
+    size_t length = 0;
+    for (size_t i = 0; i < *size; i++)
+        if (bytes[i])
+            text[length++] = bytes[i];
+    text[length] = '\0';
+    *size = length;
+    return text;
+}
+
+static int by_offset(const void *a, const void *b) {
+    size_t first = *(const size_t *)a, second = *(const size_t *)b;
+    if (first == second)
+        return 0;
+    return first < second ? -1 : 1;
+}
+
+/* Returns the sorted offsets of the latest occurrences, for the caller to free. */
+static size_t *find_occurrences(const LogFormat *const *formats, const char *text, size_t size,
+                                size_t *count) {
+    Search *searches = NULL;
+    size_t search_count = 0;
+    for (; *formats; formats++)
+        for (const LogPattern *pattern = (*formats)->patterns; pattern->regex; pattern++)
+            PUSH(searches, search_count)->literal = log_pattern_literal(pattern);
+    struct {
+        Search *first;
+    } *buckets = xcalloc(BUCKETS, sizeof *buckets);
+    for (size_t i = 0; i < search_count; i++) {
+        size_t bucket = bucket_of(searches[i].literal);
+        searches[i].next_in_bucket = buckets[bucket].first;
+        buckets[bucket].first = &searches[i];
+    }
+
+    for (size_t at = 0; at + 2 < size; at++)
+        for (Search *search = buckets[bucket_of(text + at)].first; search; search = search->next_in_bucket)
+            if (has_letters_of(text + at, search->literal))
+                search->latest[search->found++ % KEPT_PER_PATTERN] = at;
+
+    size_t *offsets = xcalloc(search_count * KEPT_PER_PATTERN + 1, sizeof *offsets);
+    *count = 0;
+    for (size_t i = 0; i < search_count; i++) {
+        for (size_t j = 0; j < MIN(searches[i].found, KEPT_PER_PATTERN); j++)
+            offsets[(*count)++] = searches[i].latest[j];
+        free(searches[i].literal);
+    }
+    qsort(offsets, *count, sizeof *offsets, by_offset);
+    free(buckets);
+    free(searches);
+    return offsets;
+}
+
+/* Adds the line at `offset` and its two neighbours, in case the line was wrapped. The text before `copied`
+ * has been dealt with already. Returns the new value for `copied`. */
+static size_t add_lines(Buf *out, const char *text, size_t offset, size_t copied) {
+    size_t from = offset, to = offset;
+    for (int breaks = 0; from > copied && offset - from < LONGEST_CONTEXT; from--)
+        if (text[from - 1] == '\n' && ++breaks == 2)
+            break;
+    for (int breaks = 0; text[to] && to - offset < LONGEST_CONTEXT && breaks < 2; to++)
+        if (text[to] == '\n')
+            breaks++;
+    if (from > copied)
+        buf_putc(out, '\n');
+    from = MAX(from, copied);
+    to = MAX(to, from);
+    buf_add(out, text + from, to - from);
+    return to;
+}
+
+char *log_excerpt(const LogFormat *const *formats, const char *bytes, size_t size) {
+    char *text = without_nuls(bytes, &size);
+    size_t count;
+    size_t *offsets = find_occurrences(formats, text, size, &count);
+    Buf out = {0};
+    for (size_t i = 0, copied = 0; i < count; i++)
+        copied = add_lines(&out, text, offsets[i], copied);
+    free(offsets);
+    free(text);
+    return buf_take(&out);
+}
