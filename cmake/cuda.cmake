@@ -1,5 +1,5 @@
-# The target tokpace-cuda: the engine's CUDA module, where there is an nvcc. It is called directly, since enabling
-# CUDA as a language would slow every configuration, and fail it where nvcc refuses the host's compiler.
+# The target tokpace-cuda: the engine's CUDA module, where there is an nvcc. nvcc is called directly. Enabling
+# CUDA as a CMake language would slow every configure step, and make it fail where nvcc rejects the host's compiler.
 find_program(NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
 set(TOKPACE_CUDA_ARCHITECTURES "75;80;86;89;90" CACHE STRING "Later GPUs compile the last one's PTX as they load it")
 if(NOT NVCC)
@@ -16,7 +16,7 @@ list(APPEND cuda_flags -gencode=arch=compute_${newest},code=compute_${newest})
 if(TOKPACE_WERROR)
   list(APPEND cuda_flags -Werror=all-warnings -Xcompiler=-Werror)
 endif()
-# cuBLAS is also looked for in the toolkit that built the module.
+# The rpath lets the module find cuBLAS in the toolkit that built the module.
 file(REAL_PATH "${NVCC}" real_nvcc)
 cmake_path(GET real_nvcc PARENT_PATH nvcc_folder)
 cmake_path(GET nvcc_folder PARENT_PATH toolkit)

@@ -1,3 +1,4 @@
+/* The table of supported architectures. */
 #include "common/modelfile/architecture.h"
 
 #include "common/modelfile/weights.h"
@@ -7,19 +8,19 @@
 const Architecture ARCHITECTURES[] = {
     {"llama", .gguf = "llama"},
     {"mistral", .gguf = "llama"},
-    {"qwen2", "qwen2", .biases = true, .turns_halves = true},
-    {"qwen3", "qwen3", .head_norms = true, .turns_halves = true},
-    {"phi3", "phi3", .fused = true, .turns_halves = true},
+    {"qwen2", "qwen2", .qkv_bias = true, .rope_neox = true},
+    {"qwen3", "qwen3", .qk_norm = true, .rope_neox = true},
+    {"phi3", "phi3", .fused = true, .rope_neox = true},
 };
 
 bool architecture_find(const char *name, bool in_gguf, size_t *index, Error *err) {
     for (*index = 0; *index < COUNT_OF(ARCHITECTURES); ++*index)
-        if (text_equal(name, in_gguf ? ARCHITECTURES[*index].gguf : ARCHITECTURES[*index].hub))
+        if (text_equal(name, in_gguf ? ARCHITECTURES[*index].gguf : ARCHITECTURES[*index].hf))
             return true;
     error_set(err, "the architecture '%.40s' is not supported; the bundled engine runs",
               name ? name : "(none)");
     for (size_t i = 0; i < COUNT_OF(ARCHITECTURES); i++)
-        error_append(err, "%s %s", i ? "," : "", ARCHITECTURES[i].hub);
-    error_append(err, THROUGH_LLAMA_CPP);
+        error_append(err, "%s %s", i ? "," : "", ARCHITECTURES[i].hf);
+    error_append(err, LLAMA_CPP_ADVICE);
     return false;
 }

@@ -1,4 +1,4 @@
-/* How each supported architecture differs from Llama. */
+/* The model architectures that the bundled engine runs, each described by how it differs from Llama. */
 #pragma once
 
 #include <stddef.h>
@@ -6,15 +6,19 @@
 #include "common/util/error.h"
 
 typedef struct {
-    const char *hub, *gguf; /* its model_type, and its general.architecture */
-    bool biases;            /* on the queries, keys and values */
-    bool head_norms;        /* each head of queries and keys is normalised */
-    bool fused;             /* queries, keys and values are one tensor, and so are gate and up */
-    bool turns_halves;      /* RoPE pairs a head's two halves in GGUF files too, as it does in safetensors */
+    /* The names in config.json's model_type and in GGUF's general.architecture. */
+    const char *hf, *gguf;
+    bool qkv_bias; /* the query, key and value projections have biases */
+    bool qk_norm;  /* each query head and key head goes through an RMS norm */
+    /* One tensor holds the query, key and value matrices, and another holds the gate and up matrices. */
+    bool fused;
+    /* In GGUF files, RoPE pairs element i of a head with element i + head_dim / 2 (the GPT-NeoX style), and
+     * not with its neighbour. Safetensors files always use the NeoX style. */
+    bool rope_neox;
 } Architecture;
 
-/* The first is Llama. */
+/* The first row is Llama. */
 extern const Architecture ARCHITECTURES[];
 
-/* Gives its index. `name` may be NULL. */
+/* Finds the index in ARCHITECTURES of a GGUF name or a Hugging Face name. `name` may be NULL. */
 bool architecture_find(const char *name, bool in_gguf, size_t *index, Error *err);

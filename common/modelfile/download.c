@@ -1,3 +1,4 @@
+/* Downloads with retries, resumption and a check of the hash. */
 #include "common/modelfile/download.h"
 
 #include <fcntl.h>
@@ -35,17 +36,17 @@ typedef struct {
     int fd;
     uint64_t size;
     bool started; /* the current reply's body has begun */
-} Partial;
+} PartialFile;
 
-static bool restart(Partial *partial, Error *err) {
+static bool restart(PartialFile *partial, Error *err) {
     partial->size = 0;
     return ftruncate(partial->fd, 0) == 0 || FAIL_ERRNO(err, "cannot write %s", partial->path);
 }
 
 static bool take_bytes(void *context, const HttpReply *reply, const void *bytes, size_t size, Error *err) {
-    Partial *partial = context;
+    PartialFile *partial = context;
     const Download *download = partial->download;
-    /* A 200 in place of 206 means that the range was ignored. */
+    /* Status 200 in place of 206 means that the server ignored the range and is sending the whole file. */
     if (!partial->started && reply->status != 206 && !restart(partial, err))
         return false;
     partial->started = true;
@@ -64,13 +65,15 @@ static bool take_bytes(void *context, const HttpReply *reply, const void *bytes,
     return true;
 }
 
-/* Goes on for as long as tries bring new bytes. Each starts from the first URL, since signed ones expire. */
-static bool complete(Partial *partial, Error *err) {
+/* Retries until MOST_TRIES attempts have brought no new bytes. Each attempt starts from the original URL,
+ * because the signed URL that it redirects to expires. */
+static bool download_rest(PartialFile *partial, Error *err) {
     HttpRequest request = partial->download->request;
     request.take = take_bytes;
     request.context = partial;
     uint64_t furthest = partial->size;
-    for (int fruitless = 0; partial->size < partial->download->size;) {
+    int failed_tries = 0;
+    while (partial->size < partial->download->size) {
         request.from_byte = partial->size;
         partial->started = false;
         HttpReply reply;
@@ -81,14 +84,16 @@ static bool complete(Partial *partial, Error *err) {
             return FAIL(err, "the server answered %ld", status);
         if (answered)
             error_set(err, "the server stopped after %" PRIu64 " bytes", partial->size);
-        if (partial->size <= furthest && ++fruitless == MOST_TRIES)
+        if (partial->size <= furthest)
+            failed_tries++;
+        if (failed_tries == MOST_TRIES)
             return false;
         furthest = MAX(furthest, partial->size);
     }
     return true;
 }
 
-static bool check_hash(const Partial *partial, bool *right, Error *err) {
+static bool check_hash(const PartialFile *partial, bool *right, Error *err) {
     const char *expected = partial->download->hash;
     Hash hash;
     if (!(strlen(expected) == 64 ? hash_file_sha256(partial->path, &hash, err)
@@ -99,11 +104,12 @@ static bool check_hash(const Partial *partial, bool *right, Error *err) {
     return true;
 }
 
-static bool fill_and_check(Partial *partial, Error *err) {
-    /* A wrong hash may be the fault of what an earlier try left, so that gets one fresh start. */
+static bool download_and_check(PartialFile *partial, Error *err) {
+    /* A wrong hash may come from bytes that an earlier run left, so a resumed download is repeated once from
+     * the start. */
     for (bool resumed = partial->size > 0;; resumed = false) {
         bool right = false;
-        if (!complete(partial, err) || !check_hash(partial, &right, err))
+        if (!download_rest(partial, err) || !check_hash(partial, &right, err))
             return false;
         if (right)
             return true;
@@ -116,16 +122,17 @@ bool download_file(const Download *download, Error *err) {
     if (!file_make_parent(download->path, err))
         return false;
     char *path = xprintf("%s.incomplete", download->path);
-    Partial partial = {download, path, open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666), 0, false};
+    PartialFile partial = {download, path, open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666), 0,
+                           false};
     struct stat status;
     bool ok =
         (partial.fd >= 0 && fstat(partial.fd, &status) == 0) || FAIL_ERRNO(err, "cannot write %s", path);
     if (ok) {
         partial.size = (uint64_t)status.st_size;
-        ok =
-            fill_and_check(&partial, err) && ((fsync(partial.fd) == 0 && rename(path, download->path) == 0) ||
-                                              FAIL_ERRNO(err, "cannot write %s", download->path));
+        ok = download_and_check(&partial, err);
     }
+    if (ok && (fsync(partial.fd) != 0 || rename(path, download->path) != 0))
+        ok = FAIL_ERRNO(err, "cannot write %s", download->path);
     if (partial.fd >= 0)
         close(partial.fd);
     if (!ok && !partial.size)

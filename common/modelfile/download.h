@@ -5,7 +5,7 @@
 #include "common/os/progress.h"
 
 typedef struct {
-    HttpRequest request; /* the URL, the token and the patience */
+    HttpRequest request; /* gives the URL, the access token and the timeout */
     const char *path;
     const char *title;
     uint64_t size;
@@ -13,9 +13,9 @@ typedef struct {
     const Progress *progress;
 } Download;
 
-/* Collects the bytes in PATH.incomplete, going on from whatever an earlier try left there, and renames
- * that once its hash is right. The caller keeps other writers away. */
+/* Writes to PATH.incomplete, resuming after whatever an earlier attempt left there, and renames that file to
+ * PATH once its hash is right. The caller must hold a lock against other writers. */
 bool download_file(const Download *download, Error *err);
 
-/* Like http_send, but tries again after 429 or a server's error, waiting as the server asks. */
+/* Like http_send, but retries after status 429 or 5xx, and obeys Retry-After. */
 bool download_send(const HttpRequest *request, HttpReply *reply, const Progress *progress, Error *err);

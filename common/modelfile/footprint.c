@@ -1,3 +1,4 @@
+/* Adds up a model's footprint from the keys and the tensor list of its GGUF header. */
 #include "common/modelfile/footprint.h"
 
 #include <math.h>
@@ -12,21 +13,22 @@ enum { MOST_BLOCKS = 4096, MOST_PARTS = 99999 };
 
 typedef struct {
     Footprint *footprint;
-    Gguf first; /* the part that has the keys */
+    Gguf first; /* the first part of the model, which holds the keys */
     LayerFootprint embedding;
     bool has_output;
-} Reader;
+} FootprintReader;
 
-static const GgufKey *own_key(const Reader *reader, const char *name) {
+static const GgufKey *architecture_key(const FootprintReader *reader, const char *name) {
     char full[128];
     snprintf(full, sizeof full, "%s.%s", reader->footprint->architecture, name);
     const GgufKey *key = gguf_key(&reader->first, full);
     return key && key->count ? key : NULL;
 }
 
-/* A key holds one value for all layers, or one for each. */
-static double setting(const Reader *reader, const char *name, size_t layer, double fallback) {
-    const GgufKey *key = own_key(reader, name);
+/* Reads the key ARCHITECTURE.NAME, which holds either one value for all layers or one value for each
+ * layer. */
+static double setting(const FootprintReader *reader, const char *name, size_t layer, double fallback) {
+    const GgufKey *key = architecture_key(reader, name);
     double value = key ? gguf_element(key, MIN(layer, key->count - 1)) : NAN;
     return value >= 0 && value <= UINT32_MAX ? value : fallback;
 }
@@ -37,7 +39,8 @@ static bool open_part(Gguf *gguf, const char *path, Error *err) {
            (gguf_parse(gguf, mapping, err) || FAIL_IN(err, "%s", path));
 }
 
-/* The path of a part, counted from 1; NULL unless `path` is named as the parts of `count` are. */
+/* Returns the path of part number `part`, counted from 1. Returns NULL if `path` does not end as the names of
+ * `count` parts do. */
 static char *part_path(const char *path, size_t part, size_t count) {
     char *ending = xprintf("-of-%05zu.gguf", count);
     int stem = (int)strlen(path) - (int)strlen(ending) - 5;
@@ -47,7 +50,7 @@ static char *part_path(const char *path, size_t part, size_t count) {
     return found;
 }
 
-static bool read_shape(Reader *reader, Error *err) {
+static bool read_shape(FootprintReader *reader, Error *err) {
     Footprint *footprint = reader->footprint;
     char *name = gguf_text(&reader->first, "general.architecture");
     snprintf(footprint->architecture, sizeof footprint->architecture, "%s", name ? name : "");
@@ -66,7 +69,7 @@ static bool read_shape(Reader *reader, Error *err) {
            FAIL(err, "the header has no %s.embedding_length", footprint->architecture);
 }
 
-static bool add_tensor(Reader *reader, const GgufTensor *tensor, Error *err) {
+static bool add_tensor(FootprintReader *reader, const GgufTensor *tensor, Error *err) {
     Footprint *footprint = reader->footprint;
     const char *name = tensor->name, *block = strstr(name, "blk.");
     const GgmlType *type = ggml_type(tensor->type_id);
@@ -87,26 +90,28 @@ static bool add_tensor(Reader *reader, const GgufTensor *tensor, Error *err) {
         return true;
     }
     double experts = strstr(name, "_exps") ? setting(reader, "expert_count", index, 0) : 0,
-           share = experts > 0 ? fmin(setting(reader, "expert_used_count", index, experts) / experts, 1) : 1;
+           used_fraction =
+               experts > 0 ? fmin(setting(reader, "expert_used_count", index, experts) / experts, 1) : 1;
     LayerFootprint *layer = &footprint->layers[index];
     layer->bytes += bytes;
-    layer->used_bytes += share * bytes;
-    layer->used_weights += share * weights;
-    /* Hybrid models list heads for all their layers, and only the tensors tell which kind each is. */
+    layer->used_bytes += used_fraction * bytes;
+    layer->used_weights += used_fraction * weights;
+    /* A hybrid model gives a head count for every layer, so only the tensors tell whether a layer is
+     * attention or recurrent. */
     layer->attends |= strstr(name, ".attn_output.") != NULL;
     layer->recurs |= strstr(name, ".ssm_") != NULL;
     reader->has_output |= text_equal(name, "output.weight");
     return true;
 }
 
-static bool add_part(Reader *reader, const Gguf *part, const char *path, Error *err) {
+static bool add_part(FootprintReader *reader, const Gguf *part, const char *path, Error *err) {
     for (size_t i = 0; i < part->tensor_count; i++)
         if (!add_tensor(reader, &part->tensors[i], err))
             return FAIL_IN(err, "%s", path);
     return true;
 }
 
-static bool read_parts(Reader *reader, const char *path, size_t count, Error *err) {
+static bool read_parts(FootprintReader *reader, const char *path, size_t count, Error *err) {
     bool ok = true;
     for (size_t number = 1; ok && number <= count; number++) {
         char *name = count > 1 ? part_path(path, number, count) : xstrdup(path);
@@ -114,54 +119,59 @@ static bool read_parts(Reader *reader, const char *path, size_t count, Error *er
             return FAIL(err, "%s is one of %zu parts, but is not named as NAME-00001-of-%05zu.gguf", path,
                         count, count);
         Gguf later = {0}, *part = number == 1 ? &reader->first : &later;
-        ok = open_part(part, name, err) &&
-             (number > 1 || read_shape(reader, err) || FAIL_IN(err, "%s", name)) &&
-             add_part(reader, part, name, err);
+        ok = open_part(part, name, err);
+        if (ok && number == 1 && !read_shape(reader, err))
+            ok = FAIL_IN(err, "%s", name);
+        ok = ok && add_part(reader, part, name, err);
         gguf_release(&later);
         free(name);
     }
     return ok;
 }
 
-/* Older architectures leave their pattern out of the file: the last layer of each period sees everything. */
-static bool has_window(const Reader *reader, size_t layer) {
+/* Whether a layer uses sliding-window attention. In each period of layers, all but the last do. The files of
+ * the architectures in PERIODS may not give the period. */
+static bool has_sliding_window(const FootprintReader *reader, size_t layer) {
     static const struct {
         const char *architecture;
         size_t period;
     } PERIODS[] = {{"gemma2", 2},  {"gemma3", 6},  {"gemma3n", 5}, {"gpt-oss", 2},
                    {"cohere2", 4}, {"exaone4", 4}, {"olmo2", 4}};
     static const char KEY[] = "attention.sliding_window_pattern";
-    const GgufKey *pattern = own_key(reader, KEY);
+    const GgufKey *pattern = architecture_key(reader, KEY);
     size_t period = (size_t)setting(reader, KEY, layer, 0);
     if (pattern && pattern->count > 1)
         return period != 0;
     for (size_t i = 0; !period && i < COUNT_OF(PERIODS); i++)
-        period = text_equal(PERIODS[i].architecture, reader->footprint->architecture) ? PERIODS[i].period : 0;
-    return period && (layer + 1) % period;
+        if (text_equal(PERIODS[i].architecture, reader->footprint->architecture))
+            period = PERIODS[i].period;
+    return period && (layer + 1) % period != 0;
 }
 
-static double cached_values(const Reader *reader, size_t layer, bool windowed) {
-    double heads = setting(reader, "attention.head_count", layer, 0),
-           usual = heads > 0 ? reader->footprint->width / heads : 0,
-           key = setting(reader, "attention.key_length", layer, usual),
-           value = setting(reader, "attention.value_length", layer, usual);
-    if (windowed) {
+static double cached_values(const FootprintReader *reader, size_t layer, bool sliding) {
+    double n_heads = setting(reader, "attention.head_count", layer, 0),
+           head_dim = n_heads > 0 ? reader->footprint->width / n_heads : 0,
+           key = setting(reader, "attention.key_length", layer, head_dim),
+           value = setting(reader, "attention.value_length", layer, head_dim);
+    if (sliding) {
         key = setting(reader, "attention.key_length_swa", layer, key);
         value = setting(reader, "attention.value_length_swa", layer, value);
     }
-    /* Latent attention takes its values from the cached keys. */
-    if (own_key(reader, "attention.key_length_mla"))
+    /* Multi-head latent attention (MLA) derives its values from the cached keys, and caches no values. */
+    if (architecture_key(reader, "attention.key_length_mla"))
         value = 0;
-    return setting(reader, "attention.head_count_kv", layer, heads) * (key + value);
+    return setting(reader, "attention.head_count_kv", layer, n_heads) * (key + value);
 }
 
-static double state_bytes(const Reader *reader) {
-    double inner = setting(reader, "ssm.inner_size", 0, 0), state = setting(reader, "ssm.state_size", 0, 0),
-           earlier = fmax(setting(reader, "ssm.conv_kernel", 0, 0) - 1, 0);
-    return 4 * (state * inner + earlier * (inner + 2 * setting(reader, "ssm.group_count", 0, 0) * state));
+static double state_bytes(const FootprintReader *reader) {
+    double d_inner = setting(reader, "ssm.inner_size", 0, 0),
+           d_state = setting(reader, "ssm.state_size", 0, 0),
+           conv_history = fmax(setting(reader, "ssm.conv_kernel", 0, 0) - 1, 0);
+    return 4 * (d_state * d_inner +
+                conv_history * (d_inner + 2 * setting(reader, "ssm.group_count", 0, 0) * d_state));
 }
 
-static bool finish_layers(const Reader *reader, Error *err) {
+static bool finish_layers(const FootprintReader *reader, Error *err) {
     Footprint *footprint = reader->footprint;
     size_t blocks = footprint->layer_count - 1;
     double with_own_cache = (double)blocks - setting(reader, "attention.shared_kv_layers", 0, 0);
@@ -169,16 +179,17 @@ static bool finish_layers(const Reader *reader, Error *err) {
         LayerFootprint *layer = &footprint->layers[i];
         if (layer->bytes == 0)
             return FAIL(err, "the header lists no tensor of block %zu", i);
-        layer->window = has_window(reader, i) ? setting(reader, "attention.sliding_window", i, 0) : 0;
+        layer->window = has_sliding_window(reader, i) ? setting(reader, "attention.sliding_window", i, 0) : 0;
         if (layer->attends && (double)i < with_own_cache)
             layer->cached_values = cached_values(reader, i, layer->window > 0);
         layer->state_bytes = layer->recurs ? state_bytes(reader) : 0;
-        /* Gate, up and their product are held at once; so are the outputs of all the chosen experts. */
-        double hidden = setting(reader, "feed_forward_length", i, 0),
-               chosen = setting(reader, "expert_used_count", i, 0),
-               each = setting(reader, "expert_feed_forward_length", i, hidden);
-        footprint->scratch =
-            fmax(footprint->scratch, fmax(3 * hidden, chosen * fmax(3 * each, 2 * footprint->width)));
+        /* The gate, the up projection and their product are in memory at once, for every expert that the
+         * token uses. */
+        double d_ff = setting(reader, "feed_forward_length", i, 0),
+               n_experts_used = setting(reader, "expert_used_count", i, 0),
+               d_expert = setting(reader, "expert_feed_forward_length", i, d_ff);
+        footprint->scratch = fmax(footprint->scratch,
+                                  fmax(3 * d_ff, n_experts_used * fmax(3 * d_expert, 2 * footprint->width)));
     }
     if (!reader->has_output) {
         LayerFootprint *output = &footprint->layers[blocks];
@@ -192,15 +203,16 @@ static bool finish_layers(const Reader *reader, Error *err) {
 
 bool footprint_read(Footprint *footprint, const char *path, Error *err) {
     *footprint = (Footprint){0};
-    Reader reader = {.footprint = footprint};
+    FootprintReader reader = {.footprint = footprint};
     Gguf given = {0};
     bool ok = open_part(&given, path, err);
     double parts = fmax(gguf_number(&given, "split.count", 1), 1);
     gguf_release(&given);
-    ok = ok &&
-         (parts <= MOST_PARTS || FAIL(err, "%s: the header is damaged: split.count is %g", path, parts)) &&
-         read_parts(&reader, path, (size_t)parts, err) &&
-         (finish_layers(&reader, err) || FAIL_IN(err, "%s", path));
+    if (ok && parts > MOST_PARTS)
+        ok = FAIL(err, "%s: the header is damaged: split.count is %g", path, parts);
+    ok = ok && read_parts(&reader, path, (size_t)parts, err);
+    if (ok && !finish_layers(&reader, err))
+        ok = FAIL_IN(err, "%s", path);
     gguf_release(&reader.first);
     return ok;
 }

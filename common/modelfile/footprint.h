@@ -1,5 +1,6 @@
-/* What each layer of a GGUF model holds and does, for any architecture and tensor type. It comes from the
- * header alone, so the file may end there. Counts are doubles, which no header can overflow. */
+/* The memory and the work that each layer of a GGUF model needs, for any architecture and tensor type. Only
+ * the header is read, so the tensor data may be missing. Counts are doubles, so that no header can make them
+ * overflow. */
 #pragma once
 
 #include <stddef.h>
@@ -8,27 +9,31 @@
 
 typedef struct {
     double bytes;
-    double used_bytes, used_weights; /* by one token, which leaves out the experts that it does not choose */
-    double cached_values;            /* keys and values, for each position */
-    double window;                   /* how many positions it looks back; 0 for all */
-    double state_bytes;              /* of a recurrent layer */
+    /* What one token reads. This leaves out the experts that the token is not routed to. */
+    double used_bytes, used_weights;
+    double cached_values; /* numbers in the KV cache for each position */
+    double window;        /* the sliding window, in positions; 0 for full attention */
+    double state_bytes;   /* the state of a recurrent (SSM) layer */
     bool attends, recurs;
 } LayerFootprint;
 
 typedef struct {
     char architecture[64];
-    LayerFootprint *layers; /* the blocks, and then the output layer */
+    LayerFootprint *layers; /* the transformer blocks, and then the output layer */
     size_t layer_count;
-    double input_bytes; /* embeddings, of which a token reads only a row */
-    double tied_bytes;  /* those of them that are counted in the output layer too */
+    /* The embedding matrices, of which a token reads only one row. */
+    double input_bytes;
+    /* The part of input_bytes that the output layer counts too, when the embeddings are tied. */
+    double tied_bytes;
     double weights;
     double vocab, width;
-    double scratch;         /* the most floats that a token has in a feed-forward step */
-    double trained_context; /* 0 if it is not given */
+    double scratch;         /* the most floats of activations that a token needs in a feed-forward step */
+    double trained_context; /* 0 if the header does not give it */
 } Footprint;
 
-/* `path` may be any part of a split model. Errors name the file. Release it afterwards, even on failure. */
+/* `path` may be any part of a split model. Errors name the file. Release `footprint` afterwards, even on
+ * failure. */
 bool footprint_read(Footprint *footprint, const char *path, Error *err);
 void footprint_release(Footprint *footprint);
-/* Of all the tensors in the file. */
+/* The total size of the model's tensors. */
 double footprint_bytes(const Footprint *footprint);

@@ -1,3 +1,4 @@
+/* The table of ggml's tensor types, indexed by their numbers in GGUF files. */
 #include "common/modelfile/ggml_type.h"
 
 #include "common/util/alloc.h"

@@ -8,9 +8,9 @@ typedef struct {
     uint32_t block_weights, block_bytes;
 } GgmlType;
 
-/* NULL for a number that is withdrawn or not known. */
+/* Returns NULL for a type number that ggml has withdrawn, or that is not known here. */
 const GgmlType *ggml_type(uint32_t id);
-/* Letter case is ignored. NULL if there is none. */
+/* Ignores letter case. Returns NULL if no type has the name. */
 const GgmlType *ggml_type_named(const char *name);
 
 static inline double ggml_type_bytes(const GgmlType *type, double weights) {

@@ -1,3 +1,4 @@
+/* Parses a GGUF header, and looks up its keys and tensors. */
 #include "common/modelfile/gguf.h"
 
 #include <math.h>
@@ -11,21 +12,22 @@ enum { MOST_KEYS = 1 << 14, MOST_TENSORS = 1 << 14, MOST_ELEMENTS = 1 << 23, MOS
 
 static const size_t VALUE_BYTES[GGUF_TYPE_COUNT] = {1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
 
-/* Once a read passes the end, `cut` stays set and every read gives zero. */
+/* Reads the header in order. Once a read passes the end of the file, `truncated` stays set and every read
+ * gives zero, so callers need to check only once. */
 typedef struct {
     const uint8_t *at, *end;
-    bool cut;
-} Cursor;
+    bool truncated;
+} GgufCursor;
 
-static const uint8_t *take(Cursor *cursor, uint64_t size) {
-    cursor->cut |= size > (uint64_t)(cursor->end - cursor->at);
-    if (cursor->cut)
+static const uint8_t *take(GgufCursor *cursor, uint64_t size) {
+    cursor->truncated |= size > (uint64_t)(cursor->end - cursor->at);
+    if (cursor->truncated)
         return NULL;
     cursor->at += size;
     return cursor->at - size;
 }
 
-static uint64_t take_integer(Cursor *cursor, size_t size) {
+static uint64_t take_integer(GgufCursor *cursor, size_t size) {
     uint64_t value = 0;
     const uint8_t *bytes = take(cursor, size);
     if (bytes)
@@ -33,13 +35,13 @@ static uint64_t take_integer(Cursor *cursor, size_t size) {
     return value;
 }
 
-static char *take_text(Cursor *cursor) {
+static char *take_text(GgufCursor *cursor) {
     uint64_t length = take_integer(cursor, 8);
     const uint8_t *bytes = take(cursor, length);
     return bytes ? xstrndup((const char *)bytes, length) : xstrdup("");
 }
 
-static bool parse_key(Cursor *cursor, GgufKey *key, Error *err) {
+static bool parse_key(GgufCursor *cursor, GgufKey *key, Error *err) {
     key->name = take_text(cursor);
     uint64_t type = take_integer(cursor, 4), count = 1;
     if (type == GGUF_ARRAY) {
@@ -54,25 +56,25 @@ static bool parse_key(Cursor *cursor, GgufKey *key, Error *err) {
                     key->name, MOST_ELEMENTS);
     *key = (GgufKey){key->name, (GgufType)type, count, cursor->at};
     take(cursor, count * VALUE_BYTES[type]);
-    for (size_t i = 0; type == GGUF_STRING && i < count && !cursor->cut; i++)
+    for (size_t i = 0; type == GGUF_STRING && i < count && !cursor->truncated; i++)
         take(cursor, take_integer(cursor, 8));
     return true;
 }
 
-static bool parse_tensor(Cursor *cursor, GgufTensor *tensor, Error *err) {
+static bool parse_tensor(GgufCursor *cursor, GgufTensor *tensor, Error *err) {
     *tensor = (GgufTensor){.name = take_text(cursor), .columns = 1, .rows = 1};
     uint64_t rank = take_integer(cursor, 4);
     bool sane = rank <= MOST_DIMENSIONS;
     for (uint64_t i = 0; sane && i < rank; i++) {
-        uint64_t *product = i ? &tensor->rows : &tensor->columns;
-        sane = !__builtin_mul_overflow(*product, take_integer(cursor, 8), product) && *product <= INT32_MAX;
+        uint64_t *matmul = i ? &tensor->rows : &tensor->columns;
+        sane = !__builtin_mul_overflow(*matmul, take_integer(cursor, 8), matmul) && *matmul <= INT32_MAX;
     }
     tensor->type_id = (uint32_t)take_integer(cursor, 4);
     tensor->offset = take_integer(cursor, 8);
     return sane || FAIL(err, "the header is damaged at the tensor '%.80s'", tensor->name);
 }
 
-static int by_name_then_place(const void *a, const void *b) {
+static int by_name_then_offset(const void *a, const void *b) {
     const GgufKey *first = a, *second = b;
     int order = strcmp(first->name, second->name);
     return order ? order : (first->values > second->values) - (first->values < second->values);
@@ -80,27 +82,27 @@ static int by_name_then_place(const void *a, const void *b) {
 
 bool gguf_parse(Gguf *gguf, MappedFile mapping, Error *err) {
     *gguf = (Gguf){.mapping = mapping};
-    Cursor cursor = {mapping.data, mapping.data + mapping.size, false};
+    GgufCursor cursor = {mapping.data, mapping.data + mapping.size, false};
     const uint8_t *magic = take(&cursor, 4);
     if (!magic || memcmp(magic, "GGUF", 4) != 0)
         return FAIL(err, "not a GGUF file");
     uint64_t version = take_integer(&cursor, 4), tensors = take_integer(&cursor, 8),
              keys = take_integer(&cursor, 8);
-    if (!cursor.cut && version != 2 && version != 3)
+    if (!cursor.truncated && version != 2 && version != 3)
         return FAIL(err, "GGUF version %u is not supported; 2 and 3 are, in little-endian form",
                     (unsigned)version);
     if (tensors > MOST_TENSORS || keys > MOST_KEYS)
         return FAIL(err, "the header is damaged: it claims more than %d keys or tensors", MOST_KEYS);
-    while (gguf->key_count < keys && !cursor.cut)
+    while (gguf->key_count < keys && !cursor.truncated)
         if (!parse_key(&cursor, PUSH(gguf->keys, gguf->key_count), err))
             return false;
-    while (gguf->tensor_count < tensors && !cursor.cut)
+    while (gguf->tensor_count < tensors && !cursor.truncated)
         if (!parse_tensor(&cursor, PUSH(gguf->tensors, gguf->tensor_count), err))
             return false;
-    if (cursor.cut)
+    if (cursor.truncated)
         return FAIL(err, "the file is cut short (truncated) inside its header, at %zu bytes", mapping.size);
     if (keys)
-        qsort(gguf->keys, keys, sizeof *gguf->keys, by_name_then_place);
+        qsort(gguf->keys, keys, sizeof *gguf->keys, by_name_then_offset);
     double alignment = gguf_number(gguf, "general.alignment", GGUF_DEFAULT_ALIGNMENT);
     if (!(alignment >= 1 && alignment <= 0x1p30))
         return FAIL(err, "the header is damaged: general.alignment is %g", alignment);
@@ -167,21 +169,21 @@ double gguf_number(const Gguf *gguf, const char *name, double fallback) {
     return key && key->count && key->type != GGUF_STRING ? gguf_element(key, 0) : fallback;
 }
 
-static Cursor strings_of(const Gguf *gguf, const char *name, size_t *count) {
+static GgufCursor strings_of(const Gguf *gguf, const char *name, size_t *count) {
     const GgufKey *key = gguf_key(gguf, name);
     *count = key && key->type == GGUF_STRING ? key->count : 0;
-    return (Cursor){key ? key->values : NULL, gguf->mapping.data + gguf->mapping.size, false};
+    return (GgufCursor){key ? key->values : NULL, gguf->mapping.data + gguf->mapping.size, false};
 }
 
 void gguf_strings(const Gguf *gguf, const char *name, Strings *out) {
     size_t count = 0;
-    for (Cursor cursor = strings_of(gguf, name, &count); count; count--)
+    for (GgufCursor cursor = strings_of(gguf, name, &count); count; count--)
         strings_adopt(out, take_text(&cursor));
 }
 
 char *gguf_text(const Gguf *gguf, const char *name) {
     size_t count = 0;
-    Cursor cursor = strings_of(gguf, name, &count);
+    GgufCursor cursor = strings_of(gguf, name, &count);
     return count ? take_text(&cursor) : NULL;
 }
 

@@ -1,5 +1,5 @@
-/* The GGUF container, versions 2 and 3, mapped read-only. Opening reads only the header, and checks
- * every length in it against the file. Errors do not name the file; the caller does. */
+/* Reads the GGUF container, versions 2 and 3, from a read-only mapping. Parsing reads only the header, and
+ * checks every length in it against the file's size. Errors do not name the file; the caller adds that. */
 #pragma once
 
 #include "common/modelfile/weights.h"
@@ -25,7 +25,7 @@ typedef enum {
 
 enum { GGUF_DEFAULT_ALIGNMENT = 32 };
 
-/* A single value is an array of one. */
+/* One entry of the metadata. A single value is held as an array of one. */
 typedef struct {
     char *name;
     GgufType type;
@@ -35,32 +35,33 @@ typedef struct {
 
 typedef struct {
     char *name;
-    uint64_t columns, rows; /* rows is the product of the other dimensions */
+    /* `columns` is the first dimension, and `rows` is the product of the others. */
+    uint64_t columns, rows;
     uint32_t type_id;
     uint64_t offset;
 } GgufTensor;
 
 typedef struct {
     MappedFile mapping;
-    GgufKey *keys; /* by name */
+    GgufKey *keys; /* sorted by name */
     size_t key_count;
     GgufTensor *tensors;
     size_t tensor_count;
     size_t data_offset;
 } Gguf;
 
-/* Takes over `mapping`. Release `gguf` afterwards, even on failure. */
+/* Takes ownership of `mapping`. Release `gguf` afterwards, even on failure. */
 bool gguf_parse(Gguf *gguf, MappedFile mapping, Error *err);
 void gguf_release(Gguf *gguf);
 
-/* The first of that name, or NULL. */
+/* Returns the first key with that name, or NULL. */
 const GgufKey *gguf_key(const Gguf *gguf, const char *name);
 /* Element `index` of any numeric or boolean key; NaN for a string. */
 double gguf_element(const GgufKey *key, size_t index);
 double gguf_number(const Gguf *gguf, const char *name, double fallback);
-/* Adds the key's strings, if it has any. */
+/* Appends the key's strings to `out`. A missing key, or one of another type, adds nothing. */
 void gguf_strings(const Gguf *gguf, const char *name, Strings *out);
-/* A copy to free, or NULL. */
+/* Returns a copy of the key's string for the caller to free, or NULL. */
 char *gguf_text(const Gguf *gguf, const char *name);
 /* Fails if the type is not supported, or if the data is not all in the file. */
 bool gguf_tensor_data(const Gguf *gguf, const GgufTensor *tensor, WeightType *type, const uint8_t **data,

@@ -1,3 +1,4 @@
+/* Writes a GGUF file: the metadata, the list of tensors, and then the tensors' data. */
 #include "common/modelfile/gguf_write.h"
 
 #include <string.h>
@@ -7,8 +8,8 @@
 typedef struct {
     Buf bytes;
     uint64_t count;
-    const char *architecture; /* it comes before a name that starts with a dot */
-} Keys;
+    const char *architecture; /* the prefix of every key name that starts with a dot */
+} GgufMetadata;
 
 static void put_integer(Buf *out, uint64_t value, size_t size) {
     buf_add(out, &value, size);
@@ -19,7 +20,7 @@ static void put_text(Buf *out, const char *text) {
     buf_puts(out, text);
 }
 
-static Buf *begin_key(Keys *keys, const char *name, GgufType type) {
+static Buf *begin_key(GgufMetadata *keys, const char *name, GgufType type) {
     keys->count++;
     char *whole = xprintf("%s%s", *name == '.' ? keys->architecture : "", name);
     put_text(&keys->bytes, whole);
@@ -28,70 +29,70 @@ static Buf *begin_key(Keys *keys, const char *name, GgufType type) {
     return &keys->bytes;
 }
 
-static Buf *begin_array(Keys *keys, const char *name, GgufType type, size_t count) {
+static Buf *begin_array(GgufMetadata *keys, const char *name, GgufType type, size_t count) {
     put_integer(begin_key(keys, name, GGUF_ARRAY), type, 4);
     put_integer(&keys->bytes, count, 8);
     return &keys->bytes;
 }
 
-static void add_u32(Keys *keys, const char *name, size_t value) {
+static void add_u32(GgufMetadata *keys, const char *name, size_t value) {
     put_integer(begin_key(keys, name, GGUF_U32), value, 4);
 }
 
-static void add_f32(Keys *keys, const char *name, float value) {
+static void add_f32(GgufMetadata *keys, const char *name, float value) {
     buf_add(begin_key(keys, name, GGUF_F32), &value, sizeof value);
 }
 
-static void add_flag(Keys *keys, const char *name, bool value) {
+static void add_flag(GgufMetadata *keys, const char *name, bool value) {
     put_integer(begin_key(keys, name, GGUF_BOOL), value, 1);
 }
 
-static void add_text(Keys *keys, const char *name, const char *text) {
+static void add_text(GgufMetadata *keys, const char *name, const char *text) {
     if (text)
         put_text(begin_key(keys, name, GGUF_STRING), text);
 }
 
-static void add_token(Keys *keys, const char *name, int32_t id) {
+static void add_token(GgufMetadata *keys, const char *name, int32_t id) {
     if (id != NO_TOKEN)
         add_u32(keys, name, (size_t)id);
 }
 
-static void add_strings(Keys *keys, const char *name, const Strings *list) {
+static void add_strings(GgufMetadata *keys, const char *name, const Strings *list) {
     begin_array(keys, name, GGUF_STRING, list->count);
     for (size_t i = 0; i < list->count; i++)
         put_text(&keys->bytes, list->items[i]);
 }
 
-static void add_shape(Keys *keys, const ModelShape *shape) {
-    add_u32(keys, ".vocab_size", shape->vocab);
-    add_u32(keys, ".context_length", shape->context);
-    add_u32(keys, ".embedding_length", shape->width);
-    add_u32(keys, ".block_count", shape->layers);
-    add_u32(keys, ".feed_forward_length", shape->hidden);
-    add_u32(keys, ".attention.head_count", shape->heads);
-    add_u32(keys, ".attention.head_count_kv", shape->kv_heads);
-    add_u32(keys, ".attention.key_length", shape->head_size);
-    add_u32(keys, ".attention.value_length", shape->head_size);
+static void add_shape(GgufMetadata *keys, const ModelShape *shape) {
+    add_u32(keys, ".vocab_size", shape->n_vocab);
+    add_u32(keys, ".context_length", shape->n_ctx_train);
+    add_u32(keys, ".embedding_length", shape->d_model);
+    add_u32(keys, ".block_count", shape->n_layers);
+    add_u32(keys, ".feed_forward_length", shape->d_ff);
+    add_u32(keys, ".attention.head_count", shape->n_heads);
+    add_u32(keys, ".attention.head_count_kv", shape->n_kv_heads);
+    add_u32(keys, ".attention.key_length", shape->head_dim);
+    add_u32(keys, ".attention.value_length", shape->head_dim);
     add_f32(keys, ".attention.layer_norm_rms_epsilon", shape->rms_epsilon);
     add_f32(keys, ".rope.freq_base", shape->rope_theta);
-    add_u32(keys, ".rope.dimension_count", shape->head_size);
-    if (shape->window)
-        add_u32(keys, ".attention.sliding_window", shape->window);
-    if (shape->short_context) {
-        add_u32(keys, ".rope.scaling.original_context_length", shape->short_context);
-        add_f32(keys, ".rope.scaling.attn_factor", shape->rope_gain);
+    add_u32(keys, ".rope.dimension_count", shape->head_dim);
+    if (shape->sliding_window)
+        add_u32(keys, ".attention.sliding_window", shape->sliding_window);
+    if (shape->n_ctx_orig) {
+        add_u32(keys, ".rope.scaling.original_context_length", shape->n_ctx_orig);
+        add_f32(keys, ".rope.scaling.attn_factor", shape->rope_attn_factor);
     }
 }
 
-static void add_vocab(Keys *keys, const Vocab *vocab) {
+static void add_vocab(GgufMetadata *keys, const Vocab *vocab) {
     size_t count = vocab->tokens.count;
-    add_text(keys, "tokenizer.ggml.model", vocab->splitter ? "gpt2" : "llama");
-    add_text(keys, "tokenizer.ggml.pre", vocab->splitter ? vocab->splitter->name : "default");
+    add_text(keys, "tokenizer.ggml.model", vocab->pre_tokenizer ? "gpt2" : "llama");
+    add_text(keys, "tokenizer.ggml.pre", vocab->pre_tokenizer ? vocab->pre_tokenizer->name : "default");
     add_strings(keys, "tokenizer.ggml.tokens", &vocab->tokens);
     begin_array(keys, "tokenizer.ggml.token_type", GGUF_I32, count);
     for (size_t id = 0; id < count; id++)
         put_integer(&keys->bytes, vocab->types[id], 4);
-    if (vocab->splitter)
+    if (vocab->pre_tokenizer)
         add_strings(keys, "tokenizer.ggml.merges", &vocab->merges);
     else
         buf_add(begin_array(keys, "tokenizer.ggml.scores", GGUF_F32, count), vocab->scores,
@@ -117,7 +118,7 @@ static void write_padding(FILE *stream, size_t size) {
 }
 
 static void write_header(FILE *stream, const ModelFile *model, const GgufOutput *output) {
-    Keys keys = {.architecture = ARCHITECTURES[model->shape.architecture].gguf};
+    GgufMetadata keys = {.architecture = ARCHITECTURES[model->shape.architecture].gguf};
     add_text(&keys, "general.architecture", keys.architecture);
     add_text(&keys, "general.name", output->name);
     add_u32(&keys, "general.file_type", weight_file_type(output->type));
@@ -130,7 +131,8 @@ static void write_header(FILE *stream, const ModelFile *model, const GgufOutput 
     put_integer(&header, 3, 4);
     size_t count = 0;
     for (size_t i = 0; i < model->tensor_count; i++)
-        count += !model->tensors[i].first_row;
+        if (model->tensors[i].first_row == 0) /* A fused tensor counts once. */
+            count++;
     put_integer(&header, count, 8);
     put_integer(&header, keys.count, 8);
     buf_add(&header, keys.bytes.data, keys.bytes.length);
@@ -191,8 +193,9 @@ static void stored_row(const ModelFile *model, const Tensor *tensor, size_t row,
     if (row % rows_between_evictions == 0)
         tensor_evict_file(tensor);
     Tensor ordered = *tensor;
-    if (ARCHITECTURES[model->shape.architecture].turns_halves)
-        ordered.rotated_head = 0;
+    /* For these architectures GGUF keeps the NeoX order, so the rows are copied as they are stored. */
+    if (ARCHITECTURES[model->shape.architecture].rope_neox)
+        ordered.neox_head_dim = 0;
     WEIGHT_TYPES[tensor->type].decode(tensor_row(&ordered, row), values, tensor->columns);
 }
 

@@ -1,3 +1,4 @@
+/* The hub's HTTP API, and the layout of its cache: blobs/HASH, snapshots/COMMIT/FILE and refs/main. */
 #include "common/modelfile/hub.h"
 
 #include <ctype.h>
@@ -32,7 +33,7 @@ static char *in_hub_home(const char *name) {
     return path;
 }
 
-/* The file's one line, or NULL. Frees `path`. */
+/* Returns the contents of a one-line file, or NULL. Frees `path`. */
 static char *take_line(char *path) {
     Buf text = {0};
     Error ignored;
@@ -102,7 +103,7 @@ void hub_release(HubRepo *repo) {
     *repo = (HubRepo){0};
 }
 
-/* Frees `path`, which is percent-encoded here. */
+/* Returns the hub's URL for `path`, percent-encoded. Frees `path`. */
 static char *take_url(char *path) {
     Buf url = {0};
     buf_puts(&url, text_env("HF_ENDPOINT") ? text_env("HF_ENDPOINT") : "https://huggingface.co");
@@ -117,15 +118,15 @@ static char *file_url(const HubRepo *repo, const char *file) {
     return take_url(xprintf("%s/resolve/%s/%s", repo->name, repo->commit ? repo->commit : "main", file));
 }
 
-static HttpRequest request_for(const HubRepo *repo, const char *url, const char *patience_variable) {
+static HttpRequest request_for(const HubRepo *repo, const char *url, const char *timeout_variable) {
     double timeout_s = 0;
-    if (!text_env(patience_variable) || !text_to_real(text_env(patience_variable), &timeout_s) ||
+    if (!text_env(timeout_variable) || !text_to_real(text_env(timeout_variable), &timeout_s) ||
         timeout_s <= 0)
         timeout_s = 10;
     return (HttpRequest){.url = url, .bearer_token = repo->token, .timeout_s = MIN(timeout_s, 3600)};
 }
 
-static HubAnswer ask(const HubRepo *repo, const HttpRequest *request, HttpReply *reply, Error *err) {
+static HubResult ask_hub(const HubRepo *repo, const HttpRequest *request, HttpReply *reply, Error *err) {
     if (!download_send(request, reply, repo->progress, err)) {
         error_wrap(err, "cannot reach the hub");
         return HUB_FAILED;
@@ -150,11 +151,13 @@ static bool adopt_commit(HubRepo *repo, const char *commit, Error *err) {
     return repo->commit || FAIL(err, "the hub's answer names no commit");
 }
 
-/* Sets the size and the hash, which the caller frees. */
-static bool read_facts(const HttpReply *reply, uint64_t *size, char **hash, Error *err) {
+/* Reads the file's size and hash from the headers of a reply. The caller frees `*hash`. */
+static bool read_size_and_hash(const HttpReply *reply, uint64_t *size, char **hash, Error *err) {
     const char *tag = http_header(reply, "X-Linked-Etag"), *length = http_header(reply, "X-Linked-Size");
     tag = tag ? tag : http_header(reply, "ETag");
-    length = length || reply->status / 100 == 3 ? length : http_header(reply, "Content-Length");
+    /* The Content-Length of a redirect is the size of the redirect, and not of the file. */
+    if (!length && reply->status / 100 != 3)
+        length = http_header(reply, "Content-Length");
     tag = tag ? tag + strspn(tag, "W/\"") : "";
     *hash = xstrndup(tag, strcspn(tag, "\""));
     int64_t bytes = 0;
@@ -172,7 +175,8 @@ static bool link_into_snapshot(const HubRepo *repo, const char *file, const char
     char *path = hub_path(repo, file);
     bool ok = file_exists(path);
     if (!ok) {
-        unlink(path); /* a link whose blob was deleted */
+        /* A link may remain whose blob was deleted. */
+        unlink(path);
         ok = file_make_parent(path, err) &&
              (symlink(target.data, path) == 0 || FAIL_ERRNO(err, "cannot write %s", path));
     }
@@ -204,7 +208,7 @@ static bool store_blob(const HubRepo *repo, const char *file, uint64_t size, con
     return ok;
 }
 
-HubAnswer hub_fetch(HubRepo *repo, const char *file, Error *err) {
+HubResult hub_fetch(HubRepo *repo, const char *file, Error *err) {
     char *path = hub_path(repo, file);
     bool cached = file_exists(path);
     free(path);
@@ -217,10 +221,10 @@ HubAnswer hub_fetch(HubRepo *repo, const char *file, Error *err) {
     request.head = true;
     HttpReply reply;
     uint64_t size = 0;
-    HubAnswer answer = ask(repo, &request, &reply, err);
+    HubResult answer = ask_hub(repo, &request, &reply, err);
     if (answer == HUB_FOUND &&
         !(adopt_commit(repo, http_header(&reply, "X-Repo-Commit"), err) &&
-          read_facts(&reply, &size, &hash, err) && store_blob(repo, file, size, hash, err)))
+          read_size_and_hash(&reply, &size, &hash, err) && store_blob(repo, file, size, hash, err)))
         answer = HUB_FAILED;
     if (answer != HUB_FOUND)
         error_wrap(err, "%s", file);
@@ -230,7 +234,7 @@ HubAnswer hub_fetch(HubRepo *repo, const char *file, Error *err) {
     return answer;
 }
 
-/* Large models are published one folder down, which is as deep as this looks. */
+/* Lists the snapshot and its direct subfolders, where repositories keep large split models. */
 static void list_cached(const HubRepo *repo, Strings *files) {
     char *snapshot = hub_path(repo, "");
     file_list(snapshot, files);
@@ -264,13 +268,13 @@ bool hub_list(HubRepo *repo, Strings *files, Error *err) {
     request.context = &text;
     HttpReply reply;
     cJSON *info = NULL;
-    bool ok = ask(repo, &request, &reply, err) == HUB_FOUND &&
-              (json_parse_within(buf_text(&text), text.length, JSON_MESSAGE_VALUES, &info, err) ||
-               FAIL_IN(err, "the hub's list of files"));
+    bool ok = ask_hub(repo, &request, &reply, err) == HUB_FOUND;
+    if (ok && !json_parse_within(buf_text(&text), text.length, JSON_MESSAGE_VALUES, &info, err))
+        ok = FAIL_IN(err, "the hub's list of files");
     const cJSON *sibling = NULL, *siblings = json_get(info, "siblings");
     ok = ok && (cJSON_IsArray(siblings) || FAIL(err, "the hub's answer lists no files"));
     cJSON_ArrayForEach(sibling, siblings) {
-        /* A name becomes a path under the snapshot, and must stay there. */
+        /* A name becomes a path under the snapshot, so a name that would lead out of it is skipped. */
         const char *name = json_text(sibling, "rfilename");
         if (name && name[0] != '/' && !strstr(name, "../"))
             strings_add(files, name);

@@ -1,3 +1,4 @@
+/* Decides between a repository's safetensors and GGUF files, and tries the cache before the hub. */
 #include "common/modelfile/hub_model.h"
 
 #include <ctype.h>
@@ -16,7 +17,8 @@ static bool fetch_all(HubRepo *repo, const Strings *files, Error *err) {
     return true;
 }
 
-/* Asked before the weights are fetched, so that a model which cannot be converted costs no download. */
+/* This is checked before the weights are fetched, so that a model that cannot be converted is not
+ * downloaded. */
 static bool is_convertible(const HubRepo *repo, Error *why_not) {
     char *path = hub_path(repo, "config.json");
     cJSON *config = json_read_file(path, why_not);
@@ -26,23 +28,26 @@ static bool is_convertible(const HubRepo *repo, Error *why_not) {
     return convertible;
 }
 
-/* HUB_ABSENT means that the repository does not hold its model in this form, or, with `inconvertible` set,
- * that it would be of no use. `inconvertible` is NULL if no conversion is wanted. */
-static HubAnswer fetch_safetensors(HubRepo *repo, char **path, Error *inconvertible, Error *err) {
+/* Returns HUB_ABSENT if the repository has no safetensors model, or has one that cannot be converted. In the
+ * second case `inconvertible` says why. Pass NULL for `inconvertible` if no conversion is wanted. */
+static HubResult fetch_safetensors(HubRepo *repo, char **path, Error *inconvertible, Error *err) {
     Strings files = {0};
-    HubAnswer answer = hub_fetch(repo, "config.json", err);
+    HubResult answer = hub_fetch(repo, "config.json", err);
     if (answer != HUB_FOUND)
         return answer;
     if (inconvertible && !is_convertible(repo, inconvertible))
         return HUB_ABSENT;
-    /* Before the weights, so that a cache which holds them also holds these. */
+    /* These two files are optional. They are fetched first, so that cached weights imply that they were
+     * looked for. */
     if (hub_fetch(repo, "tokenizer_config.json", err) == HUB_FAILED ||
         hub_fetch(repo, CHAT_TEMPLATE_FILE, err) == HUB_FAILED)
         return HUB_FAILED;
     answer = hub_fetch(repo, SAFETENSORS_SINGLE, err);
-    if (answer == HUB_ABSENT && (answer = hub_fetch(repo, SAFETENSORS_INDEX, err)) == HUB_FOUND) {
+    if (answer == HUB_ABSENT) {
+        answer = hub_fetch(repo, SAFETENSORS_INDEX, err);
         char *index = hub_path(repo, SAFETENSORS_INDEX);
-        answer = safetensors_read_index(index, &files, err) ? HUB_FOUND : HUB_FAILED;
+        if (answer == HUB_FOUND && !safetensors_read_index(index, &files, err))
+            answer = HUB_FAILED;
         free(index);
     }
     strings_add(&files, "tokenizer.json");
@@ -54,7 +59,8 @@ static HubAnswer fetch_safetensors(HubRepo *repo, char **path, Error *inconverti
     return answer;
 }
 
-/* "f16" must not match "bf16", nor "q4_0" match "q4_0_4_4". */
+/* Whether the file's name has `type` as a whole word: "f16" must not match "bf16", nor "q4_0" match
+ * "q4_0_4_4". */
 static bool names_type(const char *file, const char *type) {
     for (const char *at = file; (at = strcasestr(at, type)); at++) {
         char after = at[strlen(type)];
@@ -64,7 +70,7 @@ static bool names_type(const char *file, const char *type) {
     return false;
 }
 
-static bool is_model_start(const char *file) {
+static bool is_first_gguf_part(const char *file) {
     bool later_part = strstr(file, "-of-0") && !strstr(file, "-00001-of-");
     return text_ends_with(file, ".gguf") && !later_part && !strcasestr(file, "mmproj");
 }
@@ -75,13 +81,14 @@ static bool fetch_gguf(HubRepo *repo, const char *type, const char *inconvertibl
     const char *chosen = NULL;
     for (size_t i = 0; i < files.count; i++) {
         const char *file = files.items[i];
-        if (!is_model_start(file))
+        if (!is_first_gguf_part(file))
             continue;
         strings_add(&models, file);
         if (names_type(file, type ? type : "q8_0") && (!chosen || strlen(file) < strlen(chosen)))
             chosen = file;
     }
-    /* One file in the cache may be one of many on the hub. */
+    /* A file that is alone in the cache may be one of many on the hub, so ask the hub first if that is
+     * allowed. */
     if (!chosen && !type && models.count == 1 && (repo->online || hub_is_offline()))
         chosen = models.items[0];
     if (ok && !chosen) {
@@ -108,7 +115,7 @@ static bool fetch_gguf(HubRepo *repo, const char *type, const char *inconvertibl
 static bool fetch_from(HubRepo *repo, const char *type, HubModel *model, Error *err) {
     WeightType parsed;
     Error inconvertible = {0};
-    HubAnswer answer = HUB_ABSENT;
+    HubResult answer = HUB_ABSENT;
     if (!type || weight_type_parse(type, &parsed, &inconvertible))
         answer = fetch_safetensors(repo, &model->path, type ? &inconvertible : NULL, err);
     if (answer == HUB_FAILED ||

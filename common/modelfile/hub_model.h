@@ -8,10 +8,11 @@ typedef struct {
     char commit[41];
 } HubModel;
 
-/* Safetensors are taken if the repository has them and `type` is NULL or one that we can convert to.
- * Otherwise it is the GGUF file with `type` in its name: Q8_0 for NULL, or the only one.
+/* Fetches the safetensors files if the repository has them, and `type` is either NULL or a type that
+ * gguf_convert can write. Otherwise fetches the GGUF file that has `type` in its name. With a NULL `type`,
+ * that is the Q8_0 file, or else the repository's only GGUF file.
  *
- * A model that is whole in the cache is used without asking the hub, so that measurements stay on the
+ * A model that is complete in the cache is used without asking the hub, so that later measurements use the
  * same weights. */
 bool hub_model_fetch(HubModel *model, const char *repository, const char *type, const Progress *progress,
                      Error *err);

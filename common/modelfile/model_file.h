@@ -1,5 +1,6 @@
-/* A model as it lies on disk: shape, vocabulary and mapped tensors, the same for GGUF and
- * safetensors. Opening checks every tensor's type, shape and extent, and reads no weights. */
+/* A model on disk: its shape, its vocabulary and its memory-mapped tensors, in one form for GGUF and
+ * safetensors. Opening a model checks every tensor's type, shape and position in the file, but reads no
+ * weights. */
 #pragma once
 
 #include "common/formats/json.h"
@@ -7,17 +8,24 @@
 #include "common/modelfile/vocab.h"
 #include "common/os/mmap_file.h"
 
+/* The model's hyperparameters. */
 typedef struct {
-    size_t vocab, width, hidden, layers;
-    size_t heads, kv_heads, head_size;
-    size_t context;
+    size_t n_vocab;
+    size_t d_model; /* the size of a token's hidden state; "hidden_size" in config.json */
+    size_t d_ff;    /* the inner size of the feed-forward network; "intermediate_size" */
+    size_t n_layers;
+    size_t n_heads, n_kv_heads, head_dim;
+    size_t n_ctx_train; /* the longest context that the model supports */
     float rms_epsilon, rope_theta;
-    bool tied;            /* the embedding is also the output matrix */
+    bool tied_embeddings; /* the embedding matrix is also the output matrix */
     bool rope_scaled;     /* each RoPE frequency is divided by its own factor */
-    size_t architecture;  /* in ARCHITECTURES */
-    size_t window;        /* the most positions that a token attends to, its own included; 0 for all */
-    size_t short_context; /* with LongRoPE, the longest context for its short factors; otherwise 0 */
-    float rope_gain;      /* on turned queries and keys; model_file_plan makes 0 into 1 */
+    size_t architecture;  /* an index into ARCHITECTURES */
+    /* The most positions that a token attends to, its own included; 0 means all positions. */
+    size_t sliding_window;
+    /* With LongRoPE, the original context length, up to which the short factors apply. Otherwise 0. */
+    size_t n_ctx_orig;
+    /* Multiplies the queries and keys after RoPE. model_file_plan replaces 0 by 1. */
+    float rope_attn_factor;
 } ModelShape;
 
 typedef enum {
@@ -27,7 +35,7 @@ typedef enum {
     TENSOR_ROPE_FACTORS,
     TENSOR_LONG_FACTORS,
     TENSOR_SHORT_FACTORS,
-    /* Once in each layer: */
+    /* The roles from here on occur once in each layer. */
     TENSOR_ATTENTION_NORM,
     TENSOR_QUERY,
     TENSOR_KEY,
@@ -45,51 +53,57 @@ typedef enum {
     TENSOR_ROLE_COUNT,
 } TensorRole;
 
-/* A vector has one row. */
+/* A matrix, or a vector, which is a matrix of one row. */
 typedef struct {
     TensorRole role;
     size_t layer;
     size_t rows, columns;
     WeightType type;
     const uint8_t *data;
-    MappedFile file;     /* borrowed; empty if the data is in no file */
-    size_t rotated_head; /* the head size, if RoPE pairs the halves of each head of its rows or elements */
-    size_t first_row, stored_rows; /* it is these rows of the file's tensor, which has that many */
+    MappedFile file; /* borrowed; empty if the data is not in a file */
+    /* If the rows (or a vector's elements) are stored in NeoX order, this is head_dim. Otherwise it is 0. */
+    size_t neox_head_dim;
+    /* A tensor may be a slice of a fused tensor in the file. The slice starts at `first_row`, and the fused
+     * tensor has `stored_rows` rows. */
+    size_t first_row, stored_rows;
 } Tensor;
 
 typedef struct {
     ModelShape shape;
     Vocab vocab;
-    Tensor *tensors; /* by layer, and then by role */
+    Tensor *tensors; /* sorted by layer, and then by role */
     size_t tensor_count;
     MappedFile *mappings;
-    size_t mapped_file_count;
-    float *rope_factors; /* backs those tensors where no file does */
+    size_t mapping_count;
+    /* The data of RoPE factor tensors that come from settings, and not from a file. */
+    float *rope_factors;
 } ModelFile;
 
-/* `path` is a GGUF file (the first, if it is split), a folder of safetensors, or one file of such a
- * folder. Release `model` afterwards, even on failure. */
+/* `path` is a GGUF file (the first part, if the model is split), a folder of safetensors, or one file in such
+ * a folder. Release `model` afterwards, even on failure. */
 bool model_file_open(ModelFile *model, const char *path, Error *err);
-/* Only the vocabulary, which may also come from a tokenizer.json or from a GGUF file with no weights. */
+/* Reads only the vocabulary. `path` may also be a tokenizer.json, or a GGUF file with no weights. */
 bool model_file_open_vocab(Vocab *vocab, const char *path, Error *err);
-/* Whether a config.json describes an architecture that we read. The error does not name the file. */
+/* Whether a config.json describes a model that the engine can run. The error does not name the file. */
 bool model_file_check_config(const cJSON *config, Error *err);
-/* Adds the files whose contents decide what the model at `path` computes. */
+/* Appends the paths of the files whose contents decide what the model at `path` computes. */
 bool model_file_parts(const char *path, Strings *parts, Error *err);
-/* NULL if the model has none. `layer` is 0 for a tensor outside the layers. */
+/* Returns NULL if the model has no such tensor. `layer` is 0 for a tensor outside the layers. */
 const Tensor *model_file_tensor(const ModelFile *model, TensorRole role, size_t layer);
-/* One for each pair in a head, for the caller to free. */
+/* Returns RoPE's head_dim / 2 frequencies for a context of this length. The caller frees them. */
 float *model_file_rope_frequencies(const ModelFile *model, size_t context);
+/* Drops the pages of all the model's files from this process's resident memory. */
+void model_file_evict(const ModelFile *model);
 void model_file_release(ModelFile *model);
 
 bool tensor_is_vector(const Tensor *tensor);
-/* These two give the order in which RoPE turns neighbouring pairs. */
+/* These two functions undo the NeoX order, so that the engine's RoPE always rotates neighbouring elements. */
 const uint8_t *tensor_row(const Tensor *tensor, size_t row);
 void tensor_decode_vector(const Tensor *tensor, float *values);
-/* Drops the pages that reading it brought into this process, anywhere in its file. */
+/* Drops all pages of the tensor's file from this process's resident memory. They are read again if needed. */
 void tensor_evict_file(const Tensor *tensor);
-/* Drops only these rows. */
-void tensor_evict(const Tensor *tensor, size_t first, size_t end);
+/* Like tensor_evict_file, but only for the rows from `first` up to, and not including, `end`. */
+void tensor_evict_rows(const Tensor *tensor, size_t first, size_t end);
 
 /* The rest is for the code that reads and writes each format. */
 
@@ -98,18 +112,21 @@ typedef struct {
 } TensorName;
 
 TensorName tensor_gguf_name(const Tensor *tensor);
-/* Empty for a tensor that safetensors files do not hold. */
-TensorName tensor_hub_name(const Tensor *tensor);
-/* Checks `model->shape`, and lists the tensors that it implies, without type or data. */
+/* The name is empty for a tensor that safetensors files do not hold. */
+TensorName tensor_hf_name(const Tensor *tensor);
+/* Checks `model->shape`, and fills `model->tensors` with the tensors that the shape implies. They have no
+ * type or data yet. */
 bool model_file_plan(ModelFile *model, Error *err);
-/* A count from a file as a size; 0, which model_file_plan refuses, if it cannot be one. */
+/* Converts a number from a file to a dimension. A number out of range gives 0, which model_file_plan
+ * refuses. */
 size_t model_dimension(double value);
-/* Gives the planned RoPE factors memory of their own, for the caller to fill. */
+/* Allocates the data of a planned tensor of RoPE factors, and returns it for the caller to fill. */
 float *model_file_own_rope_factors(ModelFile *model, TensorRole role);
-/* `stored` is the data of the file's whole tensor. */
-void tensor_bind(Tensor *tensor, MappedFile file, const uint8_t *stored, size_t rotated_head);
+/* Points a planned tensor at its data. `stored` is the start of the file's tensor, which may be a fused
+ * one. */
+void tensor_bind(Tensor *tensor, MappedFile file, const uint8_t *stored, size_t neox_head_dim);
 
 bool model_file_read_gguf(ModelFile *model, const Strings *parts, Error *err);
-/* Adds `name`, or all parts of the split file whose first part it is. */
+/* Appends `name`, followed by the other parts' names if `name` is the first part of a split model. */
 void gguf_part_names(const char *name, Strings *parts);
 bool model_file_read_folder(ModelFile *model, const char *folder, const Strings *shards, Error *err);

@@ -1,4 +1,4 @@
-/* A model from a Hugging Face folder: config.json, tokenizer.json and safetensors files. */
+/* Reads a model from a Hugging Face folder: config.json, tokenizer.json and safetensors files. */
 #include <math.h>
 #include <string.h>
 
@@ -18,7 +18,8 @@ static const char *rope_type(const cJSON *config) {
     return type ? type : "default";
 }
 
-/* Llama 3 leaves short wavelengths alone, stretches long ones by the factor, and blends in between. */
+/* Linear scaling divides every frequency by the factor. Llama 3 divides only the low frequencies, leaves the
+ * high ones alone, and blends the two in between. */
 static void fill_rope_factors(ModelFile *model, const cJSON *config) {
     const cJSON *rope = rope_settings(config);
     double factor = json_number(rope, "factor", 1),
@@ -26,15 +27,15 @@ static void fill_rope_factors(ModelFile *model, const cJSON *config) {
     double low = json_number(rope, "low_freq_factor", 1), high = json_number(rope, "high_freq_factor", 4);
     bool linear = text_equal(rope_type(config), "linear");
     float *factors = model_file_own_rope_factors(model, TENSOR_ROPE_FACTORS);
-    for (size_t i = 0; i < model->shape.head_size / 2; i++) {
+    for (size_t i = 0; i < model->shape.head_dim / 2; i++) {
         double wavelength =
-            2 * M_PI * pow(model->shape.rope_theta, 2 * (double)i / (double)model->shape.head_size);
-        double kept = fmin(fmax((trained / wavelength - low) / (high - low), 0), 1);
-        factors[i] = (float)(linear ? factor : 1 / ((1 - kept) / factor + kept));
+            2 * M_PI * pow(model->shape.rope_theta, 2 * (double)i / (double)model->shape.head_dim);
+        double smooth = fmin(fmax((trained / wavelength - low) / (high - low), 0), 1);
+        factors[i] = (float)(linear ? factor : 1 / ((1 - smooth) / factor + smooth));
     }
 }
 
-/* Phi-3's first configurations call it "su". */
+/* Phi-3's first configurations call LongRoPE "su". */
 static bool is_long_rope(const cJSON *config) {
     return text_equal(rope_type(config), "longrope") || text_equal(rope_type(config), "su");
 }
@@ -42,8 +43,8 @@ static bool is_long_rope(const cJSON *config) {
 static bool fill_listed_factors(ModelFile *model, TensorRole role, const cJSON *config, const char *key,
                                 Error *err) {
     const cJSON *list = json_get(rope_settings(config), key), *item = NULL;
-    if (!cJSON_IsArray(list) || (size_t)cJSON_GetArraySize(list) != model->shape.head_size / 2)
-        return FAIL(err, "%s must list %zu numbers", key, model->shape.head_size / 2);
+    if (!cJSON_IsArray(list) || (size_t)cJSON_GetArraySize(list) != model->shape.head_dim / 2)
+        return FAIL(err, "%s must list %zu numbers", key, model->shape.head_dim / 2);
     float *factors = model_file_own_rope_factors(model, role);
     cJSON_ArrayForEach(item, list) {
         if (!(cJSON_GetNumberValue(item) > 0))
@@ -56,10 +57,10 @@ static bool fill_listed_factors(ModelFile *model, TensorRole role, const cJSON *
 static void read_long_rope(ModelShape *shape, const cJSON *config) {
     const cJSON *rope = rope_settings(config);
     const char *key = "original_max_position_embeddings";
-    double trained = json_number(config, key, json_number(rope, key, (double)shape->context)),
-           factor = json_number(rope, "factor", (double)shape->context / trained);
-    shape->short_context = MAX(model_dimension(trained), 1);
-    shape->rope_gain =
+    double trained = json_number(config, key, json_number(rope, key, (double)shape->n_ctx_train)),
+           factor = json_number(rope, "factor", (double)shape->n_ctx_train / trained);
+    shape->n_ctx_orig = MAX(model_dimension(trained), 1);
+    shape->rope_attn_factor =
         (float)json_number(rope, "attention_factor", factor > 1 ? sqrt(1 + log(factor) / log(trained)) : 1);
 }
 
@@ -83,31 +84,31 @@ bool model_file_check_config(const cJSON *config, Error *err) {
         return false;
     bool ok = check_settings(config, err);
     if (!ok)
-        error_append(err, THROUGH_LLAMA_CPP);
+        error_append(err, LLAMA_CPP_ADVICE);
     return ok;
 }
 
 static bool read_shape(ModelFile *model, const cJSON *config, Error *err) {
-    double width = json_number(config, "hidden_size", 0),
-           heads = json_number(config, "num_attention_heads", 0);
+    double d_model = json_number(config, "hidden_size", 0),
+           n_heads = json_number(config, "num_attention_heads", 0);
     model->shape = (ModelShape){
-        .vocab = model_dimension(json_number(config, "vocab_size", 0)),
-        .width = model_dimension(width),
-        .hidden = model_dimension(json_number(config, "intermediate_size", 0)),
-        .layers = model_dimension(json_number(config, "num_hidden_layers", 0)),
-        .heads = model_dimension(heads),
-        .kv_heads = model_dimension(json_number(config, "num_key_value_heads", heads)),
-        .head_size = model_dimension(json_number(config, "head_dim", width / heads)),
-        .context = model_dimension(json_number(config, "max_position_embeddings", 2048)),
+        .n_vocab = model_dimension(json_number(config, "vocab_size", 0)),
+        .d_model = model_dimension(d_model),
+        .d_ff = model_dimension(json_number(config, "intermediate_size", 0)),
+        .n_layers = model_dimension(json_number(config, "num_hidden_layers", 0)),
+        .n_heads = model_dimension(n_heads),
+        .n_kv_heads = model_dimension(json_number(config, "num_key_value_heads", n_heads)),
+        .head_dim = model_dimension(json_number(config, "head_dim", d_model / n_heads)),
+        .n_ctx_train = model_dimension(json_number(config, "max_position_embeddings", 2048)),
         .rms_epsilon = (float)json_number(config, "rms_norm_eps", 1e-6),
         .rope_theta =
             (float)json_number(config, "rope_theta", json_number(rope_settings(config), "rope_theta", 10000)),
-        .tied = json_flag(config, "tie_word_embeddings", false),
+        .tied_embeddings = json_flag(config, "tie_word_embeddings", false),
         .rope_scaled = !text_equal(rope_type(config), "default") && !is_long_rope(config),
-        /* Qwen names a window, and turns it off. */
-        .window = json_flag(config, "use_sliding_window", true)
-                      ? model_dimension(json_number(config, "sliding_window", 0))
-                      : 0,
+        /* Qwen's configurations give a sliding_window, but turn it off with use_sliding_window. */
+        .sliding_window = json_flag(config, "use_sliding_window", true)
+                              ? model_dimension(json_number(config, "sliding_window", 0))
+                              : 0,
     };
     if (is_long_rope(config))
         read_long_rope(&model->shape, config);
@@ -121,14 +122,17 @@ static bool read_shape(ModelFile *model, const cJSON *config, Error *err) {
             fill_listed_factors(model, TENSOR_SHORT_FACTORS, config, "short_factor", err));
 }
 
-/* `last` is the last of the tensors that the entry holds. */
+/* Binds the tensors that one entry of the header holds. A fused entry holds several slices; `last` is the
+ * last of them, and the loop walks back to the first. */
 static bool bind_entry(const ModelFile *model, const Safetensors *file, const cJSON *entry, Tensor *last,
                        Error *err) {
-    for (Tensor *tensor = last; !tensor->data; tensor -= tensor->first_row > 0) {
+    for (Tensor *tensor = last; !tensor->data; tensor--) {
         if (!safetensors_data(file, entry, tensor->stored_rows, tensor->columns, &tensor->type, &tensor->data,
                               err))
             return false;
-        tensor_bind(tensor, file->mapping, tensor->data, model->shape.head_size);
+        tensor_bind(tensor, file->mapping, tensor->data, model->shape.head_dim);
+        if (tensor->first_row == 0)
+            break;
     }
     return true;
 }
@@ -140,10 +144,10 @@ static bool bind_shard(ModelFile *model, const TokenIndex *wanted, const char *p
     Safetensors file;
     bool ok = safetensors_parse(&file, mapping, err);
     for (const cJSON *entry = ok ? file.header->child : NULL; ok && entry; entry = entry->next) {
-        int32_t place = token_index_find(wanted, entry->string, strlen(entry->string));
-        ok = place < 0 || bind_entry(model, &file, entry, &model->tensors[place], err);
+        int32_t index = token_index_find(wanted, entry->string, strlen(entry->string));
+        ok = index < 0 || bind_entry(model, &file, entry, &model->tensors[index], err);
     }
-    *PUSH(model->mappings, model->mapped_file_count) = file.mapping;
+    *PUSH(model->mappings, model->mapping_count) = file.mapping;
     file.mapping = (MappedFile){0};
     safetensors_release(&file);
     return ok || FAIL_IN(err, "%s", path);
@@ -152,7 +156,7 @@ static bool bind_shard(ModelFile *model, const TokenIndex *wanted, const char *p
 static bool bind_shards(ModelFile *model, const char *folder, const Strings *shards, Error *err) {
     Strings names = {0};
     for (size_t i = 0; i < model->tensor_count; i++)
-        strings_add(&names, tensor_hub_name(&model->tensors[i]).text);
+        strings_add(&names, tensor_hf_name(&model->tensors[i]).text);
     TokenIndex wanted;
     token_index_init(&wanted, &names);
     bool ok = true;
@@ -169,8 +173,9 @@ bool model_file_read_folder(ModelFile *model, const char *folder, const Strings 
     char *config_path = path_join(folder, "config.json"),
          *tokenizer_path = path_join(folder, "tokenizer.json");
     cJSON *config = json_read_file(config_path, err);
-    bool ok = config && ((model_file_check_config(config, err) && read_shape(model, config, err)) ||
-                         FAIL_IN(err, "%s", config_path));
+    bool ok = config != NULL;
+    if (ok && !(model_file_check_config(config, err) && read_shape(model, config, err)))
+        ok = FAIL_IN(err, "%s", config_path);
     ok = ok && bind_shards(model, folder, shards, err) && vocab_from_json(&model->vocab, tokenizer_path, err);
     cJSON_Delete(config);
     free(config_path);

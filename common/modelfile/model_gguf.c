@@ -1,4 +1,4 @@
-/* A model from GGUF files. */
+/* Reads a model from a GGUF file, or from the parts of a split one. */
 #include <string.h>
 
 #include "common/modelfile/model_file.h"
@@ -20,35 +20,35 @@ void gguf_part_names(const char *name, Strings *parts) {
 typedef struct {
     const GgufTensor *tensor;
     size_t part;
-} Place;
+} TensorLocation;
 
 typedef struct {
     const Strings *paths;
     Gguf *files;
-    Strings names; /* of every part's tensors, in the order of `places` */
-    Place *places;
+    Strings names; /* the names of all parts' tensors, in the order of `locations` */
+    TensorLocation *locations;
     TokenIndex index;
-} Parts;
+} GgufParts;
 
-static void index_tensors(Parts *parts) {
+static void index_tensors(GgufParts *parts) {
     size_t count = 0;
     for (size_t part = 0; part < parts->paths->count; part++)
         count += parts->files[part].tensor_count;
-    parts->places = xcalloc(count, sizeof *parts->places);
+    parts->locations = xcalloc(count, sizeof *parts->locations);
     for (size_t part = 0; part < parts->paths->count; part++)
         for (size_t i = 0; i < parts->files[part].tensor_count; i++) {
-            parts->places[parts->names.count] = (Place){&parts->files[part].tensors[i], part};
+            parts->locations[parts->names.count] = (TensorLocation){&parts->files[part].tensors[i], part};
             strings_add(&parts->names, parts->files[part].tensors[i].name);
         }
     token_index_init(&parts->index, &parts->names);
 }
 
-static const GgufTensor *find_tensor(const Parts *parts, const char *name, size_t *part) {
+static const GgufTensor *find_tensor(const GgufParts *parts, const char *name, size_t *part) {
     int32_t found = token_index_find(&parts->index, name, strlen(name));
     if (found < 0)
         return NULL;
-    *part = parts->places[found].part;
-    return parts->places[found].tensor;
+    *part = parts->locations[found].part;
+    return parts->locations[found].tensor;
 }
 
 typedef struct {
@@ -61,11 +61,11 @@ static KeyName key_of(const ModelFile *model, const char *key) {
     return name;
 }
 
-static double setting(const ModelFile *model, const Parts *parts, const char *key, double fallback) {
+static double setting(const ModelFile *model, const GgufParts *parts, const char *key, double fallback) {
     return gguf_number(parts->files, key_of(model, key).text, fallback);
 }
 
-static bool read_kind(ModelFile *model, const Parts *parts, Error *err) {
+static bool read_architecture(ModelFile *model, const GgufParts *parts, Error *err) {
     const Gguf *gguf = parts->files;
     if (gguf_number(gguf, "split.no", 0) != 0 ||
         gguf_number(gguf, "split.count", 1) > (double)parts->paths->count)
@@ -75,73 +75,74 @@ static bool read_kind(ModelFile *model, const Parts *parts, Error *err) {
     char *scaling = ok ? gguf_text(gguf, key_of(model, "rope.scaling.type").text) : NULL;
     if (scaling && !text_equal(scaling, "none") && !text_equal(scaling, "linear") &&
         !text_equal(scaling, "longrope"))
-        ok = FAIL(err, "RoPE scaling of the type '%.40s' is not supported" THROUGH_LLAMA_CPP, scaling);
+        ok = FAIL(err, "RoPE scaling of the type '%.40s' is not supported" LLAMA_CPP_ADVICE, scaling);
     else if (ok && setting(model, parts, "expert_count", 0) > 0)
-        ok = FAIL(err, "mixture-of-experts models are not supported" THROUGH_LLAMA_CPP);
+        ok = FAIL(err, "mixture-of-experts models are not supported" LLAMA_CPP_ADVICE);
     free(architecture);
     free(scaling);
     return ok;
 }
 
-static bool read_shape(ModelFile *model, const Parts *parts, Error *err) {
+static bool read_shape(ModelFile *model, const GgufParts *parts, Error *err) {
     size_t part = 0;
     const GgufTensor *embedding = find_tensor(parts, "token_embd.weight", &part);
     if (!embedding)
         return FAIL(err, "it holds no weights: the tensor token_embd.weight is missing");
-    double width = setting(model, parts, "embedding_length", 0);
-    double heads = setting(model, parts, "attention.head_count", 0);
-    double head_size = setting(model, parts, "attention.key_length", width / heads);
-    double stretch =
+    double d_model = setting(model, parts, "embedding_length", 0);
+    double n_heads = setting(model, parts, "attention.head_count", 0);
+    double head_dim = setting(model, parts, "attention.key_length", d_model / n_heads);
+    double linear_factor =
         setting(model, parts, "rope.scaling.factor", setting(model, parts, "rope.scale_linear", 1));
     bool factors = find_tensor(parts, "rope_freqs.weight", &part) != NULL,
          long_rope = find_tensor(parts, "rope_factors_long.weight", &part) != NULL,
-         stretched = stretch > 1 && !factors && !long_rope;
+         scales_linearly = linear_factor > 1 && !factors && !long_rope;
     model->shape = (ModelShape){
-        .vocab = embedding->rows,
-        .width = model_dimension(width),
-        .hidden = model_dimension(setting(model, parts, "feed_forward_length", 0)),
-        .layers = model_dimension(setting(model, parts, "block_count", 0)),
-        .heads = model_dimension(heads),
-        .kv_heads = model_dimension(setting(model, parts, "attention.head_count_kv", heads)),
-        .head_size = model_dimension(head_size),
-        .context = model_dimension(setting(model, parts, "context_length", 0)),
+        .n_vocab = embedding->rows,
+        .d_model = model_dimension(d_model),
+        .d_ff = model_dimension(setting(model, parts, "feed_forward_length", 0)),
+        .n_layers = model_dimension(setting(model, parts, "block_count", 0)),
+        .n_heads = model_dimension(n_heads),
+        .n_kv_heads = model_dimension(setting(model, parts, "attention.head_count_kv", n_heads)),
+        .head_dim = model_dimension(head_dim),
+        .n_ctx_train = model_dimension(setting(model, parts, "context_length", 0)),
         .rms_epsilon = (float)setting(model, parts, "attention.layer_norm_rms_epsilon", 0),
         .rope_theta = (float)setting(model, parts, "rope.freq_base", 10000),
-        .tied = !find_tensor(parts, "output.weight", &part),
-        .rope_scaled = factors || stretched,
+        .tied_embeddings = !find_tensor(parts, "output.weight", &part),
+        .rope_scaled = factors || scales_linearly,
         .architecture = model->shape.architecture,
-        .window = model_dimension(setting(model, parts, "attention.sliding_window", 0)),
-        .short_context =
+        .sliding_window = model_dimension(setting(model, parts, "attention.sliding_window", 0)),
+        .n_ctx_orig =
             long_rope ? model_dimension(setting(model, parts, "rope.scaling.original_context_length", 4096))
                       : 0,
-        .rope_gain = (float)setting(model, parts, "rope.scaling.attn_factor", 1),
+        .rope_attn_factor = (float)setting(model, parts, "rope.scaling.attn_factor", 1),
     };
     if (!model_file_plan(model, err))
         return false;
-    float *own = stretched ? model_file_own_rope_factors(model, TENSOR_ROPE_FACTORS) : NULL;
-    for (size_t i = 0; own && i < model->shape.head_size / 2; i++)
-        own[i] = (float)stretch;
-    return setting(model, parts, "rope.dimension_count", head_size) == head_size ||
-           FAIL(err, "RoPE over part of a head is not supported" THROUGH_LLAMA_CPP);
+    float *own = scales_linearly ? model_file_own_rope_factors(model, TENSOR_ROPE_FACTORS) : NULL;
+    for (size_t i = 0; own && i < model->shape.head_dim / 2; i++)
+        own[i] = (float)linear_factor;
+    return setting(model, parts, "rope.dimension_count", head_dim) == head_dim ||
+           FAIL(err, "RoPE over part of a head is not supported" LLAMA_CPP_ADVICE);
 }
 
-/* Running without a bias would give wrong text at a plausible speed. */
-static bool check_biases(const ModelFile *model, const Parts *parts, Error *err) {
-    bool expected = ARCHITECTURES[model->shape.architecture].biases;
+/* Refuses biases that the engine would ignore. Such a model would run at a plausible speed, and give wrong
+ * text. */
+static bool check_biases(const ModelFile *model, const GgufParts *parts, Error *err) {
+    bool expected = ARCHITECTURES[model->shape.architecture].qkv_bias;
     for (size_t part = 0; part < parts->paths->count; part++)
         for (size_t i = 0; i < parts->files[part].tensor_count; i++) {
             const char *name = parts->files[part].tensors[i].name;
-            bool of_heads = text_ends_with(name, "_q.bias") || text_ends_with(name, "_k.bias") ||
-                            text_ends_with(name, "_v.bias");
-            if (text_ends_with(name, ".bias") && !(expected && of_heads))
-                return FAIL(err, "%s: biases such as %s are not supported" THROUGH_LLAMA_CPP,
+            bool is_qkv_bias = text_ends_with(name, "_q.bias") || text_ends_with(name, "_k.bias") ||
+                               text_ends_with(name, "_v.bias");
+            if (text_ends_with(name, ".bias") && !(expected && is_qkv_bias))
+                return FAIL(err, "%s: biases such as %s are not supported" LLAMA_CPP_ADVICE,
                             parts->paths->items[part], name);
         }
     return true;
 }
 
-static bool bind_tensors(ModelFile *model, const Parts *parts, Error *err) {
-    size_t rotated_head = ARCHITECTURES[model->shape.architecture].turns_halves ? model->shape.head_size : 0;
+static bool bind_tensors(ModelFile *model, const GgufParts *parts, Error *err) {
+    size_t neox_head_dim = ARCHITECTURES[model->shape.architecture].rope_neox ? model->shape.head_dim : 0;
     for (Tensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count; tensor++) {
         if (tensor->data)
             continue;
@@ -155,13 +156,13 @@ static bool bind_tensors(ModelFile *model, const Parts *parts, Error *err) {
                         parts->paths->items[part], name.text, tensor->stored_rows, tensor->columns);
         if (!gguf_tensor_data(&parts->files[part], stored, &tensor->type, &tensor->data, err))
             return FAIL_IN(err, "%s", parts->paths->items[part]);
-        tensor_bind(tensor, parts->files[part].mapping, tensor->data, rotated_head);
+        tensor_bind(tensor, parts->files[part].mapping, tensor->data, neox_head_dim);
     }
     return true;
 }
 
 bool model_file_read_gguf(ModelFile *model, const Strings *paths, Error *err) {
-    Parts parts = {paths, .files = xcalloc(paths->count, sizeof(Gguf))};
+    GgufParts parts = {paths, .files = xcalloc(paths->count, sizeof(Gguf))};
     bool ok = true;
     for (size_t i = 0; ok && i < paths->count; i++) {
         MappedFile mapping;
@@ -170,18 +171,18 @@ bool model_file_read_gguf(ModelFile *model, const Strings *paths, Error *err) {
     }
     if (ok)
         index_tensors(&parts);
-    if (ok && !(read_kind(model, &parts, err) && read_shape(model, &parts, err) &&
+    if (ok && !(read_architecture(model, &parts, err) && read_shape(model, &parts, err) &&
                 vocab_from_gguf(&model->vocab, parts.files, err)))
         ok = FAIL_IN(err, "%s", paths->items[0]);
     ok = ok && check_biases(model, &parts, err) && bind_tensors(model, &parts, err);
     for (size_t i = 0; i < paths->count; i++) {
-        *PUSH(model->mappings, model->mapped_file_count) = parts.files[i].mapping;
+        *PUSH(model->mappings, model->mapping_count) = parts.files[i].mapping;
         parts.files[i].mapping = (MappedFile){0};
         gguf_release(&parts.files[i]);
     }
     token_index_release(&parts.index);
     strings_release(&parts.names);
-    free(parts.places);
+    free(parts.locations);
     free(parts.files);
     return ok;
 }

@@ -1,137 +1,146 @@
-/* How each quantised type lies in a GGUF file. These are inline so that loading a model runs at the speed of
- * memory. */
+/* Reads the blocks of each quantised type, as a GGUF file lays them out, into a SuperBlock. The functions are
+ * inline so that loading a model runs at the speed of memory. */
 #pragma once
 
 #include "common/modelfile/half.h"
 #include "common/modelfile/quant_format.h"
 
-typedef uint8_t Sixteen __attribute__((vector_size(16)));
+typedef uint8_t Bytes16 __attribute__((vector_size(16)));
 
-/* Takes `bits` from `shift` up in each of `count` bytes, and puts them at `place` in the codes. The lowest
- * bits must come first. */
-CODING_INLINE void take_bits(uint8_t *codes, const uint8_t *stored, size_t count, unsigned shift,
-                             unsigned bits, unsigned place) {
-    for (size_t at = 0; at < count; at += sizeof(Sixteen)) {
-        Sixteen from, to = {0};
+/* From each of `count` stored bytes, takes `bits` bits starting at bit `shift`, and puts them at bit `to_bit`
+ * of the matching quant. The call with a `to_bit` of 0 must come first, because it overwrites the quants. */
+QUANT_INLINE void take_bits(uint8_t *quants, const uint8_t *stored, size_t count, unsigned shift,
+                            unsigned bits, unsigned to_bit) {
+    for (size_t at = 0; at < count; at += sizeof(Bytes16)) {
+        Bytes16 from, to = {0};
         memcpy(&from, stored + at, sizeof from);
-        if (place)
-            memcpy(&to, codes + at, sizeof to);
-        to |= (from >> shift & (uint8_t)((1U << bits) - 1)) << place;
-        memcpy(codes + at, &to, sizeof to);
+        if (to_bit)
+            memcpy(&to, quants + at, sizeof to);
+        to |= (from >> shift & (uint8_t)((1U << bits) - 1)) << to_bit;
+        memcpy(quants + at, &to, sizeof to);
     }
 }
 
-CODING_INLINE void take_nibbles(uint8_t *codes, const uint8_t *stored) {
-    take_bits(codes, stored, 16, 0, 4, 0);
-    take_bits(codes + 16, stored, 16, 4, 4, 0);
+QUANT_INLINE void take_nibbles(uint8_t *quants, const uint8_t *stored) {
+    take_bits(quants, stored, 16, 0, 4, 0);
+    take_bits(quants + 16, stored, 16, 4, 4, 0);
 }
 
-/* Four bytes of fifth bits, and then the nibbles. */
-CODING_INLINE void take_five_bits(uint8_t *codes, const uint8_t *stored) {
-    take_nibbles(codes, stored + 4);
+/* Q5_0 and Q5_1 store the fifth bits of 32 quants in four bytes, followed by the low nibbles. */
+QUANT_INLINE void take_five_bits(uint8_t *quants, const uint8_t *stored) {
+    take_nibbles(quants, stored + 4);
     for (size_t at = 0; at < 4; at++) {
-        /* Each byte keeps its own bit of a copy, and the carry moves that to the top. */
+        /* Spreads eight bits over eight bytes. The multiplication copies the byte eight times, and the mask
+         * keeps bit i in copy i. Adding 0x7F then carries any set bit to bit 7, and the shift moves it to bit
+         * 4. */
         uint64_t eight, own = stored[at] * 0x0101010101010101ULL & 0x8040201008040201ULL;
-        memcpy(&eight, codes + 8 * at, sizeof eight);
+        memcpy(&eight, quants + 8 * at, sizeof eight);
         eight |= (own + 0x7F7F7F7F7F7F7F7FULL) >> 3 & 0x1010101010101010ULL;
-        memcpy(codes + 8 * at, &eight, sizeof eight);
+        memcpy(quants + 8 * at, &eight, sizeof eight);
     }
 }
 
-/* Each fills in all but the scale and the bias, which span_read takes. */
+/* Each read_NAME fills the quants, and the group scales and mins. The super-block's own scale and min are
+ * read by super_block_read_NAME, at the end of this file. */
 
-CODING_INLINE void read_q8_0(const uint8_t *stored, Span *span) {
+QUANT_INLINE void read_q8_0(const uint8_t *stored, SuperBlock *super_block) {
     for (size_t at = 0; at < QUANT_BLOCK; at++)
-        span->codes[at] = stored[2 + at] ^ 0x80;
+        super_block->quants[at] = stored[2 + at] ^ 0x80;
 }
 
-CODING_INLINE void read_q4_0(const uint8_t *stored, Span *span) {
-    take_nibbles(span->codes, stored + 2);
+QUANT_INLINE void read_q4_0(const uint8_t *stored, SuperBlock *super_block) {
+    take_nibbles(super_block->quants, stored + 2);
 }
 
-CODING_INLINE void read_q4_1(const uint8_t *stored, Span *span) {
-    take_nibbles(span->codes, stored + 4);
+QUANT_INLINE void read_q4_1(const uint8_t *stored, SuperBlock *super_block) {
+    take_nibbles(super_block->quants, stored + 4);
 }
 
-CODING_INLINE void read_q5_0(const uint8_t *stored, Span *span) {
-    take_five_bits(span->codes, stored + 2);
+QUANT_INLINE void read_q5_0(const uint8_t *stored, SuperBlock *super_block) {
+    take_five_bits(super_block->quants, stored + 2);
 }
 
-CODING_INLINE void read_q5_1(const uint8_t *stored, Span *span) {
-    take_five_bits(span->codes, stored + 4);
+QUANT_INLINE void read_q5_1(const uint8_t *stored, SuperBlock *super_block) {
+    take_five_bits(super_block->quants, stored + 4);
 }
 
-CODING_INLINE void read_q2_k(const uint8_t *stored, Span *span) {
+QUANT_INLINE void read_q2_k(const uint8_t *stored, SuperBlock *super_block) {
     for (size_t group = 0; group < 16; group++) {
-        span->scale_factors[group] = (int8_t)(stored[group] & 15);
-        span->bias_factors[group] = (int8_t) - (stored[group] >> 4);
+        super_block->group_scales[group] = (int8_t)(stored[group] & 15);
+        super_block->group_mins[group] = (int8_t) - (stored[group] >> 4);
     }
     for (unsigned block = 0; block < 8; block++)
-        take_bits(span->codes + 32 * block, stored + 16 + 32 * (block / 4), 32, 2 * (block % 4), 2, 0);
+        take_bits(super_block->quants + 32 * block, stored + 16 + 32 * (block / 4), 32, 2 * (block % 4), 2,
+                  0);
 }
 
-CODING_INLINE void read_q3_k(const uint8_t *stored, Span *span) {
-    const uint8_t *factors = stored + 96;
+QUANT_INLINE void read_q3_k(const uint8_t *stored, SuperBlock *super_block) {
+    const uint8_t *packed = stored + 96;
     for (unsigned group = 0; group < 16; group++)
-        span->scale_factors[group] = (int8_t)((factors[group % 8] >> 4 * (group / 8) & 15) +
-                                              16 * (factors[8 + group % 4] >> 2 * (group / 4) & 3) - 32);
+        super_block->group_scales[group] = (int8_t)((packed[group % 8] >> 4 * (group / 8) & 15) +
+                                                    16 * (packed[8 + group % 4] >> 2 * (group / 4) & 3) - 32);
     for (unsigned block = 0; block < 8; block++) {
-        take_bits(span->codes + 32 * block, stored + 32 + 32 * (block / 4), 32, 2 * (block % 4), 2, 0);
-        take_bits(span->codes + 32 * block, stored, 32, block, 1, 2);
+        take_bits(super_block->quants + 32 * block, stored + 32 + 32 * (block / 4), 32, 2 * (block % 4), 2,
+                  0);
+        take_bits(super_block->quants + 32 * block, stored, 32, block, 1, 2);
     }
 }
 
-/* Sixteen factors of six bits. The later groups' top bits lie above the earlier groups' factors. */
-CODING_INLINE void take_factor_pairs(const uint8_t *factors, Span *span) {
+/* Q4_K and Q5_K pack eight scales and eight mins, of six bits each, into 12 bytes. The top two bits for
+ * groups 4 to 7 are stored above the six bits for groups 0 to 3. These types subtract their mins, so the mins
+ * are negated. */
+QUANT_INLINE void take_scales_and_mins(const uint8_t *packed, SuperBlock *super_block) {
     for (size_t group = 0; group < 4; group++) {
-        int scale = factors[group], bias = factors[4 + group], late = factors[8 + group];
-        span->scale_factors[group] = (int8_t)(scale & 63);
-        span->bias_factors[group] = (int8_t) - (bias & 63);
-        span->scale_factors[4 + group] = (int8_t)((late & 15) + 16 * (scale >> 6));
-        span->bias_factors[4 + group] = (int8_t) - ((late >> 4) + 16 * (bias >> 6));
+        int scale = packed[group], min = packed[4 + group], upper = packed[8 + group];
+        super_block->group_scales[group] = (int8_t)(scale & 63);
+        super_block->group_mins[group] = (int8_t) - (min & 63);
+        super_block->group_scales[4 + group] = (int8_t)((upper & 15) + 16 * (scale >> 6));
+        super_block->group_mins[4 + group] = (int8_t) - ((upper >> 4) + 16 * (min >> 6));
     }
 }
 
-CODING_INLINE void read_q4_k(const uint8_t *stored, Span *span) {
-    take_factor_pairs(stored + 4, span);
+QUANT_INLINE void read_q4_k(const uint8_t *stored, SuperBlock *super_block) {
+    take_scales_and_mins(stored + 4, super_block);
     for (unsigned block = 0; block < 8; block++)
-        take_bits(span->codes + 32 * block, stored + 16 + 32 * (block / 2), 32, 4 * (block % 2), 4, 0);
+        take_bits(super_block->quants + 32 * block, stored + 16 + 32 * (block / 2), 32, 4 * (block % 2), 4,
+                  0);
 }
 
-CODING_INLINE void read_q5_k(const uint8_t *stored, Span *span) {
-    take_factor_pairs(stored + 4, span);
+QUANT_INLINE void read_q5_k(const uint8_t *stored, SuperBlock *super_block) {
+    take_scales_and_mins(stored + 4, super_block);
     for (unsigned block = 0; block < 8; block++) {
-        take_bits(span->codes + 32 * block, stored + 48 + 32 * (block / 2), 32, 4 * (block % 2), 4, 0);
-        take_bits(span->codes + 32 * block, stored + 16, 32, block, 1, 4);
+        take_bits(super_block->quants + 32 * block, stored + 48 + 32 * (block / 2), 32, 4 * (block % 2), 4,
+                  0);
+        take_bits(super_block->quants + 32 * block, stored + 16, 32, block, 1, 4);
     }
 }
 
-CODING_INLINE void read_q6_k(const uint8_t *stored, Span *span) {
-    memcpy(span->scale_factors, stored + 192, 16);
+QUANT_INLINE void read_q6_k(const uint8_t *stored, SuperBlock *super_block) {
+    memcpy(super_block->group_scales, stored + 192, 16);
     for (unsigned block = 0; block < 8; block++) {
         unsigned half = block / 4, quarter = block % 4;
-        take_bits(span->codes + 32 * block, stored + 64 * half + 32 * (quarter % 2), 32, 4 * (quarter / 2), 4,
-                  0);
-        take_bits(span->codes + 32 * block, stored + 128 + 32 * half, 32, 2 * quarter, 2, 4);
+        take_bits(super_block->quants + 32 * block, stored + 64 * half + 32 * (quarter % 2), 32,
+                  4 * (quarter / 2), 4, 0);
+        take_bits(super_block->quants + 32 * block, stored + 128 + 32 * half, 32, 2 * quarter, 2, 4);
     }
 }
 
-CODING_INLINE void read_iq4_nl(const uint8_t *stored, Span *span) {
-    read_q4_0(stored, span);
+QUANT_INLINE void read_iq4_nl(const uint8_t *stored, SuperBlock *super_block) {
+    read_q4_0(stored, super_block);
 }
 
-CODING_INLINE void read_iq4_xs(const uint8_t *stored, Span *span) {
+QUANT_INLINE void read_iq4_xs(const uint8_t *stored, SuperBlock *super_block) {
     for (unsigned block = 0; block < 8; block++) {
-        span->scale_factors[block] = (int8_t)((stored[4 + block / 2] >> 4 * (block % 2) & 15) +
-                                              16 * (load_u16(stored + 2) >> 2 * block & 3) - 32);
-        take_nibbles(span->codes + 32 * block, stored + 8 + 16 * block);
+        super_block->group_scales[block] = (int8_t)((stored[4 + block / 2] >> 4 * (block % 2) & 15) +
+                                                    16 * (load_u16(stored + 2) >> 2 * block & 3) - 32);
+        take_nibbles(super_block->quants + 32 * block, stored + 8 + 16 * block);
     }
 }
 
-#define SPAN_READER(NAME, name, id, bytes, scale_at, ...)                                                    \
-    CODING_INLINE void span_read_##name(const uint8_t *stored, Span *span) {                                 \
-        span->scale = load_u16(stored + (scale_at));                                                         \
-        span->bias = (Coding){__VA_ARGS__}.biased ? load_u16(stored + (scale_at) + 2) : 0;                   \
-        read_##name(stored, span);                                                                           \
+#define SUPER_BLOCK_READER(NAME, name, id, bytes, scale_offset, ...)                                         \
+    QUANT_INLINE void super_block_read_##name(const uint8_t *stored, SuperBlock *super_block) {              \
+        super_block->scale = load_u16(stored + (scale_offset));                                              \
+        super_block->min = (QuantFormat){__VA_ARGS__}.has_mins ? load_u16(stored + (scale_offset) + 2) : 0;  \
+        read_##name(stored, super_block);                                                                    \
     }
-QUANT_TYPES(SPAN_READER)
+QUANT_TYPES(SUPER_BLOCK_READER)

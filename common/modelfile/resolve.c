@@ -1,3 +1,4 @@
+/* Resolves the three kinds of model name: a path, hf:OWNER/NAME[:TYPE] and synthetic:SHAPE[:TYPE]. */
 #include "common/modelfile/resolve.h"
 
 #include <string.h>
@@ -8,14 +9,15 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
-/* What a cached GGUF file is made from: one of the two. */
+/* What a cached GGUF file is made from: either a synthetic shape or a folder of safetensors. */
 typedef struct {
     const ModelShape *shape;
     const char *folder;
-} Recipe;
+} GgufSource;
 
-/* Returns the path of the cached file for `name`, making it unless another process has. */
-static char *make_once(Recipe recipe, const char *name, const char *version, WeightType type,
+/* Returns the path of the cached GGUF file for `name`, and writes the file first unless it exists. A lock
+ * keeps two processes from writing it at once. */
+static char *make_once(GgufSource source, const char *name, const char *version, WeightType type,
                        const Progress *progress, Error *err) {
     char *relative = xprintf("models/%s-%.12s-%s.gguf", name, version, WEIGHT_TYPES[type].name);
     char *path = path_in_cache(relative), *lock_path = xprintf("%s.lock", path);
@@ -24,8 +26,8 @@ static char *make_once(Recipe recipe, const char *name, const char *version, Wei
         ok ? -1 : lock_take(lock_path, progress, "Waiting for another tokpace to write the model", err);
     if (lock >= 0) {
         GgufOutput output = {path, path_name(name), type, progress};
-        ok = file_exists(path) || (recipe.shape ? synthetic_write(recipe.shape, &output, err)
-                                                : gguf_convert(recipe.folder, &output, err));
+        ok = file_exists(path) || (source.shape ? synthetic_write(source.shape, &output, err)
+                                                : gguf_convert(source.folder, &output, err));
         lock_release(lock);
     }
     free(lock_path);
@@ -46,7 +48,7 @@ static char *resolve_synthetic(char *shape_name, const char *type_name, const Pr
     char name[32], version[16];
     snprintf(name, sizeof name, "synthetic-%s", shape_name);
     snprintf(version, sizeof version, "v%d", SYNTHETIC_VERSION);
-    return make_once((Recipe){.shape = shape}, name, version, type, progress, err);
+    return make_once((GgufSource){.shape = shape}, name, version, type, progress, err);
 }
 
 static char *resolve_hub(const char *repository, const char *type_name, const Progress *progress,
@@ -58,7 +60,8 @@ static char *resolve_hub(const char *repository, const char *type_name, const Pr
         if (!type_name || !file_is_folder(model.path))
             path = xstrdup(model.path);
         else if (weight_type_parse(type_name, &type, err))
-            path = make_once((Recipe){.folder = model.path}, repository, model.commit, type, progress, err);
+            path =
+                make_once((GgufSource){.folder = model.path}, repository, model.commit, type, progress, err);
     }
     free(model.path);
     return path;
@@ -75,14 +78,14 @@ static bool resolve_named(ResolvedModel *model, const char *name, const Progress
             return FAIL_ERRNO(err, "cannot open the model %s", name);
         path = xstrdup(name);
     } else {
-        char *subject = xstrdup(strchr(name, ':') + 1), *type = subject;
+        char *base_name = xstrdup(strchr(name, ':') + 1), *type = base_name;
         strsep(&type, ":");
         if (type && !*type)
             error_set(err, "the type after the last ':' is empty");
         else
-            path = text_after(name, "hf:") ? resolve_hub(subject, type, progress, err)
-                                           : resolve_synthetic(subject, type, progress, err);
-        free(subject);
+            path = text_after(name, "hf:") ? resolve_hub(base_name, type, progress, err)
+                                           : resolve_synthetic(base_name, type, progress, err);
+        free(base_name);
     }
     if (!path)
         return FAIL_IN(err, "cannot get the model %s", name);

@@ -10,12 +10,12 @@
 typedef struct {
     char *name;
     char *path;            /* absolute */
-    char *fallback_reason; /* why the default could not be had, or NULL */
+    char *fallback_reason; /* why the default model was not available, or NULL */
 } ResolvedModel;
 
 /* Whether `name` is a path, and not a hub or synthetic name. */
 bool model_name_is_path(const char *name);
-/* A NULL `name` means the default, and only then may the fallback stand in, with a notice. Release
- * `model` afterwards, even on failure. */
+/* A NULL `name` means DEFAULT_MODEL. Only in that case may FALLBACK_MODEL be used instead, with a warning.
+ * Release `model` afterwards, even on failure. */
 bool model_resolve(ResolvedModel *model, const char *name, const Progress *progress, Error *err);
 void resolved_model_release(ResolvedModel *model);

@@ -1,3 +1,4 @@
+/* Parses a safetensors header, and the index of a sharded model. */
 #include "common/modelfile/safetensors.h"
 
 #include <string.h>
@@ -5,7 +6,7 @@
 #include "common/modelfile/token_index.h"
 #include "common/util/alloc.h"
 
-/* The first is the format's own limit. A tensor takes about ten values. */
+/* LARGEST_HEADER is the format's own limit. Each tensor takes about ten JSON values of the header. */
 enum { LARGEST_HEADER = 100000000, MOST_HEADER_VALUES = 1 << 20, MOST_SHARDS = 4096 };
 
 bool safetensors_parse(Safetensors *file, MappedFile mapping, Error *err) {
@@ -26,7 +27,7 @@ bool safetensors_parse(Safetensors *file, MappedFile mapping, Error *err) {
     return file->header || FAIL(err, "the header is not valid JSON");
 }
 
-/* Reads [a, b], or [b] with a = 1. */
+/* Reads the JSON array [a, b] into `pair`. The array [b] is read as [1, b]. */
 static bool read_pair(const cJSON *array, size_t pair[2]) {
     int count = cJSON_IsArray(array) ? cJSON_GetArraySize(array) : 0;
     pair[0] = 1;
@@ -88,6 +89,9 @@ bool safetensors_read_index(const char *path, Strings *shards, Error *err) {
     add_each_once(&names, shards);
     strings_release(&names);
     cJSON_Delete(index);
-    return ok && (shards->count || FAIL(err, "%s has no weight_map", path)) &&
-           (shards->count <= MOST_SHARDS || FAIL(err, "%s lists more than %d shards", path, MOST_SHARDS));
+    if (ok && !shards->count)
+        return FAIL(err, "%s has no weight_map", path);
+    if (ok && shards->count > MOST_SHARDS)
+        return FAIL(err, "%s lists more than %d shards", path, MOST_SHARDS);
+    return ok;
 }

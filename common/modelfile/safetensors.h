@@ -1,4 +1,5 @@
-/* The safetensors container, mapped read-only. Errors do not name the file; the caller does. */
+/* Reads the safetensors container from a read-only mapping. Errors do not name the file; the caller adds
+ * that. */
 #pragma once
 
 #include "common/formats/json.h"
@@ -12,7 +13,7 @@ typedef struct {
     size_t data_offset;
 } Safetensors;
 
-/* Takes over `mapping`. Release `file` afterwards, even on failure. */
+/* Takes ownership of `mapping`. Release `file` afterwards, even on failure. */
 bool safetensors_parse(Safetensors *file, MappedFile mapping, Error *err);
 /* Finds the data of `entry`, a member of the header, after checking its shape and extent. */
 bool safetensors_data(const Safetensors *file, const cJSON *entry, size_t rows, size_t columns,
@@ -22,5 +23,5 @@ void safetensors_release(Safetensors *file);
 #define SAFETENSORS_SINGLE "model.safetensors"
 #define SAFETENSORS_INDEX "model.safetensors.index.json"
 
-/* Adds the file names that a sharded model's index lists, each once. */
+/* Appends the file names that a sharded model's index lists, without repeats. */
 bool safetensors_read_index(const char *path, Strings *shards, Error *err);

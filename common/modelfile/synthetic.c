@@ -1,3 +1,4 @@
+/* Generates the vocabulary and the weights of a synthetic model. */
 #include "common/modelfile/synthetic.h"
 
 #include <math.h>
@@ -8,16 +9,18 @@
 #include "common/util/rng.h"
 #include "common/util/utf8.h"
 
-/* 135m is SmolLM2-135M, 1b is TinyLlama-1.1B and 8b is Llama-3-8B. Each has room for the depth suite. */
+/* 135m is SmolLM2-135M, 1b is TinyLlama-1.1B and 8b is Llama-3-8B. Every context is 8192 tokens, which is
+ * enough for the "depth" suite. */
 static const struct {
     const char *name;
     ModelShape shape;
 } SHAPES[] = {
-    /* vocab, width, hidden, layers, heads, KV heads, head size, context, epsilon, theta */
-    {"tiny", {4096, 256, 768, 4, 4, 2, 64, 8192, 1e-5F, 10000, .tied = true}},
-    {"135m", {49152, 576, 1536, 30, 9, 3, 64, 8192, 1e-5F, 100000, .tied = true}},
-    {"1b", {32000, 2048, 5632, 22, 32, 4, 64, 8192, 1e-5F, 10000, .tied = false}},
-    {"8b", {128256, 4096, 14336, 32, 32, 8, 128, 8192, 1e-5F, 500000, .tied = false}},
+    /* n_vocab, d_model, d_ff, n_layers, n_heads, n_kv_heads, head_dim, n_ctx_train, rms_epsilon,
+     * rope_theta */
+    {"tiny", {4096, 256, 768, 4, 4, 2, 64, 8192, 1e-5F, 10000, .tied_embeddings = true}},
+    {"135m", {49152, 576, 1536, 30, 9, 3, 64, 8192, 1e-5F, 100000, .tied_embeddings = true}},
+    {"1b", {32000, 2048, 5632, 22, 32, 4, 64, 8192, 1e-5F, 10000, .tied_embeddings = false}},
+    {"8b", {128256, 4096, 14336, 32, 32, 8, 128, 8192, 1e-5F, 500000, .tied_embeddings = false}},
 };
 
 static const char *shape_name(size_t row) {
@@ -30,13 +33,14 @@ const ModelShape *synthetic_shape(const char *name, Error *err) {
                                                                                          : NULL;
 }
 
-/* Any text can be encoded, since every byte has a token. Bytes that are not text by themselves are marked
- * unused, so they decode to nothing. All other tokens are runs of letters. */
+/* Makes a byte-level BPE vocabulary. Every byte has a token, so any text can be encoded. Bytes that are not
+ * printable text get the type TOKEN_UNUSED, so they decode to nothing. The merged tokens are runs of
+ * letters. */
 static void make_vocab(Vocab *vocab, size_t size) {
     static const char *const SPECIAL[] = {"<|endoftext|>", "<|im_start|>", "<|im_end|>"};
     static const char LETTERS[] = "etaoinshrdlcumwfgypbvkjxqz";
     vocab_init(vocab);
-    vocab->splitter = &SPLITTERS[0];
+    vocab->pre_tokenizer = &PRE_TOKENIZERS[0];
     vocab->bos = 1;
     vocab->eos = 2;
     vocab->chat_template =
@@ -50,7 +54,7 @@ static void make_vocab(Vocab *vocab, size_t size) {
         bool printable = byte == '\n' || (byte >= ' ' && byte <= '~');
         vocab_add(vocab, buf_take(&text), printable ? TOKEN_NORMAL : TOKEN_UNUSED, 0);
     }
-    /* Breadth first: each stem in turn is extended by every letter. */
+    /* Adds tokens breadth first: each existing token in turn is extended by every letter. */
     for (size_t stem = COUNT_OF(SPECIAL); vocab->tokens.count < size; stem++) {
         size_t byte = stem - COUNT_OF(SPECIAL);
         if (byte < 256 && byte != ' ' && !((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z'))
@@ -63,20 +67,22 @@ static void make_vocab(Vocab *vocab, size_t size) {
     }
 }
 
-/* The standard deviation of a row's weights. The aim is output that wanders instead of repeating one
- * token, which Ollama would cut off, and logits about as uneven as a real model's. */
-static float spread_of(const ModelFile *model, const Tensor *tensor, size_t row) {
+/* The standard deviation of a row's weights. The values are chosen so that the logits vary about as much as a
+ * real model's, and so that the output does not repeat one token, which Ollama would cut off. */
+static float weight_stddev(const ModelFile *model, const Tensor *tensor, size_t row) {
     float unit = 1 / sqrtf((float)tensor->columns);
     switch (tensor->role) {
     case TENSOR_EMBEDDING:
     case TENSOR_OUTPUT:
-        /* A logit of zero is never the largest, so greedy output has no special or unused token. */
+        /* Special and unused tokens get zero weights. A logit of zero is never the largest, so greedy output
+         * never has them. */
         return model->vocab.types[row] == TOKEN_NORMAL ? 1 : 0;
     case TENSOR_OUTPUT_NORM:
-        /* Its random signs also keep a tied model from favouring the token that it was just given. */
+        /* The norm's random signs also keep a model with tied embeddings from favouring its input token. */
         return 3 * unit;
     case TENSOR_ATTENTION_OUTPUT:
-        /* Attention averages over positions, and at full strength makes them all alike. */
+        /* Attention averages over positions. At full strength it would make all positions' hidden states
+         * alike. */
         return unit / 2;
     default:
         return unit;
@@ -86,8 +92,9 @@ static float spread_of(const ModelFile *model, const Tensor *tensor, size_t row)
 static void random_row(const ModelFile *model, const Tensor *tensor, size_t row, float *values) {
     Rng rng = rng_stream((uint64_t)(tensor - model->tensors), row);
     bool ones = tensor->role == TENSOR_ATTENTION_NORM || tensor->role == TENSOR_FFN_NORM;
-    /* The difference of two 16-bit numbers is triangular, with a standard deviation of 65536 / sqrt(6). */
-    float scale = spread_of(model, tensor, row) * sqrtf(6) / 65536;
+    /* The difference of two uniform 16-bit numbers has a triangular distribution, with a standard deviation
+     * of 65536 / sqrt(6). */
+    float scale = weight_stddev(model, tensor, row) * sqrtf(6) / 65536;
     for (size_t i = 0; i < tensor->columns; i++) {
         uint64_t bits = rng_next(&rng);
         values[i] = ones ? 1 : scale * (float)((int)(bits & 0xFFFF) - (int)(bits >> 48));
@@ -96,7 +103,7 @@ static void random_row(const ModelFile *model, const Tensor *tensor, size_t row,
 
 bool synthetic_write(const ModelShape *shape, const GgufOutput *output, Error *err) {
     ModelFile model = {.shape = *shape};
-    make_vocab(&model.vocab, shape->vocab);
+    make_vocab(&model.vocab, shape->n_vocab);
     bool ok = model_file_plan(&model, err) && gguf_write(&model, random_row, output, err);
     model_file_release(&model);
     return ok;

@@ -1,3 +1,4 @@
+/* The hash table of a TokenIndex, with open addressing and linear probing. */
 #include "common/modelfile/token_index.h"
 
 #include <string.h>
@@ -5,7 +6,7 @@
 
 #include "common/util/alloc.h"
 
-/* The slot that holds the text, or else the empty one where it would go. */
+/* Returns the slot that holds the text, or else the empty slot where the text would go. */
 static TokenSlot *slot_of(const TokenIndex *index, const char *text, size_t length, uint32_t *tag) {
     uint64_t hash = XXH3_64bits(text, length);
     *tag = (uint32_t)(hash >> 32);

@@ -1,11 +1,12 @@
-/* Finds a token's id from its text, or any other text's place in a list. Borrows the list. */
+/* A hash table from a text to its index in a list of strings, such as from a token's text to its id. It
+ * borrows the list. */
 #pragma once
 
 #include <stdint.h>
 
 #include "common/util/buf.h"
 
-/* Part of the hash is kept, so that a probe seldom has to fetch another token's text. */
+/* `tag` is part of the text's hash. Comparing tags first saves most comparisons of text. */
 typedef struct {
     int32_t id;
     uint32_t tag;
@@ -18,9 +19,9 @@ typedef struct {
 } TokenIndex;
 
 void token_index_init(TokenIndex *index, const Strings *tokens);
-/* The id, or -1. Of tokens with the same text, the last. */
+/* Returns the id, or -1. If several tokens have the same text, returns the last. */
 int32_t token_index_find(const TokenIndex *index, const char *text, size_t length);
-/* The ids of the left part, the right part and the whole of a merge written "left right". False if one
- * of them is not a token. `scratch` is overwritten. */
+/* Looks up a BPE merge, written "left right". Fills `ids` with the left token, the right token and the merged
+ * token. Returns false if one of the three is not in the vocabulary. `scratch` is overwritten. */
 bool token_index_merge(const TokenIndex *index, const char *merge, int32_t ids[3], Buf *scratch);
 void token_index_release(TokenIndex *index);

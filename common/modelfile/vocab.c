@@ -1,3 +1,4 @@
+/* The table of pre-tokenizers, operations on a Vocab, and reading a Vocab from a GGUF file. */
 #include "common/modelfile/vocab.h"
 
 #include <string.h>
@@ -16,7 +17,7 @@
     "[^\\r\\n\\p{L}\\p{N}]?" UPPER "*" LOWER "+|[^\\r\\n\\p{L}\\p{N}]?" UPPER "+" LOWER "*|\\p{N}|"          \
     " ?[^\\s\\p{L}\\p{N}]+[\\r\\n/]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
 
-const Splitter SPLITTERS[] = {
+const PreTokenizer PRE_TOKENIZERS[] = {
     {"gpt-2", {GPT2_PATTERN}, false, false},
     {"smollm", {"\\p{N}", GPT2_PATTERN}, false, false},
     {"starcoder", {"\\p{N}", GPT2_PATTERN}, false, false},
@@ -66,7 +67,7 @@ void vocab_guess_eot(Vocab *vocab) {
 void vocab_release(Vocab *vocab) {
     strings_release(&vocab->tokens);
     strings_release(&vocab->merges);
-    strings_release(&vocab->stripping);
+    strings_release(&vocab->rstrip_tokens);
     free(vocab->types);
     free(vocab->scores);
     free(vocab->chat_template);
@@ -74,7 +75,8 @@ void vocab_release(Vocab *vocab) {
 }
 
 uint32_t vocab_byte_symbol(uint8_t byte) {
-    /* Printable Latin-1 stands for itself; the rest follow in order from U+0100. */
+    /* This is GPT-2's mapping. Printable Latin-1 bytes stand for themselves, and the other bytes are numbered
+     * from U+0100. */
     if (byte <= ' ')
         return 0x100U + byte;
     if (byte >= 127 && byte <= 160)
@@ -86,11 +88,11 @@ static bool choose_algorithm(Vocab *vocab, const Gguf *gguf, Error *err) {
     char *model = gguf_text(gguf, "tokenizer.ggml.model"), *pre = gguf_text(gguf, "tokenizer.ggml.pre");
     bool ok = true;
     if (text_equal(model, "gpt2")) {
-        for (const Splitter *splitter = SPLITTERS; splitter->name; splitter++)
-            if (text_equal(splitter->name, pre))
-                vocab->splitter = splitter;
-        ok = vocab->splitter ||
-             FAIL(err, "the pre-tokenizer '%.40s' is not supported" THROUGH_LLAMA_CPP, pre ? pre : "(none)");
+        for (const PreTokenizer *pre_tokenizer = PRE_TOKENIZERS; pre_tokenizer->name; pre_tokenizer++)
+            if (text_equal(pre_tokenizer->name, pre))
+                vocab->pre_tokenizer = pre_tokenizer;
+        ok = vocab->pre_tokenizer ||
+             FAIL(err, "the pre-tokenizer '%.40s' is not supported" LLAMA_CPP_ADVICE, pre ? pre : "(none)");
     } else if (!text_equal(model, "llama")) {
         ok = FAIL(err, "the tokenizer '%.40s' is not supported; byte-level BPE and SentencePiece are",
                   model ? model : "(none)");
@@ -105,15 +107,16 @@ static int32_t special_id(const Vocab *vocab, const Gguf *gguf, const char *key,
     return id >= 0 && id < (double)vocab->tokens.count ? (int32_t)id : NO_TOKEN;
 }
 
-/* GGUF has no key for this, so readers go by the kind of model. */
-static void list_stripping(Vocab *vocab, const Gguf *gguf) {
+/* GGUF has no key for tokenizer.json's "rstrip", so it is inferred from the architecture: Phi-3's added
+ * tokens have it. */
+static void list_rstrip_tokens(Vocab *vocab, const Gguf *gguf) {
     char *architecture = gguf_text(gguf, "general.architecture");
-    for (size_t id = 0; !vocab->splitter && text_equal(architecture, "phi3") && id < vocab->tokens.count;
+    for (size_t id = 0; !vocab->pre_tokenizer && text_equal(architecture, "phi3") && id < vocab->tokens.count;
          id++) {
         const char *text = vocab->tokens.items[id];
         bool added = vocab->types[id] == TOKEN_CONTROL || vocab->types[id] == TOKEN_USER_DEFINED;
         if (added && !text_equal(text, "<s>") && !text_equal(text, "<|endoftext|>"))
-            strings_add(&vocab->stripping, text);
+            strings_add(&vocab->rstrip_tokens, text);
     }
     free(architecture);
 }
@@ -139,16 +142,17 @@ bool vocab_from_gguf(Vocab *vocab, const Gguf *gguf, Error *err) {
     free(tokens.items);
     gguf_strings(gguf, "tokenizer.ggml.merges", &vocab->merges);
 
-    bool pieces = !vocab->splitter;
-    vocab->unknown = special_id(vocab, gguf, "tokenizer.ggml.unknown_token_id", pieces ? 0 : NO_TOKEN);
-    vocab->bos = special_id(vocab, gguf, "tokenizer.ggml.bos_token_id", pieces ? 1 : NO_TOKEN);
-    vocab->eos = special_id(vocab, gguf, "tokenizer.ggml.eos_token_id", pieces ? 2 : NO_TOKEN);
+    bool sentencepiece = !vocab->pre_tokenizer;
+    vocab->unknown = special_id(vocab, gguf, "tokenizer.ggml.unknown_token_id", sentencepiece ? 0 : NO_TOKEN);
+    vocab->bos = special_id(vocab, gguf, "tokenizer.ggml.bos_token_id", sentencepiece ? 1 : NO_TOKEN);
+    vocab->eos = special_id(vocab, gguf, "tokenizer.ggml.eos_token_id", sentencepiece ? 2 : NO_TOKEN);
     vocab->eot = special_id(vocab, gguf, "tokenizer.ggml.eot_token_id", NO_TOKEN);
-    vocab->add_bos = vocab->bos != NO_TOKEN && gguf_number(gguf, "tokenizer.ggml.add_bos_token",
-                                                           pieces || vocab->splitter->usually_adds_bos) != 0;
-    if (pieces && gguf_number(gguf, "tokenizer.ggml.add_space_prefix", true) != 0)
+    vocab->add_bos =
+        vocab->bos != NO_TOKEN && gguf_number(gguf, "tokenizer.ggml.add_bos_token",
+                                              sentencepiece || vocab->pre_tokenizer->usually_adds_bos) != 0;
+    if (sentencepiece && gguf_number(gguf, "tokenizer.ggml.add_space_prefix", true) != 0)
         vocab->space_prefix = PREFIX_EACH_PART;
-    list_stripping(vocab, gguf);
+    list_rstrip_tokens(vocab, gguf);
     vocab_guess_eot(vocab);
     vocab->chat_template = gguf_text(gguf, "tokenizer.chat_template");
     return vocab_check_lengths(vocab, err);

@@ -1,9 +1,9 @@
-/* A tokenizer's data, in one form whichever file it came from. */
+/* A tokenizer's data, in the same form whether it came from a GGUF file or from tokenizer.json. */
 #pragma once
 
 #include "common/modelfile/gguf.h"
 
-/* The values are GGUF's. */
+/* The numbers are those of GGUF's tokenizer.ggml.token_type. */
 typedef enum {
     TOKEN_NORMAL = 1,
     TOKEN_UNKNOWN,
@@ -17,47 +17,50 @@ typedef enum {
 #define CHAT_TEMPLATE_FILE "chat_template.jinja"
 enum { MOST_SPLIT_PATTERNS = 4, LARGEST_VOCAB = 1 << 21, LONGEST_TOKEN = 4096, LONGEST_TEMPLATE = 1 << 20 };
 
-/* How byte-level BPE cuts text before merging: each pattern in turn splits the pieces so far. */
+/* How byte-level BPE splits text into words before merging. Each regular expression in turn splits the pieces
+ * that the earlier ones left. */
 typedef struct {
     const char *name; /* GGUF's tokenizer.ggml.pre */
     const char *patterns[MOST_SPLIT_PATTERNS];
-    bool whole_words; /* a piece that is itself a token is taken without merging */
+    bool ignore_merges; /* a word that is itself a token is taken whole, without merging */
     bool usually_adds_bos;
-} Splitter;
+} PreTokenizer;
 
-/* Ends with a zeroed row. The first is GPT-2's. */
-extern const Splitter SPLITTERS[];
+/* The supported pre-tokenizers. The first is GPT-2's, and a zeroed row ends the table. */
+extern const PreTokenizer PRE_TOKENIZERS[];
 
-/* Where SentencePiece puts a space before text. */
+/* Where SentencePiece adds a leading space: nowhere, before each stretch of text between added tokens, or
+ * only at the start of the text. */
 typedef enum { PREFIX_NEVER, PREFIX_EACH_PART, PREFIX_START_ONCE } SpacePrefix;
 
 typedef struct {
     Strings tokens;
     uint8_t *types;
-    const Splitter *splitter; /* byte-level BPE; NULL means SentencePiece */
-    Strings merges;           /* BPE: "left right", by rank */
-    float *scores;            /* SentencePiece: the higher merges first */
-    Strings stripping;        /* added tokens that swallow the white space after them */
+    const PreTokenizer *pre_tokenizer; /* for byte-level BPE; NULL means SentencePiece */
+    Strings merges;                    /* BPE: "left right", by rank */
+    float *scores;                     /* SentencePiece: a token with a higher score is merged first */
+    Strings rstrip_tokens;             /* added tokens that absorb the white space after them */
     SpacePrefix space_prefix;
     int32_t bos, eos, eot, unknown;
     bool add_bos;
     char *chat_template;
 } Vocab;
 
-/* Release `vocab` after either, even on failure. */
+/* Release `vocab` after either of these two functions, even on failure. */
 bool vocab_from_gguf(Vocab *vocab, const Gguf *gguf, Error *err);
 /* Reads a tokenizer.json, and the configuration files beside it. */
 bool vocab_from_json(Vocab *vocab, const char *path, Error *err);
 
 /* Starts an empty vocabulary with no special tokens. */
 void vocab_init(Vocab *vocab);
-/* Takes over `text`. */
+/* Takes ownership of `text`. */
 void vocab_add(Vocab *vocab, char *text, TokenType type, float score);
 /* Adds unused tokens until there are `count`. */
 void vocab_pad(Vocab *vocab, size_t count);
-/* The cost of encoding a byte grows with the longest token, and that of a chat with the template. */
+/* Refuses a very long token or chat template. The time to encode a byte grows with the longest token, and the
+ * time to render a chat grows with the template. */
 bool vocab_check_lengths(const Vocab *vocab, Error *err);
-/* Many files do not say which token ends a turn. */
+/* Finds the end-of-turn token by its usual names, since many files do not say which token it is. */
 void vocab_guess_eot(Vocab *vocab);
 void vocab_release(Vocab *vocab);
 

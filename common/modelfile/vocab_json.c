@@ -1,4 +1,5 @@
-/* Reads Hugging Face's tokenizer.json. A pipeline that we would not reproduce is refused. */
+/* Reads a Vocab from Hugging Face's tokenizer.json. A tokenizer that the engine could not reproduce is
+ * refused. */
 #include <string.h>
 
 #include "common/formats/json.h"
@@ -7,14 +8,16 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
-/* Each costs as much as a token, and nothing in the file. */
+/* Limits the gaps between token ids. An unused id takes as much memory as a token, but no space in the
+ * file. */
 enum { MOST_UNUSED_IDS = 1 << 16 };
 
 static bool is_type(const cJSON *step, const char *type) {
     return text_equal(json_text(step, "type"), type);
 }
 
-/* The first step of a stage, which is either one step or a Sequence; `next` gives the following one. */
+/* A stage of the tokenizer's pipeline is either one step or a Sequence of steps under the key `list`.
+ * first_step and next_step iterate over both forms. */
 static const cJSON *first_step(const cJSON *stage, const char *list) {
     const cJSON *steps = json_get(stage, list);
     return steps ? steps->child : stage;
@@ -31,7 +34,8 @@ static bool unsupported(const char *stage, const cJSON *step, Error *err) {
 
 static bool read_normalizer(Vocab *vocab, const cJSON *stage, Error *err) {
     for (const cJSON *step = first_step(stage, "normalizers"); step; step = next_step(stage, step)) {
-        /* Nearly all text is composed already, and llama.cpp leaves the rest alone too. */
+        /* NFC is accepted but not applied. Nearly all text is in that form already, and llama.cpp does not
+         * apply it either. */
         if (is_type(step, "NFC"))
             continue;
         if (is_type(step, "Prepend"))
@@ -43,13 +47,13 @@ static bool read_normalizer(Vocab *vocab, const cJSON *stage, Error *err) {
     return true;
 }
 
-static const Splitter *find_splitter(const char *const patterns[MOST_SPLIT_PATTERNS]) {
-    for (const Splitter *splitter = SPLITTERS; splitter->name; splitter++) {
+static const PreTokenizer *find_pre_tokenizer(const char *const patterns[MOST_SPLIT_PATTERNS]) {
+    for (const PreTokenizer *pre_tokenizer = PRE_TOKENIZERS; pre_tokenizer->name; pre_tokenizer++) {
         size_t same = 0;
-        while (same < MOST_SPLIT_PATTERNS && text_equal(splitter->patterns[same], patterns[same]))
+        while (same < MOST_SPLIT_PATTERNS && text_equal(pre_tokenizer->patterns[same], patterns[same]))
             same++;
         if (same == MOST_SPLIT_PATTERNS)
-            return splitter;
+            return pre_tokenizer;
     }
     return NULL;
 }
@@ -63,13 +67,14 @@ static bool read_pre_tokenizer(Vocab *vocab, const cJSON *stage, Error *err) {
         const char *scheme = json_text(step, "prepend_scheme");
         if (is_type(step, "Metaspace")) {
             bool never = text_equal(scheme, "never") || !json_flag(step, "add_prefix_space", true);
-            vocab->space_prefix = never                         ? PREFIX_NEVER
-                                  : text_equal(scheme, "first") ? PREFIX_START_ONCE
-                                                                : PREFIX_EACH_PART;
+            if (never)
+                vocab->space_prefix = PREFIX_NEVER;
+            else
+                vocab->space_prefix = text_equal(scheme, "first") ? PREFIX_START_ONCE : PREFIX_EACH_PART;
         } else if (is_type(step, "ByteLevel") && !json_flag(step, "add_prefix_space", false)) {
             byte_level = true;
             if (json_flag(step, "use_regex", true))
-                patterns[count++] = SPLITTERS[0].patterns[0];
+                patterns[count++] = PRE_TOKENIZERS[0].patterns[0];
         } else if (is_type(step, "Digits") && json_flag(step, "individual_digits", false)) {
             patterns[count++] = "\\p{N}";
         } else if (is_type(step, "Split") && json_text(json_get(step, "pattern"), "Regex")) {
@@ -78,8 +83,8 @@ static bool read_pre_tokenizer(Vocab *vocab, const cJSON *stage, Error *err) {
             return unsupported("pre-tokenizer", step, err);
         }
     }
-    vocab->splitter = byte_level ? find_splitter(patterns) : NULL;
-    return vocab->splitter || (!byte_level && !count) ||
+    vocab->pre_tokenizer = byte_level ? find_pre_tokenizer(patterns) : NULL;
+    return vocab->pre_tokenizer || (!byte_level && !count) ||
            FAIL(err, "the pre-tokenizer's pattern is not supported");
 }
 
@@ -105,7 +110,7 @@ static bool read_tokens(Vocab *vocab, const cJSON *root, Error *err) {
     size_t listed = (size_t)cJSON_GetArraySize(tokens) + (size_t)cJSON_GetArraySize(added),
            id_limit = MIN(listed + MOST_UNUSED_IDS, LARGEST_VOCAB);
     cJSON_ArrayForEach(item, tokens) {
-        bool byte = !vocab->splitter && strlen(item->string) == 6 && text_after(item->string, "<0x");
+        bool byte = !vocab->pre_tokenizer && strlen(item->string) == 6 && text_after(item->string, "<0x");
         if (!set_token(vocab, item, id_limit, item->string, byte ? TOKEN_BYTE : TOKEN_NORMAL, err))
             return false;
     }
@@ -114,7 +119,7 @@ static bool read_tokens(Vocab *vocab, const cJSON *root, Error *err) {
         if (!set_token(vocab, json_get(item, "id"), id_limit, json_text(item, "content"), type, err))
             return false;
         if (json_flag(item, "rstrip", false))
-            strings_add(&vocab->stripping, json_text(item, "content"));
+            strings_add(&vocab->rstrip_tokens, json_text(item, "content"));
     }
     cJSON_ArrayForEach(item, merges) {
         const char *left = cJSON_GetStringValue(cJSON_GetArrayItem(item, 0));
@@ -126,7 +131,7 @@ static bool read_tokens(Vocab *vocab, const cJSON *root, Error *err) {
     return vocab->tokens.count || FAIL(err, "the vocabulary is empty");
 }
 
-/* tokenizer.json keeps SentencePiece's scores only as the order of its merges. */
+/* tokenizer.json has no SentencePiece scores, so they are rebuilt from the order of its merges. */
 static void scores_from_merges(Vocab *vocab, const TokenIndex *index) {
     Buf scratch = {0};
     for (size_t id = 0; id < vocab->tokens.count; id++)
@@ -140,13 +145,13 @@ static void scores_from_merges(Vocab *vocab, const TokenIndex *index) {
     strings_release(&vocab->merges);
 }
 
-/* A token named by its text, or by an object with "content". */
+/* Returns the id of a token that is given as a string, or as an object with a "content" member. */
 static int32_t named_token(const TokenIndex *index, const cJSON *item) {
     const char *text = cJSON_IsString(item) ? item->valuestring : json_text(item, "content");
     return text ? token_index_find(index, text, strlen(text)) : NO_TOKEN;
 }
 
-/* The first numbered token under `key` that is not `other`. */
+/* `key` holds one token id or a list of them. Returns the first valid id that is not `other`. */
 static int32_t numbered_token(const Vocab *vocab, const cJSON *config, const char *key, int32_t other) {
     const cJSON *value = json_get(config, key);
     size_t id = 0;
@@ -156,7 +161,7 @@ static int32_t numbered_token(const Vocab *vocab, const cJSON *config, const cha
     return NO_TOKEN;
 }
 
-/* The token that the post-processor puts before every text. */
+/* Returns the token that the post-processor puts before every text, or NO_TOKEN. */
 static int32_t leading_token(const TokenIndex *index, const cJSON *stage) {
     for (const cJSON *step = first_step(stage, "processors"); step; step = next_step(stage, step)) {
         const cJSON *first = json_get(cJSON_GetArrayItem(json_get(step, "single"), 0), "SpecialToken");
@@ -166,21 +171,28 @@ static int32_t leading_token(const TokenIndex *index, const cJSON *stage) {
     return NO_TOKEN;
 }
 
-/* A missing file leaves `*json` NULL. */
+/* Reads the JSON file `name` from the folder of `path`. A missing file is no error, and leaves `*json`
+ * NULL. */
 static bool read_beside(const char *path, const char *name, cJSON **json, Error *err) {
     char *folder = path_parent(path), *other = path_join(folder, name);
-    bool ok = !file_exists(other) || (*json = json_read_file(other, err));
+    bool ok = true;
+    if (file_exists(other)) {
+        *json = json_read_file(other, err);
+        ok = *json != NULL;
+    }
     free(other);
     free(folder);
     return ok;
 }
 
-/* It is a file of its own, or a setting, or the default among several. */
+/* The chat template comes from chat_template.jinja if that exists. Otherwise it comes from
+ * tokenizer_config.json, which holds either one template or a list with one named "default". */
 static bool read_chat_template(Vocab *vocab, const cJSON *settings, const char *path, Error *err) {
     const cJSON *given = json_get(settings, "chat_template");
     const char *text = cJSON_GetStringValue(given);
     for (const cJSON *each = given && cJSON_IsArray(given) ? given->child : NULL; each; each = each->next)
-        text = text_equal(json_text(each, "name"), "default") ? json_text(each, "template") : text;
+        if (text_equal(json_text(each, "name"), "default"))
+            text = json_text(each, "template");
     char *folder = path_parent(path), *own = path_join(folder, CHAT_TEMPLATE_FILE);
     Buf file = {0};
     bool ok = !file_exists(own) || file_read(own, LONGEST_TEMPLATE, &file, err);
@@ -220,14 +232,15 @@ bool vocab_from_json(Vocab *vocab, const char *path, Error *err) {
     cJSON *root = json_read_file(path, err);
     if (!root)
         return false;
-    bool ok =
-        (read_normalizer(vocab, json_get(root, "normalizer"), err) &&
-         read_pre_tokenizer(vocab, json_get(root, "pre_tokenizer"), err) && read_tokens(vocab, root, err)) ||
-        FAIL_IN(err, "%s", path);
-    if (ok) {
+    bool ok = read_normalizer(vocab, json_get(root, "normalizer"), err) &&
+              read_pre_tokenizer(vocab, json_get(root, "pre_tokenizer"), err) &&
+              read_tokens(vocab, root, err);
+    if (!ok) {
+        error_wrap(err, "%s", path);
+    } else {
         TokenIndex index;
         token_index_init(&index, &vocab->tokens);
-        if (!vocab->splitter)
+        if (!vocab->pre_tokenizer)
             scores_from_merges(vocab, &index);
         ok = read_special_tokens(vocab, &index, root, path, err) &&
              (vocab_check_lengths(vocab, err) || FAIL_IN(err, "%s", path));

@@ -1,3 +1,4 @@
+/* Decodes every weight type to floats, and encodes floats as the types that can be written. */
 #include "common/modelfile/weights.h"
 
 #include <math.h>
@@ -37,7 +38,8 @@ static void encode_bf16(const float *values, uint8_t *stored, size_t count) {
         store_u16(stored + 2 * i, bf16_from_float(values[i]));
 }
 
-/* The block's first value of the largest magnitude, with its sign. */
+/* Returns the value of the largest magnitude in a block, with its sign. Of equal magnitudes, the first
+ * wins. */
 static float extreme_of(const float *block) {
     float extreme = 0;
     for (size_t i = 0; i < QUANT_BLOCK; i++)
@@ -46,7 +48,8 @@ static float extreme_of(const float *block) {
     return extreme;
 }
 
-/* Stores the scale, and returns its reciprocal from before rounding, as llama.cpp's quantiser uses. */
+/* Stores the scale as F16. Returns the reciprocal of the unrounded scale, which is what llama.cpp's quantiser
+ * uses. */
 static float put_scale(uint8_t *stored, float scale) {
     store_u16(stored, f16_from_float(scale));
     return isnormal(scale) ? 1 / scale : 0;
@@ -56,7 +59,7 @@ static void encode_q8_0(const float *values, uint8_t *stored, size_t count) {
     for (const float *end = values + count; values < end; values += QUANT_BLOCK, stored += Q8_0_BYTES) {
         float inverse = put_scale(stored, fabsf(extreme_of(values)) / 127);
         for (size_t i = 0; i < QUANT_BLOCK; i++) {
-            /* Halves round away from zero. In a double the sum is exact. */
+            /* Rounds halves away from zero. The addition is exact in a double. */
             double scaled = values[i] * inverse;
             stored[2 + i] = (uint8_t)(int)(scaled + copysign(0.5, scaled));
         }
@@ -74,32 +77,36 @@ static void encode_q4_0(const float *values, uint8_t *stored, size_t count) {
     }
 }
 
-CODING_INLINE void decode_span(Coding coding, const Span *span, float *values) {
-    for (unsigned group = 0; group < coding.span / coding.group; group++) {
-        float scale = f16_to_float(span->scale), bias = f16_to_float(span->bias);
-        if (coding_factors(coding)) {
-            scale *= (float)span->scale_factors[group];
-            bias *= coding.biased ? (float)span->bias_factors[group] : 0;
+QUANT_INLINE void decode_super_block(QuantFormat format, const SuperBlock *super_block, float *values) {
+    for (unsigned group = 0; group < format.super_block_size / format.group_size; group++) {
+        float scale = f16_to_float(super_block->scale), min = f16_to_float(super_block->min);
+        if (quant_scaled_groups(format)) {
+            scale *= (float)super_block->group_scales[group];
+            min *= format.has_mins ? (float)super_block->group_mins[group] : 0;
         }
-        for (unsigned at = group * coding.group; at < (group + 1) * coding.group; at++)
+        for (unsigned at = group * format.group_size; at < (group + 1) * format.group_size; at++)
             values[at] =
-                scale * (float)((int)coding_value(coding, span->codes[at]) - (int)coding.offset) + bias;
+                scale * (float)((int)quant_value(format, super_block->quants[at]) - (int)format.zero_point) +
+                min;
     }
 }
 
-#define DECODER(NAME, name, id, bytes, scale_at, ...)                                                        \
+#define DECODER(NAME, name, id, bytes, scale_offset, ...)                                                    \
     static void decode_##name(const uint8_t *stored, float *values, size_t count) {                          \
-        const Coding coding = {__VA_ARGS__};                                                                 \
-        for (size_t at = 0; at < count; at += coding.span, stored += (bytes)) {                              \
-            Span span;                                                                                       \
-            span_read_##name(stored, &span);                                                                 \
-            decode_span(coding, &span, values + at);                                                         \
+        const QuantFormat format = {__VA_ARGS__};                                                            \
+        for (size_t at = 0; at < count; at += format.super_block_size, stored += (bytes)) {                  \
+            SuperBlock super_block;                                                                          \
+            super_block_read_##name(stored, &super_block);                                                   \
+            decode_super_block(format, &super_block, values + at);                                           \
         }                                                                                                    \
     }
 QUANT_TYPES(DECODER)
 
-#define ROW(NAME, name, id, bytes, scale_at, low, high, span, ...)                                           \
-    {#name, id, span, bytes, decode_##name, {low, high, span, __VA_ARGS__}, scale_at, span_read_##name},
+#define ROW(NAME, name, id, bytes, scale_offset, low, high, super_block, ...)                                \
+    {#name,         id,                                                                                      \
+     super_block,   bytes,                                                                                   \
+     decode_##name, {low, high, super_block, __VA_ARGS__},                                                   \
+     scale_offset,  super_block_read_##name},
 
 const WeightInfo WEIGHT_TYPES[WEIGHT_TYPE_COUNT] = {{"f32", 0, 1, 4, .decode = decode_f32},
                                                     {"f16", 1, 1, 2, .decode = decode_f16},
@@ -109,7 +116,7 @@ const WeightInfo WEIGHT_TYPES[WEIGHT_TYPE_COUNT] = {{"f32", 0, 1, 4, .decode = d
 static const struct {
     void (*encode)(const float *values, uint8_t *stored, size_t count);
     uint32_t file_type;
-} WRITERS[WEIGHT_READ_ONLY] = {
+} WRITERS[WEIGHT_FIRST_READ_ONLY] = {
     {encode_f32, 0}, {encode_f16, 1}, {encode_bf16, 32}, {encode_q8_0, 7}, {encode_q4_0, 2}};
 
 void weight_encode(WeightType type, const float *values, uint8_t *stored, size_t count) {
@@ -126,18 +133,18 @@ static void append_names(Error *err, WeightType end) {
 }
 
 bool weight_type_parse(const char *name, WeightType *type, Error *err) {
-    for (*type = 0; *type < WEIGHT_READ_ONLY; ++*type)
+    for (*type = 0; *type < WEIGHT_FIRST_READ_ONLY; ++*type)
         if (text_same_name(name, WEIGHT_TYPES[*type].name))
             return true;
     Strings known = {0};
-    for (WeightType each = 0; each < WEIGHT_READ_ONLY; each++)
+    for (WeightType each = 0; each < WEIGHT_FIRST_READ_ONLY; each++)
         strings_add(&known, WEIGHT_TYPES[each].name);
     const char *nearest = text_nearest(name, &known);
     error_set(err, "writing the weight type '%.40s' is not supported; ", name);
     if (nearest)
         error_append(err, "did you mean '%s'? ", nearest);
     error_append(err, "llama-quantize makes others from ");
-    append_names(err, WEIGHT_READ_ONLY);
+    append_names(err, WEIGHT_FIRST_READ_ONLY);
     strings_release(&known);
     return false;
 }
@@ -151,6 +158,6 @@ bool weight_type_from_gguf(uint32_t id, WeightType *type, Error *err) {
     else
         error_set(err, "weight type number %u is not supported; the bundled engine runs ", id);
     append_names(err, WEIGHT_TYPE_COUNT);
-    error_append(err, THROUGH_LLAMA_CPP);
+    error_append(err, LLAMA_CPP_ADVICE);
     return false;
 }

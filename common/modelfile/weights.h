@@ -1,4 +1,4 @@
-/* The ways in which a row of weights is stored in a file. */
+/* The weight types that the engine runs, with functions that decode and encode a row of each. */
 #pragma once
 
 #include <stddef.h>
@@ -14,23 +14,23 @@ typedef enum {
     WEIGHT_BF16,
     QUANT_TYPES(WEIGHT_CONSTANT) WEIGHT_TYPE_COUNT
 } WeightType;
-/* The types before this one can be written too. */
-#define WEIGHT_READ_ONLY WEIGHT_Q4_1
+/* The types before this one can be both read and written. The others can only be read. */
+#define WEIGHT_FIRST_READ_ONLY WEIGHT_Q4_1
 
 typedef struct {
     const char *name;
     uint32_t gguf_id;
     size_t block_weights, block_bytes;
-    /* `count` is a whole number of blocks. `stored` need not be aligned. */
+    /* `count` must be a multiple of block_weights. `stored` need not be aligned. */
     void (*decode)(const uint8_t *stored, float *values, size_t count);
-    /* The rest is zero for floats. A file's block is one span. */
-    Coding coding;
-    size_t scale_at;
-    void (*read_span)(const uint8_t *stored, Span *span);
+    /* The remaining members are zero for float types. What a file calls a block is one super-block. */
+    QuantFormat format;
+    size_t scale_offset;
+    void (*read_super_block)(const uint8_t *stored, SuperBlock *super_block);
 } WeightInfo;
 
-/* Ends the refusal of a model. */
-#define THROUGH_LLAMA_CPP ". To measure this model through llama.cpp, use 'tokpace init llama.cpp'"
+/* The end of each error message about a model that the engine cannot run. */
+#define LLAMA_CPP_ADVICE ". To measure this model through llama.cpp, use 'tokpace init llama.cpp'"
 
 extern const WeightInfo WEIGHT_TYPES[WEIGHT_TYPE_COUNT];
 
@@ -38,12 +38,12 @@ static inline bool weight_is_quantised(WeightType type) {
     return type > WEIGHT_BF16;
 }
 
-/* One of the types that can be written. Letter case is ignored. */
+/* Parses the name of a type that can be written. Letter case is ignored. */
 bool weight_type_parse(const char *name, WeightType *type, Error *err);
-/* The error names the type, if it is one of GGUF's. */
+/* For an unsupported type, the error gives the type's ggml name if it has one. */
 bool weight_type_from_gguf(uint32_t id, WeightType *type, Error *err);
 
-/* These are for the types that can be written. */
+/* These two accept only types that can be written. weight_file_type gives GGUF's general.file_type. */
 void weight_encode(WeightType type, const float *values, uint8_t *stored, size_t count);
 uint32_t weight_file_type(WeightType type);
 

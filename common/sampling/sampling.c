@@ -1,3 +1,4 @@
+/* The option table of the sampling settings, which also drives their conversion to and from JSON. */
 #include "common/sampling/sampling.h"
 
 #include <stdlib.h>
@@ -36,8 +37,8 @@ bool sampling_from_json(Sampling *sampling, const cJSON *object, Error *err) {
     bool ok = !object || cJSON_IsObject(object) || FAIL(err, "\"sampler\" must be an object");
     for (const Option *option = SAMPLING_OPTIONS; ok && option->name; option++) {
         char *text = json_print(json_get(object, option->name));
-        ok = !text || option_set(option, (char *)sampling + option->offset, text, err) ||
-             FAIL_IN(err, "the sampler's %s", option->name);
+        if (text && !option_set(option, (char *)sampling + option->offset, text, err))
+            ok = FAIL_IN(err, "the sampler's %s", option->name);
         free(text);
     }
     return ok;

@@ -1,4 +1,4 @@
-/* How tokens are chosen: the same settings in a suite, on the engine's command line and in a request. */
+/* The settings of token sampling. A suite, the engine's command line and a request all use this struct. */
 #pragma once
 
 #include "common/formats/json.h"
@@ -19,7 +19,7 @@ typedef struct {
 
 extern const Option SAMPLING_OPTIONS[];
 
-/* The temperature, and each setting that differs from its default. */
+/* Returns an object with the temperature, and with each other setting that differs from its default. */
 cJSON *sampling_to_json(const Sampling *sampling);
-/* Unknown keys are ignored. NULL gives the defaults. */
+/* Unknown keys are ignored. A NULL `object` gives the defaults. */
 bool sampling_from_json(Sampling *sampling, const cJSON *object, Error *err);

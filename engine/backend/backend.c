@@ -1,3 +1,4 @@
+/* The checks that all back ends share, made before each call is passed on to the BackendKind. */
 #include "engine/backend/backend.h"
 
 static bool range_within(LayerRange inner, LayerRange outer) {
@@ -5,17 +6,18 @@ static bool range_within(LayerRange inner, LayerRange outer) {
 }
 
 bool backend_kv_type(const BackendConfig *config, WeightType *type, Error *err) {
-    return (weight_type_parse(config->kv_type ? config->kv_type : "f16", type, err) && *type != WEIGHT_BF16 &&
-            *type != WEIGHT_Q4_0) ||
-           FAIL(err, "--kv-type: expected f16, q8_0 or f32, not '%.40s'", config->kv_type);
+    bool parsed = weight_type_parse(config->kv_type ? config->kv_type : "f16", type, err);
+    if (!parsed || *type == WEIGHT_BF16 || *type == WEIGHT_Q4_0)
+        return FAIL(err, "--kv-type: expected f16, q8_0 or f32, not '%.40s'", config->kv_type);
+    return true;
 }
 
 bool backend_open(Backend *backend, const BackendKind *kind, const ModelFile *model,
                   const BackendConfig *config, Error *err) {
     *backend = (Backend){kind, NULL, &model->shape, *config};
-    if (!range_within(config->layers, (LayerRange){0, model->shape.layers}))
+    if (!range_within(config->layers, (LayerRange){0, model->shape.n_layers}))
         return FAIL(err, "layers %zu to %zu are not among the model's %zu", config->layers.first,
-                    config->layers.end, model->shape.layers);
+                    config->layers.end, model->shape.n_layers);
     backend->state = kind->open(model, config, err);
     return backend->state != NULL;
 }
@@ -28,7 +30,7 @@ bool backend_forward(Backend *backend, const Batch *batch, Error *err) {
         return FAIL(err, "this back end does not hold layers %zu to %zu", batch->layers.first,
                     batch->layers.end);
     for (const BatchItem *item = batch->items; item < batch->items + batch->count; item++) {
-        if (item->token < 0 || (size_t)item->token >= backend->shape->vocab)
+        if (item->token < 0 || (size_t)item->token >= backend->shape->n_vocab)
             return FAIL(err, "token %d is not in the vocabulary", item->token);
         if (item->position >= config->context || item->sequence >= config->sequences)
             return FAIL(err, "position %u of sequence %u is past the context of %zu tokens in %zu sequences",
@@ -37,8 +39,8 @@ bool backend_forward(Backend *backend, const Batch *batch, Error *err) {
     return backend->kind->forward(backend->state, batch, err);
 }
 
-Traffic backend_traffic(const Backend *backend) {
-    return backend->kind->traffic ? backend->kind->traffic(backend->state) : (Traffic){0};
+RpcTraffic backend_traffic(const Backend *backend) {
+    return backend->kind->traffic ? backend->kind->traffic(backend->state) : (RpcTraffic){0};
 }
 
 void backend_close(Backend *backend) {

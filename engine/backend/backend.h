@@ -1,17 +1,19 @@
-/* What a back end does: hold a range of a model's layers with their KV cache, and run batches through
- * them. Order: open, forward any number of times from one thread, close. */
+/* The interface of a back end, which holds a range of a model's layers with their KV cache, and runs batches
+ * of tokens through those layers. Call backend_open, then backend_forward any number of times from one
+ * thread, and then backend_close. */
 #pragma once
 
 #include "common/formats/json.h"
 #include "common/modelfile/model_file.h"
 
-/* From `first` up to, and not including, `end`. */
+/* The layers from `first` up to, and not including, `end`. */
 typedef struct {
     size_t first, end;
 } LayerRange;
 
-/* A token attends to the positions of its sequence up to its own. The earlier ones must have been run
- * already, or be in the same batch. Running a position again replaces it, so nothing needs clearing. */
+/* One token of a batch. It attends to the positions of its sequence up to its own, so the earlier positions
+ * must have been run already, or be in the same batch. Running a position again overwrites it in the KV
+ * cache, so the cache never needs clearing. */
 typedef struct {
     int32_t token;
     uint32_t position, sequence;
@@ -22,9 +24,11 @@ typedef struct {
     const BatchItem *items;
     size_t count;
     LayerRange layers;
-    /* count x width. Read if the range starts after the first layer; written if it ends before the last. */
-    float *hidden;
-    /* If the range reaches the last layer: a vocabulary's worth for each item that wants it, in order. */
+    /* count x d_model floats. They are the input if `layers` starts after the model's first layer, and
+     * receive the output if `layers` ends before the model's last. */
+    float *hidden_states;
+    /* If `layers` includes the model's last layer, this receives n_vocab floats for each item that wants
+     * logits, in the order of the items. */
     float *logits;
 } Batch;
 
@@ -34,28 +38,28 @@ typedef struct {
     size_t sequences;
     size_t batch; /* the most items in a batch */
     size_t threads;
-    const char *isa;     /* NULL for the best that this CPU has */
-    size_t cpu_layers;   /* how many of the first that a GPU back end leaves to the CPU */
+    const char *isa;     /* the instruction set; NULL for the best that this CPU has */
+    size_t cpu_layers;   /* how many of the first layers a GPU back end leaves to the CPU */
     const char *kv_type; /* NULL for F16 */
 } BackendConfig;
 
-/* With other processes. Bytes count in both directions. */
+/* The cost of talking to rpc workers. `bytes` counts both directions. */
 typedef struct {
     size_t round_trips, bytes;
-    int64_t transit_ns; /* of the round trips, less the time that the other side worked */
-} Traffic;
+    int64_t transit_ns; /* the time of the round trips, minus the time that the workers computed */
+} RpcTraffic;
 
 typedef struct {
     const char *name;
     /* Borrows `model` until close. Returns NULL on failure. */
     void *(*open)(const ModelFile *model, const BackendConfig *config, Error *err);
-    /* The batch has been checked. Allocates nothing. */
+    /* backend_forward has already validated the batch. This function must not allocate. */
     bool (*forward)(void *state, const Batch *batch, Error *err);
-    /* Adds its effective settings. */
+    /* Adds the settings in effect to a JSON object. */
     void (*describe)(const void *state, cJSON *settings);
     void (*close)(void *state);
-    /* Since it was opened. NULL if it has none. */
-    Traffic (*traffic)(const void *state);
+    /* Returns the traffic since open. The pointer is NULL for a back end that uses no other process. */
+    RpcTraffic (*traffic)(const void *state);
 } BackendKind;
 
 typedef struct {
@@ -68,7 +72,7 @@ typedef struct {
 bool backend_kv_type(const BackendConfig *config, WeightType *type, Error *err);
 bool backend_open(Backend *backend, const BackendKind *kind, const ModelFile *model,
                   const BackendConfig *config, Error *err);
-/* Refuses a batch that is outside the configuration. */
+/* Runs a batch, after checking its size, layers, tokens and positions against the configuration. */
 bool backend_forward(Backend *backend, const Batch *batch, Error *err);
-Traffic backend_traffic(const Backend *backend);
+RpcTraffic backend_traffic(const Backend *backend);
 void backend_close(Backend *backend);

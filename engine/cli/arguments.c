@@ -3,7 +3,7 @@
 #include "common/util/text.h"
 #include "engine/cli/commands.h"
 
-/* Tokenising an unbroken text takes up to a hundred times its size. */
+/* Tokenising a text without spaces takes up to a hundred times the text's size in memory. */
 #define LARGEST_INPUT ((size_t)16 << 20)
 
 bool parse_format(const char *name, bool *json, Error *err) {
@@ -12,9 +12,10 @@ bool parse_format(const char *name, bool *json, Error *err) {
 }
 
 bool read_input(const char *prompt, const char *file, Buf *text, Error *err) {
-    if (!prompt == !file)
+    if ((prompt && file) || (!prompt && !file))
         return FAIL(err, "give the text with either --prompt TEXT or --file FILE");
-    if (prompt)
-        buf_puts(text, prompt);
-    return prompt || file_read(text_equal(file, "-") ? "/dev/stdin" : file, LARGEST_INPUT, text, err);
+    if (file)
+        return file_read(text_equal(file, "-") ? "/dev/stdin" : file, LARGEST_INPUT, text, err);
+    buf_puts(text, prompt);
+    return true;
 }

@@ -1,3 +1,4 @@
+/* `tokpace-engine convert`: writes any model as one GGUF file. */
 #include <string.h>
 
 #include "common/modelfile/gguf_write.h"
@@ -9,19 +10,27 @@
 typedef struct {
     const char *model, *output, *type;
     bool force;
-} Options;
+} ConvertOptions;
 
 static const Option OWN[] = {
-    {"model", "M", OPTION_TEXT, offsetof(Options, model), MODEL_HELP, 0, 0},
-    {"output", "FILE", OPTION_TEXT, offsetof(Options, output), "the GGUF file to write", 0, 0},
-    {"type", "f32|f16|bf16|q8_0|q4_0", OPTION_TEXT, offsetof(Options, type),
+    {"model", "M", OPTION_TEXT, offsetof(ConvertOptions, model), MODEL_HELP, 0, 0},
+    {"output", "FILE", OPTION_TEXT, offsetof(ConvertOptions, output), "the GGUF file to write", 0, 0},
+    {"type", "f32|f16|bf16|q8_0|q4_0", OPTION_TEXT, offsetof(ConvertOptions, type),
      "the weights' type (default: the model's :TYPE, or q8_0)", 0, 0},
-    {"force", NULL, OPTION_FLAG, offsetof(Options, force), "replace the output if it exists", 0, 0},
+    {"force", NULL, OPTION_FLAG, offsetof(ConvertOptions, force), "replace the output if it exists", 0, 0},
     {0},
 };
 
+/* Returns the TYPE of hf:OWNER/NAME:TYPE or synthetic:SHAPE:TYPE, or NULL if the name has none. */
+static const char *type_in_name(const char *model) {
+    if (model_name_is_path(model))
+        return NULL;
+    const char *colon = strchr(strchr(model, ':') + 1, ':');
+    return colon ? colon + 1 : NULL;
+}
+
 static int run(Call *call) {
-    Options options = *(const Options *)call->options;
+    ConvertOptions options = *(const ConvertOptions *)call->options;
     Error *err = &call->error;
     size_t used = 0;
     if (!options.model && used < call->operands.count)
@@ -35,9 +44,7 @@ static int run(Call *call) {
         return status_of(FAIL(err, "%s exists; --force replaces it", options.output));
 
     GgufOutput output = {.path = options.output, .type = WEIGHT_Q8_0, .progress = &PROGRESS_STDERR};
-    const char *colon =
-        model_name_is_path(options.model) ? NULL : strchr(strchr(options.model, ':') + 1, ':');
-    const char *type = options.type ? options.type : colon ? colon + 1 : NULL;
+    const char *type = options.type ? options.type : type_in_name(options.model);
     if (type && !weight_type_parse(type, &output.type, err))
         return STATUS_ERROR;
     ResolvedModel model;
@@ -59,6 +66,6 @@ const Command CONVERT_COMMAND = {
                    "Norm weights stay F32, and a matrix whose rows are not a multiple of 32 becomes F16.",
     .example = "  tokpace-engine convert hf:HuggingFaceTB/SmolLM2-135M-Instruct smol.gguf --type q4_0",
     .options = (const OptionGroup[]){{OWN, 0}, {0}},
-    .options_size = sizeof(Options),
+    .options_size = sizeof(ConvertOptions),
     .run = run,
 };

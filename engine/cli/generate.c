@@ -1,3 +1,4 @@
+/* `tokpace-engine generate`: continues one prompt, and prints the text or a JSON report. */
 #include <string.h>
 #include <unistd.h>
 
@@ -13,20 +14,20 @@ typedef struct {
     const char *prompt, *file, *logits, *format;
     int64_t tokens, seed;
     bool ignore_eos;
-} Options;
+} GenerateOptions;
 
 static const Option OWN[] = {
-    {"prompt", "TEXT", OPTION_PROSE, offsetof(Options, prompt), "the text to continue", 0, 0},
-    {"file", "FILE", OPTION_TEXT, offsetof(Options, file),
+    {"prompt", "TEXT", OPTION_PROSE, offsetof(GenerateOptions, prompt), "the text to continue", 0, 0},
+    {"file", "FILE", OPTION_TEXT, offsetof(GenerateOptions, file),
      "read the prompt from a file, or - for standard input", 0, 0},
-    {"tokens", "N", OPTION_INTEGER, offsetof(Options, tokens), "the most tokens to generate (128)", 1,
+    {"tokens", "N", OPTION_INTEGER, offsetof(GenerateOptions, tokens), "the most tokens to generate (128)", 1,
      1 << 24},
-    {"ignore_eos", NULL, OPTION_FLAG, offsetof(Options, ignore_eos), "go on past the end of the sequence", 0,
-     0},
-    {"seed", "N", OPTION_INTEGER, offsetof(Options, seed), "seeds the sampler (0)", 0, 0x1p53},
-    {"logits", "FILE", OPTION_TEXT, offsetof(Options, logits),
+    {"ignore_eos", NULL, OPTION_FLAG, offsetof(GenerateOptions, ignore_eos),
+     "go on past the end of the sequence", 0, 0},
+    {"seed", "N", OPTION_INTEGER, offsetof(GenerateOptions, seed), "seeds the sampler (0)", 0, 0x1p53},
+    {"logits", "FILE", OPTION_TEXT, offsetof(GenerateOptions, logits),
      "save each step's logits, as raw 32-bit floats", 0, 0},
-    {"format", FORMAT_NAMES, OPTION_TEXT, offsetof(Options, format), FORMAT_HELP, 0, 0},
+    {"format", FORMAT_NAMES, OPTION_TEXT, offsetof(GenerateOptions, format), FORMAT_HELP, 0, 0},
     {0},
 };
 
@@ -64,10 +65,12 @@ static bool generate(Engine *engine, const GenerationRequest *request, FILE *log
     Buf text = {0};
     generation_init(&generation, engine, request);
     bool ok = generation_read_prompt(&generation, &call->error);
-    while (ok && generation_continues(&generation) && output_is_open() &&
-           (ok = generation_next(&generation, &call->error))) {
+    while (ok && generation_continues(&generation) && output_is_open()) {
+        ok = generation_next(&generation, &call->error);
+        if (!ok)
+            break;
         if (logits)
-            fwrite(engine->logits, sizeof(float), engine->file.shape.vocab, logits);
+            fwrite(engine->logits, sizeof(float), engine->file.shape.n_vocab, logits);
         if (json) {
             tokens_add(&ids, generation.token);
             buf_puts(&text, generation.text.data);
@@ -87,7 +90,7 @@ static bool generate(Engine *engine, const GenerationRequest *request, FILE *log
 }
 
 static int run(Call *call) {
-    const Options *options = call->options;
+    const GenerateOptions *options = call->options;
     Error *err = &call->error;
     Engine engine = {0};
     NewFile logits = {0};
@@ -118,11 +121,11 @@ const Command GENERATE_COMMAND = {
                    "prompt are read as tokens.",
     .example = "  tokpace-engine generate --prompt 'The capital of France is' --tokens 32",
     .options = (const OptionGroup[]){{OWN, 0},
-                                     {SAMPLING_OPTIONS, offsetof(Options, sampling)},
-                                     {ENGINE_OPTIONS, offsetof(Options, engine)},
-                                     {SPLIT_OPTIONS, offsetof(Options, engine)},
+                                     {SAMPLING_OPTIONS, offsetof(GenerateOptions, sampling)},
+                                     {ENGINE_OPTIONS, offsetof(GenerateOptions, engine)},
+                                     {SPLIT_OPTIONS, offsetof(GenerateOptions, engine)},
                                      {0}},
-    .defaults = &(const Options){.sampling = SAMPLING_DEFAULTS, .tokens = 128},
-    .options_size = sizeof(Options),
+    .defaults = &(const GenerateOptions){.sampling = SAMPLING_DEFAULTS, .tokens = 128},
+    .options_size = sizeof(GenerateOptions),
     .run = run,
 };

@@ -1,4 +1,4 @@
-/* What the two servers share. */
+/* The listening socket and its options, which the `serve` and `rpc` commands share. */
 #include <string.h>
 #include <unistd.h>
 

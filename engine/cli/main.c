@@ -1,3 +1,4 @@
+/* The entry point of tokpace-engine, and its list of commands. */
 #include "common/cli/manual_commands.h"
 #include "engine/cli/commands.h"
 

@@ -1,3 +1,4 @@
+/* `tokpace-engine probe`: prints this CPU's memory bandwidth and peak int8 rate. */
 #include "engine/cpu/probe.h"
 #include "common/formats/json.h"
 #include "common/os/host.h"
@@ -7,24 +8,25 @@ typedef struct {
     int64_t threads;
     const char *isa, *format;
     double time_s;
-} Options;
+} ProbeOptions;
 
 static const Option OWN[] = {
-    {"threads", "N", OPTION_INTEGER, offsetof(Options, threads), "threads (default: the usable CPUs)", 1,
+    {"threads", "N", OPTION_INTEGER, offsetof(ProbeOptions, threads), "threads (default: the usable CPUs)", 1,
      1024},
-    {"isa", "auto|portable|avx2|avx512|neon", OPTION_CHOICE, offsetof(Options, isa),
+    {"isa", "auto|portable|avx2|avx512|neon", OPTION_CHOICE, offsetof(ProbeOptions, isa),
      "the instruction set (default: the best here)", 0, 0},
-    {"time", "TIME", OPTION_SECONDS, offsetof(Options, time_s), "how long to measure (1.8s)", 0.001, 600},
-    {"format", FORMAT_NAMES, OPTION_TEXT, offsetof(Options, format), FORMAT_HELP, 0, 0},
+    {"time", "TIME", OPTION_SECONDS, offsetof(ProbeOptions, time_s), "how long to measure (1.8s)", 0.001,
+     600},
+    {"format", FORMAT_NAMES, OPTION_TEXT, offsetof(ProbeOptions, format), FORMAT_HELP, 0, 0},
     {0},
 };
 
 static int run(Call *call) {
-    const Options *options = call->options;
+    const ProbeOptions *options = call->options;
     size_t threads = options->threads ? (size_t)options->threads : host_usable_threads();
     bool json;
     Isa isa;
-    Probe probe;
+    ProbeResult probe;
     if (!parse_format(options->format, &json, &call->error) ||
         !isa_choose(options->isa, &isa, &call->error) ||
         !probe_measure(&probe, isa, threads, options->time_s, &call->error))
@@ -55,7 +57,7 @@ const Command PROBE_COMMAND = {
         "them into tokens a second for a model.",
     .example = "  tokpace-engine probe --threads 4 --format json",
     .options = (const OptionGroup[]){{OWN, 0}, {0}},
-    .defaults = &(const Options){.time_s = 1.8},
-    .options_size = sizeof(Options),
+    .defaults = &(const ProbeOptions){.time_s = 1.8},
+    .options_size = sizeof(ProbeOptions),
     .run = run,
 };

@@ -1,3 +1,4 @@
+/* `tokpace-engine rpc`: holds a range of layers, and runs them for another process. */
 #include <string.h>
 #include <unistd.h>
 
@@ -12,19 +13,19 @@ typedef struct {
     ListenOptions listen;
     const char *layers;
     double idle_s;
-} Options;
+} RpcOptions;
 
 static const Option OWN[] = {
-    {"layers", "FIRST:END", OPTION_TEXT, offsetof(Options, layers),
+    {"layers", "FIRST:END", OPTION_TEXT, offsetof(RpcOptions, layers),
      "from FIRST up to, and not including, END (all)", 0, 0},
-    {"slots", "N", OPTION_INTEGER, offsetof(Options, engine.slots),
+    {"slots", "N", OPTION_INTEGER, offsetof(RpcOptions, engine.slots),
      "sequences at once, for a client that serves (1)", 1, 1024},
-    {"idle", "TIME", OPTION_SECONDS, offsetof(Options, idle_s),
+    {"idle", "TIME", OPTION_SECONDS, offsetof(RpcOptions, idle_s),
      "drop a client that is silent for this long (1h)", 1e-3, 1e9},
     {0},
 };
 
-/* Either end may be left out. */
+/* Parses FIRST:END. Either number may be left out. */
 static bool parse_layers(const char *text, LayerRange *layers, Error *err) {
     size_t length = strcspn(text, ":");
     char *first_text = xstrndup(text, length);
@@ -37,7 +38,7 @@ static bool parse_layers(const char *text, LayerRange *layers, Error *err) {
 }
 
 static int run(Call *call) {
-    Options options = *(const Options *)call->options;
+    RpcOptions options = *(const RpcOptions *)call->options;
     Error *err = &call->error;
     Listener listener;
     RpcHost host = {.listener = &listener, .idle_s = options.idle_s, .progress = &PROGRESS_STDERR};
@@ -61,11 +62,11 @@ const Command RPC_COMMAND = {
         "Both need the same model file. The port is 50052 by default. Traffic is not encrypted.",
     .example =
         "  tokpace-engine rpc --layers 15: &\n  tokpace-engine generate --rpc 127.0.0.1:50052 --prompt Hello",
-    .options = (const OptionGroup[]){{LISTEN_OPTIONS, offsetof(Options, listen)},
+    .options = (const OptionGroup[]){{LISTEN_OPTIONS, offsetof(RpcOptions, listen)},
                                      {OWN, 0},
-                                     {ENGINE_OPTIONS, offsetof(Options, engine)},
+                                     {ENGINE_OPTIONS, offsetof(RpcOptions, engine)},
                                      {0}},
-    .defaults = &(const Options){.listen.port = 50052, .idle_s = 3600},
-    .options_size = sizeof(Options),
+    .defaults = &(const RpcOptions){.listen.port = 50052, .idle_s = 3600},
+    .options_size = sizeof(RpcOptions),
     .run = run,
 };

@@ -1,3 +1,4 @@
+/* `tokpace-engine serve`: the OpenAI-compatible HTTP server. */
 #include <unistd.h>
 
 #include "engine/cli/commands.h"
@@ -9,20 +10,21 @@ typedef struct {
     const char *name;
     int64_t queue;
     double timeout_s;
-} Options;
+} ServeOptions;
 
 static const Option OWN[] = {
-    {"slots", "N", OPTION_INTEGER, offsetof(Options, engine.slots), "requests that run at once (8)", 1, 1024},
-    {"queue", "N", OPTION_INTEGER, offsetof(Options, queue), "requests that may wait for a slot (256)", 0,
-     10000},
-    {"timeout", "TIME", OPTION_SECONDS, offsetof(Options, timeout_s),
+    {"slots", "N", OPTION_INTEGER, offsetof(ServeOptions, engine.slots), "requests that run at once (8)", 1,
+     1024},
+    {"queue", "N", OPTION_INTEGER, offsetof(ServeOptions, queue), "requests that may wait for a slot (256)",
+     0, 10000},
+    {"timeout", "TIME", OPTION_SECONDS, offsetof(ServeOptions, timeout_s),
      "the longest wait for a client, or for a slot (120s)", 1, 1e6},
-    {"name", "NAME", OPTION_TEXT, offsetof(Options, name), "the model's name in the API", 0, 0},
+    {"name", "NAME", OPTION_TEXT, offsetof(ServeOptions, name), "the model's name in the API", 0, 0},
     {0},
 };
 
 static int run(Call *call) {
-    const Options *options = call->options;
+    const ServeOptions *options = call->options;
     Error *err = &call->error;
     Listener listener;
     ServerConfig config = {.queue = (size_t)options->queue, .timeout_s = options->timeout_s};
@@ -44,12 +46,12 @@ const Command SERVE_COMMAND = {
     .description = "Serves /v1/completions, /v1/chat/completions, /v1/models and /health, on port 8080 by\n"
                    "default. Concurrent requests share each batch, and join and leave it at any token.",
     .example = "  tokpace-engine serve --port 8080 --slots 4",
-    .options = (const OptionGroup[]){{LISTEN_OPTIONS, offsetof(Options, listen)},
+    .options = (const OptionGroup[]){{LISTEN_OPTIONS, offsetof(ServeOptions, listen)},
                                      {OWN, 0},
-                                     {ENGINE_OPTIONS, offsetof(Options, engine)},
-                                     {SPLIT_OPTIONS, offsetof(Options, engine)},
+                                     {ENGINE_OPTIONS, offsetof(ServeOptions, engine)},
+                                     {SPLIT_OPTIONS, offsetof(ServeOptions, engine)},
                                      {0}},
-    .defaults = &(const Options){.engine.slots = 8, .listen.port = 8080, .queue = 256, .timeout_s = 120},
-    .options_size = sizeof(Options),
+    .defaults = &(const ServeOptions){.engine.slots = 8, .listen.port = 8080, .queue = 256, .timeout_s = 120},
+    .options_size = sizeof(ServeOptions),
     .run = run,
 };

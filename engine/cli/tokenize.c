@@ -1,3 +1,4 @@
+/* `tokpace-engine tokenize`: prints the token ids of a text. */
 #include <stdlib.h>
 
 #include "common/modelfile/model_file.h"
@@ -8,21 +9,21 @@
 typedef struct {
     const char *model, *prompt, *file;
     bool plain;
-} Options;
+} TokenizeOptions;
 
 static const Option OWN[] = {
-    {"model", "M", OPTION_TEXT, offsetof(Options, model),
+    {"model", "M", OPTION_TEXT, offsetof(TokenizeOptions, model),
      "a model, a tokenizer.json, or a GGUF file with only a vocabulary", 0, 0},
-    {"prompt", "TEXT", OPTION_PROSE, offsetof(Options, prompt), "the text", 0, 0},
-    {"file", "FILE", OPTION_TEXT, offsetof(Options, file),
+    {"prompt", "TEXT", OPTION_PROSE, offsetof(TokenizeOptions, prompt), "the text", 0, 0},
+    {"file", "FILE", OPTION_TEXT, offsetof(TokenizeOptions, file),
      "read the text from a file, or - for standard input", 0, 0},
-    {"plain", NULL, OPTION_FLAG, offsetof(Options, plain), "add no BOS, and read control tokens as text", 0,
-     0},
+    {"plain", NULL, OPTION_FLAG, offsetof(TokenizeOptions, plain),
+     "add no BOS, and read control tokens as text", 0, 0},
     {0},
 };
 
 static int run(Call *call) {
-    const Options *options = call->options;
+    const TokenizeOptions *options = call->options;
     Error *err = &call->error;
     Buf text = {0};
     ResolvedModel model = {0};
@@ -53,6 +54,6 @@ const Command TOKENIZE_COMMAND = {
     .description = "Prints the ids that the model would be given for a text, on one line.",
     .example = "  tokpace-engine tokenize --prompt 'Hello world! 123'",
     .options = (const OptionGroup[]){{OWN, 0}, {0}},
-    .options_size = sizeof(Options),
+    .options_size = sizeof(TokenizeOptions),
     .run = run,
 };

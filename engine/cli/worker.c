@@ -1,3 +1,4 @@
+/* `tokpace-engine worker`: answers the harness's requests on standard input and output. */
 #include <errno.h>
 #include <unistd.h>
 
@@ -5,21 +6,23 @@
 #include "engine/cli/commands.h"
 #include "engine/serve/driver.h"
 
-static void serve(Driver *driver) {
+static void serve(DriverSession *driver) {
     char piece[1 << 16];
     driver_greet(driver);
-    for (ssize_t size; output_is_open() && (size = read(STDIN_FILENO, piece, sizeof piece)) != 0;) {
-        if (size < 0 && errno != EINTR)
+    while (output_is_open()) {
+        ssize_t size = read(STDIN_FILENO, piece, sizeof piece);
+        if (size == 0 || (size < 0 && errno != EINTR))
             break;
         driver_feed(driver, piece, size < 0 ? 0 : (size_t)size);
     }
-    /* The last line may lack its end. */
+    /* The last request may lack its newline. */
     driver_feed(driver, "\n", 1);
 }
 
 static int run(Call *call) {
     Engine engine;
-    Driver driver = {&engine, .write = output_write};
+    DriverSession driver;
+    driver_init(&driver, &engine, output_write);
     bool ok = engine_open(&engine, call->options, &PROGRESS_STDERR, &call->error);
     if (ok)
         serve(&driver);

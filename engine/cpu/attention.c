@@ -1,3 +1,5 @@
+/* Attention as two matmuls for each tile of the KV cache: queries times keys, and then softmax weights times
+ * values. */
 #include "engine/cpu/attention.h"
 
 #include <math.h>
@@ -5,52 +7,56 @@
 
 #include "common/util/alloc.h"
 
-/* Query rows in a band: a multiple of the x86 kernels' tiles, whose scores take a third of the L1 cache. */
-enum { BAND_ROWS = 24 };
+/* The query rows in a block. This is a multiple of the x86 kernels' tile sizes, and that many rows of scores
+ * take a third of the L1 cache. */
+enum { QUERY_BLOCK_ROWS = 24 };
 
-/* The query heads of one KV head, for neighbouring tokens of one sequence. Each pointer is to a row for each.
- */
+/* The queries that share one KV head, for consecutive tokens of one sequence. There is one row for each token
+ * and query head, and `queries`, `outputs`, `scores`, `maxima` and `sums` each have an entry for each row. */
 typedef struct {
     const BatchItem *items;
-    size_t rows, group, padded;
-    float *queries, *mixes, *scores, *largest, *totals;
-    InputBlock *blocks; /* the queries, for a quantised cache */
-    float *widened;
+    size_t rows, heads_per_kv, padded_dim;
+    float *queries, *outputs, *scores, *maxima, *sums;
+    ActivationBlock *quantised_queries; /* used only with a quantised KV cache */
+    float *dequantized;
     void *scratch;
-} Band;
+} QueryBlock;
 
-/* Returns the floats that it takes of `memory`, which may be NULL. */
-static size_t lay_out(const Attention *attention, float *memory, Band *band) {
-    band->group = attention->heads / attention->cache.heads;
-    band->padded = round_up(attention->cache.head_size, PANEL_ROWS);
-    size_t rows = attention->band_tokens * band->group, used = 0;
-    float *blocks = NULL;
+/* Points the block's arrays into `memory`, and returns how many floats they take. With a NULL `memory` it
+ * only counts. */
+static size_t lay_out(const Attention *attention, float *memory, QueryBlock *block) {
+    block->heads_per_kv = attention->n_heads / attention->cache.n_heads;
+    block->padded_dim = round_up(attention->cache.head_dim, PANEL_ROWS);
+    size_t rows = attention->block_tokens * block->heads_per_kv, used = 0;
+    float *quantised_queries = NULL;
     const struct {
         float **start;
         size_t count;
-    } parts[] = {{&band->queries, rows * band->padded},
-                 {&band->mixes, rows * band->padded},
-                 {&band->scores, rows * KV_TILE},
-                 {&band->largest, rows},
-                 {&band->totals, rows},
-                 {&band->widened, PANEL_ROWS * KV_TILE},
-                 {&blocks, rows * band->padded}};
-    for (size_t i = 0; i < COUNT_OF(parts); used += round_up(parts[i++].count, PANEL_ROWS))
+    } parts[] = {{&block->queries, rows * block->padded_dim},
+                 {&block->outputs, rows * block->padded_dim},
+                 {&block->scores, rows * KV_TILE},
+                 {&block->maxima, rows},
+                 {&block->sums, rows},
+                 {&block->dequantized, PANEL_ROWS * KV_TILE},
+                 {&quantised_queries, rows * block->padded_dim}};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
         *parts[i].start = memory ? memory + used : NULL;
-    band->blocks = (InputBlock *)blocks;
+        used += round_up(parts[i].count, PANEL_ROWS);
+    }
+    block->quantised_queries = (ActivationBlock *)quantised_queries;
     return used;
 }
 
 bool attention_init(Attention *attention, const ModelShape *shape, const BackendConfig *config, Error *err) {
     *attention = (Attention){
-        .heads = shape->heads,
-        .window = shape->window ? shape->window : config->context,
-        .band_tokens = MAX(BAND_ROWS / (shape->heads / shape->kv_heads), 1),
-        .band_starts = xcalloc(config->batch + 1, sizeof(size_t)),
+        .n_heads = shape->n_heads,
+        .sliding_window = shape->sliding_window ? shape->sliding_window : config->context,
+        .block_tokens = MAX(QUERY_BLOCK_ROWS / (shape->n_heads / shape->n_kv_heads), 1),
+        .block_starts = xcalloc(config->batch + 1, sizeof(size_t)),
     };
     if (!kv_cache_init(&attention->cache, shape, config, err))
         return false;
-    attention->scratch_floats = lay_out(attention, NULL, &(Band){0});
+    attention->scratch_floats = lay_out(attention, NULL, &(QueryBlock){0});
     return page_alloc(&attention->scratch, config->threads * attention->scratch_floats * sizeof(float),
                       "attention scores", err);
 }
@@ -58,127 +64,131 @@ bool attention_init(Attention *attention, const ModelShape *shape, const Backend
 void attention_release(Attention *attention) {
     kv_cache_release(&attention->cache);
     page_free(&attention->scratch);
-    free(attention->band_starts);
+    free(attention->block_starts);
     *attention = (Attention){0};
 }
 
 static size_t first_visible(const Attention *attention, const BatchItem *item) {
-    return item->position - MIN(item->position, attention->window - 1);
+    return item->position - MIN(item->position, attention->sliding_window - 1);
 }
 
-static void score_keys(const KvCache *cache, const Kernels *kernels, const Band *band, const uint8_t *tile,
-                       size_t count) {
+static void score_keys(const KvCache *cache, const Kernels *kernels, const QueryBlock *block,
+                       const uint8_t *tile, size_t count) {
     bool quantised = weight_is_quantised(cache->type);
-    Product product = {.panel = tile,
-                       .columns = cache->head_size,
-                       .inputs = quantised ? (const void *)band->blocks : band->queries,
-                       .input_stride = quantised ? band->padded / QUANT_BLOCK : band->padded,
-                       .tokens = band->rows,
-                       .out = band->scores,
-                       .out_stride = KV_TILE,
-                       .scratch = band->scratch};
-    for (; product.out < band->scores + count; product.out += PANEL_ROWS) {
-        kernels->product[cache->type](&product);
-        product.panel += cache->key_bytes / (KV_TILE / PANEL_ROWS);
+    MatmulArgs matmul = {.panel = tile,
+                         .columns = cache->head_dim,
+                         .inputs = quantised ? (const void *)block->quantised_queries : block->queries,
+                         .input_stride = quantised ? block->padded_dim / QUANT_BLOCK : block->padded_dim,
+                         .tokens = block->rows,
+                         .out = block->scores,
+                         .out_stride = KV_TILE,
+                         .scratch = block->scratch};
+    for (; matmul.out < block->scores + count; matmul.out += PANEL_ROWS) {
+        kernels->matmul[cache->type](&matmul);
+        matmul.panel += cache->key_bytes / (KV_TILE / PANEL_ROWS);
     }
 }
 
-/* Turns a row's scores for `count` positions from `start` into weights. What came before fades to match. */
-static void weigh_row(const Attention *attention, const Kernels *kernels, const Band *band, size_t row,
-                      size_t start, size_t count) {
-    const BatchItem *item = &band->items[row / band->group];
+/* Turns a row's scores for the `count` positions from `start` into softmax weights; masked positions get
+ * zero. If the running maximum rises, the sum and the output so far are rescaled to match. */
+static void softmax_row(const Attention *attention, const Kernels *kernels, const QueryBlock *block,
+                        size_t row, size_t start, size_t count) {
+    const BatchItem *item = &block->items[row / block->heads_per_kv];
     size_t from = MIN(MAX(first_visible(attention, item), start) - start, count),
            to = MIN(MAX(item->position + 1U, start) - start, count);
-    float *scores = band->scores + row * KV_TILE, scale = 1 / sqrtf((float)attention->cache.head_size),
-          before = band->largest[row];
+    float *scores = block->scores + row * KV_TILE, scale = 1 / sqrtf((float)attention->cache.head_dim),
+          before = block->maxima[row];
     if (to - from < count) {
         memset(scores, 0, from * sizeof *scores);
         memset(scores + to, 0, (count - to) * sizeof *scores);
     }
-    float sum = kernels->weigh(scores + from, to - from, scale, &band->largest[row]);
-    if (band->largest[row] > before && band->totals[row] > 0) {
-        float exponent = (before - band->largest[row]) * scale,
-              fading = exponent < SOFTMAX_FLOOR ? 0 : expf(exponent);
-        band->totals[row] *= fading;
-        for (size_t i = row * band->padded; i < (row + 1) * band->padded; i++)
-            band->mixes[i] *= fading;
+    float sum = kernels->online_softmax(scores + from, to - from, scale, &block->maxima[row]);
+    if (block->maxima[row] > before && block->sums[row] > 0) {
+        float exponent = (before - block->maxima[row]) * scale,
+              rescale = exponent < SOFTMAX_FLOOR ? 0 : expf(exponent);
+        block->sums[row] *= rescale;
+        for (size_t i = row * block->padded_dim; i < (row + 1) * block->padded_dim; i++)
+            block->outputs[i] *= rescale;
     }
-    band->totals[row] += sum;
+    block->sums[row] += sum;
 }
 
-static void mix_values(const KvCache *cache, const Kernels *kernels, const Band *band, const uint8_t *tile,
-                       size_t count) {
-    for (size_t at = 0; at < cache->head_size; at += PANEL_ROWS)
-        kernels->product[cache->type == WEIGHT_F16 ? WEIGHT_F16 : WEIGHT_F32](
-            &(Product){kv_cache_values(cache, kernels, tile, at, count, band->widened), count, band->scores,
-                       KV_TILE, band->rows, band->mixes + at, band->padded, .adds = true});
+static void accumulate_values(const KvCache *cache, const Kernels *kernels, const QueryBlock *block,
+                              const uint8_t *tile, size_t count) {
+    for (size_t at = 0; at < cache->head_dim; at += PANEL_ROWS)
+        kernels->matmul[cache->type == WEIGHT_F16 ? WEIGHT_F16 : WEIGHT_F32](&(MatmulArgs){
+            kv_cache_values(cache, kernels, tile, at, count, block->dequantized), count, block->scores,
+            KV_TILE, block->rows, block->outputs + at, block->padded_dim, .accumulate = true});
 }
 
 typedef struct {
     const Attention *attention;
-    const Compute *compute;
-    size_t layer, bands;
+    const ComputeContext *compute;
+    size_t layer, n_blocks;
     const BatchItem *items;
     const float *queries;
     float *out;
-} Attending;
+} AttentionJob;
 
-static void attend_band(const Attending *job, size_t first, size_t end, size_t kv_head, size_t thread) {
+static void attend_block(const AttentionJob *job, size_t first, size_t end, size_t kv_head, size_t thread) {
     const Attention *attention = job->attention;
     const KvCache *cache = &attention->cache;
     const Kernels *kernels = &job->compute->kernels;
-    Band band = {.items = job->items + first, .scratch = compute_scratch(job->compute, thread)};
-    lay_out(attention, (float *)attention->scratch.data + thread * attention->scratch_floats, &band);
-    band.rows = (end - first) * band.group;
-    size_t size = cache->head_size, length = job->items[end - 1].position + 1U,
-           origin = (first * attention->heads + kv_head * band.group) * size,
-           token_step = attention->heads * size;
-    for (size_t row = 0; row < band.rows; row++) {
-        memcpy(band.queries + row * band.padded,
-               job->queries + origin + row / band.group * token_step + row % band.group * size,
-               size * sizeof(float));
-        band.largest[row] = -INFINITY;
-        band.totals[row] = 0;
+    QueryBlock block = {.items = job->items + first, .scratch = compute_scratch(job->compute, thread)};
+    lay_out(attention, (float *)attention->scratch.data + thread * attention->scratch_floats, &block);
+    block.rows = (end - first) * block.heads_per_kv;
+    size_t head_dim = cache->head_dim, length = job->items[end - 1].position + 1U,
+           origin = (first * attention->n_heads + kv_head * block.heads_per_kv) * head_dim,
+           token_step = attention->n_heads * head_dim;
+    for (size_t row = 0; row < block.rows; row++) {
+        memcpy(block.queries + row * block.padded_dim,
+               job->queries + origin + row / block.heads_per_kv * token_step +
+                   row % block.heads_per_kv * head_dim,
+               head_dim * sizeof(float));
+        block.maxima[row] = -INFINITY;
+        block.sums[row] = 0;
     }
-    memset(band.mixes, 0, band.rows * band.padded * sizeof(float));
+    memset(block.outputs, 0, block.rows * block.padded_dim * sizeof(float));
     if (weight_is_quantised(cache->type))
-        kernels->quantize(band.queries, band.blocks, band.rows * size);
+        kernels->quantize(block.queries, block.quantised_queries, block.rows * head_dim);
 
-    for (size_t start = first_visible(attention, band.items) / KV_TILE * KV_TILE; start < length;
+    for (size_t start = first_visible(attention, block.items) / KV_TILE * KV_TILE; start < length;
          start += KV_TILE) {
-        const uint8_t *tile = kv_cache_tile(cache, job->layer, band.items->sequence, kv_head, start);
+        const uint8_t *tile = kv_cache_tile(cache, job->layer, block.items->sequence, kv_head, start);
         size_t count = MIN(KV_TILE, length - start);
-        score_keys(cache, kernels, &band, tile, count);
-        for (size_t row = 0; row < band.rows; row++)
-            weigh_row(attention, kernels, &band, row, start, count);
-        mix_values(cache, kernels, &band, tile, count);
+        score_keys(cache, kernels, &block, tile, count);
+        for (size_t row = 0; row < block.rows; row++)
+            softmax_row(attention, kernels, &block, row, start, count);
+        accumulate_values(cache, kernels, &block, tile, count);
     }
-    for (size_t row = 0; row < band.rows; row++) {
-        float *out = job->out + origin + row / band.group * token_step + row % band.group * size,
-              share = 1 / band.totals[row];
-        for (size_t i = 0; i < size; i++)
-            out[i] = band.mixes[row * band.padded + i] * share;
+    for (size_t row = 0; row < block.rows; row++) {
+        float *out = job->out + origin + row / block.heads_per_kv * token_step +
+                     row % block.heads_per_kv * head_dim,
+              inverse_sum = 1 / block.sums[row];
+        for (size_t i = 0; i < head_dim; i++)
+            out[i] = block.outputs[row * block.padded_dim + i] * inverse_sum;
     }
 }
 
-static void attend_bands(void *context, size_t begin, size_t end, size_t thread) {
-    const Attending *job = context;
+static void attend_blocks(void *context, size_t begin, size_t end, size_t thread) {
+    const AttentionJob *job = context;
     for (size_t i = begin; i < end; i++) {
-        /* Head by head, so that a head's keys stay in cache, and the longest bands first. */
-        const size_t *start = &job->attention->band_starts[job->bands - 1 - i % job->bands];
-        attend_band(job, start[0], start[1], i / job->bands, thread);
+        /* The order is head by head, so that a head's keys stay in the CPU's cache. Within a head the last
+         * blocks go first, because they attend to the most positions. */
+        const size_t *start = &job->attention->block_starts[job->n_blocks - 1 - i % job->n_blocks];
+        attend_block(job, start[0], start[1], i / job->n_blocks, thread);
     }
 }
 
-void attention_run(const Attention *attention, const Compute *compute, size_t layer, const Batch *batch,
-                   const float *queries, float *out) {
+void attention_run(const Attention *attention, const ComputeContext *compute, size_t layer,
+                   const Batch *batch, const float *queries, float *out) {
     const BatchItem *items = batch->items;
-    size_t *starts = attention->band_starts, bands = 0;
+    size_t *starts = attention->block_starts, n_blocks = 0;
     for (size_t i = 0; i < batch->count; i++)
-        if (!i || i - starts[bands - 1] == attention->band_tokens ||
+        if (!i || i - starts[n_blocks - 1] == attention->block_tokens ||
             items[i].sequence != items[i - 1].sequence || items[i].position != items[i - 1].position + 1)
-            starts[bands++] = i;
-    starts[bands] = batch->count;
-    pool_for(compute->pool, bands * attention->cache.heads, 1, attend_bands,
-             &(Attending){attention, compute, layer, bands, items, queries, out});
+            starts[n_blocks++] = i;
+    starts[n_blocks] = batch->count;
+    pool_for(compute->pool, n_blocks * attention->cache.n_heads, 1, attend_blocks,
+             &(AttentionJob){attention, compute, layer, n_blocks, items, queries, out});
 }

@@ -1,5 +1,6 @@
-/* Causal grouped-query attention. It goes through the cache a tile at a time, and keeps the softmax as a
- * running maximum and sum, so its memory does not grow with the context. */
+/* Causal grouped-query attention on the CPU, in the style of FlashAttention. It reads the KV cache one tile
+ * at a time and uses an online softmax (a running maximum and sum), so its memory does not grow with the
+ * context. */
 #pragma once
 
 #include "engine/cpu/kv_cache.h"
@@ -7,16 +8,18 @@
 
 typedef struct {
     KvCache cache;
-    size_t heads, window;
-    size_t band_tokens; /* neighbours whose queries share one pass over a head's cache */
-    size_t *band_starts;
+    size_t n_heads, sliding_window;
+    /* The most consecutive tokens whose queries are processed together, in one read of a head's KV cache. */
+    size_t block_tokens;
+    size_t *block_starts;
     PageBlock scratch;
     size_t scratch_floats; /* for each thread */
 } Attention;
 
 /* Release `attention` afterwards, even on failure. */
 bool attention_init(Attention *attention, const ModelShape *shape, const BackendConfig *config, Error *err);
-/* `queries` and `out` are tokens x heads x head size. The whole batch must have been stored. */
-void attention_run(const Attention *attention, const Compute *compute, size_t layer, const Batch *batch,
-                   const float *queries, float *out);
+/* `queries` and `out` are tokens x n_heads x head_dim. The keys and values of the whole batch must be in the
+ * cache already. */
+void attention_run(const Attention *attention, const ComputeContext *compute, size_t layer,
+                   const Batch *batch, const float *queries, float *out);
 void attention_release(Attention *attention);

@@ -1,13 +1,15 @@
-/* Products with AVX2. A panel is two vectors.
+/* The matmul kernels for AVX2. The 16 rows of a panel are two vectors.
  *
- * Its byte multiply takes unsigned weights and gives 16-bit sums, and widening those takes the multiplier
- * again. So a whole group is summed in 16 bits and widened once. The sum starts from the offset's share and
- * may wrap on the way: only the result has to fit, which it does for values of up to five bits around zero,
- * or six in a group of 16. Values of eight bits are "wide", and go as two nibbles. */
+ * AVX2's byte multiply (vpmaddubsw) takes unsigned weights and gives 16-bit sums, and widening those sums to
+ * 32 bits takes a second multiply. To save multiplies, a whole group is summed in 16 bits and widened once.
+ * The sum starts from the correction for the zero point, and may wrap around on the way, since only the final
+ * result has to fit. It fits for values of up to five bits centred on zero, or six bits in a group of 16.
+ * Eight-bit values are therefore multiplied as two nibbles. */
 #include <immintrin.h>
 
 #define VECTOR_BYTES 32
-/* With 16 registers: 12 sums, two of weights, one of input and one for a product. */
+/* The tile sizes, in tokens. Six tokens use all 16 registers: 12 for sums, two for weights, one for the input
+ * and one for a product. */
 enum { FLOAT_TILE = 6, BYTE_TILE = 6 };
 
 #include "engine/cpu/lanes.h"
@@ -32,165 +34,179 @@ ALWAYS_INLINE Floats fused(Floats a, Floats b, Floats c) {
     return _mm256_fmadd_ps(a, b, c);
 }
 
-ALWAYS_INLINE Words levels_of(Words codes) {
-    const long long early = (long long)EARLY_LEVELS, late = (long long)LATE_LEVELS;
-    return (Words)_mm256_shuffle_epi8(_mm256_set_epi64x(late, early, late, early), (__m256i)codes);
+ALWAYS_INLINE Words codebook_lookup(Words quants) {
+    const long long low = (long long)IQ4_CODEBOOK_LOW, high = (long long)IQ4_CODEBOOK_HIGH;
+    return (Words)_mm256_shuffle_epi8(_mm256_set_epi64x(high, low, high, low), (__m256i)quants);
 }
 
-ALWAYS_INLINE bool is_wide(Coding coding) {
-    return coding.offset == 128;
+ALWAYS_INLINE bool is_8_bit(QuantFormat format) {
+    return format.zero_point == 128;
 }
 
-/* What is taken off the values, or off the high nibbles of wide ones. Five bits with a bias need it too. */
-ALWAYS_INLINE unsigned centre_of(Coding coding) {
-    return is_wide(coding) ? 8 : coding.biased && coding.high_bits ? 16 : coding.offset;
+/* The number that is subtracted from each value, or from the high nibble of an 8-bit value. Five-bit types
+ * with mins have no zero point, but need one here so that the sums fit; scales_at corrects their mins for
+ * it. */
+ALWAYS_INLINE unsigned zero_point_of(QuantFormat format) {
+    if (is_8_bit(format))
+        return 8;
+    return format.has_mins && format.high_bits ? 16 : format.zero_point;
 }
 
-/* A pass multiplies two vectors in each step: the panel's two parts, or the two nibbles of a wide part. */
-ALWAYS_INLINE size_t passes_of(Coding coding) {
-    return is_wide(coding) ? PARTS : 1;
+/* A sweep over a block multiplies two vectors in each step. Usually they are the panel's two halves. For
+ * 8-bit values they are the two nibbles of one half, so the panel takes two sweeps. */
+ALWAYS_INLINE size_t sweeps_of(QuantFormat format) {
+    return is_8_bit(format) ? PARTS : 1;
 }
 
-/* A block, ready to multiply, is a run of vectors: scales, biases, and then each pass's steps. Where the
- * vectors are not `unpacked` already, they are made from the panel at `place`. */
+/* A block that is ready to multiply is a run of vectors: the scales, the mins, and then each sweep's steps.
+ * They are read from `unpacked` if the panel was unpacked beforehand, and otherwise computed from the panel
+ * at `location`. */
 typedef struct {
     const __m256i *unpacked;
-    BlockPlace place;
-} Block;
+    BlockLocation location;
+} WeightBlock;
 
-ALWAYS_INLINE size_t scale_vectors(Coding coding) {
-    return (1U + coding.biased) * (QUANT_BLOCK / coding.group) * PARTS;
+ALWAYS_INLINE size_t scale_vectors(QuantFormat format) {
+    return quant_terms(format) * (QUANT_BLOCK / format.group_size) * PARTS;
 }
 
-ALWAYS_INLINE size_t block_vectors(Coding coding) {
-    return scale_vectors(coding) + passes_of(coding) * BLOCK_STEPS * 2;
+ALWAYS_INLINE size_t block_vectors(QuantFormat format) {
+    return scale_vectors(format) + sweeps_of(format) * BLOCK_STEPS * 2;
 }
 
-ALWAYS_INLINE Floats scales_at(Coding coding, bool unpacked, Block block, size_t index) {
+ALWAYS_INLINE Floats scales_at(QuantFormat format, bool unpacked, WeightBlock block, size_t index) {
     if (unpacked)
         return (Floats)block.unpacked[index];
-    size_t groups = QUANT_BLOCK / coding.group, group = index / PARTS % groups, part = index % PARTS;
-    Floats scales = group_scales(coding, block.place, group, part, false);
+    size_t groups = QUANT_BLOCK / format.group_size, group = index / PARTS % groups, part = index % PARTS;
+    Floats scales = load_group_scales(format, block.location, group, part, false);
     if (index < groups * PARTS)
         return scales;
-    Floats biases = group_scales(coding, block.place, group, part, true);
-    return centre_of(coding) ? fused(scales, splat((float)centre_of(coding)), biases) : biases;
+    Floats mins = load_group_scales(format, block.location, group, part, true);
+    return zero_point_of(format) ? fused(scales, splat((float)zero_point_of(format)), mins) : mins;
 }
 
-ALWAYS_INLINE __m256i values_at(Coding coding, bool unpacked, Block block, size_t pass, unsigned step,
-                                size_t side) {
+ALWAYS_INLINE __m256i values_at(QuantFormat format, bool unpacked, WeightBlock block, size_t sweep,
+                                unsigned step, size_t operand) {
     if (unpacked)
-        return block.unpacked[scale_vectors(coding) + (pass * BLOCK_STEPS + step) * 2 + side];
-    Words values = step_values(coding, block.place, step, is_wide(coding) ? pass : side);
-    return (__m256i)(is_wide(coding) ? values >> 4 * side & plane_mask(4) : values);
+        return block.unpacked[scale_vectors(format) + (sweep * BLOCK_STEPS + step) * 2 + operand];
+    Words values = load_step(format, block.location, step, is_8_bit(format) ? sweep : operand);
+    return (__m256i)(is_8_bit(format) ? values >> 4 * operand & plane_mask(4) : values);
 }
 
-/* Keeps a vector in a register. The compiler would load weights again, or reorder additions and spill them.
- */
-#define SETTLE(vector) __asm__ volatile("" : "+x"(vector))
+/* Forces a vector into a register. Without this the compiler reloads the weights, or reorders the additions
+ * and spills the sums. */
+#define KEEP_IN_REGISTER(vector) __asm__ volatile("" : "+x"(vector))
 
-ALWAYS_INLINE void sum_group(Coding coding, bool unpacked, Block block, size_t pass, unsigned group,
-                             const InputBlock *inputs, size_t stride, size_t tokens, __m256i dots[][2]) {
-    unsigned steps = coding.group / 4, centre = centre_of(coding);
+ALWAYS_INLINE void sum_group(QuantFormat format, bool unpacked, WeightBlock block, size_t sweep,
+                             unsigned group, const ActivationBlock *inputs, size_t stride, size_t tokens,
+                             __m256i dots[][2]) {
+    unsigned steps = format.group_size / 4, zero_point = zero_point_of(format);
     UNROLLED
     for (size_t t = 0; t < tokens; t++) {
-        __m256i debts = _mm256_set1_epi32(load_word(group_debts(coding, &inputs[t * stride], group)));
-        dots[t][1] = centre ? _mm256_slli_epi16(debts, __builtin_ctz(centre)) : _mm256_setzero_si256();
-        dots[t][0] = is_wide(coding) ? _mm256_setzero_si256() : dots[t][1];
+        __m256i neg_sums = _mm256_set1_epi32(load_word(group_neg_sums(format, &inputs[t * stride], group)));
+        dots[t][1] =
+            zero_point ? _mm256_slli_epi16(neg_sums, __builtin_ctz(zero_point)) : _mm256_setzero_si256();
+        dots[t][0] = is_8_bit(format) ? _mm256_setzero_si256() : dots[t][1];
     }
     UNROLLED
     for (unsigned step = group * steps; step < (group + 1) * steps; step++) {
-        __m256i values[2] = {values_at(coding, unpacked, block, pass, step, 0),
-                             values_at(coding, unpacked, block, pass, step, 1)};
-        SETTLE(values[0]);
-        SETTLE(values[1]);
+        __m256i values[2] = {values_at(format, unpacked, block, sweep, step, 0),
+                             values_at(format, unpacked, block, sweep, step, 1)};
+        KEEP_IN_REGISTER(values[0]);
+        KEEP_IN_REGISTER(values[1]);
         UNROLLED
         for (size_t i = 0; i < 2 * tokens; i++) {
             __m256i input = _mm256_set1_epi32(load_word(inputs[i / 2 * stride].values + 4 * step));
             dots[i / 2][i % 2] =
                 _mm256_add_epi16(dots[i / 2][i % 2], _mm256_maddubs_epi16(values[i % 2], input));
-            SETTLE(dots[i / 2][i % 2]);
+            KEEP_IN_REGISTER(dots[i / 2][i % 2]);
         }
     }
 }
 
-ALWAYS_INLINE void multiply_group(Coding coding, bool unpacked, Block block, size_t pass, unsigned group,
-                                  const InputBlock *inputs, size_t stride, size_t tokens,
+ALWAYS_INLINE void multiply_group(QuantFormat format, bool unpacked, WeightBlock block, size_t sweep,
+                                  unsigned group, const ActivationBlock *inputs, size_t stride, size_t tokens,
                                   Floats sums[][PARTS]) {
     __m256i dots[BYTE_TILE][2];
-    sum_group(coding, unpacked, block, pass, group, inputs, stride, tokens, dots);
-    size_t parts = PARTS / passes_of(coding);
+    sum_group(format, unpacked, block, sweep, group, inputs, stride, tokens, dots);
+    size_t parts = PARTS / sweeps_of(format);
     UNROLLED
     for (size_t i = 0; i < tokens * parts; i++) {
-        size_t t = i / parts, part = pass + i % parts, index = group * PARTS + part;
+        size_t t = i / parts, part = sweep + i % parts, index = group * PARTS + part;
         Ints whole = (Ints)_mm256_madd_epi16(dots[t][i % parts], _mm256_set1_epi16(1));
-        if (is_wide(coding))
+        if (is_8_bit(format))
             whole += (Ints)_mm256_madd_epi16(dots[t][1], _mm256_set1_epi16(16));
-        Floats scales = scales_at(coding, unpacked, block, index),
-               biases = coding.biased ? scales_at(coding, unpacked, block, scale_vectors(coding) / 2 + index)
+        Floats scales = scales_at(format, unpacked, block, index),
+               mins = format.has_mins ? scales_at(format, unpacked, block, scale_vectors(format) / 2 + index)
                                       : scales;
-        /* No register is left for the float sums, and this keeps the compiler from copying them about. */
+        /* No register is left for the float sums. `volatile` makes the compiler update them in place, without
+         * copies. */
         volatile Floats *sum = &sums[t][part];
-        *sum = add_group(coding, *sum, whole, scales, biases, &inputs[t * stride], group);
+        *sum = add_group(format, *sum, whole, scales, mins, &inputs[t * stride], group);
     }
 }
 
-ALWAYS_INLINE void byte_tile(const Product *p, Coding coding, bool unpacked, size_t first, size_t tokens) {
-    const InputBlock *inputs = (const InputBlock *)p->inputs + first * p->input_stride;
-    const size_t stride = p->input_stride, blocks = p->columns / QUANT_BLOCK,
-                 groups = QUANT_BLOCK / coding.group;
-    const uint8_t *panel = p->panel;
-    const __m256i *scratch = p->scratch;
+ALWAYS_INLINE void byte_tile(const MatmulArgs *args, QuantFormat format, bool unpacked, size_t first,
+                             size_t tokens) {
+    const ActivationBlock *inputs = (const ActivationBlock *)args->inputs + first * args->input_stride;
+    const size_t stride = args->input_stride, blocks = args->columns / QUANT_BLOCK,
+                 groups = QUANT_BLOCK / format.group_size;
+    const uint8_t *panel = args->panel;
+    const __m256i *scratch = args->scratch;
     Floats sums[BYTE_TILE][PARTS];
     memset(sums, 0, tokens * sizeof *sums);
     for (size_t b = 0; b < blocks; b++) {
         if (!unpacked)
-            prefetch_block(coding, panel, b);
-        Block block = {unpacked ? scratch + b * block_vectors(coding) : NULL, place_of(coding, panel, b)};
+            prefetch_block(format, panel, b);
+        WeightBlock block = {unpacked ? scratch + b * block_vectors(format) : NULL,
+                             locate_block(format, panel, b)};
         UNROLLED
-        for (unsigned i = 0; i < passes_of(coding) * groups; i++) {
-            multiply_group(coding, unpacked, block, i / groups, i % (unsigned)groups, inputs + b, stride,
+        for (unsigned i = 0; i < sweeps_of(format) * groups; i++) {
+            multiply_group(format, unpacked, block, i / groups, i % (unsigned)groups, inputs + b, stride,
                            tokens, sums);
-            /* One pass's inputs must not be kept for the next. */
+            /* This barrier stops the compiler from keeping one sweep's inputs for the next, which would spill
+             * registers. */
             if (tokens > 2)
                 __asm__ volatile("" : : "r"(sums) : "memory");
         }
     }
-    store_tile(p, first, tokens, sums);
+    store_tile(args, first, tokens, sums);
 }
 
-ALWAYS_INLINE void unpack(const Product *p, Coding coding) {
-    __m256i *out = p->scratch;
-    const uint8_t *panel = p->panel;
-    for (size_t b = 0, blocks = p->columns / QUANT_BLOCK; b < blocks; b++) {
-        prefetch_block(coding, panel, b);
-        Block block = {NULL, place_of(coding, panel, b)};
+ALWAYS_INLINE void unpack(const MatmulArgs *args, QuantFormat format) {
+    __m256i *out = args->scratch;
+    const uint8_t *panel = args->panel;
+    for (size_t b = 0, blocks = args->columns / QUANT_BLOCK; b < blocks; b++) {
+        prefetch_block(format, panel, b);
+        WeightBlock block = {NULL, locate_block(format, panel, b)};
         UNROLLED
-        for (size_t index = 0; index < scale_vectors(coding); index++)
-            *out++ = (__m256i)scales_at(coding, false, block, index);
-        for (size_t pass = 0; pass < passes_of(coding); pass++) {
+        for (size_t index = 0; index < scale_vectors(format); index++)
+            *out++ = (__m256i)scales_at(format, false, block, index);
+        for (size_t sweep = 0; sweep < sweeps_of(format); sweep++) {
             UNROLLED
             for (unsigned i = 0; i < 2 * BLOCK_STEPS; i++)
-                *out++ = values_at(coding, false, block, pass, i / 2, i % 2);
+                *out++ = values_at(format, false, block, sweep, i / 2, i % 2);
         }
     }
 }
 
-/* Unpacking a panel costs about as much as two tokens, so it is only for whole tiles. */
-ALWAYS_INLINE void quantised_product(const Product *p, Coding coding) {
+/* Unpacking a panel costs about as much as multiplying two tokens, so it is done only if there is a full tile
+ * of tokens. */
+ALWAYS_INLINE void quantised_matmul(const MatmulArgs *args, QuantFormat format) {
     size_t first = 0;
-    if (p->tokens >= BYTE_TILE)
-        unpack(p, coding);
-    for (; first + BYTE_TILE <= p->tokens; first += BYTE_TILE)
-        byte_tile(p, coding, true, first, BYTE_TILE);
-    for (; first + 2 <= p->tokens; first += 2)
-        byte_tile(p, coding, false, first, 2);
-    if (first < p->tokens)
-        byte_tile(p, coding, false, first, 1);
+    if (args->tokens >= BYTE_TILE)
+        unpack(args, format);
+    for (; first + BYTE_TILE <= args->tokens; first += BYTE_TILE)
+        byte_tile(args, format, true, first, BYTE_TILE);
+    for (; first + 2 <= args->tokens; first += 2)
+        byte_tile(args, format, false, first, 2);
+    if (first < args->tokens)
+        byte_tile(args, format, false, first, 1);
 }
 
+#include "engine/cpu/float_tiles.h"
 #include "engine/cpu/matmul_table.h"
 
-void kernels_fill_avx2_products(Kernels *kernels) {
-    memcpy(kernels->product, PRODUCTS, sizeof PRODUCTS);
+void kernels_fill_avx2_matmul(Kernels *kernels) {
+    memcpy(kernels->matmul, MATMULS, sizeof MATMULS);
 }

@@ -1,18 +1,18 @@
-/* The most int8 products that AVX2 can do. */
+/* A loop that runs AVX2's int8 multiply-adds at their peak rate, for the probe. */
 #include <immintrin.h>
 
 #include "engine/cpu/inline.h"
 #include "engine/cpu/probe.h"
 
-int32_t peak_avx2(size_t rounds) {
-    const __m256i weights = _mm256_set1_epi8((char)(rounds | 1)), ones = _mm256_set1_epi16(1);
+int32_t peak_avx2(size_t iterations) {
+    const __m256i weights = _mm256_set1_epi8((char)(iterations | 1)), ones = _mm256_set1_epi16(1);
     __m256i sums[PEAK_SUMS], total = ones;
     UNROLLED
     for (int i = 0; i < PEAK_SUMS; i++)
         sums[i] = _mm256_set1_epi32(i + 1);
-    /* With intrinsics, the compiler lifts the products out of the loop, or reorders them and spills the sums.
-     */
-    for (size_t half = 0; half < 2 * rounds; half++) {
+    /* This is assembly because, with intrinsics, the compiler lifts the products out of the loop, or reorders
+     * them and spills the sums. */
+    for (size_t half = 0; half < 2 * iterations; half++) {
         UNROLLED
         for (int i = 0; i < PEAK_SUMS; i++) {
             __m256i products;

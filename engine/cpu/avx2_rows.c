@@ -1,11 +1,11 @@
-/* The kernels that work on one token's row, with AVX2. The AVX-512 level uses them too. */
+/* The AVX2 kernels that work on one token's row, which is all but matmul. CPUs with AVX-512 use them too. */
 #include <immintrin.h>
 #include <math.h>
 #include <string.h>
 
 #include "engine/cpu/kernels.h"
 
-/* Selects the lanes from `at` that are below `count`. */
+/* Returns a mask of the lanes i for which at + i < count. */
 static inline __m256i lanes_below(size_t count, size_t at) {
     int left = count - at < 8 ? (int)(count - at) : 8;
     return _mm256_cmpgt_epi32(_mm256_set1_epi32(left), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
@@ -39,11 +39,12 @@ static inline float largest_of(__m256 lanes) {
     return _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)));
 }
 
-/* e^x = 2^n * e^r with |r| <= ln(2) / 2, where seven terms of the series are within 2e-7. */
+/* Computes e^x as 2^n * e^r, with |r| <= ln(2) / 2. In that range, seven terms of the Taylor series are
+ * accurate to 2e-7. */
 static inline __m256 exponential(__m256 x) {
     x = _mm256_max_ps(_mm256_set1_ps(-87), _mm256_min_ps(_mm256_set1_ps(88), x));
     __m256i n = _mm256_cvtps_epi32(_mm256_mul_ps(x, _mm256_set1_ps((float)M_LOG2E)));
-    /* ln(2) in two parts, the first short enough that its product with n is exact. */
+    /* ln(2) is split in two parts. The first has so few bits that its product with n is exact. */
     const float ln2_high = 0.6875F, ln2_low = (float)(M_LN2 - 0.6875);
     __m256 r = _mm256_fnmadd_ps(_mm256_cvtepi32_ps(n), _mm256_set1_ps(ln2_high), x);
     r = _mm256_fnmadd_ps(_mm256_cvtepi32_ps(n), _mm256_set1_ps(ln2_low), r);
@@ -55,32 +56,35 @@ static inline __m256 exponential(__m256 x) {
         series, _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_add_epi32(n, _mm256_set1_epi32(127)), 23)));
 }
 
-static void quantize(const float *values, InputBlock *blocks, size_t count) {
-    for (InputBlock *block = blocks; block < blocks + count / QUANT_BLOCK; block++, values += QUANT_BLOCK) {
-        __m256 sizes = _mm256_setzero_ps();
+static void quantize(const float *values, ActivationBlock *blocks, size_t count) {
+    for (ActivationBlock *block = blocks; block < blocks + count / QUANT_BLOCK;
+         block++, values += QUANT_BLOCK) {
+        __m256 magnitudes = _mm256_setzero_ps();
         for (size_t i = 0; i < 4; i++)
-            sizes = _mm256_max_ps(sizes,
-                                  _mm256_andnot_ps(_mm256_set1_ps(-0.0F), _mm256_loadu_ps(values + 8 * i)));
-        float largest = largest_of(sizes);
-        __m256 inverse = _mm256_set1_ps(input_inverse_scale(largest));
-        __m256i whole[4];
+            magnitudes = _mm256_max_ps(
+                magnitudes, _mm256_andnot_ps(_mm256_set1_ps(-0.0F), _mm256_loadu_ps(values + 8 * i)));
+        float largest = largest_of(magnitudes);
+        __m256 inverse = _mm256_set1_ps(activation_inverse_scale(largest));
+        __m256i rounded[4];
         for (size_t i = 0; i < 4; i++)
-            whole[i] = _mm256_cvtps_epi32(_mm256_mul_ps(_mm256_loadu_ps(values + 8 * i), inverse));
+            rounded[i] = _mm256_cvtps_epi32(_mm256_mul_ps(_mm256_loadu_ps(values + 8 * i), inverse));
         block->scale = largest / 127;
-        /* Packing works within each 128-bit half, which leaves groups of four out of order. */
-        __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(whole[0], whole[1]),
-                                           _mm256_packs_epi32(whole[2], whole[3]));
+        /* The pack instructions work within each 128-bit half, so the groups of four bytes must be put back
+         * in order. */
+        __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(rounded[0], rounded[1]),
+                                           _mm256_packs_epi32(rounded[2], rounded[3]));
         bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
         _mm256_storeu_si256((__m256i *)block->values, bytes);
-        __m256i debts =
+        __m256i neg_sums =
             _mm256_maddubs_epi16(_mm256_set1_epi8(1), _mm256_sub_epi8(_mm256_setzero_si256(), bytes));
-        debts = _mm256_add_epi16(debts, _mm256_shuffle_epi32(debts, 0x4E));
-        debts = _mm256_add_epi16(debts, _mm256_shuffle_epi32(debts, 0xB1));
-        __m128i early = _mm256_castsi256_si128(debts), late = _mm256_extracti128_si256(debts, 1);
-        _mm_storeu_si32(block->debts[0], _mm_add_epi16(early, late));
-        _mm_storeu_si32(block->debts[1], early);
-        _mm_storeu_si32(block->debts[2], late);
-        block->sum = (float)(-block->debts[0][0] - block->debts[0][1]);
+        neg_sums = _mm256_add_epi16(neg_sums, _mm256_shuffle_epi32(neg_sums, 0x4E));
+        neg_sums = _mm256_add_epi16(neg_sums, _mm256_shuffle_epi32(neg_sums, 0xB1));
+        __m128i first_half = _mm256_castsi256_si128(neg_sums),
+                second_half = _mm256_extracti128_si256(neg_sums, 1);
+        _mm_storeu_si32(block->neg_sums[0], _mm_add_epi16(first_half, second_half));
+        _mm_storeu_si32(block->neg_sums[1], first_half);
+        _mm_storeu_si32(block->neg_sums[2], second_half);
+        block->sum = (float)(-block->neg_sums[0][0] - block->neg_sums[0][1]);
     }
 }
 
@@ -97,7 +101,7 @@ static void rms_norm(const float *values, const float *weights, float *out, size
                                 load_row(weights, count, at, 0)));
 }
 
-static float weigh(float *values, size_t count, float scale, float *largest) {
+static float online_softmax(float *values, size_t count, float scale, float *largest) {
     __m256 top = _mm256_set1_ps(*largest), total = _mm256_setzero_ps();
     for (size_t at = 0; at < count; at += 8)
         top = _mm256_max_ps(top, load_row(values, count, at, -INFINITY));
@@ -114,19 +118,19 @@ static float weigh(float *values, size_t count, float scale, float *largest) {
     return sum_of(total);
 }
 
-static void narrow(const float *values, uint16_t *halves, size_t count) {
+static void to_f16(const float *values, uint16_t *halves, size_t count) {
     for (size_t at = 0; at < count; at += 8) {
-        __m256 x = _mm256_max_ps(load_row(values, count, at, 0), _mm256_set1_ps(-LARGEST_HALF));
-        __m128i narrowed =
-            _mm256_cvtps_ph(_mm256_min_ps(x, _mm256_set1_ps(LARGEST_HALF)), _MM_FROUND_TO_NEAREST_INT);
+        __m256 x = _mm256_max_ps(load_row(values, count, at, 0), _mm256_set1_ps(-LARGEST_F16));
+        __m128i converted =
+            _mm256_cvtps_ph(_mm256_min_ps(x, _mm256_set1_ps(LARGEST_F16)), _MM_FROUND_TO_NEAREST_INT);
         if (at + 8 <= count)
-            _mm_storeu_si128((__m128i *)(halves + at), narrowed);
+            _mm_storeu_si128((__m128i *)(halves + at), converted);
         else
-            memcpy(halves + at, &narrowed, (count - at) * sizeof *halves);
+            memcpy(halves + at, &converted, (count - at) * sizeof *halves);
     }
 }
 
-static void widen(const int8_t *bytes, const uint16_t *scales, float *panel, size_t columns) {
+static void dequantize(const int8_t *bytes, const uint16_t *scales, float *panel, size_t columns) {
     for (size_t column = 0; column < columns; column++) {
         __m256 scale = _mm256_cvtph_ps(_mm_set1_epi16((short)scales[column]));
         for (size_t part = 0; part < PANEL_ROWS / 8; part++, bytes += 8, panel += 8)
@@ -146,8 +150,8 @@ static void swiglu(float *gate, const float *up, size_t count) {
 void kernels_fill_avx2_rows(Kernels *kernels) {
     kernels->quantize = quantize;
     kernels->rms_norm = rms_norm;
-    kernels->weigh = weigh;
-    kernels->narrow = narrow;
-    kernels->widen = widen;
+    kernels->online_softmax = online_softmax;
+    kernels->to_f16 = to_f16;
+    kernels->dequantize = dequantize;
     kernels->swiglu = swiglu;
 }

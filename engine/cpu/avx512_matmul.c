@@ -1,12 +1,13 @@
-/* Products with AVX-512 and VNNI. A panel is one vector. */
+/* The matmul kernels for AVX-512 with VNNI. The 16 rows of a panel are one vector. */
 #include <immintrin.h>
 
 #define VECTOR_BYTES 64
-/* Two units with a latency of four need eight independent sums. More tokens would run out of the general
- * registers that address their inputs. */
+/* The tile sizes, in tokens. Two multiply units with a latency of four cycles need eight independent sums.
+ * With more tokens, there would be too few general registers to address their inputs. */
 enum { FLOAT_TILE = 8, DOT_TILE = 8 };
 
 #include "engine/cpu/dot_tiles.h"
+#include "engine/cpu/float_tiles.h"
 #include "engine/cpu/matmul_table.h"
 
 ALWAYS_INLINE Floats load_f16(const uint8_t *at) {
@@ -29,23 +30,24 @@ ALWAYS_INLINE Floats fused(Floats a, Floats b, Floats c) {
     return (Floats)_mm512_fmadd_ps((__m512)a, (__m512)b, (__m512)c);
 }
 
-ALWAYS_INLINE Words levels_of(Words codes) {
-    const long long early = (long long)EARLY_LEVELS, late = (long long)LATE_LEVELS;
-    return (Words)_mm512_shuffle_epi8(_mm512_set4_epi64(late, early, late, early), (__m512i)codes);
+ALWAYS_INLINE Words codebook_lookup(Words quants) {
+    const long long low = (long long)IQ4_CODEBOOK_LOW, high = (long long)IQ4_CODEBOOK_HIGH;
+    return (Words)_mm512_shuffle_epi8(_mm512_set4_epi64(high, low, high, low), (__m512i)quants);
 }
 
-/* VNNI multiplies unsigned bytes by signed ones, so the offset stays on the weights and comes off the sum. */
-ALWAYS_INLINE Ints dots_start(Coding coding, const int16_t debts[2]) {
-    return coding.offset ? (Ints)_mm512_madd_epi16(_mm512_set1_epi32(load_word(debts)),
-                                                   _mm512_set1_epi16((short)coding.offset))
-                         : (Ints){0};
+/* VNNI multiplies unsigned bytes by signed bytes. So the weights keep their zero point, and the sum starts
+ * from the correction for it. */
+ALWAYS_INLINE Ints dots_start(QuantFormat format, const int16_t neg_sums[2]) {
+    return format.zero_point ? (Ints)_mm512_madd_epi16(_mm512_set1_epi32(load_word(neg_sums)),
+                                                       _mm512_set1_epi16((short)format.zero_point))
+                             : (Ints){0};
 }
 
-ALWAYS_INLINE Ints dots_add(Coding coding, Ints dots, Words values, int32_t inputs) {
-    (void)coding;
+ALWAYS_INLINE Ints dots_add(QuantFormat format, Ints dots, Words values, int32_t inputs) {
+    (void)format;
     return (Ints)_mm512_dpbusd_epi32((__m512i)dots, (__m512i)values, _mm512_set1_epi32(inputs));
 }
 
-void kernels_fill_avx512_products(Kernels *kernels) {
-    memcpy(kernels->product, PRODUCTS, sizeof PRODUCTS);
+void kernels_fill_avx512_matmul(Kernels *kernels) {
+    memcpy(kernels->matmul, MATMULS, sizeof MATMULS);
 }

@@ -1,3 +1,4 @@
+/* The test inputs and the comparisons behind kernels_check. */
 #include "engine/cpu/check.h"
 
 #include <math.h>
@@ -7,15 +8,16 @@
 #include "common/modelfile/half.h"
 #include "common/util/alloc.h"
 
-/* Float sums of 1,536 terms stay within this. One wrong term among them would be 20 times as much. */
+/* The rounding error of a float sum of 1,536 terms stays within this. One wrong term would give 20 times as
+ * much. */
 #define TOLERANCE 3e-5
 #define GUARD (-12345.0F)
-#define EARLIER 0.5F
+#define INITIAL_OUT 0.5F
 enum { MOST_TOKENS = 27, LONGEST = 1536, OUT_STRIDE = PANEL_ROWS + 3 };
 
-typedef enum { RANDOM, EXTREME, CONSTANT, OUTLIERS, TINY, ZERO, PATTERN_COUNT } Pattern;
+typedef enum { RANDOM, EXTREME, CONSTANT, OUTLIERS, TINY, ZERO, PATTERN_COUNT } InputPattern;
 
-static void fill(float *values, size_t count, Pattern pattern, Rng *rng) {
+static void fill(float *values, size_t count, InputPattern pattern, Rng *rng) {
     for (size_t i = 0; i < count; i++) {
         float x = (float)(2 * rng_unit(rng) - 1);
         const float choices[PATTERN_COUNT] = {
@@ -24,25 +26,26 @@ static void fill(float *values, size_t count, Pattern pattern, Rng *rng) {
     }
 }
 
-static void note(CheckResult *result, double got, double expected, double size) {
+static void record_error(CheckResult *result, double got, double expected, double size) {
     double error = got == expected ? 0 : fabs(got - expected) / size;
     result->worst_error = fmax(result->worst_error, isnan(error) ? INFINITY : error);
 }
 
-static void note_guard(CheckResult *result, float value) {
-    note(result, value, GUARD, 0);
+static void check_guard(CheckResult *result, float value) {
+    record_error(result, value, GUARD, 0);
 }
 
 void check_fill_weights(WeightType type, uint8_t *stored, size_t count, int byte, Rng *rng) {
     const WeightInfo *info = &WEIGHT_TYPES[type];
-    const Coding *coding = &info->coding;
-    float unit = 1.0F / (float)(coding->offset ? coding->offset : 1U << coding->low_bits) /
-                 (coding_factors(*coding) ? 32.0F : 1.0F);
+    const QuantFormat *format = &info->format;
+    float unit = 1.0F / (float)(format->zero_point ? format->zero_point : 1U << format->low_bits) /
+                 (quant_scaled_groups(*format) ? 32.0F : 1.0F);
     for (size_t at = 0; at < count; at += info->block_weights, stored += info->block_bytes) {
         for (size_t i = 0; i < info->block_bytes; i++)
             stored[i] = (uint8_t)(byte < 0 ? rng_next(rng) : (uint64_t)byte);
-        for (size_t i = 0; i <= coding->biased; i++)
-            store_u16(stored + info->scale_at + 2 * i, f16_from_float((float)(2 * rng_unit(rng) - 1) * unit));
+        for (size_t i = 0; i < quant_terms(*format); i++)
+            store_u16(stored + info->scale_offset + 2 * i,
+                      f16_from_float((float)(2 * rng_unit(rng) - 1) * unit));
     }
 }
 
@@ -52,20 +55,22 @@ typedef struct {
     uint8_t rows[PANEL_ROWS][LONGEST * sizeof(float)];
     uint8_t panel[PANEL_ROWS * LONGEST * sizeof(float)];
     float inputs[MOST_TOKENS * LONGEST];
-    InputBlock blocks[MOST_TOKENS * LONGEST / QUANT_BLOCK];
+    ActivationBlock blocks[MOST_TOKENS * LONGEST / QUANT_BLOCK];
     float out[(MOST_TOKENS + 1) * OUT_STRIDE];
     double sums[MOST_TOKENS][PANEL_ROWS], sizes[MOST_TOKENS][PANEL_ROWS];
-} Workspace;
+} MatmulFixture;
 
-/* Leaves in `weights` and `inputs` the values that the kernel really sees. */
-static void prepare_product(Workspace *w, WeightType type, size_t columns, Pattern pattern, Rng *rng) {
+/* Fills the fixture, and leaves in `weights` and `inputs` the values that the kernel sees after
+ * quantisation. */
+static void prepare_matmul(MatmulFixture *w, WeightType type, size_t columns, InputPattern pattern,
+                           Rng *rng) {
     const WeightInfo *info = &WEIGHT_TYPES[type];
-    /* The largest and smallest codes of every type, which overflow a careless kernel. */
+    /* These bytes give every type its largest and smallest quants, which would overflow a careless kernel. */
     static const int EXTREME_BYTES[] = {0xFF, 0, 0x80, 0x7F};
     const uint8_t *rows[PANEL_ROWS];
     for (size_t row = 0; row < PANEL_ROWS; row++) {
         fill(w->weights[row], columns, pattern == TINY ? RANDOM : pattern, rng);
-        if (weight_is_quantised(type) && (type >= WEIGHT_READ_ONLY || pattern == CONSTANT))
+        if (weight_is_quantised(type) && (type >= WEIGHT_FIRST_READ_ONLY || pattern == CONSTANT))
             check_fill_weights(type, w->rows[row], columns, pattern == CONSTANT ? EXTREME_BYTES[row % 4] : -1,
                                rng);
         else
@@ -79,12 +84,12 @@ static void prepare_product(Workspace *w, WeightType type, size_t columns, Patte
         return;
     kernels_for(ISA_PORTABLE).quantize(w->inputs, w->blocks, MOST_TOKENS * columns);
     for (size_t i = 0; i < MOST_TOKENS * columns; i++) {
-        const InputBlock *block = &w->blocks[i / QUANT_BLOCK];
+        const ActivationBlock *block = &w->blocks[i / QUANT_BLOCK];
         w->inputs[i] = block->scale * (float)block->values[i % QUANT_BLOCK];
     }
 }
 
-static void sum_exactly(Workspace *w, size_t columns) {
+static void sum_exactly(MatmulFixture *w, size_t columns) {
     for (size_t token = 0; token < MOST_TOKENS; token++)
         for (size_t row = 0; row < PANEL_ROWS; row++) {
             double sum = 0, size = 0;
@@ -98,54 +103,56 @@ static void sum_exactly(Workspace *w, size_t columns) {
         }
 }
 
-static void compare_product(const Workspace *w, size_t tokens, bool adds, CheckResult *result) {
+static void compare_matmul(const MatmulFixture *w, size_t tokens, bool accumulate, CheckResult *result) {
     for (size_t i = 0; i < COUNT_OF(w->out); i++) {
         size_t token = i / OUT_STRIDE, row = i % OUT_STRIDE;
         if (token >= tokens || row >= PANEL_ROWS) {
-            note_guard(result, w->out[i]);
+            check_guard(result, w->out[i]);
             continue;
         }
-        note(result, w->out[i], w->sums[token][row] + (adds ? EARLIER : 0),
-             w->sizes[token][row] + (adds ? EARLIER : 0));
+        record_error(result, w->out[i], w->sums[token][row] + (accumulate ? INITIAL_OUT : 0),
+                     w->sizes[token][row] + (accumulate ? INITIAL_OUT : 0));
     }
 }
 
-static void check_product(const Kernels *kernels, WeightType type, CheckResult *result, Rng *rng) {
+static void check_matmul(const Kernels *kernels, WeightType type, CheckResult *result, Rng *rng) {
     static const size_t WIDTHS[] = {1, 7, 32, 33, 96, 256, 576, 768, LONGEST};
     static const size_t TOKENS[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 16, MOST_TOKENS};
     size_t block = WEIGHT_TYPES[type].block_weights;
-    Workspace *w = xcalloc(1, sizeof *w);
+    MatmulFixture *w = xcalloc(1, sizeof *w);
     for (const size_t *columns = WIDTHS; columns < WIDTHS + COUNT_OF(WIDTHS); columns++)
-        for (Pattern pattern = 0; pattern < PATTERN_COUNT && *columns % block == 0; pattern++) {
-            prepare_product(w, type, *columns, pattern, rng);
+        for (InputPattern pattern = 0; pattern < PATTERN_COUNT && *columns % block == 0; pattern++) {
+            prepare_matmul(w, type, *columns, pattern, rng);
             sum_exactly(w, *columns);
             for (size_t t = 0; t < COUNT_OF(TOKENS); t++, result->cases++) {
-                bool adds = block == 1 && pattern == EXTREME;
+                bool accumulate = block == 1 && pattern == EXTREME;
                 for (size_t i = 0; i < COUNT_OF(w->out); i++)
-                    w->out[i] =
-                        adds && i / OUT_STRIDE < TOKENS[t] && i % OUT_STRIDE < PANEL_ROWS ? EARLIER : GUARD;
-                kernels->product[type](
-                    &(Product){w->panel, *columns, block > 1 ? (const void *)w->blocks : w->inputs,
-                               block > 1 ? *columns / QUANT_BLOCK : *columns, TOKENS[t], w->out, OUT_STRIDE,
-                               adds, w->scratch + -(uintptr_t)w->scratch % 32});
-                compare_product(w, TOKENS[t], adds, result);
+                    w->out[i] = accumulate && i / OUT_STRIDE < TOKENS[t] && i % OUT_STRIDE < PANEL_ROWS
+                                    ? INITIAL_OUT
+                                    : GUARD;
+                kernels->matmul[type](
+                    &(MatmulArgs){w->panel, *columns, block > 1 ? (const void *)w->blocks : w->inputs,
+                                  block > 1 ? *columns / QUANT_BLOCK : *columns, TOKENS[t], w->out,
+                                  OUT_STRIDE, accumulate, w->scratch + -(uintptr_t)w->scratch % 32});
+                compare_matmul(w, TOKENS[t], accumulate, result);
             }
         }
     free(w);
 }
 
-/* Runs one row kernel on `a` and `b`, and leaves its `count` results in `out`, which starts as `a`. */
+/* Runs one row kernel on `a` and `b`, and leaves `count` results in `out`. Before the call, `out` is a copy
+ * of `a`. */
 typedef void RowCall(const Kernels *kernels, const float *a, const float *b, float *out, size_t count);
 
 static void call_quantize(const Kernels *kernels, const float *a, const float *b, float *out, size_t count) {
     (void)b;
-    InputBlock blocks[LONGEST / QUANT_BLOCK];
+    ActivationBlock blocks[LONGEST / QUANT_BLOCK];
     kernels->quantize(a, blocks, count);
     for (size_t i = 0; i < count; i++) {
-        const InputBlock *block = &blocks[i / QUANT_BLOCK];
+        const ActivationBlock *block = &blocks[i / QUANT_BLOCK];
         size_t at = i % QUANT_BLOCK;
-        int debt = at < 6 ? block->debts[at / 2][at % 2] : 0;
-        out[i] = block->scale * ((float)(block->values[at] + debt) + (at == 6 ? block->sum : 0));
+        int neg_sum = at < 6 ? block->neg_sums[at / 2][at % 2] : 0;
+        out[i] = block->scale * ((float)(block->values[at] + neg_sum) + (at == 6 ? block->sum : 0));
     }
 }
 
@@ -153,29 +160,31 @@ static void call_rms_norm(const Kernels *kernels, const float *a, const float *b
     kernels->rms_norm(a, b, out, count, 1e-5F);
 }
 
-static void call_weigh(const Kernels *kernels, const float *a, const float *b, float *out, size_t count) {
+static void call_online_softmax(const Kernels *kernels, const float *a, const float *b, float *out,
+                                size_t count) {
     (void)a;
-    float largest = *b, total = kernels->weigh(out, count, 0.125F, &largest);
+    float largest = *b, total = kernels->online_softmax(out, count, 0.125F, &largest);
     out[0] += total + fabsf(largest);
 }
 
-static void call_narrow(const Kernels *kernels, const float *a, const float *b, float *out, size_t count) {
+static void call_to_f16(const Kernels *kernels, const float *a, const float *b, float *out, size_t count) {
     uint16_t halves[LONGEST + 1] = {0};
     for (size_t i = 0; i < count; i++)
         out[i] = a[i] * b[i] * 100;
-    kernels->narrow(out, halves, count);
+    kernels->to_f16(out, halves, count);
     for (size_t i = 0; i < count; i++)
         out[i] = halves[count] ? NAN : f16_to_float(halves[i]);
 }
 
-static void call_widen(const Kernels *kernels, const float *a, const float *b, float *out, size_t count) {
+static void call_dequantize(const Kernels *kernels, const float *a, const float *b, float *out,
+                            size_t count) {
     int8_t bytes[LONGEST];
     uint16_t scales[LONGEST];
     for (size_t i = 0; i < count; i++) {
         bytes[i] = (int8_t)(32 * b[i]);
         scales[i] = f16_from_float(a[i]);
     }
-    kernels->widen(bytes, scales, out, count / PANEL_ROWS);
+    kernels->dequantize(bytes, scales, out, count / PANEL_ROWS);
 }
 
 static void call_swiglu(const Kernels *kernels, const float *a, const float *b, float *out, size_t count) {
@@ -188,7 +197,7 @@ static void check_row(const Kernels *kernels, RowCall *call, size_t multiple, Ch
     const Kernels reference = kernels_for(ISA_PORTABLE);
     float a[LONGEST], b[LONGEST], got[LONGEST + 8], expected[LONGEST];
     for (const size_t *count = LENGTHS; count < LENGTHS + COUNT_OF(LENGTHS); count++)
-        for (Pattern pattern = 0; pattern < PATTERN_COUNT && *count % multiple == 0;
+        for (InputPattern pattern = 0; pattern < PATTERN_COUNT && *count % multiple == 0;
              pattern++, result->cases++) {
             fill(a, *count, pattern, rng);
             fill(b, *count, RANDOM, rng);
@@ -199,9 +208,9 @@ static void check_row(const Kernels *kernels, RowCall *call, size_t multiple, Ch
             call(kernels, a, b, got, *count);
             for (size_t i = 0; i < COUNT_OF(got); i++)
                 if (i < *count)
-                    note(result, got[i], expected[i], fabsf(expected[i]) + 1e-20F);
+                    record_error(result, got[i], expected[i], fabsf(expected[i]) + 1e-20F);
                 else
-                    note_guard(result, got[i]);
+                    check_guard(result, got[i]);
         }
 }
 
@@ -211,12 +220,9 @@ bool kernels_check(const Kernels *kernels, CheckResult results[CHECK_COUNT]) {
         RowCall *call;
         size_t multiple;
     } ROWS[CHECK_COUNT - WEIGHT_TYPE_COUNT] = {
-        {"quantize", call_quantize, QUANT_BLOCK},
-        {"rms_norm", call_rms_norm, 1},
-        {"weigh", call_weigh, 1},
-        {"narrow", call_narrow, 1},
-        {"widen", call_widen, PANEL_ROWS},
-        {"swiglu", call_swiglu, 1},
+        {"quantize", call_quantize, QUANT_BLOCK},    {"rms_norm", call_rms_norm, 1},
+        {"online_softmax", call_online_softmax, 1},  {"to_f16", call_to_f16, 1},
+        {"dequantize", call_dequantize, PANEL_ROWS}, {"swiglu", call_swiglu, 1},
     };
     bool passed = true;
     for (size_t i = 0; i < CHECK_COUNT; i++) {
@@ -224,8 +230,8 @@ bool kernels_check(const Kernels *kernels, CheckResult results[CHECK_COUNT]) {
         *result = (CheckResult){0};
         Rng rng = rng_stream(1, i);
         if (i < WEIGHT_TYPE_COUNT) {
-            snprintf(result->kernel, sizeof result->kernel, "product %s", WEIGHT_TYPES[i].name);
-            check_product(kernels, (WeightType)i, result, &rng);
+            snprintf(result->kernel, sizeof result->kernel, "matmul %s", WEIGHT_TYPES[i].name);
+            check_matmul(kernels, (WeightType)i, result, &rng);
         } else {
             size_t row = i - WEIGHT_TYPE_COUNT;
             snprintf(result->kernel, sizeof result->kernel, "%s", ROWS[row].name);

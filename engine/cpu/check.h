@@ -1,8 +1,9 @@
-/* Checks a table of kernels on seeded inputs: random and extreme values, odd sizes, and guard values
+/* Checks a table of CPU kernels on seeded inputs, with random and extreme values, odd sizes, and guard values
  * around every output.
  *
- * Products are compared with a sum in double precision over the rows as the file holds them, so that
- * packing and the portable kernels are checked too. The other kernels are compared with the portable ones. */
+ * Each matmul is compared with a sum in double precision over the rows as a file holds them, so the packing
+ * into panels and the portable matmuls are checked too. The other kernels are compared with their portable
+ * versions. */
 #pragma once
 
 #include "common/util/rng.h"
@@ -11,14 +12,15 @@
 typedef struct {
     char kernel[32];
     size_t cases;
-    double worst_error; /* relative to the size of the terms; infinite for NaN or a damaged guard */
+    /* Relative to the size of the summed terms. It is infinite after a NaN or an overwritten guard value. */
+    double worst_error;
     bool passed;
 } CheckResult;
 
 enum { CHECK_COUNT = WEIGHT_TYPE_COUNT + 6 };
 
-/* True if all passed. */
+/* Returns true if every kernel passed. */
 bool kernels_check(const Kernels *kernels, CheckResult results[CHECK_COUNT]);
-/* Makes up `count` quantised weights of about unit size, as a file holds them. All but their scales and
- * biases is `byte`, or random if that is negative. */
+/* Generates `count` quantised weights of about unit size, in a file's layout. The scales and mins are random.
+ * Every other byte is set to `byte`, or to a random value if `byte` is negative. */
 void check_fill_weights(WeightType type, uint8_t *stored, size_t count, int byte, Rng *rng);

@@ -1,3 +1,5 @@
+/* Opens the CPU back end: repacks the weights into panels, and allocates all the memory that a forward pass
+ * needs. */
 #include "engine/cpu/cpu.h"
 
 #include "common/util/alloc.h"
@@ -9,12 +11,12 @@ static size_t held_bytes(const Tensor *tensor) {
                     CACHE_LINE);
 }
 
-static void *take_memory(Cpu *cpu, const Tensor *tensor) {
+static void *take_memory(CpuBackend *cpu, const Tensor *tensor) {
     cpu->weights_used += held_bytes(tensor);
     return (uint8_t *)cpu->weights.data + cpu->weights_used - held_bytes(tensor);
 }
 
-static float *load_vector(Cpu *cpu, const ModelFile *model, TensorRole role, size_t layer) {
+static float *load_vector(CpuBackend *cpu, const ModelFile *model, TensorRole role, size_t layer) {
     const Tensor *tensor = model_file_tensor(model, role, layer);
     float *values = tensor ? take_memory(cpu, tensor) : NULL;
     if (tensor)
@@ -22,16 +24,15 @@ static float *load_vector(Cpu *cpu, const ModelFile *model, TensorRole role, siz
     return values;
 }
 
-/* The file's pages are dropped as soon as they are copied, so the weights are never resident twice. */
-static Matrix load_matrix(Cpu *cpu, const ModelFile *model, TensorRole role, size_t layer) {
+/* matrix_pack drops the file's pages as soon as it has copied them, so the weights are not all resident
+ * twice. */
+static Matrix load_matrix(CpuBackend *cpu, const ModelFile *model, TensorRole role, size_t layer) {
     const Tensor *tensor = model_file_tensor(model, role, layer);
-    Matrix matrix = matrix_pack(tensor, take_memory(cpu, tensor), cpu->compute.pool);
-    tensor_evict_file(tensor);
-    return matrix;
+    return matrix_pack(tensor, take_memory(cpu, tensor), cpu->compute.pool);
 }
 
-static void load_layer(Cpu *cpu, const ModelFile *model, size_t index) {
-    Layer *layer = &cpu->layers[index];
+static void load_layer(CpuBackend *cpu, const ModelFile *model, size_t index) {
+    CpuLayer *layer = &cpu->layers[index];
     layer->attention_norm = load_vector(cpu, model, TENSOR_ATTENTION_NORM, index);
     layer->query_bias = load_vector(cpu, model, TENSOR_QUERY_BIAS, index);
     layer->key_bias = load_vector(cpu, model, TENSOR_KEY_BIAS, index);
@@ -54,96 +55,109 @@ static void touch_pages(void *memory, size_t begin, size_t end, size_t thread) {
         ((volatile uint8_t *)memory)[at] = 0;
 }
 
-static bool load_weights(Cpu *cpu, const ModelFile *model, LayerRange held, Error *err) {
-    bool has_head = held.end == model->shape.layers;
-    TensorRole head = model->shape.tied ? TENSOR_EMBEDDING : TENSOR_OUTPUT;
+static bool load_weights(CpuBackend *cpu, const ModelFile *model, LayerRange held, Error *err) {
+    bool has_lm_head = held.end == model->shape.n_layers;
+    TensorRole lm_head = model->shape.tied_embeddings ? TENSOR_EMBEDDING : TENSOR_OUTPUT;
     size_t bytes = 0;
-    for (const Tensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count; tensor++)
-        if (tensor->role >= TENSOR_ATTENTION_NORM
-                ? tensor->layer >= held.first && tensor->layer < held.end
-                : has_head && (tensor->role == head || tensor->role == TENSOR_OUTPUT_NORM))
+    for (const Tensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count; tensor++) {
+        bool in_held_layer =
+            tensor->role >= TENSOR_ATTENTION_NORM && tensor->layer >= held.first && tensor->layer < held.end;
+        bool in_output_layer = tensor->role == lm_head || tensor->role == TENSOR_OUTPUT_NORM;
+        if (in_held_layer || (has_lm_head && in_output_layer))
             bytes += held_bytes(tensor);
+    }
     if (!page_alloc(&cpu->weights, bytes, "the weights", err))
         return false;
     page_prefer_huge(&cpu->weights);
-    /* The largest matrix first, while there is little else in memory beside its two copies. */
-    if (has_head) {
-        cpu->head = load_matrix(cpu, model, head, 0);
+    /* A matrix is briefly in memory twice, so the largest is loaded first, while little else is resident. */
+    if (has_lm_head) {
+        cpu->lm_head = load_matrix(cpu, model, lm_head, 0);
         cpu->output_norm = load_vector(cpu, model, TENSOR_OUTPUT_NORM, 0);
     }
-    if (!has_head || !model->shape.tied)
+    if (!has_lm_head || !model->shape.tied_embeddings)
         cpu->embedding = model_file_tensor(model, TENSOR_EMBEDDING, 0);
-    /* Threads that pack one matrix would wait for each other while the system clears the same huge page. */
+    /* Fault the remaining pages in beforehand. Otherwise the threads that pack one matrix would wait for each
+     * other while the kernel clears the same huge page. */
     pool_for(cpu->compute.pool, bytes - cpu->weights_used, 4 * HUGE_PAGE, touch_pages,
              (uint8_t *)cpu->weights.data + cpu->weights_used);
-    cpu->layers = xcalloc(model->shape.layers, sizeof *cpu->layers);
+    cpu->layers = xcalloc(model->shape.n_layers, sizeof *cpu->layers);
     for (size_t index = held.first; index < held.end; index++)
         load_layer(cpu, model, index);
+    /* This drops what matrix_pack left: the vectors, and the pages that the kernel mapped around each read.
+     */
+    model_file_evict(model);
     return true;
 }
 
-static bool reserve_activations(Cpu *cpu, size_t batch, Error *err) {
+static bool reserve_activations(CpuBackend *cpu, size_t batch, Error *err) {
     const ModelShape *shape = cpu->shape;
-    size_t queries = shape->heads * shape->head_size, keys = shape->kv_heads * shape->head_size;
+    size_t queries = shape->n_heads * shape->head_dim, keys = shape->n_kv_heads * shape->head_dim;
     const struct {
         float **rows;
-        size_t width;
+        size_t row_floats;
     } buffers[] = {
-        {&cpu->residual, shape->width},  {&cpu->normed, shape->width}, {&cpu->update, shape->width},
-        {&cpu->queries, queries},        {&cpu->keys, keys},           {&cpu->values, keys},
-        {&cpu->attended, queries},       {&cpu->gate, shape->hidden},  {&cpu->up, shape->hidden},
-        {&cpu->turns, shape->head_size},
+        {&cpu->residual, shape->d_model},
+        {&cpu->normed, shape->d_model},
+        {&cpu->update, shape->d_model},
+        {&cpu->queries, queries},
+        {&cpu->keys, keys},
+        {&cpu->values, keys},
+        {&cpu->attention_out, queries},
+        {&cpu->gate, shape->d_ff},
+        {&cpu->up, shape->d_ff},
+        {&cpu->rope_cos_sin, shape->head_dim},
     };
     size_t bytes = 0, widest = 0;
     for (size_t i = 0; i < COUNT_OF(buffers); i++) {
-        bytes += round_up(batch * buffers[i].width * sizeof(float), CACHE_LINE);
-        widest = MAX(widest, buffers[i].width);
+        bytes += round_up(batch * buffers[i].row_floats * sizeof(float), CACHE_LINE);
+        widest = MAX(widest, buffers[i].row_floats);
     }
-    cpu->compute.scratch_bytes = product_scratch_bytes(widest);
+    cpu->compute.scratch_bytes = matmul_scratch_bytes(widest);
     size_t scratch_bytes = pool_size(cpu->compute.pool) * cpu->compute.scratch_bytes;
     if (!page_alloc(&cpu->activations,
-                    bytes + scratch_bytes + batch * (widest / QUANT_BLOCK) * sizeof(InputBlock),
+                    bytes + scratch_bytes + batch * (widest / QUANT_BLOCK) * sizeof(ActivationBlock),
                     "activations", err))
         return false;
     uint8_t *next = cpu->activations.data;
     for (size_t i = 0; i < COUNT_OF(buffers); i++) {
         *buffers[i].rows = (void *)next;
-        next += round_up(batch * buffers[i].width * sizeof(float), CACHE_LINE);
+        next += round_up(batch * buffers[i].row_floats * sizeof(float), CACHE_LINE);
     }
     cpu->compute.scratch = next;
     cpu->compute.blocks = (void *)(next + scratch_bytes);
-    cpu->wanted = xcalloc(batch, sizeof *cpu->wanted);
+    cpu->output_items = xcalloc(batch, sizeof *cpu->output_items);
     return true;
 }
 
 static void cpu_close(void *state) {
-    Cpu *cpu = state;
+    CpuBackend *cpu = state;
     pool_free(cpu->compute.pool);
     attention_release(&cpu->attention);
     page_free(&cpu->weights);
     page_free(&cpu->activations);
     free(cpu->layers);
-    free(cpu->frequencies);
-    free(cpu->wanted);
+    free(cpu->rope_frequencies);
+    free(cpu->output_items);
     free(cpu);
 }
 
 static void *cpu_open(const ModelFile *model, const BackendConfig *config, Error *err) {
-    Cpu *cpu = xcalloc(1, sizeof *cpu);
+    CpuBackend *cpu = xcalloc(1, sizeof *cpu);
     cpu->shape = &model->shape;
-    if (!isa_choose(config->isa, &cpu->isa, err) || !(cpu->compute.pool = pool_new(config->threads, err)) ||
-        !attention_init(&cpu->attention, cpu->shape, config, err) ||
+    if (isa_choose(config->isa, &cpu->isa, err))
+        cpu->compute.pool = pool_new(config->threads, err);
+    if (!cpu->compute.pool || !attention_init(&cpu->attention, cpu->shape, config, err) ||
         !reserve_activations(cpu, config->batch, err) || !load_weights(cpu, model, config->layers, err)) {
         cpu_close(cpu);
         return NULL;
     }
     cpu->compute.kernels = kernels_for(cpu->isa);
-    cpu->frequencies = model_file_rope_frequencies(model, config->context);
+    cpu->rope_frequencies = model_file_rope_frequencies(model, config->context);
     return cpu;
 }
 
 static void cpu_describe(const void *state, cJSON *settings) {
-    const Cpu *cpu = state;
+    const CpuBackend *cpu = state;
     json_add_text(settings, "isa", isa_name(cpu->isa));
     json_add_size(settings, "threads", pool_size(cpu->compute.pool));
     json_add_text(settings, "kv_type", WEIGHT_TYPES[cpu->attention.cache.type].name);

@@ -1,14 +1,14 @@
-/* The forward pass on the CPU. Read it from cpu_forward, at the end. */
+/* The forward pass on the CPU. Start reading at cpu_forward, at the end of the file. */
 #include <math.h>
 #include <string.h>
 
 #include "engine/cpu/cpu.h"
 
-typedef struct Pass Pass;
-typedef void TokenStep(const Pass *pass, size_t token);
+typedef struct ForwardPass ForwardPass;
+typedef void TokenStep(const ForwardPass *pass, size_t token);
 
-struct Pass {
-    Cpu *cpu;
+struct ForwardPass {
+    CpuBackend *cpu;
     Batch batch;
     size_t layer;
     TokenStep *step;
@@ -16,163 +16,172 @@ struct Pass {
 
 static void run_steps(void *context, size_t begin, size_t end, size_t thread) {
     (void)thread;
-    const Pass *pass = context;
+    const ForwardPass *pass = context;
     for (size_t token = begin; token < end; token++)
         pass->step(pass, token);
 }
 
-static void for_each_token(Pass *pass, TokenStep *step) {
+static void for_each_token(ForwardPass *pass, TokenStep *step) {
     pass->step = step;
     pool_for(pass->cpu->compute.pool, pass->batch.count, TOKENS_PER_CHUNK, run_steps, pass);
 }
 
-static void embed(const Pass *pass, size_t token) {
-    const Cpu *cpu = pass->cpu;
-    size_t id = (size_t)pass->batch.items[token].token, width = cpu->shape->width;
+static void embed(const ForwardPass *pass, size_t token) {
+    const CpuBackend *cpu = pass->cpu;
+    size_t id = (size_t)pass->batch.items[token].token, d_model = cpu->shape->d_model;
     if (cpu->embedding)
         WEIGHT_TYPES[cpu->embedding->type].decode(tensor_row(cpu->embedding, id),
-                                                  cpu->residual + token * width, width);
+                                                  cpu->residual + token * d_model, d_model);
     else
-        matrix_decode_row(&cpu->head, id, cpu->residual + token * width);
+        matrix_decode_row(&cpu->lm_head, id, cpu->residual + token * d_model);
 }
 
-/* The angles depend only on the position, so every layer and head shares them. */
-static void compute_turns(const Pass *pass, size_t token) {
-    const Cpu *cpu = pass->cpu;
-    float *turns = cpu->turns + token * cpu->shape->head_size;
-    for (size_t pair = 0; pair < cpu->shape->head_size / 2; pair++) {
-        float angle = (float)pass->batch.items[token].position * cpu->frequencies[pair];
-        turns[2 * pair] = cpu->shape->rope_gain * cosf(angle);
-        turns[2 * pair + 1] = cpu->shape->rope_gain * sinf(angle);
+/* RoPE's angles depend only on the position, so they are computed once for all layers and heads. */
+static void compute_rope_angles(const ForwardPass *pass, size_t token) {
+    const CpuBackend *cpu = pass->cpu;
+    float *rope_cos_sin = cpu->rope_cos_sin + token * cpu->shape->head_dim;
+    for (size_t pair = 0; pair < cpu->shape->head_dim / 2; pair++) {
+        float angle = (float)pass->batch.items[token].position * cpu->rope_frequencies[pair];
+        rope_cos_sin[2 * pair] = cpu->shape->rope_attn_factor * cosf(angle);
+        rope_cos_sin[2 * pair + 1] = cpu->shape->rope_attn_factor * sinf(angle);
     }
 }
 
-static void normalise(const Cpu *cpu, const float *weights, size_t token) {
-    size_t width = cpu->shape->width;
-    cpu->compute.kernels.rms_norm(cpu->residual + token * width, weights, cpu->normed + token * width, width,
-                                  cpu->shape->rms_epsilon);
+static void normalise(const CpuBackend *cpu, const float *weights, size_t token) {
+    size_t d_model = cpu->shape->d_model;
+    cpu->compute.kernels.rms_norm(cpu->residual + token * d_model, weights, cpu->normed + token * d_model,
+                                  d_model, cpu->shape->rms_epsilon);
 }
 
-static void normalise_for_attention(const Pass *pass, size_t token) {
+static void normalise_for_attention(const ForwardPass *pass, size_t token) {
     normalise(pass->cpu, pass->cpu->layers[pass->layer].attention_norm, token);
 }
 
-static void rotate(float *restrict heads, size_t count, size_t size, const float *restrict turns) {
-    for (size_t head = 0; head < count; head++, heads += size)
-        for (size_t i = 0; i < size; i += 2) {
+static void apply_rope(float *restrict heads, size_t count, size_t head_dim,
+                       const float *restrict rope_cos_sin) {
+    for (size_t head = 0; head < count; head++, heads += head_dim)
+        for (size_t i = 0; i < head_dim; i += 2) {
             float x = heads[i], y = heads[i + 1];
-            heads[i] = x * turns[i] - y * turns[i + 1];
-            heads[i + 1] = x * turns[i + 1] + y * turns[i];
+            heads[i] = x * rope_cos_sin[i] - y * rope_cos_sin[i + 1];
+            heads[i + 1] = x * rope_cos_sin[i + 1] + y * rope_cos_sin[i];
         }
 }
 
-/* Either may be NULL. */
-static void adjust_heads(const Cpu *cpu, float *heads, size_t count, const float *bias, const float *norm) {
-    size_t size = cpu->shape->head_size;
-    for (size_t i = 0; bias && i < count * size; i++)
+/* Adds `bias` to `count` heads, and then normalises each head with the weights `norm`. Either may be NULL. */
+static void apply_bias_and_norm(const CpuBackend *cpu, float *heads, size_t count, const float *bias,
+                                const float *norm) {
+    size_t head_dim = cpu->shape->head_dim;
+    for (size_t i = 0; bias && i < count * head_dim; i++)
         heads[i] += bias[i];
-    for (float *head = heads; norm && head < heads + count * size; head += size)
-        cpu->compute.kernels.rms_norm(head, norm, head, size, cpu->shape->rms_epsilon);
+    for (float *head = heads; norm && head < heads + count * head_dim; head += head_dim)
+        cpu->compute.kernels.rms_norm(head, norm, head, head_dim, cpu->shape->rms_epsilon);
 }
 
-static void rotate_and_store(const Pass *pass, size_t token) {
-    const Cpu *cpu = pass->cpu;
-    const Layer *layer = &cpu->layers[pass->layer];
-    size_t size = cpu->shape->head_size, heads = cpu->shape->heads, kv_heads = cpu->shape->kv_heads;
-    float *queries = cpu->queries + token * heads * size, *keys = cpu->keys + token * kv_heads * size,
-          *values = cpu->values + token * kv_heads * size;
-    adjust_heads(cpu, queries, heads, layer->query_bias, layer->query_norm);
-    adjust_heads(cpu, keys, kv_heads, layer->key_bias, layer->key_norm);
-    adjust_heads(cpu, values, kv_heads, layer->value_bias, NULL);
-    rotate(queries, heads, size, cpu->turns + token * size);
-    rotate(keys, kv_heads, size, cpu->turns + token * size);
+static void apply_rope_and_store_kv(const ForwardPass *pass, size_t token) {
+    const CpuBackend *cpu = pass->cpu;
+    const CpuLayer *layer = &cpu->layers[pass->layer];
+    size_t head_dim = cpu->shape->head_dim, n_heads = cpu->shape->n_heads,
+           n_kv_heads = cpu->shape->n_kv_heads;
+    float *queries = cpu->queries + token * n_heads * head_dim,
+          *keys = cpu->keys + token * n_kv_heads * head_dim,
+          *values = cpu->values + token * n_kv_heads * head_dim;
+    apply_bias_and_norm(cpu, queries, n_heads, layer->query_bias, layer->query_norm);
+    apply_bias_and_norm(cpu, keys, n_kv_heads, layer->key_bias, layer->key_norm);
+    apply_bias_and_norm(cpu, values, n_kv_heads, layer->value_bias, NULL);
+    apply_rope(queries, n_heads, head_dim, cpu->rope_cos_sin + token * head_dim);
+    apply_rope(keys, n_kv_heads, head_dim, cpu->rope_cos_sin + token * head_dim);
     kv_cache_store(&cpu->attention.cache, &cpu->compute.kernels, pass->layer, &pass->batch.items[token], keys,
                    values);
 }
 
-/* Once the last layer has their keys and values, nothing reads the tokens that want no logits. */
-static void drop_unwanted(Pass *pass) {
-    Cpu *cpu = pass->cpu;
-    size_t width = cpu->shape->width, queries = cpu->shape->heads * cpu->shape->head_size, kept = 0;
+/* Removes from the batch the tokens that want no logits. Once the last layer has stored their keys and
+ * values, nothing else about them is needed. */
+static void keep_output_tokens(ForwardPass *pass) {
+    CpuBackend *cpu = pass->cpu;
+    size_t d_model = cpu->shape->d_model, queries = cpu->shape->n_heads * cpu->shape->head_dim, kept = 0;
     for (size_t token = 0; token < pass->batch.count; token++)
         if (pass->batch.items[token].wants_logits) {
-            memmove(cpu->residual + kept * width, cpu->residual + token * width, width * sizeof(float));
+            memmove(cpu->residual + kept * d_model, cpu->residual + token * d_model, d_model * sizeof(float));
             memmove(cpu->queries + kept * queries, cpu->queries + token * queries, queries * sizeof(float));
-            cpu->wanted[kept++] = pass->batch.items[token];
+            cpu->output_items[kept++] = pass->batch.items[token];
         }
-    pass->batch.items = cpu->wanted;
+    pass->batch.items = cpu->output_items;
     pass->batch.count = kept;
 }
 
-static void add_update(const Pass *pass, size_t token) {
-    const Cpu *cpu = pass->cpu;
-    for (size_t width = cpu->shape->width, i = token * width; i < (token + 1) * width; i++)
+static void add_to_residual(const ForwardPass *pass, size_t token) {
+    const CpuBackend *cpu = pass->cpu;
+    for (size_t d_model = cpu->shape->d_model, i = token * d_model; i < (token + 1) * d_model; i++)
         cpu->residual[i] += cpu->update[i];
 }
 
-static void add_update_and_normalise(const Pass *pass, size_t token) {
-    add_update(pass, token);
+static void add_to_residual_and_normalise(const ForwardPass *pass, size_t token) {
+    add_to_residual(pass, token);
     normalise(pass->cpu, pass->cpu->layers[pass->layer].ffn_norm, token);
 }
 
-static void activate(const Pass *pass, size_t token) {
-    const Cpu *cpu = pass->cpu;
-    size_t hidden = cpu->shape->hidden;
-    cpu->compute.kernels.swiglu(cpu->gate + token * hidden, cpu->up + token * hidden, hidden);
+static void apply_swiglu(const ForwardPass *pass, size_t token) {
+    const CpuBackend *cpu = pass->cpu;
+    size_t d_ff = cpu->shape->d_ff;
+    cpu->compute.kernels.swiglu(cpu->gate + token * d_ff, cpu->up + token * d_ff, d_ff);
 }
 
-static void run_layer(Pass *pass) {
-    Cpu *cpu = pass->cpu;
-    const Compute *compute = &cpu->compute;
-    const Layer *layer = &cpu->layers[pass->layer];
+static void run_layer(ForwardPass *pass) {
+    CpuBackend *cpu = pass->cpu;
+    const ComputeContext *compute = &cpu->compute;
+    const CpuLayer *layer = &cpu->layers[pass->layer];
     size_t tokens = pass->batch.count;
 
     for_each_token(pass, normalise_for_attention);
-    matrix_multiply(
-        compute, cpu->normed, tokens,
-        (Output[]){{&layer->query, cpu->queries}, {&layer->key, cpu->keys}, {&layer->value, cpu->values}}, 3);
-    for_each_token(pass, rotate_and_store);
-    if (pass->layer + 1 == cpu->shape->layers)
-        drop_unwanted(pass);
+    matrix_multiply(compute, cpu->normed, tokens,
+                    (MatmulOutput[]){{&layer->query, cpu->queries},
+                                     {&layer->key, cpu->keys},
+                                     {&layer->value, cpu->values}},
+                    3);
+    for_each_token(pass, apply_rope_and_store_kv);
+    if (pass->layer + 1 == cpu->shape->n_layers)
+        keep_output_tokens(pass);
     tokens = pass->batch.count;
     if (!tokens)
         return;
-    attention_run(&cpu->attention, compute, pass->layer, &pass->batch, cpu->queries, cpu->attended);
-    matrix_multiply(compute, cpu->attended, tokens, &(Output){&layer->output, cpu->update}, 1);
+    attention_run(&cpu->attention, compute, pass->layer, &pass->batch, cpu->queries, cpu->attention_out);
+    matrix_multiply(compute, cpu->attention_out, tokens, &(MatmulOutput){&layer->output, cpu->update}, 1);
 
-    for_each_token(pass, add_update_and_normalise);
+    for_each_token(pass, add_to_residual_and_normalise);
     matrix_multiply(compute, cpu->normed, tokens,
-                    (Output[]){{&layer->gate, cpu->gate}, {&layer->up, cpu->up}}, 2);
-    for_each_token(pass, activate);
-    matrix_multiply(compute, cpu->gate, tokens, &(Output){&layer->down, cpu->update}, 1);
-    for_each_token(pass, add_update);
+                    (MatmulOutput[]){{&layer->gate, cpu->gate}, {&layer->up, cpu->up}}, 2);
+    for_each_token(pass, apply_swiglu);
+    matrix_multiply(compute, cpu->gate, tokens, &(MatmulOutput){&layer->down, cpu->update}, 1);
+    for_each_token(pass, add_to_residual);
 }
 
-static void compute_logits(Cpu *cpu, const Batch *batch) {
+static void compute_logits(CpuBackend *cpu, const Batch *batch) {
     for (size_t token = 0; token < batch->count; token++)
         normalise(cpu, cpu->output_norm, token);
     if (batch->count)
-        matrix_multiply(&cpu->compute, cpu->normed, batch->count, &(Output){&cpu->head, batch->logits}, 1);
+        matrix_multiply(&cpu->compute, cpu->normed, batch->count,
+                        &(MatmulOutput){&cpu->lm_head, batch->logits}, 1);
 }
 
 bool cpu_forward(void *state, const Batch *batch, Error *err) {
     (void)err;
-    Cpu *cpu = state;
-    Pass pass = {.cpu = cpu, .batch = *batch};
-    size_t hidden_bytes = batch->count * cpu->shape->width * sizeof(float);
+    CpuBackend *cpu = state;
+    ForwardPass pass = {.cpu = cpu, .batch = *batch};
+    size_t hidden_bytes = batch->count * cpu->shape->d_model * sizeof(float);
     if (batch->layers.first == 0)
         for_each_token(&pass, embed);
     else
-        memcpy(cpu->residual, batch->hidden, hidden_bytes);
-    for_each_token(&pass, compute_turns);
+        memcpy(cpu->residual, batch->hidden_states, hidden_bytes);
+    for_each_token(&pass, compute_rope_angles);
     for (pass.layer = batch->layers.first; pass.layer < batch->layers.end; pass.layer++)
         run_layer(&pass);
-    if (batch->layers.end == cpu->shape->layers)
+    if (batch->layers.end == cpu->shape->n_layers)
         compute_logits(cpu, &pass.batch);
     else
-        memcpy(batch->hidden, cpu->residual, hidden_bytes);
-    /* Whoever holds the other layers may work on the same CPUs. */
-    if (batch->layers.end - batch->layers.first < cpu->shape->layers)
-        pool_rest(cpu->compute.pool);
+        memcpy(batch->hidden_states, cpu->residual, hidden_bytes);
+    /* The process that holds the other layers runs next, perhaps on the same CPUs, so our threads must not
+     * spin. */
+    if (batch->layers.end - batch->layers.first < cpu->shape->n_layers)
+        pool_sleep(cpu->compute.pool);
     return true;
 }

@@ -1,5 +1,5 @@
-/* For kernels that are compiled once for each constant argument. Builds that only check them can define
- * KERNELS_ROLLED, and compile far sooner. */
+/* Forces inlining and unrolling, for kernels that are compiled once for each value of a constant argument. A
+ * build that only checks the kernels' results can define KERNELS_ROLLED, and compiles much faster. */
 #pragma once
 
 #if defined(KERNELS_ROLLED) || !defined(__OPTIMIZE__)

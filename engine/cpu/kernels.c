@@ -1,3 +1,4 @@
+/* Detects the CPU's instruction sets, and builds the table of kernels for one of them. */
 #include "engine/cpu/kernels.h"
 
 #if defined(__aarch64__) && defined(__linux__)
@@ -15,7 +16,8 @@ const char *isa_name(Isa isa) {
 
 bool isa_is_supported(Isa isa) {
 #ifdef __x86_64__
-    /* These also ask whether the system saves the registers. Every CPU with AVX2 and FMA has F16C. */
+    /* These builtins also check that the operating system saves the wide registers. F16C needs no check,
+     * because every CPU with AVX2 and FMA has it. */
     bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     if (isa == ISA_AVX2)
         return avx2;
@@ -48,14 +50,14 @@ Kernels kernels_for(Isa isa) {
     kernels_fill_portable(&kernels);
 #ifdef __x86_64__
     if (isa >= ISA_AVX2) {
-        kernels_fill_avx2_products(&kernels);
+        kernels_fill_avx2_matmul(&kernels);
         kernels_fill_avx2_rows(&kernels);
     }
     if (isa >= ISA_AVX512)
-        kernels_fill_avx512_products(&kernels);
+        kernels_fill_avx512_matmul(&kernels);
 #elif defined(__aarch64__)
     if (isa == ISA_NEON)
-        kernels_fill_neon_products(&kernels);
+        kernels_fill_neon_matmul(&kernels);
 #else
     (void)isa;
 #endif

@@ -1,3 +1,4 @@
+/* The layout of the KV cache's tiles, and the encoding of keys and values into them. */
 #include "engine/cpu/kv_cache.h"
 
 #include <string.h>
@@ -8,30 +9,30 @@ static size_t value_size(const KvCache *cache) {
     return cache->type == WEIGHT_Q8_0 ? 1 : WEIGHT_TYPES[cache->type].block_bytes;
 }
 
-/* Places in a tile. `dimension` starts a panel. */
-static size_t values_at(const KvCache *cache, size_t dimension) {
+/* These two give byte offsets within a tile. `dimension` is a multiple of PANEL_ROWS. */
+static size_t values_offset(const KvCache *cache, size_t dimension) {
     return cache->key_bytes + dimension * KV_TILE * value_size(cache);
 }
 
-static size_t scales_at(const KvCache *cache, size_t dimension) {
-    return values_at(cache, round_up(cache->head_size, PANEL_ROWS)) +
+static size_t scales_offset(const KvCache *cache, size_t dimension) {
+    return values_offset(cache, round_up(cache->head_dim, PANEL_ROWS)) +
            dimension / QUANT_BLOCK * KV_TILE * sizeof(uint16_t);
 }
 
 bool kv_cache_init(KvCache *cache, const ModelShape *shape, const BackendConfig *config, Error *err) {
-    *cache = (KvCache){.heads = shape->kv_heads,
-                       .head_size = shape->head_size,
+    *cache = (KvCache){.n_heads = shape->n_kv_heads,
+                       .head_dim = shape->head_dim,
                        .first_layer = config->layers.first,
                        .sequences = config->sequences,
                        .tiles = divide_up(config->context, KV_TILE)};
     if (!backend_kv_type(config, &cache->type, err))
         return false;
-    if (cache->type == WEIGHT_Q8_0 && shape->head_size % QUANT_BLOCK)
+    if (cache->type == WEIGHT_Q8_0 && shape->head_dim % QUANT_BLOCK)
         return FAIL(err, "a Q8_0 KV cache needs heads that are a multiple of 32 long, not %zu",
-                    shape->head_size);
-    cache->key_bytes = KV_TILE / PANEL_ROWS * panel_bytes(cache->type, shape->head_size);
-    cache->tile_bytes = scales_at(cache, cache->type == WEIGHT_Q8_0 ? shape->head_size : 0);
-    size_t bytes = (config->layers.end - config->layers.first) * config->sequences * cache->heads *
+                    shape->head_dim);
+    cache->key_bytes = KV_TILE / PANEL_ROWS * panel_bytes(cache->type, shape->head_dim);
+    cache->tile_bytes = scales_offset(cache, cache->type == WEIGHT_Q8_0 ? shape->head_dim : 0);
+    size_t bytes = (config->layers.end - config->layers.first) * config->sequences * cache->n_heads *
                    cache->tiles * cache->tile_bytes;
     return config->sequences > 1
                ? page_alloc_sparse(&cache->pages, bytes, "the KV cache (fewer slots need less)", err)
@@ -39,27 +40,27 @@ bool kv_cache_init(KvCache *cache, const ModelShape *shape, const BackendConfig 
 }
 
 uint8_t *kv_cache_tile(const KvCache *cache, size_t layer, size_t sequence, size_t head, size_t position) {
-    size_t index = ((layer - cache->first_layer) * cache->sequences + sequence) * cache->heads + head;
+    size_t index = ((layer - cache->first_layer) * cache->sequences + sequence) * cache->n_heads + head;
     return (uint8_t *)cache->pages.data + (index * cache->tiles + position / KV_TILE) * cache->tile_bytes;
 }
 
-/* Up to QUANT_BLOCK values, as a file would have them. */
+/* Up to QUANT_BLOCK values of the cache's type, in the layout that a model file uses. */
 typedef union {
     float floats[QUANT_BLOCK];
     uint16_t halves[QUANT_BLOCK];
     uint8_t bytes[QUANT_BLOCK * sizeof(float)];
-} Encoded;
+} EncodedBlock;
 
 static void encode(const KvCache *cache, const Kernels *kernels, const float *values, size_t count,
-                   Encoded *out) {
+                   EncodedBlock *out) {
     if (cache->type == WEIGHT_F32) {
         memcpy(out->floats, values, count * sizeof *values);
     } else if (cache->type == WEIGHT_F16) {
-        kernels->narrow(values, out->halves, count);
+        kernels->to_f16(values, out->halves, count);
     } else {
-        InputBlock block;
+        ActivationBlock block;
         kernels->quantize(values, &block, count);
-        kernels->narrow(&block.scale, out->halves, 1);
+        kernels->to_f16(&block.scale, out->halves, 1);
         memcpy(out->halves + 1, block.values, count);
     }
 }
@@ -68,39 +69,38 @@ static void store_head(const KvCache *cache, const Kernels *kernels, uint8_t *ti
                        const float *keys, const float *values) {
     size_t size = value_size(cache);
     uint8_t *key_panel = tile + position / PANEL_ROWS * (cache->key_bytes / (KV_TILE / PANEL_ROWS));
-    for (size_t at = 0; at < cache->head_size; at += QUANT_BLOCK) {
-        size_t count = MIN(QUANT_BLOCK, cache->head_size - at);
-        Encoded encoded = {0};
+    for (size_t at = 0; at < cache->head_dim; at += QUANT_BLOCK) {
+        size_t count = MIN(QUANT_BLOCK, cache->head_dim - at);
+        EncodedBlock encoded = {0};
         encode(cache, kernels, keys + at, count, &encoded);
         panel_put_row(cache->type, count, encoded.bytes, position % PANEL_ROWS,
                       key_panel + panel_bytes(cache->type, at));
         encode(cache, kernels, values + at, count, &encoded);
         const uint8_t *from = encoded.bytes;
         if (cache->type == WEIGHT_Q8_0) {
-            memcpy(tile + scales_at(cache, at) + position * sizeof(uint16_t), from, sizeof(uint16_t));
+            memcpy(tile + scales_offset(cache, at) + position * sizeof(uint16_t), from, sizeof(uint16_t));
             from += sizeof(uint16_t);
         }
         for (size_t row = 0; row < count; row += PANEL_ROWS)
-            memcpy(tile + values_at(cache, at + row) + position * PANEL_ROWS * size, from + row * size,
+            memcpy(tile + values_offset(cache, at + row) + position * PANEL_ROWS * size, from + row * size,
                    PANEL_ROWS * size);
     }
 }
 
 void kv_cache_store(const KvCache *cache, const Kernels *kernels, size_t layer, const BatchItem *item,
                     const float *keys, const float *values) {
-    for (size_t head = 0; head < cache->heads; head++)
+    for (size_t head = 0; head < cache->n_heads; head++)
         store_head(cache, kernels, kv_cache_tile(cache, layer, item->sequence, head, item->position),
-                   item->position % KV_TILE, keys + head * cache->head_size,
-                   values + head * cache->head_size);
+                   item->position % KV_TILE, keys + head * cache->head_dim, values + head * cache->head_dim);
 }
 
 const uint8_t *kv_cache_values(const KvCache *cache, const Kernels *kernels, const uint8_t *tile,
-                               size_t dimension, size_t count, float *room) {
+                               size_t dimension, size_t count, float *buffer) {
     if (cache->type != WEIGHT_Q8_0)
-        return tile + values_at(cache, dimension);
-    kernels->widen((const int8_t *)tile + values_at(cache, dimension),
-                   (const uint16_t *)(tile + scales_at(cache, dimension)), room, count);
-    return (const uint8_t *)room;
+        return tile + values_offset(cache, dimension);
+    kernels->dequantize((const int8_t *)tile + values_offset(cache, dimension),
+                        (const uint16_t *)(tile + scales_offset(cache, dimension)), buffer, count);
+    return (const uint8_t *)buffer;
 }
 
 void kv_cache_release(KvCache *cache) {

@@ -1,8 +1,9 @@
-/* What the vector products share. Each is one function for a tile of tokens, inlined with a constant type and
- * count of tokens so that its sums stay in registers.
+/* The helpers that all vector matmul kernels share. Each vector lane handles one row of a panel. A kernel is
+ * one function for a tile of tokens; it is inlined with a constant weight type and token count, so that its
+ * sums stay in registers.
  *
- * A file for one instruction set defines VECTOR_BYTES, includes this, and defines what is only declared here.
- */
+ * The file for an instruction set defines VECTOR_BYTES, includes this header, and then defines the functions
+ * that are only declared here. */
 #pragma once
 
 #include <string.h>
@@ -14,7 +15,7 @@ typedef float Floats __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t Ints __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t Words __attribute__((vector_size(VECTOR_BYTES)));
 
-/* A panel is PARTS vectors of LANES rows. */
+/* The rows of a panel are split into PARTS vectors of LANES rows each. */
 enum { LANES = VECTOR_BYTES / 4, PARTS = PANEL_ROWS / LANES };
 
 /* Each loads LANES values, from any address. */
@@ -24,8 +25,8 @@ ALWAYS_INLINE Floats load_i8(const uint8_t *at);
 ALWAYS_INLINE Floats splat(float value);
 /* a * b + c, rounded once. */
 ALWAYS_INLINE Floats fused(Floats a, Floats b, Floats c);
-/* Each byte's level. */
-ALWAYS_INLINE Words levels_of(Words codes);
+/* Replaces each byte, which is a 4-bit quant, by its entry in the IQ4 codebook. */
+ALWAYS_INLINE Words codebook_lookup(Words quants);
 
 ALWAYS_INLINE Words load_words(const void *at) {
     Words words;
@@ -39,22 +40,22 @@ ALWAYS_INLINE int32_t load_word(const void *at) {
     return word;
 }
 
-ALWAYS_INLINE void store_tile(const Product *p, size_t first, size_t tokens, Floats sums[][PARTS]) {
+ALWAYS_INLINE void store_tile(const MatmulArgs *args, size_t first, size_t tokens, Floats sums[][PARTS]) {
     UNROLLED
     for (size_t i = 0; i < tokens * PARTS; i++)
-        memcpy(p->out + (first + i / PARTS) * p->out_stride + i % PARTS * LANES, &sums[i / PARTS][i % PARTS],
-               sizeof(Floats));
+        memcpy(args->out + (first + i / PARTS) * args->out_stride + i % PARTS * LANES,
+               &sums[i / PARTS][i % PARTS], sizeof(Floats));
 }
 
-/* A first pass over weights is bound by memory, which a core reads about a sixth faster as four streams than
- * as one. So while one window is used in order, the next comes into the L2 cache from four places in turn.
- * Larger windows waste more at the end of a small matrix. */
+/* The first read of the weights is limited by memory, and a core reads memory about a sixth faster as four
+ * streams than as one. So while one 32 KiB region is read in order, the next region is prefetched into the L2
+ * cache from four places in turn. Larger regions would waste more reads past the end of a small matrix. */
 ALWAYS_INLINE void prefetch(const uint8_t *at, size_t bytes) {
-    enum { WINDOW = 32 << 10, STREAMS = 4, LINE = 64 };
+    enum { REGION = 32 << 10, STREAMS = 4, LINE = 64 };
     UNROLLED
     for (size_t offset = 0; offset < bytes; offset += LINE) {
-        size_t used = ((uintptr_t)at + offset) % WINDOW, line = used / LINE;
-        __builtin_prefetch(at + offset + (WINDOW - used) + line % STREAMS * (WINDOW / STREAMS) +
+        size_t used = ((uintptr_t)at + offset) % REGION, line = used / LINE;
+        __builtin_prefetch(at + offset + (REGION - used) + line % STREAMS * (REGION / STREAMS) +
                                line / STREAMS * LINE,
                            0, 2);
     }
@@ -62,55 +63,59 @@ ALWAYS_INLINE void prefetch(const uint8_t *at, size_t bytes) {
 
 /* Where one block of a quantised panel is. */
 typedef struct {
-    const uint8_t *span;
-    size_t block; /* within that span */
-} BlockPlace;
+    const uint8_t *super_block;
+    size_t block; /* the block's index within that super-block */
+} BlockLocation;
 
-ALWAYS_INLINE BlockPlace place_of(Coding coding, const uint8_t *panel, size_t block) {
-    size_t blocks = coding.span / QUANT_BLOCK;
-    return (BlockPlace){panel + block / blocks * panel_span_bytes(coding), block % blocks};
+ALWAYS_INLINE BlockLocation locate_block(QuantFormat format, const uint8_t *panel, size_t block) {
+    size_t blocks = format.super_block_size / QUANT_BLOCK;
+    return (BlockLocation){panel + block / blocks * panel_super_block_bytes(format), block % blocks};
 }
 
-ALWAYS_INLINE void prefetch_block(Coding coding, const uint8_t *panel, size_t block) {
-    size_t share = panel_span_bytes(coding) / (coding.span / QUANT_BLOCK);
-    prefetch(panel + block * share, share);
+ALWAYS_INLINE void prefetch_block(QuantFormat format, const uint8_t *panel, size_t block) {
+    size_t block_bytes = panel_super_block_bytes(format) / (format.super_block_size / QUANT_BLOCK);
+    prefetch(panel + block * block_bytes, block_bytes);
 }
 
-/* coding_step, for LANES rows. */
-ALWAYS_INLINE Words step_values(Coding coding, BlockPlace place, unsigned step, size_t part) {
-    const uint8_t *words = place.span + panel_block_at(coding, place.block) + part * VECTOR_BYTES;
-    unsigned low = coding.low_bits, high = coding.high_bits;
-    Words codes =
-        load_words(words + step % low * PANEL_WORD_BYTES) >> plane_shift(low, step) & plane_mask(low);
+/* Like quant_unpack_step, for the LANES rows of one part of a panel. */
+ALWAYS_INLINE Words load_step(QuantFormat format, BlockLocation location, unsigned step, size_t part) {
+    const uint8_t *words =
+        location.super_block + panel_block_offset(format, location.block) + part * VECTOR_BYTES;
+    unsigned low = format.low_bits, high = format.high_bits;
+    Words low_plane = load_words(words + step % low * PANEL_WORD_BYTES);
+    Words quants = PLANE_EXTRACT(low_plane, low, step, 0U);
     if (high) {
-        Words tops = load_words(words + (low + step % high) * PANEL_WORD_BYTES);
-        unsigned shift = plane_shift(high, step);
-        codes |= (shift > low ? tops >> (shift - low) : tops << (low - shift)) & plane_mask(high) << low;
+        Words high_plane = load_words(words + (low + step % high) * PANEL_WORD_BYTES);
+        quants |= PLANE_EXTRACT(high_plane, high, step, low);
     }
-    return coding.levelled ? levels_of(codes) : codes;
+    return format.non_linear ? codebook_lookup(quants) : quants;
 }
 
-/* The scales of a block's `group`th group, or with `bias` its biases. */
-ALWAYS_INLINE Floats group_scales(Coding coding, BlockPlace place, size_t group, size_t part, bool bias) {
-    Floats scales = load_f16(place.span + (bias ? PANEL_HALF_BYTES : 0) + 2 * part * LANES);
-    size_t factors = panel_factors_at(coding, place.block * (QUANT_BLOCK / coding.group) + group);
-    return coding_factors(coding)
-               ? scales * load_i8(place.span + factors + (bias ? PANEL_ROWS : 0) + part * LANES)
-               : scales;
+/* Loads the effective scales of one group of a block, or its effective mins if `want_mins` is set. Each is
+ * the super-block's value times the group's. */
+ALWAYS_INLINE Floats load_group_scales(QuantFormat format, BlockLocation location, size_t group, size_t part,
+                                       bool want_mins) {
+    Floats scales = load_f16(location.super_block + (want_mins ? PANEL_F16_BYTES : 0) + 2 * part * LANES);
+    size_t factors =
+        panel_group_scales_offset(format, location.block * (QUANT_BLOCK / format.group_size) + group);
+    return quant_scaled_groups(format) ? scales * load_i8(location.super_block + factors +
+                                                          (want_mins ? PANEL_ROWS : 0) + part * LANES)
+                                       : scales;
 }
 
-ALWAYS_INLINE const int16_t *group_debts(Coding coding, const InputBlock *input, size_t group) {
-    return input->debts[coding.group == QUANT_BLOCK ? 0 : 1 + group];
+ALWAYS_INLINE const int16_t *group_neg_sums(QuantFormat format, const ActivationBlock *input, size_t group) {
+    return input->neg_sums[format.group_size == QUANT_BLOCK ? 0 : 1 + group];
 }
 
-/* Adds a group's integer products to `sum`. */
-ALWAYS_INLINE Floats add_group(Coding coding, Floats sum, Ints dots, Floats scales, Floats biases,
-                               const InputBlock *input, size_t group) {
+/* Scales a group's integer dot products, adds the term for the mins, and returns `sum` plus the result. */
+ALWAYS_INLINE Floats add_group(QuantFormat format, Floats sum, Ints dots, Floats scales, Floats mins,
+                               const ActivationBlock *input, size_t group) {
     Floats scaled = __builtin_convertvector(dots, Floats) * scales;
-    if (coding.biased) {
-        const int16_t *debts = group_debts(coding, input, group);
+    if (format.has_mins) {
+        const int16_t *neg_sums = group_neg_sums(format, input, group);
         scaled = fused(
-            biases, splat(coding.group == QUANT_BLOCK ? input->sum : (float)(-debts[0] - debts[1])), scaled);
+            mins, splat(format.group_size == QUANT_BLOCK ? input->sum : (float)(-neg_sums[0] - neg_sums[1])),
+            scaled);
     }
     return fused(scaled, splat(input->scale), sum);
 }

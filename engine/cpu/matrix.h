@@ -1,4 +1,4 @@
-/* Weight matrices in panels, and their products with a batch of tokens, spread over the pool. */
+/* Weight matrices stored as panels, and their multiplication by a batch of tokens on the thread pool. */
 #pragma once
 
 #include "common/modelfile/model_file.h"
@@ -11,33 +11,35 @@ typedef struct {
     const uint8_t *panels;
 } Matrix;
 
-/* What every operator runs on. */
+/* What every operator needs: the kernels, the threads and their scratch memory. */
 typedef struct {
     Kernels kernels;
-    Pool *pool;
-    InputBlock *blocks; /* room for the widest input of a whole batch */
-    uint8_t *scratch;   /* `scratch_bytes` for each thread's products */
+    ThreadPool *pool;
+    ActivationBlock *blocks; /* room for a whole batch of the widest input, quantised */
+    uint8_t *scratch;        /* `scratch_bytes` for each thread's matmul calls */
     size_t scratch_bytes;
-} Compute;
+} ComputeContext;
 
-static inline void *compute_scratch(const Compute *compute, size_t thread) {
+static inline void *compute_scratch(const ComputeContext *compute, size_t thread) {
     return compute->scratch + thread * compute->scratch_bytes;
 }
 
-/* Tokens in one chunk of row-by-row work: enough that handing it to another thread pays. */
+/* The tokens in one chunk of token-by-token work. Fewer would not be worth handing to another thread. */
 enum { TOKENS_PER_CHUNK = 16 };
 
 size_t matrix_bytes(const Tensor *tensor);
-/* Copies the tensor into `memory`, which has matrix_bytes and must outlive the matrix. */
-Matrix matrix_pack(const Tensor *tensor, uint8_t *memory, Pool *pool);
+/* Repacks the tensor into `memory`, which has matrix_bytes bytes and must outlive the matrix. The copied rows
+ * of the tensor's file are dropped from resident memory. */
+Matrix matrix_pack(const Tensor *tensor, uint8_t *memory, ThreadPool *pool);
 void matrix_decode_row(const Matrix *matrix, size_t row, float *values);
 
-/* `out` is tokens x rows. */
+/* A matrix, and where its result goes. `out` is tokens x rows. */
 typedef struct {
     const Matrix *matrix;
     float *out;
-} Output;
+} MatmulOutput;
 
-/* Multiplies matrices of the same width by one input, tokens x columns, which is quantised only once. */
-void matrix_multiply(const Compute *compute, const float *input, size_t tokens, const Output *outputs,
-                     size_t output_count);
+/* Multiplies several matrices with the same number of columns by one input of tokens x columns. The input is
+ * quantised only once. */
+void matrix_multiply(const ComputeContext *compute, const float *input, size_t tokens,
+                     const MatmulOutput *outputs, size_t output_count);

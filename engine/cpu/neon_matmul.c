@@ -1,12 +1,14 @@
-/* Products with NEON and its dot-product instructions. A panel is four vectors. */
+/* The matmul kernels for NEON with the dot-product extension. The 16 rows of a panel are four vectors. */
 #include <arm_neon.h>
 
 #define VECTOR_BYTES 16
-/* Of 32 registers, five tokens of floats take 20 for sums and 4 for weights. Four quantised ones take 16 for
- * float sums and 4 for integer ones, which leaves room to unpack. */
+/* The tile sizes, in tokens, for 32 registers. With float weights, five tokens take 20 registers for sums and
+ * 4 for weights. With quantised weights, four tokens take 16 for float sums and 4 for integer sums, which
+ * leaves enough for unpacking. */
 enum { FLOAT_TILE = 5, DOT_TILE = 4 };
 
 #include "engine/cpu/dot_tiles.h"
+#include "engine/cpu/float_tiles.h"
 #include "engine/cpu/matmul_table.h"
 
 ALWAYS_INLINE Floats load_f16(const uint8_t *at) {
@@ -30,22 +32,23 @@ ALWAYS_INLINE Floats fused(Floats a, Floats b, Floats c) {
     return (Floats)vfmaq_f32((float32x4_t)c, (float32x4_t)a, (float32x4_t)b);
 }
 
-ALWAYS_INLINE Words levels_of(Words codes) {
-    return (Words)vqtbl1q_u8(vcombine_u8(vcreate_u8(EARLY_LEVELS), vcreate_u8(LATE_LEVELS)),
-                             (uint8x16_t)codes);
+ALWAYS_INLINE Words codebook_lookup(Words quants) {
+    return (Words)vqtbl1q_u8(vcombine_u8(vcreate_u8(IQ4_CODEBOOK_LOW), vcreate_u8(IQ4_CODEBOOK_HIGH)),
+                             (uint8x16_t)quants);
 }
 
-/* Both sides are signed here, so the offset comes off the weights. */
-ALWAYS_INLINE Ints dots_start(Coding coding, const int16_t debts[2]) {
-    (void)coding, (void)debts;
+/* NEON multiplies signed bytes by signed bytes. So dots_add subtracts the zero point from the weights, and
+ * the sum starts from zero. */
+ALWAYS_INLINE Ints dots_start(QuantFormat format, const int16_t neg_sums[2]) {
+    (void)format, (void)neg_sums;
     return (Ints){0};
 }
 
-ALWAYS_INLINE Ints dots_add(Coding coding, Ints dots, Words values, int32_t inputs) {
-    uint8x16_t weights = vsubq_u8((uint8x16_t)values, vdupq_n_u8((uint8_t)coding.offset));
+ALWAYS_INLINE Ints dots_add(QuantFormat format, Ints dots, Words values, int32_t inputs) {
+    uint8x16_t weights = vsubq_u8((uint8x16_t)values, vdupq_n_u8((uint8_t)format.zero_point));
     return (Ints)vdotq_s32((int32x4_t)dots, (int8x16_t)weights, (int8x16_t)vdupq_n_s32(inputs));
 }
 
-void kernels_fill_neon_products(Kernels *kernels) {
-    memcpy(kernels->product, PRODUCTS, sizeof PRODUCTS);
+void kernels_fill_neon_matmul(Kernels *kernels) {
+    memcpy(kernels->matmul, MATMULS, sizeof MATMULS);
 }

@@ -1,3 +1,5 @@
+/* The thread pool. Threads claim a job's chunks from an atomic counter, and take a lock only to sleep or to
+ * wake sleepers. */
 #include "engine/cpu/thread_pool.h"
 
 #include <pthread.h>
@@ -9,30 +11,31 @@
 #include "common/os/clock.h"
 #include "common/util/alloc.h"
 
-/* Longer than the sampling between two tokens, so that workers stay awake through a generation. */
+/* Workers spin for longer than sampling a token takes, so they stay awake during a generation. */
 #define SPIN_NS (2 * NS_PER_MS)
-/* A few microseconds of spinning between offers of the CPU to another thread. */
+/* A spinning thread yields its CPU every few microseconds. */
 enum { SPINS_PER_YIELD = 256, CACHE_LINE = 64 };
 
 typedef struct {
-    Pool *pool;
+    ThreadPool *pool;
     size_t index;
     pthread_t thread;
-} Worker;
+} PoolWorker;
 
-/* A job is done when its chunks are, not when every worker has seen it, so a worker that has lost its CPU
- * holds nothing up. The job's fields are read only after claiming a chunk, when they cannot change. */
-struct Pool {
+/* A job is done when all its chunks are done, even if some worker never saw it, so a descheduled worker
+ * delays nothing. A worker reads the job's fields only after it has claimed a chunk, and until it finishes
+ * that chunk they cannot change. */
+struct ThreadPool {
     atomic_size_t unclaimed, unfinished;
     PoolTask *task;
     void *context;
     size_t count, grain, chunks;
-    char apart[CACHE_LINE];
+    char padding[CACHE_LINE];
     atomic_size_t sleepers;
-    atomic_bool resting, closing;
+    atomic_bool sleep_requested, closing;
     pthread_mutex_t mutex;
     pthread_cond_t wake;
-    Worker *workers;
+    PoolWorker *workers;
     size_t size;
 };
 
@@ -46,7 +49,7 @@ static void relax(size_t spins) {
 #endif
 }
 
-static void work(Pool *pool, size_t thread) {
+static void run_chunks(ThreadPool *pool, size_t thread) {
     for (size_t left = atomic_load(&pool->unclaimed); left;) {
         if (!atomic_compare_exchange_weak(&pool->unclaimed, &left, left - 1))
             continue;
@@ -57,39 +60,40 @@ static void work(Pool *pool, size_t thread) {
     }
 }
 
-static bool has_news(Pool *pool) {
+static bool should_wake(ThreadPool *pool) {
     return atomic_load(&pool->unclaimed) || atomic_load(&pool->closing);
 }
 
-static void await_news(Pool *pool) {
+static void wait_for_work(ThreadPool *pool) {
     int64_t deadline_ns = 0;
-    for (size_t spins = 1; !has_news(pool); spins++) {
+    for (size_t spins = 1; !should_wake(pool); spins++) {
         relax(spins);
         if (spins == SPINS_PER_YIELD)
             deadline_ns = clock_now_ns() + SPIN_NS;
-        if (!atomic_load(&pool->resting) && (spins % SPINS_PER_YIELD || clock_now_ns() < deadline_ns))
+        if (!atomic_load(&pool->sleep_requested) && (spins % SPINS_PER_YIELD || clock_now_ns() < deadline_ns))
             continue;
         pthread_mutex_lock(&pool->mutex);
         atomic_fetch_add(&pool->sleepers, 1);
-        if (!has_news(pool))
+        if (!should_wake(pool))
             pthread_cond_wait(&pool->wake, &pool->mutex);
         atomic_fetch_sub(&pool->sleepers, 1);
         pthread_mutex_unlock(&pool->mutex);
-        /* The job that woke us may be over already, and the next is then near: spin again. */
+        /* Return even if the job that woke this worker is already over: the next job is then near, so spin
+         * again. */
         return;
     }
 }
 
 static void *worker_main(void *argument) {
-    const Worker *worker = argument;
+    const PoolWorker *worker = argument;
     while (!atomic_load(&worker->pool->closing)) {
-        await_news(worker->pool);
-        work(worker->pool, worker->index);
+        wait_for_work(worker->pool);
+        run_chunks(worker->pool, worker->index);
     }
     return NULL;
 }
 
-static void wake_sleepers(Pool *pool) {
+static void wake_sleepers(ThreadPool *pool) {
     if (!atomic_load(&pool->sleepers))
         return;
     pthread_mutex_lock(&pool->mutex);
@@ -97,14 +101,14 @@ static void wake_sleepers(Pool *pool) {
     pthread_mutex_unlock(&pool->mutex);
 }
 
-Pool *pool_new(size_t threads, Error *err) {
-    Pool *pool = xcalloc(1, sizeof *pool);
+ThreadPool *pool_new(size_t threads, Error *err) {
+    ThreadPool *pool = xcalloc(1, sizeof *pool);
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_cond_init(&pool->wake, NULL);
     pool->workers = xcalloc(threads, sizeof *pool->workers);
     for (pool->size = 1; pool->size < threads; pool->size++) {
-        Worker *worker = &pool->workers[pool->size];
-        *worker = (Worker){.pool = pool, .index = pool->size};
+        PoolWorker *worker = &pool->workers[pool->size];
+        *worker = (PoolWorker){.pool = pool, .index = pool->size};
         int failure = pthread_create(&worker->thread, NULL, worker_main, worker);
         if (failure) {
             error_set(err, "cannot start %zu threads: %s", threads, strerror(failure));
@@ -115,17 +119,17 @@ Pool *pool_new(size_t threads, Error *err) {
     return pool;
 }
 
-size_t pool_size(const Pool *pool) {
+size_t pool_size(const ThreadPool *pool) {
     return pool->size;
 }
 
-void pool_for(Pool *pool, size_t count, size_t grain, PoolTask *task, void *context) {
+void pool_for(ThreadPool *pool, size_t count, size_t grain, PoolTask *task, void *context) {
     if (count <= grain) {
         task(context, 0, count, 0);
         return;
     }
-    if (atomic_load(&pool->resting))
-        atomic_store(&pool->resting, false);
+    if (atomic_load(&pool->sleep_requested))
+        atomic_store(&pool->sleep_requested, false);
     pool->task = task;
     pool->context = context;
     pool->count = count;
@@ -134,16 +138,16 @@ void pool_for(Pool *pool, size_t count, size_t grain, PoolTask *task, void *cont
     atomic_store_explicit(&pool->unfinished, pool->chunks, memory_order_relaxed);
     atomic_store(&pool->unclaimed, pool->chunks);
     wake_sleepers(pool);
-    work(pool, 0);
+    run_chunks(pool, 0);
     for (size_t spins = 1; atomic_load(&pool->unfinished); spins++)
         relax(spins);
 }
 
-void pool_rest(Pool *pool) {
-    atomic_store(&pool->resting, true);
+void pool_sleep(ThreadPool *pool) {
+    atomic_store(&pool->sleep_requested, true);
 }
 
-void pool_free(Pool *pool) {
+void pool_free(ThreadPool *pool) {
     if (!pool)
         return;
     atomic_store(&pool->closing, true);

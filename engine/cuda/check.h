@@ -1,5 +1,5 @@
 /* Checks a device's kernels on seeded inputs of awkward sizes, against sums in double precision on the CPU.
- * Weights are read by the CPU path's own decoders. */
+ * The reference reads the weights with the CPU back end's decoders. */
 #pragma once
 
 #include "engine/cpu/check.h"
@@ -7,7 +7,9 @@
 
 enum { DEVICE_CHECK_COUNT = 2 * WEIGHT_TYPE_COUNT + 2 };
 
-/* An error if the device fails or a kernel differs. Its memory stays allocated until the device is closed. */
-bool device_check_kernels(Device *device, CheckResult results[DEVICE_CHECK_COUNT], Error *err);
-/* The same on a device of its own, unless this one has passed before with this driver and module. */
-bool device_check_once(const Device *device, Error *err);
+/* Returns an error if the device fails or a kernel's result is wrong. The memory that the check uses stays
+ * allocated until the device is closed. */
+bool device_check_kernels(CudaDevice *device, CheckResult results[DEVICE_CHECK_COUNT], Error *err);
+/* Runs device_check_kernels, unless this GPU has already passed with the same driver and module. It opens the
+ * GPU a second time, so that the check's memory is freed afterwards. */
+bool device_check_once(const CudaDevice *device, Error *err);

@@ -1,6 +1,5 @@
-/* The CUDA back end. It keeps the configuration's first `cpu_layers` on the CPU, and the rest and the output
- * matrix on the first visible device. Whatever stands in the way of that is an error, and never a fallback.
- */
+/* The CUDA back end. It runs the first `cpu_layers` layers on the CPU, and the other layers and the output
+ * matrix on the first visible device. If that is not possible it fails; it never falls back to the CPU. */
 #pragma once
 
 #include "engine/backend/backend.h"

@@ -1,3 +1,4 @@
+/* Loads the CUDA module, and copies tensors to the device in the layout that its kernels read. */
 #include "engine/cuda/device.h"
 
 #include <dlfcn.h>
@@ -8,10 +9,10 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
-/* The driver gives out large blocks in steps of this size, and packs small ones. */
+/* The driver rounds large allocations up to LARGE_STEP, and small ones to SMALL_STEP. */
 enum { LARGE_STEP = 2 << 20, SMALL_STEP = 512, STAGING_BYTES = 16 << 20 };
 
-/* Beside the program in a build, and in the library folder once installed. */
+/* The module is beside the program in a build folder, and in lib/tokpace once installed. */
 static char *module_path(void) {
     const char *named = text_env(GPU_MODULE_VARIABLE);
     if (named)
@@ -23,8 +24,8 @@ static char *module_path(void) {
     return is_installed ? installed : beside;
 }
 
-/* It is never unloaded, since the CUDA runtime keeps threads and exit handlers in it. */
-static bool load_module(Device *device, char *path, Error *err) {
+/* The module is never unloaded, because the CUDA runtime keeps threads and exit handlers in it. */
+static bool load_module(CudaDevice *device, char *path, Error *err) {
     if (!file_exists(path))
         return FAIL(err, "this build has no CUDA back end: %s is built only where nvcc is found", path);
     void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
@@ -37,8 +38,8 @@ static bool load_module(Device *device, char *path, Error *err) {
     return hash_files(&(Strings){&path, 1}, &device->identity, err);
 }
 
-bool device_open(Device *device, Error *err) {
-    *device = (Device){0};
+bool device_open(CudaDevice *device, Error *err) {
+    *device = (CudaDevice){0};
     char *path = module_path();
     bool ok = load_module(device, path, err);
     free(path);
@@ -53,71 +54,80 @@ bool device_open(Device *device, Error *err) {
     return device_check(device, err);
 }
 
-bool device_check(const Device *device, Error *err) {
+bool device_check(const CudaDevice *device, Error *err) {
     const char *failure = device->table->failure(device->gpu);
     return !failure || FAIL(err, "CUDA: %s", failure);
 }
 
-void *device_allocate(Device *device, size_t bytes) {
+void *device_allocate(CudaDevice *device, size_t bytes) {
     device->counted_bytes += round_up(bytes, bytes > LARGE_STEP / 2 ? LARGE_STEP : SMALL_STEP);
-    return device->counting ? NULL : device->table->allocate(device->gpu, bytes);
+    return device->dry_run ? NULL : device->table->allocate(device->gpu, bytes);
 }
 
-/* It waits, so that `from` may be reused. */
-static void upload_now(Device *device, void *to, const void *from, size_t bytes) {
+/* Uploads and waits, so that the caller may reuse `from`. The empty download is what waits. */
+static void upload_now(CudaDevice *device, void *to, const void *from, size_t bytes) {
     device->table->upload(device->gpu, to, from, bytes);
     device->table->download(device->gpu, NULL, NULL, 0);
 }
 
-void *device_copy(Device *device, const void *from, size_t bytes) {
+void *device_copy(CudaDevice *device, const void *from, size_t bytes) {
     void *copy = device_allocate(device, bytes);
     if (copy)
         upload_now(device, copy, from, bytes);
     return copy;
 }
 
-/* The arrays of a GpuMatrix, in its order. */
-enum { VALUES, TOPS, SCALES, FACTORS, ARRAY_COUNT };
+/* The arrays of a GpuMatrix, in the order of its members. */
+enum { VALUES, HIGH_PLANES, SCALES, GROUP_SCALES, ARRAY_COUNT };
 
 static void put(uint8_t **to, const void *from, size_t bytes) {
     memcpy(*to, from, bytes);
     *to += bytes;
 }
 
-/* Moves each of `to` on. */
+/* Appends one row to each of the staging arrays in `to`, and advances those pointers. */
 static void stage_row(const Tensor *tensor, size_t row, uint8_t *to[ARRAY_COUNT]) {
     const WeightInfo *type = &WEIGHT_TYPES[tensor->type];
-    const Coding coding = type->coding;
+    const QuantFormat format = type->format;
     const uint8_t *from = tensor_row(tensor, row),
                   *end = from + weight_row_bytes(tensor->type, tensor->columns);
-    if (!weight_is_quantised(tensor->type))
+    if (!weight_is_quantised(tensor->type)) {
         put(&to[VALUES], from, (size_t)(end - from));
-    for (; weight_is_quantised(tensor->type) && from < end; from += type->block_bytes) {
-        Span span = {0};
-        type->read_span(from, &span);
-        put(&to[SCALES], (uint16_t[]){span.scale, span.bias}, (1U + coding.biased) * sizeof(uint16_t));
-        for (size_t group = 0; group < coding_factors(coding); group++)
-            put(&to[FACTORS], (int8_t[]){span.scale_factors[group], span.bias_factors[group]},
-                1U + coding.biased);
-        for (size_t at = 0; at < coding.span; at += QUANT_BLOCK) {
+        return;
+    }
+    for (; from < end; from += type->block_bytes) {
+        SuperBlock super_block = {0};
+        type->read_super_block(from, &super_block);
+        put(&to[SCALES], (uint16_t[]){super_block.scale, super_block.min},
+            quant_terms(format) * sizeof(uint16_t));
+        for (size_t group = 0; group < quant_scaled_groups(format); group++)
+            put(&to[GROUP_SCALES], (int8_t[]){super_block.group_scales[group], super_block.group_mins[group]},
+                quant_terms(format));
+        for (size_t at = 0; at < format.super_block_size; at += QUANT_BLOCK) {
             uint32_t steps[BLOCK_STEPS], words[BLOCK_STEPS];
-            memcpy(steps, span.codes + at, sizeof steps);
-            coding_pack(coding, steps, words);
-            put(&to[VALUES], words, coding.low_bits * sizeof *words);
-            put(&to[TOPS], words + coding.low_bits, coding.high_bits * sizeof *words);
+            memcpy(steps, super_block.quants + at, sizeof steps);
+            quant_pack_block(format, steps, words);
+            put(&to[VALUES], words, format.low_bits * sizeof *words);
+            put(&to[HIGH_PLANES], words + format.low_bits, format.high_bits * sizeof *words);
         }
     }
 }
 
-GpuMatrix device_copy_matrix(Device *device, const Tensor *tensor) {
-    const Coding coding = WEIGHT_TYPES[tensor->type].coding;
-    size_t terms = coding.span ? tensor->columns / coding.span * (1U + coding.biased) : 0, row_bytes = 0;
-    const size_t sizes[ARRAY_COUNT] = {
-        coding.span ? tensor->columns * coding.low_bits / 8 : weight_row_bytes(tensor->type, tensor->columns),
-        tensor->columns * coding.high_bits / 8, terms * sizeof(uint16_t), terms * coding_factors(coding)};
+GpuMatrix device_copy_matrix(CudaDevice *device, const Tensor *tensor) {
+    const QuantFormat format = WEIGHT_TYPES[tensor->type].format;
+    size_t terms =
+               format.super_block_size ? tensor->columns / format.super_block_size * quant_terms(format) : 0,
+           row_bytes = 0;
+    const size_t sizes[ARRAY_COUNT] = {format.super_block_size
+                                           ? tensor->columns * format.low_bits / 8
+                                           : weight_row_bytes(tensor->type, tensor->columns),
+                                       tensor->columns * format.high_bits / 8, terms * sizeof(uint16_t),
+                                       terms * quant_scaled_groups(format)};
     size_t starts[ARRAY_COUNT];
-    for (size_t i = 0; i < ARRAY_COUNT; row_bytes += sizes[i++])
+    for (size_t i = 0; i < ARRAY_COUNT; i++) {
         starts[i] = row_bytes;
+        row_bytes += sizes[i];
+    }
     uint8_t *memory = device_allocate(device, tensor->rows * row_bytes);
     if (!memory)
         return (GpuMatrix){0};
@@ -139,12 +149,12 @@ GpuMatrix device_copy_matrix(Device *device, const Tensor *tensor) {
                        (uint32_t)tensor->rows,
                        (uint32_t)tensor->columns,
                        memory,
-                       (const void *)(memory + tensor->rows * starts[TOPS]),
+                       (const void *)(memory + tensor->rows * starts[HIGH_PLANES]),
                        (const void *)(memory + tensor->rows * starts[SCALES]),
-                       (const void *)(memory + tensor->rows * starts[FACTORS])};
+                       (const void *)(memory + tensor->rows * starts[GROUP_SCALES])};
 }
 
-float *device_copy_vector(Device *device, const Tensor *tensor) {
+float *device_copy_vector(CudaDevice *device, const Tensor *tensor) {
     float *values = xcalloc(tensor->columns, sizeof *values);
     tensor_decode_vector(tensor, values);
     float *copy = device_copy(device, values, tensor->columns * sizeof *values);
@@ -152,19 +162,19 @@ float *device_copy_vector(Device *device, const Tensor *tensor) {
     return copy;
 }
 
-GpuScratch device_scratch(Device *device, size_t tokens, size_t columns, size_t weights) {
+GpuScratch device_scratch(CudaDevice *device, size_t tokens, size_t columns, size_t weights) {
     size_t count = tokens * round_up(columns, QUANT_BLOCK);
     return (GpuScratch){.floats = device_allocate(device, count * sizeof(float)),
                         .halves = device_allocate(device, count * sizeof(uint16_t)),
                         .bytes = device_allocate(device, count),
                         .byte_scales = device_allocate(device, count / QUANT_BLOCK * sizeof(float)),
                         .byte_sums = device_allocate(device, count / QUANT_BLOCK * sizeof(int32_t)),
-                        .expanded = device_allocate(device, weights * sizeof(uint16_t)),
-                        .expanded_count = weights};
+                        .dequantized = device_allocate(device, weights * sizeof(uint16_t)),
+                        .dequantized_count = weights};
 }
 
-void device_close(Device *device) {
+void device_close(CudaDevice *device) {
     if (device->gpu)
         device->table->close(device->gpu);
-    *device = (Device){0};
+    *device = (CudaDevice){0};
 }

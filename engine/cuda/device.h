@@ -1,33 +1,35 @@
-/* An open CUDA device, through the module. A zeroed Device is closed. */
+/* An open CUDA device, driven through the dynamically loaded module (see gpu.h). A zeroed CudaDevice is
+ * closed. */
 #pragma once
 
 #include "common/modelfile/model_file.h"
 #include "common/os/hash.h"
 #include "engine/cuda/gpu.h"
 
-/* Names the module, where it does not lie beside the program. */
+/* This environment variable gives the module's path, if the module is not beside the program. */
 #define GPU_MODULE_VARIABLE "TOKPACE_CUDA_MODULE"
 
 typedef struct {
     const GpuTable *table;
     Gpu *gpu;
     GpuInfo info;
-    Hash identity; /* of the device, its driver and the module together */
-    /* While this is set, nothing is allocated or uploaded, and what would be is added up in `counted_bytes`.
-     */
-    bool counting;
+    Hash identity; /* a hash of the GPU, its driver and the module together */
+    /* During a dry run nothing is allocated or uploaded, and `counted_bytes` adds up what would have been
+     * allocated. */
+    bool dry_run;
     size_t counted_bytes;
-} Device;
+} CudaDevice;
 
 /* Close `device` afterwards, even on failure. */
-bool device_open(Device *device, Error *err);
-/* False after any failure so far. */
-bool device_check(const Device *device, Error *err);
-void *device_allocate(Device *device, size_t bytes);
-void *device_copy(Device *device, const void *from, size_t bytes);
-GpuMatrix device_copy_matrix(Device *device, const Tensor *tensor);
-/* A vector of any type, as floats. */
-float *device_copy_vector(Device *device, const Tensor *tensor);
-/* For products of up to `tokens` rows of up to `columns`, expanding up to `weights` at a time. */
-GpuScratch device_scratch(Device *device, size_t tokens, size_t columns, size_t weights);
-void device_close(Device *device);
+bool device_open(CudaDevice *device, Error *err);
+/* Returns false if any call on the device has failed so far. */
+bool device_check(const CudaDevice *device, Error *err);
+void *device_allocate(CudaDevice *device, size_t bytes);
+void *device_copy(CudaDevice *device, const void *from, size_t bytes);
+GpuMatrix device_copy_matrix(CudaDevice *device, const Tensor *tensor);
+/* Copies a vector of any weight type to the device, as floats. */
+float *device_copy_vector(CudaDevice *device, const Tensor *tensor);
+/* Allocates scratch memory for matmuls of up to `tokens` inputs of up to `columns` floats, which dequantise
+ * up to `weights` weights at a time. */
+GpuScratch device_scratch(CudaDevice *device, size_t tokens, size_t columns, size_t weights);
+void device_close(CudaDevice *device);

@@ -1,4 +1,4 @@
-/* The device, its memory and its graph. */
+/* The CUDA module's table of functions, and those that manage the device, its memory and its graph. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +22,7 @@ bool gpu_check_blas(Gpu *gpu, cublasStatus_t status, const char *doing) {
 static bool describe(Gpu *gpu, GpuInfo *info) {
     int count = 0, clock_khz = 0, bus_bits = 0;
     cudaDeviceProp properties;
-    /* The runtime would call a missing driver too old. */
+    /* Check for a driver first, because the runtime would report a missing driver as too old. */
     if (cudaDriverGetVersion(&info->driver) != cudaSuccess || !info->driver)
         snprintf(gpu->failure, sizeof gpu->failure, "there is no CUDA device: no NVIDIA driver is installed");
     if (*gpu->failure || !gpu_check(gpu, cudaGetDeviceCount(&count), "there is no CUDA device") ||
@@ -33,7 +33,7 @@ static bool describe(Gpu *gpu, GpuInfo *info) {
     info->capability = 10 * properties.major + properties.minor;
     cudaDeviceGetAttribute(&clock_khz, cudaDevAttrMemoryClockRate, 0);
     cudaDeviceGetAttribute(&bus_bits, cudaDevAttrGlobalMemoryBusWidth, 0);
-    /* Two transfers in each cycle. */
+    /* The memory makes two transfers in each clock cycle. */
     info->bandwidth_gbs = 2.0 * clock_khz * bus_bits / 8 / 1e6;
     if (info->capability < OLDEST_CAPABILITY)
         snprintf(gpu->failure, sizeof gpu->failure, "%s is older than Turing", info->name);
@@ -87,7 +87,7 @@ static void gpu_download(Gpu *gpu, void *to, const void *from, size_t bytes) {
         gpu_check(gpu, cudaStreamSynchronize(gpu->stream), "running the kernels");
 }
 
-static void gpu_begin_recording(Gpu *gpu) {
+static void gpu_begin_capture(Gpu *gpu) {
     if (gpu->graph)
         cudaGraphExecDestroy(gpu->graph);
     gpu->graph = NULL;
@@ -96,7 +96,7 @@ static void gpu_begin_recording(Gpu *gpu) {
                   "recording a graph");
 }
 
-static void gpu_end_recording(Gpu *gpu) {
+static void gpu_end_capture(Gpu *gpu) {
     cudaGraph_t graph = NULL;
     if (gpu_check(gpu, cudaStreamEndCapture(gpu->stream, &graph), "recording a graph"))
         gpu_check(gpu, cudaGraphInstantiateWithFlags(&gpu->graph, graph, 0), "building a graph");
@@ -104,7 +104,7 @@ static void gpu_end_recording(Gpu *gpu) {
         cudaGraphDestroy(graph);
 }
 
-static void gpu_replay(Gpu *gpu) {
+static void gpu_launch_graph(Gpu *gpu) {
     if (!*gpu->failure)
         gpu_check(gpu, cudaGraphLaunch(gpu->graph, gpu->stream), "launching a graph");
 }
@@ -123,6 +123,6 @@ static void gpu_close(Gpu *gpu) {
 }
 
 extern "C" __attribute__((visibility("default"))) const GpuTable TOKPACE_GPU = {
-    GPU_TABLE_VERSION, gpu_open,     gpu_failure,  gpu_free_bytes, gpu_allocate,
-    gpu_upload,        gpu_download, gpu_multiply, gpu_attend,     gpu_begin_recording,
-    gpu_end_recording, gpu_replay,   gpu_close};
+    GPU_TABLE_VERSION, gpu_open,         gpu_failure, gpu_free_bytes, gpu_allocate,
+    gpu_upload,        gpu_download,     gpu_matmul,  gpu_attend,     gpu_begin_capture,
+    gpu_end_capture,   gpu_launch_graph, gpu_close};

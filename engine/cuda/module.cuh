@@ -1,5 +1,5 @@
-/* What the module's files share. Kernels take one struct and are launched through the runtime's function, so
- * the same source also builds as plain C++ for the tests. */
+/* What the CUDA module's files share. Each kernel takes one struct, and is launched with cudaLaunchKernel
+ * instead of the <<<>>> syntax, so that the same source also compiles as plain C++ for the tests. */
 #pragma once
 
 #include <cublas_v2.h>
@@ -22,11 +22,11 @@ struct Gpu {
     char failure[400];
 };
 
-/* Each notes a failure, and returns whether there has been none so far. */
+/* Each records `status` if it is the first failure, and returns true if nothing has failed so far. */
 bool gpu_check(Gpu *gpu, cudaError_t status, const char *doing);
 bool gpu_check_blas(Gpu *gpu, cublasStatus_t status, const char *doing);
 
-void gpu_multiply(Gpu *gpu, const GpuProduct *product);
+void gpu_matmul(Gpu *gpu, const GpuMatmul *matmul);
 void gpu_attend(Gpu *gpu, const GpuAttention *job);
 
 template <class Arguments>
@@ -38,11 +38,11 @@ static inline void launch(Gpu *gpu, void (*kernel)(Arguments), dim3 blocks, unsi
                   "launching a kernel");
 }
 
-__host__ __device__ static inline unsigned steps_of(size_t count, unsigned step) {
+__host__ __device__ static inline unsigned ceil_div(size_t count, unsigned step) {
     return (unsigned)((count + step - 1) / step);
 }
 
-/* Every lane must call these, and every lane gets the result. */
+/* Every lane of the warp must call these two, and every lane gets the result. */
 __device__ static inline float warp_sum(float value) {
     for (int distance = WARP / 2; distance; distance /= 2)
         value += __shfl_xor_sync(WHOLE_WARP, value, distance);
@@ -59,7 +59,8 @@ __device__ static inline float from_half(unsigned bits) {
     return __half2float(__ushort_as_half((unsigned short)bits));
 }
 
-/* Some models have activations beyond F16's range, and an infinity would spread. */
+/* Clamps to F16's finite range. Some models have larger activations, and an infinity would spread to every
+ * result. */
 __device__ static inline uint16_t to_half(float value) {
     return __half_as_ushort(__float2half(value > 65504.0F    ? 65504.0F
                                          : value < -65504.0F ? -65504.0F

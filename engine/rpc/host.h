@@ -1,4 +1,5 @@
-/* A worker's connections: it runs a back end's layers for one client at a time, and turns others away. */
+/* The accept loop of an rpc worker. It runs a back end's layers for one client at a time, and refuses other
+ * clients meanwhile. */
 #pragma once
 
 #include "common/net/socket.h"
@@ -7,10 +8,10 @@
 
 typedef struct {
     const Listener *listener;
-    const char *key; /* NULL admits anyone */
+    const char *key; /* NULL admits any client */
     double idle_s;
-    const Progress *progress; /* gets a line for each client */
+    const Progress *progress; /* gets one line when each client leaves */
 } RpcHost;
 
-/* Returns after an interrupt. A client's fault ends only its own connection. */
+/* Serves until a signal arrives. An error by a client closes only that client's connection. */
 bool rpc_host_run(const RpcHost *host, Backend *backend, const ModelFile *model, Error *err);

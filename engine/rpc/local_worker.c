@@ -1,3 +1,4 @@
+/* Builds the command line of a local rpc worker, and reads the address that the worker prints. */
 #include "engine/rpc/local_worker.h"
 
 #include <errno.h>

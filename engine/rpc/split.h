@@ -1,17 +1,19 @@
-/* A back end whose layers lie with rpc workers, and here where no worker has them. A batch passes through
- * each part in turn, so it costs one round trip for each worker. */
+/* A back end that splits the model's layers between rpc workers and this process, which runs the layers that
+ * no worker holds. A batch passes through the stages in order, so it costs one round trip for each worker. */
 #pragma once
 
 #include "engine/backend/backend.h"
 
 typedef struct {
-    const BackendKind *kind; /* for the layers here, and for the workers that it starts */
+    const BackendKind *kind; /* for the local layers, and for the workers that are started here */
     const char *model_path;
-    const char *addresses; /* of running workers, with '+' or ',' between them; or NULL */
-    size_t workers;        /* to start, in place of those, with equal shares of all the layers */
-    double patience_s;     /* for a worker to run a batch */
+    /* Running workers, separated by '+' or ','; or NULL. */
+    const char *addresses;
+    /* Instead of `addresses`: how many local workers to start. They divide all the layers equally. */
+    size_t workers;
+    double timeout_s; /* how long a worker may take for one batch */
 } SplitPlan;
 
-/* As backend_open, for all of the model's layers. */
+/* Like backend_open. `config` must cover all of the model's layers. */
 bool split_open(Backend *backend, const SplitPlan *plan, const ModelFile *model, const BackendConfig *config,
                 Error *err);

@@ -1,3 +1,4 @@
+/* Sends and receives rpc messages on a non-blocking socket, with timeouts. */
 #include "engine/rpc/wire.h"
 
 #include <errno.h>
@@ -12,16 +13,17 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are sent as t
 
 typedef struct {
     uint32_t type, length;
-} Header;
+} WireHeader;
 
-/* After a call that moved nothing. `*waited_ns` grows by a second at most, so a freeze is no timeout. */
-static bool await(const Wire *wire, short event, int64_t *waited_ns, Error *err) {
+/* Call this after a send or a receive has failed. It waits until the socket may be ready. Each wait adds at
+ * most a second to `*waited_ns`, so stopping this process does not cause a timeout. */
+static bool wait_for_socket(const Wire *wire, short event, int64_t *waited_ns, Error *err) {
     if (errno != EAGAIN && errno != EINTR)
         return FAIL_ERRNO(err, "the connection broke");
     if (interrupt_pending())
         return FAIL(err, "interrupted");
-    if (ns_to_s(*waited_ns) >= wire->patience_s)
-        return FAIL(err, "timed out after %g s", wire->patience_s);
+    if (ns_to_s(*waited_ns) >= wire->timeout_s)
+        return FAIL(err, "timed out after %g s", wire->timeout_s);
     int64_t since_ns = clock_now_ns();
     poll(&(struct pollfd){wire->fd, event, 0}, 1, 1000);
     int64_t elapsed_ns = clock_now_ns() - since_ns;
@@ -33,20 +35,21 @@ bool wire_send(Wire *wire, WireType type, struct iovec first, struct iovec secon
     size_t length = first.iov_len + second.iov_len;
     if (length > UINT32_MAX)
         return FAIL(err, "a message of %zu bytes is too large; use a smaller --batch", length);
-    Header header = {type, (uint32_t)length};
+    WireHeader header = {type, (uint32_t)length};
     struct iovec parts[] = {{&header, sizeof header}, first, second};
     int64_t waited_ns = 0;
     for (size_t left = sizeof header + length; left;) {
         ssize_t size = sendmsg(wire->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = COUNT_OF(parts)},
                                MSG_NOSIGNAL);
-        if (size < 0 && !await(wire, POLLOUT, &waited_ns, err))
+        if (size < 0 && !wait_for_socket(wire, POLLOUT, &waited_ns, err))
             return false;
         size_t sent = size < 0 ? 0 : (size_t)size;
         left -= sent;
         wire->traffic.bytes += sent;
         for (struct iovec *part = parts; sent; part++) {
             size_t taken = MIN(sent, part->iov_len);
-            *part = taken ? (struct iovec){(char *)part->iov_base + taken, part->iov_len - taken} : *part;
+            if (taken)
+                *part = (struct iovec){(char *)part->iov_base + taken, part->iov_len - taken};
             sent -= taken;
         }
     }
@@ -64,7 +67,7 @@ bool wire_read(Wire *wire, void *bytes, size_t length, Error *err) {
         ssize_t size = recv(wire->fd, (char *)bytes + done, length - done, 0);
         if (size == 0)
             return FAIL(err, "it closed the connection");
-        if (size < 0 && !await(wire, POLLIN, &waited_ns, err))
+        if (size < 0 && !wait_for_socket(wire, POLLIN, &waited_ns, err))
             return false;
         done += size < 0 ? 0 : (size_t)size;
     }
@@ -72,24 +75,24 @@ bool wire_read(Wire *wire, void *bytes, size_t length, Error *err) {
     return true;
 }
 
-#define FOREIGN "it does not speak this tokpace-engine's protocol"
+#define WRONG_PROTOCOL "it does not speak this tokpace-engine's protocol"
 
 static bool read_text(Wire *wire, size_t length, char text[LONGEST_TEXT], Error *err) {
     if (length >= LONGEST_TEXT)
-        return FAIL(err, FOREIGN);
+        return FAIL(err, WRONG_PROTOCOL);
     text[length] = '\0';
     return wire_read(wire, text, length, err);
 }
 
 bool wire_expect(Wire *wire, WireType type, size_t *length, Error *err) {
-    Header header = {0};
+    WireHeader header = {0};
     if (!wire_read(wire, &header, sizeof header, err))
         return false;
     *length = header.length;
     char text[LONGEST_TEXT];
     if (header.type == WIRE_FAILURE)
         return read_text(wire, *length, text, err) && FAIL(err, "%.1000s", text);
-    return header.type == type || FAIL(err, FOREIGN);
+    return header.type == type || FAIL(err, WRONG_PROTOCOL);
 }
 
 bool wire_expect_text(Wire *wire, WireType type, char text[LONGEST_TEXT], Error *err) {
@@ -97,27 +100,28 @@ bool wire_expect_text(Wire *wire, WireType type, char text[LONGEST_TEXT], Error 
     return wire_expect(wire, type, &length, err) && read_text(wire, length, text, err);
 }
 
-static struct iovec hidden_rows(const ModelShape *shape, const Batch *batch) {
-    return (struct iovec){batch->hidden, batch->count * shape->width * sizeof(float)};
+static struct iovec hidden_state_bytes(const ModelShape *shape, const Batch *batch) {
+    return (struct iovec){batch->hidden_states, batch->count * shape->d_model * sizeof(float)};
 }
 
 struct iovec wire_input(const ModelShape *shape, const Batch *batch) {
-    return batch->layers.first ? hidden_rows(shape, batch) : (struct iovec){0};
+    return batch->layers.first ? hidden_state_bytes(shape, batch) : (struct iovec){0};
 }
 
 struct iovec wire_result(const ModelShape *shape, const Batch *batch) {
-    if (batch->layers.end < shape->layers)
-        return hidden_rows(shape, batch);
+    if (batch->layers.end < shape->n_layers)
+        return hidden_state_bytes(shape, batch);
     size_t wanted = 0;
     for (size_t i = 0; i < batch->count; i++)
-        wanted += batch->items[i].wants_logits;
-    return (struct iovec){batch->logits, wanted * shape->vocab * sizeof(float)};
+        if (batch->items[i].wants_logits)
+            wanted++;
+    return (struct iovec){batch->logits, wanted * shape->n_vocab * sizeof(float)};
 }
 
 Hash wire_fingerprint(const ModelFile *model) {
     Buf parts = {0};
     const ModelShape *shape = &model->shape;
-    buf_printf(&parts, "%zu %zu %a %a ", shape->heads, shape->kv_heads, (double)shape->rope_theta,
+    buf_printf(&parts, "%zu %zu %a %a ", shape->n_heads, shape->n_kv_heads, (double)shape->rope_theta,
                (double)shape->rms_epsilon);
 
     for (const Tensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count; tensor++) {

@@ -1,12 +1,15 @@
-/* What a worker and its client say to each other. A message is a 32-bit type, a 32-bit length and that many
- * bytes, little-endian.
+/* The protocol between an rpc worker and its client. A message is a 32-bit type, a 32-bit length and that
+ * many bytes, all little-endian.
  *
- *   worker: CHALLENGE, random text       client: PROOF, its keyed hash       worker: OFFER, JSON
- *   then, once for each batch,           client: BATCH                       worker: RESULT
+ *   1. worker: CHALLENGE, a random text
+ *   2. client: PROOF, the hash of that text keyed with the API key
+ *   3. worker: OFFER, JSON that describes its model, layers and limits
+ *   4. for each batch, client: BATCH, and worker: RESULT
  *
- * A batch is a WireItem for each token, and then their hidden rows, unless the worker has the first layer. A
- * result is the hidden rows, or the wanted logits if it has the last, and then the nanoseconds that it
- * worked, in 64 bits. A worker may answer anything with FAILURE and a text, and then closes. */
+ * A BATCH holds a WireItem for each token. The tokens' hidden states follow, unless the worker has the
+ * model's first layer. A RESULT holds the hidden states, or the requested logits if the worker has the last
+ * layer, and then the worker's computing time as 64-bit nanoseconds. A worker may answer any message with
+ * FAILURE and a text, and then closes the connection. */
 #pragma once
 
 #include <sys/uio.h>
@@ -33,20 +36,23 @@ typedef struct {
 
 typedef struct {
     int fd;
-    double patience_s; /* for one call, not counting time in which this process is stopped */
-    Traffic traffic;   /* its bytes are counted here, and round trips by the caller */
+    double timeout_s;   /* for one call; time in which this process is stopped does not count */
+    RpcTraffic traffic; /* these functions count the bytes, and the caller counts the round trips */
 } Wire;
 
 /* Sends the two parts as one message. Either may be empty. */
 bool wire_send(Wire *wire, WireType type, struct iovec first, struct iovec second, Error *err);
 bool wire_send_text(Wire *wire, WireType type, const char *text, Error *err);
-/* Reads the start of a message, which must have this type. A FAILURE becomes the error. */
+/* Reads the header of a message, which must have this type. If a FAILURE comes instead, its text becomes the
+ * error. */
 bool wire_expect(Wire *wire, WireType type, size_t *length, Error *err);
 bool wire_read(Wire *wire, void *bytes, size_t length, Error *err);
 bool wire_expect_text(Wire *wire, WireType type, char text[LONGEST_TEXT], Error *err);
 
-/* Where a batch through these layers has its input rows and its result. Either may be empty. */
+/* The buffers that hold a batch's input and its result, which depend on the batch's layers. Either may be
+ * empty. */
 struct iovec wire_input(const ModelShape *shape, const Batch *batch);
 struct iovec wire_result(const ModelShape *shape, const Batch *batch);
-/* From the shapes, the types and a little of each tensor, so that it is quick. */
+/* A hash that identifies a model. To be quick, it covers only the shapes, the types and one row of each
+ * tensor. */
 Hash wire_fingerprint(const ModelFile *model);

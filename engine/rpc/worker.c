@@ -1,3 +1,4 @@
+/* The rpc worker's handshake, and its handling of one batch. */
 #include "engine/rpc/worker.h"
 
 #include <inttypes.h>
@@ -27,8 +28,9 @@ bool rpc_worker_open(RpcWorker *worker, Backend *backend, const ModelFile *model
     size_t batch = backend->config.batch;
     *worker = (RpcWorker){backend, write_offer(backend, model), xcalloc(batch, sizeof(WireItem)),
                           .items = xcalloc(batch, sizeof(BatchItem))};
-    return page_alloc(&worker->hidden, batch * model->shape.width * sizeof(float), "hidden rows", err) &&
-           page_alloc(&worker->logits, batch * model->shape.vocab * sizeof(float), "logits", err);
+    return page_alloc(&worker->hidden_states, batch * model->shape.d_model * sizeof(float), "hidden states",
+                      err) &&
+           page_alloc(&worker->logits, batch * model->shape.n_vocab * sizeof(float), "logits", err);
 }
 
 bool rpc_worker_admit(const RpcWorker *worker, Wire *wire, const char *key, Error *err) {
@@ -47,7 +49,7 @@ bool rpc_worker_admit(const RpcWorker *worker, Wire *wire, const char *key, Erro
 bool rpc_worker_run_batch(const RpcWorker *worker, Wire *wire, Error *err) {
     const BackendConfig *config = &worker->backend->config;
     const ModelShape *shape = worker->backend->shape;
-    Batch batch = {worker->items, 1, config->layers, worker->hidden.data, worker->logits.data};
+    Batch batch = {worker->items, 1, config->layers, worker->hidden_states.data, worker->logits.data};
     size_t length = 0, each = sizeof(WireItem) + wire_input(shape, &batch).iov_len;
     if (!wire_expect(wire, WIRE_BATCH, &length, err))
         return false;
@@ -72,7 +74,7 @@ bool rpc_worker_run_batch(const RpcWorker *worker, Wire *wire, Error *err) {
 }
 
 void rpc_worker_close(RpcWorker *worker) {
-    page_free(&worker->hidden);
+    page_free(&worker->hidden_states);
     page_free(&worker->logits);
     free(worker->items);
     free(worker->received);

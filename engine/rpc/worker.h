@@ -1,5 +1,5 @@
-/* The worker's side of the wire. For each client: admit, and then run a batch whenever one comes. After a
- * failure the connection is of no more use. */
+/* The worker's side of the rpc protocol. For each client, call rpc_worker_admit, and then
+ * rpc_worker_run_batch whenever a message arrives. After a failure the connection must be closed. */
 #pragma once
 
 #include "common/os/page_alloc.h"
@@ -10,12 +10,12 @@ typedef struct {
     char *offer;
     WireItem *received;
     BatchItem *items;
-    PageBlock hidden, logits;
+    PageBlock hidden_states, logits;
 } RpcWorker;
 
 /* Close `worker` afterwards, even on failure. */
 bool rpc_worker_open(RpcWorker *worker, Backend *backend, const ModelFile *model, Error *err);
-/* A NULL `key` admits anyone. */
+/* Does the handshake. A NULL `key` admits any client. */
 bool rpc_worker_admit(const RpcWorker *worker, Wire *wire, const char *key, Error *err);
 bool rpc_worker_run_batch(const RpcWorker *worker, Wire *wire, Error *err);
 void rpc_worker_close(RpcWorker *worker);

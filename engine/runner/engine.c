@@ -1,3 +1,4 @@
+/* Opens an engine from its options, and feeds tokens to its back end. */
 #include "engine/runner/engine.h"
 
 #include "common/os/host.h"
@@ -11,9 +12,10 @@
 
 static const BackendKind *const BACKENDS[] = {&CPU_BACKEND, &CUDA_BACKEND};
 
-/* Prompt speed levels off here, while activations keep growing. */
+/* Larger batches do not read a prompt faster, but need more memory for activations. */
 enum { DEFAULT_BATCH = 256 };
-/* The cache takes memory only as it fills, but the system may refuse to reserve much more. */
+/* The KV cache uses memory only as it fills, but the operating system may refuse to reserve a much larger
+ * one. */
 enum { LONGEST_DEFAULT_CONTEXT = 32768 };
 
 #define DEFAULT_RPC_TIMEOUT_S 120.0
@@ -66,9 +68,11 @@ static bool read_gpu_layers(const EngineOptions *options, const BackendKind *kin
         return FAIL(err, "--gpu-layers: expected a count or 'all', not '%.100s'", options->gpu_layers);
     size_t held = config->layers.end - MIN(config->layers.first, config->layers.end);
     config->cpu_layers = held - MIN((size_t)count, held);
-    return (kind == &CUDA_BACKEND || FAIL(err, "--gpu-layers needs --backend cuda")) &&
-           (!(options->rpc || options->workers) ||
-            FAIL(err, "give --gpu-layers to each 'rpc' worker, and not to its client"));
+    if (kind != &CUDA_BACKEND)
+        return FAIL(err, "--gpu-layers needs --backend cuda");
+    if (options->rpc || options->workers)
+        return FAIL(err, "give --gpu-layers to each 'rpc' worker, and not to its client");
+    return true;
 }
 
 bool engine_open(Engine *engine, const EngineOptions *options, const Progress *progress, Error *err) {
@@ -80,32 +84,34 @@ bool engine_open(Engine *engine, const EngineOptions *options, const Progress *p
         return false;
     host_trim_memory();
     const ModelShape *shape = &engine->file.shape;
-    if ((size_t)options->context > shape->context)
+    if ((size_t)options->context > shape->n_ctx_train)
         return FAIL(err, "a context of %zu tokens is past the model's %zu", (size_t)options->context,
-                    shape->context);
+                    shape->n_ctx_train);
     BackendConfig config = {
         .layers = options->layers.end
-                      ? (LayerRange){options->layers.first, MIN(options->layers.end, shape->layers)}
-                      : (LayerRange){0, shape->layers},
-        .context = options->context ? (size_t)options->context : MIN(shape->context, LONGEST_DEFAULT_CONTEXT),
+                      ? (LayerRange){options->layers.first, MIN(options->layers.end, shape->n_layers)}
+                      : (LayerRange){0, shape->n_layers},
+        .context =
+            options->context ? (size_t)options->context : MIN(shape->n_ctx_train, LONGEST_DEFAULT_CONTEXT),
         .sequences = options->slots ? (size_t)options->slots : 1,
         .batch = options->batch ? (size_t)options->batch : DEFAULT_BATCH,
         .threads = options->threads ? (size_t)options->threads : host_usable_threads(),
         .isa = options->isa,
         .kv_type = options->kv_type,
     };
-    /* A GPU's cache is allocated whole, so the slots share the default. */
+    /* A GPU's KV cache is allocated in full, so the default context is divided among the slots. */
     if (kind == &CUDA_BACKEND && !options->context)
         config.context = MIN(config.context, MAX(LONGEST_DEFAULT_CONTEXT / config.sequences, 4096));
     if (!read_gpu_layers(options, kind, &config, err))
         return false;
-    engine->sequences = xcalloc(engine->sequence_count = config.sequences, sizeof *engine->sequences);
+    engine->sequence_count = config.sequences;
+    engine->sequences = xcalloc(config.sequences, sizeof *engine->sequences);
     for (size_t i = 0; i < config.sequences; i++) {
         engine->sequences[i].history = xcalloc(config.context, sizeof(int32_t));
-        sampler_init(&engine->sequences[i].sampler, shape->vocab);
+        sampler_init(&engine->sequences[i].sampler, shape->n_vocab);
     }
     engine->items = xcalloc(config.batch, sizeof *engine->items);
-    engine->logits = xcalloc(config.sequences * shape->vocab, sizeof *engine->logits);
+    engine->logits = xcalloc(config.sequences * shape->n_vocab, sizeof *engine->logits);
     if (!options->rpc && !options->workers)
         return backend_open(&engine->backend, kind, &engine->file, &config, err);
     SplitPlan plan = {kind, engine->source.path, options->rpc, (size_t)options->workers,
@@ -118,7 +124,7 @@ bool engine_run(Engine *engine, size_t count, float *logits, Error *err) {
                          &(Batch){engine->items, count, engine->backend.config.layers, NULL, logits}, err))
         return false;
     for (const BatchItem *item = engine->items; item < engine->items + count; item++) {
-        Sequence *sequence = &engine->sequences[item->sequence];
+        SequenceState *sequence = &engine->sequences[item->sequence];
         sequence->history[sequence->position++] = item->token;
     }
     return true;
@@ -133,12 +139,13 @@ bool engine_feed(Engine *engine, size_t sequence, const int32_t *ids, size_t cou
             bool wants = count - (done + i) <= wanted;
             engine->items[i] =
                 (BatchItem){ids[done + i], (uint32_t)(position + i), (uint32_t)sequence, wants};
-            wanting += wants;
+            if (wants)
+                wanting++;
         }
         if (!engine_run(engine, size, logits, err))
             return false;
         if (wanting)
-            logits += wanting * engine->file.shape.vocab;
+            logits += wanting * engine->file.shape.n_vocab;
     }
     return true;
 }

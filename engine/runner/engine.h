@@ -1,4 +1,5 @@
-/* A loaded model with its tokenizer and back end. It must not be moved once open. */
+/* A loaded model with its tokenizer and back end. An open Engine holds pointers into itself, so it must not
+ * be moved. */
 #pragma once
 
 #include "common/modelfile/resolve.h"
@@ -15,38 +16,40 @@ typedef struct {
     int64_t workers;
     double rpc_timeout_s;
     int64_t slots;     /* sequences that can run at once */
-    LayerRange layers; /* those to hold */
+    LayerRange layers; /* the layers to hold */
 } EngineOptions;
 
-/* Those of every command, and those that put layers in other processes. */
+/* ENGINE_OPTIONS are for every command that runs a model. SPLIT_OPTIONS put layers in other processes. */
 extern const Option ENGINE_OPTIONS[], SPLIT_OPTIONS[];
 
 typedef struct {
     int32_t *history; /* the tokens in the KV cache */
-    size_t position;  /* how many they are; set it to 0 to start again */
+    size_t position;  /* the number of those tokens; set it to 0 to clear the sequence */
     Sampler sampler;
-} Sequence;
+} SequenceState;
 
 typedef struct {
     ResolvedModel source;
     ModelFile file;
     Tokenizer tokenizer;
     Backend backend;
-    Sequence *sequences;
+    SequenceState *sequences;
     size_t sequence_count;
     BatchItem *items; /* room for one batch */
-    float *logits;    /* room for one token's, for each sequence */
+    float *logits;    /* room for one token's logits for each sequence */
 } Engine;
 
 /* Close `engine` afterwards, even on failure. */
 bool engine_open(Engine *engine, const EngineOptions *options, const Progress *progress, Error *err);
-/* Runs the first `count` of `items`, and appends each to its sequence. */
+/* Runs the first `count` of `engine->items` as one batch, and appends each token to its sequence. */
 bool engine_run(Engine *engine, size_t count, float *logits, Error *err);
-/* Appends tokens to one sequence. The logits of the last `wanted` of them go to `logits`. */
+/* Appends tokens to one sequence, in as many batches as needed. The logits of the last `wanted` tokens go to
+ * `logits`. */
 bool engine_feed(Engine *engine, size_t sequence, const int32_t *ids, size_t count, size_t wanted,
                  float *logits, Error *err);
-/* The settings in effect, after defaults. */
+/* Returns the settings in effect, with defaults filled in. The caller deletes the result. */
 cJSON *engine_settings(const Engine *engine);
-/* Its name, version, settings and source, as the driver protocol's first line has them. */
+/* Returns the engine's name, version, settings and source commit, in the form of the driver protocol's first
+ * line. */
 cJSON *engine_description(const Engine *engine);
 void engine_close(Engine *engine);

@@ -1,3 +1,4 @@
+/* Tokenises requests, batches their tokens together, samples, and turns the sampled tokens into text. */
 #include "engine/runner/generation.h"
 
 #include <string.h>
@@ -6,9 +7,10 @@
 #include "common/util/alloc.h"
 #include "common/util/utf8.h"
 
-/* Room for any real token's text, so that decoding allocates nothing. */
-static const char ROOM[1024];
-/* Prose has about four bytes a token. */
+/* The text buffers are grown to this size at the start. It holds any real token's text, so decoding allocates
+ * nothing. */
+static const char RESERVE[1024];
+/* This is a generous bound: prose has about four bytes for each token. */
 enum { BYTES_PER_TOKEN = 32, SPARE_BYTES = 1 << 16 };
 
 size_t generation_longest_text(const Engine *engine) {
@@ -17,12 +19,13 @@ size_t generation_longest_text(const Engine *engine) {
 
 void generation_init(Generation *generation, Engine *engine, const GenerationRequest *request) {
     *generation = (Generation){.engine = engine, .request = request, .max_tokens = request->max_tokens};
-    buf_add(&generation->text, ROOM, sizeof ROOM);
-    buf_add(&generation->unfinished, ROOM, sizeof ROOM);
-    buf_clear(&generation->unfinished);
+    buf_add(&generation->text, RESERVE, sizeof RESERVE);
+    buf_add(&generation->partial_utf8, RESERVE, sizeof RESERVE);
+    buf_clear(&generation->partial_utf8);
 }
 
-/* A text that is too long will do if its beginning has more than `limit` tokens. */
+/* Tokenises `text`, and keeps the first `limit` tokens if `limit` is not 0. An overlong text is accepted if
+ * its beginning alone has more than `limit` tokens. */
 static bool encode(const Generation *generation, const char *text, size_t limit, Tokens *tokens, Error *err) {
     Engine *engine = generation->engine;
     unsigned flags = ENCODE_CONTROL | (generation->depth ? 0U : ENCODE_BOS);
@@ -37,14 +40,14 @@ static bool encode(const Generation *generation, const char *text, size_t limit,
     return true;
 }
 
-/* The last token is never fed back, so it needs no position. */
+/* The last generated token is never fed back, so it needs no position in the context. */
 static bool check_fits(const Generation *generation, size_t prompt, Error *err) {
-    size_t room = generation->engine->backend.config.context, tokens = MAX(generation->max_tokens, 1);
-    if (generation->depth + prompt + tokens <= room + 1)
+    size_t n_ctx = generation->engine->backend.config.context, tokens = MAX(generation->max_tokens, 1);
+    if (generation->depth + prompt + tokens <= n_ctx + 1)
         return true;
     error_set(err,
               "the request is past the context of %zu tokens: it has a prompt of %zu and %zu to generate",
-              room, prompt, tokens);
+              n_ctx, prompt, tokens);
     if (generation->depth)
         error_append(err, ", at a depth of %zu", generation->depth);
     return false;
@@ -62,7 +65,7 @@ bool generation_fill_context(Generation *generation, Error *err) {
     return ok;
 }
 
-static void charge(Generation *generation, Phase phase, int64_t *since_ns) {
+static void add_phase_time(Generation *generation, GenerationPhase phase, int64_t *since_ns) {
     int64_t now_ns = clock_now_ns();
     generation->phases_ns[phase] += now_ns - *since_ns;
     *since_ns = now_ns;
@@ -79,7 +82,7 @@ bool generation_read_prompt(Generation *generation, Error *err) {
         return false;
     if (!prompt->count)
         tokens_add(prompt, engine->file.vocab.bos);
-    charge(generation, PHASE_TOKENISE, &since_ns);
+    add_phase_time(generation, PHASE_TOKENISE, &since_ns);
     if (!prompt->count)
         return FAIL(err, "the prompt has no tokens");
     if (!check_fits(generation, prompt->count, err))
@@ -93,16 +96,18 @@ bool generation_continues(const Generation *generation) {
     return !generation->ended && generation->tokens < generation->max_tokens;
 }
 
-/* Adds its next items to a batch of `size`, and returns how many. */
+/* Adds the generation's next tokens to a batch that has `size` items so far, and returns how many it
+ * added. */
 static size_t join_batch(Generation *generation, size_t size) {
     Engine *engine = generation->engine;
-    Sequence *sequence = &engine->sequences[generation->sequence];
-    if (!generation->fed) {
+    SequenceState *sequence = &engine->sequences[generation->sequence];
+    if (!generation->prompt_fed) {
         sequence->position = generation->depth;
         sampler_start(&sequence->sampler, &generation->request->sampling, generation->request->seed);
     }
-    const int32_t *ids = generation->tokens ? &generation->token : generation->prompt.ids + generation->fed;
-    size_t waiting = generation->tokens ? 1 : generation->prompt.count - generation->fed;
+    const int32_t *ids =
+        generation->tokens ? &generation->token : generation->prompt.ids + generation->prompt_fed;
+    size_t waiting = generation->tokens ? 1 : generation->prompt.count - generation->prompt_fed;
     generation->batched = MIN(waiting, engine->backend.config.batch - size);
     for (size_t i = 0; i < generation->batched; i++)
         engine->items[size + i] = (BatchItem){ids[i], (uint32_t)(sequence->position + i),
@@ -112,31 +117,34 @@ static size_t join_batch(Generation *generation, size_t size) {
 
 static void pick_token(Generation *generation, float *logits) {
     Engine *engine = generation->engine;
-    Sequence *sequence = &engine->sequences[generation->sequence];
+    SequenceState *sequence = &engine->sequences[generation->sequence];
     int64_t since_ns = clock_now_ns();
     if (generation->request->logprobs)
-        generation->likeliest = logprobs_of(logits, engine->file.shape.vocab, generation->request->logprobs);
+        generation->top_logprobs =
+            logprobs_of(logits, engine->file.shape.n_vocab, generation->request->logprobs);
     int32_t token = sampler_pick(&sequence->sampler, logits, sequence->history, sequence->position);
-    charge(generation, PHASE_SAMPLE, &since_ns);
+    add_phase_time(generation, PHASE_SAMPLE, &since_ns);
 
     const Vocab *vocab = &engine->file.vocab;
     generation->token = token;
     generation->tokens++;
-    const Tokens *closer = &generation->request->closer;
-    generation->ended = !generation->request->ignore_eos && (token == vocab->eos || token == vocab->eot ||
-                                                             (closer->count == 1 && token == *closer->ids));
-    Buf *bytes = &generation->unfinished;
+    const Tokens *end_of_turn = &generation->request->end_of_turn;
+    generation->ended =
+        !generation->request->ignore_eos && (token == vocab->eos || token == vocab->eot ||
+                                             (end_of_turn->count == 1 && token == *end_of_turn->ids));
+    Buf *bytes = &generation->partial_utf8;
     tokenizer_decode(&engine->tokenizer, token, bytes);
     buf_clear(&generation->text);
     buf_drop(bytes,
              utf8_add_valid(&generation->text, bytes->data, bytes->length, generation_continues(generation)));
-    charge(generation, PHASE_TOKENISE, &since_ns);
+    add_phase_time(generation, PHASE_TOKENISE, &since_ns);
 }
 
-static void charge_batch(Generation *generation, int64_t elapsed_ns, Traffic before) {
-    Traffic after = backend_traffic(&generation->engine->backend);
+static void account_batch(Generation *generation, int64_t elapsed_ns, RpcTraffic before) {
+    RpcTraffic after = backend_traffic(&generation->engine->backend);
     generation->phases_ns[generation->tokens ? PHASE_DECODE : PHASE_PROMPT] += elapsed_ns;
-    generation->fed += generation->tokens ? 0 : generation->batched;
+    if (!generation->tokens)
+        generation->prompt_fed += generation->batched;
     generation->traffic.round_trips += after.round_trips - before.round_trips;
     generation->traffic.transit_ns += after.transit_ns - before.transit_ns;
     generation->traffic.bytes += after.bytes - before.bytes;
@@ -146,23 +154,25 @@ bool generations_step(Generation *const *generations, size_t count, Error *err) 
     Engine *engine = generations[0]->engine;
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
-        size += generations[i]->tokens ? join_batch(generations[i], size) : 0;
+        if (generations[i]->tokens)
+            size += join_batch(generations[i], size);
     for (size_t i = 0; i < count; i++)
-        size += generations[i]->tokens ? 0 : join_batch(generations[i], size);
-    Traffic before = backend_traffic(&engine->backend);
+        if (!generations[i]->tokens)
+            size += join_batch(generations[i], size);
+    RpcTraffic before = backend_traffic(&engine->backend);
     int64_t since_ns = clock_now_ns();
     if (!engine_run(engine, size, engine->logits, err))
         return false;
     int64_t elapsed_ns = clock_now_ns() - since_ns;
     for (size_t i = 0; i < count; i++)
         if (generations[i]->batched)
-            charge_batch(generations[i], elapsed_ns, before);
+            account_batch(generations[i], elapsed_ns, before);
     float *logits = engine->logits;
     for (const BatchItem *item = engine->items; item < engine->items + size; item++)
         for (size_t i = 0; item->wants_logits && i < count; i++)
             if (generations[i]->sequence == item->sequence) {
                 pick_token(generations[i], logits);
-                logits += engine->file.shape.vocab;
+                logits += engine->file.shape.n_vocab;
             }
     return true;
 }
@@ -174,15 +184,15 @@ bool generation_next(Generation *generation, Error *err) {
     return ok;
 }
 
-cJSON *generation_likeliest(const Generation *generation) {
+cJSON *generation_top_logprobs(const Generation *generation) {
     cJSON *list = cJSON_CreateArray();
     Buf text = {0};
-    for (size_t i = 0; i < generation->likeliest.count; i++) {
+    for (size_t i = 0; i < generation->top_logprobs.count; i++) {
         cJSON *entry = json_push_object(list);
         buf_clear(&text);
-        tokenizer_decode(&generation->engine->tokenizer, generation->likeliest.ids[i], &text);
+        tokenizer_decode(&generation->engine->tokenizer, generation->top_logprobs.ids[i], &text);
         json_add_text(entry, "token", buf_text(&text));
-        cJSON_AddNumberToObject(entry, "logprob", generation->likeliest.values[i]);
+        cJSON_AddNumberToObject(entry, "logprob", generation->top_logprobs.values[i]);
     }
     buf_release(&text);
     return list;
@@ -191,7 +201,7 @@ cJSON *generation_likeliest(const Generation *generation) {
 void generation_add_costs(const Generation *generation, cJSON *object) {
     static const char *const NAMES[PHASE_COUNT] = {"tokenise", "prompt", "decode", "sample"};
     cJSON *phases = cJSON_AddObjectToObject(object, "phases_ns");
-    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+    for (GenerationPhase phase = 0; phase < PHASE_COUNT; phase++)
         cJSON_AddNumberToObject(phases, NAMES[phase], (double)generation->phases_ns[phase]);
     if (!generation->traffic.round_trips)
         return;
@@ -210,5 +220,5 @@ void generation_describe(const Generation *generation, cJSON *object) {
 void generation_release(Generation *generation) {
     free(generation->prompt.ids);
     buf_release(&generation->text);
-    buf_release(&generation->unfinished);
+    buf_release(&generation->partial_utf8);
 }

@@ -1,11 +1,12 @@
+/* Finds the largest logits by insertion into a short sorted list, and normalises them with a log-softmax. */
 #include "engine/sampling/logprobs.h"
 
 #include <math.h>
 
-Logprobs logprobs_of(const float *logits, size_t vocab, size_t count) {
+Logprobs logprobs_of(const float *logits, size_t n_vocab, size_t count) {
     Logprobs top = {0};
     double largest = -INFINITY, total = 0;
-    for (size_t id = 0; id < vocab; id++) {
+    for (size_t id = 0; id < n_vocab; id++) {
         largest = fmax(largest, logits[id]);
         size_t at = top.count;
         for (; at && logits[id] > top.values[at - 1]; at--)
@@ -16,10 +17,11 @@ Logprobs logprobs_of(const float *logits, size_t vocab, size_t count) {
         if (at < count) {
             top.ids[at] = (int32_t)id;
             top.values[at] = logits[id];
-            top.count += top.count < count;
+            if (top.count < count)
+                top.count++;
         }
     }
-    for (size_t id = 0; id < vocab; id++)
+    for (size_t id = 0; id < n_vocab; id++)
         total += exp(logits[id] - largest);
     for (size_t i = 0; i < top.count; i++)
         top.values[i] -= largest + log(total);

@@ -1,4 +1,5 @@
-/* The log probabilities of the likeliest next tokens, before any sampler has changed them. */
+/* The log probabilities of the likeliest next tokens, from the logits as they are before sampling changes
+ * them. */
 #pragma once
 
 #include <stddef.h>
@@ -12,5 +13,5 @@ typedef struct {
     size_t count;
 } Logprobs;
 
-/* `count` is at most MOST_LOGPROBS. It allocates nothing. */
-Logprobs logprobs_of(const float *logits, size_t vocab, size_t count);
+/* Returns the `count` likeliest tokens; `count` is at most MOST_LOGPROBS. Allocates nothing. */
+Logprobs logprobs_of(const float *logits, size_t n_vocab, size_t count);

@@ -1,5 +1,6 @@
-/* Chooses the next token. The steps run in the order that transformers uses: repeat penalty, temperature,
- * top-k, top-p, min-p, then the draw. Each takes time in proportion to the vocabulary, and none allocates. */
+/* Chooses the next token from the logits. The steps run in the order that transformers uses: repeat penalty,
+ * temperature, top-k, top-p, min-p, and then the random draw. Each step takes time in proportion to the
+ * vocabulary, and none allocates. */
 #pragma once
 
 #include "common/sampling/sampling.h"
@@ -8,18 +9,18 @@
 typedef struct {
     float weight;
     int32_t id;
-} Candidate;
+} TokenCandidate;
 
 typedef struct {
-    size_t vocab;
+    size_t n_vocab;
     float *weights;
-    Candidate *candidates;
+    TokenCandidate *candidates;
     bool *penalised;
     Sampling settings;
     Rng rng;
 } Sampler;
 
-void sampler_init(Sampler *sampler, size_t vocab);
+void sampler_init(Sampler *sampler, size_t n_vocab);
 /* Begins a generation. The same settings, seed and logits give the same tokens. */
 void sampler_start(Sampler *sampler, const Sampling *settings, uint64_t seed);
 /* `history` is the sequence so far. The penalty is applied to `logits` in place. */

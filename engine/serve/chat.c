@@ -1,3 +1,4 @@
+/* The table of chat formats, and the rendering of messages in each. */
 #include "engine/serve/chat.h"
 
 #include <string.h>
@@ -5,24 +6,26 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
-typedef enum { ROLE_SYSTEM, ROLE_USER, ROLE_ASSISTANT, ROLE_COUNT } Role;
+typedef enum { ROLE_SYSTEM, ROLE_USER, ROLE_ASSISTANT, ROLE_COUNT } ChatRole;
 
 typedef struct {
     const char *open, *close;
-} Turn;
+} TurnDelimiters;
 
 typedef struct {
-    const char *mark; /* in the model's template */
-    Turn turns[ROLE_COUNT];
-    bool named; /* it names roles, and so the answer's turn is opened for it */
-    bool joins; /* the system's text opens the user's turn */
-} Family;
+    const char *signature; /* a text in the model's template that identifies the format */
+    TurnDelimiters turns[ROLE_COUNT];
+    bool names_roles; /* turns start with their role, so the prompt ends by opening the assistant's */
+    bool system_opens_user_turn; /* the system message is the start of the first user turn */
+} ChatFormat;
 
 #define NAMED(open, then, close)                                                                             \
-    {{open "system" then, close}, {open "user" then, close}, {open "assistant" then, close}}, .named = true
+    {{open "system" then, close}, {open "user" then, close}, {open "assistant" then, close}},                \
+        .names_roles = true
 
-/* The first whose mark is found counts. After Llama 2's, they are Mistral's, which differ in their spaces. */
-static const Family FAMILIES[] = {
+/* The first format whose signature is in the template is used. The rows after Llama 2's (<<SYS>>) are
+ * versions of Mistral's format, which differ in their spaces. */
+static const ChatFormat CHAT_FORMATS[] = {
     {"<|im_sep|>", NAMED("<|im_start|>", "<|im_sep|>", "<|im_end|>")},
     {"<|im_start|>", NAMED("<|im_start|>", "\n", "<|im_end|>\n")},
     {"<|start_header_id|>", NAMED("<|start_header_id|>", "<|end_header_id|>\n\n", "<|eot_id|>")},
@@ -30,14 +33,16 @@ static const Family FAMILIES[] = {
     {"<|user|>", NAMED("<|", "|>\n", "</s>\n")},
     {"<<SYS>>",
      {{"[INST] <<SYS>>\n", "\n<</SYS>>\n\n"}, {"[INST] ", " [/INST]"}, {" ", " </s><s>"}},
-     .joins = true},
+     .system_opens_user_turn = true},
     {"[SYSTEM_PROMPT] ",
      .turns = {{"[SYSTEM_PROMPT] ", "[/SYSTEM_PROMPT]"}, {"[INST] ", "[/INST]"}, {" ", "</s>"}}},
     {"[SYSTEM_PROMPT]",
      .turns = {{"[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]"}, {"[INST]", "[/INST]"}, {"", "</s>"}}},
-    {" [/INST]", {{"[INST] ", "\n\n"}, {"[INST] ", " [/INST]"}, {" ", "</s>"}}, .joins = true},
-    {"[INST] ", {{"[INST] ", "\n\n"}, {"[INST] ", "[/INST]"}, {" ", "</s>"}}, .joins = true},
-    {"[INST]", {{"[INST]", "\n\n"}, {"[INST]", "[/INST]"}, {"", "</s>"}}, .joins = true},
+    {" [/INST]",
+     {{"[INST] ", "\n\n"}, {"[INST] ", " [/INST]"}, {" ", "</s>"}},
+     .system_opens_user_turn = true},
+    {"[INST] ", {{"[INST] ", "\n\n"}, {"[INST] ", "[/INST]"}, {" ", "</s>"}}, .system_opens_user_turn = true},
+    {"[INST]", {{"[INST]", "\n\n"}, {"[INST]", "[/INST]"}, {"", "</s>"}}, .system_opens_user_turn = true},
 };
 
 static bool add_content(const cJSON *content, Buf *prompt, Error *err) {
@@ -52,12 +57,19 @@ static bool add_content(const cJSON *content, Buf *prompt, Error *err) {
     return parts || cJSON_IsString(content) || FAIL(err, "a message needs a \"content\"");
 }
 
-/* A template may spell out a whole system turn, for chats that have none. */
-static void add_default_system(const Turn *turn, const char *template, Buf *prompt) {
+/* Some templates contain a literal system turn, as a default for chats without a system message. This appends
+ * that turn, if there is one. */
+static void add_default_system(const TurnDelimiters *turn, const char *template, Buf *prompt) {
     Buf plain = {0};
-    for (const char *at = template; *at; at++)
-        buf_add(&plain, text_after(at, "\\n") ? (at++, "\n") : at, 1);
-    for (const char *start = buf_text(&plain); (start = strstr(start, turn->open));) {
+    for (const char *at = template; *at; at++) {
+        if (text_after(at, "\\n")) {
+            buf_putc(&plain, '\n');
+            at++;
+        } else {
+            buf_putc(&plain, *at);
+        }
+    }
+    for (const char *start = strstr(buf_text(&plain), turn->open); start; start = strstr(start, turn->open)) {
         size_t literal = strcspn(start, "{'\"");
         const char *end = memmem(start, literal, turn->close, strlen(turn->close));
         if (end) {
@@ -69,46 +81,47 @@ static void add_default_system(const Turn *turn, const char *template, Buf *prom
     buf_release(&plain);
 }
 
-/* ROLE_COUNT if it is none. */
-static Role role_of(const cJSON *message) {
+/* Returns ROLE_COUNT for an unknown role. */
+static ChatRole role_of(const cJSON *message) {
     const char *name = json_text(message, "role");
-    return text_equal(name, "system") || text_equal(name, "developer") ? ROLE_SYSTEM
-           : text_equal(name, "user")                                  ? ROLE_USER
-           : text_equal(name, "assistant")                             ? ROLE_ASSISTANT
-                                                                       : ROLE_COUNT;
+    if (text_equal(name, "system") || text_equal(name, "developer"))
+        return ROLE_SYSTEM;
+    if (text_equal(name, "user"))
+        return ROLE_USER;
+    return text_equal(name, "assistant") ? ROLE_ASSISTANT : ROLE_COUNT;
 }
 
-static const Family *family_of(const Vocab *vocab) {
-    for (size_t i = 0; vocab->chat_template && i < COUNT_OF(FAMILIES); i++)
-        if (strstr(vocab->chat_template, FAMILIES[i].mark))
-            return &FAMILIES[i];
+static const ChatFormat *detect_format(const Vocab *vocab) {
+    for (size_t i = 0; vocab->chat_template && i < COUNT_OF(CHAT_FORMATS); i++)
+        if (strstr(vocab->chat_template, CHAT_FORMATS[i].signature))
+            return &CHAT_FORMATS[i];
     return NULL;
 }
 
-const char *chat_closer(const Vocab *vocab) {
-    const Family *family = family_of(vocab);
-    return family && family->named ? family->turns[ROLE_ASSISTANT].close : "";
+const char *chat_end_of_turn(const Vocab *vocab) {
+    const ChatFormat *format = detect_format(vocab);
+    return format && format->names_roles ? format->turns[ROLE_ASSISTANT].close : "";
 }
 
 bool chat_render(const Vocab *vocab, const cJSON *messages, Buf *prompt, Error *err) {
-    const Family *family = family_of(vocab);
-    if (!family)
+    const ChatFormat *format = detect_format(vocab);
+    if (!format)
         return FAIL(err, "the model has no chat template that this server knows; use /v1/completions");
     if (!cJSON_IsArray(messages) || !messages->child)
         return FAIL(err, "\"messages\" must be a list of one message or more");
-    if (family->named && role_of(messages->child) != ROLE_SYSTEM)
-        add_default_system(&family->turns[ROLE_SYSTEM], vocab->chat_template, prompt);
+    if (format->names_roles && role_of(messages->child) != ROLE_SYSTEM)
+        add_default_system(&format->turns[ROLE_SYSTEM], vocab->chat_template, prompt);
     bool opened = false;
     for (const cJSON *message = messages->child; message; message = message->next) {
-        Role role = role_of(message);
+        ChatRole role = role_of(message);
         if (role == ROLE_COUNT)
             return FAIL(err, "a message's \"role\" must be system, user or assistant");
-        buf_puts(prompt, opened ? "" : family->turns[role].open);
+        buf_puts(prompt, opened ? "" : format->turns[role].open);
         if (!add_content(json_get(message, "content"), prompt, err))
             return false;
-        buf_puts(prompt, family->turns[role].close);
-        opened = family->joins && role == ROLE_SYSTEM;
+        buf_puts(prompt, format->turns[role].close);
+        opened = format->system_opens_user_turn && role == ROLE_SYSTEM;
     }
-    buf_puts(prompt, family->named ? family->turns[ROLE_ASSISTANT].open : "");
+    buf_puts(prompt, format->names_roles ? format->turns[ROLE_ASSISTANT].open : "");
     return true;
 }

@@ -1,11 +1,12 @@
-/* Turns chat messages into a prompt. Templates are not run: a model's own is recognised as one of the common
- * families, which are ChatML, Llama 3, Zephyr and [INST]. */
+/* Turns chat messages into a prompt. The model's Jinja template is not executed. Instead it is recognised as
+ * one of the common formats, such as ChatML, Llama 3, Zephyr or [INST]. */
 #pragma once
 
 #include "common/formats/json.h"
 #include "common/modelfile/vocab.h"
 
-/* Appends the messages, and the start of the assistant's turn. BOS is left to the tokenizer. */
+/* Appends the messages to `prompt`, followed by the start of the assistant's turn. The tokenizer adds BOS. */
 bool chat_render(const Vocab *vocab, const cJSON *messages, Buf *prompt, Error *err);
-/* What ends a turn, which the model's file may not name as an end of sequence; or "". */
-const char *chat_closer(const Vocab *vocab);
+/* Returns the text that ends an assistant's turn, or "". The model's file may not list that text as an end of
+ * sequence. */
+const char *chat_end_of_turn(const Vocab *vocab);

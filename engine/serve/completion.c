@@ -1,3 +1,4 @@
+/* Parses OpenAI-style requests, applies their stop strings, and writes their replies. */
 #include "engine/serve/completion.h"
 
 #include <inttypes.h>
@@ -10,7 +11,7 @@
 
 enum { DEFAULT_COMPLETION_TOKENS = 16, MOST_STOPS = 16, LONGEST_STOP = 256 };
 
-static bool read_prompt(Completion *completion, const cJSON *prompt, size_t vocab, Error *err) {
+static bool read_prompt(OpenAiCompletion *completion, const cJSON *prompt, size_t vocab, Error *err) {
     if (cJSON_GetArraySize(prompt) == 1 && !cJSON_IsNumber(prompt->child))
         prompt = prompt->child;
     if (cJSON_IsString(prompt)) {
@@ -27,7 +28,7 @@ static bool read_prompt(Completion *completion, const cJSON *prompt, size_t voca
     return ok || FAIL(err, "\"prompt\" must be one text, or one list of token ids below %zu", vocab);
 }
 
-static bool read_stops(Completion *completion, const cJSON *stops, Error *err) {
+static bool read_stops(OpenAiCompletion *completion, const cJSON *stops, Error *err) {
     bool list = cJSON_IsArray(stops);
     for (const cJSON *stop = list ? stops->child : stops; stop; stop = list ? stop->next : NULL) {
         if (!cJSON_IsString(stop) || strlen(stop->valuestring) > LONGEST_STOP ||
@@ -39,7 +40,8 @@ static bool read_stops(Completion *completion, const cJSON *stops, Error *err) {
     return true;
 }
 
-/* Ignoring these would give another answer than was asked for. */
+/* Refuses the options that this server lacks. Ignoring them would give a different answer than the client
+ * asked for. */
 static bool refuse_unsupported(const cJSON *json, Error *err) {
     static const char *const KEYS[] = {"logprobs",  "echo",       "suffix",           "tools",
                                        "functions", "logit_bias", "presence_penalty", "frequency_penalty"};
@@ -56,14 +58,14 @@ static bool refuse_unsupported(const cJSON *json, Error *err) {
            FAIL(err, "this server makes one choice, so \"n\" and \"best_of\" must be 1");
 }
 
-static bool read_settings(Completion *completion, const cJSON *json, Error *err) {
+static bool read_settings(OpenAiCompletion *completion, const cJSON *json, Error *err) {
     GenerationRequest *request = &completion->request;
     const char *limit = json_get(json, "max_completion_tokens") ? "max_completion_tokens" : "max_tokens";
     request->max_tokens = completion->chat ? 0 : DEFAULT_COMPLETION_TOKENS;
     request->ignore_eos = json_flag(json, "ignore_eos", false);
     completion->streams = json_flag(json, "stream", false);
     completion->wants_usage = json_flag(json_get(json, "stream_options"), "include_usage", false);
-    completion->wants_running_count =
+    completion->wants_continuous_usage =
         json_flag(json_get(json, "stream_options"), "continuous_usage_stats", false);
     size_t seed = 0;
     request->seed = json_to_size(json_get(json, "seed"), &seed) ? seed : rng_entropy();
@@ -75,50 +77,55 @@ static bool read_settings(Completion *completion, const cJSON *json, Error *err)
     return request->max_tokens || !json_get(json, limit) || FAIL(err, "\"%s\" must be 1 or more", limit);
 }
 
-static char *write_heading(const Completion *completion, const char *model_name) {
-    Buf heading = {0};
-    const char *object = !completion->chat     ? "text_completion"
-                         : completion->streams ? "chat.completion.chunk"
-                                               : "chat.completion";
-    buf_printf(&heading, "%s{\"id\":\"%scmpl-%016" PRIx64 "\",\"object\":\"%s\",\"created\":%lld,\"model\":",
+static char *make_chunk_prefix(const OpenAiCompletion *completion, const char *model_name) {
+    Buf chunk_prefix = {0};
+    const char *object = "text_completion";
+    if (completion->chat)
+        object = completion->streams ? "chat.completion.chunk" : "chat.completion";
+    buf_printf(&chunk_prefix,
+               "%s{\"id\":\"%scmpl-%016" PRIx64 "\",\"object\":\"%s\",\"created\":%lld,\"model\":",
                completion->streams ? "data: " : "", completion->chat ? "chat" : "", rng_entropy(), object,
                (long long)time(NULL));
-    json_quote(&heading, model_name, strlen(model_name));
-    return buf_take(&heading);
+    json_quote(&chunk_prefix, model_name, strlen(model_name));
+    return buf_take(&chunk_prefix);
 }
 
-bool completion_open(Completion *completion, Engine *engine, const cJSON *json, bool chat,
+bool completion_open(OpenAiCompletion *completion, Engine *engine, const cJSON *json, bool chat,
                      const char *model_name, Error *err) {
-    *completion = (Completion){.chat = chat};
+    *completion = (OpenAiCompletion){.chat = chat};
     if (!refuse_unsupported(json, err) || !read_settings(completion, json, err) ||
-        !read_stops(completion, json_get(json, "stop"), err) ||
-        !(chat ? chat_render(&engine->file.vocab, json_get(json, "messages"), &completion->prompt, err)
-               : read_prompt(completion, json_get(json, "prompt"), engine->file.shape.vocab, err)))
+        !read_stops(completion, json_get(json, "stop"), err))
         return false;
-    const char *closer = chat ? chat_closer(&engine->file.vocab) : "";
-    tokenizer_encode(&engine->tokenizer, closer, strcspn(closer, "\n"), ENCODE_CONTROL,
-                     &completion->request.closer);
+    bool has_prompt =
+        chat ? chat_render(&engine->file.vocab, json_get(json, "messages"), &completion->prompt, err)
+             : read_prompt(completion, json_get(json, "prompt"), engine->file.shape.n_vocab, err);
+    if (!has_prompt)
+        return false;
+    const char *end_of_turn = chat ? chat_end_of_turn(&engine->file.vocab) : "";
+    tokenizer_encode(&engine->tokenizer, end_of_turn, strcspn(end_of_turn, "\n"), ENCODE_CONTROL,
+                     &completion->request.end_of_turn);
     completion->request.prompt = buf_text(&completion->prompt);
-    completion->heading = write_heading(completion, model_name);
+    completion->chunk_prefix = make_chunk_prefix(completion, model_name);
     generation_init(&completion->generation, engine, &completion->request);
     return generation_read_prompt(&completion->generation, err);
 }
 
-/* Leaves the object open. */
-static void write_choice(Completion *completion, size_t length, const char *finish_reason) {
+/* Writes a chunk or a reply with the first `length` bytes of the pending text. The JSON object is left
+ * open. */
+static void write_choice(OpenAiCompletion *completion, size_t length, const char *finish_reason) {
     Buf *out = &completion->out;
     buf_printf(out, "%s,\"choices\":[{\"index\":0,\"logprobs\":null,\"finish_reason\":%s,",
-               completion->heading, finish_reason);
+               completion->chunk_prefix, finish_reason);
     if (completion->chat)
         buf_printf(out, "\"%s\":{%s", completion->streams ? "delta" : "message",
                    completion->streams && completion->written > 1 ? "" : "\"role\":\"assistant\",");
     buf_puts(out, completion->chat ? "\"content\":" : "\"text\":");
-    json_quote(out, buf_text(&completion->held), length);
+    json_quote(out, buf_text(&completion->pending), length);
     buf_puts(out, completion->chat ? "}}]" : "}]");
-    buf_drop(&completion->held, length);
+    buf_drop(&completion->pending, length);
 }
 
-static void write_counts(Completion *completion) {
+static void write_counts(OpenAiCompletion *completion) {
     const Generation *generation = &completion->generation;
     buf_printf(&completion->out,
                ",\"usage\":{\"prompt_tokens\":%zu,\"completion_tokens\":%zu,\"total_tokens\":%zu,"
@@ -126,8 +133,8 @@ static void write_counts(Completion *completion) {
                generation->prompt.count, generation->tokens, generation->prompt.count + generation->tokens);
 }
 
-/* Closes the object. */
-static void write_usage(Completion *completion) {
+/* Writes the token counts and the timings, and closes the JSON object. */
+static void write_usage(OpenAiCompletion *completion) {
     write_counts(completion);
     cJSON *rest = cJSON_CreateObject();
     generation_add_costs(&completion->generation, rest);
@@ -137,47 +144,49 @@ static void write_usage(Completion *completion) {
     cJSON_Delete(rest);
 }
 
-/* How much of the held text is surely before any stop. `*stopped` is whether one follows. */
-static size_t safe_length(const Completion *completion, bool *stopped) {
-    const char *text = buf_text(&completion->held);
-    size_t length = completion->held.length, whole = length, partial = length;
+/* Returns how many bytes of the pending text can be sent, because they cannot be part of a stop string. Sets
+ * `*stopped` if a complete stop string follows them. */
+static size_t safe_length(const OpenAiCompletion *completion, bool *stopped) {
+    const char *text = buf_text(&completion->pending);
+    size_t length = completion->pending.length, stop_at = length, partial_stop_at = length;
     size_t from = length - MIN(length, completion->generation.text.length + LONGEST_STOP);
     for (size_t i = 0; i < completion->stops.count; i++) {
         const char *stop = completion->stops.items[i];
         for (size_t at = from, size = strlen(stop); at < length; at++)
             if (memcmp(text + at, stop, MIN(size, length - at)) == 0) {
-                whole = size <= length - at ? MIN(whole, at) : whole;
-                partial = MIN(partial, at);
+                if (size <= length - at)
+                    stop_at = MIN(stop_at, at);
+                partial_stop_at = MIN(partial_stop_at, at);
             }
     }
-    *stopped = whole < length;
-    return *stopped || !generation_continues(&completion->generation) ? whole : partial;
+    *stopped = stop_at < length;
+    return *stopped || !generation_continues(&completion->generation) ? stop_at : partial_stop_at;
 }
 
-void completion_advance(Completion *completion) {
+void completion_advance(OpenAiCompletion *completion) {
     const Generation *generation = &completion->generation;
     if (generation->tokens == completion->written)
         return;
     completion->written++;
-    buf_add(&completion->held, buf_text(&generation->text), generation->text.length);
+    buf_add(&completion->pending, buf_text(&generation->text), generation->text.length);
     bool stopped = false;
     size_t length = safe_length(completion, &stopped);
     completion->finished = stopped || !generation_continues(generation);
     if (!completion->streams && !completion->finished)
         return;
-    write_choice(completion, length,
-                 !completion->finished          ? "null"
-                 : stopped || generation->ended ? "\"stop\""
-                                                : "\"length\"");
+    const char *finish_reason = "null";
+    if (completion->finished)
+        finish_reason = stopped || generation->ended ? "\"stop\"" : "\"length\"";
+    write_choice(completion, length, finish_reason);
     if (!completion->streams) {
         write_usage(completion);
         return;
     }
-    if (completion->wants_running_count)
+    if (completion->wants_continuous_usage)
         write_counts(completion);
     buf_puts(&completion->out, "}\n\n");
     if (completion->finished && completion->wants_usage) {
-        buf_printf(&completion->out, "%s,\"choices\":[]", completion->heading);
+        buf_printf(&completion->out, "%s,\"choices\":[]", completion->chunk_prefix);
         write_usage(completion);
         buf_putc(&completion->out, '\n');
     }
@@ -185,15 +194,15 @@ void completion_advance(Completion *completion) {
         buf_puts(&completion->out, "data: [DONE]\n\n");
 }
 
-void completion_release(Completion *completion) {
+void completion_release(OpenAiCompletion *completion) {
     generation_release(&completion->generation);
     strings_release(&completion->stops);
     buf_release(&completion->prompt);
-    buf_release(&completion->held);
+    buf_release(&completion->pending);
     buf_release(&completion->out);
     free(completion->request.prompt_ids.ids);
-    free(completion->request.closer.ids);
-    free(completion->heading);
+    free(completion->request.end_of_turn.ids);
+    free(completion->chunk_prefix);
 }
 
 void completion_write_error(Buf *out, unsigned status, const char *message) {

@@ -1,3 +1,4 @@
+/* Splits the driver protocol's input into requests, and streams one line for each generated token. */
 #include "engine/serve/driver.h"
 
 #include <stdlib.h>
@@ -5,28 +6,32 @@
 
 #include "engine/runner/generation.h"
 
-/* Room for a prompt of over two million tokens. */
+/* This is enough for a prompt of over two million tokens. */
 enum { LONGEST_REQUEST = 16 << 20 };
 
-/* Writes the line and empties it. */
-static bool send_line(Driver *driver) {
-    driver->unheard = !driver->write(driver->line.data, driver->line.length);
-    buf_clear(&driver->line);
-    return !driver->unheard;
+void driver_init(DriverSession *driver, Engine *engine, bool (*write)(const char *line, size_t length)) {
+    *driver = (DriverSession){.engine = engine, .write = write};
 }
 
-static void send_object(Driver *driver, cJSON *object) {
+/* Writes `driver->line`, and clears it. */
+static bool send_line(DriverSession *driver) {
+    driver->output_closed = !driver->write(driver->line.data, driver->line.length);
+    buf_clear(&driver->line);
+    return !driver->output_closed;
+}
+
+static void send_object(DriverSession *driver, cJSON *object) {
     json_emit(&driver->line, object);
     send_line(driver);
 }
 
-void driver_send_error(Driver *driver, const Error *err) {
+void driver_send_error(DriverSession *driver, const Error *err) {
     cJSON *failure = cJSON_CreateObject();
     json_add_text(failure, "error", err->message);
     send_object(driver, failure);
 }
 
-void driver_greet(Driver *driver) {
+void driver_greet(DriverSession *driver) {
     cJSON *greeting = engine_description(driver->engine);
     json_add_size(greeting, "protocol", 1);
     send_object(driver, greeting);
@@ -35,30 +40,34 @@ void driver_greet(Driver *driver) {
 static bool read_request(const cJSON *json, GenerationRequest *request, Error *err) {
     *request = (GenerationRequest){
         .prompt = json_text(json, "prompt"), .context = json_text(json, "context"), .ignore_eos = true};
+    if (!cJSON_IsObject(json))
+        return FAIL(err, "the request is not a JSON object");
+    if (!request->prompt)
+        return FAIL(err, "the request has no \"prompt\"");
+    if (!json_size(json, "prompt_tokens", &request->prompt_tokens, err) ||
+        !json_size(json, "context_tokens", &request->context_tokens, err) ||
+        !json_size(json, "max_tokens", &request->max_tokens, err))
+        return false;
+    if (!request->max_tokens)
+        return FAIL(err, "the request needs a \"max_tokens\" of 1 or more");
     size_t seed = 0;
-    bool ok =
-        (cJSON_IsObject(json) || FAIL(err, "the request is not a JSON object")) &&
-        (request->prompt || FAIL(err, "the request has no \"prompt\"")) &&
-        json_size(json, "prompt_tokens", &request->prompt_tokens, err) &&
-        json_size(json, "context_tokens", &request->context_tokens, err) &&
-        json_size(json, "max_tokens", &request->max_tokens, err) &&
-        (request->max_tokens || FAIL(err, "the request needs a \"max_tokens\" of 1 or more")) &&
-        json_size(json, "seed", &seed, err) && json_size(json, "logprobs", &request->logprobs, err) &&
-        (request->logprobs <= MOST_LOGPROBS || FAIL(err, "\"logprobs\" can be at most %d", MOST_LOGPROBS)) &&
-        sampling_from_json(&request->sampling, json_get(json, "sampler"), err);
+    if (!json_size(json, "seed", &seed, err) || !json_size(json, "logprobs", &request->logprobs, err))
+        return false;
     request->seed = seed;
-    return ok;
+    if (request->logprobs > MOST_LOGPROBS)
+        return FAIL(err, "\"logprobs\" can be at most %d", MOST_LOGPROBS);
+    return sampling_from_json(&request->sampling, json_get(json, "sampler"), err);
 }
 
-static void add_likeliest(Buf *line, const Generation *generation) {
-    cJSON *likeliest = generation_likeliest(generation);
-    char *text = json_print(likeliest);
+static void add_top_logprobs(Buf *line, const Generation *generation) {
+    cJSON *top_logprobs = generation_top_logprobs(generation);
+    char *text = json_print(top_logprobs);
     buf_printf(line, ",\"top_logprobs\":%s", text);
     free(text);
-    cJSON_Delete(likeliest);
+    cJSON_Delete(top_logprobs);
 }
 
-static bool answer(Driver *driver, const GenerationRequest *request, Error *err) {
+static bool answer(DriverSession *driver, const GenerationRequest *request, Error *err) {
     Buf *line = &driver->line;
     Generation generation;
     generation_init(&generation, driver->engine, request);
@@ -68,11 +77,14 @@ static bool answer(Driver *driver, const GenerationRequest *request, Error *err)
         send_line(driver);
     }
     ok = ok && generation_read_prompt(&generation, err);
-    while (ok && generation_continues(&generation) && (ok = generation_next(&generation, err))) {
+    while (ok && generation_continues(&generation)) {
+        ok = generation_next(&generation, err);
+        if (!ok)
+            break;
         buf_puts(line, "{\"token\":");
         json_quote(line, generation.text.data, generation.text.length);
         if (request->logprobs)
-            add_likeliest(line, &generation);
+            add_top_logprobs(line, &generation);
         buf_puts(line, "}\n");
         ok = send_line(driver) || FAIL(err, "nobody is reading");
     }
@@ -86,7 +98,7 @@ static bool answer(Driver *driver, const GenerationRequest *request, Error *err)
     return ok;
 }
 
-static void take_request(Driver *driver) {
+static void take_request(DriverSession *driver) {
     const char *text = buf_text(&driver->request);
     size_t length = driver->request.length;
     if (strspn(text, " \t\r") == length)
@@ -94,14 +106,14 @@ static void take_request(Driver *driver) {
     cJSON *json = NULL;
     GenerationRequest request;
     Error err;
-    if (!(json_parse_within(text, length, JSON_MESSAGE_VALUES, &json, &err) ||
-          FAIL_IN(&err, "the request")) ||
-        !read_request(json, &request, &err) || !answer(driver, &request, &err))
+    bool parsed =
+        json_parse_within(text, length, JSON_MESSAGE_VALUES, &json, &err) || FAIL_IN(&err, "the request");
+    if (!parsed || !read_request(json, &request, &err) || !answer(driver, &request, &err))
         driver_send_error(driver, &err);
     cJSON_Delete(json);
 }
 
-static void gather(Driver *driver, const char *bytes, size_t size) {
+static void append_to_request(DriverSession *driver, const char *bytes, size_t size) {
     if (driver->skipping)
         return;
     driver->skipping = driver->request.length + size > LONGEST_REQUEST;
@@ -115,10 +127,10 @@ static void gather(Driver *driver, const char *bytes, size_t size) {
     buf_clear(&driver->request);
 }
 
-void driver_feed(Driver *driver, const char *bytes, size_t size) {
-    for (const char *end = bytes + size; bytes < end && !driver->unheard;) {
+void driver_feed(DriverSession *driver, const char *bytes, size_t size) {
+    for (const char *end = bytes + size; bytes < end && !driver->output_closed;) {
         const char *stop = memchr(bytes, '\n', (size_t)(end - bytes));
-        gather(driver, bytes, (size_t)((stop ? stop : end) - bytes));
+        append_to_request(driver, bytes, (size_t)((stop ? stop : end) - bytes));
         if (!stop)
             return;
         take_request(driver);
@@ -128,7 +140,7 @@ void driver_feed(Driver *driver, const char *bytes, size_t size) {
     }
 }
 
-void driver_release(Driver *driver) {
+void driver_release(DriverSession *driver) {
     buf_release(&driver->request);
     buf_release(&driver->line);
 }

@@ -1,3 +1,4 @@
+/* The table of routes, their handlers, and the check of the API key. */
 #include "engine/serve/routes.h"
 
 #include <microhttpd.h>
@@ -8,12 +9,12 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
-void answer_refuse(Answer *answer, unsigned status, const char *message) {
+void answer_refuse(RouteResult *answer, unsigned status, const char *message) {
     answer->status = status;
     completion_write_error(&answer->json, status, message);
 }
 
-void answer_cancel(Answer *answer, Service *service) {
+void answer_cancel(RouteResult *answer, RouteContext *service) {
     if (!answer->completion)
         return;
     scheduler_remove(&service->scheduler, answer->completion);
@@ -22,26 +23,26 @@ void answer_cancel(Answer *answer, Service *service) {
     answer->completion = NULL;
 }
 
-static void give(Answer *answer, cJSON *json) {
+static void answer_ok(RouteResult *answer, cJSON *json) {
     answer->status = MHD_HTTP_OK;
     json_emit(&answer->json, json);
 }
 
-static void health(Service *service, const cJSON *request, Answer *answer) {
+static void health(RouteContext *service, const cJSON *request, RouteResult *answer) {
     (void)request;
     cJSON *json = cJSON_CreateObject();
     json_add_text(json, "status", "ok");
     json_add_size(json, "running", service->scheduler.running);
     json_add_size(json, "waiting", service->scheduler.count - service->scheduler.running);
-    give(answer, json);
+    answer_ok(answer, json);
 }
 
-static void info(Service *service, const cJSON *request, Answer *answer) {
+static void info(RouteContext *service, const cJSON *request, RouteResult *answer) {
     (void)request;
-    give(answer, engine_description(service->scheduler.engine));
+    answer_ok(answer, engine_description(service->scheduler.engine));
 }
 
-static cJSON *describe_model(const Service *service) {
+static cJSON *describe_model(const RouteContext *service) {
     cJSON *model = cJSON_CreateObject();
     json_add_text(model, "id", service->config->model_name);
     json_add_text(model, "object", "model");
@@ -50,21 +51,21 @@ static cJSON *describe_model(const Service *service) {
     return model;
 }
 
-/* Any name will do, here as in a completion. */
-static void model(Service *service, const cJSON *request, Answer *answer) {
+/* Any model name is accepted, here and in completion requests. */
+static void model(RouteContext *service, const cJSON *request, RouteResult *answer) {
     (void)request;
-    give(answer, describe_model(service));
+    answer_ok(answer, describe_model(service));
 }
 
-static void models(Service *service, const cJSON *request, Answer *answer) {
+static void models(RouteContext *service, const cJSON *request, RouteResult *answer) {
     (void)request;
     cJSON *json = cJSON_CreateObject();
     json_add_text(json, "object", "list");
     cJSON_AddItemToArray(cJSON_AddArrayToObject(json, "data"), describe_model(service));
-    give(answer, json);
+    answer_ok(answer, json);
 }
 
-static void tokenize(Service *service, const cJSON *request, Answer *answer) {
+static void tokenize(RouteContext *service, const cJSON *request, RouteResult *answer) {
     const char *text = json_text(request, "content");
     if (!text) {
         answer_refuse(answer, MHD_HTTP_BAD_REQUEST, "\"content\" must be a text");
@@ -80,7 +81,7 @@ static void tokenize(Service *service, const cJSON *request, Answer *answer) {
     free(tokens.ids);
 }
 
-static void schedule(Service *service, const cJSON *request, bool chat, Answer *answer) {
+static void schedule(RouteContext *service, const cJSON *request, bool chat, RouteResult *answer) {
     if (service->stopping) {
         answer_refuse(answer, MHD_HTTP_SERVICE_UNAVAILABLE, STOPPING);
         return;
@@ -100,20 +101,20 @@ static void schedule(Service *service, const cJSON *request, bool chat, Answer *
     answer_cancel(answer, service);
 }
 
-static void complete(Service *service, const cJSON *request, Answer *answer) {
+static void complete(RouteContext *service, const cJSON *request, RouteResult *answer) {
     schedule(service, request, false, answer);
 }
 
-static void chat(Service *service, const cJSON *request, Answer *answer) {
+static void chat(RouteContext *service, const cJSON *request, RouteResult *answer) {
     schedule(service, request, true, answer);
 }
 
 typedef struct {
     const char *method, *path;
-    void (*run)(Service *service, const cJSON *request, Answer *answer);
-} Route;
+    void (*run)(RouteContext *service, const cJSON *request, RouteResult *answer);
+} ServerRoute;
 
-static const Route ROUTES[] = {
+static const ServerRoute ROUTES[] = {
     {"GET", "/health", health},
     {"GET", "/info", info},
     {"GET", "/v1/models", models},
@@ -123,7 +124,7 @@ static const Route ROUTES[] = {
     {"POST", "/v1/chat/completions", chat},
 };
 
-static const Route *find_route(const char *path) {
+static const ServerRoute *find_route(const char *path) {
     for (size_t i = 0; i < COUNT_OF(ROUTES); i++)
         if (text_equal(path, ROUTES[i].path) ||
             (text_ends_with(ROUTES[i].path, "/") && text_after(path, ROUTES[i].path)))
@@ -137,9 +138,9 @@ static bool is_authorised(const char *key, const char *authorization) {
                     hash_equal(hash_keyed("", authorization + strlen(SCHEME)), hash_keyed("", key)));
 }
 
-void routes_screen(const Service *service, const char *method, const char *path, const char *authorization,
-                   Answer *answer) {
-    const Route *route = find_route(path);
+void routes_check_headers(const RouteContext *service, const char *method, const char *path,
+                          const char *authorization, RouteResult *answer) {
+    const ServerRoute *route = find_route(path);
     if (!(route && route->run == health) && !is_authorised(service->config->key, authorization))
         answer_refuse(answer, MHD_HTTP_UNAUTHORIZED, "the API key is wrong or missing");
     else if (!route)
@@ -149,8 +150,8 @@ void routes_screen(const Service *service, const char *method, const char *path,
         answer_refuse(answer, MHD_HTTP_METHOD_NOT_ALLOWED, "this route takes another method");
 }
 
-void routes_answer(Service *service, const char *path, const Buf *body, Answer *answer) {
-    const Route *route = find_route(path);
+void routes_answer(RouteContext *service, const char *path, const Buf *body, RouteResult *answer) {
+    const ServerRoute *route = find_route(path);
     cJSON *request = NULL;
     Error err;
     if (body->length > generation_longest_text(service->scheduler.engine))

@@ -1,4 +1,5 @@
-/* What each path answers. It knows HTTP's statuses, and not its connections. */
+/* The server's routes: what each path answers. This module chooses HTTP statuses, but does not handle
+ * connections. */
 #pragma once
 
 #include "engine/serve/scheduler.h"
@@ -7,23 +8,24 @@
 typedef struct {
     const ServerConfig *config;
     Scheduler scheduler;
-    bool stopping; /* no more completions are taken */
-} Service;
+    bool stopping; /* new completions are refused */
+} RouteContext;
 
 #define STOPPING "the server is stopping"
 
-/* A completion that was scheduled, or else a status with its JSON. */
+/* The result of a request: either a completion that has been scheduled, or a status with its JSON body. */
 typedef struct {
-    Completion *completion;
+    OpenAiCompletion *completion;
     unsigned status;
     Buf json;
-} Answer;
+} RouteResult;
 
-/* Looks at a request before its body is read, and may refuse it. `authorization` may be NULL. */
-void routes_screen(const Service *service, const char *method, const char *path, const char *authorization,
-                   Answer *answer);
-/* For a request that was not refused. */
-void routes_answer(Service *service, const char *path, const Buf *body, Answer *answer);
-void answer_refuse(Answer *answer, unsigned status, const char *message);
-/* Drops its completion, if it has one, and frees that one's slot. */
-void answer_cancel(Answer *answer, Service *service);
+/* Checks a request before its body is read, and sets `answer->status` if the request is refused.
+ * `authorization` may be NULL. */
+void routes_check_headers(const RouteContext *service, const char *method, const char *path,
+                          const char *authorization, RouteResult *answer);
+/* Handles a request that routes_check_headers did not refuse, once its body is complete. */
+void routes_answer(RouteContext *service, const char *path, const Buf *body, RouteResult *answer);
+void answer_refuse(RouteResult *answer, unsigned status, const char *message);
+/* Frees the answer's completion, if it has one, and that completion's slot. */
+void answer_cancel(RouteResult *answer, RouteContext *service);

@@ -1,3 +1,4 @@
+/* The server's event loop on libmicrohttpd: connections, streaming and timeouts. */
 #include "engine/serve/server.h"
 
 #include <microhttpd.h>
@@ -12,42 +13,45 @@
 #include "engine/serve/routes.h"
 
 enum { LARGEST_BODY = 4 << 20, LARGEST_DROPPED = 64 << 20, SPARE_CONNECTIONS = 256, STREAM_BLOCK = 16384 };
-/* Sending a token or accepting a client takes libmicrohttpd a few passes. The limit keeps a flood from
- * starving the model. */
-enum { MOST_PASSES = 64 };
-/* A longer turn of the loop may have been a freeze, which is nobody's wait. */
+/* libmicrohttpd needs several calls of MHD_run to send a token or accept a client. The limit keeps a flood of
+ * requests from starving the model. */
+enum { MOST_POLLS = 64 };
+/* An iteration of the loop that takes longer may mean that this process was stopped. The excess does not
+ * count towards any timeout. */
 #define LONGEST_COUNTED_NS (NS_PER_S / 2)
 
-typedef struct Visit Visit;
+typedef struct ClientConnection ClientConnection;
 
 typedef struct {
-    Service service;
+    RouteContext service;
     struct MHD_Daemon *daemon;
-    Visit *visits;
-} Server;
+    ClientConnection *clients;
+} HttpServer;
 
-/* One connection, and its current request. It is suspended while there is nothing to send. A stream's status
- * is held back until its first token, so that a request that never gets a slot can still be refused. */
-struct Visit {
-    Server *server;
-    Visit *next;
+/* One connection, and its current request. The connection is suspended while there is nothing to send. A
+ * stream's HTTP status is not sent until its first token, so that a request that never gets a slot can still
+ * be refused. */
+struct ClientConnection {
+    HttpServer *server;
+    ClientConnection *next;
     struct MHD_Connection *connection;
     int fd;
     Buf body;
     size_t received;
-    Answer answer;
-    /* For the client to send a whole request, then for a slot, then for the client to read the rest.
-     * libmicrohttpd's own limit is on silence, which a client that trickles never reaches. */
+    RouteResult answer;
+    /* The time spent in the current wait: for the client to send its request, for a slot, or for the client
+     * to read the reply. libmicrohttpd's own timeout counts only silence, so it would never drop a client
+     * that sends very slowly. */
     int64_t waited_ns;
-    bool suspended, streaming, left;
+    bool suspended, streaming, disconnected;
 };
 
-static void suspend(Visit *visit) {
-    visit->suspended = true;
-    MHD_suspend_connection(visit->connection);
+static void suspend(ClientConnection *client) {
+    client->suspended = true;
+    MHD_suspend_connection(client->connection);
 }
 
-static enum MHD_Result respond(Visit *visit, unsigned status, const char *type,
+static enum MHD_Result respond(ClientConnection *client, unsigned status, const char *type,
                                struct MHD_Response *response) {
     if (!response)
         return MHD_NO;
@@ -55,162 +59,170 @@ static enum MHD_Result respond(Visit *visit, unsigned status, const char *type,
     MHD_add_response_header(response, "Cache-Control", "no-cache");
     if (status == MHD_HTTP_TOO_MANY_REQUESTS || status == MHD_HTTP_SERVICE_UNAVAILABLE)
         MHD_add_response_header(response, "Retry-After", "1");
-    enum MHD_Result queued = MHD_queue_response(visit->connection, status, response);
+    enum MHD_Result queued = MHD_queue_response(client->connection, status, response);
     MHD_destroy_response(response);
     return queued;
 }
 
-static enum MHD_Result respond_whole(Visit *visit, unsigned status, const Buf *json) {
-    return respond(visit, status, "application/json",
+static enum MHD_Result respond_whole(ClientConnection *client, unsigned status, const Buf *json) {
+    return respond(client, status, "application/json",
                    MHD_create_response_from_buffer(json->length, json->data, MHD_RESPMEM_MUST_COPY));
 }
 
 static ssize_t read_stream(void *context, uint64_t position, char *bytes, size_t room) {
     (void)position;
-    Visit *visit = context;
-    const Completion *completion = visit->answer.completion;
-    Buf *out = completion ? &visit->answer.completion->out : &visit->answer.json;
+    ClientConnection *client = context;
+    const OpenAiCompletion *completion = client->answer.completion;
+    Buf *out = completion ? &client->answer.completion->out : &client->answer.json;
     size_t size = MIN(room, out->length);
-    if (visit->left)
+    if (client->disconnected)
         return MHD_CONTENT_READER_END_WITH_ERROR;
     if (!size && (!completion || completion->finished))
         return MHD_CONTENT_READER_END_OF_STREAM;
     if (!size)
-        suspend(visit);
+        suspend(client);
     memcpy(bytes, buf_text(out), size);
     buf_drop(out, size);
     return (ssize_t)size;
 }
 
-static enum MHD_Result respond_or_wait(Visit *visit) {
-    const Completion *completion = visit->answer.completion;
-    if (visit->left)
+static enum MHD_Result respond_or_wait(ClientConnection *client) {
+    const OpenAiCompletion *completion = client->answer.completion;
+    if (client->disconnected)
         return MHD_NO;
     if (!completion)
-        return respond_whole(visit, visit->answer.status, &visit->answer.json);
+        return respond_whole(client, client->answer.status, &client->answer.json);
     if (!completion->out.length) {
-        suspend(visit);
+        suspend(client);
         return MHD_YES;
     }
     if (!completion->streams)
-        return respond_whole(visit, MHD_HTTP_OK, &completion->out);
-    visit->streaming = true;
+        return respond_whole(client, MHD_HTTP_OK, &completion->out);
+    client->streaming = true;
     return respond(
-        visit, MHD_HTTP_OK, "text/event-stream",
-        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream, visit, NULL));
+        client, MHD_HTTP_OK, "text/event-stream",
+        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream, client, NULL));
 }
 
-static void forget_request(Visit *visit) {
-    answer_cancel(&visit->answer, &visit->server->service);
-    buf_release(&visit->answer.json);
-    buf_release(&visit->body);
-    *visit = (Visit){
-        .server = visit->server, .next = visit->next, .connection = visit->connection, .fd = visit->fd};
+static void reset_request(ClientConnection *client) {
+    answer_cancel(&client->answer, &client->server->service);
+    buf_release(&client->answer.json);
+    buf_release(&client->body);
+    *client = (ClientConnection){
+        .server = client->server, .next = client->next, .connection = client->connection, .fd = client->fd};
 }
 
 static void on_connection(void *context, struct MHD_Connection *connection, void **state,
                           enum MHD_ConnectionNotificationCode what) {
-    Server *server = context;
+    HttpServer *server = context;
     if (what == MHD_CONNECTION_NOTIFY_STARTED) {
-        Visit *visit = xcalloc(1, sizeof *visit);
-        *visit =
-            (Visit){.server = server,
-                    .next = server->visits,
-                    .connection = connection,
-                    .fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd};
-        *state = server->visits = visit;
+        ClientConnection *client = xcalloc(1, sizeof *client);
+        *client = (ClientConnection){
+            .server = server,
+            .next = server->clients,
+            .connection = connection,
+            .fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd};
+        server->clients = client;
+        *state = client;
         return;
     }
-    for (Visit **link = &server->visits, *visit; (visit = *link); link = &visit->next)
-        if (visit == *state) {
-            *link = visit->next;
-            forget_request(visit);
-            free(visit);
+    for (ClientConnection **link = &server->clients; *link; link = &(*link)->next)
+        if (*link == *state) {
+            ClientConnection *client = *link;
+            *link = client->next;
+            reset_request(client);
+            free(client);
             return;
         }
 }
 
-static const char *header(const Visit *visit, const char *name) {
-    return MHD_lookup_connection_value(visit->connection, MHD_HEADER_KIND, name);
+static const char *header(const ClientConnection *client, const char *name) {
+    return MHD_lookup_connection_value(client->connection, MHD_HEADER_KIND, name);
 }
 
-static void check_size(Visit *visit, size_t size) {
-    if (!visit->answer.status && size > LARGEST_BODY)
-        answer_refuse(&visit->answer, MHD_HTTP_CONTENT_TOO_LARGE, "the body is over 4 MiB");
+static void check_size(ClientConnection *client, size_t size) {
+    if (!client->answer.status && size > LARGEST_BODY)
+        answer_refuse(&client->answer, MHD_HTTP_CONTENT_TOO_LARGE, "the body is over 4 MiB");
 }
 
-/* It is called for the headers, for each part of the body, at the end of it, and after each resumption. The
- * body of a refused request is read and dropped, since clients that are still sending miss the answer. */
+/* libmicrohttpd calls this for the headers, for each part of the body, at the end of the body, and each time
+ * the connection is resumed. The body of a refused request is read and discarded, because a client that is
+ * still sending would miss the answer. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *bytes, size_t *size,
                                   void **state) {
     (void)version;
-    Server *server = context;
-    Visit *visit = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-    Answer *answer = &visit->answer;
+    HttpServer *server = context;
+    ClientConnection *client =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    RouteResult *answer = &client->answer;
     if (!*state) {
-        *state = visit;
-        routes_screen(&server->service, method, path, header(visit, "Authorization"), answer);
-        check_size(visit,
-                   header(visit, "Content-Length") ? strtoull(header(visit, "Content-Length"), NULL, 10) : 0);
-        return answer->status && header(visit, "Expect") ? respond_or_wait(visit) : MHD_YES;
+        *state = client;
+        routes_check_headers(&server->service, method, path, header(client, "Authorization"), answer);
+        check_size(client, header(client, "Content-Length")
+                               ? strtoull(header(client, "Content-Length"), NULL, 10)
+                               : 0);
+        return answer->status && header(client, "Expect") ? respond_or_wait(client) : MHD_YES;
     }
     if (*size) {
-        check_size(visit, visit->received += *size);
+        client->received += *size;
+        check_size(client, client->received);
         if (!answer->status)
-            buf_add(&visit->body, bytes, *size);
+            buf_add(&client->body, bytes, *size);
         *size = 0;
-        return visit->received <= LARGEST_DROPPED ? MHD_YES : MHD_NO;
+        return client->received <= LARGEST_DROPPED ? MHD_YES : MHD_NO;
     }
-    if (!answer->status && !answer->completion && !visit->left) {
-        routes_answer(&server->service, path, &visit->body, answer);
-        buf_release(&visit->body);
-        visit->waited_ns = 0;
+    if (!answer->status && !answer->completion && !client->disconnected) {
+        routes_answer(&server->service, path, &client->body, answer);
+        buf_release(&client->body);
+        client->waited_ns = 0;
     }
-    return respond_or_wait(visit);
+    return respond_or_wait(client);
 }
 
 static void on_end(void *context, struct MHD_Connection *connection, void **state,
                    enum MHD_RequestTerminationCode why) {
     (void)context, (void)connection, (void)why;
     if (*state)
-        forget_request(*state);
+        reset_request(*state);
 }
 
-static void give_up(Visit *visit, unsigned status, const char *message) {
-    Buf *json = &visit->answer.json;
-    if (visit->streaming)
-        buf_printf(json, "%sdata: ", buf_text(&visit->answer.completion->out));
-    answer_refuse(&visit->answer, status, message);
+static void abort_completion(ClientConnection *client, unsigned status, const char *message) {
+    Buf *json = &client->answer.json;
+    if (client->streaming)
+        buf_printf(json, "%sdata: ", buf_text(&client->answer.completion->out));
+    answer_refuse(&client->answer, status, message);
     buf_putc(json, '\n');
-    answer_cancel(&visit->answer, &visit->server->service);
-    visit->waited_ns = 0;
+    answer_cancel(&client->answer, &client->server->service);
+    client->waited_ns = 0;
 }
 
-/* libmicrohttpd does not watch a suspended connection. `failure` is the back end's, or NULL. */
-static void tend(Visit *visit, const char *failure) {
-    Service *service = &visit->server->service;
-    const Completion *completion = visit->answer.completion;
+/* Applies timeouts, notices a disconnected client, and resumes the connection if there is something to send.
+ * libmicrohttpd does not poll a suspended connection itself. `failure` is the back end's error, or NULL. */
+static void update_client(ClientConnection *client, const char *failure) {
+    RouteContext *service = &client->server->service;
+    const OpenAiCompletion *completion = client->answer.completion;
     bool scheduled = completion && !completion->finished;
     if (scheduled && !scheduler_is_waiting(&service->scheduler, completion))
-        visit->waited_ns = 0;
-    bool overdue = ns_to_s(visit->waited_ns) > service->config->timeout_s;
-    visit->left |= scheduled && socket_is_closed(visit->fd);
-    if (visit->left)
-        answer_cancel(&visit->answer, service);
+        client->waited_ns = 0;
+    bool overdue = ns_to_s(client->waited_ns) > service->config->timeout_s;
+    client->disconnected |= scheduled && socket_is_closed(client->fd);
+    if (client->disconnected)
+        answer_cancel(&client->answer, service);
     else if (scheduled && failure)
-        give_up(visit, MHD_HTTP_INTERNAL_SERVER_ERROR, failure);
+        abort_completion(client, MHD_HTTP_INTERNAL_SERVER_ERROR, failure);
     else if (scheduled && (overdue || service->stopping))
-        give_up(visit, MHD_HTTP_SERVICE_UNAVAILABLE, overdue ? "no slot came free in time" : STOPPING);
+        abort_completion(client, MHD_HTTP_SERVICE_UNAVAILABLE,
+                         overdue ? "no slot came free in time" : STOPPING);
     else if (overdue)
-        shutdown(visit->fd, SHUT_RDWR);
-    if (visit->suspended && (!visit->answer.completion || visit->answer.completion->out.length)) {
-        visit->suspended = false;
-        MHD_resume_connection(visit->connection);
+        shutdown(client->fd, SHUT_RDWR);
+    if (client->suspended && (!client->answer.completion || client->answer.completion->out.length)) {
+        client->suspended = false;
+        MHD_resume_connection(client->connection);
     }
 }
 
-static bool has_network_work(const Server *server) {
+static bool has_network_work(const HttpServer *server) {
     MHD_UNSIGNED_LONG_LONG next_ms = 0;
     if (MHD_get_timeout(server->daemon, &next_ms) == MHD_YES && !next_ms)
         return true;
@@ -218,37 +230,37 @@ static bool has_network_work(const Server *server) {
     return info && poll(&(struct pollfd){info->epoll_fd, POLLIN, 0}, 1, 0) > 0;
 }
 
-static void use_network(Server *server, int wait_ms) {
+static void poll_network(HttpServer *server, int wait_ms) {
     MHD_run_wait(server->daemon, wait_ms);
-    for (int pass = 1; pass < MOST_PASSES && has_network_work(server); pass++)
+    for (int polls = 1; polls < MOST_POLLS && has_network_work(server); polls++)
         MHD_run(server->daemon);
 }
 
-static bool serve(Server *server, Error *err) {
-    Service *service = &server->service;
+static bool serve(HttpServer *server, Error *err) {
+    RouteContext *service = &server->service;
     bool ok = true;
-    for (int64_t turn_ns = clock_now_ns(); !service->stopping;) {
+    for (int64_t previous_ns = clock_now_ns(); !service->stopping;) {
         ok = scheduler_step(&service->scheduler, err) || interrupt_pending();
         service->stopping = !ok || interrupt_pending();
-        for (Visit *visit = server->visits; visit; visit = visit->next)
-            tend(visit, ok ? NULL : err->message);
-        use_network(server, 0);
+        for (ClientConnection *client = server->clients; client; client = client->next)
+            update_client(client, ok ? NULL : err->message);
+        poll_network(server, 0);
         int64_t now_ns = clock_now_ns();
-        for (Visit *visit = server->visits; visit; visit = visit->next)
-            visit->waited_ns += MIN(now_ns - turn_ns, LONGEST_COUNTED_NS);
-        turn_ns = now_ns;
+        for (ClientConnection *client = server->clients; client; client = client->next)
+            client->waited_ns += MIN(now_ns - previous_ns, LONGEST_COUNTED_NS);
+        previous_ns = now_ns;
         if (!service->scheduler.count && !service->stopping)
-            use_network(server, 500);
+            poll_network(server, 500);
     }
     return ok;
 }
 
 bool server_run(Engine *engine, const Listener *listener, const ServerConfig *config, Error *err) {
-    Server server = {.service.config = config};
+    HttpServer server = {.service.config = config};
     scheduler_init(&server.service.scheduler, engine, config->queue);
-    size_t connections = server.service.scheduler.room + SPARE_CONNECTIONS;
+    size_t connections = server.service.scheduler.capacity + SPARE_CONNECTIONS;
     host_allow_descriptors(connections);
-    /* The daemon closes the descriptor that it is given. */
+    /* The daemon closes the descriptor that it is given, so it gets a duplicate. */
     server.daemon = MHD_start_daemon(
         MHD_USE_AUTO | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, &server, MHD_OPTION_LISTEN_SOCKET,
         dup(listener->fd), MHD_OPTION_NOTIFY_COMPLETED, on_end, &server, MHD_OPTION_CONNECTION_LIMIT,

@@ -1,5 +1,6 @@
-/* The HTTP server. One thread takes turns between the network and the model, so a token is sent as soon as it
- * is made, and nothing competes with the model's threads. Other routes are answered between two batches. */
+/* The HTTP server. One thread alternates between the network and the model, so each token is sent as soon as
+ * it is generated, and no other thread competes with the model's threads. All routes are answered between
+ * batches. */
 #pragma once
 
 #include "common/net/socket.h"
@@ -7,10 +8,10 @@
 
 typedef struct {
     const char *model_name;
-    const char *key; /* NULL admits anyone */
+    const char *key; /* NULL admits any client */
     size_t queue;
     double timeout_s;
 } ServerConfig;
 
-/* Returns after an interrupt, or when the back end fails. */
+/* Serves until a signal arrives or the back end fails. */
 bool server_run(Engine *engine, const Listener *listener, const ServerConfig *config, Error *err);

@@ -1,3 +1,4 @@
+/* Matches added tokens by a binary search of the sorted list, one byte at a time. */
 #include "engine/tokenizer/added_tokens.h"
 
 #include <string.h>
@@ -10,7 +11,8 @@ static int by_text_then_id(const void *a, const void *b) {
     return order ? order : first->id - second->id;
 }
 
-/* Of those with one text, only the first can match, or the first that is not a control token. */
+/* Removes duplicates that can never match. Of the tokens with the same text, only the first can, or the first
+ * that is not a control token. */
 static void drop_shadowed(AddedTokens *added) {
     size_t kept = 1;
     for (const AddedToken *token = added->items + 1; token < added->items + added->count; token++) {
@@ -37,7 +39,8 @@ void added_tokens_init(AddedTokens *added, const Vocab *vocab) {
     drop_shadowed(added);
 }
 
-/* The first from `low` whose byte at `depth` is `byte` or more. They all agree before that depth. */
+/* Returns the first token in [low, high) whose byte at `depth` is at least `byte`. The tokens in that range
+ * all have the same bytes before `depth`. */
 static const AddedToken *first_from(const AddedToken *low, const AddedToken *high, size_t depth, int byte) {
     while (low < high) {
         const AddedToken *middle = low + (high - low) / 2;
@@ -58,7 +61,7 @@ size_t added_tokens_match(const AddedTokens *added, const char *text, size_t len
     for (size_t depth = 0; depth < length && low < high; depth++) {
         low = first_from(low, high, depth, (uint8_t)text[depth]);
         high = first_from(low, high, depth, (uint8_t)text[depth] + 1);
-        /* Those that end here sort first. */
+        /* The tokens that end at this depth sort first. */
         for (; low < high && !low->text[depth + 1]; low++)
             if (longest <= depth && (with_control || !low->is_control)) {
                 longest = depth + 1;

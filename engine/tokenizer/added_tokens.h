@@ -1,4 +1,5 @@
-/* The tokens that are matched whole, before any splitting. They borrow their vocabulary's texts. */
+/* Added tokens, such as <|im_end|>, which are matched whole before the text is pre-tokenized. They borrow
+ * their texts from the vocabulary. */
 #pragma once
 
 #include "common/modelfile/vocab.h"
@@ -10,14 +11,14 @@ typedef struct {
 } AddedToken;
 
 typedef struct {
-    AddedToken *items; /* by text, and then by id */
+    AddedToken *items; /* sorted by text, and then by id */
     size_t count;
     bool starts[256];
 } AddedTokens;
 
 void added_tokens_init(AddedTokens *added, const Vocab *vocab);
-/* The length of the longest that `text` begins with, or 0. It takes O(log count) for each byte that agrees.
- */
+/* Finds the longest added token that `text` starts with, sets `*id`, and returns the token's length, or 0 if
+ * there is none. It takes O(log count) time for each matching byte. */
 size_t added_tokens_match(const AddedTokens *added, const char *text, size_t length, bool with_control,
                           int32_t *id);
 void added_tokens_release(AddedTokens *added);

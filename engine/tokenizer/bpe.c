@@ -1,4 +1,5 @@
-/* Byte-level BPE: cut the text with the vocabulary's patterns, then merge each piece's bytes by rank. */
+/* Byte-level BPE: splits the text into words with the pre-tokenizer's patterns, and then merges each word's
+ * bytes in order of rank. */
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 #include <string.h>
@@ -7,25 +8,25 @@
 #include "common/util/utf8.h"
 #include "engine/tokenizer/tokenizer.h"
 
-enum { SYMBOL_LIMIT = 0x144 }; /* every byte's symbol is below this */
+enum { SYMBOL_LIMIT = 0x144 }; /* vocab_byte_symbol is always below this */
 
-/* A rank of 0 marks an empty slot. */
+/* An entry in the hash table of merges. A rank of 0 means that the slot is empty. */
 typedef struct {
     int32_t left, right, whole, rank;
-} Merge;
+} BpeMerge;
 
 struct Bpe {
     pcre2_code *patterns[MOST_SPLIT_PATTERNS + 1];
     pcre2_match_data *match;
-    Merge *merges;
+    BpeMerge *merges;
     size_t mask;
     int16_t symbol_bytes[SYMBOL_LIMIT];
 };
 
-static Merge *merge_slot(const Bpe *bpe, int32_t left, int32_t right) {
+static BpeMerge *merge_slot(const Bpe *bpe, int32_t left, int32_t right) {
     uint64_t key = (uint64_t)(uint32_t)left << 32 | (uint32_t)right;
     for (size_t at = key * UINT64_C(0x9E3779B97F4A7C15) >> 36;; at++) {
-        Merge *slot = &bpe->merges[at & bpe->mask];
+        BpeMerge *slot = &bpe->merges[at & bpe->mask];
         if (!slot->rank || (slot->left == left && slot->right == right))
             return slot;
     }
@@ -40,11 +41,11 @@ static void index_merges(Tokenizer *tokenizer) {
     for (size_t i = merges->count; i--;) {
         int32_t ids[3];
         if (token_index_merge(&tokenizer->index, merges->items[i], ids, &tokenizer->scratch))
-            *merge_slot(bpe, ids[0], ids[1]) = (Merge){ids[0], ids[1], ids[2], (int32_t)i + 1};
+            *merge_slot(bpe, ids[0], ids[1]) = (BpeMerge){ids[0], ids[1], ids[2], (int32_t)i + 1};
     }
 }
 
-/* The token that stands for exactly these bytes. */
+/* Returns the token for exactly these bytes, or NO_TOKEN. */
 static int32_t token_for_bytes(Tokenizer *tokenizer, const char *bytes, size_t length) {
     buf_clear(&tokenizer->scratch);
     for (size_t i = 0; i < length; i++)
@@ -60,31 +61,32 @@ bool bpe_init(Tokenizer *tokenizer, Error *err) {
         tokenizer->byte_tokens[byte] = token_for_bytes(tokenizer, &(char){(char)byte}, 1);
     }
     index_merges(tokenizer);
-    const Splitter *splitter = tokenizer->vocab->splitter;
-    for (size_t i = 0; i < MOST_SPLIT_PATTERNS && splitter->patterns[i]; i++) {
+    const PreTokenizer *pre_tokenizer = tokenizer->vocab->pre_tokenizer;
+    for (size_t i = 0; i < MOST_SPLIT_PATTERNS && pre_tokenizer->patterns[i]; i++) {
         int code = 0;
         PCRE2_SIZE offset = 0;
-        bpe->patterns[i] = pcre2_compile((PCRE2_SPTR)splitter->patterns[i], PCRE2_ZERO_TERMINATED,
+        bpe->patterns[i] = pcre2_compile((PCRE2_SPTR)pre_tokenizer->patterns[i], PCRE2_ZERO_TERMINATED,
                                          PCRE2_UTF | PCRE2_UCP, &code, &offset, NULL);
         if (!bpe->patterns[i])
             return FAIL(err, "PCRE2 refuses the pattern of '%s' (error %d); it needs Unicode support",
-                        splitter->name, code);
+                        pre_tokenizer->name, code);
         pcre2_jit_compile(bpe->patterns[i], PCRE2_JIT_COMPLETE);
     }
     bpe->match = pcre2_match_data_create(1, NULL);
     return true;
 }
 
-static bool join_by_rank(const void *bpe, const Symbol *left, const Symbol *right, Join *join) {
-    const Merge *merge = merge_slot(bpe, left->id, right->id);
-    join->rank = (float)merge->rank;
-    join->id = merge->whole;
+static bool merge_by_rank(const void *bpe, const MergeSymbol *left, const MergeSymbol *right,
+                          SymbolMerge *candidate) {
+    const BpeMerge *merge = merge_slot(bpe, left->id, right->id);
+    candidate->rank = (float)merge->rank;
+    candidate->id = merge->whole;
     return merge->rank != 0;
 }
 
-static void encode_piece(Tokenizer *tokenizer, const char *text, size_t length, Tokens *out) {
+static void encode_word(Tokenizer *tokenizer, const char *text, size_t length, Tokens *out) {
     int32_t whole =
-        tokenizer->vocab->splitter->whole_words ? token_for_bytes(tokenizer, text, length) : NO_TOKEN;
+        tokenizer->vocab->pre_tokenizer->ignore_merges ? token_for_bytes(tokenizer, text, length) : NO_TOKEN;
     if (whole != NO_TOKEN) {
         tokens_add(out, whole);
         return;
@@ -94,23 +96,24 @@ static void encode_piece(Tokenizer *tokenizer, const char *text, size_t length, 
     for (size_t i = 0; i < length; i++)
         if (tokenizer->byte_tokens[(uint8_t)text[i]] != NO_TOKEN)
             merger_add(merger, text + i, 1, tokenizer->byte_tokens[(uint8_t)text[i]]);
-    merger_run(merger, join_by_rank, tokenizer->bpe);
+    merger_run(merger, merge_by_rank, tokenizer->bpe);
     for (size_t i = 0; i < merger->count; i++)
         tokens_add(out, merger->symbols[i].id);
 }
 
-/* Both the matches and the text between them go on to the next pattern. `text` is valid UTF-8. */
+/* Splits `text`, which must be valid UTF-8, with the first pattern. Both the matches and the text between
+ * them go on to the next pattern. */
 // NOLINTNEXTLINE(misc-no-recursion): the depth is the number of patterns
 static void split(Tokenizer *tokenizer, pcre2_code *const *pattern, const char *text, size_t length,
                   Tokens *out) {
     if (length && !*pattern)
-        encode_piece(tokenizer, text, length, out);
+        encode_word(tokenizer, text, length, out);
     for (size_t at = 0; *pattern && at < length;) {
         pcre2_match_data *match = tokenizer->bpe->match;
         bool found =
             pcre2_match(*pattern, (PCRE2_SPTR)text, length, at, PCRE2_NO_UTF_CHECK, match, NULL) >= 0;
-        const PCRE2_SIZE *span = pcre2_get_ovector_pointer(match);
-        size_t start = found ? span[0] : length, end = found ? span[1] : length;
+        const PCRE2_SIZE *offsets = pcre2_get_ovector_pointer(match);
+        size_t start = found ? offsets[0] : length, end = found ? offsets[1] : length;
         split(tokenizer, pattern + 1, text + at, start - at, out);
         split(tokenizer, pattern + 1, text + start, end - start, out);
         at = end;
@@ -123,7 +126,7 @@ void bpe_encode(Tokenizer *tokenizer, const char *text, size_t length, Tokens *o
         split(tokenizer, tokenizer->bpe->patterns, text + at, valid, out);
         at += valid;
         if (at < length)
-            encode_piece(tokenizer, text + at, 1, out);
+            encode_word(tokenizer, text + at, 1, out);
     }
 }
 

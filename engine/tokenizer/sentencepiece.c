@@ -1,5 +1,5 @@
-/* SentencePiece BPE: merge characters by the score of the token that they would make, and spell what has
- * no token in bytes. */
+/* SentencePiece BPE: merges characters by the score of the token that they would form. A character without a
+ * token falls back to byte tokens. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,7 +7,8 @@
 #include "common/util/utf8.h"
 #include "engine/tokenizer/tokenizer.h"
 
-static const char SPACE_MARK[] = "\xE2\x96\x81";
+/* U+2581, which stands for a space in SentencePiece's tokens. */
+static const char METASPACE[] = "\xE2\x96\x81";
 
 void spm_init(Tokenizer *tokenizer) {
     for (unsigned byte = 0; byte < 256; byte++) {
@@ -17,16 +18,17 @@ void spm_init(Tokenizer *tokenizer) {
     }
 }
 
-static bool join_by_score(const void *context, const Symbol *left, const Symbol *right, Join *join) {
+static bool merge_by_score(const void *context, const MergeSymbol *left, const MergeSymbol *right,
+                           SymbolMerge *merge) {
     const Tokenizer *tokenizer = context;
-    join->id = token_index_find(&tokenizer->index, left->text, left->length + right->length);
-    if (join->id == NO_TOKEN || tokenizer->vocab->types[join->id] != TOKEN_NORMAL)
+    merge->id = token_index_find(&tokenizer->index, left->text, left->length + right->length);
+    if (merge->id == NO_TOKEN || tokenizer->vocab->types[merge->id] != TOKEN_NORMAL)
         return false;
-    join->rank = -tokenizer->vocab->scores[join->id];
+    merge->rank = -tokenizer->vocab->scores[merge->id];
     return true;
 }
 
-static void add_symbol(const Tokenizer *tokenizer, const Symbol *symbol, Tokens *out) {
+static void add_symbol(const Tokenizer *tokenizer, const MergeSymbol *symbol, Tokens *out) {
     if (symbol->id != NO_TOKEN)
         tokens_add(out, symbol->id);
     else if (tokenizer->byte_tokens[(uint8_t)symbol->text[0]] == NO_TOKEN)
@@ -37,26 +39,26 @@ static void add_symbol(const Tokenizer *tokenizer, const Symbol *symbol, Tokens 
 }
 
 void spm_encode(Tokenizer *tokenizer, const char *text, size_t length, bool at_start, Tokens *out) {
-    Buf *marked = &tokenizer->scratch;
-    buf_clear(marked);
+    Buf *escaped = &tokenizer->scratch;
+    buf_clear(escaped);
     SpacePrefix prefix = tokenizer->vocab->space_prefix;
     if (prefix == PREFIX_EACH_PART || (prefix == PREFIX_START_ONCE && at_start && text[0] != ' '))
-        buf_puts(marked, SPACE_MARK);
+        buf_puts(escaped, METASPACE);
     for (size_t i = 0; i < length; i++)
         if (text[i] == ' ')
-            buf_puts(marked, SPACE_MARK);
+            buf_puts(escaped, METASPACE);
         else
-            buf_putc(marked, text[i]);
+            buf_putc(escaped, text[i]);
 
     Merger *merger = &tokenizer->merger;
     merger->count = 0;
-    for (size_t at = 0, size = 0; at < marked->length; at += size) {
-        int decoded = utf8_decode(marked->data + at, marked->length - at, NULL);
+    for (size_t at = 0, size = 0; at < escaped->length; at += size) {
+        int decoded = utf8_decode(escaped->data + at, escaped->length - at, NULL);
         size = decoded > 0 ? (size_t)decoded : 1;
-        merger_add(merger, marked->data + at, size,
-                   token_index_find(&tokenizer->index, marked->data + at, size));
+        merger_add(merger, escaped->data + at, size,
+                   token_index_find(&tokenizer->index, escaped->data + at, size));
     }
-    merger_run(merger, join_by_score, tokenizer);
+    merger_run(merger, merge_by_score, tokenizer);
     for (size_t i = 0; i < merger->count; i++)
         add_symbol(tokenizer, &merger->symbols[i], out);
 }
@@ -66,8 +68,8 @@ void spm_decode(const char *token, TokenType type, Buf *out) {
         buf_putc(out, (char)strtol(token + 3, NULL, 16));
         return;
     }
-    for (const char *mark; (mark = strstr(token, SPACE_MARK)); token = mark + strlen(SPACE_MARK)) {
-        buf_add(out, token, (size_t)(mark - token));
+    for (const char *space; (space = strstr(token, METASPACE)); token = space + strlen(METASPACE)) {
+        buf_add(out, token, (size_t)(space - token));
         buf_putc(out, ' ');
     }
     buf_puts(out, token);

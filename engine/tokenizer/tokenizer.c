@@ -1,3 +1,4 @@
+/* Splits a text at its added tokens, and passes the pieces between them to BPE or SentencePiece. */
 #include "engine/tokenizer/tokenizer.h"
 
 #include <ctype.h>
@@ -13,9 +14,9 @@ void tokens_add(Tokens *tokens, int32_t id) {
 bool tokenizer_init(Tokenizer *tokenizer, const Vocab *vocab, Error *err) {
     *tokenizer = (Tokenizer){.vocab = vocab};
     token_index_init(&tokenizer->index, &vocab->tokens);
-    token_index_init(&tokenizer->stripping, &vocab->stripping);
+    token_index_init(&tokenizer->rstrip_tokens, &vocab->rstrip_tokens);
     added_tokens_init(&tokenizer->added, vocab);
-    if (vocab->splitter)
+    if (vocab->pre_tokenizer)
         return bpe_init(tokenizer, err);
     spm_init(tokenizer);
     return true;
@@ -27,16 +28,19 @@ void tokenizer_encode(Tokenizer *tokenizer, const char *text, size_t length, uns
     for (size_t start = 0; start < length;) {
         size_t end = start, matched = 0;
         int32_t added = NO_TOKEN;
-        while (end < length && !(matched = added_tokens_match(&tokenizer->added, text + end, length - end,
-                                                              flags & ENCODE_CONTROL, &added)))
-            end++;
+        for (; end < length; end++) {
+            matched = added_tokens_match(&tokenizer->added, text + end, length - end, flags & ENCODE_CONTROL,
+                                         &added);
+            if (matched)
+                break;
+        }
         if (end > start && tokenizer->bpe)
             bpe_encode(tokenizer, text + start, end - start, out);
         else if (end > start)
             spm_encode(tokenizer, text + start, end - start, start == 0, out);
         tokens_add(out, added);
         start = end + matched;
-        if (matched && token_index_find(&tokenizer->stripping, text + end, matched) >= 0)
+        if (matched && token_index_find(&tokenizer->rstrip_tokens, text + end, matched) >= 0)
             while (start < length && isspace((unsigned char)text[start]))
                 start++;
     }
@@ -57,7 +61,7 @@ void tokenizer_decode(const Tokenizer *tokenizer, int32_t id, Buf *out) {
 
 void tokenizer_release(Tokenizer *tokenizer) {
     token_index_release(&tokenizer->index);
-    token_index_release(&tokenizer->stripping);
+    token_index_release(&tokenizer->rstrip_tokens);
     added_tokens_release(&tokenizer->added);
     bpe_free(tokenizer->bpe);
     merger_release(&tokenizer->merger);

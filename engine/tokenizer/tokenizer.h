@@ -1,4 +1,5 @@
-/* Text to tokens and back. A Tokenizer borrows its Vocab, and serves one thread at a time. */
+/* Converts text to tokens and back. A Tokenizer borrows its Vocab, and may be used by only one thread at a
+ * time. */
 #pragma once
 
 #include "common/modelfile/token_index.h"
@@ -6,7 +7,7 @@
 #include "engine/tokenizer/added_tokens.h"
 #include "engine/tokenizer/merger.h"
 
-/* Free `ids` when done. */
+/* A growing list of token ids. Free `ids` when done. */
 typedef struct {
     int32_t *ids;
     size_t count;
@@ -19,26 +20,27 @@ typedef struct {
     TokenIndex index;
     int32_t byte_tokens[256]; /* NO_TOKEN where a byte has none */
     AddedTokens added;
-    TokenIndex stripping;
+    TokenIndex rstrip_tokens;
     Bpe *bpe; /* NULL for SentencePiece */
     Merger merger;
     Buf scratch;
 } Tokenizer;
 
 enum {
-    ENCODE_BOS = 1,     /* start with BOS, if this vocabulary does */
-    ENCODE_CONTROL = 2, /* read "<|im_end|>" and its like as control tokens, not as text */
+    ENCODE_BOS = 1,     /* start with BOS, if the vocabulary asks for that */
+    ENCODE_CONTROL = 2, /* read texts such as "<|im_end|>" as control tokens */
 };
 
 /* Release `tokenizer` afterwards, even on failure. */
 bool tokenizer_init(Tokenizer *tokenizer, const Vocab *vocab, Error *err);
-/* Appends to `out`. Any bytes are accepted; those that the vocabulary cannot express are dropped. */
+/* Appends the text's tokens to `out`. Any bytes are accepted; bytes that the vocabulary cannot express are
+ * dropped. */
 void tokenizer_encode(Tokenizer *tokenizer, const char *text, size_t length, unsigned flags, Tokens *out);
-/* Appends the token's bytes, which may be part of a character. A control token has none. */
+/* Appends the token's bytes, which may be only part of a character. A control token appends nothing. */
 void tokenizer_decode(const Tokenizer *tokenizer, int32_t id, Buf *out);
 void tokenizer_release(Tokenizer *tokenizer);
 
-/* The rest is between the tokenizer and its two algorithms. */
+/* The rest of this header is shared by tokenizer.c and the two algorithms, in bpe.c and sentencepiece.c. */
 
 void tokens_add(Tokens *tokens, int32_t id);
 

@@ -1,5 +1,6 @@
-/* Linked into the test build of the engine beside planted.c, for the regressions that are no even slowdown.
- * PLANT_FAULT names one of FAULTS. Those that act on a request's tokens need the `worker` command. */
+/* Linked into the test build of the engine together with planted.c, to plant regressions other than a uniform
+ * slowdown. The variable PLANT_FAULT names one of FAULTS. The faults that act on a request's tokens need the
+ * `worker` command. */
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
@@ -36,12 +37,12 @@ static const char *const FAULTS[] = {
     [LEAK] = "leak",                   /* 300 KB a request */
     [MEMORY] = "memory",               /* 400 MB more */
     [LOAD] = "load",                   /* ready 4 s later */
-    [FIRST_REQUEST] = "first-request", /* 2 s longer */
+    [FIRST_REQUEST] = "first-request", /* the first request takes 2 s longer */
     [BANGS] = "bangs",                 /* every token is "!" */
     [SILENCE] = "silence",             /* no token has any text */
     [ONE_TOKEN] = "one-token",
-    [RECOUNT] = "recount", /* each token is followed by one without text, which takes as long */
-    [LOGITS] = "logits",   /* they are halved, which leaves the greedy text as it was */
+    [RECOUNT] = "recount", /* each token is followed by an empty one that takes as long */
+    [LOGITS] = "logits",   /* the logits are halved, which does not change greedy text */
 };
 
 static Fault fault;
@@ -49,7 +50,7 @@ static Rng rng;
 static size_t requests;
 static bool owes_a_token;
 static double step_s;
-static void *volatile held; /* a list through the first word of each block */
+static void *volatile held; /* leaked blocks, linked through their first words */
 
 static void sleep_for(double seconds) {
     struct timespec left = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
@@ -133,7 +134,7 @@ bool __wrap_generation_continues(const Generation *generation) {
 }
 
 void __wrap_generation_describe(const Generation *generation, cJSON *object) {
-    /* After the last token, so that only the memory shows it. */
+    /* Leak after the last token, so that the leak shows in memory use and not in the timings. */
     if (fault == LEAK)
         hold(300000);
     Generation counted = *generation;
@@ -143,7 +144,7 @@ void __wrap_generation_describe(const Generation *generation, cJSON *object) {
 
 bool __wrap_engine_run(Engine *engine, size_t count, float *logits, Error *err) {
     bool ok = __real_engine_run(engine, count, logits, err);
-    for (size_t i = 0; fault == LOGITS && logits && i < engine->file.shape.vocab; i++)
+    for (size_t i = 0; fault == LOGITS && logits && i < engine->file.shape.n_vocab; i++)
         logits[i] /= 2;
     return ok;
 }

@@ -1,3 +1,5 @@
+"""Tests downloading and caching models, against a mock of the Hugging Face hub."""
+
 import os
 import unittest
 

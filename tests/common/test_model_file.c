@@ -1,3 +1,4 @@
+/* Tests F16 conversion, the layout of quantised blocks, the synthetic shapes, and damaged GGUF files. */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -81,9 +82,9 @@ TEST(a_damaged_header_is_refused_or_stays_within_the_file) {
     int fd = open(path, O_RDWR);
     Rng rng = {1};
     size_t refused = 0;
-    for (int round = 0; round < 1500; round++) {
-        /* The keys of the shape are at the start of the header, and the tensors' records at its end. */
-        size_t at = round % 2 ? rng_below(&rng, 800) : gguf.data_offset - 1 - rng_below(&rng, 2200);
+    for (int attempt = 0; attempt < 1500; attempt++) {
+        /* Damage the shape's keys, at the start of the header, and the list of tensors, at its end. */
+        size_t at = attempt % 2 ? rng_below(&rng, 800) : gguf.data_offset - 1 - rng_below(&rng, 2200);
         uint8_t before = mapping.data[at], after = (uint8_t)rng_next(&rng);
         assert_int_equal(pwrite(fd, &after, 1, (off_t)at), 1);
         refused += !opens(path);

@@ -1,4 +1,4 @@
-/* The expected prompts are the forms that each family's makers document. */
+/* Tests the chat formats. The expected prompts are the forms that each model's makers document. */
 #include "engine/serve/chat.h"
 #include "tests/support/support.h"
 
@@ -16,7 +16,7 @@ static bool render(const char *template, const char *messages) {
     return ok;
 }
 
-TEST(each_family_is_recognised) {
+TEST(each_chat_format_is_recognised) {
     assert_ok(render("{{ '<|start_header_id|>' + role }}", "[" USER "]"));
     assert_string_equal(prompt.data, "<|start_header_id|>user<|end_header_id|>\n\nU<|eot_id|><|start_header_"
                                      "id|>assistant<|end_header_id|>\n\n");
@@ -42,7 +42,8 @@ TEST(each_family_is_recognised) {
 }
 
 TEST(a_template_s_own_system_turn_is_used_unless_the_chat_has_one) {
-    /* As Qwen's: with escapes, and after a system turn that is put together. */
+    /* Like Qwen's template, this one has escaped newlines, and builds a system turn from variables before its
+     * literal one. */
     const char *template = "{{ '<|im_start|>system\\n' }}{{ tools + '<|im_end|>\\n' }}{{ "
                            "'<|im_start|>system\\nBe kind<|im_end|>\\n' }}";
     assert_ok(render(template, "[" USER "]"));
@@ -53,4 +54,4 @@ TEST(a_template_s_own_system_turn_is_used_unless_the_chat_has_one) {
     assert_null(strstr(prompt.data, "Be kind"));
 }
 
-RUN_TESTS(T(each_family_is_recognised), T(a_template_s_own_system_turn_is_used_unless_the_chat_has_one))
+RUN_TESTS(T(each_chat_format_is_recognised), T(a_template_s_own_system_turn_is_used_unless_the_chat_has_one))

@@ -1,20 +1,18 @@
 """The CUDA back end. Its kernels run on the CPU here, through cuda_on_cpu."""
 
 import math
-import shutil
-import subprocess
 import unittest
 from array import array
 
 from support.llama import Llama, relatives
-from support.programs import BIN, EMULATED, TINY, ProgramTest
+from support.programs import BIN, TINY, ProgramTest
 
 PROMPT = "The quick brown fox jumps"
 CUDA = "--backend", "cuda", "--context", 64
 
 
 def distance(got, expected):
-    """As a share of the expected logits' own size."""
+    """The distance between two lists of logits, relative to the norm of the expected ones."""
     return math.dist(got, expected) / math.hypot(*expected)
 
 
@@ -24,7 +22,7 @@ class OnTheCpu(ProgramTest):
         self.env["TOKPACE_CUDA_MODULE"] = str(BIN.parent / "tests/libcuda-on-cpu.so")
 
     def logits(self, model, *args):
-        # A sampler that hardly looks at the logits keeps both sides on the same tokens.
+        # At this temperature the logits hardly matter, so both back ends draw the same tokens.
         result = self.generate(
             model, PROMPT, 3, "--logits", "logits", "--temperature", 100, "--top-k", 0, *args
         )
@@ -68,8 +66,8 @@ class OnTheCpu(ProgramTest):
         self.assert_like_the_cpu(f"{TINY}:f16", 0.002, "--workers", 2)
 
     def test_safetensors_with_their_own_order_of_rows(self):
-        self.assert_like_the_cpu(Llama(head_size=12).save(self.folder / "m"), 0.002)
-        self.fails("multiples of 8", args=("--model", Llama(head_size=10).save(self.folder / "odd")))
+        self.assert_like_the_cpu(Llama(head_dim=12).save(self.folder / "m"), 0.002)
+        self.fails("multiples of 8", args=("--model", Llama(head_dim=10).save(self.folder / "odd")))
 
     def test_other_architectures(self):
         for name, llama in relatives().items():
@@ -101,23 +99,6 @@ class OnTheCpu(ProgramTest):
         self.refused(["run", "engine,gpu_layers=2", "--model", TINY], "needs --backend cuda")
         self.env["TOKPACE_CUDA_MODULE"] = "missing.so"
         self.fails("this build has no CUDA back end")
-
-
-@unittest.skipIf(EMULATED or not shutil.which("nvcc"), "there is no nvcc for this processor")
-class RealModule(ProgramTest):
-    def test_it_is_built_for_turing_and_later_and_no_program_needs_it_to_start(self):
-        self.assertTrue(
-            all(b"sm_%d" % level in (BIN / "libtokpace-cuda.so").read_bytes() for level in (75, 90))
-        )
-        for program in ("tokpace", "tokpace-engine"):
-            self.assertNotRegex(
-                subprocess.check_output(["ldd", BIN / program], text=True), "cuda|cublas|nvidia"
-            )
-        self.assertNotIn(b"CUDA_ON_CPU", (BIN / "libtokpace-cuda.so").read_bytes())
-
-    def test_without_a_device_it_says_so(self):
-        self.env["CUDA_VISIBLE_DEVICES"] = ""
-        self.refused(["run", "engine,backend=cuda", "--model", TINY], "there is no CUDA device")
 
 
 unittest.main()

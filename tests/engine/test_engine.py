@@ -1,3 +1,5 @@
+"""Tests tokpace-engine's commands. Its logits are compared with the forward pass in support/llama.py."""
+
 import array
 import json
 import math
@@ -20,14 +22,14 @@ class Models(ProgramTest):
         self.assertTrue(all(error < tolerance for error in errors), max(errors))
 
     def test_safetensors_match_an_independent_forward_pass(self):
-        llama = Llama(width=52, hidden=70)
+        llama = Llama(d_model=52, d_ff=70)
         for dtype, shards in (("F32", 1), ("F16", 3), ("BF16", 2)):
             folder = llama.save(self.folder / dtype, dtype=dtype, shards=shards)
             for isa in ("auto", "portable"):
                 with self.subTest(dtype=dtype, isa=isa):
                     self.assert_matches(llama, folder, 1e-4, "--isa", isa, "--batch", 13)
 
-    def test_tied_embeddings_and_stretched_rope(self):
+    def test_tied_embeddings_and_linear_rope_scaling(self):
         llama = Llama(tie_word_embeddings=True, rope_scaling={"rope_type": "linear", "factor": 4})
         self.assert_matches(llama, llama.save(self.folder / "m"), 1e-4)
         self.engine("convert", "m", "m.gguf", "--type", "f32")
@@ -40,14 +42,21 @@ class Models(ProgramTest):
                 self.engine("convert", name, f"{name}.gguf", "--type", "f32")
                 self.assert_matches(llama, f"{name}.gguf", 1e-4)
 
-    def test_each_cache_type_and_a_window_over_several_tiles(self):
-        for window in (0, 140):
+    def test_each_cache_type_and_a_sliding_window_over_several_tiles(self):
+        for sliding_window in (0, 140):
             llama = Llama(
-                32, 32, 2, 1, 32, model_type="mistral", sliding_window=window, max_position_embeddings=400
+                32,
+                32,
+                2,
+                1,
+                32,
+                model_type="mistral",
+                sliding_window=sliding_window,
+                max_position_embeddings=400,
             )
             folder = llama.save(self.folder / "m")
             for kind, tolerance in (("f32", 1e-4), ("f16", 0.01), ("q8_0", 0.15)):
-                with self.subTest(window=window, kind=kind):
+                with self.subTest(sliding_window=sliding_window, kind=kind):
                     self.assert_matches(llama, folder, tolerance, "--kv-type", kind, prompt=PROMPT * 10)
         args = "generate", "--prompt", "a", "--model", Llama().save(self.folder / "odd"), "--kv-type"
         self.refused([*args, "q8_0"], "multiple of 32", program="tokpace-engine")
@@ -66,16 +75,16 @@ class Models(ProgramTest):
     def test_perplexity_scores_the_second_half_of_each_chunk(self):
         llama = Llama()
         text = (PROMPT * 2).encode()
-        surprises = []
+        nlls = []
         for chunk in (text[:24], text[24:48]):
             for logits, actual in list(zip(llama.logits(chunk[:-1]), chunk[1:], strict=True))[12:]:
-                surprises.append(math.log(sum(map(math.exp, logits))) - logits[actual])
+                nlls.append(math.log(sum(map(math.exp, logits))) - logits[actual])
         args = "perplexity", "--model", llama.save(self.folder / "m"), "--file", "-"
         result = self.json(
             *args, "--context", 24, "--kv-type", "f32", text=text.decode(), program="tokpace-engine"
         )
         self.assertEqual((result["chunks"], result["tokens"]), (2, 22))
-        self.assertAlmostEqual(math.log(result["perplexity"]), sum(surprises) / 22, delta=1e-4)
+        self.assertAlmostEqual(math.log(result["perplexity"]), sum(nlls) / 22, delta=1e-4)
         self.refused(args, "fewer than one chunk", program="tokpace-engine")
 
     def test_generation_stops_at_the_end_of_the_sequence(self):
@@ -159,7 +168,8 @@ class Worker(ProgramTest):
         request = {"prompt": PROMPT, "prompt_tokens": 9, "max_tokens": 40, "unknown": 1}
         lines = self.talk("m", request, request)
         self.assertEqual(lines[:40], lines[41:81])
-        # This model emits arbitrary bytes. Each line is still valid text, and parts of characters wait.
+        # This model emits arbitrary bytes. Each line is still valid text, because a partial character
+        # is held back until it is complete.
         raw = bytes(token for token in expected["ids"] if token < 256)
         text = "".join(line["token"] for line in lines[:40])
         self.assertEqual(text.replace("\ufffd", ""), raw.decode(errors="ignore"))

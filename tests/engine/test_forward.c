@@ -1,13 +1,14 @@
-/* However the same tokens are batched, threaded or split over back ends, the logits are the same bits. */
+/* Tests the CPU's forward pass. However the same tokens are batched, threaded or split over back ends, the
+ * logits must have the same bits. */
 #include "engine/cpu/cpu.h"
 #include "tests/support/support.h"
 
-enum { TOKENS = KV_TILE + 9, VOCAB = 4096, WIDTH = 256, LAYERS = 4 };
+enum { TOKENS = KV_TILE + 9, VOCAB = 4096, D_MODEL = 256, LAYERS = 4 };
 static const LayerRange ALL = {0, LAYERS};
 static ModelFile model;
 static const char *kv_type;
 static BatchItem items[2 * TOKENS];
-static float expected[TOKENS][VOCAB], got[TOKENS][VOCAB], hidden[TOKENS][WIDTH];
+static float expected[TOKENS][VOCAB], got[TOKENS][VOCAB], hidden_states[TOKENS][D_MODEL];
 
 static Backend open_backend(LayerRange layers, size_t threads, const char *isa) {
     Backend backend;
@@ -18,11 +19,11 @@ static Backend open_backend(LayerRange layers, size_t threads, const char *isa) 
 }
 
 static void forward(Backend *backend, const BatchItem *first, size_t count, float *logits) {
-    assert_ok(
-        backend_forward(backend, &(Batch){first, count, backend->config.layers, hidden[0], logits}, &err));
+    assert_ok(backend_forward(
+        backend, &(Batch){first, count, backend->config.layers, hidden_states[0], logits}, &err));
 }
 
-/* Leaves the logits of one token at a time, on one thread, in `expected`. */
+/* Fills `expected` with the logits from running one token at a time, on one thread. */
 static void prepare(const char *type) {
     model_file_release(&model);
     assert_ok(model_file_open(&model, tiny_model(type), &err));
@@ -36,7 +37,7 @@ static void prepare(const char *type) {
 }
 
 TEST(a_batch_on_many_threads_equals_single_tokens_on_one) {
-    for (WeightType type = 0; type < WEIGHT_READ_ONLY; type++) {
+    for (WeightType type = 0; type < WEIGHT_FIRST_READ_ONLY; type++) {
         kv_type = (const char *[]){"f32", "f16", "q8_0"}[type % 3];
         prepare(WEIGHT_TYPES[type].name);
         Backend backend = open_backend(ALL, 3, NULL);
@@ -91,8 +92,9 @@ TEST(a_batch_outside_the_configuration_is_refused) {
     const BatchItem wrong[] = {{VOCAB, 0, 0, false}, {1, 150, 0, false}, {1, 0, 2, false}};
     const char *causes[] = {"not in the vocabulary", "past the context", "sequence 2"};
     for (size_t i = 0; i < COUNT_OF(wrong); i++)
-        assert_refused(backend_forward(&backend, &(Batch){&wrong[i], 1, {0, 2}, hidden[0], NULL}, &err),
-                       causes[i]);
+        assert_refused(
+            backend_forward(&backend, &(Batch){&wrong[i], 1, {0, 2}, hidden_states[0], NULL}, &err),
+            causes[i]);
     assert_refused(backend_forward(&backend, &(Batch){items, 1, ALL, NULL, got[0]}, &err), "does not hold");
     backend_close(&backend);
 }

@@ -1,4 +1,4 @@
-"""The limits on model files and requests that docs/limits.md states, under caps on memory and CPU time."""
+"""The limits on model files and requests that the manual states, under caps on memory and CPU time."""
 
 import json
 import socket
@@ -20,7 +20,7 @@ def array(kind, count):
 
 
 def grow(path, size):
-    """With a hole, which takes no room on the disk."""
+    """Extends the file with a hole, which takes no space on the disk."""
     with path.open("r+b") as file:
         file.truncate(size)
     return path

@@ -25,10 +25,10 @@ class Neon(ProgramTest):
 
     def test_they_match_the_reference_and_an_older_core_does_without_them(self):
         self.compile("-march=armv8.2-a+dotprod", "-c", ROOT / "engine/cpu/neon_matmul.c")
-        self.compile(*SOURCES, "neon_products.o", "-static", "-Wl,--gc-sections", "-lm", "-o", "check")
+        self.compile(*SOURCES, "neon_matmul.o", "-static", "-Wl,--gc-sections", "-lm", "-o", "check")
         for cpu, level in (("neoverse-n1", "neon"), ("cortex-a72", "portable")):
             lines = self.check(cpu)
-            self.assertIn(f"{level} product q4_k ok", lines)
+            self.assertIn(f"{level} matmul q4_k ok", lines)
             self.assertEqual([line for line in lines if not line.endswith(" ok")], [])
 
 

@@ -1,3 +1,5 @@
+"""Tests `tokpace-engine probe`, which measures memory bandwidth and the int8 rate."""
+
 import math
 import unittest
 

@@ -7,7 +7,7 @@ import unittest
 
 from support.programs import BIN, REAL, ROOT, ProgramTest, skip_all
 
-# What transformers generates in F32. reference/test_transformers.py holds this file to that.
+# The tokens that transformers generates in F32. reference/test_transformers.py checks this file.
 RECORDED = json.loads((ROOT / "tests/engine/smollm2_greedy.json").read_text())
 
 
@@ -23,7 +23,7 @@ class RealModel(ProgramTest):
         result = self.generate(REAL + ":q8_0", "The capital of France is", 2)
         self.assertEqual((result["prompt_ids"], result["text"]), ([504, 3575, 282, 4649, 314], " Paris."))
 
-    def test_the_main_job(self):
+    def test_run_measures_it_with_the_quick_suite_by_default(self):
         report = self.json("run", "--samples", 1)
         self.assertEqual((report["suite"], report["results"][0]["model"]), ("quick", REAL + ":q8_0"))
         self.assertLessEqual({"prompt_tps", "gen_tps", "ttft_ms"}, set(report["results"][0]["metrics"]))
@@ -44,6 +44,7 @@ probe = subprocess.run(
     capture_output=True,
     text=True,
 )
-if "HF_HUB_OFFLINE" in probe.stderr or "the hub" in probe.stderr:
+# Any other failure, such as a refusal by the hub or a damaged download, goes on to fail the tests.
+if "HF_HUB_OFFLINE forbids a download" in probe.stderr or "cannot reach the hub" in probe.stderr:
     skip_all(probe.stderr)
 unittest.main()

@@ -1,3 +1,5 @@
+"""Tests splitting a model's layers over rpc workers."""
+
 import json
 import signal
 import socket
@@ -10,7 +12,7 @@ from support.programs import TINY, ProgramTest
 
 PROMPT = "The quick brown fox jumps over the lazy dog"
 CHALLENGE, PROOF, OFFER, BATCH, RESULT, FAILURE = range(0x50524B54, 0x50524B54 + 6)
-WIDTH, VOCABULARY = 256, 4096
+D_MODEL, VOCABULARY = 256, 4096
 
 
 class Rpc(ProgramTest):
@@ -38,7 +40,9 @@ class Rpc(ProgramTest):
         process, address = self.worker("--layers", "2:")
         result = self.generate(TINY, PROMPT, 4, "--rpc", address)
         fed = len(result["prompt_ids"]) + 3
-        self.assertEqual(result["counters"]["rpc_bytes"], fed * (16 + 4 * WIDTH) + 4 * (24 + 4 * VOCABULARY))
+        self.assertEqual(
+            result["counters"]["rpc_bytes"], fed * (16 + 4 * D_MODEL) + 4 * (24 + 4 * VOCABULARY)
+        )
         self.assertIn("after 4 round trips", process.stderr.readline())
 
     def test_a_worker_that_does_not_match_is_refused(self):

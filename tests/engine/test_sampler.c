@@ -1,10 +1,11 @@
+/* Tests the sampler's filters by the frequencies of the tokens that it draws. */
 #include "engine/sampling/sampler.h"
 #include "tests/support/support.h"
 
 enum { VOCAB = 5, DRAWS = 40000 };
 static const double CHANCES[VOCAB] = {0.15, 0.4, 0.05, 0.3, 0.1};
 
-/* `weights` need not sum to 1. A token with none must never be drawn. */
+/* `weights` need not sum to 1. A token with a weight of 0 must never be drawn. */
 static void assert_draws(Sampling settings, const double weights[VOCAB]) {
     Sampler sampler;
     sampler_init(&sampler, VOCAB);
@@ -37,7 +38,8 @@ TEST(each_filter_keeps_the_right_tokens_in_the_right_proportions) {
     assert_draws(with(1, 0, 0, 0), (double[]){0, 1, 0, 0, 0});
     assert_draws(with(1, 0, 1, 0.2), (double[]){15, 40, 0, 30, 10});
     assert_draws(with(1, 0, 1, 1), (double[]){0, 1, 0, 0, 0});
-    /* Top-p counts within what top-k left: 0.7 of 0.85 is past 0.8. */
+    /* Top-p applies to what top-k left. The best two have 0.7 of the remaining 0.85, which is more than 0.8
+     * of it. */
     assert_draws(with(1, 3, 0.8, 0), (double[]){0, 4, 0, 3, 0});
 }
 

@@ -1,3 +1,5 @@
+"""Tests the OpenAI-compatible server: its replies, batching, limits and errors."""
+
 import json
 import signal
 import socket

@@ -1,3 +1,4 @@
+/* Tests both tokenizer algorithms on small vocabularies whose expected ids can be worked out by hand. */
 #include "common/modelfile/model_file.h"
 #include "engine/tokenizer/tokenizer.h"
 #include "tests/support/support.h"
@@ -67,7 +68,7 @@ TEST(any_bytes_encode_to_tokens_that_spell_them) {
     assert_ok(load(tiny_model("q8_0")));
     memset(vocab.types + 3, TOKEN_NORMAL, 256);
     Rng rng = {3};
-    for (int round = 0; round < 300; round++) {
+    for (int attempt = 0; attempt < 300; attempt++) {
         char text[200];
         for (size_t i = 0; i < sizeof text; i++)
             text[i] = (char)(rng_below(&rng, 3) ? "et a\n'"[rng_below(&rng, 6)] : rng_next(&rng));

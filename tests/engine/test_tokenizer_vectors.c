@@ -1,13 +1,13 @@
-/* llama.cpp's vocabularies and their expected ids. They are not in this repository: TOKPACE_SHARED names a
- * folder with data/tokenizers/ggml-vocab-NAME.gguf and its .inp and .out files. */
+/* Tests the tokenizer against llama.cpp's test vectors. They are not in this repository: TOKPACE_SHARED names
+ * a folder with data/tokenizers/ggml-vocab-NAME.gguf and its .inp and .out files. The test is skipped only if
+ * that folder does not exist; a vector that is missing from the folder is a failure. */
 #include "common/modelfile/model_file.h"
 #include "common/util/text.h"
 #include "engine/tokenizer/tokenizer.h"
 #include "tests/support/support.h"
 
 static char *vector_path(const char *name, const char *ending) {
-    return xprintf("%s/data/tokenizers/ggml-vocab-%s.gguf%s",
-                   text_env("TOKPACE_SHARED") ? text_env("TOKPACE_SHARED") : ".", name, ending);
+    return xprintf("%s/data/tokenizers/ggml-vocab-%s.gguf%s", text_env("TOKPACE_SHARED"), name, ending);
 }
 
 static void check_text(Tokenizer *tokenizer, const char *text, const char *expected) {
@@ -50,13 +50,13 @@ static void matches_the_vectors(void **name) {
 }
 
 int main(void) {
-    char *first = vector_path("gpt-2", "");
-    bool present = file_exists(first);
-    if (!present)
-        printf("skipped: there is no %s\n", first);
-    free(first);
+    const char *shared = text_env("TOKPACE_SHARED");
+    if (!shared || !file_is_folder(shared)) {
+        printf("skipped: there is no shared folder at %s\n", shared ? shared : "$TOKPACE_SHARED");
+        return 77;
+    }
     const struct CMUnitTest tests[] = {cmocka_unit_test_prestate(matches_the_vectors, "gpt-2"),
                                        cmocka_unit_test_prestate(matches_the_vectors, "starcoder"),
                                        cmocka_unit_test_prestate(matches_the_vectors, "llama-spm")};
-    return present ? cmocka_run_group_tests(tests, NULL, NULL) : 77;
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

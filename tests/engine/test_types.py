@@ -1,4 +1,4 @@
-"""Each weight type, in files that llama-quantize makes, against llama.cpp's own reading of them."""
+"""Tests each weight type, in files that llama-quantize makes, against llama.cpp's own dequantisation."""
 
 import math
 import os
@@ -31,7 +31,8 @@ class Types(ProgramTest):
         return array("f", (self.folder / "logits").read_bytes())
 
     def assert_close(self, got, expected):
-        """Only activations are rounded. Even Q6_K's own rounding would move the logits by more."""
+        """The tolerance covers only the rounding of activations. Requantising the weights, even to Q6_K,
+        would move the logits by more."""
         self.assertLess(math.dist(got, expected) / math.hypot(*expected), 0.03)
 
     def test_each_type_computes_what_its_expansion_to_floats_does(self):

@@ -87,7 +87,8 @@ static size_t count_requests(const char *bytes, size_t size) {
 }
 
 static void send_requests(const char *bytes, size_t size, size_t step) {
-    Driver driver = {fuzz_engine(), .write = check_answer_line};
+    DriverSession driver;
+    driver_init(&driver, fuzz_engine(), check_answer_line);
     listener = (DriverReader){0};
     answers = 0;
     driver_greet(&driver);

@@ -1,4 +1,4 @@
-/* A GGUF file: its container, its footprint, and the model that it makes. */
+/* Fuzzes a GGUF file: parses its header, reads its footprint, and runs it as a model. */
 #include <math.h>
 #include <string.h>
 
@@ -9,7 +9,8 @@
 
 enum { WEIGHT_BYTES = 48 << 10 };
 
-/* In place, since AddressSanitizer does not know where a mapped file ends. */
+/* Parses the fuzzer's own buffer, because AddressSanitizer would not notice a read past the end of a mapped
+ * file. */
 static bool read_container(const uint8_t *data, size_t size) {
     Gguf gguf;
     bool ok = gguf_parse(&gguf, (MappedFile){data, size}, &(Error){0});

@@ -1,5 +1,5 @@
-/* Both ends of the RPC wire, over a socket pair. The first byte chooses the end and the worker's layers, and
- * the rest is what the other end sends. */
+/* Fuzzes both ends of the rpc protocol, over a socket pair. The first byte chooses the end and the worker's
+ * layers, and the remaining bytes are what the other end sends. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -7,24 +7,24 @@
 
 #include "common/util/alloc.h"
 #include "engine/cpu/cpu.h"
-#include "engine/rpc/remote.h"
+#include "engine/rpc/client.h"
 #include "engine/rpc/worker.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/model.h"
 
-/* The least that a socket holds. */
+/* A socket's buffer holds at least this much, so the whole input can be written before it is read. */
 enum { LONGEST_INPUT = 8000 };
 
 static const LayerRange RANGES[] = {{0, 3}, {0, 1}, {1, 2}, {2, 3}};
 
-/* ends[0] reads these bytes, and then the end of its input. */
+/* Makes a socket pair in which ends[0] reads these bytes, and then the end of its input. */
 static void connect_to(int ends[2], const void *bytes, size_t size) {
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && fcntl(ends[1], F_SETFL, O_NONBLOCK) == 0);
     REQUIRE(write(ends[1], bytes, size) == (ssize_t)size && shutdown(ends[1], SHUT_WR) == 0);
 }
 
-/* What was sent must be one whole message. */
-static void hear(int fd, WireType type) {
+/* Requires that the code under test has sent one whole message of this type. */
+static void expect_message(int fd, WireType type) {
     static char bytes[LONGEST_INPUT];
     Wire wire = {.fd = fd};
     size_t length = 0;
@@ -48,10 +48,10 @@ static void run_worker(LayerRange layers, const char *key, const uint8_t *data, 
     Wire wire = {.fd = ends[0]};
     if (rpc_worker_admit(&worker, &wire, key, &err)) {
         REQUIRE(!key);
-        hear(ends[1], WIRE_CHALLENGE);
-        hear(ends[1], WIRE_OFFER);
+        expect_message(ends[1], WIRE_CHALLENGE);
+        expect_message(ends[1], WIRE_OFFER);
         while (rpc_worker_run_batch(&worker, &wire, &err))
-            hear(ends[1], WIRE_RESULT);
+            expect_message(ends[1], WIRE_RESULT);
         REQUIRE(read(ends[1], &(char){0}, 1) < 0);
     }
     close(ends[0]);
@@ -60,18 +60,20 @@ static void run_worker(LayerRange layers, const char *key, const uint8_t *data, 
     backend_close(&backend);
 }
 
-/* Positions start at 1, so that the client never connects anew. */
-static void send_batches(Remote *remote, int peer, const ModelShape *shape) {
-    REQUIRE(remote->layers.first < remote->layers.end && remote->layers.end <= shape->layers);
-    float *hidden = xcalloc(shape->width, sizeof(float)), *logits = xcalloc(shape->vocab, sizeof(float));
-    hear(peer, WIRE_PROOF);
+/* Positions start at 1, so that the client never tries to reconnect. */
+static void send_batches(RpcClient *remote, int peer, const ModelShape *shape) {
+    REQUIRE(remote->layers.first < remote->layers.end && remote->layers.end <= shape->n_layers);
+    float *hidden_states = xcalloc(shape->d_model, sizeof(float)),
+          *logits = xcalloc(shape->n_vocab, sizeof(float));
+    expect_message(peer, WIRE_PROOF);
     BatchItem item = {.position = 1};
-    while (remote_forward(remote, &(Batch){&item, 1, remote->layers, hidden, logits}, &(Error){0})) {
-        hear(peer, WIRE_BATCH);
+    while (
+        rpc_client_forward(remote, &(Batch){&item, 1, remote->layers, hidden_states, logits}, &(Error){0})) {
+        expect_message(peer, WIRE_BATCH);
         item.wants_logits = !item.wants_logits;
     }
     REQUIRE(remote->wire.traffic.transit_ns >= 0);
-    free(hidden);
+    free(hidden_states);
     free(logits);
 }
 
@@ -79,19 +81,20 @@ static void run_client(const uint8_t *data, size_t size) {
     static Hash fingerprint;
     const Engine *engine = fuzz_engine();
     fingerprint = *fingerprint.hex ? fingerprint : wire_fingerprint(&engine->file);
-    /* No mutation would find the fingerprint, so a run of @ as long stands for it. */
+    /* No mutation would find the model's fingerprint, so a run of '@' of the same length is replaced by
+     * it. */
     char *input = fuzz_text(data, size);
-    Hash mark = {0};
+    Hash placeholder = {0};
     size_t length = strlen(fingerprint.hex);
-    char *place = memmem(input, size, memset(mark.hex, '@', length), length);
+    char *place = memmem(input, size, memset(placeholder.hex, '@', length), length);
     if (place)
         memcpy(place, fingerprint.hex, length);
     int ends[2];
     connect_to(ends, input, size);
-    Remote remote;
-    if (remote_open(&remote, "a pair", ends[0], 0, &engine->file, &engine->backend.config, &(Error){0}))
+    RpcClient remote;
+    if (rpc_client_open(&remote, "a pair", ends[0], 0, &engine->file, &engine->backend.config, &(Error){0}))
         send_batches(&remote, ends[1], &engine->file.shape);
-    remote_close(&remote);
+    rpc_client_close(&remote);
     close(ends[1]);
     free(input);
 }

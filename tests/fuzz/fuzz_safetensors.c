@@ -1,5 +1,5 @@
-/* A model's folder. The input is config.json, the index of shards and one shard's header, each ended by a
- * NUL, and then the whole of a second shard. */
+/* Fuzzes a Hugging Face model folder. The input is config.json, the index of shards and one shard's header,
+ * each ended by a NUL, and then the whole of a second shard. */
 #include <string.h>
 
 #include "common/modelfile/safetensors.h"
@@ -23,7 +23,8 @@ static void write_shards(const uint8_t *data, size_t size) {
     const char *second = fuzz_file("b.safetensors", data + size - left, left);
     if (!left)
         remove(second);
-    /* In place too, since AddressSanitizer does not know where a mapped file ends. */
+    /* Also parse the fuzzer's own buffer, because AddressSanitizer would not notice a read past the end of a
+     * mapped file. */
     Safetensors file;
     REQUIRE(!safetensors_parse(&file, (MappedFile){data + size - left, left}, &(Error){0}) ||
             file.data_offset <= left);

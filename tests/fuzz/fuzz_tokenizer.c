@@ -1,5 +1,6 @@
-/* A vocabulary, and texts through it. The input is a GGUF file, or else tokenizer.json, tokenizer_config.json
- * and config.json, each ended by a NUL. Its last bytes are also a text. */
+/* Fuzzes reading a vocabulary, and encoding with it. The input is a GGUF file, or else tokenizer.json,
+ * tokenizer_config.json and config.json, each ended by a NUL. The input's last bytes are also the text to
+ * encode. */
 #include <string.h>
 
 #include "common/util/alloc.h"
@@ -17,7 +18,7 @@ static bool read_vocab(Vocab *vocab, const uint8_t *data, size_t size, Error *er
     return model_file_open_vocab(vocab, fuzz_folder(), err);
 }
 
-/* Its own tokens make a text that meets its merges, and its added tokens. */
+/* Encodes a text made of the vocabulary's own tokens, which exercises its merges and its added tokens. */
 static void spell_tokens(Tokenizer *tokenizer) {
     const Strings *tokens = &tokenizer->vocab->tokens;
     Buf text = {0};

@@ -1,3 +1,4 @@
+/* The checks that the engine's fuzzers run on any model or tokenizer that loads. */
 #include "tests/fuzz/model.h"
 
 #include <string.h>
@@ -12,10 +13,11 @@
 
 static const Progress *const SILENT = NULL;
 
-/* With byte-level BPE, a token is the join of its parts. Only one of another type can decode to less. */
+/* Whether decoding must give the text back exactly. That holds for byte-level BPE if every byte has a token,
+ * all the tokens are normal ones, and no token absorbs white space. */
 static bool loses_nothing(const Tokenizer *tokenizer, const char *text, size_t length, const Tokens *tokens) {
     const Vocab *vocab = tokenizer->vocab;
-    bool whole = vocab->splitter && !vocab->stripping.count;
+    bool whole = vocab->pre_tokenizer && !vocab->rstrip_tokens.count;
     for (size_t i = 0; whole && i < length; i++)
         whole = tokenizer->byte_tokens[(uint8_t)text[i]] != NO_TOKEN;
     for (size_t i = 0; whole && i < tokens->count; i++)
@@ -28,7 +30,7 @@ void fuzz_tokenizer(Tokenizer *tokenizer, const char *text, size_t length) {
         Tokens tokens = {0};
         Buf decoded = {0};
         tokenizer_encode(tokenizer, text, length, flags, &tokens);
-        /* A space is three bytes in SentencePiece, and each part may get one more. */
+        /* SentencePiece spells a space in three bytes, and may add one space before each part of the text. */
         REQUIRE(tokens.count <= 6 * length + 1);
         for (size_t i = 0; i < tokens.count; i++) {
             REQUIRE(tokens.ids[i] >= 0 && (size_t)tokens.ids[i] < tokenizer->vocab->tokens.count);
@@ -53,15 +55,14 @@ static void check_extents(const ModelFile *model) {
                   end = first + tensor->rows * weight_row_bytes(tensor->type, tensor->columns);
         bool inside = model->rope_factors && tensor->role >= TENSOR_ROPE_FACTORS &&
                       tensor->role < TENSOR_ATTENTION_NORM;
-        for (const MappedFile *file = model->mappings; file < model->mappings + model->mapped_file_count;
-             file++)
+        for (const MappedFile *file = model->mappings; file < model->mappings + model->mapping_count; file++)
             inside |= first >= (uintptr_t)file->data && end <= (uintptr_t)file->data + file->size;
         REQUIRE(inside && model_file_tensor(model, tensor->role, tensor->layer) == tensor);
     }
 }
 
 static void generate(Engine *engine, bool greedy) {
-    int32_t ids[] = {0, (int32_t)engine->file.shape.vocab - 1, 0};
+    int32_t ids[] = {0, (int32_t)engine->file.shape.n_vocab - 1, 0};
     size_t context = engine->backend.config.context;
     GenerationRequest request = {.prompt_ids = {ids, MIN(COUNT_OF(ids), context)},
                                  .max_tokens = context > COUNT_OF(ids) ? 2 : 1,
@@ -74,7 +75,7 @@ static void generate(Engine *engine, bool greedy) {
     REQUIRE(generation_read_prompt(&generation, &err));
     while (generation_continues(&generation)) {
         REQUIRE(generation_next(&generation, &err));
-        REQUIRE(generation.token >= 0 && (size_t)generation.token < engine->file.shape.vocab);
+        REQUIRE(generation.token >= 0 && (size_t)generation.token < engine->file.shape.n_vocab);
         REQUIRE(utf8_valid_length(buf_text(&generation.text), generation.text.length) ==
                 generation.text.length);
     }
@@ -101,7 +102,7 @@ void fuzz_run_model(const char *path, size_t variant) {
 }
 
 Engine *fuzz_engine(void) {
-    static const ModelShape SHAPE = {288, 16, 16, 3, 2, 1, 8, 24, 1e-5F, 10000, .tied = true};
+    static const ModelShape SHAPE = {288, 16, 16, 3, 2, 1, 8, 24, 1e-5F, 10000, .tied_embeddings = true};
     static Engine engine;
     if (!engine.sequences) {
         Error err;

@@ -28,7 +28,7 @@ def values(result):
 
 
 def kernels(sheet):
-    """The CPU's too, since greedy output is held to theirs."""
+    """The CPU's kernels are checked too, because `greedy` uses them as its reference."""
     for backend in ("cpu", "cuda"):
         done = subprocess.run([BIN / "tokpace-engine", "check", "--backend", backend])
         sheet.add(f"{backend} kernels against the reference", "above", "all match", done.returncode == 0)
@@ -57,7 +57,8 @@ def generate(sheet, model, *options):
 
 
 def greedy(sheet):
-    """Rounding may tip a near tie, after which the two part. Up to there the logits must agree."""
+    """Rounding may break a near tie differently, and the outputs then diverge. The logits must agree
+    up to that token."""
     for kind, tolerance in (("f32", 0.01), ("f16", 0.01), ("bf16", 0.01), ("q8_0", 0.08), ("q4_0", 0.08)):
         model = f"{SMALL.rpartition(':')[0]}:{kind}"
         expected_ids, expected = generate(sheet, model)
@@ -107,7 +108,8 @@ def false_alarms(sheet):
 
 
 def decoding(sheet):
-    """The share leaves out the embedding, of which a token reads one row. nvidia-smi watches meanwhile."""
+    """Measures the fraction of the memory bandwidth that decoding uses, and compares tokpace's telemetry
+    with nvidia-smi's. The weights leave out the embedding matrix, of which a token reads only one row."""
     weights_gb = model_path(LARGE).stat().st_size / 1e9 - (
         128256 * 4096 * 34 / 32 / 1e9 if LARGE == "synthetic:8b:q8_0" else 0
     )
@@ -130,14 +132,16 @@ def decoding(sheet):
         ]
     result, settings = report["results"][0], report["targets"][0]["settings"]
     read_gbs = values(result)["gen_tps"] * weights_gb
-    share = 100 * read_gbs / (settings["bandwidth_gbs"] or math.nan)
+    used_pct = 100 * read_gbs / (settings["bandwidth_gbs"] or math.nan)
     sheet.add(
         f"tg256 on {settings['device']}",
         f"{values(result)['gen_tps']:.0f} tok/s, {read_gbs:.0f} GB/s",
         "",
         True,
     )
-    sheet.add(f"as a share of {settings['bandwidth_gbs']} GB/s", f"{share:.0f}%", "80% or more", share >= 80)
+    sheet.add(
+        f"as a share of {settings['bandwidth_gbs']} GB/s", f"{used_pct:.0f}%", "80% or more", used_pct >= 80
+    )
     working = [row for row in rows if row[0] >= 0.7 * max(each[0] for each in rows)]
     for column, name in enumerate(("gpu_util_pct", "gpu_power_w", "gpu_clock_mhz", "gpu_temperature_c")):
         ours, theirs = (
@@ -159,7 +163,7 @@ CHECKS = {check.__name__: check for check in (kernels, greedy, offload, false_al
 names = sys.argv[1:] or list(CHECKS)
 if not set(names) <= set(CHECKS):
     sys.exit(f"choose from {', '.join(CHECKS)}")
-# The large model takes a while to make, and needs only the CPU.
+# Generating the large model is slow and needs only the CPU, so it runs during the first checks.
 making = (
     subprocess.Popen(
         [BIN / "tokpace-engine", "tokenize", "--model", LARGE, "--prompt", "a"], stdout=subprocess.DEVNULL

@@ -1,3 +1,5 @@
+"""Compares the bundled engine's perplexity, text, tokens and quantised files with llama.cpp's."""
+
 import json
 import re
 from pathlib import Path
@@ -26,13 +28,13 @@ class LlamaCpp(PeerTest):
 
     def test_it_continues_our_converted_and_synthetic_files_as_we_do(self):
         models = [model_path(f"{name}:f32") for name in (REAL, TINY)]
-        # It ignores Mistral's window, and needs a vocabulary with merges.
+        # Mistral is left out, since llama.cpp ignores its sliding window. llama.cpp also needs merges.
         for name, llama in list(relatives().items())[1:]:
             tokenizer = llama.save(self.folder / name) / "tokenizer.json"
             words = json.loads(tokenizer.read_text())
             words["model"]["merges"], words["model"]["vocab"]["zq"] = ["z q"], 257
             tokenizer.write_text(json.dumps(words))
-            # It expects Phi-3's own tokens in a file of that name.
+            # The files get numbers, since llama.cpp expects Phi-3's own tokens in a model named phi3.
             models.append(f"{len(models)}.gguf")
             self.engine("convert", name, models[-1], "--type", "f32")
         for model in models:

@@ -1,3 +1,5 @@
+"""Checks that Ollama runs the GGUF files that the bundled engine writes."""
+
 import json
 import socket
 import subprocess

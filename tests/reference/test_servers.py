@@ -1,4 +1,4 @@
-"""The presets of Ollama and llama-cpp-python, and the driver for mistral.rs, for real."""
+"""Runs the Ollama and llama-cpp-python presets, and the mistral.rs driver, with the real programs."""
 
 from reference.peers import PeerTest, example_driver, needs_modules, needs_programs
 from support.programs import REAL, codes

@@ -1,3 +1,5 @@
+"""Compares the bundled engine's logits and tokens with those of transformers and tokenizers."""
+
 import json
 
 from reference.peers import TEXTS, PeerTest, example_driver, needs_modules
@@ -38,7 +40,7 @@ class Transformers(PeerTest):
 
     def test_llama_3_rope_scaling_on_seeded_weights(self):
         scaling = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
-        llama = Llama(heads=4, head_size=16, rope_scaling=scaling | {"original_max_position_embeddings": 32})
+        llama = Llama(heads=4, head_dim=16, rope_scaling=scaling | {"original_max_position_embeddings": 32})
         folder = llama.save(self.folder / "m")
         self.engine("convert", "m", "m.gguf", "--type", "f32")
         for model in ("m", "m.gguf"):
@@ -61,18 +63,18 @@ class Transformers(PeerTest):
     def test_qwens_splitting_on_a_trained_vocabulary(self):
         from transformers.models.qwen2.tokenization_qwen2 import PRETOKENIZE_REGEX
 
-        self.assert_splits_alike(PRETOKENIZE_REGEX, whole_words=False)
+        self.assert_splits_alike(PRETOKENIZE_REGEX, ignore_merges=False)
 
     def test_llama_3s_splitting_on_a_trained_vocabulary(self):
         from transformers.convert_slow_tokenizer import TikTokenConverter
 
-        self.assert_splits_alike(TikTokenConverter().pattern, whole_words=True)
+        self.assert_splits_alike(TikTokenConverter().pattern, ignore_merges=True)
 
-    def assert_splits_alike(self, pattern, whole_words):
+    def assert_splits_alike(self, pattern, ignore_merges):
         import tokenizers
         from tokenizers.pre_tokenizers import ByteLevel, Sequence, Split
 
-        theirs = tokenizers.Tokenizer(tokenizers.models.BPE(ignore_merges=whole_words))
+        theirs = tokenizers.Tokenizer(tokenizers.models.BPE(ignore_merges=ignore_merges))
         split = Split(tokenizers.Regex(pattern), "isolated")
         theirs.pre_tokenizer = Sequence([split, ByteLevel(add_prefix_space=False, use_regex=False)])
         texts = [*TEXTS, (ROOT / "engine/cpu/check.c").read_text()]
@@ -116,7 +118,7 @@ class Transformers(PeerTest):
         cases = "--case", "pp32+tg8,tg8@d64,tg32:sampled"
         report = self.json("compare", "engine", target, "--model", REAL, *cases, "--budget", 3, status=None)
         self.assertEqual(len(report["results"]), 6, report)
-        # No finding of other lengths or of another greedy output.
+        # There must be no finding that the two differ in token counts or in greedy output.
         self.assertLessEqual(
             {finding["code"] for finding in report["findings"]}, {"single-start", "stalled-requests"}
         )

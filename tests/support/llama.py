@@ -27,43 +27,43 @@ def times(matrix, vector):
 class Llama:
     """Token N is byte N, and 256 ends the sequence. No size is a multiple of 16 unless it has to be."""
 
-    def __init__(self, width=64, hidden=96, heads=6, kv_heads=2, head_size=10, **settings):
+    def __init__(self, d_model=64, d_ff=96, heads=6, kv_heads=2, head_dim=10, **settings):
         self.config = {
             "model_type": "llama",
             "vocab_size": 259,
-            "hidden_size": width,
-            "intermediate_size": hidden,
+            "hidden_size": d_model,
+            "intermediate_size": d_ff,
             "num_hidden_layers": 2,
             "num_attention_heads": heads,
             "num_key_value_heads": kv_heads,
-            "head_dim": head_size,
+            "head_dim": head_dim,
             "max_position_embeddings": 128,
             "rms_norm_eps": 1e-5,
             "rope_theta": 500.0,
             "tie_word_embeddings": False,
             "eos_token_id": 256,
         } | settings
-        shapes = {"model.embed_tokens": (259, width), "model.norm": (1, width)}
+        shapes = {"model.embed_tokens": (259, d_model), "model.norm": (1, d_model)}
         if not self.config["tie_word_embeddings"]:
-            shapes["lm_head"] = (259, width)
+            shapes["lm_head"] = (259, d_model)
         for layer in range(2):
             parts = {
-                "input_layernorm": (1, width),
-                "self_attn.q_proj": (heads * head_size, width),
-                "self_attn.k_proj": (kv_heads * head_size, width),
-                "self_attn.v_proj": (kv_heads * head_size, width),
-                "self_attn.o_proj": (width, heads * head_size),
-                "post_attention_layernorm": (1, width),
-                "mlp.gate_proj": (hidden, width),
-                "mlp.up_proj": (hidden, width),
-                "mlp.down_proj": (width, hidden),
+                "input_layernorm": (1, d_model),
+                "self_attn.q_proj": (heads * head_dim, d_model),
+                "self_attn.k_proj": (kv_heads * head_dim, d_model),
+                "self_attn.v_proj": (kv_heads * head_dim, d_model),
+                "self_attn.o_proj": (d_model, heads * head_dim),
+                "post_attention_layernorm": (1, d_model),
+                "mlp.gate_proj": (d_ff, d_model),
+                "mlp.up_proj": (d_ff, d_model),
+                "mlp.down_proj": (d_model, d_ff),
             }
             if self.config["model_type"] == "qwen2":
                 parts |= {
                     f"self_attn.{name}_proj.bias": (1, parts[f"self_attn.{name}_proj"][0]) for name in "qkv"
                 }
             if self.config["model_type"] == "qwen3":
-                parts |= {f"self_attn.{name}_norm": (1, head_size) for name in "qk"}
+                parts |= {f"self_attn.{name}_norm": (1, head_dim) for name in "qk"}
             shapes |= {f"model.layers.{layer}.{name}": shape for name, shape in parts.items()}
         rng = random.Random(5)
 
@@ -210,12 +210,12 @@ class Llama:
 
 def relatives():
     """One of each other architecture. Heads times head size is d_model, as Phi-3 requires."""
-    shape = {"width": 64, "hidden": 96, "heads": 4, "kv_heads": 2, "head_size": 16, "pad_token_id": 256}
+    shape = {"d_model": 64, "d_ff": 96, "heads": 4, "kv_heads": 2, "head_dim": 16, "pad_token_id": 256}
     factors = {"short_factor": [1 + i / 8 for i in range(8)], "long_factor": [2.0 + i for i in range(8)]}
     return {
         "mistral": Llama(**shape, model_type="mistral", sliding_window=9),
         "qwen2": Llama(**shape, model_type="qwen2", tie_word_embeddings=True),
-        "qwen3": Llama(**shape | {"head_size": 32}, model_type="qwen3"),
+        "qwen3": Llama(**shape | {"head_dim": 32}, model_type="qwen3"),
         "phi3": Llama(**shape, model_type="phi3"),
         "phi3-long": Llama(
             **shape,

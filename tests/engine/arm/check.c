@@ -1,4 +1,5 @@
-/* `tokpace-engine check` for the NEON level, without the libraries that the whole program needs. */
+/* A small version of `tokpace-engine check` for the NEON kernels. It can be cross-compiled without the
+ * libraries that the whole program needs. */
 #include <stdio.h>
 
 #include "engine/cpu/check.h"

@@ -1,3 +1,4 @@
+/* Stands in for the cuBLAS header, with only the calls that the CUDA module makes. */
 #pragma once
 
 #include <cuda_runtime.h>

@@ -1,3 +1,4 @@
+/* Stands in for CUDA's header of F16 conversions. */
 #pragma once
 
 #include "common/modelfile/half.h"

@@ -1,9 +1,13 @@
-/* As much of CUDA as the module uses, run on the CPU. A block's threads are fibres, which switch at shuffles
- * and barriers. Device memory is the heap, so AddressSanitizer sees every access, and it starts as NaN.
+/* Emulates on the CPU the parts of CUDA that the module uses. The threads of a block are fibres, which switch
+ * at shuffles and barriers. Device memory is on the heap, so AddressSanitizer sees every access, and it
+ * starts filled with NaN.
  *
- * It refuses what a device would: a launch past the limits, a shuffle that a lane misses, a copy outside
- * device memory, and a wait or an allocation during a recording. Variables plant faults: CUDA_ON_CPU_MIB the
- * device's memory; 0 for no device CUDA_ON_CPU_WRONG   if set, dp4a gives wrong sums */
+ * The emulation refuses what a device would refuse: a launch past the limits, a shuffle that a lane misses, a
+ * copy outside device memory, and a wait or an allocation during graph capture. Two environment variables
+ * plant faults:
+ *
+ *   CUDA_ON_CPU_MIB     the size of the device's memory; 0 means that there is no device
+ *   CUDA_ON_CPU_WRONG   if set, __dp4a gives wrong sums */
 #pragma once
 
 #include <cmath>
@@ -78,12 +82,12 @@ struct cudaDeviceProp {
     int major, minor;
 };
 
-using Work = std::vector<std::function<void()>>;
-using cudaGraph_t = Work *;
-using cudaGraphExec_t = Work *;
+using KernelList = std::vector<std::function<void()>>;
+using cudaGraph_t = KernelList *;
+using cudaGraphExec_t = KernelList *;
 
 struct Stream {
-    Work *recording;
+    KernelList *capture;
 };
 using cudaStream_t = Stream *;
 

@@ -1,5 +1,5 @@
-/* Runs a grid. Each warp goes as far as it can alone, and their order alternates, so a missing barrier shows.
- */
+/* Runs a kernel's grid on fibres. Each warp runs alone until its next barrier, and the order of the warps
+ * alternates between blocks, so a missing barrier gives wrong results. */
 #include <cstdio>
 #include <cstdlib>
 #include <cuda_runtime.h>
@@ -16,7 +16,7 @@ const size_t STACK_BYTES = 128 << 10;
 enum State { READY, AT_SHUFFLE, AT_BARRIER, DONE };
 
 struct Fibre {
-    void *place[5];
+    void *jump_buffer[5];
     bool exists;
     State state;
     float offered, received;
@@ -26,22 +26,22 @@ struct Fibre {
 Fibre fibres[MOST_THREADS], scheduler;
 const std::function<void()> *current_kernel;
 
-/* swapcontext makes a system call, and a forward pass takes millions of switches. The sanitizer must not see
- * these jumps, or it would take the fibres' stacks for abandoned. */
-__attribute__((noinline, no_sanitize("address", "undefined"))) void jump(void **place) {
-    __builtin_longjmp(place, 1);
+/* Fibres switch with longjmp, because swapcontext makes a system call and a forward pass switches millions of
+ * times. The sanitizer must not see these jumps, or it would treat the fibres' stacks as abandoned. */
+__attribute__((noinline, no_sanitize("address", "undefined"))) void jump(void **jump_buffer) {
+    __builtin_longjmp(jump_buffer, 1);
 }
 
-/* Through a pointer, so that the compiler does not learn that it never returns. */
+/* `jump` is called through a pointer, so that the compiler cannot tell that it never returns. */
 void (*volatile const JUMP)(void **) = jump;
 
 __attribute__((noinline, no_sanitize("address", "undefined"))) void swap(Fibre *from, Fibre *to,
                                                                          ucontext_t *start) {
-    if (__builtin_setjmp(from->place))
+    if (__builtin_setjmp(from->jump_buffer))
         return;
     if (start)
         setcontext(start);
-    JUMP(to->place);
+    JUMP(to->jump_buffer);
 }
 
 void wait_as(State state) {

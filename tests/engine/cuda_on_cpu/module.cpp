@@ -1,4 +1,4 @@
-/* The module's own source, as C++. */
+/* Compiles the CUDA module's own source files as C++. */
 /* NOLINTBEGIN(bugprone-suspicious-include) */
 #include "engine/cuda/module.cu"
 #include "engine/cuda/attention.cu"

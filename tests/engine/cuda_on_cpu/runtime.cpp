@@ -1,4 +1,4 @@
-/* The runtime's and cuBLAS's calls. */
+/* Implements the emulated calls of the CUDA runtime and of cuBLAS. */
 #include <cstdio>
 #include <cstdlib>
 #include <cublas_v2.h>
@@ -11,7 +11,7 @@ namespace {
 
 std::map<const char *, size_t> blocks;
 size_t used_bytes;
-bool recording;
+bool capture;
 
 size_t capacity() {
     const char *mib = getenv("CUDA_ON_CPU_MIB");
@@ -27,7 +27,7 @@ float element(const void *matrix, cudaDataType type, size_t at) {
     return type == CUDA_R_32F ? ((const float *)matrix)[at] : f16_to_float(((const uint16_t *)matrix)[at]);
 }
 
-/* Its rows, one after the other. */
+/* Returns a column-major matrix, or its transpose, as floats in row-major order. */
 std::vector<float> rows_of(const void *matrix, cudaDataType type, size_t rows, size_t columns, size_t step,
                            bool transposed) {
     std::vector<float> values(rows * columns);
@@ -71,7 +71,7 @@ cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
 }
 
 cudaError_t cudaMalloc(void **block, size_t bytes) {
-    if (recording)
+    if (capture)
         return cudaErrorStreamCaptureUnsupported;
     if (used_bytes + bytes > capacity() || posix_memalign(block, 256, bytes))
         return cudaErrorMemoryAllocation;
@@ -102,7 +102,7 @@ cudaError_t cudaStreamCreate(cudaStream_t *stream) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-    return stream->recording ? cudaErrorStreamCaptureUnsupported : cudaSuccess;
+    return stream->capture ? cudaErrorStreamCaptureUnsupported : cudaSuccess;
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
@@ -111,20 +111,20 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
-    stream->recording = new Work();
-    recording = true;
+    stream->capture = new KernelList();
+    capture = true;
     return cudaSuccess;
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph) {
-    *graph = stream->recording;
-    stream->recording = nullptr;
-    recording = false;
+    *graph = stream->capture;
+    stream->capture = nullptr;
+    capture = false;
     return *graph ? cudaSuccess : cudaErrorInvalidValue;
 }
 
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *runnable, cudaGraph_t graph, unsigned long long) {
-    *runnable = new Work(*graph);
+    *runnable = new KernelList(*graph);
     return cudaSuccess;
 }
 
@@ -143,8 +143,8 @@ cudaError_t enqueue_grid(cudaStream_t stream, const std::function<void()> &kerne
     if (!grid.x || !grid.y || grid.x > INT32_MAX || grid.y > 65535 || grid.z * threads.y * threads.z != 1 ||
         !threads.x || threads.x > 1024)
         return cudaErrorInvalidValue;
-    if (stream->recording)
-        stream->recording->emplace_back([=] { run_grid(kernel, grid, threads.x); });
+    if (stream->capture)
+        stream->capture->emplace_back([=] { run_grid(kernel, grid, threads.x); });
     else
         run_grid(kernel, grid, threads.x);
     return cudaSuccess;
@@ -178,7 +178,7 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_op, cubla
                             int n, int k, const void *alpha, const void *a, cudaDataType a_type, int a_step,
                             const void *b, cudaDataType b_type, int b_step, const void *beta, void *c,
                             cudaDataType c_type, int c_step, cublasComputeType_t, cublasGemmAlgo_t) {
-    if (!*handle || (*handle)->recording || a_type != b_type || c_type != CUDA_R_32F ||
+    if (!*handle || (*handle)->capture || a_type != b_type || c_type != CUDA_R_32F ||
         a_step < (a_op ? k : m) || b_step < (b_op ? n : k) || c_step < m || !is_on_device(a, 1) ||
         !is_on_device(b, 1) || !is_on_device(c, 1))
         return CUBLAS_STATUS_INVALID_VALUE;

@@ -1,5 +1,5 @@
-/* Stands in for the compiler's header, so that the AVX-512 kernels run on any CPU. The intrinsics are
- * SIMDe's portable ones; those that older versions of it lack are made from two 256-bit halves. */
+/* Stands in for the compiler's header, so that the AVX-512 kernels run on any CPU. The intrinsics are SIMDe's
+ * portable ones. Those that older versions of SIMDe lack are built from two 256-bit halves. */
 #pragma once
 
 #define SIMDE_NO_NATIVE
@@ -31,6 +31,6 @@ static inline __m512i _mm512_cvtepi8_epi32(__m128i bytes) { /* NOLINT(bugprone-r
     return out;
 }
 #endif
-/* Some versions give this alias the wrong arguments. */
+/* Some versions of SIMDe give this alias the wrong arguments. */
 #undef _mm512_madd_epi16
 #define _mm512_madd_epi16 simde_mm512_madd_epi16 /* NOLINT(bugprone-reserved-identifier) */
