@@ -1,6 +1,7 @@
 """The CUDA back end. Its kernels run on the CPU here, through cuda_on_cpu."""
 
 import math
+import tempfile
 import unittest
 from array import array
 
@@ -17,8 +18,17 @@ def distance(got, expected):
 
 
 class OnTheCpu(ProgramTest):
+    @classmethod
+    def setUpClass(cls):
+        cls.stamps = tempfile.TemporaryDirectory()
+        cls.addClassCleanup(cls.stamps.cleanup)
+
     def setUp(self):
         super().setUp()
+        # The engine checks a new device's kernels, which takes seconds here, and leaves a stamp in its cache.
+        # The tests share the stamps, so that only the first one waits for that check.
+        (self.folder / "cache").mkdir()
+        (self.folder / "cache/cuda-checked").symlink_to(self.stamps.name)
         self.env["TOKPACE_CUDA_MODULE"] = str(BIN.parent / "tests/libcuda-on-cpu.so")
 
     def logits(self, model, *args):

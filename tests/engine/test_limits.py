@@ -95,7 +95,7 @@ class Models(CappedTest):
         for entry in header.values():
             entry["data_offsets"] = [0, entry["data_offsets"][1] - entry["data_offsets"][0]]
         text = json.dumps(header).encode()
-        path.write_bytes(struct.pack("<Q", len(text)) + text + bytes(256 * 4 * bulk.WIDTH))
+        path.write_bytes(struct.pack("<Q", len(text)) + text + bytes(256 * 4 * bulk.D_MODEL))
         self.refuses(folder, "its tensors overlap")
 
     def test_a_text_that_does_not_end(self):
