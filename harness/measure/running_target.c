@@ -206,7 +206,7 @@ static bool poll_for_event(RunningTarget *side, Timeout timeout, int64_t until_n
     while (target->kind->next_event(target, event, err)) {
         int64_t now_ns = running_target_now_ns(side);
         if (interrupt_pending())
-            return FAIL(err, "interrupted");
+            return FAIL_INTERRUPTED(err);
         if (event->kind != EVENT_NONE || now_ns >= until_ns)
             return true;
         if (now_ns >= deadline_ns)

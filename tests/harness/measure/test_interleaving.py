@@ -41,7 +41,7 @@ class Writers(ProgramTest):
         self.start_eight(self.folder / "new/results.db")
 
     def test_eight_migrate_one_store(self):
-        store = stores.restore(self.folder / "old.db", 1)
+        store = stores.restore(self.folder / "old.db", 5)
         old = {run["id"] for run in stores.contents(store)["runs"]}
         self.assertLess(old, {run["id"] for run in self.start_eight(store)["runs"]})
 
