@@ -19,13 +19,16 @@ MeanEstimate estimate_mean(const double *values, size_t count) {
 
 MeanEstimate estimate_difference(const double *a, const double *b, size_t count) {
     MeanEstimate first = estimate_mean(a, count), second = estimate_mean(b, count);
-    double error = hypot(first.standard_error, second.standard_error);
-    double share = error > 0 && isfinite(error) ? pow(first.standard_error / error, 2) : 1;
-    return (MeanEstimate){second.mean - first.mean, error,
-                          first.df / (share * share + (1 - share) * (1 - share)), count};
+    double standard_error = hypot(first.standard_error, second.standard_error);
+    /* The Welch-Satterthwaite equation, written in terms of the first sample's fraction of the variance. */
+    double fraction = 1;
+    if (standard_error > 0 && isfinite(standard_error))
+        fraction = pow(first.standard_error / standard_error, 2);
+    double df = first.df / (fraction * fraction + (1 - fraction) * (1 - fraction));
+    return (MeanEstimate){second.mean - first.mean, standard_error, df, count};
 }
 
-double estimate_spread(MeanEstimate estimate) {
+double estimate_standard_deviation(MeanEstimate estimate) {
     return estimate.count ? estimate.standard_error * sqrt((double)estimate.count) : INFINITY;
 }
 
@@ -34,13 +37,14 @@ static int ascending(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-double quantile_of(double *values, size_t count, double share) {
+double quantile_of(double *values, size_t count, double fraction) {
     qsort(values, count, sizeof *values, ascending);
-    return values[(size_t)(share * (double)(count - 1))];
+    return values[(size_t)(fraction * (double)(count - 1))];
 }
 
-/* The largest k for which fewer than k of `count` values lie below the median at most 2.5% of the time. */
-static size_t outer_rank(size_t count) {
+/* The rank of the order statistic that bounds the median from below, or 0 if there are too few values. It is
+ * the largest k for which the binomial chance of fewer than k values below the median is at most 2.5%. */
+static size_t lower_bound_rank(size_t count) {
     double log_chance = -(double)count * M_LN2, tail = exp(log_chance);
     size_t rank = 0;
     for (; tail <= 0.025; rank++) {
@@ -53,7 +57,7 @@ static size_t outer_rank(size_t count) {
 Interval median_interval(double *values, size_t count) {
     qsort(values, count, sizeof *values, ascending);
     double median = (values[(count - 1) / 2] + values[count / 2]) / 2;
-    size_t rank = outer_rank(count);
+    size_t rank = lower_bound_rank(count);
     if (rank)
         return (Interval){median, values[rank - 1], values[count - rank]};
     if (count < 2)
@@ -62,6 +66,7 @@ Interval median_interval(double *values, size_t count) {
     for (size_t i = 0; i < count; i++)
         logs[i] = log(values[i]);
     MeanEstimate centre = estimate_mean(logs, count);
-    double reach = t_upper_quantile(0.025, centre.df) * centre.standard_error;
-    return (Interval){median, fmin(exp(centre.mean - reach), median), fmax(exp(centre.mean + reach), median)};
+    double half_width = t_upper_quantile(0.025, centre.df) * centre.standard_error;
+    return (Interval){median, fmin(exp(centre.mean - half_width), median),
+                      fmax(exp(centre.mean + half_width), median)};
 }

@@ -1,5 +1,5 @@
-/* Estimates from a fixed number of values, as pure functions on arrays. What the data cannot bound is
- * infinite. */
+/* Means, medians and their intervals, for a sample whose size is fixed beforehand. These are pure functions
+ * on arrays. A bound or a standard error for which there are too few values is infinite. */
 #pragma once
 
 #include <stddef.h>
@@ -9,21 +9,25 @@ typedef struct {
 } Interval;
 
 typedef struct {
-    double mean, standard_error, df;
+    double mean, standard_error;
+    double df; /* degrees of freedom */
     size_t count;
 } MeanEstimate;
 
-/* The mean. With no values it is NaN. */
+/* The mean of no values is NaN. */
 MeanEstimate estimate_mean(const double *values, size_t count);
-/* The mean of `b` less that of `a`, as independent samples of one size, with Welch's degrees of freedom. */
+/* The mean of `b` minus the mean of `a`, where those are independent samples of the same size. The degrees of
+ * freedom are Welch's. */
 MeanEstimate estimate_difference(const double *a, const double *b, size_t count);
-/* The standard deviation of one value. */
-double estimate_spread(MeanEstimate estimate);
+/* The standard deviation of the values that the estimate was made from. */
+double estimate_standard_deviation(MeanEstimate estimate);
 
-/* The value with `share` of the others below it, rounded down. Sorts `values`; `count` is at least 1. */
-double quantile_of(double *values, size_t count, double share);
+/* The quantile at `fraction`, from 0 to 1. Where that falls between two values, it is the lower one. This
+ * sorts `values`, of which there must be at least one. */
+double quantile_of(double *values, size_t count, double fraction);
 
-/* The median of positive values, with a 95% interval. From six values up it is a pair of order
- * statistics, which assumes nothing of their distribution. Fewer cannot reach 95% that way, and get the
- * t interval of their logarithms, widened to hold the median. Sorts `values`; `count` is at least 1. */
+/* The median of positive values, with a 95% confidence interval. For six values or more the interval is a
+ * pair of order statistics, which assumes nothing about the distribution. Fewer values cannot reach 95% in
+ * that way, so they get the t interval of their logarithms, widened if need be to hold the median. This sorts
+ * `values`, of which there must be at least one. */
 Interval median_interval(double *values, size_t count);

@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-/* Beyond this the t distribution is the normal one, to more digits than lgamma's differences keep. */
+/* Above this many degrees of freedom the normal distribution is used. It is then more accurate than the exact
+ * formula, whose differences of lgamma lose digits. */
 #define NORMAL_FROM 1e7
 
 static double log_beta(double a, double b) {
@@ -23,10 +24,10 @@ static double beta_series(double x, double a, double b) {
 double t_upper_tail(double t, double df) {
     if (df > NORMAL_FROM)
         return erfc(t / M_SQRT2) / 2;
-    /* Taking the middle from one half loses digits far out, where the tail's own series is used. */
-    double middle = t * t / (df + t * t);
-    return t < 5 && middle < 0.5 ? (1 - beta_series(middle, 0.5, df / 2)) / 2
-                                 : beta_series(1 - middle, df / 2, 0.5) / 2;
+    /* Near the centre, the tail is one half minus the area from 0 to t. Far out that subtraction would lose
+     * digits, so there the tail is summed directly. */
+    double x = t * t / (df + t * t);
+    return t < 5 && x < 0.5 ? (1 - beta_series(x, 0.5, df / 2)) / 2 : beta_series(1 - x, df / 2, 0.5) / 2;
 }
 
 static double density(double t, double df) {
@@ -35,10 +36,10 @@ static double density(double t, double df) {
     return exp(-(df + 1) / 2 * log1p(t * t / df) - log_beta(df / 2, 0.5)) / sqrt(df);
 }
 
-/* Newton's method on the logarithms of t and of the tail, between which the curve is concave. */
+/* Newton's method on log(tail) as a function of log(t). That function is concave, so the method converges. */
 double t_upper_quantile(double tail, double df) {
     double t = sqrt(-2 * log(tail)), step = 1;
-    for (int round = 0; round < 50 && fabs(step) > 1e-7; round++) {
+    for (int iteration = 0; iteration < 50 && fabs(step) > 1e-7; iteration++) {
         double above = t_upper_tail(t, df);
         step = log(above / tail) * above / (t * density(t, df));
         t *= exp(step);

@@ -1,5 +1,5 @@
-/* Judges head's replies against base's replies to the same requests. Other wording is no fault, since
- * rounding alone causes that, and neither is a fault that base has as often. */
+/* Finds broken output, by comparing each of head's replies with base's reply to the same request. Different
+ * wording is not a defect, since rounding alone can cause it. Nor is a fault that base has just as often. */
 #pragma once
 
 #include "results/record/run.h"
@@ -18,13 +18,13 @@ typedef enum {
 typedef struct {
     size_t pairs;
     size_t worse[2];                             /* the pairs in which each side's reply is the worse one */
-    Defect defect;                               /* head's commonest */
+    Defect defect;                               /* head's commonest defect */
     MetricSet lost;                              /* the gated figures that base gives and head does not */
-    const char *why_lost;                        /* for the first of those */
-    const Sample *example[2], *sound_example[2]; /* a pair with that defect, and one with none; or NULL */
+    const char *why_lost;                        /* why head lacks the first of those figures */
+    const Sample *example[2], *sound_example[2]; /* a pair with that defect, and a sound pair; or NULL */
 } Defects;
 
 Defects defects_find(const Measurement *measurement);
-/* The row for broken_pct. Its size is the share of pairs in which head is worse, less that in which base is.
- */
-MetricComparison defects_row(const Measurement *measurement, const Defects *check, double error);
+/* The row for broken_pct. Its size is the percentage of pairs in which head is worse, minus the percentage in
+ * which base is. */
+MetricComparison defects_row(const Measurement *measurement, const Defects *defects, double alpha);

@@ -7,34 +7,36 @@
 #include "results/stats/basic/interval.h"
 
 /* Keeps the divergence finite where rounding leaves a probability of 0. */
-#define SMALLEST_CHANCE 1e-6
+#define SMALLEST_PROBABILITY 1e-6
 
-static double chance_of(const cJSON *logprob) {
+static double probability_of(const cJSON *logprob) {
     return fmin(exp(cJSON_GetNumberValue(logprob)), 1);
 }
 
 static double term(double base, double head) {
-    return base > 0 ? base * log(base / fmax(head, SMALLEST_CHANCE)) : 0;
+    return base > 0 ? base * log(base / fmax(head, SMALLEST_PROBABILITY)) : 0;
 }
 
-/* A token that head does not list is no likelier than any that it does list, or than what those leave over.
- * It gets the benefit of that doubt. */
+/* The divergence at one position. A token that base lists and head does not can be no likelier for head than
+ * the least likely token that head lists, or than the probability that head's list leaves over. Within those
+ * limits it is given the probability that is closest to base's. */
 static double divergence_at(const cJSON *base, const cJSON *head) {
     double unlisted = 1, left_over = 1;
     const cJSON *token = NULL;
     cJSON_ArrayForEach(token, head) {
-        unlisted = fmin(unlisted, chance_of(token));
-        left_over -= chance_of(token);
+        unlisted = fmin(unlisted, probability_of(token));
+        left_over -= probability_of(token);
     }
     double sum = 0, base_rest = 1, head_rest = 1;
     cJSON_ArrayForEach(token, base) {
         const cJSON *same = json_get(head, token->string);
-        double chance = chance_of(token),
-               other = same ? chance_of(same) : fmin(fmin(unlisted, chance), fmax(left_over, 0));
-        left_over -= same ? 0 : other;
-        sum += term(chance, other);
-        base_rest -= chance;
-        head_rest -= other;
+        double in_base = probability_of(token),
+               in_head = same ? probability_of(same) : fmin(fmin(unlisted, in_base), fmax(left_over, 0));
+        if (!same)
+            left_over -= in_head;
+        sum += term(in_base, in_head);
+        base_rest -= in_base;
+        head_rest -= in_head;
     }
     return fmax(sum + term(base_rest, head_rest), 0);
 }
@@ -42,6 +44,7 @@ static double divergence_at(const cJSON *base, const cJSON *head) {
 double divergence_of(const cJSON *base, const cJSON *head) {
     double sum = 0, count = 0;
     const cJSON *a = base ? base->child : NULL, *b = head ? head->child : NULL;
+    /* Each element is an array of a token's text and an object of log probabilities. */
     for (; a && b; a = a->next, b = b->next) {
         sum += divergence_at(a->child->next, b->child->next);
         count++;
@@ -53,17 +56,18 @@ double divergence_of(const cJSON *base, const cJSON *head) {
 
 MetricComparison divergence_row(const Measurement *measurement) {
     const Result *results = measurement->results;
-    size_t room = MIN(results[BASE].sample_count, results[HEAD].sample_count);
+    size_t most = MIN(results[BASE].sample_count, results[HEAD].sample_count);
     MetricComparison row = {
         .metric = METRIC_KL_DIVERGENCE, .base_cost = 1, .more_s = NAN, .blocks = 1, .has_levels = true};
-    double *values = xcalloc(room, sizeof *values);
-    for (size_t i = 0; i < room; i++) {
+    double *values = xcalloc(most, sizeof *values);
+    for (size_t i = 0; i < most; i++) {
         const Sample *base = &results[BASE].samples[i], *head = &results[HEAD].samples[i];
-        values[row.pairs] = divergence_of(base->logprobs, head->logprobs);
-        row.pairs += !isnan(values[row.pairs]) && base->prompt_tokens == head->prompt_tokens;
+        double divergence = divergence_of(base->logprobs, head->logprobs);
+        if (!isnan(divergence) && base->prompt_tokens == head->prompt_tokens)
+            values[row.pairs++] = divergence;
     }
-    /* The median, so that one request on which rounding tips the scales decides nothing. */
     row.spread = row.pairs ? estimate_mean(values, row.pairs).standard_error : INFINITY;
+    /* The median is used, so that a single request with an unusually large rounding error decides nothing. */
     row.levels[HEAD] = row.pairs ? quantile_of(values, row.pairs, 0.5) : NAN;
     row.slowdown = (Slowdown){100 * expm1(row.levels[HEAD]), NAN, NAN};
     row.threshold_pct = thresholds_pct(&measurement->spec.thresholds, METRIC_KL_DIVERGENCE, 0);

@@ -1,5 +1,5 @@
-/* The rows of an endurance case, in which one start of each side serves many paired requests. See
- * docs/method.md. */
+/* Tests for stalls, total time, ageing and leaks. These are the rows of an endurance case, in which one start
+ * of each side serves many paired requests. See "Endurance" in docs/method.md. */
 #pragma once
 
 #include "results/record/run.h"
@@ -10,8 +10,8 @@ typedef struct {
     double longest_ms[2];
 } StallCount;
 
-/* Sets the row for each of `metrics`, which are among the ENDURANCE_METRICS. `errors` has each metric's
+/* Sets the row for each of `metrics`, which must be among the ENDURANCE_METRICS. `alphas` has each metric's
  * chance of a false alarm. */
-void endurance_verdicts(const Measurement *measurement, MetricSet metrics, const double errors[METRIC_COUNT],
+void endurance_verdicts(const Measurement *measurement, MetricSet metrics, const double alphas[METRIC_COUNT],
                         MetricComparison rows[METRIC_COUNT]);
 StallCount endurance_count_stalls(const Measurement *measurement, Metric metric);

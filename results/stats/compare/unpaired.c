@@ -8,11 +8,14 @@
 #include "results/stats/basic/t_distribution.h"
 #include "results/stats/compare/verdicts.h"
 
-/* Within this many tokens of context, the rate of generation changes by far less than the drift. */
-enum { NEAR_CONTEXT = 1024, MOST_LISTED = 8 };
+/* Cases whose contexts differ by at most this many tokens count as the same work for the rate of generation,
+ * which changes by far less than the drift over that distance. */
+enum { NEAR_CONTEXT = 1024 };
+/* A message names at most this many unmatched cases for each side. */
+enum { MOST_LISTED = 8 };
 
-/* What two entries must share to be compared, from the most to the least. The last is only tried if the
- * others found nothing. */
+/* What two results must have in common to be compared. These sets are tried in order on the results that are
+ * still unmatched. The last, empty one is tried only if the others matched nothing. */
 enum { BY_CASE = 1, BY_MODEL = 2, BY_PARAMS = 4, BY_LABEL = 8 };
 static const unsigned MATCHES[] = {BY_CASE | BY_MODEL | BY_LABEL,
                                    BY_CASE | BY_MODEL | BY_PARAMS,
@@ -26,21 +29,27 @@ typedef struct {
     size_t side;
     char *key;
     bool matched;
-} Item;
+} MatchCandidate;
 
+/* Unmatched results come first, grouped by key, and within a group base's come before head's. */
 static int by_key(const void *a, const void *b) {
-    const Item *x = a, *y = b;
-    int order = x->matched != y->matched ? x->matched - y->matched : strcmp(x->key, y->key);
-    return order                ? order
-           : x->side != y->side ? (int)x->side - (int)y->side
-                                : (x->entry > y->entry) - (x->entry < y->entry);
+    const MatchCandidate *x = a, *y = b;
+    if (x->matched != y->matched)
+        return x->matched ? 1 : -1;
+    int order = strcmp(x->key, y->key);
+    if (order)
+        return order;
+    if (x->side != y->side)
+        return x->side == HEAD ? 1 : -1;
+    return (x->entry > y->entry) - (x->entry < y->entry);
 }
 
+/* Rows follow the order of base's table. */
 static int by_base(const void *a, const void *b) {
     const UnpairedRow *x = a, *y = b;
-    return x->sides[BASE] == y->sides[BASE]  ? (int)x->metric - (int)y->metric
-           : x->sides[BASE] > y->sides[BASE] ? 1
-                                             : -1;
+    if (x->sides[BASE] != y->sides[BASE])
+        return x->sides[BASE] > y->sides[BASE] ? 1 : -1;
+    return (int)x->metric - (int)y->metric;
 }
 
 static char *key_of(const SummaryResult *entry, unsigned match) {
@@ -52,8 +61,9 @@ static char *key_of(const SummaryResult *entry, unsigned match) {
     return key;
 }
 
-/* Whether each side has some, and they are repeats by one target. */
-static bool is_pair(const Item *items, size_t count) {
+/* Whether a group with one key can be compared: both sides have results in it, and each side's results are
+ * repeats on one target. */
+static bool is_pair(const MatchCandidate *items, size_t count) {
     for (size_t i = 1; i < count; i++) {
         const SummaryResult *a = items[i - 1].entry, *b = items[i].entry;
         if (items[i - 1].side == items[i].side &&
@@ -70,24 +80,29 @@ static bool is_near(CaseDimensions a, CaseDimensions b, Metric metric) {
            a.concurrency == b.concurrency && a.rate == b.rate;
 }
 
-/* Repeats share their run's drift, so they narrow only the part that a run's own interval shows. */
-static bool add_row(Unpaired *result, const Item *items, size_t count, Metric metric) {
+/* Adds a row if both sides have the metric, and returns whether they do. The repeats of one side all have the
+ * same drift, so averaging them reduces only the variance that their own intervals show. */
+static bool add_row(Unpaired *result, const MatchCandidate *items, size_t count, Metric metric) {
     UnpairedRow row = {.metric = metric, .same_case = true, .same_work = true};
     double sums[2] = {0}, variances[2] = {0}, repeats[2] = {0};
     const SummaryResult *first = NULL;
-    for (const Item *item = items; item < items + count; item++) {
+    for (const MatchCandidate *item = items; item < items + count; item++) {
         const SummaryResult *entry = item->entry;
         const Estimate *figure = &entry->figures[metric];
         if (!(entry->has & METRIC_BIT(metric)) || figure->value <= 0)
             continue;
-        first = first ? first : entry;
-        row.sides[item->side] = row.sides[item->side] ? row.sides[item->side] : entry;
+        if (!first)
+            first = entry;
+        if (!row.sides[item->side])
+            row.sides[item->side] = entry;
         bool same = text_equal(entry->case_name, first->case_name);
         row.same_case &= same;
         row.same_work &= same || is_near(entry->shape, first->shape, metric);
-        double own = log(figure->high / figure->low) / (2 * 1.96);
+        /* The standard error of the logarithm, from the figure's own 95% interval. */
+        double standard_error = log(figure->high / figure->low) / (2 * 1.96);
         sums[item->side] += log(figure->value);
-        variances[item->side] += isfinite(own) ? own * own : 0;
+        if (isfinite(standard_error))
+            variances[item->side] += standard_error * standard_error;
         repeats[item->side]++;
     }
     if (!row.sides[BASE] || !row.sides[HEAD])
@@ -102,17 +117,17 @@ static bool add_row(Unpaired *result, const Item *items, size_t count, Metric me
     return true;
 }
 
-/* A time is compared only where no rate says the same. */
-static bool add_rows(Unpaired *result, const Item *items, size_t count) {
+/* Returns whether any row was added. A time is compared only where there is no rate for the same work. */
+static bool add_rows(Unpaired *result, const MatchCandidate *items, size_t count) {
     bool prompt = add_row(result, items, count, METRIC_PROMPT_TPS);
-    prompt =
-        prompt || (items->entry->shape.prompt_tokens != 0 && add_row(result, items, count, METRIC_TTFT_MS));
+    if (!prompt && items->entry->shape.prompt_tokens != 0)
+        prompt = add_row(result, items, count, METRIC_TTFT_MS);
     bool generation = add_row(result, items, count, METRIC_GEN_TPS);
     bool total = add_row(result, items, count, METRIC_TOTAL_TPS);
     return prompt || generation || total || add_row(result, items, count, METRIC_E2E_MS);
 }
 
-static void match_items(Unpaired *result, Item *items, size_t count, unsigned match) {
+static void match_items(Unpaired *result, MatchCandidate *items, size_t count, unsigned match) {
     for (size_t i = 0; i < count; i++)
         items[i].key = key_of(items[i].entry, match);
     qsort(items, count, sizeof *items, by_key);
@@ -131,23 +146,25 @@ static double failed_pct(const SummaryResult *entry) {
     return entry->has & METRIC_BIT(METRIC_FAILED_PCT) ? entry->figures[METRIC_FAILED_PCT].value : 0;
 }
 
-static void judge(UnpairedRow *row, size_t rows, const Thresholds *thresholds) {
-    int power = METRICS[row->metric].direction;
-    double change = power * log(row->levels[HEAD] / row->levels[BASE]);
-    double reach = row->same_work
-                       ? row->standard_error * t_upper_quantile(FALSE_ALARM_CHANCE / (double)rows, INFINITY)
+static void set_verdict(UnpairedRow *row, size_t rows, const Thresholds *thresholds) {
+    int sign = METRICS[row->metric].direction;
+    double change = sign * log(row->levels[HEAD] / row->levels[BASE]);
+    double half_width =
+        row->same_work ? row->standard_error * t_upper_quantile(FALSE_ALARM_CHANCE / (double)rows, INFINITY)
                        : NAN;
-    row->slowdown = (Slowdown){100 * expm1(change), 100 * expm1(change - reach), 100 * expm1(change + reach)};
+    row->slowdown =
+        (Slowdown){100 * expm1(change), 100 * expm1(change - half_width), 100 * expm1(change + half_width)};
     double cost = metric_cost(row->metric, row->levels[BASE], fmax(row->sides[BASE]->shape.prompt_tokens, 1));
     row->threshold_pct = thresholds_pct(thresholds, row->metric, cost);
     row->verdict = verdict_of(row->slowdown, row->threshold_pct);
-    /* A side that fails requests cannot win. */
+    /* Unpaired runs can never show that nothing changed, and a head that fails more requests is never faster.
+     */
     if (row->verdict == VERDICT_SAME ||
         (row->verdict == VERDICT_FASTER && failed_pct(row->sides[HEAD]) > failed_pct(row->sides[BASE])))
         row->verdict = VERDICT_UNSURE;
 }
 
-/* Says so once, and only if both are known. */
+/* Adds a finding if both values are known and they differ, unless there is one with that code already. */
 static void note_difference(SummaryTable *notes, const char *code, const char *base, const char *head) {
     for (size_t i = 0; i < notes->findings.count; i++)
         if (text_equal(notes->findings.items[i].code, code))
@@ -170,8 +187,8 @@ static void note_differences(SummaryTable *notes, const UnpairedRow *row) {
     free(failed[HEAD]);
 }
 
-/* NULL if there is none. */
-static char *list_unmatched(const Item *items, size_t count) {
+/* The cases that found no counterpart, as text that the caller frees, or NULL if there are none. */
+static char *list_unmatched(const MatchCandidate *items, size_t count) {
     Strings names = {0};
     for (size_t side = BASE; side <= HEAD; side++)
         for (size_t i = 0, listed = 0; i < count && listed <= MOST_LISTED; i++) {
@@ -191,13 +208,13 @@ static char *list_unmatched(const Item *items, size_t count) {
 bool unpaired_compare(Unpaired *result, const SummaryTable summaries[2], const Strings *cases,
                       const Thresholds *thresholds, Error *err) {
     *result = (Unpaired){0};
-    Item *items = xcalloc(summaries[BASE].count + summaries[HEAD].count, sizeof *items);
+    MatchCandidate *items = xcalloc(summaries[BASE].count + summaries[HEAD].count, sizeof *items);
     size_t count = 0;
     for (size_t side = BASE; side <= HEAD; side++)
         for (const SummaryResult *entry = summaries[side].entries;
              entry < summaries[side].entries + summaries[side].count; entry++)
             if (!cases->count || strings_contain(cases, entry->case_name))
-                items[count++] = (Item){.entry = entry, .side = side};
+                items[count++] = (MatchCandidate){.entry = entry, .side = side};
     for (size_t i = 0; i < COUNT_OF(MATCHES) && (MATCHES[i] || !result->row_count); i++)
         match_items(result, items, count, MATCHES[i]);
     char *unmatched = list_unmatched(items, count);
@@ -221,7 +238,7 @@ bool unpaired_compare(Unpaired *result, const SummaryTable summaries[2], const S
                 100 * UNPAIRED_DRIFT));
     qsort(result->rows, result->row_count, sizeof *result->rows, by_base);
     for (UnpairedRow *row = result->rows; row < result->rows + result->row_count; row++) {
-        judge(row, result->row_count, thresholds);
+        set_verdict(row, result->row_count, thresholds);
         result->verdict = MAX(result->verdict, row->verdict);
         note_differences(&result->notes, row);
     }

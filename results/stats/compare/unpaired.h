@@ -1,11 +1,13 @@
-/* Comparing two sheets that were measured at different times. What drifted between them cannot be seen in
- * either, so it is taken to be as large as on a shared machine. */
+/* Compares two summary tables that were measured at different times, such as two pasted llama-bench outputs.
+ * Neither table shows how much the machine's speed drifted between them, so the drift is assumed to be as
+ * large as on a shared machine. */
 #pragma once
 
 #include "results/record/summary_table.h"
 
-/* The s.d. of the log ratio of two llama-bench runs of one build, for the prompt. Generation had 0.14, but
- * with long tails: its worst pairs were as far apart as the prompt's. */
+/* The standard deviation of the log ratio of two llama-bench runs of one build, as measured for the prompt.
+ * It is used for generation too: that had 0.14, but with such long tails that its worst pairs were as far
+ * apart. */
 #define UNPAIRED_DRIFT 0.23
 
 typedef struct {
@@ -13,14 +15,14 @@ typedef struct {
     Metric metric;
     double levels[2]; /* geometric means over the repeats */
     bool same_case;
-    bool same_work; /* if not, there is no interval */
+    bool same_work; /* the cases are the same or nearly so; if not, there is no interval */
     Slowdown slowdown;
     double threshold_pct;
     Verdict verdict; /* never VERDICT_SAME */
     double standard_error;
 } UnpairedRow;
 
-/* Borrows the entries of both sheets. */
+/* The rows point into both summary tables, which must outlive them. */
 typedef struct {
     UnpairedRow *rows;
     size_t row_count;
@@ -28,8 +30,8 @@ typedef struct {
     SummaryTable notes; /* has only findings */
 } Unpaired;
 
-/* With `cases`, only those are compared. It fails if the sheets have nothing in common. Release `result`
- * afterwards, even then. */
+/* If `cases` is not empty, only those cases are compared. This fails if the tables have nothing in common.
+ * Release `result` afterwards, even after a failure. */
 bool unpaired_compare(Unpaired *result, const SummaryTable summaries[2], const Strings *cases,
                       const Thresholds *thresholds, Error *err);
 void unpaired_release(Unpaired *result);

@@ -1,32 +1,36 @@
-/* From a case's pairs to its verdicts. The same samples and method always give the same answer.
+/* Computes a case's rows, with their intervals and verdicts, from its pairs. The same samples and Method
+ * always give the same rows. See "The test" in docs/method.md.
  *
- * `gated_rows` is always the sum of verdicts_gated_rows over the whole comparison, since all rows share one
- * chance of a false alarm. */
+ * The gated rows of a whole comparison divide one alpha among them (a Bonferroni correction). So `gated_rows`
+ * is always the sum of verdicts_gated_rows over all of the comparison's cases. */
 #pragma once
 
 #include "results/record/run.h"
 
-/* The chance of a false "slower" in a comparison. */
+/* The family-wise alpha: the chance of any false "slower" or "broken" in a comparison. */
 #define FALSE_ALARM_CHANCE 0.01
-/* The part of a row's share of that which is kept for looks past the budget. */
-#define OVERTIME_SHARE 0.1
-/* What the guards of a suite of three cases add to its gated rows. */
+/* The fraction of each row's alpha that is kept for the analyses in overtime. */
+#define OVERTIME_ALPHA_FRACTION 0.1
+/* What the guards of a suite of three cases add to its `gated_rows`. */
 #define USUAL_GUARD_ROWS 4.4
-/* The chance that a row's upper bound is too low. It is not shared, because "same" needs every row: one
- * missed row is no likelier for there being more. */
+/* The chance that a row's upper bound is too low. The rows do not divide this among them: the verdict "same"
+ * needs every row to be "same", so more rows do not make a given slowdown likelier to be missed. */
 #define MISS_CHANCE 0.05
-/* The standard deviation between starts that is assumed where there was only one. */
+/* Where a side was started only once, its speed is assumed to vary between starts with this relative standard
+ * deviation. */
 #define ASSUMED_START_NOISE 0.02
 
-/* The number of the case's gated rows. A guard that needs little of the error counts as a part of one. */
+/* The number of the case's gated rows. A guard that needs only a little alpha counts as a fraction of a row.
+ */
 double verdicts_gated_rows(const Case *spec);
-/* Fills in the rows. */
+/* Fills in the measurement's rows from its samples so far. */
 void verdicts_compute(Measurement *measurement, double gated_rows);
-/* For a case that has ended: fills in how much longer each unsure row would take, and marks as unchecked each
- * guard that has too few values and shows no sign of a slowdown. */
+/* For a case that has ended. It estimates how much longer each unsure row would have taken. A guard that has
+ * too few values for an interval, and shows no sign of a slowdown, becomes unchecked instead of unsure. */
 void verdicts_finish(Measurement *measurement, double gated_rows);
 
-/* Whether it is unsure, or a gain is likely but unproven. */
+/* Whether more pairs could change the row's verdict: it is unsure, or it looks faster without proof. */
 bool row_is_open(const MetricComparison *row);
-/* Whether it has changed, by an amount that is not known yet to within about a sixth. */
+/* Whether the row has changed by an amount that is not yet known well. That is so while the half-width of its
+ * 95% interval exceeds both a seventh of the change and the threshold. */
 bool row_is_imprecise(const MetricComparison *row);

@@ -5,7 +5,7 @@
 #include "results/stats/summary/summary.h"
 #include "tests/support/support.h"
 
-TEST(the_sign_test_keeps_its_error_however_often_it_is_looked_at) {
+TEST(the_sign_test_keeps_its_alpha_however_often_it_is_analysed) {
     enum { TRIALS = 4000, PAIRS = 300 };
     Rng rng = {1};
     size_t alarms = 0;
@@ -38,7 +38,7 @@ TEST(the_divergence_is_that_of_the_listed_tokens_and_the_rest_up_to_the_first_ot
     assert_near(divergence("[" EVEN "]", "[" SWAPPED "]"), swapped, 1e-9);
     assert_near(divergence("[" EVEN "," EVEN "," EVEN "]", "[" EVEN "," SWAPPED "," SWAPPED "]"), swapped / 2,
                 1e-9);
-    /* Head leaves 0.1 for all other tokens, of which base gives one 0.9. */
+    /* Base gives one token 0.9, but head does not list it, and leaves only 0.1 for all unlisted tokens. */
     assert_near(
         divergence("[[\"a\",{\"a\":-0.10536051565782628}]]", "[[\"z\",{\"z\":-0.10536051565782628}]]"),
         0.8 * log(9), 1e-9);
@@ -95,7 +95,7 @@ static Verdict judge_growth(MemoryMb *base, MemoryMb *head, double *added_mb) {
 TEST(only_memory_that_keeps_growing_beyond_the_bases_is_a_leak) {
     double added_mb = 0;
     assert_int_equal(judge_growth(flat, leaking, &added_mb), VERDICT_SLOWER);
-    /* Over 12 of the 14 stretches. */
+    /* The growth is measured over 12 of the 14 stretches of requests. */
     assert_near(added_mb, 0.3 * 600 * 12 / 14, 4);
     assert_int_equal(judge_growth(collected, leaking_and_collected, &added_mb), VERDICT_SLOWER);
     assert_int_equal(judge_growth(leaking, leaking, &added_mb), VERDICT_SAME);
@@ -160,7 +160,7 @@ TEST(a_text_is_faulty_only_if_it_is_empty_invalid_or_one_token_repeated) {
     assert_int_equal(fault_of("日本語のテキスト\xEF\xBF\xBD", 9), TEXT_SOUND);
 }
 
-RUN_TESTS(T(the_sign_test_keeps_its_error_however_often_it_is_looked_at),
+RUN_TESTS(T(the_sign_test_keeps_its_alpha_however_often_it_is_analysed),
           T(the_divergence_is_that_of_the_listed_tokens_and_the_rest_up_to_the_first_other_token),
           T(only_memory_that_keeps_growing_beyond_the_bases_is_a_leak),
           T(a_freeze_that_a_burst_makes_up_for_is_still_the_longest_gap),

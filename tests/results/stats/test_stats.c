@@ -1,4 +1,4 @@
-/* The expected values are SciPy's. */
+/* The basic statistics. The expected values come from SciPy, or from simulation. */
 #include "results/stats/basic/sequential.h"
 #include "results/stats/basic/t_distribution.h"
 #include "tests/support/support.h"
@@ -23,7 +23,7 @@ TEST(welchs_test_matches) {
     assert_near(t_upper_tail(change.mean / change.standard_error, change.df), 0.0256841136, 1e-9);
 }
 
-TEST(a_single_look_is_the_plain_t_interval) {
+TEST(a_single_analysis_is_the_plain_t_interval) {
     MeanEstimate mean = estimate_mean((double[]){0.3, 1.9, -0.4, 2.2, 1.1, 0.8, 1.6, 0.2}, 8);
     assert_near(mean.mean - sequential_reach(mean, FEWEST_ANALYSES, true, 0.005), -0.1577593166, 1e-8);
     assert_true(isinf(sequential_reach(estimate_mean((double[]){1, 1}, 2), FEWEST_ANALYSES, true, 0.005)));
@@ -51,14 +51,14 @@ TEST(few_values_get_a_t_interval_and_one_gets_none) {
     assert_true(isinf(median_interval((double[]){4}, 1).high));
 }
 
-/* The share of normal sequences whose bound is wrong at any look. */
-static double simulated_error(size_t analyses, double error, size_t trials) {
+/* The fraction of simulated normal sequences whose bound is wrong at any analysis. */
+static double simulated_error_rate(size_t analyses, double alpha, size_t sequences) {
     static Rng rng = {11};
     double bounds[201] = {0};
     for (size_t n = 1; n <= analyses; n++)
-        bounds[n] = sequential_reach((MeanEstimate){0, 1, (double)n - 1, n}, analyses, n == analyses, error);
+        bounds[n] = sequential_reach((MeanEstimate){0, 1, (double)n - 1, n}, analyses, n == analyses, alpha);
     size_t wrong = 0;
-    for (size_t trial = 0; trial < trials; trial++) {
+    for (size_t sequence = 0; sequence < sequences; sequence++) {
         double sum = 0, squares = 0;
         bool crossed = false;
         for (size_t n = 1; n <= analyses && !crossed; n++) {
@@ -69,17 +69,18 @@ static double simulated_error(size_t analyses, double error, size_t trials) {
         }
         wrong += crossed;
     }
-    return (double)wrong / (double)trials;
+    return (double)wrong / (double)sequences;
 }
 
-TEST(all_the_looks_together_spend_nearly_the_whole_error_and_no_more) {
+TEST(all_the_analyses_together_spend_nearly_all_of_alpha_and_no_more) {
     const size_t analyses[] = {4, 6, 12, 25, 60, 200};
     for (size_t i = 0; i < COUNT_OF(analyses); i++) {
-        assert_near(simulated_error(analyses[i], 0.05, 100000) / 0.05, 0.88, 0.12);
-        assert_near(simulated_error(analyses[i], 0.005, 300000) / 0.005, 0.86, 0.16);
+        assert_near(simulated_error_rate(analyses[i], 0.05, 100000) / 0.05, 0.88, 0.12);
+        assert_near(simulated_error_rate(analyses[i], 0.005, 300000) / 0.005, 0.86, 0.16);
     }
 }
 
-RUN_TESTS(T(t_quantiles_and_tails_match), T(welchs_test_matches), T(a_single_look_is_the_plain_t_interval),
-          T(the_medians_interval_uses_the_binomial_ranks), T(few_values_get_a_t_interval_and_one_gets_none),
-          T(all_the_looks_together_spend_nearly_the_whole_error_and_no_more))
+RUN_TESTS(T(t_quantiles_and_tails_match), T(welchs_test_matches),
+          T(a_single_analysis_is_the_plain_t_interval), T(the_medians_interval_uses_the_binomial_ranks),
+          T(few_values_get_a_t_interval_and_one_gets_none),
+          T(all_the_analyses_together_spend_nearly_all_of_alpha_and_no_more))

@@ -1,4 +1,4 @@
-/* Whose work a window shows, on timelines that are written out. */
+/* Checks, on made-up timelines, that a telemetry window credits GPU work to the right process and device. */
 #include "tests/support/support.h"
 
 #include "results/stats/summary/window_summary.h"
