@@ -91,8 +91,6 @@ bool running_target_has_refused(const RunningTarget *side) {
 
 static void record_step(RunningTarget *side, ProcessEvent event) {
     side->state = process_state_after(side->state, event);
-    side->failed = running_target_has_failed(side);
-    side->refused = running_target_has_refused(side);
 }
 
 void running_target_freeze(RunningTarget *side, bool settle) {

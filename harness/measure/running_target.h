@@ -36,7 +36,6 @@ typedef struct RunningTarget {
     Target *target;
     size_t target_index; /* in the run's targets */
     ProcessState state;
-    bool failed, refused; /* copies of running_target_has_failed and running_target_has_refused */
     StopMode stop_mode;
     EmptyReplyMode empty_reply;
     size_t starts;        /* how many have succeeded */
