@@ -37,6 +37,12 @@ static void free_labels(ChartLabel *labels, size_t count) {
     free(labels);
 }
 
+void chart_clear_ticks(Chart *chart) {
+    free_labels(chart->ticks, chart->tick_count);
+    chart->ticks = NULL;
+    chart->tick_count = 0;
+}
+
 void chart_free(Chart *chart) {
     if (!chart)
         return;

@@ -1,9 +1,10 @@
-/* Charts as data, and drawing them with gnuplot. Every text may be a stranger's. */
+/* Describes charts as data, and draws them with gnuplot. Any text may come from a stranger, as a commit's
+ * subject does, and is escaped. */
 #pragma once
 
 #include "common/util/buf.h"
 
-/* What a layer draws of its points' x, y, low and high. */
+/* How a layer draws its points, each of which has x, y, low and high. */
 typedef enum {
     LAYER_LINE,
     LAYER_BAND, /* from low to high */
@@ -16,37 +17,40 @@ typedef enum {
 typedef struct {
     LayerKind kind;
     char *title; /* NULL leaves it out of the key */
-    Buf data;
+    Buf data;    /* a line for each point, as gnuplot reads it */
 } Layer;
 
-/* A text at an x: a tick of the axis, or the number on a vertical line. */
+/* A text at some x. It is a tick of the axis, or a marker: a vertical line with a number. */
 typedef struct {
     double x;
     char *text, *url;
     bool dashed;
 } ChartLabel;
 
-/* It owns its texts. */
+/* A chart owns its texts. */
 typedef struct {
     char *title, *x_label, *y_label;
-    bool from_zero, steps_down; /* the last numbers whole rows from the top */
+    bool from_zero;  /* the y axis starts at 0 */
+    bool steps_down; /* the y axis counts steps, from the top down */
     Layer *layers;
     size_t layer_count;
     ChartLabel *ticks, *markers; /* with no ticks, gnuplot chooses */
     size_t tick_count, marker_count;
-    char *svg, *path; /* once it is drawn, and saved */
+    char *svg;  /* set by charts_draw */
+    char *path; /* set by charts_save */
 } Chart;
 
-/* Takes `title`. */
+/* The chart takes over `title`, and will free it. */
 Chart *chart_new(char *title, const char *x_label, const char *y_label);
 void chart_add_layer(Chart *chart, LayerKind kind, const char *title);
-/* To the latest layer. */
+/* Adds the point to the latest layer, unless x or y is not finite. `low` and `high` may be NaN. */
 void chart_add_point(Chart *chart, double x, double y, double low, double high);
 void chart_add_tick(Chart *chart, double x, const char *text);
+void chart_clear_ticks(Chart *chart);
 /* NULL is ignored. */
 void chart_free(Chart *chart);
 
-/* Gives each its `svg`, as an element for a page whose colours it follows. */
+/* Sets each chart's `svg` to an element for an HTML page. The element follows the page's colours. */
 bool charts_draw(Chart *const *charts, size_t count, Error *err);
-/* Saves each in `folder`, with its title, as "svg" or "png", and gives it its `path`. */
+/* Saves each chart, with its title, as a file in `folder`, and sets its `path`. `type` is "svg" or "png". */
 bool charts_save(Chart *const *charts, size_t count, const char *folder, const char *type, Error *err);

@@ -1,4 +1,5 @@
-/* Charts, drawn by one run of gnuplot in a folder of its own. */
+/* Draws charts: charts_draw and charts_save of chart.h. One run of gnuplot draws them all, in a temporary
+ * folder. */
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,7 +14,20 @@
 
 enum { LARGEST_CHART = 64 << 20 };
 
-/* Passes each drawing to `take`. `terminal` is gnuplot's, or NULL for charts within a page. */
+static bool run_script(const char *folder, const char *path, const Buf *script, Error *err) {
+    Buf output = {0};
+    bool ok = child_capture("command -v gnuplot", NULL, &output) ||
+              FAIL(err, "gnuplot is not installed; on Debian and Ubuntu its package is gnuplot-nox");
+    ok = ok && file_write(path, buf_text(script), err);
+    buf_clear(&output);
+    if (ok && !child_capture("gnuplot -d script >log 2>&1 || { tail -n 3 log; false; }", folder, &output))
+        ok = FAIL(err, "gnuplot failed: %s", buf_text(&output));
+    buf_release(&output);
+    return ok;
+}
+
+/* Passes each drawing to `take`. `terminal` is the command that chooses gnuplot's output format, or NULL for
+ * charts within a page. A chart without points gets no drawing. */
 static bool run_gnuplot(Chart *const *charts, size_t count, const char *terminal,
                         bool (*take)(Chart *, const Buf *, Error *), Error *err) {
     char *folder = path_join(text_env("TMPDIR") ? text_env("TMPDIR") : "/tmp", "tokpace-XXXXXX");
@@ -24,17 +38,12 @@ static bool run_gnuplot(Chart *const *charts, size_t count, const char *terminal
                terminal ? terminal : "set terminal svg size 440,270 dynamic noenhanced font 'sans-serif,13'");
     for (size_t i = 0; i < count; i++)
         gnuplot_script_add(&script, charts[i], i, !terminal);
-    ok = ok &&
-         (child_capture("command -v gnuplot", NULL, &output) ||
-          FAIL(err, "gnuplot is not installed; on Debian and Ubuntu its package is gnuplot-nox")) &&
-         file_write(path, script.data, err) &&
-         (child_capture("gnuplot -d script >log 2>&1 || { tail -n 3 log; false; }", folder, &output) ||
-          FAIL(err, "gnuplot failed: %s", buf_text(&output)));
+    ok = ok && run_script(folder, path, &script, err);
     for (size_t i = 0; i < count; i++) {
         char *drawn = xprintf("%s/%zu", folder, i);
         buf_clear(&output);
-        ok = ok && (!file_exists(drawn) ||
-                    (file_read(drawn, LARGEST_CHART, &output, err) && take(charts[i], &output, err)));
+        if (ok && file_exists(drawn))
+            ok = file_read(drawn, LARGEST_CHART, &output, err) && take(charts[i], &output, err);
         unlink(drawn);
         free(drawn);
     }
@@ -58,7 +67,8 @@ static void add_link(Buf *svg, const ChartLabel *marker) {
     buf_puts(svg, marker->url ? "</a>" : "");
 }
 
-/* gnuplot's own titles would show as tooltips, and its indentation is a tenth of the size. */
+/* Makes gnuplot's SVG ready for a page. It drops the <title> elements, which would show as tooltips, and the
+ * indentation, which is a tenth of the size. It also turns each marker's number into its link. */
 static bool take_inline(Chart *chart, const Buf *drawing, Error *err) {
     const char *at = strstr(buf_text(drawing), "<svg");
     if (!at)

@@ -9,8 +9,9 @@
 #define GREY "'#8c8c8c'"
 enum { LONGEST_KEY = 38, LONGEST_TITLE = 90 };
 
-/* Only single quotes keep a backquote from running a command, and they cannot be trusted to hold a quote. So
- * what means something to gnuplot, to its tick formats or to XML becomes a character that looks alike. */
+/* Appends the text as a gnuplot string. Only single quotes keep a backquote from running a command, and there
+ * is no reliable way to put a quote inside them. So each character that means something to gnuplot, to its
+ * tick formats or to XML is replaced by one that looks alike. */
 static void add_quoted(Buf *script, const char *text, size_t longest) {
     static const char *const ALIKE[][2] = {{"'", "\u2019"},       {"`", "\u2018"},      {"\"", "\u201D"},
                                            {"\\", "\u2216"},      {"<", "\u2039"},      {">", "\u203A"},
@@ -31,9 +32,12 @@ static void add_quoted(Buf *script, const char *text, size_t longest) {
         size_t row = 0;
         while (row < COUNT_OF(ALIKE) && !text_after(c, ALIKE[row][0]))
             row++;
-        buf_add(script, row < COUNT_OF(ALIKE) ? ALIKE[row][1] : c,
-                row < COUNT_OF(ALIKE) ? strlen(ALIKE[row][1]) : 1);
-        c += row < COUNT_OF(ALIKE) ? strlen(ALIKE[row][0]) : 1;
+        if (row < COUNT_OF(ALIKE)) {
+            buf_puts(script, ALIKE[row][1]);
+            c += strlen(ALIKE[row][0]);
+        } else {
+            buf_putc(script, *c++);
+        }
     }
     buf_putc(script, '\'');
     buf_release(&plain);
@@ -84,18 +88,23 @@ static void add_plot(Buf *script, const Layer *layer, size_t number, size_t styl
     buf_puts(script, ", ");
 }
 
-static void add_axes(Buf *script, const Chart *chart, bool inline_) {
-    buf_puts(script,
-             "reset\nset border 3 lc " GREY
-             "\nset tics nomirror out scale 0.5 textcolor lt -1\nset grid ytics lc " GREY " lw 0.3 dt 1\n"
-             "set key below left Left reverse samplen 2\nset y2range [0:1]\nset rmargin 4\nset "
-             "autoscale xfix\nset format y '%g'\n");
+static void add_axes(Buf *script, const Chart *chart, bool in_page) {
+    buf_puts(script, "reset\n"
+                     "set border 3 lc " GREY "\n"
+                     "set tics nomirror out scale 0.5 textcolor lt -1\n"
+                     "set grid ytics lc " GREY " lw 0.3 dt 1\n"
+                     "set key below left Left reverse samplen 2\n"
+                     "set y2range [0:1]\n"
+                     "set rmargin 4\n"
+                     "set autoscale xfix\n"
+                     "set format y '%g'\n");
     buf_puts(script, chart->from_zero ? "set offsets graph 0.02, graph 0.02, graph 0.05, 0\n"
                                       : "set offsets graph 0.02, graph 0.02, graph 0.05, graph 0.05\n");
-    buf_puts(script, chart->from_zero    ? "set yrange [0:*]\n"
-                     : chart->steps_down ? "set yrange [*:*] reverse\nset ytics 2\n"
-                                         : "");
-    if (!inline_)
+    if (chart->from_zero)
+        buf_puts(script, "set yrange [0:*]\n");
+    else if (chart->steps_down)
+        buf_puts(script, "set yrange [*:*] reverse\nset ytics 2\n");
+    if (!in_page)
         add_setting(script, "title offset 0,0.5", chart->title);
     else if (chart->marker_count)
         buf_puts(script, "set tmargin 1.5\n");
@@ -110,7 +119,7 @@ static void add_axes(Buf *script, const Chart *chart, bool inline_) {
         const ChartLabel *marker = &chart->markers[i];
         buf_printf(script, "set arrow from %.9g, graph 0 to %.9g, graph 1 nohead lc %s dt %d\nset label ",
                    marker->x, marker->x, marker->dashed ? GREY : "'#d9730d'", marker->dashed ? 2 : 1);
-        if (inline_)
+        if (in_page)
             buf_printf(script, "'" LINK_SIGN "%zu'", i);
         else
             add_quoted(script, marker->text, LONGEST_KEY);
@@ -118,22 +127,24 @@ static void add_axes(Buf *script, const Chart *chart, bool inline_) {
     }
 }
 
-/* With no point to draw, gnuplot would stop. */
-void gnuplot_script_add(Buf *script, const Chart *chart, size_t number, bool inline_) {
-    bool any = false;
+void gnuplot_script_add(Buf *script, const Chart *chart, size_t number, bool in_page) {
+    bool has_points = false;
     for (size_t i = 0; i < chart->layer_count; i++) {
-        any |= chart->layers[i].data.length && chart->layers[i].kind != LAYER_SHADES;
+        has_points |= chart->layers[i].data.length && chart->layers[i].kind != LAYER_SHADES;
         buf_printf(script, "$d%zu << END\n%sEND\n", i, buf_text(&chart->layers[i].data));
     }
-    if (!any)
+    /* A plot without points would make gnuplot stop with an error. */
+    if (!has_points)
         return;
-    add_axes(script, chart, inline_);
+    add_axes(script, chart, in_page);
     buf_printf(script, "set output '%zu'\nplot ", number);
     for (size_t i = 0, style = 0; i < chart->layer_count; i++) {
         const Layer *layer = &chart->layers[i];
         if (layer->data.length)
             add_plot(script, layer, i, style);
-        style += layer->kind != LAYER_BAND && layer->kind != LAYER_SHADES;
+        /* A band has the colour of the line after it, and shades are always grey. */
+        if (layer->kind != LAYER_BAND && layer->kind != LAYER_SHADES)
+            style++;
     }
     buf_puts(script, "\nunset output\n");
 }

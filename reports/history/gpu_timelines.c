@@ -1,47 +1,57 @@
-/* A GPU's use under the phases of the requests. */
+/* The report's charts of how busy each GPU was at the start of a run, with the requests' phases shaded. */
 #include <math.h>
-#include <stdio.h>
 
 #include "common/util/alloc.h"
 #include "reports/history/history.h"
 #include "results/store/report_queries.h"
 
-#define TIMELINE_MS 12000.0
+/* What a chart shows before and after the first counted request was sent. */
+#define BEFORE_MS 500.0
+#define AFTER_MS 12000.0
 
-static bool add_timeline(Page *page, Store *store, const Rows *runs, size_t index, Error *err) {
-    char from[32], to[32];
-    double began_ms = rows_number(runs, index, 2);
-    snprintf(from, sizeof from, "%.0f", began_ms - 500);
-    snprintf(to, sizeof to, "%.0f", began_ms + TIMELINE_MS);
-    const char *arguments[] = {rows_text(runs, index, 0), from, to};
-    Rows use, phases = {0};
-    bool ok = details_read(store, DETAIL_GPU_USE, arguments, &use, err) &&
-              details_read(store, DETAIL_PHASES, arguments, &phases, err);
-    Chart *chart =
-        chart_new(xprintf("GPU use at the start of run %.8s, %.10s", arguments[0], rows_text(runs, index, 1)),
-                  "seconds", "busy, percent");
+/* Shades each request from the time in one column to that in another, but not past `end_ms`. */
+static void shade_phase(Chart *chart, const char *title, const SqlRows *requests, const char *from,
+                        const char *to, double end_ms) {
+    chart_add_layer(chart, LAYER_SHADES, title);
+    for (size_t i = 0; i < requests->count; i++) {
+        const SqlRow *request = &requests->items[i];
+        chart_add_point(chart, 0, 0, column_number(request, from) / 1000,
+                        fmin(column_number(request, to), end_ms) / 1000);
+    }
+}
+
+static void add_gpu_lines(Chart *chart, const SqlRows *readings) {
+    for (size_t i = 0; i < readings->count; i++) {
+        const SqlRow *reading = &readings->items[i];
+        if (i == 0 || column_count(reading - 1, "sensor_no") != column_count(reading, "sensor_no"))
+            chart_add_layer(chart, LAYER_LINE, column_text(reading, "name"));
+        chart_add_point(chart, column_number(reading, "at_ms") / 1000, column_number(reading, "busy_pct"),
+                        NAN, NAN);
+    }
+}
+
+static bool add_timeline(Page *page, Store *store, const SqlRow *run, Error *err) {
+    double began_ms = column_number(run, "first_request_ms");
+    RunExcerpt excerpt = {column_text(run, "id"), began_ms - BEFORE_MS, began_ms + AFTER_MS};
+    SqlRows readings = {0}, requests = {0};
+    bool ok = report_query_gpu_use(store, excerpt, &readings, err) &&
+              report_query_request_times(store, excerpt, &requests, err);
+    char *title =
+        xprintf("GPU use at the start of run %.8s, %.10s", excerpt.run_id, column_text(run, "started"));
+    Chart *chart = chart_new(title, "seconds", "busy, percent");
     chart->from_zero = true;
-    for (size_t phase = 0; phase < 2; phase++) {
-        chart_add_layer(chart, LAYER_SHADES, phase ? "generation" : "prompt");
-        for (size_t row = 0; row < phases.count; row++)
-            chart_add_point(chart, 0, 0, rows_number(&phases, row, phase) / 1000,
-                            fmin(rows_number(&phases, row, phase + 1), began_ms + TIMELINE_MS) / 1000);
-    }
-    for (size_t row = 0; row < use.count; row++) {
-        if (!row || rows_number(&use, row - 1, 0) != rows_number(&use, row, 0))
-            chart_add_layer(chart, LAYER_LINE, rows_text(&use, row, 1));
-        chart_add_point(chart, rows_number(&use, row, 2) / 1000, rows_number(&use, row, 3), NAN, NAN);
-    }
+    shade_phase(chart, "prompt", &requests, "sent_ms", "first_token_ms", excerpt.to_ms);
+    shade_phase(chart, "generation", &requests, "first_token_ms", "ended_ms", excerpt.to_ms);
+    add_gpu_lines(chart, &readings);
     page_add_chart(page, chart);
-    strings_release(&phases.cells);
-    strings_release(&use.cells);
+    sql_rows_release(&requests);
+    sql_rows_release(&readings);
     return ok;
 }
 
 bool section_gpu_timelines(Page *page, Store *store, const History *history, Error *err) {
-    Rows runs;
-    bool ok = details_read(store, DETAIL_GPU_RUNS, (const char *[]){history->since, history->until, NULL},
-                           &runs, err);
+    SqlRows runs = {0};
+    bool ok = report_query_gpu_runs(store, (ReportPeriod){history->since, history->until}, &runs, err);
     if (runs.count) {
         strings_add(page_add_block(page, BLOCK_HEADING, 0, 0), "GPU timelines");
         strings_add(page_add_block(page, BLOCK_LINES, 0, 0),
@@ -49,7 +59,7 @@ bool section_gpu_timelines(Page *page, Store *store, const History *history, Err
                     "and are not stored.");
     }
     for (size_t i = 0; ok && i < runs.count; i++)
-        ok = add_timeline(page, store, &runs, i, err);
-    strings_release(&runs.cells);
+        ok = add_timeline(page, store, &runs.items[i], err);
+    sql_rows_release(&runs);
     return ok;
 }

@@ -1,4 +1,4 @@
-/* The changes and the series, as tables and lists. */
+/* The history's open regressions, its other changes, and its table of series. */
 #include "reports/history/history.h"
 
 #include <math.h>
@@ -6,15 +6,16 @@
 #include "common/util/alloc.h"
 #include "reports/render/wording.h"
 
-enum { SPARKLINE = 20, MOST_REGRESSIONS = 100, MOST_SERIES_EACH = 8, MOST_OTHERS = 500 };
-/* A sparkline spans at least this share of its level, so that noise looks flat. */
+/* MOST_SERIES_EACH is how many series are listed under one regression. */
+enum { SPARKLINE_BARS = 20, MOST_REGRESSIONS = 100, MOST_SERIES_EACH = 8, MOST_OTHERS = 500 };
+/* A sparkline's height stands for at least this fraction of its level, so that noise looks flat. */
 #define LEAST_SPAN 0.15
 
 typedef struct {
     const Series *series;
     const ChangePoint *change_point;
     size_t place;
-    double size;
+    double size; /* what the list is sorted by: an open regression's slowdown, or else the place */
 } ListedChange;
 
 static bool is_open(const ChangePoint *change_point) {
@@ -51,6 +52,14 @@ size_t history_open_regressions(const History *history) {
     return count;
 }
 
+static const char *regression_word(Metric metric) {
+    if (metric == METRIC_COUNT)
+        return "different";
+    bool is_time = METRICS[metric].direction && !METRICS[metric].spends && metric != METRIC_GPU_UTIL_PCT &&
+                   !(OUTPUT_METRICS & METRIC_BIT(metric));
+    return is_time ? "slower" : "worse";
+}
+
 static char *headline(const History *history, const ListedChange *entry) {
     const Series *series = entry->series;
     const ChangePoint *change_point = entry->change_point;
@@ -59,12 +68,9 @@ static char *headline(const History *history, const ListedChange *entry) {
                     *bad = history_source(history, series, change_point->latest);
     const Version *version = history_version(history, at);
     char *from = point_name(history, good), *to = point_name(history, bad), *name = point_name(history, at);
-    bool timed = series->metric < METRIC_COUNT && METRICS[series->metric].direction &&
-                 !METRICS[series->metric].spends && series->metric != METRIC_GPU_UTIL_PCT &&
-                 !(OUTPUT_METRICS & METRIC_BIT(series->metric));
     Buf text = {0};
     buf_printf(&text, isfinite(entry->size) ? "%.1f%%" : "Far", entry->size);
-    buf_printf(&text, " %s ", timed ? "slower" : series->metric < METRIC_COUNT ? "worse" : "different");
+    buf_printf(&text, " %s ", regression_word(series->metric));
     if (change_point->cause == CAUSE_DRIFT)
         buf_printf(&text, "by slow drift since %s", from);
     else if (version && bad->place > good->place + 1)
@@ -80,7 +86,8 @@ static char *headline(const History *history, const ListedChange *entry) {
     return buf_take(&text);
 }
 
-/* One commit usually shows in several series. Those of the others that it takes in are zeroed. */
+/* One commit usually shows in several series. This lists all the changes that have the place and cause of
+ * `worst` under one headline, and sets their `change_point` to NULL so that they are not listed again. */
 static void add_regression(Page *page, const History *history, ListedChange *worst, const ListedChange *end) {
     Strings *lines = page_add_block(page, BLOCK_TITLE, 0, 0);
     strings_adopt(lines, headline(history, worst));
@@ -114,11 +121,14 @@ void section_regressions(Page *page, const History *history) {
     ListedChange *entries = list_changes(history, true, &count);
     strings_add(page_add_block(page, BLOCK_HEADING, 0, 0),
                 count ? "Open regressions" : "No open regressions");
-    for (size_t i = 0; i < count; i++)
-        if (entries[i].change_point && shown++ < MOST_REGRESSIONS)
+    for (size_t i = 0; i < count; i++) {
+        if (!entries[i].change_point)
+            continue;
+        if (shown++ < MOST_REGRESSIONS)
             add_regression(page, history, &entries[i], entries + count);
         else
-            left += entries[i].change_point != NULL;
+            left++;
+    }
     if (left)
         strings_adopt(page_add_block(page, BLOCK_LINES, 0, 0),
                       xprintf("%zu smaller ones are left out; narrow the period or the series.", left));
@@ -153,22 +163,25 @@ void section_other_changes(Page *page, const History *history) {
 static char *sparkline(const Series *series) {
     static const char *const BARS[] = {"\u2581", "\u2582", "\u2583", "\u2584",
                                        "\u2585", "\u2586", "\u2587", "\u2588"};
-    size_t points = series->end - series->first, count = MIN(points, SPARKLINE);
-    double levels[SPARKLINE], low = INFINITY, high = -INFINITY;
+    size_t points = series->end - series->first, count = MIN(points, SPARKLINE_BARS);
+    double levels[SPARKLINE_BARS], low = INFINITY, high = -INFINITY;
     for (size_t i = 0; i < count; i++) {
-        /* With its neighbours, so that a lone outlier does not set the scale. */
-        size_t from = i * points / count, end = (i + 1) * points / count, more = points > 5 && end - from < 3;
-        levels[i] = series_middle(series, series->first + from - MIN(from, more),
-                                  series->first + MIN(end + more, points))
-                        .value;
+        size_t from = i * points / count, end = (i + 1) * points / count;
+        /* A bar for only one or two points takes in their neighbours, so that a lone outlier does not set the
+         * scale. */
+        if (points > 5 && end - from < 3) {
+            from = from ? from - 1 : 0;
+            end = MIN(end + 1, points);
+        }
+        levels[i] = series_median(series, series->first + from, series->first + end).value;
         low = fmin(low, levels[i]);
         high = fmax(high, levels[i]);
     }
     double span = fmax(high - low, LEAST_SPAN * fabs(high));
     Buf text = {0};
     for (size_t i = 0; i < count; i++) {
-        double share = (levels[i] - low / 2 - high / 2) / span;
-        buf_puts(&text, BARS[isfinite(share) ? (size_t)fmin(fmax(4 + 8 * share, 0), 7) : 4]);
+        double from_middle = (levels[i] - low / 2 - high / 2) / span;
+        buf_puts(&text, BARS[isfinite(from_middle) ? (size_t)fmin(fmax(4 + 8 * from_middle, 0), 7) : 4]);
     }
     return buf_take(&text);
 }
@@ -189,7 +202,7 @@ void section_series(Page *page, const History *history) {
                               history->left_out));
 }
 
-/* A terminal shows the end, so there the regressions come last. */
+/* The regressions come last, since a terminal leaves the end of the output on the screen. */
 void report_history(const ReportFormat *format, const History *history, Buf *out) {
     if (!format->lay_out) {
         report_history_json(history, out);

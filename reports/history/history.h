@@ -1,4 +1,5 @@
-/* The history, for `history` and `report`. Returned texts are the caller's to free. */
+/* Presents the history of speed: as the output of `history`, and as the page that `report` writes. The caller
+ * frees every `char *` that is returned. */
 #pragma once
 
 #include "reports/render/page.h"
@@ -7,10 +8,11 @@
 
 void report_history(const ReportFormat *format, const History *history, Buf *out);
 size_t history_open_regressions(const History *history);
-/* The whole report, with its charts not drawn yet. It has the latest `limit` comparisons and bisections. */
+/* Adds the whole report to the page, with the latest `limit` comparisons and bisections. The charts are not
+ * drawn yet. */
 bool overview_page(Page *page, Store *store, const History *history, size_t limit, Error *err);
 
-/* For the files of those two. */
+/* The rest is for the files of this folder. Each section_ function adds one part of the page. */
 void report_history_json(const History *history, Buf *out);
 void section_regressions(Page *page, const History *history);
 void section_other_changes(Page *page, const History *history);
@@ -22,19 +24,20 @@ bool section_curves(Page *page, Store *store, const History *history, Error *err
 bool section_gpu_timelines(Page *page, Store *store, const History *history, Error *err);
 
 const char *series_metric_name(const Series *series);
-/* With its model and machine where they tell it from another. */
+/* The target, case and metric, with the model and the machine where those tell the series from another. */
 char *series_title(const History *history, const Series *series);
-/* A tag, a short id, a version, a time or a row. */
+/* The best short name that a point has: a tag, a commit, a version, a run, or a row of a file. */
 char *point_name(const History *history, const RunSource *source);
-/* NULL unless it is a commit with a web page. */
+/* The address of a commit's web page, or NULL. */
 char *version_url(const History *history, const char *id);
-/* One line: what changed, by how much, and what stands against it. */
+/* One line that says by how much the figure changed, and then the cause or the status if there is more to
+ * say. */
 char *change_point_text(const History *history, const Series *series, const ChangePoint *change_point);
-/* NULL where there are no commits to search. */
+/* The `tokpace bisect` command that would find the culprit, or NULL if there are no versions to search. */
 char *change_point_bisect_command(const History *history, const Series *series,
                                   const ChangePoint *change_point);
-/* What the machine, driver or model was at this point. */
+/* For a change of machine, driver or model: which one the point at `index` had. */
 const char *change_point_setting(const History *history, const Series *series,
                                  const ChangePoint *change_point, size_t index);
-/* The median of the points from `first` to `end`, and of their bounds. */
-SeriesPoint series_middle(const Series *series, size_t first, size_t end);
+/* The medians of the values and of the intervals' ends, over the points from `first` up to `end`. */
+SeriesPoint series_median(const Series *series, size_t first, size_t end);

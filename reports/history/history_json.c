@@ -1,4 +1,4 @@
-/* The history as JSON, whose members are a contract. */
+/* The history as JSON. Users' scripts rely on its members; see docs/compatibility.md. */
 #include "common/util/alloc.h"
 #include "reports/history/history.h"
 
@@ -57,11 +57,11 @@ void report_history_json(const History *history, Buf *out) {
           *all = cJSON_AddArrayToObject(root, "series");
     for (const Series *series = history->series; series < history->series + history->series_count; series++) {
         for (const ChangePoint *change_point = series->change_points;
-             change_point < series->change_points + series->change_point_count; change_point++)
-            add_change_point(change_point->cause == CAUSE_COMMIT  ? changes
-                             : change_point->cause == CAUSE_DRIFT ? drifts
-                                                                  : others,
-                             history, series, change_point);
+             change_point < series->change_points + series->change_point_count; change_point++) {
+            cJSON *list = change_point->cause == CAUSE_DRIFT ? drifts : changes;
+            add_change_point(change_point_is_the_codes(change_point) ? list : others, history, series,
+                             change_point);
+        }
         cJSON *object = json_push_object(all);
         const RunSource *latest = history_source(history, series, series->end - 1);
         add_names(object, history, series, series->end - 1);

@@ -1,4 +1,4 @@
-/* Names for series, points and changes. */
+/* The words for the history's series, points and changes. */
 #include <math.h>
 #include <string.h>
 
@@ -19,23 +19,29 @@ const char *series_metric_name(const Series *series) {
 
 char *series_title(const History *history, const Series *series) {
     const RunSource *own = history_source(history, series, series->count - 1);
-    bool model = false, machine = false, tracked = false;
+    bool has_other_model = false, has_other_machine = false, has_untracked_twin = false;
     for (const Series *other = history->series; other < history->series + history->series_count; other++) {
+        /* Equal texts of a history have equal addresses. */
         if (other->target != series->target || other->case_name != series->case_name ||
             other->metric != series->metric)
             continue;
         const RunSource *source = history_source(history, other, other->count - 1);
-        model |= own->model && source->model != own->model;
-        machine |=
-            own->machine && !series->origin && !other->origin && source->machine_key != own->machine_key;
-        tracked |= series->origin && !other->origin;
+        has_other_model |= source->model != own->model;
+        has_other_machine |= !series->origin && !other->origin && source->machine_key != own->machine_key;
+        has_untracked_twin |= series->origin && !other->origin;
     }
-    return xprintf("%s %s%s%s%s%s%s%s%s", series->target, series->case_name, *series->case_name ? " " : "",
-                   series_metric_name(series), model ? ", " : "", model ? own->model : "",
-                   machine ? ", on " : "", machine ? own->machine : "",
-                   tracked         ? " (tracked)"
-                   : own->imported ? " (imported, unpaired)"
-                                   : "");
+    Buf title = {0};
+    buf_printf(&title, "%s %s%s%s", series->target, series->case_name, *series->case_name ? " " : "",
+               series_metric_name(series));
+    if (has_other_model && own->model)
+        buf_printf(&title, ", %s", own->model);
+    if (has_other_machine && own->machine)
+        buf_printf(&title, ", on %s", own->machine);
+    if (has_untracked_twin)
+        buf_puts(&title, " (tracked)");
+    else if (own->imported)
+        buf_puts(&title, " (imported, unpaired)");
+    return buf_take(&title);
 }
 
 char *point_name(const History *history, const RunSource *source) {
@@ -57,10 +63,13 @@ char *version_url(const History *history, const char *id) {
 const char *change_point_setting(const History *history, const Series *series,
                                  const ChangePoint *change_point, size_t index) {
     const RunSource *source = history_source(history, series, index);
-    const char *setting = change_point->cause == CAUSE_MACHINE  ? source->machine
-                          : change_point->cause == CAUSE_DRIVER ? source->driver
-                          : change_point->cause == CAUSE_MODEL  ? source->model
-                                                                : NULL;
+    const char *setting = NULL;
+    if (change_point->cause == CAUSE_MACHINE)
+        setting = source->machine;
+    else if (change_point->cause == CAUSE_DRIVER)
+        setting = source->driver;
+    else if (change_point->cause == CAUSE_MODEL)
+        setting = source->model;
     return setting ? setting : "unknown";
 }
 
@@ -87,7 +96,6 @@ char *change_point_text(const History *history, const Series *series, const Chan
     return buf_take(&text);
 }
 
-/* A command or a URL has no versions to build, and an import names no target of ours. */
 char *change_point_bisect_command(const History *history, const Series *series,
                                   const ChangePoint *change_point) {
     const RunSource *ends[] = {history_source(history, series, change_point_last_good(change_point)),
@@ -102,9 +110,11 @@ char *change_point_bisect_command(const History *history, const Series *series,
         shell_add_word(&command, id);
         free(id);
     }
+    /* An import names no target of the project, and a target that is a URL or KIND:COMMAND has no versions to
+     * build. */
     bool ours = !ends[1]->imported && !history->from_file;
-    shell_add_option(&command, "target",
-                     ours && series->target[strcspn(series->target, ":,")] != ':' ? series->target : NULL);
+    bool is_named = series->target[strcspn(series->target, ":,")] != ':';
+    shell_add_option(&command, "target", ours && is_named ? series->target : NULL);
     shell_add_option(&command, "case", history->from_file ? NULL : series->case_name);
     shell_add_option(&command, "suite", ours && !text_equal(ends[1]->suite, "gate") ? ends[1]->suite : NULL);
     shell_add_option(&command, "model", ours ? ends[1]->model : NULL);
@@ -115,16 +125,22 @@ char *change_point_bisect_command(const History *history, const Series *series,
     return buf_take(&command);
 }
 
-SeriesPoint series_middle(const Series *series, size_t first, size_t end) {
-    double *values = xcalloc(end - first, sizeof *values), middles[3];
-    for (size_t part = 0; part < COUNT_OF(middles); part++) {
-        for (size_t i = first; i < end; i++) {
-            const SeriesPoint *point = &series->points[i];
-            double bound = part == 1 ? point->low : point->high;
-            values[i - first] = part && isfinite(bound) ? bound : point->value;
-        }
-        middles[part] = quantile_of(values, end - first, 0.5);
+static double or_value(float bound, double value) {
+    return isfinite(bound) ? bound : value;
+}
+
+SeriesPoint series_median(const Series *series, size_t first, size_t end) {
+    size_t count = end - first;
+    double *values = xcalloc(3 * count, sizeof *values), *lows = values + count, *highs = lows + count;
+    for (size_t i = 0; i < count; i++) {
+        const SeriesPoint *point = &series->points[first + i];
+        values[i] = point->value;
+        lows[i] = or_value(point->low, point->value);
+        highs[i] = or_value(point->high, point->value);
     }
+    SeriesPoint median = {.value = quantile_of(values, count, 0.5),
+                          .low = (float)quantile_of(lows, count, 0.5),
+                          .high = (float)quantile_of(highs, count, 0.5)};
     free(values);
-    return (SeriesPoint){middles[0], (float)middles[1], .high = (float)middles[2]};
+    return median;
 }

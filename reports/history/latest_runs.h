@@ -1,16 +1,16 @@
-/* The latest comparisons and bisections in the report: what their files share. */
+/* What the files for the report's latest comparisons and bisections have in common. */
 #pragma once
 
 #include "reports/history/history.h"
 #include "results/store/report_queries.h"
 
-/* Each adds the one that a row of DETAIL_COMPARISONS or DETAIL_BISECTIONS names. */
-bool stored_comparison_add(Page *page, Store *store, const History *history, const Rows *runs, size_t index,
-                           Error *err);
-bool stored_bisection_add(Page *page, Store *store, const History *history, const Rows *all, size_t index,
+/* `run` is a row of report_query_comparisons. */
+bool stored_comparison_add(Page *page, Store *store, const History *history, const SqlRow *run, Error *err);
+/* `bisection` is a row of report_query_bisections. */
+bool stored_bisection_add(Page *page, Store *store, const History *history, const SqlRow *bisection,
                           Error *err);
 
-/* From three columns in a row. */
-Slowdown stored_slowdown(const Rows *rows, size_t row, size_t column);
-/* Its size and its interval, as two cells. */
+/* From the columns slowdown_pct, low and high. */
+Slowdown stored_slowdown(const SqlRow *row);
+/* Adds two cells: the slowdown's size and its interval. */
 void cells_add_slowdown(Strings *cells, Slowdown slowdown);

@@ -1,4 +1,4 @@
-/* A stored bisection, with the path that it took. */
+/* A stored bisection in the report: its culprits, a chart of its steps, and a table of them. */
 #include <math.h>
 #include <string.h>
 
@@ -7,28 +7,41 @@
 #include "reports/history/latest_runs.h"
 #include "reports/render/wording.h"
 
-/* A step compares two versions, and so spans the commits between them. */
-static void add_path(Page *page, const History *history, const Rows *steps, const char *title) {
+/* The version's place in the history's order of versions, or NOT_IN_TABLE. */
+static size_t place_of(const History *history, const SqlRow *step, const char *side) {
+    return string_table_find(&history->ids, column_text(step, side));
+}
+
+/* Draws the steps that found a large part of the loss, or else the others. Returns how many it drew. */
+static size_t add_ranges(Chart *chart, const History *history, const SqlRows *steps, size_t origin,
+                         bool slower) {
+    chart_add_layer(chart, LAYER_RANGES, slower ? "a quarter of the loss or more" : "less, or broken");
+    size_t drawn = 0;
+    for (size_t i = 0; i < steps->count; i++) {
+        const SqlRow *step = &steps->items[i];
+        size_t base = place_of(history, step, "base"), head = place_of(history, step, "head");
+        /* The first step compared the two ends, and so measured the whole loss. */
+        bool is_slower =
+            column_number(step, "slowdown_pct") > column_number(steps->items, "slowdown_pct") / 4;
+        if (base == NOT_IN_TABLE || head == NOT_IN_TABLE || is_slower != slower)
+            continue;
+        chart_add_point(chart, 0, (double)i + 1, (double)(base - origin), (double)head - (double)origin);
+        drawn++;
+    }
+    return drawn;
+}
+
+/* A step compares two versions, and is drawn as the range of commits between them. */
+static void add_step_chart(Page *page, const History *history, const SqlRows *steps, const char *title) {
     Chart *chart = chart_new(xprintf("The commits that each step spanned in %s", title),
                              "commits after the good end", "step");
     chart->steps_down = true;
-    size_t origin = SIZE_MAX, spans = 0;
-    for (size_t row = 0; row < steps->count; row++)
-        origin = MIN(origin, string_table_find(&history->ids, rows_text(steps, row, BASE)));
-    for (int slower = 1; slower >= 0; slower--) {
-        chart_add_layer(chart, LAYER_RANGES, slower ? "a quarter of the loss or more" : "less, or broken");
-        for (size_t row = 0; row < steps->count; row++) {
-            size_t base = string_table_find(&history->ids, rows_text(steps, row, BASE)),
-                   head = string_table_find(&history->ids, rows_text(steps, row, HEAD));
-            if (base == NOT_IN_TABLE || head == NOT_IN_TABLE ||
-                (rows_number(steps, row, 2) > rows_number(steps, 0, 2) / 4) != slower)
-                continue;
-            chart_add_point(chart, 0, (double)row + 1, (double)(base - origin),
-                            (double)head - (double)origin);
-            spans++;
-        }
-    }
-    if (spans)
+    size_t origin = SIZE_MAX;
+    for (size_t i = 0; i < steps->count; i++)
+        origin = MIN(origin, place_of(history, &steps->items[i], "base"));
+    size_t drawn = add_ranges(chart, history, steps, origin, true);
+    drawn += add_ranges(chart, history, steps, origin, false);
+    if (drawn)
         page_add_chart(page, chart);
     else
         chart_free(chart);
@@ -51,33 +64,42 @@ static void add_culprits(Page *page, Strings *lines, const History *history, con
     cJSON_Delete(result);
 }
 
-bool stored_bisection_add(Page *page, Store *store, const History *history, const Rows *all, size_t index,
-                          Error *err) {
-    char *range = xprintf("%.12s..%.12s", rows_text(all, index, 2), rows_text(all, index, 3));
-    Strings *lines = page_add_block(page, BLOCK_TITLE, 0, 0);
-    strings_adopt(lines, xprintf("%s, on %.10s", range, rows_text(all, index, 1)));
-    add_culprits(page, lines, history, rows_text(all, index, 4));
-    Rows steps;
-    bool ok = details_read(store, DETAIL_STEPS, (const char *[]){rows_text(all, index, 0), NULL, NULL},
-                           &steps, err);
-    add_path(page, history, &steps, range);
-    Strings *cells = steps.count ? page_add_table(page,
-                                                  (const char *const[]){"step", "base", "head", "verdict",
-                                                                        "slowdown", "interval", NULL},
-                                                  4)
-                                 : NULL;
-    for (size_t row = 0; row < steps.count; row++) {
-        strings_adopt(cells, xprintf("%zu", row + 1));
-        for (size_t side = BASE; side <= HEAD; side++) {
-            const char *version = rows_text(&steps, row, side), *pin = strrchr(version, '=');
-            strings_adopt(cells, xprintf("%.10s", pin ? pin + 1 : version));
-            page_link(page, version_url(history, version));
-        }
-        const char *broken = rows_text(&steps, row, 6);
-        strings_adopt(cells, *broken ? xprintf("%s is broken", broken) : xstrdup(rows_text(&steps, row, 5)));
-        cells_add_slowdown(cells, *broken ? (Slowdown){NAN, NAN, NAN} : stored_slowdown(&steps, row, 2));
+/* Within a submodule or dependency, the stored version ends in PATH=COMMIT, and that commit is the one shown.
+ */
+static void add_version_cell(Page *page, Strings *cells, const History *history, const char *version) {
+    const char *pin = strrchr(version, '=');
+    strings_adopt(cells, xprintf("%.10s", pin ? pin + 1 : version));
+    page_link(page, version_url(history, version));
+}
+
+static void add_step_table(Page *page, const History *history, const SqlRows *steps) {
+    static const char *const HEADINGS[] = {"step", "base", "head", "verdict", "slowdown", "interval", NULL};
+    Strings *cells = page_add_table(page, HEADINGS, 4);
+    for (size_t i = 0; i < steps->count; i++) {
+        const SqlRow *step = &steps->items[i];
+        strings_adopt(cells, xprintf("%zu", i + 1));
+        add_version_cell(page, cells, history, column_text(step, "base"));
+        add_version_cell(page, cells, history, column_text(step, "head"));
+        const char *broken = column_text(step, "broken");
+        strings_adopt(cells,
+                      *broken ? xprintf("%s is broken", broken) : xstrdup(column_text(step, "verdict")));
+        cells_add_slowdown(cells, *broken ? (Slowdown){NAN, NAN, NAN} : stored_slowdown(step));
     }
-    strings_release(&steps.cells);
+}
+
+bool stored_bisection_add(Page *page, Store *store, const History *history, const SqlRow *bisection,
+                          Error *err) {
+    char *range = xprintf("%.12s..%.12s", column_text(bisection, "good"), column_text(bisection, "bad"));
+    Strings *lines = page_add_block(page, BLOCK_TITLE, 0, 0);
+    strings_adopt(lines, xprintf("%s, on %.10s", range, column_text(bisection, "started")));
+    add_culprits(page, lines, history, column_text(bisection, "result"));
+    SqlRows steps = {0};
+    bool ok = report_query_bisection_steps(store, column_text(bisection, "id"), &steps, err);
+    if (steps.count) {
+        add_step_chart(page, history, &steps, range);
+        add_step_table(page, history, &steps);
+    }
+    sql_rows_release(&steps);
     free(range);
     return ok;
 }

@@ -1,26 +1,27 @@
-/* A chart of each series. */
+/* The report's chart of each series, with a marker at each change. */
 #include <math.h>
 
 #include "common/util/alloc.h"
 #include "reports/history/history.h"
 #include "reports/render/wording.h"
 
-/* These bound the page's size, whatever the history's. */
+/* These keep the page small, however long the history is. */
 enum { MOST_CHARTS = 200, MOST_POINTS = 240, MOST_MARKERS = 12, TICKS = 4 };
 
-/* It starts a point early, so that a change at the period's start shows. */
+/* In a long series, each drawn point is the median of a stretch of points. */
 static void add_points(Chart *chart, const Series *series, size_t first) {
     size_t points = series->end - first, count = MIN(points, MOST_POINTS);
     for (size_t i = 0; i < count; i++) {
         size_t from = first + i * points / count, end = first + (i + 1) * points / count;
-        SeriesPoint middle = series_middle(series, from, end);
-        /* A few pairs can give an interval that would flatten the rest. */
-        chart_add_point(chart, (double)(from + end - 1) / 2, middle.value, fmax(middle.low, middle.value / 2),
-                        fmin(middle.high, 1.5 * middle.value));
+        SeriesPoint median = series_median(series, from, end);
+        /* An interval from only a few pairs can be so wide that it would flatten the rest, so it is clipped.
+         */
+        chart_add_point(chart, (double)(from + end - 1) / 2, median.value, fmax(median.low, median.value / 2),
+                        fmin(median.high, 1.5 * median.value));
     }
 }
 
-static void add_marks(Page *page, Strings *caption, const History *history, const Series *series) {
+static void add_markers(Page *page, Strings *caption, const History *history, const Series *series) {
     Chart *chart = page->blocks[page->block_count - 1].chart;
     size_t skipped = series->change_point_count - MIN(series->change_point_count, MOST_MARKERS);
     for (const ChangePoint *change_point = series->change_points + skipped;
@@ -42,16 +43,20 @@ static void add_marks(Page *page, Strings *caption, const History *history, cons
         free(name);
     }
     if (skipped)
-        strings_adopt(caption, xprintf("%zu earlier changes are not marked.", skipped));
+        strings_adopt(caption, xprintf("%zu earlier changes have no marker.", skipped));
+}
+
+static const char *direction_hint(Direction direction) {
+    if (direction == NEITHER_IS_BETTER)
+        return "";
+    return direction == HIGHER_IS_BETTER ? ", higher is better" : ", lower is better";
 }
 
 static void add_trend(Page *page, const History *history, const Series *series) {
+    /* The chart starts one point before the period, so that a change at the period's start shows. */
     size_t first = MAX(series->first, 1) - 1, points = series->end - first;
     const MetricInfo *metric = &METRICS[series->metric];
-    char *unit = xprintf("%s%s", metric->unit,
-                         !metric->direction                      ? ""
-                         : metric->direction == HIGHER_IS_BETTER ? ", higher is better"
-                                                                 : ", lower is better");
+    char *unit = xprintf("%s%s", metric->unit, direction_hint(metric->direction));
     char *dates = xprintf("%.10s to %.10s", history_date(history, history_source(history, series, first)),
                           history_date(history, history_source(history, series, series->end - 1)));
     Chart *chart = chart_new(series_title(history, series), dates, unit);
@@ -66,20 +71,28 @@ static void add_trend(Page *page, const History *history, const Series *series) 
         chart_add_tick(chart, (double)index, name);
         free(name);
     }
-    add_marks(page, page_add_chart(page, chart), history, series);
+    add_markers(page, page_add_chart(page, chart), history, series);
     free(unit);
+}
+
+/* Charts the series that have changes, or else those that have none, until `*charted` reaches the limit. */
+static void add_trends(Page *page, const History *history, bool changed, size_t *charted) {
+    for (size_t i = 0; i < history->series_count && *charted < MOST_CHARTS; i++) {
+        const Series *series = &history->series[i];
+        if ((series->change_point_count > 0) != changed || series->end <= 1)
+            continue;
+        add_trend(page, history, series);
+        ++*charted;
+    }
 }
 
 void section_trends(Page *page, const History *history) {
     strings_add(page_add_block(page, BLOCK_HEADING, 0, 0), "Trends");
     strings_add(page_add_block(page, BLOCK_LINES, 0, 0),
-                "A band is a point's 95% interval. A solid line marks a change with a commit, and a dashed "
+                "A band is a point's 95% interval. A solid line shows a change with a commit, and a dashed "
                 "one a change of machine, driver or model.");
-    size_t charts = 0;
-    for (int changed = 1; changed >= 0; changed--)
-        for (const Series *series = history->series; series < history->series + history->series_count;
-             series++)
-            if ((series->change_point_count > 0) == changed && series->end > 1 && charts++ < MOST_CHARTS)
-                add_trend(page, history, series);
+    size_t charted = 0;
+    add_trends(page, history, true, &charted);
+    add_trends(page, history, false, &charted);
     section_series(page, history);
 }

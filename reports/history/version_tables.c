@@ -1,4 +1,5 @@
-/* The tables of targets against versions. */
+/* The report's tables that have a row for each target and a column for each version. There is one for each
+ * case, metric and model. */
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "reports/history/history.h"
@@ -6,34 +7,48 @@
 
 enum { MOST_VERSIONS = 6 };
 
-/* What a column is of. Points that are ordered by time share one if they have one version. */
+/* The version that names a point's column. Points that are ordered by time are in the same column if their
+ * engines report the same version. */
 static const char *version_of(const RunSource *source) {
-    return source->version          ? source->version
-           : source->engine_version ? source->engine_version
-                                    : "unversioned";
+    if (source->version)
+        return source->version;
+    return source->engine_version ? source->engine_version : "unversioned";
 }
 
-static bool shares_table(const History *history, const Series *a, const Series *b) {
+static bool in_same_table(const History *history, const Series *a, const Series *b) {
     return a->case_name == b->case_name && a->metric == b->metric &&
            history_source(history, a, a->end - 1)->model == history_source(history, b, b->end - 1)->model;
 }
 
-/* The newest source of a version that is not chosen yet, in any series of the table. */
+/* Whether a source's version could be the next column, after the `count` that are chosen. */
+static bool is_candidate(const History *history, const RunSource *source, const RunSource **chosen,
+                         size_t count, bool tagged_only) {
+    const Version *version = history_version(history, source);
+    if (tagged_only && !(version && version->tag))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (text_equal(version_of(chosen[i]), version_of(source)))
+            return false;
+    return true;
+}
+
+/* The newest candidate in any series of the table that starts with `first`, or NULL. The last point before
+ * the period counts too. */
 static const RunSource *newest_other(const History *history, const Series *first, const RunSource **chosen,
-                                     size_t count, bool tagged) {
+                                     size_t count, bool tagged_only) {
     const RunSource *newest = NULL;
-    for (const Series *series = first; series < history->series + history->series_count; series++)
-        for (size_t i = shares_table(history, first, series) ? series->end : 0;
-             i-- > MAX(series->first, 1) - 1;) {
-            const RunSource *source = history_source(history, series, i);
-            const Version *version = history_version(history, source);
-            bool fits = !tagged || (version && version->tag);
-            for (size_t j = 0; fits && j < count; j++)
-                fits = !text_equal(version_of(chosen[j]), version_of(source));
-            newest = fits && (!newest || source->place > newest->place) ? source : newest;
-            if (fits)
-                break;
+    for (const Series *series = first; series < history->series + history->series_count; series++) {
+        if (!in_same_table(history, first, series))
+            continue;
+        for (size_t end = series->end; end >= MAX(series->first, 1); end--) {
+            const RunSource *source = history_source(history, series, end - 1);
+            if (!is_candidate(history, source, chosen, count, tagged_only))
+                continue;
+            if (!newest || source->place > newest->place)
+                newest = source;
+            break;
         }
+    }
     return newest;
 }
 
@@ -42,14 +57,18 @@ static int by_place(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-/* The newest version and the latest releases; with no release, the latest versions. */
+/* Chooses the columns, oldest first: the newest version and the latest releases, or the latest versions if no
+ * release was measured. */
 static size_t choose_versions(const History *history, const Series *first,
                               const RunSource *chosen[MOST_VERSIONS]) {
     size_t count = 1;
     chosen[0] = newest_other(history, first, chosen, 0, false);
     bool releases = newest_other(history, first, chosen, 1, true) != NULL;
-    while (count < MOST_VERSIONS && (chosen[count] = newest_other(history, first, chosen, count, releases)))
-        count++;
+    for (; count < MOST_VERSIONS; count++) {
+        chosen[count] = newest_other(history, first, chosen, count, releases);
+        if (!chosen[count])
+            break;
+    }
     qsort(chosen, count, sizeof *chosen, by_place); /* NOLINT(bugprone-sizeof-expression) */
     return count;
 }
@@ -61,13 +80,29 @@ static char *cell_of(const History *history, const Series *series, const char *v
     return xstrdup("-");
 }
 
-/* One figure alone is no table. The first table comes with the heading. */
+/* The target, with its machine if that is not the machine of the table's first row. */
+static char *row_heading(const History *history, const Series *first, const Series *series) {
+    const RunSource *latest = history_source(history, series, series->end - 1);
+    Buf text = {0};
+    buf_puts(&text, series->target);
+    if (latest->machine && latest->machine_key != history_source(history, first, first->end - 1)->machine_key)
+        buf_printf(&text, ", on %s", latest->machine);
+    if (latest->imported)
+        buf_puts(&text, " (imported)");
+    else if (series->origin)
+        buf_puts(&text, " (tracked)");
+    return buf_take(&text);
+}
+
+/* A table of one figure is left out. The first table to be added also adds the section's heading; the page
+ * has `heading_at` blocks until then. */
 static void add_version_table(Page *page, const History *history, const Series *first, size_t heading_at) {
     const RunSource *chosen[MOST_VERSIONS];
     size_t count = choose_versions(history, first, chosen);
     size_t rows = 0;
     for (const Series *series = first; series < history->series + history->series_count; series++)
-        rows += shares_table(history, first, series);
+        if (in_same_table(history, first, series))
+            rows++;
     if (rows * count == 1)
         return;
     if (page->block_count == heading_at)
@@ -84,22 +119,15 @@ static void add_version_table(Page *page, const History *history, const Series *
         page_link(page, version_url(history, chosen[i]->version));
     }
     for (const Series *series = first; series < history->series + history->series_count; series++) {
-        if (!shares_table(history, first, series))
+        if (!in_same_table(history, first, series))
             continue;
-        const RunSource *latest = history_source(history, series, series->end - 1);
-        bool elsewhere = latest->machine &&
-                         latest->machine_key != history_source(history, first, first->end - 1)->machine_key;
-        strings_adopt(cells, xprintf("%s%s%s%s", series->target, elsewhere ? ", on " : "",
-                                     elsewhere ? latest->machine : "",
-                                     latest->imported ? " (imported)"
-                                     : series->origin ? " (tracked)"
-                                                      : ""));
+        strings_adopt(cells, row_heading(history, first, series));
         for (size_t i = 0; i < count; i++)
             strings_adopt(cells, cell_of(history, series, version_of(chosen[i])));
     }
 }
 
-/* Of the rates, or of whatever there is if the filter leaves none. */
+/* The tables show the rates, or every metric if the filter leaves no rate. */
 void section_versions(Page *page, const History *history) {
     const MetricSet rates =
         METRIC_BIT(METRIC_PROMPT_TPS) | METRIC_BIT(METRIC_GEN_TPS) | METRIC_BIT(METRIC_TOTAL_TPS);
@@ -110,7 +138,7 @@ void section_versions(Page *page, const History *history) {
     size_t heading_at = page->block_count;
     for (const Series *series = history->series; series < end; series++) {
         const Series *first = history->series;
-        while (!shares_table(history, first, series))
+        while (!in_same_table(history, first, series))
             first++;
         if (first == series && (!(present & rates) || (rates & METRIC_BIT(series->metric))))
             add_version_table(page, history, series, heading_at);

@@ -12,70 +12,74 @@ static const char *const BROKEN_SIDES[] = {[STEP_BASE_BROKEN] = "base", [STEP_HE
 bool bisect_log_open(BisectLog *bisect_log, Store *store, const char *question, const Bisection *bisection,
                      const char *new_id, bool fresh, Error *err) {
     *bisect_log = (BisectLog){.store = store};
-    Strings earlier = {0};
-    bool ok =
-        fresh || sql_row(store, "SELECT id, finished FROM bisections WHERE question = ? ORDER BY rowid DESC",
-                         (const Field[]){field_text("question", question), {0}}, &earlier, err);
-    bool resumes = earlier.count && !*earlier.items[1];
-    snprintf(bisect_log->id, sizeof bisect_log->id, "%s", resumes ? earlier.items[0] : new_id);
-    strings_release(&earlier);
     Timestamp now = clock_timestamp();
-    const Field fields[] = {field_text("id", bisect_log->id),    field_text("question", question),
-                            field_text("good", bisection->good), field_text("bad", bisection->bad),
-                            field_text("started", now.text),     {0}};
-    return ok && (resumes ||
-                  sql_end(store, sql_begin(store, err) && sql_insert(store, "bisections", fields, err), err));
+    const Field fields[] = {field_text("id", new_id),
+                            field_text("question", question),
+                            field_text("good", bisection->good),
+                            field_text("bad", bisection->bad),
+                            field_text("started", now.text),
+                            {0}};
+    SqlRows earlier = {0};
+    bool ok =
+        fresh ||
+        sql_rows(store, "SELECT id, finished FROM bisections WHERE question = :question ORDER BY rowid DESC",
+                 fields, &earlier, err);
+    bool resumes = earlier.count && !*column_text(earlier.items, "finished");
+    snprintf(bisect_log->id, sizeof bisect_log->id, "%s",
+             resumes ? column_text(earlier.items, "id") : new_id);
+    sql_rows_release(&earlier);
+    if (ok && !resumes)
+        ok = sql_insert_and_commit(store, "bisections", fields, err);
+    return ok;
 }
 
-static double real_or(const char *text, double otherwise) {
-    return *text ? strtod(text, NULL) : otherwise;
+static StepOutcome parse_outcome(const char *broken_side) {
+    if (!*broken_side)
+        return STEP_MEASURED;
+    return text_equal(broken_side, BROKEN_SIDES[STEP_BASE_BROKEN]) ? STEP_BASE_BROKEN : STEP_HEAD_BROKEN;
 }
 
-static void read_step(char **cell, BisectStep *step) {
-    *step =
-        (BisectStep){.outcome = !*cell[0]                     ? STEP_MEASURED
-                                : text_equal(cell[0], "base") ? STEP_BASE_BROKEN
-                                                              : STEP_HEAD_BROKEN,
-                     .slowdown = {real_or(cell[5], NAN), real_or(cell[6], NAN), real_or(cell[7], INFINITY)},
-                     .spread = real_or(cell[8], INFINITY),
-                     .blocks = (size_t)real_or(cell[9], 0),
-                     .builds = (size_t)real_or(cell[10], 0),
-                     .build_s = real_or(cell[11], 0),
-                     .measure_s = real_or(cell[12], 0)};
-    snprintf(step->failure, sizeof step->failure, "%s", cell[1]);
-    while (step->verdict < VERDICT_BROKEN && !text_equal(verdict_name(step->verdict), cell[2]))
+static void read_step(const SqlRow *row, BisectStep *step) {
+    *step = (BisectStep){.outcome = parse_outcome(column_text(row, "broken")),
+                         .slowdown = {column_number(row, "slowdown_pct"), column_number(row, "low"),
+                                      column_number_or(row, "high", INFINITY)},
+                         .spread = column_number_or(row, "spread", INFINITY),
+                         .blocks = column_count(row, "blocks"),
+                         .builds = column_count(row, "builds"),
+                         .build_s = column_number_or(row, "build_s", 0),
+                         .measure_s = column_number_or(row, "measure_s", 0)};
+    snprintf(step->failure, sizeof step->failure, "%s", column_text(row, "failure"));
+    snprintf(step->case_name, sizeof step->case_name, "%s", column_text(row, "case_name"));
+    const char *verdict = column_text(row, "verdict");
+    while (step->verdict < VERDICT_BROKEN && !text_equal(verdict_name(step->verdict), verdict))
         step->verdict++;
-    snprintf(step->case_name, sizeof step->case_name, "%s", cell[3]);
     Error ignored;
-    if (!metric_parse(cell[4], &step->metric, &ignored))
+    if (!metric_parse(column_text(row, "metric"), &step->metric, &ignored))
         step->metric = METRIC_E2E_MS;
 }
 
 bool bisect_log_recall(BisectLog *bisect_log, StepKey key, BisectStep *step, bool *found, Error *err) {
-    Strings cells = {0};
-    const Field fields[] = {field_text("id", bisect_log->id), field_size("no", bisect_log->steps),
-                            field_text("base", key.base),     field_text("head", key.head),
-                            field_size("blocks", key.blocks), {0}};
-    bool ok = sql_row(bisect_log->store,
-                      "SELECT broken, failure, verdict, case_name, metric, slowdown_pct, low, high, spread, "
-                      "blocks, builds, build_s, measure_s "
-                      "FROM bisection_steps WHERE bisection_id = ? AND step_no = ? AND base = ? AND head = ? "
-                      "AND asked_blocks = ?",
-                      fields, &cells, err);
-    *found = cells.count > 0;
-    if (*found)
-        read_step(cells.items, step);
-    bisect_log->steps += *found;
-    strings_release(&cells);
+    const Field fields[] = {field_text("bisection_id", bisect_log->id),
+                            field_size("step_no", bisect_log->steps),
+                            field_text("base", key.base),
+                            field_text("head", key.head),
+                            field_size("asked_blocks", key.blocks),
+                            {0}};
+    SqlRows rows = {0};
+    bool ok = sql_rows(bisect_log->store, sql_file("bisection_step"), fields, &rows, err);
+    *found = rows.count > 0;
+    if (*found) {
+        read_step(rows.items, step);
+        bisect_log->steps++;
+    }
+    sql_rows_release(&rows);
     return ok;
 }
 
 bool bisect_log_add(BisectLog *bisect_log, StepKey key, const BisectStep *step, const char *run_id,
                     Error *err) {
-    const Field place[] = {
-        field_text("bisection_id", bisect_log->id), field_size("step_no", bisect_log->steps++), {0}};
-    const Field fields[] = {place[0],
-                            place[1],
+    const Field fields[] = {field_text("bisection_id", bisect_log->id),
+                            field_size("step_no", bisect_log->steps++),
                             field_text("run_id", run_id),
                             field_text("base", key.base),
                             field_text("head", key.head),
@@ -95,10 +99,12 @@ bool bisect_log_add(BisectLog *bisect_log, StepKey key, const BisectStep *step, 
                             field_real("measure_s", step->measure_s),
                             {0}};
     Store *store = bisect_log->store;
-    bool ok = sql_begin(store, err) &&
-              sql_run(store, "DELETE FROM bisection_steps WHERE bisection_id = ? AND step_no >= ?", place,
-                      NULL, err) &&
-              sql_insert(store, "bisection_steps", fields, err);
+    bool ok =
+        sql_begin(store, err) &&
+        sql_run(store,
+                "DELETE FROM bisection_steps WHERE bisection_id = :bisection_id AND step_no >= :step_no",
+                fields, err) &&
+        sql_insert(store, "bisection_steps", fields, err);
     return sql_end(store, ok, err);
 }
 
@@ -108,6 +114,7 @@ bool bisect_log_close(BisectLog *bisect_log, const char *result, Error *err) {
                             field_text("result", result),
                             field_text("id", bisect_log->id),
                             {0}};
-    return sql_change(bisect_log->store, "UPDATE bisections SET finished = ?, result = ? WHERE id = ?",
-                      fields, err);
+    return sql_run_and_commit(bisect_log->store,
+                              "UPDATE bisections SET finished = :finished, result = :result WHERE id = :id",
+                              fields, err);
 }

@@ -8,75 +8,43 @@
 #include "common/util/text.h"
 #include "results/store/sql.h"
 
-/* SQLite keeps whatever is put in a column, and other people's queries may have put anything. */
-#define NUMBER(column) "CASE WHEN " column " BETWEEN -1e300 AND 1e300 THEN " column " END"
-
 const FigureColumn FIGURE_COLUMNS[FIGURE_COLUMN_COUNT] = {
-    [FIGURE_RUN] = {"run", COLUMN_TEXT, "r.id"},
-    [FIGURE_STARTED] = {"started", COLUMN_TEXT, "r.started"},
-    [FIGURE_COMMAND] = {"command", COLUMN_TEXT, "r.command"},
-    [FIGURE_MACHINE] = {"machine", COLUMN_TEXT, "r.cpu"},
-    [FIGURE_TARGET] = {"target", COLUMN_TEXT, "t.label"},
-    [FIGURE_NAME] = {"name", COLUMN_TEXT, "t.name"},
-    [FIGURE_PARAMS] = {"params", COLUMN_JSON, "CASE WHEN json_valid(t.params) THEN t.params END"},
-    [FIGURE_MODEL] = {"model", COLUMN_TEXT, "t.model"},
-    [FIGURE_COMMIT] = {"commit", COLUMN_TEXT, "t.git_commit"},
-    [FIGURE_VERSION] = {"version", COLUMN_TEXT, "t.engine_version"},
-    [FIGURE_CASE] = {"case", COLUMN_TEXT, "c.name"},
-    [FIGURE_METRIC] = {"metric", COLUMN_TEXT, "f.metric"},
-    [FIGURE_UNIT] = {"unit", COLUMN_TEXT, "f.unit"},
-    [FIGURE_VALUE] = {"value", COLUMN_NUMBER, "f.value"},
-    [FIGURE_LOW] = {"low", COLUMN_NUMBER, NUMBER("f.low")},
-    [FIGURE_HIGH] = {"high", COLUMN_NUMBER, NUMBER("f.high")},
-    [FIGURE_SAMPLES] = {"samples", COLUMN_NUMBER, NUMBER("f.samples")},
-    [FIGURE_ESTIMATED] = {"estimated", COLUMN_FLAG, "f.estimated <> 0"},
-    [FIGURE_OWN] =
-        {"own_figures", COLUMN_FLAG,
-         "r.command = 'import' OR coalesce((SELECT marks & ?5 FROM samples s WHERE s.run_id = r.id "
-         "AND s.case_no = f.case_no AND s.target_no = f.target_no LIMIT 1), 0)"},
-    [FIGURE_PAIRING] = {"pairing", COLUMN_TEXT, "c.pairing"},
-    [FIGURE_SERIES] = {"series", COLUMN_TEXT, "f.series"},
+    [FIGURE_RUN] = {"run", COLUMN_TEXT},           [FIGURE_STARTED] = {"started", COLUMN_TEXT},
+    [FIGURE_COMMAND] = {"command", COLUMN_TEXT},   [FIGURE_MACHINE] = {"machine", COLUMN_TEXT},
+    [FIGURE_TARGET] = {"target", COLUMN_TEXT},     [FIGURE_NAME] = {"name", COLUMN_TEXT},
+    [FIGURE_PARAMS] = {"params", COLUMN_JSON},     [FIGURE_MODEL] = {"model", COLUMN_TEXT},
+    [FIGURE_COMMIT] = {"commit", COLUMN_TEXT},     [FIGURE_VERSION] = {"version", COLUMN_TEXT},
+    [FIGURE_CASE] = {"case", COLUMN_TEXT},         [FIGURE_METRIC] = {"metric", COLUMN_TEXT},
+    [FIGURE_UNIT] = {"unit", COLUMN_TEXT},         [FIGURE_VALUE] = {"value", COLUMN_NUMBER},
+    [FIGURE_LOW] = {"low", COLUMN_NUMBER},         [FIGURE_HIGH] = {"high", COLUMN_NUMBER},
+    [FIGURE_SAMPLES] = {"samples", COLUMN_NUMBER}, [FIGURE_ESTIMATED] = {"estimated", COLUMN_FLAG},
+    [FIGURE_OWN] = {"own_figures", COLUMN_FLAG},   [FIGURE_PAIRING] = {"pairing", COLUMN_TEXT},
+    [FIGURE_SERIES] = {"series", COLUMN_TEXT},
 };
 
-/* The filter's lists are bound as JSON arrays. */
-#define LISTED(list) "(SELECT value FROM json_each(" list "))"
-#define MATCHING                                                                                             \
-    " FROM runs r JOIN figures f ON f.run_id = r.id"                                                         \
-    " JOIN cases c ON c.run_id = r.id AND c.case_no = f.case_no"                                             \
-    " JOIN targets t ON t.run_id = r.id AND t.target_no = f.target_no"                                       \
-    " WHERE f.value BETWEEN -1e300 AND 1e300 AND (?1 IS NULL OR r.id IN " LISTED(                            \
-        "?1") ")"                                                                                            \
-              " AND (?2 IS NULL OR t.label IN " LISTED("?2") " OR t.name IN " LISTED(                        \
-                  "?2") ")"                                                                                  \
-                        " AND (?3 IS NULL OR c.name IN " LISTED(                                             \
-                            "?3") ") AND (?4 IS NULL OR f.metric IN " LISTED("?4") ")"
-/* An import starts when its results were measured, and finishes when they are stored. */
-#define LAST_RUN_FIRST "coalesce(r.finished, r.started) DESC, r.rowid DESC"
-#define BENCHMARK "t.name, t.params, t.model, c.name"
-
-/* Sorting whole rows would take as much memory or disk as the output, so only the runs are sorted. */
-static const char IN_TIME[] = MATCHING " AND r.id = ?6 ORDER BY f.case_no, f.target_no, f.rowid";
-static const char SNAPSHOT[] = MATCHING
-    " AND f.rowid IN (SELECT id FROM (SELECT f.rowid AS id, row_number() OVER (PARTITION BY " BENCHMARK
-    ", f.metric ORDER BY " LAST_RUN_FIRST ", f.target_no DESC, f.case_no DESC) AS place" MATCHING
-    " AND (?1 IS NOT NULL OR r.id = (SELECT r.id" MATCHING " ORDER BY " LAST_RUN_FIRST " LIMIT 1)))"
-    " WHERE place = 1) ORDER BY " BENCHMARK ", f.metric";
+char *figures_query(const char *name) {
+    return xprintf("WITH matching AS NOT MATERIALIZED (\n%s)\n%s", sql_file("figures_matching"),
+                   sql_file(name));
+}
 
 typedef struct {
     void (*take)(void *context, const StoredFigure *figure);
     void *context;
-} Taker;
+} FigureCallback;
 
-static void take_figure(void *context, const char *const *cells) {
-    const Taker *taker = context;
-    taker->take(taker->context, &(StoredFigure){cells});
+static void take_figure(void *context, const SqlRow *row) {
+    const FigureCallback *callback = context;
+    const char *cells[FIGURE_COLUMN_COUNT];
+    for (size_t i = 0; i < FIGURE_COLUMN_COUNT; i++)
+        cells[i] = column_text_or_null(row, FIGURE_COLUMNS[i].name);
+    callback->take(callback->context, &(StoredFigure){cells});
 }
 
-static void take_id(void *ids, const char *const *cells) {
-    strings_add(ids, cells[0] ? cells[0] : "");
+static void take_id(void *ids, const SqlRow *row) {
+    strings_add(ids, column_text(row, "id"));
 }
 
-/* NULL for an empty one. */
+/* The list as a JSON array, or NULL if it is empty. */
 static char *list_json(const Strings *list) {
     cJSON *holder = cJSON_CreateObject();
     json_add_texts(holder, "list", list);
@@ -85,32 +53,47 @@ static char *list_json(const Strings *list) {
     return text;
 }
 
+/* Sorting every figure of the store would take as much memory or disk as the output, so only the runs are
+ * sorted. `run` is the field that names the run among `fields`. */
+static bool each_run_in_order(Store *store, const Field *fields, Field *run, FigureCallback *callback,
+                              Error *err) {
+    char *sql = figures_query("figures_of_run");
+    Strings ids = {0};
+    bool ok = sql_each(store, sql_file("runs_in_order"), fields, take_id, &ids, err);
+    for (size_t i = 0; ok && i < ids.count; i++) {
+        *run = field_text("run", ids.items[i]);
+        ok = sql_each(store, sql, fields, take_figure, callback, err);
+    }
+    strings_release(&ids);
+    free(sql);
+    return ok;
+}
+
+static bool each_latest(Store *store, const Field *fields, FigureCallback *callback, Error *err) {
+    char *sql = figures_query("figures_latest");
+    bool ok = sql_each(store, sql, fields, take_figure, callback, err);
+    free(sql);
+    return ok;
+}
+
 bool figures_each(Store *store, const FigureFilter *filter,
                   void (*take)(void *context, const StoredFigure *figure), void *context, Error *err) {
-    Buf sql = {0};
-    for (size_t i = 0; i < FIGURE_COLUMN_COUNT; i++)
-        buf_printf(&sql, "%s %s", i ? "," : "SELECT", FIGURE_COLUMNS[i].sql);
-    buf_puts(&sql, filter->snapshot ? SNAPSHOT : IN_TIME);
-    char *lists[] = {list_json(&filter->runs), list_json(&filter->targets), list_json(&filter->cases),
-                     list_json(&filter->metrics)};
-    Field fields[7] = {field_text("runs", lists[0]), field_text("targets", lists[1]),
-                       field_text("cases", lists[2]), field_text("metrics", lists[3]),
-                       field_integer("own", SAMPLE_OWN_TIMES)};
-    Taker taker = {take, context};
-    Strings ids = {0};
-    bool ok = filter->snapshot ? sql_each(store, sql.data, fields, take_figure, &taker, err)
-                               : sql_each(store,
-                                          "SELECT id FROM runs WHERE ?1 IS NULL OR id IN " LISTED(
-                                              "?1") " ORDER BY started, rowid",
-                                          (const Field[]){fields[0], {0}}, take_id, &ids, err);
-    for (size_t i = 0; ok && i < ids.count; i++) {
-        fields[5] = field_text("run", ids.items[i]);
-        ok = sql_each(store, sql.data, fields, take_figure, &taker, err);
-    }
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        free(lists[i]);
-    strings_release(&ids);
-    buf_release(&sql);
+    char *runs = list_json(&filter->runs), *targets = list_json(&filter->targets),
+         *cases = list_json(&filter->cases), *metrics = list_json(&filter->metrics);
+    Field fields[] = {field_text("run", NULL),
+                      field_text("runs", runs),
+                      field_text("targets", targets),
+                      field_text("cases", cases),
+                      field_text("metrics", metrics),
+                      field_integer("own_times_flag", SAMPLE_OWN_TIMES),
+                      {0}};
+    FigureCallback callback = {take, context};
+    bool ok = filter->snapshot ? each_latest(store, fields, &callback, err)
+                               : each_run_in_order(store, fields, &fields[0], &callback, err);
+    free(metrics);
+    free(cases);
+    free(targets);
+    free(runs);
     return ok;
 }
 
@@ -132,35 +115,40 @@ Estimate stored_figure_numbers(const StoredFigure *figure) {
 }
 
 bool figures_find_run(Store *store, const char *prefix, Strings *ids, Error *err) {
+    if (!*prefix)
+        return FAIL(err, "a run needs the start of its id");
     size_t before = ids->count;
-    return (*prefix || FAIL(err, "a run needs the start of its id")) &&
-           sql_each(store,
-                    "SELECT id FROM runs WHERE substr(id, 1, length(?1)) = lower(?1) ORDER BY id LIMIT 2",
-                    (const Field[]){field_text("prefix", prefix), {0}}, take_id, ids, err) &&
-           (ids->count > before ||
-            FAIL(err, "%s has no run whose id starts with '%.100s'", store->path, prefix)) &&
-           (ids->count == before + 1 || FAIL(err, "'%s' starts the ids of several runs, such as %s and %s",
-                                             prefix, ids->items[before], ids->items[before + 1]));
+    if (!sql_each(store, sql_file("runs_with_prefix"), FIELDS(field_text("prefix", prefix)), take_id, ids,
+                  err))
+        return false;
+    if (ids->count == before)
+        return FAIL(err, "%s has no run whose id starts with '%.100s'", store->path, prefix);
+    if (ids->count > before + 1)
+        return FAIL(err, "'%s' starts the ids of several runs, such as %s and %s", prefix, ids->items[before],
+                    ids->items[before + 1]);
+    return true;
 }
 
-/* The figures of a case and target come together, and a repeat of both starts with a metric that was seen. */
-static SummaryResult *entry_for(SummaryTable *summary, const char *const *cells, Metric metric) {
-    SummaryResult *entry = summary->count ? &summary->entries[summary->count - 1] : NULL;
-    if (entry && !(entry->has & METRIC_BIT(metric)) && text_equal(entry->label, cells[FIGURE_TARGET]) &&
-        text_equal(entry->model, cells[FIGURE_MODEL]) && text_equal(entry->case_name, cells[FIGURE_CASE]))
-        return entry;
-    entry = summary_table_add(summary, cells[FIGURE_NAME], summary->count);
+/* The result that a figure belongs to. The figures of one case and target come one after another, so that is
+ * the last result, or else a new one. A metric that the last result already has means that the case was
+ * repeated. */
+static SummaryResult *result_for(SummaryTable *summary, const char *const *cells, Metric metric) {
+    SummaryResult *result = summary->count ? &summary->entries[summary->count - 1] : NULL;
+    if (result && !(result->has & METRIC_BIT(metric)) && text_equal(result->label, cells[FIGURE_TARGET]) &&
+        text_equal(result->model, cells[FIGURE_MODEL]) && text_equal(result->case_name, cells[FIGURE_CASE]))
+        return result;
+    result = summary_table_add(summary, cells[FIGURE_NAME], summary->count);
     cJSON *params = cJSON_Parse(cells[FIGURE_PARAMS]);
-    json_merge(entry->params, cJSON_IsObject(params) ? params : NULL);
+    json_merge(result->params, cJSON_IsObject(params) ? params : NULL);
     cJSON_Delete(params);
-    entry->label = xstrdup(cells[FIGURE_TARGET]);
-    entry->model = xstrdup(cells[FIGURE_MODEL]);
-    entry->hardware = xstrdup(cells[FIGURE_MACHINE]);
-    entry->version = xstrdup(cells[FIGURE_VERSION]);
-    entry->revision.commit = xstrdup(cells[FIGURE_COMMIT]);
-    snprintf(entry->case_name, sizeof entry->case_name, "%s", cells[FIGURE_CASE]);
-    entry->shape = case_dimensions_of_name(entry->case_name);
-    return entry;
+    result->label = xstrdup(cells[FIGURE_TARGET]);
+    result->model = xstrdup(cells[FIGURE_MODEL]);
+    result->hardware = xstrdup(cells[FIGURE_MACHINE]);
+    result->version = xstrdup(cells[FIGURE_VERSION]);
+    result->revision.commit = xstrdup(cells[FIGURE_COMMIT]);
+    snprintf(result->case_name, sizeof result->case_name, "%s", cells[FIGURE_CASE]);
+    result->shape = case_dimensions_of_name(result->case_name);
+    return result;
 }
 
 static void add_to_summary(void *summary, const StoredFigure *figure) {
@@ -168,16 +156,17 @@ static void add_to_summary(void *summary, const StoredFigure *figure) {
     Error unknown;
     if (!metric_parse(figure->cells[FIGURE_METRIC], &metric, &unknown))
         return;
-    SummaryResult *entry = entry_for(summary, figure->cells, metric);
-    entry->figures[metric] = stored_figure_numbers(figure);
-    entry->has |= METRIC_BIT(metric);
+    SummaryResult *result = result_for(summary, figure->cells, metric);
+    result->figures[metric] = stored_figure_numbers(figure);
+    result->has |= METRIC_BIT(metric);
 }
 
 bool figures_read_run(Store *store, const char *prefix, SummaryTable *summary, Error *err) {
     FigureFilter filter = {0};
     bool ok = figures_find_run(store, prefix, &filter.runs, err) &&
-              figures_each(store, &filter, add_to_summary, summary, err) &&
-              (summary->count || FAIL(err, "the run %s finished no case", prefix));
+              figures_each(store, &filter, add_to_summary, summary, err);
+    if (ok && !summary->count)
+        ok = FAIL(err, "the run %s finished no case", prefix);
     figure_filter_release(&filter);
     return ok;
 }

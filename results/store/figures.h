@@ -1,4 +1,4 @@
-/* Reading stored figures back, with what each is of. Those that are absent are left out. */
+/* Reads stored figures back, each with its run, target and case. Figures that have no value are left out. */
 #pragma once
 
 #include "results/record/summary_table.h"
@@ -29,18 +29,18 @@ enum {
     FIGURE_COLUMN_COUNT,
 };
 
-/* A number is finite, a flag is 0 or 1, and JSON is valid. */
+/* What a cell that is not NULL holds. A number is finite, a flag is 0 or 1, and JSON is valid. */
 typedef enum { COLUMN_TEXT, COLUMN_NUMBER, COLUMN_FLAG, COLUMN_JSON } ColumnType;
 
 typedef struct {
-    const char *name;
+    const char *name; /* in an export, and in queries/figures_matching.sql */
     ColumnType type;
-    const char *sql;
 } FigureColumn;
 
 extern const FigureColumn FIGURE_COLUMNS[FIGURE_COLUMN_COUNT];
 
-/* Borrowed for the length of a call. A cell is NULL where the store has nothing. */
+/* The cells are in the order of FIGURE_COLUMNS, and last only for the call that gets them. A cell is NULL
+ * where the store has nothing. */
 typedef struct {
     const char *const *cells;
 } StoredFigure;
@@ -50,18 +50,22 @@ typedef struct {
     Strings runs;    /* whole ids */
     Strings targets; /* labels or names */
     Strings cases, metrics;
-    /* Only the last figure of each target, model, case and metric, in that order. Without `runs`, they are
-     * of the last run that has any. */
+    /* Gives only the last figure of each target, model, case and metric, sorted by those. If `runs` is empty,
+     * the figures come from the last run that has any. */
     bool snapshot;
 } FigureFilter;
 
-/* In order of time, unless it is a snapshot. */
+/* Passes the figures to `take`, oldest first unless the filter asks for a snapshot. */
 bool figures_each(Store *store, const FigureFilter *filter,
                   void (*take)(void *context, const StoredFigure *figure), void *context, Error *err);
 void figure_filter_release(FigureFilter *filter);
 Estimate stored_figure_numbers(const StoredFigure *figure);
 
-/* Adds the whole id of the only run whose id starts so. */
+/* Adds the id of the run whose id starts with `prefix`. Fails unless there is exactly one such run. */
 bool figures_find_run(Store *store, const char *prefix, Strings *ids, Error *err);
-/* Adds an entry for each case and target of that run. It is an error if there is none. */
+/* Adds a result for each case and target of the run whose id starts with `prefix`. Fails if there is none. */
 bool figures_read_run(Store *store, const char *prefix, SummaryTable *summary, Error *err);
+
+/* The query queries/NAME.sql, preceded by the definition of the table `matching` that it reads. The caller
+ * frees the text. */
+char *figures_query(const char *name);

@@ -8,16 +8,16 @@ typedef struct {
     void (*take)(void *context, const cJSON *test);
     void *context;
     Strings tables;
-} Reader;
+} DatabaseReader;
 
 static int take_table(void *context, int count, char **cells, char **names) {
     (void)count, (void)names;
-    strings_add(&((Reader *)context)->tables, cells[0]);
+    strings_add(&((DatabaseReader *)context)->tables, cells[0]);
     return 0;
 }
 
 static int take_test(void *context, int count, char **cells, char **names) {
-    const Reader *reader = context;
+    const DatabaseReader *reader = context;
     cJSON *test = cJSON_CreateObject();
     for (int i = 0; i < count; i++)
         if (cells[i])
@@ -33,22 +33,25 @@ bool llama_bench_database_each(Buf *bytes, void (*take)(void *context, const cJS
         return FAIL(err, "the SQLite database is cut short");
     /* A database in memory cannot be in WAL mode. */
     bytes->data[WRITE_FORMAT_OFFSET] = bytes->data[READ_FORMAT_OFFSET] = 1;
-    Reader reader = {take, context, {0}};
+    DatabaseReader reader = {take, context, {0}};
     sqlite3 *db = NULL;
     sqlite3_int64 size = (sqlite3_int64)bytes->length;
-    /* A computed column could be of any size. */
+    /* Cells are limited in length, since a computed column could be of any size. */
     bool ok = !sqlite3_open(":memory:", &db) && sqlite3_limit(db, SQLITE_LIMIT_LENGTH, LONGEST_CELL) >= 0 &&
               !sqlite3_deserialize(db, "main", (unsigned char *)bytes->data, size, size,
                                    SQLITE_DESERIALIZE_READONLY) &&
               !sqlite3_exec(db, "SELECT name FROM sqlite_master WHERE type = 'table' AND name IS NOT NULL",
                             take_table, &reader, NULL);
-    bool older = strings_contain(&reader.tables, "test"),
-         newer = strings_contain(&reader.tables, "llama_bench");
-    ok = ok && !(older && sqlite3_exec(db, "SELECT * FROM test", take_test, &reader, NULL)) &&
-         !(newer && sqlite3_exec(db, "SELECT * FROM llama_bench", take_test, &reader, NULL));
+    /* llama-bench has used both names for its table, and one database can hold both. */
+    bool has_test = strings_contain(&reader.tables, "test");
+    bool has_llama_bench = strings_contain(&reader.tables, "llama_bench");
+    if (ok && has_test)
+        ok = sqlite3_exec(db, "SELECT * FROM test", take_test, &reader, NULL) == SQLITE_OK;
+    if (ok && has_llama_bench)
+        ok = sqlite3_exec(db, "SELECT * FROM llama_bench", take_test, &reader, NULL) == SQLITE_OK;
     if (!ok)
         error_set(err, "cannot read the SQLite database: %s", sqlite3_errmsg(db));
-    else if (!older && !newer)
+    else if (!has_test && !has_llama_bench)
         ok = FAIL(err, strings_contain(&reader.tables, "figures")
                            ? "it is a tokpace store, which 'tokpace merge' reads"
                            : "the SQLite database has neither of llama-bench's tables, llama_bench and test");

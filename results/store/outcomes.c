@@ -15,21 +15,23 @@ bool outcome_begin(Store *store, const char *id, const char *command, const char
                             field_positive("shard", (int64_t)shard.index),
                             field_positive("shards", (int64_t)shard.count),
                             {0}};
-    return sql_end(store, sql_begin(store, err) && sql_insert(store, "outcomes", fields, err), err);
+    return sql_insert_and_commit(store, "outcomes", fields, err);
 }
 
 bool outcome_end(Store *store, const char *id, const cJSON *result, const char *accepted, Error *err) {
     char *text = json_print(result);
     const Field fields[] = {
         field_text("result", text), field_text("accepted", accepted), field_text("id", id), {0}};
-    bool ok = sql_change(store, "UPDATE outcomes SET result = ?, accepted = ? WHERE id = ?", fields, err);
+    bool ok = sql_run_and_commit(
+        store, "UPDATE outcomes SET result = :result, accepted = :accepted WHERE id = :id", fields, err);
     free(text);
     return ok;
 }
 
-static void take_job(void *jobs, const char *const *cells) {
-    if (cells[0] && !strings_contain(jobs, cells[0]))
-        strings_add(jobs, cells[0]);
+static void take_job(void *jobs, const SqlRow *row) {
+    const char *job = column_text_or_null(row, "job");
+    if (job && !strings_contain(jobs, job))
+        strings_add(jobs, job);
 }
 
 bool outcome_latest_job(Store *store, Strings *jobs, Error *err) {
@@ -37,20 +39,16 @@ bool outcome_latest_job(Store *store, Strings *jobs, Error *err) {
                     err);
 }
 
-static void take_result(void *results, const char *const *cells) {
-    cJSON *result = cells[0] ? json_parse(cells[0], strlen(cells[0])) : NULL;
+static void take_result(void *results, const SqlRow *row) {
+    const char *text = column_text(row, "result");
+    cJSON *result = json_parse(text, strlen(text));
     cJSON_AddItemToArray(results, result ? result : cJSON_CreateNull());
 }
 
 cJSON *outcome_results(Store *store, const char *job, Error *err) {
     cJSON *results = cJSON_CreateArray();
-    if (sql_each(store,
-                 "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers"
-                 "  WHERE n < (SELECT min(max(shards), ?2) FROM outcomes WHERE job = ?1)) "
-                 "SELECT (SELECT result FROM outcomes WHERE job = ?1 AND shard = n ORDER BY started DESC, "
-                 "id) FROM numbers",
-                 (const Field[]){field_text("job", job), field_size("most", MOST_SHARDS), {0}}, take_result,
-                 results, err))
+    const Field *fields = FIELDS(field_text("job", job), field_size("most_shards", MOST_SHARDS));
+    if (sql_each(store, sql_file("shard_results"), fields, take_result, results, err))
         return results;
     cJSON_Delete(results);
     return NULL;

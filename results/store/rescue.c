@@ -20,7 +20,7 @@ enum { LINE_BYTES = 768, LINE_DIGITS = LINE_BYTES / 3 * 4 };
 bool rescue_image(const Run *run, const char *status, const char *failure, Buf *image, Error *err) {
     Store store;
     bool ok = store_open_image(&store, "of the rescued run", &(Buf){0}, &STORE_SCHEMA, err);
-    /* The readings that are not stored yet go with the first case alone. */
+    /* The sensors' unsaved readings must be stored once, so they go with the first case. */
     Run rest = *run;
     for (size_t i = 0; ok && i < run->measurement_count; i++) {
         if (!store_keeps(&run->measurements[i]))
@@ -66,7 +66,7 @@ void rescue_print(const Buf *image, Strings *lines) {
     strings_adopt(lines, xprintf(TAG END "%s", hash_bytes(image->data, image->length).hex));
 }
 
-/* A word that is no base64 adds nothing, and the hash then tells. */
+/* A word that is not base64 adds nothing. The image's hash then shows the damage. */
 static void add_decoded(Buf *image, const char *word) {
     unsigned char bytes[LINE_BYTES];
     size_t length = strlen(word), padding = length - strcspn(word, "=");
@@ -96,26 +96,30 @@ bool rescue_scan(const char *path, bool (*take)(void *context, const Buf *image,
         return true;
     bool is_store =
         text.size >= sizeof SQLITE_SIGNATURE && !memcmp(text.data, SQLITE_SIGNATURE, sizeof SQLITE_SIGNATURE);
-    bool ok = true, inside = false;
-    size_t whole = 0;
+    bool ok = true, within_image = false;
+    size_t intact = 0;
     Buf image = {0};
+    Error later_failure; /* only the first failure is reported */
     char word[LINE_DIGITS + 1];
-    for (const uint8_t *at = text.data; !is_store && (at = next_word(at, text.data + text.size, word));) {
+    const uint8_t *end = text.data + text.size, *at = is_store ? NULL : next_word(text.data, end, word);
+    for (; at; at = next_word(at, end, word)) {
         const char *hash = text_after(word, END);
-        if (!inside || text_equal(word, BEGIN)) {
+        if (!within_image || text_equal(word, BEGIN)) {
             ++*found;
             buf_clear(&image);
         }
-        inside = !hash;
+        within_image = !hash;
         if (!hash) {
             add_decoded(&image, word);
         } else if (image.length && text_equal(hash, hash_bytes(image.data, image.length).hex)) {
-            whole++;
-            ok = take(context, &image, ok ? err : &(Error){0}) && ok;
+            intact++;
+            if (!take(context, &image, ok ? err : &later_failure))
+                ok = false;
         }
     }
     buf_release(&image);
     mapped_file_release(&text);
-    return ok &&
-           (whole == *found || FAIL(err, "%s has a rescued run whose lines are cut short or changed", path));
+    if (ok && intact < *found)
+        return FAIL(err, "%s has a rescued run whose lines are cut short or changed", path);
+    return ok;
 }

@@ -1,4 +1,4 @@
-/* Writing a run's records. */
+/* Saves a run: store_save and store_finish of store.h. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -12,23 +12,37 @@
 #include "results/store/sql.h"
 #include "results/store/timeline.h"
 
-/* The names of the GPUs, or else of their drivers; NULL if there are none. */
-static char *describe_gpus(const Run *run, bool drivers) {
-    Strings names = {0};
-    for (const Sensor *sensor = run->timeline.sensors;
-         sensor < run->timeline.sensors + run->timeline.sensor_count; sensor++) {
-        bool in_kernel = sensor->kind == SENSOR_AMD || sensor->kind == SENSOR_INTEL;
-        const char *name = !drivers ? sensor->name : in_kernel ? run->host.system : sensor->driver;
-        if (sensor->kind != SENSOR_HOST && *name && !(drivers && strings_contain(&names, name)))
-            strings_add(&names, name);
-    }
-    char *text = names.count ? strings_join(&names, ", ") : NULL;
-    strings_release(&names);
+/* Joins and releases the names. Gives NULL if there are none. */
+static char *list_or_null(Strings *names) {
+    char *text = names->count ? strings_join(names, ", ") : NULL;
+    strings_release(names);
     return text;
 }
 
+static char *gpu_names(const Run *run) {
+    Strings names = {0};
+    for (size_t i = 0; i < run->timeline.sensor_count; i++) {
+        const Sensor *sensor = &run->timeline.sensors[i];
+        if (sensor->kind != SENSOR_HOST && *sensor->name)
+            strings_add(&names, sensor->name);
+    }
+    return list_or_null(&names);
+}
+
+static char *gpu_drivers(const Run *run) {
+    Strings drivers = {0};
+    for (size_t i = 0; i < run->timeline.sensor_count; i++) {
+        const Sensor *sensor = &run->timeline.sensors[i];
+        bool is_part_of_kernel = sensor->kind == SENSOR_AMD || sensor->kind == SENSOR_INTEL;
+        const char *driver = is_part_of_kernel ? run->host.system : sensor->driver;
+        if (sensor->kind != SENSOR_HOST && *driver && !strings_contain(&drivers, driver))
+            strings_add(&drivers, driver);
+    }
+    return list_or_null(&drivers);
+}
+
 static bool save_run(Store *store, const Run *run, Error *err) {
-    char *gpus = describe_gpus(run, false), *driver = describe_gpus(run, true);
+    char *gpus = gpu_names(run), *driver = gpu_drivers(run);
     const Host *host = &run->host;
     Hash hardware = key_of_host(host);
     const Field fields[] = {
@@ -65,10 +79,9 @@ static bool save_run(Store *store, const Run *run, Error *err) {
 static bool save_target_info(Store *store, const Run *run, size_t index, Error *err) {
     const TargetInfo *info = &run->targets[index];
     char *params = json_print(info->params), *settings = json_print(info->settings);
-    const Field key[] = {field_text("run_id", run->id), field_size("target_no", index), {0}};
     const Field fields[] = {
-        key[0],
-        key[1],
+        field_text("run_id", run->id),
+        field_size("target_no", index),
         field_text("label", info->label),
         field_text("name", info->name),
         field_text("kind", info->kind),
@@ -77,8 +90,7 @@ static bool save_target_info(Store *store, const Run *run, size_t index, Error *
         field_text("start_command", info->start),
         field_text("git_commit", info->revision.commit),
         field_text("git_parents", info->revision.parents),
-        info->revision.commit ? field_integer("git_dirty", info->revision.dirty)
-                              : field_text("git_dirty", NULL),
+        field_flag_if("git_dirty", info->revision.commit != NULL, info->revision.dirty),
         field_text("model", info->model),
         field_text("model_hash", info->model_hash),
         field_text("engine", info->engine),
@@ -89,23 +101,28 @@ static bool save_target_info(Store *store, const Run *run, size_t index, Error *
     };
     int64_t saved = 0;
     bool ok =
-        sql_run(store, "SELECT count(*) FROM targets WHERE run_id = ? AND target_no = ?", key, &saved, err) &&
-        (saved || sql_insert(store, "targets", fields, err));
+        sql_integer(store, "SELECT count(*) FROM targets WHERE run_id = :run_id AND target_no = :target_no",
+                    fields, &saved, err);
+    if (ok && !saved)
+        ok = sql_insert(store, "targets", fields, err);
     free(params);
     free(settings);
     return ok;
 }
 
-/* NULL if there are none. */
+/* The arrivals as JSON, or NULL if there are none. */
 static char *arrivals_text(const Sample *sample) {
+    if (!sample->arrival_count)
+        return NULL;
     Buf text = {0};
     for (size_t i = 0; i < sample->arrival_count; i++)
-        buf_printf(&text, "%c[%" PRId64 ",%zu]%s", i ? ',' : '[', sample->arrivals[i].at_ns,
-                   sample->arrivals[i].tokens, i + 1 < sample->arrival_count ? "" : "]");
-    return text.data;
+        buf_printf(&text, "%c[%" PRId64 ",%zu]", i ? ',' : '[', sample->arrivals[i].at_ns,
+                   sample->arrivals[i].tokens);
+    buf_putc(&text, ']');
+    return buf_take(&text);
 }
 
-/* NULL if there is none. */
+/* The start of the reply as valid UTF-8 without secrets, or NULL if the reply was empty. */
 static char *output_text(const Sample *sample) {
     const Buf *kept = &sample->output.kept;
     Buf valid = {0};
@@ -115,16 +132,21 @@ static char *output_text(const Sample *sample) {
     return text;
 }
 
-/* `key` is the run, the case, the target and the sample. */
-static bool save_attempt(Store *store, const Field key[4], const Attempt *attempt, size_t number,
+/* The numbers by which a row names its case, and its target if it has one. */
+typedef struct {
+    const char *run_id;
+    size_t case_no, target_no;
+} RowKey;
+
+static bool save_attempt(Store *store, RowKey key, size_t sample_no, const Attempt *attempt, size_t number,
                          Error *err) {
     const Sample *sample = &attempt->sample;
     char *arrivals = arrivals_text(sample);
     const Field fields[] = {
-        key[0],
-        key[1],
-        key[2],
-        key[3],
+        field_text("run_id", key.run_id),
+        field_size("case_no", key.case_no),
+        field_size("target_no", key.target_no),
+        field_size("sample_no", sample_no),
         field_size("attempt_no", number),
         field_integer("due_ns", attempt->due_ns),
         field_integer("late_ns", attempt->late_ns),
@@ -143,9 +165,8 @@ static bool save_attempt(Store *store, const Field key[4], const Attempt *attemp
     return ok;
 }
 
-/* `key` is the run, the case and the target. */
-static bool save_sample(Store *store, const Field key[3], const Sample *sample, size_t number,
-                        int64_t started_ns, Error *err) {
+static bool save_sample(Store *store, RowKey key, const Sample *sample, size_t number, int64_t started_ns,
+                        Error *err) {
     cJSON *window =
         sample->window_summary ? window_summary_to_json(sample->window_summary, started_ns) : NULL;
     char *telemetry = json_print(window);
@@ -154,9 +175,9 @@ static bool save_sample(Store *store, const Field key[3], const Sample *sample, 
          *counters = json_print(sample->counters), *output = output_text(sample),
          *logprobs = json_print(sample->logprobs);
     const Field fields[] = {
-        key[0],
-        key[1],
-        key[2],
+        field_text("run_id", key.run_id),
+        field_size("case_no", key.case_no),
+        field_size("target_no", key.target_no),
         field_size("sample_no", number),
         field_integer("warmup", sample->warmup),
         field_integer("sliced", sample->sliced),
@@ -191,7 +212,7 @@ static bool save_sample(Store *store, const Field key[3], const Sample *sample, 
     };
     bool ok = sql_insert(store, "samples", fields, err);
     for (size_t i = 0; ok && sample->round && i < sample->round->count; i++)
-        ok = save_attempt(store, fields, &sample->round->attempts[i], i, err);
+        ok = save_attempt(store, key, number, &sample->round->attempts[i], i, err);
     free(arrivals);
     free(phases);
     free(counters);
@@ -201,15 +222,15 @@ static bool save_sample(Store *store, const Field key[3], const Sample *sample, 
     return ok;
 }
 
-static bool save_figures(Store *store, const Field key[3], const Result *result, MetricSet metrics,
-                         Hash series, Error *err) {
+static bool save_figures(Store *store, RowKey key, const Result *result, MetricSet metrics, Hash series,
+                         Error *err) {
     bool ok = true;
     for (Metric metric = 0; ok && metric < METRIC_COUNT; metric++) {
         const Estimate *figure = &result->figures[metric];
         const Field fields[] = {
-            key[0],
-            key[1],
-            key[2],
+            field_text("run_id", key.run_id),
+            field_size("case_no", key.case_no),
+            field_size("target_no", key.target_no),
             field_text("metric", METRICS[metric].name),
             field_text("series", series.hex),
             field_text("unit", METRICS[metric].unit),
@@ -221,16 +242,17 @@ static bool save_figures(Store *store, const Field key[3], const Result *result,
             field_integer("estimated", figure->estimated),
             {0},
         };
-        ok = !(metrics & METRIC_BIT(metric)) || sql_insert(store, "figures", fields, err);
+        if (metrics & METRIC_BIT(metric))
+            ok = sql_insert(store, "figures", fields, err);
     }
     return ok;
 }
 
-static bool save_row(Store *store, const Field key[2], const Measurement *measurement,
-                     const MetricComparison *row, Error *err) {
+static bool save_comparison(Store *store, RowKey key, const Measurement *measurement,
+                            const MetricComparison *row, Error *err) {
     const Field fields[] = {
-        key[0],
-        key[1],
+        field_text("run_id", key.run_id),
+        field_size("case_no", key.case_no),
         field_text("metric", METRICS[row->metric].name),
         field_size("base_target_no", measurement->results[BASE].target_index),
         field_size("head_target_no", measurement->results[HEAD].target_index),
@@ -247,25 +269,25 @@ static bool save_row(Store *store, const Field key[2], const Measurement *measur
     return sql_insert(store, "comparisons", fields, err);
 }
 
-/* Of a case that was cut short, only the samples are kept. */
+/* A case that was cut short keeps its samples, but gets no figures or comparisons. */
 static bool save_measurement(Store *store, const Run *run, size_t index, Error *err) {
     const Measurement *measurement = &run->measurements[index];
     const Method *method = &measurement->method;
     cJSON *json = case_params(&measurement->spec);
     char *params = json_print(json);
-    Field key[3] = {field_text("run_id", run->id), field_size("case_no", index)};
+    RowKey key = {.run_id = run->id, .case_no = index};
+    bool compared = method->pairing != PAIRING_NONE;
     const Field fields[] = {
-        key[0],
-        key[1],
+        field_text("run_id", key.run_id),
+        field_size("case_no", key.case_no),
         field_text("name", measurement->spec.name),
         field_text("params", params),
         field_text("pairing", pairing_name(method->pairing)),
-        field_text("pairing_reason", method->pairing ? method->reason : NULL),
+        field_text("pairing_reason", compared ? method->reason : NULL),
         field_positive("looks", (int64_t)method->analyses),
-        method->pairing ? field_integer("out_of_budget", method->out_of_budget)
-                        : field_text("out_of_budget", NULL),
-        method->pairing ? field_integer("one_start", method->one_start) : field_text("one_start", NULL),
-        method->pairing ? field_integer("overtime", method->overtime) : field_text("overtime", NULL),
+        field_flag_if("out_of_budget", compared, method->out_of_budget),
+        field_flag_if("one_start", compared, method->one_start),
+        field_flag_if("overtime", compared, method->overtime),
         field_integer("interleaved", measurement->interleaved),
         field_integer("complete", measurement->complete),
         field_real("elapsed_s", measurement->elapsed_s),
@@ -274,7 +296,7 @@ static bool save_measurement(Store *store, const Run *run, size_t index, Error *
     bool ok = sql_insert(store, "cases", fields, err);
     for (const Result *result = measurement->results;
          ok && result < measurement->results + measurement->result_count; result++) {
-        key[2] = field_size("target_no", result->target_index);
+        key.target_no = result->target_index;
         const TargetInfo *info = &run->targets[result->target_index];
         Hash series =
             key_of_series(key_of_host(&run->host), info->model_hash ? info->model_hash : info->model,
@@ -286,8 +308,8 @@ static bool save_measurement(Store *store, const Run *run, size_t index, Error *
             ok = save_figures(store, key, result, case_metrics(&measurement->spec), series, err);
     }
     for (size_t i = 0; ok && measurement->complete && i < measurement->row_count; i++)
-        ok = !row_is_shown(&measurement->rows[i]) ||
-             save_row(store, key, measurement, &measurement->rows[i], err);
+        if (row_is_shown(&measurement->rows[i]))
+            ok = save_comparison(store, key, measurement, &measurement->rows[i], err);
     free(params);
     cJSON_Delete(json);
     return ok;
@@ -316,10 +338,12 @@ bool store_keeps(const Measurement *measurement) {
 }
 
 bool store_save(Store *store, const Run *run, size_t index, Error *err) {
-    bool known = text_equal(store->saved_run, run->id);
-    bool ok = sql_begin(store, err) && (known || save_run(store, run, err)) &&
-              save_measurement(store, run, index, err) && store_save_timeline(store, run, !known, err) &&
-              save_findings(store, run, known ? store->saved_findings : 0, err);
+    bool is_new = !text_equal(store->saved_run, run->id);
+    bool ok = sql_begin(store, err);
+    if (ok && is_new)
+        ok = save_run(store, run, err);
+    ok = ok && save_measurement(store, run, index, err) && store_save_timeline(store, run, is_new, err) &&
+         save_findings(store, run, is_new ? 0 : store->saved_findings, err);
     if (!sql_end(store, ok, err))
         return false;
     memcpy(store->saved_run, run->id, sizeof run->id);
@@ -331,15 +355,14 @@ bool store_finish(Store *store, const Run *run, const char *status, const char *
     if (!text_equal(store->saved_run, run->id))
         return true;
     Timestamp now = clock_timestamp();
-    bool judged = !failure && run->kind == RUN_COMPARISON;
+    bool has_verdict = !failure && run->kind == RUN_COMPARISON;
     const Field fields[] = {field_text("finished", now.text),
                             field_text("status", status),
                             field_text("error", failure),
-                            field_text("verdict", judged ? verdict_name(run_verdict(run)) : NULL),
+                            field_text("verdict", has_verdict ? verdict_name(run_verdict(run)) : NULL),
                             field_text("id", run->id),
                             {0}};
     bool ok = sql_begin(store, err) && save_findings(store, run, store->saved_findings, err) &&
-              sql_run(store, "UPDATE runs SET finished = ?, status = ?, error = ?, verdict = ? WHERE id = ?",
-                      fields, NULL, err);
+              sql_run(store, sql_file("finish_run"), fields, err);
     return sql_end(store, ok, err);
 }

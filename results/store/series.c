@@ -8,27 +8,22 @@
 #include "results/record/summary_table.h"
 #include "results/store/sql.h"
 
-/* Joining each figure with its run in SQL would take most of the time, so that is done here. */
+/* Joining each figure with its run and target in SQL would take most of the time. So the sources are read
+ * first, and each point finds its source and its series through the tables here. */
 typedef struct {
     Store *store;
     const SeriesFilter *filter;
     History *history;
-    StringTable sources, keys;
-    size_t *series_of; /* for each key; NOT_IN_TABLE if the filter drops it */
-    Buf key;
+    StringTable source_keys; /* numbered like the history's sources */
+    StringTable series_keys;
+    size_t *series_of_key; /* an index into the history's series, or NOT_IN_TABLE if the filter drops it */
+    Buf key;               /* scratch space for join_key */
     Error *err;
     bool ok;
-} Reader;
+} SeriesReader;
 
-static char *target_text(const char *name, const char *params) {
-    cJSON *object = params ? json_parse(params, strlen(params)) : NULL;
-    char *text = label_of(name ? name : "", cJSON_IsObject(object) ? object : NULL);
-    cJSON_Delete(object);
-    return text;
-}
-
-/* Of cells, which may be NULL. */
-static const char *key_of(Reader *reader, const char *const *parts, size_t count) {
+/* Any part may be NULL. The key lasts until the next call. */
+static const char *join_key(SeriesReader *reader, const char *const *parts, size_t count) {
     buf_clear(&reader->key);
     for (size_t i = 0; i < count; i++) {
         buf_puts(&reader->key, parts[i] ? parts[i] : "");
@@ -37,136 +32,176 @@ static const char *key_of(Reader *reader, const char *const *parts, size_t count
     return reader->key.data;
 }
 
-static void take_source(void *context, const char *const *cells) {
-    Reader *reader = context;
+static const char *source_key(SeriesReader *reader, const SqlRow *row) {
+    const char *parts[] = {column_text(row, "run_id"), column_text(row, "target_no")};
+    return join_key(reader, parts, COUNT_OF(parts));
+}
+
+/* A copy of the column's text that the history owns, or NULL. */
+static const char *keep(History *history, const SqlRow *row, const char *column) {
+    return string_table_keep(&history->texts, column_text_or_null(row, column));
+}
+
+static const char *keep_target_label(History *history, const SqlRow *row) {
+    const char *text = column_text(row, "params");
+    cJSON *params = json_parse(text, strlen(text));
+    char *label = label_of(column_text(row, "name"), cJSON_IsObject(params) ? params : NULL);
+    const char *kept = string_table_keep(&history->texts, label);
+    free(label);
+    cJSON_Delete(params);
+    return kept;
+}
+
+static void take_source(void *context, const SqlRow *row) {
+    SeriesReader *reader = context;
     History *history = reader->history;
-    RunSource source = {.imported = text_equal(cells[4], "import"), .dirty = text_equal(cells[5], "1")};
-    const char **texts[] = {&source.started,        &source.suite,       &source.version,
-                            &source.engine_version, &source.model,       &source.model_key,
-                            &source.machine,        &source.machine_key, &source.driver};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        *texts[i] = string_table_keep(&history->texts, cells[6 + i]);
-    char *target = target_text(cells[2], cells[3]);
-    source.run = string_table_keep(&history->texts, cells[0]);
-    source.target = string_table_keep(&history->texts, target);
-    free(target);
-    if (string_table_add(&reader->sources, key_of(reader, cells, 2)) == history->source_count)
+    RunSource source = {.run = keep(history, row, "run_id"),
+                        .started = keep(history, row, "started"),
+                        .suite = keep(history, row, "suite"),
+                        .target = keep_target_label(history, row),
+                        .version = keep(history, row, "git_commit"),
+                        .engine_version = keep(history, row, "engine_version"),
+                        .model = keep(history, row, "model"),
+                        .model_key = keep(history, row, "model_key"),
+                        .machine = keep(history, row, "machine"),
+                        .machine_key = keep(history, row, "machine_key"),
+                        .driver = keep(history, row, "driver"),
+                        .imported = text_equal(column_text(row, "command"), "import"),
+                        .dirty = column_flag(row, "git_dirty")};
+    if (string_table_add(&reader->source_keys, source_key(reader, row)) == history->source_count)
         *PUSH(history->sources, history->source_count) = source;
 }
 
-static bool lets_through(const SeriesFilter *filter, const Series *series) {
-    bool target = !filter->targets.count;
+static bool passes_target_filter(const SeriesFilter *filter, const char *target) {
     for (size_t i = 0; i < filter->targets.count; i++) {
-        const char *rest = text_after(series->target, filter->targets.items[i]);
-        target |= rest && (!*rest || *rest == ',');
+        const char *rest = text_after(target, filter->targets.items[i]);
+        if (rest && (!*rest || *rest == ','))
+            return true;
     }
+    return !filter->targets.count;
+}
+
+static bool passes_filter(const SeriesFilter *filter, const Series *series) {
     MetricSet metrics = filter->metrics | (series->origin ? filter->tracked_metrics : 0);
-    return target && (metrics & METRIC_BIT(series->metric)) &&
+    return passes_target_filter(filter, series->target) && (metrics & METRIC_BIT(series->metric)) &&
            (!filter->cases.count || strings_contain(&filter->cases, series->case_name));
 }
 
-enum { RUN, TARGET, SERIES, METRIC, VALUE, LOW, HIGH, CASE, ORIGIN, VERSION, MEASURED };
+/* A figure's row has only the number of its case. */
+static const char *look_up_case_name(SeriesReader *reader, const SqlRow *figure) {
+    const Field *fields = FIELDS(field_text("run_id", column_text(figure, "run_id")),
+                                 field_text("case_no", column_text(figure, "case_no")));
+    SqlRows cases = {0};
+    if (!sql_rows(reader->store, "SELECT name FROM cases WHERE run_id = :run_id AND case_no = :case_no",
+                  fields, &cases, reader->err))
+        reader->ok = false;
+    const char *name = cases.count ? column_text(cases.items, "name") : column_text(figure, "case_no");
+    name = string_table_keep(&reader->history->texts, name);
+    sql_rows_release(&cases);
+    return name;
+}
 
-/* A figure has only its case's number. */
-static size_t begin_series(Reader *reader, const RunSource *source, const char *const *cells) {
+/* Returns the new series' index, or NOT_IN_TABLE if it is not wanted. */
+static size_t add_series(SeriesReader *reader, const RunSource *source, const SqlRow *row, bool tracked) {
     History *history = reader->history;
-    Strings name = {0};
-    if (!cells[ORIGIN])
-        reader->ok &=
-            sql_row(reader->store, "SELECT name FROM cases WHERE run_id = ? AND case_no = ?",
-                    (const Field[]){field_text("run", cells[RUN]), field_text("case", cells[CASE]), {0}},
-                    &name, reader->err);
-    Series series = {source->target,
-                     string_table_keep(&history->texts, name.count ? name.items[0] : cells[CASE]),
-                     .origin = string_table_keep(&history->texts, cells[ORIGIN])};
-    strings_release(&name);
-    if (!metric_parse(cells[METRIC], &series.metric, &(Error){0}) || !lets_through(reader->filter, &series))
+    Series series = {.target = source->target,
+                     .case_name = tracked ? keep(history, row, "case_name") : look_up_case_name(reader, row),
+                     .origin = tracked ? keep(history, row, "origin") : NULL};
+    Error unknown;
+    if (!metric_parse(column_text(row, "metric"), &series.metric, &unknown) ||
+        !passes_filter(reader->filter, &series))
         return NOT_IN_TABLE;
     *PUSH(history->series, history->series_count) = series;
     return history->series_count - 1;
 }
 
-static double real_of(const char *cell) {
-    return cell ? strtod(cell, NULL) : NAN;
+/* The series that a row's point belongs to, which is added if it is new; or NULL if it is not wanted. Tracked
+ * ratios hold across machines, but plain figures get a series for each machine and driver. */
+static Series *find_series(SeriesReader *reader, const RunSource *source, const SqlRow *row, bool tracked) {
+    const char *parts[] = {
+        column_text(row, "series"), column_text(row, "metric"), tracked ? column_text(row, "origin") : NULL,
+        tracked ? source->model_key : source->machine_key, tracked ? NULL : source->driver};
+    size_t key_count = reader->series_keys.texts.count;
+    size_t key = string_table_add(&reader->series_keys, join_key(reader, parts, COUNT_OF(parts)));
+    if (key == key_count)
+        *PUSH(reader->series_of_key, key_count) = add_series(reader, source, row, tracked);
+    size_t index = reader->series_of_key[key];
+    return index == NOT_IN_TABLE ? NULL : &reader->history->series[index];
 }
 
-static void take_point(void *context, const char *const *cells) {
-    Reader *reader = context;
-    size_t number = string_table_find(&reader->sources, key_of(reader, cells, 2)),
-           keys = reader->keys.texts.count;
-    if (number == NOT_IN_TABLE)
+static void take_figure(void *context, const SqlRow *row) {
+    SeriesReader *reader = context;
+    size_t source = string_table_find(&reader->source_keys, source_key(reader, row));
+    if (source == NOT_IN_TABLE)
         return;
-    RunSource *source = &reader->history->sources[number];
-    bool tracked = cells[ORIGIN] != NULL;
-    const char *parts[] = {cells[SERIES], cells[METRIC], cells[ORIGIN],
-                           tracked ? source->model_key : source->machine_key,
-                           tracked ? NULL : source->driver};
-    size_t key = string_table_add(&reader->keys, key_of(reader, parts, COUNT_OF(parts)));
-    if (key == keys)
-        *PUSH(reader->series_of, keys) = begin_series(reader, source, cells);
-    if (reader->series_of[key] == NOT_IN_TABLE)
+    Series *series = find_series(reader, &reader->history->sources[source], row, false);
+    double value = column_number(row, "value");
+    if (series && isfinite(value))
+        *PUSH(series->points, series->count) = (SeriesPoint){.value = value,
+                                                             .low = (float)column_number(row, "low"),
+                                                             .high = (float)column_number(row, "high"),
+                                                             .measured = (float)value,
+                                                             .source = (uint32_t)source};
+}
+
+static void take_tracked(void *context, const SqlRow *row) {
+    SeriesReader *reader = context;
+    History *history = reader->history;
+    size_t source = string_table_find(&reader->source_keys, source_key(reader, row));
+    if (source == NOT_IN_TABLE)
         return;
-    Series *series = &reader->history->series[reader->series_of[key]];
-    double value = real_of(cells[VALUE]), low = real_of(cells[LOW]), high = real_of(cells[HIGH]);
-    SeriesPoint point = {value, (float)low, (float)high, (float)(tracked ? real_of(cells[MEASURED]) : value),
-                         (uint32_t)number};
-    if (tracked && METRICS[series->metric].direction == HIGHER_IS_BETTER)
-        point = (SeriesPoint){1 / value, (float)(1 / high), (float)(1 / low), point.measured, point.source};
-    if (tracked && !text_equal(source->version, cells[VERSION]))
-        source->version = string_table_keep(&reader->history->texts, cells[VERSION]);
+    Series *series = find_series(reader, &history->sources[source], row, true);
+    if (!series)
+        return;
+    /* A fetched version has no commit, so only this row names it. */
+    history->sources[source].version = keep(history, row, "version");
+    /* The stored ratio is of costs, and the point's is of the figure itself. */
+    double ratio = column_number(row, "ratio"), low = column_number(row, "low"),
+           high = column_number(row, "high");
+    bool inverted = METRICS[series->metric].direction == HIGHER_IS_BETTER;
+    SeriesPoint point = {.value = inverted ? 1 / ratio : ratio,
+                         .low = (float)(inverted ? 1 / high : low),
+                         .high = (float)(inverted ? 1 / low : high),
+                         .measured = (float)column_number(row, "value"),
+                         .source = (uint32_t)source};
     if (isfinite(point.value))
         *PUSH(series->points, series->count) = point;
 }
 
-static void take_mark(void *context, const char *const *cells) {
+static void take_mark(void *context, const SqlRow *row) {
     History *history = context;
-    StringTable *texts = &history->texts;
-    Mark mark = {string_table_keep(texts, cells[0]), string_table_keep(texts, cells[1]),
-                 string_table_keep(texts, cells[2]), string_table_keep(texts, cells[3]),
-                 .drift = text_equal(cells[5], "1")};
+    Mark mark = {.target = keep(history, row, "target"),
+                 .case_name = keep(history, row, "case_name"),
+                 .version = keep(history, row, "version"),
+                 .note = keep(history, row, "note"),
+                 .drift = column_flag(row, "drift"),
+                 .status = CHANGE_OPEN};
     for (ChangeStatus status = CHANGE_ACCEPTED; status <= CHANGE_NOISE; status++)
-        mark.status = text_equal(cells[6], change_status_name(status)) ? status : mark.status;
-    if (metric_parse(cells[4], &mark.metric, &(Error){0}))
+        if (text_equal(column_text(row, "kind"), change_status_name(status)))
+            mark.status = status;
+    Error unknown;
+    if (metric_parse(column_text(row, "metric"), &mark.metric, &unknown))
         *PUSH(history->marks, history->mark_count) = mark;
 }
 
-/* A comparison's own figures come from a few requests between its sliced ones, and are left out. */
 bool series_read(Store *store, const SeriesFilter *filter, History *history, Error *err) {
-    Reader reader = {store, filter, history, .err = err, .ok = true};
+    SeriesReader reader = {.store = store, .filter = filter, .history = history, .err = err, .ok = true};
     Buf metrics = {0};
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)
         if ((filter->metrics | filter->tracked_metrics) & METRIC_BIT(metric))
             buf_printf(&metrics, " %s ", METRICS[metric].name);
-    const Field wanted[] = {field_text("metrics", buf_text(&metrics)), {0}};
-    bool ok =
-        sql_script(store, "BEGIN", err) &&
-        sql_each(store,
-                 "SELECT id, target_no, name, params, command, git_dirty, started, suite, git_commit, "
-                 "engine_version, model,"
-                 " coalesce(model_hash, model), cpu || coalesce(' with ' || gpus, ''), hardware || "
-                 "coalesce(gpus, ''), driver"
-                 " FROM runs JOIN targets ON run_id = id WHERE command IN ('run', 'import') OR (command = "
-                 "'track' AND target_no = 1)"
-                 " ORDER BY started, runs.rowid, target_no",
-                 NULL, take_source, &reader, err) &&
-        sql_each(store,
-                 "SELECT run_id, 1, series, metric, ratio, low, high, case_name, coalesce(origin, ''), "
-                 "version, value FROM tracked"
-                 " WHERE instr(?, metric)",
-                 wanted, take_point, &reader, err) &&
-        sql_each(store,
-                 "SELECT run_id, target_no, series, metric, value, low, high, case_no, NULL FROM runs CROSS "
-                 "JOIN figures ON run_id = id"
-                 " WHERE command IN ('run', 'import') AND instr(?, metric) AND value IS NOT NULL",
-                 wanted, take_point, &reader, err) &&
-        sql_each(store,
-                 "SELECT target, case_name, version, note, metric, drift, kind FROM marks ORDER BY marked",
-                 NULL, take_mark, history, err);
+    const Field *wanted = FIELDS(field_text("metrics", buf_text(&metrics)));
+    /* One transaction, so that all four queries see the same runs. */
+    bool ok = sql_script(store, "BEGIN", err) &&
+              sql_each(store, sql_file("history_sources"), NULL, take_source, &reader, err) &&
+              sql_each(store, sql_file("history_tracked"), wanted, take_tracked, &reader, err) &&
+              sql_each(store, sql_file("history_figures"), wanted, take_figure, &reader, err) &&
+              sql_each(store, "SELECT * FROM marks ORDER BY marked", NULL, take_mark, history, err);
     buf_release(&metrics);
     buf_release(&reader.key);
-    free(reader.series_of);
-    string_table_release(&reader.keys);
-    string_table_release(&reader.sources);
+    free(reader.series_of_key);
+    string_table_release(&reader.series_keys);
+    string_table_release(&reader.source_keys);
     return sql_end(store, ok && reader.ok, err);
 }
 
@@ -175,7 +210,7 @@ bool series_add_marks(Store *store, const Mark *marks, size_t count, Error *err)
     bool ok = sql_begin(store, err);
     for (const Mark *mark = marks; ok && mark < marks + count; mark++) {
         const Field fields[] = {field_text("target", mark->target),
-                                field_text("case", mark->case_name),
+                                field_text("case_name", mark->case_name),
                                 field_text("metric", METRICS[mark->metric].name),
                                 field_text("version", mark->version),
                                 field_integer("drift", mark->drift),
@@ -183,7 +218,7 @@ bool series_add_marks(Store *store, const Mark *marks, size_t count, Error *err)
                                 field_text("kind", change_status_name(mark->status)),
                                 field_text("note", mark->note),
                                 {0}};
-        ok = sql_run(store, "REPLACE INTO marks VALUES (?, ?, ?, ?, ?, ?, ?, ?)", fields, NULL, err);
+        ok = sql_run(store, sql_file("add_mark"), fields, err);
     }
     return sql_end(store, ok, err);
 }

@@ -4,15 +4,17 @@
 #include "results/record/history.h"
 #include "results/store/store.h"
 
-/* An empty list lets everything through. A target matches by its name alone too. */
+/* An empty list lets everything through. A target matches by its whole label, or by the start of the label up
+ * to a comma. */
 typedef struct {
     Strings targets, cases;
     MetricSet metrics;
-    MetricSet tracked_metrics; /* further ones, of which only tracked series pass */
+    MetricSet tracked_metrics; /* further metrics, which pass only in tracked series */
 } SeriesFilter;
 
-/* Adds the sources, oldest first; the marks; and a series for each model and, unless it is tracked, each
- * machine and driver. Their points are in no order, and a tracked one's values are ratios of the figure. */
+/* Adds the sources, oldest first, the marks and the series to `history`. Each model has a series of its own,
+ * and so has each machine and driver unless the series is tracked. The points are in no order. In a tracked
+ * series their values are ratios to the first reference. */
 bool series_read(Store *store, const SeriesFilter *filter, History *history, Error *err);
-/* Adds all of them, or none. */
+/* Adds all the marks, or none. */
 bool series_add_marks(Store *store, const Mark *marks, size_t count, Error *err);

@@ -2,32 +2,47 @@
 
 #include <math.h>
 #include <sqlite3.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/util/alloc.h"
 
-Field field_integer(const char *column, int64_t value) {
-    return (Field){column, FIELD_INTEGER, .integer = value};
+Field field_integer(const char *name, int64_t value) {
+    return (Field){name, FIELD_INTEGER, .integer = value};
 }
 
-Field field_size(const char *column, size_t value) {
-    return field_integer(column, (int64_t)value);
+Field field_size(const char *name, size_t value) {
+    return field_integer(name, (int64_t)value);
 }
 
-Field field_positive(const char *column, int64_t value) {
-    return (Field){column, value > 0 ? FIELD_INTEGER : FIELD_NULL, .integer = value};
+Field field_flag_if(const char *name, bool known, bool value) {
+    return (Field){name, known ? FIELD_INTEGER : FIELD_NULL, .integer = value};
 }
 
-Field field_real(const char *column, double value) {
-    return (Field){column, isfinite(value) ? FIELD_REAL : FIELD_NULL, .real = value};
+Field field_positive(const char *name, int64_t value) {
+    return (Field){name, value > 0 ? FIELD_INTEGER : FIELD_NULL, .integer = value};
 }
 
-Field field_text(const char *column, const char *value) {
-    return (Field){column, value ? FIELD_TEXT : FIELD_NULL, .text = value};
+Field field_real(const char *name, double value) {
+    return (Field){name, isfinite(value) ? FIELD_REAL : FIELD_NULL, .real = value};
 }
 
-/* After a failed commit only the file knows it, as with a quota. A merge has the store attached as "ours". */
-static int system_cause(sqlite3 *db) {
+Field field_text(const char *name, const char *value) {
+    return (Field){name, value ? FIELD_TEXT : FIELD_NULL, .text = value};
+}
+
+const char *sql_file(const char *name) {
+    char path[128];
+    snprintf(path, sizeof path, "results/store/queries/%s.sql", name);
+    const char *text = embedded_text(path);
+    if (!text)
+        abort();
+    return text;
+}
+
+/* The errno behind a failure, or 0. When a commit fails, as it does over a quota, SQLite keeps the errno only
+ * with the file. During a merge, the store's file is the one attached as "ours". */
+static int system_errno(sqlite3 *db) {
     int cause = sqlite3_system_errno(db);
     if (!cause)
         sqlite3_file_control(db, "ours", SQLITE_FCNTL_LAST_ERRNO, &cause);
@@ -36,14 +51,17 @@ static int system_cause(sqlite3 *db) {
     return cause;
 }
 
+static const char *failure_reason(sqlite3 *db, int code) {
+    if (sqlite3_extended_errcode(db) == SQLITE_READONLY_DIRECTORY)
+        return "its folder is read-only";
+    return code == SQLITE_BUSY ? "another process keeps it locked" : sqlite3_errmsg(db);
+}
+
 static bool check(Store *store, int code, Error *err) {
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
         return true;
-    int cause = system_cause(store->db);
-    error_set(err, "cannot use the store %s: %s", store->path,
-              sqlite3_extended_errcode(store->db) == SQLITE_READONLY_DIRECTORY ? "its folder is read-only"
-              : code == SQLITE_BUSY ? "another process keeps it locked"
-                                    : sqlite3_errmsg(store->db));
+    int cause = system_errno(store->db);
+    error_set(err, "cannot use the store %s: %s", store->path, failure_reason(store->db, code));
     if (cause && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN))
         error_append(err, " (%s)", strerror(cause));
     return false;
@@ -53,7 +71,16 @@ bool sql_script(Store *store, const char *sql, Error *err) {
     return check(store, sqlite3_exec(store->db, sql, NULL, NULL, NULL), err);
 }
 
-static int bind(sqlite3_stmt *statement, int index, const Field *field) {
+/* A parameter without a field is a bug. */
+static const Field *find_field(const Field *fields, const char *parameter) {
+    for (const Field *field = fields; parameter && field && field->name; field++)
+        if (strcmp(field->name, parameter + strlen(":")) == 0)
+            return field;
+    abort();
+}
+
+static int bind_parameter(sqlite3_stmt *statement, int index, const Field *fields) {
+    const Field *field = find_field(fields, sqlite3_bind_parameter_name(statement, index));
     switch (field->type) {
     case FIELD_INTEGER:
         return sqlite3_bind_int64(statement, index, field->integer);
@@ -66,67 +93,81 @@ static int bind(sqlite3_stmt *statement, int index, const Field *field) {
     }
 }
 
-/* Finalise `*statement` afterwards, even on failure. */
-static bool step_once(Store *store, const char *sql, const Field *fields, sqlite3_stmt **statement,
-                      Error *err) {
+/* Prepares the statement and runs it up to its first row. Finalise `*statement` afterwards, even on failure.
+ */
+static bool start(Store *store, const char *sql, const Field *fields, sqlite3_stmt **statement, Error *err) {
     bool ok = check(store, sqlite3_prepare_v2(store->db, sql, -1, statement, NULL), err);
-    for (int i = 0; ok && fields && fields[i].column; i++)
-        ok = check(store, bind(*statement, i + 1, &fields[i]), err);
+    for (int index = 1; ok && index <= sqlite3_bind_parameter_count(*statement); index++)
+        ok = check(store, bind_parameter(*statement, index, fields), err);
     return ok && check(store, sqlite3_step(*statement), err);
 }
 
-bool sql_run(Store *store, const char *sql, const Field *fields, int64_t *first, Error *err) {
+bool sql_run(Store *store, const char *sql, const Field *fields, Error *err) {
     sqlite3_stmt *statement = NULL;
-    bool ok = step_once(store, sql, fields, &statement, err);
-    if (ok && first)
-        *first = sqlite3_column_int64(statement, 0);
-    sqlite3_finalize(statement);
-    return ok;
-}
-
-bool sql_row(Store *store, const char *sql, const Field *fields, Strings *cells, Error *err) {
-    sqlite3_stmt *statement = NULL;
-    bool ok = step_once(store, sql, fields, &statement, err);
-    for (int i = 0; ok && i < sqlite3_data_count(statement); i++) {
-        const char *text = (const char *)sqlite3_column_text(statement, i);
-        strings_add(cells, text ? text : "");
-    }
+    bool ok = start(store, sql, fields, &statement, err);
     sqlite3_finalize(statement);
     return ok;
 }
 
 bool sql_each(Store *store, const char *sql, const Field *fields,
-              void (*take)(void *context, const char *const *cells), void *context, Error *err) {
+              void (*take)(void *context, const SqlRow *row), void *context, Error *err) {
     sqlite3_stmt *statement = NULL;
-    bool ok = step_once(store, sql, fields, &statement, err);
-    const char **cells = xcalloc((size_t)sqlite3_column_count(statement) + 1, sizeof *cells);
-    for (; ok && sqlite3_data_count(statement); ok = check(store, sqlite3_step(statement), err)) {
-        for (int i = 0; i < sqlite3_data_count(statement); i++)
-            cells[i] = (const char *)sqlite3_column_text(statement, i);
-        take(context, cells);
+    bool ok = start(store, sql, fields, &statement, err);
+    int count = sqlite3_column_count(statement);
+    SqlRow row = {.names = xcalloc((size_t)count + 1, sizeof *row.names),
+                  .cells = xcalloc((size_t)count + 1, sizeof *row.cells),
+                  .column_count = (size_t)count};
+    for (int i = 0; i < count; i++)
+        row.names[i] = sqlite3_column_name(statement, i);
+    while (ok && sqlite3_data_count(statement)) {
+        for (int i = 0; i < count; i++)
+            row.cells[i] = (const char *)sqlite3_column_text(statement, i);
+        take(context, &row);
+        ok = check(store, sqlite3_step(statement), err);
     }
-    free(cells);
+    free(row.cells);
+    free(row.names);
     sqlite3_finalize(statement);
     return ok;
 }
 
+bool sql_integer(Store *store, const char *sql, const Field *fields, int64_t *value, Error *err) {
+    sqlite3_stmt *statement = NULL;
+    bool ok = start(store, sql, fields, &statement, err);
+    if (ok)
+        *value = sqlite3_column_int64(statement, 0);
+    sqlite3_finalize(statement);
+    return ok;
+}
+
+static void keep_row(void *rows, const SqlRow *row) {
+    sql_rows_add(rows, row);
+}
+
+bool sql_rows(Store *store, const char *sql, const Field *fields, SqlRows *rows, Error *err) {
+    return sql_each(store, sql, fields, keep_row, rows, err);
+}
+
 bool sql_insert(Store *store, const char *table, const Field *fields, Error *err) {
-    Buf sql = {0};
-    buf_printf(&sql, "INSERT INTO %s (", table);
-    for (const Field *field = fields; field->column; field++)
-        buf_printf(&sql, "%s%s", field->column, field[1].column ? ", " : ") VALUES (");
-    for (const Field *field = fields; field->column; field++)
-        buf_puts(&sql, field[1].column ? "?, " : "?)");
-    bool ok = sql_run(store, sql.data, fields, NULL, err);
-    buf_release(&sql);
+    Buf columns = {0}, parameters = {0};
+    for (const Field *field = fields; field->name; field++) {
+        const char *separator = field == fields ? "" : ", ";
+        buf_printf(&columns, "%s%s", separator, field->name);
+        buf_printf(&parameters, "%s:%s", separator, field->name);
+    }
+    char *sql = xprintf("INSERT INTO %s (%s) VALUES (%s)", table, buf_text(&columns), buf_text(&parameters));
+    bool ok = sql_run(store, sql, fields, err);
+    free(sql);
+    buf_release(&parameters);
+    buf_release(&columns);
     return ok;
 }
 
 bool sql_begin(Store *store, Error *err) {
-    int64_t version = 0;
+    int64_t format = 0;
     return sql_script(store, "BEGIN IMMEDIATE", err) &&
-           sql_run(store, "PRAGMA user_version", NULL, &version, err) &&
-           store_check_version(store, version, err);
+           sql_integer(store, "PRAGMA user_version", NULL, &format, err) &&
+           store_check_format(store, format, err);
 }
 
 bool sql_end(Store *store, bool ok, Error *err) {
@@ -136,6 +177,12 @@ bool sql_end(Store *store, bool ok, Error *err) {
     return false;
 }
 
-bool sql_change(Store *store, const char *sql, const Field *fields, Error *err) {
-    return sql_end(store, sql_begin(store, err) && sql_run(store, sql, fields, NULL, err), err);
+bool sql_run_and_commit(Store *store, const char *sql, const Field *fields, Error *err) {
+    bool ok = sql_begin(store, err) && sql_run(store, sql, fields, err);
+    return sql_end(store, ok, err);
+}
+
+bool sql_insert_and_commit(Store *store, const char *table, const Field *fields, Error *err) {
+    bool ok = sql_begin(store, err) && sql_insert(store, table, fields, err);
+    return sql_end(store, ok, err);
 }

@@ -1,8 +1,9 @@
-/* Opening and migrating. */
+/* Opens a store, checks that the file is one, and migrates it. save.c has the rest of store.h. */
 #include "results/store/store.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sqlite3.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,22 +13,32 @@
 #include "common/util/alloc.h"
 #include "results/store/sql.h"
 
-enum { BUSY_TIMEOUT_MS = 60000, HEADER_BYTES = 100, VERSION_OFFSET = 60, APPLICATION_OFFSET = 68 };
+enum { BUSY_TIMEOUT_MS = 60000 };
+/* The size of an SQLite file's header, and where it has user_version and application_id. */
+enum { HEADER_BYTES = 100, FORMAT_OFFSET = 60, APPLICATION_OFFSET = 68 };
 
-bool store_check_version(const Store *store, int64_t version, Error *err) {
-    return (size_t)version <= store->schema->version ||
-           FAIL(err,
-                "%s is from a newer tokpace: its format is version %zu, and this one reads up to %zu. It "
-                "was left untouched",
-                store->path, (size_t)version, store->schema->version);
+bool store_check_format(const Store *store, int64_t format, Error *err) {
+    int64_t latest = schema_latest_format(store->schema);
+    if (format > latest)
+        return FAIL(err,
+                    "%s is from a newer tokpace: its format is version %" PRId64
+                    ", and this one reads up to %" PRId64 ". It was left untouched",
+                    store->path, format, latest);
+    if (format < STORE_FIRST_FORMAT)
+        return FAIL(err,
+                    "%s is from a tokpace that was never released: its format is version %" PRId64
+                    ", and the oldest that can be read is %d. It was left untouched; move it away, or name "
+                    "another store with --db",
+                    store->path, format, STORE_FIRST_FORMAT);
+    return true;
 }
 
-static bool check_identity(const Store *store, int64_t application, int64_t version, Error *err) {
-    if (application != STORE_APPLICATION_ID || version < 0)
+static bool check_identity(const Store *store, int64_t application, int64_t format, Error *err) {
+    if (application != STORE_APPLICATION_ID || format < 0)
         return FAIL(
             err, "%s is not a tokpace store: it is another program's SQLite database. It was left untouched",
             store->path);
-    return store_check_version(store, version, err);
+    return store_check_format(store, format, err);
 }
 
 static int32_t big_endian(const uint8_t *bytes) {
@@ -35,7 +46,8 @@ static int32_t big_endian(const uint8_t *bytes) {
                      bytes[3]);
 }
 
-/* Reads the header without SQLite, which may recover a journal or checkpoint a log merely on opening. */
+/* Checks the file's header without SQLite, which can change a file merely by opening it: it recovers journals
+ * and checkpoints logs. A missing or empty file passes. */
 static bool check_file(const Store *store, Error *err) {
     const char *path = store->path;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -50,34 +62,38 @@ static bool check_file(const Store *store, Error *err) {
     if (size < HEADER_BYTES || memcmp(header, SQLITE_SIGNATURE, sizeof SQLITE_SIGNATURE) != 0)
         return FAIL(err, "%s is not a tokpace store: it is not an SQLite database. It was left untouched",
                     path);
-    return check_identity(store, big_endian(header + APPLICATION_OFFSET), big_endian(header + VERSION_OFFSET),
+    return check_identity(store, big_endian(header + APPLICATION_OFFSET), big_endian(header + FORMAT_OFFSET),
                           err);
 }
 
-static bool stamp(Store *store, Error *err) {
+static bool write_identity(Store *store, Error *err) {
     char sql[96];
-    snprintf(sql, sizeof sql, "PRAGMA application_id = %d; PRAGMA user_version = %zu", STORE_APPLICATION_ID,
-             store->schema->version);
+    snprintf(sql, sizeof sql, "PRAGMA application_id = %d; PRAGMA user_version = %" PRId64,
+             STORE_APPLICATION_ID, schema_latest_format(store->schema));
     return sql_script(store, sql, err);
 }
 
-/* Runs under the write lock, since another process may have made or migrated the file meanwhile. */
+/* Brings the store to the latest format. The identity is checked again here, under the write lock, since
+ * another process may have made or migrated the file after check_file. */
 static bool migrate(Store *store, Error *err) {
-    const Schema *schema = store->schema;
-    int64_t application = 0, version = 0, objects = 0;
-    if (!sql_run(store, "PRAGMA application_id", NULL, &application, err) ||
-        !sql_run(store, "PRAGMA user_version", NULL, &version, err) ||
-        !sql_run(store, "SELECT count(*) FROM sqlite_master", NULL, &objects, err) ||
-        ((application || version || objects) && !check_identity(store, application, version, err)))
+    int64_t application = 0, format = 0, objects = 0;
+    if (!sql_integer(store, "PRAGMA application_id", NULL, &application, err) ||
+        !sql_integer(store, "PRAGMA user_version", NULL, &format, err) ||
+        !sql_integer(store, "SELECT count(*) FROM sqlite_master", NULL, &objects, err))
         return false;
-    for (size_t step = (size_t)version; step < schema->version; step++)
-        if (!sql_script(store, schema->migrations[step], err))
-            return FAIL_IN(err, "moving to format version %zu", step + 1);
-    return (size_t)version == schema->version || stamp(store, err);
+    bool is_empty = !application && !format && !objects;
+    if (!is_empty && !check_identity(store, application, format, err))
+        return false;
+    int64_t latest = schema_latest_format(store->schema);
+    for (int64_t next = is_empty ? STORE_FIRST_FORMAT : format + 1; next <= latest; next++)
+        if (!sql_script(store, schema_script(store->schema, next), err))
+            return FAIL_IN(err, "moving to format version %" PRId64, next);
+    return format == latest || write_identity(store, err);
 }
 
-/* With an empty path, a temporary one. A store in WAL mode may say only in its log that it is newer, and
- * closing must not move that log into the file. */
+/* An empty path opens a temporary database. Closing does not checkpoint: a newer tokpace's store may be in
+ * WAL mode and show its format only in the log, and refusing that store must not move the log into the file.
+ */
 static bool open_database(sqlite3 **db, const char *path, int flags) {
     /* An absolute path keeps SQLite from reading ":memory:" or "file:" as anything but a name. */
     char *name = *path ? path_absolute(path) : xstrdup(path);
@@ -97,7 +113,8 @@ static bool open_in_place(Store *store, const char *path, const Schema *schema, 
     if (!check_file(store, err) || !file_make_parent(path, err))
         return false;
     if (!open_database(&store->db, path, SQLITE_OPEN_CREATE)) {
-        /* SQLite goes on to try it for reading, which hides why a new file could not be made. */
+        /* After a failure SQLite tries to open the file read-only, and that errno hides why a new file could
+         * not be made. */
         char *folder = path_parent(path);
         int cause = access(folder, W_OK) == 0 ? sqlite3_system_errno(store->db) : errno;
         free(folder);
@@ -105,7 +122,8 @@ static bool open_in_place(Store *store, const char *path, const Schema *schema, 
     }
     if (sqlite3_db_readonly(store->db, "main"))
         return FAIL(err, "the store %s is read-only", path);
-    /* The rollback journal stays: unlike WAL it keeps every commit in the one file that CI caches copy. */
+    /* The store keeps SQLite's rollback journal. Unlike WAL, that leaves every commit in the one file that CI
+     * caches copy. */
     if (!sql_script(store, "PRAGMA foreign_keys = ON; BEGIN IMMEDIATE", err) ||
         !sql_end(store, migrate(store, err), err))
         return false;
@@ -113,9 +131,10 @@ static bool open_in_place(Store *store, const char *path, const Schema *schema, 
     return true;
 }
 
-/* Only a change shows whether the journal can be written beside the store. It is taken back. */
+/* Makes a change and rolls it back, since nothing else shows whether SQLite can write its journal beside the
+ * store. */
 static bool try_writing(Store *store, Error *err) {
-    bool ok = sql_begin(store, err) && stamp(store, err);
+    bool ok = sql_begin(store, err) && write_identity(store, err);
     sql_end(store, false, err);
     return ok;
 }
@@ -131,16 +150,17 @@ bool store_open_copy(Store *store, const char *path, const Schema *schema, Error
     if (!check_file(store, err))
         return false;
     sqlite3 *source = NULL;
-    /* For writing where that is allowed, so that the journal of a killed writer can be rolled back. */
-    sqlite3_backup *backup =
-        open_database(&source, path, 0) && open_database(&store->db, "", SQLITE_OPEN_CREATE)
-            ? sqlite3_backup_init(store->db, "main", source, "main")
-            : NULL;
+    /* The source is opened for writing where that is allowed, so that a killed writer's journal is rolled
+     * back. */
+    sqlite3_backup *backup = NULL;
+    if (open_database(&source, path, 0) && open_database(&store->db, "", SQLITE_OPEN_CREATE))
+        backup = sqlite3_backup_init(store->db, "main", source, "main");
     int code = backup ? sqlite3_backup_step(backup, -1) : SQLITE_CANTOPEN;
     sqlite3_backup_finish(backup);
     sqlite3_close(source);
-    return (code == SQLITE_DONE || FAIL(err, "cannot read the store %s: %s", path, sqlite3_errstr(code))) &&
-           migrate(store, err);
+    if (code != SQLITE_DONE)
+        return FAIL(err, "cannot read the store %s: %s", path, sqlite3_errstr(code));
+    return migrate(store, err);
 }
 
 bool store_open_image(Store *store, const char *name, const Buf *image, const Schema *schema, Error *err) {
@@ -154,7 +174,7 @@ bool store_open_image(Store *store, const char *name, const Buf *image, const Sc
         sqlite3_deserialize(store->db, "main", bytes, size, size,
                             SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_RESIZEABLE) != SQLITE_OK)
         return FAIL(err, "cannot hold the store %s in memory", name);
-    /* Every table takes a page, and most of them stay empty. */
+    /* Small pages keep a rescued run short: every table takes a page, and most tables stay empty. */
     return sql_script(store, "PRAGMA page_size = 512; PRAGMA temp_store = MEMORY", err) &&
            migrate(store, err);
 }

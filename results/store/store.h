@@ -9,23 +9,23 @@ typedef struct {
     struct sqlite3 *db;
     char *path;
     const Schema *schema;
-    char saved_run[sizeof((Run *)0)->id]; /* the run that has its row already */
-    size_t saved_findings;
+    char saved_run[sizeof((Run *)0)->id]; /* the id of the run whose row is already written */
+    size_t saved_findings;                /* how many of that run's findings are written */
 } Store;
 
-/* Makes the file if it is missing or empty, and migrates an older one. A file that is not a store, or is
- * from a newer version, is refused without being written to, and so is one that could not take a save. Close
- * `store` afterwards, even on failure. */
+/* Opens a store for writing. Makes the file if it is missing or empty, and migrates an older format. A file
+ * that is not a store, has a format that this version cannot read, or cannot be written is refused and left
+ * untouched. After any of the store_open functions, close `store` even on failure. */
 bool store_open(Store *store, const char *path, const Schema *schema, Error *err);
 /* Opens a temporary copy of a store that must exist, and migrates only the copy. */
 bool store_open_copy(Store *store, const char *path, const Schema *schema, Error *err);
-/* Opens a store in memory, with a copy of these bytes of a store's file, which may be none. */
+/* Opens a store in memory. `image` holds the bytes of a store's file, which are copied, or is empty. */
 bool store_open_image(Store *store, const char *name, const Buf *image, const Schema *schema, Error *err);
-/* Fails if that version of the format is newer than the store's schema. */
-bool store_check_version(const Store *store, int64_t version, Error *err);
-/* The store itself, or a temporary copy if it cannot be written. */
+/* Fails if that format is too new or too old for the store's schema. */
+bool store_check_format(const Store *store, int64_t format, Error *err);
+/* Opens the store itself, or a temporary copy if the store cannot be written. */
 bool store_open_to_read(Store *store, const char *path, const Schema *schema, Error *err);
-/* Whether a case is worth a save: it has samples, even if it was cut short. */
+/* Whether a case is worth saving. Any case with samples is, even if it was cut short. */
 bool store_keeps(const Measurement *measurement);
 /* Saves measurement `index`, with the run and its targets if they are new, and any new findings. */
 bool store_save(Store *store, const Run *run, size_t index, Error *err);

@@ -19,8 +19,9 @@ static bool save_sensor(Store *store, const Run *run, size_t index, Error *err) 
 static int by_series(const SensorReading *a, const SensorReading *b) {
     if (a->sensor != b->sensor)
         return a->sensor < b->sensor ? -1 : 1;
-    return a->channel != b->channel ? (int)a->channel - (int)b->channel
-                                    : (a->pid > b->pid) - (a->pid < b->pid);
+    if (a->channel != b->channel)
+        return a->channel < b->channel ? -1 : 1;
+    return (a->pid > b->pid) - (a->pid < b->pid);
 }
 
 static int by_series_and_time(const void *first, const void *second) {
@@ -28,7 +29,8 @@ static int by_series_and_time(const void *first, const void *second) {
     return by_series(a, b) ? by_series(a, b) : (a->to_ns > b->to_ns) - (a->to_ns < b->to_ns);
 }
 
-/* A row for each point would make the timeline most of the store. */
+/* The readings of one sensor, channel and process share a row. With a row each, they would be most of the
+ * store. */
 static bool save_series(Store *store, const Run *run, const SensorReading *first, const SensorReading *end,
                         Error *err) {
     Buf text = {0};

@@ -1,4 +1,4 @@
-/* A run's sensors and readings, within store_save's transaction. */
+/* Saves a run's sensors and their readings. store_save calls it within its own transaction. */
 #pragma once
 
 #include "results/store/store.h"

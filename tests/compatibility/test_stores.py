@@ -1,4 +1,4 @@
-"""Every kept store is still read and continued, and one from a later version is left alone."""
+"""Every released format of the store is still read and continued. Any other format is left alone."""
 
 import json
 import shutil
@@ -8,12 +8,29 @@ from contextlib import closing
 
 from compatibility.scenario import CASE, TRACK, Scenario
 from support import stores
+from support.programs import ROOT
 from support.stores import FIXTURES
 
 
 class Older(Scenario):
     def definitions(self, path):
-        return self.query("SELECT name, sql FROM sqlite_master ORDER BY name", path)
+        """The tables' columns in order, their keys and indexes, and the views; but not comments or layout."""
+        return [
+            self.query(f"SELECT item.name, {what} ORDER BY 1, 2, 3", path)
+            for what in (
+                "part.* FROM sqlite_master AS item, pragma_table_xinfo(item.name) AS part",
+                "part.* FROM sqlite_master AS item, pragma_foreign_key_list(item.name) AS part",
+                "tbl_name, part.* FROM sqlite_master AS item, pragma_index_xinfo(item.name) AS part",
+                'part.name, "unique", partial FROM sqlite_master AS item, pragma_index_list(item.name) AS part',
+                "type, iif(type = 'view', replace(replace(sql, ' ', ''), char(10), ''), '') FROM sqlite_master AS item",
+            )
+        ]
+
+    def test_the_schema_file_makes_exactly_the_first_released_format(self):
+        with closing(sqlite3.connect(self.folder / "made.db")) as store:
+            store.executescript((ROOT / "results/store/schema.sql").read_text())
+        released = stores.restore(self.folder / "released.db", 5)
+        self.assertEqual(self.definitions(self.folder / "made.db"), self.definitions(released))
 
     def test_a_new_store_is_of_the_latest_kept_format(self):
         """A released migration is never edited, and a new one comes with its own kept store."""
@@ -63,13 +80,16 @@ class Older(Scenario):
             self.assertNotRegex(path.read_text(), r"""["' ]/(tmp|root|usr|var|opt|home/(?!me\b))""", path)
 
 
-class Newer(Scenario):
-    def assert_refused_untouched(self):
+class Unreadable(Scenario):
+    def assert_refused_untouched(self, reason="is from a newer tokpace"):
         def files():
             # SQLite's index of a log is scratch memory, which every reader writes to.
             paths = (path for path in self.repo.folder.glob("kept.db*") if not path.name.endswith("-shm"))
             return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
 
+        ours = self.folder / "ours.db"
+        ours.unlink(missing_ok=True)
+        stores.restore(ours)
         before = files()
         for args in (
             ["run", "mine"],
@@ -82,11 +102,11 @@ class Newer(Scenario):
             ["report"],
             ["export"],
             ["import", "bench.txt"],
-            ["merge", stores.restore(self.folder / "ours.db")],
-            ["merge", self.store, "--db", self.folder / "ours.db"],
+            ["merge", ours],
+            ["merge", self.store, "--db", ours],
         ):
             with self.subTest(args[0]):
-                self.refused(args, "kept.db is from a newer tokpace", "left untouched")
+                self.refused(args, f"kept.db {reason}", "left untouched")
                 self.assertTrue(files() == before)
 
     def later_version(self, script):
@@ -95,6 +115,12 @@ class Newer(Scenario):
         with closing(sqlite3.connect(path, isolation_level=None)) as store:
             store.executescript(script.format(version=f"PRAGMA user_version = {stores.VERSIONS[-1] + 1}"))
             shutil.copytree(path.parent, self.repo.folder, dirs_exist_ok=True)
+
+    def test_formats_that_were_never_released(self):
+        for version in 1, 4:
+            self.store.unlink(missing_ok=True)
+            self.query(f"PRAGMA user_version = {version}", stores.restore(self.store, 5))
+            self.assert_refused_untouched("is from a tokpace that was never released")
 
     def test_the_next_format(self):
         self.later_version("{version}")

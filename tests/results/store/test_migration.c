@@ -1,3 +1,5 @@
+/* Moving a store from one format to the next, and what a failure leaves. */
+#include "common/util/text.h"
 #include "results/store/sql.h"
 #include "tests/support/support.h"
 
@@ -10,46 +12,45 @@ static bool reopen(const char *name, const Schema *schema) {
 
 static int64_t ask(const char *sql) {
     int64_t value = -1;
-    assert_ok(sql_run(&store, sql, NULL, &value, &err));
+    assert_ok(sql_integer(&store, sql, NULL, &value, &err));
     return value;
 }
 
-static const char *const STEPS[] = {"CREATE TABLE t (a); INSERT INTO t VALUES (7)",
-                                    "ALTER TABLE t ADD b DEFAULT 8", "DELETE FROM t; this is not SQL"};
+/* Newest first, so that each older schema is a tail of the list. */
+static const EmbeddedFile SCRIPTS[] = {
+    {"results/store/migrations/7.sql", "DELETE FROM t; this is not SQL"},
+    {"results/store/migrations/6.sql", "ALTER TABLE t ADD b DEFAULT 8"},
+    {"results/store/schema.sql", "CREATE TABLE t (a); INSERT INTO t VALUES (7)"},
+    {0},
+};
+static const Schema FAULTY_FORMAT_7 = {SCRIPTS}, FORMAT_6 = {SCRIPTS + 1}, FORMAT_5 = {SCRIPTS + 2};
 
-TEST(an_older_store_gets_only_the_steps_that_it_lacks) {
-    assert_ok(reopen("old.db", &(Schema){STEPS, 1}));
-    assert_ok(reopen("old.db", &(Schema){STEPS, 2}));
-    assert_ok(reopen("old.db", &(Schema){STEPS, 2}));
+TEST(an_older_store_gets_only_the_migrations_that_it_lacks) {
+    assert_ok(reopen("old.db", &FORMAT_5));
+    assert_int_equal(ask("PRAGMA user_version"), 5);
+    assert_ok(reopen("old.db", &FORMAT_6));
+    assert_ok(reopen("old.db", &FORMAT_6));
     assert_int_equal(ask("SELECT sum(a * 10 + b) FROM t"), 78);
-    assert_int_equal(ask("PRAGMA user_version"), 2);
+    assert_int_equal(ask("PRAGMA user_version"), 6);
     assert_int_equal(ask("PRAGMA application_id"), 0x544B5043);
-    assert_refused(reopen("old.db", &(Schema){STEPS, 1}), "newer tokpace");
+    assert_refused(reopen("old.db", &FORMAT_5), "newer tokpace");
 }
 
 TEST(a_migration_that_fails_changes_nothing) {
-    assert_ok(reopen("kept.db", &(Schema){STEPS, 1}));
-    assert_refused(reopen("kept.db", &(Schema){STEPS, 3}), "moving to format version 3");
-    assert_ok(reopen("kept.db", &(Schema){STEPS, 1}));
+    assert_ok(reopen("kept.db", &FORMAT_5));
+    assert_refused(reopen("kept.db", &FAULTY_FORMAT_7), "moving to format version 7");
+    assert_ok(reopen("kept.db", &FORMAT_5));
     assert_int_equal(ask("SELECT a FROM t"), 7);
     assert_int_equal(ask("SELECT count(*) FROM pragma_table_info('t')"), 1);
 }
 
-TEST(a_comparison_from_version_1_keeps_its_rows_and_its_threshold) {
-    assert_ok(reopen("first.db", &(Schema){STORE_SCHEMA.migrations, 1}));
-    assert_ok(
-        sql_script(&store,
-                   "INSERT INTO runs (id, command, started, status, tokpace_version, threshold_pct) VALUES "
-                   "('r', '', '', '', '', 7);"
-                   "INSERT INTO targets (run_id, target_no, label, name, kind) VALUES ('r', 0, '', '', '');"
-                   "INSERT INTO cases VALUES ('r', 0, 'pp8', '{}', 'alternating', 1, 2);"
-                   "INSERT INTO samples (run_id, case_no, target_no, sample_no, warmup, e2e_ns) VALUES ('r', "
-                   "0, 0, 0, 0, 55);"
-                   "INSERT INTO comparisons VALUES ('r', 0, 'ttft_ms', 0, 1, 1, 9, 8, 10, 'slower', 5, 5)",
-                   &err));
-    assert_ok(reopen("first.db", &STORE_SCHEMA));
-    assert_int_equal(ask("SELECT e2e_ns FROM samples WHERE NOT sliced AND NOT suspended"), 55);
-    assert_int_equal(ask("SELECT threshold_pct FROM comparisons WHERE verdict = 'slower'"), 7);
+/* A gap in the numbers, or a misnamed file, would silently keep a migration from running. */
+TEST(every_file_of_migrations_is_part_of_the_schema) {
+    int64_t files = 0;
+    for (const EmbeddedFile *file = EMBEDDED_FILES; file->path; file++)
+        if (text_after(file->path, "results/store/migrations/"))
+            files++;
+    assert_int_equal(schema_latest_format(&STORE_SCHEMA), STORE_FIRST_FORMAT + files);
 }
 
 TEST(a_save_that_runs_out_of_space_leaves_the_earlier_ones) {
@@ -71,6 +72,6 @@ TEST(a_save_that_runs_out_of_space_leaves_the_earlier_ones) {
     run_release(&run);
 }
 
-RUN_TESTS(T(an_older_store_gets_only_the_steps_that_it_lacks), T(a_migration_that_fails_changes_nothing),
-          T(a_comparison_from_version_1_keeps_its_rows_and_its_threshold),
+RUN_TESTS(T(an_older_store_gets_only_the_migrations_that_it_lacks), T(a_migration_that_fails_changes_nothing),
+          T(every_file_of_migrations_is_part_of_the_schema),
           T(a_save_that_runs_out_of_space_leaves_the_earlier_ones))

@@ -1,4 +1,4 @@
-/* The order of the report's parts. */
+/* The page that `report` writes: its title, and the order of its sections. */
 #include "common/util/alloc.h"
 #include "reports/history/history.h"
 
@@ -7,18 +7,25 @@ static char *release_name(const History *history, const char *id) {
     return point_name(history, &(RunSource){.version = id, .place = place});
 }
 
+/* One end of the period, which is given as a version or as a time; NULL if it is neither. */
+static char *bound_text(const History *history, const char *version, const char *time) {
+    if (version)
+        return release_name(history, version);
+    return time ? xprintf("%.10s", time) : NULL;
+}
+
 static char *period_text(const History *history) {
-    char *from = history->from    ? release_name(history, history->from)
-                 : history->since ? xprintf("%.10s", history->since)
-                                  : NULL,
-         *to = history->to      ? release_name(history, history->to)
-               : history->until ? xprintf("%.10s", history->until)
-                                : NULL,
-         *text = xprintf("Inference speed%s%s%s%s", from ? (to ? " from " : " since ") : "", from ? from : "",
-                         to ? " to " : "", to ? to : "");
+    char *from = bound_text(history, history->from, history->since);
+    char *to = bound_text(history, history->to, history->until);
+    Buf text = {0};
+    buf_puts(&text, "Inference speed");
+    if (from)
+        buf_printf(&text, " %s %s", to ? "from" : "since", from);
+    if (to)
+        buf_printf(&text, " to %s", to);
     free(to);
     free(from);
-    return text;
+    return buf_take(&text);
 }
 
 bool overview_page(Page *page, Store *store, const History *history, size_t limit, Error *err) {

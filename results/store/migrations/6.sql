@@ -1,0 +1,12 @@
+-- Format 6 stores what the guards judge: the first request after a start, growth of memory, and the replies.
+ALTER TABLE samples ADD first_request_ns INTEGER;
+ALTER TABLE samples ADD private_bytes INTEGER;
+ALTER TABLE samples ADD output_text TEXT;
+ALTER TABLE samples ADD output_bytes INTEGER;
+ALTER TABLE samples ADD output_fault TEXT;
+ALTER TABLE samples ADD logprobs TEXT;
+ALTER TABLE attempts ADD output_bytes INTEGER;
+ALTER TABLE attempts ADD output_fault TEXT;
+
+-- Whether a comparison ran past its budget because a large slowdown was not yet ruled out.
+ALTER TABLE cases ADD overtime INTEGER;
