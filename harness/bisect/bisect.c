@@ -116,14 +116,14 @@ static char *reproducing_command(const Bisector *bisector, const VersionRange *r
     for (size_t side = BASE; side <= HEAD; side++) {
         /* A pin command may need a whole id. */
         char *label = version_range_label(range, side == BASE ? suspect->good : suspect->bad,
-                                          range->around ? WHOLE_ID : 12);
+                                          range->outer_version ? WHOLE_ID : 12);
         char *target = xprintf("%s@%s", bisector->target->label, label);
         shell_add_word(&command, target);
         free(target);
         free(label);
     }
     shell_add_option(&command, "case", bisector->focus.name);
-    shell_add_option(&command, "pin", range->path && !*range->path ? options->pin : NULL);
+    shell_add_option(&command, "pin", version_range_is_dependency(range) ? options->pin : NULL);
     job_add_options(options, &command);
     if (suspect->step.slowdown.pct < 1.5 * focus_threshold_pct(bisector))
         buf_printf(&command, " --threshold %s=%.2g", METRICS[bisector->bisection.whole.metric].name,
@@ -136,15 +136,15 @@ static void add_culprit(Bisector *bisector, const VersionRange *range, const Sus
                         const char *through) {
     const char *commit = range->ids.items[suspect->bad], *good = range->ids.items[suspect->good];
     Culprit *culprit = PUSH(bisector->bisection.culprits, bisector->bisection.culprit_count);
-    *culprit =
-        (Culprit){.kind = suspect->kind,
-                  .commit = xstrdup(commit),
-                  .good = xstrdup(good),
-                  .within = range->path ? xstrdup(*range->path ? range->path : bisector->dependency) : NULL,
-                  .through = xstrdup(through),
-                  .slowdown = suspect->step.slowdown,
-                  .probability = suspect->probability,
-                  .reproduce = reproducing_command(bisector, range, suspect)};
+    *culprit = (Culprit){
+        .kind = suspect->kind,
+        .commit = xstrdup(commit),
+        .good = xstrdup(good),
+        .within = xstrdup(version_range_is_dependency(range) ? bisector->dependency : range->pin_path),
+        .through = xstrdup(through),
+        .slowdown = suspect->step.slowdown,
+        .probability = suspect->probability,
+        .reproduce = reproducing_command(bisector, range, suspect)};
     for (size_t i = suspect->good + 1; i <= suspect->bad; i++)
         strings_add(&culprit->candidates, range->ids.items[i]);
     if (!range->repository)
@@ -181,17 +181,18 @@ static bool look_inside(Bisector *bisector, const VersionRange *range, const Sus
         ok = ask_about_ends(bisector, &inner.items[i], suspect->step.slowdown.pct / 3, &whole, err);
         /* The commit that bumped a dependency may also have adapted to it, so that only its parent builds
          * with the old one. */
-        if (ok && whole.outcome == STEP_BASE_BROKEN && inner.items[i].around &&
-            !text_equal(inner.items[i].around, range->around)) {
-            free(inner.items[i].around);
-            inner.items[i].around = version_range_id(range, suspect->good);
+        if (ok && whole.outcome == STEP_BASE_BROKEN && inner.items[i].outer_version &&
+            !text_equal(inner.items[i].outer_version, range->outer_version)) {
+            free(inner.items[i].outer_version);
+            inner.items[i].outer_version = version_range_id(range, suspect->good);
             ok = ask_about_ends(bisector, &inner.items[i], suspect->step.slowdown.pct / 3, &whole, err);
         }
         if (ok && whole.outcome == STEP_MEASURED && verdict_is_regression(whole.verdict))
             ok = search(bisector, &inner.items[i], &whole, through ? through : range->ids.items[suspect->bad],
                         suspect->probability, err);
         /* A merge also shows its branch's bumps as its own. */
-        if (bisector->bisection.culprit_count > before && text_equal(inner.items[i].around, range->around))
+        if (bisector->bisection.culprit_count > before &&
+            text_equal(inner.items[i].outer_version, range->outer_version))
             break;
     }
     /* It is named too if the loss inside it is surely less than its own. */

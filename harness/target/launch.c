@@ -9,14 +9,27 @@
 #include "common/util/text.h"
 #include "harness/target/placeholders.h"
 
-/* The engine is the one beside this program, and its parameters are its options. */
-static char *engine_command(const TargetSpec *spec, const char *model_path) {
+/* The build command of `engine@REV`. It is stored with each run and keys the cache, like a target's own. */
+#define ENGINE_BUILD                                                                                         \
+    "cmake -B build/measured -DCMAKE_BUILD_TYPE=Release && cmake --build build/measured --parallel "         \
+    "\"$(getconf _NPROCESSORS_ONLN)\" --target tokpace-engine"
+
+/* A revision has its own engine. Otherwise it is the one beside this program, or else the one on the PATH. */
+static void add_engine_program(Buf *command, const TargetSpec *spec) {
+    if (spec->version) {
+        shell_quote(command, "build/measured/bin/tokpace-engine");
+        return;
+    }
     char *beside = host_path_beside_program("tokpace-engine");
+    shell_quote(command, file_exists(beside) ? beside : "tokpace-engine");
+    free(beside);
+}
+
+/* The target's parameters become the engine's options. */
+static char *engine_command(const TargetSpec *spec, const char *model_path) {
     Buf command = {0};
     buf_puts(&command, "exec ");
-    shell_quote(&command, spec->version         ? "build/measured/bin/tokpace-engine"
-                          : file_exists(beside) ? beside
-                                                : "tokpace-engine");
+    add_engine_program(&command, spec);
     buf_puts(&command, spec->kind == &DRIVER_KIND ? " worker --model " : " serve --port {port} --model ");
     shell_quote(&command, model_path);
     if (strings_contain(&spec->params, "via=rpc") && !placeholder_value(&spec->params, "workers") &&
@@ -30,7 +43,6 @@ static char *engine_command(const TargetSpec *spec, const char *model_path) {
         buf_printf(&command, " --%.*s=", length, param);
         shell_quote(&command, param + length + 1);
     }
-    free(beside);
     return buf_take(&command);
 }
 
@@ -49,6 +61,13 @@ static void fill_server(const TargetSpec *spec, const Strings *values, ServerSet
         .dcgm_period_s = keys->dcgm_period_s};
 }
 
+/* The command that builds or fetches the target, with its placeholders; or NULL. */
+static const char *build_command(const TargetSpec *spec) {
+    if (target_spec_is_bundled(spec) && spec->version)
+        return strings_contain(&spec->params, "backend=cuda") ? ENGINE_BUILD " tokpace-cuda" : ENGINE_BUILD;
+    return version_source_of(spec->definition)->command(spec->definition);
+}
+
 char *launch_fill(const TargetSpec *spec, const char *model_path, const char *model_hash, Target *target) {
     const TargetDefinition *definition = spec->definition ? spec->definition : &(const TargetDefinition){0};
     Strings values = {0};
@@ -58,7 +77,7 @@ char *launch_fill(const TargetSpec *spec, const char *model_path, const char *mo
         strings_adopt(&values, xprintf("model=%s", model_path));
         strings_adopt(&values, xprintf("model_id=tokpace-%.12s", model_hash));
     }
-    if (definition->fetch)
+    if (!version_source_of(spec->definition)->is_repository)
         strings_adopt(&values, xprintf("version=%s", spec->version));
     bool bundled = target_spec_is_bundled(spec);
     target->command =
@@ -68,12 +87,7 @@ char *launch_fill(const TargetSpec *spec, const char *model_path, const char *mo
         strings_adopt(&target->env, placeholders_fill(definition->env.items[i], &values, false));
     if (spec->kind->concurrency)
         fill_server(spec, &values, &target->server);
-    const char *engine_build =
-        strings_contain(&spec->params, "backend=cuda") ? ENGINE_BUILD " tokpace-cuda" : ENGINE_BUILD;
-    char *make = placeholders_fill(bundled && spec->version ? engine_build
-                                   : definition->fetch      ? definition->fetch
-                                                            : definition->build,
-                                   &values, true);
+    char *build = placeholders_fill(build_command(spec), &values, true);
     strings_release(&values);
-    return make;
+    return build;
 }

@@ -8,7 +8,8 @@
 #include "common/util/text.h"
 #include "harness/target/placeholders.h"
 
-/* A folder that is not safetensors is for the target to understand, and is known by its files. */
+/* A folder that tokpace cannot read as a model may still suit the target. Its hash is that of the files
+ * directly in it. */
 static bool hash_model(const char *path, Hash *hash, Error *err) {
     Strings parts = {0}, names = {0};
     if (!model_file_parts(path, &parts, err))
@@ -46,7 +47,7 @@ static int by_text(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* In order of key, so that the order in which they were typed does not split a series. */
+/* The parameters are sorted, so that the order in which they were typed does not split a series. */
 static cJSON *params_json(const Strings *params) {
     Strings sorted = {0};
     for (size_t i = 0; i < params->count; i++)
@@ -68,7 +69,7 @@ static cJSON *params_json(const Strings *params) {
     return json;
 }
 
-/* A command has a line for each variable that it is given, and then itself. */
+/* The command as it is recorded: a line for each of the target's variables, and then the command itself. */
 static char *with_environment(const Target *target, const char *command) {
     char *env = strings_join(&target->env, "\n"), *whole = xprintf("%s%s%s", env, *env ? "\n" : "", command);
     free(env);
@@ -81,17 +82,22 @@ static char *recorded_command(const Target *target, const char *command) {
     return redacted;
 }
 
-static bool build_once(Preparer *preparer, Target *target, const char *build, const char *label, Error *err) {
+static bool build_in_work_tree(Preparer *preparer, Target *target, const char *build, const char *label,
+                               Error *err) {
     char *identity = with_environment(target, build);
     bool built = strings_contain(&preparer->builds, identity);
     strings_adopt(&preparer->builds, identity);
-    if (!built)
-        progress_notice(preparer->progress, "Building %s", label);
-    return built || target_run_build(target, build, err) || FAIL_IN(err, "the build of %s failed", label);
+    if (built)
+        return true;
+    progress_notice(preparer->progress, "Building %s", label);
+    return target_run_build(target, build, err) || FAIL_IN(err, "the build of %s failed", label);
 }
 
+/* Tells the user of a placeholder in the start command that has no value. */
 static void note_unfilled(const Preparer *preparer, const TargetSpec *spec, const Target *target) {
-    char *command = target_with_port(&(Target){.port = spec->kind->concurrency != NULL}, target->command);
+    /* A server gets its {port} only when it starts, so any number stands in for that here. */
+    bool is_server = spec->kind->concurrency != NULL;
+    char *command = target_with_port(&(Target){.port = is_server ? 1 : 0}, target->command);
     char *unfilled = spec->definition && command ? placeholder_first(command) : NULL;
     if (unfilled)
         progress_notice(
@@ -103,8 +109,9 @@ static void note_unfilled(const Preparer *preparer, const TargetSpec *spec, cons
     free(command);
 }
 
-/* `asked` is its model, or NULL if it has a file for that. */
-static bool settle_server(const Preparer *preparer, const char *asked, Target *target, Error *err) {
+/* Applies the command line's choices to a server. `asked` is the model to name in requests, or NULL if the
+ * server is started with a model file. */
+static bool configure_server(const Preparer *preparer, const char *asked, Target *target, Error *err) {
     ServerSetup *server = &target->server;
     if (!server->served_model && asked) {
         server->served_model = xstrdup(asked);
@@ -115,11 +122,13 @@ static bool settle_server(const Preparer *preparer, const char *asked, Target *t
         target->detached = "is a URL";
         server->rank = preparer->run->target_count;
     }
-    server->api = server->api || target->kind == &OLLAMA_KIND ? server->api : preparer->api;
+    if (!server->api && target->kind != &OLLAMA_KIND)
+        server->api = preparer->api;
     if (target->kind != &SERVER_KIND || !preparer->kind)
         return true;
     const TargetKind *kind = target_kind(preparer->kind, err);
-    target->kind = kind ? kind : target->kind;
+    if (kind)
+        target->kind = kind;
     return kind != NULL;
 }
 
@@ -135,16 +144,18 @@ bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target
     free(log_name);
     const char *asked = target_spec_model(spec, preparer->model, preparer->project);
     const PreparedModel *model = NULL;
-    if ((target_spec_is_bundled(spec) || target_spec_uses(spec, "model") ||
-         target_spec_uses(spec, "model_id")) &&
-        !(model = prepare_model(preparer, asked, err)))
-        return false;
+    if (target_spec_is_bundled(spec) || target_spec_uses(spec, "model") ||
+        target_spec_uses(spec, "model_id")) {
+        model = prepare_model(preparer, asked, err);
+        if (!model)
+            return false;
+    }
     if (!model && asked && asked != preparer->project->defaults.model && !spec->kind->concurrency)
         progress_notice(preparer->progress,
                         "Note: a target's command has no {model}, so '%s' is only a label for it.", asked);
     char *build =
         launch_fill(spec, model ? model->resolved.path : NULL, model ? model->hash.hex : NULL, target);
-    if (spec->kind->concurrency && !settle_server(preparer, model ? NULL : asked, target, err)) {
+    if (spec->kind->concurrency && !configure_server(preparer, model ? NULL : asked, target, err)) {
         free(build);
         return false;
     }
@@ -163,11 +174,14 @@ bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target
         .model_hash = model ? xstrdup(model->hash.hex) : NULL,
         .log_path = xstrdup(target->log.path),
     };
-    /* The route is asked for, and so belongs to the series. */
+    /* The user chose this API, so it is a parameter of the series. */
     if (target->server.api)
         json_add_text(info->params, "api", target->server.api);
-    bool ok = spec->version ? preparer->make_version(preparer->maker_context, spec, build, target, info, err)
-                            : !build || build_once(preparer, target, build, info->label, err);
+    bool ok = true;
+    if (spec->version)
+        ok = preparer->make_version(preparer->maker_context, spec, build, target, info, err);
+    else if (build)
+        ok = build_in_work_tree(preparer, target, build, info->label, err);
     free(build);
     return ok;
 }

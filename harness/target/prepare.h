@@ -12,13 +12,13 @@ typedef struct {
     Hash hash;
 } PreparedModel;
 
-/* Makes a version ready to start, with `make` as its build or fetch command, which may be NULL. It sets the
- * target's folder, and may add to its environment and to the subject. */
-typedef bool VersionMaker(void *context, const TargetSpec *spec, const char *make, Target *target,
+/* Makes a version ready to start. `command` builds or fetches it, and may be NULL. The function sets the
+ * target's folder, and may add to its environment and to `info`. */
+typedef bool VersionMaker(void *context, const TargetSpec *spec, const char *command, Target *target,
                           TargetInfo *info, Error *err);
 
-/* Set the fields up to `maker_context`, and zero the rest. */
 typedef struct {
+    /* The caller sets these. */
     Run *run;
     const Project *project;
     const char *model, *kind, *api; /* from the command line, or NULL */
@@ -26,11 +26,13 @@ typedef struct {
     const Progress *progress;
     VersionMaker *make_version;
     void *maker_context;
+
+    /* These start at zero. */
     PreparedModel *models;
     size_t model_count;
-    Strings builds; /* those that have run in the work tree */
+    Strings builds; /* the build commands that have already run in the work tree */
 } Preparer;
 
-/* Adds the target's subject to the run. Release `target` afterwards, even on failure. */
+/* Fills in `target`, and adds its TargetInfo to the run. Release `target` afterwards, even on failure. */
 bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target, Error *err);
 void preparer_release(Preparer *preparer);

@@ -9,8 +9,8 @@
 #include "harness/target/params.h"
 #include "harness/target/placeholders.h"
 
-/* Git is asked about each '@'. */
-enum { LONGEST_NAMED = 8192, MOST_AT_SIGNS = 16 };
+/* Limits on a target's text. The number of '@' is limited because git is asked about each one. */
+enum { LONGEST_TEXT = 8192, MOST_AT_SIGNS = 16 };
 
 static void list_placeholders(const TargetSpec *spec, Strings *names) {
     const TargetDefinition *definition = spec->definition;
@@ -18,8 +18,13 @@ static void list_placeholders(const TargetSpec *spec, Strings *names) {
     if (!definition)
         return;
     const ServerKeys *server = &definition->server;
-    const char *texts[] = {definition->build, definition->fetch, definition->stop,     server->url,
-                           server->ready,     server->setup,     server->served_model, server->body};
+    const char *texts[] = {version_source_of(definition)->command(definition),
+                           definition->stop,
+                           server->url,
+                           server->ready,
+                           server->setup,
+                           server->served_model,
+                           server->body};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         placeholder_names(texts[i], names);
     for (size_t i = 0; i < definition->env.count; i++)
@@ -38,7 +43,8 @@ bool target_spec_is_bundled(const TargetSpec *spec) {
     return !spec->command && !spec->url;
 }
 
-/* The project's default is a file, which says nothing of what a URL serves. */
+/* The project's default model is a file, which says nothing of what a URL serves, so a URL does not get it.
+ */
 const char *target_spec_model(const TargetSpec *spec, const char *option, const Project *project) {
     const char *choices[] = {placeholder_value(&spec->params, "model"), option,
                              spec->definition ? spec->definition->model : NULL,
@@ -57,13 +63,15 @@ void target_spec_serve(TargetSpec *spec) {
 }
 
 static bool check_kind(const TargetSpec *spec, Error *err) {
+    /* Only the kinds that are servers take several requests at once. */
     if (!spec->kind->concurrency)
         return !spec->url || FAIL(err, "the kind %s has no url", spec->kind->name);
     return spec->url || target_spec_uses(spec, "port") ||
            FAIL(err, "a server's start command needs {port}, unless the target has a url");
 }
 
-/* For KIND:COMMAND whose kind is none, since the others were taken verbatim. */
+/* Explains a text that looks like KIND:COMMAND and was not taken as such: the kind is unknown, or there is a
+ * space before it. */
 static bool refuse_kind(const char *text, Error *err) {
     char *name = xstrndup(text, strcspn(text, ":"));
     if (target_kind(name, err))
@@ -72,12 +80,17 @@ static bool refuse_kind(const char *text, Error *err) {
     return FAIL_IN(err, "unknown target or revision '%.100s'", text);
 }
 
+/* NULL if the definition names an unknown kind. */
+static const TargetKind *kind_of(const TargetDefinition *definition, Error *err) {
+    if (definition->kind)
+        return target_kind(definition->kind, err);
+    return definition->server.url ? &SERVER_KIND : &DRIVER_KIND;
+}
+
 static bool look_up(TargetSpec *spec, const char *name, const Project *project, Error *err) {
     const TargetDefinition *definition = project_target(project, name);
     if (definition) {
-        *spec = (TargetSpec){.kind = definition->kind         ? target_kind(definition->kind, err)
-                                     : definition->server.url ? &SERVER_KIND
-                                                              : &DRIVER_KIND,
+        *spec = (TargetSpec){.kind = kind_of(definition, err),
                              .definition = definition,
                              .command = definition->start,
                              .url = definition->server.url};
@@ -115,7 +128,8 @@ static void add_combinations(TargetSpecs *specs, TargetSpec base, const Params *
     } while (++number < params->combinations);
 }
 
-/* NAME[,key=value...] is the first `length` bytes of `text`, and a revision is the rest. */
+/* The first `length` bytes of `text` are NAME[,key=value...]. Any rest is a revision, which the caller reads.
+ */
 static bool add_named(TargetSpecs *specs, const char *text, size_t length, const Project *project,
                       Error *err) {
     char *named = xstrndup(text, length), *list = named;
@@ -125,9 +139,10 @@ static bool add_named(TargetSpecs *specs, const char *text, size_t length, const
     ParamKeys keys = {0};
     bool ok = (*name || FAIL(err, "a target's name is empty")) && look_up(&base, name, project, err);
     if (ok) {
-        keys.takes = !target_spec_is_bundled(&base) ? TAKES_PLACEHOLDERS
-                     : text[length]                 ? TAKES_ANY_OPTION
-                                                    : TAKES_OUR_OPTIONS;
+        keys.takes = TAKES_PLACEHOLDERS;
+        /* Another revision of the bundled engine may have other options than this one. */
+        if (target_spec_is_bundled(&base))
+            keys.takes = text[length] ? TAKES_ANY_OPTION : TAKES_OUR_OPTIONS;
         list_placeholders(&base, &keys.placeholders);
         ok = params_read(&params, list ? list : "", &keys, err) || FAIL_IN(err, "the target %s", name);
     }
@@ -152,14 +167,15 @@ static bool starts_with_name(const char *text, const Project *project) {
 
 static bool check_size(const char *text, Error *err) {
     size_t signs = 0;
-    for (const char *at = text; (at = strchr(at, '@')); at++)
+    for (const char *at = strchr(text, '@'); at; at = strchr(at + 1, '@'))
         signs++;
-    return (strlen(text) <= LONGEST_NAMED && signs <= MOST_AT_SIGNS) ||
-           FAIL(err, "the target '%.40s...' is past the limits of %d bytes and %d '@'", text, LONGEST_NAMED,
+    return (strlen(text) <= LONGEST_TEXT && signs <= MOST_AT_SIGNS) ||
+           FAIL(err, "the target '%.40s...' is past the limits of %d bytes and %d '@'", text, LONGEST_TEXT,
                 MOST_AT_SIGNS);
 }
 
-/* The first '@' that a revision follows, or else the last: a parameter and a revision may each hold one. */
+/* The '@' that starts the revision, or NULL. A parameter's value and a revision may each hold an '@' too. So
+ * after parameters, it is the first '@' that a known commit follows, or else the last. */
 static const char *find_revision(const char *text, const Project *project) {
     const char *first = strchr(text, '@');
     if (!first || first == text + strcspn(text, ",@"))
@@ -173,51 +189,16 @@ static const char *find_revision(const char *text, const Project *project) {
     return strrchr(text, '@');
 }
 
-/* `pins` is any number of +PATH=COMMIT. */
-static char *with_pins(const char *commit, const char *pins, Error *err) {
-    Buf version = {0};
-    buf_puts(&version, commit);
-    while (*pins) {
-        size_t path = strcspn(pins, "=\n"),
-               id = pins[path] == '=' ? strspn(pins + path + 1, "0123456789abcdef") : 0;
-        if (*pins != '+' || !id) {
-            error_set(err, "'%s' is not +PATH=COMMIT", pins);
-            buf_release(&version);
-            return NULL;
-        }
-        buf_printf(&version, "\n%.*s", (int)(path + id), pins + 1);
-        pins += path + 1 + id;
-    }
-    return buf_take(&version);
-}
-
-static char *resolve_version(const TargetSpec *spec, const char *text, const Project *project, Error *err) {
-    if (!*text) {
-        error_set(err, "'@' needs a revision after it");
-        return NULL;
-    }
-    if (spec->definition && spec->definition->fetch)
-        return xstrdup(text);
-    size_t length = strchr(text, '=') ? strcspn(text, "+") : strlen(text);
-    char *revision = xstrndup(text, length), *top = git_top_folder(project->folder);
-    char *commit = top ? git_resolve(top, revision) : NULL,
-         *version = commit ? with_pins(commit, text + length, err) : NULL;
-    if (!top)
-        error_set(err, "'%s' needs a git repository, and %s is not in one", text, project->folder);
-    else if (!commit)
-        error_set(err, "unknown revision '%s' in %s", revision, top);
-    free(commit);
-    free(top);
-    free(revision);
-    return version;
-}
-
+/* Sets the version of the specs from `first` on, which all come from one text. */
 static bool set_version(TargetSpecs *specs, size_t first, const char *revision, const Project *project,
                         Error *err) {
     if (specs->items[first].url && !specs->items[first].command)
         return FAIL(err, "%s is a URL with no start command, so it has no version '%s'",
                     specs->items[first].name, revision);
-    char *version = resolve_version(&specs->items[first], revision, project, err);
+    if (!*revision)
+        return FAIL(err, "'@' needs a revision after it");
+    const TargetDefinition *definition = specs->items[first].definition;
+    char *version = version_source_of(definition)->resolve(project, definition, revision, err);
     bool ok = version != NULL;
     for (TargetSpec *spec = specs->items + first; ok && spec < specs->items + specs->count; spec++) {
         char *label = xprintf("%s@%s", spec->label, revision);
@@ -230,26 +211,22 @@ static bool set_version(TargetSpecs *specs, size_t first, const char *revision, 
     return ok;
 }
 
-/* A fetched target has no work tree, so it stands for its newest version. */
-static bool set_newest(TargetSpecs *specs, size_t first, const Project *project, Error *err) {
+/* A target without '@' stands for its work tree. One that has no work tree stands for its newest version. */
+static bool set_default_version(TargetSpecs *specs, size_t first, const Project *project, Error *err) {
     const TargetDefinition *definition = specs->items[first].definition;
-    if (!definition || !definition->fetch)
+    const VersionSource *source = version_source_of(definition);
+    if (source->is_repository)
         return true;
-    const Strings *versions = &definition->versions;
-    return versions->count
-               ? set_version(specs, first, versions->items[versions->count - 1], project, err)
-               : FAIL(err, "%s is fetched, so it needs a version: write %s@VERSION, or list its versions",
-                      definition->name, definition->name);
+    char *newest = source->newest(project, definition, err);
+    bool ok = newest && set_version(specs, first, newest, project, err);
+    free(newest);
+    return ok;
 }
 
+/* Whether the text names a version of the default target. */
 static bool is_version(const char *text, const Project *project) {
-    const TargetDefinition *first = project->target_count ? project->targets : NULL;
-    if (first && first->fetch)
-        return strings_contain(&first->versions, text);
-    char *commit = git_resolve(project->folder, text);
-    bool found = commit != NULL;
-    free(commit);
-    return found;
+    const TargetDefinition *definition = project->target_count ? project->targets : NULL;
+    return version_source_of(definition)->has_version(project, definition, text);
 }
 
 bool target_specs_add_unversioned(TargetSpecs *specs, const char *text, const Project *project, Error *err) {
@@ -271,7 +248,10 @@ static bool add_verbatim(TargetSpecs *specs, const char *text, Error *err) {
     TargetSpec *spec = PUSH(specs->items, specs->count);
     *spec =
         (TargetSpec){xstrdup(text), xstrdup(text), .kind = rest == text ? &SERVER_KIND : leading_kind(text)};
-    *(http_is_url(rest) ? &spec->url : &spec->command) = rest;
+    if (http_is_url(rest))
+        spec->url = rest;
+    else
+        spec->command = rest;
     if (!rest[strspn(rest, " \t")])
         return FAIL(err, "'%s:' needs a command, as in 'driver:python3 my_driver.py'", spec->kind->name);
     return check_kind(spec, err);
@@ -288,13 +268,16 @@ bool target_specs_add(TargetSpecs *specs, const char *text, const Project *proje
     if (!check_size(text, err))
         return false;
     size_t first = specs->count;
+    /* "@REV" can only be a revision. In "@", "@{1}", "@~" and "@^", the '@' is git's own name for HEAD. */
     bool forced = text[0] == '@' && text[1] && !strchr("{~^", text[1]);
     if (forced || (*text && !starts_with_name(text, project) && is_version(text, project)))
         return target_specs_add_unversioned(specs, NULL, project, err) &&
-               set_version(specs, first, text + forced, project, err);
+               set_version(specs, first, forced ? text + 1 : text, project, err);
     const char *at = find_revision(text, project);
-    return add_named(specs, text, at ? (size_t)(at - text) : strlen(text), project, err) &&
-           (at ? set_version(specs, first, at + 1, project, err) : set_newest(specs, first, project, err));
+    if (!add_named(specs, text, at ? (size_t)(at - text) : strlen(text), project, err))
+        return false;
+    return at ? set_version(specs, first, at + 1, project, err)
+              : set_default_version(specs, first, project, err);
 }
 
 TargetSpec *target_specs_add_copy(TargetSpecs *specs, const TargetSpec *spec) {

@@ -10,12 +10,13 @@
 #include "common/os/hash.h"
 #include "common/os/lock.h"
 #include "common/util/alloc.h"
+#include "harness/versions/script.h"
 
 #define LOCK_NAME "machine.lock"
 
 typedef struct {
     char *folder;
-    int64_t bytes, used_ns; /* both 0 if it is not whole */
+    int64_t bytes, used_ns; /* both 0 if the folder is incomplete */
 } CacheEntry;
 
 int build_cache_lock(void) {
@@ -53,18 +54,16 @@ char *build_cache_checkout(const char *source) {
 
 bool build_cache_claim(const char *folder) {
     char *stamp = path_join(folder, BUILD_STAMP);
-    bool whole = utimensat(AT_FDCWD, stamp, NULL, 0) == 0;
+    bool complete = utimensat(AT_FDCWD, stamp, NULL, 0) == 0;
     free(stamp);
-    return whole;
+    return complete;
 }
 
-/* Some package managers make their folders read-only. */
 bool build_cache_remove(const char *folder) {
     Buf command = {0}, output = {0};
-    buf_puts(&command, "gone=");
-    shell_quote(&command, folder);
-    buf_puts(&command, "; rm -f \"$gone/" BUILD_STAMP
-                       "\"; rm -rf \"$gone\" || { chmod -R u+w \"$gone\" && rm -rf \"$gone\"; }");
+    script_set(&command, "folder", folder);
+    script_set(&command, "stamp", BUILD_STAMP);
+    script_add_file(&command, "remove_folder");
     bool ok = child_capture(command.data, NULL, &output);
     buf_release(&output);
     buf_release(&command);
@@ -80,7 +79,8 @@ static CacheEntry *list_entries(size_t *count) {
     char *relative = path_in_machine_cache("builds"), *parent = path_absolute(relative);
     Strings names = {0};
     file_list(parent, &names);
-    CacheEntry *entries = xcalloc(*count = names.count, sizeof *entries);
+    *count = names.count;
+    CacheEntry *entries = xcalloc(names.count, sizeof *entries);
     for (size_t i = 0; i < names.count; i++) {
         entries[i].folder = path_join(parent, names.items[i]);
         char *stamp = path_join(entries[i].folder, BUILD_STAMP);
@@ -119,7 +119,8 @@ CacheUse build_cache_use(void) {
     CacheEntry *entries = list_entries(&count);
     CacheUse use = {0};
     for (size_t i = 0; i < count; i++) {
-        use.count += entries[i].used_ns != 0;
+        if (entries[i].used_ns)
+            use.count++;
         use.bytes += entries[i].bytes;
         free(entries[i].folder);
     }

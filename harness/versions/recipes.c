@@ -1,21 +1,19 @@
 #include "harness/versions/recipes.h"
 
-#include <string.h>
-
 #include "common/os/file.h"
 #include "common/util/alloc.h"
 #include "common/util/secrets.h"
 #include "common/util/text.h"
+#include "harness/versions/pinned_version.h"
 
 struct Recipe {
     char *commit; /* NULL for the work tree */
     Project project;
     TargetSpecs target;
-    bool sound;
+    bool usable; /* false if reading it failed */
     Recipe *next;
 };
 
-/* A change may rename the target. */
 static bool read_recipe(const Recipes *recipes, Recipe *recipe, Error *err) {
     Project *project = &recipe->project;
     const TargetDefinition *base = recipes->base->definition;
@@ -23,15 +21,17 @@ static bool read_recipe(const Recipes *recipes, Recipe *recipe, Error *err) {
         return false;
     for (size_t i = 0; i < project->target_count; i++)
         project->targets[i].model = base ? base->model : NULL;
+    /* A change may rename the target, and its own [gate] then gives the new name. */
     bool known = recipes->named || !base || project_target(project, recipes->base->name);
     const char *name = known ? recipes->base->label : project->gate.target;
     if (!target_specs_add_unversioned(&recipe->target, name, project, err))
         return false;
     const TargetSpec *spec = recipe->target.items;
-    return recipe->sound =
-               !(spec->definition && (spec->definition->fetch || !spec->command)) ||
-               FAIL(err, "%s is not built from this repository, so a change cannot be measured on it",
+    if (spec->definition && (!version_source_of(spec->definition)->is_repository || !spec->command))
+        return FAIL(err, "%s is not built from this repository, so a change cannot be measured on it",
                     spec->name);
+    recipe->usable = true;
+    return true;
 }
 
 bool recipes_read_head(Recipes *recipes, Strings *notes, Error *err) {
@@ -42,7 +42,8 @@ bool recipes_read_head(Recipes *recipes, Strings *notes, Error *err) {
                       xprintf("This change removes %s, so both sides used the base's.", path_name(path)));
         return true;
     }
-    Recipe *head = recipes->head = xcalloc(1, sizeof *head);
+    Recipe *head = xcalloc(1, sizeof *head);
+    recipes->head = head;
     if (!read_recipe(recipes, head, err))
         return false;
     if (path && !base->commit)
@@ -65,8 +66,8 @@ const TargetSpec *recipes_head(const Recipes *recipes) {
     return recipes->head ? recipes->head->target.items : recipes->base;
 }
 
-/* As an object. The values of a repeated key are joined, and the parameters that [gate] gives count as a key.
- */
+/* The keys of the target's section as a JSON object. The values of a repeated key are joined. Parameters that
+ * [gate] gives the target appear under the key "target". */
 static cJSON *keys_of(const Project *project, const TargetSpec *spec) {
     cJSON *keys = cJSON_CreateObject();
     for (const IniSection *section = project->ini.sections;
@@ -84,7 +85,7 @@ static cJSON *keys_of(const Project *project, const TargetSpec *spec) {
         }
     if (spec->params.count || !spec->definition)
         json_add_text(keys, "target", spec->label);
-    /* Both sides run the base's. */
+    /* Both sides run the base's model, so a change of that key has no effect. */
     cJSON_DeleteItemFromObjectCaseSensitive(keys, "model");
     return keys;
 }
@@ -101,7 +102,7 @@ static void add_change(cJSON *changes, const char *key, const char *base, const 
 
 cJSON *recipes_changed_keys(const Recipes *recipes) {
     cJSON *changes = cJSON_CreateArray();
-    if (!recipes->head || !recipes->head->sound)
+    if (!recipes->head || !recipes->head->usable)
         return changes;
     cJSON *base = keys_of(recipes->project, recipes->base),
           *head = keys_of(&recipes->head->project, recipes_head(recipes));
@@ -124,7 +125,8 @@ const TargetSpec *recipes_for(Recipes *recipes, const char *version) {
         return recipes_head(recipes);
     if (text_equal(version, recipes->project->commit))
         return recipes->base;
-    char *commit = xstrndup(version, strcspn(version, "\n"));
+    PinnedVersion pinned = pinned_version_from_text(version);
+    const char *commit = pinned.commit;
     Recipe **place = &recipes->others;
     while (*place && !text_equal((*place)->commit, commit))
         place = &(*place)->next;
@@ -133,8 +135,8 @@ const TargetSpec *recipes_for(Recipes *recipes, const char *version) {
         (*place)->commit = xstrdup(commit);
         read_recipe(recipes, *place, &(Error){0});
     }
-    free(commit);
-    return (*place)->sound ? (*place)->target.items : recipes_head(recipes);
+    pinned_version_release(&pinned);
+    return (*place)->usable ? (*place)->target.items : recipes_head(recipes);
 }
 
 static void release_list(Recipe *recipe) {

@@ -1,4 +1,5 @@
-/* One target as each commit's own tokpace.ini builds and starts it. The model stays that of the base. */
+/* The gate builds and starts each commit as that commit's own tokpace.ini says, since a change may alter its
+ * build. A recipe is one commit's reading of the target. The model is always the base's. */
 #pragma once
 
 #include "common/formats/json.h"
@@ -6,16 +7,20 @@
 
 typedef struct Recipe Recipe;
 
-/* Set the first three fields, call recipes_read_head, and zero the rest. It borrows them. */
+/* Call recipes_read_head before anything else. */
 typedef struct {
+    /* The caller sets these, and they are borrowed. */
     const Project *project; /* the base's */
     const TargetSpec *base;
-    bool named; /* on the command line, and not by each file for itself */
-    const char *head_version;
+    bool named;               /* the command line names the target; otherwise each file's [gate] does */
+    const char *head_version; /* needed only by recipes_for */
+
+    /* These start at zero. */
     Recipe *head, *others;
 } Recipes;
 
-/* From the file in the work tree, or the base's if there is none. Adds a note if they differ. */
+/* Reads the head's recipe from the file in the work tree. If the change removes the file, the head gets the
+ * base's recipe. Adds a note for the user if the two files differ. */
 bool recipes_read_head(Recipes *recipes, Strings *notes, Error *err);
 /* NULL if the head has no file. */
 const Project *recipes_head_project(const Recipes *recipes);
@@ -23,6 +28,7 @@ const TargetSpec *recipes_head(const Recipes *recipes);
 /* The keys of the target that the head's file changes, as a list of {"key", "base", "head"} for the caller to
  * delete. A side that lacks the key has null. */
 cJSON *recipes_changed_keys(const Recipes *recipes);
-/* A commit whose file is missing or cannot be read gets the head's. */
+/* The target as this version's own file has it. A version whose file is missing or cannot be read gets the
+ * head's. */
 const TargetSpec *recipes_for(Recipes *recipes, const char *version);
 void recipes_release(Recipes *recipes);

@@ -6,6 +6,7 @@
 #include "common/net/http.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
+#include "harness/versions/version_range.h"
 
 static void add_version(History *history, const char *id, Version version) {
     size_t count = history->ids.texts.count;
@@ -13,7 +14,8 @@ static void add_version(History *history, const char *id, Version version) {
         *PUSH(history->versions, count) = version;
 }
 
-/* A line has the id, the parents, the time, the tags and the subject. */
+/* `line` comes from `git log`, and has the id, the parents, the time, the tags and the subject, between tabs.
+ */
 static void add_commit(History *history, char *line) {
     char *id = strsep(&line, "\t"), *parents = strsep(&line, "\t"), *time = strsep(&line, "\t"),
          *tags = strsep(&line, "\t");
@@ -26,18 +28,24 @@ static void add_commit(History *history, char *line) {
                           string_table_keep(texts, timestamp_of(strtoll(time, NULL, 10), 0).text)});
 }
 
+/* Commits are numbered as `git log` lists them, from the newest. */
 typedef struct {
     char *line;
-    size_t number, parent, fork; /* the last is the first parent of the branch that it stems from */
+    size_t number;
+    size_t parent; /* the first one */
+    size_t fork;   /* the commit of the main line that this one stems from, or its own number if it is on that
+                      line */
 } Commit;
 
-/* Numbers grow with age. A tag goes after the commit where its branch forked, whose speed it started from. */
+/* Oldest first. A commit of a side branch goes right after the fork, since its speed started from there. */
 static int by_fork_and_age(const void *first, const void *second) {
     const Commit *a = first, *b = second;
-    return a->fork != b->fork ? (a->fork < b->fork ? 1 : -1)
-                              : (a->number < b->number) - (a->number > b->number);
+    if (a->fork != b->fork)
+        return a->fork < b->fork ? 1 : -1;
+    return (a->number < b->number) - (a->number > b->number);
 }
 
+/* The number of the commit whose id starts `text`. */
 static size_t number_of(StringTable *ids, const char *text, bool adds) {
     char *id = xstrndup(text, strcspn(text, " \t"));
     size_t number = adds ? string_table_add(ids, id) : string_table_find(ids, id);
@@ -54,10 +62,15 @@ static void add_commits(History *history, const char *folder, const char *branch
     StringTable ids = {0};
     Commit *commits = NULL;
     size_t count = 0;
-    for (char *rest = log.data, *line; rest && strchr(line = strsep(&rest, "\n"), '\t');)
+    for (char *rest = log.data; rest;) {
+        char *line = strsep(&rest, "\n");
+        if (!strchr(line, '\t'))
+            break;
         *PUSH(commits, count) = (Commit){line, number_of(&ids, line, true), .fork = NOT_IN_TABLE};
+    }
     for (size_t i = 0; i < count; i++)
         commits[i].parent = number_of(&ids, strchr(commits[i].line, '\t') + 1, false);
+    /* The main line is the chain of first parents. Any other commit has the fork of its own first parent. */
     for (size_t i = 0; i < count; i = commits[i].parent)
         commits[i].fork = i;
     for (size_t i = count; i--;)
@@ -74,8 +87,9 @@ static void add_commits(History *history, const char *folder, const char *branch
     buf_release(&log);
 }
 
-/* From https://[USER@]HOST/PATH, ssh://[USER@]HOST[:PORT]/PATH or USER@HOST:PATH. GitLab answers at GitHub's
- * path too. */
+/* The web address to which a commit's id is appended, or NULL. `remote` is https://[USER@]HOST/PATH,
+ * ssh://[USER@]HOST[:PORT]/PATH or USER@HOST:PATH. The address has GitHub's form, at which GitLab answers
+ * too. */
 static char *commit_url(const char *remote) {
     const char *scheme = strstr(remote, "://"), *host = scheme ? scheme + 3 : remote,
                *user = memrchr(host, '@', strcspn(host, "/"));
@@ -87,22 +101,33 @@ static char *commit_url(const char *remote) {
         return NULL;
     path += strspn(path, ":/");
     size_t end = strlen(path);
-    end -= text_ends_with(path, "/");
-    end -= end > 4 && strncmp(path + end - 4, ".git", 4) == 0 ? 4 : 0;
+    if (text_ends_with(path, "/"))
+        end--;
+    if (end > 4 && strncmp(path + end - 4, ".git", 4) == 0)
+        end -= 4;
     return xprintf("%s://%.*s/%.*s/commit/", text_after(remote, "http:") ? "http" : "https", (int)length,
                    host, (int)end, path);
 }
 
+static void add_releases(History *history, const Project *project, const TargetDefinition *target) {
+    const VersionSource *source = version_source_of(target);
+    VersionRange range = {0};
+    Error ignored;
+    if (!source->is_repository && source->list(project, target, NULL, NULL, &range, &ignored))
+        for (size_t i = 0; i < range.ids.count; i++)
+            add_version(history, range.ids.items[i], (Version){0});
+    version_range_release(&range);
+}
+
 void version_order_read(History *history, const Project *project, const char *branch) {
     add_commits(history, project->folder, branch);
-    for (const TargetDefinition *target = project->targets; target < project->targets + project->target_count;
-         target++)
-        for (size_t i = 0; i < target->versions.count; i++)
-            add_version(history, target->versions.items[i], (Version){0});
-    char *remote =
-             history->commit_url ? NULL : git_line(project->folder, GIT_WORDS("config", "remote.origin.url")),
-         *url = remote ? commit_url(remote) : NULL;
-    history->commit_url = url ? string_table_keep(&history->texts, url) : history->commit_url;
+    for (size_t i = 0; i < project->target_count; i++)
+        add_releases(history, project, &project->targets[i]);
+    if (history->commit_url)
+        return;
+    char *remote = git_line(project->folder, GIT_WORDS("config", "remote.origin.url"));
+    char *url = remote ? commit_url(remote) : NULL;
+    history->commit_url = string_table_keep(&history->texts, url);
     free(url);
     free(remote);
 }

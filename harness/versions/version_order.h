@@ -1,10 +1,10 @@
-/* The order of a project's versions, for its history. */
+/* Puts a project's versions in order, for its history. */
 #pragma once
 
 #include "results/record/history.h"
 #include "suites/config/project.h"
 
-/* Adds the first parents of `branch` with any tagged commit that was merged into them, and then the versions
- * that the targets fetch. Outside a repository there are only the latter. Also finds the commits' web
- * address. */
+/* Adds the first parents of `branch`, along with any tagged commit that was merged into them. Then adds the
+ * versions of targets whose source is not the repository; outside a repository there are only those. Also
+ * finds the web address of the commits. */
 void version_order_read(History *history, const Project *project, const char *branch);
