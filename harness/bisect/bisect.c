@@ -12,7 +12,7 @@ static double focus_threshold_pct(const Bisector *bisector) {
     return thresholds_pct(&bisector->focus.thresholds, bisector->bisection.whole.metric, 0);
 }
 
-static void show_step(const Question *question, const VersionPair *pair, const BisectStep *step) {
+static void show_step(const StepQuestion *question, const VersionPair *pair, const BisectStep *step) {
     if (step->outcome != STEP_MEASURED)
         progress_notice(&PROGRESS_STDERR, "Skipping: %s", step->failure);
     else
@@ -21,7 +21,7 @@ static void show_step(const Question *question, const VersionPair *pair, const B
                         question->blocks ? "" : ", ", question->blocks ? "" : verdict_name(step->verdict));
 }
 
-static void show_outlook(const VersionRange *range, const Question *question) {
+static void show_remaining(const VersionRange *range, const StepQuestion *question) {
     char *good = version_range_label(range, question->likely_good, SHORT_ID),
          *bad = version_range_label(range, question->likely_bad, SHORT_ID);
     bool minutes = question->remaining_s > 90;
@@ -33,22 +33,33 @@ static void show_outlook(const VersionRange *range, const Question *question) {
     free(good);
 }
 
-static bool fails_anew(const Bisector *bisector, const VersionPair *pair, const BisectStep *step) {
-    return step->outcome != STEP_MEASURED &&
-           strings_contain(&bisector->sound, pair->versions[step->outcome == STEP_HEAD_BROKEN]);
+static size_t broken_side(const BisectStep *step) {
+    return step->outcome == STEP_HEAD_BROKEN ? HEAD : BASE;
 }
 
-/* The ends must work, and a version that has worked gets a second try. Their failure is an error and is not
- * stored, so that the bisection can go on once it is mended. */
+static bool has_focus(const Bisector *bisector) {
+    return *bisector->focus.name != '\0';
+}
+
+static bool failed_after_working(const Bisector *bisector, const VersionPair *pair, const BisectStep *step) {
+    return step->outcome != STEP_MEASURED &&
+           strings_contain(&bisector->working, pair->versions[broken_side(step)]);
+}
+
+/* A version that has worked before gets a second try. If it fails again, or if an end of the bisection fails,
+ * that is an error and not a version to skip. The step is then not stored, so the bisection can resume once
+ * the fault is mended. */
 static bool measure(Bisector *bisector, const VersionPair *pair, BisectStep *step, Error *err) {
     bool ok = compare_versions(bisector->job, bisector->target, pair, step, err);
-    if (ok && fails_anew(bisector, pair, step))
+    if (ok && failed_after_working(bisector, pair, step))
         ok = compare_versions(bisector->job, bisector->target, pair, step, err);
-    return ok && !fails_anew(bisector, pair, step) &&
-           (*bisector->focus.name || step->outcome == STEP_MEASURED);
+    if (!ok || failed_after_working(bisector, pair, step))
+        return false;
+    return has_focus(bisector) || step->outcome == STEP_MEASURED;
 }
 
-/* The search narrows, so a later comparison's word on a cause replaces an earlier one's. */
+/* Each comparison spans fewer commits than the last, so its finding replaces an earlier one with the same
+ * code. */
 static void keep_causes(Bisection *bisection, const Run *run) {
     Findings kept = {0};
     Strings codes = {0};
@@ -65,46 +76,65 @@ static void keep_causes(Bisection *bisection, const Run *run) {
     strings_release(&codes);
 }
 
-/* Before the focus is chosen, it measures the whole suite. */
-static bool ask(void *context, const Question *question, BisectStep *step, Error *err) {
-    Bisector *bisector = context;
+/* Takes the step from the log if it is there, and otherwise measures and stores it. */
+static bool recall_or_measure(Bisector *bisector, const StepQuestion *question, const VersionPair *pair,
+                              BisectStep *step, Error *err) {
     Job *job = bisector->job;
+    StepKey key = {pair->versions[BASE], pair->versions[HEAD], question->blocks};
+    bool recalled = false;
+    if (!bisect_log_recall(&bisector->bisect_log, key, step, &recalled, err))
+        return false;
+    if (recalled) {
+        bisector->bisection.resumed_steps++;
+        return true;
+    }
+    show_remaining(bisector->range, question);
+    if (!measure(bisector, pair, step, err))
+        return false;
+    const char *run_id = text_equal(job->store.saved_run, job->run.id) ? job->run.id : NULL;
+    if (!bisect_log_add(&bisector->bisect_log, key, step, run_id, err))
+        return false;
+    show_step(question, pair, step);
+    if (step->outcome == STEP_MEASURED && verdict_is_regression(step->verdict))
+        keep_causes(&bisector->bisection, &job->run);
+    return true;
+}
+
+static void count_step(Bisector *bisector, const VersionPair *pair, const BisectStep *step) {
     Bisection *bisection = &bisector->bisection;
+    bisection->steps++;
+    bisection->builds += step->builds;
+    if (step->outcome == STEP_MEASURED) {
+        strings_add(&bisector->working, pair->versions[BASE]);
+        strings_add(&bisector->working, pair->versions[HEAD]);
+    } else {
+        strings_adopt(&bisection->skipped, xprintf("%s: %s", pair->labels[broken_side(step)], step->failure));
+    }
+}
+
+/* Answers one question of the search. Until the focus is chosen, it measures the whole suite. */
+static bool ask(void *context, const StepQuestion *question, BisectStep *step, Error *err) {
+    Bisector *bisector = context;
+    const Suite *suite = &bisector->job->suite;
     const VersionRange *range = bisector->range;
     Case focus = bisector->focus;
     focus.thresholds.pct =
         (MetricLimits){.given = METRIC_BIT(METRIC_COUNT), .values[METRIC_COUNT] = question->threshold_pct};
-    bool focused = *focus.name != '\0';
-    char *texts[] = {version_range_id(range, question->base), version_range_id(range, question->head),
-                     version_range_label(range, question->base, SHORT_ID),
-                     version_range_label(range, question->head, SHORT_ID)};
-    VersionPair pair = {{texts[0], texts[1]},
-                        {texts[2], texts[3]},
-                        focused ? &focus : job->suite.cases,
-                        focused ? 1 : job->suite.case_count,
-                        {.fixed_blocks = question->blocks}};
-    StepKey key = {texts[0], texts[1], question->blocks};
-    bool recalled = false, ok = bisect_log_recall(&bisector->bisect_log, key, step, &recalled, err);
-    if (ok && !recalled) {
-        show_outlook(range, question);
-        ok = measure(bisector, &pair, step, err) &&
-             bisect_log_add(&bisector->bisect_log, key, step,
-                            text_equal(job->store.saved_run, job->run.id) ? job->run.id : NULL, err);
-    }
-    if (ok && !recalled)
-        show_step(question, &pair, step);
-    if (ok && !recalled && step->outcome == STEP_MEASURED && verdict_is_regression(step->verdict))
-        keep_causes(bisection, &job->run);
-    if (ok && step->outcome != STEP_MEASURED)
-        strings_adopt(&bisection->skipped,
-                      xprintf("%s: %s", pair.labels[step->outcome == STEP_HEAD_BROKEN], step->failure));
-    for (size_t side = BASE; ok && step->outcome == STEP_MEASURED && side <= HEAD; side++)
-        strings_add(&bisector->sound, pair.versions[side]);
-    bisection->steps += ok;
-    bisection->resumed_steps += recalled;
-    bisection->builds += ok ? step->builds : 0;
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        free(texts[i]);
+    char *base = version_range_id(range, question->base), *head = version_range_id(range, question->head);
+    char *base_label = version_range_label(range, question->base, SHORT_ID);
+    char *head_label = version_range_label(range, question->head, SHORT_ID);
+    VersionPair pair = {.versions = {base, head},
+                        .labels = {base_label, head_label},
+                        .cases = has_focus(bisector) ? &focus : suite->cases,
+                        .case_count = has_focus(bisector) ? 1 : suite->case_count,
+                        .policy = {.fixed_blocks = question->blocks}};
+    bool ok = recall_or_measure(bisector, question, &pair, step, err);
+    if (ok)
+        count_step(bisector, &pair, step);
+    free(head_label);
+    free(base_label);
+    free(head);
+    free(base);
     return ok;
 }
 
@@ -125,13 +155,14 @@ static char *reproducing_command(const Bisector *bisector, const VersionRange *r
     shell_add_option(&command, "case", bisector->focus.name);
     shell_add_option(&command, "pin", version_range_is_dependency(range) ? options->pin : NULL);
     job_add_options(options, &command);
+    /* A slowdown near the usual threshold could come out as "same" there. */
     if (suspect->step.slowdown.pct < 1.5 * focus_threshold_pct(bisector))
         buf_printf(&command, " --threshold %s=%.2g", METRICS[bisector->bisection.whole.metric].name,
                    suspect->step.slowdown.pct / 2);
     return buf_take(&command);
 }
 
-/* `through` is the outermost commit that the line lies within, or NULL. */
+/* `through` is the project's commit that brought the range in, or NULL for the project's own range. */
 static void add_culprit(Bisector *bisector, const VersionRange *range, const Suspect *suspect,
                         const char *through) {
     const char *commit = range->ids.items[suspect->bad], *good = range->ids.items[suspect->good];
@@ -160,53 +191,67 @@ static bool ask_about_ends(Bisector *bisector, const VersionRange *range, double
                            BisectStep *step, Error *err) {
     bisector->range = range;
     size_t last = range->ids.count - 1;
-    return ask(bisector, &(Question){.head = last, .threshold_pct = threshold_pct, .likely_bad = last}, step,
-               err);
+    return ask(bisector, &(StepQuestion){.head = last, .threshold_pct = threshold_pct, .likely_bad = last},
+               step, err);
 }
 
 /* NOLINTBEGIN(misc-no-recursion): as deep as merges and submodules are nested. */
 static bool search(Bisector *bisector, const VersionRange *range, const BisectStep *whole,
                    const char *through, double certainty, Error *err);
 
-/* The suspect itself is to blame unless something that it brought in is slower by itself. */
-static bool look_inside(Bisector *bisector, const VersionRange *range, const Suspect *suspect,
-                        const char *through, Error *err) {
+/* Searches one range that the suspect brought in, if that range is slower by itself. */
+static bool search_inner(Bisector *bisector, const VersionRange *range, const Suspect *suspect,
+                         VersionRange *inner, const char *through, Error *err) {
+    double threshold_pct = suspect->step.slowdown.pct / 3;
+    BisectStep whole;
+    if (!ask_about_ends(bisector, inner, threshold_pct, &whole, err))
+        return false;
+    /* The commit that bumped a dependency may also have adapted to it, so that only its parent builds with
+     * the old dependency. */
+    bool is_bump = inner->outer_version && !text_equal(inner->outer_version, range->outer_version);
+    if (whole.outcome == STEP_BASE_BROKEN && is_bump) {
+        free(inner->outer_version);
+        inner->outer_version = version_range_id(range, suspect->good);
+        if (!ask_about_ends(bisector, inner, threshold_pct, &whole, err))
+            return false;
+    }
+    if (whole.outcome != STEP_MEASURED || !verdict_is_regression(whole.verdict))
+        return true;
+    return search(bisector, inner, &whole, through ? through : range->ids.items[suspect->bad],
+                  suspect->probability, err);
+}
+
+/* Adds the culprits inside what the suspect brought in. The suspect itself is a culprit if there are none. */
+static bool resolve_suspect(Bisector *bisector, const VersionRange *range, const Suspect *suspect,
+                            const char *through, Error *err) {
+    const Bisection *bisection = &bisector->bisection;
     VersionRanges inner = {0};
-    size_t before = bisector->bisection.culprit_count;
-    bool ok =
-        suspect->kind != CULPRIT_COMMIT ||
-        version_range_nested(range, suspect->bad, &bisector->job->builder, bisector->dependency, &inner, err);
+    size_t before = bisection->culprit_count;
+    bool ok = true;
+    if (suspect->kind == CULPRIT_COMMIT)
+        ok = version_range_nested(range, suspect->bad, &bisector->job->builder, bisector->dependency, &inner,
+                                  err);
     for (size_t i = 0; ok && i < inner.count; i++) {
-        BisectStep whole;
-        ok = ask_about_ends(bisector, &inner.items[i], suspect->step.slowdown.pct / 3, &whole, err);
-        /* The commit that bumped a dependency may also have adapted to it, so that only its parent builds
-         * with the old one. */
-        if (ok && whole.outcome == STEP_BASE_BROKEN && inner.items[i].outer_version &&
-            !text_equal(inner.items[i].outer_version, range->outer_version)) {
-            free(inner.items[i].outer_version);
-            inner.items[i].outer_version = version_range_id(range, suspect->good);
-            ok = ask_about_ends(bisector, &inner.items[i], suspect->step.slowdown.pct / 3, &whole, err);
-        }
-        if (ok && whole.outcome == STEP_MEASURED && verdict_is_regression(whole.verdict))
-            ok = search(bisector, &inner.items[i], &whole, through ? through : range->ids.items[suspect->bad],
-                        suspect->probability, err);
-        /* A merge also shows its branch's bumps as its own. */
-        if (bisector->bisection.culprit_count > before &&
-            text_equal(inner.items[i].outer_version, range->outer_version))
+        ok = search_inner(bisector, range, suspect, &inner.items[i], through, err);
+        /* A merge shows its branch's bumps as its own, so after a culprit in the branch they would be
+         * searched twice. */
+        bool is_branch = text_equal(inner.items[i].outer_version, range->outer_version);
+        if (is_branch && bisection->culprit_count > before)
             break;
     }
-    /* It is named too if the loss inside it is surely less than its own. */
+    /* The suspect is named as well if its loss surely exceeds that of those culprits by more than the
+     * threshold. */
     double inside = 1;
-    for (size_t i = before; i < bisector->bisection.culprit_count; i++)
-        inside *= 1 + bisector->bisection.culprits[i].slowdown.high / 100;
+    for (size_t i = before; i < bisection->culprit_count; i++)
+        inside *= 1 + bisection->culprits[i].slowdown.high / 100;
     double rest_pct = (100 + suspect->step.slowdown.low) / inside - 100;
-    if (ok && (bisector->bisection.culprit_count == before || rest_pct > focus_threshold_pct(bisector)))
+    if (ok && (bisection->culprit_count == before || rest_pct > focus_threshold_pct(bisector)))
         add_culprit(bisector, range, suspect, through);
     version_ranges_release(&inner);
     return ok;
 }
 
-/* `certainty` is the probability that the line is the right place to look. */
+/* `certainty` is the probability that the culprit is in this range at all. */
 static bool search(Bisector *bisector, const VersionRange *range, const BisectStep *whole,
                    const char *through, double certainty, Error *err) {
     bisector->range = range;
@@ -215,7 +260,7 @@ static bool search(Bisector *bisector, const VersionRange *range, const BisectSt
                            &suspects, err);
     for (size_t i = 0; ok && i < suspects.count; i++) {
         suspects.items[i].probability *= certainty;
-        ok = look_inside(bisector, range, &suspects.items[i], through, err);
+        ok = resolve_suspect(bisector, range, &suspects.items[i], through, err);
     }
     free(suspects.items);
     return ok;
@@ -234,11 +279,13 @@ bool bisector_run(Bisector *bisector, const VersionRange *range, const BisectSte
     for (size_t i = 0; i < suite->case_count; i++)
         if (text_equal(suite->cases[i].name, whole->case_name))
             bisector->focus = suite->cases[i];
-    /* For a guard the suite's own gate stays, since it says which figures a broken head has lost. */
+    /* When a guard is followed, the suite's own gate stays, since that says which figures a broken head has
+     * lost. */
     Case *focus = &bisector->focus;
     focus->guards &= METRIC_BIT(whole->metric);
     focus->guards_only = focus->guards != 0;
-    focus->gate = focus->guards_only ? focus->gate : METRIC_BIT(whole->metric);
+    if (!focus->guards_only)
+        focus->gate = METRIC_BIT(whole->metric);
     return search(bisector, range, whole, NULL, 1, err);
 }
 
@@ -252,5 +299,5 @@ bool bisector_finish(Bisector *bisector, Error *err) {
 
 void bisector_release(Bisector *bisector) {
     bisection_release(&bisector->bisection);
-    strings_release(&bisector->sound);
+    strings_release(&bisector->working);
 }

@@ -1,3 +1,4 @@
+/* `tokpace bisect`: finds the version that made a target slower. harness/bisect does the work. */
 #include <string.h>
 
 #include "common/os/interrupt.h"
@@ -19,7 +20,8 @@ static const Option OWN[] = {
     {0},
 };
 
-/* Everything that would make stored steps the answers to something else. */
+/* A hash of all that decides what the steps measure. An interrupted bisection is resumed only if this is
+ * unchanged. */
 static Hash question_of(const Job *job, const Options *options, const TargetSpec *target,
                         const VersionRange *range) {
     char *identity = job_target_identity(job, target);
@@ -42,6 +44,12 @@ static bool check_options(const Options *options, Error *err) {
            FAIL(err, "the --pin command has no {rev}");
 }
 
+static int exit_status(const Bisection *bisection) {
+    if (bisection->culprit_count)
+        return STATUS_REGRESSION;
+    return bisection->whole.verdict == VERDICT_UNSURE ? STATUS_UNSURE : STATUS_OK;
+}
+
 static int run(Call *call) {
     const Options *options = call->options;
     const char *good = call->operands.items[0], *bad = call->operands.items[1];
@@ -54,12 +62,13 @@ static int run(Call *call) {
                          .bisection = {.good = xstrdup(good), .bad = xstrdup(bad)}};
     bool ok = job_read(&job, "bisect", RUN_COMPARISON, &options->job, "gate", err) &&
               check_options(options, err) && job_read_one_target(&job, options->target, &target, err) &&
-              version_range_between(&range, target.items, &job.project, good, bad, err) &&
-              (range.ids.count > 1 || FAIL(err, "'%s' and '%s' are the same version", good, bad)) &&
-              job_open(&job, err) &&
-              bisect_log_open(&bisector.bisect_log, &job.store,
-                              question_of(&job, options, target.items, &range).hex, &bisector.bisection,
-                              job.run.id, options->fresh, err);
+              version_range_between(&range, target.items, &job.project, good, bad, err);
+    if (ok && range.ids.count < 2)
+        ok = FAIL(err, "'%s' and '%s' are the same version", good, bad);
+    ok = ok && job_open(&job, err) &&
+         bisect_log_open(&bisector.bisect_log, &job.store,
+                         question_of(&job, options, target.items, &range).hex, &bisector.bisection,
+                         job.run.id, options->fresh, err);
     bisector.target = target.items;
     int64_t began_ns = clock_now_ns();
     ok = ok && bisector_run(&bisector, &range, NULL, err);
@@ -69,10 +78,7 @@ static int run(Call *call) {
     if (ok)
         report_bisection(job.format, &bisector.bisection, &call->output);
     ok = ok && bisector_finish(&bisector, err);
-    int status = !ok                                                  ? STATUS_ERROR
-                 : bisector.bisection.culprit_count                   ? STATUS_REGRESSION
-                 : bisector.bisection.whole.verdict == VERDICT_UNSURE ? STATUS_UNSURE
-                                                                      : STATUS_OK;
+    int status = ok ? exit_status(&bisector.bisection) : STATUS_ERROR;
     bisector_release(&bisector);
     version_range_release(&range);
     target_specs_release(&target);

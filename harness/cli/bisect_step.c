@@ -1,8 +1,9 @@
+/* `tokpace bisect-step`: judges one commit for `git bisect run`. */
 #include "common/util/alloc.h"
 #include "harness/cli/commands.h"
 #include "harness/job/compare_versions.h"
 
-/* As `git bisect run` reads them. Any other status under 128 would mean "bad". */
+/* The exit statuses that `git bisect run` understands. Any other status under 128 would mean "bad". */
 enum { GIT_GOOD = 0, GIT_BAD = 1, GIT_SKIP = 125, GIT_ABORT = 128 };
 
 typedef struct {
@@ -15,16 +16,17 @@ static const Option OWN[] = {
     {0},
 };
 
-static int judge(Job *job, const TargetSpec *target, const char *good, Call *call) {
+static int judge_commit(Job *job, const TargetSpec *target, const char *good, Call *call) {
     Error *err = &call->error;
     const char *folder = job->project.folder;
+    /* With --no-checkout, git leaves HEAD alone, and BISECT_HEAD names the commit to judge. */
     char *base = git_resolve(folder, good), *head = git_commit_of(folder, "BISECT_HEAD");
     head = head ? head : git_commit_of(folder, "HEAD");
     VersionPair pair = {{base, head}, {good, "HEAD"}, job->suite.cases, job->suite.case_count, {0}};
     BisectStep step;
-    bool ok = ((base && head) || FAIL(err, "unknown revision '%s'", base ? "HEAD" : good)) &&
-              job_open(job, err) && compare_versions(job, target, &pair, &step, err) &&
-              step.outcome != STEP_BASE_BROKEN;
+    bool ok = (base && head) || FAIL(err, "unknown revision '%s'", base ? "HEAD" : good);
+    ok = ok && job_open(job, err) && compare_versions(job, target, &pair, &step, err) &&
+         step.outcome != STEP_BASE_BROKEN;
     free(head);
     free(base);
     if (!ok)
@@ -34,9 +36,9 @@ static int judge(Job *job, const TargetSpec *target, const char *good, Call *cal
         return GIT_SKIP;
     }
     report_run(job->format, &(Report){&job->run, job->store.path, NULL}, &call->output);
-    return verdict_is_regression(step.verdict) ? GIT_BAD
-           : step.verdict == VERDICT_UNSURE    ? GIT_SKIP
-                                               : GIT_GOOD;
+    if (verdict_is_regression(step.verdict))
+        return GIT_BAD;
+    return step.verdict == VERDICT_UNSURE ? GIT_SKIP : GIT_GOOD;
 }
 
 static int run(Call *call) {
@@ -45,7 +47,7 @@ static int run(Call *call) {
     TargetSpecs target = {0};
     bool ok = job_read(&job, "bisect-step", RUN_COMPARISON, &options->job, "gate", &call->error) &&
               job_read_one_target(&job, options->target, &target, &call->error);
-    int status = ok ? judge(&job, target.items, call->operands.items[0], call) : STATUS_ERROR;
+    int status = ok ? judge_commit(&job, target.items, call->operands.items[0], call) : STATUS_ERROR;
     target_specs_release(&target);
     job_release(&job);
     return status;

@@ -1,3 +1,4 @@
+/* `tokpace cache`: shows or clears the cache of built versions. */
 #include <unistd.h>
 
 #include "common/os/file.h"

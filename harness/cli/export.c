@@ -1,3 +1,4 @@
+/* `tokpace export`: writes stored figures in a format that other programs read. */
 #include "results/export/export.h"
 #include "common/os/progress.h"
 #include "common/terminal/output.h"
@@ -28,24 +29,26 @@ static const Option OWN[] = {
     {0},
 };
 
-/* `*way` stays NEITHER_IS_BETTER if all directions may be mixed. */
-static bool choose_metrics(const Options *options, const Exporter *format, Strings *names, Direction *way,
-                           Error *err) {
+/* Lists the metrics to export. `*direction` is the way in which all of them are better, and stays
+ * NEITHER_IS_BETTER if they may be mixed. */
+static bool choose_metrics(const Options *options, const Exporter *format, Strings *names,
+                           Direction *direction, Error *err) {
     MetricSet asked = 0;
     if (!metric_parse_options(&options->metrics, &asked, err))
         return false;
     if (options->better)
-        *way = text_same_name(options->better, "bigger") ? HIGHER_IS_BETTER : LOWER_IS_BETTER;
+        *direction = text_same_name(options->better, "bigger") ? HIGHER_IS_BETTER : LOWER_IS_BETTER;
     else if (format->has_one_direction)
-        *way = asked && METRICS[__builtin_ctz(asked)].direction == LOWER_IS_BETTER ? LOWER_IS_BETTER
-                                                                                   : HIGHER_IS_BETTER;
+        *direction = asked && METRICS[__builtin_ctz(asked)].direction == LOWER_IS_BETTER ? LOWER_IS_BETTER
+                                                                                         : HIGHER_IS_BETTER;
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
-        bool named = asked & METRIC_BIT(metric), fits = !*way || METRICS[metric].direction == *way;
-        if (named && !fits)
+        bool named = asked & METRIC_BIT(metric),
+             matches = !*direction || METRICS[metric].direction == *direction;
+        if (named && !matches)
             return FAIL(err,
                         "%s is not better when %s, as the rest of this file is: one file has one direction",
-                        METRICS[metric].name, *way == HIGHER_IS_BETTER ? "bigger" : "smaller");
-        if (named || (!asked && fits))
+                        METRICS[metric].name, *direction == HIGHER_IS_BETTER ? "bigger" : "smaller");
+        if (named || (!asked && matches))
             strings_add(names, METRICS[metric].name);
     }
     return true;
@@ -61,7 +64,7 @@ static bool read_filter(const Options *options, Store *store, FigureFilter *filt
     return ok;
 }
 
-/* Past the call's own output, which is kept until the end. */
+/* An export can be large, so it is written in pieces, and not kept in the call's output until the end. */
 static void flush(Export *export) {
     output_write(export->out.data, export->out.length);
     buf_clear(&export->out);
@@ -108,8 +111,8 @@ static int run(Call *call) {
     Store store = {0};
     FigureFilter filter = {.snapshot = format->is_snapshot};
     Export export = {.format = format};
-    Direction way = NEITHER_IS_BETTER;
-    bool ok = choose_metrics(options, format, &filter.metrics, &way, err) &&
+    Direction direction = NEITHER_IS_BETTER;
+    bool ok = choose_metrics(options, format, &filter.metrics, &direction, err) &&
               project_load(&project, options->store_options.config, err) &&
               store_locate_and_open(&store, &project, options->store_options.db, false, err) &&
               read_filter(options, &store, &filter, err) &&
@@ -120,8 +123,8 @@ static int run(Call *call) {
     if (ok && format->has_one_direction)
         progress_notice(&PROGRESS_STDERR,
                         "This file is for 'tool: custom%sIsBetter'. The other metrics need --better %s.",
-                        way == HIGHER_IS_BETTER ? "Bigger" : "Smaller",
-                        way == HIGHER_IS_BETTER ? "smaller" : "bigger");
+                        direction == HIGHER_IS_BETTER ? "Bigger" : "Smaller",
+                        direction == HIGHER_IS_BETTER ? "smaller" : "bigger");
     export_release(&export);
     figure_filter_release(&filter);
     store_close(&store);

@@ -1,3 +1,4 @@
+/* `tokpace history`: lists the changes in the stored series, and lets the user mark them. */
 #include "reports/history/history.h"
 
 #include "common/os/progress.h"
@@ -27,27 +28,54 @@ static const Option OWN[] = {
     {0},
 };
 
-/* A drift that was marked is no longer listed, so taking that back goes by the marks. */
+/* Whether the series has a change for the mark to be on. `id` is NULL for the drift. */
+static bool has_change_to_mark(const History *history, const Series *series, const char *id, bool unmarks) {
+    for (size_t i = 0; i < series->change_point_count; i++) {
+        const ChangePoint *change_point = &series->change_points[i];
+        if (change_point->status == CHANGE_GAIN || change_point->cause != (id ? CAUSE_COMMIT : CAUSE_DRIFT))
+            continue;
+        /* A mark applies within one point of its step, so it can be taken back from as far. */
+        if (!id || change_point_covers(history, series, change_point, id, unmarks ? 1 : 0))
+            return true;
+    }
+    if (id || !unmarks)
+        return false;
+    /* A drift that was marked is no longer among the change points, so it is found by its mark. */
+    for (size_t i = 0; i < history->mark_count; i++)
+        if (history->marks[i].drift && series_has_mark(series, &history->marks[i]))
+            return true;
+    return false;
+}
+
+/* A mark with the note and status of `like` for each series that has such a change. */
 static Mark *list_marks(const History *history, const char *id, Mark like, size_t *count) {
     Mark *marks = NULL;
     for (const Series *series = history->series; series < history->series + history->series_count; series++) {
-        Mark mark = {series->target, series->case_name, id, like.note, series->metric, !id, like.status};
-        bool applies = false;
-        for (const ChangePoint *change_point = series->change_points;
-             change_point < series->change_points + series->change_point_count; change_point++)
-            applies |=
-                change_point->status != CHANGE_GAIN &&
-                (id ? change_point->cause == CAUSE_COMMIT &&
-                          change_point_covers(history, series, change_point, id, like.status == CHANGE_OPEN)
-                    : change_point->cause == CAUSE_DRIFT);
-        for (const Mark *held = history->marks;
-             !id && like.status == CHANGE_OPEN && held < history->marks + history->mark_count; held++)
-            applies |= held->drift && series_has_mark(series, held);
-        mark.version = id ? id : history_id(history, history_source(history, series, series->end - 1));
-        if (applies)
-            *PUSH(marks, *count) = mark;
+        if (!has_change_to_mark(history, series, id, like.status == CHANGE_OPEN))
+            continue;
+        const char *newest = history_id(history, history_source(history, series, series->end - 1));
+        *PUSH(marks, *count) = (Mark){.target = series->target,
+                                      .case_name = series->case_name,
+                                      .version = id ? id : newest,
+                                      .note = like.note,
+                                      .metric = series->metric,
+                                      .drift = !id,
+                                      .status = like.status};
     }
     return marks;
+}
+
+/* What --accept, --noise or --unmark names, or NULL. */
+static const char *marked_name(const Options *options) {
+    if (options->accept)
+        return options->accept;
+    return options->noise ? options->noise : options->unmark;
+}
+
+static ChangeStatus marked_status(const Options *options) {
+    if (options->accept)
+        return CHANGE_ACCEPTED;
+    return options->noise ? CHANGE_NOISE : CHANGE_OPEN;
 }
 
 static bool add_marks(HistoryQuery *query, const Options *options, const char *name, Error *err) {
@@ -56,14 +84,13 @@ static bool add_marks(HistoryQuery *query, const Options *options, const char *n
     if (!drift && !id)
         return false;
     Mark like = {.note = options->note && *options->note ? options->note : NULL,
-                 .status = options->accept  ? CHANGE_ACCEPTED
-                           : options->noise ? CHANGE_NOISE
-                                            : CHANGE_OPEN};
+                 .status = marked_status(options)};
     size_t count = 0;
     Mark *marks = list_marks(&query->history, id, like, &count);
     Store store = {0};
-    bool ok = (count || FAIL(err, drift ? "no series has a %s" : "no series got worse at '%s'", name)) &&
-              store_locate_and_open(&store, &query->project, options->query.store_options.db, true, err) &&
+    if (!count)
+        return FAIL(err, drift ? "no series has a %s" : "no series got worse at '%s'", name);
+    bool ok = store_locate_and_open(&store, &query->project, options->query.store_options.db, true, err) &&
               series_add_marks(&store, marks, count, err);
     if (ok)
         progress_notice(&PROGRESS_STDERR, "Marked as %s in %zu series.", change_status_name(like.status),
@@ -74,7 +101,7 @@ static bool add_marks(HistoryQuery *query, const Options *options, const char *n
 }
 
 static bool check_options(const Options *options, const char *marked, Error *err) {
-    if ((options->accept != NULL) + (options->noise != NULL) + (options->unmark != NULL) > 1)
+    if ((options->accept && options->noise) || (options->unmark && (options->accept || options->noise)))
         return FAIL(err, "give one of --accept, --noise and --unmark");
     if (marked && options->series)
         return FAIL(err, "marks are kept in the store, which --series does not use");
@@ -84,15 +111,17 @@ static bool check_options(const Options *options, const char *marked, Error *err
 static int run(Call *call) {
     const Options *options = call->options;
     Error *err = &call->error;
-    const char *marked = options->accept  ? options->accept
-                         : options->noise ? options->noise
-                                          : options->unmark;
+    const char *marked = marked_name(options);
     const ReportFormat *format = report_format(options->format, err);
     HistoryQuery query = {0};
     bool ok = format && check_options(options, marked, err) &&
-              history_query_read(&query, &options->query, options->series, err) &&
-              (options->series || history_query_check_filter(&query, &options->query, err));
-    if (ok && marked && (ok = add_marks(&query, options, marked, err))) {
+              history_query_read(&query, &options->query, options->series, err);
+    if (ok && !options->series)
+        ok = history_query_check_filter(&query, &options->query, err);
+    if (ok && marked)
+        ok = add_marks(&query, options, marked, err);
+    if (ok && marked) {
+        /* The output shows the history with the new marks applied. */
         history_query_release(&query);
         ok = history_query_read(&query, &options->query, NULL, err);
     }

@@ -1,3 +1,4 @@
+/* `tokpace report`: writes the history as one HTML or Markdown page. */
 #include "common/os/file.h"
 #include "common/os/progress.h"
 #include "common/util/alloc.h"
@@ -45,7 +46,7 @@ static bool check_options(const Options *options, bool *markdown, Error *err) {
     return options->charts || !wants_png(options) || FAIL(err, "--chart-format needs --charts FOLDER");
 }
 
-/* Markdown finds a picture from its own folder. */
+/* A Markdown file names its pictures relative to its own folder, which is that of `output`. */
 static void make_relative(Chart *chart, const char *output) {
     char *parent = path_parent(output), *absolute = path_absolute(chart->path),
          *folder = path_absolute(parent);
@@ -59,7 +60,7 @@ static void make_relative(Chart *chart, const char *output) {
     free(parent);
 }
 
-/* Charts that were asked for as files must be made. The page does without them. */
+/* It is an error if the files of --charts cannot be made. The page itself can do without its charts. */
 static bool draw(Page *page, const Options *options, bool markdown, const char *output, Error *err) {
     Chart **charts = NULL;
     size_t count = 0;
@@ -71,16 +72,17 @@ static bool draw(Page *page, const Options *options, bool markdown, const char *
     for (size_t i = 0; i < count; i++)
         if (charts[i]->path)
             make_relative(charts[i], output);
-    Error trouble;
-    if (ok && !markdown && !charts_draw(charts, count, &trouble)) {
-        progress_notice(&PROGRESS_STDERR, "No charts: %s.", trouble.message);
-        strings_adopt(&page->blocks->cells, xprintf("No charts: %s.", trouble.message));
+    Error failure;
+    if (ok && !markdown && !charts_draw(charts, count, &failure)) {
+        progress_notice(&PROGRESS_STDERR, "No charts: %s.", failure.message);
+        strings_adopt(&page->blocks->cells, xprintf("No charts: %s.", failure.message));
     }
     free(charts);
     return ok;
 }
 
-/* Comparisons and curves are no series, so a page that has more than its title is still written. */
+/* The filter applies only to series. If it leaves none, a page that still has comparisons or curves is
+ * written with a warning. */
 static bool check_filter(HistoryQuery *query, const Options *options, const Page *page, Error *err) {
     if (history_query_check_filter(query, &options->query, err))
         return true;
@@ -98,26 +100,37 @@ static char *output_path(const Options *options, const Project *project, bool ma
     return path;
 }
 
+/* The path "-" stands for the command's own output. */
+static bool write_page(const Page *page, bool markdown, const char *path, Buf *output, Error *err) {
+    bool printed = text_equal(path, "-");
+    Buf text = {0};
+    if (markdown)
+        lay_out_markdown(page, printed ? output : &text);
+    else
+        lay_out_html(page, printed ? output : &text);
+    if (printed)
+        return true;
+    bool ok = file_write(path, text.data, err);
+    if (ok)
+        buf_printf(output, "Wrote %s.\n", path);
+    buf_release(&text);
+    return ok;
+}
+
 static int run(Call *call) {
     const Options *options = call->options;
     Error *err = &call->error;
     HistoryQuery query = {0};
     Page page = {0};
-    Buf text = {0};
     bool markdown = false;
-    char *path = NULL;
-    bool ok = check_options(options, &markdown, err) &&
-              history_query_read(&query, &options->query, NULL, err) &&
-              (path = output_path(options, &query.project, markdown, err)) &&
-              overview_page(&page, &query.store, &query.history, (size_t)options->limit, err) &&
-              check_filter(&query, options, &page, err) && draw(&page, options, markdown, path, err);
-    bool printed = text_equal(path, "-");
+    bool ok =
+        check_options(options, &markdown, err) && history_query_read(&query, &options->query, NULL, err);
+    char *path = ok ? output_path(options, &query.project, markdown, err) : NULL;
+    ok = path && overview_page(&page, &query.store, &query.history, (size_t)options->limit, err) &&
+         check_filter(&query, options, &page, err) && draw(&page, options, markdown, path, err);
     if (ok)
-        (markdown ? lay_out_markdown : lay_out_html)(&page, printed ? &call->output : &text);
-    if (ok && !printed && (ok = file_write(path, text.data, err)))
-        buf_printf(&call->output, "Wrote %s.\n", path);
+        ok = write_page(&page, markdown, path, &call->output, err);
     free(path);
-    buf_release(&text);
     page_release(&page);
     history_query_release(&query);
     return status_of(ok);

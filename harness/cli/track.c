@@ -1,3 +1,4 @@
+/* `tokpace track`: measures versions beside a reference build, and stores their ratios to it. */
 #include <math.h>
 #include <string.h>
 
@@ -11,7 +12,8 @@
 #include "results/store/tracked.h"
 
 #define DEFAULT_TIME_S 20.0
-/* The error of the link between two references is in every later ratio, so it is measured for longer. */
+/* When the reference changes, the new one is measured beside the old. The error of that link is in every
+ * later ratio, so it is measured this many times as long. */
 #define LINK_TIME_FACTOR 4
 
 typedef struct {
@@ -37,13 +39,14 @@ typedef struct {
     Job job;
     TargetSpecs target;
     VersionRange range;
-    Strings versions, series; /* the latter for each case */
+    Strings versions; /* those of the range that are to be tracked */
+    Strings series;   /* the key of each case's series */
     char *reference;
     double time_s;
     Track track;
 } Tracker;
 
-/* FIRST..LAST, where either may be left out, or one version. */
+/* Reads FIRST..LAST, where either may be left out, or one version. */
 static bool read_range(Tracker *tracker, const char *range, Error *err) {
     const char *dots = strstr(range, ".."), *last = dots ? dots + 2 : range;
     char *first = xstrndup(range, dots ? (size_t)(dots - range) : strlen(range));
@@ -53,29 +56,31 @@ static bool read_range(Tracker *tracker, const char *range, Error *err) {
     return ok;
 }
 
+/* Not only first parents count here, since a release is often tagged on a branch that was merged back. */
+static void list_tagged_commits(const VersionRange *range, Strings *commits) {
+    Strings tagged = {0}, all = {0};
+    char *revisions = xprintf("%s..%s", range->ids.items[0], range->ids.items[range->ids.count - 1]);
+    git_lines(range->repository, GIT_WORDS("rev-list", "--no-walk", "--tags"), &tagged);
+    strings_add(&all, range->ids.items[0]);
+    git_lines(range->repository, GIT_WORDS("rev-list", "--reverse", "--date-order", revisions, "--"), &all);
+    for (size_t i = 0; i < all.count; i++)
+        if (strings_contain(&tagged, all.items[i]))
+            strings_add(commits, all.items[i]);
+    free(revisions);
+    strings_release(&all);
+    strings_release(&tagged);
+}
+
 static bool choose_versions(Tracker *tracker, const Options *options, Error *err) {
-    const VersionRange *range = &tracker->range;
-    Strings tagged = {0}, later = {0}, candidates = {0};
-    bool by_tag = options->tags && range->repository;
-    if (by_tag) {
-        /* A release is often tagged on a branch that was merged back. */
-        char *revisions = xprintf("%s..%s", range->ids.items[0], range->ids.items[range->ids.count - 1]);
-        git_lines(range->repository, GIT_WORDS("rev-list", "--no-walk", "--tags"), &tagged);
-        strings_add(&later, range->ids.items[0]);
-        git_lines(range->repository, GIT_WORDS("rev-list", "--reverse", "--date-order", revisions, "--"),
-                  &later);
-        free(revisions);
-    }
-    const Strings *all = by_tag ? &later : &range->ids;
-    for (size_t i = 0; i < all->count; i++)
-        if (!by_tag || strings_contain(&tagged, all->items[i]))
-            strings_add(&candidates, all->items[i]);
-    strings_release(&later);
+    Strings candidates = {0};
+    if (options->tags && tracker->range.repository)
+        list_tagged_commits(&tracker->range, &candidates);
+    else
+        strings_add_all(&candidates, &tracker->range.ids);
     for (size_t i = 0; i < candidates.count; i++)
         if (i % (size_t)MAX(options->every, 1) == 0 || i + 1 == candidates.count)
             strings_add(&tracker->versions, candidates.items[i]);
     strings_release(&candidates);
-    strings_release(&tagged);
     return tracker->versions.count || FAIL(err, "no commit in that range has a tag");
 }
 
@@ -87,37 +92,46 @@ static void name_series(Tracker *tracker) {
     free(identity);
 }
 
+/* Adds a point whose cost is `slowdown` above that of a reference, which itself has the ratio
+ * `reference_ratio`. */
+static void add_point(Track *track, TrackPoint point, double reference_ratio, Slowdown slowdown) {
+    point.ratio = reference_ratio * (1 + slowdown.pct / 100);
+    point.low = reference_ratio * (1 + slowdown.low / 100);
+    point.high = reference_ratio * (1 + slowdown.high / 100);
+    *PUSH(track->points, track->point_count) = point;
+}
+
+/* Stores a point for each metric of the suite's case `index`. */
 static bool store_case(Tracker *tracker, size_t index, const Measurement *measurement, const char *reference,
                        const char *version, Error *err) {
     Store *store = &tracker->job.store;
     Track *track = &tracker->track;
-    const char *series = tracker->series.items[index];
+    const char *series = tracker->series.items[index], *case_name = tracker->job.suite.cases[index].name;
     size_t first = track->point_count;
-    bool founds = text_equal(reference, version);
+    /* A series starts with its first reference, measured beside itself. That point's ratio is exactly 1. */
+    bool starts_series = text_equal(reference, version);
     for (const MetricComparison *row = measurement->rows; row < measurement->rows + measurement->row_count;
          row++) {
-        double factor = 1, levels[2];
-        if (!founds && !tracked_ratio(store, series, reference, row->metric, &factor, err))
+        if (!row->pairs)
+            continue;
+        double reference_ratio = 1, levels[2];
+        if (!starts_series && !tracked_ratio(store, series, reference, row->metric, &reference_ratio, err))
             return false;
-        Slowdown slowdown = founds ? (Slowdown){0} : row->slowdown;
         summary_levels(measurement, row, levels);
-        /* The reference was tracked before this metric was, so the metric's ratios begin with it. */
-        if (row->pairs && isnan(factor)) {
-            factor = 1;
-            *PUSH(track->points, track->point_count) = (TrackPoint){
-                reference, tracker->job.suite.cases[index].name, row->metric, levels[BASE], 1, 1, 1};
+        /* If the reference was tracked before this metric was, the metric's ratios begin with the reference
+         * here. */
+        if (isnan(reference_ratio)) {
+            reference_ratio = 1;
+            add_point(track, (TrackPoint){reference, case_name, row->metric, .value = levels[BASE]}, 1,
+                      (Slowdown){0});
         }
-        if (row->pairs)
-            *PUSH(track->points, track->point_count) = (TrackPoint){version,
-                                                                    tracker->job.suite.cases[index].name,
-                                                                    row->metric,
-                                                                    levels[HEAD],
-                                                                    factor * (1 + slowdown.pct / 100),
-                                                                    factor * (1 + slowdown.low / 100),
-                                                                    factor * (1 + slowdown.high / 100)};
+        add_point(track, (TrackPoint){version, case_name, row->metric, .value = levels[HEAD]},
+                  reference_ratio, starts_series ? (Slowdown){0} : row->slowdown);
     }
-    return first == track->point_count || tracked_add(store, series, reference, tracker->job.run.id,
-                                                      track->points + first, track->point_count - first, err);
+    if (track->point_count == first)
+        return true;
+    return tracked_add(store, series, reference, tracker->job.run.id, track->points + first,
+                       track->point_count - first, err);
 }
 
 /* Measures the cases from `first` to `end` that are not stored yet. */
@@ -130,8 +144,10 @@ static bool measure(Tracker *tracker, const char *reference, const char *version
     for (size_t i = first; ok && i < end; i++) {
         bool stored = false;
         ok = tracked_has(&job->store, tracker->series.items[i], version, &stored, err);
-        cases[count] = job->suite.cases[indices[count] = i];
-        count += !stored;
+        if (stored)
+            continue;
+        cases[count] = job->suite.cases[i];
+        indices[count++] = i;
     }
     int digits = tracker->range.repository ? 10 : 200;
     char *labels[] = {xprintf("%.*s", digits, reference), xprintf("%.*s", digits, version)};
@@ -140,10 +156,13 @@ static bool measure(Tracker *tracker, const char *reference, const char *version
         progress_notice(&PROGRESS_STDERR, "Measuring %s beside %s", labels[HEAD], labels[BASE]);
         VersionPair pair = {
             {reference, version}, {labels[BASE], labels[HEAD]}, cases, count, {.fixed_s = time_s}};
-        bool is_reference = text_equal(version, tracker->reference);
-        ok = compare_versions(job, tracker->target.items, &pair, &step, err) &&
-             (step.outcome == STEP_MEASURED || (step.outcome == STEP_HEAD_BROKEN && !is_reference) ||
-              FAIL_IN(err, "the reference"));
+        ok = compare_versions(job, tracker->target.items, &pair, &step, err);
+        /* Any other version that is broken is skipped. */
+        bool reference_is_broken =
+            step.outcome == STEP_BASE_BROKEN ||
+            (step.outcome == STEP_HEAD_BROKEN && text_equal(version, tracker->reference));
+        if (ok && reference_is_broken)
+            ok = FAIL_IN(err, "the reference");
     }
     if (ok && step.outcome == STEP_HEAD_BROKEN)
         strings_adopt(&tracker->track.skipped, xprintf("%s: %s", labels[HEAD], step.failure));
@@ -168,8 +187,8 @@ static bool choose_reference(Tracker *tracker, const char *asked, Error *err) {
     return ok;
 }
 
-/* A reference is a point of the series like any other. A new one is measured beside the last, or starts the
- * series. */
+/* Makes the reference a point of each series, like any other version. A new reference is measured beside the
+ * last one, or beside itself if the series is empty. */
 static bool link_reference(Tracker *tracker, Error *err) {
     bool ok = true;
     for (size_t i = 0; ok && i < tracker->series.count; i++) {
@@ -184,15 +203,18 @@ static bool link_reference(Tracker *tracker, Error *err) {
 
 static bool measure_all(Tracker *tracker, Error *err) {
     Track *track = &tracker->track;
-    bool ok = link_reference(tracker, err), linked = track->point_count > 0;
+    bool ok = link_reference(tracker, err);
+    bool reference_is_new = track->point_count > 0;
     for (size_t i = 0; ok && i < tracker->versions.count; i++) {
         if (!shard_takes(&tracker->job, i))
             continue;
         const char *version = tracker->versions.items[i];
         size_t before = track->point_count + track->skipped.count;
         ok = measure(tracker, tracker->reference, version, 0, tracker->series.count, tracker->time_s, err);
-        track->already_stored += ok && before == track->point_count + track->skipped.count &&
-                                 !(linked && text_equal(version, tracker->reference));
+        bool needed_nothing = before == track->point_count + track->skipped.count;
+        bool just_measured = reference_is_new && text_equal(version, tracker->reference);
+        if (ok && needed_nothing && !just_measured)
+            track->already_stored++;
     }
     return ok;
 }

@@ -37,29 +37,47 @@ const Option HISTORY_QUERY_OPTIONS[] = {
     {0},
 };
 
-/* Times compare as text, and '~' comes after all that can follow a date. */
+/* Reads an age such as 30d or 2w. */
+static bool parse_age(const char *text, long *days) {
+    char *unit = NULL;
+    long count = strtol(text, &unit, 10);
+    if (unit == text || count < 0 || count >= 20000)
+        return false;
+    *days = text_equal(unit, "w") ? 7 * count : count;
+    return text_equal(unit, "d") || text_equal(unit, "w");
+}
+
+/* Whether the text is a real day or month, written in full as the store writes it. A date such as 2026-02-30
+ * or 2026-1-5 comes out differently when it is written again. */
+static bool is_day_or_month(const char *text) {
+    const char *format = strlen(text) == strlen("2026-01") ? "%Y-%m" : "%Y-%m-%d";
+    struct tm parts = {.tm_mday = 1};
+    if (!strptime(text, format, &parts))
+        return false;
+    char again[40] = "";
+    timegm(&parts);
+    strftime(again, sizeof again, format, &parts);
+    return text_equal(again, text);
+}
+
+/* Times are compared as text. A date that `ends` the period gets a '~', which sorts after every time on that
+ * date. */
 static bool read_time(History *history, const char *option, const char *text, bool ends,
                       const char **time_text, Error *err) {
     if (!text)
         return true;
-    char *unit = NULL;
-    long count = strtol(text, &unit, 10);
-    struct tm parts = {0};
-    const char *format = strlen(text) == strlen("2026-01") ? "%Y-%m" : "%Y-%m-%d",
-               *rest = strptime(text, format, &parts);
-    char again[40] = "";
-    parts.tm_mday = MAX(parts.tm_mday, 1);
-    timegm(&parts);
-    strftime(again, sizeof again, format, &parts);
-    bool ago = unit > text && count >= 0 && count < 20000 && (text_equal(unit, "d") || text_equal(unit, "w"));
-    if (!ago && !(rest && text_equal(again, text)))
+    long days = 0;
+    char *bound = NULL;
+    if (parse_age(text, &days))
+        bound = xstrdup(timestamp_of(time(NULL) - days * 86400, 0).text);
+    else if (is_day_or_month(text))
+        bound = xprintf("%s%s", text, ends ? "~" : "");
+    else
         return FAIL(err,
                     "--%s takes a day, a month or an age, as in 2026-01-31, 2026-01, 30d or 2w, and not '%s'",
                     option, text);
-    char *own = ago ? xstrdup(timestamp_of(time(NULL) - count * 86400 * (*unit == 'w' ? 7 : 1), 0).text)
-                    : xprintf("%s%s", text, ends ? "~" : "");
-    *time_text = string_table_keep(&history->texts, own);
-    free(own);
+    *time_text = string_table_keep(&history->texts, bound);
+    free(bound);
     return true;
 }
 
@@ -85,19 +103,20 @@ const char *history_query_resolve(HistoryQuery *query, const char *name, Error *
     return id;
 }
 
-/* What has no commit is in the period if it was measured between the dates of its ends. */
+/* Reads --from or --to. It also sets that end's date, since a point without a commit is in the period if it
+ * was measured between the dates of the ends. */
 static bool read_end(HistoryQuery *query, const char *name, const char **id, const char **date, Error *err) {
     History *history = &query->history;
     if (!name)
         return true;
     if (*date)
         return FAIL(err, "a period's end is a date or a release, and not both");
-    size_t place = string_table_find(&history->ids, *id = history_query_resolve(query, name, err));
+    *id = history_query_resolve(query, name, err);
+    size_t place = string_table_find(&history->ids, *id);
     *date = place == NOT_IN_TABLE ? NULL : history->versions[place].date;
     return place != NOT_IN_TABLE;
 }
 
-/* A release on another branch is followed itself. */
 static bool read_version_order(HistoryQuery *query, const HistoryQueryOptions *options, Error *err) {
     History *history = &query->history;
     const char *folder = query->project.folder, *branch = options->branch ? options->branch : "HEAD";
@@ -105,17 +124,25 @@ static bool read_version_order(HistoryQuery *query, const HistoryQueryOptions *o
     char *tip = options->branch ? git_resolve(folder, branch) : git_commit_of(folder, branch),
          *last = options->to ? git_commit_of(folder, options->to) : NULL;
     bool ok = tip || !options->branch || FAIL(err, "unknown branch '%s'", branch);
-    version_order_read(history, &query->project,
-                       last && tip && !git_is_ancestor(folder, last, tip) ? last
-                       : tip                                              ? tip
-                                                                          : "HEAD");
+    const char *followed = tip ? tip : "HEAD";
+    /* If --to is a release on another branch, that branch is the one to follow. */
+    if (last && tip && !git_is_ancestor(folder, last, tip))
+        followed = last;
+    version_order_read(history, &query->project, followed);
     free(last);
     free(tip);
-    return ok && read_end(query, options->from, &history->from, &history->since, err) &&
-           read_end(query, options->to, &history->to, &history->until, err) &&
-           (!history->from || !history->to ||
-            string_table_find(&history->ids, history->from) < string_table_find(&history->ids, history->to) ||
-            FAIL(err, "--from '%s' does not come before --to '%s'", options->from, options->to));
+    return ok;
+}
+
+static bool read_release_period(HistoryQuery *query, const HistoryQueryOptions *options, Error *err) {
+    History *history = &query->history;
+    if (!read_end(query, options->from, &history->from, &history->since, err) ||
+        !read_end(query, options->to, &history->to, &history->until, err))
+        return false;
+    if (history->from && history->to &&
+        string_table_find(&history->ids, history->from) >= string_table_find(&history->ids, history->to))
+        return FAIL(err, "--from '%s' does not come before --to '%s'", options->from, options->to);
+    return true;
 }
 
 static bool read_filter(const HistoryQueryOptions *options, SeriesFilter *filter, Error *err) {
@@ -126,7 +153,7 @@ static bool read_filter(const HistoryQueryOptions *options, SeriesFilter *filter
            case_names_read(&filter->cases, &options->cases, err);
 }
 
-/* A file has one series. */
+/* A CSV file holds a single series. Without --metric, its metric is METRIC_COUNT, which means unknown. */
 static bool read_file(HistoryQuery *query, const HistoryQueryOptions *options, const char *file, Error *err) {
     MetricSet metrics = options->metrics.count ? query->filter.metrics : METRIC_BIT(METRIC_COUNT);
     if (options->targets.count || options->cases.count || options->branch || options->since ||
@@ -140,12 +167,14 @@ static bool read_file(HistoryQuery *query, const HistoryQueryOptions *options, c
 static bool read_store(HistoryQuery *query, const HistoryQueryOptions *options, Error *err) {
     History *history = &query->history;
     history->commit_url = options->commit_url;
-    if (!(!options->commit_url || http_is_url(options->commit_url) ||
-          FAIL(err, "--commit-url must start with http:// or https://")) ||
-        !read_time(history, "since", options->since, false, &history->since, err) ||
-        !read_time(history, "until", options->until, true, &history->until, err) ||
-        !store_locate_and_open(&query->store, &query->project, options->store_options.db, false, err) ||
-        !read_version_order(query, options, err) || !series_read(&query->store, &query->filter, history, err))
+    if (options->commit_url && !http_is_url(options->commit_url))
+        return FAIL(err, "--commit-url must start with http:// or https://");
+    if (!read_time(history, "since", options->since, false, &history->since, err) ||
+        !read_time(history, "until", options->until, true, &history->until, err))
+        return false;
+    if (!store_locate_and_open(&query->store, &query->project, options->store_options.db, false, err) ||
+        !read_version_order(query, options, err) || !read_release_period(query, options, err) ||
+        !series_read(&query->store, &query->filter, history, err))
         return false;
     trend_order(history, options->branch != NULL, options->metrics.count > 0);
     if (history->left_out && git_is_shallow(query->project.folder))
@@ -172,7 +201,8 @@ bool history_query_check_filter(HistoryQuery *query, const HistoryQueryOptions *
     const SeriesFilter *filter = &query->filter;
     if (query->matched && MAX(filter->targets.count, filter->cases.count) > 1 && !check_names(query, err))
         progress_notice(&PROGRESS_STDERR, "Warning: %s", err->message);
-    if (query->matched || !(options->targets.count + options->cases.count + options->metrics.count))
+    bool has_filter = options->targets.count || options->cases.count || options->metrics.count;
+    if (query->matched || !has_filter)
         return true;
     return check_names(query, err)
                ? FAIL(err, "no series in %s has that target, case and metric", query->store.path)

@@ -1,4 +1,5 @@
-/* What `history` and `report` share: choosing the series and the period, and finding the changes. */
+/* What the commands `history` and `report` have in common: choosing the series and the period, reading them,
+ * and finding their changes. */
 #pragma once
 
 #include "harness/job/store_locator.h"
@@ -22,16 +23,17 @@ typedef struct {
     Project project;
     Store store;
     SeriesFilter filter; /* its targets are borrowed from the options */
-    bool matched;        /* whether any series passed it, in the period or not */
+    bool matched;        /* whether any series passed the filter, within the period or not */
     History history;
 } HistoryQuery;
 
-/* From the store, or from the CSV `file` if that is not NULL. Release it afterwards, even on failure. */
+/* Reads the store, or the CSV `file` if that is not NULL. Release `query` afterwards, even on failure. */
 bool history_query_read(HistoryQuery *query, const HistoryQueryOptions *options, const char *file,
                         Error *err);
-/* A mistyped filter must not pass for a history without regressions, so this fails if there is one that no
- * series passed, and gives the nearest name. One wrong name among right ones gets a warning. */
+/* A mistyped filter must not look like a history without regressions. So this fails if there is a filter that
+ * no series passed, and suggests the nearest name. One wrong name among right ones only gets a warning. */
 bool history_query_check_filter(HistoryQuery *query, const HistoryQueryOptions *options, Error *err);
-/* The id of a commit, a fetched version or a run, which the history keeps; or NULL. */
+/* The full id of the commit, fetched version or run that `name` stands for, or NULL. The history owns the
+ * text. */
 const char *history_query_resolve(HistoryQuery *query, const char *name, Error *err);
 void history_query_release(HistoryQuery *query);

@@ -1,7 +1,6 @@
 #include "harness/versions/search.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "common/util/alloc.h"
 #include "results/stats/bisect/culprit_posterior.h"
@@ -9,36 +8,42 @@
 
 /* A suspect this likely is confirmed against its parent. */
 #define LIKELY 0.95
-/* A probe gets enough blocks for the loss to be this many standard errors. */
-#define PROBE_CLARITY 4.0
-enum { FEWEST_PROBE_BLOCKS = 2, MOST_PROBE_BLOCKS = 24, MOST_REFUTATIONS = 3 };
+/* A probe gets enough blocks for the whole loss to be this many standard errors. */
+#define PROBE_STANDARD_ERRORS 4.0
+enum { FEWEST_PROBE_BLOCKS = 2, MOST_PROBE_BLOCKS = 24 };
+/* Once this many suspects were cleared, the search stops looking for a single version. */
+enum { MOST_CLEARED = 3 };
 
-typedef enum { UNTRIED, BUILT, BROKEN } State;
+typedef enum { VERSION_UNTRIED, VERSION_BUILT, VERSION_BROKEN } VersionState;
 
+/* The search of a whole range. */
 typedef struct {
     const Prober *prober;
-    State *states;
+    VersionState *states; /* for each version */
     size_t builds;
-    double build_s;
+    double build_s; /* of those builds together */
     Suspects *suspects;
-} Search;
+} RangeSearch;
 
-/* A part of the line whose ends differ. Places within it count from `first`. */
+/* A part of the range whose last version is slower than its first. */
 typedef struct {
     size_t first, count;
-    BisectStep whole;
-} Segment;
+    BisectStep whole; /* the comparison of its ends */
+} SlowPart;
 
+/* The search for one culprit within a SlowPart. Its indices count from the part's first version. */
 typedef struct {
-    Search *search;
-    const Segment *segment;
-    State *states;
+    RangeSearch *search;
+    const SlowPart *part;
+    VersionState *states;
     CulpritPosterior posterior;
-    size_t blocks, probes, refutations;
-    double probe_s;
-    double *shares; /* of the loss, in the latest probe of each version; NaN if there was none */
-} Hunt;
+    size_t blocks; /* of a probe */
+    size_t probes, cleared;
+    double probe_s;         /* what the latest probe took */
+    double *loss_fractions; /* how much of the loss each version's latest probe showed; NaN if it had none */
+} PartSearch;
 
+/* The slowdown as a log ratio. */
 static double change_of(const BisectStep *step) {
     return log1p(step->slowdown.pct / 100);
 }
@@ -47,43 +52,55 @@ static bool is_slower(const BisectStep *step) {
     return step->outcome == STEP_MEASURED && verdict_is_regression(step->verdict);
 }
 
-static double build_cost_s(const Search *search) {
+static double build_cost_s(const RangeSearch *search) {
     return search->builds ? search->build_s / (double)search->builds : 0;
 }
 
-static bool ask(Search *search, Question question, BisectStep *step, Error *err) {
+static bool ask(RangeSearch *search, StepQuestion question, BisectStep *step, Error *err) {
     if (!search->prober->ask(search->prober->context, &question, step, err))
         return false;
     search->builds += step->builds;
     search->build_s += step->build_s;
-    if (step->outcome == STEP_MEASURED)
-        search->states[question.base] = search->states[question.head] = BUILT;
-    else
-        search->states[step->outcome == STEP_BASE_BROKEN ? question.base : question.head] = BROKEN;
+    if (step->outcome == STEP_MEASURED) {
+        search->states[question.base] = VERSION_BUILT;
+        search->states[question.head] = VERSION_BUILT;
+    } else {
+        size_t broken = step->outcome == STEP_BASE_BROKEN ? question.base : question.head;
+        search->states[broken] = VERSION_BROKEN;
+    }
     return true;
 }
 
-static bool ask_within(Hunt *hunt, size_t base, size_t head, size_t blocks, BisectStep *step, Error *err) {
-    size_t first = hunt->segment->first, good, bad;
-    posterior_range(&hunt->posterior, (1 - LIKELY) / 2, &good, &bad);
-    /* A part of a loss still counts when it is under the threshold that the whole passed. */
-    double threshold_pct = fmin(hunt->search->prober->threshold_pct, hunt->segment->whole.slowdown.pct / 3);
+static bool ask_within(PartSearch *part_search, size_t base, size_t head, size_t blocks, BisectStep *step,
+                       Error *err) {
+    size_t first = part_search->part->first, good, bad;
+    posterior_range(&part_search->posterior, (1 - LIKELY) / 2, &good, &bad);
+    /* One commit may have made only part of the loss, and counts even if that part is under the threshold. */
+    double threshold_pct =
+        fmin(part_search->search->prober->threshold_pct, part_search->part->whole.slowdown.pct / 3);
+    /* A probe and a build for each halving, and about three probes' time for the confirmation. */
     double remaining_s =
-        ceil(log2((double)(bad - good))) * (hunt->probe_s + build_cost_s(hunt->search)) + 3 * hunt->probe_s;
-    return ask(
-        hunt->search,
-        (Question){first + base, first + head, blocks, threshold_pct, first + good, first + bad, remaining_s},
-        step, err);
+        ceil(log2((double)(bad - good))) * (part_search->probe_s + build_cost_s(part_search->search)) +
+        3 * part_search->probe_s;
+    StepQuestion question = {.base = first + base,
+                             .head = first + head,
+                             .blocks = blocks,
+                             .threshold_pct = threshold_pct,
+                             .likely_good = first + good,
+                             .likely_bad = first + bad,
+                             .remaining_s = remaining_s};
+    return ask(part_search->search, question, step, err);
 }
 
-/* Broken versions cannot be told from the next sound one, so they share its chance. The ends have been
- * measured. */
-static double likeliest(const Hunt *hunt, size_t *good, size_t *bad) {
+/* Finds the neighbouring working versions between which the culprit most likely lies, and returns that
+ * chance. Broken versions cannot be told from the next working one, so their chances count with its own. The
+ * part's two ends are known to work. */
+static double likeliest(const PartSearch *part_search, size_t *good, size_t *bad) {
     double best = -1;
-    for (size_t before = 0, at = 1; at < hunt->posterior.count; at++) {
-        if (hunt->states[at] == BROKEN && at + 1 < hunt->posterior.count)
+    for (size_t before = 0, at = 1; at < part_search->posterior.count; at++) {
+        if (part_search->states[at] == VERSION_BROKEN && at + 1 < part_search->posterior.count)
             continue;
-        double chance = posterior_chance(&hunt->posterior, before, at);
+        double chance = posterior_chance(&part_search->posterior, before, at);
         if (chance > best) {
             best = chance;
             *good = before;
@@ -94,15 +111,16 @@ static double likeliest(const Hunt *hunt, size_t *good, size_t *bad) {
     return best;
 }
 
-/* The most knowledge for the time, or 0 if there is nothing to probe. */
-static size_t best_probe(const Hunt *hunt) {
+/* The version whose probe gives the most information for its time, or 0 if there is nothing to probe. */
+static size_t best_probe(const PartSearch *part_search) {
     size_t best = 0;
     double best_rate = 0, before = 0;
-    for (size_t at = 1; at + 1 < hunt->posterior.count; at++) {
-        before += hunt->posterior.chances[at];
-        double rate = posterior_gain(&hunt->posterior, before) /
-                      (hunt->probe_s + (hunt->states[at] == BUILT ? 0 : build_cost_s(hunt->search)));
-        if (hunt->states[at] != BROKEN && rate > best_rate) {
+    for (size_t at = 1; at + 1 < part_search->posterior.count; at++) {
+        before += part_search->posterior.chances[at];
+        double rate = posterior_gain(&part_search->posterior, before) /
+                      (part_search->probe_s +
+                       (part_search->states[at] == VERSION_BUILT ? 0 : build_cost_s(part_search->search)));
+        if (part_search->states[at] != VERSION_BROKEN && rate > best_rate) {
             best_rate = rate;
             best = at;
         }
@@ -110,125 +128,149 @@ static size_t best_probe(const Hunt *hunt) {
     return best;
 }
 
-static bool probe(Hunt *hunt, size_t at, Error *err) {
+static bool probe(PartSearch *part_search, size_t at, Error *err) {
     BisectStep step;
-    if (!ask_within(hunt, 0, at, hunt->blocks, &step, err))
+    if (!ask_within(part_search, 0, at, part_search->blocks, &step, err))
         return false;
     if (step.outcome == STEP_BASE_BROKEN)
         return FAIL(err, "a version that worked before has failed: %s", step.failure);
-    /* A version that cannot give the row, such as one that does not stream, says nothing. */
+    /* A version that cannot give the followed metric, such as one that does not stream, is skipped like a
+     * broken one. */
     if (step.outcome != STEP_MEASURED || isnan(step.slowdown.pct)) {
-        hunt->states[at] = BROKEN;
+        part_search->states[at] = VERSION_BROKEN;
         return true;
     }
-    hunt->probes++;
-    hunt->probe_s = fmax(step.measure_s, 1e-3);
-    hunt->shares[at] = change_of(&step) / hunt->posterior.total;
-    posterior_add_probe(&hunt->posterior, at, change_of(&step));
+    part_search->probes++;
+    part_search->probe_s = fmax(step.measure_s, 1e-3);
+    part_search->loss_fractions[at] = change_of(&step) / part_search->posterior.total;
+    posterior_add_probe(&part_search->posterior, at, change_of(&step));
     return true;
 }
 
-static void accuse(Hunt *hunt, CulpritKind kind, size_t good, size_t bad, double probability,
-                   const BisectStep *step) {
-    Suspects *suspects = hunt->search->suspects;
-    size_t first = hunt->segment->first;
+static void add_suspect(PartSearch *part_search, CulpritKind kind, size_t good, size_t bad,
+                        double probability, const BisectStep *step) {
+    Suspects *suspects = part_search->search->suspects;
+    size_t first = part_search->part->first;
     *PUSH(suspects->items, suspects->count) = (Suspect){kind, first + good, first + bad, probability, *step};
 }
 
-/* For a loss that no single version was confirmed to have made. It is measured once more, since it may be
- * noise. */
-static bool accuse_range(Hunt *hunt, Error *err) {
-    size_t good = 0, bad = hunt->posterior.count - 1, partial = 0;
-    for (size_t at = 1; at + 1 < hunt->posterior.count; at++) {
-        good = !partial && hunt->shares[at] < 0.05 ? at : good;
-        partial += hunt->shares[at] > 0.15 && hunt->shares[at] < 0.85;
+/* For a loss that no single version was confirmed to have made. It is a drift if at least two probes showed
+ * part of the loss, and then starts after the last version that showed almost none. The range is measured
+ * once more, since the loss may be noise. */
+static bool suspect_whole_range(PartSearch *part_search, Error *err) {
+    size_t good = 0, bad = part_search->posterior.count - 1, partial = 0;
+    for (size_t at = 1; at < bad; at++) {
+        double fraction = part_search->loss_fractions[at];
+        if (!partial && fraction < 0.05)
+            good = at;
+        if (fraction > 0.15 && fraction < 0.85)
+            partial++;
     }
     bool drifts = partial >= 2;
-    good = drifts ? good : 0;
+    if (!drifts)
+        good = 0;
     BisectStep step;
-    if (!ask_within(hunt, good, bad, 0, &step, err))
+    if (!ask_within(part_search, good, bad, 0, &step, err))
         return false;
     if (is_slower(&step))
-        accuse(hunt, drifts ? CULPRIT_DRIFT : CULPRIT_UNSETTLED, good, bad, 1 - FALSE_ALARM_CHANCE, &step);
+        add_suspect(part_search, drifts ? CULPRIT_DRIFT : CULPRIT_UNSETTLED, good, bad,
+                    1 - FALSE_ALARM_CHANCE, &step);
     else if (good || step.outcome != STEP_MEASURED || step.verdict == VERDICT_UNSURE)
-        accuse(hunt, CULPRIT_UNSETTLED, 0, bad, NAN, &hunt->segment->whole);
+        add_suspect(part_search, CULPRIT_UNSETTLED, 0, bad, NAN, &part_search->part->whole);
     return true;
 }
 
-/* `*found` is whether it ended with one confirmed step, which is then the last suspect. */
-static bool run_hunt(Hunt *hunt, bool *found, Error *err) {
-    size_t patience = 6 + 3 * (size_t)log2((double)hunt->posterior.count);
-    while (hunt->refutations < MOST_REFUTATIONS) {
-        size_t good = 0, bad = 0, next = best_probe(hunt);
-        double chance = likeliest(hunt, &good, &bad);
-        if (chance < LIKELY && next && hunt->probes < patience + 4 * hunt->refutations) {
-            if (!probe(hunt, next, err))
+/* Probes until one version is likely enough, and then tries to confirm it. Sets `*found` if it did, and that
+ * version is then the last suspect. */
+static bool find_culprit(PartSearch *part_search, bool *found, Error *err) {
+    /* After this many probes, the likeliest version is tried even if it is not likely enough. Each cleared
+     * suspect allows four more. */
+    size_t most_probes = 6 + 3 * (size_t)log2((double)part_search->posterior.count);
+    while (part_search->cleared < MOST_CLEARED) {
+        size_t good = 0, bad = 0, next = best_probe(part_search);
+        double chance = likeliest(part_search, &good, &bad);
+        if (chance < LIKELY && next && part_search->probes < most_probes + 4 * part_search->cleared) {
+            if (!probe(part_search, next, err))
                 return false;
             continue;
         }
         BisectStep step;
-        if (!ask_within(hunt, good, bad, 0, &step, err))
+        if (!ask_within(part_search, good, bad, 0, &step, err))
             return false;
         size_t broken = step.outcome == STEP_BASE_BROKEN ? good : bad;
-        if (step.outcome != STEP_MEASURED && (broken == 0 || broken + 1 == hunt->posterior.count))
+        if (step.outcome != STEP_MEASURED && (broken == 0 || broken + 1 == part_search->posterior.count))
             return FAIL(err, "a version that worked before has failed: %s", step.failure);
         if (step.outcome != STEP_MEASURED)
             continue;
         if (is_slower(&step)) {
-            /* A confirmation finds a real step 19 times in 20, and a false one once in 100. */
-            posterior_weigh(&hunt->posterior, good, bad, 95);
-            accuse(hunt, bad == good + 1 ? CULPRIT_COMMIT : CULPRIT_HIDDEN, good, bad,
-                   posterior_chance(&hunt->posterior, good, bad), &step);
-            return *found = true;
+            /* A confirmation passes for a real step 95 times in 100, and for a false one once in 100. */
+            posterior_weigh(&part_search->posterior, good, bad, 95);
+            add_suspect(part_search, bad == good + 1 ? CULPRIT_COMMIT : CULPRIT_HIDDEN, good, bad,
+                        posterior_chance(&part_search->posterior, good, bad), &step);
+            *found = true;
+            return true;
         }
-        posterior_weigh(&hunt->posterior, good, bad, step.verdict == VERDICT_UNSURE ? 0.2 : 0.01);
-        hunt->refutations++;
+        posterior_weigh(&part_search->posterior, good, bad, step.verdict == VERDICT_UNSURE ? 0.2 : 0.01);
+        part_search->cleared++;
     }
-    return accuse_range(hunt, err);
+    return suspect_whole_range(part_search, err);
 }
 
-static bool hunt_segment(Search *search, const Segment *segment, bool *found, Error *err) {
-    const BisectStep *whole = &segment->whole;
+static bool search_part(RangeSearch *search, const SlowPart *part, bool *found, Error *err) {
+    const BisectStep *whole = &part->whole;
     double total = change_of(whole),
-           blocks = fmin(fmax(ceil(pow(PROBE_CLARITY * whole->spread / total, 2)), FEWEST_PROBE_BLOCKS),
-                         MOST_PROBE_BLOCKS);
+           blocks =
+               fmin(fmax(ceil(pow(PROBE_STANDARD_ERRORS * whole->spread / total, 2)), FEWEST_PROBE_BLOCKS),
+                    MOST_PROBE_BLOCKS);
     /* The spread comes from a comparison that stopped when it looked clear, so it tends to be too small. */
     double noise = hypot(1.2 * whole->spread / sqrt(blocks), 0.05 * total);
-    Hunt hunt = {.search = search,
-                 .segment = segment,
-                 .states = search->states + segment->first,
-                 .posterior = posterior_new(segment->count, total, noise),
-                 .blocks = (size_t)blocks,
-                 .probe_s = fmax(whole->measure_s / (double)whole->blocks * blocks, 1e-3),
-                 .shares = xcalloc(segment->count, sizeof(double))};
-    for (size_t i = 0; i < segment->count; i++)
-        hunt.shares[i] = NAN;
-    bool ok = run_hunt(&hunt, found, err);
-    posterior_release(&hunt.posterior);
-    free(hunt.shares);
+    PartSearch part_search = {.search = search,
+                              .part = part,
+                              .states = search->states + part->first,
+                              .posterior = posterior_new(part->count, total, noise),
+                              .blocks = (size_t)blocks,
+                              .probe_s = fmax(whole->measure_s / (double)whole->blocks * blocks, 1e-3),
+                              .loss_fractions = xcalloc(part->count, sizeof(double))};
+    for (size_t i = 0; i < part->count; i++)
+        part_search.loss_fractions[i] = NAN;
+    bool ok = find_culprit(&part_search, found, err);
+    posterior_release(&part_search.posterior);
+    free(part_search.loss_fractions);
     return ok;
 }
 
-/* Adds the parts on either side of a culprit that are slower too, if it leaves enough of the loss
- * unexplained. */
-static bool find_rest(Search *search, Segment segment, Suspect culprit, Segment **pending, size_t *count,
-                      Error *err) {
-    double threshold_pct = search->prober->threshold_pct;
-    if (change_of(&segment.whole) - change_of(&culprit.step) < log1p(threshold_pct / 100) / 2)
+/* The parts that are still to be searched, after those that are done. */
+typedef struct {
+    SlowPart *items;
+    size_t count;
+} SlowParts;
+
+static bool add_if_slower(RangeSearch *search, size_t first, size_t last, double expected_s, SlowParts *parts,
+                          Error *err) {
+    if (first == last)
         return true;
-    const size_t ends[2][2] = {{segment.first, culprit.good},
-                               {culprit.bad, segment.first + segment.count - 1}};
-    for (size_t i = 0; i < 2; i++) {
-        Segment part = {.first = ends[i][0], .count = ends[i][1] - ends[i][0] + 1};
-        if (part.count > 1 && !ask(search,
-                                   (Question){ends[i][0], ends[i][1], 0, threshold_pct, ends[i][0],
-                                              ends[i][1], segment.whole.measure_s},
-                                   &part.whole, err))
-            return false;
-        if (is_slower(&part.whole))
-            *PUSH(*pending, *count) = part;
-    }
+    StepQuestion question = {.base = first,
+                             .head = last,
+                             .threshold_pct = search->prober->threshold_pct,
+                             .likely_good = first,
+                             .likely_bad = last,
+                             .remaining_s = expected_s};
+    SlowPart part = {.first = first, .count = last - first + 1};
+    if (!ask(search, question, &part.whole, err))
+        return false;
+    if (is_slower(&part.whole))
+        *PUSH(parts->items, parts->count) = part;
     return true;
+}
+
+/* If the last suspect leaves at least half a threshold of the part's loss unexplained, the versions before it
+ * and after it are compared too. */
+static bool add_unexplained(RangeSearch *search, SlowPart part, SlowParts *parts, Error *err) {
+    Suspect culprit = search->suspects->items[search->suspects->count - 1];
+    if (change_of(&part.whole) - change_of(&culprit.step) < log1p(search->prober->threshold_pct / 100) / 2)
+        return true;
+    return add_if_slower(search, part.first, culprit.good, part.whole.measure_s, parts, err) &&
+           add_if_slower(search, culprit.bad, part.first + part.count - 1, part.whole.measure_s, parts, err);
 }
 
 static int oldest_first(const void *a, const void *b) {
@@ -238,67 +280,29 @@ static int oldest_first(const void *a, const void *b) {
 
 bool search_range(const Prober *prober, size_t count, const BisectStep *whole, Suspects *suspects,
                   Error *err) {
-    /* The first builds were from nothing, and later ones are cheaper; the average soon shows that. */
-    Search search = {prober, xcalloc(count, sizeof(State)), whole->builds ? 1 : 0,
-                     whole->builds ? whole->build_s / (double)whole->builds : 0, suspects};
-    search.states[0] = search.states[count - 1] = BUILT;
-    Segment *pending = NULL;
-    size_t pending_count = 0;
-    *PUSH(pending, pending_count) = (Segment){0, count, *whole};
+    RangeSearch search = {
+        .prober = prober, .states = xcalloc(count, sizeof(VersionState)), .suspects = suspects};
+    /* The ends were built from nothing, and later builds are quicker. The ends count as one build, so that
+     * the average soon shows that. */
+    if (whole->builds) {
+        search.builds = 1;
+        search.build_s = whole->build_s / (double)whole->builds;
+    }
+    search.states[0] = VERSION_BUILT;
+    search.states[count - 1] = VERSION_BUILT;
+    SlowParts parts = {0};
+    *PUSH(parts.items, parts.count) = (SlowPart){0, count, *whole};
     bool ok = true;
-    for (size_t i = 0; ok && i < pending_count; i++) {
-        Segment segment = pending[i];
+    for (size_t i = 0; ok && i < parts.count; i++) {
+        SlowPart part = parts.items[i];
         bool found = false;
-        ok = hunt_segment(&search, &segment, &found, err) &&
-             (!found || find_rest(&search, segment, suspects->items[suspects->count - 1], &pending,
-                                  &pending_count, err));
+        ok = search_part(&search, &part, &found, err);
+        if (ok && found)
+            ok = add_unexplained(&search, part, &parts, err);
     }
     if (suspects->count)
         qsort(suspects->items, suspects->count, sizeof *suspects->items, oldest_first);
-    free(pending);
+    free(parts.items);
     free(search.states);
     return ok;
-}
-
-/* The size of a slowdown against the noise that a second of measuring leaves. */
-static double clarity(const Measurement *measurement, const MetricComparison *row) {
-    double block_s = measurement->spec.endurance ? measurement->elapsed_s / (double)row->blocks
-                                                 : measurement->method.block_s,
-           clear = log1p(row->slowdown.pct / 100) / (fmax(row->spread, 1e-6) * sqrt(block_s));
-    return isnan(clear) ? -INFINITY : clear;
-}
-
-/* Whether a row that the suite names has the verdict. A bisection then follows speed, and not the memory or
- * the first request that may have grown with it. */
-static bool has_named_row_with(const Run *run, Verdict verdict) {
-    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
-         each++)
-        for (const MetricComparison *row = each->rows; row < each->rows + each->row_count; row++)
-            if (row->gated && row->verdict == verdict && !(each->spec.guards & METRIC_BIT(row->metric)))
-                return true;
-    return false;
-}
-
-void step_from_run(BisectStep *step, const Run *run) {
-    step->verdict = run_verdict(run);
-    bool skips_guards = step->verdict != VERDICT_BROKEN && has_named_row_with(run, step->verdict);
-    double best = NAN;
-    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
-         each++)
-        for (const MetricComparison *row = each->rows; row < each->rows + each->row_count; row++) {
-            /* The guard that a bisection follows counts even if a probe is too short to judge it. */
-            bool is_guard = each->spec.guards & METRIC_BIT(row->metric),
-                 speaks = each->spec.guards_only
-                              ? is_guard
-                              : row->gated && row->verdict == step->verdict && !(is_guard && skips_guards);
-            if (!speaks || clarity(each, row) <= best)
-                continue;
-            best = clarity(each, row);
-            memcpy(step->case_name, each->spec.name, sizeof step->case_name);
-            step->metric = row->metric;
-            step->slowdown = row->slowdown;
-            step->spread = row->spread;
-            step->blocks = row->blocks;
-            step->measure_s = each->elapsed_s;
-        }
 }

@@ -1,6 +1,63 @@
 #include "results/record/bisection.h"
 
+#include <math.h>
+#include <string.h>
+
 #include "common/util/alloc.h"
+
+/* The size of a row's slowdown against the noise that is left after one second of measuring. */
+static double signal_to_noise(const Measurement *measurement, const MetricComparison *row) {
+    double block_s = measurement->spec.endurance ? measurement->elapsed_s / (double)row->blocks
+                                                 : measurement->method.block_s;
+    double ratio = log1p(row->slowdown.pct / 100) / (fmax(row->spread, 1e-6) * sqrt(block_s));
+    return isnan(ratio) ? -INFINITY : ratio;
+}
+
+static bool is_guard(const Measurement *measurement, const MetricComparison *row) {
+    return measurement->spec.guards & METRIC_BIT(row->metric);
+}
+
+/* Whether a gated row that is not a guard has this verdict. */
+static bool suite_row_has(const Run *run, Verdict verdict) {
+    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
+         each++)
+        for (const MetricComparison *row = each->rows; row < each->rows + each->row_count; row++)
+            if (row->gated && row->verdict == verdict && !is_guard(each, row))
+                return true;
+    return false;
+}
+
+static bool can_be_followed(const Measurement *measurement, const MetricComparison *row, Verdict verdict,
+                            bool skips_guards) {
+    /* A guard that the bisection already follows counts even if a probe is too short to give it a verdict. */
+    if (measurement->spec.guards_only)
+        return is_guard(measurement, row);
+    if (skips_guards && is_guard(measurement, row))
+        return false;
+    return row->gated && row->verdict == verdict;
+}
+
+void step_from_run(BisectStep *step, const Run *run) {
+    step->verdict = run_verdict(run);
+    /* If speed itself changed, the bisection follows that, and not the memory or the first request that may
+     * have grown with it. */
+    bool skips_guards = step->verdict != VERDICT_BROKEN && suite_row_has(run, step->verdict);
+    double best = NAN;
+    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
+         each++)
+        for (const MetricComparison *row = each->rows; row < each->rows + each->row_count; row++) {
+            if (!can_be_followed(each, row, step->verdict, skips_guards) ||
+                signal_to_noise(each, row) <= best)
+                continue;
+            best = signal_to_noise(each, row);
+            memcpy(step->case_name, each->spec.name, sizeof step->case_name);
+            step->metric = row->metric;
+            step->slowdown = row->slowdown;
+            step->spread = row->spread;
+            step->blocks = row->blocks;
+            step->measure_s = each->elapsed_s;
+        }
+}
 
 const char *culprit_kind_name(CulpritKind kind) {
     static const char *const NAMES[] = {"commit", "range", "drift", "unsettled"};

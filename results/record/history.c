@@ -17,7 +17,9 @@ const Version *history_version(const History *history, const RunSource *source) 
 
 const char *history_date(const History *history, const RunSource *source) {
     const Version *version = history_version(history, source);
-    return version && version->date ? version->date : source->started ? source->started : "";
+    if (version && version->date)
+        return version->date;
+    return source->started ? source->started : "";
 }
 
 const char *history_id(const History *history, const RunSource *source) {

@@ -1,4 +1,6 @@
-/* Series of figures over versions, and where they changed. A History owns all that it points to. */
+/* The history of a project's speed: series of figures over its versions, and the points at which they
+ * changed. A History owns all that it points to. Its texts are kept once each, so equal texts have equal
+ * addresses. */
 #pragma once
 
 #include "common/os/clock.h"
@@ -6,63 +8,68 @@
 #include "results/record/threshold.h"
 #include "results/record/verdict.h"
 
-/* A commit of the branch, or a version that is fetched. Its texts may be NULL. */
+/* What is known of a commit of the branch, or of a fetched version. Any text may be NULL. */
 typedef struct {
     const char *subject, *tag, *date;
 } Version;
 
-/* One target of one run. Any text but `run` and `target` may be NULL. */
+/* Where points come from: one target of one run. Any text but `run` and `target` may be NULL. */
 typedef struct {
     const char *run, *started, *suite;
     const char *target; /* NAME[,key=value...] */
     const char *version, *engine_version;
     const char *model, *model_key, *machine, *machine_key, *driver;
-    bool imported, dirty;
-    /* Its version's number in the lineage. One that is not there comes after them all, in order of time. */
+    bool imported;
+    bool dirty; /* the work tree had uncommitted changes */
+    /* The index of its version in the history's `ids`. A source whose version is not there comes after all
+     * the versions, in order of time. */
     size_t place;
 } RunSource;
 
 typedef struct {
-    double value; /* in a tracked series, from its ratio, and scaled to the latest machine's figures */
-    float low, high;
-    float measured; /* on its own machine */
-    uint32_t source;
+    /* In a tracked series, the value is the ratio to the reference, scaled to the latest machine's figures.
+     */
+    double value;
+    float low, high; /* the value's 95% interval */
+    float measured;  /* the figure on the machine that measured it */
+    uint32_t source; /* an index into the history's sources */
 } SeriesPoint;
 
+/* The first two are changes of the code. The others are changes in how it was measured. */
 typedef enum {
-    CAUSE_COMMIT,
-    CAUSE_DRIFT,
+    CAUSE_COMMIT, /* an abrupt step */
+    CAUSE_DRIFT,  /* gradual movement */
     CAUSE_MACHINE,
     CAUSE_DRIVER,
     CAUSE_MODEL,
-    CAUSE_REFERENCE
+    CAUSE_REFERENCE, /* a tracked series began again, with ratios to another build */
 } ChangeCause;
 
 /* What is to be done about a change. Only an open one is a regression that nobody has dealt with. */
 typedef enum {
     CHANGE_OPEN,
-    CHANGE_FIXED,
-    CHANGE_ACCEPTED,
-    CHANGE_NOISE,
-    CHANGE_SMALL,
-    CHANGE_GAIN
+    CHANGE_FIXED,    /* later gains took it back */
+    CHANGE_ACCEPTED, /* by a user's mark */
+    CHANGE_NOISE,    /* by a user's mark */
+    CHANGE_SMALL,    /* under the threshold */
+    CHANGE_GAIN,     /* for the better */
 } ChangeStatus;
 
 typedef struct {
     ChangeCause cause;
-    /* The first point after it, and the range in which that may lie. A drift runs from `earliest` to `index`.
-     */
+    /* `index` is the first point after the change. Given the noise, that could be any point from `earliest`
+     * to `latest`. A drift runs from `earliest` to `index`. */
     size_t index, earliest, latest;
     double before, after;
     Slowdown change; /* of the figure itself, and not of its cost */
     ChangeStatus status;
-    const char *note;
+    const char *note; /* from its mark, or NULL */
 } ChangePoint;
 
 typedef struct {
     const char *target, *case_name;
     Metric metric;      /* METRIC_COUNT if it is not known */
-    const char *origin; /* what its ratios are to; NULL unless it is tracked */
+    const char *origin; /* the version to which its ratios refer; NULL unless the series is tracked */
     SeriesPoint *points;
     size_t count;
     size_t first, end;          /* the points within the period */
@@ -70,18 +77,19 @@ typedef struct {
     size_t change_point_count;
 } Series;
 
+/* A user's note on a change, from `history --accept`, `--noise` or `--unmark`. */
 typedef struct {
     const char *target, *case_name, *version, *note;
     Metric metric;
-    bool drift;
-    ChangeStatus status;
+    bool drift;          /* it is on the drift up to `version`, and not on a step there */
+    ChangeStatus status; /* CHANGE_OPEN takes earlier marks back */
 } Mark;
 
 typedef struct {
     StringTable texts;
-    StringTable ids; /* of the lineage, oldest first */
-    Version *versions;
-    const char *commit_url; /* to which an id is added, or NULL */
+    StringTable ids;        /* of the project's versions, oldest first */
+    Version *versions;      /* one for each id */
+    const char *commit_url; /* a commit's id is appended to this to give its web page; may be NULL */
     RunSource *sources;
     size_t source_count;
     Series *series;
@@ -89,31 +97,32 @@ typedef struct {
     Mark *marks; /* oldest first */
     size_t mark_count;
     size_t left_out; /* figures of other branches, or of uncommitted changes */
-    bool from_file;  /* a point's place is then its row */
-    /* The period: times as the store has them, and places, of which the first is not part of it. Any may be
-     * NULL. */
+    bool from_file;  /* it was read from a CSV file, and a point's place is its row */
+    /* The period. `since` and `until` are times as the store has them. `from` and `to` are ids, and `from`
+     * itself lies before the period. Any may be NULL. */
     const char *since, *until, *from, *to;
 } History;
 
 const RunSource *history_source(const History *history, const Series *series, size_t index);
 size_t history_place(const History *history, const Series *series, size_t index);
-/* NULL if the point is ordered by time. */
+/* NULL if the source has no place among the versions, and so is ordered by time. */
 const Version *history_version(const History *history, const RunSource *source);
-/* That of its commit, or else of its run; "" if there is neither. */
+/* The date of the source's commit, or else of its run; "" if there is neither. */
 const char *history_date(const History *history, const RunSource *source);
-/* What a mark names a point by: its commit or version, or else its run. */
+/* The id by which a mark names a point: its commit or version, or else its run. */
 const char *history_id(const History *history, const RunSource *source);
 
 static inline bool change_point_is_the_codes(const ChangePoint *change_point) {
     return change_point->cause <= CAUSE_DRIFT;
 }
 
-/* The last point that is known to be from before it. */
+/* The last point that is known to be from before the change. */
 static inline size_t change_point_last_good(const ChangePoint *change_point) {
-    return change_point->earliest - (change_point->cause != CAUSE_DRIFT);
+    return change_point->cause == CAUSE_DRIFT ? change_point->earliest : change_point->earliest - 1;
 }
 
-/* The growth in cost. Where the metric has no direction, it is the change itself. */
+/* The change as a growth in cost, so that worse is positive. If the metric has no better direction, it is the
+ * change of the figure. */
 Slowdown change_point_slowdown(const Series *series, const ChangePoint *change_point);
 const char *cause_name(ChangeCause cause);
 const char *change_status_name(ChangeStatus status);

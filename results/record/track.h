@@ -1,4 +1,4 @@
-/* Versions measured beside a reference build. */
+/* What `track` found by measuring versions beside a reference build. */
 #pragma once
 
 #include "results/record/run.h"
@@ -7,16 +7,16 @@
 typedef struct {
     const char *version, *case_name;
     Metric metric;
-    double value; /* on this machine, now */
+    double value; /* the figure itself, on the machine that measured it */
     /* The version's cost over that of the series' first reference, and its interval. */
     double ratio, low, high;
 } TrackPoint;
 
-/* Owns its arrays. */
+/* A Track owns `points` and `skipped`. */
 typedef struct {
     const char *reference;
     TrackPoint *points;
     size_t point_count;
-    size_t already_stored; /* versions */
+    size_t already_stored; /* how many versions needed no measuring */
     Strings skipped;       /* a line for each version that could not be measured */
 } Track;

@@ -12,8 +12,9 @@ typedef struct {
 
 typedef struct {
     size_t exact;   /* replays that named every culprit's commit, and nothing else */
-    size_t covered; /* the same, counting a range that broken commits hide one in */
-    size_t blamed, drifts;
+    size_t covered; /* the same, but a range of broken commits that holds a culprit counts too */
+    size_t blamed;  /* replays that named anything */
+    size_t drifts;  /* replays that named one drift */
     double mean_builds, mean_s;
 } Outcomes;
 

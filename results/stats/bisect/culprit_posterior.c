@@ -4,11 +4,11 @@
 
 #include "common/util/alloc.h"
 
-/* A loss can come in parts. The culprit sought is the first version with at least this share of it. */
+/* A loss can come in parts. The culprit sought is the first version with at least this fraction of it. */
 #define COUNTS_FROM 0.25
-/* The chances that a version before the culprit has a small part of the loss, and that one after has not all.
- */
+/* The chance that a version before the culprit already has a small part of the loss. */
 #define EARLY_PART 0.1
+/* The chance that a version from the culprit on has only part of the loss. */
 #define LATE_PART 0.35
 /* The chance that a probe is nonsense. It limits what any one probe can prove. */
 #define GLITCH 0.04
@@ -28,13 +28,14 @@ static double density_at(double reading, double level, double noise) {
     return exp(-pow((reading - level) / noise, 2) / 2) / (noise * sqrt(2 * M_PI));
 }
 
+/* The density of a reading whose true level is anywhere from `low` to `high`. */
 static double density_between(double reading, double low, double high, double noise) {
     return (normal_below((high - reading) / noise) - normal_below((low - reading) / noise)) / (high - low);
 }
 
 void posterior_add_probe(CulpritPosterior *posterior, size_t version, double change) {
-    /* In shares of the total, which is itself a measurement. A reading beyond either end means no more than
-     * the end. */
+    /* The reading is a fraction of the total. One beyond either end means no more than that end does. The
+     * total is itself a measurement, so a slow version's level gets extra noise. */
     double reading = fmin(fmax(change / posterior->total, 0), 1), noise = posterior->noise / posterior->total;
     double good = (1 - EARLY_PART) * density_at(reading, 0, noise) +
                   EARLY_PART * density_between(reading, 0, COUNTS_FROM, noise);
@@ -71,10 +72,16 @@ double posterior_gain(const CulpritPosterior *posterior, double before) {
 void posterior_range(const CulpritPosterior *posterior, double tail, size_t *good, size_t *bad) {
     *good = 0;
     *bad = posterior->count - 1;
-    for (double outside = 0; *good + 1 < *bad && (outside += posterior->chances[*good + 1]) <= tail;)
-        ++*good;
-    for (double outside = 0; *good + 1 < *bad && (outside += posterior->chances[*bad]) <= tail;)
-        --*bad;
+    for (double below = 0; *good + 1 < *bad; ++*good) {
+        below += posterior->chances[*good + 1];
+        if (!(below <= tail))
+            break;
+    }
+    for (double above = 0; *good + 1 < *bad; --*bad) {
+        above += posterior->chances[*bad];
+        if (!(above <= tail))
+            break;
+    }
 }
 
 void posterior_release(CulpritPosterior *posterior) {

@@ -8,19 +8,25 @@
 
 enum { LEAST_POINTS = 4, BATCHES = 10, SHORTEST_RAMP = 8 };
 
-/* In standard errors. It is high because the search chose the place at which the jump looks largest. */
+/* A step must be this many standard errors high. The limit is strict because the fit chose the place at which
+ * the jump looks largest. */
 static const double STEP_ERRORS = 5.5;
-/* In standard deviations of a point. A smaller jump cannot be pinned on a few commits, and is left to the
- * drift. A steep one is a step even if it took several points. */
-static const double LEAST_SPREADS = 1.3, STEEP_SPREADS = 5;
-/* In variances of a point: how much better a ramp must fit than a step between level pieces, and how much
- * worse it may fit beside a piece that slopes anyway. */
+/* A step must also be this many standard deviations of a point high. A smaller jump cannot be pinned on a few
+ * commits, and is left to the drift. */
+static const double LEAST_SPREADS = 1.3;
+/* A jump of this many standard deviations is a step even if it was spread over several points. */
+static const double STEEP_SPREADS = 5;
+/* Between level pieces, a jump is no step if a ramp fits better by RAMP_GAIN. Beside a sloping piece, a ramp
+ * wins even if it fits worse by up to BEND_LOSS. Both are in variances of a point. */
 static const double RAMP_GAIN = 6, BEND_LOSS = 4;
-/* In variances too. For normal noise, 7.35 gives a 95% range for the place of a step. */
+/* A step may lie wherever it raises the squared errors by less than this many variances. For normal
+ * noise, 7.35 would give a 95% range. */
 static const double PLACE_COST = 9;
-/* On each side. It is a tenth of what is promised, because the noise's correlation is only estimated. */
+/* The chance of a false drift in each direction. It is a tenth of the rate that we aim for, because the
+ * noise's correlation is only estimated. */
 static const double FALSE_DRIFT = 5e-4;
 
+/* A move from the level `from` as a percentage. Both are on the scale of the fit. */
 static double percent(const Piecewise *fit, double from, double move) {
     if (fit->logarithmic)
         return 100 * expm1(move);
@@ -28,7 +34,7 @@ static double percent(const Piecewise *fit, double from, double move) {
 }
 
 /* A piece may be noisier than the series as a whole. */
-static double variance_in(const Piecewise *fit, const Segment *piece) {
+static double variance_in(const Piecewise *fit, const Piece *piece) {
     double squares = 0;
     for (size_t i = piece->from; i < piece->from + piece->count; i++)
         squares += pow(piecewise_error(fit, piece, i), 2);
@@ -39,32 +45,33 @@ typedef struct {
     double before, size, standard_error, variance;
 } Jump;
 
-/* Where `right` meets the piece before it. */
-static Jump jump_to(const Piecewise *fit, const Segment *right) {
-    const Segment *left = right - 1;
-    double at = (double)right->from - 0.5, before = segment_at(left, at);
+/* The jump where `right` meets the piece before it. */
+static Jump jump_to(const Piecewise *fit, const Piece *right) {
+    const Piece *left = right - 1;
+    double at = (double)right->from - 0.5, before = piece_value_at(left, at);
     double first = variance_in(fit, left), second = variance_in(fit, right);
     /* However correlated they are, several points tell no less than one. */
-    double error = sqrt(first * fmin(1, fit->inflation * segment_leverage(left, at)) +
-                        second * fmin(1, fit->inflation * segment_leverage(right, at)));
-    return (Jump){before, segment_at(right, at) - before, error, (first + second) / 2};
+    double error = sqrt(first * fmin(1, fit->inflation * piece_leverage(left, at)) +
+                        second * fmin(1, fit->inflation * piece_leverage(right, at)));
+    return (Jump){before, piece_value_at(right, at) - before, error, (first + second) / 2};
 }
 
 /* How much the squared errors fall if a straight ramp replaces `back` points before `right` and `on` of it.
  */
-static double ramp_gain(const Piecewise *fit, const Segment *right, size_t back, size_t on) {
-    const Segment *left = right - 1;
+static double ramp_gain(const Piecewise *fit, const Piece *right, size_t back, size_t on) {
+    const Piece *left = right - 1;
     double from = (double)(right->from - back) - 0.5, width = (double)(back + on), gain = 0;
-    double start = segment_at(left, from), slope = (segment_at(right, from + width) - start) / width;
+    double start = piece_value_at(left, from), slope = (piece_value_at(right, from + width) - start) / width;
     for (size_t i = right->from - back; i < right->from + on; i++)
         gain += pow(piecewise_error(fit, i < right->from ? left : right, i), 2) -
                 pow(fit->values[i] - start - slope * ((double)i - from), 2);
     return gain;
 }
 
-/* Pieces also meet where a slope begins or ends, and two level ones can stand in for a short ramp. */
-static bool is_step(const Piecewise *fit, const Segment *right) {
-    const Segment *left = right - 1;
+/* Not every border between pieces is a step. Pieces also meet where a slope begins or ends, and two level
+ * pieces can stand in for a short ramp. */
+static bool is_step(const Piecewise *fit, const Piece *right) {
+    const Piece *left = right - 1;
     Jump jump = jump_to(fit, right);
     if (fabs(jump.size) <= fmax(STEP_ERRORS * jump.standard_error, LEAST_SPREADS * sqrt(jump.variance)))
         return false;
@@ -79,8 +86,9 @@ static bool is_step(const Piecewise *fit, const Segment *right) {
     return true;
 }
 
-/* How many points of `own`, from its border with `other`, could be the other's at a cost under `limit`. */
-static size_t doubtful_points(const Piecewise *fit, const Segment *own, const Segment *other, double limit) {
+/* How many points of `own`, counted from its border with `other`, could belong to `other` instead, while
+ * raising the squared errors by less than `limit`. */
+static size_t doubtful_points(const Piecewise *fit, const Piece *own, const Piece *other, double limit) {
     size_t doubtful = 0;
     double cost = 0;
     for (size_t moved = 1; moved < own->count; moved++) {
@@ -99,7 +107,7 @@ size_t detect_steps(const double *values, size_t count, DetectedStep **points) {
     Piecewise fit = piecewise_fit(values, count);
     double bound = t_upper_quantile(0.025, fit.df);
     size_t found = 0;
-    for (const Segment *right = fit.pieces + 1; right < fit.pieces + fit.piece_count; right++) {
+    for (const Piece *right = fit.pieces + 1; right < fit.pieces + fit.piece_count; right++) {
         if (!is_step(&fit, right))
             continue;
         Jump jump = jump_to(&fit, right);
@@ -119,12 +127,12 @@ size_t detect_steps(const double *values, size_t count, DetectedStep **points) {
     return found;
 }
 
-/* The variance of one point, as the means of a few long batches imply it. They show slow swells of noise
- * that the correlation of neighbours does not. `slope` is taken out of the level pieces. */
+/* The variance of one point, as the means of a few long batches imply it. Those means show slow waves of
+ * noise that the correlation of neighbours misses. `slope` is taken out of the level pieces. */
 static double batch_variance(const Piecewise *fit, double slope) {
     double sums[BATCHES] = {0}, squares = 0;
     for (size_t p = 0; p < fit->piece_count; p++) {
-        Segment piece = fit->pieces[p];
+        Piece piece = fit->pieces[p];
         piece.slope = piece.slope != 0 ? piece.slope : slope;
         for (size_t i = piece.from; i < piece.from + piece.count; i++)
             sums[i * BATCHES / fit->count] += piecewise_error(fit, &piece, i);
@@ -138,10 +146,11 @@ Drift detect_drift(const double *values, size_t count) {
     if (count < LEAST_POINTS)
         return (Drift){0, -INFINITY, INFINITY, false};
     Piecewise fit = piecewise_fit(values, count);
-    /* Between two steps, a run of pieces with some shape moves from its one end to the other. A single level
-     * piece may hide a slope too slight to show in it alone, so all of those share one. */
+    /* The drift is the sum of the movements between the steps. A stretch with slopes or several pieces moves
+     * from its one end to the other. A stretch that is one level piece may hide a slope too slight to show
+     * there alone, so one common slope is fitted to all such stretches. */
     double move = 0, leverage = 0, tilt = 0, squares = 0, span = 0;
-    for (const Segment *first = fit.pieces, *end = first + fit.piece_count, *last; first < end;
+    for (const Piece *first = fit.pieces, *end = first + fit.piece_count, *last; first < end;
          first = last + 1) {
         for (last = first; last + 1 < end && !is_step(&fit, last + 1);)
             last++;
@@ -152,10 +161,10 @@ Drift detect_drift(const double *values, size_t count) {
             squares += index_squares((double)first->count);
             span += to - from;
         } else {
-            move += segment_at(last, to) - segment_at(first, from);
+            move += piece_value_at(last, to) - piece_value_at(first, from);
             /* Bends were placed to suit the data, which makes the ends less sure than they look. */
             leverage += last == first ? pow(to - from, 2) / index_squares((double)first->count)
-                                      : 3 * (segment_leverage(first, from) + segment_leverage(last, to));
+                                      : 3 * (piece_leverage(first, from) + piece_leverage(last, to));
         }
     }
     double slope = span > 0 ? tilt / squares : 0;
@@ -163,8 +172,8 @@ Drift detect_drift(const double *values, size_t count) {
     leverage += span > 0 ? span * span / squares : 0;
     double error = sqrt(leverage * fmax(fit.variance * fit.inflation, batch_variance(&fit, slope)));
     double df = fmax(2, fmin(fit.df / fit.inflation, 2 * BATCHES));
-    double start = segment_at(fit.pieces, 0), reach = t_upper_quantile(0.025, df) * error;
-    /* A short series cannot show how correlated its noise is, and a swell in it looks like a trend. */
+    double start = piece_value_at(fit.pieces, 0), reach = t_upper_quantile(0.025, df) * error;
+    /* A short series cannot show how correlated its noise is, and a slow wave in it looks like a trend. */
     double caution = sqrt(1 + 60 / (double)count);
     Drift drift = {percent(&fit, start, move), percent(&fit, start, move - reach),
                    percent(&fit, start, move + reach),

@@ -1,8 +1,9 @@
-/* Abrupt steps and gradual drift in a series, with one setting for all data. Values are finite and in order,
- * and may be any number from none up. Time and memory grow about linearly with their count.
+/* Detects abrupt steps and gradual drift in a series of numbers. There is nothing to tune. The values must be
+ * finite and in order, and there may be any number of them, even none. Time and memory grow about linearly
+ * with that number.
  *
- * A percentage is of the size of the earlier level, and positive for a rise. From a level of zero it is
- * infinite, as is a bound that the data cannot give. */
+ * A percentage is relative to the size of the earlier level, and is positive for a rise. It is infinite if
+ * that level is zero. So is a bound that the data cannot give. */
 #pragma once
 
 #include <stdbool.h>
@@ -22,7 +23,7 @@ size_t detect_steps(const double *values, size_t count, DetectedStep **points);
 
 typedef struct {
     double change_pct, low, high; /* with a 95% interval */
-    bool certain;                 /* beyond noise, which takes more than an interval that excludes zero */
+    bool certain; /* it is beyond noise, by a stricter test than that the interval excludes zero */
 } Drift;
 
 /* How far the series has moved from its start to its end, leaving out the steps that detect_steps gives. */

@@ -7,41 +7,50 @@
 #include "results/stats/basic/interval.h"
 #include "results/stats/basic/t_distribution.h"
 
-/* The search keeps the newest starts, which have had no time to prove themselves, and the best older ones. */
-enum { YOUNG_STARTS = 12, STARTS = 24, MOST_ROUNDS = 8, SHORTEST_SLOPE = 6 };
-/* The most outliers in a row: in any series, and in one that has shown several bursts of them. */
+/* To stay linear in time, the search considers only MOST_CANDIDATES starts for the last piece. It always
+ * keeps the newest few, which have too few points to be judged, and drops the costliest of the older ones. */
+enum { YOUNG_CANDIDATES = 12, MOST_CANDIDATES = 24 };
+enum { MOST_ITERATIONS = 8 };
+/* A piece with fewer points is always level. */
+enum { SHORTEST_SLOPE = 6 };
+/* Up to SHORT_BURST points in a row can be outliers. In a series that has shown several such bursts, up to
+ * LONG_BURST can. */
 enum { SHORT_BURST = 2, LONG_BURST = 4, SEVERAL_BURSTS = 3 };
 
-/* The distance at which noise is checked for slow spells, and how heavily they count: both set by trial. */
+/* Long spells of noise are detected by the correlation of points that are FAR_LAG apart, which counts with
+ * SPELL_WEIGHT. Both were tuned by experiment. */
 enum { FAR_LAG = 3, SPELL_WEIGHT = 12 };
 
+/* An outlier is this many standard deviations from the median of its neighbours. */
 static const double OUTLIER_SPREADS = 4;
 /* No series is taken to be steadier than 0.1%, or every rounding error in an exact one would be a piece. */
 static const double LEAST_SPREAD = 1e-3;
-/* About the chance that normal noise pays for a cut somewhere, in one direction. */
+/* The penalty of a piece is set so that this is about the chance that normal noise causes a cut anywhere in
+ * the series, in one direction. */
 static const double FALSE_CUT = 2e-3;
-/* As a share of a piece's price: a little less, so that a ramp is a slope sooner than a step. */
-static const double SLOPE_PRICE = 0.8;
+/* The penalty of a slope, as a fraction of that of a piece. It is a little less, so that a ramp becomes a
+ * slope rather than a step. */
+static const double SLOPE_PENALTY = 0.8;
 
-static double middle_of(const Segment *piece) {
+static double middle_of(const Piece *piece) {
     return (double)piece->from + (double)(piece->count - 1) / 2;
 }
 
-double segment_at(const Segment *piece, double index) {
+double piece_value_at(const Piece *piece, double index) {
     return piece->mean + piece->slope * (index - middle_of(piece));
 }
 
-double piecewise_error(const Piecewise *fit, const Segment *piece, size_t at) {
-    return fit->values[at] - segment_at(piece, (double)at);
+double piecewise_error(const Piecewise *fit, const Piece *piece, size_t at) {
+    return fit->values[at] - piece_value_at(piece, (double)at);
 }
 
-double segment_leverage(const Segment *piece, double index) {
+double piece_leverage(const Piece *piece, double index) {
     double count = (double)piece->count, reach = piece->slope != 0 ? index - middle_of(piece) : 0;
     return 1 / count + reach * reach / index_squares(count);
 }
 
-/* Of `reach` points on each side. It narrows towards an end, down to three points, so that two there can be
- * a new level but one cannot. */
+/* The median of a point and `reach` points on each side of it. Towards an end of the series it narrows to
+ * three points, so that two points there can be a new level, but one cannot. */
 static double median_around(const double *values, size_t count, size_t at, size_t reach) {
     at = MIN(MAX(at, 1), count - 2);
     reach = MIN(reach, MIN(at, count - 1 - at));
@@ -57,7 +66,8 @@ static double median_around(const double *values, size_t count, size_t at, size_
     return sorted[width / 2];
 }
 
-/* The standard deviation, from the gaps between neighbours, which few steps or outliers can spoil. */
+/* Estimates the standard deviation from the gaps between neighbours, which a few steps or outliers hardly
+ * affect. */
 static double spread_of_gaps(const double *values, size_t count) {
     double *gaps = xcalloc(count, sizeof *gaps);
     for (size_t i = 1; i < count; i++)
@@ -68,7 +78,8 @@ static double spread_of_gaps(const double *values, size_t count) {
     return spread;
 }
 
-/* Rounded values that mostly repeat seem free of noise. If they often flicker, the rounding is the noise. */
+/* Rounded values that mostly repeat seem free of noise. If they often flicker by one rounding step, the noise
+ * is taken to be a third of that step. */
 static double spread_of_rounding(const double *values, const double *medians, size_t count) {
     size_t flickers = 0;
     double least = INFINITY;
@@ -80,7 +91,8 @@ static double spread_of_rounding(const double *values, const double *medians, si
     return flickers >= 3 + count / 50 ? least / 3 : 0;
 }
 
-/* Gives a first guess at the variance, and returns the least that it can be. */
+/* Replaces each outlier with the median of its neighbours. Also sets a first guess at the variance, and
+ * returns the least that the variance can be. */
 static double remove_outliers(Piecewise *fit) {
     double *medians = xcalloc(fit->count, sizeof *medians);
     for (size_t i = 0; i < fit->count; i++)
@@ -91,7 +103,8 @@ static double remove_outliers(Piecewise *fit) {
     size_t bursts = 0;
     for (size_t i = 0, run = 0; i < fit->count; i++) {
         run = fabs(fit->values[i] - medians[i]) > limit ? run + 1 : 0;
-        bursts += run == SHORT_BURST;
+        if (run == SHORT_BURST)
+            bursts++;
     }
     for (size_t i = 0; bursts >= SEVERAL_BURSTS && i < fit->count; i++)
         medians[i] = median_around(fit->values, fit->count, i, LONG_BURST);
@@ -103,53 +116,62 @@ static double remove_outliers(Piecewise *fit) {
     return least * least;
 }
 
-/* A piece that is still growing. Its sums are taken from its first value, which keeps them exact. */
+/* A possible last piece, which grows point by point. Its sums are of differences from its first value, which
+ * keeps them accurate. */
 typedef struct {
     size_t from;
-    double earlier_cost, cost, sum, squares, moment;
-} Start;
+    double earlier_cost; /* of the best fit of the points before it */
+    double cost;         /* the same with this piece: squared errors and penalties */
+    double sum, squares, moment;
+} CandidatePiece;
 
-/* What a piece must save in squared errors. However correlated they are, a few points tell no less than one,
- * so a short last piece is cheaper: that is how a large step shows early even in noise that wanders. */
+/* How much a piece must lower the squared errors to be worth having. `full` allows for correlated noise. But
+ * however correlated a few points are, they tell no less than one point does, so the series' last piece pays
+ * at most `by_point` for each of its points. That is how a large step shows early even in noise that wanders.
+ */
 typedef struct {
     double full, by_point;
-} Price;
+} Penalty;
 
 /* Adds the point `at`, and returns the piece as it then is. */
-static Segment grow(Start *start, const double *values, size_t at, Price price) {
-    double value = values[at] - values[start->from], count = (double)(at - start->from + 1);
-    start->sum += value;
-    start->squares += value * value;
-    start->moment += value * (count - 1);
-    double mean = start->sum / count, tilt = start->moment - start->sum * (count - 1) / 2;
+static Piece grow(CandidatePiece *candidate, const double *values, size_t at, Penalty penalty) {
+    double value = values[at] - values[candidate->from], count = (double)(at - candidate->from + 1);
+    candidate->sum += value;
+    candidate->squares += value * value;
+    candidate->moment += value * (count - 1);
+    double mean = candidate->sum / count, tilt = candidate->moment - candidate->sum * (count - 1) / 2;
     double slope = count >= SHORTEST_SLOPE ? tilt / index_squares(count) : 0,
-           gain = slope * tilt - SLOPE_PRICE * price.full;
-    start->cost = start->earlier_cost + MIN(price.full, price.by_point * count) + start->squares -
-                  start->sum * mean - (gain > 0 ? gain : 0);
-    return (Segment){start->from, at - start->from + 1, values[start->from] + mean, gain > 0 ? slope : 0};
+           gain = slope * tilt - SLOPE_PENALTY * penalty.full;
+    candidate->cost = candidate->earlier_cost + MIN(penalty.full, penalty.by_point * count) +
+                      candidate->squares - candidate->sum * mean - (gain > 0 ? gain : 0);
+    return (Piece){candidate->from, at - candidate->from + 1, values[candidate->from] + mean,
+                   gain > 0 ? slope : 0};
 }
 
-/* Finds the pieces with the least sum of squared errors and prices. `ending` has room for each point. */
-static void partition(Piecewise *fit, Price price, Segment *ending) {
-    Start starts[STARTS] = {{0}};
+/* Finds the pieces with the least sum of squared errors and penalties, by dynamic programming. `ending` is
+ * scratch space for the best piece that ends at each point. */
+static void partition(Piecewise *fit, Penalty penalty, Piece *ending) {
+    CandidatePiece starts[MOST_CANDIDATES] = {{0}};
     size_t live = 1;
     for (size_t at = 0; at < fit->count; at++) {
         double best = INFINITY;
         size_t worst = 0;
-        Price due = {price.full, at + 1 == fit->count ? price.by_point : INFINITY};
+        Penalty due = {penalty.full, at + 1 == fit->count ? penalty.by_point : INFINITY};
         for (size_t i = 0; i < live; i++) {
-            Segment piece = grow(&starts[i], fit->values, at, due);
+            Piece piece = grow(&starts[i], fit->values, at, due);
             if (piece.count >= 2 && starts[i].cost < best) {
                 best = starts[i].cost;
                 ending[at] = piece;
             }
-            if (i + YOUNG_STARTS < live && starts[i].cost > starts[worst].cost)
+            if (i + YOUNG_CANDIDATES < live && starts[i].cost > starts[worst].cost)
                 worst = i;
         }
-        if (live == STARTS)
-            memmove(starts + worst, starts + worst + 1, (--live - worst) * sizeof *starts);
+        if (live == MOST_CANDIDATES) {
+            live--;
+            memmove(starts + worst, starts + worst + 1, (live - worst) * sizeof *starts);
+        }
         if (at)
-            starts[live++] = (Start){.from = at + 1, .earlier_cost = best};
+            starts[live++] = (CandidatePiece){.from = at + 1, .earlier_cost = best};
     }
     fit->piece_count = 0;
     for (size_t end = fit->count; end; end = ending[end - 1].from)
@@ -162,7 +184,7 @@ static void partition(Piecewise *fit, Price price, Segment *ending) {
 /* The sum of the products of errors that are `lag` points apart in one piece. */
 static double error_products(const Piecewise *fit, size_t lag) {
     double sum = 0;
-    for (const Segment *piece = fit->pieces; piece < fit->pieces + fit->piece_count; piece++)
+    for (const Piece *piece = fit->pieces; piece < fit->pieces + fit->piece_count; piece++)
         for (size_t i = piece->from + lag; i < piece->from + piece->count; i++)
             sum += piecewise_error(fit, piece, i) * piecewise_error(fit, piece, i - lag);
     return sum;
@@ -175,18 +197,19 @@ static void measure_noise(Piecewise *fit, double least_variance) {
     fit->df = count - fitted;
     fit->variance = fmax(error_products(fit, 0) / fit->df, least_variance);
     double squares = fit->variance * fit->df, near = error_products(fit, 1) / squares;
-    /* Each fitted figure hides some of the correlation between neighbours. */
+    /* Each fitted mean or slope hides some of the correlation between neighbours, which is added back here.
+     */
     near = fmin(fmax(near + (1 + 3 * near) * fitted / (count + 10), 0), 0.95);
-    /* A shared machine has slow and fast spells, which last longer than that correlation implies. In a
-     * short series their signs are mostly chance, and count for less. */
+    /* A shared machine has slow and fast spells, which last longer than that correlation implies. In a short
+     * series the evidence of such spells is mostly chance, and so counts for less. */
     double lasting = fmax(0, error_products(fit, FAR_LAG) / squares - pow(near, FAR_LAG));
     fit->inflation = (1 + near) / (1 - near) * (1 + SPELL_WEIGHT * lasting * count / (count + 50));
 }
 
-static Price price_of_a_piece(const Piecewise *fit) {
+static Penalty penalty_of_a_piece(const Piecewise *fit) {
     double bound = t_upper_quantile(FALSE_CUT / (double)fit->count, fit->df);
     double plain = bound * bound * fit->variance;
-    return (Price){plain * fit->inflation, plain * 1.5};
+    return (Penalty){plain * fit->inflation, plain * 1.5};
 }
 
 static void rescale(Piecewise *fit, const double *values) {
@@ -208,17 +231,18 @@ Piecewise piecewise_fit(const double *values, size_t count) {
         .values = xcalloc(count, sizeof *values), .count = count, .logarithmic = true, .unit = 1};
     rescale(&fit, values);
     double least_variance = remove_outliers(&fit);
-    Segment *ending = xcalloc(count, sizeof *ending);
-    /* The noise depends on the pieces, and they on it. Too few pieces would pass steps off as correlated
-     * noise for good, so start with too many. */
-    Price price = {2 * log((double)count) * fit.variance, INFINITY};
-    for (int round = 0; round < MOST_ROUNDS; round++) {
-        partition(&fit, price, ending);
+    Piece *ending = xcalloc(count, sizeof *ending);
+    /* The noise is measured around the pieces, and the pieces depend on the noise, so the fit is repeated
+     * until the two agree. It starts with too many pieces: with too few, steps would be taken for correlated
+     * noise, and never be found. */
+    Penalty penalty = {2 * log((double)count) * fit.variance, INFINITY};
+    for (int iteration = 0; iteration < MOST_ITERATIONS; iteration++) {
+        partition(&fit, penalty, ending);
         measure_noise(&fit, least_variance);
-        Price next = price_of_a_piece(&fit);
-        if (fabs(next.full - price.full) < 0.02 * price.full)
+        Penalty next = penalty_of_a_piece(&fit);
+        if (fabs(next.full - penalty.full) < 0.02 * penalty.full)
             break;
-        price = next;
+        penalty = next;
     }
     free(ending);
     return fit;

@@ -1,11 +1,13 @@
-/* From the series as they are stored to what changed in them, and why. */
+/* Turns the series as they are stored into a history of what changed in them, and why. Call trend_order, and
+ * then trend_find. */
 #pragma once
 
 #include "results/record/history.h"
 
-/* Puts the points in order, with one for each version. A target with no point in the lineage is ordered by
- * time, unless `only_on_branch`. Unless it `keeps_all`, e2e_ms is dropped where its parts are known. */
+/* Puts each series' points in order, with one point for each version. A target that has no point among the
+ * project's versions is ordered by time, unless `only_on_branch`. Unless `keeps_all`, e2e_ms is dropped for a
+ * case that also has ttft_ms. */
 void trend_order(History *history, bool only_on_branch, bool keeps_all);
-/* Then finds the changes, joins the series that follow each other on different machines or models, applies
- * the marks, and keeps what lies in the period. */
+/* Finds the changes, joins the series that follow each other on different machines or models, applies the
+ * marks, and keeps what lies in the period. */
 void trend_find(History *history, const Thresholds *thresholds);

@@ -1,4 +1,4 @@
-/* Putting the stored points in order. */
+/* Puts the stored points in order: trend_order of trend.h. */
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "results/stats/basic/interval.h"
@@ -7,23 +7,24 @@
 typedef struct {
     size_t place;
     SeriesPoint point;
-} Placed;
+} PlacedPoint;
 
 static int by_place_and_value(const void *first, const void *second) {
-    const Placed *a = first, *b = second;
-    return a->place != b->place ? (a->place < b->place ? -1 : 1)
-                                : (a->point.value > b->point.value) - (a->point.value < b->point.value);
+    const PlacedPoint *a = first, *b = second;
+    if (a->place != b->place)
+        return a->place < b->place ? -1 : 1;
+    return (a->point.value > b->point.value) - (a->point.value < b->point.value);
 }
 
-/* Of several runs of one version, the middle one counts. */
+/* Several runs of one version become one point, with their median as its value. */
 static void order_points(History *history, Series *series, bool only_on_branch) {
-    Placed *all = xcalloc(series->count, sizeof *all);
+    PlacedPoint *all = xcalloc(series->count, sizeof *all);
     size_t count = 0, versions = history->ids.texts.count;
-    for (size_t i = 0; i < series->count; i++)
-        if ((all[count] = (Placed){history_source(history, series, i)->place, series->points[i]}).place <
-                versions ||
-            !only_on_branch)
-            count++;
+    for (size_t i = 0; i < series->count; i++) {
+        size_t place = history_place(history, series, i);
+        if (place < versions || !only_on_branch)
+            all[count++] = (PlacedPoint){place, series->points[i]};
+    }
     history->left_out += series->count - count;
     qsort(all, count, sizeof *all, by_place_and_value);
     series->count = 0;
@@ -37,21 +38,25 @@ static void order_points(History *history, Series *series, bool only_on_branch) 
     free(all);
 }
 
+/* Gives a tracked series' ratios the size of real figures, going by the latest points, and so by the latest
+ * machine. */
 static void scale_ratios(Series *series) {
     enum { LATEST = 9 };
     double scales[LATEST];
     size_t count = 0;
-    for (size_t i = series->count; i-- && count < LATEST;)
-        if ((scales[count] = series->points[i].measured / series->points[i].value) > 0)
-            count++;
+    for (size_t i = series->count; i-- && count < LATEST;) {
+        double scale = series->points[i].measured / series->points[i].value;
+        if (scale > 0)
+            scales[count++] = scale;
+    }
     double scale = count ? quantile_of(scales, count, 0.5) : 1;
     for (SeriesPoint *point = series->points; point < series->points + series->count; point++)
         *point = (SeriesPoint){point->value * scale, (float)(point->low * scale),
                                (float)(point->high * scale), point->measured, point->source};
 }
 
-/* An installed engine that changed while the folder stayed at one commit has nothing to do with that commit.
- */
+/* Whether the series should be ordered by commit. It should not if all its points are at one commit while the
+ * engine's version changed: the engine is then an installed one, which has nothing to do with that commit. */
 static bool follows_commits(const History *history, const Series *series) {
     const RunSource *first = NULL;
     bool changed = false;
@@ -67,17 +72,24 @@ static bool follows_commits(const History *history, const Series *series) {
     return first && !changed;
 }
 
-/* llama.cpp's builds are numbered, as in b4100-1a2b3c4. */
-static size_t place_in_time(const History *history, const RunSource *source) {
-    char *end = NULL;
+/* The number of an imported llama.cpp build, whose version is written as in b4100-1a2b3c4; or else 0. */
+static size_t build_number(const RunSource *source) {
     const char *digits =
         source->imported && source->engine_version ? text_after(source->engine_version, "b") : NULL;
-    size_t build = digits ? strtoul(digits, &end, 10) : 0;
-    return history->ids.texts.count + (size_t)(source - history->sources) +
-           (end && (!*end || *end == '-') && build < 1000000 ? build * history->source_count : 0);
+    if (!digits)
+        return 0;
+    char *end = NULL;
+    size_t number = strtoul(digits, &end, 10);
+    return (!*end || *end == '-') && number < 1000000 ? number : 0;
 }
 
-/* It says less than the first token's time and the generation speed together. */
+/* A place after all the versions: in order of build number, and then of time. */
+static size_t place_in_time(const History *history, const RunSource *source) {
+    return history->ids.texts.count + build_number(source) * history->source_count +
+           (size_t)(source - history->sources);
+}
+
+/* e2e_ms says less than the time to the first token and the generation speed do together. */
 static bool is_redundant(const History *history, const Series *series) {
     for (const Series *other = history->series;
          series->metric == METRIC_E2E_MS && other < history->series + history->series_count; other++)
@@ -88,7 +100,7 @@ static bool is_redundant(const History *history, const Series *series) {
 }
 
 void trend_order(History *history, bool only_on_branch, bool keeps_all) {
-    StringTable committed = {0};
+    StringTable committed = {0}; /* the targets that are ordered by commit */
     for (size_t i = 0; i < history->source_count; i++) {
         RunSource *source = &history->sources[i];
         size_t place = source->dirty ? NOT_IN_TABLE : string_table_find(&history->ids, source->version);
@@ -102,7 +114,8 @@ void trend_order(History *history, bool only_on_branch, bool keeps_all) {
         if (string_table_find(&committed, source->target) == NOT_IN_TABLE)
             source->place = place_in_time(history, source);
     for (Series *series = history->series; series < history->series + history->series_count; series++) {
-        series->count = !keeps_all && is_redundant(history, series) ? 0 : series->count;
+        if (!keeps_all && is_redundant(history, series))
+            series->count = 0;
         order_points(history, series,
                      only_on_branch || string_table_find(&committed, series->target) != NOT_IN_TABLE);
         if (series->origin)
