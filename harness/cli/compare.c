@@ -66,9 +66,9 @@ const Command COMPARE_COMMAND = {
     .description =
         "Sends the same requests to both targets in turns, for each case of a suite ('gate' by default).\n"
         "A case ends when each metric that it checks has a verdict, or when its --budget is spent.\n"
+        "The comparison also checks memory, load time, the first request and the output, and then stalls,\n"
+        "ageing and leaks over several hundred requests to one process of each target.\n\n"
         "Targets are written as for 'run'.\n"
-        "It also checks memory, load time, the first request and the output, and then stalls,\n"
-        "ageing and leaks over several hundred requests to one process of each.\n"
         "HEAD defaults to the work tree: 'compare main' compares your changes with that branch.\n\n"
         "Two files that 'import' reads, or two stored runs (run:ID), are compared without\n"
         "measuring. They were not measured in turns, so only a large difference gets a verdict.\n\n"
