@@ -6,7 +6,6 @@
 
 #include "common/os/interrupt.h"
 #include "common/util/alloc.h"
-#include "harness/versions/search.h"
 
 static bool read_target(const Job *job, const char *text, TargetSpecs *target, Error *err) {
     if (text && target_is_verbatim(text))

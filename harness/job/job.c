@@ -17,7 +17,7 @@
 static bool fetches_versions(const Project *project) {
     bool fetches = false;
     for (size_t i = 0; i < project->target_count; i++)
-        fetches |= project->targets[i].fetch != NULL;
+        fetches |= !version_source_of(&project->targets[i])->is_repository;
     return fetches;
 }
 
@@ -98,7 +98,7 @@ bool job_start_run(Job *job, Error *err) {
 static bool snapshot_work_tree(Job *job, Error *err) {
     bool revisions = false;
     for (const TargetSpec *spec = job->specs.items; spec < job->specs.items + job->specs.count; spec++)
-        revisions |= spec->version && !(spec->definition && spec->definition->fetch);
+        revisions |= spec->version && version_source_of(spec->definition)->is_repository;
     for (size_t i = 0; revisions && i < job->specs.count; i++)
         if (!snapshot_take(&job->specs.items[i], &job->project, err))
             return false;
