@@ -1,4 +1,4 @@
-/* AMD's GPUs, as whole devices, through sysfs. */
+/* Reads AMD's GPUs through sysfs. The readings are of whole devices, and not of single processes. */
 #include <math.h>
 
 #include "common/os/file.h"
@@ -6,22 +6,22 @@
 #include "harness/telemetry/source.h"
 #include "harness/telemetry/sysfs_linux.h"
 
-/* How far back the firmware's figures may reach. */
+/* The firmware reports utilisation and power as means over a recent time, which may be this long. */
 #define BUSY_LAG_NS (NS_PER_S / 4)
 #define AVERAGE_LAG_NS (NS_PER_S / 2)
 
 typedef struct {
     TelemetrySource source;
     uint32_t first_sensor;
-    Strings cards, monitors;
+    Strings cards, monitors; /* each card's device folder, and its hwmon folder */
 } Amd;
 
 static void amd_poll(TelemetrySource *source, Timeline *timeline, int64_t now_ns) {
     static const struct {
         Channel channel;
-        bool monitored;
-        const char *file, *otherwise;
-        double unit;
+        bool in_hwmon;
+        const char *file, *fallback_file;
+        double divisor;
         int64_t lag_ns;
     } FILES[] = {
         {CHANNEL_GPU_UTIL, false, "gpu_busy_percent", NULL, 1, BUSY_LAG_NS},
@@ -34,12 +34,13 @@ static void amd_poll(TelemetrySource *source, Timeline *timeline, int64_t now_ns
     const Amd *amd = (Amd *)source;
     for (uint32_t card = 0; card < amd->cards.count; card++)
         for (size_t i = 0; i < COUNT_OF(FILES); i++) {
-            const char *folder = (FILES[i].monitored ? amd->monitors : amd->cards).items[card];
+            const char *folder = (FILES[i].in_hwmon ? amd->monitors : amd->cards).items[card];
             double value = sysfs_number(folder, FILES[i].file, "");
-            value = isnan(value) && FILES[i].otherwise ? sysfs_number(folder, FILES[i].otherwise, "") : value;
+            if (isnan(value) && FILES[i].fallback_file)
+                value = sysfs_number(folder, FILES[i].fallback_file, "");
             timeline_add(timeline,
                          (SensorReading){now_ns - FILES[i].lag_ns, now_ns, amd->first_sensor + card, 0,
-                                         FILES[i].channel, value / FILES[i].unit},
+                                         FILES[i].channel, value / FILES[i].divisor},
                          "the driver does not report it");
         }
 }
@@ -57,7 +58,9 @@ TelemetrySource *amd_source_open(Timeline *timeline, const char *root) {
     if (!cards.count)
         return NULL;
     Amd *amd = xcalloc(1, sizeof *amd);
-    *amd = (Amd){{amd_poll, NULL, amd_close}, (uint32_t)timeline->sensor_count, .cards = cards};
+    *amd = (Amd){.source = {.poll = amd_poll, .close = amd_close},
+                 .first_sensor = (uint32_t)timeline->sensor_count,
+                 .cards = cards};
     for (size_t i = 0; i < cards.count; i++) {
         char *monitors = path_join(cards.items[i], "hwmon"), *slot = sysfs_slot(cards.items[i]),
              *name = xprintf("AMD GPU %s", slot);

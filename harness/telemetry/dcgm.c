@@ -1,4 +1,5 @@
-/* Another machine's NVIDIA GPUs, as whole devices, from the Prometheus text of its DCGM exporter. */
+/* Reads another machine's NVIDIA GPUs from its DCGM exporter, which serves them as Prometheus text. The
+ * readings are of whole devices. */
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,18 +10,20 @@
 #include "harness/telemetry/source.h"
 
 #define TIMEOUT_S 3.0
-/* Waiting for an exporter holds up the other sources, so one that was slow to fail is left alone this long.
+/* Waiting for an exporter holds up the other sources, so an exporter that was slow to fail is not asked again
+ * for this long.
  */
 #define BACK_OFF_NS (60 * NS_PER_S)
-/* DCGM marks a missing value with a number near the top of its type. */
+/* In place of a missing value, DCGM gives a number near the largest that its type can hold. */
 #define BLANK_FROM 2147483632.0
 
 typedef struct {
     TelemetrySource source;
     char *url;
     size_t target_index;
-    int64_t period_ns, polled_ns;
-    uint32_t first_sensor, end_sensor;
+    int64_t period_ns; /* how often the exporter collects new values */
+    int64_t polled_ns; /* 0 until the first scrape has ended; in the future while backing off */
+    uint32_t first_sensor, end_sensor; /* its GPUs are this range of the timeline's sensors */
 } Dcgm;
 
 static const struct {
@@ -38,23 +41,25 @@ static const struct {
     {"DCGM_FI_DEV_CLOCKS_EVENT_REASONS{", CHANNEL_GPU_THROTTLE, 1},
 };
 
-/* `opening` is the label's name with its equals sign and quote. The caller frees the value. */
-static char *label_of(const char *line, const char *opening) {
+/* The value of a Prometheus label, or "" if the line has none. `opening` is the label's name with its equals
+ * sign and quote. The caller frees the value. */
+static char *label_value(const char *line, const char *opening) {
     const char *at = strstr(line, opening);
     at = at ? at + strlen(opening) : "";
     return xstrndup(at, strcspn(at, "\""));
 }
 
-/* `end_sensor` if it is a GPU that was not there at first. */
+/* The sensor of the GPU that a line is about. The first scrape adds the sensors. After that, a GPU that is
+ * not among them gives `end_sensor`. */
 static uint32_t sensor_of(Dcgm *dcgm, Timeline *timeline, const char *line) {
-    char *id = label_of(line, "UUID=\""), *name = label_of(line, "modelName=\"");
+    char *id = label_value(line, "UUID=\""), *name = label_value(line, "modelName=\"");
     uint32_t sensor = dcgm->first_sensor;
     while (sensor < dcgm->end_sensor && !text_equal(timeline->sensors[sensor].id, id))
         sensor++;
     if (sensor == dcgm->end_sensor && !dcgm->polled_ns) {
         dcgm->end_sensor = timeline_add_sensor(timeline, SENSOR_REMOTE, *name ? name : "remote GPU", id) + 1;
         timeline->sensors[sensor].target_index = dcgm->target_index;
-        char *driver = label_of(line, "DCGM_FI_DRIVER_VERSION=\"");
+        char *driver = label_value(line, "DCGM_FI_DRIVER_VERSION=\"");
         snprintf(timeline->sensors[sensor].driver, sizeof timeline->sensors->driver, "%s", driver);
         free(driver);
     }
@@ -63,36 +68,49 @@ static uint32_t sensor_of(Dcgm *dcgm, Timeline *timeline, const char *line) {
     return sensor;
 }
 
-/* A value was collected up to a period ago, and may be a mean over a second before that. */
+/* Converts the text of a value for FIELDS[field] to the channel's unit. NaN if the value is missing. */
+static double parse_value(const char *text, size_t field) {
+    char *end = NULL;
+    double value = strtod(text, &end);
+    if (end == text || !(value >= 0 && value < BLANK_FROM))
+        return NAN;
+    if (FIELDS[field].channel == CHANNEL_GPU_THROTTLE)
+        return (double)((unsigned)value & THROTTLE_BITS);
+    return value * FIELDS[field].unit;
+}
+
+/* A line has the form NAME{LABELS} VALUE. */
 static void read_line(Dcgm *dcgm, Timeline *timeline, const char *line, int64_t now_ns) {
-    for (size_t i = 0; i < COUNT_OF(FIELDS); i++) {
-        const char *number = text_after(line, FIELDS[i].name) ? strrchr(line, '}') : NULL;
-        uint32_t sensor = number ? sensor_of(dcgm, timeline, line) : dcgm->end_sensor;
-        if (!number || sensor == dcgm->end_sensor)
-            continue;
-        char *end = NULL;
-        Channel channel = FIELDS[i].channel;
-        double value = strtod(number + 1, &end);
-        value = end == number + 1 || !(value >= 0 && value < BLANK_FROM) ? NAN
-                : channel == CHANNEL_GPU_THROTTLE ? (double)((unsigned)value & THROTTLE_BITS)
-                                                  : value * FIELDS[i].unit;
-        timeline_add(timeline,
-                     (SensorReading){now_ns - dcgm->period_ns - NS_PER_S, now_ns, sensor, 0, channel, value},
-                     "the exporter has no value for it");
-        if (!dcgm->polled_ns && channel == CHANNEL_GPU_UTIL)
-            timeline->sensors[sensor].idle_pct = value;
-    }
+    size_t field = 0;
+    while (field < COUNT_OF(FIELDS) && !text_after(line, FIELDS[field].name))
+        field++;
+    const char *labels_end = strrchr(line, '}');
+    if (field == COUNT_OF(FIELDS) || !labels_end)
+        return;
+    uint32_t sensor = sensor_of(dcgm, timeline, line);
+    if (sensor == dcgm->end_sensor)
+        return;
+    Channel channel = FIELDS[field].channel;
+    double value = parse_value(labels_end + 1, field);
+    /* The value was collected up to one period ago, and may be a mean over the second before that. */
+    int64_t from_ns = now_ns - dcgm->period_ns - NS_PER_S;
+    timeline_add(timeline, (SensorReading){from_ns, now_ns, sensor, 0, channel, value},
+                 "the exporter has no value for it");
+    if (!dcgm->polled_ns && channel == CHANNEL_GPU_UTIL)
+        timeline->sensors[sensor].idle_pct = value;
 }
 
 static bool scrape(Dcgm *dcgm, Timeline *timeline, int64_t now_ns, Error *err) {
     HttpReply reply;
-    bool ok = http_send(&(HttpRequest){.url = dcgm->url, .timeout_s = TIMEOUT_S}, &reply, err) &&
-              (reply.status == 200 || FAIL(err, "it answered HTTP %ld", reply.status));
+    bool ok = http_send(&(HttpRequest){.url = dcgm->url, .timeout_s = TIMEOUT_S}, &reply, err);
+    if (ok && reply.status != 200)
+        ok = FAIL(err, "it answered HTTP %ld", reply.status);
     for (char *rest = ok ? reply.body.data : NULL; rest;)
         read_line(dcgm, timeline, strsep(&rest, "\n"), now_ns);
     http_reply_release(&reply);
     dcgm->polled_ns = clock_now_ns();
-    dcgm->polled_ns += !ok && dcgm->polled_ns - now_ns > NS_PER_S ? BACK_OFF_NS : 0;
+    if (!ok && dcgm->polled_ns - now_ns > NS_PER_S)
+        dcgm->polled_ns += BACK_OFF_NS;
     return ok;
 }
 
@@ -115,11 +133,17 @@ TelemetrySource *dcgm_source_open(Timeline *timeline, const char *url, double pe
                                   Error *err) {
     Dcgm *dcgm = xcalloc(1, sizeof *dcgm);
     uint32_t next = (uint32_t)timeline->sensor_count;
-    *dcgm =
-        (Dcgm){{dcgm_poll, NULL, dcgm_close}, xstrdup(url), target_index, s_to_ns(period_s), 0, next, next};
-    if (scrape(dcgm, timeline, clock_now_ns(), err) &&
-        (dcgm->end_sensor > next || FAIL(err, "it lists no GPU; its path is usually /metrics")))
-        return &dcgm->source;
+    *dcgm = (Dcgm){.source = {.poll = dcgm_poll, .close = dcgm_close},
+                   .url = xstrdup(url),
+                   .target_index = target_index,
+                   .period_ns = s_to_ns(period_s),
+                   .first_sensor = next,
+                   .end_sensor = next};
+    if (scrape(dcgm, timeline, clock_now_ns(), err)) {
+        if (dcgm->end_sensor > dcgm->first_sensor)
+            return &dcgm->source;
+        error_set(err, "it lists no GPU; its path is usually /metrics");
+    }
     error_wrap(err, "the DCGM exporter %s", url);
     dcgm_close(&dcgm->source);
     return NULL;

@@ -1,4 +1,5 @@
-/* These GPUs are read through Linux's drivers. For a Mac's own, see host_unread_gpu. */
+/* The sources that need Linux's drivers find nothing on macOS. A Mac's own GPU is not read either, and
+ * host_unread_gpu tells the user so. */
 #include "harness/telemetry/source.h"
 
 bool nvidia_is_on_bus(const char *root) {

@@ -1,28 +1,30 @@
-/* The host. Its CPU use and faults come from counters, so a reading covers the time since the one before. */
+/* Reads the host's use of CPU and memory from macOS's kernel. CPU use and faults come from counters, so their
+ * readings cover the time since the previous poll. */
 #include <math.h>
 
 #include "common/os/kernel_macos.h"
 #include "common/util/alloc.h"
 #include "harness/telemetry/source.h"
 
-/* CPU times come in ticks of 10 ms. */
+/* CPU times come in ticks of 10 ms, so polls that are closer together than this give no reading. */
 #define SHORTEST_NS (80 * NS_PER_MS)
 #define NOT_REPORTED "macOS does not report it"
 
-/* NaN where the kernel gave no answer. */
+/* A field is NaN if the kernel gave no answer. */
 typedef struct {
     int64_t at_ns;
     double ticks, idle_ticks, page_ins, used_mb;
-} Counters;
+} HostCounters;
 
 typedef struct {
     TelemetrySource source;
     uint32_t sensor;
-    Counters last;
+    HostCounters last;
 } HostSource;
 
-/* By CPU, since the call for their sum repeats its answer to a caller that asks often. */
-static void read_ticks(Counters *counters) {
+/* The ticks are read for each CPU, because the call that gives their sum returns a cached answer when it is
+ * made often. */
+static void read_ticks(HostCounters *counters) {
     natural_t count = 0;
     processor_info_array_t table = NULL;
     mach_msg_type_number_t words = 0;
@@ -39,8 +41,8 @@ static void read_ticks(Counters *counters) {
     vm_deallocate(mach_task_self(), (vm_address_t)table, words * sizeof *table);
 }
 
-static Counters read_counters(int64_t now_ns) {
-    Counters counters = {.at_ns = now_ns, .page_ins = NAN, .used_mb = NAN};
+static HostCounters read_counters(int64_t now_ns) {
+    HostCounters counters = {.at_ns = now_ns, .page_ins = NAN, .used_mb = NAN};
     read_ticks(&counters);
     KernelMemory memory;
     if (kernel_memory(&memory)) {
@@ -52,7 +54,7 @@ static Counters read_counters(int64_t now_ns) {
 
 static void host_poll(TelemetrySource *source, Timeline *timeline, int64_t now_ns) {
     HostSource *host = (HostSource *)source;
-    Counters now = read_counters(now_ns), last = host->last;
+    HostCounters now = read_counters(now_ns), last = host->last;
     host->last = now;
     if (now_ns - last.at_ns >= SHORTEST_NS) {
         double busy_pct = 100 * (1 - (now.idle_ticks - last.idle_ticks) / (now.ticks - last.ticks)),
@@ -75,13 +77,13 @@ static void host_close(TelemetrySource *source) {
 TelemetrySource *host_source_open(Timeline *timeline, const char *root, int64_t now_ns) {
     (void)root;
     HostSource *host = xcalloc(1, sizeof *host);
-    *host = (HostSource){.source = {host_poll, NULL, host_close},
+    *host = (HostSource){.source = {.poll = host_poll, .close = host_close},
                          .sensor = timeline_add_sensor(timeline, SENSOR_HOST, "host", ""),
                          .last = read_counters(now_ns)};
     const char **absent = timeline->sensors[host->sensor].absent;
     for (Channel channel = 0; channel < CHANNEL_COUNT; channel++)
         absent[channel] = NOT_REPORTED;
-    /* Until their first reading, it is only that no time has passed. */
+    /* These three are supported, although they have no reading until some time has passed. */
     absent[CHANNEL_HOST_CPU] = absent[CHANNEL_HOST_MEMORY] = absent[CHANNEL_MAJOR_FAULTS] = NULL;
     absent[CHANNEL_CGROUP_THROTTLED] = "there is no CPU quota";
     return &host->source;

@@ -1,5 +1,5 @@
-/* Intel's GPUs, through the DRM counters in the fdinfo of the target's processes. There is no figure for the
- * device. */
+/* Reads Intel's GPUs through the DRM counters in /proc/PID/fdinfo. That gives readings for the target's
+ * processes, and none for a whole device. */
 #include <math.h>
 #include <string.h>
 
@@ -8,23 +8,25 @@
 #include "harness/telemetry/source.h"
 #include "harness/telemetry/sysfs_linux.h"
 
-/* i915 counts nanoseconds, and xe counts cycles. */
+/* The GPU's engines that do computation. The first two are the i915 driver's, which counts nanoseconds, and
+ * the others are the xe driver's, which counts cycles. */
 static const char *const ENGINES[] = {"render", "compute", "rcs", "ccs"};
 
+/* One opening of a GPU by a process. */
 typedef struct {
     pid_t pid;
     uint32_t sensor;
     double id;
-    char *path;
+    char *path; /* of its file in fdinfo */
     double busy[COUNT_OF(ENGINES)], total[COUNT_OF(ENGINES)];
-} Client;
+} DrmClient;
 
 typedef struct {
     TelemetrySource source;
     char *root;
     uint32_t first_sensor;
     Strings slots;
-    Client *clients; /* those of one process are together */
+    DrmClient *clients; /* the clients of one process are next to each other */
     size_t client_count;
     int64_t polled_ns; /* 0 before the clients' first poll */
 } Intel;
@@ -34,23 +36,25 @@ static void forget_clients(Intel *intel) {
         free(intel->clients[--intel->client_count].path);
 }
 
-/* Descriptors that were duplicated or inherited repeat a client. */
+/* Adds the descriptor if it belongs to one of the GPUs. Duplicated and inherited descriptors show the same
+ * client again, and are skipped. */
 static void add_client(Intel *intel, pid_t pid, const char *folder, const char *name) {
     char *text = sysfs_text(folder, name);
-    Client client = {.pid = pid, .sensor = UINT32_MAX, .id = sysfs_find(text, "drm-client-id")};
+    DrmClient client = {.pid = pid, .sensor = UINT32_MAX, .id = sysfs_find(text, "drm-client-id")};
     for (uint32_t i = 0; !isnan(client.id) && i < intel->slots.count; i++)
-        client.sensor = strstr(text, intel->slots.items[i]) ? intel->first_sensor + i : client.sensor;
-    bool known = client.sensor == UINT32_MAX;
+        if (strstr(text, intel->slots.items[i]))
+            client.sensor = intel->first_sensor + i;
+    bool skip = client.sensor == UINT32_MAX;
     for (size_t i = 0; i < intel->client_count; i++)
-        known |= intel->clients[i].sensor == client.sensor && intel->clients[i].id == client.id;
-    if (!known) {
+        skip |= intel->clients[i].sensor == client.sensor && intel->clients[i].id == client.id;
+    if (!skip) {
         client.path = path_join(folder, name);
         *PUSH(intel->clients, intel->client_count) = client;
     }
     free(text);
 }
 
-static void intel_watch(TelemetrySource *source, const pid_t *pids, size_t count) {
+static void intel_set_processes(TelemetrySource *source, const pid_t *pids, size_t count) {
     Intel *intel = (Intel *)source;
     forget_clients(intel);
     intel->polled_ns = 0;
@@ -72,8 +76,9 @@ static double engine_value(const char *text, const char *kind, size_t engine) {
     return value;
 }
 
-/* Of its busiest engine. A counter may step back for a while, and then keeps its larger value. */
-static double advance(Client *client, const char *text, int64_t now_ns) {
+/* Updates the client's counters, and returns the utilisation of its busiest engine since the previous poll.
+ * The kernel allows a counter to step back for a while, so the largest value so far is kept. */
+static double update_client(DrmClient *client, const char *text, int64_t now_ns) {
     double busiest = NAN;
     for (size_t i = 0; i < COUNT_OF(ENGINES); i++) {
         double cycles = engine_value(text, "cycles", i),
@@ -94,11 +99,12 @@ static void intel_poll(TelemetrySource *source, Timeline *timeline, int64_t now_
     Intel *intel = (Intel *)source;
     double pct = 0, bytes = 0;
     for (size_t i = 0; i < intel->client_count; i++) {
-        Client *client = &intel->clients[i];
+        DrmClient *client = &intel->clients[i];
         char *text = sysfs_text("/", client->path);
-        pct += advance(client, text, now_ns);
+        pct += update_client(client, text, now_ns);
         bytes += fmax(sysfs_find(text, "drm-total-local0"), sysfs_find(text, "drm-total-vram0"));
         free(text);
+        /* The clients of one process on one GPU are added up into one reading. */
         if (i + 1 < intel->client_count && client[1].pid == client->pid && client[1].sensor == client->sensor)
             continue;
         timeline_add(timeline,
@@ -128,9 +134,10 @@ TelemetrySource *intel_source_open(Timeline *timeline, const char *root) {
     if (!cards.count)
         return NULL;
     Intel *intel = xcalloc(1, sizeof *intel);
-    *intel = (Intel){{intel_poll, intel_watch, intel_close},
-                     xstrdup(root),
-                     .first_sensor = (uint32_t)timeline->sensor_count};
+    *intel =
+        (Intel){.source = {.poll = intel_poll, .set_processes = intel_set_processes, .close = intel_close},
+                .root = xstrdup(root),
+                .first_sensor = (uint32_t)timeline->sensor_count};
     for (size_t i = 0; i < cards.count; i++) {
         char *slot = sysfs_slot(cards.items[i]), *name = xprintf("Intel GPU %s", slot);
         uint32_t sensor = timeline_add_sensor(timeline, SENSOR_INTEL, name, slot);

@@ -25,8 +25,8 @@ const char *nvml_reason(int status) {
     }
 }
 
-/* The library stays loaded, since it keeps threads. Names without a suffix are often older forms with other
- * structs. */
+/* The library is never unloaded, since it keeps threads running. The suffixes of the names matter: a name
+ * without its suffix is often an older function that takes different structs. */
 const char *nvml_load(NvApi *api) {
     static const struct {
         size_t offset;
@@ -56,15 +56,18 @@ const char *nvml_load(NvApi *api) {
     };
     *api = (NvApi){0};
     void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
-    /* WSL 2 keeps it here, and not every distribution tells the loader. */
-    library = library ? library : dlopen("/usr/lib/wsl/lib/libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
+    /* WSL 2 keeps the library here, and not every distribution puts that folder on the loader's path. */
+    if (!library)
+        library = dlopen("/usr/lib/wsl/lib/libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
     if (!library)
         return NVML_NO_GPU;
     for (size_t i = 0; i < COUNT_OF(FUNCTIONS); i++) {
         void *function = dlsym(library, FUNCTIONS[i].name);
-        function = function || !FUNCTIONS[i].older ? function : dlsym(library, FUNCTIONS[i].older);
+        if (!function && FUNCTIONS[i].older)
+            function = dlsym(library, FUNCTIONS[i].older);
         memcpy((char *)api + FUNCTIONS[i].offset, &function, sizeof function);
     }
+    /* Early 535 drivers have a longer NvProcess. They are recognised by which other functions they have. */
     bool early_535 = dlsym(library, "nvmlDeviceGetConfComputeMemSizeInfo") &&
                      !dlsym(library, "nvmlDeviceGetRunningProcessDetailList");
     api->process_bytes = sizeof(NvProcess) + (early_535 ? 8 : 0);

@@ -1,5 +1,5 @@
-/* The part of NVIDIA's management library that we call. It is loaded at run time, so no toolkit is needed to
- * build. A test holds these types and numbers to the toolkit's header. */
+/* The part of NVIDIA's management library (NVML) that tokpace calls. The library is loaded at run time, so
+ * building needs no CUDA toolkit. A test checks these types and numbers against the toolkit's header. */
 #pragma once
 
 #include <stdint.h>
@@ -34,7 +34,7 @@ typedef struct {
     unsigned long long total, free, used;
 } NvMemory;
 
-/* Early 535 drivers made these 8 bytes longer, under the same name. */
+/* Early 535 drivers made this struct 8 bytes longer, without renaming the function that fills it. */
 typedef struct {
     unsigned pid;
     unsigned long long bytes; /* all ones if unknown */
@@ -55,7 +55,7 @@ typedef struct {
     unsigned sm, memory, encoder, decoder;
 } NvProcessSample;
 
-/* Any may be NULL in an older library. */
+/* Any of the functions may be NULL in an older library, so call them through NV_CALL. */
 typedef struct {
     int (*init)(void);
     int (*shutdown)(void);
@@ -81,9 +81,9 @@ typedef struct {
     unsigned process_bytes; /* from one entry of `processes` to the next */
 } NvApi;
 
-/* Returns why it cannot be used, or NULL once it is initialised. */
+/* Loads and initialises the library. Returns NULL on success, or else the reason why it cannot be used. */
 const char *nvml_load(NvApi *api);
-/* Why a call gave no reading. */
+/* Explains a status other than NV_SUCCESS to the user. */
 const char *nvml_reason(int status);
 
 #define NV_CALL(function, ...) ((function) ? (function)(__VA_ARGS__) : NV_FUNCTION_NOT_FOUND)

@@ -19,16 +19,20 @@ char *sysfs_text(const char *folder, const char *name) {
 
 double sysfs_find(const char *text, const char *key) {
     for (const char *line = text; line; line = strchr(line, '\n')) {
-        const char *rest = text_after(line += *line == '\n', key);
+        if (*line == '\n')
+            line++;
+        const char *rest = text_after(line, key);
         if (!rest || (*key && *rest != ':' && *rest != ' '))
             continue;
-        rest += *rest == ':';
+        if (*rest == ':')
+            rest++;
         char *end = NULL;
         double value = strtod(rest, &end);
-        return end == rest ? NAN
-                           : value * (text_after(end, " KiB")   ? 1 << 10
-                                      : text_after(end, " MiB") ? 1 << 20
-                                                                : 1);
+        if (end == rest)
+            return NAN;
+        if (text_after(end, " KiB"))
+            return value * 1024;
+        return text_after(end, " MiB") ? value * 1024 * 1024 : value;
     }
     return NAN;
 }

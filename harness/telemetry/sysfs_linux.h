@@ -1,15 +1,16 @@
-/* Reading the kernel's small text files. */
+/* Helpers for reading the small text files in Linux's /sys and /proc. */
 #pragma once
 
 #include "common/util/buf.h"
 
-/* For the caller to free; "" if it cannot be read. */
+/* The file's text, or "" if it cannot be read. The caller frees it. */
 char *sysfs_text(const char *folder, const char *name);
-/* The number after the line that starts with `key` and a colon or a space, or the first number if `key` is
- * "". KiB and MiB after it are applied. NaN if there is none. */
+/* The number on the line that begins with `key` and a colon or a space, or the first number if `key` is "". A
+ * number in KiB or MiB is converted to bytes. NaN if there is no such number. */
 double sysfs_find(const char *text, const char *key);
+/* sysfs_find on the text of a file. */
 double sysfs_number(const char *folder, const char *name, const char *key);
-/* Adds the device folder of each graphics card from this PCI vendor. */
+/* Adds to `folders` the device folder of each graphics card from this PCI vendor. */
 void sysfs_cards(const char *root, const char *vendor, Strings *folders);
-/* A card's PCI address, to be freed. */
+/* The PCI address of the card in that device folder. The caller frees it. */
 char *sysfs_slot(const char *folder);

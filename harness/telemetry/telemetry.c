@@ -10,23 +10,26 @@
 #include "common/util/alloc.h"
 #include "harness/telemetry/source.h"
 
-#define QUICK_NS (NS_PER_S / 10)
-/* Outside a window: for the timeline of a GPU, and for the host's. */
-#define GPU_NS (NS_PER_S / 4)
-#define HOST_NS (2 * NS_PER_S)
-/* The wait after a poll is at least this many times its CPU time, unless a window would then get too few. */
+/* The time between polls in a window. */
+#define WINDOW_PERIOD_NS (NS_PER_S / 10)
+/* The time between polls outside a window, for GPUs and for the host. */
+#define GPU_PERIOD_NS (NS_PER_S / 4)
+#define HOST_PERIOD_NS (2 * NS_PER_S)
+/* The wait after a poll is at least this many times the CPU time that the poll took, which keeps polling
+ * under 0.3% of a core. In a window the wait is capped, so that the window still gets enough readings. */
 enum { REST_FACTOR = 350 };
 
 struct Telemetry {
     TelemetrySource **sources; /* the host's is first */
     size_t source_count;
-    const char *no_gpu;
+    const char *no_gpu; /* why NVML gives no GPU, or why this machine's GPU cannot be read; or NULL */
     Timeline timeline;
     pthread_t thread;
-    pthread_mutex_t mutex; /* over everything, polls included */
+    pthread_mutex_t mutex; /* guards all the other fields, and is held during a poll */
     pthread_cond_t changed;
     bool started, in_window, closing;
-    int64_t polled_ns, host_polled_ns, cost_ns;
+    int64_t polled_ns, host_polled_ns;
+    int64_t cost_ns; /* the CPU time of the latest poll */
 };
 
 static void add_source(Telemetry *telemetry, TelemetrySource *source) {
@@ -39,7 +42,8 @@ Telemetry *telemetry_open(void) {
     Timeline *timeline = &telemetry->timeline;
     add_source(telemetry, host_source_open(timeline, "/", clock_now_ns()));
     add_source(telemetry, nvml_source_open(timeline, &telemetry->no_gpu));
-    telemetry->no_gpu = host_unread_gpu() ? host_unread_gpu() : telemetry->no_gpu;
+    if (host_unread_gpu())
+        telemetry->no_gpu = host_unread_gpu();
     add_source(telemetry, amd_source_open(timeline, "/"));
     add_source(telemetry, intel_source_open(timeline, "/"));
     clock_condition_init(&telemetry->changed);
@@ -54,25 +58,34 @@ bool telemetry_add_exporter(Telemetry *telemetry, const char *url, double period
     return source != NULL;
 }
 
+/* The caller holds the mutex. Returns the time that the readings are stamped with. */
 static int64_t poll_all(Telemetry *telemetry) {
     int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), now_ns = clock_now_ns();
-    bool with_host = telemetry->in_window || now_ns - telemetry->host_polled_ns >= HOST_NS;
-    for (size_t i = !with_host; i < telemetry->source_count; i++)
+    bool with_host = telemetry->in_window || now_ns - telemetry->host_polled_ns >= HOST_PERIOD_NS;
+    for (size_t i = with_host ? 0 : 1; i < telemetry->source_count; i++)
         telemetry->sources[i]->poll(telemetry->sources[i], &telemetry->timeline, now_ns);
-    telemetry->host_polled_ns = with_host ? now_ns : telemetry->host_polled_ns;
-    /* A source that was slow to answer must leave the others their turn at the lock. */
+    if (with_host)
+        telemetry->host_polled_ns = now_ns;
+    /* The next wait counts from the end of this poll. Otherwise a slow source would be polled again at once,
+     * and the measuring thread would never get the mutex. */
     telemetry->polled_ns = clock_now_ns();
     telemetry->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
     return now_ns;
+}
+
+static int64_t wait_between_polls_ns(const Telemetry *telemetry) {
+    int64_t rest_ns = REST_FACTOR * telemetry->cost_ns;
+    if (telemetry->in_window)
+        return MIN(MAX(rest_ns, WINDOW_PERIOD_NS), 3 * WINDOW_PERIOD_NS);
+    int64_t period_ns = telemetry->source_count > 1 ? GPU_PERIOD_NS : HOST_PERIOD_NS;
+    return MAX(rest_ns, period_ns);
 }
 
 static void *keep_polling(void *context) {
     Telemetry *telemetry = context;
     pthread_mutex_lock(&telemetry->mutex);
     while (!telemetry->closing) {
-        int64_t period_ns = telemetry->in_window ? QUICK_NS : telemetry->source_count > 1 ? GPU_NS : HOST_NS;
-        int64_t rest_ns = MAX(period_ns, REST_FACTOR * telemetry->cost_ns),
-                due_ns = telemetry->polled_ns + (telemetry->in_window ? MIN(rest_ns, 3 * QUICK_NS) : rest_ns);
+        int64_t due_ns = telemetry->polled_ns + wait_between_polls_ns(telemetry);
         if (clock_now_ns() >= due_ns)
             poll_all(telemetry);
         else
@@ -82,50 +95,60 @@ static void *keep_polling(void *context) {
     return NULL;
 }
 
-/* Signals must break the measuring thread's waits, so this one takes none. */
+/* The new thread blocks all signals, because they must reach the measuring thread and interrupt its waits. */
 bool telemetry_start(Telemetry *telemetry, Error *err) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int failure = pthread_create(&telemetry->thread, NULL, keep_polling, telemetry);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return (telemetry->started = !failure) || FAIL(err, "cannot start a thread: %s", strerror(failure));
+    if (failure)
+        return FAIL(err, "cannot start a thread: %s", strerror(failure));
+    telemetry->started = true;
+    return true;
 }
 
-/* For the caller to free. Sets `*no_gpu` to NULL if any GPU is among them. */
-static bool *eligible_sensors(const Telemetry *telemetry, const Site *site, const char **no_gpu) {
-    const Timeline *timeline = &telemetry->timeline;
-    bool *eligible = xcalloc(timeline->sensor_count, sizeof *eligible),
-         reads_here = site->is_local && !site->has_exporter;
+/* For each sensor, whether the site's target could be using it. The caller frees the array. */
+static bool *eligible_sensors(const Timeline *timeline, const Site *site) {
+    bool *eligible = xcalloc(timeline->sensor_count, sizeof *eligible);
+    bool uses_local_gpus = site->is_local && !site->has_exporter;
     for (size_t i = 0; i < timeline->sensor_count; i++) {
         const Sensor *sensor = &timeline->sensors[i];
-        eligible[i] = sensor->kind == SENSOR_REMOTE ? sensor->target_index == site->target_index
-                      : sensor->kind == SENSOR_HOST ? site->is_local
-                                                    : reads_here;
+        if (sensor->kind == SENSOR_REMOTE)
+            eligible[i] = sensor->target_index == site->target_index;
+        else if (sensor->kind == SENSOR_HOST)
+            eligible[i] = site->is_local;
+        else
+            eligible[i] = uses_local_gpus;
     }
-    if (reads_here)
+    if (uses_local_gpus)
         nvml_visible(timeline, site->visible, site->order, eligible);
-    *no_gpu = !site->is_local     ? "it is on another machine, and has no --dcgm"
-              : telemetry->no_gpu ? telemetry->no_gpu
-                                  : "CUDA_VISIBLE_DEVICES hides every GPU";
-    for (size_t i = 0; i < timeline->sensor_count; i++)
-        *no_gpu = eligible[i] && timeline->sensors[i].kind != SENSOR_HOST ? NULL : *no_gpu;
     return eligible;
 }
 
+/* NULL if there is a GPU among the eligible sensors. */
+static const char *why_no_gpu(const Telemetry *telemetry, const Site *site, const bool *eligible) {
+    for (size_t i = 0; i < telemetry->timeline.sensor_count; i++)
+        if (eligible[i] && telemetry->timeline.sensors[i].kind != SENSOR_HOST)
+            return NULL;
+    if (!site->is_local)
+        return "it is on another machine, and has no --dcgm";
+    return telemetry->no_gpu ? telemetry->no_gpu : "CUDA_VISIBLE_DEVICES hides every GPU";
+}
+
 const char *telemetry_lacks_gpu(Telemetry *telemetry, const Site *site) {
-    const char *no_gpu = NULL;
     pthread_mutex_lock(&telemetry->mutex);
-    free(eligible_sensors(telemetry, site, &no_gpu));
+    bool *eligible = eligible_sensors(&telemetry->timeline, site);
+    const char *no_gpu = why_no_gpu(telemetry, site, eligible);
     pthread_mutex_unlock(&telemetry->mutex);
+    free(eligible);
     return no_gpu;
 }
 
 double telemetry_free_mib(Telemetry *telemetry, const Site *site) {
-    const char *no_gpu = NULL;
     double sum = 0;
     pthread_mutex_lock(&telemetry->mutex);
-    bool *eligible = eligible_sensors(telemetry, site, &no_gpu);
+    bool *eligible = eligible_sensors(&telemetry->timeline, site);
     for (size_t i = 0; i < telemetry->timeline.sensor_count; i++)
         if (eligible[i] && telemetry->timeline.sensors[i].free_mib > 0)
             sum += telemetry->timeline.sensors[i].free_mib;
@@ -137,8 +160,8 @@ double telemetry_free_mib(Telemetry *telemetry, const Site *site) {
 int64_t telemetry_begin_window(Telemetry *telemetry, const pid_t *pids, size_t count) {
     pthread_mutex_lock(&telemetry->mutex);
     for (size_t i = 0; i < telemetry->source_count; i++)
-        if (telemetry->sources[i]->watch)
-            telemetry->sources[i]->watch(telemetry->sources[i], pids, count);
+        if (telemetry->sources[i]->set_processes)
+            telemetry->sources[i]->set_processes(telemetry->sources[i], pids, count);
     telemetry->in_window = true;
     int64_t began_ns = poll_all(telemetry);
     pthread_cond_signal(&telemetry->changed);
@@ -149,13 +172,14 @@ int64_t telemetry_begin_window(Telemetry *telemetry, const pid_t *pids, size_t c
 WindowSummary telemetry_summarise(Telemetry *telemetry, const Site *site, TelemetryWindow window) {
     pthread_mutex_lock(&telemetry->mutex);
     window.to_ns = poll_all(telemetry);
-    bool *eligible = eligible_sensors(telemetry, site, &window.no_gpu);
+    bool *eligible = eligible_sensors(&telemetry->timeline, site);
+    window.no_gpu = why_no_gpu(telemetry, site, eligible);
     window.eligible = eligible;
     window.no_host = "it is on another machine";
-    WindowSummary window_summary = window_summarise(&telemetry->timeline, &window);
+    WindowSummary summary = window_summarise(&telemetry->timeline, &window);
     pthread_mutex_unlock(&telemetry->mutex);
     free(eligible);
-    return window_summary;
+    return summary;
 }
 
 void telemetry_end_window(Telemetry *telemetry) {

@@ -32,7 +32,7 @@ void throttle_reasons(unsigned bits, Strings *names) {
                                         [6] = "hardware heat limit",
                                         [7] = "power brake"};
     for (size_t bit = 0; bit < COUNT_OF(NAMES); bit++)
-        if (NAMES[bit] && bits >> bit & 1)
+        if (NAMES[bit] && (bits & (1U << bit)))
             strings_add(names, NAMES[bit]);
 }
 
@@ -75,26 +75,26 @@ static void add_part(cJSON *object, cJSON *absences, const MetricValue values[CH
     }
 }
 
-cJSON *window_summary_to_json(const WindowSummary *window_summary, int64_t zero_ns) {
+cJSON *window_summary_to_json(const WindowSummary *summary, int64_t zero_ns) {
     static const char *const PARTS[PART_COUNT] = {"request", "prompt", "generation"};
     cJSON *json = cJSON_CreateObject(), *absences = cJSON_CreateObject();
     if (zero_ns) {
-        cJSON_AddNumberToObject(json, "from_ms", ns_to_ms(window_summary->from_ns - zero_ns));
-        cJSON_AddNumberToObject(json, "to_ms", ns_to_ms(window_summary->to_ns - zero_ns));
-        json_add_size(json, "tokens", window_summary->tokens);
-        cJSON_AddNumberToObject(json, "cpu_ms", ns_to_ms(window_summary->usage.cpu_ns));
-        cJSON_AddNumberToObject(json, "queued_ms", ns_to_ms(window_summary->usage.queued_ns));
-        cJSON_AddNumberToObject(json, "major_faults", (double)window_summary->usage.major_faults);
+        cJSON_AddNumberToObject(json, "from_ms", ns_to_ms(summary->from_ns - zero_ns));
+        cJSON_AddNumberToObject(json, "to_ms", ns_to_ms(summary->to_ns - zero_ns));
+        json_add_size(json, "tokens", summary->tokens);
+        cJSON_AddNumberToObject(json, "cpu_ms", ns_to_ms(summary->usage.cpu_ns));
+        cJSON_AddNumberToObject(json, "queued_ms", ns_to_ms(summary->usage.queued_ns));
+        cJSON_AddNumberToObject(json, "major_faults", (double)summary->usage.major_faults);
     }
-    if (*window_summary->devices) {
-        json_add_text(json, "devices", window_summary->devices);
-        json_add_text(json, "util_scope", window_summary->own_util ? "process" : "device");
-        json_add_text(json, "vram_scope", window_summary->own_vram ? "process" : "device");
-        cJSON_AddNumberToObject(json, "idle_util_pct", window_summary->idle_pct);
+    if (*summary->devices) {
+        json_add_text(json, "devices", summary->devices);
+        json_add_text(json, "util_scope", summary->own_util ? "process" : "device");
+        json_add_text(json, "vram_scope", summary->own_vram ? "process" : "device");
+        cJSON_AddNumberToObject(json, "idle_util_pct", summary->idle_pct);
     }
     for (WindowPart part = 0; part < PART_COUNT; part++)
         add_part(cJSON_AddObjectToObject(json, PARTS[part]), cJSON_AddObjectToObject(absences, PARTS[part]),
-                 window_summary->values[part]);
+                 summary->values[part]);
     cJSON_AddItemToObject(json, "absent", absences);
     return json;
 }

@@ -54,7 +54,7 @@ int main(int argc, char **argv) {
                got.exact, got.covered, got.blamed, got.drifts, got.mean_builds, got.mean_s);
         return 0;
     }
-    Tally tally = replay(&options.scenario);
+    ReplayTally tally = replay(&options.scenario);
     printf("{");
     for (Verdict verdict = 0; verdict <= VERDICT_BROKEN; verdict++)
         printf("\"%s\":%zu,", verdict_name(verdict), tally.verdicts[verdict]);

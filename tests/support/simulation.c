@@ -6,7 +6,8 @@
 #include "results/stats/summary/summary.h"
 #include "tests/support/support.h"
 
-/* Each event comes after a wait and then some work. */
+/* A simulated target. Its next event comes after a wait, which passes even while it is frozen, and then some
+ * work, which does not. */
 typedef struct {
     Target target;
     Script script;
@@ -26,11 +27,16 @@ Simulation sim;
 static Simulated targets[2];
 static int64_t freezes;
 
+static size_t side_of(const Target *target) {
+    return target == &targets[HEAD].target ? HEAD : BASE;
+}
+
 static int64_t due_ns(const Simulated *self) {
     return self->frozen || !self->next.kind ? INT64_MAX
                                             : MAX(self->wait_end_ns, self->since_ns) + self->work_ns;
 }
 
+/* Accounts for the time since the last call, in the work that is left and in the threads' busy times. */
 static void catch_up(Simulated *self) {
     int64_t awake_ns = self->frozen ? 0 : sim.now_ns - self->since_ns;
     int64_t worked_ns = MIN(MAX(MIN(awake_ns, sim.now_ns - self->wait_end_ns), 0), self->work_ns);
@@ -44,7 +50,7 @@ static int64_t fake_now(__attribute__((unused)) Clock *clock) {
     return sim.now_ns;
 }
 
-/* A real harness uses about this much for each turn, tokens included. */
+/* The real tokpace uses about 130 microseconds of CPU for each turn, including reading the tokens. */
 static int64_t fake_own_cpu(__attribute__((unused)) Clock *clock) {
     return 130000 * freezes;
 }
@@ -52,7 +58,8 @@ static int64_t fake_own_cpu(__attribute__((unused)) Clock *clock) {
 static bool fake_wait(Clock *clock, struct pollfd *fds, __attribute__((unused)) size_t count,
                       int64_t until_ns) {
     Simulated *self = &targets[fds->fd];
-    /* As in a real suspension, the clock skips the hour, in which the target gets to its next event. */
+    /* As in a real suspension, tokpace's clock leaves out the suspended time, during which the target reaches
+     * its next event. */
     if (sim.suspends_ns && sim.now_ns >= sim.suspends_ns) {
         sim.suspends_ns = self->work_ns = self->wait_end_ns = 0;
         clock->resumes++;
@@ -89,12 +96,13 @@ static void schedule_first(Simulated *self) {
         work_ms += script->stall_ms;
     schedule(self, EVENT_TOKENS, script->hangs ? 1e12 : script->first_wait_ms, work_ms,
              script->buffers ? self->left : 1);
-    self->cold -= self->cold > 0;
+    if (self->cold)
+        self->cold--;
 }
 
 static bool sim_start(Target *target, Error *error) {
     Simulated *self = (Simulated *)target;
-    size_t loaded = running_target_is_alive(&sim.sides[self == targets ? HEAD : BASE]) ? 2 : 1;
+    size_t loaded = running_target_is_alive(&sim.sides[1 - side_of(target)]) ? 2 : 1;
     sim.most_loaded = MAX(sim.most_loaded, loaded);
     self->start_factor = exp(self->script.start_noise * random_normal(&sim.rng)) *
                          (1 + self->script.two_speeds * (double)rng_below(&sim.rng, 2));
@@ -117,13 +125,14 @@ static bool sim_submit(Target *target, const Request *request, int64_t *sent_ns,
     double factor =
         self->start_factor *
         (self->script.request_noise ? exp(self->script.request_noise * random_normal(&sim.rng)) : 1);
-    factor *=
-        self->script.ages_after && self->served >= self->script.ages_after ? 1 + self->script.ageing : 1;
-    factor *= self->layers ? (double)self->script.layers / (double)self->layers : 1;
+    if (self->script.ages_after && self->served >= self->script.ages_after)
+        factor *= 1 + self->script.ageing;
+    if (self->layers)
+        factor *= (double)self->script.layers / (double)self->layers;
     self->pauses = self->script.pause_share && rng_unit(&sim.rng) < self->script.pause_share;
     self->text =
         !self->script.text_share || rng_unit(&sim.rng) < self->script.text_share ? self->script.text : NULL;
-    Slowness noise = sim.noise ? sim.noise((size_t)(self - targets), request) : (Slowness){1, 1};
+    Slowness noise = sim.noise ? sim.noise(side_of(target), request) : (Slowness){1, 1};
     self->slowness = (Slowness){factor * noise.prompt, factor * noise.token};
     self->requests++;
     self->asked = self->left = self->script.stops_after
@@ -134,11 +143,13 @@ static bool sim_submit(Target *target, const Request *request, int64_t *sent_ns,
         schedule(self, EVENT_START, 0, self->script.fill_ms, 0);
     else
         schedule_first(self);
-    return ++self->served < 3 || self->script.fault != FAILS_WITH_AGE || FAIL(error, "worn out");
+    self->served++;
+    return self->served < 3 || self->script.fault != FAILS_WITH_AGE || FAIL(error, "worn out");
 }
 
 static size_t sim_descriptors(const Target *target, struct pollfd fds[TARGET_MOST_FDS]) {
-    fds[0].fd = target == &targets[1].target;
+    /* The descriptor only tells fake_wait which target is being waited for. */
+    fds[0].fd = (int)side_of(target);
     return 1;
 }
 
@@ -176,7 +187,7 @@ static void sim_freeze(Target *target, __attribute__((unused)) bool settle) {
     freezes++;
     self->failed |=
         self->script.fault == FAILS_WHEN_THAWED ||
-        (self->script.fault == FAILS_WHEN_SLICED && sim.sides[self - targets].last_request_sliced);
+        (self->script.fault == FAILS_WHEN_SLICED && sim.sides[side_of(target)].last_request_sliced);
 }
 
 static void sim_thaw(Target *target) {
@@ -185,11 +196,11 @@ static void sim_thaw(Target *target) {
     self->frozen = false;
 }
 
-/* No process has the id 0, so nothing real is pinned. */
+/* The threads belong to process 0, which does not exist, so no real thread gets pinned to a CPU. */
 static Activity sim_activity(const Target *target) {
-    Simulated *self = &targets[target == &targets[1].target];
+    Simulated *self = &targets[side_of(target)];
     catch_up(self);
-    Activity activity = {xcalloc(2, sizeof(Thread)), 1 + self->script.spinner, self->worker_ns};
+    Activity activity = {xcalloc(2, sizeof(Thread)), self->script.spinner ? 2 : 1, self->worker_ns};
     activity.threads[0] = (Thread){0, 1, self->worker_ns, self->worker_ns};
     activity.threads[1] = (Thread){0, 2, self->spinner_ns, self->spinner_ns};
     return activity;
@@ -234,7 +245,8 @@ Measurement *sim_prepare(const char *names, const Script *scripts, size_t count)
         PUSH(sim.run.targets, sim.run.target_count)->label = xstrdup(side_name(i));
         cJSON_Delete(targets[i].description);
         targets[i] = (Simulated){
-            {&KINDS[scripts[i].cannot_freeze], &clock, .start_timeout_s = 600, .log = {-1}}, scripts[i]};
+            {&KINDS[scripts[i].cannot_freeze ? 1 : 0], &clock, .start_timeout_s = 600, .log = {-1}},
+            scripts[i]};
         running_target_init(&sim.sides[i], &sim.measuring, &targets[i].target, i);
     }
     return sim.run.measurements;

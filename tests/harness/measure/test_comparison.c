@@ -197,7 +197,7 @@ TEST(a_model_that_is_mapped_from_one_file_needs_memory_once) {
                 plan_both_fit(6000, 0, 0));
 }
 
-TEST(slow_starts_are_shared_by_the_cases_and_stretch_the_default_budget) {
+TEST(slow_starts_are_shared_by_the_cases_and_extend_the_default_budget) {
     Script heavy = {180000, 2000, 200, .start_noise = 0.005, .request_noise = 0.02}, slow = heavy;
     slow.prompt_ms *= 1.2;
     for (Pairing pairing = PAIRING_ALTERNATING; pairing <= PAIRING_RESTARTING; pairing++) {
@@ -335,7 +335,7 @@ RUN_TESTS(T(a_short_spin_on_the_clock_ends_slicing), T(one_hiccup_in_a_short_sta
           T(what_cannot_be_sliced_alternates_and_cannot_be_forced),
           T(a_target_that_fails_because_of_the_pairing_gets_a_gentler_one),
           T(a_target_that_fails_by_itself_is_an_error),
-          T(slow_starts_are_shared_by_the_cases_and_stretch_the_default_budget),
+          T(slow_starts_are_shared_by_the_cases_and_extend_the_default_budget),
           T(a_budget_without_room_for_restarts_is_kept_and_allows_for_differences_between_starts),
           T(the_budget_that_an_unsure_verdict_names_usually_gives_one),
           T(a_floor_or_a_metrics_own_threshold_lets_a_slowdown_pass), T(a_reported_metric_does_not_decide),

@@ -12,10 +12,10 @@ static void assert_bound(Scenario scenario, int64_t replays) {
 }
 
 TEST(recorded_noise_passes_an_unchanged_target_and_finds_five_percent) {
-    Tally unchanged = replay(&(Scenario){SLICED, .replays = REPLAYS});
+    ReplayTally unchanged = replay(&(Scenario){SLICED, .replays = REPLAYS});
     assert_in_range(unchanged.verdicts[VERDICT_SLOWER], 0, REPLAYS / 100);
     assert_in_range(unchanged.verdicts[VERDICT_SAME], 0.9 * REPLAYS, REPLAYS);
-    Tally slower = replay(&(Scenario){SLICED, .extra_pct = 5, .replays = FEW});
+    ReplayTally slower = replay(&(Scenario){SLICED, .extra_pct = 5, .replays = FEW});
     assert_in_range(slower.verdicts[VERDICT_SLOWER], 0.95 * FEW, FEW);
     assert_true(slower.median_s < 45);
 }
@@ -41,7 +41,8 @@ static size_t false_alarms(const char *cases, Script script, double budget_s) {
     return count;
 }
 
-/* So noisy that the threshold keeps nothing out. */
+/* The requests are so noisy that the 3% threshold hides no false alarm, and only the test's alpha limits
+ * them. */
 TEST(the_bound_holds_over_many_cases) {
     assert_in_range(false_alarms("pp8+tg2,pp9+tg2,pp10+tg2,pp11+tg2,pp12+tg2,pp13+tg2",
                                  (Script){10, 200, 20, .request_noise = 0.3}, 8),
@@ -58,7 +59,7 @@ TEST(the_bound_holds_when_each_start_draws_one_of_two_speeds) {
 TEST(an_endurance_case_keeps_the_bound_among_a_machines_own_stalls_and_finds_planted_ones) {
     static const char CROWDED[] = "zen3-crowded-endurance.pp8+tg8.csv";
     assert_bound((Scenario){CROWDED, .start_pct = 2, .endurance = true}, FEW);
-    Tally frozen =
+    ReplayTally frozen =
         replay(&(Scenario){CROWDED, .endurance = true, .stall_pct = 2, .stall_ms = 3000, .replays = 50});
     assert_in_range(frozen.verdicts[VERDICT_SLOWER] + frozen.held_up, 45, 50);
 }

@@ -1,4 +1,4 @@
-/* What a comparison guards beyond an even slowdown, on a fake clock. */
+/* A comparison's guards against stalls, ageing, slow starts and broken output, on a fake clock. */
 #include "reports/run/sections.h"
 #include "tests/support/simulation.h"
 #include "tests/support/support.h"
@@ -249,7 +249,7 @@ TEST(a_slow_engine_gets_the_overtime_that_shows_its_ageing) {
     assert_true(sim_row(METRIC_AGE_RATIO)->gated && sim.run.measurements[ENDURANCE].method.spent_s < 150);
 }
 
-TEST(a_slower_case_spares_the_endurance_case_unless_the_slowdown_is_accepted) {
+TEST(a_slower_case_skips_the_endurance_case_unless_the_slowdown_is_accepted) {
     Script head = PLAIN;
     head.prompt_ms *= 2;
     assert_int_equal(compare(PLAIN, head), VERDICT_SLOWER);
@@ -276,7 +276,8 @@ TEST(a_side_that_gets_less_of_the_gpu_beside_the_other_makes_them_take_turns) {
     Script greedy = PLAIN, modest = PLAIN;
     greedy.layers = modest.layers = 33;
     greedy.layers_beside = 20;
-    /* Only one of the two orders shows it if one side alone is affected, and the first order is drawn. */
+    /* If only one side is affected, the shortfall shows only when that side starts second. The first order is
+     * drawn at random. */
     for (int comparison = 0; comparison < 12; comparison++) {
         const Method *method =
             &sim_prepare(
@@ -323,7 +324,7 @@ RUN_TESTS(T(a_slow_engine_gets_the_overtime_that_shows_its_ageing),
           T(a_large_doubt_gets_up_to_three_budgets_and_a_small_one_does_not),
           T(the_headline_cites_the_row_that_leaves_most_open_and_advises_a_larger_budget),
           T(a_slow_engine_passes_and_says_what_the_time_could_not_check),
-          T(a_slower_case_spares_the_endurance_case_unless_the_slowdown_is_accepted),
+          T(a_slower_case_skips_the_endurance_case_unless_the_slowdown_is_accepted),
           T(a_soak_lasts_for_its_time_and_finds_what_shows_only_after_hours),
           T(a_side_that_gets_less_of_the_gpu_beside_the_other_makes_them_take_turns),
           T(a_small_wait_keeps_slicing_and_lengthens_the_interval))

@@ -1,4 +1,4 @@
-"""Pairing real processes: freezing, falling back and Ctrl-Z. The effects are huge."""
+"""Pairing real processes: freezing, falling back and Ctrl-Z. The differences are far above the noise."""
 
 import os
 import re

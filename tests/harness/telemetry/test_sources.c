@@ -1,11 +1,12 @@
-/* The sources that read the kernel's files, on files in the forms that its documents give. */
+/* The sources that read the kernel's files, tested on made-up files in the formats that the kernel documents.
+ */
 #include "harness/telemetry/source.h"
 #include "results/stats/summary/window_summary.h"
 #include "tests/support/support.h"
 
 static Timeline timeline;
 
-/* From the first second to the third. */
+/* Summarises a window that lasts from 1 s to 3 s. */
 static WindowSummary summarise(TelemetrySource *source, pid_t pid) {
     source->poll(source, &timeline, 3 * NS_PER_S);
     source->close(source);
@@ -21,7 +22,7 @@ static WindowSummary summarise(TelemetrySource *source, pid_t pid) {
 #define assert_lacks(window_summary, channel, reason)                                                        \
     assert_contains((window_summary).values[PART_WHOLE][channel].absent, reason)
 
-TEST(the_host_s_counters_become_shares_and_rates) {
+TEST(the_hosts_counters_become_percentages_and_rates) {
     scratch_write("h/proc/self/cgroup", "0::/job/step\n");
     scratch_write("h/sys/fs/cgroup/job/cpu.max", "50000 100000\n");
     scratch_write("h/sys/fs/cgroup/job/cpu.stat", "usage_usec 1\nnr_throttled 2\nthrottled_usec 1000\n");
@@ -57,7 +58,7 @@ TEST(an_amd_card_is_read_as_a_whole) {
     scratch_write("a/" CARD "hwmon/hwmon3/temp1_input", "71000\n");
     scratch_write("a/sys/class/drm/card1-DP-1/device/vendor", "0x1002\n");
     TelemetrySource *source = amd_source_open(&timeline, scratch("a"));
-    /* This one reaches back before the window. */
+    /* This reading covers time from before the window. */
     source->poll(source, &timeline, NS_PER_S + 1);
     scratch_write("a/" CARD "gpu_busy_percent", "93\n");
     WindowSummary window_summary = summarise(source, 1);
@@ -80,7 +81,7 @@ static TelemetrySource *open_intel(const char *before) {
     scratch_write("i/proc/42/fdinfo/5", before);
     scratch_write("i/proc/42/fdinfo/6", before);
     TelemetrySource *source = intel_source_open(&timeline, scratch("i"));
-    source->watch(source, &(pid_t){42}, 1);
+    source->set_processes(source, &(pid_t){42}, 1);
     source->poll(source, &timeline, NS_PER_S);
     return source;
 }
@@ -106,5 +107,5 @@ TEST(an_intel_client_counts_once_in_nanoseconds_or_cycles) {
     assert_lacks(window_summary, CHANNEL_GPU_UTIL, "no process");
 }
 
-RUN_TESTS(T(the_host_s_counters_become_shares_and_rates), T(an_amd_card_is_read_as_a_whole),
+RUN_TESTS(T(the_hosts_counters_become_percentages_and_rates), T(an_amd_card_is_read_as_a_whole),
           T(an_intel_client_counts_once_in_nanoseconds_or_cycles))
