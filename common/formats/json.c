@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 #include "common/formats/text_file.h"
 #include "common/os/file.h"
@@ -10,12 +9,13 @@
 #include "common/util/text.h"
 #include "common/util/utf8.h"
 
-/* The largest tokenizer.json files are about 35 MB. */
+/* The largest tokenizer.json files are about 35 MB, and hold under two million values. */
 #define LARGEST_FILE ((size_t)128 << 20)
-/* They hold under two million values. What an engine says of itself is tens of values. */
-enum { MOST_FILE_VALUES = 8 << 20, MOST_KEPT_VALUES = 4096, LARGEST_KEPT = 1 << 20 };
+enum { MOST_FILE_VALUES = 8 << 20 };
+/* What an engine reports about itself, which is stored with a result, is usually tens of values. */
+enum { MOST_KEPT_VALUES = 4096, LARGEST_KEPT = 1 << 20 };
 
-static cJSON *parse_whole(const char *text, size_t length) {
+cJSON *json_parse(const char *text, size_t length) {
     const char *end = NULL;
     cJSON *item = cJSON_ParseWithLengthOpts(text, length, &end, false);
     for (; item && end < text + length; end++)
@@ -26,50 +26,31 @@ static cJSON *parse_whole(const char *text, size_t length) {
     return item;
 }
 
-/* Whether `at` is the escape of a surrogate whose second hex digit is one of `digits`. */
-static bool is_surrogate(const char *at, const char *digits) {
-    return strncasecmp(at, "\\ud", 3) == 0 && strnlen(at, 6) == 6 && strchr(digits, at[3]);
-}
-
-/* JSON allows half a surrogate pair, and Python writes one for a byte that is not text. cJSON refuses it. */
-static void replace_lone_surrogates(char *text) {
-    for (char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2)
-        if (is_surrogate(at, "89abAB") && is_surrogate(at + 6, "cdefCDEF"))
-            at += 6;
-        else if (is_surrogate(at, "89abcdefABCDEF"))
-            memcpy(at + 2, (char[]){'f', 'f', 'f', 'd'}, 4);
-}
-
-cJSON *json_parse(const char *text, size_t length) {
-    cJSON *item = parse_whole(text, length);
-    if (item || memchr(text, '\0', length))
-        return item;
-    char *mended = xstrndup(text, length);
-    replace_lone_surrogates(mended);
-    item = parse_whole(mended, length);
-    free(mended);
-    return item;
-}
-
 typedef struct {
     size_t values, depth;
-} Extent;
+} JsonExtent;
 
-/* An empty list counts twice. The text need not be valid. */
-static Extent measure(const char *text, size_t length) {
-    Extent extent = {.values = 1};
-    bool quoted = false;
+/* Counts values and nesting without parsing, because cJSON has no limit on the memory that it takes. The text
+ * need not be valid. An empty array or object counts as two values. */
+static JsonExtent measure(const char *text, size_t length) {
+    JsonExtent extent = {.values = 1};
+    bool in_string = false;
     for (size_t at = 0, depth = 0; at < length; at++) {
-        quoted ^= text[at] == '"';
-        if (quoted) {
-            at += text[at] == '\\';
-            continue;
+        char byte = text[at];
+        if (byte == '"') {
+            in_string = !in_string;
+        } else if (in_string) {
+            if (byte == '\\')
+                at++;
+        } else if (byte == '[' || byte == '{') {
+            extent.values++;
+            depth++;
+            extent.depth = MAX(extent.depth, depth);
+        } else if ((byte == ']' || byte == '}') && depth) {
+            depth--;
+        } else if (byte == ',') {
+            extent.values++;
         }
-        bool opens = text[at] == '[' || text[at] == '{';
-        depth += opens;
-        depth -= depth && (text[at] == ']' || text[at] == '}');
-        extent.values += opens || text[at] == ',';
-        extent.depth = MAX(extent.depth, depth);
     }
     return extent;
 }
@@ -79,8 +60,9 @@ bool json_parse_within(const char *text, size_t length, size_t most_values, cJSO
     if (length >= most_values && measure(text, length).values > most_values)
         return FAIL(err, "it has more than %zu JSON values", most_values);
     *item = json_parse(text, length);
-    return *item || measure(text, length).depth <= CJSON_NESTING_LIMIT ||
-           FAIL(err, "its JSON is nested more than %d deep", CJSON_NESTING_LIMIT);
+    if (!*item && measure(text, length).depth > CJSON_NESTING_LIMIT)
+        return FAIL(err, "its JSON is nested more than %d deep", CJSON_NESTING_LIMIT);
+    return true;
 }
 
 bool json_check_kept(const cJSON *object, const char *key, Error *err) {
@@ -92,17 +74,25 @@ bool json_check_kept(const cJSON *object, const char *key, Error *err) {
            FAIL(err, "\"%s\" has more than %d values or %d MiB", key, MOST_KEPT_VALUES, LARGEST_KEPT >> 20);
 }
 
+static cJSON *parse_file_text(const char *path, const Buf *text, Error *err) {
+    cJSON *item = NULL;
+    if (!json_parse_within(buf_text(text), text->length, MOST_FILE_VALUES, &item, err)) {
+        error_wrap(err, "%s", path);
+        return NULL;
+    }
+    if (!cJSON_IsObject(item)) {
+        error_set(err, "%s is not a valid JSON object; it may be cut short", path);
+        cJSON_Delete(item);
+        return NULL;
+    }
+    return item;
+}
+
 cJSON *json_read_file(const char *path, Error *err) {
     Buf text = {0};
-    cJSON *item = NULL;
-    bool ok = file_read_text(path, LARGEST_FILE, &text, err) &&
-              (json_parse_within(buf_text(&text), text.length, MOST_FILE_VALUES, &item, err) ||
-               FAIL_IN(err, "%s", path)) &&
-              (cJSON_IsObject(item) || FAIL(err, "%s is not a valid JSON object; it may be cut short", path));
-    if (!ok)
-        cJSON_Delete(item);
+    cJSON *object = file_read_text(path, LARGEST_FILE, &text, err) ? parse_file_text(path, &text, err) : NULL;
     buf_release(&text);
-    return ok ? item : NULL;
+    return object;
 }
 
 const cJSON *json_get(const cJSON *object, const char *key) {
@@ -115,14 +105,21 @@ const cJSON *json_error(const cJSON *object) {
     return cJSON_IsFalse(error) || text_equal(cJSON_GetStringValue(error), "") ? NULL : error;
 }
 
+/* `key` is `length` bytes long, and need not end with a NUL. */
+static const cJSON *find_member(const cJSON *object, const char *key, size_t length) {
+    if (!object || !cJSON_IsObject(object))
+        return NULL;
+    for (const cJSON *member = object->child; member; member = member->next)
+        if (strncmp(member->string, key, length) == 0 && !member->string[length])
+            return member;
+    return NULL;
+}
+
 const cJSON *json_find(const cJSON *object, const char *path) {
     while (object && *path) {
         size_t length = strcspn(path, ".");
-        const cJSON *parent = cJSON_IsArray(object) ? object->child : object;
-        for (object = parent && cJSON_IsObject(parent) ? parent->child : NULL; object; object = object->next)
-            if (strncmp(object->string, path, length) == 0 && !object->string[length])
-                break;
-        path += length + (path[length] == '.');
+        object = find_member(cJSON_IsArray(object) ? object->child : object, path, length);
+        path += path[length] ? length + 1 : length;
     }
     return cJSON_IsNull(object) ? NULL : object;
 }

@@ -1,4 +1,5 @@
-/* Strict reading and safe writing on top of cJSON. Every getter accepts a NULL object. */
+/* Helpers for reading JSON strictly and writing it safely, on top of cJSON. Every getter accepts a NULL
+ * object. */
 #pragma once
 
 #include <cjson/cJSON.h>
@@ -6,24 +7,28 @@
 
 #include "common/util/buf.h"
 
-/* For one line or event. A list of a million token ids is within it. */
+/* The most values in one message from a server or a driver. A list of a million token ids is within this
+ * limit. */
 enum { JSON_MESSAGE_VALUES = 2 << 20 };
 
 /* NULL unless all `length` bytes are one JSON value. */
 cJSON *json_parse(const char *text, size_t length);
-/* The same for input that may be huge, since each value takes about 100 bytes. It fails, without naming the
- * input, only past `most_values` or cJSON's nesting. `*item` is NULL for any other fault. */
+/* Like json_parse, for input that may be huge: each parsed value takes about 100 bytes of memory. It fails
+ * only past `most_values` or past cJSON's limit on nesting, with a message that does not name the input. For
+ * text that is not JSON, it returns true and sets `*item` to NULL. */
 bool json_parse_within(const char *text, size_t length, size_t most_values, cJSON **item, Error *err);
-/* Refuses a member of another program's message that is too large to store with a result. */
+/* Fails if the member `key` of another program's message is too large to store with a result. */
 bool json_check_kept(const cJSON *object, const char *key, Error *err);
 /* Reads a file that must hold an object. */
 cJSON *json_read_file(const char *path, Error *err);
 
 /* NULL if the member is missing or null. */
 const cJSON *json_get(const cJSON *object, const char *key);
-/* The member "error", or NULL. Languages that write every field give "" or false for none. */
+/* The member "error", or NULL if there is no error. Some servers write every field, with "" or false for no
+ * error. */
 const cJSON *json_error(const cJSON *object);
-/* As json_get through nested objects, as in "usage.prompt_tokens". An array stands for its first element. */
+/* Like json_get, through nested objects, as in "usage.prompt_tokens". An array on the way stands for its
+ * first element. */
 const cJSON *json_find(const cJSON *object, const char *path);
 /* NULL unless the member is a string. */
 const char *json_text(const cJSON *object, const char *key);
@@ -32,22 +37,24 @@ double json_number(const cJSON *object, const char *key, double fallback);
 bool json_flag(const cJSON *object, const char *key, bool fallback);
 /* Whether `item` is a whole number from 0 to 2^53. */
 bool json_to_size(const cJSON *item, size_t *value);
-/* Reads a whole number. A missing member leaves `value` alone; one of another type is an error. */
+/* Reads a member that is a whole number. A missing member leaves `value` unchanged, and a member of another
+ * type is an error. */
 bool json_size(const cJSON *object, const char *key, size_t *value, Error *err);
 
-/* NULL is added as null, and invalid UTF-8 is replaced. */
+/* A NULL `text` is added as null. Invalid UTF-8 is replaced by U+FFFD. */
 void json_add_text(cJSON *object, const char *key, const char *text);
 void json_add_texts(cJSON *object, const char *key, const Strings *texts);
 void json_add_size(cJSON *object, const char *key, size_t value);
 /* Adds a copy of `item`, or an empty object for NULL. */
 void json_add_copy(cJSON *object, const char *key, const cJSON *item);
-/* Copies the members of `from` over those of `object`. Objects are merged in turn, and null removes. */
+/* Copies the members of `from` over those of `object`. Nested objects are merged in the same way, and a null
+ * removes a member. */
 void json_merge(cJSON *object, const cJSON *from);
 /* Appends a new object to `array` and returns it. */
 cJSON *json_push_object(cJSON *array);
 /* Compact text for the caller to free, or NULL for NULL. */
 char *json_print(const cJSON *item);
-/* The same, but a string gives its own text. */
+/* Like json_print, but a string gives its own text, without quotes. */
 char *json_to_text(const cJSON *item);
 /* Appends `item` as one line, and deletes it. */
 void json_emit(Buf *out, cJSON *item);

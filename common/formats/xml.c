@@ -12,7 +12,7 @@ void xml_add_text(Buf *out, const char *text) {
         if (strchr("<>&\"'", *c))
             buf_printf(out, "&#%d;", *c);
         else if (text_after(c, "\xEF\xBF\xBE") || text_after(c, "\xEF\xBF\xBF"))
-            c += 2;
+            c += 2; /* XML forbids U+FFFE and U+FFFF */
         else
             buf_putc(out, *c);
     buf_release(&plain);

@@ -3,49 +3,41 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "common/util/utf8.h"
 
-/* For a terminal that does not know its size, such as a serial line. */
+/* The width assumed for a terminal that does not know its size, such as a serial line. */
 enum { USUAL_COLUMNS = 80 };
 
 size_t terminal_columns(int fd) {
-    struct winsize window;
+    struct winsize size;
     int64_t asked = 0;
     if (!isatty(fd))
         return SIZE_MAX;
     if (text_env("COLUMNS") && text_to_integer(text_env("COLUMNS"), &asked) && asked > 0)
         return (size_t)asked;
-    return ioctl(fd, TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : USUAL_COLUMNS;
-}
-
-/* wcwidth needs a locale. These are the combining marks, the East Asian scripts and the emoji. */
-static size_t cells_of(uint32_t code_point) {
-    static const uint32_t RANGES[][3] = {{0x0300, 0x036F, 0},   {0x1100, 0x115F, 2},  {0x200B, 0x200F, 0},
-                                         {0x2E80, 0xA4CF, 2},   {0xAC00, 0xD7A3, 2},  {0xF900, 0xFAFF, 2},
-                                         {0xFE00, 0xFE0F, 0},   {0xFF01, 0xFF60, 2},  {0x1F300, 0x1F64F, 2},
-                                         {0x1F680, 0x1FAFF, 2}, {0x20000, 0x3FFFD, 2}};
-    for (size_t i = 0; i < COUNT_OF(RANGES) && code_point >= RANGES[i][0]; i++)
-        if (code_point <= RANGES[i][1])
-            return RANGES[i][2];
-    return 1;
+    return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : USUAL_COLUMNS;
 }
 
 typedef struct {
-    size_t length, width;
-} Extent;
+    size_t length; /* in bytes */
+    size_t width;  /* in character cells */
+} TextExtent;
 
-static Extent measure(const char *text, size_t length, size_t most_width) {
-    Extent extent = {0};
+/* Measures the longest start of `text` that is at most `most_width` wide. */
+static TextExtent measure(const char *text, size_t length, size_t most_width) {
+    TextExtent extent = {0};
     while (extent.length < length) {
         uint32_t code_point = 0;
-        int size = utf8_decode(text + extent.length, length - extent.length, &code_point);
-        if (extent.width + cells_of(code_point) > most_width)
+        size_t size = utf8_next(text + extent.length, length - extent.length, &code_point);
+        size_t width = (size_t)utf8proc_charwidth((utf8proc_int32_t)code_point);
+        if (extent.width + width > most_width)
             break;
-        extent.width += cells_of(code_point);
-        extent.length += size > 0 ? (size_t)size : 1;
+        extent.width += width;
+        extent.length += size;
     }
     return extent;
 }
@@ -59,15 +51,15 @@ size_t text_bytes_in_width(const char *text, size_t width) {
 }
 
 /* The next word, with the spaces before it. */
-static Extent next_word(const char *text) {
+static TextExtent next_word(const char *text) {
     size_t spaces = strspn(text, " ");
     return measure(text, spaces + strcspn(text + spaces, " "), SIZE_MAX);
 }
 
 size_t text_word_width(const char *text) {
     size_t widest = 0;
-    while (*(text += strspn(text, " "))) {
-        Extent word = next_word(text);
+    for (text += strspn(text, " "); *text; text += strspn(text, " ")) {
+        TextExtent word = next_word(text);
         widest = MAX(widest, word.width);
         text += word.length;
     }
@@ -76,9 +68,12 @@ size_t text_word_width(const char *text) {
 
 void text_wrap(const char *text, size_t width, Strings *lines) {
     do {
-        Extent line = next_word(text), word;
-        while ((word = next_word(text + line.length)).length && line.width + word.width <= width)
-            line = (Extent){line.length + word.length, line.width + word.width};
+        TextExtent line = next_word(text), word = next_word(text + line.length);
+        while (word.length && line.width + word.width <= width) {
+            line.length += word.length;
+            line.width += word.width;
+            word = next_word(text + line.length);
+        }
         strings_adopt(lines, xstrndup(text, line.length));
         text += line.length + strspn(text + line.length, " ");
     } while (*text);

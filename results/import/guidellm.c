@@ -1,10 +1,11 @@
-/* Each benchmark of GuideLLM's JSON report. Before 0.4, its members had other places. */
+/* Imports each benchmark in GuideLLM's JSON report. */
 #include <math.h>
 
 #include "common/util/text.h"
 #include "results/import/importer.h"
 
-/* Its inter-token latency is each request's mean gap, and so says nothing of single gaps. */
+/* GuideLLM's inter-token latency is the mean gap of each request. That gives a generation rate, but no
+ * percentiles of single gaps. */
 static const JsonFigure FIGURES[] = {
     {"output_tokens_per_second.successful.mean", 1, METRIC_TOTAL_TPS, false},
     {"inter_token_latency_ms.successful.median", 1000, METRIC_GEN_TPS, true},
@@ -15,36 +16,30 @@ static const JsonFigure FIGURES[] = {
     {0},
 };
 
-static const cJSON *find_either(const cJSON *benchmark, const char *path, const char *older_path) {
-    const cJSON *item = json_find(benchmark, path);
-    return item ? item : json_find(benchmark, older_path);
-}
-
 static void read_object(SummaryTable *summary, const FoundObject *found) {
     const cJSON *benchmark = found->object, *metrics = json_get(benchmark, "metrics");
-    if (!json_find(metrics, "time_to_first_token_ms.successful"))
+    const cJSON *strategy = json_find(benchmark, "config.strategy");
+    if (!strategy || !json_find(metrics, "time_to_first_token_ms.successful"))
         return;
-    const cJSON *strategy = find_either(benchmark, "config.strategy", "args.strategy");
-    const cJSON *totals = find_either(benchmark, "metrics.request_totals", "request_totals");
-    CaseDimensions shape = {.prompt_tokens =
-                                round(importer_number(metrics, "prompt_token_count.successful.mean")),
-                            .tokens = round(importer_number(metrics, "output_token_count.successful.mean")),
-                            .rate = fmax(importer_number(strategy, "rate"), 0)};
+    const cJSON *totals = json_get(metrics, "request_totals");
+    CaseDimensions dimensions = {
+        .prompt_tokens = round(importer_number(metrics, "prompt_token_count.successful.mean")),
+        .tokens = round(importer_number(metrics, "output_token_count.successful.mean")),
+        .rate = fmax(importer_number(strategy, "rate"), 0)};
     const char *type = json_text(strategy, "type_");
-    if (shape.rate == 0 && !text_equal(type, "synchronous"))
-        shape.concurrency = importer_number(
+    if (dimensions.rate == 0 && !text_equal(type, "synchronous"))
+        dimensions.concurrency = importer_number(
             strategy, importer_number(strategy, "streams") > 0 ? "streams" : "max_concurrency");
-    SummaryResult *entry = importer_add(summary, "guidellm", found->at);
-    summary_result_set_dimensions(entry, shape);
+    SummaryResult *result = importer_add(summary, "guidellm", found->at);
+    summary_result_set_dimensions(result, dimensions);
     if (type)
-        json_add_text(entry->params, "strategy", type);
-    importer_set_figures(entry, metrics, FIGURES);
-    /* Incomplete requests are those that its own time limit cut off. */
+        json_add_text(result->params, "strategy", type);
+    importer_set_figures(result, metrics, FIGURES);
+    /* Incomplete requests do not count as failed, because GuideLLM's own time limit cut them off. */
     double failed = importer_number(totals, "errored");
-    summary_result_set_failures(entry, failed, failed + importer_number(totals, "successful"));
-    summary_result_set_text(&entry->model, cJSON_GetStringValue(find_either(benchmark, "config.backend.model",
-                                                                            "worker.backend_model")));
-    importer_set_time(entry, importer_number(benchmark, "start_time"));
+    summary_result_set_failures(result, failed, failed + importer_number(totals, "successful"));
+    summary_result_set_text(&result->model, json_find_text(benchmark, "config.backend.model"));
+    importer_set_time(result, importer_number(benchmark, "start_time"));
 }
 
 const Importer GUIDELLM = {"GuideLLM's JSON", .read_object = read_object};

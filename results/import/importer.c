@@ -1,14 +1,13 @@
 #include "results/import/importer.h"
 
 #include <math.h>
-#include <string.h>
-#include <strings.h>
 
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 #include "common/util/text.h"
 #include "results/text/dates.h"
-#include "results/text/scan.h"
 
+/* A refusal is kept as the table's first finding, with this code. */
 static const char REFUSED[] = "refused";
 
 SummaryResult *importer_add(SummaryTable *summary, const char *name, size_t at) {
@@ -41,85 +40,77 @@ void importer_warn(SummaryTable *summary, const char *code, const char *remedy, 
 double importer_number(const cJSON *object, const char *path) {
     const cJSON *value = json_find(object, path);
     double number = 0;
-    return cJSON_IsString(value) && text_to_real(value->valuestring, &number) ? number
-                                                                              : cJSON_GetNumberValue(value);
+    if (cJSON_IsString(value) && text_to_real(value->valuestring, &number))
+        return number;
+    return cJSON_GetNumberValue(value);
 }
 
 bool importer_is_count(double number) {
     return number >= 0 && number < 1e9 && number == floor(number);
 }
 
-void importer_set_figures(SummaryResult *entry, const cJSON *object, const JsonFigure *figures) {
-    for (; figures->path; figures++) {
-        double number = importer_number(object, figures->path);
+void importer_set_figures(SummaryResult *result, const cJSON *object, const JsonFigure *figures) {
+    for (const JsonFigure *figure = figures; figure->path; figure++) {
+        double number = importer_number(object, figure->path);
         if (!isnan(number))
-            summary_result_set(entry, figures->metric,
-                               figures->inverse ? figures->scale / number : figures->scale * number);
+            summary_result_set(result, figure->metric,
+                               figure->inverse ? figure->scale / number : figure->scale * number);
     }
 }
 
 double importer_rate(double printed, double tokens, double time_ms) {
-    /* For a phase with nothing to time, llama-server takes 0.001 ms. */
+    /* llama-server reports 0.001 ms for a phase that had nothing to time. */
     if (time_ms < 0.005)
         return NAN;
-    double rate = 1000 * tokens / time_ms;
-    /* Two decimals say little of a slow engine. */
-    return isnan(printed) || fabs(rate - printed) < 0.005 ? rate : printed;
+    double computed = 1000 * tokens / time_ms;
+    /* The printed rate has two decimals, which is too coarse for a slow engine. */
+    return isnan(printed) || fabs(computed - printed) < 0.005 ? computed : printed;
 }
 
-/* Whether the line up to `at` is empty, a log's prefix, or the end of another figure. */
-static bool is_log_before(const char *text, const char *at) {
-    enum { LONGEST_FIGURE = 32 };
-    while (at > text && (at[-1] == ' ' || at[-1] == '\t'))
-        at--;
-    if (at == text || strchr("\n:|])", at[-1]) || scan_follows(text, at, "tokens/s"))
-        return true;
-    const char *word = at;
-    while (word > text && at - word < LONGEST_FIGURE && !strchr(" \t\n", word[-1]))
-        word--;
-    return scan_follows(text, word, "duration:") || scan_follows(text, at, " ms");
+bool importer_is_prompt_eval(const char *text, size_t at) {
+    enum { LONGEST_CONTEXT = 96 };
+    static Regex before_eval = {
+        .pattern = "(?m)(?:(?i:prompt)[-_ \t]*+"
+                   /* A terminal broke the line inside the word. */
+                   "|^(?:rompt|ompt|mpt|pt|t) "
+                   /* The line was wrapped after the word. Prose may end in "prompt" too, so the word must
+                    * follow the start of a line, a log's prefix or another figure. */
+                   "|(?:^|[]:|)]|tokens/s| ms|duration:\\s*+\\S+)[ \t]*+prompt[ \t]*+\n[ \t]*+)\\z"};
+    return regex_find(&before_eval, text, at, at - MIN(at, LONGEST_CONTEXT), NULL);
 }
 
-bool importer_is_prompt(const char *text, const char *at) {
-    static const char WORD[] = "prompt";
-    size_t breaks = 0, length = sizeof WORD - 1;
-    at -= at > text && (at[-1] == '-' || at[-1] == '_');
-    for (; at > text && strchr(" \t\n", at[-1]); at--)
-        breaks += at[-1] == '\n';
-    if ((size_t)(at - text) < length)
-        return false;
-    at -= length;
-    return breaks ? breaks == 1 && strncmp(at, WORD, length) == 0 && is_log_before(text, at)
-                  : strncasecmp(at, WORD, length) == 0;
+void importer_set_phase(SummaryResult *result, Metric metric, double tokens, double rate) {
+    CaseDimensions dimensions = result->shape;
+    bool is_measured = summary_result_set(result, metric, tokens <= 0 ? NAN : rate);
+    if (is_measured && metric == METRIC_PROMPT_TPS)
+        dimensions.prompt_tokens = tokens;
+    else if (is_measured)
+        dimensions.tokens = tokens;
+    summary_result_set_dimensions(result, dimensions);
 }
 
-void importer_set_phase(SummaryResult *entry, Metric metric, double tokens, double rate) {
-    CaseDimensions shape = entry->shape;
-    if (summary_result_set(entry, metric, tokens <= 0 ? NAN : rate))
-        *(metric == METRIC_PROMPT_TPS ? &shape.prompt_tokens : &shape.tokens) = tokens;
-    summary_result_set_dimensions(entry, shape);
-}
-
-void importer_set_time(SummaryResult *entry, double epoch_s) {
+void importer_set_time(SummaryResult *result, double epoch_s) {
     if (epoch_s > 1e9 && epoch_s < 1e10)
-        entry->measured = timestamp_of((time_t)epoch_s, 0);
+        result->measured = timestamp_of((time_t)epoch_s, 0);
 }
 
-void importer_set_date(SummaryTable *summary, SummaryResult *entry, const char *text) {
-    if (!text || !*text)
+void importer_set_date(SummaryTable *summary, SummaryResult *result, const char *date) {
+    if (!date || !*date)
         return;
     double epoch_s = 0;
-    DateReading reading = date_read(text, &epoch_s);
-    int shown = (int)MIN(strcspn(text, "'\n"), 40);
-    if (reading == DATE_READ)
-        importer_set_time(entry, epoch_s);
-    else if (reading == DATE_AMBIGUOUS)
-        importer_refuse(summary,
-                        xprintf("the date '%.*s' may start with its day or with its month; write dates "
-                                "as 2026-01-31 12:00:00",
-                                shown, text));
-    else
+    switch (date_read(date, &epoch_s)) {
+    case DATE_READ:
+        importer_set_time(result, epoch_s);
+        break;
+    case DATE_AMBIGUOUS:
+        importer_refuse(summary, xprintf("the date '%.40s' may start with its day or with its month; write "
+                                         "dates as 2026-01-31 12:00:00",
+                                         date));
+        break;
+    case DATE_UNKNOWN:
         importer_warn(summary, "no-date",
                       "Such results count as measured now. Write dates as 2026-01-31 12:00:00.",
-                      xprintf("has a date that cannot be read: '%.*s'", shown, text));
+                      xprintf("has a date that cannot be read: '%.40s'", date));
+        break;
+    }
 }

@@ -1,4 +1,6 @@
-/* One form of results. To add one, write an Importer and list it in import.c. */
+/* The interface of an importer, which reads one form of another program's results, and the helpers that
+ * importers share. To add a form, write an Importer in a file of its own, declare it here, and list it in
+ * import.c. */
 #pragma once
 
 #include "results/import/table_cells.h"
@@ -6,27 +8,33 @@
 #include "results/text/limits.h"
 #include "results/text/loose_json.h"
 
-/* Every importer sees all of the repaired text, in each way for which it has a function, and adds an entry
- * for each result that it knows. Entries that have no figure are dropped afterwards. */
+/* Every importer sees all of the text, after paste_repair, and adds a result for each that it recognises. It
+ * sets the functions for the views that it needs: the plain text, the cells of its tables, or each of its
+ * JSON objects. Results that get no figure are dropped afterwards. */
 typedef struct {
     const char *name;
     void (*read_text)(SummaryTable *summary, const char *text);
-    void (*read_cells)(SummaryTable *summary, const Cell *cells, size_t count);
+    void (*read_cells)(SummaryTable *summary, const TableCell *cells, size_t count);
     void (*read_object)(SummaryTable *summary, const FoundObject *found);
 } Importer;
 
-extern const Importer BENCH_MARKDOWN, BENCH_CSV, BENCH_JSON, BENCH_SQL, BATCHED_BENCH, LLAMA_TIMINGS,
-    LLAMA_CLI, LLAMA_SERVER_API, OLLAMA_VERBOSE, OLLAMA_API, VLLM_BENCH, GUIDELLM, SPICE_CHAT;
+extern const Importer LLAMA_BENCH_MARKDOWN, LLAMA_BENCH_CSV, LLAMA_BENCH_JSON, LLAMA_BENCH_SQL,
+    LLAMA_BATCHED_BENCH, LLAMA_TIMINGS, LLAMA_CLI, LLAMA_SERVER_API, OLLAMA_VERBOSE, OLLAMA_API, VLLM_BENCH,
+    GUIDELLM, SPICE_CHAT;
 
-/* As summary_table_add. Past MOST_RESULTS it refuses the text, and gives the last entry again, emptied. */
+/* Adds a result for the target `name`, found at offset `at` of the text. Past MOST_RESULTS it refuses the
+ * text and reuses the last result, so the caller needs no check. */
 SummaryResult *importer_add(SummaryTable *summary, const char *name, size_t at);
-/* The text must not be imported, because reading it would be a guess. Takes `why`; the first one counts. */
+/* Makes the import fail, because reading the text would be a guess or would pass a limit. It frees `why`. The
+ * first reason is the one that the user sees. */
 void importer_refuse(SummaryTable *summary, char *why);
 bool importer_is_refused(const SummaryTable *summary);
-/* Takes `evidence`, which follows the file's name in a sentence. The first with each code counts. */
+/* Adds a warning, unless there is one with the same code. It frees `evidence`, which must read as the rest of
+ * a sentence that starts with the file's name. */
 void importer_warn(SummaryTable *summary, const char *code, const char *remedy, char *evidence);
 
-/* A metric that is `scale` times the number at `path`, or `scale` divided by it. */
+/* Where a metric is in a JSON object. Its value is `scale` times the number at `path`, or, if `inverse`,
+ * `scale` divided by that number. */
 typedef struct {
     const char *path;
     double scale;
@@ -34,19 +42,21 @@ typedef struct {
     bool inverse;
 } JsonFigure;
 
-/* Sets those that `object` has. The list ends with a zeroed one. */
-void importer_set_figures(SummaryResult *entry, const cJSON *object, const JsonFigure *figures);
+/* Sets each of `figures` that `object` has. The list ends with a zeroed element. */
+void importer_set_figures(SummaryResult *result, const cJSON *object, const JsonFigure *figures);
 /* The number at `path`, even if it is in quotes, or NaN. */
 double importer_number(const cJSON *object, const char *path);
-/* Whether it can be a count of tokens. */
+/* Whether `number` can be a count of tokens. */
 bool importer_is_count(double number);
-/* The rate that was printed, which may be NaN, or else that of `tokens` in `time_ms`. NaN for no time. */
+/* Tokens per second. It is the `printed` rate, unless that is NaN or is just the rounded rate of `tokens` in
+ * `time_ms`. It is NaN if the time is zero. */
 double importer_rate(double printed, double tokens, double time_ms);
-/* Whether the "eval" at `at` is that of "prompt eval", in any letter case, even if a log was wrapped there.
- */
-bool importer_is_prompt(const char *text, const char *at);
-/* Sets one request's rate in one phase, and names the case for the phases that have one. */
-void importer_set_phase(SummaryResult *entry, Metric metric, double tokens, double rate);
-/* Each leaves the time unknown if it is not one. `text` may be NULL; see dates.h. */
-void importer_set_time(SummaryResult *entry, double epoch_s);
-void importer_set_date(SummaryTable *summary, SummaryResult *entry, const char *text);
+/* Whether the word "eval" at offset `at` is part of "prompt eval", even if the line was wrapped there. */
+bool importer_is_prompt_eval(const char *text, size_t at);
+/* Sets a request's prompt rate or generation rate, and puts the phase's token count in the case's name. */
+void importer_set_phase(SummaryResult *result, Metric metric, double tokens, double rate);
+/* Sets when the result was measured. An implausible time is ignored. */
+void importer_set_time(SummaryResult *result, double epoch_s);
+/* Does the same from a date, which may be NULL. A date that cannot be read gives a warning, and an ambiguous
+ * one refuses the text. */
+void importer_set_date(SummaryTable *summary, SummaryResult *result, const char *date);

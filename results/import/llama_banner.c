@@ -4,123 +4,168 @@
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
-#include "results/text/scan.h"
+#include "results/text/decimal.h"
 
-enum { SHORTEST_COMMIT = 7, LONGEST_COMMIT = 40, LONGEST_FACT = 300 };
+enum { SHORTEST_COMMIT = 7, LONGEST_COMMIT = 40, LONGEST_GPU_LIST = 300 };
 
-typedef enum { BUILD, MODEL, SERVED_MODEL, DRAFT, GPU } Fact;
+typedef enum {
+    BANNER_BUILD,
+    BANNER_MODEL,        /* any model that is loaded, which may be a draft model */
+    BANNER_SERVED_MODEL, /* the model that llama-server answers with */
+    BANNER_DRAFT_START,  /* the next model that is loaded is a draft model */
+    BANNER_GPU,
+} BannerFact;
 
-/* The value follows the pattern, and ends before `end`. A build's pattern has its number, and a GPU's its
- * index. `backends` are llama-bench's names for those that print a GPU so. */
-static const struct {
-    Fact fact;
-    const char *pattern, *end, *backends[4];
-} CLUES[] = {
-    {BUILD, "build = % (", ")", {0}},
-    {BUILD, "build : % (", ")", {0}},
-    {BUILD, "build : b%-", "\n", {0}},
-    {BUILD, "build_info: b%-", "\n", {0}},
-    {BUILD, "version: % (", ")", {0}},
-    {MODEL, "tensors from ", " (version", {0}},
-    {MODEL, "loading model from ", "\n", {0}},
-    {SERVED_MODEL, "loading model '", "'", {0}},
-    {DRAFT, "loading draft model", "", {0}},
-    {MODEL, "model : ", "\nmodalities", {0}},
-    {GPU, "Device %: ", ", ", {"CUDA", "ROCm", "HIP", "MUSA"}},
-    {GPU, "ggml_vulkan: % = ", " |", {"Vulkan"}},
-    {GPU, "GPU name: ", "\n", {"Metal", "MTL"}},
+/* In each pattern, the first group is a build's number or a GPU's index, and the second is the value. */
+enum { NUMBER_GROUP = 1, VALUE_GROUP = 2 };
+#define NO_NUMBER "()"
+#define COMMIT "([0-9a-f]*+)"
+#define VALUE "\\s*+([^\n]{0,300}?)"
+
+typedef struct {
+    BannerFact fact;
+    Regex regex;
+    const char *backends[4]; /* for a GPU: llama-bench's names for the back ends that print this line */
+} BannerLine;
+
+static BannerLine banner_lines[] = {
+    {BANNER_BUILD, {.pattern = "(?:build\\s*+[=:]|version:)\\s*+" PRINTED_COUNT "\\s*+\\(" COMMIT}, {0}},
+    {BANNER_BUILD, {.pattern = "build(?:_info)?\\s*+:\\s*+b" PRINTED_COUNT "-" COMMIT}, {0}},
+    {BANNER_MODEL, {.pattern = "tensors\\s*+from" NO_NUMBER VALUE " \\(version"}, {0}},
+    {BANNER_MODEL, {.pattern = "loading\\s*+model\\s*+from" NO_NUMBER VALUE "\n"}, {0}},
+    {BANNER_MODEL, {.pattern = "model\\s*+:" NO_NUMBER VALUE "\nmodalities"}, {0}},
+    {BANNER_SERVED_MODEL, {.pattern = "loading\\s*+model\\s*+'" NO_NUMBER VALUE "'"}, {0}},
+    {BANNER_DRAFT_START, {.pattern = "loading\\s*+draft\\s*+model" NO_NUMBER "()"}, {0}},
+    {BANNER_GPU, {.pattern = "Device\\s*+" PRINTED_COUNT ":" VALUE ", "}, {"CUDA", "ROCm", "HIP", "MUSA"}},
+    {BANNER_GPU, {.pattern = "ggml_vulkan:\\s*+" PRINTED_COUNT "\\s*+=" VALUE " \\|"}, {"Vulkan"}},
+    {BANNER_GPU, {.pattern = "GPU\\s*+name:" NO_NUMBER VALUE "\n"}, {"Metal", "MTL"}},
 };
 
+/* What the text has said so far. */
 typedef struct {
-    const char *start, *value; /* NULL if there is no further match */
-    double number;
-} Match;
+    SummaryResult known;        /* only its version, commit, model and hardware are used */
+    const BannerLine *gpu_line; /* the kind of line that named the GPUs, or NULL */
+    bool is_loading_draft;
+} Banner;
 
-typedef struct {
-    SummaryResult entry;
-    size_t gpu_clue;
-    bool drafting; /* the model that is being loaded is a draft */
-} Known;
-
-void banner_set_build(SummaryResult *entry, double number, const char *commit) {
+void llama_banner_set_build(SummaryResult *result, double number, const char *commit) {
     size_t length = commit ? strspn(commit, "0123456789abcdef") : 0;
-    if (length < SHORTEST_COMMIT || length > LONGEST_COMMIT || entry->version)
+    if (length < SHORTEST_COMMIT || length > LONGEST_COMMIT || result->version)
         return;
-    entry->version = xprintf("b%.0f-%.*s", number, (int)length, commit);
-    entry->revision.commit = xstrndup(commit, length);
+    result->version = xprintf("b%.0f-%.*s", number, (int)length, commit);
+    result->revision.commit = xstrndup(commit, length);
 }
 
-static void advance(Match *match, size_t clue, const char *from) {
-    match->value = scan_find(from, CLUES[clue].pattern, &match->number, &match->start);
+static void replace_build(SummaryResult *known, double number, const char *commit) {
+    free(known->version);
+    known->version = NULL;
+    revision_release(&known->revision);
+    llama_banner_set_build(known, number, commit);
 }
 
-static void learn(Known *all_known, size_t clue, const Match *match) {
-    Fact fact = CLUES[clue].fact;
-    all_known->drafting = fact == DRAFT || (all_known->drafting && (fact == MODEL || fact == GPU));
-    if (all_known->drafting && fact != GPU)
-        return;
-    SummaryResult *known = &all_known->entry;
-    char *value = xstrndup(match->value, strnlen(match->value, LONGEST_FACT));
-    char *end = strstr(value, CLUES[clue].end);
-    if (fact == BUILD) {
-        free(known->version);
-        known->version = NULL;
-        revision_release(&known->revision);
-        banner_set_build(known, match->number, value);
-    } else if (end && !memchr(value, '\n', (size_t)(end - value))) {
-        *end = '\0';
-        /* Joined lines leave the next one behind a file's name. */
-        if ((end = strstr(value, ".gguf")) || (end = strstr(value, ".bin")))
-            end[end[1] == 'g' ? 5 : 4] = '\0';
-        bool further = match->number > 0 && known->hardware && strlen(known->hardware) < LONGEST_FACT;
-        char *all = xprintf("%s%s%s", further ? known->hardware : "", further ? ", " : "",
-                            text_trim(value + (*value == '\'')));
-        all_known->gpu_clue = fact == GPU ? clue : all_known->gpu_clue;
-        summary_result_set_text(fact == GPU ? &known->hardware : &known->model, all);
-        free(all);
-    }
-    free(value);
-}
-
-/* A table of another back end is from another build, and so perhaps from another machine. */
-static bool may_use_gpu(const SummaryResult *entry, size_t clue) {
-    const char *used = json_text(entry->settings, "backends");
-    for (size_t i = 0; used && i < COUNT_OF(CLUES[clue].backends); i++)
-        if (CLUES[clue].backends[i] && strstr(used, CLUES[clue].backends[i]))
-            return true;
-    return !used;
-}
-
-static void describe(SummaryResult *entry, const SummaryResult *known, size_t gpu_clue) {
-    if (!text_after(entry->name, "llama"))
-        return;
-    summary_result_set_text(&entry->model, entry->model ? NULL : known->model);
-    summary_result_set_text(&entry->hardware,
-                            entry->hardware || !may_use_gpu(entry, gpu_clue) ? NULL : known->hardware);
-    /* llama-bench names its build after its results. */
-    if (!entry->version && !text_equal(entry->name, "llama-bench")) {
-        summary_result_set_text(&entry->version, known->version);
-        summary_result_set_text(&entry->revision.commit, known->revision.commit);
-    }
-}
-
-void banner_describe(SummaryTable *summary, const char *text) {
-    Match matches[COUNT_OF(CLUES)] = {0};
-    for (size_t i = 0; i < COUNT_OF(CLUES); i++)
-        advance(&matches[i], i, text);
-    Known known = {0};
-    for (size_t done = 0; done < summary->count;) {
-        Match *next = NULL;
-        for (Match *each = matches; each < matches + COUNT_OF(CLUES); each++)
-            if (each->value && each->start < (next ? next->start : text + summary->entries[done].at))
-                next = each;
-        if (next) {
-            learn(&known, (size_t)(next - matches), next);
-            advance(next, (size_t)(next - matches), next->value);
-        } else {
-            describe(&summary->entries[done++], &known.entry, known.gpu_clue);
-            known.drafting = false;
+static void replace_model(SummaryResult *known, char *path) {
+    /* Where lines were joined, the next line follows the file's name. */
+    static const char *const EXTENSIONS[] = {".gguf", ".bin"};
+    for (size_t i = 0; i < COUNT_OF(EXTENSIONS); i++) {
+        char *extension = strstr(path, EXTENSIONS[i]);
+        if (extension) {
+            extension[strlen(EXTENSIONS[i])] = '\0';
+            break;
         }
     }
-    summary_result_release(&known.entry);
+    summary_result_set_text(&known->model, *path == '\'' ? path + 1 : path);
+}
+
+/* The GPU with index 0 starts a new list. */
+static void add_gpu(SummaryResult *known, double index, const char *name) {
+    bool continues = index > 0 && known->hardware && strlen(known->hardware) < LONGEST_GPU_LIST;
+    char *list = continues ? xprintf("%s, %s", known->hardware, name) : xstrdup(name);
+    summary_result_set_text(&known->hardware, list);
+    free(list);
+}
+
+static void read_line(Banner *banner, const BannerLine *line, const RegexMatch *match) {
+    double number = printed_number(match, NUMBER_GROUP);
+    char *copy = regex_group_copy(match, VALUE_GROUP), *value = text_trim(copy);
+    switch (line->fact) {
+    case BANNER_BUILD:
+        banner->is_loading_draft = false;
+        replace_build(&banner->known, number, value);
+        break;
+    case BANNER_MODEL:
+        if (!banner->is_loading_draft)
+            replace_model(&banner->known, value);
+        break;
+    case BANNER_SERVED_MODEL:
+        banner->is_loading_draft = false;
+        replace_model(&banner->known, value);
+        break;
+    case BANNER_DRAFT_START:
+        banner->is_loading_draft = true;
+        break;
+    case BANNER_GPU:
+        banner->gpu_line = line;
+        add_gpu(&banner->known, number, value);
+        break;
+    }
+    free(copy);
+}
+
+/* A table whose back end did not print the GPU's line is from another build, and perhaps another machine. */
+static bool may_have_used_gpus(const SummaryResult *result, const BannerLine *gpu_line) {
+    const char *used = json_text(result->settings, "backends");
+    if (!used)
+        return true;
+    for (size_t i = 0; i < COUNT_OF(gpu_line->backends); i++)
+        if (gpu_line->backends[i] && strstr(used, gpu_line->backends[i]))
+            return true;
+    return false;
+}
+
+static void describe(SummaryResult *result, const Banner *banner) {
+    if (!text_after(result->name, "llama"))
+        return;
+    const SummaryResult *known = &banner->known;
+    if (!result->model)
+        summary_result_set_text(&result->model, known->model);
+    if (!result->hardware && banner->gpu_line && may_have_used_gpus(result, banner->gpu_line))
+        summary_result_set_text(&result->hardware, known->hardware);
+    /* llama-bench names its build after its results, so an earlier build line is another program's. */
+    if (!result->version && !text_equal(result->name, "llama-bench")) {
+        summary_result_set_text(&result->version, known->version);
+        summary_result_set_text(&result->revision.commit, known->revision.commit);
+    }
+}
+
+/* If there is no further match, `match->start` becomes SIZE_MAX. */
+static void find_next(BannerLine *line, const char *text, size_t length, size_t from, RegexMatch *match) {
+    if (!regex_find(&line->regex, text, length, from, match))
+        match->start = SIZE_MAX;
+}
+
+static size_t earliest_match(const RegexMatch *matches, size_t count) {
+    size_t earliest = 0;
+    for (size_t i = 1; i < count; i++)
+        if (matches[i].start < matches[earliest].start)
+            earliest = i;
+    return earliest;
+}
+
+void llama_banner_describe(SummaryTable *summary, const char *text) {
+    size_t length = strlen(text);
+    RegexMatch next[COUNT_OF(banner_lines)]; /* the next match of each kind of line */
+    for (size_t i = 0; i < COUNT_OF(banner_lines); i++)
+        find_next(&banner_lines[i], text, length, 0, &next[i]);
+    Banner banner = {0};
+    for (size_t described = 0; described < summary->count;) {
+        size_t i = earliest_match(next, COUNT_OF(next));
+        if (next[i].start < summary->entries[described].at) {
+            read_line(&banner, &banner_lines[i], &next[i]);
+            find_next(&banner_lines[i], text, length, next[i].end, &next[i]);
+        } else {
+            describe(&summary->entries[described++], &banner);
+            banner.is_loading_draft = false;
+        }
+    }
+    summary_result_release(&banner.known);
 }

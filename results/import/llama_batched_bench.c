@@ -1,67 +1,73 @@
-/* llama-batched-bench's table and JSONL. Its rates are over all sequences of the batch. */
+/* Imports llama-batched-bench's table and JSONL. Its rates are totals over all sequences of the batch. */
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "results/import/llama_bench.h"
-#include "results/text/scan.h"
+#include "results/text/decimal.h"
 
-/* The total time is read only to know that the rate before it is whole. */
+/* The columns of a row. The total time is read only to be sure that the rate before it was not cut short. */
 enum { PP, TG, BATCH, KV, PP_S, PP_RATE, TG_S, TG_RATE, TOTAL_S, COLUMNS };
-static const char *const KEYS[COLUMNS] = {"pp",       "tg",   "pl",       "n_kv", "t_pp",
-                                          "speed_pp", "t_tg", "speed_tg", "t"};
+static const char *const JSON_KEYS[COLUMNS] = {"pp",       "tg",   "pl",       "n_kv", "t_pp",
+                                               "speed_pp", "t_tg", "speed_tg", "t"};
 enum { LONGEST_SETTINGS = 512 };
-static const char FIRST_SETTING[] = "n_kv_max";
 
-/* The cache holds every sequence's tokens, and the prompt once if it is shared. That tells a row from other
- * numbers, even without the header. */
-static SummaryResult *add_row(SummaryTable *summary, const double row[COLUMNS], size_t at) {
-    double prompts = row[KV] - row[BATCH] * row[TG];
+/* The KV cache holds every sequence's generated tokens, and either one shared prompt or one prompt for each
+ * sequence. That sum tells a row from any other numbers, even if the header is missing. */
+static bool is_row(const double row[COLUMNS]) {
     for (size_t i = 0; i <= KV; i++)
         if (!importer_is_count(row[i]))
-            return NULL;
-    if (!(row[BATCH] >= 1 && row[KV] >= 1) || (prompts != row[PP] && prompts != row[BATCH] * row[PP]))
-        return NULL;
-    SummaryResult *entry = importer_add(summary, "llama-batched-bench", at);
-    summary_result_set_dimensions(
-        entry, (CaseDimensions){.prompt_tokens = row[PP], .tokens = row[TG], .batch = row[BATCH]});
-    if (row[PP] > 0)
-        summary_result_set(entry, METRIC_PROMPT_TPS, row[PP_S] > 0 ? row[PP_RATE] : NAN);
-    if (row[TG] > 0)
-        summary_result_set(entry, METRIC_GEN_TPS, row[TG_S] > 0 ? row[TG_RATE] : NAN);
-    return entry;
+            return false;
+    double prompt_tokens = row[KV] - row[BATCH] * row[TG];
+    return row[BATCH] >= 1 && row[KV] >= 1 &&
+           (prompt_tokens == row[PP] || prompt_tokens == row[BATCH] * row[PP]);
 }
 
-/* From "n_kv_max = 512, n_batch = 2048, ...". */
-static void add_settings(SummaryResult *entry, const char *at) {
-    while (at) {
-        char *name = xstrndup(at, strspn(at, "abcdefghijklmnopqrstuvwxyz_"));
-        at = scan(at + strlen(name), " = ", NULL);
-        if (at) {
-            char *value = xstrndup(at, strspn(at, "-0123456789"));
-            bench_add_setting(entry, name, value, false);
-            at = scan(at + strlen(value), ", ", NULL);
-            free(value);
-        }
+static SummaryResult *add_row(SummaryTable *summary, const double row[COLUMNS], size_t at) {
+    SummaryResult *result = importer_add(summary, "llama-batched-bench", at);
+    summary_result_set_dimensions(
+        result, (CaseDimensions){.prompt_tokens = row[PP], .tokens = row[TG], .batch = row[BATCH]});
+    if (row[PP] > 0)
+        summary_result_set(result, METRIC_PROMPT_TPS, row[PP_S] > 0 ? row[PP_RATE] : NAN);
+    if (row[TG] > 0)
+        summary_result_set(result, METRIC_GEN_TPS, row[TG_S] > 0 ? row[TG_RATE] : NAN);
+    return result;
+}
+
+/* `line` is the line above the table: "n_kv_max = 512, n_batch = 2048, ...". */
+static void add_settings(SummaryResult *result, const char *line) {
+    static Regex setting = {.pattern = "(?:, ?)?([a-z_]++) ?= ?(-?\\d++)"};
+    size_t length = strnlen(line, LONGEST_SETTINGS);
+    RegexMatch match;
+    for (size_t at = 0; regex_match_at(&setting, line, length, at, &match); at = match.end) {
+        char *name = regex_group_copy(&match, 1), *value = regex_group_copy(&match, 2);
+        llama_bench_add_setting(result, name, value, false);
+        free(value);
         free(name);
     }
 }
 
-static void read_cells(SummaryTable *summary, const Cell *cells, size_t count) {
-    char settings[LONGEST_SETTINGS] = "";
+static bool read_numbers(const TableCell *cells, double row[COLUMNS]) {
+    for (size_t column = 0; column < COLUMNS; column++) {
+        bool is_count = column <= KV;
+        if (is_count && strpbrk(cells[column].text, ".,"))
+            return false;
+        if (!printed_number_read(cells[column].text, &row[column]))
+            return false;
+    }
+    return true;
+}
+
+static void read_cells(SummaryTable *summary, const TableCell *cells, size_t count) {
+    const char *settings = "";
     for (size_t i = 0; i + COLUMNS <= count; i++) {
-        const char *found = strstr(cells[i].text, FIRST_SETTING);
-        if (found)
-            snprintf(settings, sizeof settings, "%.*s", LONGEST_SETTINGS - 1, found);
+        const char *first_setting = strstr(cells[i].text, "n_kv_max");
+        if (first_setting)
+            settings = first_setting;
         double row[COLUMNS];
-        size_t column = 0;
-        while (column < COLUMNS && scan_whole(cells[i + column].text, column <= KV ? "%" : "#", &row[column]))
-            column++;
-        SummaryResult *entry = column == COLUMNS ? add_row(summary, row, cells[i].at) : NULL;
-        if (entry) {
-            add_settings(entry, settings);
+        if (read_numbers(&cells[i], row) && is_row(row)) {
+            add_settings(add_row(summary, row, cells[i].at), settings);
             i += COLUMNS;
         }
     }
@@ -70,11 +76,15 @@ static void read_cells(SummaryTable *summary, const Cell *cells, size_t count) {
 static void read_object(SummaryTable *summary, const FoundObject *found) {
     double row[COLUMNS];
     for (size_t i = 0; i < COLUMNS; i++)
-        row[i] = importer_number(found->object, KEYS[i]);
-    SummaryResult *entry = add_row(summary, row, found->at);
-    for (const cJSON *member = found->object->child; entry && member && !text_equal(member->string, KEYS[PP]);
+        row[i] = importer_number(found->object, JSON_KEYS[i]);
+    if (!is_row(row))
+        return;
+    SummaryResult *result = add_row(summary, row, found->at);
+    /* The settings are the members before the first column. */
+    for (const cJSON *member = found->object->child; !text_equal(member->string, JSON_KEYS[PP]);
          member = member->next)
-        bench_add_json_setting(entry, member);
+        llama_bench_add_json_setting(result, member);
 }
 
-const Importer BATCHED_BENCH = {"llama-batched-bench", .read_cells = read_cells, .read_object = read_object};
+const Importer LLAMA_BATCHED_BENCH = {"llama-batched-bench", .read_cells = read_cells,
+                                      .read_object = read_object};

@@ -7,11 +7,12 @@
 #include "common/util/text.h"
 #include "results/import/llama_banner.h"
 #include "results/stats/basic/t_distribution.h"
-#include "results/text/scan.h"
+#include "results/text/decimal.h"
 
 enum { DEFAULT_REPETITIONS = 5 };
 
-/* Each default that a version has had stands between bars, so that a changed one stays in its series. */
+/* The known settings, with their JSON name and their Markdown heading. `defaults` lists, between bars, every
+ * default that any version has had, so that a change of default does not start a new series. */
 static const struct {
     const char *name, *heading, *defaults;
 } SETTINGS[] = {
@@ -42,9 +43,10 @@ static const struct {
     {"is_tg_separate", NULL, "|0|"},
 };
 
-/* The starts of the members that are not settings. */
-static const char *const OTHERS[] = {"build_",  "cpu_info",  "gpu_info", "model_",  "n_prompt", "n_gen",
-                                     "n_depth", "test_time", "avg_",     "stddev_", "samples_"};
+/* A member whose name starts with one of these is not a setting. */
+static const char *const NON_SETTING_PREFIXES[] = {"build_",   "cpu_info", "gpu_info", "model_",
+                                                   "n_prompt", "n_gen",    "n_depth",  "test_time",
+                                                   "avg_",     "stddev_",  "samples_"};
 
 static void put_value(cJSON *object, const char *name, const char *value) {
     int64_t whole = 0;
@@ -55,120 +57,145 @@ static void put_value(cJSON *object, const char *name, const char *value) {
         json_add_text(object, name, value);
 }
 
-void bench_add_setting(SummaryResult *entry, const char *name, const char *value, bool asked) {
+void llama_bench_add_setting(SummaryResult *result, const char *name, const char *value, bool is_parameter) {
     if (strnlen(name, LONGEST_NAME + 1) > LONGEST_NAME)
         return;
-    char *barred = xprintf("|%s|", value);
+    char *between_bars = xprintf("|%s|", value);
     for (size_t i = 0; i < COUNT_OF(SETTINGS); i++)
         if (text_same_name(name, SETTINGS[i].name) ||
             (SETTINGS[i].heading && text_same_name(name, SETTINGS[i].heading))) {
             name = SETTINGS[i].name;
-            asked = *value && !strstr(SETTINGS[i].defaults, barred);
+            is_parameter = *value && !strstr(SETTINGS[i].defaults, between_bars);
         }
-    free(barred);
-    put_value(entry->settings, name, value);
-    if (asked)
-        put_value(entry->params, name, value);
+    free(between_bars);
+    put_value(result->settings, name, value);
+    if (is_parameter)
+        put_value(result->params, name, value);
 }
 
-void bench_add_json_setting(SummaryResult *entry, const cJSON *member) {
-    char *value = cJSON_IsBool(member) ? xstrdup(cJSON_IsTrue(member) ? "1" : "0") : json_to_text(member);
-    bench_add_setting(entry, member->string, value, false);
+void llama_bench_add_json_setting(SummaryResult *result, const cJSON *member) {
+    if (cJSON_IsNull(member))
+        return;
+    if (cJSON_IsBool(member)) {
+        llama_bench_add_setting(result, member->string, cJSON_IsTrue(member) ? "1" : "0", false);
+        return;
+    }
+    char *value = json_to_text(member);
+    llama_bench_add_setting(result, member->string, value, false);
     free(value);
 }
 
-void bench_set_rate(SummaryResult *entry, double mean, double deviation, size_t repetitions) {
-    CaseDimensions shape = entry->shape;
-    /* A test of both phases has one time for them, and so the rate of neither. */
-    Metric metric = shape.tokens == 0          ? METRIC_PROMPT_TPS
-                    : shape.prompt_tokens == 0 ? METRIC_GEN_TPS
-                                               : METRIC_E2E_MS;
-    if (!summary_result_set(entry, metric,
-                            metric == METRIC_E2E_MS ? 1000 * (shape.prompt_tokens + shape.tokens) / mean
-                                                    : mean))
+void llama_bench_set_rate(SummaryResult *result, double mean, double deviation, size_t repetitions) {
+    CaseDimensions dimensions = result->shape;
+    Metric metric = dimensions.tokens == 0 ? METRIC_PROMPT_TPS : METRIC_GEN_TPS;
+    double value = mean;
+    /* A test of both phases has one time for the two, so it gives the rate of neither. */
+    if (dimensions.prompt_tokens != 0 && dimensions.tokens != 0) {
+        metric = METRIC_E2E_MS;
+        value = 1000 * (dimensions.prompt_tokens + dimensions.tokens) / mean;
+    }
+    if (!summary_result_set(result, metric, value))
         return;
-    Estimate *figure = &entry->figures[metric];
+    Estimate *figure = &result->figures[metric];
     figure->samples = repetitions;
     double count = repetitions ? (double)repetitions : DEFAULT_REPETITIONS;
-    /* That of positive rates cannot be larger. */
+    /* Positive rates cannot have a deviation above their sum, so a larger one is damage. */
     if (deviation > 0 && deviation <= mean * count && count > 1) {
-        double reach = exp(t_upper_quantile(0.025, count - 1) * deviation / mean / sqrt(count));
-        figure->low = figure->value / reach;
-        figure->high = figure->value * reach;
+        double factor = exp(t_upper_quantile(0.025, count - 1) * deviation / mean / sqrt(count));
+        figure->low = figure->value / factor;
+        figure->high = figure->value * factor;
     }
 }
 
-/* NaN for what is there and is not a number. */
+/* The member as a number, even if it is a string. A string that is no number gives NaN, and a missing member
+ * gives `fallback`. */
 static double number_of(const cJSON *test, const char *key, double fallback) {
     const char *text = json_text(test, key);
-    double number = json_number(test, key, fallback);
-    return !text || text_to_real(text, &number) || scan_whole(text, "#", &number) ? number : NAN;
+    if (!text)
+        return json_number(test, key, fallback);
+    double number = 0;
+    return text_to_real(text, &number) || printed_number_read(text, &number) ? number : NAN;
 }
 
-static void describe(SummaryTable *summary, SummaryResult *entry, const cJSON *test) {
-    const char *cpu = json_text(test, "cpu_info"), *gpu = json_text(test, "gpu_info");
-    char *hardware =
-        xprintf("%s%s%s", cpu ? cpu : "", cpu && *cpu && gpu && *gpu ? "; " : "", gpu ? gpu : "");
-    summary_result_set_text(&entry->hardware, hardware);
-    free(hardware);
-    summary_result_set_text(&entry->model, json_text(test, "model_type"));
-    summary_result_set_text(&entry->model, json_text(test, "model_filename"));
-    banner_set_build(entry, number_of(test, "build_number", 0), json_text(test, "build_commit"));
-    importer_set_date(summary, entry, json_text(test, "test_time"));
-    const cJSON *member = NULL;
-    cJSON_ArrayForEach(member, test) {
-        bool setting = true;
-        for (size_t i = 0; i < COUNT_OF(OTHERS); i++)
-            setting &= !text_after(member->string, OTHERS[i]);
-        if (setting)
-            bench_add_json_setting(entry, member);
+static bool is_setting(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(NON_SETTING_PREFIXES); i++)
+        if (text_after(name, NON_SETTING_PREFIXES[i]))
+            return false;
+    return true;
+}
+
+static void set_hardware(SummaryResult *result, const char *cpu, const char *gpu) {
+    if (cpu && *cpu && gpu && *gpu) {
+        char *both = xprintf("%s; %s", cpu, gpu);
+        summary_result_set_text(&result->hardware, both);
+        free(both);
+    } else {
+        summary_result_set_text(&result->hardware, cpu && *cpu ? cpu : gpu);
     }
 }
 
-void bench_add_test(SummaryTable *summary, const cJSON *test, size_t at) {
-    CaseDimensions shape = {.prompt_tokens = number_of(test, "n_prompt", NAN),
-                            .tokens = number_of(test, "n_gen", NAN),
-                            .depth = number_of(test, "n_depth", 0)};
-    if (!importer_is_count(shape.prompt_tokens) || !importer_is_count(shape.tokens) ||
-        !importer_is_count(shape.depth) || shape.prompt_tokens + shape.tokens == 0 ||
+static void describe(SummaryTable *summary, SummaryResult *result, const cJSON *test) {
+    set_hardware(result, json_text(test, "cpu_info"), json_text(test, "gpu_info"));
+    /* The file's name replaces the model's type if both are there. */
+    summary_result_set_text(&result->model, json_text(test, "model_type"));
+    summary_result_set_text(&result->model, json_text(test, "model_filename"));
+    llama_banner_set_build(result, number_of(test, "build_number", 0), json_text(test, "build_commit"));
+    importer_set_date(summary, result, json_text(test, "test_time"));
+    const cJSON *member = NULL;
+    cJSON_ArrayForEach(member, test) {
+        if (is_setting(member->string))
+            llama_bench_add_json_setting(result, member);
+    }
+}
+
+void llama_bench_add_test(SummaryTable *summary, const cJSON *test, size_t at) {
+    CaseDimensions dimensions = {.prompt_tokens = number_of(test, "n_prompt", NAN),
+                                 .tokens = number_of(test, "n_gen", NAN),
+                                 .depth = number_of(test, "n_depth", 0)};
+    if (!importer_is_count(dimensions.prompt_tokens) || !importer_is_count(dimensions.tokens) ||
+        !importer_is_count(dimensions.depth) || dimensions.prompt_tokens + dimensions.tokens == 0 ||
         !(json_get(test, "avg_ts") || json_get(test, "avg_ns")))
         return;
     if (cJSON_GetArraySize(test) > MOST_MEMBERS)
         importer_refuse(summary, xprintf("a test has more than %d columns", MOST_MEMBERS));
     if (importer_is_refused(summary))
         return;
-    SummaryResult *entry = importer_add(summary, "llama-bench", at);
-    summary_result_set_dimensions(entry, shape);
-    describe(summary, entry, test);
-    bench_set_rate(entry, number_of(test, "avg_ns", 1) > 0 ? number_of(test, "avg_ts", NAN) : NAN,
-                   number_of(test, "stddev_ts", NAN),
-                   (size_t)cJSON_GetArraySize(json_get(test, "samples_ns")));
+    SummaryResult *result = importer_add(summary, "llama-bench", at);
+    summary_result_set_dimensions(result, dimensions);
+    describe(summary, result, test);
+    llama_bench_set_rate(result, number_of(test, "avg_ns", 1) > 0 ? number_of(test, "avg_ts", NAN) : NAN,
+                         number_of(test, "stddev_ts", NAN),
+                         (size_t)cJSON_GetArraySize(json_get(test, "samples_ns")));
 }
 
-static void mark_sweep(SummaryResult *entries, size_t count, const char *name) {
+static void add_parameter_if_swept(SummaryResult *results, size_t count, const char *name) {
     const cJSON *first = NULL;
     bool varies = false;
-    for (const SummaryResult *entry = entries; entry < entries + count; entry++) {
-        const cJSON *value = json_get(entry->params, name) ? NULL : json_get(entry->settings, name);
-        first = first ? first : value;
-        varies |= value && !cJSON_Compare(first, value, true);
+    for (const SummaryResult *result = results; result < results + count; result++) {
+        const cJSON *value = json_get(result->params, name) ? NULL : json_get(result->settings, name);
+        if (!first)
+            first = value;
+        else if (value && !cJSON_Compare(first, value, true))
+            varies = true;
     }
-    for (SummaryResult *entry = entries; varies && entry < entries + count; entry++)
-        if (json_get(entry->settings, name) && !json_get(entry->params, name))
-            json_add_copy(entry->params, name, json_get(entry->settings, name));
+    for (SummaryResult *result = results; varies && result < results + count; result++)
+        if (json_get(result->settings, name) && !json_get(result->params, name))
+            json_add_copy(result->params, name, json_get(result->settings, name));
 }
 
-void bench_mark_sweeps(SummaryTable *summary) {
+static bool may_be_one_sweep(const SummaryResult *a, const SummaryResult *b) {
+    return a->form == b->form && text_equal(a->version, b->version) && text_equal(a->model, b->model) &&
+           text_equal(a->hardware, b->hardware);
+}
+
+void llama_bench_add_swept_parameters(SummaryTable *summary) {
     for (size_t from = 0, to = 0; from < summary->count; from = to) {
         SummaryResult *first = &summary->entries[from];
-        for (const SummaryResult *each = first;
-             to < summary->count && each->form == first->form && text_equal(each->version, first->version) &&
-             text_equal(each->model, first->model) && text_equal(each->hardware, first->hardware);
-             each++)
+        while (to < summary->count && may_be_one_sweep(first, &summary->entries[to]))
             to++;
         const cJSON *setting = NULL;
         cJSON_ArrayForEach(setting, first->settings) {
-            mark_sweep(first, to - from, setting->string);
+            add_parameter_if_swept(first, to - from, setting->string);
         }
     }
 }

@@ -1,8 +1,8 @@
-/* llama-bench -o json and -o jsonl. */
+/* Imports `llama-bench -o json` and `-o jsonl`. */
 #include "results/import/llama_bench.h"
 
 static void read_object(SummaryTable *summary, const FoundObject *found) {
-    bench_add_test(summary, found->object, found->at);
+    llama_bench_add_test(summary, found->object, found->at);
 }
 
-const Importer BENCH_JSON = {"llama-bench JSON", .read_object = read_object};
+const Importer LLAMA_BENCH_JSON = {"llama-bench JSON", .read_object = read_object};

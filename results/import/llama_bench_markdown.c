@@ -1,117 +1,156 @@
-/* llama-bench's table. A row is known by its last two cells, the test and the rate. */
+/* Imports llama-bench's Markdown table. A row is recognised by its last two cells, the test and the rate:
+ *
+ *     | model         |     size | params | backend | ngl |  test |             t/s |
+ *     | llama 3B Q4_0 | 1.87 GiB | 3.21 B | CUDA    |  99 | pp512 | 4120.55 ± 31.20 |
+ *
+ *     build: 0a1b2c3d (3900)
+ */
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "results/import/llama_banner.h"
 #include "results/import/llama_bench.h"
-#include "results/text/scan.h"
+#include "results/text/decimal.h"
 
-enum { MOST_COLUMNS = 40, LEADING_COLUMNS = 4 };
+enum { MOST_COLUMNS = 40 };
+/* Every table starts with these columns. */
+enum { MODEL_COLUMN, SIZE_COLUMN, PARAMS_COLUMN, BACKEND_COLUMN, LEADING_COLUMNS };
 
-/* The headings before the test's. */
+/* Cells that follow each other. */
 typedef struct {
-    const Cell *first;
+    const TableCell *first;
     size_t count;
-} Header;
+} CellRange;
 
-/* A prefix or a joined line may stand before it. */
-static bool ends_in_model(const char *text) {
+/* What a "build: 0a1b2c3d (3900)" says. Both pointers are into a cell's text, or NULL if there is no build.
+ */
+typedef struct {
+    const char *start, *commit;
+    double number;
+} BuildLine;
+
+typedef struct {
+    SummaryTable *summary;
+    const TableCell *cells;
+    size_t cell_count;
+    size_t row_start; /* the index of the first cell after the last row or header */
+
+    /* The last header. A table of compare-llama-bench's counts as having none. */
+    bool has_header;
+    CellRange headings; /* the headings before "test", or none if they were not found */
+
+    /* The table that is being read. */
+    size_t first_result;
+    BuildLine build_above;
+    bool is_build_above_ambiguous; /* several builds were named, or one that may belong to the table before */
+} MarkdownReader;
+
+/* Whether the cell is the heading "model". A prefix or a joined line may stand before that word. */
+static bool is_model_heading(const char *text) {
     size_t length = strlen(text);
     return length >= 5 && text_same_name(text + length - 5, "model");
 }
 
-static Header read_header(const Cell *cells, size_t test) {
-    for (size_t count = 1; count <= MIN(test, MOST_COLUMNS); count++)
-        if (ends_in_model(cells[test - count].text))
-            return (Header){&cells[test - count], count};
-    return (Header){0};
+static CellRange find_headings(const TableCell *cells, size_t test_heading) {
+    for (size_t count = 1; count <= MIN(test_heading, MOST_COLUMNS); count++)
+        if (is_model_heading(cells[test_heading - count].text))
+            return (CellRange){&cells[test_heading - count], count};
+    return (CellRange){0};
 }
 
-static bool read_test(const char *cell, CaseDimensions *shape) {
-    *shape = (CaseDimensions){0};
-    char text[LONGEST_NAME] = "";
-    if (!strchr("pPtT", *cell) || strnlen(cell, sizeof text) == sizeof text)
+static bool is_header_end(const TableCell *cells, size_t count, size_t at) {
+    return at + 1 < count && text_same_name(cells[at].text, "test") &&
+           text_same_name(cells[at + 1].text, "t/s");
+}
+
+static double count_or_zero(const RegexMatch *match, size_t group) {
+    return match->groups[group].start ? printed_number(match, group) : 0;
+}
+
+/* Reads a test's name, such as "pp512", "tg 128" or "pp512+tg128 @ d4096". */
+static bool read_test(const char *cell, CaseDimensions *dimensions) {
+    static Regex test = {.pattern = "(?i)^(?:pp ?" PRINTED_COUNT ")?(?:(?(1) ?\\+ ?)tg ?" PRINTED_COUNT
+                                    ")?(?: ?@ ?d ?" PRINTED_COUNT ")?$"};
+    RegexMatch match;
+    if (!regex_search(&test, cell, &match))
         return false;
-    text_lower(memcpy(text, cell, strlen(cell) + 1));
-    const char *prompt = scan(text, "pp %", &shape->prompt_tokens);
-    const char *both = scan(prompt ? prompt : text, prompt ? " + tg %" : "tg %", &shape->tokens);
-    const char *rest = both ? both : prompt;
-    return rest && shape->prompt_tokens + shape->tokens > 0 &&
-           (!*rest || scan_whole(rest, " @ d %", &shape->depth));
+    *dimensions = (CaseDimensions){.prompt_tokens = count_or_zero(&match, 1),
+                                   .tokens = count_or_zero(&match, 2),
+                                   .depth = count_or_zero(&match, 3)};
+    return dimensions->prompt_tokens + dimensions->tokens > 0;
 }
 
-static bool has_two_decimals(const char *start, const char *end) {
-    return end - start > 3 && strchr(".,", end[-3]);
+/* llama-bench prints two decimals, so a number with any other count of them was cut short or wrapped. */
+static bool has_two_decimals(RegexGroup number) {
+    return number.length > 3 && strchr(".,", number.start[number.length - 3]);
 }
 
-/* Whatever stands between the two numbers was once a ±. Either may be cut short. */
-static bool read_rate(const char *text, double *mean, double *deviation) {
-    const char *end = scan(text, "#", mean);
-    if (!end)
+/* Reads "4120.55 ± 31.20". The ± is often garbled, so any run of non-digits stands for it. The deviation is
+ * NaN if it is missing or cut short. */
+static bool read_rate(const char *cell, double *mean, double *deviation) {
+    static Regex rate = {.pattern = "^" PRINTED_REAL "( ?±)?(?:\\D*+" PRINTED_REAL ")?"};
+    enum { MEAN = 1, PLUS_MINUS, DEVIATION };
+    RegexMatch match;
+    if (!regex_search(&rate, cell, &match))
         return false;
-    const char *second = end + strcspn(end, "0123456789"), *last = scan(second, "#", deviation);
-    if (!last || !has_two_decimals(second, last))
-        *deviation = NAN;
-    return isnan(*mean) || has_two_decimals(text, end) || strstr(end, "±");
+    *mean = printed_number(&match, MEAN);
+    *deviation = has_two_decimals(match.groups[DEVIATION]) ? printed_number(&match, DEVIATION) : NAN;
+    return isnan(*mean) || has_two_decimals(match.groups[MEAN]) || match.groups[PLUS_MINUS].start;
 }
 
-static bool is_size(const Cell *cell) {
-    double size = 0;
-    const char *unit = scan(cell->text, "# ", &size);
-    return unit && (strncasecmp(unit, "GiB", 3) == 0 || strncasecmp(unit, "MiB", 3) == 0);
+static bool is_size(const TableCell *cell) {
+    static Regex size = {.pattern = "^" PRINTED_REAL " ?(?i:[GM]iB)"};
+    return regex_search(&size, cell->text, NULL);
 }
 
-/* `row` has the `count` cells between the last row and this one's test. */
-static bool describe_by_header(SummaryResult *entry, Header header, const Cell *row, size_t count) {
-    if (!header.count || count < header.count)
+/* Sets the model and the settings from the cells before the test. Returns false if they do not fit the
+ * headings. `before_test` may start with cells that are not part of the row. */
+static bool describe_by_headings(SummaryResult *result, CellRange headings, CellRange before_test) {
+    if (!headings.count || before_test.count < headings.count)
         return false;
-    row += count - header.count;
-    if (header.count > 1 && text_same_name(header.first[1].text, "size") && !is_size(&row[1]))
+    const TableCell *row = before_test.first + before_test.count - headings.count;
+    if (headings.count > SIZE_COLUMN && text_same_name(headings.first[SIZE_COLUMN].text, "size") &&
+        !is_size(&row[SIZE_COLUMN]))
         return false;
-    summary_result_set_text(&entry->model, row->text);
-    for (size_t i = 1; i < header.count; i++)
-        if (!text_same_name(header.first[i].text, "size") && !text_same_name(header.first[i].text, "params"))
-            bench_add_setting(entry, header.first[i].text, row[i].text, true);
+    summary_result_set_text(&result->model, row[MODEL_COLUMN].text);
+    /* The table has a column only for a setting that the user chose. */
+    for (size_t i = MODEL_COLUMN + 1; i < headings.count; i++) {
+        const char *heading = headings.first[i].text;
+        if (!text_same_name(heading, "size") && !text_same_name(heading, "params"))
+            llama_bench_add_setting(result, heading, row[i].text, true);
+    }
     return true;
 }
 
-/* Every table starts with the model, its size, its parameters and the back end. */
-static void describe_by_size(SummaryResult *entry, const Cell *row, size_t count) {
-    for (size_t width = LEADING_COLUMNS; width <= MIN(count, MOST_COLUMNS); width++) {
-        const Cell *first = row + count - width;
-        if (!is_size(&first[1]))
+/* Does the same without headings: the cell that holds a size shows where the row starts. */
+static void describe_by_position(SummaryResult *result, CellRange before_test) {
+    for (size_t width = LEADING_COLUMNS; width <= MIN(before_test.count, MOST_COLUMNS); width++) {
+        const TableCell *row = before_test.first + before_test.count - width;
+        if (!is_size(&row[SIZE_COLUMN]))
             continue;
-        summary_result_set_text(&entry->model, first->text);
-        for (size_t i = LEADING_COLUMNS - 1; i < width; i++) {
-            char *name = i < LEADING_COLUMNS ? xstrdup("backend") : xprintf("column%zu", i + 1);
-            bench_add_setting(entry, name, first[i].text, true);
+        summary_result_set_text(&result->model, row[MODEL_COLUMN].text);
+        llama_bench_add_setting(result, "backend", row[BACKEND_COLUMN].text, true);
+        for (size_t i = LEADING_COLUMNS; i < width; i++) {
+            char *name = xprintf("column%zu", i + 1);
+            llama_bench_add_setting(result, name, row[i].text, true);
             free(name);
         }
         return;
     }
 }
 
-/* "build: 0a1b2c3d (3900)" */
-typedef struct {
-    const char *start, *commit; /* NULL if there is none */
-    double number;
-} Build;
-
-static Build find_build(const char *text) {
-    Build build = {0};
-    while ((text = scan_find(text, "build: ", NULL, &build.start)))
-        if (scan(text + strspn(text, "0123456789abcdef"), " (%)", &build.number)) {
-            build.commit = text;
-            return build;
-        }
-    return (Build){0};
+static BuildLine find_build(const char *text) {
+    static Regex build = {.pattern = "build: ?([0-9a-f]*+) ?\\(" PRINTED_COUNT "\\)"};
+    RegexMatch match;
+    if (!regex_search(&build, text, &match))
+        return (BuildLine){0};
+    return (BuildLine){text + match.start, match.groups[1].start, printed_number(&match, 2)};
 }
 
-/* Whether `other` has just the letters that `text` has before `end`. */
+/* Whether the text before `end` and all of `other` are equal when only their letters count. */
 static bool has_same_letters(const char *text, const char *end, const char *other) {
     for (;; text++, other++) {
         while (text < end && !isalpha((unsigned char)*text))
@@ -123,93 +162,119 @@ static bool has_same_letters(const char *text, const char *end, const char *othe
     }
 }
 
-/* Whether it is as llama-bench prints it: first in its line, but for a prefix that the rows have too. */
-static bool is_bare(Build build, const Cell *cells, size_t count, size_t at) {
-    bool bare = has_same_letters(cells[at].text, build.start, "");
-    for (size_t i = at - MIN(at, MOST_COLUMNS); !bare && i < MIN(count, at + MOST_COLUMNS); i++)
-        bare = has_same_letters(cells[at].text, build.start, cells[i].text);
-    return bare;
+/* Whether llama-bench printed the build in cell `at`, and not a person who wrote "Good, build: ...". Nothing
+ * may stand before llama-bench's own line, except a log prefix that the rows near it have too. */
+static bool is_printed_by_llama_bench(const MarkdownReader *reader, BuildLine build, size_t at) {
+    const char *line = reader->cells[at].text;
+    if (has_same_letters(line, build.start, ""))
+        return true;
+    for (size_t i = at - MIN(at, MOST_COLUMNS); i < MIN(reader->cell_count, at + MOST_COLUMNS); i++)
+        if (has_same_letters(line, build.start, reader->cells[i].text))
+            return true;
+    return false;
 }
 
-static bool is_header(const Cell *cells, size_t count, size_t at) {
-    return at + 1 < count && text_same_name(cells[at].text, "test") &&
-           text_same_name(cells[at + 1].text, "t/s");
-}
-
-/* Whether bare builds were moved above their tables: one precedes the first table, and none follows the last.
- */
-static bool are_builds_above(const Cell *cells, size_t count) {
-    bool seen = false, table_last = false;
-    for (size_t i = 0; i < count; i++) {
-        Build build = find_build(cells[i].text);
-        if (build.commit && is_bare(build, cells, count, i)) {
-            seen = true;
-            table_last = false;
-        } else if (is_header(cells, count, i)) {
-            if (!seen)
+/* Whether someone moved llama-bench's build lines above their tables. Then a build comes before the first
+ * table, and none comes after the last. */
+static bool were_builds_moved_above(const MarkdownReader *reader) {
+    bool has_seen_build = false, is_table_last = false;
+    for (size_t i = 0; i < reader->cell_count; i++) {
+        BuildLine build = find_build(reader->cells[i].text);
+        if (build.commit && is_printed_by_llama_bench(reader, build, i)) {
+            has_seen_build = true;
+            is_table_last = false;
+        } else if (is_header_end(reader->cells, reader->cell_count, i)) {
+            if (!has_seen_build)
                 return false;
-            table_last = true;
+            is_table_last = true;
         }
     }
-    return table_last;
+    return is_table_last;
 }
 
-typedef struct {
-    size_t first;   /* the first entry of the table that is being read */
-    Build heading;  /* the build that was named above it */
-    bool ambiguous; /* several were, or one that may be the last table's */
-} Table;
-
-static void end_table(SummaryTable *summary, Table *table, Build trailer) {
-    Build build = trailer.commit || table->ambiguous ? trailer : table->heading;
-    for (size_t i = table->first; i < summary->count; i++)
-        banner_set_build(&summary->entries[i], build.number, build.commit);
-    *table = (Table){.first = summary->count};
+static bool table_has_rows(const MarkdownReader *reader) {
+    return reader->first_result < reader->summary->count;
 }
 
-static void take_heading(SummaryTable *summary, Table *table, Build build) {
-    bool rows = table->first < summary->count, headed = table->heading.commit;
-    bool ambiguous = (rows ? !headed || table->ambiguous : headed) || find_build(build.commit).commit;
-    end_table(summary, table, (Build){0});
-    table->heading = build;
-    table->ambiguous = ambiguous;
+/* Gives the table's results the build below the table if there is one, or else the build above it. */
+static void end_table(MarkdownReader *reader, BuildLine build_below) {
+    BuildLine build = build_below;
+    if (!build.commit && !reader->is_build_above_ambiguous)
+        build = reader->build_above;
+    for (size_t i = reader->first_result; i < reader->summary->count; i++)
+        llama_banner_set_build(&reader->summary->entries[i], build.number, build.commit);
+    reader->first_result = reader->summary->count;
+    reader->build_above = (BuildLine){0};
+    reader->is_build_above_ambiguous = false;
 }
 
-static void read_cells(SummaryTable *summary, const Cell *cells, size_t count) {
-    Header header = {0};
-    Table table = {.first = summary->count};
-    bool headed = false, above = are_builds_above(cells, count);
-    for (size_t i = 0, row = 0; i < count; i++) {
-        const char *next = i + 1 < count ? cells[i + 1].text : "";
-        Build build = find_build(cells[i].text);
-        CaseDimensions shape;
-        double mean = 0, deviation = 0, other[2];
-        if (build.commit && !above && is_bare(build, cells, count, i)) {
-            end_table(summary, &table, build);
-        } else if (build.commit) {
-            take_heading(summary, &table, build);
-        } else if (text_same_name(cells[i].text, "test") && strcasestr(next, "t/s")) {
-            /* compare-llama-bench has "t/s master" and "t/s pr". */
-            headed = is_header(cells, count, i);
-            header = headed ? read_header(cells, i) : (Header){0};
-            if (table.first < summary->count)
-                end_table(summary, &table, (Build){0});
-            row = i + 2;
-        } else if (i >= row && read_test(cells[i].text, &shape) && read_rate(next, &mean, &deviation)) {
-            /* A row of a comparison has a second rate. */
-            bool pair =
-                i + 2 < count && read_rate(cells[i + 2].text, &other[0], &other[1]) && !isnan(other[0]);
-            if (isnan(deviation) ? !headed || pair : pair && !isnan(other[1]))
-                continue;
-            SummaryResult *entry = importer_add(summary, "llama-bench", cells[i].at);
-            summary_result_set_dimensions(entry, shape);
-            bench_set_rate(entry, mean, deviation, 0);
-            if (!describe_by_header(entry, header, cells + row, i - row))
-                describe_by_size(entry, cells + row, i - row);
-            row = i + 2;
-        }
+static void take_build_above(MarkdownReader *reader, BuildLine build) {
+    bool had_build = reader->build_above.commit != NULL;
+    bool may_belong_to_last_table =
+        table_has_rows(reader) && (!had_build || reader->is_build_above_ambiguous);
+    bool is_one_of_several = (had_build && !table_has_rows(reader)) || find_build(build.commit).commit;
+    end_table(reader, (BuildLine){0});
+    reader->build_above = build;
+    reader->is_build_above_ambiguous = may_belong_to_last_table || is_one_of_several;
+}
+
+/* Cell `at` is the heading "test". In compare-llama-bench's table, "t/s master" and "t/s pr" follow it. */
+static void take_header(MarkdownReader *reader, size_t at) {
+    reader->has_header = is_header_end(reader->cells, reader->cell_count, at);
+    reader->headings = reader->has_header ? find_headings(reader->cells, at) : (CellRange){0};
+    if (table_has_rows(reader))
+        end_table(reader, (BuildLine){0});
+    reader->row_start = at + 2;
+}
+
+static const char *text_at(const MarkdownReader *reader, size_t at) {
+    return at < reader->cell_count ? reader->cells[at].text : "";
+}
+
+/* Whether cell `at` holds the second rate of a row that compares two builds. */
+static bool is_second_rate(const MarkdownReader *reader, size_t at, bool needs_deviation) {
+    double mean = 0, deviation = 0;
+    if (!read_rate(text_at(reader, at), &mean, &deviation) || isnan(mean))
+        return false;
+    return !needs_deviation || !isnan(deviation);
+}
+
+/* Adds a result if cell `at` is a test and the next cell is its only rate. */
+static void take_row(MarkdownReader *reader, size_t at) {
+    CaseDimensions dimensions;
+    double mean = 0, deviation = 0;
+    if (!read_test(text_at(reader, at), &dimensions) ||
+        !read_rate(text_at(reader, at + 1), &mean, &deviation))
+        return;
+    bool has_deviation = !isnan(deviation);
+    /* Without a deviation, only the header shows that the number is a rate. */
+    if ((!has_deviation && !reader->has_header) || is_second_rate(reader, at + 2, has_deviation))
+        return;
+    SummaryResult *result = importer_add(reader->summary, "llama-bench", reader->cells[at].at);
+    summary_result_set_dimensions(result, dimensions);
+    llama_bench_set_rate(result, mean, deviation, 0);
+    CellRange before_test = {reader->cells + reader->row_start, at - reader->row_start};
+    if (!describe_by_headings(result, reader->headings, before_test))
+        describe_by_position(result, before_test);
+    reader->row_start = at + 2;
+}
+
+static void read_cells(SummaryTable *summary, const TableCell *cells, size_t count) {
+    MarkdownReader reader = {
+        .summary = summary, .cells = cells, .cell_count = count, .first_result = summary->count};
+    bool are_builds_above = were_builds_moved_above(&reader);
+    for (size_t i = 0; i < count; i++) {
+        BuildLine build = find_build(cells[i].text);
+        if (build.commit && !are_builds_above && is_printed_by_llama_bench(&reader, build, i))
+            end_table(&reader, build);
+        else if (build.commit)
+            take_build_above(&reader, build);
+        else if (text_same_name(cells[i].text, "test") && strcasestr(text_at(&reader, i + 1), "t/s"))
+            take_header(&reader, i);
+        else if (i >= reader.row_start)
+            take_row(&reader, i);
     }
-    end_table(summary, &table, (Build){0});
+    end_table(&reader, (BuildLine){0});
 }
 
-const Importer BENCH_MARKDOWN = {"llama-bench Markdown", .read_cells = read_cells};
+const Importer LLAMA_BENCH_MARKDOWN = {"llama-bench Markdown", .read_cells = read_cells};

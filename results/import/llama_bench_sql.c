@@ -1,65 +1,56 @@
-/* llama-bench -o sql. The statements are read and never run. */
+/* Imports `llama-bench -o sql`. The INSERT statements are only read, and never run. */
 #include <string.h>
 
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 #include "results/import/llama_bench.h"
-#include "results/text/scan.h"
 
-/* llama-bench does not escape an apostrophe, so a value ends at the one that its neighbour follows. Returns
- * whether the list was whole. */
-static bool read_values(const char *at, Strings *values) {
-    for (const char *end = at; (end = strchr(end, '\'')) && end - at < LONGEST_VALUE;) {
-        const char *next = scan(end, "' , '", NULL);
-        if (!next && !scan(end, "' ) ;", NULL)) {
-            end++;
-            continue;
-        }
-        char *value = xstrndup(at, (size_t)(end - at));
-        for (char *wrap = value; (wrap = strchr(wrap, '\n'));)
-            *wrap = ' ';
-        strings_adopt(values, value);
-        if (!next)
+/* Reads the quoted values from offset `at`, which follows the first quote. Returns whether the list ends
+ * before `end`. */
+static bool read_values(const char *text, size_t at, size_t end, Strings *values) {
+    /* llama-bench does not escape an apostrophe, so a quote ends a value only if the next value or the end of
+     * the statement follows. */
+    static Regex value_end = {.pattern = "'\\s*+(?:(,)\\s*+'|\\)\\s*+;)"};
+    RegexMatch match;
+    for (; regex_find(&value_end, text, MIN(end, at + LONGEST_VALUE), at, &match); at = match.end) {
+        strings_adopt(values, xstrndup(text + at, match.start - at));
+        bool is_last = !match.groups[1].start;
+        if (is_last)
             return true;
-        at = end = next;
     }
     return false;
 }
 
-static void add_row(SummaryTable *summary, const Strings *columns, const Strings *values, size_t at) {
-    cJSON *test = cJSON_CreateObject();
-    for (size_t i = 0; i < columns->count; i++)
-        json_add_text(test, columns->items[i], values->items[i]);
-    bench_add_test(summary, test, at);
-    cJSON_Delete(test);
-}
-
-/* `statement` starts at the table's name. */
-static void read_statement(SummaryTable *summary, const char *statement, size_t at) {
-    const char *list = scan(statement + strspn(statement, "abcdefghijklmnopqrstuvwxyz_"), " (", NULL);
-    if (!list)
-        return;
-    char *names = xstrndup(list, strspn(list, "abcdefghijklmnopqrstuvwxyz0123456789_, \n"));
-    const char *first = scan(list + strlen(names), ") VALUES ( '", NULL);
+static void read_statement(SummaryTable *summary, const char *text, const RegexMatch *opening, size_t end) {
     Strings columns = {0}, values = {0};
+    char *names = regex_group_copy(opening, 1);
     strings_split(&columns, names, ", \n");
-    if (first && read_values(first, &values) && values.count == columns.count)
-        add_row(summary, &columns, &values, at);
+    free(names);
+    end = MIN(end, opening->end + (size_t)MOST_MEMBERS * LONGEST_VALUE);
+    if (read_values(text, opening->end, end, &values) && values.count == columns.count) {
+        cJSON *test = cJSON_CreateObject();
+        for (size_t i = 0; i < columns.count; i++)
+            json_add_text(test, columns.items[i], values.items[i]);
+        llama_bench_add_test(summary, test, opening->start);
+        cJSON_Delete(test);
+    }
     strings_release(&values);
     strings_release(&columns);
-    free(names);
 }
 
 static void read_text(SummaryTable *summary, const char *text) {
-    static const char OPENING[] = "INSERT INTO ";
-    const char *start = NULL;
-    for (const char *at = scan_find(text, OPENING, NULL, &start), *next; at; at = next) {
-        size_t place = (size_t)(start - text);
-        next = scan_find(at, OPENING, NULL, &start);
-        size_t length = next ? (size_t)(start - at) : strlen(at);
-        char *statement = xstrndup(at, MIN(length, (size_t)MOST_MEMBERS * LONGEST_VALUE));
-        read_statement(summary, statement, place);
-        free(statement);
+    /* The group is the list of columns. */
+    static Regex opening = {
+        .pattern =
+            "INSERT\\s++INTO\\s++[a-z_]++\\s*+\\(([a-z0-9_, \n]{1,16384}+)\\)\\s*+VALUES\\s*+\\(\\s*+'"};
+    size_t length = strlen(text);
+    RegexMatch next;
+    bool has_next = regex_find(&opening, text, length, 0, &next);
+    while (has_next) {
+        RegexMatch current = next;
+        has_next = regex_find(&opening, text, length, current.end, &next);
+        read_statement(summary, text, &current, has_next ? next.start : length);
     }
 }
 
-const Importer BENCH_SQL = {"llama-bench SQL", .read_text = read_text};
+const Importer LLAMA_BENCH_SQL = {"llama-bench SQL", .read_text = read_text};

@@ -1,64 +1,87 @@
-/* The last object of a reply from Ollama's /api/generate or /api/chat, which leaves out what is zero. */
+/* Imports the last object of a reply from Ollama's /api/generate or /api/chat: as JSON, or as Ollama's Python
+ * client prints it. */
 #include <math.h>
 #include <string.h>
 
 #include "common/util/alloc.h"
 #include "results/import/importer.h"
-#include "results/text/scan.h"
+#include "results/text/decimal.h"
 
-static void set_phase(SummaryResult *entry, Metric metric, const cJSON *reply, const char *count,
-                      const char *time_ns) {
-    double tokens = importer_number(reply, count);
+/* `tokens` is NaN if the reply has no such phase. Ollama leaves out a duration that is zero. */
+static void set_phase(SummaryResult *result, Metric metric, double tokens, double duration_ns) {
     if (!isnan(tokens))
-        importer_set_phase(entry, metric, tokens,
-                           importer_rate(NAN, tokens, fmax(importer_number(reply, time_ns), 0) / 1e6));
+        importer_set_phase(result, metric, tokens, importer_rate(NAN, tokens, fmax(duration_ns, 0) / 1e6));
 }
 
 static void read_object(SummaryTable *summary, const FoundObject *found) {
     const cJSON *reply = found->object;
     if (!json_get(reply, "eval_count") && !json_get(reply, "prompt_eval_count"))
         return;
-    SummaryResult *entry = importer_add(summary, "ollama", found->at);
-    set_phase(entry, METRIC_PROMPT_TPS, reply, "prompt_eval_count", "prompt_eval_duration");
-    set_phase(entry, METRIC_GEN_TPS, reply, "eval_count", "eval_duration");
-    summary_result_set_text(&entry->model, json_text(reply, "model"));
-    importer_set_date(summary, entry, json_text(reply, "created_at"));
+    SummaryResult *result = importer_add(summary, "ollama", found->at);
+    set_phase(result, METRIC_PROMPT_TPS, importer_number(reply, "prompt_eval_count"),
+              importer_number(reply, "prompt_eval_duration"));
+    set_phase(result, METRIC_GEN_TPS, importer_number(reply, "eval_count"),
+              importer_number(reply, "eval_duration"));
+    summary_result_set_text(&result->model, json_text(reply, "model"));
+    importer_set_date(summary, result, json_text(reply, "created_at"));
 }
 
-/* What follows the last `key` from `from` to `to`, or NULL. */
-static const char *last_value(const char *from, const char *to, const char *key) {
-    const char *value = NULL;
-    while ((from = memmem(from, (size_t)(to - from), key, strlen(key))))
-        value = from += strlen(key);
-    return value;
+/* The Python client prints `eval_count=290 eval_duration=...`, or a dict with `'eval_count': 290, ...`. */
+#define FIELD(name) "\\b" name "(?:=|':\\s*)"
+#define NEXT_FIELD ",?\\s*'?"
+
+/* Returns a copy of the first group of the last match between two offsets, or NULL. */
+static char *last_value(Regex *regex, const char *text, size_t from, size_t to) {
+    RegexMatch match, last = {0};
+    for (; regex_find(regex, text, to, from, &match); from = match.end)
+        last = match;
+    return regex_group_copy(&last, 1);
 }
 
-/* A reply as the Python client prints it. */
+/* Whether a duration that nothing follows has all its digits: one more would make it exceed the total. */
+static bool is_whole_duration(double duration_ns, const char *text, size_t from, size_t to) {
+    static Regex total = {.pattern = FIELD("total_duration") PRINTED_COUNT};
+    char *total_ns = last_value(&total, text, from, to);
+    bool is_whole = total_ns && 10 * duration_ns > strtod(total_ns, NULL);
+    free(total_ns);
+    return is_whole;
+}
+
+static void describe_printed_reply(SummaryTable *summary, SummaryResult *result, const char *text,
+                                   size_t from) {
+    /* In a dict with sorted keys the model follows the timings, so the one found would be another reply's. */
+    static Regex model = {.pattern = "\\bmodel(?|='([^'\n]*+)'|': '([^'\n]*+)',\\s*'created_at')"};
+    static Regex created = {.pattern = FIELD("created_at") "'([^'\n]*+)'"};
+    char *name = last_value(&model, text, from, result->at);
+    char *date = last_value(&created, text, from, result->at);
+    summary_result_set_text(&result->model, name);
+    importer_set_date(summary, result, date);
+    free(date);
+    free(name);
+}
+
 static void read_text(SummaryTable *summary, const char *text) {
-    enum { LONGEST_HEAD = 500 };
-    const char *start = NULL, *from = text;
-    double gen[2], prompt[2], total_ns = 0;
-    for (const char *at = text; (at = scan_find(at, "eval_count=% ", gen, &start));) {
-        const char *end = scan(at + (*at == ','), " eval_duration=%", &gen[1]);
-        if (!end || importer_is_prompt(text, start))
+    /* clang-format off */
+    static Regex timings = {.pattern =
+        "(?:" FIELD("prompt_eval_count") PRINTED_COUNT NEXT_FIELD
+              FIELD("prompt_eval_duration") PRINTED_COUNT NEXT_FIELD ")?"
+        FIELD("eval_count") PRINTED_COUNT NEXT_FIELD
+        FIELD("eval_duration") PRINTED_COUNT "([,}]|\\s+(?:message|response)=)?"};
+    /* clang-format on */
+    enum { PROMPT_TOKENS = 1, PROMPT_NS, TOKENS, GENERATION_NS, WHAT_FOLLOWS };
+    enum { LONGEST_HEAD = 500 }; /* the bytes of a reply before its timings that are searched */
+    size_t length = strlen(text);
+    RegexMatch match;
+    for (size_t from = 0; regex_find(&timings, text, length, from, &match); from = match.end) {
+        size_t head = match.start - MIN(match.start - from, LONGEST_HEAD);
+        double generation_ns = printed_number(&match, GENERATION_NS);
+        if (!match.groups[WHAT_FOLLOWS].start && !is_whole_duration(generation_ns, text, head, match.start))
             continue;
-        from = start - MIN(start - from, LONGEST_HEAD);
-        /* The time is whole if a member follows, or if one more digit would exceed the total. */
-        if (scan(end + (*end == ','), " message=", NULL) || scan(end + (*end == ','), " response=", NULL) ||
-            (scan(last_value(from, start, "total_duration="), "%", &total_ns) && 10 * gen[1] > total_ns)) {
-            SummaryResult *entry = importer_add(summary, "ollama", (size_t)(start - text));
-            if (scan(last_value(from, start, "prompt_eval_count="), "%", &prompt[0]) &&
-                scan(last_value(from, start, "prompt_eval_duration="), "%", &prompt[1]))
-                importer_set_phase(entry, METRIC_PROMPT_TPS, prompt[0],
-                                   importer_rate(NAN, prompt[0], prompt[1] / 1e6));
-            importer_set_phase(entry, METRIC_GEN_TPS, gen[0], importer_rate(NAN, gen[0], gen[1] / 1e6));
-            const char *model = last_value(from, start, "model='");
-            char *name = model ? xstrndup(model, strcspn(model, "'\n")) : NULL;
-            summary_result_set_text(&entry->model, name);
-            free(name);
-            importer_set_date(summary, entry, last_value(from, start, "created_at='"));
-        }
-        from = at = end;
+        SummaryResult *result = importer_add(summary, "ollama", match.start);
+        set_phase(result, METRIC_PROMPT_TPS, printed_number(&match, PROMPT_TOKENS),
+                  printed_number(&match, PROMPT_NS));
+        set_phase(result, METRIC_GEN_TPS, printed_number(&match, TOKENS), generation_ns);
+        describe_printed_reply(summary, result, text, head);
     }
 }
 

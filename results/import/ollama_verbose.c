@@ -1,74 +1,108 @@
-/* ollama run --verbose, of which people often paste only some lines. */
+/* Imports the lines of `ollama run --verbose`. People often paste only some of them.
+ *
+ *     prompt eval count:    26 token(s)
+ *     prompt eval duration: 310.52ms
+ *     prompt eval rate:     83.73 tokens/s
+ *     eval count:           140 token(s)
+ *     eval duration:        6.094117s
+ *     eval rate:            22.97 tokens/s
+ */
 #include <math.h>
+#include <string.h>
 
-#include "common/util/alloc.h"
-#include "common/util/text.h"
 #include "results/import/importer.h"
-#include "results/text/scan.h"
+#include "results/text/decimal.h"
 
-/* The lines of a phase, in the order in which they are printed. */
-enum { TOKENS, TIME_MS, RATE, LINES };
+/* The lines of one phase, and the phases, in the order in which they are printed. */
+enum { COUNT_LINE, DURATION_LINE, RATE_LINE, LINES_PER_PHASE };
+enum { PROMPT_PHASE, GENERATION_PHASE, PHASES };
 
-/* Go's "1m31.2s", "310.52ms" or "731.204µs". One that was cut short does not end in seconds. */
-static bool read_duration(const char *at, double *time_ms) {
-    static const struct {
-        const char *pattern;
-        double ms;
-    } UNITS[] = {{"#h", 3.6e6}, {"#ms", 1},    {"#m", 6e4},  {"#s", 1e3},
-                 {"#µs", 1e-3}, {"#us", 1e-3}, {"#ns", 1e-6}};
-    *time_ms = 0;
-    for (size_t i = 0; at && i < COUNT_OF(UNITS); i++) {
-        double number = 0;
-        const char *end = scan(at, UNITS[i].pattern, &number);
-        *time_ms += end ? number * UNITS[i].ms : 0;
-        if (end && end[-1] == 's')
-            return true;
-        at = end ? end : at;
+/* A duration is in Go's form, such as "1m31.2s" or "731.204µs". One that was cut short does not end in "s".
+ */
+/* clang-format off */
+static Regex eval_line = {.pattern =
+    "(?i)eval\\s*(?:count:\\s*" PRINTED_COUNT "\\s*token"
+    "|rate:\\s*" PRINTED_REAL "\\s*t"
+    "|duration:\\s*(?:" PRINTED_COUNT "h)?(?:" PRINTED_COUNT "m)?" PRINTED_REAL "(m|µ|u|n|)s)"};
+/* clang-format on */
+enum { TOKENS_GROUP = 1, RATE_GROUP, HOURS_GROUP, MINUTES_GROUP, SECONDS_GROUP, UNIT_PREFIX_GROUP };
+
+/* The lines that were read of one request. */
+typedef struct {
+    size_t at;
+    size_t next_position; /* one more than the last line's position in the printed order; 0 before any line */
+    double values[PHASES][LINES_PER_PHASE]; /* NaN for a line that is missing */
+} VerboseBlock;
+
+static VerboseBlock empty_block(size_t at) {
+    return (VerboseBlock){.at = at, .values = {{NAN, NAN, NAN}, {NAN, NAN, NAN}}};
+}
+
+static double unit_ms(RegexGroup prefix) {
+    if (!prefix.length)
+        return 1e3;
+    switch (*prefix.start) {
+    case 'm':
+    case 'M':
+        return 1;
+    case 'n':
+    case 'N':
+        return 1e-6;
+    default:
+        return 1e-3;
     }
-    return false;
 }
 
-/* `at` follows "eval ". Returns which line it is, or LINES. */
-static size_t read_line(const char *at, double *value) {
-    return scan(at, "count: % token", value)                    ? TOKENS
-           : read_duration(scan(at, "duration: ", NULL), value) ? TIME_MS
-           : scan(at, "rate: # t", value)                       ? RATE
-                                                                : LINES;
+/* Returns which of a phase's lines the match is. */
+static size_t read_line(const RegexMatch *match, double *value) {
+    if (match->groups[TOKENS_GROUP].start) {
+        *value = printed_number(match, TOKENS_GROUP);
+        return COUNT_LINE;
+    }
+    if (match->groups[RATE_GROUP].start) {
+        *value = printed_number(match, RATE_GROUP);
+        return RATE_LINE;
+    }
+    /* fmax gives 0 for a part that is missing. */
+    *value = 3.6e6 * fmax(printed_number(match, HOURS_GROUP), 0) +
+             6e4 * fmax(printed_number(match, MINUTES_GROUP), 0) +
+             unit_ms(match->groups[UNIT_PREFIX_GROUP]) * printed_number(match, SECONDS_GROUP);
+    return DURATION_LINE;
 }
 
-static void finish(SummaryTable *summary, size_t at, double phases[2][LINES]) {
-    SummaryResult *entry = importer_add(summary, "ollama", at);
-    for (size_t i = 0; i < 2; i++) {
-        double *phase = phases[i];
-        /* Neither a count nor a time alone is a measurement that failed. */
-        if (!isnan(phase[RATE]) || !isnan(phase[TOKENS] + phase[TIME_MS]))
-            importer_set_phase(entry, i ? METRIC_GEN_TPS : METRIC_PROMPT_TPS, phase[TOKENS],
-                               importer_rate(phase[RATE], phase[TOKENS], phase[TIME_MS]));
-        phase[TOKENS] = phase[TIME_MS] = phase[RATE] = NAN;
+static void add_result(SummaryTable *summary, const VerboseBlock *block) {
+    SummaryResult *result = importer_add(summary, "ollama", block->at);
+    for (size_t phase = 0; phase < PHASES; phase++) {
+        const double *values = block->values[phase];
+        double tokens = values[COUNT_LINE], time_ms = values[DURATION_LINE], rate = values[RATE_LINE];
+        /* A count alone or a duration alone is a partial paste, and must not be reported as a zero time. */
+        if (!isnan(rate) || (!isnan(tokens) && !isnan(time_ms)))
+            importer_set_phase(result, phase == PROMPT_PHASE ? METRIC_PROMPT_TPS : METRIC_GEN_TPS, tokens,
+                               importer_rate(rate, tokens, time_ms));
     }
 }
 
 static void read_text(SummaryTable *summary, const char *text) {
-    double phases[2][LINES] = {{NAN, NAN, NAN}, {NAN, NAN, NAN}}, value = 0;
-    const char *first = NULL, *start = NULL;
-    size_t last = 0;
-    char *lower = xstrdup(text);
-    text_lower(lower);
-    for (const char *at = lower; (at = scan_find(at, "eval ", NULL, &start));) {
-        size_t line = read_line(at, &value), phase = !importer_is_prompt(text, text + (start - lower));
-        if (line == LINES)
-            continue;
-        if (first && phase * LINES + line <= last) {
-            finish(summary, (size_t)(first - lower), phases);
-            first = NULL;
-        }
-        first = first ? first : start;
-        last = phase * LINES + line;
-        phases[phase][line] = isnan(value) ? INFINITY : value;
+    size_t length = strlen(text);
+    VerboseBlock block = empty_block(0);
+    RegexMatch match;
+    for (size_t from = 0; regex_find(&eval_line, text, length, from, &match); from = match.end) {
+        double value = 0;
+        size_t line = read_line(&match, &value);
+        size_t phase = importer_is_prompt_eval(text, match.start) ? PROMPT_PHASE : GENERATION_PHASE;
+        size_t position = phase * LINES_PER_PHASE + line;
+        /* A line that does not follow the last one in the printed order belongs to the next request. */
+        bool starts_next_block = position < block.next_position;
+        if (starts_next_block)
+            add_result(summary, &block);
+        if (starts_next_block || !block.next_position)
+            block = empty_block(match.start);
+        block.next_position = position + 1;
+        /* A printed "+Inf" reads as NaN, and must not look like a missing line. */
+        block.values[phase][line] = isnan(value) ? INFINITY : value;
     }
-    if (first)
-        finish(summary, (size_t)(first - lower), phases);
-    free(lower);
+    if (block.next_position)
+        add_result(summary, &block);
 }
 
 const Importer OLLAMA_VERBOSE = {"Ollama's --verbose", .read_text = read_text};

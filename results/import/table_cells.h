@@ -1,21 +1,23 @@
-/* The cells of every table in a text, as one list. Rows cannot be told by their lines, which may be joined,
- * wrapped or prefixed, so readers know them by their content. Other text makes cells too. */
+/* Splits a text into the cells of its Markdown tables, as one flat list.
+ *
+ * The list has no rows, because a pasted table's lines may be joined, wrapped or prefixed. An importer
+ * recognises a row by what its cells hold. Text outside any table becomes cells too, one for each line. */
 #pragma once
 
 #include <stddef.h>
 
 typedef struct {
     const char *text; /* trimmed, with single spaces, and never empty */
-    size_t at;
-} Cell;
+    size_t at;        /* the offset in the whole text */
+} TableCell;
 
 typedef struct {
-    Cell *items;
+    TableCell *items;
     size_t count;
-    char *memory;
-} Cells;
+    char *memory; /* holds the text of every cell */
+} TableCells;
 
-/* Splits at '|', at tabs, which is how a rendered table is copied, and at the ends of rows. A line of
- * llama-bench's that has neither is split at runs of spaces. */
-Cells cells_of(const char *text);
-void cells_release(Cells *cells);
+/* Splits at '|', at line ends, and at tabs, which is what copying a rendered table gives. A line of
+ * llama-bench's table that has no '|' or tab is split at runs of spaces. */
+TableCells table_cells_split(const char *text);
+void table_cells_release(TableCells *cells);

@@ -1,4 +1,5 @@
-/* The JSON that `vllm bench serve --save-result` writes, as benchmark_serving.py did before it. */
+/* Imports the JSON that `vllm bench serve --save-result` writes. Its forerunner, benchmark_serving.py, wrote
+ * the same. */
 #include <math.h>
 
 #include "results/import/importer.h"
@@ -16,27 +17,28 @@ static const JsonFigure FIGURES[] = {
 };
 
 static void read_object(SummaryTable *summary, const FoundObject *found) {
-    const cJSON *result = found->object;
-    if (!json_get(result, "output_throughput") || !json_get(result, "completed"))
+    const cJSON *report = found->object;
+    if (!json_get(report, "output_throughput") || !json_get(report, "completed"))
         return;
-    double completed = importer_number(result, "completed");
-    double requests = json_get(result, "num_prompts") ? importer_number(result, "num_prompts")
-                                                      : completed + importer_number(result, "failed");
-    double limit = importer_number(result, "max_concurrency");
-    CaseDimensions shape = {.prompt_tokens = round(importer_number(result, "total_input_tokens") / completed),
-                            .tokens = round(importer_number(result, "total_output_tokens") / completed),
-                            .rate = fmax(importer_number(result, "request_rate"), 0)};
-    SummaryResult *entry = importer_add(summary, "vllm-bench", found->at);
+    double completed = importer_number(report, "completed");
+    double requests = json_get(report, "num_prompts") ? importer_number(report, "num_prompts")
+                                                      : completed + importer_number(report, "failed");
+    double limit = importer_number(report, "max_concurrency");
+    CaseDimensions dimensions = {.prompt_tokens =
+                                     round(importer_number(report, "total_input_tokens") / completed),
+                                 .tokens = round(importer_number(report, "total_output_tokens") / completed),
+                                 .rate = fmax(importer_number(report, "request_rate"), 0)};
+    SummaryResult *result = importer_add(summary, "vllm-bench", found->at);
     /* With the rate "inf", all requests are sent at once. */
-    if (shape.rate == 0)
-        shape.concurrency = limit > 0 ? limit : requests;
+    if (dimensions.rate == 0)
+        dimensions.concurrency = limit > 0 ? limit : requests;
     else if (limit > 0)
-        cJSON_AddNumberToObject(entry->params, "max_concurrency", limit);
-    summary_result_set_dimensions(entry, shape);
-    importer_set_figures(entry, result, FIGURES);
-    summary_result_set_failures(entry, requests - completed, requests);
-    summary_result_set_text(&entry->model, json_text(result, "model_id"));
-    importer_set_date(summary, entry, json_text(result, "date"));
+        cJSON_AddNumberToObject(result->params, "max_concurrency", limit);
+    summary_result_set_dimensions(result, dimensions);
+    importer_set_figures(result, report, FIGURES);
+    summary_result_set_failures(result, requests - completed, requests);
+    summary_result_set_text(&result->model, json_text(report, "model_id"));
+    importer_set_date(summary, result, json_text(report, "date"));
 }
 
 const Importer VLLM_BENCH = {"vllm bench serve's JSON", .read_object = read_object};

@@ -2,71 +2,67 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <stdbool.h>
 #include <string.h>
 #include <time.h>
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
-/* The first two are what the programs print, and no other can be mistaken for them. */
-enum { PRINTED_FORMS = 2 };
-static const char *const DAYS[] = {"%Y-%m-%d",  "%Y%m%d-",      "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y",
-                                   "%d.%m.%y",  "%d/%m/%Y",     "%d/%m/%y", "%m/%d/%Y", "%m/%d/%y",
-                                   "%d-%m-%Y",  "%m-%d-%Y",     "%d %b %Y", "%d-%b-%Y", "%d-%b-%y",
-                                   "%b %d, %Y", "%a, %d %b %Y", "%b %d %Y"};
-static const char *const TIMES[] = {"%I:%M:%S %p", "%I:%M %p", "%H:%M:%S", "%H:%M", "%H%M%S"};
+/* Formats for strptime. vLLM writes the second day format, and spreadsheets write those after it. */
+static const char *const DAY_FORMATS[] = {"%Y-%m-%d",  "%Y%m%d-%H%M%S", "%Y/%m/%d",    "%Y.%m.%d", "%d.%m.%Y",
+                                          "%d.%m.%y",  "%d/%m/%Y",      "%d/%m/%y",    "%m/%d/%Y", "%m/%d/%y",
+                                          "%d-%m-%Y",  "%m-%d-%Y",      "%d %b %Y",    "%d-%b-%Y", "%d-%b-%y",
+                                          "%b %d, %Y", "%b %d %Y",      "%a, %d %b %Y"};
+static const char *const TIME_FORMATS[] = {"%I:%M:%S %p", "%I:%M %p", "%H:%M:%S", "%H:%M"};
 
-/* How far the zone at `at` is ahead of UTC. */
-static double zone_s(const char *at) {
-    at += strspn(at, " ");
-    at += text_after(at, "UTC") || text_after(at, "GMT") ? 3 : 0;
-    struct tm parts = {0};
-    if ((*at != '+' && *at != '-') || !isdigit((unsigned char)at[1]) ||
-        !(strptime(at + 1, "%H:%M", &parts) || strptime(at + 1, "%H%M", &parts) ||
-          strptime(at + 1, "%H", &parts)))
+/* How far the time zone in `text` is ahead of UTC, or NaN if `text` is not a zone. */
+static double zone_offset_s(const char *text) {
+    text += strspn(text, " ");
+    if (!*text || text_same_name(text, "Z") || text_equal(text, "UTC") || text_equal(text, "GMT"))
         return 0;
-    return (*at == '-' ? -60 : 60) * (60 * parts.tm_hour + parts.tm_min);
+    struct tm parts = {0};
+    const char *rest = strptime(text, "%z", &parts);
+    return rest && !*rest ? (double)parts.tm_gmtoff : NAN;
 }
 
-/* The seconds since midnight in UTC, or 0 if no time is there. */
-static double time_of_day_s(const char *at) {
-    at += strspn(at, "Tt, ");
-    for (size_t i = 0; i < COUNT_OF(TIMES); i++) {
+/* The seconds from midnight in UTC to the time in `text`: 0 if `text` is empty, and NaN if it is no time. */
+static double time_of_day_s(const char *text) {
+    text += strspn(text, "Tt, ");
+    if (!*text)
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(TIME_FORMATS); i++) {
         struct tm parts = {0};
-        const char *rest = strptime(at, TIMES[i], &parts);
+        const char *rest = strptime(text, TIME_FORMATS[i], &parts);
         if (!rest)
             continue;
-        if (*rest == '.' || *rest == ',')
+        if (*rest == '.' || *rest == ',') /* a fraction of a second */
             rest += 1 + strspn(rest + 1, "0123456789");
-        return 3600 * parts.tm_hour + 60 * parts.tm_min + parts.tm_sec - zone_s(rest);
+        return 3600 * parts.tm_hour + 60 * parts.tm_min + parts.tm_sec - zone_offset_s(rest);
     }
-    return 0;
+    return NAN;
 }
 
-/* NaN unless it is a day of this century in that form. */
-static double read_as(const char *text, const char *form) {
+/* NaN unless `text` starts with a day of this century in `day_format`. */
+static double read_in_format(const char *text, const char *day_format) {
     struct tm parts = {0};
-    const char *rest = strptime(text, form, &parts);
-    if (!rest || parts.tm_year < 100 || parts.tm_year >= 200 ||
-        (isdigit((unsigned char)*rest) && rest[-1] != '-'))
+    const char *rest = strptime(text, day_format, &parts);
+    if (!rest || isdigit((unsigned char)*rest) || parts.tm_year < 100 || parts.tm_year >= 200)
         return NAN;
     int day = parts.tm_mday;
-    double midnight_s = (double)timegm(&parts);
-    return parts.tm_mday == day ? midnight_s + time_of_day_s(rest) : NAN;
+    double day_s = (double)timegm(&parts);
+    /* timegm moves a day that does not exist, such as 30 February, into the next month. */
+    return parts.tm_mday == day ? day_s + time_of_day_s(rest) : NAN;
 }
 
 DateReading date_read(const char *text, double *epoch_s) {
     *epoch_s = NAN;
-    for (size_t i = 0; i < COUNT_OF(DAYS); i++) {
-        double reading = read_as(text, DAYS[i]);
+    for (size_t i = 0; i < COUNT_OF(DAY_FORMATS); i++) {
+        double reading = read_in_format(text, DAY_FORMATS[i]);
         if (isnan(reading))
             continue;
         if (!isnan(*epoch_s) && reading != *epoch_s)
             return DATE_AMBIGUOUS;
         *epoch_s = reading;
-        if (i < PRINTED_FORMS)
-            break;
     }
     return isnan(*epoch_s) ? DATE_UNKNOWN : DATE_READ;
 }

@@ -1,57 +1,66 @@
 #include "results/text/decimal.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
-enum { LONGEST_NUMBER = 400 };
-static const char DIGITS[] = "0123456789";
+#define SIGN "(?:\\+|(-|−))?"
+/* Group 1 is a minus sign, group 2 the whole part, group 3 the decimals, and group 4 the exponent. */
+#define NUMBER(decimal_separator, group_separator)                                                           \
+    "^" SIGN "([1-9]\\d{0,2}(?:(?:[" group_separator " ']|’|\u00A0|\u202F)\\d{3}){1,9}|\\d*+)"             \
+    "(?:[" decimal_separator "](\\d*+))?([eE][-+]?\\d++)?$"
 
-static const char *after_sign(const char *text) {
-    const char *rest = text_after(text, "−");
-    return rest ? rest : text + (*text == '-' || *text == '+');
-}
-
-char decimal_mark_of(const char *text) {
-    text = after_sign(text);
+char decimal_separator_of(const char *text) {
+    static Regex could_be_thousands = {.pattern = "^" SIGN "[1-9]\\d{0,2}[.,]\\d{3}$"};
     const char *first = strpbrk(text, ".,");
-    if (!first)
+    if (!first || regex_search(&could_be_thousands, text, NULL))
         return 0;
+    /* A number has one decimal separator at most, and that comes last. */
     if (strpbrk(first + 1, ".,"))
         return *first == '.' ? ',' : '.';
-    size_t lead = strspn(text, DIGITS);
-    bool may_group = text + lead == first && lead >= 1 && lead <= 3 && *text != '0' &&
-                     strspn(first + 1, DIGITS) == 3 && !first[4];
-    return (char)(may_group ? 0 : *first);
+    return *first;
 }
 
-/* The three digits after the mark of a group at `at`, or NULL. */
-static const char *next_group(const char *at, char mark) {
-    const char *const marks[] = {mark == '.' ? "," : ".", " ", "'", "’", "\u00A0", "\u202F"};
-    for (size_t i = 0; i < COUNT_OF(marks); i++) {
-        const char *digits = text_after(at, marks[i]);
-        if (digits && strspn(digits, DIGITS) == 3)
-            return digits;
-    }
-    return NULL;
-}
-
-bool decimal_read(const char *text, char mark, double *value) {
-    if (strnlen(text, LONGEST_NUMBER) == LONGEST_NUMBER)
+bool decimal_read(const char *text, char separator, double *value) {
+    static Regex with_point = {.pattern = NUMBER(".", ",")}, with_comma = {.pattern = NUMBER(",", ".")};
+    RegexMatch match;
+    if (!regex_search(separator == ',' ? &with_comma : &with_point, text, &match))
         return false;
-    const char *at = after_sign(text);
-    char plain[LONGEST_NUMBER + 1] = "", *end = plain;
-    if (at > text && *text != '+')
-        *end++ = '-';
-    size_t lead = strspn(at, DIGITS);
-    bool may_group = lead >= 1 && lead <= 3 && *at != '0';
-    end = (char *)memcpy(end, at, lead) + lead;
-    at += lead;
-    for (const char *digits; may_group && (digits = next_group(at, mark)); at = digits + 3)
-        end = (char *)memcpy(end, digits, 3) + 3;
-    if (*at == mark)
-        *end++ = '.', at++;
-    memcpy(end, at, strlen(at));
-    return !at[strspn(at, "0123456789eE+-")] && text_to_real(plain, value);
+    const RegexGroup *minus = &match.groups[1], *whole = &match.groups[2];
+    const RegexGroup *decimals = &match.groups[3], *exponent = &match.groups[4];
+    Buf plain = {0};
+    buf_puts(&plain, minus->start ? "-" : "");
+    for (size_t i = 0; i < whole->length; i++)
+        if (whole->start[i] >= '0' && whole->start[i] <= '9')
+            buf_putc(&plain, whole->start[i]);
+    buf_putc(&plain, '.');
+    buf_add(&plain, decimals->start, decimals->length);
+    buf_add(&plain, exponent->start, exponent->length);
+    bool is_number = text_to_real(plain.data, value);
+    buf_release(&plain);
+    return is_number;
+}
+
+double printed_number(const RegexMatch *match, size_t group) {
+    char *text = regex_group_copy(match, group);
+    if (!text)
+        return NAN;
+    char separator = decimal_separator_of(text);
+    if (!separator && strchr(text, ','))
+        separator = ',';
+    double value = 0;
+    bool is_number = decimal_read(text, separator, &value);
+    free(text);
+    return is_number ? value : NAN;
+}
+
+bool printed_number_read(const char *text, double *value) {
+    static Regex whole_text = {.pattern = "^" PRINTED_REAL "$"};
+    RegexMatch match;
+    if (!regex_search(&whole_text, text, &match))
+        return false;
+    *value = printed_number(&match, 1);
+    return true;
 }

@@ -1,155 +1,97 @@
 #include "results/text/loose_json.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 #include "common/util/text.h"
 #include "results/text/limits.h"
-#include "results/text/scan.h"
-
-enum { MOST_DEPTH = 64 };
 
 typedef struct {
-    cJSON *object;
-    char key[LONGEST_NAME]; /* under which it belongs to the one before it, or "" */
-    size_t at, members;
-    bool implied; /* its brace was not seen */
-} Open;
+    void (*take)(void *context, const FoundObject *found);
+    void *context;
+    size_t next_at;
+    SkippedObjects skipped;
+} ObjectVisitor;
 
-typedef struct {
-    const char *text;
-    Open open[MOST_DEPTH];
-    size_t depth;
-    Unread unread;
-} Reader;
-
-static void abandon(Reader *reader, Open *open) {
-    reader->unread.unclosed += open->object->child && !open->implied;
-    cJSON_Delete(open->object);
-}
-
-static void open_object(Reader *reader, const char *at, const char *key) {
-    /* Stray braces pile up in a long log. */
-    if (reader->depth == MOST_DEPTH) {
-        abandon(reader, reader->open);
-        memmove(reader->open, reader->open + 1, --reader->depth * sizeof(Open));
+/* Rewrites the numbers that are not JSON. It works in place, so that offsets in the text do not change. */
+static void standardise_numbers(char *text, size_t length) {
+    /* In valid JSON a key follows a member's comma, so a digit there can only be a decimal. */
+    static Regex decimal_comma = {.pattern = "\"\\s*+:\\s*+-?\\d++\\K,(?=\\d)"};
+    static Regex not_finite = {.pattern = "[:,[]\\s*+\\K-?(?i:nan|inf(?:inity)?)(?=\\s*+[]},])"};
+    RegexMatch match;
+    for (size_t from = 0; regex_find(&decimal_comma, text, length, from, &match); from = match.end)
+        text[match.start] = '.';
+    /* An empty array stands for "no number", because `null` is longer than `NaN`. */
+    for (size_t from = 0; regex_find(&not_finite, text, length, from, &match); from = match.end) {
+        memset(text + match.start, ' ', match.end - match.start);
+        text[match.start] = '[';
+        text[match.end - 1] = ']';
     }
-    Open *open = &reader->open[reader->depth++];
-    *open = (Open){.object = cJSON_CreateObject(), .at = (size_t)(at - reader->text), .implied = *at != '{'};
-    memcpy(open->key, key, strlen(key));
 }
 
-/* The closing quote of the string that opens at `at`, or NULL if its line has none. */
-static const char *string_end(const char *at) {
-    char quote = *at;
-    for (at++; *at && *at != '\n' && *at != quote; at++)
-        at += *at == '\\' && at[1];
-    return *at == quote ? at : NULL;
-}
-
-static const char *read_key(const char *at, char key[LONGEST_NAME]) {
-    size_t length = 0;
-    while (length < LONGEST_NAME - 1 && (isalnum((unsigned char)at[length + 1]) || at[length + 1] == '_'))
-        length++;
-    memcpy(key, at + 1, length);
-    key[length] = '\0';
-    return length && at[length + 1] == *at ? scan(at + length + 2, " : ", NULL) : NULL;
-}
-
-static cJSON *read_string(const char **at) {
-    const char *start = *at, *end = string_end(start);
-    if (!end)
-        return NULL;
-    *at = end + 1;
-    if (end - start > LONGEST_VALUE)
-        return NULL;
-    cJSON *value = json_parse(start, (size_t)(*at - start));
-    char *bare = value ? NULL : xstrndup(start + 1, (size_t)(end - start) - 1);
-    cJSON *trimmed = cJSON_CreateString(text_trim(value ? value->valuestring : bare));
-    cJSON_Delete(value);
-    free(bare);
-    return trimmed;
-}
-
-static cJSON *read_number(const char **at) {
-    char digits[40] = "";
-    size_t length = strspn(*at, "0123456789.eE+-");
-    if ((*at)[length] == ',' && isdigit((unsigned char)(*at)[length + 1]))
-        length += 1 + strspn(*at + length + 1, "0123456789");
-    memcpy(digits, *at, length < sizeof digits ? length : 0);
-    for (char *comma = digits; (comma = strchr(comma, ','));)
-        *comma = '.';
-    *at += length;
-    double number = 0;
-    return text_to_real(digits, &number) ? cJSON_CreateNumber(number) : NULL;
-}
-
-static cJSON *read_value(const char **at) {
-    if (**at == '"' || **at == '\'')
-        return read_string(at);
-    if (text_after(*at, "true") || text_after(*at, "false"))
-        return cJSON_CreateBool(**at == 't');
-    if (**at != '[')
-        return read_number(at);
-    size_t length = 1 + strspn(*at + 1, "0123456789.eE+-, \t\n\"");
-    return (*at)[length] == ']' ? json_parse(*at, length + 1) : NULL;
-}
-
-/* Takes `value`, which may be NULL. */
-static void add_member(Open *open, const char *key, cJSON *value) {
-    if (value && (++open->members > MOST_MEMBERS || !cJSON_AddItemToObject(open->object, key, value)))
-        cJSON_Delete(value);
-}
-
-static const char *read_member(Reader *reader, const char *at, const char *key) {
-    /* Members that no brace opened pile up too. */
-    if (reader->depth == 1 && reader->open->implied && reader->open->members >= MOST_MEMBERS)
-        abandon(reader, &reader->open[--reader->depth]);
-    if (!reader->depth)
-        open_object(reader, at - 1, "");
-    if (*at == '{') {
-        open_object(reader, at, key);
-        return at + 1;
+static void tidy_strings(cJSON *object) {
+    for (cJSON *member = object->child, *next; member; member = next) {
+        next = member->next;
+        if (!cJSON_IsString(member))
+            continue;
+        const char *trimmed = text_trim(member->valuestring);
+        size_t length = strlen(trimmed);
+        if (length > LONGEST_VALUE)
+            cJSON_Delete(cJSON_DetachItemViaPointer(object, member));
+        else
+            memmove(member->valuestring, trimmed, length + 1);
     }
-    add_member(&reader->open[reader->depth - 1], key, read_value(&at));
-    return at;
 }
 
-/* Returns what follows the member, the string or the lone quote at `at`. */
-static const char *read_quoted(Reader *reader, const char *at) {
-    char key[LONGEST_NAME];
-    const char *value = read_key(at, key);
-    if (value)
-        return read_member(reader, value, key);
-    bool element = *at == '"' && reader->depth &&
-                   (scan_follows(reader->text, at, "[") || scan_follows(reader->text, at, ","));
-    const char *end = element ? string_end(at) : NULL;
-    return (end ? end : at) + 1;
+/* Visits the objects inside `item` first, and then `item` itself if it is an object.
+ * NOLINTNEXTLINE(misc-no-recursion): cJSON limits the nesting. */
+static void visit(ObjectVisitor *visitor, cJSON *item, const cJSON *parent) {
+    bool is_object = cJSON_IsObject(item);
+    size_t at = visitor->next_at;
+    if (is_object) {
+        visitor->next_at++;
+        tidy_strings(item);
+    }
+    for (cJSON *child = item->child; child; child = child->next)
+        visit(visitor, child, is_object ? item : NULL);
+    if (is_object && cJSON_GetArraySize(item) > MOST_MEMBERS)
+        visitor->skipped.oversized++;
+    else if (is_object)
+        visitor->take(visitor->context, &(FoundObject){item, parent, at});
 }
 
-Unread loose_json_each(const char *text, void (*take)(void *context, const FoundObject *found),
-                       void *context) {
-    Reader reader = {.text = text};
-    for (const char *at = text; (at = strpbrk(at, "{}\"'"));) {
-        if (*at == '"' || *at == '\'') {
-            at = read_quoted(&reader, at);
-        } else if (*at == '{') {
-            open_object(&reader, at++, "");
-        } else if (at++, reader.depth) {
-            Open *open = &reader.open[--reader.depth];
-            cJSON *parent = reader.depth && *open->key ? open[-1].object : NULL;
-            if (open->members > MOST_MEMBERS)
-                reader.unread.oversized++;
-            else
-                take(context, &(FoundObject){open->object, parent, open->at});
-            if (parent)
-                add_member(open - 1, open->key, open->object);
-            else
-                cJSON_Delete(open->object);
+/* Where to go on after the object at `start` failed to parse at `error`. An object that was cut short runs
+ * into the one after it, so the last brace before the error is tried. Trying every brace again would take
+ * quadratic time. */
+static const char *resume_after_error(const char *start, const char *error) {
+    for (const char *at = error; at > start; at--)
+        if (*at == '{')
+            return at;
+    return MAX(error, start + 1);
+}
+
+SkippedObjects loose_json_each(const char *text, void (*take)(void *context, const FoundObject *found),
+                               void *context) {
+    static Regex object_start = {.pattern = "\\{\\s*+\""};
+    ObjectVisitor visitor = {.take = take, .context = context};
+    size_t length = strlen(text);
+    char *json = xstrndup(text, length);
+    standardise_numbers(json, length);
+    RegexMatch match;
+    for (size_t from = 0; regex_find(&object_start, json, length, from, &match);) {
+        const char *start = json + match.start, *end = start;
+        cJSON *object = cJSON_ParseWithLengthOpts(start, length - match.start, &end, false);
+        if (object) {
+            visitor.next_at = match.start;
+            visit(&visitor, object, NULL);
+            cJSON_Delete(object);
+        } else {
+            visitor.skipped.invalid++;
+            end = resume_after_error(start, end);
         }
+        from = (size_t)(end - json);
     }
-    while (reader.depth)
-        abandon(&reader, &reader.open[--reader.depth]);
-    return reader.unread;
+    free(json);
+    return visitor.skipped;
 }

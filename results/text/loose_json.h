@@ -1,22 +1,23 @@
-/* The JSON objects in a text, found by their keys so that anything may stand between the members. It also
- * reads Python's way of writing them, NaN, decimal commas, and an object whose start was cut off. */
+/* Finds the JSON objects inside any text, such as a log or a bug report, by running cJSON at each brace.
+ *
+ * Two kinds of number that are not JSON are accepted, because the benchmark programs write them: NaN or
+ * Infinity, which reads as no number, and a member's value with a decimal comma. */
 #pragma once
 
 #include "common/formats/json.h"
 
 typedef struct {
-    const cJSON *object; /* of its arrays, it has only those of numbers, which may be in quotes */
-    const cJSON *parent; /* as far as it has been read; NULL unless the object is a member of one */
-    size_t at;
+    const cJSON *object; /* its strings are trimmed, and those longer than LONGEST_VALUE are removed */
+    const cJSON *parent; /* the object of which it is a member, or NULL */
+    size_t at;           /* an offset within the outermost object, which rises in the order of the text */
 } FoundObject;
 
-/* The counts of objects that have members and were not given: those that never close, and those with more
- * than MOST_MEMBERS. */
+/* The counts of the objects that were left out. */
 typedef struct {
-    size_t unclosed, oversized;
-} Unread;
+    size_t invalid;   /* cut short, or damaged in another way */
+    size_t oversized; /* with more than MOST_MEMBERS members */
+} SkippedObjects;
 
-/* Gives `take` each object as it closes, so inner ones come first. A string past LONGEST_VALUE is left out.
- */
-Unread loose_json_each(const char *text, void (*take)(void *context, const FoundObject *found),
-                       void *context);
+/* Calls `take` for every object, nested ones included. The time is linear in the length of the text. */
+SkippedObjects loose_json_each(const char *text, void (*take)(void *context, const FoundObject *found),
+                               void *context);

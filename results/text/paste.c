@@ -1,125 +1,108 @@
 #include "results/text/paste.h"
 
-#include <regex.h>
 #include <string.h>
+#include <utf8proc.h>
 
 #include "common/formats/json.h"
 #include "common/formats/text_file.h"
 #include "common/os/file.h"
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 #include "common/util/text.h"
 #include "common/util/utf8.h"
-#include "results/text/characters.h"
 
 #define LARGEST_INPUT ((size_t)512 << 20)
-enum { NARROWEST_TERMINAL = 60, WIDEST_TERMINAL = 300, RAGGED_EDGE = 4, FEWEST_SEPARATORS = 3 };
-enum { LONGEST_RECORD = 1 << 16, LONGEST_PREFIX = 256 };
+enum { LONGEST_LOG_RECORD = 1 << 16, LONGEST_PREFIX = 256 };
 
-#define TIME "[0-9]{1,2}:[0-9]{2}(:[0-9]{2})?([.,][0-9]+)?(Z|[+-][0-9:]{4,5}| ?[AP]M)?"
-#define DATE "([0-9]{4}[-/][0-9]{2}[-/][0-9]{2}[T ]|[^ |\"]{3,6} +[0-9]{1,2} )"
-static const char PREFIX[] = "^ *(>" /* a quotation, once &gt; */
-                             "|\\[?" DATE "?" TIME "]?( [^ |\"]+ [^ |\"]+]:)?( |$)" /* a time, or syslog */
-                             "|[[:alnum:]_.-]+[-_][0-9]+ +\\|( |$)"                 /* Docker Compose */
-                             "|\\[pod/[^ ]+] |std(out|err) F "                      /* Kubernetes */
-                             "|DBG GRPC\\([^ ]*\\): std(out|err) "                  /* LocalAI */
-                             "|[0-9]+\\.[0-9]{2}\\.[0-9]{3}\\.[0-9]{3} [DIWE] )";   /* llama.cpp */
+#define TIME "\\d{1,2}:\\d{2}(?::\\d{2})?(?:[.,]\\d+)?(?:Z|[+-][\\d:]{4,5}| ?[AP]M)?"
+#define DATE "(?:\\d{4}[-/]\\d{2}[-/]\\d{2}[T ]|[^ |\"]{3,6} +\\d{1,2} )"
+
+/* One prefix. A line may have several, one after the other. */
+static Regex log_prefix = {.pattern = " *+(?:> ?" /* a quotation */
+                                      "|\\[?" DATE "?" TIME
+                                      "]?(?: [^ |\"]+ [^ |\"]+]:)?(?: |$)"          /* a time, or syslog */
+                                      "|[\\w.-]+[-_]\\d+ +\\|(?: |$)"               /* Docker Compose */
+                                      "|\\[pod/[^ ]+] |std(?:out|err) F "           /* Kubernetes */
+                                      "|DBG GRPC\\([^ ]*\\): std(?:out|err) "       /* LocalAI */
+                                      "|\\d+\\.\\d{2}\\.\\d{3}\\.\\d{3} [DIWE] )"}; /* llama.cpp */
+
+/* Logs and browsers often spell out the escape character of a terminal's control sequence, or lose it. */
+static Regex markup = {.pattern = "(?:\x1B|\\^\\[|#033|←|\uFFFD)\\[[\\d;?]*+[A-Za-z]" /* a control sequence */
+                                  "|\\[[\\d;]++m(?!])" /* a colour code with no escape character */
+                                  "|\x1B][^\a\x1B]*+"  /* a terminal's title or link */
+                                  "|\\*\\*|`"};        /* Markdown */
 
 const char *paste_name(const char *path) {
     return text_equal(path, "-") ? "standard input" : path;
 }
 
-bool paste_read(const char *path, Buf *bytes, Error *err) {
-    bool piped = text_equal(path, "-");
-    buf_puts(bytes, "");
+static bool read_standard_input(Buf *bytes, Error *err) {
     char piece[1 << 16];
-    for (size_t size;
-         piped && bytes->length <= LARGEST_INPUT && (size = fread(piece, 1, sizeof piece, stdin));)
+    size_t size;
+    do {
+        size = fread(piece, 1, sizeof piece, stdin);
         buf_add(bytes, piece, size);
-    bool ok = piped ? (!ferror(stdin) || FAIL_ERRNO(err, "cannot read standard input")) &&
-                          file_check_size(paste_name(path), bytes->length, LARGEST_INPUT, err)
-                    : file_read(path, LARGEST_INPUT, bytes, err);
-    ok = ok && file_check_unpacked(paste_name(path), bytes, err);
-    /* These pairs show text that is only partly UTF-16, as >> leaves it on Windows. Repair reads that, and
-     * UTF-16 that was cut short, by dropping the NULs. */
-    if (ok && !memmem(bytes->data, bytes->length, "  ", 2) && !memmem(bytes->data, bytes->length, "\":", 2))
-        text_from_utf16(bytes);
-    return ok;
+    } while (size && bytes->length <= LARGEST_INPUT);
+    if (ferror(stdin))
+        return FAIL_ERRNO(err, "cannot read standard input");
+    return file_check_size(paste_name("-"), bytes->length, LARGEST_INPUT, err);
 }
 
-static const char *unquoted(const char *line) {
-    while (*line == '>')
-        line += 1 + (line[1] == ' ');
-    return line;
+bool paste_read(const char *path, Buf *bytes, Error *err) {
+    bool was_read =
+        text_equal(path, "-") ? read_standard_input(bytes, err) : file_read(path, LARGEST_INPUT, bytes, err);
+    return was_read && file_convert_to_utf8(paste_name(path), bytes, err);
 }
 
-static size_t count_unquoted(const char *line, char separator) {
-    size_t count = 0;
-    for (bool quoted = false; *line; quoted ^= *line++ == '"')
-        count += !quoted && *line == separator;
-    return count;
+/* Adds a character other than a control character, in its plain form. */
+static void add_plain_character(Buf *out, uint32_t code_point) {
+    utf8proc_int32_t plain = 0;
+    int grapheme_state = 0;
+    /* LUMP maps typographic characters to ASCII, and IGNORE drops invisible ones. */
+    utf8proc_ssize_t count = utf8proc_decompose_char((utf8proc_int32_t)code_point, &plain, 1,
+                                                     UTF8PROC_LUMP | UTF8PROC_IGNORE, &grapheme_state);
+    if (count == 1 && utf8proc_category(plain) != UTF8PROC_CATEGORY_CC)
+        utf8_encode(out, (uint32_t)plain);
 }
 
-/* JSON has as many commas. */
-static bool are_csv_rows(const char *line, const char *next) {
-    for (const char *each = ",;"; *each; each++) {
-        size_t count = count_unquoted(line, *each);
-        if (count >= FEWEST_SEPARATORS && count == count_unquoted(next, *each))
-            return !strstr(line, "\":") && !strstr(line, "':");
-    }
-    return false;
-}
-
-/* Whether they begin alike, or are rows of one table. */
-static bool are_siblings(const char *line, const char *next) {
-    size_t border = strcspn(line, "|");
-    return strncmp(line, next, 4) == 0 || are_csv_rows(line, next) ||
-           (line[border] && border == strcspn(next, "|") && utf8_count(line) == utf8_count(next));
-}
-
-/* Ends each line of `text` with a NUL, and leaves out empty ones. Returns where the lines end. */
-static const char *split_lines(char *text) {
-    char *end = text;
-    for (const char *at = text; *(at += strspn(at, "\r\n"));) {
-        size_t length = strcspn(at, "\r\n");
-        memmove(end, at, length);
-        at += length + (at[length] != '\0');
-        end[length] = '\0';
-        end += length + 1;
-    }
-    return end;
-}
-
-static const char *next_line(const char *line) {
-    return line + strlen(line) + 1;
-}
-
-/* A terminal breaks lines at its width, even within a word. Returns that width, or 0. Whole lines that happen
- * to be equally long are mostly followed by their like, and wrapping between words leaves a ragged edge. */
-static size_t wrapping_width(const char *lines, const char *end) {
-    size_t width = 0, full = 0, whole = 0, ragged = 0;
-    for (const char *line = lines; line < end && width <= WIDEST_TERMINAL; line = next_line(line))
-        width = MAX(width, utf8_count(line));
-    if (width < NARROWEST_TERMINAL || width > WIDEST_TERMINAL)
-        return 0;
-    bool row = false, continued = false;
-    for (const char *line = lines, *next; (next = next_line(line)) < end; line = next) {
-        size_t room = width - utf8_count(line);
-        ragged += room && room <= RAGGED_EDGE && !continued;
-        continued = !room;
-        if (!room) {
-            full++;
-            whole += are_siblings(unquoted(line), unquoted(next));
-            row = strpbrk(line, "|\t");
+static void add_plain_text(Buf *out, const char *text, size_t length) {
+    for (size_t at = 0; at < length;) {
+        size_t start = at;
+        while (at < length && ((text[at] >= ' ' && text[at] <= '~') || text[at] == '\t'))
+            at++;
+        buf_add(out, text + start, at - start);
+        if (at < length) {
+            uint32_t code_point;
+            at += utf8_next(text + at, length - at, &code_point);
+            add_plain_character(out, code_point);
         }
     }
-    return 2 * whole < full && ragged < full && !(full == 1 && row) ? width : 0;
 }
 
-/* The message of a log record in JSON, to be freed, or NULL. */
-static char *record_message(const Buf *line) {
+/* Adds `line` without its markup and prefixes, and with an LF. */
+static void add_clean_line(Buf *out, const char *line, size_t length) {
+    Buf plain = {0};
+    size_t at = 0;
+    for (RegexMatch match; regex_find(&markup, line, length, at, &match); at = match.end)
+        add_plain_text(&plain, line + at, match.start - at);
+    add_plain_text(&plain, line + at, length - at);
+
+    const char *text = buf_text(&plain);
+    size_t start = 0;
+    RegexMatch prefix;
+    while (regex_match_at(&log_prefix, text, MIN(plain.length, LONGEST_PREFIX), start, &prefix))
+        start = prefix.end;
+    buf_puts(out, text + start);
+    buf_putc(out, '\n');
+    buf_release(&plain);
+}
+
+/* Returns the message of a JSON log record, to be freed, or NULL if the line is not such a record. */
+static char *log_record_message(const char *line, size_t length) {
     static const char *const KEYS[] = {"log", "MESSAGE", "message", "msg", "line"};
-    bool possible = *buf_text(line) == '{' && line->length < LONGEST_RECORD;
-    cJSON *record = possible ? json_parse(line->data, line->length) : NULL;
+    if (*line != '{' || length >= LONGEST_LOG_RECORD)
+        return NULL;
+    cJSON *record = json_parse(line, length);
     char *message = NULL;
     for (size_t i = 0; !message && i < COUNT_OF(KEYS); i++)
         message = xstrdup(json_text(record, KEYS[i]));
@@ -127,46 +110,27 @@ static char *record_message(const Buf *line) {
     return message;
 }
 
-static size_t prefix_length(const regex_t *prefix, const char *line) {
-    char start[LONGEST_PREFIX] = "";
-    memcpy(start, line, strnlen(line, sizeof start - 1));
-    size_t length = 0;
-    for (regmatch_t match; regexec(prefix, start + length, 1, &match, 0) == 0;)
-        length += (size_t)match.rm_eo;
-    return length;
+/* Calls `add_line` for each line of `text` that is not empty. A line ends at CR or LF. */
+static void add_lines(Buf *out, const char *text, size_t length,
+                      void (*add_line)(Buf *out, const char *line, size_t length)) {
+    static Regex line = {.pattern = "[^\r\n]++"};
+    RegexMatch match;
+    for (size_t from = 0; regex_find(&line, text, length, from, &match); from = match.end)
+        add_line(out, match.groups[0].start, match.groups[0].length);
 }
 
-static void add_line(Buf *out, const Buf *line, const regex_t *prefix) {
-    char *message = record_message(line);
-    char *mended = characters_mend(message ? message : buf_text(line));
-    /* Undoing its escapes may have made it several. */
-    for (char *rest = mended; rest && *rest;) {
-        const char *piece = strsep(&rest, "\n");
-        buf_puts(out, piece + (prefix ? prefix_length(prefix, piece) : 0));
-        buf_putc(out, '\n');
-    }
-    free(mended);
+static void add_line_or_record(Buf *out, const char *line, size_t length) {
+    char *message = log_record_message(line, length);
+    if (message)
+        add_lines(out, message, strlen(message), add_clean_line);
+    else
+        add_clean_line(out, line, length);
     free(message);
 }
 
 char *paste_repair(const char *bytes, size_t size) {
-    char *lines = characters_decode(bytes, size);
-    const char *end = split_lines(lines);
-    regex_t prefix;
-    bool compiled = regcomp(&prefix, PREFIX, REG_EXTENDED) == 0;
-    size_t width = wrapping_width(lines, end);
-    Buf out = {0}, line = {0};
-    buf_puts(&out, "");
-    for (const char *at = lines; at < end; at = next_line(at)) {
-        buf_puts(&line, unquoted(at));
-        if (width && next_line(at) < end && utf8_count(at) == width)
-            continue;
-        add_line(&out, &line, compiled ? &prefix : NULL);
-        buf_clear(&line);
-    }
-    if (compiled)
-        regfree(&prefix);
-    buf_release(&line);
-    free(lines);
+    Buf out = {0};
+    if (size)
+        add_lines(&out, bytes, size, add_line_or_record);
     return buf_take(&out);
 }

@@ -1,19 +1,22 @@
-/* Text as people paste it into reports, made plain again. */
+/* Reads the text that people paste into bug reports, and removes what terminals, loggers and Markdown added.
+ */
 #pragma once
 
 #include "common/util/buf.h"
 
-/* Reads a file, or standard input for "-". UTF-16 becomes UTF-8, and other bytes stay. `bytes` must be empty.
- */
+/* Reads a file, or standard input if `path` is "-". UTF-16 with a byte order mark becomes UTF-8, and any
+ * other bytes stay as they are. `bytes` must be empty. */
 bool paste_read(const char *path, Buf *bytes, Error *err);
-/* What to call that path in a message. */
+/* What to call `path` in a message. */
 const char *paste_name(const char *path);
 
-/* Returns valid UTF-8 to be freed, whose only control characters are tab and LF. It undoes: NULs, Latin-1
- * and double encoding; CR line ends; a terminal's wrapping; colour codes, raw or spelt out; JSON log records
- * and their escapes; HTML entities, Markdown marks and typographic characters; and the usual quote marks and
- * log prefixes.
+/* Returns a cleaned copy of `bytes`, to be freed. The copy is valid UTF-8, each of its lines ends with LF,
+ * and its only other control character is the tab.
  *
- * Joined lines, changed spacing and unknown prefixes cannot be undone, and a number's locale is only known
- * where it is read. So search the result with scan.h, and never rely on where a line starts. */
+ * - An invalid byte becomes U+FFFD. Typographic spaces, dashes and apostrophes become ASCII ones.
+ * - Empty lines, colour codes, Markdown's bold and code signs, and well-known log prefixes are removed.
+ * - A line that is a JSON log record, such as Docker writes, is replaced by its message.
+ *
+ * Joined lines, changed spacing and unknown prefixes cannot be undone. So a pattern for the result should
+ * allow any white space between words, and should not rely on where a line starts. */
 char *paste_repair(const char *bytes, size_t size);
