@@ -1,4 +1,4 @@
-"""Past a limit, a text is refused quickly. Below them, no shape of text costs much. See docs/limits.md."""
+"""Past a limit, a text is refused quickly. Below them, no shape of text costs much."""
 
 import json
 import sqlite3
@@ -99,7 +99,9 @@ class Below(CappedTest):
             "| tg8 ",
             "> ",
             "eval ",
-            "&#",
+            '{"a":"',
+            "1",
+            "[0",
             "avg_ts,",
             '"',
             " ",

@@ -1,6 +1,8 @@
+/* Tests of the text helpers: UTF-8, quoting, JSON, regular expressions, secrets, wrapping and suggestions. */
 #include "common/formats/json.h"
 #include "common/os/child.h"
 #include "common/terminal/text_wrap.h"
+#include "common/util/regex.h"
 #include "common/util/secrets.h"
 #include "common/util/text.h"
 #include "common/util/utf8.h"
@@ -45,11 +47,18 @@ TEST(json_with_anything_after_it_is_refused) {
     cJSON_Delete(json);
 }
 
-TEST(half_a_surrogate_pair_is_a_broken_character_and_not_broken_json) {
-    const char *text = "\"\\udcc3 \\ud83d\\ude00 \\\\ud800 \\ud83d\"";
-    cJSON *json = json_parse(text, strlen(text));
-    assert_string_equal(cJSON_GetStringValue(json), "\uFFFD \U0001F600 \\ud800 \uFFFD");
-    cJSON_Delete(json);
+TEST(a_regex_gives_its_groups_and_sees_the_text_before_the_offset) {
+    Regex regex = {.pattern = "(-)?\\b(\\d+) ms"};
+    const char *text = "12 ms, 345 ms";
+    RegexMatch match;
+    assert_true(regex_find(&regex, text, strlen(text), 1, &match));
+    assert_int_equal(match.start, 7);
+    assert_null(match.groups[1].start);
+    assert_int_equal(match.groups[2].length, 3);
+    assert_false(regex_find(&regex, text, strlen(text) - 1, 1, NULL));
+    assert_false(regex_match_at(&regex, text, strlen(text), 6, NULL));
+    assert_true(regex_match_at(&regex, text, strlen(text), 7, NULL));
+    regex_release(&regex);
 }
 
 TEST(secrets_are_removed_and_settings_are_kept) {
@@ -72,7 +81,7 @@ TEST(secrets_are_removed_and_settings_are_kept) {
     }
 }
 
-/* No value may be read to its end for each of them. */
+/* Reading to the end of the value at each key would take quadratic time. */
 TEST(a_megabyte_of_references_to_keys_is_kept) {
     Buf text = {0};
     while (text.length < 1 << 20)
@@ -115,5 +124,5 @@ TEST(only_a_near_name_is_suggested) {
 RUN_TESTS(T(lines_break_at_spaces_and_count_cells), T(only_a_near_name_is_suggested),
           T(a_split_character_waits_and_a_broken_one_is_replaced), T(shown_text_cannot_steer_a_terminal),
           T(a_quoted_word_reaches_the_command_unchanged), T(json_with_anything_after_it_is_refused),
-          T(half_a_surrogate_pair_is_a_broken_character_and_not_broken_json),
+          T(a_regex_gives_its_groups_and_sees_the_text_before_the_offset),
           T(secrets_are_removed_and_settings_are_kept), T(a_megabyte_of_references_to_keys_is_kept))

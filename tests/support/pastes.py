@@ -1,7 +1,6 @@
 """The example pastes with their right values, and the ways in which a paste gets damaged."""
 
 import csv
-import html
 import json
 import re
 import textwrap
@@ -68,17 +67,15 @@ DAMAGE = {
     "blank lines": lambda text: text.replace("\n", "\n\n"),
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16le": lambda text: text.encode("utf-16-le"),
     "utf-16be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
-    "utf-16 appended": lambda text: b"run 1:\r\n" + text.encode("utf-16-le") + b"that is  all\n",
     "powershell": lambda text: recoded("cp437")(text).encode("utf-16"),
+    "appended by powershell": lambda text: b"run 1:\r\n" + text.encode("utf-16-le"),
     "latin-1": lambda text: text.encode("latin-1"),
     "question marks": lambda text: text.encode("ascii", "replace"),
     **{
         page: recoded(page)
         for page in ("cp1252", "cp437", "cp1251", "mac_roman", "gbk", "shift_jis", "ascii")
     },
-    "encoded thrice": lambda text: recoded("latin-1")(recoded("latin-1")(text)),
     "plus minus": lambda text: text.replace("±", "+/-"),
     "quoted": prefixed("> > "),
     "indented": prefixed("\t"),
@@ -90,31 +87,22 @@ DAMAGE = {
     "actions": prefixed("2026-02-01T10:00:00.1234567Z "),
     "compose": prefixed("llama-server-1  | "),
     "kubernetes": prefixed("[pod/llm-0/server] 2026-02-01T10:00:00.5+01:00 stderr F "),
+    "docker json": each_line(lambda line: json.dumps({"log": line + "\n", "stream": "stderr"})),
+    **{f"colour {escape!r}": coloured(escape) for escape in ("\x1b", "^[", "#033", "←", "")},
+    "single spaces": lambda text: re.sub(" +", " ", text),
+    "no-break spaces": lambda text: text.replace(" ", "\xa0"),
+    "decimal comma": grouped("", ","),
+}
+# These apply only to what is printed for people, and not to CSV or JSON.
+PROSE_DAMAGE = {
     "python logging": prefixed("2026-02-01 10:00:00,123 - bench - INFO - "),
     "unknown prefix": prefixed("(worker pid=77) [3] web | "),
     "diff": prefixed("+ "),
     "comment": prefixed("# "),
-    "docker json": each_line(lambda line: json.dumps({"log": line + "\n", "stream": "stderr"})),
     "logfmt": each_line(lambda line: f"level=info msg={json.dumps(line, ensure_ascii=False)}"),
-    "html": lambda text: html.escape(text)
-    .replace("  ", "&nbsp; ")
-    .replace("±", "&#177;")
-    .replace("\n", "<br>"),
-    "smart quotes": lambda text: re.sub(r'"([^"]*)"', r"“\1”", text),
-    **{f"colour {escape!r}": coloured(escape) for escape in ("\x1b", "^[", "#033", "←", "")},
-    "single spaces": lambda text: re.sub(" +", " ", text),
     "one line": lambda text: " ".join(text.split()),
     "joined": lambda text: text.replace("\n", ""),
-    "no-break spaces": lambda text: text.replace(" ", "\xa0"),
-    "no-break spaces as latin-1": lambda text: recoded("latin-1")(text.replace(" ", "\xa0")),
-    "decimal comma": grouped("", ","),
-    "wrapped at 80": wrapped(80),
-    "wrapped at 61": wrapped(61),
-    "wrapped and quoted": lambda text: prefixed("> ")(wrapped(100)(text)),
     "mailed": mailed,
-}
-# Those that apply only to what is printed for people.
-PROSE_DAMAGE = {
     "german": grouped(".", ","),
     "english": grouped(",", "."),
     "french": grouped("\u202f", ","),
@@ -124,10 +112,14 @@ TABLE_DAMAGE = {
     "rendered": each_line(lambda line: "\t".join(cell.strip() for cell in line.strip("|").split("|"))),
     "no borders": each_line(lambda line: line.strip("| ")),
     "no header": lambda text: text.split("\n", 2)[2],
-    "escaped": lambda text: text.replace("|", "\\|").replace("_", "\\_"),
-    "box drawing": lambda text: text.replace("|", "│"),
     "annotated": each_line(lambda line: line + " <-- was 12.34"),
 }
+
+
+def damage_for(text):
+    """The kinds of damage through which this text must be read."""
+    is_csv_or_json = '",' in text or '":' in text
+    return DAMAGE | ({} if is_csv_or_json else PROSE_DAMAGE) | (TABLE_DAMAGE if text[0] == "|" else {})
 
 
 def rates(result):

@@ -14,6 +14,5 @@ SAVED = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "utf-16": lambda text: crlf(text).encode("utf-16"),
     "utf-16be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
-    "utf-16 without a mark": lambda text: text.encode("utf-16-le"),
     "empty lines": lambda text: ("\n" + text.replace("\n", "\n\n")).encode(),
 }

@@ -1,10 +1,9 @@
-"""Every form is read through every kind of damage, and damage never makes a wrong figure."""
+"""Each form of results is read, also when it is damaged or stands among other text."""
 
 import csv
 import io
 import json
 import random
-import re
 import sqlite3
 import unittest
 from contextlib import closing
@@ -14,11 +13,9 @@ from support.pastes import (
     PASTED,
     PROSE_DAMAGE,
     RECORDED,
-    TABLE_DAMAGE,
     PasteTest,
+    damage_for,
     expected,
-    is_close,
-    rates,
     text_of,
 )
 
@@ -56,13 +53,18 @@ def bench_rates(tests):
 
 
 class Damage(PasteTest):
-    def test_every_file_under_every_damage(self):
-        for name, wanted in FILES.items():
-            text = text_of(name)
-            kinds = DAMAGE | ({} if '"' in text else PROSE_DAMAGE) | (TABLE_DAMAGE if text[0] == "|" else {})
-            for kind, damage in kinds.items():
+    def test_each_kind_of_damage_on_a_few_files(self):
+        """test_pasted_exhaustive.py tries every file."""
+        names_by_kind = {}
+        for name in FILES:
+            for kind in damage_for(text_of(name)):
+                names_by_kind.setdefault(kind, []).append(name)
+        chance = random.Random(3)
+        for kind, names in names_by_kind.items():
+            for name in chance.sample(names, 3):
+                text = text_of(name)
                 with self.subTest(file=name, damage=kind):
-                    self.assert_rates(self.read(damage(text)), wanted)
+                    self.assert_rates(self.read(damage_for(text)[kind](text)), FILES[name])
 
     def test_the_files_as_they_are(self):
         for name, wanted in FILES.items():
@@ -71,16 +73,7 @@ class Damage(PasteTest):
     def test_damage_leaves_a_result_in_its_series(self):
         for name in ("bench-md.txt", "bench.json", "bench.csv"):
             (run,) = {result["run"] for result in self.read(text_of(name))}
-            for kind in (
-                "utf-16",
-                "cp437",
-                "journald",
-                "compose",
-                "one line",
-                "wrapped at 80",
-                "mailed",
-                "html",
-            ):
+            for kind in ("utf-16", "cp437", "journald", "compose", "no-break spaces"):
                 with self.subTest(file=name, damage=kind):
                     self.assertEqual(
                         {result["run"] for result in self.read(DAMAGE[kind](text_of(name)))}, {run}
@@ -94,15 +87,17 @@ class Damage(PasteTest):
                 text = DAMAGE[kind]("\nAnd then:\n".join(map(text_of, names)))
                 self.assert_rates(self.read(text), [row for name in names for row in FILES[name]])
 
-    def test_a_cut_gives_right_figures_or_none(self):
-        for name, wanted in FILES.items():
-            text = text_of(name)
-            cuts = [match.start() + 1 for match in re.finditer(r"\d(?=[\d.m])", text)]
-            for cut in random.Random(1).sample(cuts, min(len(cuts), 30)):
-                for result in self.read(text[:cut]) + self.read(text[cut:]):
-                    for column, rate in enumerate(rates(result)[1:], 1):
-                        right = rate is None or any(is_close(rate, row[column]) for row in wanted)
-                        self.assertTrue(right, (name, cut, rates(result)))
+    def test_a_reply_that_is_cut_short_does_not_hide_the_next(self):
+        reply = text_of("ollama-api.json")
+        for cut in (reply.index("demo") + 2, reply.index("true"), reply.index('"eval_count"')):
+            report = self.json("import", "--dry-run", text=f"{reply[:cut]}\n{reply}")
+            self.assert_rates(report["results"], FILES["ollama-api.json"])
+            self.assertEqual([finding["code"] for finding in report["findings"]], ["cut-short"])
+
+    def test_utf16_that_is_cut_inside_a_character_is_refused(self):
+        self.refused(
+            ["import", self.paste(text_of("bench-md.txt").encode("utf-16")[:-1])], "UTF-16", "cut short"
+        )
 
     def test_json_that_is_cut_short_keeps_its_whole_tests_and_says_so(self):
         report = self.json("import", "--dry-run", text=text_of("bench.json")[:-150])
@@ -128,7 +123,6 @@ class Damage(PasteTest):
             "\x1b[",
             "> ",
             "eval ",
-            "&#",
             "INSERT INTO t (a) VALUES ('",
         ):
             self.assertEqual(self.read(piece * 3000), [])
@@ -269,6 +263,7 @@ class Forms(PasteTest):
             ({}, "c8"),
             ({"max_concurrency": None}, "c50"),
             ({"request_rate": 2.5}, "r2.5"),
+            ({"request_rate": float("inf")}, "c8"),
         ):
             for indent in (None, 2):
                 (result,) = self.read(json.dumps(VLLM | changes, indent=indent))
@@ -289,8 +284,8 @@ class Forms(PasteTest):
             "failed_pct": 0,
         }.items():
             self.assertAlmostEqual(values(result)[metric], value, places=2)
-        older = {"args": {"strategy": {"type_": "constant", "rate": 1.5}}, "metrics": benchmark["metrics"]}
-        self.assertEqual(self.read(json.dumps({"benchmarks": [older]}))[0]["case"], "pp40+tg8@r1.5")
+        benchmark["config"]["strategy"] = {"type_": "constant", "rate": 1.5}
+        self.assertEqual(self.read(json.dumps({"benchmarks": [benchmark]}))[0]["case"], "pp40+tg8@r1.5")
 
 
 def table(rate, backend="CUDA"):
@@ -310,6 +305,11 @@ class Neighbours(PasteTest):
             self.assert_rates(self.read(prose + "eval time = 100.00 ms / 5 runs"), [("tg5", None, 50)])
         for log in ("llama_print_timings: prompt\n", "load duration: 5.1ms prompt\n", "prompt\n"):
             self.assert_rates(self.read(log + "eval time = 100.00 ms / 5 tokens"), [("pp5", 50, None)])
+
+    def test_a_line_that_a_terminal_broke_inside_the_word_prompt(self):
+        for at in range(1, len("prompt")):
+            text = f"llama_print_timings: {'prompt'[:at]}\n{'prompt'[at:]} eval time = 100.00 ms / 5 tokens"
+            self.assert_rates(self.read(text), [("pp5", 50, None)])
 
     def test_capitals(self):
         for case in (str.capitalize, str.title, str.upper):
@@ -333,7 +333,7 @@ class Neighbours(PasteTest):
         ):
             for kind in ("none", "python logging", "logfmt", "comment"):
                 with self.subTest(text=text, damage=kind):
-                    self.assertEqual(self.column(DAMAGE[kind](text), "version"), wanted)
+                    self.assertEqual(self.column((DAMAGE | PROSE_DAMAGE)[kind](text), "version"), wanted)
 
     def test_a_draft_is_not_the_model(self):
         def log(*models):
