@@ -1,4 +1,5 @@
-/* Completion. The scripts in completions/ only pass on the words, so every shell gets the same answers. */
+/* The `complete` command, which gives shells their completions. The scripts in completions/ only pass on the
+ * typed words, so every shell gets the same answers. */
 #include <ctype.h>
 #include <stdint.h>
 #include <string.h>
@@ -7,16 +8,17 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
-#define FILES_MARK ":files"
+#define FILES_LINE ":files"
 /* The names of values that are paths. */
 #define PATH_NAMES "FILE|FOLDER|LOG|M|MODEL|OUTPUT|STORE"
-/* A branch or a target may be named anything. Only what no shell would interpret is offered. */
-#define PLAIN_MARKS "+,-./:=@_"
+/* A branch or a target may have any name. A name is offered only if it has nothing but letters, digits and
+ * this punctuation, which no shell interprets. */
+#define PLAIN_PUNCTUATION "+,-./:=@_"
 
 typedef struct {
     const Program *program;
-    const char *word;   /* that is being typed */
-    size_t lead_length; /* of the "--name=" before its value */
+    const char *word;   /* the word that is being typed */
+    size_t lead_length; /* the length of the "--name=" that it starts with, or 0 */
     Strings offered;
     bool wants_files;
     Buf *out;
@@ -24,7 +26,7 @@ typedef struct {
 
 static bool is_plain(const char *value) {
     const char *at = value;
-    while (isalnum((unsigned char)*at) || (*at && strchr(PLAIN_MARKS, *at)))
+    while (isalnum((unsigned char)*at) || (*at && strchr(PLAIN_PUNCTUATION, *at)))
         at++;
     return !*at && *value != ':';
 }
@@ -63,7 +65,8 @@ static bool is_among(const char *name, const char *names) {
     return text_check_choice("", name, names, &ignored);
 }
 
-/* `names` is an option's value name, or a command's operands. A plain NAME is known by its option. */
+/* `names` is an option's value name, or a command's operands. If the value name is just NAME, the option's
+ * own name chooses the suggestions. */
 static void offer_values(Completion *completion, const char *names, const char *option_name) {
     Strings words = {0}, values = {0};
     strings_split(&words, names, "[]|. ");
@@ -73,7 +76,8 @@ static void offer_values(Completion *completion, const char *names, const char *
             offer(completion, name, NULL);
             continue;
         }
-        completion->wants_files |= is_among(name, PATH_NAMES);
+        if (is_among(name, PATH_NAMES))
+            completion->wants_files = true;
         for (const Suggester *each = completion->program->suggesters; each && each->names; each++)
             if (is_among(name, each->names))
                 each->add(&values);
@@ -96,64 +100,67 @@ static const Option *option_with_value(const Command *command, const char *word,
     return found;
 }
 
-/* Where the words before the last have led. */
+/* What the words before the last one mean for the last one. */
 typedef struct {
-    const Command *command; /* NULL while one is expected */
-    const Option *option;   /* whose value comes next */
+    const Command *command; /* NULL while a command's name is expected */
+    const Option *option;   /* the option whose value comes next, or NULL */
     size_t operand_count;
-    bool past_options, lost;
-} Place;
+    bool past_options; /* "--" was seen */
+    bool is_unknown_command;
+} ParseState;
 
-static Place find_place(const Program *program, char *const *words, size_t count) {
-    Place place = {0};
-    for (size_t i = 0; i < count && !place.lost; i++)
-        if (!place.command) {
-            place.command = program_command(program, words[i]);
-            place.lost = !place.command && !text_equal(words[i], "help");
-        } else if (place.option) {
-            place.option = NULL;
-        } else if (place.past_options || *words[i] != '-') {
-            place.operand_count++;
+static ParseState parse_words(const Program *program, char *const *words, size_t count) {
+    ParseState state = {0};
+    for (size_t i = 0; i < count && !state.is_unknown_command; i++)
+        if (!state.command) {
+            state.command = program_command(program, words[i]);
+            state.is_unknown_command = !state.command && !text_equal(words[i], "help");
+        } else if (state.option) {
+            state.option = NULL;
+        } else if (state.past_options || *words[i] != '-') {
+            state.operand_count++;
         } else if (!text_equal(words[i], "--")) {
-            place.option = option_with_value(place.command, words[i], strlen(words[i]));
+            state.option = option_with_value(state.command, words[i], strlen(words[i]));
         } else {
-            bool nests = place.command->operands && text_after(place.command->operands, "-- COMMAND");
-            place.past_options = !nests;
-            place.command = nests ? NULL : place.command;
+            /* For some commands, another of this program's commands follows "--". */
+            bool nests = state.command->operands && text_after(state.command->operands, "-- COMMAND");
+            state.past_options = !nests;
+            state.command = nests ? NULL : state.command;
         }
-    return place;
+    return state;
 }
 
-static void complete_arguments(Completion *completion, Place place) {
+static void complete_arguments(Completion *completion, ParseState state) {
     const char *word = completion->word, *equals = strchr(word, '=');
-    bool dashed = *word == '-' && !place.past_options;
-    if (!place.option && dashed && equals) {
-        place.option = option_with_value(place.command, word, (size_t)(equals - word));
+    bool dashed = *word == '-' && !state.past_options;
+    if (!state.option && dashed && equals) {
+        state.option = option_with_value(state.command, word, (size_t)(equals - word));
         completion->lead_length = (size_t)(equals + 1 - word);
-        if (!place.option)
+        if (!state.option)
             return;
     }
-    if (place.option) {
-        offer_values(completion, place.option->value_name, place.option->name);
-    } else if (dashed || place.operand_count >= place.command->max_operands) {
-        offer_options(completion, place.command);
+    if (state.option) {
+        offer_values(completion, state.option->value_name, state.option->name);
+    } else if (dashed || state.operand_count >= state.command->max_operands) {
+        offer_options(completion, state.command);
     } else {
-        offer_values(completion, place.command->operands, NULL);
+        offer_values(completion, state.command->operands, NULL);
         /* Many operands can also be a file. */
-        completion->wants_files |= *word && !completion->offered.count;
+        if (*word && !completion->offered.count)
+            completion->wants_files = true;
     }
 }
 
 static int run(Call *call) {
     size_t last = call->operands.count - 1;
     Completion completion = {call->program, call->operands.items[last], .out = &call->output};
-    Place place = find_place(call->program, call->operands.items, last);
-    if (place.command)
-        complete_arguments(&completion, place);
-    else if (!place.lost)
+    ParseState state = parse_words(call->program, call->operands.items, last);
+    if (state.command)
+        complete_arguments(&completion, state);
+    else if (!state.is_unknown_command)
         offer_commands(&completion);
     if (completion.wants_files)
-        buf_puts(&call->output, FILES_MARK "\n");
+        buf_puts(&call->output, FILES_LINE "\n");
     strings_release(&completion.offered);
     return STATUS_OK;
 }
@@ -166,7 +173,7 @@ const Command COMPLETE_COMMAND = {
     .max_operands = SIZE_MAX,
     .description =
         "Lists what the last of the words after the program's name can become. Each line is a word, "
-        "perhaps with a tab and its meaning. The line '" FILES_MARK "' asks for file names too.",
+        "perhaps with a tab and its meaning. The line '" FILES_LINE "' asks for file names too.",
     .example = "  tokpace complete -- run --format j",
     .run = run,
     .unlisted = true,

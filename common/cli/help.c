@@ -7,15 +7,18 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
-/* Past these, lines are hard to follow, a term gets a line of its own, and a meaning goes under its term. */
-enum { WIDEST_PAGE = 100, WIDEST_TERM = 24, NARROWEST_MEANING = 30 };
+enum {
+    WIDEST_PAGE = 100,      /* longer lines are hard to read */
+    WIDEST_TERM = 24,       /* a longer term in a list gets a line of its own */
+    NARROWEST_MEANING = 30, /* with less room, every meaning goes under its term */
+};
 
 static size_t page_columns(void) {
     size_t columns = terminal_columns(STDOUT_FILENO);
     return MIN(columns, WIDEST_PAGE);
 }
 
-/* An empty line, except at the top and under a line that introduces what follows. */
+/* Adds an empty line, except at the top of the page and after a line that ends with a colon. */
 static void separate(Buf *out) {
     if (out->length && !text_ends_with(out->data, ":\n"))
         buf_putc(out, '\n');
@@ -52,13 +55,13 @@ static void write_list(const Strings *rows, Buf *out) {
     }
 }
 
-/* Never broken, so that it can be copied. */
+/* An example is never wrapped, so that it can be copied. */
 static void write_example(const char *lines, Buf *out) {
     buf_printf(out, "%s\n", lines);
 }
 
-/* For standard output, and as wide as that allows. */
-static const Style HELP_STYLE = {write_heading, write_usage, write_paragraph, write_list, write_example};
+/* The layout of --help, which fits the width of the terminal. */
+static const HelpStyle HELP_STYLE = {write_heading, write_usage, write_paragraph, write_list, write_example};
 
 static void add_row(char *line, Strings *rows) {
     char *gap = strstr(line, "  ");
@@ -66,14 +69,14 @@ static void add_row(char *line, Strings *rows) {
     strings_add(rows, gap ? text_trim(gap) : "");
 }
 
-void help_text(const Style *style, const char *text, Buf *out) {
+void help_text(const HelpStyle *style, const char *text, Buf *out) {
     Buf paragraph = {0};
     Strings rows = {0};
     do {
         size_t length = strcspn(text, "\n");
         char *line = xstrndup(text, length);
         bool is_row = text_after(line, "  ");
-        text += length + (text[length] != '\0');
+        text += text[length] ? length + 1 : length;
         if (is_row)
             add_row(text_trim(line), &rows);
         else if (length)
@@ -90,7 +93,7 @@ void help_text(const Style *style, const char *text, Buf *out) {
     buf_release(&paragraph);
 }
 
-void help_command_description(const Style *style, const Command *command, Buf *out) {
+void help_command_description(const HelpStyle *style, const Command *command, Buf *out) {
     Buf text = {0};
     buf_puts(&text, command->description);
     if (command->extend_description)
@@ -99,13 +102,13 @@ void help_command_description(const Style *style, const Command *command, Buf *o
     buf_release(&text);
 }
 
-void help_program_usage(const Style *style, const Program *program, Buf *out) {
+void help_program_usage(const HelpStyle *style, const Program *program, Buf *out) {
     char *line = xprintf("%s COMMAND [OPTIONS]", program->name);
     style->usage(line, out);
     free(line);
 }
 
-void help_command_usage(const Style *style, const Program *program, const Command *command, Buf *out) {
+void help_command_usage(const HelpStyle *style, const Program *program, const Command *command, Buf *out) {
     char *line = xprintf("%s %s%s%s%s", program->name, command->name, command->options ? " [OPTIONS]" : "",
                          command->operands ? " " : "", command->operands ? command->operands : "");
     style->usage(line, out);
@@ -130,7 +133,7 @@ void help_add_options(const Option *table, Strings *rows) {
     }
 }
 
-void help_command_details(const Style *style, const Command *command, Buf *out) {
+void help_command_details(const HelpStyle *style, const Command *command, Buf *out) {
     Strings rows = {0};
     for (const OptionGroup *group = command_options(command); group->table; group++)
         help_add_options(group->table, &rows);
@@ -143,7 +146,7 @@ void help_command_details(const Style *style, const Command *command, Buf *out) 
     style->example(command->example, out);
 }
 
-void help_topics(const Style *style, const Program *program, Buf *out) {
+void help_topics(const HelpStyle *style, const Program *program, Buf *out) {
     for (const Topic *topic = program->topics; topic->title; topic++) {
         style->heading(topic->title, out);
         help_text(style, topic->text, out);

@@ -1,5 +1,5 @@
-/* A program's description of itself, from its tables. A Style lays it out for --help, a man page or Markdown,
- * so those cannot disagree. */
+/* Writes a program's help from its tables of commands and options. A HelpStyle lays the same content out as
+ * --help, as a man page or as Markdown, so the three cannot disagree. */
 #pragma once
 
 #include "common/cli/program.h"
@@ -12,20 +12,20 @@ typedef struct {
     void (*list)(const Strings *rows, Buf *out);
     /* Commands, each on a line that starts with two spaces. */
     void (*example)(const char *lines, Buf *out);
-} Style;
+} HelpStyle;
 
 /* Lays out a description or a topic. Line breaks within a paragraph do not count, and an empty line ends
  * one. A line that starts with two spaces is a row of a list: a term, two or more spaces, and its meaning. */
-void help_text(const Style *style, const char *text, Buf *out);
-void help_command_description(const Style *style, const Command *command, Buf *out);
-void help_program_usage(const Style *style, const Program *program, Buf *out);
-void help_command_usage(const Style *style, const Program *program, const Command *command, Buf *out);
-/* Both add rows for a list. */
+void help_text(const HelpStyle *style, const char *text, Buf *out);
+void help_command_description(const HelpStyle *style, const Command *command, Buf *out);
+void help_program_usage(const HelpStyle *style, const Program *program, Buf *out);
+void help_command_usage(const HelpStyle *style, const Program *program, const Command *command, Buf *out);
+/* Both add pairs of a term and its meaning, for HelpStyle's `list`. */
 void help_add_commands(const Program *program, Strings *rows);
 void help_add_options(const Option *table, Strings *rows);
 /* The sections after a command's description: its options and its example. */
-void help_command_details(const Style *style, const Command *command, Buf *out);
-void help_topics(const Style *style, const Program *program, Buf *out);
+void help_command_details(const HelpStyle *style, const Command *command, Buf *out);
+void help_topics(const HelpStyle *style, const Program *program, Buf *out);
 
 /* What --help prints. */
 void help_program(const Program *program, Buf *out);

@@ -1,4 +1,4 @@
-/* Man pages, in the macros of man(7). */
+/* Writes the man pages, in the macros of man(7). */
 #include <ctype.h>
 #include <string.h>
 
@@ -13,7 +13,8 @@
 
 enum { SOURCE_WIDTH = 60 };
 
-/* Typesetters would turn these into look-alikes, which a shell does not take. */
+/* Without an escape, troff would turn these characters into look-alikes that do not work when pasted into a
+ * shell. */
 static const char *escape_of(uint32_t code_point) {
     static const char *const ESCAPES[128] = {
         ['\\'] = "\\e",  ['-'] = "\\-",   ['\''] = "\\(aq", ['`'] = "\\(ga",
@@ -24,9 +25,9 @@ static const char *escape_of(uint32_t code_point) {
 static void add_escaped(Buf *out, const char *text) {
     if (*text == '.')
         buf_puts(out, "\\&");
-    for (int size = 0; *text; text += MAX(size, 1)) {
-        uint32_t code_point = '?';
-        size = utf8_decode(text, strlen(text), &code_point);
+    while (*text) {
+        uint32_t code_point;
+        text += utf8_next(text, strlen(text), &code_point);
         if (escape_of(code_point))
             buf_puts(out, escape_of(code_point));
         else if (code_point >= 0x80)
@@ -66,7 +67,8 @@ static void write_usage(const char *line, Buf *out) {
     add_line(out, "\\fB", line, "\\fR");
 }
 
-/* A heading opens a paragraph by itself. Only its line ends with a plain quote. */
+/* A heading starts a paragraph by itself, so no .PP follows it. Only a heading's line ends with an unescaped
+ * quote. */
 static void write_paragraph(const char *text, Buf *out) {
     if (!text_ends_with(out->data, "\"\n"))
         buf_puts(out, ".PP\n");
@@ -80,7 +82,7 @@ static void write_list(const Strings *rows, Buf *out) {
     }
 }
 
-/* Long ones are broken by the reader's program, since a page cannot be wider than its window. */
+/* `man` is left to wrap a long example, since a page cannot be wider than the terminal. */
 static void write_example(const char *text, Buf *out) {
     Strings lines = {0};
     strings_split(&lines, text, "\n");
@@ -89,7 +91,7 @@ static void write_example(const char *text, Buf *out) {
     strings_release(&lines);
 }
 
-static const Style STYLE = {write_heading, write_usage, write_paragraph, write_list, write_example};
+static const HelpStyle STYLE = {write_heading, write_usage, write_paragraph, write_list, write_example};
 
 static void begin_page(const char *name, const char *summary, const char *date, Buf *out) {
     buf_puts(out, ".TH \"");
@@ -101,7 +103,7 @@ static void begin_page(const char *name, const char *summary, const char *date, 
     free(line);
 }
 
-/* Empties `page`. */
+/* Writes the page to its file, and releases `page`. */
 static bool save_page(Buf *page, const char *folder, const char *name, Error *err) {
     char *path = xprintf("%s/%s.1", folder, name);
     bool ok = file_write(path, page->data, err);
@@ -144,8 +146,9 @@ static bool write_command_page(const Program *program, const Command *command, c
 }
 
 bool manual_write_man_pages(const Program *program, const char *folder, const char *date, Error *err) {
-    bool ok = (!date[strspn(date, "0123456789-")] || FAIL(err, "--date takes a day such as 2026-01-31")) &&
-              write_program_page(program, folder, date, err);
+    if (date[strspn(date, "0123456789-")])
+        return FAIL(err, "--date takes a day such as 2026-01-31");
+    bool ok = write_program_page(program, folder, date, err);
     for (const Command *const *command = program->commands; ok && *command; command++)
         ok = (*command)->unlisted || write_command_page(program, *command, folder, date, err);
     return ok;

@@ -1,18 +1,19 @@
+/* The `manual` command, which writes the man pages or docs/reference.md. */
 #include "common/cli/manual_commands.h"
 #include "common/cli/manual_formats.h"
 
 typedef struct {
     const char *date;
-} Options;
+} ManualOptions;
 
-static const Option OWN[] = {
-    {"date", "DAY", OPTION_TEXT, offsetof(Options, date), "for the foot of each man page, as 2026-01-31", 0,
-     0},
+static const Option OPTIONS[] = {
+    {"date", "DAY", OPTION_TEXT, offsetof(ManualOptions, date),
+     "for the foot of each man page, as 2026-01-31", 0, 0},
     {0},
 };
 
 static int run(Call *call) {
-    const Options *options = call->options;
+    const ManualOptions *options = call->options;
     if (call->operands.count)
         return status_of(
             manual_write_man_pages(call->program, call->operands.items[0], options->date, &call->error));
@@ -28,9 +29,9 @@ const Command MANUAL_COMMAND = {
     .description =
         "Writes this program's man pages into FOLDER. With none, it prints the manual as Markdown.",
     .example = "  tokpace manual ~/.local/share/man/man1",
-    .options = (const OptionGroup[]){{OWN, 0}, {0}},
-    .defaults = &(const Options){.date = ""},
-    .options_size = sizeof(Options),
+    .options = (const OptionGroup[]){{OPTIONS, 0}, {0}},
+    .defaults = &(const ManualOptions){.date = ""},
+    .options_size = sizeof(ManualOptions),
     .run = run,
     .unlisted = true,
 };

@@ -1,4 +1,5 @@
-/* The commands that both programs have for installers and shells. Each reads the program's own tables. */
+/* The `manual` and `complete` commands, which both programs have for installers and shells. Each works from
+ * the program's own tables. */
 #pragma once
 
 #include "common/cli/program.h"

@@ -86,14 +86,18 @@ static int dispatch(const Program *program, int argc, char **argv, Call *call) {
     }
     const char *name = argv[help ? 2 : 1];
     const Command *command = program_command(program, name);
-    if (!command)
+    if (!command) {
         refuse_command(program, name, &call->error);
-    else if (help)
+        return STATUS_ERROR;
+    }
+    if (help) {
         help_command(program, command, &call->output);
-    return command && !help ? run_command(program, command, argc - 2, argv + 2, call) : status_of(command);
+        return STATUS_OK;
+    }
+    return run_command(program, command, argc - 2, argv + 2, call);
 }
 
-/* Read from the raw words, so that a mistake in another option is still reported as JSON. */
+/* This reads the unparsed words, so that a mistake in another option is still reported as JSON. */
 static bool wants_json(int argc, char **argv) {
     for (int i = 1; i < argc; i++)
         if (text_same_name(argv[i], "--format=json") ||

@@ -1,4 +1,4 @@
-/* The manual as one Markdown text, for a reader who is in docs/. */
+/* Writes the manual as Markdown, for docs/reference.md. */
 #include <string.h>
 
 #include "common/cli/help.h"
@@ -6,7 +6,7 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
-/* A mention of docs/NAME.md becomes a link. */
+/* Escapes `text` for Markdown, and turns a mention of docs/NAME.md into a link. */
 static void add_escaped(Buf *out, const char *text) {
     while (*text) {
         const char *page = text_after(text, "docs/"), *end = page ? strstr(page, ".md") : NULL;
@@ -55,7 +55,7 @@ static void write_example(const char *text, Buf *out) {
     strings_release(&lines);
 }
 
-static const Style STYLE = {write_heading, write_usage, write_paragraph, write_list, write_example};
+static const HelpStyle STYLE = {write_heading, write_usage, write_paragraph, write_list, write_example};
 
 static const Command *first_to_have(const Program *program, const Option *table) {
     for (const Command *const *command = program->commands; *command; command++)
@@ -69,7 +69,8 @@ static void add_link(const Program *program, const Command *command, Buf *out) {
     buf_printf(out, "[%s](#%s-%s)", command->name, program->name, command->name);
 }
 
-/* An option that commands share is explained under the first of them, and only named under the others. */
+/* An option that several commands have is explained under the first of them. This names the options that
+ * `command` has in common with the earlier command `first`. */
 static void add_shared_options(const Program *program, const Command *command, const Command *first,
                                Buf *out) {
     bool any = false;

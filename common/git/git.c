@@ -57,7 +57,7 @@ char *git_top_folder(const char *folder) {
 }
 
 char *git_commit_of(const char *folder, const char *name) {
-    /* In two steps, since a suffix would become part of a name such as ":/fix typo". */
+    /* This takes two steps, because "^{commit}" would become part of a name such as ":/fix typo". */
     char *object = git_line(folder, GIT_WORDS("rev-parse", "--verify", "--quiet", "--end-of-options", name));
     char *peeled = object && *object != '^' ? xprintf("%s^{commit}", object) : NULL;
     char *commit = peeled ? git_line(folder, GIT_WORDS("rev-parse", "--verify", "--quiet", peeled)) : NULL;
@@ -87,7 +87,8 @@ bool git_deepen(const char *folder) {
 
 static char *commit_here_or_at_origin(const char *folder, const char *name) {
     char *commit = git_commit_of(folder, name), *remote = xprintf("origin/%s", name);
-    commit = commit ? commit : git_commit_of(folder, remote);
+    if (!commit)
+        commit = git_commit_of(folder, remote);
     free(remote);
     return commit;
 }
@@ -96,7 +97,7 @@ char *git_resolve(const char *folder, const char *name) {
     char *commit = commit_here_or_at_origin(folder, name);
     if (commit)
         return commit;
-    /* A clone that was made shallow usually follows one branch, and knows of no other. */
+    /* A shallow clone usually fetches only one branch, and knows of no other. */
     char *followed = git_line(folder, GIT_WORDS("config", "remote.origin.fetch"));
     bool partial = git_deepen(folder) || (followed && !strchr(followed, '*'));
     free(followed);
@@ -113,22 +114,30 @@ bool git_is_ancestor(const char *folder, const char *ancestor, const char *commi
     return git_lines(folder, GIT_WORDS("merge-base", "--is-ancestor", ancestor, commit), NULL);
 }
 
-/* In a submodule, it is the file of the commit that this one pins. */
+/* For a file in a submodule, this reads the submodule's commit that `commit` pins. */
 bool git_read_file(const char *path, const char *commit, Buf *out) {
     Buf script = {0}, reply = {0};
     buf_puts(&script, GIT_ISOLATION "path=");
     shell_quote(&script, path);
     buf_puts(&script, " commit=");
     shell_quote(&script, commit);
-    buf_puts(
-        &script,
-        "; top=$(git rev-parse --show-toplevel) || exit\n"
-        "inner=$(git -C \"$(dirname -- \"$path\")\" rev-parse --show-toplevel)\n"
-        "if [ \"$inner\" != \"$top\" ] && at=$(git rev-parse -q --verify \"$commit:${inner#\"$top\"/}\") &&\n"
-        "  git -C \"$inner\" cat-file -e \"$at\"; then cd \"$(dirname -- \"$path\")\"; commit=$at "
-        "path=${path##*/}; fi\n"
-        "case $path in \"$top\"/*) cd \"$top\"; path=${path#\"$top\"/} ;; /*) exit 1 ;; esac\n"
-        "printf '%s\\n' \"$commit:./$path\" | git cat-file --batch='%(objecttype)' --follow-symlinks");
+    buf_puts(&script,
+             "\ntop=$(git rev-parse --show-toplevel) || exit\n"
+             "folder=$(dirname -- \"$path\")\n"
+             "inner=$(git -C \"$folder\" rev-parse --show-toplevel)\n"
+             /* Enter the submodule, if the file is in one that has the pinned commit. */
+             "if [ \"$inner\" != \"$top\" ] &&\n"
+             "  pinned=$(git rev-parse -q --verify \"$commit:${inner#\"$top\"/}\") &&\n"
+             "  git -C \"$inner\" cat-file -e \"$pinned\"\n"
+             "then\n"
+             "  cd \"$folder\"; commit=$pinned; path=${path##*/}\n"
+             "fi\n"
+             /* git needs a relative path. */
+             "case $path in\n"
+             "  \"$top\"/*) cd \"$top\"; path=${path#\"$top\"/} ;;\n"
+             "  /*) exit 1 ;;\n"
+             "esac\n"
+             "printf '%s\\n' \"$commit:./$path\" | git cat-file --batch='%(objecttype)' --follow-symlinks");
     bool found = child_capture(script.data, NULL, &reply) && text_after(buf_text(&reply), "blob\n");
     if (found)
         buf_add(out, reply.data + strlen("blob\n"), reply.length - strlen("blob\n\n"));

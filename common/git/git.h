@@ -1,10 +1,11 @@
-/* Questions to the git program. Only git_deepen and git_resolve write to a repository, and only its history.
- * A NULL folder is the current one, and returned texts are the caller's to free. */
+/* Queries a repository by running git. Only git_deepen and git_resolve change a repository, and they only
+ * fetch history. A NULL `folder` means the current one. The caller frees each returned string. */
 #pragma once
 
 #include "common/util/buf.h"
 
-/* All zero where there is no commit. Owns its strings. */
+/* A commit, and whether the work tree differs from it. It is zeroed if there is no commit, and owns its
+ * strings. */
 typedef struct {
     char *commit;
     char *parents; /* separated by spaces */
@@ -17,17 +18,18 @@ void revision_release(Revision *revision);
 /* The top of the work tree that holds `folder`, or NULL. */
 char *git_top_folder(const char *folder);
 
-/* Clears the variables by which a hook or `git bisect run` would point git at another repository. It also
- * turns off prompts on the terminal, which would stop a process outside its foreground group for good. */
+/* The start of any shell command that runs git. It clears the variables by which a hook or `git bisect run`
+ * would point git at another repository. It also turns off prompts on the terminal, because a background
+ * process that reads the terminal is stopped and never continued. */
 #define GIT_ISOLATION                                                                                        \
     "unset $(git rev-parse --local-env-vars); export GIT_TERMINAL_PROMPT=0 SSH_ASKPASS_REQUIRE=force "       \
     "SSH_ASKPASS=\"${SSH_ASKPASS:-false}\"; "
 #define GIT_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 /* Appends the output of `git WORDS`. False if that failed. */
 bool git_ask(const char *folder, const char *const *words, Buf *output);
-/* The same as a list of lines, of which `lines` may be NULL. */
+/* Like git_ask, but it adds the output's lines to `lines`, which may be NULL. */
 bool git_lines(const char *folder, const char *const *words, Strings *lines);
-/* The first line, or NULL if it failed or printed nothing. */
+/* The first line of the output, or NULL if git failed or printed nothing. */
 char *git_line(const char *folder, const char *const *words);
 
 /* The full id of the commit that `name` stands for here, or NULL. */
@@ -37,9 +39,10 @@ char *git_commit_field(const char *folder, const char *commit, const char *forma
 bool git_is_shallow(const char *folder);
 /* Fetches the rest of a shallow clone's history. False if there was nothing to fetch, or that failed. */
 bool git_deepen(const char *folder);
-/* As git_commit_of, and it also tries origin's branch of that name, and what a shallow clone lacks. */
+/* Like git_commit_of, but it also tries origin's branch of that name, and fetches what a shallow or
+ * single-branch clone lacks. */
 char *git_resolve(const char *folder, const char *name);
-/* Appends the file at `path` as that commit has it, following links. False if it has none, or `path` is not
- * in the current repository. */
+/* Appends the content that the file at `path` has in `commit`, following symbolic links. Returns false if the
+ * commit has no such file, or if `path` is not in the current repository. */
 bool git_read_file(const char *path, const char *commit, Buf *out);
 bool git_is_ancestor(const char *folder, const char *ancestor, const char *commit);

@@ -20,8 +20,8 @@ typedef struct {
     HttpReply *reply;
     CURL *curl;
     Error *err;
-    bool refused; /* by us, with the reason in `err` */
-    int64_t looked_ns, silent_ns;
+    bool refused; /* a callback stopped the transfer, and `err` has the reason */
+    int64_t checked_ns, silent_ns;
 } Transfer;
 
 static size_t on_header(char *bytes, size_t size, size_t count, void *context) {
@@ -41,28 +41,33 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context) {
     HttpReply *reply = transfer->reply;
     transfer->silent_ns = 0;
     curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &reply->status);
-    if (reply->status / 100 == 2 && request->take)
+    if (reply->status / 100 == 2 && request->take) {
         transfer->refused = !request->take(request->context, reply, bytes, size * count, transfer->err);
-    else if (reply->body.length < LARGEST_KEPT_BODY)
+    } else if (reply->body.length < LARGEST_KEPT_BODY) {
         buf_add(&reply->body, bytes, size * count);
-    else
-        transfer->refused = !FAIL(transfer->err, "the reply is over %d MiB", LARGEST_KEPT_BODY >> 20);
+    } else {
+        error_set(transfer->err, "the reply is over %d MiB", LARGEST_KEPT_BODY >> 20);
+        transfer->refused = true;
+    }
     return transfer->refused ? 0 : size * count;
 }
 
-/* libcurl calls this every second at least, so a longer gap is time in which this process was stopped. */
+/* libcurl calls this at least once a second. A longer gap means that this process was suspended, so no gap
+ * counts for more than two seconds of silence. */
 static int on_progress(void *context, curl_off_t size, curl_off_t received, curl_off_t to_send,
                        curl_off_t sent) {
     (void)size, (void)received, (void)to_send, (void)sent;
     Transfer *transfer = context;
     int64_t now_ns = clock_now_ns();
-    transfer->silent_ns += MIN(now_ns - transfer->looked_ns, 2 * NS_PER_S);
-    transfer->looked_ns = now_ns;
-    if (interrupt_pending())
-        transfer->refused = !FAIL(transfer->err, "interrupted");
-    else if (ns_to_s(transfer->silent_ns) > transfer->request->timeout_s)
-        transfer->refused =
-            !FAIL(transfer->err, "timed out, with no answer for %g s", transfer->request->timeout_s);
+    transfer->silent_ns += MIN(now_ns - transfer->checked_ns, 2 * NS_PER_S);
+    transfer->checked_ns = now_ns;
+    if (interrupt_pending()) {
+        error_set(transfer->err, "interrupted");
+        transfer->refused = true;
+    } else if (ns_to_s(transfer->silent_ns) > transfer->request->timeout_s) {
+        error_set(transfer->err, "timed out, with no answer for %g s", transfer->request->timeout_s);
+        transfer->refused = true;
+    }
     return transfer->refused;
 }
 
@@ -93,7 +98,8 @@ bool http_same_origin(const char *a, const char *b) {
     return same;
 }
 
-/* Servers print the unspecified address as theirs, and a connection to it stays on this machine. */
+/* 0.0.0.0 and [::] count too. Servers print them as their own address, and a connection to either stays on
+ * this machine. */
 bool http_is_loopback(const char *url) {
     static const char *const NAMES[] = {"localhost", "localhost.", "[::1]", "0.0.0.0", "[::]"};
     char *host = http_address(url);
@@ -102,47 +108,48 @@ bool http_is_loopback(const char *url) {
     *strrchr(host, ':') = '\0';
     bool loopback = text_ends_with(host, ".localhost") ||
                     (text_after(host, "127.") && !host[strspn(host, "0123456789.")]);
-    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
-        loopback |= text_equal(host, NAMES[i]);
+    for (size_t i = 0; !loopback && i < COUNT_OF(NAMES); i++)
+        loopback = text_equal(host, NAMES[i]);
     free(host);
     return loopback;
 }
 
-static void configure_trust(CURL *curl, const char *url) {
-    /* libcurl itself reads none of these, but people behind a company proxy rely on them. */
+static void configure_certificates_and_proxy(CURL *curl, const char *url) {
+    /* libcurl itself reads none of these variables, but people behind a company proxy rely on them. */
     static const char *const BUNDLES[] = {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"};
     for (size_t i = 0; i < COUNT_OF(BUNDLES); i++)
         if (text_env(BUNDLES[i]))
             curl_easy_setopt(curl, CURLOPT_CAINFO, text_env(BUNDLES[i]));
-    /* The gate takes a proxy that has a password out of the environment, where libcurl would look for it. */
-    static const char *const PROXIES[][4] = {{"http_proxy", "all_proxy", "ALL_PROXY"},
-                                             {"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"}};
-    const char *const *names = PROXIES[strncasecmp(url, "https:", strlen("https:")) == 0], *proxy = NULL;
-    for (size_t i = 0; !proxy && i < COUNT_OF(*PROXIES) && names[i]; i++)
-        proxy = secrets_own_value(names[i]);
+    /* The gate removes a proxy variable that has a password from the environment, where libcurl would look
+     * for it. So the proxy is looked up here, in libcurl's order. */
+    static const char *const FOR_HTTP[] = {"http_proxy", "all_proxy", "ALL_PROXY", NULL};
+    static const char *const FOR_HTTPS[] = {"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", NULL};
+    bool is_https = strncasecmp(url, "https:", strlen("https:")) == 0;
+    const char *proxy = NULL;
+    for (const char *const *name = is_https ? FOR_HTTPS : FOR_HTTP; *name && !proxy; name++)
+        proxy = secrets_own_value(*name);
     if (proxy || http_is_loopback(url))
         curl_easy_setopt(curl, CURLOPT_PROXY, http_is_loopback(url) ? "" : proxy);
 }
 
+/* A NULL `value` adds nothing. Only its first line is used, so that it cannot add another header. */
+static struct curl_slist *add_header(struct curl_slist *headers, const char *prefix, const char *value) {
+    if (!value)
+        return headers;
+    char *line = xprintf("%s%.*s", prefix, (int)strcspn(value, "\r\n"), value);
+    headers = curl_slist_append(headers, line);
+    free(line);
+    return headers;
+}
+
 struct curl_slist *http_prepare(CURL *curl, const HttpRequest *request, HttpReply *reply) {
     struct curl_slist *headers = curl_slist_append(NULL, "Accept-Encoding: identity");
-    if (request->bearer_token) {
-        const char *token = request->bearer_token;
-        char *line = xprintf("Authorization: Bearer %.*s", (int)strcspn(token, "\r\n"), token);
-        headers = curl_slist_append(headers, line);
-        free(line);
-    }
-    const char *lines[][2] = {{"", request->secret_header}, {"Accept: ", request->accept}};
-    for (size_t i = 0; i < COUNT_OF(lines); i++) {
-        char *line = lines[i][1]
-                         ? xprintf("%s%.*s", lines[i][0], (int)strcspn(lines[i][1], "\r\n"), lines[i][1])
-                         : NULL;
-        headers = line ? curl_slist_append(headers, line) : headers;
-        free(line);
-    }
+    headers = add_header(headers, "Authorization: Bearer ", request->bearer_token);
+    headers = add_header(headers, "", request->secret_header);
+    headers = add_header(headers, "Accept: ", request->accept);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
     if (request->json) {
-        /* Otherwise libcurl waits for leave to send a large body. */
+        /* Without the empty Expect, libcurl waits for "100 Continue" before it sends a large body. */
         headers = curl_slist_append(curl_slist_append(headers, "Expect:"), "Content-Type: application/json");
         curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, request->json);
     }
@@ -157,19 +164,19 @@ struct curl_slist *http_prepare(CURL *curl, const HttpRequest *request, HttpRepl
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, MIN(lround(ceil(request->timeout_s)), 30L));
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, reply);
-    configure_trust(curl, request->url);
+    configure_certificates_and_proxy(curl, request->url);
     return headers;
 }
 
 /* Sets `*next_url` if the reply is a redirect. */
-static bool exchange(const HttpRequest *request, const char *url, HttpReply *reply, char **next_url,
-                     Error *err) {
+static bool send_once(const HttpRequest *request, const char *url, HttpReply *reply, char **next_url,
+                      Error *err) {
     if (!http_is_url(url))
         return FAIL(err, "'%.200s' is not an http or https URL", url);
     CURL *curl = curl_easy_init();
     if (!curl)
         return FAIL(err, "cannot set up libcurl");
-    Transfer transfer = {request, reply, curl, err, .looked_ns = clock_now_ns()};
+    Transfer transfer = {request, reply, curl, err, .checked_ns = clock_now_ns()};
     char detail[CURL_ERROR_SIZE] = "", range[32];
     snprintf(range, sizeof range, "%" PRIu64 "-", request->from_byte);
     HttpRequest hop = *request;
@@ -206,7 +213,7 @@ bool http_send(const HttpRequest *request, HttpReply *reply, Error *err) {
     bool ok = true;
     for (int hops = 0; ok && url; hops++) {
         char *next_url = NULL;
-        ok = hops <= MOST_REDIRECTS ? exchange(request, url, reply, &next_url, err)
+        ok = hops <= MOST_REDIRECTS ? send_once(request, url, reply, &next_url, err)
                                     : FAIL(err, "more than %d redirects", MOST_REDIRECTS);
         free(url);
         url = next_url;

@@ -1,5 +1,5 @@
-/* One blocking HTTP exchange, for downloads and APIs. TLS is verified; a proxy is never used for
- * loopback; and the bearer token goes only to the origin of the first URL. An interrupt ends it. */
+/* Sends one blocking HTTP request, for downloads and APIs. TLS is verified, a proxy is never used for
+ * loopback, and credentials go only to the origin of the first URL. An interrupt ends the request. */
 #pragma once
 
 #include <curl/curl.h>
@@ -10,23 +10,23 @@
 typedef struct {
     long status;
     Strings headers;  /* of the last response, as "name: value" */
-    Buf body;         /* what `take` did not get, up to a few MiB */
+    Buf body;         /* the body, if `take` did not get it; up to 32 MiB */
     bool unreachable; /* no connection could be made */
 } HttpReply;
 
 typedef struct {
     const char *url;
     const char *bearer_token;
-    const char *secret_header; /* a whole line, sent where the token would be */
+    const char *secret_header; /* a whole header line, which is kept from other origins as the token is */
     const char *accept;
-    const char *json;   /* makes it a POST */
-    const char *method; /* in place of that */
-    bool head;          /* follows redirects only within the origin, and returns any other */
-    bool reconnects;    /* takes a new connection, and does not keep it */
-    bool stays;         /* returns every redirect */
+    const char *json;   /* a body, which makes the request a POST */
+    const char *method; /* replaces GET or POST */
+    bool head;          /* sends HEAD, and returns a redirect to another origin without following it */
+    bool reconnects;    /* uses a new connection, and closes it afterwards */
+    bool stays;         /* returns every redirect without following it */
     uint64_t from_byte; /* asks for a range if not 0 */
     double timeout_s;   /* for connecting, and for silence afterwards */
-    /* Receives the body of a 2xx reply. Failing stops the transfer. */
+    /* Receives the body of a 2xx reply, piece by piece. If it fails, the transfer stops. */
     bool (*take)(void *context, const HttpReply *reply, const void *bytes, size_t size, Error *err);
     void *context;
 } HttpRequest;
@@ -37,8 +37,9 @@ bool http_send(const HttpRequest *request, HttpReply *reply, Error *err);
 const char *http_header(const HttpReply *reply, const char *name);
 void http_reply_release(HttpReply *reply);
 
-/* For callers that run a transfer themselves: sets the URL, the headers, the body and whom to trust, and
- * has the reply's headers collected. Free the returned list after the transfer. */
+/* For callers that run a transfer themselves. It sets the URL, the headers, the body, the certificates and
+ * the proxy, and makes libcurl collect the reply's headers in `reply`. Free the returned list after the
+ * transfer. */
 struct curl_slist *http_prepare(CURL *curl, const HttpRequest *request, HttpReply *reply);
 
 bool http_is_url(const char *text);

@@ -12,7 +12,7 @@
 
 #include "common/util/alloc.h"
 
-static int configured(int fd) {
+static int with_options(int fd) {
     if (fd < 0)
         return -1;
     fcntl(fd, F_SETFD, FD_CLOEXEC);
@@ -22,7 +22,7 @@ static int configured(int fd) {
     return fd;
 }
 
-static struct addrinfo *look_up(const char *host, const char *port, Error *err) {
+static struct addrinfo *resolve(const char *host, const char *port, Error *err) {
     struct addrinfo *found = NULL;
     int failure = getaddrinfo(
         host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, &found);
@@ -31,7 +31,7 @@ static struct addrinfo *look_up(const char *host, const char *port, Error *err) 
     return failure ? NULL : found;
 }
 
-static bool describe(Listener *listener) {
+static bool read_bound_address(Listener *listener) {
     union {
         struct sockaddr any;
         struct sockaddr_in four;
@@ -53,14 +53,15 @@ static bool describe(Listener *listener) {
 bool listener_bind(Listener *listener, const char *host, unsigned port, Error *err) {
     char service[16];
     snprintf(service, sizeof service, "%u", port);
-    struct addrinfo *found = look_up(host, service, err);
+    struct addrinfo *found = resolve(host, service, err);
     if (!found)
         return false;
-    *listener = (Listener){.fd = configured(socket(found->ai_family, SOCK_STREAM, 0))};
-    bool ok = (listener->fd >= 0 &&
-               setsockopt(listener->fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-               bind(listener->fd, found->ai_addr, found->ai_addrlen) == 0 && describe(listener)) ||
-              FAIL_ERRNO(err, "cannot listen on %s, port %u", host, port);
+    *listener = (Listener){.fd = with_options(socket(found->ai_family, SOCK_STREAM, 0))};
+    bool ok = listener->fd >= 0 &&
+              setsockopt(listener->fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+              bind(listener->fd, found->ai_addr, found->ai_addrlen) == 0 && read_bound_address(listener);
+    if (!ok)
+        error_set_errno(err, "cannot listen on %s, port %u", host, port);
     if (!ok && listener->fd >= 0)
         close(listener->fd);
     freeaddrinfo(found);
@@ -72,12 +73,12 @@ bool listener_begin(const Listener *listener, Error *err) {
 }
 
 int listener_accept(const Listener *listener) {
-    return configured(accept(listener->fd, NULL, NULL));
+    return with_options(accept(listener->fd, NULL, NULL));
 }
 
 /* Sets errno on failure. */
 static int connect_to(const struct addrinfo *address, double timeout_s) {
-    int fd = configured(socket(address->ai_family, SOCK_STREAM, 0));
+    int fd = with_options(socket(address->ai_family, SOCK_STREAM, 0));
     if (fd < 0 || connect(fd, address->ai_addr, address->ai_addrlen) == 0)
         return fd;
     int failure = errno == EINPROGRESS ? ETIMEDOUT : errno;
@@ -95,13 +96,16 @@ int socket_connect(const char *address, double timeout_s, Error *err) {
         error_set(err, "'%s' is not HOST:PORT", address);
         return -1;
     }
-    size_t bracket = *address == '[' && colon[-1] == ']';
-    char *host = xstrndup(address + bracket, (size_t)(colon - address) - 2 * bracket);
-    struct addrinfo *found = look_up(host, colon + 1, err);
+    size_t length = (size_t)(colon - address);
+    bool is_bracketed = *address == '[' && colon[-1] == ']';
+    char *host = is_bracketed ? xstrndup(address + 1, length - 2) : xstrndup(address, length);
+    struct addrinfo *found = resolve(host, colon + 1, err);
     int fd = -1;
-    for (const struct addrinfo *each = found; each && fd < 0; each = each->ai_next)
-        if ((fd = connect_to(each, timeout_s)) < 0)
+    for (const struct addrinfo *each = found; each && fd < 0; each = each->ai_next) {
+        fd = connect_to(each, timeout_s);
+        if (fd < 0)
             error_set_errno(err, "cannot connect");
+    }
     if (found)
         freeaddrinfo(found);
     free(host);

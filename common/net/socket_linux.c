@@ -1,3 +1,4 @@
+/* The part of socket.h that is particular to Linux. */
 #include <poll.h>
 
 #include "common/net/socket.h"

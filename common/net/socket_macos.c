@@ -1,3 +1,4 @@
+/* The part of socket.h that is particular to macOS. */
 #include <sys/event.h>
 #include <unistd.h>
 

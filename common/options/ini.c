@@ -28,12 +28,13 @@ static char *trim(char *text) {
     return text;
 }
 
-/* The number of the first section with this heading, however it is spelt. */
-static size_t number_heading(StringTable *headings, const char *kind, const char *name) {
+/* The index of the first section with this heading. Letter case is ignored, and '_' equals '-'. */
+static size_t first_section_with(StringTable *headings, const char *kind, const char *name) {
     char *heading = xprintf("%s %s", kind, name);
     text_lower(heading);
-    for (char *mark = heading; *mark; mark++)
-        *mark = (char)(*mark == '_' ? '-' : *mark);
+    for (char *at = heading; *at; at++)
+        if (*at == '_')
+            *at = '-';
     size_t number = string_table_add(headings, heading);
     free(heading);
     return number;
@@ -50,7 +51,7 @@ static bool add_section(Ini *ini, StringTable *headings, char *heading, size_t l
     if (*name)
         *name++ = '\0';
     name = trim(name);
-    size_t number = number_heading(headings, kind, name);
+    size_t number = first_section_with(headings, kind, name);
     if (number < ini->section_count)
         return FAIL(err, "this section is already on line %zu", ini->sections[number].line);
     if (ini->section_count == MOST_SECTIONS)
@@ -100,9 +101,10 @@ bool ini_read(Ini *ini, const char *path, Error *err) {
 bool ini_read_at(Ini *ini, const char *path, const char *commit, Error *err) {
     *ini = (Ini){0};
     Buf text = {0};
-    bool ok = !commit || !git_read_file(path, commit, &text) ||
-              (file_check_size(path, text.length, LARGEST_FILE, err) && file_decode_text(path, &text, err) &&
-               ini_parse(ini, path, text.data, err));
+    bool ok = true;
+    if (commit && git_read_file(path, commit, &text))
+        ok = file_check_size(path, text.length, LARGEST_FILE, err) && file_decode_text(path, &text, err) &&
+             ini_parse(ini, path, text.data, err);
     buf_release(&text);
     return ok;
 }

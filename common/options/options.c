@@ -8,15 +8,17 @@
 
 char *option_spelling(const Option *option) {
     char *spelling = xprintf("--%s", option->name);
-    for (char *mark = spelling; (mark = strchr(mark, '_'));)
-        *mark = '-';
+    for (char *at = spelling; *at; at++)
+        if (*at == '_')
+            *at = '-';
     return spelling;
 }
 
 /* Word processors and web pages turn "--" into an en dash or an em dash. */
 static const char *after_long_dash(const char *word) {
     const char *rest = text_after(word, "\u2013");
-    rest = rest ? rest : text_after(word, "\u2014");
+    if (!rest)
+        rest = text_after(word, "\u2014");
     return rest && isalpha((unsigned char)*rest) ? rest : NULL;
 }
 
@@ -40,16 +42,18 @@ const Option *options_find(const OptionGroup *groups, void *values, const char *
     return NULL;
 }
 
-/* Also those that their owner parses, such as "ttft_ms=2ms" or "24G". */
+/* Whether the value holds numbers. That includes text that the command parses itself, such as "ttft_ms=2ms"
+ * or "24G". */
 static bool holds_numbers(const Option *option) {
     static const char *const NAMES[] = {"N", "PCT", "SIZE"};
-    bool holds = option->kind >= OPTION_INTEGER;
     for (size_t i = 0; i < COUNT_OF(NAMES); i++)
-        holds |= text_equal(option->value_name, NAMES[i]);
-    return holds;
+        if (text_equal(option->value_name, NAMES[i]))
+            return true;
+    return option->kind >= OPTION_INTEGER;
 }
 
-/* A comma between digits is a decimal mark to some people, and a separator to others. */
+/* Refuses a comma between digits, which is a decimal separator to some people and a separator of thousands to
+ * others. */
 static bool check_commas(const Option *option, const char *value, Error *err) {
     const char *comma = strchr(value, ',');
     while (comma && !(comma > value && isdigit((unsigned char)comma[-1]) && isdigit((unsigned char)comma[1])))
@@ -57,15 +61,15 @@ static bool check_commas(const Option *option, const char *value, Error *err) {
     if (!comma)
         return true;
     int before = (int)(comma - value);
-    bool alone = before < 100 && !strchr(value, '.') && !strchr(comma + 1, ',');
+    bool is_only_separator = before < 100 && !strchr(value, '.') && !strchr(comma + 1, ',');
     error_set(err, "the comma in '%.100s' is ambiguous: ", value);
-    if (!alone)
+    if (!is_only_separator)
         error_append(err, "write numbers with a decimal point and no separators");
     else if (option->kind == OPTION_INTEGER)
         error_append(err, "write one whole number, with no separators");
     else
         error_append(err, "write %.*s.%.100s with a decimal point", before, value, comma + 1);
-    if (alone && strspn(comma + 1, "0123456789") == 3)
+    if (is_only_separator && strspn(comma + 1, "0123456789") == 3)
         error_append(err, "%s %.*s%.100s", option->kind == OPTION_INTEGER ? ", as in" : ", or", before, value,
                      comma + 1);
     if (option->kind == OPTION_LIST)
@@ -95,8 +99,9 @@ static bool set_number(const Option *option, void *field, const char *value, Err
         if (!text_to_seconds(value, &number))
             return refuse("a time such as 30s, 500ms or 2m", value, err);
     } else {
-        bool sign = option->kind == OPTION_PERCENT && text_ends_with(value, "%");
-        char *digits = xstrndup(value, strlen(value) - sign);
+        char *digits = xstrdup(value);
+        if (option->kind == OPTION_PERCENT && text_ends_with(digits, "%"))
+            digits[strlen(digits) - 1] = '\0';
         bool ok = text_to_real(digits, &number);
         free(digits);
         if (!ok)
@@ -140,30 +145,44 @@ void options_release(const OptionGroup *groups, void *values) {
                 strings_release((void *)((char *)values + group->offset + option->offset));
 }
 
+/* Reads the option at `argv[*at]`. If its value is the next word, this advances `*at` to that word. */
+static bool parse_option(const OptionGroup *groups, void *values, int argc, char **argv, int *at,
+                         Error *err) {
+    const char *word = argv[*at], *equals = strchr(word, '='), *value = NULL;
+    char *name = xstrndup(word, strcspn(word, "="));
+    void *field = NULL;
+    const Option *option = options_find(groups, values, "option", name, &field, err);
+    if (!option) {
+        free(name);
+        return false;
+    }
+    if (equals)
+        value = equals + 1;
+    else if (option->kind == OPTION_FLAG)
+        value = "yes";
+    else if (*at + 1 < argc)
+        value = argv[++*at];
+    bool ok = value || FAIL(err, "%s needs a value: %s", name, option->value_name);
+    if (value && !option_set(option, field, value, err))
+        ok = FAIL_IN(err, "%s", name);
+    free(name);
+    return ok;
+}
+
+static bool is_option(const char *word) {
+    return (word[0] == '-' && word[1]) || after_long_dash(word);
+}
+
 bool options_parse(const OptionGroup *groups, void *values, int argc, char **argv, Strings *operands,
                    Error *err) {
-    bool ok = true, more_options = true;
-    for (int i = 0; ok && i < argc; i++) {
-        const char *word = argv[i];
-        if (more_options && text_equal(word, "--")) {
+    bool more_options = true;
+    for (int i = 0; i < argc; i++) {
+        if (more_options && text_equal(argv[i], "--"))
             more_options = false;
-        } else if (!more_options || ((word[0] != '-' || !word[1]) && !after_long_dash(word))) {
-            strings_add(operands, word);
-        } else {
-            const char *equals = strchr(word, '=');
-            char *name = xstrndup(word, strcspn(word, "="));
-            void *field = NULL;
-            const Option *option = options_find(groups, values, "option", name, &field, err);
-            if (!option)
-                ok = false;
-            else if (!equals && option->kind != OPTION_FLAG && i + 1 == argc)
-                ok = FAIL(err, "%s needs a value: %s", name, option->value_name);
-            else {
-                const char *value = equals ? equals + 1 : option->kind == OPTION_FLAG ? "yes" : argv[++i];
-                ok = option_set(option, field, value, err) || FAIL_IN(err, "%s", name);
-            }
-            free(name);
-        }
+        else if (!more_options || !is_option(argv[i]))
+            strings_add(operands, argv[i]);
+        else if (!parse_option(groups, values, argc, argv, &i, err))
+            return false;
     }
-    return ok;
+    return true;
 }

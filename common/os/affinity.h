@@ -1,4 +1,5 @@
-/* Which CPUs another process's thread runs on. Each operating system has its own implementation. */
+/* Gets and sets the CPUs that a thread of another process may run on. Each operating system has its own
+ * implementation. */
 #pragma once
 
 #include "common/os/process_tree.h"
@@ -17,6 +18,6 @@ static inline void cpu_set_add(CpuSet *set, size_t cpu) {
     set->words[cpu / 64] |= UINT64_C(1) << cpu % 64;
 }
 
-/* False if the thread has gone, or the system has no such thing. */
+/* Returns false if the thread has ended, or if the system has no CPU affinity. */
 bool affinity_get(const Thread *thread, CpuSet *allowed);
 void affinity_set(const Thread *thread, const CpuSet *allowed);

@@ -1,3 +1,4 @@
+/* CPU affinity on Linux. */
 #include "common/os/affinity.h"
 
 #include <sched.h>
@@ -6,7 +7,7 @@
 
 bool affinity_get(const Thread *thread, CpuSet *allowed) {
     *allowed = (CpuSet){0};
-    /* The empty signal proves that the id still belongs to that process. */
+    /* Sending signal 0 checks that the thread id still belongs to that process. */
     return syscall(SYS_tgkill, thread->process, thread->id, 0) == 0 &&
            sched_getaffinity(thread->id, sizeof *allowed, (cpu_set_t *)allowed) == 0;
 }

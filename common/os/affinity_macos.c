@@ -1,4 +1,4 @@
-/* macOS ties no thread to a CPU. */
+/* macOS cannot pin a thread to a CPU, so these functions do nothing. */
 #include "common/os/affinity.h"
 
 bool affinity_get(const Thread *thread, CpuSet *allowed) {

@@ -29,7 +29,8 @@ static bool open_pipe(int ends[2]) {
            fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0;
 }
 
-/* This process's variables with `additions` over them. The caller frees the array, and not its strings. */
+/* This process's environment, in which `additions` add or replace variables. The caller frees the array, but
+ * not its strings. */
 static char **merged_environment(const Strings *additions) {
     char **merged = NULL;
     size_t count = 0;
@@ -40,28 +41,31 @@ static char **merged_environment(const Strings *additions) {
         size_t at = 0;
         while (at < count && strncmp(merged[at], addition, strcspn(addition, "=") + 1) != 0)
             at++;
-        char **slot = at < count ? &merged[at] : PUSH(merged, count);
-        *slot = addition;
+        if (at < count)
+            merged[at] = addition;
+        else
+            *PUSH(merged, count) = addition;
     }
     *PUSH(merged, count) = NULL;
     return merged;
 }
 
-static Strings added_variables(const ChildSpec *spec, const char *mark) {
+static Strings added_variables(const ChildSpec *spec, const char *tag) {
     Strings additions = {0};
     if (spec->env)
         strings_add_all(&additions, spec->env);
     char *locks = locks_variable();
     if (locks)
         strings_adopt(&additions, locks);
-    if (mark)
-        strings_adopt(&additions, xprintf("%s=1", mark));
+    if (tag)
+        strings_adopt(&additions, xprintf("%s=1", tag));
     return additions;
 }
 
-/* Only a guardian has no `mark`. A descriptor of -1 becomes /dev/null. Comparisons restart their targets
- * often, and posix_spawn costs a fraction of what fork does. */
-static pid_t spawn(const ChildSpec *spec, const char *mark, int input_fd, int output_fd) {
+/* Starts the command, and returns its id or -1. `tag` is NULL for a guardian, which inherits this process's
+ * locks. A descriptor of -1 becomes /dev/null. This uses posix_spawn, which is much cheaper than fork,
+ * because comparisons restart their targets often. */
+static pid_t spawn(const ChildSpec *spec, const char *tag, int input_fd, int output_fd) {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     const int sources[] = {input_fd, output_fd, spec->log_fd};
@@ -72,7 +76,7 @@ static pid_t spawn(const ChildSpec *spec, const char *mark, int input_fd, int ou
             posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
     size_t lock_count = 0;
     const int *locks = locks_held(&lock_count);
-    for (size_t i = 0; !mark && i < lock_count; i++)
+    for (size_t i = 0; !tag && i < lock_count; i++)
         posix_spawn_file_actions_adddup2(&actions, locks[i], locks[i]);
     if (spec->folder)
         posix_spawn_file_actions_addchdir_np(&actions, spec->folder);
@@ -86,12 +90,12 @@ static pid_t spawn(const ChildSpec *spec, const char *mark, int input_fd, int ou
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
 
     pid_t pid = -1;
-    Strings additions = added_variables(spec, mark);
+    Strings additions = added_variables(spec, tag);
     char **environment = merged_environment(&additions);
-    process_tree_pass_mark(mark);
+    process_tree_pass_tag(tag);
     int failure = posix_spawn(&pid, "/bin/sh", &actions, &attributes,
                               (char *[]){"sh", "-c", (char *)spec->command, NULL}, environment);
-    process_tree_pass_mark(NULL);
+    process_tree_pass_tag(NULL);
     free(environment);
     strings_release(&additions);
     posix_spawnattr_destroy(&attributes);
@@ -100,9 +104,10 @@ static pid_t spawn(const ChildSpec *spec, const char *mark, int input_fd, int ou
     return failure ? -1 : pid;
 }
 
-/* The guardian reads groups from a pipe that only this process holds open, until that closes. They get half a
- * second after SIGTERM, in which git removes its lock files, and make its half-written targets. */
-static const char GUARD[] =
+/* The guardian's script. It reads process group ids from a pipe that only this process holds open. When the
+ * pipe closes, it sends the groups SIGTERM, and half a second later SIGKILL. That time lets git remove its
+ * lock files, and lets make remove its half-written targets. */
+static const char GUARDIAN_SCRIPT[] =
     "all=; while read -r one; do all=\"$all $one\"; done\n"
     "send() { sent=false; for one in $all; do kill -s \"$1\" -- \"-$one\" && sent=true; done; $sent; }\n"
     "send TERM; send CONT\n"
@@ -111,7 +116,7 @@ static const char GUARD[] =
 
 static bool start_guardian(Child *child) {
     int lifeline[2] = {-1, -1};
-    char *sweep = process_tree_sweep_command(child->mark), *command = xprintf("%s%s", GUARD, sweep);
+    char *sweep = process_tree_sweep_command(child->tag), *command = xprintf("%s%s", GUARDIAN_SCRIPT, sweep);
     if (open_pipe(lifeline))
         child->guardian = spawn(&(ChildSpec){.command = command, .log_fd = -1}, NULL, lifeline[0], -1);
     free(command);
@@ -128,7 +133,7 @@ static int reap(pid_t pid) {
     return status;
 }
 
-static void forget(Child *child) {
+static void release(Child *child) {
     if (child->guardian > 0) {
         kill(child->guardian, SIGKILL);
         reap(child->guardian);
@@ -141,7 +146,7 @@ static void forget(Child *child) {
     *child = (Child){0};
 }
 
-static bool knows_group(const Child *child, pid_t group) {
+static bool has_group(const Child *child, pid_t group) {
     for (size_t i = 0; i < child->group_count; i++)
         if (child->groups[i] == group)
             return true;
@@ -159,26 +164,26 @@ bool child_start(Child *child, const ChildSpec *spec, Error *err) {
         !spec->piped || (open_pipe(input) && open_pipe(output) && fcntl(input[1], F_SETFL, O_NONBLOCK) == 0 &&
                          fcntl(output[0], F_SETFL, O_NONBLOCK) == 0);
     *child = (Child){.lifeline_fd = -1, .input_fd = input[1], .output_fd = output[0]};
-    snprintf(child->mark, sizeof child->mark, "TOKPACE_CHILD_%016" PRIX64, rng_entropy());
+    snprintf(child->tag, sizeof child->tag, "TOKPACE_CHILD_%016" PRIX64, rng_entropy());
     if (ok && start_guardian(child))
-        child->pid = spawn(spec, child->mark, input[0], spec->piped ? output[1] : spec->log_fd);
+        child->pid = spawn(spec, child->tag, input[0], spec->piped ? output[1] : spec->log_fd);
     ok = child->pid > 0 || FAIL_ERRNO(err, "cannot start a process");
     close_fd(&input[0]);
     close_fd(&output[1]);
     if (ok)
         add_group(child, child->pid);
     else
-        forget(child);
+        release(child);
     return ok;
 }
 
 void child_scan(Child *child) {
     if (child->pid <= 0)
         return;
-    process_tree_scan(&child->tree, child->pid, child->mark);
+    process_tree_scan(&child->tree, child->pid, child->tag);
     for (size_t i = 0; i < child->tree.count; i++) {
         pid_t group = getpgid(child->tree.pids[i]);
-        if (group > 1 && group != getpgrp() && !knows_group(child, group))
+        if (group > 1 && group != getpgrp() && !has_group(child, group))
             add_group(child, group);
     }
 }
@@ -188,18 +193,20 @@ static void signal_groups(const Child *child, int number) {
         kill(-child->groups[i], number);
 }
 
-/* A signal to a process is taken by one thread, and the others run on until that one gets a CPU, which can
- * take milliseconds. So each thread gets its own. The groups cover what the scan has not seen. */
+/* A signal to a process is taken by one of its threads, and the others keep running until that thread gets a
+ * CPU, which can take milliseconds. So each thread gets a signal of its own. The signal to the groups covers
+ * the processes that the scan has not seen. */
 void child_freeze(Child *child) {
     ProcessTree *tree = &child->tree;
     size_t kept = 0;
-    pid_t ours = 0;
+    pid_t checked_process = 0;
     for (size_t i = 0; i < tree->thread_count; i++) {
         const Thread *thread = &tree->threads[i];
-        /* Only a process in one of the groups will be thawed, and an id may have passed to a stranger. */
-        if (thread->process != ours && knows_group(child, getpgid(thread->process)))
-            ours = thread->process;
-        if (thread->process == ours && process_tree_stop_thread(thread))
+        /* Stop only processes in the child's groups, because only those will be thawed. A process id may also
+         * have been reused by an unrelated process. */
+        if (thread->process != checked_process && has_group(child, getpgid(thread->process)))
+            checked_process = thread->process;
+        if (thread->process == checked_process && process_tree_stop_thread(thread))
             tree->threads[kept++] = *thread;
     }
     tree->thread_count = kept;
@@ -218,20 +225,22 @@ void child_thaw(const Child *child) {
 }
 
 static void describe_end(const siginfo_t *info, Buf *how) {
-    /* A shell reports its command's death by signal N as status 128 + N. */
-    int by_signal = info->si_code != CLD_EXITED                      ? info->si_status
-                    : info->si_status > 128 && info->si_status < 160 ? info->si_status - 128
-                                                                     : 0;
+    int by_signal = 0;
+    if (info->si_code != CLD_EXITED)
+        by_signal = info->si_status;
+    else if (info->si_status > 128 && info->si_status < 160)
+        by_signal = info->si_status - 128; /* a shell reports its command's death by signal N as 128 + N */
     if (by_signal)
         buf_printf(how, "crashed with signal %d (%s)", by_signal, strsignal(by_signal));
     else
         buf_printf(how, "exited with status %d", info->si_status);
 }
 
-bool child_ended(const Child *child, int64_t patience_ns, Buf *how) {
-    int64_t deadline_ns = clock_now_ns() + patience_ns;
-    for (long nap_ns = 2 * NS_PER_MS;; nap_ns = MIN(2 * nap_ns, 20 * NS_PER_MS)) {
-        /* Not reaped here: while the leader is a zombie, its group's id cannot be given to another. */
+bool child_ended(const Child *child, int64_t timeout_ns, Buf *how) {
+    int64_t deadline_ns = clock_now_ns() + timeout_ns;
+    for (long sleep_ns = 2 * NS_PER_MS;; sleep_ns = MIN(2 * sleep_ns, 20 * NS_PER_MS)) {
+        /* The child is not reaped here. While it is a zombie, the id of its group cannot be given to another
+         * group. */
         siginfo_t info = {0};
         if (waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0)
             return errno == ECHILD;
@@ -239,7 +248,7 @@ bool child_ended(const Child *child, int64_t patience_ns, Buf *how) {
             describe_end(&info, how);
         if (info.si_pid || clock_now_ns() >= deadline_ns)
             return info.si_pid != 0;
-        nanosleep(&(struct timespec){.tv_nsec = nap_ns}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = sleep_ns}, NULL);
     }
 }
 
@@ -249,29 +258,30 @@ void child_ask_to_end(Child *child) {
     child_thaw(child);
 }
 
-static bool stop(Child *child, int64_t patience_ns, bool with_daemons) {
+static bool stop(Child *child, int64_t timeout_ns, bool with_daemons) {
     if (child->pid <= 0)
         return false;
     close_fd(&child->input_fd);
     child_thaw(child);
-    if (!child_ended(child, patience_ns, NULL)) {
+    if (!child_ended(child, timeout_ns, NULL)) {
         child_ask_to_end(child);
         child_ended(child, 500 * NS_PER_MS, NULL);
     }
     signal_groups(child, SIGKILL);
-    /* A descendant may have left for a group of its own since the latest scan. */
+    /* A descendant may have moved to a group of its own since the latest scan, so scan until no new group
+     * appears. */
     for (size_t known = 0; with_daemons && known < child->group_count;) {
         known = child->group_count;
         child_scan(child);
         signal_groups(child, SIGKILL);
     }
     int status = reap(child->pid);
-    forget(child);
+    release(child);
     return status == 0;
 }
 
-bool child_stop(Child *child, int64_t patience_ns) {
-    return stop(child, patience_ns, true);
+bool child_stop(Child *child, int64_t timeout_ns) {
+    return stop(child, timeout_ns, true);
 }
 
 bool child_capture(const char *command, const char *folder, Buf *output) {
@@ -281,8 +291,11 @@ bool child_capture(const char *command, const char *folder, Buf *output) {
         return false;
     close_fd(&child.input_fd);
     char piece[4096];
-    for (ssize_t size = 1; size > 0 && poll(&(struct pollfd){child.output_fd, POLLIN, 0}, 1, -1) > 0;)
-        if ((size = read(child.output_fd, piece, sizeof piece)) > 0)
-            buf_add(output, piece, (size_t)size);
+    while (poll(&(struct pollfd){child.output_fd, POLLIN, 0}, 1, -1) > 0) {
+        ssize_t size = read(child.output_fd, piece, sizeof piece);
+        if (size <= 0)
+            break;
+        buf_add(output, piece, (size_t)size);
+    }
     return stop(&child, NS_PER_S, false);
 }

@@ -16,7 +16,9 @@ static int64_t system_now_ns(Clock *clock) {
     if (clock->resumes != suspend_resumes()) {
         clock->resumes = suspend_resumes();
         now_ns = clock_now_ns();
-        suspended_ns += latest_ns ? now_ns - latest_ns : 0;
+        /* The suspension began some time after the last reading, so all the time since then is left out. */
+        if (latest_ns)
+            suspended_ns += now_ns - latest_ns;
     }
     latest_ns = now_ns;
     return now_ns - suspended_ns;

@@ -1,4 +1,4 @@
-/* Time, in nanoseconds. */
+/* Clocks and waits. Times are in nanoseconds. */
 #pragma once
 
 #include <poll.h>
@@ -15,20 +15,22 @@
 
 /* The monotonic clock. It stands still while the machine sleeps. */
 int64_t clock_now_ns(void);
-/* poll, with a timeout finer than its milliseconds. */
+/* Like poll, with a timeout that is finer than a millisecond. */
 int clock_poll(struct pollfd *fds, size_t count, int64_t timeout_ns);
-/* A condition variable whose wait ends by `until_ns` on the monotonic clock. */
+/* These initialise and wait on a condition variable. The wait ends by `until_ns` on the monotonic clock. */
 void clock_condition_init(pthread_cond_t *condition);
 void clock_condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t until_ns);
 
 /* The clock that measuring code is given, so that tests can run it on a fake one. */
 typedef struct Clock {
     int64_t (*now_ns)(struct Clock *clock);
-    /* Returns when a descriptor is ready, a signal comes, or it is `until_ns`; true for the first. */
+    /* Waits until a descriptor is ready, a signal arrives, or the time is `until_ns`. Returns true only if a
+     * descriptor is ready. */
     bool (*wait)(struct Clock *clock, struct pollfd *fds, size_t count, int64_t until_ns);
     /* The CPU time that this process has used. */
     int64_t (*own_cpu_ns)(struct Clock *clock);
-    /* Grows when now_ns finds that this process was suspended. The clock stands still for that time. */
+    /* Increases when now_ns finds that this process was suspended, as by Ctrl-Z. now_ns leaves out the
+     * suspended time. */
     size_t resumes;
 } Clock;
 

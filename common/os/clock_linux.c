@@ -1,3 +1,4 @@
+/* The monotonic clock and timed waits on Linux. */
 #include "common/os/clock.h"
 
 int64_t clock_now_ns(void) {

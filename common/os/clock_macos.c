@@ -1,14 +1,15 @@
+/* The monotonic clock and timed waits on macOS. */
 #include <sys/select.h>
 
 #include "common/os/clock.h"
 #include "common/util/alloc.h"
 
 int64_t clock_now_ns(void) {
-    /* CLOCK_MONOTONIC has only microseconds here, and runs on while the machine sleeps. */
+    /* On macOS, CLOCK_MONOTONIC has only microseconds, and keeps running while the machine sleeps. */
     return clock_read_ns(CLOCK_UPTIME_RAW);
 }
 
-/* There is no ppoll, so pselect does the waiting and poll says what happened. */
+/* macOS has no ppoll, so pselect waits, and poll then reports which descriptors are ready. */
 int clock_poll(struct pollfd *fds, size_t count, int64_t timeout_ns) {
     fd_set readers, writers;
     FD_ZERO(&readers);

@@ -3,5 +3,5 @@
 
 #include <stdint.h>
 
-/* They differ on every call. */
+/* Returns 64 new random bits on every call. */
 uint64_t rng_entropy(void);

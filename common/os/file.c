@@ -24,7 +24,8 @@ bool file_is_at(int fd, const char *path) {
            held.st_ino == named.st_ino;
 }
 
-/* A tool that ran out of room has usually removed what it was writing, so some is free again. */
+/* A build that ran out of room has usually removed its partial files, so a full disk has a little space free
+ * again. */
 bool file_disk_is_full(const char *path) {
     const uint64_t least_bytes = 64 << 20, least_files = 100;
     struct statvfs disk;
@@ -64,8 +65,12 @@ bool file_scan(const char *path, bool (*take)(void *context, const void *bytes, 
         return FAIL_ERRNO(err, "cannot open %s", path);
     char piece[1 << 16];
     bool ok = true;
-    for (ssize_t size; ok && (size = read(fd, piece, sizeof piece)) != 0;)
+    while (ok) {
+        ssize_t size = read(fd, piece, sizeof piece);
+        if (size == 0)
+            break;
         ok = size < 0 ? FAIL_ERRNO(err, "cannot read %s", path) : take(context, piece, (size_t)size, err);
+    }
     close(fd);
     return ok;
 }

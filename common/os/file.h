@@ -1,4 +1,4 @@
-/* Files and folders. Every error names its path. */
+/* Reads and writes files and folders. Every error names its path. */
 #pragma once
 
 #include <stdint.h>
@@ -14,7 +14,7 @@ bool file_is_at(int fd, const char *path);
 /* Whether the disk that holds `path` has too little room left for any build to work. */
 bool file_disk_is_full(const char *path);
 
-/* Makes the folder that will hold `path`, and those above it. */
+/* Makes the folder that will hold `path`, and any missing folders above that one. */
 bool file_make_parent(const char *path, Error *err);
 /* Adds the names in `folder` in sorted order, without hidden ones. A missing folder has none. */
 void file_list(const char *folder, Strings *names);
@@ -22,13 +22,13 @@ void file_list(const char *folder, Strings *names);
 /* Passes the file to `take` piece by piece, until the end or until `take` fails. */
 bool file_scan(const char *path, bool (*take)(void *context, const void *bytes, size_t size, Error *err),
                void *context, Error *err);
-/* Refuses a `size` past `limit`, which is a whole number of KiB. */
+/* Fails if `size` is above `limit`, which must be a whole number of KiB. */
 bool file_check_size(const char *path, uint64_t size, size_t limit, Error *err);
-/* Appends the whole file to `out`. One larger than `limit` bytes is refused. */
+/* Appends the whole file to `out`. A file larger than `limit` bytes is refused. */
 bool file_read(const char *path, size_t limit, Buf *out, Error *err);
 
-/* A file that appears whole or not at all: written under another name, then renamed. What a killed writer
- * left is removed by the next one. */
+/* A file that is written atomically: under a temporary name, and then renamed. If a writer is killed, the
+ * next writer of the same path removes its temporary file. */
 typedef struct {
     FILE *stream;
     char *path;
@@ -36,7 +36,7 @@ typedef struct {
 } NewFile;
 
 bool new_file_open(NewFile *file, const char *path, Error *err);
-/* Both end the NewFile. Commit reports any earlier write error on `stream`. */
+/* Both of these release the NewFile. new_file_commit also reports any earlier write error on `stream`. */
 bool new_file_commit(NewFile *file, Error *err);
 void new_file_discard(NewFile *file);
 bool file_write(const char *path, const char *text, Error *err);

@@ -51,9 +51,10 @@ static bool digest_file(const EVP_MD *kind, const char *header, size_t header_si
     EVP_MD_CTX *state = EVP_MD_CTX_new();
     unsigned char digest[EVP_MAX_MD_SIZE];
     unsigned size = 0;
-    bool ok = ((state && EVP_DigestInit_ex(state, kind, NULL) == 1) || FAIL(err, "hashing failed")) &&
-              feed_digest(state, header, header_size, err) && file_scan(path, feed_digest, state, err) &&
-              (EVP_DigestFinal_ex(state, digest, &size) == 1 || FAIL(err, "hashing failed"));
+    bool ok = (state && EVP_DigestInit_ex(state, kind, NULL) == 1) || FAIL(err, "hashing failed");
+    ok = ok && feed_digest(state, header, header_size, err) && file_scan(path, feed_digest, state, err);
+    if (ok && EVP_DigestFinal_ex(state, digest, &size) != 1)
+        ok = FAIL(err, "hashing failed");
     if (ok)
         *hash = from_digest(digest, size);
     EVP_MD_CTX_free(state);
@@ -73,7 +74,8 @@ bool hash_file_git_blob(const char *path, uint64_t size, Hash *hash, Error *err)
 Hash hash_keyed(const char *key, const char *text) {
     unsigned char digest[EVP_MAX_MD_SIZE];
     unsigned size = 0;
-    /* It fails only for lack of memory, and an empty hash would equal every other. */
+    /* HMAC fails only when memory is gone. Going on would give an empty hash, which would equal every other
+     * empty hash. */
     if (!HMAC(EVP_sha256(), key, (int)strlen(key), (const unsigned char *)text, strlen(text), digest, &size))
         abort();
     return from_digest(digest, size);

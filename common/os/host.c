@@ -1,3 +1,4 @@
+/* The functions of host.h that are the same on every operating system. */
 #include "common/os/host.h"
 
 #include <fcntl.h>
@@ -16,18 +17,19 @@ char *host_path_beside_program(const char *name) {
 }
 
 size_t host_threads_within(size_t allowed_cpus, HostLimits limits) {
-    /* Rounded down: threads that spin past the quota are all stopped until its next period. */
+    /* The quota is rounded down, because threads that use it up are all stopped until the next period. */
     size_t quota = limits.cpu_quota > 0 ? MAX((size_t)limits.cpu_quota, 1) : allowed_cpus;
     return MIN(allowed_cpus, quota);
 }
 
 void host_allow_descriptors(size_t count) {
-    const size_t others = 128;
+    const size_t other_files = 128;
     struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < count + others)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){MIN(count + others, limit.rlim_max), limit.rlim_max});
-    /* Growing the table stalls a process with threads for many milliseconds, so it is done beforehand. */
-    int highest = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, (int)(count + others - 1));
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < count + other_files)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){MIN(count + other_files, limit.rlim_max), limit.rlim_max});
+    /* Growing the descriptor table stalls a multi-threaded process for many milliseconds, so grow it now and
+     * not during a measurement. */
+    int highest = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, (int)(count + other_files - 1));
     if (highest >= 0)
         close(highest);
 }

@@ -1,3 +1,4 @@
+/* Describes a Linux machine, from /proc, /sys and the control groups. */
 #include "common/os/host.h"
 
 #include <malloc.h>
@@ -35,18 +36,21 @@ static double read_number(const char *folder, const char *name, size_t index) {
     return value;
 }
 
+/* Lowers `limits` to those of one control group. A group has the files of cgroup v2 or those of v1, and a
+ * missing file reads as 0, so each sum below has one term that counts. */
 static void tighten(HostLimits *limits, const char *group) {
     double quota = read_number(group, "cpu.max", 0) + read_number(group, "cpu.cfs_quota_us", 0);
     double period = read_number(group, "cpu.max", 1) + read_number(group, "cpu.cfs_period_us", 0);
     if (quota > 0 && period > 0 && (limits->cpu_quota == 0 || quota / period < limits->cpu_quota))
         limits->cpu_quota = quota / period;
-    /* Version 1 writes "no limit" as a number near 2^63. */
+    /* cgroup v1 writes "no limit" as a number near 2^63. */
     double memory = read_number(group, "memory.max", 0) + read_number(group, "memory.limit_in_bytes", 0);
     if (memory > 0 && memory < 0x1p60 && (!limits->memory_bytes || memory < (double)limits->memory_bytes))
         limits->memory_bytes = (uint64_t)memory;
 }
 
-/* Sets `*quota_group` to the folder of the group with the tightest quota, if there is one. */
+/* Visits this process's control groups and their ancestors. Sets `*quota_group` to the folder of the one with
+ * the tightest CPU quota, if any has a quota. */
 static HostLimits walk_groups(const char *root, char **quota_group) {
     HostLimits limits = {0};
     char *text = read_or_empty(root, "proc/self/cgroup");
@@ -102,7 +106,7 @@ size_t host_usable_threads(void) {
 /* The value on the first line that starts with `key`, without quotes; "" if there is none. */
 static char *find_value(const char *text, const char *key) {
     for (const char *line = text; line; line = strchr(line + 1, '\n')) {
-        const char *value = text_after(line + (*line == '\n'), key);
+        const char *value = text_after(*line == '\n' ? line + 1 : line, key);
         if (value) {
             value += strspn(value, " \t:=\"");
             return xstrndup(value, strcspn(value, "\"\n"));
@@ -189,11 +193,13 @@ void host_prefer_quick_wakeups(void) {
         int32_t nice;
         uint32_t priority;
         uint64_t slice_ns, deadline_ns, period_ns;
-    } wish = {.size = sizeof wish, .policy = SCHED_OTHER, .flags = 1 /* reset on fork */, .slice_ns = 100000};
-    /* Resetting on fork would take a raised priority or another policy away from the targets. */
-    wish.nice = getpriority(PRIO_PROCESS, 0);
-    if (wish.nice >= 0 && sched_getscheduler(0) == SCHED_OTHER)
-        syscall(SYS_sched_setattr, 0, &wish, 0);
+    } attributes = {
+        .size = sizeof attributes, .policy = SCHED_OTHER, .flags = 1 /* reset on fork */, .slice_ns = 100000};
+    /* If this process has a raised priority or another policy, the targets should inherit that, and resetting
+     * on fork would take it away. */
+    attributes.nice = getpriority(PRIO_PROCESS, 0);
+    if (attributes.nice >= 0 && sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 void host_trim_memory(void) {

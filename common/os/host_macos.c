@@ -1,4 +1,4 @@
-/* macOS has no control groups, affinity masks or governors. */
+/* Describes a Mac. macOS has no control groups, affinity masks or frequency governors. */
 #include "common/os/host.h"
 
 #include <libproc.h>
@@ -28,7 +28,8 @@ static size_t online_cpus(void) {
 }
 
 size_t host_usable_threads(void) {
-    /* Every step would wait for the piece of it that an efficiency core took. */
+    /* Only performance cores count. Every step of the engine would wait for the part that an efficiency core
+     * took. */
     uint64_t fastest = kernel_number("hw.perflevel0.logicalcpu");
     return fastest ? fastest : online_cpus();
 }
@@ -98,7 +99,8 @@ char *host_program_path(void) {
 }
 
 void host_prefer_quick_wakeups(void) {
-    /* It is this thread's alone, and also keeps its timers from being put off to save power. */
+    /* The class applies to this thread alone. It also keeps the system from delaying the thread's timers to
+     * save power. */
     pthread_set_qos_class_self_np(QOS_CLASS_USER_INTERACTIVE, 0);
 }
 

@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
-/* From here on the first such signal only sets the flag and breaks any wait. */
+/* After this call, those signals only set the flag and interrupt any blocking system call. */
 void interrupt_catch(void);
 bool interrupt_pending(void);
-/* If a signal was caught, ends the process by it, as the calling shell expects. */
+/* If a signal was caught, kills the process with that signal, as the calling shell expects. */
 void interrupt_finish(void);

@@ -4,7 +4,7 @@
 #include <sys/sysctl.h>
 
 uint64_t kernel_number(const char *name) {
-    /* Every Mac is little-endian, so a shorter value lands in the right place. */
+    /* Every Mac is little-endian, so a 32-bit value fills the low half of `value`. */
     uint64_t value = 0;
     return sysctlbyname(name, &value, &(size_t){sizeof value}, NULL, 0) == 0 ? value : 0;
 }
@@ -15,7 +15,7 @@ void kernel_text(const char *name, char *text, size_t size) {
 }
 
 host_t kernel_host(void) {
-    /* Each call of mach_host_self takes another reference. */
+    /* The port is kept, because each call of mach_host_self takes another reference to it. */
     static _Atomic host_t host;
     if (!host)
         host = mach_host_self();

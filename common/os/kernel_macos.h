@@ -1,4 +1,4 @@
-/* Reading macOS's own figures. */
+/* Reads figures from the macOS kernel, through sysctl and Mach. */
 #pragma once
 
 #include <mach/mach.h>
@@ -7,7 +7,7 @@
 
 /* A sysctl of 32 or 64 bits; 0 if there is none of that name. */
 uint64_t kernel_number(const char *name);
-/* "" if there is none, or it does not fit. */
+/* A sysctl that is text. `text` becomes "" if there is none of that name, or if the value does not fit. */
 void kernel_text(const char *name, char *text, size_t size);
 /* The port that Mach's host calls take. */
 host_t kernel_host(void);

@@ -1,14 +1,15 @@
-/* What the tree takes from glibc and macOS lacks. There, the build includes this before every file. */
+/* The parts of glibc that tokpace uses and macOS lacks. On macOS, the build includes this header before every
+ * file. */
 #pragma once
 
 #include <stddef.h>
 #include <sys/param.h>
 
-/* Many system headers bring these, and the tree has its own. */
+/* Many system headers define MIN and MAX, and common/util/alloc.h has its own. */
 #undef MIN
 #undef MAX
 
-/* Limits are enum constants, and clang's -Wconversion objects when one meets a double. */
+/* tokpace's limits are enum constants, and clang's -Wconversion warns when one is used with a double. */
 #pragma clang diagnostic ignored "-Wenum-float-conversion"
 
 #define st_mtim st_mtimespec
@@ -17,6 +18,6 @@
 extern char **environ;
 
 void *memrchr(const void *bytes, int wanted, size_t size);
-/* strcmp, with each run of digits read as a number. Unlike glibc's, it takes no leading zero for a fraction.
- */
+/* Like strcmp, with each run of digits read as a number. Unlike glibc's version, it does not read digits with
+ * a leading zero as a fraction. */
 int strverscmp(const char *a, const char *b);

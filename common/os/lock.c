@@ -13,15 +13,17 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
-/* Not under $TMPDIR or a home folder, which differ from user to user. */
+/* The lock is not under $TMPDIR or a home folder, because those differ from user to user. */
 #define MACHINE_LOCK "/tmp/tokpace.lock"
 #define INHERITED "TOKPACE_HELD_LOCKS"
 
 static int *held;
 static size_t held_count;
 
-/* Any user can lock a file that all can read, though NFS wants it open for writing. In a folder like /tmp,
- * Linux refuses O_CREAT on another user's file, and a link or a pipe may be a stranger's trap. */
+/* The file is created readable by all, since that lets any user lock it. NFS needs it open for writing, so
+ * that is tried first. An existing file is opened without O_CREAT, which Linux refuses for another user's
+ * file in a folder like /tmp. The other flags guard against a symbolic link or a pipe that someone put
+ * there. */
 static int open_lock(const char *path) {
     const int safely = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
     mode_t mask = umask(0);
@@ -47,9 +49,12 @@ int lock_take(const char *path, const Progress *progress, const char *waiting, E
         int fd = open_lock(path);
         bool ok =
             (fd >= 0 && wait_for(fd, path, progress, waiting)) || FAIL_ERRNO(err, "cannot lock %s", path);
-        /* A cleaner may have removed the file during the wait, and then others lock a new one. */
-        if (ok && file_is_at(fd, path))
-            return *PUSH(held, held_count) = fd;
+        /* Something may have removed the file during the wait. Other processes then lock a new file, so try
+         * again. */
+        if (ok && file_is_at(fd, path)) {
+            *PUSH(held, held_count) = fd;
+            return fd;
+        }
         if (fd >= 0)
             close(fd);
         if (!ok)
@@ -67,7 +72,7 @@ void lock_release(int fd) {
         }
 }
 
-/* One file can have many paths. */
+/* A file is identified by its device and inode, because it can have many paths. */
 static void add_identity(Buf *text, const struct stat *status) {
     buf_printf(text, "[%ju:%ju]", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
 }
@@ -84,10 +89,10 @@ bool lock_is_inherited(const char *path) {
 }
 
 static bool is_held(const char *path) {
-    bool found = false;
     for (size_t i = 0; i < held_count; i++)
-        found |= file_is_at(held[i], path);
-    return found;
+        if (file_is_at(held[i], path))
+            return true;
+    return false;
 }
 
 int lock_take_turn(const char *path, Error *err) {

@@ -1,26 +1,29 @@
-/* Exclusive locks on files, between processes and users. The system releases a lock when its holder dies, and
- * the file is never written to or removed. They are for the main thread only. */
+/* Exclusive locks on files, which work between processes and between users. The system releases a lock when
+ * its holder dies. The file is never written to or removed. Call these functions from the main thread
+ * only. */
 #pragma once
 
 #include <stddef.h>
 
 #include "common/os/progress.h"
 
-/* Waits for the lock on `path`, which is made if need be. `waiting` is the notice for a wait. Returns a
- * descriptor for lock_release, or -1. */
+/* Waits for the lock on `path`, and creates that file if it is missing. `waiting` is the notice to show if
+ * the lock is busy. Returns a descriptor for lock_release, or -1. */
 int lock_take(const char *path, const Progress *progress, const char *waiting, Error *err);
-/* -1 is no lock. */
+/* An `fd` of -1 is ignored. */
 void lock_release(int fd);
 /* Whether a process that started this one holds the lock. */
 bool lock_is_inherited(const char *path);
 
-/* The same as lock_take, but a lock that is inherited or held already would be waited for without end. For
- * that it returns -1 and an empty message. */
+/* Like lock_take, except for a lock that this process or an ancestor already holds. Waiting for that would
+ * never end, so it returns -1 with an empty message. */
 int lock_take_turn(const char *path, Error *err);
-/* Takes a turn at $TOKPACE_LOCK, or else at one file for all users. If it cannot, it warns and returns -1. */
+/* Takes the lock that keeps two tokpaces from measuring at once: the file $TOKPACE_LOCK, or else one file
+ * that all users share. If that fails, it warns and returns -1. */
 int machine_lock(void);
 
 /* The descriptors of the locks that this process holds. */
 const int *locks_held(size_t *count);
-/* NAME=VALUE, to be freed, by which a child knows what it inherits; NULL if this process holds no lock. */
+/* The environment variable that tells a child which locks its ancestors hold, as NAME=VALUE, to be freed.
+ * NULL if this process holds no lock. */
 char *locks_variable(void);

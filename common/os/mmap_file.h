@@ -1,4 +1,4 @@
-/* A read-only mapping of a whole file. Every error names its path. */
+/* Maps a whole file into memory, read-only. Every error names its path. */
 #pragma once
 
 #include <stddef.h>

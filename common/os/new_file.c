@@ -1,5 +1,5 @@
-/* Files that appear whole or not at all. A writer holds a lock on its partial file, so one without a lock is
- * a killed writer's. */
+/* Writes files atomically; see NewFile in file.h. A writer holds a lock on its temporary file, so a temporary
+ * file with no lock was left by a writer that was killed. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
@@ -20,12 +20,15 @@ static void remove_if_abandoned(const char *partial_path) {
     close(fd);
 }
 
-/* Fails with EEXIST if another writer has that name. A file system without locks is no obstacle. */
+/* Creates and locks the temporary file. Fails with EEXIST if another writer has that name. On a file system
+ * without locks, the file is used unlocked. */
 static int claim(const char *partial_path) {
     remove_if_abandoned(partial_path);
     int fd = open(partial_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0 ||
-        ((flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) && file_is_at(fd, partial_path)))
+    if (fd < 0)
+        return -1;
+    bool is_locked_by_another = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (!is_locked_by_another && file_is_at(fd, partial_path))
         return fd;
     close(fd);
     errno = EEXIST;
@@ -53,7 +56,8 @@ bool new_file_open(NewFile *file, const char *path, Error *err) {
         file->partial_path = xprintf("%s.tokpace-%d.partial", path, writer);
         fd = claim(file->partial_path);
     } while (fd < 0 && errno == EEXIST && ++writer < MOST_WRITERS);
-    if (fd >= 0 && (file->stream = fdopen(fd, "wb")))
+    file->stream = fd >= 0 ? fdopen(fd, "wb") : NULL;
+    if (file->stream)
         return true;
     error_set_errno(err, "cannot write %s", path);
     if (fd >= 0)

@@ -1,4 +1,4 @@
-/* Large zeroed blocks, straight from the kernel. A page takes memory only once it is touched. */
+/* Allocates large zeroed blocks straight from the kernel. A page takes memory only once it is touched. */
 #pragma once
 
 #include <stddef.h>
@@ -12,7 +12,8 @@ typedef struct {
 
 /* `purpose` names the block in the error. */
 bool page_alloc(PageBlock *pages, size_t size, const char *purpose, Error *err);
-/* The same for a block of which little will be touched. It may be larger than the memory. */
+/* Like page_alloc, for a block of which little will be touched. The block may be larger than the machine's
+ * memory. */
 bool page_alloc_sparse(PageBlock *pages, size_t size, const char *purpose, Error *err);
 /* Asks for huge pages, for a block that will be filled completely. */
 void page_prefer_huge(const PageBlock *pages);

@@ -1,3 +1,4 @@
+/* The poller on Linux, over epoll. */
 #include <sys/epoll.h>
 
 #include "common/os/poller.h"
@@ -16,7 +17,7 @@ void poller_watch(int poller, int fd, int events) {
 size_t poller_ready(int poller, struct pollfd ready[POLLER_BATCH]) {
     struct epoll_event events[POLLER_BATCH];
     int count = epoll_wait(poller, events, POLLER_BATCH, 0);
-    /* A read is what finds out about a hang-up or an error. */
+    /* A hang-up or an error counts as readable, because the caller learns of it by reading. */
     for (int i = 0; i < count; i++)
         ready[i] = (struct pollfd){.fd = events[i].data.fd,
                                    .revents = (short)((events[i].events & ~(unsigned)EPOLLOUT ? POLLIN : 0) |

@@ -1,3 +1,4 @@
+/* The poller on macOS, over kqueue. */
 #include <fcntl.h>
 #include <stdbool.h>
 #include <sys/event.h>
@@ -11,7 +12,8 @@ int poller_open(void) {
     return poller;
 }
 
-/* One change a call, since deleting a filter that is not there fails, and would drop the changes after it. */
+/* Each change has its own call of kevent. Deleting a filter that is not there fails, and that would drop any
+ * later changes in the same call. */
 static void set_filter(int poller, int fd, int16_t filter, bool wanted) {
     struct kevent change = {.ident = (uintptr_t)fd, .filter = filter, .flags = wanted ? EV_ADD : EV_DELETE};
     kevent(poller, &change, 1, NULL, 0, NULL);
@@ -27,13 +29,14 @@ size_t poller_ready(int poller, struct pollfd ready[POLLER_BATCH]) {
     int count = kevent(poller, NULL, 0, events, POLLER_BATCH, &(struct timespec){0});
     size_t found = 0;
     for (int i = 0; i < count; i++) {
-        /* Each filter has an event of its own, and a descriptor is listed once. */
+        /* kqueue gives one event for reading and one for writing, and the caller expects each descriptor
+         * once. */
         size_t at = 0;
         while (at < found && ready[at].fd != (int)events[i].ident)
             at++;
         if (at == found)
             ready[found++] = (struct pollfd){.fd = (int)events[i].ident};
-        /* A read is what finds out about a hang-up or an error. */
+        /* A hang-up or an error counts as readable, because the caller learns of it by reading. */
         bool writable = events[i].filter == EVFILT_WRITE;
         ready[at].revents |= (writable ? POLLOUT : 0) | (!writable || events[i].flags & EV_EOF ? POLLIN : 0);
     }

@@ -51,7 +51,7 @@ Thread *proc_list_threads(const ProcessTree *tree, size_t *count) {
         DIR *tasks = proc_open_folder(tree->pids[i], "task");
         if (!tasks)
             continue;
-        for (const struct dirent *entry; (entry = readdir(tasks));)
+        for (const struct dirent *entry = readdir(tasks); entry; entry = readdir(tasks))
             if (entry->d_name[0] != '.')
                 *PUSH(threads, *count) =
                     (Thread){.process = tree->pids[i], .id = (pid_t)strtol(entry->d_name, NULL, 10)};

@@ -1,4 +1,4 @@
-/* Reading a process's files in /proc. A process that has gone gives empty texts and zeros. */
+/* Reads a process's files in /proc. A process that has ended gives empty texts and zeros. */
 #pragma once
 
 #include <dirent.h>
@@ -22,9 +22,10 @@ typedef struct {
 } ProcFile;
 
 int proc_open(pid_t pid, const char *name, int mode);
-/* Closes `fd`. Leaves the text empty if the file did not open, as when its process has gone. */
+/* Reads the file and closes `fd`. The text is empty if `fd` is -1, as when the process has ended. */
 void proc_read(int fd, ProcFile *file);
-/* What follows the name, which may hold spaces and brackets: the one-letter state, and then numbers. */
+/* The part of a stat file after the process's name: the one-letter state, and then numbers. The name itself
+ * may hold spaces and brackets. */
 char *proc_stat_after_name(ProcFile *file);
 void proc_read_stat(pid_t pid, int64_t fields[STAT_FIELDS]);
 void proc_read_thread_file(const Thread *thread, const char *name, ProcFile *file);

@@ -1,3 +1,4 @@
+/* The functions of process_tree.h that are the same on every operating system. */
 #include "common/os/process_tree.h"
 
 #include <stdlib.h>

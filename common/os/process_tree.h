@@ -1,5 +1,5 @@
-/* A process and its descendants: who they are, and what they use. Each operating system has its own
- * implementation. A zeroed ProcessTree is empty. */
+/* Finds a process and its descendants, which are the tree's members, and reads what they use. Each operating
+ * system has its own implementation. A zeroed ProcessTree is empty. */
 #pragma once
 
 #include "common/util/buf.h"
@@ -11,45 +11,48 @@
 
 typedef struct {
     pid_t process, id;
-    /* On a CPU, and that or queued for one. They are exact only while the thread is stopped. */
+    /* The time on a CPU, and that time plus the time spent waiting for a CPU. Both are exact only while the
+     * thread is stopped. */
     int64_t running_ns, busy_ns;
 } Thread;
 
 typedef struct {
     pid_t *pids;
     size_t count;
-    Thread *threads; /* by process, oldest first; without their times */
+    Thread *threads; /* grouped by process, oldest first; their times are not filled in */
     size_t thread_count;
 } ProcessTree;
 
 /* The time that a tree has used so far. The caller frees `threads`. */
 typedef struct {
-    Thread *threads; /* none if the system does not tell */
+    Thread *threads; /* none if the system has no times for single threads */
     size_t count;
     int64_t cpu_ns;
 } Activity;
 
-/* Finds the members anew. An orphan that has left the root's group is known by `mark`, a variable's name in
- * its environment. That may read the whole process table, so it is done between requests, and seldom. */
-void process_tree_scan(ProcessTree *tree, pid_t root, const char *mark);
+/* Finds the members again. An orphan that has left the root's process group is recognised by `tag`, the name
+ * of a variable in its environment. A scan may read the whole process table, so do it seldom, and between
+ * requests. */
+void process_tree_scan(ProcessTree *tree, pid_t root, const char *tag);
 bool process_tree_holds(const ProcessTree *tree, pid_t pid);
-/* Where the system has a way, processes that are started from here on also carry `mark` in a place that
- * outlasts their environment. NULL ends that. */
-void process_tree_pass_mark(const char *mark);
-/* A shell command, to be freed, that kills every process that carries `mark`. */
-char *process_tree_sweep_command(const char *mark);
-/* Sends SIGSTOP to this very thread, which stops its whole process. False if it has gone. */
+/* Makes the processes that are started after this call also carry `tag` in a place that survives a cleared
+ * environment, if the system has such a place. NULL stops that. */
+void process_tree_pass_tag(const char *tag);
+/* A shell command, to be freed, that kills every process that carries `tag`. */
+char *process_tree_sweep_command(const char *tag);
+/* Sends SIGSTOP to this particular thread, which stops its whole process. Returns false if the thread has
+ * ended. */
 bool process_tree_stop_thread(const Thread *thread);
-/* The CPU that it ran on last. */
+/* The CPU that the thread last ran on. */
 size_t process_tree_thread_cpu(const Thread *thread);
-/* Whether any of its threads is on a CPU or queued for one. */
+/* Whether any of the tree's threads is on a CPU or waiting for one. */
 bool process_tree_is_running(const ProcessTree *tree);
 
-/* Of the members and the children that they have waited for. 0 for an empty tree. */
+/* The CPU time of the members, and of the children that they have waited for. 0 for an empty tree. */
 int64_t process_tree_cpu_ns(const ProcessTree *tree);
-/* Includes the threads that the members have made since the scan. */
+/* The CPU time of the tree and of each thread, including threads that were started after the scan. */
 Activity process_tree_activity(const ProcessTree *tree);
-/* What the members have used, and lost to others and to the disk, so far. */
+/* The members' totals so far: CPU time, time spent waiting for a CPU, and page faults that read the disk. */
 typedef struct {
     int64_t cpu_ns, queued_ns, major_faults;
 } Usage;
@@ -68,6 +71,6 @@ void process_tree_reset_peak(const ProcessTree *tree);
 /* The path, to be freed, of a file that a member has open and that starts with one of `prefixes`; or NULL.
  * The list ends with NULL. */
 char *process_tree_open_file(const ProcessTree *tree, const char *const *prefixes);
-/* Whether a member is what listens on this TCP port. */
+/* Whether a member is listening on this TCP port. */
 bool process_tree_listens(const ProcessTree *tree, unsigned port);
 void process_tree_release(ProcessTree *tree);

@@ -1,4 +1,5 @@
-/* Who a tree's members are, and whether they run. */
+/* Finds a process tree's members on Linux, and tells whether they are running. process_usage_linux.c reads
+ * what they use. */
 #include "common/os/process_tree.h"
 
 #include <fcntl.h>
@@ -21,66 +22,75 @@ static bool is_in_exec(pid_t pid) {
     return fields[STAT_SIZE] && !fields[STAT_ENVIRONMENT_END];
 }
 
-/* Linux has ignored the limit on file locks since 2.4, yet every process inherits it. Unlike the environment,
- * it survives `env -i` and a changed process title. A tokpace among the descendants replaces it for its own
- * children, so the variable is still needed. */
-static rlim_t limit_for(const char *mark) {
-    Hash hash = hash_bytes(mark, strlen(mark));
+/* The tag is also encoded in RLIMIT_LOCKS. Linux has ignored that limit since version 2.4, but every process
+ * inherits it. Unlike the environment, it survives `env -i` and a changed process title. A tokpace among the
+ * descendants replaces the limit for its own children, so the environment variable is still needed. */
+static rlim_t limit_for(const char *tag) {
+    Hash hash = hash_bytes(tag, strlen(tag));
     hash.hex[15] = '\0';
     return strtoull(hash.hex, NULL, 16) | UINT64_C(1) << 60;
 }
 
-void process_tree_pass_mark(const char *mark) {
+void process_tree_pass_tag(const char *tag) {
     static struct rlimit own;
     static bool passing;
     if (passing)
         setrlimit(RLIMIT_LOCKS, &own);
-    passing = mark && getrlimit(RLIMIT_LOCKS, &own) == 0 &&
-              setrlimit(RLIMIT_LOCKS, &(struct rlimit){limit_for(mark), own.rlim_max}) == 0;
+    passing = tag && getrlimit(RLIMIT_LOCKS, &own) == 0 &&
+              setrlimit(RLIMIT_LOCKS, &(struct rlimit){limit_for(tag), own.rlim_max}) == 0;
 }
 
-static bool is_marked(pid_t pid, const char *mark) {
-    struct rlimit limit;
-    if (prlimit(pid, RLIMIT_LOCKS, NULL, &limit) == 0 && limit.rlim_cur == limit_for(mark))
-        return true;
+/* Waits up to about 200 ms for a process that is in the middle of an exec. */
+static void read_environment(pid_t pid, Buf *variables) {
+    enum { MOST_TRIES = 200 };
     char *path = xprintf("/proc/%d/environ", (int)pid);
-    Buf variables = {0};
     Error ignored;
-    for (int tries = 0;
-         file_read(path, (size_t)8 << 20, &variables, &ignored) && !variables.length && tries < 200; tries++)
-        if (is_in_exec(pid))
+    bool is_last_try = false;
+    for (int tries = 0; tries <= MOST_TRIES; tries++) {
+        if (!file_read(path, (size_t)8 << 20, variables, &ignored) || variables->length || is_last_try)
+            break;
+        /* If the process is not in an exec, it may have just finished one, so read once more. */
+        is_last_try = !is_in_exec(pid);
+        if (!is_last_try)
             nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-        else
-            tries = MAX(tries, 198); /* it may have just finished */
-    bool marked = memmem(buf_text(&variables), variables.length, mark, strlen(mark));
-    buf_release(&variables);
+    }
     free(path);
-    return marked;
 }
 
-/* The group finds orphans, the parent finds those that made a group of their own, and the mark finds those
- * that are both. Ids must come in the order in which they were given out, so that a parent is seen before its
- * child. */
-static void consider(ProcessTree *tree, pid_t root, const char *mark, pid_t pid) {
+static bool is_tagged(pid_t pid, const char *tag) {
+    struct rlimit limit;
+    if (prlimit(pid, RLIMIT_LOCKS, NULL, &limit) == 0 && limit.rlim_cur == limit_for(tag))
+        return true;
+    Buf variables = {0};
+    read_environment(pid, &variables);
+    bool tagged = memmem(buf_text(&variables), variables.length, tag, strlen(tag));
+    buf_release(&variables);
+    return tagged;
+}
+
+/* Adds the process if it is a member. Its process group identifies an orphan, its parent identifies a process
+ * that made a group of its own, and the tag identifies an orphan with a group of its own. Call this with ids
+ * in the order in which they were given out, so that a parent is seen before its child. */
+static void add_if_member(ProcessTree *tree, pid_t root, const char *tag, pid_t pid) {
     clockid_t clock;
-    /* A thread's id has no process clock. */
+    /* Skip the ids of threads, which have no process clock. */
     if (clock_getcpuclockid(pid, &clock) != 0)
         return;
     int64_t fields[STAT_FIELDS];
     proc_read_stat(pid, fields);
     if (fields[STAT_GROUP] == root || process_tree_holds(tree, (pid_t)fields[STAT_PARENT]) ||
-        (fields[STAT_PARENT] != getpid() && is_marked(pid, mark)))
+        (fields[STAT_PARENT] != getpid() && is_tagged(pid, tag)))
         *PUSH(tree->pids, tree->count) = pid;
 }
 
-static void consider_listed(ProcessTree *tree, pid_t root, const char *mark, pid_t first, pid_t last) {
+static void add_listed_members(ProcessTree *tree, pid_t root, const char *tag, pid_t first, pid_t last) {
     DIR *processes = opendir("/proc");
     if (!processes)
         return;
-    for (const struct dirent *entry; (entry = readdir(processes));) {
+    for (const struct dirent *entry = readdir(processes); entry; entry = readdir(processes)) {
         long pid = strtol(entry->d_name, NULL, 10);
         if (pid >= first && pid <= last)
-            consider(tree, root, mark, (pid_t)pid);
+            add_if_member(tree, root, tag, (pid_t)pid);
     }
     closedir(processes);
 }
@@ -92,28 +102,30 @@ static pid_t newest_pid(void) {
     return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
-void process_tree_scan(ProcessTree *tree, pid_t root, const char *mark) {
+void process_tree_scan(ProcessTree *tree, pid_t root, const char *tag) {
     enum { FEW_IDS = 256 };
     process_tree_release(tree);
-    /* Every process descends from 0, and callers send signals to what is found. */
+    /* Every process descends from 0, so a root of 0 would make the callers send signals to all processes. */
     if (root <= 0)
         return;
-    /* Soon after a start, trying the ids given out since costs much less than listing every process. */
+    /* Soon after the root has started, trying each id given out since then is much cheaper than listing every
+     * process. */
     pid_t newest = newest_pid();
     bool wrapped_around = newest < root;
     if (!wrapped_around && newest - root < FEW_IDS) {
         for (pid_t pid = root; pid <= newest; pid++)
-            consider(tree, root, mark, pid);
+            add_if_member(tree, root, tag, pid);
     } else {
-        consider_listed(tree, root, mark, root, INT32_MAX);
+        add_listed_members(tree, root, tag, root, INT32_MAX);
         if (wrapped_around)
-            consider_listed(tree, root, mark, 1, root - 1);
+            add_listed_members(tree, root, tag, 1, root - 1);
     }
     tree->threads = proc_list_threads(tree, &tree->thread_count);
 }
 
-char *process_tree_sweep_command(const char *mark) {
-    /* One may fork between being listed and being killed, so it goes on until two rounds find nobody new. */
+char *process_tree_sweep_command(const char *tag) {
+    /* A process may fork between being listed and being killed, so the loop goes on until two passes find no
+     * new process. */
     return xprintf("killed=' ' quiet=\n"
                    "while [ \"$quiet\" != .. ]; do quiet=$quiet.\n"
                    "  for one in $(grep -lsF -e %s -e ' %ju ' /proc/[0-9]*/limits /proc/[0-9]*/environ); do\n"
@@ -122,7 +134,7 @@ char *process_tree_sweep_command(const char *mark) {
                    "    kill -s KILL -- \"-$one\" \"$one\"; killed=\"$killed$one \" quiet=\n"
                    "  done\n"
                    "done",
-                   mark, (uintmax_t)limit_for(mark));
+                   tag, (uintmax_t)limit_for(tag));
 }
 
 bool process_tree_stop_thread(const Thread *thread) {

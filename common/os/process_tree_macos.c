@@ -1,5 +1,5 @@
-/* macOS tells neither how long a thread queued for a CPU nor where it ran, and signals only whole processes.
- * So a tree lists no threads here. */
+/* Process trees on macOS. macOS reports neither how long a thread waited for a CPU nor which CPU it ran on,
+ * and it sends signals only to whole processes. So a tree lists no threads. */
 #include "common/os/process_tree.h"
 
 #include <arpa/inet.h>
@@ -15,13 +15,13 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
-/* In libSystem since 10.14, and in none of the SDK's headers. */
+/* libSystem has had this function since macOS 10.14, but no header of the SDK declares it. */
 int proc_reset_footprint_interval(pid_t pid);
 
 /* A sysctl whose size is not known beforehand, to be freed; NULL if it cannot be read. */
 static void *read_table(int name[3], size_t *size) {
     for (int tries = 0; tries < 8 && sysctl(name, 3, NULL, size, NULL, 0) == 0; tries++) {
-        /* It may grow between the two calls. */
+        /* The table may grow between the two calls. */
         *size += *size / 8 + 4096;
         void *table = xcalloc(*size, 1);
         if (sysctl(name, 3, table, size, NULL, 0) == 0)
@@ -35,15 +35,16 @@ static void *read_table(int name[3], size_t *size) {
     return NULL;
 }
 
-/* The table holds the arguments too, and a guardian's name the mark without a value. */
-static bool is_marked(pid_t pid, const char *mark) {
+/* The search is for "TAG=", because the table holds the arguments too, and a guardian's arguments have the
+ * bare tag. */
+static bool is_tagged(pid_t pid, const char *tag) {
     size_t size = 0;
     char *strings = read_table((int[]){CTL_KERN, KERN_PROCARGS2, pid}, &size),
-         *variable = xprintf("%s=", mark);
-    bool marked = strings && memmem(strings, size, variable, strlen(variable));
+         *variable = xprintf("%s=", tag);
+    bool tagged = strings && memmem(strings, size, variable, strlen(variable));
     free(variable);
     free(strings);
-    return marked;
+    return tagged;
 }
 
 static int64_t started_us(const struct kinfo_proc *process) {
@@ -54,38 +55,39 @@ static int by_start(const void *a, const void *b) {
     return (started_us(a) > started_us(b)) - (started_us(a) < started_us(b));
 }
 
-void process_tree_scan(ProcessTree *tree, pid_t root, const char *mark) {
+void process_tree_scan(ProcessTree *tree, pid_t root, const char *tag) {
     enum { LAUNCHD = 1 };
     process_tree_release(tree);
-    /* Every process descends from 0, and callers send signals to what is found. */
+    /* Every process descends from 0, so a root of 0 would make the callers send signals to all processes. */
     size_t size = 0;
     struct kinfo_proc *all = root > 0 ? read_table((int[]){CTL_KERN, KERN_PROC, KERN_PROC_ALL}, &size) : NULL;
     if (!all)
         return;
     size_t count = size / sizeof *all;
-    /* A parent is then seen before its child, and no process older than the root has its environment read. */
+    /* In order of start, a parent is seen before its child, and the environment of a process older than the
+     * root is never read. */
     qsort(all, count, sizeof *all, by_start);
     for (const struct kinfo_proc *each = all; each < all + count; each++) {
         pid_t pid = each->kp_proc.p_pid, parent = each->kp_eproc.e_ppid;
         if (pid == root || each->kp_eproc.e_pgid == root || process_tree_holds(tree, parent) ||
-            (tree->count && parent == LAUNCHD && is_marked(pid, mark)))
+            (tree->count && parent == LAUNCHD && is_tagged(pid, tag)))
             *PUSH(tree->pids, tree->count) = pid;
     }
     free(all);
 }
 
-/* Nothing else that a process inherits can be read from outside. */
-void process_tree_pass_mark(const char *mark) {
-    (void)mark;
+/* On macOS the environment is the only inherited state that another process can read. */
+void process_tree_pass_tag(const char *tag) {
+    (void)tag;
 }
 
-char *process_tree_sweep_command(const char *mark) {
-    /* Again and again, since one may fork between being listed and being killed. The mark is joined to its
-     * value only inside awk, so that this command does not find itself. */
-    return xprintf("for round in 1 2 3; do for one in $(ps -axwwE -o pid= -o command= | "
-                   "awk -v mark=%s 'index($0, mark \"=\") { print $1 }'); do "
+char *process_tree_sweep_command(const char *tag) {
+    /* The loop repeats because a process may fork between being listed and being killed. The "=" is added to
+     * the tag only inside awk, so that this command does not find itself. */
+    return xprintf("for pass in 1 2 3; do for one in $(ps -axwwE -o pid= -o command= | "
+                   "awk -v tag=%s 'index($0, tag \"=\") { print $1 }'); do "
                    "kill -s KILL -- \"-$one\" \"$one\"; done; done",
-                   mark);
+                   tag);
 }
 
 bool process_tree_stop_thread(const Thread *thread) {
@@ -107,7 +109,7 @@ bool process_tree_is_running(const ProcessTree *tree) {
     return false;
 }
 
-/* Zeroed if it has gone. */
+/* The result is zeroed if the process has ended. */
 static struct rusage_info_v4 usage_of(pid_t pid) {
     struct rusage_info_v4 usage;
     if (proc_pid_rusage(pid, RUSAGE_INFO_V4, (rusage_info_t *)&usage) != 0)
@@ -115,7 +117,7 @@ static struct rusage_info_v4 usage_of(pid_t pid) {
     return usage;
 }
 
-/* By the hardware's own rate: under Rosetta, mach_timebase_info gives another. */
+/* This uses the hardware's tick rate, because under Rosetta mach_timebase_info gives a different one. */
 static int64_t ticks_to_ns(uint64_t ticks) {
     uint64_t per_s = kernel_number("hw.tbfrequency");
     return per_s ? s_to_ns((double)ticks / (double)per_s) : 0;
@@ -127,7 +129,7 @@ Usage process_tree_usage(const ProcessTree *tree) {
         struct rusage_info_v4 usage = usage_of(tree->pids[i]);
         uint64_t own = usage.ri_user_time + usage.ri_system_time;
         cpu += own + usage.ri_child_user_time + usage.ri_child_system_time;
-        /* A thread that runs counts as runnable too. */
+        /* The runnable time includes the time spent running. */
         queued += MAX(usage.ri_runnable_time, own) - own;
         page_ins += usage.ri_pageins;
     }
@@ -156,12 +158,13 @@ void process_tree_code(const ProcessTree *tree, Strings *paths) {
     }
 }
 
-/* The footprint is all that cannot be dropped and read again. What is resident beyond it comes from files. */
+/* A process's footprint is the memory that cannot be dropped and read again. Any resident memory beyond the
+ * footprint is mapped from files. */
 static int64_t mapped_bytes(const struct rusage_info_v4 *usage) {
     return (int64_t)(MAX(usage->ri_resident_size, usage->ri_phys_footprint) - usage->ri_phys_footprint);
 }
 
-/* Only the footprint has a peak, so mapped files count as they are now. */
+/* macOS keeps a peak only for the footprint, so mapped files count with their present size. */
 int64_t process_tree_peak_bytes(const ProcessTree *tree) {
     int64_t total = 0;
     for (size_t i = 0; i < tree->count; i++) {

@@ -1,4 +1,4 @@
-/* What a tree's members use: time, memory, code, files and ports. */
+/* Reads what a process tree's members use on Linux: time, memory, code, files and ports. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,7 +14,7 @@
 int64_t process_tree_cpu_ns(const ProcessTree *tree) {
     int64_t total_ns = 0, tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
     for (size_t i = 0; i < tree->count; i++) {
-        /* The clock counts nanoseconds, where stat has only ticks of 10 ms. */
+        /* The process clock counts nanoseconds, while the stat file has only ticks of 10 ms. */
         clockid_t clock;
         struct timespec used;
         if (clock_getcpuclockid(tree->pids[i], &clock) == 0 && clock_gettime(clock, &used) == 0)
@@ -29,16 +29,19 @@ int64_t process_tree_cpu_ns(const ProcessTree *tree) {
 Activity process_tree_activity(const ProcessTree *tree) {
     Activity activity = {.cpu_ns = process_tree_cpu_ns(tree)};
     activity.threads = proc_list_threads(tree, &activity.count);
-    bool told = false;
+    bool has_times = false;
     for (Thread *thread = activity.threads; thread < activity.threads + activity.count; thread++) {
         ProcFile file;
         proc_read_thread_file(thread, "schedstat", &file);
         char *at = file.text;
         thread->running_ns = strtoll(at, &at, 10);
         thread->busy_ns = thread->running_ns + strtoll(at, NULL, 10);
-        told |= thread->running_ns > 0;
+        if (thread->running_ns > 0)
+            has_times = true;
     }
-    activity.count = told ? activity.count : 0;
+    /* A kernel without scheduler statistics gives only zeros. */
+    if (!has_times)
+        activity.count = 0;
     return activity;
 }
 
@@ -61,7 +64,8 @@ void process_tree_code(const ProcessTree *tree, Strings *paths) {
         char *name = xprintf("/proc/%d/maps", (int)tree->pids[i]);
         Buf maps = {0};
         file_read(name, (size_t)64 << 20, &maps, &(Error){0});
-        for (char *rest = maps.data, *line; (line = strsep(&rest, "\n"));) {
+        for (char *rest = maps.data; rest;) {
+            const char *line = strsep(&rest, "\n");
             const char *path = strchr(line, '/');
             if (path && strstr(line, " r-xp ") && !strings_contain(paths, path))
                 strings_add(paths, path);
@@ -99,7 +103,7 @@ void process_tree_reset_peak(const ProcessTree *tree) {
     for (size_t i = 0; i < tree->count; i++) {
         int fd = proc_open(tree->pids[i], "clear_refs", O_WRONLY);
         if (fd >= 0) {
-            dprintf(fd, "5");
+            dprintf(fd, "5"); /* the command that resets VmHWM */
             close(fd);
         }
     }
@@ -111,7 +115,7 @@ char *process_tree_open_file(const ProcessTree *tree, const char *const *prefixe
         DIR *files = proc_open_folder(tree->pids[i], "fd");
         if (!files)
             continue;
-        for (const struct dirent *entry; !found && (entry = readdir(files));) {
+        for (const struct dirent *entry = readdir(files); entry && !found; entry = readdir(files)) {
             char path[256];
             ssize_t length = readlinkat(dirfd(files), entry->d_name, path, sizeof path - 1);
             path[MAX(length, 0)] = '\0';
@@ -125,6 +129,7 @@ char *process_tree_open_file(const ProcessTree *tree, const char *const *prefixe
 
 bool process_tree_listens(const ProcessTree *tree, unsigned port) {
     static const char *const TABLES[] = {"/proc/net/tcp", "/proc/net/tcp6"};
+    static const char LISTENING[] = "0A";
     enum { LOCAL_ADDRESS = 1, STATE = 3, INODE = 9 };
     char suffix[16], line[512], *found = NULL;
     snprintf(suffix, sizeof suffix, ":%04X", port);
@@ -134,7 +139,7 @@ bool process_tree_listens(const ProcessTree *tree, unsigned port) {
             Strings fields = {0};
             strings_split(&fields, line, " ");
             if (fields.count > INODE && text_ends_with(fields.items[LOCAL_ADDRESS], suffix) &&
-                text_equal(fields.items[STATE], "0A")) {
+                text_equal(fields.items[STATE], LISTENING)) {
                 snprintf(line, sizeof line, "socket:[%s]", fields.items[INODE]);
                 found = process_tree_open_file(tree, (const char *const[]){line, NULL});
             }

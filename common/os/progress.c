@@ -48,7 +48,9 @@ static void show_status(const char *text) {
     static int64_t drawn_ns;
     static size_t drawn_width; /* 0 while the line is clear */
     int64_t now_ns = clock_now_ns();
-    if (*text ? drawn_width && now_ns - drawn_ns < REDRAW_NS : !drawn_width)
+    bool is_already_clear = !*text && !drawn_width;
+    bool is_too_soon = *text && drawn_width && now_ns - drawn_ns < REDRAW_NS;
+    if (is_already_clear || is_too_soon)
         return;
     size_t columns = terminal_columns(STDERR_FILENO);
     if (columns == SIZE_MAX || text_equal(text_env("TERM"), "dumb"))

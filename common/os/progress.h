@@ -1,13 +1,13 @@
-/* How long work tells the user where it is. Libraries call these; the program decides what is shown.
- * A NULL Progress shows nothing. */
+/* How a long task reports its progress to the user. Library code calls these functions, and the program
+ * decides what is shown by the Progress that it passes in. A NULL Progress shows nothing. */
 #pragma once
 
 #include "common/util/error.h"
 
 typedef struct {
-    /* A passing state, which the next one replaces. "" clears it. */
+    /* Shows a status line, which the next status replaces. "" clears the line. */
     void (*status)(const char *text);
-    /* Something that the user must see, on a terminal or not. */
+    /* Shows a message that the user must see, on a terminal or not. */
     void (*notice)(const char *text);
 } Progress;
 
@@ -15,5 +15,5 @@ void progress_status(const Progress *progress, const char *format, ...) PRINTF_L
 void progress_notice(const Progress *progress, const char *format, ...) PRINTF_LIKE(2, 3);
 void progress_clear(const Progress *progress);
 
-/* Writes to standard error; states appear only if that is a terminal. */
+/* Writes to standard error. Status lines appear only if that is a terminal. */
 extern const Progress PROGRESS_STDERR;

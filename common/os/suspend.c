@@ -4,14 +4,14 @@
 
 static volatile sig_atomic_t requested, resumes;
 
-static void note(int number) {
+static void record_signal(int number) {
     requested = number == SIGTSTP;
     if (number == SIGCONT)
         resumes++;
 }
 
 static void catch_signal(int number) {
-    sigaction(number, &(struct sigaction){.sa_handler = note, .sa_flags = SA_RESTART}, NULL);
+    sigaction(number, &(struct sigaction){.sa_handler = record_signal, .sa_flags = SA_RESTART}, NULL);
 }
 
 void suspend_catch(void) {
@@ -28,8 +28,9 @@ bool suspend_requested(void) {
 void suspend_now(void) {
     signal(SIGTSTP, SIG_DFL);
     raise(SIGTSTP);
-    /* With no shell to continue it, the kernel does not stop it. The caller has paused all the same. */
-    note(SIGCONT);
+    /* If there is no shell to continue the process, the kernel does not stop it, and no SIGCONT comes. The
+     * caller has paused its work anyway, so count a resume. */
+    record_signal(SIGCONT);
     catch_signal(SIGTSTP);
 }
 

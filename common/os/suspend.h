@@ -5,10 +5,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* From here on Ctrl-Z only makes a request, and breaks any wait. */
+/* After this call, Ctrl-Z does not stop the process. It only records a request, and interrupts any wait. */
 void suspend_catch(void);
 bool suspend_requested(void);
-/* Grants the request, and returns when the process is continued. */
+/* Stops the process, as Ctrl-Z requested, and returns when the process is continued. */
 void suspend_now(void);
-/* Grows whenever the process is continued, also after a SIGSTOP, which cannot be caught. */
+/* How often the process has been continued. That includes after a SIGSTOP, which cannot be caught. */
 size_t suspend_resumes(void);

@@ -8,7 +8,7 @@
 
 static int failure; /* an errno, or 0 */
 
-/* Standard output is held read-only, so that writing to it still fails. */
+/* A closed standard output is replaced by a read-only descriptor, so that writing to it still fails. */
 void output_prepare(void) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -22,7 +22,7 @@ bool output_write(const char *bytes, size_t length) {
         ssize_t size = write(STDOUT_FILENO, bytes + done, length - done);
         if (size >= 0)
             done += (size_t)size;
-        else if (errno == EAGAIN) /* some parents hand down a pipe that does not block */
+        else if (errno == EAGAIN) /* some parent processes pass on a non-blocking pipe */
             poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
         else if (errno != EINTR)
             failure = errno;

@@ -1,15 +1,18 @@
-/* Standard output, unbuffered. The first failure is remembered, and nothing is written after it. */
+/* Writes to standard output without a buffer. The first failure is remembered, and nothing is written after
+ * it. */
 #pragma once
 
 #include <stddef.h>
 
 #include "common/util/error.h"
 
-/* Call it first. A closed pipe or a limit on files' size then fails a write, and does not end the process. A
- * standard descriptor that was closed cannot be taken by a file that is opened later. */
+/* Call this first in a program. Afterwards a closed pipe or a limit on file size makes a write fail, and does
+ * not kill the process. It also opens /dev/null on any standard descriptor that is closed, so that a file
+ * opened later cannot take that number. */
 void output_prepare(void);
-/* Both are false once the reader has left or a write has failed: there is then no need to go on. */
+/* Both return false once the reader has closed the pipe or a write has failed. The caller can then stop
+ * producing output. */
 bool output_write(const char *bytes, size_t length);
 bool output_is_open(void);
-/* Fails if a write did. A reader that has seen enough, such as head, is no failure. */
+/* Fails if a write failed. A reader that closed the pipe early, as `head` does, is not a failure. */
 bool output_check(Error *err);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static void *present(void *memory) {
+static void *or_abort(void *memory) {
     if (!memory) {
         fputs("out of memory\n", stderr);
         abort();
@@ -13,19 +13,19 @@ static void *present(void *memory) {
 }
 
 void *xcalloc(size_t count, size_t size) {
-    return present(calloc(count ? count : 1, size ? size : 1));
+    return or_abort(calloc(count ? count : 1, size ? size : 1));
 }
 
 void *xrealloc(void *memory, size_t size) {
-    return present(realloc(memory, size ? size : 1));
+    return or_abort(realloc(memory, size ? size : 1));
 }
 
 char *xstrdup(const char *text) {
-    return text ? present(strdup(text)) : NULL;
+    return text ? or_abort(strdup(text)) : NULL;
 }
 
 char *xstrndup(const char *text, size_t length) {
-    return present(strndup(text, length));
+    return or_abort(strndup(text, length));
 }
 
 char *xprintf(const char *format, ...) {
@@ -34,11 +34,11 @@ char *xprintf(const char *format, ...) {
     char *text = NULL;
     int length = vasprintf(&text, format, args);
     va_end(args);
-    return present(length < 0 ? NULL : text);
+    return or_abort(length < 0 ? NULL : text);
 }
 
 void *array_grow(void *array, size_t count, size_t size) {
-    bool full = (count & (count - 1)) == 0;
+    bool full = (count & (count - 1)) == 0; /* zero or a power of two */
     if (full || !array)
         array = xrealloc(array, (count ? 2 * count : 1) * size);
     memset((char *)array + count * size, 0, size);

@@ -1,5 +1,5 @@
-/* Allocation for bookkeeping, which aborts when memory is gone. Anything as large as a model goes
- * through pages.h, which reports failure. */
+/* Allocation for small bookkeeping, which aborts the program when memory is gone. Anything as large as a
+ * model goes through common/os/page_alloc.h, which reports a failure. */
 #pragma once
 
 #include <stddef.h>
@@ -18,8 +18,8 @@ char *xstrdup(const char *text);
 __attribute__((returns_nonnull)) char *xstrndup(const char *text, size_t length);
 __attribute__((returns_nonnull)) char *xprintf(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* Makes room for one zeroed element after `count`. The capacity is implied by the count, so the array
- * must have been grown only by this function. */
+/* Makes room for one zeroed element after the first `count`. The capacity is always the next power of two,
+ * and is not stored, so the array must have been grown only by this function. */
 __attribute__((returns_nonnull)) void *array_grow(void *array, size_t count, size_t size);
 
 /* Appends a zeroed element and gives its address. */

@@ -1,4 +1,5 @@
-/* Growable text and lists of strings. A zeroed value is empty and valid. */
+/* Buf is growable text, and Strings is a growable list of strings. A zeroed value of either is empty and
+ * valid. */
 #pragma once
 
 #include <stddef.h>
@@ -16,7 +17,7 @@ void buf_add(Buf *buf, const void *bytes, size_t length);
 void buf_puts(Buf *buf, const char *text);
 void buf_putc(Buf *buf, char byte);
 void buf_printf(Buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
-/* Never NULL. */
+/* The text, which is "" and not NULL before the first addition. */
 const char *buf_text(const Buf *buf);
 /* Removes the first `length` bytes. */
 void buf_drop(Buf *buf, size_t length);
@@ -26,7 +27,7 @@ void buf_clear(Buf *buf);
 char *buf_take(Buf *buf);
 void buf_release(Buf *buf);
 
-/* Owns its strings. */
+/* The list owns its strings. */
 typedef struct {
     char **items;
     size_t count;

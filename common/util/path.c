@@ -14,7 +14,9 @@ char *path_join(const char *folder, const char *name) {
 
 char *path_parent(const char *path) {
     const char *slash = strrchr(path, '/');
-    return slash ? xstrndup(path, slash == path ? 1 : (size_t)(slash - path)) : xstrdup(".");
+    if (!slash)
+        return xstrdup(".");
+    return slash == path ? xstrdup("/") : xstrndup(path, (size_t)(slash - path));
 }
 
 const char *path_name(const char *path) {
@@ -31,8 +33,10 @@ char *path_absolute(const char *path) {
 
 char *path_in_user_cache(const char *name) {
     const char *cache = text_env("XDG_CACHE_HOME"), *home = text_env("HOME");
-    /* The specification calls a relative one invalid. */
-    return cache && *cache == '/' ? path_join(cache, name) : xprintf("%s/.cache/%s", home ? home : ".", name);
+    /* The XDG specification says to ignore a relative path. */
+    if (cache && *cache == '/')
+        return path_join(cache, name);
+    return xprintf("%s/.cache/%s", home ? home : ".", name);
 }
 
 char *path_in_cache(const char *name) {

@@ -22,8 +22,8 @@ typedef struct {
     struct CompiledRegex *compiled;
 } Regex;
 
-/* A part of the searched text, without a final NUL. `start` is NULL if the group took no part in the match.
- */
+/* A part of the searched text, without a final NUL. `start` is NULL if the group took no part in the
+ * match. */
 typedef struct {
     const char *start;
     size_t length;

@@ -1,4 +1,5 @@
-/* A seeded generator (SplitMix64) that gives the same numbers on every machine. Any state is valid. */
+/* A seeded random number generator (SplitMix64) that gives the same numbers on every machine. Any state is
+ * valid. */
 #pragma once
 
 #include <stddef.h>
@@ -15,7 +16,7 @@ static inline uint64_t rng_next(Rng *rng) {
     return z ^ z >> 31;
 }
 
-/* One of many independent generators from one seed. */
+/* Derives a generator from `seed` that is independent of those with another `stream` number. */
 static inline Rng rng_stream(uint64_t seed, uint64_t stream) {
     Rng mixer = {seed};
     mixer.state = rng_next(&mixer) ^ stream;

@@ -10,15 +10,15 @@
 
 extern char **environ;
 
-/* Shorter values after "key" or "token" are settings, as in "--ms-per-token 5". */
+/* A value shorter than this after "key" or "token" is a setting, as in "--ms-per-token 5". */
 enum { SHORTEST_KEY = 8 };
 
 static bool is_name_char(char c) {
     return isalnum((unsigned char)c) || c == '_' || c == '-';
 }
 
-/* The length from which a value under this name is a secret, or 0 if the name is harmless. */
-static size_t secret_from(const char *name, size_t length) {
+/* The shortest value that counts as a secret under this name, or 0 if the name does not suggest a secret. */
+static size_t shortest_secret_under(const char *name, size_t length) {
     static const struct {
         const char *ending;
         size_t shortest;
@@ -42,25 +42,36 @@ static size_t value_length(const char *text, char quote) {
     return length;
 }
 
+/* Finds the password in "user:password@host/path", and sets its length. NULL if there is none. */
+static const char *url_password(const char *authority, size_t *length) {
+    const char *at_sign = memchr(authority, '@', strcspn(authority, "/ \t\n\"'"));
+    const char *colon = at_sign ? memchr(authority, ':', (size_t)(at_sign - authority)) : NULL;
+    if (!colon)
+        return NULL;
+    *length = (size_t)(at_sign - colon - 1);
+    return colon + 1;
+}
+
 /* If the word at `name` introduces a secret, returns the secret's start and sets its length. */
 static const char *secret_after(const char *name, size_t name_length, size_t *length) {
     const char *at = name + name_length;
-    if (text_after(at, "://")) {
-        const char *sign = memchr(at + 3, '@', strcspn(at + 3, "/ \t\n\"'"));
-        const char *colon = sign ? memchr(at + 3, ':', (size_t)(sign - at - 3)) : NULL;
-        *length = colon ? (size_t)(sign - colon - 1) : 0;
-        return colon ? colon + 1 : NULL;
-    }
-    bool bearer = name_length == 6 && strncasecmp(name, "bearer", 6) == 0;
-    size_t shortest = bearer ? SHORTEST_KEY : secret_from(name, name_length);
-    bool member = text_after(at, "\":") != NULL;
-    if (!shortest || !(member || *at == '=' || *at == ':' || (*at == ' ' && (bearer || *name == '-'))))
+    if (text_after(at, "://"))
+        return url_password(at + 3, length);
+    bool is_bearer = name_length == 6 && strncasecmp(name, "bearer", 6) == 0;
+    size_t shortest = is_bearer ? SHORTEST_KEY : shortest_secret_under(name, name_length);
+    bool is_json_member = text_after(at, "\":") != NULL;
+    bool is_assignment = *at == '=' || *at == ':';
+    bool is_argument = *at == ' ' && (is_bearer || *name == '-');
+    if (!shortest || !(is_json_member || is_assignment || is_argument))
         return NULL;
-    at += member ? 2 : 1;
+    at += is_json_member ? 2 : 1;
     at += strspn(at, " ");
-    char quote = (char)(*at == '"' || *at == '\'' ? *at++ : '\0');
-    bool reference = *at == '$' || *at == '{';
-    if (reference || (member && !quote))
+    char quote = '\0';
+    if (*at == '"' || *at == '\'')
+        quote = *at++;
+    /* $VARIABLE and {placeholder} only refer to a secret. Stars in place of a JSON number would be
+     * invalid. */
+    if (*at == '$' || *at == '{' || (is_json_member && !quote))
         return NULL;
     *length = value_length(at, quote);
     return *length >= shortest ? at : NULL;
@@ -69,8 +80,8 @@ static const char *secret_after(const char *name, size_t name_length, size_t *le
 /* Hiding a value shorter than this would garble ordinary words. */
 enum { SHORTEST_HIDDEN = 4 };
 
-static Strings declared;
-static Strings withdrawn; /* NAME=VALUE */
+static Strings declared;  /* the values that are known to be secrets */
+static Strings withdrawn; /* the removed variables, as NAME=VALUE */
 
 const char *secrets_from_environment(const char *name) {
     const char *value = text_env(name);
@@ -85,7 +96,7 @@ void secrets_withhold(const char *name, bool hide) {
     char *value = getenv(name);
     if (value && *value) {
         strings_adopt(&withdrawn, xprintf("%s=%s", name, value));
-        /* The system shows a process's first environment to others, whatever is unset. */
+        /* Other processes can read the environment that this process started with, even after unsetenv. */
         memset(value, '*', strlen(value));
     }
     unsetenv(name);
@@ -128,13 +139,18 @@ void secrets_hide_values(Buf *out, const char *text, size_t length) {
     strings_add_all(&values, &declared);
     for (char **entry = environ; *entry; entry++) {
         const char *equals = strchr(*entry, '=');
-        if (equals && secret_from(*entry, (size_t)(equals - *entry)) && strlen(equals + 1) >= SHORTEST_KEY)
+        if (equals && shortest_secret_under(*entry, (size_t)(equals - *entry)) &&
+            strlen(equals + 1) >= SHORTEST_KEY)
             strings_add(&values, equals + 1);
     }
     for (size_t at = 0; at < length;) {
         size_t hidden = leading_value(&values, text + at, length - at);
-        buf_add(out, hidden ? "***" : text + at, hidden ? 3 : 1);
-        at += hidden ? hidden : 1;
+        if (hidden) {
+            buf_puts(out, "***");
+            at += hidden;
+        } else {
+            buf_putc(out, text[at++]);
+        }
     }
     strings_release(&values);
 }
@@ -150,10 +166,14 @@ char *secrets_redact(const char *text) {
         while (is_name_char(at[word]))
             word++;
         const char *secret = word ? secret_after(at, word, &length) : NULL;
-        size_t kept = secret ? (size_t)(secret - at) : MAX(word, 1);
-        buf_add(&out, at, kept);
-        buf_puts(&out, secret ? "***" : "");
-        at += kept + (secret ? length : 0);
+        if (secret) {
+            buf_add(&out, at, (size_t)(secret - at));
+            buf_puts(&out, "***");
+            at = secret + length;
+        } else {
+            buf_add(&out, at, MAX(word, 1));
+            at += MAX(word, 1);
+        }
     }
     free(source);
     return buf_take(&out);

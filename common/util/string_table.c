@@ -13,7 +13,10 @@ static uint32_t *slot_of(const StringTable *table, const char *text) {
 }
 
 size_t string_table_find(const StringTable *table, const char *text) {
-    return text && table->slots ? (size_t)*slot_of(table, text) - 1 : NOT_IN_TABLE;
+    if (!text || !table->slots)
+        return NOT_IN_TABLE;
+    uint32_t slot = *slot_of(table, text);
+    return slot ? slot - 1 : NOT_IN_TABLE;
 }
 
 size_t string_table_add(StringTable *table, const char *text) {
@@ -34,8 +37,10 @@ size_t string_table_add(StringTable *table, const char *text) {
 }
 
 const char *string_table_keep(StringTable *table, const char *text) {
-    size_t number = text ? string_table_add(table, text) : 0;
-    return text ? table->texts.items[number] : NULL;
+    if (!text)
+        return NULL;
+    size_t number = string_table_add(table, text);
+    return table->texts.items[number];
 }
 
 void string_table_release(StringTable *table) {

@@ -16,8 +16,10 @@ static int fold(char c) {
 }
 
 bool text_same_name(const char *a, const char *b) {
-    while (*a && fold(*a) == fold(*b))
-        a++, b++;
+    while (*a && fold(*a) == fold(*b)) {
+        a++;
+        b++;
+    }
     return fold(*a) == fold(*b);
 }
 
@@ -86,7 +88,7 @@ bool text_to_flag(const char *text, bool *value) {
     static const char *const WORDS[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
     for (size_t i = 0; i < COUNT_OF(WORDS); i++)
         if (text_same_name(text, WORDS[i])) {
-            *value = i % 2;
+            *value = i % 2 == 1;
             return true;
         }
     return false;
@@ -94,7 +96,7 @@ bool text_to_flag(const char *text, bool *value) {
 
 enum { LONGEST_NAME = 48, SHORTEST_PREFIX = 3 };
 
-/* Two neighbours that changed places count as one slip. */
+/* The number of typos between two names. Two neighbouring letters that were swapped count as one typo. */
 static size_t edit_distance(const char *a, const char *b) {
     size_t height = strnlen(a, LONGEST_NAME), width = strnlen(b, LONGEST_NAME);
     size_t cost[LONGEST_NAME + 1][LONGEST_NAME + 1];
@@ -105,7 +107,8 @@ static size_t edit_distance(const char *a, const char *b) {
                 continue;
             }
             size_t best = MIN(cost[i - 1][j], cost[i][j - 1]) + 1;
-            best = MIN(best, cost[i - 1][j - 1] + (fold(a[i - 1]) != fold(b[j - 1])));
+            size_t substitution = fold(a[i - 1]) == fold(b[j - 1]) ? 0 : 1;
+            best = MIN(best, cost[i - 1][j - 1] + substitution);
             if (i > 1 && j > 1 && fold(a[i - 1]) == fold(b[j - 2]) && fold(a[i - 2]) == fold(b[j - 1]))
                 best = MIN(best, cost[i - 2][j - 2] + 1);
             cost[i][j] = best;
@@ -113,30 +116,37 @@ static size_t edit_distance(const char *a, const char *b) {
     return cost[height][width];
 }
 
-static bool is_short_for(const char *name, const char *whole) {
+static bool is_abbreviation(const char *name, const char *whole) {
     size_t length = 0;
     while (name[length] && fold(name[length]) == fold(whole[length]))
         length++;
     return !name[length] && length >= SHORTEST_PREFIX;
 }
 
-/* In so short a word that is another word, and no slip: whoever asks for "gpu" does not mean "cpu". */
-static bool only_rhymes(const char *name, const char *other) {
+/* A three-letter word with another first letter is another word, and not a typo: whoever asks for "gpu" does
+ * not mean "cpu". */
+static bool differs_only_in_first_letter(const char *name, const char *other) {
     return strlen(name) == 3 && *other && fold(*name) != fold(*other) && text_same_name(name + 1, other + 1);
+}
+
+static size_t most_typos(size_t length) {
+    if (length > 9)
+        return 3;
+    return length > 4 ? 2 : 1;
 }
 
 const char *text_nearest(const char *name, const Strings *known) {
     name += strspn(name, "-\u2013\u2014");
     const char *nearest = NULL, *longer = NULL;
-    size_t length = strlen(name), best = length > 9 ? 4 : length > 4 ? 3 : 2, longer_count = 0;
+    size_t best = most_typos(strlen(name)) + 1, longer_count = 0;
     for (size_t i = 0; i < known->count; i++) {
         const char *bare = known->items[i] + strspn(known->items[i], "-");
         size_t distance = edit_distance(name, bare);
-        if (distance < best && !only_rhymes(name, bare)) {
+        if (distance < best && !differs_only_in_first_letter(name, bare)) {
             best = distance;
             nearest = known->items[i];
         }
-        if (is_short_for(name, bare)) {
+        if (is_abbreviation(name, bare)) {
             longer = known->items[i];
             longer_count++;
         }
@@ -160,8 +170,8 @@ bool text_check_choice(const char *what, const char *name, const char *choices, 
     Strings known = {0};
     strings_split(&known, choices, "|");
     bool found = false;
-    for (size_t i = 0; i < known.count; i++)
-        found |= text_same_name(name, known.items[i]);
+    for (size_t i = 0; !found && i < known.count; i++)
+        found = text_same_name(name, known.items[i]);
     if (!found)
         text_unknown(err, what, name, &known);
     strings_release(&known);

@@ -1,4 +1,4 @@
-/* What this build was made from. The build generates the definitions. */
+/* The version and the commit of this build. cmake/version.cmake generates the definitions. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* Bencher Metric Format: benchmarks that hold measures. */
+/* Exports the Bencher Metric Format, in which each benchmark holds its measures. */
 #include <string.h>
 
 #include "common/os/hash.h"
@@ -9,7 +9,8 @@
 
 enum { LONGEST_NAME = 1024, HASH_DIGITS = 16 };
 
-/* A name that is too long ends in a hash of the whole, and so stays its own. */
+/* A name that is too long for Bencher is cut, and ends with a hash of the whole name so that it stays
+ * unique. */
 static void add_name(Buf *out, const char *name) {
     size_t length = strlen(name);
     char *fitting = length <= LONGEST_NAME

@@ -1,4 +1,4 @@
-/* CSV as in RFC 4180, one figure a row. */
+/* Exports CSV as in RFC 4180, with one figure in each row. */
 #include <string.h>
 
 #include "common/util/alloc.h"
@@ -15,7 +15,8 @@ static bool starts_formula(const char *text) {
     return false;
 }
 
-/* An apostrophe keeps a spreadsheet from running a cell. In many locales, a semicolon starts one too. */
+/* An apostrophe before a formula keeps a spreadsheet from running it. In many locales a semicolon starts a
+ * new cell, so a formula after a semicolon gets one too. */
 static void add_text(Buf *out, const char *text) {
     Buf plain = {0};
     utf8_add_printable(&plain, text, "");

@@ -1,8 +1,8 @@
-/* Stored figures in other programs' formats, written one by one. To add a format, write an Exporter and list
- * it in export.c.
+/* Writes stored figures in other programs' formats, one figure at a time. To add a format, write an Exporter
+ * in a file of its own, declare it here, and list it in export.c.
  *
- * Order: export_figure for each, of which there must be one, and export_end. The caller may take the text
- * out of `out` at any time. */
+ * Call export_figure at least once, and then export_end. The caller may take the text out of `out` at any
+ * time. */
 #pragma once
 
 #include "results/store/figures.h"
@@ -11,16 +11,16 @@ typedef struct Export Export;
 
 typedef struct {
     const char *name;
-    bool is_snapshot;       /* it holds one figure for each benchmark and metric, in order of benchmark */
-    bool has_one_direction; /* all its metrics must be better the same way */
+    bool is_snapshot; /* the format takes one figure for each benchmark and metric, sorted by benchmark */
+    bool has_one_direction; /* a file may hold only metrics where more is better, or only the opposite */
     void (*add)(Export *export, const StoredFigure *figure);
-    const char *ending;
+    const char *ending; /* written after the last figure */
 } Exporter;
 
 struct Export {
     const Exporter *format;
     Buf out;
-    size_t count;         /* of the figures before this one */
+    size_t count;         /* the number of figures written so far */
     char *last_benchmark; /* for the format's own use */
 };
 
@@ -32,8 +32,8 @@ void export_figure(Export *export, const StoredFigure *figure);
 void export_end(Export *export);
 void export_release(Export *export);
 
-/* For formats: the target, model and case, without the version, so that it is the same in every run. The
- * caller frees it. */
+/* For exporters: a name made of the target, the model and the case, to be freed. It leaves out the version,
+ * so that it is the same in every run. */
 char *export_benchmark_name(const StoredFigure *figure);
-/* For formats: appends `text` as a valid JSON string. */
+/* For exporters: appends `text` as a valid JSON string. */
 void export_quote(Buf *out, const char *text);

@@ -1,4 +1,4 @@
-/* The custom format of github-action-benchmark. */
+/* Exports the custom format of github-action-benchmark. */
 #include <math.h>
 
 #include "common/util/alloc.h"

@@ -1,4 +1,4 @@
-/* {"figures":[...]}, one figure a line. The members are a contract. */
+/* Exports {"figures":[...]}, with one figure on each line. Scripts rely on the names of the members. */
 #include "common/util/text.h"
 #include "results/export/export.h"
 
@@ -7,8 +7,10 @@ static void add_value(Buf *out, ColumnType type, const char *cell) {
         buf_puts(out, "null");
     else if (type == COLUMN_TEXT)
         export_quote(out, cell);
+    else if (type == COLUMN_FLAG)
+        buf_puts(out, text_equal(cell, "0") ? "false" : "true");
     else
-        buf_puts(out, type != COLUMN_FLAG ? cell : text_equal(cell, "0") ? "false" : "true");
+        buf_puts(out, cell);
 }
 
 static void add(Export *export, const StoredFigure *figure) {

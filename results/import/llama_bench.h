@@ -1,5 +1,5 @@
-/* What the importers of llama-bench's Markdown, CSV, JSON and SQL share. llama-bench calls one row a "test".
- */
+/* What the importers of llama-bench's Markdown, CSV, JSON and SQL share. llama-bench calls one row a
+ * "test". */
 #pragma once
 
 #include "results/import/importer.h"

@@ -40,8 +40,8 @@ static const char *value_of(const CsvHeader *header, const Strings *values, cons
 }
 
 /* The decimal separator that the row's real numbers show, or else the one that goes with the cells'
- * separator.
- */
+ *
+ * separator. */
 static char row_decimal_separator(const CsvHeader *header, const Strings *values) {
     static const char *const REAL_COLUMNS[] = {"avg_ts", "stddev_ts", "avg_ns"};
     for (size_t i = 0; i < COUNT_OF(REAL_COLUMNS); i++) {

@@ -25,8 +25,8 @@ typedef struct {
     size_t count;
 } CellRange;
 
-/* What a "build: 0a1b2c3d (3900)" says. Both pointers are into a cell's text, or NULL if there is no build.
- */
+/* What a "build: 0a1b2c3d (3900)" says. Both pointers are into a cell's text, or NULL if there is no
+ * build. */
 typedef struct {
     const char *start, *commit;
     double number;

@@ -17,8 +17,8 @@
 enum { COUNT_LINE, DURATION_LINE, RATE_LINE, LINES_PER_PHASE };
 enum { PROMPT_PHASE, GENERATION_PHASE, PHASES };
 
-/* A duration is in Go's form, such as "1m31.2s" or "731.204µs". One that was cut short does not end in "s".
- */
+/* A duration is in Go's form, such as "1m31.2s" or "731.204µs". One that was cut short does not end in
+ * "s". */
 /* clang-format off */
 static Regex eval_line = {.pattern =
     "(?i)eval\\s*(?:count:\\s*" PRINTED_COUNT "\\s*token"

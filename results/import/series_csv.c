@@ -14,8 +14,8 @@
 #define LARGEST_BYTES ((size_t)256 << 20)
 enum { MOST_ROWS = 1000000, MOST_TITLE_LINES = 100 };
 
-/* The rows are read twice: first to learn which decimal separator the values use, and then to add the points.
- */
+/* The rows are read twice: first to learn which decimal separator the values use, and then to add the
+ * points. */
 typedef struct {
     /* From the header. */
     char separator;
@@ -82,8 +82,8 @@ static bool is_missing_value(const char *text) {
 }
 
 /* Empty rows and a spreadsheet's totals are not data. In a file of one column, an empty row is a missing
- * value.
- */
+ *
+ * value. */
 static bool is_data_row(const SeriesFile *file, const Strings *cells) {
     static const char *const TOTALS[] = {"total", "grand total", "sum", "average", "mean", "median", NULL};
     for (size_t column = 0; column < cells->count; column++)

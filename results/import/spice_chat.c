@@ -1,7 +1,7 @@
 /* Imports the line that `spice chat` prints after each answer. It has no time for the prompt alone.
  *
- *     Time: 3.50s (first token 0.30s). Tokens: 120. Prompt: 40. Completion: 80 (25.00/s).
- */
+ *     Time: 3.50s (first token 0.30s). Tokens: 120. Prompt: 40. Completion: 80
+ * (25.00/s). */
 #include <string.h>
 
 #include "results/import/importer.h"

@@ -31,8 +31,8 @@ static void end_cell(CellWriter *writer) {
     writer->start = writer->end;
 }
 
-/* Whether the line is llama-bench's header, or a row with its "GiB" and "B", with only spaces between cells.
- */
+/* Whether the line is llama-bench's header, or a row with its "GiB" and "B", with only spaces between
+ * cells. */
 static bool is_spaced_row(const char *line, size_t length) {
     if (strcspn(line, "|\t\n") < length)
         return false;

@@ -11,14 +11,14 @@ static void add_part(Buf *name, const char *tag, double number) {
         buf_printf(name, isnan(number) ? "%s" : "%s%.9g", tag, number);
 }
 
-char *case_dimensions_name(CaseDimensions shape) {
+char *case_dimensions_name(CaseDimensions dimensions) {
     Buf name = {0};
-    add_part(&name, "pp", shape.prompt_tokens);
-    add_part(&name, name.length ? "+tg" : "tg", shape.tokens);
-    add_part(&name, "@d", shape.depth);
-    add_part(&name, "@b", shape.batch);
-    add_part(&name, "@c", shape.concurrency);
-    add_part(&name, "@r", round(shape.rate * 1000) / 1000);
+    add_part(&name, "pp", dimensions.prompt_tokens);
+    add_part(&name, name.length ? "+tg" : "tg", dimensions.tokens);
+    add_part(&name, "@d", dimensions.depth);
+    add_part(&name, "@b", dimensions.batch);
+    add_part(&name, "@c", dimensions.concurrency);
+    add_part(&name, "@r", round(dimensions.rate * 1000) / 1000);
     return buf_take(&name);
 }
 
@@ -31,24 +31,27 @@ static double take_part(const char **at, const char *tag) {
 }
 
 CaseDimensions case_dimensions_of_name(const char *name) {
-    CaseDimensions shape = {.prompt_tokens = take_part(&name, "pp")};
-    shape.tokens = take_part(&name, *name == '+' ? "+tg" : "tg");
-    shape.depth = take_part(&name, "@d");
-    shape.batch = take_part(&name, "@b");
-    shape.concurrency = take_part(&name, "@c");
-    shape.rate = take_part(&name, "@r");
-    return shape;
+    CaseDimensions dimensions = {.prompt_tokens = take_part(&name, "pp")};
+    dimensions.tokens = take_part(&name, *name == '+' ? "+tg" : "tg");
+    dimensions.depth = take_part(&name, "@d");
+    dimensions.batch = take_part(&name, "@b");
+    dimensions.concurrency = take_part(&name, "@c");
+    dimensions.rate = take_part(&name, "@r");
+    return dimensions;
 }
 
-cJSON *case_dimensions_params(CaseDimensions shape) {
+cJSON *case_dimensions_params(CaseDimensions dimensions) {
     cJSON *params = cJSON_CreateObject();
-    cJSON_AddNumberToObject(params, "prompt_tokens", shape.prompt_tokens == 0 ? 1 : shape.prompt_tokens);
-    cJSON_AddNumberToObject(params, "max_tokens", shape.tokens == 0 ? 1 : shape.tokens);
-    cJSON_AddNumberToObject(params, "context_tokens", shape.depth);
-    const char *load = shape.batch > 0 ? "batch" : shape.concurrency > 0 ? "concurrency" : "rate";
-    double amount = shape.batch + shape.concurrency + shape.rate;
-    if (amount > 0)
-        cJSON_AddNumberToObject(params, load, amount);
+    cJSON_AddNumberToObject(params, "prompt_tokens",
+                            dimensions.prompt_tokens == 0 ? 1 : dimensions.prompt_tokens);
+    cJSON_AddNumberToObject(params, "max_tokens", dimensions.tokens == 0 ? 1 : dimensions.tokens);
+    cJSON_AddNumberToObject(params, "context_tokens", dimensions.depth);
+    if (dimensions.batch > 0)
+        cJSON_AddNumberToObject(params, "batch", dimensions.batch);
+    else if (dimensions.concurrency > 0)
+        cJSON_AddNumberToObject(params, "concurrency", dimensions.concurrency);
+    else if (dimensions.rate > 0)
+        cJSON_AddNumberToObject(params, "rate", dimensions.rate);
     return params;
 }
 

@@ -9,10 +9,10 @@
 const char UNTIMED_REASON[] = "its time is zero or not finite";
 
 SummaryResult *summary_table_add(SummaryTable *summary, const char *name, size_t at) {
-    SummaryResult *entry = PUSH(summary->entries, summary->count);
-    *entry = (SummaryResult){
+    SummaryResult *result = PUSH(summary->entries, summary->count);
+    *result = (SummaryResult){
         .at = at, .name = xstrdup(name), .params = cJSON_CreateObject(), .settings = cJSON_CreateObject()};
-    return entry;
+    return result;
 }
 
 void summary_table_add_finding(SummaryTable *summary, const char *code, const char *remedy, char *evidence) {
@@ -29,31 +29,31 @@ void summary_table_release(SummaryTable *summary) {
     *summary = (SummaryTable){0};
 }
 
-void summary_result_set_dimensions(SummaryResult *entry, CaseDimensions shape) {
-    char *name = case_dimensions_name(shape);
-    snprintf(entry->case_name, sizeof entry->case_name, "%s", name);
-    entry->shape = shape;
+void summary_result_set_dimensions(SummaryResult *result, CaseDimensions dimensions) {
+    char *name = case_dimensions_name(dimensions);
+    snprintf(result->case_name, sizeof result->case_name, "%s", name);
+    result->shape = dimensions;
     free(name);
 }
 
-static void set_figure(SummaryResult *entry, Metric metric, double value) {
-    entry->figures[metric] = (Estimate){.value = value, .low = NAN, .high = NAN};
-    entry->has |= METRIC_BIT(metric);
-    entry->untimed &= ~METRIC_BIT(metric);
+static void set_figure(SummaryResult *result, Metric metric, double value) {
+    result->figures[metric] = (Estimate){.value = value, .low = NAN, .high = NAN};
+    result->has |= METRIC_BIT(metric);
+    result->untimed &= ~METRIC_BIT(metric);
 }
 
-bool summary_result_set(SummaryResult *entry, Metric metric, double value) {
+bool summary_result_set(SummaryResult *result, Metric metric, double value) {
     bool measured = isnormal(value) && value > 0;
     if (measured)
-        set_figure(entry, metric, value);
+        set_figure(result, metric, value);
     else
-        entry->untimed |= METRIC_BIT(metric) & ~entry->has;
+        result->untimed |= METRIC_BIT(metric) & ~result->has;
     return measured;
 }
 
-void summary_result_set_failures(SummaryResult *entry, double failed, double requests) {
+void summary_result_set_failures(SummaryResult *result, double failed, double requests) {
     if (failed >= 0 && failed <= requests && isnormal(requests))
-        set_figure(entry, METRIC_FAILED_PCT, 100 * failed / requests);
+        set_figure(result, METRIC_FAILED_PCT, 100 * failed / requests);
 }
 
 void summary_result_set_text(char **field, const char *text) {
@@ -64,13 +64,13 @@ void summary_result_set_text(char **field, const char *text) {
     *field = copy;
 }
 
-void summary_result_release(SummaryResult *entry) {
-    char *texts[] = {entry->name, entry->label, entry->model, entry->version, entry->hardware};
+void summary_result_release(SummaryResult *result) {
+    char *texts[] = {result->name, result->label, result->model, result->version, result->hardware};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
-    cJSON_Delete(entry->params);
-    cJSON_Delete(entry->settings);
-    revision_release(&entry->revision);
+    cJSON_Delete(result->params);
+    cJSON_Delete(result->settings);
+    revision_release(&result->revision);
 }
 
 char *label_of(const char *name, const cJSON *params) {

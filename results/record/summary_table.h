@@ -1,5 +1,6 @@
-/* Figures without their samples: those that another program printed, or those of a stored run. A zeroed
- * Sheet is empty and valid, and owns all that it points to, except `const` strings. */
+/* A table of results that have figures but no samples: those that another program printed, or those of a
+ * stored run. A zeroed SummaryTable is empty and valid. It owns everything that it points to, except the
+ * `const` strings. */
 #pragma once
 
 #include "results/record/case_dimensions.h"
@@ -9,20 +10,21 @@
 
 /* One case of one target. Any string but `name` and `label` may be NULL. */
 typedef struct {
-    const char *form;         /* what it was read from */
-    size_t at;                /* and where in the text */
-    char *name, *label;       /* the target's, without and with its parameters */
-    cJSON *params, *settings; /* what keys its series, and all that the source tells */
+    const char *form;         /* the name of the importer that read it */
+    size_t at;                /* its offset in the imported text */
+    char *name, *label;       /* the target's name, without and with its parameters */
+    cJSON *params, *settings; /* the settings that key its series, and all settings that the source gives */
     char *model, *version, *hardware;
     Revision revision;
     Timestamp measured; /* empty if it is not known */
     char case_name[sizeof((Case *)0)->name];
     CaseDimensions shape;
-    /* The metrics with a value, and those whose time was zero or not finite. */
+    /* The metrics that have a value, and the metrics that have none because their time was zero or not
+     * finite. */
     MetricSet has, untimed;
     Estimate figures[METRIC_COUNT]; /* `samples` is 0 if that is not known */
-    char run[sizeof((Run *)0)->id];
-    bool ends_run; /* the same run may follow, from a second copy of its text */
+    char run[sizeof((Run *)0)->id]; /* the id of the run that it belongs to */
+    bool ends_run; /* it is its run's last result; a second copy of the text may give the same run again */
 } SummaryResult;
 
 typedef struct {
@@ -33,20 +35,22 @@ typedef struct {
 
 extern const char UNTIMED_REASON[];
 
-/* The pointer holds until the next is added. */
+/* The returned pointer is valid until the next result is added. */
 SummaryResult *summary_table_add(SummaryTable *summary, const char *name, size_t at);
-/* Takes `evidence`. */
+/* This frees `evidence`. */
 void summary_table_add_finding(SummaryTable *summary, const char *code, const char *remedy, char *evidence);
 void summary_table_release(SummaryTable *summary);
 
-/* Also names the case. */
-void summary_result_set_dimensions(SummaryResult *entry, CaseDimensions shape);
-/* A value that is not positive and finite is no measurement. Returns whether it is one. */
-bool summary_result_set(SummaryResult *entry, Metric metric, double value);
-void summary_result_set_failures(SummaryResult *entry, double failed, double requests);
-/* Sets one of an entry's strings to a copy of `text` without secrets. NULL and "" leave it alone. */
+/* Sets the dimensions, and the case's name from them. */
+void summary_result_set_dimensions(SummaryResult *result, CaseDimensions dimensions);
+/* Sets a metric and returns true. A value that is not positive and finite is no measurement: the metric is
+ * then added to `untimed`, and this returns false. */
+bool summary_result_set(SummaryResult *result, Metric metric, double value);
+void summary_result_set_failures(SummaryResult *result, double failed, double requests);
+/* Sets one of a result's strings to a copy of `text` with any secrets hidden. NULL and "" leave the string
+ * unchanged. */
 void summary_result_set_text(char **field, const char *text);
-void summary_result_release(SummaryResult *entry);
+void summary_result_release(SummaryResult *result);
 
-/* NAME,key=value,... for the caller to free. */
+/* Returns "NAME,key=value,...", for the caller to free. */
 char *label_of(const char *name, const cJSON *params);

@@ -1,5 +1,5 @@
-/* Reads the text that people paste into bug reports, and removes what terminals, loggers and Markdown added.
- */
+/* Reads the text that people paste into bug reports, and removes what terminals, loggers and Markdown
+ * added. */
 #pragma once
 
 #include "common/util/buf.h"

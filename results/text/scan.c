@@ -9,8 +9,8 @@
 
 static const char DIGITS[] = "0123456789";
 
-/* The end of the digits and marks at `at`. A group has three digits, and only a real number has a fraction.
- */
+/* The end of the digits and marks at `at`. A group has three digits, and only a real number has a
+ * fraction. */
 static const char *number_end(const char *at, bool real) {
     size_t first = strspn(at, DIGITS);
     bool groups = first <= 3;

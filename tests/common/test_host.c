@@ -1,3 +1,4 @@
+/* Tests of reading the limits of control groups. */
 #include "common/os/host.h"
 #include "tests/support/support.h"
 

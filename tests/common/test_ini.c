@@ -1,3 +1,4 @@
+/* Tests of INI files and of the option tables that they share with the command line. */
 #include "common/options/ini.h"
 #include "tests/support/support.h"
 

@@ -1,4 +1,4 @@
-/* One file, as results in any form and as a series. */
+/* Fuzzes the importers. Each input is read as results in any form, and as a series. */
 #include <math.h>
 #include <string.h>
 
@@ -22,13 +22,13 @@ static void check_repair(const uint8_t *data, size_t size) {
     free(text);
 }
 
-static void check_entry(const SummaryResult *entry) {
-    REQUIRE(entry->form && text_after(entry->label, entry->name) && *entry->case_name);
-    REQUIRE(entry->has && !(entry->has & entry->untimed));
-    REQUIRE(!strchr(entry->case_name, '-') && !strstr(entry->case_name, "inf"));
+static void check_result(const SummaryResult *result) {
+    REQUIRE(result->form && text_after(result->label, result->name) && *result->case_name);
+    REQUIRE(result->has && !(result->has & result->untimed));
+    REQUIRE(!strchr(result->case_name, '-') && !strstr(result->case_name, "inf"));
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
-        const Estimate *figure = &entry->figures[metric];
-        if (!(entry->has & METRIC_BIT(metric)))
+        const Estimate *figure = &result->figures[metric];
+        if (!(result->has & METRIC_BIT(metric)))
             continue;
         REQUIRE(isfinite(figure->value));
         REQUIRE(metric == METRIC_FAILED_PCT ? figure->value >= 0 && figure->value <= 100.001
@@ -55,7 +55,7 @@ static void check_import(const char *path) {
     bool ok = import_file(&summary, path, &(ImportNames){0}, &err);
     REQUIRE(ok ? summary.count > 0 : !summary.count && strstr(err.message, path));
     for (size_t i = 0; i < summary.count; i++) {
-        check_entry(&summary.entries[i]);
+        check_result(&summary.entries[i]);
         REQUIRE(!i || summary.entries[i - 1].at <= summary.entries[i].at);
     }
     if (ok)
@@ -82,7 +82,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const char *path = fuzz_file("results", data, size);
     check_import(path);
     check_series(path);
-    /* The import has repaired it too, and that is most of its time. */
+    /* Repairing is most of an import's time, so only a quarter of the inputs are repaired a second time. */
     if (size % 4 == 0)
         check_repair(data, size);
     return 0;

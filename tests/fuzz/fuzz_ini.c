@@ -1,4 +1,4 @@
-/* One file, as plain INI, as a suite and as tokpace.ini. */
+/* Fuzzes the readers of INI files. Each input is read as plain INI, as a suite and as tokpace.ini. */
 #include <math.h>
 #include <string.h>
 
@@ -22,18 +22,27 @@ static char *written(const Ini *ini) {
     return buf_take(&text);
 }
 
-/* As Windows saves "Unicode": UTF-16LE with a byte order mark and CRLF. */
+static void add_code_unit(Buf *out, uint32_t unit) {
+    buf_add(out, (uint8_t[]){(uint8_t)unit, (uint8_t)(unit >> 8)}, 2);
+}
+
+/* Adds the text as Windows saves "Unicode": UTF-16LE with a byte order mark and CRLF. */
 static void add_as_windows(Buf *out, const char *text) {
     buf_puts(out, "\xFF\xFE");
     for (size_t left = strlen(text); left;) {
         uint32_t code = 0;
         int length = utf8_decode(text, left, &code);
         REQUIRE(length > 0);
-        text += length, left -= (size_t)length;
-        uint32_t first = code == '\n' ? '\r' : code > 0xFFFF ? 0xD7C0 + (code >> 10) : 0;
-        uint32_t last = code > 0xFFFF ? 0xDC00 + (code & 0x3FF) : code;
-        buf_add(out, (uint8_t[]){(uint8_t)first, (uint8_t)(first >> 8)}, first ? 2 : 0);
-        buf_add(out, (uint8_t[]){(uint8_t)last, (uint8_t)(last >> 8)}, 2);
+        text += length;
+        left -= (size_t)length;
+        if (code == '\n')
+            add_code_unit(out, '\r');
+        if (code > 0xFFFF) {
+            add_code_unit(out, 0xD7C0 + (code >> 10));
+            add_code_unit(out, 0xDC00 + (code & 0x3FF));
+        } else {
+            add_code_unit(out, code);
+        }
     }
 }
 
