@@ -62,7 +62,7 @@ static int on_progress(void *context, curl_off_t size, curl_off_t received, curl
     transfer->silent_ns += MIN(now_ns - transfer->checked_ns, 2 * NS_PER_S);
     transfer->checked_ns = now_ns;
     if (interrupt_pending()) {
-        error_set(transfer->err, "interrupted");
+        error_set_interrupted(transfer->err);
         transfer->refused = true;
     } else if (ns_to_s(transfer->silent_ns) > transfer->request->timeout_s) {
         error_set(transfer->err, "timed out, with no answer for %g s", transfer->request->timeout_s);

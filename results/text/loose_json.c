@@ -73,7 +73,9 @@ static const char *resume_after_error(const char *start, const char *error) {
 
 SkippedObjects loose_json_each(const char *text, void (*take)(void *context, const FoundObject *found),
                                void *context) {
-    static Regex object_start = {.pattern = "\\{\\s*+\""};
+    /* The second alternative is an object whose lines have an unknown prefix. It cannot be parsed, but is
+     * found so that the user is warned. */
+    static Regex object_start = {.pattern = "\\{(?:\\s*+\"|\n[^\n\"{]{1,200}+\"\\w++\":)"};
     ObjectVisitor visitor = {.take = take, .context = context};
     size_t length = strlen(text);
     char *json = xstrndup(text, length);

@@ -94,6 +94,13 @@ class Damage(PasteTest):
             self.assert_rates(report["results"], FILES["ollama-api.json"])
             self.assertEqual([finding["code"] for finding in report["findings"]], ["cut-short"])
 
+    def test_json_that_cannot_be_parsed_is_named_as_the_cause(self):
+        for text in (
+            PROSE_DAMAGE["diff"](text_of("bench.json")),
+            text_of("ollama-api.json").replace("}", ",}"),
+        ):
+            self.refused(["import", self.paste(text)], "not valid JSON")
+
     def test_utf16_that_is_cut_inside_a_character_is_refused(self):
         self.refused(
             ["import", self.paste(text_of("bench-md.txt").encode("utf-16")[:-1])], "UTF-16", "cut short"
