@@ -20,9 +20,17 @@ static double zone_offset_s(const char *text) {
     text += strspn(text, " ");
     if (!*text || text_same_name(text, "Z") || text_equal(text, "UTC") || text_equal(text, "GMT"))
         return 0;
-    struct tm parts = {0};
-    const char *rest = strptime(text, "%z", &parts);
-    return rest && !*rest ? (double)parts.tm_gmtoff : NAN;
+    /* strptime's %z would do this, but it gives its result in different ways on Linux and on macOS. */
+    static const char *const OFFSET_FORMATS[] = {"%H:%M", "%H%M", "%H"};
+    if (*text != '+' && *text != '-')
+        return NAN;
+    for (size_t i = 0; i < COUNT_OF(OFFSET_FORMATS); i++) {
+        struct tm parts = {0};
+        const char *rest = strptime(text + 1, OFFSET_FORMATS[i], &parts);
+        if (rest && !*rest)
+            return (*text == '-' ? -60 : 60) * (60 * parts.tm_hour + parts.tm_min);
+    }
+    return NAN;
 }
 
 /* The seconds from midnight in UTC to the time in `text`: 0 if `text` is empty, and NaN if it is no time. */
