@@ -1,5 +1,5 @@
 /* Takes failed requests into account in a comparison under load. A server that rejects some requests answers
- * the rest sooner, so its timings look better than it is. */
+ * the rest sooner, so its timings look better than they should. */
 #pragma once
 
 #include "results/record/run.h"

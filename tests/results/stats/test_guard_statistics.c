@@ -6,16 +6,16 @@
 #include "tests/support/support.h"
 
 TEST(the_sign_test_keeps_its_alpha_however_often_it_is_analysed) {
-    enum { TRIALS = 4000, PAIRS = 300 };
+    enum { SEQUENCES = 4000, PAIRS = 300 };
     Rng rng = {1};
     size_t alarms = 0;
-    for (size_t trial = 0; trial < TRIALS; trial++) {
+    for (size_t sequence = 0; sequence < SEQUENCES; sequence++) {
         size_t counts[2] = {0};
         while (counts[0] + counts[1] < PAIRS && sign_test_evidence(counts[0], counts[1]) < 20)
             counts[rng_below(&rng, 2)]++;
         alarms += sign_test_evidence(counts[0], counts[1]) >= 20;
     }
-    assert_in_range(alarms, TRIALS / 100, TRIALS / 20);
+    assert_in_range(alarms, SEQUENCES / 100, SEQUENCES / 20);
     assert_true(sign_test_evidence(13, 0) > 1000);
 }
 
