@@ -90,11 +90,6 @@ void tensor_evict_file(const Tensor *tensor) {
     mapped_file_evict(&tensor->file);
 }
 
-void tensor_evict_rows(const Tensor *tensor, size_t first, size_t end) {
-    size_t row_bytes = weight_row_bytes(tensor->type, tensor->columns);
-    mapped_file_evict(&(MappedFile){tensor->data + first * row_bytes, (end - first) * row_bytes});
-}
-
 void tensor_decode_vector(const Tensor *tensor, float *values) {
     float *stored = xcalloc(tensor->columns, sizeof *stored);
     WEIGHT_TYPES[tensor->type].decode(tensor->data, stored, tensor->columns);
@@ -280,7 +275,8 @@ bool model_file_open(ModelFile *model, const char *path, Error *err) {
     if (ok)
         vocab_pad(&model->vocab, model->shape.n_vocab);
     /* The headers have been copied, so their pages are no longer needed. */
-    model_file_evict(model);
+    for (size_t i = 0; i < model->mapping_count; i++)
+        mapped_file_evict(&model->mappings[i]);
     strings_release(&parts);
     free(folder);
     return ok;
@@ -321,11 +317,6 @@ float *model_file_rope_frequencies(const ModelFile *model, size_t context) {
         frequencies[i] =
             1 / powf(model->shape.rope_theta, (float)i / (float)pairs) / (factors ? frequencies[i] : 1);
     return frequencies;
-}
-
-void model_file_evict(const ModelFile *model) {
-    for (size_t i = 0; i < model->mapping_count; i++)
-        mapped_file_evict(&model->mappings[i]);
 }
 
 void model_file_release(ModelFile *model) {

@@ -92,8 +92,6 @@ bool model_file_parts(const char *path, Strings *parts, Error *err);
 const Tensor *model_file_tensor(const ModelFile *model, TensorRole role, size_t layer);
 /* Returns RoPE's head_dim / 2 frequencies for a context of this length. The caller frees them. */
 float *model_file_rope_frequencies(const ModelFile *model, size_t context);
-/* Drops the pages of all the model's files from this process's resident memory. */
-void model_file_evict(const ModelFile *model);
 void model_file_release(ModelFile *model);
 
 bool tensor_is_vector(const Tensor *tensor);
@@ -102,8 +100,6 @@ const uint8_t *tensor_row(const Tensor *tensor, size_t row);
 void tensor_decode_vector(const Tensor *tensor, float *values);
 /* Drops all pages of the tensor's file from this process's resident memory. They are read again if needed. */
 void tensor_evict_file(const Tensor *tensor);
-/* Like tensor_evict_file, but only for the rows from `first` up to, and not including, `end`. */
-void tensor_evict_rows(const Tensor *tensor, size_t first, size_t end);
 
 /* The rest is for the code that reads and writes each format. */
 

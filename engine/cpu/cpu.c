@@ -24,11 +24,12 @@ static float *load_vector(CpuBackend *cpu, const ModelFile *model, TensorRole ro
     return values;
 }
 
-/* matrix_pack drops the file's pages as soon as it has copied them, so the weights are not all resident
- * twice. */
+/* The file's pages are dropped after each matrix is copied, so the weights are never all resident twice. */
 static Matrix load_matrix(CpuBackend *cpu, const ModelFile *model, TensorRole role, size_t layer) {
     const Tensor *tensor = model_file_tensor(model, role, layer);
-    return matrix_pack(tensor, take_memory(cpu, tensor), cpu->compute.pool);
+    Matrix matrix = matrix_pack(tensor, take_memory(cpu, tensor), cpu->compute.pool);
+    tensor_evict_file(tensor);
+    return matrix;
 }
 
 static void load_layer(CpuBackend *cpu, const ModelFile *model, size_t index) {
@@ -83,9 +84,6 @@ static bool load_weights(CpuBackend *cpu, const ModelFile *model, LayerRange hel
     cpu->layers = xcalloc(model->shape.n_layers, sizeof *cpu->layers);
     for (size_t index = held.first; index < held.end; index++)
         load_layer(cpu, model, index);
-    /* This drops what matrix_pack left: the vectors, and the pages that the kernel mapped around each read.
-     */
-    model_file_evict(model);
     return true;
 }
 

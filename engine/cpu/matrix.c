@@ -41,7 +41,6 @@ static void pack_panels(void *context, size_t begin, size_t end, size_t thread) 
         panel_pack(tensor->type, tensor->columns, rows,
                    job->memory + panel * panel_bytes(tensor->type, tensor->columns));
     }
-    tensor_evict_rows(tensor, begin * PANEL_ROWS, MIN(end * PANEL_ROWS, tensor->rows));
 }
 
 Matrix matrix_pack(const Tensor *tensor, uint8_t *memory, ThreadPool *pool) {

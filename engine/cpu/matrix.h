@@ -28,8 +28,7 @@ static inline void *compute_scratch(const ComputeContext *compute, size_t thread
 enum { TOKENS_PER_CHUNK = 16 };
 
 size_t matrix_bytes(const Tensor *tensor);
-/* Repacks the tensor into `memory`, which has matrix_bytes bytes and must outlive the matrix. The copied rows
- * of the tensor's file are dropped from resident memory. */
+/* Repacks the tensor into `memory`, which has matrix_bytes bytes and must outlive the matrix. */
 Matrix matrix_pack(const Tensor *tensor, uint8_t *memory, ThreadPool *pool);
 void matrix_decode_row(const Matrix *matrix, size_t row, float *values);
 
