@@ -47,8 +47,8 @@ label(e2e ${python_tests})
 
 # These tests take over half a minute. They start first, so that none of them is left running alone at the end.
 label(long
-      docs.guides incidents.llama_cpp_python incidents.mistral_rs incidents.spice reports.browser reports.report
-      results.import.pasted harness.bisect.bisect harness.doctor.doctor_llama_cpp harness.gate.gate
+      docs.guides incidents.mistral_rs incidents.spice reports.browser reports.report
+      harness.bisect.bisect harness.doctor.doctor_llama_cpp harness.gate.gate
       harness.gate.safe_gate harness.measure.error_bound harness.measure.pairing harness.telemetry.nvml
       harness.versions.versions)
 set_property(TEST ${long_tests} PROPERTY COST 100)
@@ -59,8 +59,9 @@ label(sleeps harness.telemetry.nvml)
 set_property(TEST ${main_tests} PROPERTY PROCESSORS 2)
 set_property(TEST ${sleeps_tests} PROPERTY PROCESSORS 1)
 
-# This test asserts that tokpace finds no cause but the planted one, and it loads the CPUs itself.
-label(alone harness.explain.explain)
+# The first test asserts that tokpace finds no cause but the planted one, and it loads the CPUs itself. The second
+# measures a real engine, in which no huge effect can be planted.
+label(alone harness.explain.explain incidents.llama_cpp_python)
 set_property(TEST ${alone_tests} PROPERTY RUN_SERIAL ON)
 
 # These tests copy the engine's sources to a temporary folder and have tokpace build them. They take turns, so that the
@@ -91,7 +92,7 @@ tier(fast ${quick_unit_tests}
 tier(sanitize ${quick_unit_tests}
      locale text_limits common.hub suites.project suites.slips compatibility.outputs compatibility.stores ci.forges
      engine.cuda engine.engine engine.limits engine.rpc engine.serve
-     results.import.import_export results.import.saved results.store.merge reports.history
+     results.import.import_export results.import.pasted results.import.saved results.store.merge reports.history
      harness.cli.compare harness.cli.run harness.doctor.doctor harness.explain.logs harness.http.answer_limits
      harness.http.servers harness.measure.load harness.target.failures harness.target.llama_bench
      harness.target.started_servers harness.telemetry.telemetry)
