@@ -48,14 +48,18 @@ label(e2e ${python_tests})
 # These tests take over half a minute. They start first, so that none of them is left running alone at the end.
 label(long
       docs.guides incidents.mistral_rs incidents.spice reports.browser reports.report
-      harness.bisect.bisect harness.doctor.doctor_llama_cpp harness.gate.gate
-      harness.gate.safe_gate harness.measure.error_bound harness.measure.pairing harness.telemetry.nvml
+      results.import.pasted_exhaustive harness.bisect.bisect harness.doctor.doctor_llama_cpp harness.explain.logs
+      harness.gate.gate harness.gate.safe_gate harness.job.kills
+      harness.measure.error_bound harness.measure.pairing harness.telemetry.nvml
       harness.versions.versions)
 set_property(TEST ${long_tests} PROPERTY COST 100)
 
 # ./dev gives CTest two slots for each core, and a test takes two. These tests take one, because they spend most of
 # their time waiting for a scripted target that sleeps.
-label(sleeps harness.telemetry.nvml)
+label(sleeps
+      output ci.forges ci.slurm compatibility.outputs reports.browser reports.history reports.report
+      harness.doctor.doctor harness.http.servers harness.job.shards harness.measure.load
+      harness.target.started_servers harness.telemetry.nvml harness.telemetry.telemetry harness.versions.versions)
 set_property(TEST ${main_tests} PROPERTY PROCESSORS 2)
 set_property(TEST ${sleeps_tests} PROPERTY PROCESSORS 1)
 
