@@ -5,6 +5,7 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/versions/search.h"
+#include "reports/commands/bisection.h"
 
 enum { SHORT_ID = 10, WHOLE_ID = 64 };
 
@@ -266,6 +267,14 @@ static bool search(Bisector *bisector, const VersionRange *range, const BisectSt
     return ok;
 }
 /* NOLINTEND(misc-no-recursion) */
+
+void bisector_init(Bisector *bisector, Job *job, const TargetSpec *target, const char *dependency,
+                   const char *good, const char *bad) {
+    *bisector = (Bisector){.job = job,
+                           .target = target,
+                           .dependency = dependency,
+                           .bisection = {.good = xstrdup(good), .bad = xstrdup(bad)}};
+}
 
 bool bisector_run(Bisector *bisector, const VersionRange *range, const BisectStep *known, Error *err) {
     BisectStep *whole = &bisector->bisection.whole;

@@ -5,6 +5,7 @@
 #include "common/util/alloc.h"
 #include "harness/bisect/bisect.h"
 #include "harness/cli/commands.h"
+#include "reports/commands/bisection.h"
 
 typedef struct {
     JobOptions job;
@@ -50,6 +51,26 @@ static int exit_status(const Bisection *bisection) {
     return bisection->whole.verdict == VERDICT_UNSURE ? STATUS_UNSURE : STATUS_OK;
 }
 
+static int bisect_range(Call *call, Job *job, const TargetSpec *target, const VersionRange *range) {
+    const Options *options = call->options;
+    Error *err = &call->error;
+    Bisector bisector;
+    bisector_init(&bisector, job, target, options->dependency, call->operands.items[0],
+                  call->operands.items[1]);
+    Hash question = question_of(job, options, target, range);
+    bool ok = bisect_log_open(&bisector.bisect_log, &job->store, question.hex, &bisector.bisection,
+                              job->run.id, options->fresh, err);
+    int64_t began_ns = clock_now_ns();
+    ok = ok && bisector_run(&bisector, range, NULL, err);
+    bisector.bisection.elapsed_s = ns_to_s(clock_now_ns() - began_ns);
+    if (ok)
+        report_bisection(job->format, &bisector.bisection, &call->output);
+    ok = ok && bisector_finish(&bisector, err);
+    int status = ok ? exit_status(&bisector.bisection) : STATUS_ERROR;
+    bisector_release(&bisector);
+    return status;
+}
+
 static int run(Call *call) {
     const Options *options = call->options;
     const char *good = call->operands.items[0], *bad = call->operands.items[1];
@@ -57,29 +78,15 @@ static int run(Call *call) {
     Job job;
     TargetSpecs target = {0};
     VersionRange range = {0};
-    Bisector bisector = {.job = &job,
-                         .dependency = options->dependency,
-                         .bisection = {.good = xstrdup(good), .bad = xstrdup(bad)}};
     bool ok = job_read(&job, "bisect", RUN_COMPARISON, &options->job, "gate", err) &&
               check_options(options, err) && job_read_one_target(&job, options->target, &target, err) &&
               version_range_between(&range, target.items, &job.project, good, bad, err);
     if (ok && range.ids.count < 2)
         ok = FAIL(err, "'%s' and '%s' are the same version", good, bad);
-    ok = ok && job_open(&job, err) &&
-         bisect_log_open(&bisector.bisect_log, &job.store,
-                         question_of(&job, options, target.items, &range).hex, &bisector.bisection,
-                         job.run.id, options->fresh, err);
-    bisector.target = target.items;
-    int64_t began_ns = clock_now_ns();
-    ok = ok && bisector_run(&bisector, &range, NULL, err);
-    bisector.bisection.elapsed_s = ns_to_s(clock_now_ns() - began_ns);
-    if (!ok && interrupt_pending())
+    ok = ok && job_open(&job, err);
+    int status = ok ? bisect_range(call, &job, target.items, &range) : STATUS_ERROR;
+    if (status == STATUS_ERROR && interrupt_pending())
         error_append(err, "\nThe same command goes on from here.");
-    if (ok)
-        report_bisection(job.format, &bisector.bisection, &call->output);
-    ok = ok && bisector_finish(&bisector, err);
-    int status = ok ? exit_status(&bisector.bisection) : STATUS_ERROR;
-    bisector_release(&bisector);
     version_range_release(&range);
     target_specs_release(&target);
     job_release(&job);

@@ -7,6 +7,7 @@
 #include "harness/cli/commands.h"
 #include "harness/job/compare_versions.h"
 #include "harness/job/shard.h"
+#include "reports/commands/track.h"
 #include "results/stats/summary/summary.h"
 #include "results/store/keys.h"
 #include "results/store/tracked.h"

@@ -56,7 +56,7 @@ bool gate_read_config(Gate *gate, const JobOptions *options, Error *err) {
     gate->settings = overlay_settings(gate->settings, &job->project.gate);
     if (!job_read_one_target(job, gate->settings.target, &gate->target, err))
         return false;
-    gate->recipes = (Recipes){&job->project, gate->target.items, .named = target_was_given};
+    recipes_init(&gate->recipes, &job->project, gate->target.items, target_was_given);
     job->recipes = &gate->recipes;
     if (!recipes_read_head(&gate->recipes, &gate->notes, err) || !check_head_config(gate, options, err))
         return gate_blame(gate, GATE_FAULT_HEAD);

@@ -52,8 +52,8 @@ static bool handle_broken_base(Gate *gate, Error *err) {
 static void find_culprits(Gate *gate, const BisectStep *whole) {
     Job *job = &gate->job;
     const Change *change = &gate->change;
-    Bisector bisector = {job, gate->target.items,
-                         .bisection = {xstrdup(change->base), .bad = xstrdup(change->head)}};
+    Bisector bisector;
+    bisector_init(&bisector, job, gate->target.items, NULL, change->base, change->head);
     VersionRange range = {.repository = xstrdup(change->top)};
     version_range_list_commits(&range, change->base, change->head);
     /* The search judges a single row, so it does not divide its chance of a false alarm with other shards. */

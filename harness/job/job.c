@@ -37,19 +37,21 @@ bool job_open(Job *job, Error *err) {
     free(project);
     prompts_init(&job->prompts);
     int64_t cache_mb = job->settings.cache_mb ? job->settings.cache_mb : DEFAULT_CACHE_MB;
-    job->builder = (Builder){.project = &job->project,
-                             .progress = &PROGRESS_STDERR,
-                             .limit_bytes = cache_mb * 1000000,
-                             .pin_command = job->options->pin};
-    job->preparer = (Preparer){.run = &job->run,
-                               .project = &job->project,
-                               .model = job->options->settings.model,
-                               .kind = job->options->kind,
-                               .api = job->options->api,
-                               .build_timeout_s = job->settings.build_timeout_s,
-                               .progress = &PROGRESS_STDERR,
-                               .make_version = builder_make,
-                               .maker_context = &job->builder};
+    BuilderConfig building = {.project = &job->project,
+                              .progress = &PROGRESS_STDERR,
+                              .limit_bytes = cache_mb * 1000000,
+                              .pin_command = job->options->pin};
+    builder_init(&job->builder, building);
+    PreparerConfig preparing = {.run = &job->run,
+                                .project = &job->project,
+                                .model = job->options->settings.model,
+                                .kind = job->options->kind,
+                                .api = job->options->api,
+                                .build_timeout_s = job->settings.build_timeout_s,
+                                .progress = &PROGRESS_STDERR,
+                                .make_version = builder_make,
+                                .maker_context = &job->builder};
+    preparer_init(&job->preparer, preparing);
     return true;
 }
 

@@ -8,6 +8,10 @@
 #include "common/util/text.h"
 #include "harness/target/placeholders.h"
 
+void preparer_init(Preparer *preparer, PreparerConfig config) {
+    *preparer = (Preparer){.config = config};
+}
+
 /* A folder that tokpace cannot read as a model may still suit the target. Its hash is that of the files
  * directly in it. */
 static bool hash_model(const char *path, Hash *hash, Error *err) {
@@ -32,14 +36,14 @@ static const PreparedModel *prepare_model(Preparer *preparer, const char *asked,
             return &preparer->models[i];
     PreparedModel *model = PUSH(preparer->models, preparer->model_count);
     model->asked = xstrdup(asked);
-    if (!model_resolve(&model->resolved, asked, preparer->progress, err))
+    if (!model_resolve(&model->resolved, asked, preparer->config.progress, err))
         return NULL;
     if (model->resolved.fallback_reason)
-        run_add_finding(preparer->run, "model-fallback",
+        run_add_finding(preparer->config.run, "model-fallback",
                         "The speed is that of the real model's shape; name a model with --model to choose.",
                         "measured " FALLBACK_MODEL " in place of the default; %s",
                         model->resolved.fallback_reason);
-    progress_status(preparer->progress, "hashing %s", model->resolved.name);
+    progress_status(preparer->config.progress, "hashing %s", model->resolved.name);
     return hash_model(model->resolved.path, &model->hash, err) ? model : NULL;
 }
 
@@ -89,7 +93,7 @@ static bool build_in_work_tree(Preparer *preparer, Target *target, const char *b
     strings_adopt(&preparer->builds, identity);
     if (built)
         return true;
-    progress_notice(preparer->progress, "Building %s", label);
+    progress_notice(preparer->config.progress, "Building %s", label);
     return target_run_build(target, build, err) || FAIL_IN(err, "the build of %s failed", label);
 }
 
@@ -101,9 +105,9 @@ static void note_unfilled(const Preparer *preparer, const TargetSpec *spec, cons
     char *unfilled = spec->definition && command ? placeholder_first(command) : NULL;
     if (unfilled)
         progress_notice(
-            preparer->progress,
+            preparer->config.progress,
             "Note: %s:%zu: {%s} has no value, and stays as it is. 'param = %s=VALUE' gives it one%s.",
-            preparer->project->ini.origin, spec->definition->line, unfilled, unfilled,
+            preparer->config.project->ini.origin, spec->definition->line, unfilled, unfilled,
             text_equal(unfilled, "port") ? ", and so does 'kind = openai'" : "");
     free(unfilled);
     free(command);
@@ -115,34 +119,34 @@ static bool configure_server(const Preparer *preparer, const char *asked, Target
     ServerSetup *server = &target->server;
     if (!server->served_model && asked) {
         server->served_model = xstrdup(asked);
-        server->model_is_name =
-            model_name_is_path(asked) && !file_exists(asked) && asked != preparer->project->defaults.model;
+        server->model_is_name = model_name_is_path(asked) && !file_exists(asked) &&
+                                asked != preparer->config.project->defaults.model;
     }
     if (!target->command) {
         target->detached = "is a URL";
-        server->rank = preparer->run->target_count;
+        server->rank = preparer->config.run->target_count;
     }
     if (!server->api && target->kind != &OLLAMA_KIND)
-        server->api = preparer->api;
-    if (target->kind != &SERVER_KIND || !preparer->kind)
+        server->api = preparer->config.api;
+    if (target->kind != &SERVER_KIND || !preparer->config.kind)
         return true;
-    const TargetKind *kind = target_kind(preparer->kind, err);
+    const TargetKind *kind = target_kind(preparer->config.kind, err);
     if (kind)
         target->kind = kind;
     return kind != NULL;
 }
 
 bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target, Error *err) {
-    Run *run = preparer->run;
+    Run *run = preparer->config.run;
     char *log_name = xprintf("%s-%zu", run->id, run->target_count);
     *target = (Target){.kind = spec->kind,
                        .clock = clock_system(),
-                       .folder = spec->definition ? preparer->project->folder : NULL,
+                       .folder = spec->definition ? preparer->config.project->folder : NULL,
                        .start_timeout_s = spec->definition ? spec->definition->start_timeout_s : 0,
-                       .build_timeout_s = preparer->build_timeout_s,
+                       .build_timeout_s = preparer->config.build_timeout_s,
                        .log = log_open(log_name)};
     free(log_name);
-    const char *asked = target_spec_model(spec, preparer->model, preparer->project);
+    const char *asked = target_spec_model(spec, preparer->config.model, preparer->config.project);
     const PreparedModel *model = NULL;
     if (target_spec_is_bundled(spec) || target_spec_uses(spec, "model") ||
         target_spec_uses(spec, "model_id")) {
@@ -150,8 +154,8 @@ bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target
         if (!model)
             return false;
     }
-    if (!model && asked && asked != preparer->project->defaults.model && !spec->kind->concurrency)
-        progress_notice(preparer->progress,
+    if (!model && asked && asked != preparer->config.project->defaults.model && !spec->kind->concurrency)
+        progress_notice(preparer->config.progress,
                         "Note: a target's command has no {model}, so '%s' is only a label for it.", asked);
     char *build =
         launch_fill(spec, model ? model->resolved.path : NULL, model ? model->hash.hex : NULL, target);
@@ -179,7 +183,7 @@ bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target
         json_add_text(info->params, "api", target->server.api);
     bool ok = true;
     if (spec->version)
-        ok = preparer->make_version(preparer->maker_context, spec, build, target, info, err);
+        ok = preparer->config.make_version(preparer->config.maker_context, spec, build, target, info, err);
     else if (build)
         ok = build_in_work_tree(preparer, target, build, info->label, err);
     free(build);

@@ -17,8 +17,8 @@ typedef struct {
 typedef bool VersionMaker(void *context, const TargetSpec *spec, const char *command, Target *target,
                           TargetInfo *info, Error *err);
 
+/* All that it points to is borrowed. */
 typedef struct {
-    /* The caller sets these. */
     Run *run;
     const Project *project;
     const char *model, *kind, *api; /* from the command line, or NULL */
@@ -27,12 +27,16 @@ typedef struct {
     VersionMaker *make_version;
     void *maker_context;
 
-    /* These start at zero. */
+} PreparerConfig;
+
+typedef struct {
+    PreparerConfig config;
     PreparedModel *models;
     size_t model_count;
     Strings builds; /* the build commands that have already run in the work tree */
 } Preparer;
 
+void preparer_init(Preparer *preparer, PreparerConfig config);
 /* Fills in `target`, and adds its TargetInfo to the run. Release `target` afterwards, even on failure. */
 bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target, Error *err);
 void preparer_release(Preparer *preparer);

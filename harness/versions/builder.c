@@ -72,8 +72,8 @@ static bool fill_folder(Build *build, const BuildPlan *plan, Error *err) {
     Builder *builder = build->builder;
     const char *label = build->info->label;
     int64_t began_ns = clock_now_ns();
-    progress_notice(builder->progress, "%s %s", plan->activity, label);
-    build_cache_trim(builder->limit_bytes, &builder->in_use);
+    progress_notice(builder->config.progress, "%s %s", plan->activity, label);
+    build_cache_trim(builder->config.limit_bytes, &builder->in_use);
     bool ok = plan->fill(build, plan->context, err) || FAIL_IN(err, "the %s of %s failed", plan->noun, label);
     builder->builds++;
     builder->build_s += ns_to_s(clock_now_ns() - began_ns);
@@ -91,11 +91,15 @@ bool build_in_cache(Build *build, const BuildPlan *plan, Error *err) {
     strings_adopt(&builder->in_use, (char *)build->folder);
     if (!ok)
         return false;
-    build_cache_trim(builder->limit_bytes, &builder->in_use);
+    build_cache_trim(builder->config.limit_bytes, &builder->in_use);
     char *start_folder = path_join(build->folder, plan->start_folder);
     strings_adopt(&builder->start_folders, start_folder);
     build->target->folder = start_folder;
     return true;
+}
+
+void builder_init(Builder *builder, BuilderConfig config) {
+    *builder = (Builder){.config = config};
 }
 
 bool builder_make(void *builder, const TargetSpec *spec, const char *command, Target *target,

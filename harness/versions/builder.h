@@ -4,14 +4,17 @@
 
 #include "harness/target/prepare.h"
 
+/* All that it points to is borrowed. */
 typedef struct {
-    /* The caller sets these. */
     const Project *project;
     const Progress *progress;
     int64_t limit_bytes;     /* of the cache */
     const char *pin_command; /* pins the dependency to {rev}; may be NULL */
 
-    /* These start at zero. */
+} BuilderConfig;
+
+typedef struct {
+    BuilderConfig config;
     Strings in_use;        /* the versions' folders that were given out since builder_forget */
     Strings start_folders; /* where those versions' targets run, which the targets borrow */
     size_t builds;
@@ -19,6 +22,7 @@ typedef struct {
     bool broken; /* the latest failure was the version's own fault, and not that of tokpace or the machine */
 } Builder;
 
+void builder_init(Builder *builder, BuilderConfig config);
 /* The VersionMaker of a Preparer. `builder` is a Builder. */
 bool builder_make(void *builder, const TargetSpec *spec, const char *command, Target *target,
                   TargetInfo *info, Error *err);

@@ -45,7 +45,7 @@ static void add_branches(const VersionRange *range, size_t index, VersionRanges 
 static char *check_out(Builder *builder, const char *version, Error *err) {
     Clone clone;
     Target helper = {.log = log_open("checkout")};
-    bool ok = clone_open(&clone, builder->project->folder, version, err) &&
+    bool ok = clone_open(&clone, builder->config.project->folder, version, err) &&
               clone_check_out(&clone, &helper, &builder->broken, err);
     char *folder = ok ? xstrdup(clone.parked) : NULL;
     target_release(&helper);
@@ -198,6 +198,6 @@ bool version_range_nested(const VersionRange *range, size_t index, Builder *buil
     strings_release(&changes);
     /* Only the project's own commits pin the dependency. */
     if (ok && dependency && !range->outer_version)
-        ok = add_dependency(range, index, dependency, builder->progress, inner, err);
+        ok = add_dependency(range, index, dependency, builder->config.progress, inner, err);
     return ok;
 }

@@ -14,6 +14,10 @@ struct Recipe {
     Recipe *next;
 };
 
+void recipes_init(Recipes *recipes, const Project *project, const TargetSpec *base, bool named) {
+    *recipes = (Recipes){.project = project, .base = base, .named = named};
+}
+
 static bool read_recipe(const Recipes *recipes, Recipe *recipe, Error *err) {
     Project *project = &recipe->project;
     const TargetDefinition *base = recipes->base->definition;

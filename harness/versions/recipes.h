@@ -7,18 +7,16 @@
 
 typedef struct Recipe Recipe;
 
-/* Call recipes_read_head before anything else. */
 typedef struct {
-    /* The caller sets these, and they are borrowed. */
     const Project *project; /* the base's */
     const TargetSpec *base;
     bool named;               /* the command line names the target; otherwise each file's [gate] does */
-    const char *head_version; /* needed only by recipes_for */
-
-    /* These start at zero. */
+    const char *head_version; /* borrowed; set it before recipes_for */
     Recipe *head, *others;
 } Recipes;
 
+/* Borrows the base's project and target. Call recipes_read_head next. */
+void recipes_init(Recipes *recipes, const Project *project, const TargetSpec *base, bool named);
 /* Reads the head's recipe from the file in the work tree. If the change removes the file, the head gets the
  * base's recipe. Adds a note for the user if the two files differ. */
 bool recipes_read_head(Recipes *recipes, Strings *notes, Error *err);

@@ -33,7 +33,7 @@ typedef struct {
 
 /* The search for one culprit within a SlowPart. Its indices count from the part's first version. */
 typedef struct {
-    RangeSearch *search;
+    RangeSearch *range;
     const SlowPart *part;
     VersionState *states;
     CulpritPosterior posterior;
@@ -71,17 +71,15 @@ static bool ask(RangeSearch *search, StepQuestion question, BisectStep *step, Er
     return true;
 }
 
-static bool ask_within(PartSearch *part_search, size_t base, size_t head, size_t blocks, BisectStep *step,
+static bool ask_within(PartSearch *search, size_t base, size_t head, size_t blocks, BisectStep *step,
                        Error *err) {
-    size_t first = part_search->part->first, good, bad;
-    posterior_range(&part_search->posterior, (1 - LIKELY) / 2, &good, &bad);
+    size_t first = search->part->first, good, bad;
+    posterior_range(&search->posterior, (1 - LIKELY) / 2, &good, &bad);
     /* One commit may have made only part of the loss, and counts even if that part is under the threshold. */
-    double threshold_pct =
-        fmin(part_search->search->prober->threshold_pct, part_search->part->whole.slowdown.pct / 3);
+    double threshold_pct = fmin(search->range->prober->threshold_pct, search->part->whole.slowdown.pct / 3);
     /* A probe and a build for each halving, and about three probes' time for the confirmation. */
-    double remaining_s =
-        ceil(log2((double)(bad - good))) * (part_search->probe_s + build_cost_s(part_search->search)) +
-        3 * part_search->probe_s;
+    double remaining_s = ceil(log2((double)(bad - good))) * (search->probe_s + build_cost_s(search->range)) +
+                         3 * search->probe_s;
     StepQuestion question = {.base = first + base,
                              .head = first + head,
                              .blocks = blocks,
@@ -89,18 +87,18 @@ static bool ask_within(PartSearch *part_search, size_t base, size_t head, size_t
                              .likely_good = first + good,
                              .likely_bad = first + bad,
                              .remaining_s = remaining_s};
-    return ask(part_search->search, question, step, err);
+    return ask(search->range, question, step, err);
 }
 
 /* Finds the neighbouring working versions between which the culprit most likely lies, and returns that
  * chance. Broken versions cannot be told from the next working one, so their chances count with its own. The
  * part's two ends are known to work. */
-static double likeliest(const PartSearch *part_search, size_t *good, size_t *bad) {
+static double likeliest(const PartSearch *search, size_t *good, size_t *bad) {
     double best = -1;
-    for (size_t before = 0, at = 1; at < part_search->posterior.count; at++) {
-        if (part_search->states[at] == VERSION_BROKEN && at + 1 < part_search->posterior.count)
+    for (size_t before = 0, at = 1; at < search->posterior.count; at++) {
+        if (search->states[at] == VERSION_BROKEN && at + 1 < search->posterior.count)
             continue;
-        double chance = posterior_chance(&part_search->posterior, before, at);
+        double chance = posterior_chance(&search->posterior, before, at);
         if (chance > best) {
             best = chance;
             *good = before;
@@ -112,15 +110,15 @@ static double likeliest(const PartSearch *part_search, size_t *good, size_t *bad
 }
 
 /* The version whose probe gives the most information for its time, or 0 if there is nothing to probe. */
-static size_t best_probe(const PartSearch *part_search) {
+static size_t best_probe(const PartSearch *search) {
     size_t best = 0;
     double best_rate = 0, before = 0;
-    for (size_t at = 1; at + 1 < part_search->posterior.count; at++) {
-        before += part_search->posterior.chances[at];
-        double rate = posterior_gain(&part_search->posterior, before) /
-                      (part_search->probe_s +
-                       (part_search->states[at] == VERSION_BUILT ? 0 : build_cost_s(part_search->search)));
-        if (part_search->states[at] != VERSION_BROKEN && rate > best_rate) {
+    for (size_t at = 1; at + 1 < search->posterior.count; at++) {
+        before += search->posterior.chances[at];
+        double rate =
+            posterior_gain(&search->posterior, before) /
+            (search->probe_s + (search->states[at] == VERSION_BUILT ? 0 : build_cost_s(search->range)));
+        if (search->states[at] != VERSION_BROKEN && rate > best_rate) {
             best_rate = rate;
             best = at;
         }
@@ -128,39 +126,39 @@ static size_t best_probe(const PartSearch *part_search) {
     return best;
 }
 
-static bool probe(PartSearch *part_search, size_t at, Error *err) {
+static bool probe(PartSearch *search, size_t at, Error *err) {
     BisectStep step;
-    if (!ask_within(part_search, 0, at, part_search->blocks, &step, err))
+    if (!ask_within(search, 0, at, search->blocks, &step, err))
         return false;
     if (step.outcome == STEP_BASE_BROKEN)
         return FAIL(err, "a version that worked before has failed: %s", step.failure);
     /* A version that cannot give the followed metric, such as one that does not stream, is skipped like a
      * broken one. */
     if (step.outcome != STEP_MEASURED || isnan(step.slowdown.pct)) {
-        part_search->states[at] = VERSION_BROKEN;
+        search->states[at] = VERSION_BROKEN;
         return true;
     }
-    part_search->probes++;
-    part_search->probe_s = fmax(step.measure_s, 1e-3);
-    part_search->loss_fractions[at] = change_of(&step) / part_search->posterior.total;
-    posterior_add_probe(&part_search->posterior, at, change_of(&step));
+    search->probes++;
+    search->probe_s = fmax(step.measure_s, 1e-3);
+    search->loss_fractions[at] = change_of(&step) / search->posterior.total;
+    posterior_add_probe(&search->posterior, at, change_of(&step));
     return true;
 }
 
-static void add_suspect(PartSearch *part_search, CulpritKind kind, size_t good, size_t bad,
-                        double probability, const BisectStep *step) {
-    Suspects *suspects = part_search->search->suspects;
-    size_t first = part_search->part->first;
+static void add_suspect(PartSearch *search, CulpritKind kind, size_t good, size_t bad, double probability,
+                        const BisectStep *step) {
+    Suspects *suspects = search->range->suspects;
+    size_t first = search->part->first;
     *PUSH(suspects->items, suspects->count) = (Suspect){kind, first + good, first + bad, probability, *step};
 }
 
 /* For a loss that no single version was confirmed to have made. It is a drift if at least two probes showed
  * part of the loss, and then starts after the last version that showed almost none. The range is measured
  * once more, since the loss may be noise. */
-static bool suspect_whole_range(PartSearch *part_search, Error *err) {
-    size_t good = 0, bad = part_search->posterior.count - 1, partial = 0;
+static bool suspect_whole_range(PartSearch *search, Error *err) {
+    size_t good = 0, bad = search->posterior.count - 1, partial = 0;
     for (size_t at = 1; at < bad; at++) {
-        double fraction = part_search->loss_fractions[at];
+        double fraction = search->loss_fractions[at];
         if (!partial && fraction < 0.05)
             good = at;
         if (fraction > 0.15 && fraction < 0.85)
@@ -170,53 +168,53 @@ static bool suspect_whole_range(PartSearch *part_search, Error *err) {
     if (!drifts)
         good = 0;
     BisectStep step;
-    if (!ask_within(part_search, good, bad, 0, &step, err))
+    if (!ask_within(search, good, bad, 0, &step, err))
         return false;
     if (is_slower(&step))
-        add_suspect(part_search, drifts ? CULPRIT_DRIFT : CULPRIT_UNSETTLED, good, bad,
-                    1 - FALSE_ALARM_CHANCE, &step);
+        add_suspect(search, drifts ? CULPRIT_DRIFT : CULPRIT_UNSETTLED, good, bad, 1 - FALSE_ALARM_CHANCE,
+                    &step);
     else if (good || step.outcome != STEP_MEASURED || step.verdict == VERDICT_UNSURE)
-        add_suspect(part_search, CULPRIT_UNSETTLED, 0, bad, NAN, &part_search->part->whole);
+        add_suspect(search, CULPRIT_UNSETTLED, 0, bad, NAN, &search->part->whole);
     return true;
 }
 
 /* Probes until one version is likely enough, and then tries to confirm it. Sets `*found` if it did, and that
  * version is then the last suspect. */
-static bool find_culprit(PartSearch *part_search, bool *found, Error *err) {
+static bool find_culprit(PartSearch *search, bool *found, Error *err) {
     /* After this many probes, the likeliest version is tried even if it is not likely enough. Each cleared
      * suspect allows four more. */
-    size_t most_probes = 6 + 3 * (size_t)log2((double)part_search->posterior.count);
-    while (part_search->cleared < MOST_CLEARED) {
-        size_t good = 0, bad = 0, next = best_probe(part_search);
-        double chance = likeliest(part_search, &good, &bad);
-        if (chance < LIKELY && next && part_search->probes < most_probes + 4 * part_search->cleared) {
-            if (!probe(part_search, next, err))
+    size_t most_probes = 6 + 3 * (size_t)log2((double)search->posterior.count);
+    while (search->cleared < MOST_CLEARED) {
+        size_t good = 0, bad = 0, next = best_probe(search);
+        double chance = likeliest(search, &good, &bad);
+        if (chance < LIKELY && next && search->probes < most_probes + 4 * search->cleared) {
+            if (!probe(search, next, err))
                 return false;
             continue;
         }
         BisectStep step;
-        if (!ask_within(part_search, good, bad, 0, &step, err))
+        if (!ask_within(search, good, bad, 0, &step, err))
             return false;
         size_t broken = step.outcome == STEP_BASE_BROKEN ? good : bad;
-        if (step.outcome != STEP_MEASURED && (broken == 0 || broken + 1 == part_search->posterior.count))
+        if (step.outcome != STEP_MEASURED && (broken == 0 || broken + 1 == search->posterior.count))
             return FAIL(err, "a version that worked before has failed: %s", step.failure);
         if (step.outcome != STEP_MEASURED)
             continue;
         if (is_slower(&step)) {
             /* A confirmation passes for a real step 95 times in 100, and for a false one once in 100. */
-            posterior_weigh(&part_search->posterior, good, bad, 95);
-            add_suspect(part_search, bad == good + 1 ? CULPRIT_COMMIT : CULPRIT_HIDDEN, good, bad,
-                        posterior_chance(&part_search->posterior, good, bad), &step);
+            posterior_weigh(&search->posterior, good, bad, 95);
+            add_suspect(search, bad == good + 1 ? CULPRIT_COMMIT : CULPRIT_HIDDEN, good, bad,
+                        posterior_chance(&search->posterior, good, bad), &step);
             *found = true;
             return true;
         }
-        posterior_weigh(&part_search->posterior, good, bad, step.verdict == VERDICT_UNSURE ? 0.2 : 0.01);
-        part_search->cleared++;
+        posterior_weigh(&search->posterior, good, bad, step.verdict == VERDICT_UNSURE ? 0.2 : 0.01);
+        search->cleared++;
     }
-    return suspect_whole_range(part_search, err);
+    return suspect_whole_range(search, err);
 }
 
-static bool search_part(RangeSearch *search, const SlowPart *part, bool *found, Error *err) {
+static bool search_part(RangeSearch *range, const SlowPart *part, bool *found, Error *err) {
     const BisectStep *whole = &part->whole;
     double total = change_of(whole),
            blocks =
@@ -224,18 +222,18 @@ static bool search_part(RangeSearch *search, const SlowPart *part, bool *found, 
                     MOST_PROBE_BLOCKS);
     /* The spread comes from a comparison that stopped when it looked clear, so it tends to be too small. */
     double noise = hypot(1.2 * whole->spread / sqrt(blocks), 0.05 * total);
-    PartSearch part_search = {.search = search,
-                              .part = part,
-                              .states = search->states + part->first,
-                              .posterior = posterior_new(part->count, total, noise),
-                              .blocks = (size_t)blocks,
-                              .probe_s = fmax(whole->measure_s / (double)whole->blocks * blocks, 1e-3),
-                              .loss_fractions = xcalloc(part->count, sizeof(double))};
+    PartSearch search = {.range = range,
+                         .part = part,
+                         .states = range->states + part->first,
+                         .posterior = posterior_new(part->count, total, noise),
+                         .blocks = (size_t)blocks,
+                         .probe_s = fmax(whole->measure_s / (double)whole->blocks * blocks, 1e-3),
+                         .loss_fractions = xcalloc(part->count, sizeof(double))};
     for (size_t i = 0; i < part->count; i++)
-        part_search.loss_fractions[i] = NAN;
-    bool ok = find_culprit(&part_search, found, err);
-    posterior_release(&part_search.posterior);
-    free(part_search.loss_fractions);
+        search.loss_fractions[i] = NAN;
+    bool ok = find_culprit(&search, found, err);
+    posterior_release(&search.posterior);
+    free(search.loss_fractions);
     return ok;
 }
 

@@ -56,7 +56,7 @@ static bool fetch(Build *build, void *context, Error *err) {
 /* The command may use the project's files through $TOKPACE_PROJECT, so projects do not share their fetches.
  */
 static bool make_ready(Build *build, Error *err) {
-    char *project = path_absolute(build->builder->project->folder);
+    char *project = path_absolute(build->builder->config.project->folder);
     BuildPlan plan = {
         .activity = "Fetching", .noun = "fetch", .scope = project, .start_folder = ".", .fill = fetch};
     bool ok = build_in_cache(build, &plan, err);

@@ -104,10 +104,10 @@ static bool pin_dependency(Build *build, const Clone *clone, const char *folder,
     const char *commit = pinned_version_dependency(&clone->version);
     if (!commit)
         return true;
-    if (!build->builder->pin_command)
+    if (!build->builder->config.pin_command)
         return FAIL(err, "pinning a dependency needs --pin COMMAND");
     char *value = xprintf("rev=%s", commit);
-    char *pin = placeholders_fill(build->builder->pin_command, &(Strings){&value, 1}, true);
+    char *pin = placeholders_fill(build->builder->config.pin_command, &(Strings){&value, 1}, true);
     bool ok =
         build_run_command(build, pin, folder, clone->home, err) || FAIL_IN(err, "pinning the dependency");
     free(pin);
@@ -185,14 +185,15 @@ static bool make_ready(Build *build, Error *err) {
     const TargetDefinition *definition = build->spec->definition;
     build->artifacts = definition ? definition->artifacts : ENGINE_ARTIFACTS;
     Clone clone;
-    bool ok = clone_open(&clone, build->builder->project->folder, build->spec->version, err);
+    bool ok = clone_open(&clone, build->builder->config.project->folder, build->spec->version, err);
     if (ok && !definition)
         ok = check_has_bundled_engine(&clone, err);
     BuildPlan plan = {.activity = "Building",
                       .noun = "build",
                       .scope = clone.prefix,
-                      .extra_identity =
-                          pinned_version_dependency(&clone.version) ? build->builder->pin_command : NULL,
+                      .extra_identity = pinned_version_dependency(&clone.version)
+                                            ? build->builder->config.pin_command
+                                            : NULL,
                       .start_folder = clone.prefix,
                       .fill = build_commit,
                       .context = &clone};

@@ -1,7 +1,7 @@
 -- The store at format 5, the first that was released. The files in migrations/ add the later formats.
 --
 -- Never change what this file creates: released stores have exactly these columns in exactly this order, and
--- `merge` copies rows by position. docs/store.md describes the tables for users.
+-- `merge` copies rows by position. docs/internals/store.md describes the tables for users.
 --
 -- Times of day are ISO 8601 text in UTC. A column named *_no counts from 0 within its parent row. `low` and
 -- `high` are the ends of the interval around the value beside them.
@@ -279,7 +279,7 @@ CREATE TABLE marks (
   PRIMARY KEY (target, case_name, metric, version, drift, marked)
 );
 
--- The views are for users' own queries, and their columns are a promise; see docs/store.md.
+-- The views are for users' own queries, and their columns are a promise; see docs/internals/store.md.
 
 CREATE VIEW measurements AS
 SELECT runs.id AS run_id, started, command, cpu, gpus, driver,

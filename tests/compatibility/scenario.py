@@ -91,12 +91,12 @@ class Scenario(ProgramTest):
             if not path.exists():
                 path.write_text(self.anonymous(json.dumps(output)) + "\n")
         with closing(sqlite3.connect(self.store)) as store:
-            marks = {
+            pragmas = {
                 key: store.execute(f"PRAGMA {key}").fetchone()[0]
                 for key in ("application_id", "user_version")
             }
-            lines = [*store.iterdump(), *(f"PRAGMA {key} = {value};" for key, value in marks.items())]
-        path = FIXTURES / f"store-{marks['user_version']}.sql"
+            lines = [*store.iterdump(), *(f"PRAGMA {key} = {value};" for key, value in pragmas.items())]
+        path = FIXTURES / f"store-{pragmas['user_version']}.sql"
         if not path.exists():
             path.write_text(self.anonymous("\n".join(lines)) + "\n")
 

@@ -47,7 +47,7 @@ class History(ProgramTest):
             r"(?s)gen_tps +[▆▇█]{4}.*[▁▂▃]{4} +24 .*slower since one of the 5 in",
         )
 
-    def test_only_a_regression_that_stands_fails_the_job(self):
+    def test_only_an_open_regression_fails_the_job(self):
         self.fill(
             lambda at: 120 if 30 <= at < 50 else 80 if at >= 100 else 102 if at >= 75 else 100, "ttft_ms"
         )
@@ -144,11 +144,11 @@ class History(ProgramTest):
             )
             report = self.json("history", "--fail-on-new", "--target", f"t{tracked}")
             self.assertEqual((report["changes"], report["drifts"], len(report["series"])), ([], [], 1))
-            marks = [
+            causes = [
                 (each["index"], each["cause"], each["from"], each["to"]) for each in report["environment"]
             ]
             self.assertEqual(
-                marks, [(30, "machine", "CPU A", "CPU B"), (60, "driver", "1", "2"), (90, "model", "m", "n")]
+                causes, [(30, "machine", "CPU A", "CPU B"), (60, "driver", "1", "2"), (90, "model", "m", "n")]
             )
 
     def test_ratios_see_through_machines_that_take_turns(self):

@@ -87,6 +87,19 @@ class Bisect(RepositoryTest):
         self.assertEqual(culprit["commit"], guilty)
         self.tokpace(*shlex.split(culprit["reproduce"])[1:], status=1)
 
+    def test_a_manifest_may_name_the_dependencys_tags_without_their_v(self):
+        library = Repository(self.folder / "library")
+        library.git("tag", "v1.0", library.commit(ms=10))
+        guilty = library.commit(ms=80)
+        library.git("tag", "v1.1", library.commit())
+        show = f"git -C {shlex.quote(str(library.folder))} show"
+        resolve = f'at=$(cut -d= -f2 lock); {{ {show} "v$at":speed || {show} "$at":speed; }} >resolved'
+        self.good = self.repo.commit(lock="library=1.0", check_sh=resolve)
+        self.repo.commit(lock="library=1.1")
+        self.configure("resolved")
+        (culprit,) = self.culprits("--dependency", library.folder, "--pin", "echo library={rev} >lock")
+        self.assertEqual(culprit["commit"], guilty)
+
     def test_an_interrupted_bisection_resumes(self):
         self.repo.pad(5)
         guilty = self.repo.commit(ms=80)

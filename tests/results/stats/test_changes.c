@@ -10,7 +10,8 @@ enum { LONGEST = 500 };
 
 static double series[LONGEST];
 
-/* About 100, with a standard deviation of `spread` and that correlation between neighbours. */
+/* The values are about 100, with a standard deviation of `spread` and the given correlation between
+ * neighbours. */
 static void make_noise(size_t count, double spread, double correlation, uint64_t seed) {
     Rng rng = rng_stream(seed, count);
     double noise = random_normal(&rng);
@@ -25,7 +26,7 @@ static void scale(size_t from, size_t to, double factor) {
         series[i] *= factor;
 }
 
-/* Grows evenly from `from` to `to`, and stays there. */
+/* Plants a change that grows evenly from the point `from` to the point `to`, and then stays. */
 static void add_ramp(size_t from, size_t to, double factor) {
     for (size_t i = from + 1; i <= to; i++)
         scale(i, LONGEST, pow(factor, 1 / (double)(to - from)));

@@ -56,7 +56,7 @@ TEST(t_bounds_match_their_closed_forms_and_invert_the_tails) {
     }
 }
 
-TEST(more_looks_and_a_smaller_error_widen_a_bound) {
+TEST(more_interim_analyses_and_a_smaller_error_widen_a_bound) {
     for (seed = 0; seed < SEEDS; seed++) {
         Rng rng = rng_stream(5, seed);
         size_t count = 5 + rng_below(&rng, 100), analyses = count + rng_below(&rng, 500);
@@ -106,7 +106,7 @@ TEST(a_medians_interval_holds_the_true_one_19_times_in_20) {
     }
 }
 
-/* `sign` is -1 if the one rises where the other falls. Returns the number of steps. */
+/* `sign` is -1 if one series rises where the other falls. Returns the number of steps. */
 static size_t expect_same_changes(Numbers a, Numbers b, double sign) {
     DetectedStep *steps[2];
     size_t count = detect_steps(a.values, a.count, &steps[0]);
@@ -174,7 +174,7 @@ TEST(an_exact_step_is_found_exactly_and_a_constant_has_none) {
     }
 }
 
-TEST(a_belief_sums_to_one_whatever_the_order_and_unit_of_its_probes) {
+TEST(a_posterior_sums_to_one_whatever_the_order_and_unit_of_its_probes) {
     enum { PROBES = 12 };
     for (seed = 0; seed < SEEDS; seed++) {
         Rng rng = rng_stream(8, seed);
@@ -240,11 +240,11 @@ TEST(unpaired_figures_mirror_and_are_never_the_same) {
 }
 
 RUN_TESTS(T(t_bounds_match_their_closed_forms_and_invert_the_tails),
-          T(more_looks_and_a_smaller_error_widen_a_bound),
+          T(more_interim_analyses_and_a_smaller_error_widen_a_bound),
           T(a_median_splits_the_values_in_any_order_and_unit),
           T(a_medians_interval_holds_the_true_one_19_times_in_20),
           T(changes_are_the_same_in_any_unit_and_mirrored_between_a_rate_and_its_time),
           T(changes_lie_within_the_series_and_their_intervals_whatever_the_values),
           T(an_exact_step_is_found_exactly_and_a_constant_has_none),
-          T(a_belief_sums_to_one_whatever_the_order_and_unit_of_its_probes),
+          T(a_posterior_sums_to_one_whatever_the_order_and_unit_of_its_probes),
           T(unpaired_figures_mirror_and_are_never_the_same))
