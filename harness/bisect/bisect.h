@@ -11,8 +11,8 @@ typedef struct {
     const char *dependency; /* a repository, or NULL */
     BisectLog bisect_log;
     Bisection bisection;
-    Case focus; /* the case that is followed, gated on one metric; it has no name until the ends are compared
-                 */
+    Case focus; /* the case that is followed, gated on one metric; it has no name until the ends
+                 * are compared */
     const VersionRange *range; /* the one that is being searched */
     Strings working;           /* the versions that have been measured without failing */
 } Bisector;

@@ -43,8 +43,8 @@ bool target_spec_is_bundled(const TargetSpec *spec) {
     return !spec->command && !spec->url;
 }
 
-/* The project's default model is a file, which says nothing of what a URL serves, so a URL does not get it.
- */
+/* The project's default model is a file, which says nothing of what a URL serves, so a URL does not
+ * get it. */
 const char *target_spec_model(const TargetSpec *spec, const char *option, const Project *project) {
     const char *choices[] = {placeholder_value(&spec->params, "model"), option,
                              spec->definition ? spec->definition->model : NULL,
@@ -128,8 +128,8 @@ static void add_combinations(TargetSpecs *specs, TargetSpec base, const Params *
     } while (++number < params->combinations);
 }
 
-/* The first `length` bytes of `text` are NAME[,key=value...]. Any rest is a revision, which the caller reads.
- */
+/* The first `length` bytes of `text` are NAME[,key=value...]. Any rest is a revision, which the
+ * caller reads. */
 static bool add_named(TargetSpecs *specs, const char *text, size_t length, const Project *project,
                       Error *err) {
     char *named = xstrndup(text, length), *list = named;

@@ -86,8 +86,8 @@ bool build_in_cache(Build *build, const BuildPlan *plan, Error *err) {
         return false;
     choose_folder(build, plan);
     bool ok = build_cache_claim(build->folder) || fill_folder(build, plan, err);
-    /* Only now is the folder protected, so that the trim before filling it removed any half-made earlier try.
-     */
+    /* Only now is the folder protected, so that the trim before filling it removed any half-made
+     * earlier try. */
     strings_adopt(&builder->in_use, (char *)build->folder);
     if (!ok)
         return false;

@@ -25,7 +25,7 @@ bool clone_check_out(const Clone *clone, Target *target, bool *broken, Error *er
  * build starts from nothing if the recipe is NULL or differs from the last one. */
 bool clone_begin_build(const Clone *clone, Target *target, const char *artifacts, const char *recipe,
                        bool *broken, Error *err);
-/* Parks the clone. Give a NULL `recipe` if the build was cut short, so that the next one starts from nothing.
- */
+/* Parks the clone. Give a NULL `recipe` if the build was cut short, so that the next one starts
+ * from nothing. */
 void clone_end_build(const Clone *clone, const char *recipe);
 void clone_release(Clone *clone);

@@ -4,8 +4,8 @@
 
 #include "harness/target/target.h"
 
-/* A script that starts by finding GNU's tar, cp and sha256sum, which macOS does not have in its usual path.
- */
+/* A script that starts by finding GNU's tar, cp and sha256sum, which macOS does not have in its
+ * usual path. */
 Buf script_with_gnu_tools(void);
 /* Appends a line that sets a shell variable to exactly this text. NULL sets it to "". */
 void script_set(Buf *script, const char *name, const char *value);

@@ -53,8 +53,8 @@ static bool fetch(Build *build, void *context, Error *err) {
     return script_run(&script, build->target, build->folder, NULL, err);
 }
 
-/* The command may use the project's files through $TOKPACE_PROJECT, so projects do not share their fetches.
- */
+/* The command may use the project's files through $TOKPACE_PROJECT, so projects do not share
+ * their fetches. */
 static bool make_ready(Build *build, Error *err) {
     char *project = path_absolute(build->builder->config.project->folder);
     BuildPlan plan = {

@@ -27,8 +27,8 @@ static bool has_version(const Project *project, const TargetDefinition *definiti
     return found;
 }
 
-/* `name` is REVISION[+PATH=COMMIT]... A branch's name may hold '+' too, so pins are recognised by their '='.
- */
+/* `name` is REVISION[+PATH=COMMIT]... A branch's name may hold '+' too, so pins are recognised by
+ * their '='. */
 static char *resolve(const Project *project, const TargetDefinition *definition, const char *name,
                      Error *err) {
     (void)definition;
@@ -156,8 +156,8 @@ static bool build_commit(Build *build, void *clone, Error *err) {
     bool commands_succeeded = false;
     if (try_build(build, clone, true, &commands_succeeded, err))
         return true;
-    /* The old artifacts were removed first. A build tool that did not notice gets a second try, from nothing.
-     */
+    /* The old artifacts were removed first. A build tool that did not notice gets a second try,
+     * from nothing. */
     bool lacks_artifacts = commands_succeeded && build->builder->broken;
     return lacks_artifacts && try_build(build, clone, false, &commands_succeeded, err);
 }

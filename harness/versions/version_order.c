@@ -14,8 +14,8 @@ static void add_version(History *history, const char *id, Version version) {
         *PUSH(history->versions, count) = version;
 }
 
-/* `line` comes from `git log`, and has the id, the parents, the time, the tags and the subject, between tabs.
- */
+/* `line` comes from `git log`, and has the id, the parents, the time, the tags and the subject,
+ * between tabs. */
 static void add_commit(History *history, char *line) {
     char *id = strsep(&line, "\t"), *parents = strsep(&line, "\t"), *time = strsep(&line, "\t"),
          *tags = strsep(&line, "\t");
@@ -33,8 +33,8 @@ typedef struct {
     char *line;
     size_t number;
     size_t parent; /* the first one */
-    size_t fork;   /* the commit of the main line that this one stems from, or its own number if it is on that
-                      line */
+    /* The commit of the main line that this one stems from, or its own number if it is on that line. */
+    size_t fork;
 } Commit;
 
 /* Oldest first. A commit of a side branch goes right after the fork, since its speed started from there. */

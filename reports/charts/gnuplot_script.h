@@ -1,5 +1,5 @@
-/* Writes the gnuplot commands that draw a chart. The chart's texts are escaped, so none can become a command.
- */
+/* Writes the gnuplot commands that draw a chart. The chart's texts are escaped, so none can become
+ * a command. */
 #pragma once
 
 #include "reports/charts/chart.h"

@@ -64,8 +64,8 @@ static void add_culprits(Page *page, Strings *lines, const History *history, con
     cJSON_Delete(result);
 }
 
-/* Within a submodule or dependency, the stored version ends in PATH=COMMIT, and that commit is the one shown.
- */
+/* Within a submodule or dependency, the stored version ends in PATH=COMMIT, and that commit is the
+ * one shown. */
 static void add_version_cell(Page *page, Strings *cells, const History *history, const char *version) {
     const char *pin = strrchr(version, '=');
     strings_adopt(cells, xprintf("%.10s", pin ? pin + 1 : version));

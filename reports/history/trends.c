@@ -14,8 +14,8 @@ static void add_points(Chart *chart, const Series *series, size_t first) {
     for (size_t i = 0; i < count; i++) {
         size_t from = first + i * points / count, end = first + (i + 1) * points / count;
         SeriesPoint median = series_median(series, from, end);
-        /* An interval from only a few pairs can be so wide that it would flatten the rest, so it is clipped.
-         */
+        /* An interval from only a few pairs can be so wide that it would flatten the rest, so it
+         * is clipped. */
         chart_add_point(chart, (double)(from + end - 1) / 2, median.value, fmax(median.low, median.value / 2),
                         fmin(median.high, 1.5 * median.value));
     }

@@ -27,8 +27,8 @@ typedef struct {
 } RunSource;
 
 typedef struct {
-    /* In a tracked series, the value is the ratio to the reference, scaled to the latest machine's figures.
-     */
+    /* In a tracked series, the value is the ratio to the reference, scaled to the latest
+     * machine's figures. */
     double value;
     float low, high; /* the value's 95% interval */
     float measured;  /* the figure on the machine that measured it */

@@ -54,16 +54,12 @@ static char *list_json(const Strings *list) {
 }
 
 /* Sorting every figure of the store would take as much memory or disk as the output, so only the runs are
- * sorted. `run` is the field that names the run among `fields`. */
-static bool each_run_in_order(Store *store, const Field *fields, Field *run, FigureCallback *callback,
-                              Error *err) {
+ * sorted. */
+static bool each_run_in_order(Store *store, const Field *fields, FigureCallback *callback, Error *err) {
     char *sql = figures_query("figures_of_run");
     Strings ids = {0};
-    bool ok = sql_each(store, sql_file("runs_in_order"), fields, take_id, &ids, err);
-    for (size_t i = 0; ok && i < ids.count; i++) {
-        *run = field_text("run", ids.items[i]);
-        ok = sql_each(store, sql, fields, take_figure, callback, err);
-    }
+    bool ok = sql_each(store, sql_file("runs_in_order"), fields, take_id, &ids, err) &&
+              sql_each_for_values(store, sql, fields, "run", &ids, take_figure, callback, err);
     strings_release(&ids);
     free(sql);
     return ok;
@@ -80,16 +76,15 @@ bool figures_each(Store *store, const FigureFilter *filter,
                   void (*take)(void *context, const StoredFigure *figure), void *context, Error *err) {
     char *runs = list_json(&filter->runs), *targets = list_json(&filter->targets),
          *cases = list_json(&filter->cases), *metrics = list_json(&filter->metrics);
-    Field fields[] = {field_text("run", NULL),
-                      field_text("runs", runs),
-                      field_text("targets", targets),
-                      field_text("cases", cases),
-                      field_text("metrics", metrics),
-                      field_integer("own_times_flag", SAMPLE_OWN_TIMES),
-                      {0}};
+    const Field fields[] = {field_text("runs", runs),
+                            field_text("targets", targets),
+                            field_text("cases", cases),
+                            field_text("metrics", metrics),
+                            field_integer("own_times_flag", SAMPLE_OWN_TIMES),
+                            {0}};
     FigureCallback callback = {take, context};
     bool ok = filter->snapshot ? each_latest(store, fields, &callback, err)
-                               : each_run_in_order(store, fields, &fields[0], &callback, err);
+                               : each_run_in_order(store, fields, &callback, err);
     free(metrics);
     free(cases);
     free(targets);

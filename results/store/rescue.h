@@ -7,8 +7,8 @@
 
 /* Appends the bytes of a store that has all of the run, with the ending that store_finish would record. */
 bool rescue_image(const Run *run, const char *status, const char *failure, Buf *image, Error *err);
-/* Writes the image to the cache, or else among the temporary files. Returns the path, to be freed, or NULL.
- */
+/* Writes the image to the cache, or else among the temporary files. Returns the path, to be freed,
+ * or NULL. */
 char *rescue_write(const Buf *image, const char *run_id);
 /* Adds the image to `lines` as base64, with a tag on each line. */
 void rescue_print(const Buf *image, Strings *lines);

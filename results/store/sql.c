@@ -71,16 +71,18 @@ bool sql_script(Store *store, const char *sql, Error *err) {
     return check(store, sqlite3_exec(store->db, sql, NULL, NULL, NULL), err);
 }
 
-/* A parameter without a field is a bug. */
-static const Field *find_field(const Field *fields, const char *parameter) {
-    for (const Field *field = fields; parameter && field && field->name; field++)
-        if (strcmp(field->name, parameter + strlen(":")) == 0)
+/* `extra` may be NULL. A parameter without a field is a bug. */
+static const Field *find_field(const Field *fields, const Field *extra, const char *parameter) {
+    const char *name = parameter ? parameter + strlen(":") : "";
+    if (extra && strcmp(extra->name, name) == 0)
+        return extra;
+    for (const Field *field = fields; field && field->name; field++)
+        if (strcmp(field->name, name) == 0)
             return field;
     abort();
 }
 
-static int bind_parameter(sqlite3_stmt *statement, int index, const Field *fields) {
-    const Field *field = find_field(fields, sqlite3_bind_parameter_name(statement, index));
+static int bind_field(sqlite3_stmt *statement, int index, const Field *field) {
     switch (field->type) {
     case FIELD_INTEGER:
         return sqlite3_bind_int64(statement, index, field->integer);
@@ -93,32 +95,32 @@ static int bind_parameter(sqlite3_stmt *statement, int index, const Field *field
     }
 }
 
-/* Prepares the statement and runs it up to its first row. Finalise `*statement` afterwards, even on failure.
- */
-static bool start(Store *store, const char *sql, const Field *fields, sqlite3_stmt **statement, Error *err) {
-    bool ok = check(store, sqlite3_prepare_v2(store->db, sql, -1, statement, NULL), err);
-    for (int index = 1; ok && index <= sqlite3_bind_parameter_count(*statement); index++)
-        ok = check(store, bind_parameter(*statement, index, fields), err);
-    return ok && check(store, sqlite3_step(*statement), err);
+/* Finalise `*statement` afterwards, even on failure. */
+static bool prepare(Store *store, const char *sql, sqlite3_stmt **statement, Error *err) {
+    return check(store, sqlite3_prepare_v2(store->db, sql, -1, statement, NULL), err);
 }
 
-bool sql_run(Store *store, const char *sql, const Field *fields, Error *err) {
-    sqlite3_stmt *statement = NULL;
-    bool ok = start(store, sql, fields, &statement, err);
-    sqlite3_finalize(statement);
-    return ok;
+/* Binds the parameters, and runs the statement up to its first row. */
+static bool start(Store *store, sqlite3_stmt *statement, const Field *fields, const Field *extra,
+                  Error *err) {
+    for (int index = 1; index <= sqlite3_bind_parameter_count(statement); index++) {
+        const Field *field = find_field(fields, extra, sqlite3_bind_parameter_name(statement, index));
+        if (!check(store, bind_field(statement, index, field), err))
+            return false;
+    }
+    return check(store, sqlite3_step(statement), err);
 }
 
-bool sql_each(Store *store, const char *sql, const Field *fields,
-              void (*take)(void *context, const SqlRow *row), void *context, Error *err) {
-    sqlite3_stmt *statement = NULL;
-    bool ok = start(store, sql, fields, &statement, err);
+/* Passes on the rows of a statement that has been started. */
+static bool take_rows(Store *store, sqlite3_stmt *statement, void (*take)(void *context, const SqlRow *row),
+                      void *context, Error *err) {
     int count = sqlite3_column_count(statement);
     SqlRow row = {.names = xcalloc((size_t)count + 1, sizeof *row.names),
                   .cells = xcalloc((size_t)count + 1, sizeof *row.cells),
                   .column_count = (size_t)count};
     for (int i = 0; i < count; i++)
         row.names[i] = sqlite3_column_name(statement, i);
+    bool ok = true;
     while (ok && sqlite3_data_count(statement)) {
         for (int i = 0; i < count; i++)
             row.cells[i] = (const char *)sqlite3_column_text(statement, i);
@@ -127,15 +129,44 @@ bool sql_each(Store *store, const char *sql, const Field *fields,
     }
     free(row.cells);
     free(row.names);
+    return ok;
+}
+
+bool sql_run(Store *store, const char *sql, const Field *fields, Error *err) {
+    sqlite3_stmt *statement = NULL;
+    bool ok = prepare(store, sql, &statement, err) && start(store, statement, fields, NULL, err);
     sqlite3_finalize(statement);
     return ok;
 }
 
 bool sql_integer(Store *store, const char *sql, const Field *fields, int64_t *value, Error *err) {
     sqlite3_stmt *statement = NULL;
-    bool ok = start(store, sql, fields, &statement, err);
+    bool ok = prepare(store, sql, &statement, err) && start(store, statement, fields, NULL, err);
     if (ok)
         *value = sqlite3_column_int64(statement, 0);
+    sqlite3_finalize(statement);
+    return ok;
+}
+
+bool sql_each(Store *store, const char *sql, const Field *fields,
+              void (*take)(void *context, const SqlRow *row), void *context, Error *err) {
+    sqlite3_stmt *statement = NULL;
+    bool ok = prepare(store, sql, &statement, err) && start(store, statement, fields, NULL, err) &&
+              take_rows(store, statement, take, context, err);
+    sqlite3_finalize(statement);
+    return ok;
+}
+
+bool sql_each_for_values(Store *store, const char *sql, const Field *fields, const char *name,
+                         const Strings *values, void (*take)(void *context, const SqlRow *row), void *context,
+                         Error *err) {
+    sqlite3_stmt *statement = NULL;
+    bool ok = prepare(store, sql, &statement, err);
+    for (size_t i = 0; ok && i < values->count; i++) {
+        Field value = field_text(name, values->items[i]);
+        ok = start(store, statement, fields, &value, err) && take_rows(store, statement, take, context, err);
+        sqlite3_reset(statement);
+    }
     sqlite3_finalize(statement);
     return ok;
 }

@@ -36,21 +36,26 @@ const char *sql_file(const char *name);
 /* Runs any number of statements that take no parameters. */
 bool sql_script(Store *store, const char *sql, Error *err);
 
-/* Each of the following runs one statement. `fields` may be NULL, and may hold more than the statement uses.
- */
+/* Each of the following runs one statement. `fields` may be NULL, and may hold more than the
+ * statement uses. */
 bool sql_run(Store *store, const char *sql, const Field *fields, Error *err);
 /* For a query of one column. Gives the value in its first row, or 0 if there is no row. */
 bool sql_integer(Store *store, const char *sql, const Field *fields, int64_t *value, Error *err);
 /* Passes each row to `take`. The row lasts only for that call. */
 bool sql_each(Store *store, const char *sql, const Field *fields,
               void (*take)(void *context, const SqlRow *row), void *context, Error *err);
+/* As sql_each, once for each of `values` as the text of the parameter `name`, which needs no field. The
+ * statement is prepared only once. */
+bool sql_each_for_values(Store *store, const char *sql, const Field *fields, const char *name,
+                         const Strings *values, void (*take)(void *context, const SqlRow *row), void *context,
+                         Error *err);
 /* Adds every row to `rows`. Release them afterwards, even on failure. */
 bool sql_rows(Store *store, const char *sql, const Field *fields, SqlRows *rows, Error *err);
 /* Inserts a row with these columns. The names become SQL, so they must never come from input. */
 bool sql_insert(Store *store, const char *table, const Field *fields, Error *err);
 
-/* Begins a transaction that writes. It fails if a newer tokpace has migrated the store since it was opened.
- */
+/* Begins a transaction that writes. It fails if a newer tokpace has migrated the store since it
+ * was opened. */
 bool sql_begin(Store *store, Error *err);
 /* Commits if `ok`, and otherwise rolls back. Returns whether it committed. */
 bool sql_end(Store *store, bool ok, Error *err);

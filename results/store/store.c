@@ -92,8 +92,8 @@ static bool migrate(Store *store, Error *err) {
 }
 
 /* An empty path opens a temporary database. Closing does not checkpoint: a newer tokpace's store may be in
- * WAL mode and show its format only in the log, and refusing that store must not move the log into the file.
- */
+ * WAL mode and show its format only in the log, and refusing that store must not move the log into
+ * the file. */
 static bool open_database(sqlite3 **db, const char *path, int flags) {
     /* An absolute path keeps SQLite from reading ":memory:" or "file:" as anything but a name. */
     char *name = *path ? path_absolute(path) : xstrdup(path);

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Puts our clone at a commit, and makes the clone if the folder is empty. check_out_pins.sh does the submodules.
+# Puts our clone at a commit, and makes the clone if the folder is empty. check_out_pins.sh does the
+# submodules.
 #
 # Runs at the top of our clone, after git_functions.sh.
 : "${source:?}" # the user's repository
@@ -7,8 +8,8 @@
 
 git init -q . || exit 1
 
-# Submodules with relative URLs need the user's origin. A CI job's token may be in that URL, and builds can read
-# this clone, so any credentials are cut out.
+# Submodules with relative URLs need the user's origin. A CI job's token may be in that URL, and builds can
+# read this clone, so any credentials are cut out.
 url=$(git -C "$source" config remote.origin.url | sed -E 's,^(https?://)[^/]*@,\1,')
 git config remote.origin.url "${url:-$source}"
 

@@ -8,8 +8,9 @@
 : "${snapshots:?}" # the folder of saved snapshots
 
 # update_submodules USERS_COPY
-# A submodule comes from the user's own copy if that has the commit, which needs no network and finds commits that
-# are not pushed yet. The commands in the loop read /dev/null, or they could swallow the rest of the list.
+# A submodule comes from the user's own copy if that has the commit, which needs no network and finds commits
+# that are not pushed yet. The commands in the loop read /dev/null, or they could swallow the rest of the
+# list.
 update_submodules() (
     [ -f .gitmodules ] || exit 0
     list_submodules | while read -r wanted path; do

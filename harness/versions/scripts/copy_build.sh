@@ -1,6 +1,6 @@
 #!/bin/sh
-# Copies a finished build to the version's folder in the cache, and ends in that folder. It copies the tracked files
-# and the artifacts, or everything if there is no list of artifacts.
+# Copies a finished build to the version's folder in the cache, and ends in that folder. It copies the tracked
+# files and the artifacts, or everything if there is no list of artifacts.
 #
 # Runs at the top of our clone.
 : "${folder:?}"   # the version's folder, which is replaced

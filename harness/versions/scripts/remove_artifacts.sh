@@ -1,6 +1,7 @@
 #!/bin/sh
-# Removes the files that an earlier build left as artifacts, so that they cannot pass for the next build's work.
-# Making them again costs at most a link step. This runs before the checkout, which restores any that are tracked.
+# Removes the files that an earlier build left as artifacts, so that they cannot pass for the next build's
+# work. Making them again costs at most a link step. This runs before the checkout, which restores any that
+# are tracked.
 #
 # Runs at the top of our clone.
 : "${prefix:?}"   # the project's folder within the repository

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Saves the work tree's uncommitted changes in $snapshots/HASH, and prints HASH. For a clean tree it prints nothing.
-# The work tree is only read. check_out_pins.sh applies a snapshot.
+# Saves the work tree's uncommitted changes in $snapshots/HASH, and prints HASH. For a clean tree it prints
+# nothing. The work tree is only read. check_out_pins.sh applies a snapshot.
 #
 # A snapshot's folder holds:
 #   patch     the changes to tracked files
@@ -16,8 +16,9 @@
 set -e
 export GIT_OPTIONAL_LOCKS=0
 
-# Lists the untracked files that git does not ignore. An earlier build in the work tree must not pass for the work
-# of our own build, so the artifacts are left out. So is an artifact's top folder, if nothing in it is tracked.
+# Lists the untracked files that git does not ignore. An earlier build in the work tree must not pass for the
+# work of our own build, so the artifacts are left out. So is an artifact's top folder, if nothing in it is
+# tracked.
 list_new_files() (
     set -f # the patterns are for git to match
     set -- ':!*.o' ':!*CMakeCache.txt' ':!*.tokpace/*'

@@ -5,8 +5,8 @@
 : "${library_list:?}" # the file for the list of folders that hold shared libraries
 : "${stamp:?}"        # the file whose presence says that the folder is complete
 
-# The paths that a built program was linked with lead nowhere after the build, so it finds its libraries through
-# this list. Python's packages find their own.
+# The paths that a built program was linked with lead nowhere after the build, so it finds its libraries
+# through this list. Python's packages find their own.
 find . -name site-packages -prune -o -name 'lib*.so*' -print | sed 's,/[^/]*$,,' | sort -u >"$library_list"
 
 # The stamp holds the folder's size in KiB, and appears in one step.

@@ -56,8 +56,8 @@ static Jump jump_to(const Piecewise *fit, const Piece *right) {
     return (Jump){before, piece_value_at(right, at) - before, error, (first + second) / 2};
 }
 
-/* How much the squared errors fall if a straight ramp replaces `back` points before `right` and `on` of it.
- */
+/* How much the squared errors fall if a straight ramp replaces `back` points before `right` and `on`
+ * of it. */
 static double ramp_gain(const Piecewise *fit, const Piece *right, size_t back, size_t on) {
     const Piece *left = right - 1;
     double from = (double)(right->from - back) - 0.5, width = (double)(back + on), gain = 0;

@@ -127,8 +127,8 @@ typedef struct {
 
 /* How much a piece must lower the squared errors to be worth having. `full` allows for correlated noise. But
  * however correlated a few points are, they tell no less than one point does, so the series' last piece pays
- * at most `by_point` for each of its points. That is how a large step shows early even in noise that wanders.
- */
+ * at most `by_point` for each of its points. That is how a large step shows early even in noise
+ * that wanders. */
 typedef struct {
     double full, by_point;
 } Penalty;
@@ -197,8 +197,8 @@ static void measure_noise(Piecewise *fit, double least_variance) {
     fit->df = count - fitted;
     fit->variance = fmax(error_products(fit, 0) / fit->df, least_variance);
     double squares = fit->variance * fit->df, near = error_products(fit, 1) / squares;
-    /* Each fitted mean or slope hides some of the correlation between neighbours, which is added back here.
-     */
+    /* Each fitted mean or slope hides some of the correlation between neighbours, which is added
+     * back here. */
     near = fmin(fmax(near + (1 + 3 * near) * fitted / (count + 10), 0), 0.95);
     /* A shared machine has slow and fast spells, which last longer than that correlation implies. In a short
      * series the evidence of such spells is mostly chance, and so counts for less. */

@@ -9,14 +9,14 @@
 #include "results/stats/changepoint/change_status.h"
 #include "results/stats/changepoint/detection.h"
 
-/* The level on one side of a change is the median of this many points, where the detector has not given it.
- */
+/* The level on one side of a change is the median of this many points, where the detector has not
+ * given it. */
 enum { NEAR = 7 };
 /* How many points away from a step we look for points of the same machine. */
 enum { FAR = 200 };
 
-/* How the setups of two sources differ: in the model, the machine or the driver. CAUSE_COMMIT if they do not.
- */
+/* How the setups of two sources differ: in the model, the machine or the driver. CAUSE_COMMIT if they
+ * do not. */
 static ChangeCause difference_of(const RunSource *a, const RunSource *b) {
     if (!text_equal(a->model_key, b->model_key))
         return CAUSE_MODEL;
@@ -217,8 +217,8 @@ static void drop_empty_series(History *history) {
     history->series_count = kept;
 }
 
-/* Sorts the series, and appends each to an earlier one that it follows, preferring one with the same model.
- */
+/* Sorts the series, and appends each to an earlier one that it follows, preferring one with the
+ * same model. */
 static void join_series(History *history) {
     for (Series *series = history->series; series < history->series + history->series_count; series++) {
         series->first = series->count ? history_place(history, series, 0) : 0;

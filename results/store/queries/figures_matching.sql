@@ -31,7 +31,8 @@ SELECT
   ), 0) AS own_figures,
   cases.pairing AS pairing,
   figures.series AS series,
-  -- The rest are for sorting. An import starts when its results were measured, and finishes when it is stored.
+  -- The rest are for sorting. An import starts when its results were measured, and finishes when it is
+  -- stored.
   coalesce(runs.finished, runs.started) AS stored,
   runs.rowid AS run_rowid,
   figures.case_no AS case_no,

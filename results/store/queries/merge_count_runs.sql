@@ -1,5 +1,5 @@
--- How many runs of the source (`main`) add something to the store (`ours`). The store may already have most of
--- a rescued run, and lack only its last case or its ending.
+-- How many runs of the source (`main`) add something to the store (`ours`). The store may already have most
+-- of a rescued run, and lack only its last case or its ending.
 SELECT count(*)
 FROM main.runs AS offered
 LEFT JOIN ours.runs AS held USING (id)

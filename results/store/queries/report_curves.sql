@@ -1,5 +1,5 @@
--- Speed against one :axis, which is 'depth', 'threads', 'concurrency' or 'rate', from the latest two runs of a
--- period that swept that axis. Either end of the period may be NULL; '~' sorts after every date.
+-- Speed against one :axis, which is 'depth', 'threads', 'concurrency' or 'rate', from the latest two runs of
+-- a period that swept that axis. Either end of the period may be NULL; '~' sorts after every date.
 WITH
 -- Only these runs are searched, so that a large store stays quick.
 candidates AS (

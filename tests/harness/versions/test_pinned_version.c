@@ -1,5 +1,5 @@
-/* A version's text is stored by bisections and keys the cache of builds, so it is checked letter for letter.
- */
+/* A version's text is stored by bisections and keys the cache of builds, so it is checked letter
+ * for letter. */
 #include "harness/versions/pinned_version.h"
 #include "tests/support/support.h"
 
