@@ -4,7 +4,7 @@
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
-#include "harness/versions/search.h"
+#include "harness/bisect/search.h"
 #include "reports/commands/bisection.h"
 
 enum { SHORT_ID = 10, WHOLE_ID = 64 };

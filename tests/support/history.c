@@ -1,6 +1,6 @@
 #include "tests/support/history.h"
 
-#include "harness/versions/search.h"
+#include "harness/bisect/search.h"
 #include "tests/support/support.h"
 
 enum { VERSIONS = 86 };

@@ -1,4 +1,4 @@
-#include "harness/versions/search.h"
+#include "harness/bisect/search.h"
 
 #include <math.h>
 
