@@ -9,7 +9,7 @@ from support.programs import BIN, TINY, ProgramTest
 
 PROBE = {"threads": 3, "isa": "avx2", "bandwidth_gbs": 10, "int8_gops": 100}
 MIB = 2**20
-# Of headers.llama_8b.
+# The sizes of the model that headers.llama_8b describes.
 BLOCK_WEIGHTS = 4096 * (2 * 4096 + 2 * 1024 + 3 * 14336 + 2)
 BLOCK_BYTES = 4096 * (9216 * 144 + 1024 * 210 + 3 * 14336 * 74) / 256 + 2 * 4 * 4096
 OUTPUT_BYTES = 128256 * 4096 * 210 / 256 + 4 * 4096
@@ -62,7 +62,7 @@ class Machine(DoctorTest):
 
 
 class Model(DoctorTest):
-    def test_the_ceilings_follow_from_the_bytes_and_the_weights(self):
+    def test_the_rooflines_follow_from_the_bytes_and_the_weights(self):
         model = self.size("--context", 8192, "--gen-tps", 2, "--prompt-tps", 3)
         read = 32 * BLOCK_BYTES + OUTPUT_BYTES
         self.assertEqual(model["kv_mib"], 1024)

@@ -19,7 +19,7 @@ PARTS = "weights_mib", "kv_mib", "compute_mib"
 
 
 def llama(*command):
-    """Its log is written by another thread, and would break into its output's lines if they shared a pipe."""
+    """Runs one of llama.cpp's programs. Its log and output would interleave if they shared a pipe."""
     options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "errors": "replace"}
     done = subprocess.run(list(map(str, command)), check=True, **options)
     return f"{done.stdout}\n{done.stderr}"
@@ -36,7 +36,7 @@ def buffer_mib(log, device, kind):
 GPU = re.search(r"^ +(\w+0): ", llama("llama-fit-params", "--list-devices"), re.M)
 
 
-class Buffers(ProgramTest):
+class MemoryEstimates(ProgramTest):
     def setUp(self):
         super().setUp()
         # A copy with no engine beside it does not spend time on the probe.
@@ -91,7 +91,7 @@ class Buffers(ProgramTest):
 
     def planned(self, model, settings, device, *args):
         """What llama.cpp would allocate. It prints whole MiB, rounded down."""
-        # It exits without waiting for its log's thread, so on a busy machine the log may lack its end.
+        # The program does not wait for its log's thread, so on a busy machine the log may lack its end.
         for _ in range(10):
             log = llama("llama-fit-params", "-m", model, *cache_flags(*settings), "-fitp", "on", *args)
             if "memory breakdown" in log:
@@ -113,8 +113,8 @@ class Buffers(ProgramTest):
         for model in (self.synthetic("135m"), self.synthetic("1b")):
             for settings in SETTINGS[1:]:
                 whole = self.size(model, *settings, "--vram", "1T")["offload"]["all_layers_mib"]
-                for share in (0.7, 1.01):
-                    ours = self.size(model, *settings, "--vram", f"{share * whole}M", "--reserve", 0)[
+                for fraction in (0.7, 1.01):
+                    ours = self.size(model, *settings, "--vram", f"{fraction * whole}M", "--reserve", 0)[
                         "offload"
                     ]
                     layers = ours["fitting_layers"]

@@ -1,4 +1,4 @@
-/* What the rules ask about a GPU's memory, and the kernel's files that `doctor` reads. */
+/* The estimate of how many layers fit in a GPU, and the kernel's files that `doctor` reads. */
 #include "common/os/host.h"
 #include "harness/doctor/vram_estimate.h"
 #include "harness/telemetry/source.h"
@@ -8,7 +8,7 @@ TEST(layers_are_counted_with_the_output_and_a_longer_context_takes_their_room) {
     size_t fitting = 0, layers = 0;
     assert_ok(vram_fitting_layers(tiny_model("q8_0"), 1000, 0, &fitting, &layers, &err));
     assert_true(fitting == 5 && layers == 5);
-    /* A block's cache is then 512 MiB, and the mask 1,024. */
+    /* With this context, each block's KV cache takes 512 MiB, and the attention mask takes 1,024 MiB. */
     assert_ok(vram_fitting_layers(tiny_model("q8_0"), 2900, 1 << 20, &fitting, &layers, &err));
     assert_int_equal(fitting, 4);
     assert_ok(vram_fitting_layers(tiny_model("q8_0"), 0, 512, &fitting, &layers, &err));

@@ -1,13 +1,15 @@
-"""Each cause is planted, at a size far beyond any noise, and must be the only one named."""
+"""Each cause is planted in a running target, far larger than any noise, and must be the only cause named."""
 
+import copy
 import os
 import re
 import shlex
+import tempfile
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 
-from support.programs import ROOT, TINY, ProgramTest, causes, driver, driver_command, server_command
+from support.programs import TINY, ProgramTest, causes, driver, driver_command, server_command
 
-LOGS = ROOT / "tests/harness/explain/logs"
 QUICK = "--budget", 8
 GENERATING = "--case", "pp4+tg16", "--threshold", 50
 
@@ -25,6 +27,25 @@ class Explain(ProgramTest):
         report = self.json(*args, status=status)
         self.assertEqual(list(causes(report)), [code] if code else [], report["findings"])
         return causes(report).get(code), report
+
+    def only_each(self, *runs, status=0):
+        """Calls `only` for every run at once, and returns the results in order.
+
+        These targets sleep instead of computing, so they hardly disturb each other. Each run gets its own
+        folder, cache and machine lock, because tokpace would otherwise make them take turns.
+        """
+
+        def check(run):
+            apart = copy.copy(self)
+            apart.cwd = tempfile.mkdtemp(dir=self.folder)
+            apart.env = self.env | {
+                "TOKPACE_LOCK": f"{apart.cwd}/machine.lock",
+                "TOKPACE_CACHE": f"{apart.cwd}/cache",
+            }
+            return apart.only(*run, status=status)
+
+        with ThreadPoolExecutor(len(runs)) as pool:
+            return list(pool.map(check, runs))
 
     def test_a_healthy_target_has_its_parts_and_no_cause(self):
         _, report = self.only(None, "explain", scripted("--prompt-token-ms", 0.5), *QUICK)
@@ -45,13 +66,13 @@ class Explain(ProgramTest):
         self.assertNotIn("prompt-length", text)
 
     def test_sampling_depth_and_a_fixed_cost_without_timers(self):
-        finding, report = self.only("sampler-bound", "explain", scripted("--sampled-ms", 16), *QUICK)
-        self.assertTrue(finding["certainty"] == "proven" and 70 < finding["cost_pct"] < 90, finding)
-        self.only("depth-cliff", "explain", scripted("--deep-ms", 30), *QUICK)
-        _, report = self.only(
-            "request-overhead", "explain", scripted("--first-ms", 100, "--prompt-token-ms", 0.2), *QUICK
+        (sampling, _), _, (_, overhead) = self.only_each(
+            ("sampler-bound", "explain", scripted("--sampled-ms", 16), *QUICK),
+            ("depth-cliff", "explain", scripted("--deep-ms", 30), *QUICK),
+            ("request-overhead", "explain", scripted("--first-ms", 100, "--prompt-token-ms", 0.2), *QUICK),
         )
-        self.assertAlmostEqual(report["parts_ms"][0]["overhead"], 97, delta=15)
+        self.assertTrue(sampling["certainty"] == "proven" and 70 < sampling["cost_pct"] < 90, sampling)
+        self.assertAlmostEqual(overhead["parts_ms"][0]["overhead"], 97, delta=15)
 
     def test_a_short_prompt_that_costs_what_its_tokens_would_is_no_overhead(self):
         slow = driver("--untimed", "--gap-ms", 15, "--first-ms", 60)
@@ -62,30 +83,27 @@ class Explain(ProgramTest):
         self.assertEqual(list(causes(report)), ["request-overhead", "sampler-bound"])
 
     def test_servers(self):
-        self.only("buffered-stream", "run", served(buffers=True, token_ms=10), *GENERATING)
-        self.only("transport-overhead", "run", served(timer_share=0.3, token_ms=10), *GENERATING)
-        finding, _ = self.only(
-            "request-overhead",
-            "run",
-            served(timer_share=1, token_ms=20, first_ms=100, dialect="ollama"),
-            "--kind",
-            "openai",
-            *GENERATING,
+        ollama = served(timer_share=1, token_ms=20, first_ms=100, dialect="ollama")
+        _, _, (overhead, _), (stall, _) = self.only_each(
+            ("buffered-stream", "run", served(buffers=True, token_ms=10), *GENERATING),
+            ("transport-overhead", "run", served(timer_share=0.3, token_ms=10), *GENERATING),
+            ("request-overhead", "run", ollama, "--kind", "openai", *GENERATING),
+            ("transport-overhead", "explain", served(nagle=True, first_ms=1, token_ms=5), *QUICK),
         )
-        self.assertIn("OLLAMA_KEEP_ALIVE", finding["remedy"])
-        finding, _ = self.only(
-            "transport-overhead", "explain", served(nagle=True, first_ms=1, token_ms=5), *QUICK
-        )
-        self.assertIn("Nagle", finding["remedy"])
+        self.assertIn("OLLAMA_KEEP_ALIVE", overhead["remedy"])
+        self.assertIn("Nagle", stall["remedy"])
 
     def test_a_comparison_names_what_grew(self):
-        for code, options, cases in (
-            ("sampler-bound", ("--sampled-ms", 12), "pp4+tg16,tg32:sampled"),
-            ("depth-cliff", ("--deep-ms", 12), "tg8,tg8@d2000"),
-            ("request-overhead", ("--first-ms", 22), "pp4,pp64"),
-        ):
-            args = "--case", cases, "--threshold", 50, "--pairing", "alternating"
-            self.only(code, "compare", scripted(), scripted(*options), *args, status=1)
+        def compare(cases, *head_options):
+            options = "--case", cases, "--threshold", 50, "--pairing", "alternating"
+            return "compare", scripted(), scripted(*head_options), *options
+
+        self.only_each(
+            ("sampler-bound", *compare("pp4+tg16,tg32:sampled", "--sampled-ms", 12)),
+            ("depth-cliff", *compare("tg8,tg8@d2000", "--deep-ms", 12)),
+            ("request-overhead", *compare("pp4,pp64", "--first-ms", 22)),
+            status=1,
+        )
 
     def test_two_targets_have_their_growth_and_their_differences(self):
         self.write(
@@ -120,25 +138,20 @@ class Explain(ProgramTest):
 
     def test_a_remedy_is_tried_and_its_gain_measured(self):
         cpus = len(os.sched_getaffinity(0))
-        script = self.write(
-            "engine.sh",
-            f'echo "system_info: n_threads = $2 / {cpus} | AVX = 1 |" >&2\n'
-            f"exec {driver_command('--untimed')} --gap-ms $(($2 > {cpus} ? 20 : 4))",
-        )
-        finding, _ = self.only(
-            "too-many-threads",
-            "explain",
-            f"driver:sh {shlex.quote(str(script))} --threads 999",
-            "--budget",
-            30,
-        )
+
+        def explain(crowded_ms):
+            """The engine takes `crowded_ms` for a token if it has more threads than CPUs, and otherwise 4."""
+            script = self.write(
+                f"engine-{crowded_ms}.sh",
+                f'echo "system_info: n_threads = $2 / {cpus} | AVX = 1 |" >&2\n'
+                f"exec {driver_command('--untimed')} --gap-ms $(($2 > {cpus} ? {crowded_ms} : 4))",
+            )
+            return "explain", f"driver:sh {shlex.quote(str(script))} --threads 999", "--budget", 30
+
+        (finding, _), (_, no_gain) = self.only_each(("too-many-threads", *explain(20)), (None, *explain(4)))
         self.assertRegex(finding["evidence"], r"999 threads.*generated [45]\.\d\d times as fast")
         self.assertEqual(finding["certainty"], "proven")
-        script.write_text(script.read_text().replace("? 20", "? 4"))
-        _, report = self.only(
-            None, "explain", f"driver:sh {shlex.quote(str(script))} --threads 999", "--budget", 30
-        )
-        self.assertIn("too-many-threads", report["ruled_out"])
+        self.assertIn("too-many-threads", no_gain["ruled_out"])
 
     def test_a_busy_neighbour(self):
         self.crowd_the_cpus()
@@ -151,31 +164,6 @@ class Explain(ProgramTest):
             report = self.json("run", "--model", TINY, "--case", "tg128", "--samples", 1)
             self.assertNotIn("transport-overhead", causes(report))
         self.only("transport-overhead", "run", served(timer_share=0.2, token_ms=40), *GENERATING)
-
-    def test_healthy_logs_have_no_cause_and_other_text_is_refused(self):
-        logs = list(LOGS.glob("healthy-*.log"))
-        self.assertGreater(len(logs), 4)
-        for log in logs:
-            self.only(None, "explain", log)
-        self.assertIn("Cause not found", self.tokpace("explain", logs[0]).stdout)
-        self.refused(["explain", self.write("notes.txt", "It is slow.")], "no line of a log")
-        self.refused(["explain", "gone.log"], "no file, and no target")
-
-    def test_a_log_is_of_another_machine_and_markdown_has_no_secret_or_home(self):
-        log = "> system_info: n_threads = 64 / 128 | AVX = 0 | AVX2 = 0 | SSE3 = 1 | "
-        log += "/home/ada/x --api-key sk-0123456789 |\n"
-        (finding,) = self.json("explain", "-", text=log)["findings"]
-        self.assertEqual((finding["code"], finding["certainty"]), ("no-simd", "suspected"))
-        self.assertIn("AVX = 0", finding["quotes"][0])
-        self.env["HOME"] = str(self.folder)
-        text = self.tokpace(
-            "explain", self.write("logs/a.log", log.replace("> ", "")), "--format", "md"
-        ).stdout
-        text += self.tokpace(
-            "explain", driver("/home/ada/x", "--api-key", "sk-0123456789"), "--budget", 1, "--format", "md"
-        ).stdout
-        self.assertRegex(text, r"(?s)tokpace explain .*~/x")
-        self.assertNotRegex(text, "ada|sk-0123|tokpace test")
 
 
 unittest.main()

@@ -5,7 +5,7 @@ import textwrap
 import unittest
 from typing import NamedTuple
 
-from support.programs import ROOT, ProgramTest, causes
+from support.programs import ROOT, ProgramTest, causes, driver
 
 LOGS = ROOT / "tests/harness/explain/logs"
 
@@ -153,8 +153,8 @@ FAULTS = [
 ENGINES = sorted({fault.engine for fault in FAULTS})
 
 
-def each_line(shape):
-    return lambda text: "".join(shape.format(line) + "\n" for line in text.splitlines()).encode()
+def each_line(template):
+    return lambda text: "".join(template.format(line) + "\n" for line in text.splitlines()).encode()
 
 
 def wrapped(text):
@@ -194,7 +194,7 @@ class Logs(ProgramTest):
         self.assertEqual(self.answer(content), [])
 
     def codes_of_a_part(self, text):
-        """A part may be too little to be known as a log."""
+        """The causes named for a piece of a log. A short piece may not be recognised as a log at all."""
         result = self.tokpace("explain", "-", text=text, status=None)
         self.assertTrue(result.returncode == 0 or "no line of a log" in result.stderr, result)
         return set(re.findall(r"^Cause \(([\w-]+),", result.stdout, re.M))
@@ -215,6 +215,39 @@ class Logs(ProgramTest):
                     for piece in quote.split(" ... "):
                         self.assertIn(squeezed(piece.replace("`", "")), squeezed(fault.text.replace("`", "")))
 
+    def test_healthy_logs_have_no_cause_and_other_text_is_refused(self):
+        logs = list(LOGS.glob("healthy-*.log"))
+        self.assertGreater(len(logs), 4)
+        for path in logs:
+            self.assertEqual(causes(self.json("explain", path)), {})
+        self.assertIn("Cause not found", self.tokpace("explain", logs[0]).stdout)
+        self.refused(["explain", self.write("notes.txt", "It is slow.")], "no line of a log")
+        self.refused(["explain", "gone.log"], "no file, and no target")
+
+    def test_a_log_is_of_another_machine_and_markdown_has_no_secret_or_home(self):
+        pasted = "> system_info: n_threads = 64 / 128 | AVX = 0 | AVX2 = 0 | SSE3 = 1 | "
+        pasted += "/home/ada/x --api-key sk-0123456789 |\n"
+        (finding,) = self.json("explain", "-", text=pasted)["findings"]
+        self.assertEqual((finding["code"], finding["certainty"]), ("no-simd", "suspected"))
+        self.assertIn("AVX = 0", finding["quotes"][0])
+        self.env["HOME"] = str(self.folder)
+        text = self.tokpace(
+            "explain", self.write("logs/a.log", pasted.replace("> ", "")), "--format", "md"
+        ).stdout
+        text += self.tokpace(
+            "explain", driver("/home/ada/x", "--api-key", "sk-0123456789"), "--budget", 1, "--format", "md"
+        ).stdout
+        self.assertRegex(text, r"(?s)tokpace explain .*~/x")
+        self.assertNotRegex(text, "ada|sk-0123|tokpace test")
+
+    def test_windows_home_folders_are_hidden_in_markdown_too(self):
+        for home in (r"C:\Users\Ada Lovelace\x", r"C:\\Users\\Ada\\x", "/Users/Ada/x"):
+            text = self.tokpace(
+                "explain", self.write(home.lstrip("/") + ".log", healthy("vllm")), "--format", "md"
+            ).stdout
+            self.assertRegex(text, r"tokpace explain .*~[\\/]+x\.log")
+            self.assertNotRegex(text, "Ada|Lovelace")
+
     def test_damage_changes_no_answer(self):
         for number, text in enumerate(self.texts()):
             expected = self.answer(text)
@@ -228,7 +261,7 @@ class Logs(ProgramTest):
             with self.subTest(log=number):
                 self.assertEqual(self.answer(CHATTER + text + CHATTER), expected)
 
-    def test_nor_does_damage_to_a_large_log(self):
+    def test_damage_to_a_large_log_changes_no_cause(self):
         for name, damage in DAMAGE.items():
             chatter = damage(CHATTER[: len(CHATTER) // 100]) * 30
             for fault in FAULTS:
@@ -252,7 +285,7 @@ class Logs(ProgramTest):
     def test_a_cut_invents_no_cause(self):
         for engine in ENGINES:
             text = healthy(engine)
-            # At the end of each line, and after the first digit of each number that follows a mark.
+            # At the end of each line, and after the first digit of each number that follows '/', '=' or ':'.
             for cut in re.finditer(r"\n|[/=:] *\d(?=\d)", text):
                 with self.subTest(engine, before=text[: cut.end()][-60:]):
                     self.assertEqual(self.codes_of_a_part(text[: cut.end()]), set())
@@ -329,7 +362,7 @@ class Logs(ProgramTest):
         self.assert_healthy(text)
         self.assertIn("32 of 512 MiB", self.answer(text + line.format("kv cache", "CPU", "32.0 MiB"))[0][2])
 
-    def test_an_earlier_models_shape_is_not_that_of_ollamas_next(self):
+    def test_ollama_forgets_the_dimensions_of_an_earlier_model(self):
         later = 'source=runner.go:1 msg="starting ollama engine"\nmsg="offloaded 35/35 layers to GPU"\n'
         later += 'msg="model weights" device=CUDA0 size="3.0 GiB"\n'
         later += 'msg="model weights" device=CPU size="600.0 MiB"\n'
