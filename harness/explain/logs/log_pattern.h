@@ -21,7 +21,8 @@ typedef struct LogMatch LogMatch;
 
 typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): tables give these in this order. */
     /* In the syntax of PCRE2. Pasting changes a log's spacing, so each space is compiled as \s*. In a
-     * LogFormat, it must start with at least three literal characters, by which excerpt.c finds its lines. */
+     * LogFormat, a regex must start with at least three literal characters, by which excerpt.c finds its
+     * lines, and must have | only inside a group. */
     const char *regex;
     void (*handler)(LogParser *parser, LogMatch *match); /* NULL if a match only identifies the engine */
     FactName fact;                                       /* this and `setting` are for the handler */

@@ -1,0 +1,45 @@
+/* The tables of log patterns, and the numbers that their regular expressions read. */
+#include <string.h>
+
+#include "harness/explain/logs/log.h"
+#include "tests/support/support.h"
+
+static double value_of(LogPattern *pattern, const char *text) {
+    LogMatch match;
+    assert_true(log_pattern_match(pattern, text, text + strlen(text), &match));
+    return match.values[0];
+}
+
+/* A pattern is compiled only when a log has its first word, so a mistake could otherwise stay hidden. */
+TEST(every_pattern_compiles_and_starts_with_literal_text) {
+    for (const LogFormat *const *format = LOG_FORMATS; *format; format++)
+        for (LogPattern *pattern = (*format)->patterns; pattern->regex; pattern++) {
+            const char *empty = "";
+            assert_false(log_pattern_match(pattern, empty, empty, &(LogMatch){0}));
+            char *literal = log_pattern_literal(pattern);
+            if (strlen(literal) < 3)
+                fail_msg("too little literal text: %s", pattern->regex);
+            free(literal);
+        }
+}
+
+TEST(every_format_names_a_preset) {
+    for (const LogFormat *const *format = LOG_FORMATS; *format; format++)
+        if ((*format)->preset)
+            assert_string_equal(preset_of_engine((*format)->preset)->name, (*format)->preset);
+}
+
+TEST(numbers_are_read_in_any_locale_and_sizes_in_mib) {
+    static LogPattern count = {.regex = "n = " COUNT}, real = {.regex = REAL " ms"}, size = {.regex = SIZE};
+    assert_near(value_of(&count, "n=32,000"), 32000, 0);
+    assert_near(value_of(&count, "n\n =  4096, 128"), 4096, 0);
+    assert_near(value_of(&real, "1.234,5 ms"), 1234.5, 0);
+    assert_near(value_of(&real, "1,234.5ms"), 1234.5, 0);
+    assert_near(value_of(&real, "1 234,5 ms"), 1234.5, 0);
+    assert_true(isnan(value_of(&real, "-nan(ind) ms")));
+    assert_near(value_of(&size, "1.5 GiB"), 1536, 0);
+    assert_near(value_of(&size, "512 KiB"), 0.5, 0);
+}
+
+RUN_TESTS(T(every_pattern_compiles_and_starts_with_literal_text), T(every_format_names_a_preset),
+          T(numbers_are_read_in_any_locale_and_sizes_in_mib))
