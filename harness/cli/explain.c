@@ -94,11 +94,10 @@ const Command EXPLAIN_COMMAND = {
     .operands = "[TARGET | BASE HEAD | LOG]",
     .max_operands = 2,
     .description =
-        "Of one target, it splits a request's time into its parts, and tries remedies. Of two, it shows "
-        "which part\n"
-        "grew, and how their settings, builds and functions differ. Of an engine's log or a bug report ('-' "
-        "for\n"
-        "standard input), it quotes the lines that show a cause. --budget is for the whole of it (150s).",
+        "Given one target, it splits a request's time into its parts, and tries remedies. Given two, it\n"
+        "shows which part grew, and how their settings, builds and functions differ. Given an engine's log\n"
+        "or a bug report ('-' for standard input), it shows the lines that reveal a cause. --budget is for\n"
+        "the whole command (150s).",
     .example = "  tokpace explain http://localhost:11434\n  tokpace explain v1.2 main\n  tokpace explain "
                "server.log --format md",
     .options = (const OptionGroup[]){COMPARING_GROUPS(0), {0}},

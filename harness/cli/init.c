@@ -28,7 +28,7 @@ static const Option OWN[] = {
     {"ci", "github|gitlab", OPTION_CHOICE, offsetof(Options, ci), "also write the workflows for that forge",
      0, 0},
     {"source", "URL", OPTION_TEXT, offsetof(Options, source),
-     "the git repository from which those build tokpace", 0, 0},
+     "the git repository from which those workflows build tokpace", 0, 0},
     {"force", NULL, OPTION_FLAG, offsetof(Options, force), "replace existing files", 0, 0},
     {0},
 };

@@ -158,7 +158,7 @@ static bool run_experiment(Job *job, const TargetSpec *target, const Preset *eng
                          explanation);
     job_next_run(job);
     variant_release(&variant);
-    return !interrupt_pending() || FAIL(err, "interrupted");
+    return !interrupt_pending() || FAIL_INTERRUPTED(err);
 }
 
 /* Plans one thread for each CPU, or half as many if the engine has that already, since two CPUs may share a

@@ -39,19 +39,19 @@ const Option COMPARISON_OPTIONS[] = {
 
 const Option GATE_OPTIONS[] = {
     {"target", "NAME", OPTION_TEXT, offsetof(GateSettings, target),
-     "NAME[,key=value...] (default: the first in " PROJECT_FILE ")", 0, 0},
-    {"paths", "PATTERN", OPTION_LIST, offsetof(GateSettings, paths), "measure only if such a file changed", 0,
-     0},
-    {"ignore", "PATTERN", OPTION_LIST, offsetof(GateSettings, ignore), "changes to such files do not count",
-     0, 0},
+     "the target to measure, as NAME[,key=value...] (default: the first in " PROJECT_FILE ")", 0, 0},
+    {"paths", "PATTERN", OPTION_LIST, offsetof(GateSettings, paths),
+     "measure only if a file that matches this changed", 0, 0},
+    {"ignore", "PATTERN", OPTION_LIST, offsetof(GateSettings, ignore),
+     "changes to files that match this do not count", 0, 0},
     {"accept_label", "NAME", OPTION_TEXT, offsetof(GateSettings, accept_label),
-     "accepts a slowdown (accept-slowdown), or none", 0, 0},
+     "the pull request label that accepts a slowdown (accept-slowdown), or none", 0, 0},
     {"accept_trailer", "NAME", OPTION_TEXT, offsetof(GateSettings, accept_trailer),
-     "the same in a commit message, such as Accept-Slowdown (none)", 0, 0},
+     "the commit trailer that accepts a slowdown, such as Accept-Slowdown (none)", 0, 0},
     {"fail_on_unsure", NULL, OPTION_FLAG, offsetof(GateSettings, fail_on_unsure),
      "exit with 3 on any unsure verdict", 0, 0},
-    {"bisect", NULL, OPTION_FLAG, offsetof(GateSettings, bisect), "name the commit that made it slower", 0,
-     0},
+    {"bisect", NULL, OPTION_FLAG, offsetof(GateSettings, bisect),
+     "if the change is slower, find which of its commits is to blame", 0, 0},
     {"comment", "failure|always|never", OPTION_CHOICE, offsetof(GateSettings, comment),
      "when to add a comment (failure)", 0, 0},
     {0},
@@ -70,7 +70,7 @@ static const OptionGroup GATE_GROUPS[] = {
 
 static const Option PROJECT_KEYS[] = {
     {"suite_folder", "FOLDER", OPTION_TEXT, offsetof(Project, suite_folder),
-     "suites that add to or replace ours", 0, 0},
+     "suites that add to or replace the built-in ones", 0, 0},
     {0},
 };
 
@@ -89,7 +89,8 @@ static const Option TARGET_KEYS[] = {
     {"artifacts", "PATHS", OPTION_TEXT, offsetof(TargetDefinition, artifacts), "what to keep of a build", 0,
      0},
     {"fetch", "COMMAND", OPTION_TEXT, offsetof(TargetDefinition, fetch), "gets a prebuilt {version}", 0, 0},
-    {"versions", "LIST", OPTION_LIST, offsetof(TargetDefinition, versions), "those, oldest first", 0, 0},
+    {"versions", "LIST", OPTION_LIST, offsetof(TargetDefinition, versions),
+     "the versions that fetch can get, oldest first", 0, 0},
     {"model", "M", OPTION_TEXT, offsetof(TargetDefinition, model), "this target's default model", 0, 0},
     {"env", "NAME=VALUE", OPTION_LIST, offsetof(TargetDefinition, env), "set for its commands", 0, 0},
     {"param", "NAME=VALUE", OPTION_LIST, offsetof(TargetDefinition, params), "a placeholder's default", 0, 0},
@@ -108,8 +109,8 @@ static const Option SERVER_KEYS[] = {
     {"key_env", "NAME", OPTION_TEXT, offsetof(ServerKeys, key_env), "the variable with its API key", 0, 0},
     {"body", "JSON", OPTION_TEXT, offsetof(ServerKeys, body), "merged into each request", 0, 0},
     {"dcgm", "URL", OPTION_TEXT, offsetof(ServerKeys, dcgm), "its machine's DCGM exporter", 0, 0},
-    {"dcgm_period", "TIME", OPTION_SECONDS, offsetof(ServerKeys, dcgm_period_s), "how often that collects",
-     1e-3, 1e4},
+    {"dcgm_period", "TIME", OPTION_SECONDS, offsetof(ServerKeys, dcgm_period_s),
+     "how often that exporter collects", 1e-3, 1e4},
     {0},
 };
 

@@ -17,7 +17,7 @@ static void on_build(LogParser *parser, LogMatch *match) {
 /* The match ends "with COMPILER for". The target platform follows, and then "(debug)" if assertions are on.
  */
 static void on_build_line(LogParser *parser, LogMatch *match) {
-    static LogPattern platform = {.regex = "(?: Linux)?+\\x20*+[^\\x20\\n]*+"};
+    static LogPattern platform = {.regex = "(?: Linux)?+\\s*+\\S*+"};
     static LogPattern x86 = {.regex = "(?: Linux)? x(?:86|64)"};
     static LogPattern debug = {.regex = " \\(debug\\)"};
     on_build(parser, match);
