@@ -1,5 +1,6 @@
-/* The JSON of a request. Servers switch on samplers of their own by default, so each is set or switched off.
- */
+/* Writes the JSON body of a generation request. Servers switch on samplers of their own by default, so every
+ * sampler is either set or switched off. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "harness/http/endpoint.h"
@@ -15,13 +16,28 @@ static void set_number(cJSON *body, const char *key, double value) {
     cJSON_AddNumberToObject(body, key, value);
 }
 
-static void write_ollama(cJSON *body, const CompletionParams *order) {
-    const Sampling *sampling = &order->sampling;
-    json_add_text(body, "prompt", order->prompt);
+static void add_prompt(cJSON *body, const CompletionParams *params) {
+    char *prompt = messages_as_prompt(params->messages, params->message_count);
+    json_add_text(body, "prompt", prompt);
+    free(prompt);
+}
+
+static void add_messages(cJSON *body, const CompletionParams *params) {
+    cJSON *messages = cJSON_AddArrayToObject(body, "messages");
+    for (size_t i = 0; i < params->message_count; i++) {
+        cJSON *message = json_push_object(messages);
+        json_add_text(message, "role", params->messages[i].role);
+        json_add_text(message, "content", params->messages[i].content);
+    }
+}
+
+static void write_ollama(cJSON *body, const CompletionParams *params) {
+    const Sampling *sampling = &params->sampling;
+    add_prompt(body, params);
     merge_text(body, "{\"raw\":true,\"truncate\":false,\"shift\":false}");
     cJSON *options = cJSON_AddObjectToObject(body, "options");
-    json_add_size(options, "num_predict", order->max_tokens);
-    json_add_size(options, "seed", order->seed);
+    json_add_size(options, "num_predict", params->max_tokens);
+    json_add_size(options, "seed", params->seed);
     set_number(options, "temperature", sampling->temperature);
     set_number(options, "repeat_penalty", sampling->repeat_penalty);
     set_number(options, "repeat_last_n", (double)sampling->repeat_last_n);
@@ -32,15 +48,16 @@ static void write_ollama(cJSON *body, const CompletionParams *order) {
     set_number(options, "min_p", sampling->min_p);
 }
 
-/* Filters make no difference to greedy output, and switching off top-k can slow it. */
-static void write_extensions(cJSON *body, const Dialect *dialect, const CompletionParams *order) {
-    const Sampling *sampling = &order->sampling;
+/* Adds the members that go beyond OpenAI's API. A greedy request leaves the server's sampling filters alone,
+ * since they make no difference to its output, and switching off top-k can slow it. */
+static void write_extensions(cJSON *body, const Dialect *dialect, const CompletionParams *params) {
+    const Sampling *sampling = &params->sampling;
     merge_text(body, dialect->always);
     merge_text(body, sampling->temperature > 0 ? dialect->sampled : NULL);
-    merge_text(body, order->keeps_cache ? NULL : dialect->uncached);
-    merge_text(body, order->streams ? dialect->streamed : NULL);
+    merge_text(body, params->keeps_cache ? NULL : dialect->uncached);
+    merge_text(body, params->streams ? dialect->streamed : NULL);
     if (dialect->min_tokens)
-        json_add_size(body, "min_tokens", order->max_tokens);
+        json_add_size(body, "min_tokens", params->max_tokens);
     if (sampling->top_k)
         set_number(body, "top_k", (double)sampling->top_k);
     if (sampling->min_p > 0)
@@ -52,23 +69,20 @@ static void write_extensions(cJSON *body, const Dialect *dialect, const Completi
         set_number(body, "repeat_last_n", (double)sampling->repeat_last_n);
 }
 
-static void write_openai(cJSON *body, const Endpoint *endpoint, const CompletionParams *order) {
-    if (endpoint->api == API_CHAT) {
-        cJSON *message = json_push_object(cJSON_AddArrayToObject(body, "messages"));
-        json_add_text(message, "role", "user");
-        json_add_text(message, "content", order->prompt);
-    } else {
-        json_add_text(body, "prompt", order->prompt);
-    }
-    json_add_size(body, "max_tokens", order->max_tokens);
-    json_add_size(body, "seed", order->seed);
-    set_number(body, "temperature", order->sampling.temperature);
-    if (order->sampling.temperature > 0)
-        set_number(body, "top_p", order->sampling.top_p);
-    if (order->streams)
+static void write_openai(cJSON *body, const Endpoint *endpoint, const CompletionParams *params) {
+    if (endpoint->api == API_CHAT)
+        add_messages(body, params);
+    else
+        add_prompt(body, params);
+    json_add_size(body, "max_tokens", params->max_tokens);
+    json_add_size(body, "seed", params->seed);
+    set_number(body, "temperature", params->sampling.temperature);
+    if (params->sampling.temperature > 0)
+        set_number(body, "top_p", params->sampling.top_p);
+    if (params->streams)
         cJSON_AddTrueToObject(cJSON_AddObjectToObject(body, "stream_options"), "include_usage");
     if (!endpoint->plain)
-        write_extensions(body, endpoint->dialect, order);
+        write_extensions(body, endpoint->dialect, params);
 }
 
 static void ask_for_logprobs(cJSON *body, Api api, size_t count) {
@@ -80,18 +94,18 @@ static void ask_for_logprobs(cJSON *body, Api api, size_t count) {
     json_add_size(body, "top_logprobs", count);
 }
 
-char *endpoint_body(const Endpoint *endpoint, const CompletionParams *order) {
+char *endpoint_body(const Endpoint *endpoint, const CompletionParams *params) {
     cJSON *body = cJSON_CreateObject();
     json_add_text(body, "model", endpoint->model ? endpoint->model : "default");
-    cJSON_AddBoolToObject(body, "stream", order->streams);
+    cJSON_AddBoolToObject(body, "stream", params->streams);
     if (endpoint->api == API_OLLAMA)
-        write_ollama(body, order);
+        write_ollama(body, params);
     else
-        write_openai(body, endpoint, order);
-    if (order->logprobs)
-        ask_for_logprobs(body, endpoint->api, order->logprobs);
+        write_openai(body, endpoint, params);
+    if (params->logprobs)
+        ask_for_logprobs(body, endpoint->api, params->logprobs);
     json_merge(body, endpoint->extra);
-    /* Some servers refuse these without a stream, and the user may have turned it off. */
+    /* Some servers refuse stream options without a stream, and the user's `body` may have turned it off. */
     if (!json_flag(body, "stream", false))
         cJSON_DeleteItemFromObjectCaseSensitive(body, "stream_options");
     char *text = json_print(body);

@@ -18,9 +18,10 @@ static bool cut_suffix(char *text, const char *suffix) {
 }
 
 static bool has_version(const char *path) {
-    while ((path = strstr(path, "/v")) && !isdigit((unsigned char)path[2]))
-        path++;
-    return path != NULL;
+    for (const char *at = strstr(path, "/v"); at; at = strstr(at + 1, "/v"))
+        if (isdigit((unsigned char)at[2]))
+            return true;
+    return false;
 }
 
 static void forget_address(Endpoint *endpoint) {
@@ -47,7 +48,7 @@ bool endpoint_locate(Endpoint *endpoint, const char *url, Error *err) {
     endpoint->query = xstrndup(url + length, strcspn(url + length, "#"));
     while (cut_suffix(root, "/"))
         continue;
-    /* The host is left out of the search. */
+    /* Only the path is searched for a route or a version, since a host's name can look like one. */
     char *path = strstr(root, "://") + strlen("://");
     path += strcspn(path, "/");
     Api api = API_UNKNOWN;
@@ -66,10 +67,12 @@ bool endpoint_find_key(Endpoint *endpoint, const char *variable, Error *err) {
     endpoint->key = secrets_from_environment(endpoint->key_variable);
     if (variable)
         return endpoint->key || FAIL(err, "the variable that its key_env names is not set");
-    /* That one is often set for other ends, so it goes to no stranger. */
+    /* OPENAI_API_KEY is often set for other programs, so it is sent only to OpenAI or to this machine. */
     if (!endpoint->key && text_env("OPENAI_API_KEY") &&
-        (http_same_origin(endpoint->root, "https://api.openai.com") || http_is_loopback(endpoint->root)))
-        endpoint->key = secrets_from_environment(endpoint->key_variable = "OPENAI_API_KEY");
+        (http_same_origin(endpoint->root, "https://api.openai.com") || http_is_loopback(endpoint->root))) {
+        endpoint->key_variable = "OPENAI_API_KEY";
+        endpoint->key = secrets_from_environment(endpoint->key_variable);
+    }
     return true;
 }
 
@@ -82,9 +85,9 @@ char *endpoint_url(const Endpoint *endpoint, const char *path) {
 }
 
 const char *endpoint_generation_path(const Endpoint *endpoint) {
-    return endpoint->api == API_OLLAMA ? "/api/generate"
-           : endpoint->api == API_CHAT ? "/v1/chat/completions"
-                                       : "/v1/completions";
+    if (endpoint->api == API_OLLAMA)
+        return "/api/generate";
+    return endpoint->api == API_CHAT ? "/v1/chat/completions" : "/v1/completions";
 }
 
 bool endpoint_call(const Endpoint *endpoint, const char *path, const char *json, double timeout_s,
@@ -134,19 +137,26 @@ bool endpoint_check_status(const Endpoint *endpoint, const char *path, const Htt
     return false;
 }
 
+static bool read_probe(Reply *reply, const Buf *body, Error *err) {
+    if (!reply_feed(reply, buf_text(body), body->length, err))
+        return false;
+    return reply_end(reply, err) || (reply->flags & SAMPLE_NO_TOKENS);
+}
+
 bool endpoint_probe(const Endpoint *endpoint, const char *prompt, double timeout_s, Reply *reply,
                     long *status, Error *err) {
     const char *path = endpoint_generation_path(endpoint);
-    char *body = endpoint_body(
-        endpoint, &(CompletionParams){.prompt = prompt, .max_tokens = 1, .sampling = SAMPLING_DEFAULTS});
+    Message message = {"user", (char *)prompt};
+    CompletionParams params = {&message, 1, .max_tokens = 1, .sampling = SAMPLING_DEFAULTS};
+    char *body = endpoint_body(endpoint, &params);
     HttpReply answer;
     /* A server may overrun so small a limit. */
     reply_init(reply, 64, NULL, NULL);
     bool came = endpoint_call(endpoint, path, body, timeout_s, &answer, err);
-    bool ok = (came || FAIL_IN(err, "%s", answer.status ? "the stream was cut" : "no reply came")) &&
-              endpoint_check_status(endpoint, path, &answer, err) &&
-              reply_feed(reply, buf_text(&answer.body), answer.body.length, err) &&
-              (reply_end(reply, err) || (reply->flags & SAMPLE_NO_TOKENS));
+    if (!came)
+        error_wrap(err, "%s", answer.status ? "the stream was cut" : "no reply came");
+    bool ok =
+        came && endpoint_check_status(endpoint, path, &answer, err) && read_probe(reply, &answer.body, err);
     *status = came ? answer.status : 0;
     http_reply_release(&answer);
     free(body);

@@ -1,31 +1,32 @@
-/* A server's address and API, with the calls that are not measured. Those block, until an interrupt at most.
- */
+/* A server's address and API, and the calls to it that are not measured. Those calls block until they end or
+ * tokpace is interrupted. Measured requests go through harness/target/streams.h. */
 #pragma once
 
 #include "common/net/http.h"
 #include "harness/http/dialect.h"
 #include "harness/http/reply.h"
-#include "suites/workload/prompts.h"
+#include "suites/workload/request.h"
 
 typedef enum { API_UNKNOWN, API_COMPLETIONS, API_CHAT, API_OLLAMA } Api;
 
-/* Zeroed, it has no address yet. */
+/* A zeroed Endpoint has no address yet. */
 typedef struct {
-    char *root, *base; /* without and with the "/v1" */
+    char *root, *base; /* the URL without and with its "/v1" */
     char *query;
-    const char *key, *key_variable;
+    const char *key, *key_variable; /* the API key, and the environment variable that it is read from */
     const Dialect *dialect;
     char *model;
-    cJSON *extra; /* the user's, merged into each request */
+    cJSON *extra; /* the user's `body`, which is merged into each request */
     Api api;
     bool api_is_given;
-    bool names_base; /* the URL went beyond the root, which asks for OpenAI's form */
-    bool plain;      /* it refuses members that OpenAI does not know */
+    bool names_base; /* the URL has a path such as /v1, which asks for OpenAI's API */
+    bool plain;      /* the server refuses JSON members that OpenAI's API does not have */
 } Endpoint;
 
 /* What to generate. */
 typedef struct {
-    const char *prompt;
+    const Message *messages; /* an API without messages gets them as one prompt */
+    size_t message_count;
     size_t max_tokens;
     uint32_t seed;
     Sampling sampling;
@@ -33,28 +34,29 @@ typedef struct {
     size_t logprobs; /* as in a Request */
 } CompletionParams;
 
-/* The URL may end in /v1 or in a route, which then settles the API. What is known of the server stays. */
+/* Sets the address. The URL may end in /v1, or in a route, which then decides the API. Whatever else has been
+ * learnt about the server is kept. */
 bool endpoint_locate(Endpoint *endpoint, const char *url, Error *err);
-/* Takes the key from `variable`, which must then be set, or from the usual ones if that is NULL. */
+/* Takes the key from `variable`, which must then be set, or from the usual variables if that is NULL. */
 bool endpoint_find_key(Endpoint *endpoint, const char *variable, Error *err);
-/* For the caller to free. A `path` that starts with "/v1/" lies under the base, and a whole URL stays as it
- * is. */
+/* The URL of `path`, for the caller to free. A path that starts with "/v1/" lies under `base`, any other
+ * under `root`, and a whole URL stays as it is. */
 char *endpoint_url(const Endpoint *endpoint, const char *path);
 const char *endpoint_generation_path(const Endpoint *endpoint);
-/* The JSON for that path, for the caller to free. */
-char *endpoint_body(const Endpoint *endpoint, const CompletionParams *order);
+/* The JSON to post to the generation path, for the caller to free. */
+char *endpoint_body(const Endpoint *endpoint, const CompletionParams *params);
 
-/* A GET, or a POST if there is `json`. As http_send. */
+/* Sends a GET, or a POST if `json` is not NULL. Otherwise it works as http_send does. */
 bool endpoint_call(const Endpoint *endpoint, const char *path, const char *json, double timeout_s,
                    HttpReply *reply, Error *err);
-/* The object that a call answers with, to be deleted; NULL after any failure. */
+/* The JSON object that a call answers with, for the caller to delete; NULL after any failure. */
 cJSON *endpoint_ask(const Endpoint *endpoint, const char *path, const char *json);
 /* Whether the status is a success. If not, the error has the status, the server's words and a remedy. */
 bool endpoint_check_status(const Endpoint *endpoint, const char *path, const HttpReply *reply, Error *err);
-/* Has it generate one token, without a stream; an empty answer will do. Release `reply` either way. `*status`
- * is 0 if none came. */
+/* Has the server generate one token, without a stream. An empty answer counts as a success. Release `reply`
+ * either way. `*status` is the HTTP status, or 0 if no answer came. */
 bool endpoint_probe(const Endpoint *endpoint, const char *prompt, double timeout_s, Reply *reply,
                     long *status, Error *err);
-/* By the server's tokenizer, or 0 if it has none. */
+/* The number of tokens in `text` by the server's tokenizer, or 0 if the server offers none. */
 size_t endpoint_count_tokens(const Endpoint *endpoint, const char *text);
 void endpoint_release(Endpoint *endpoint);

@@ -7,6 +7,10 @@
 
 enum { LARGEST_MESSAGE = 16 << 20, STRAY_BYTES = 120 };
 
+void framing_init(Framing *framing, MessageTaker *take, void *context) {
+    *framing = (Framing){.take = take, .context = context};
+}
+
 static bool dispatch(Framing *framing, Error *err) {
     bool ok = !framing->message.length ||
               framing->take(framing->context, &framing->message, framing->is_error, err);
@@ -38,7 +42,8 @@ static bool end_line(Framing *framing, Error *err) {
 
 static bool feed_events(Framing *framing, const char *at, const char *end, Error *err) {
     while (at < end) {
-        at += framing->after_cr && *at == '\n';
+        if (framing->after_cr && *at == '\n')
+            at++;
         const char *stop = at;
         while (stop < end && *stop != '\n' && *stop != '\r')
             stop++;
@@ -61,19 +66,24 @@ static bool feed_json(Framing *framing, const char *at, const char *end, Error *
         buf_putc(&framing->message, *at);
         bool escaped = framing->escaped;
         framing->escaped = !escaped && *at == '\\';
-        framing->quoted ^= !escaped && *at == '"';
-        if (!framing->quoted && *at == '{')
+        if (!escaped && *at == '"')
+            framing->quoted = !framing->quoted;
+        if (framing->quoted)
+            continue;
+        if (*at == '{') {
             framing->depth++;
-        else if (!framing->quoted && *at == '}' && framing->depth && !--framing->depth &&
-                 !dispatch(framing, err))
-            return false;
+        } else if (*at == '}' && framing->depth) {
+            framing->depth--;
+            if (!framing->depth && !dispatch(framing, err))
+                return false;
+        }
     }
     return true;
 }
 
 bool framing_feed(Framing *framing, const char *bytes, size_t size, Error *err) {
     const char *end = bytes + size;
-    /* White space, and the bytes of a byte order mark. */
+    /* Skip leading white space and a byte order mark. */
     while (!framing->form && bytes < end && strchr(" \t\r\n\xEF\xBB\xBF", *bytes))
         bytes++;
     if (!framing->form && bytes < end)

@@ -6,7 +6,7 @@
 /* More than this is never asked for, and would only fill the store. */
 enum { MOST_POSITIONS = 32, MOST_ALTERNATIVES = 20, LONGEST_TOKEN = 256 };
 
-/* Tokens with one text, such as control tokens, count as one. */
+/* Tokens that have the same text, such as control tokens, are added up to one probability. */
 static void add_chance(cJSON *likeliest, const char *token, const cJSON *logprob) {
     double value = cJSON_GetNumberValue(logprob);
     if (!token || strlen(token) > LONGEST_TOKEN || !(value <= 0.01 && isfinite(value)) ||

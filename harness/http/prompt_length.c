@@ -7,86 +7,92 @@
 #include "common/os/entropy.h"
 #include "common/util/alloc.h"
 #include "common/util/rng.h"
+#include "suites/workload/fixed_lengths.h"
 
-/* Of the prompts' prose in common vocabularies, for a server that cannot count. */
+/* This holds for our prose in common vocabularies. It is used for a server that cannot count tokens. */
 #define BYTES_PER_TOKEN 4.8
 /* The first guess is short, since a prompt past the context is an error. */
 enum { FIRST_CUT = 200, MOST_GUESSES = 16 };
 /* A shorter prompt is read too quickly for its time to show a cache. */
 enum { TIMED_FROM_TOKENS = 32, TIMINGS = 2 };
-/* Places in the cycle of opening words, between two ranks. */
+/* How far apart two neighbouring ranks are in the cycle of opening words. */
 enum { RANK_SHIFT = 97 };
 
-/* A cut of 0 is the first word alone, 1 adds the hyphen, 2 the second word, and each one more a byte. */
+/* A place to cut the text, and the tokens that the server counts up to there. A cut of 0 leaves the first
+ * word alone, 1 adds the hyphen, 2 adds the second word, and each step after that adds one byte. */
 typedef struct {
     size_t cut, tokens;
 } LengthProbe;
 
+/* What has been learnt about one pair of lengths. */
 typedef struct CutText {
-    size_t context_tokens, prompt_tokens; /* as asked */
-    char *tail;                           /* what follows the opening words */
-    LengthProbe context, whole;
+    size_t context_tokens, prompt_tokens; /* the lengths that are wanted */
+    char *tail;                           /* the text after the two opening words */
+    LengthProbe context, whole;           /* where the context ends, and where the prompt does */
     size_t preamble;
     bool tokenizes, reports_cache;
-    size_t untokenized; /* what the server adds to its tokenizer's count */
+    size_t untokenized; /* the tokens that the server adds to its tokenizer's count */
     int64_t uncached_ns;
 } CutText;
 
 typedef struct {
-    CutText *fit;
+    CutText *known;
     const Endpoint *endpoint;
     const Request *request;
     double timeout_s;
-    const char *first,
-        *second; /* the request's own words, which only a tokenizer may see; NULL for a decoy's */
-} Fitting;
+    /* The request's own opening words, which may be sent only to a tokenizer. They are NULL while trial
+     * prompts are sent to the model. */
+    const char *first, *second;
+} Sizing;
 
-/* A decoy's words come from the far side of the cycle, and are drawn afresh so that no earlier run had them.
- */
-static char *compose(const Fitting *fitting, size_t cut) {
-    size_t cycle = fitting->request->prompts->openers.count;
-    const char *first = fitting->first
-                            ? fitting->first
-                            : request_opener(fitting->request, cycle / 3 + rng_entropy() % (cycle / 3));
-    const char *second =
-        fitting->second ? fitting->second : request_opener(fitting->request, rng_entropy() % cycle);
+/* The text up to `cut`. A trial prompt's opening words come from the far side of the cycle, and are drawn at
+ * random so that no earlier run has left them in the server's cache. */
+static char *compose(const Sizing *sizing, size_t cut) {
+    const Prompts *prompts = sizing->request->prompts;
+    const char *first = sizing->first, *second = sizing->second;
+    if (!first) {
+        size_t third = prompts->openers.count / 3;
+        first =
+            prompts_opening_word(prompts, request_opener(sizing->request) + third + rng_entropy() % third);
+        second = prompts_opening_word(prompts, rng_entropy());
+    }
     return xprintf("%s%s%.*s%.*s", first, cut ? "-" : "", cut > 1 ? (int)strcspn(second, " ") : 0, second,
-                   cut > 2 ? (int)(cut - 2) : 0, fitting->fit->tail);
+                   cut > 2 ? (int)(cut - 2) : 0, sizing->known->tail);
 }
 
-static bool count_by_usage(const Fitting *fitting, const char *text, size_t *tokens, Error *err) {
+static bool count_by_usage(const Sizing *sizing, const char *text, size_t *tokens, Error *err) {
     Reply reply;
     long status = 0;
-    bool ok = endpoint_probe(fitting->endpoint, text, fitting->timeout_s, &reply, &status, err);
+    bool ok = endpoint_probe(sizing->endpoint, text, sizing->timeout_s, &reply, &status, err);
     *tokens = reply.prompt_tokens;
-    fitting->fit->reports_cache |= reply.reports_cache;
+    sizing->known->reports_cache |= reply.reports_cache;
     reply_release(&reply);
     return ok;
 }
 
-/* The count is 0 if the server gives none. */
-static bool count(const Fitting *fitting, LengthProbe *point, Error *err) {
-    char *text = compose(fitting, point->cut);
-    size_t tokens = fitting->fit->tokenizes ? endpoint_count_tokens(fitting->endpoint, text) : 0;
-    point->tokens = tokens ? tokens + fitting->fit->untokenized : 0;
-    bool ok = tokens || fitting->first || count_by_usage(fitting, text, &point->tokens, err);
+/* Sets the probe's tokens, to 0 if the server gives no count. */
+static bool count(const Sizing *sizing, LengthProbe *probe, Error *err) {
+    char *text = compose(sizing, probe->cut);
+    size_t tokens = sizing->known->tokenizes ? endpoint_count_tokens(sizing->endpoint, text) : 0;
+    probe->tokens = tokens ? tokens + sizing->known->untokenized : 0;
+    bool ok = tokens || sizing->first || count_by_usage(sizing, text, &probe->tokens, err);
     free(text);
     return ok;
 }
 
-static bool learn_counting(const Fitting *fitting, Error *err) {
-    CutText *fit = fitting->fit;
-    char *text = compose(fitting, 0);
-    size_t used = 0, tokenized = endpoint_count_tokens(fitting->endpoint, text);
-    bool ok = count_by_usage(fitting, text, &used, err);
-    fit->tokenizes = tokenized > 0;
-    fit->untokenized = used > tokenized ? used - tokenized : 0;
-    fit->preamble = MAX(used, tokenized);
+static bool learn_counting(const Sizing *sizing, Error *err) {
+    CutText *known = sizing->known;
+    char *text = compose(sizing, 0);
+    size_t used = 0, tokenized = endpoint_count_tokens(sizing->endpoint, text);
+    bool ok = count_by_usage(sizing, text, &used, err);
+    known->tokenizes = tokenized > 0;
+    known->untokenized = used > tokenized ? used - tokenized : 0;
+    known->preamble = MAX(used, tokenized);
     free(text);
     return ok;
 }
 
-/* A text that ends in a space or within a character is not what users send. */
+/* Moves a cut forward until the text ends neither in a space nor within a character, as users' texts do. */
 static size_t tidy(const char *tail, size_t cut) {
     while (cut > 2 && tail[cut - 2] && (strchr(" \n", tail[cut - 3]) || (tail[cut - 2] & 0xC0) == 0x80))
         cut++;
@@ -97,113 +103,133 @@ static size_t distance(size_t a, size_t b) {
     return MAX(a, b) - MIN(a, b);
 }
 
-/* The secant method, kept between the nearest cuts that were too short and too long. */
-static size_t next_cut(const CutText *fit, size_t wanted, LengthProbe low, LengthProbe high) {
-    LengthProbe from = high.tokens ? low : (LengthProbe){0, fit->preamble}, to = high.tokens ? high : low;
+/* The next cut to try, by the secant method. `low` and `high` are the nearest cuts that were too short and
+ * too long; `high` has no tokens until one was too long. */
+static size_t next_cut(const CutText *known, size_t wanted, LengthProbe low, LengthProbe high) {
+    LengthProbe from = high.tokens ? low : (LengthProbe){0, known->preamble}, to = high.tokens ? high : low;
     double step = (double)(wanted - low.tokens);
     step = to.tokens > from.tokens ? step * (double)(to.cut - from.cut) / (double)(to.tokens - from.tokens)
                                    : fmin(2 * step, FIRST_CUT);
-    size_t cut = tidy(fit->tail, MIN(low.cut + (size_t)fmax(round(step), 1), high.cut - 1));
-    return cut < high.cut ? cut : tidy(fit->tail, low.cut + 1);
+    size_t cut = tidy(known->tail, MIN(low.cut + (size_t)fmax(round(step), 1), high.cut - 1));
+    return cut < high.cut ? cut : tidy(known->tail, low.cut + 1);
 }
 
-/* Tries the cut in `*best` first, unless that is 0. Leaves no tokens there if the server does not count. */
-static bool search(const Fitting *fitting, size_t wanted, LengthProbe *best, Error *err) {
-    const CutText *fit = fitting->fit;
-    LengthProbe point = *best, low = {0, fit->preamble}, high = {strlen(fit->tail) + 3, 0};
-    size_t tolerated = fit->tokenizes ? 0 : wanted / 200;
+/* Looks for the cut that gives `wanted` tokens, and leaves the closest in `*best`. The cut that is already
+ * there is tried first, unless it is 0. `*best` gets no tokens if the server does not count them. */
+static bool search(const Sizing *sizing, size_t wanted, LengthProbe *best, Error *err) {
+    const CutText *known = sizing->known;
+    LengthProbe probe = *best, low = {0, known->preamble}, high = {strlen(known->tail) + 3, 0};
+    size_t tolerated = known->tokenizes ? 0 : wanted / 200;
     *best = low;
     for (int guess = 0;
          guess < MOST_GUESSES && low.tokens < wanted && distance(best->tokens, wanted) > tolerated; guess++) {
-        point.cut = !guess && point.cut ? point.cut : next_cut(fit, wanted, low, high);
-        if (point.cut >= high.cut)
+        probe.cut = !guess && probe.cut ? probe.cut : next_cut(known, wanted, low, high);
+        if (probe.cut >= high.cut)
             break;
-        if (!count(fitting, &point, err))
+        if (!count(sizing, &probe, err))
             return false;
-        if (!point.tokens || (point.cut > 8 && point.tokens == fit->preamble && !fit->tokenizes)) {
+        if (!probe.tokens || (probe.cut > 8 && probe.tokens == known->preamble && !known->tokenizes)) {
             *best = (LengthProbe){0};
             break;
         }
-        *best = distance(point.tokens, wanted) < distance(best->tokens, wanted) ? point : *best;
-        *(point.tokens < wanted ? &low : &high) = point;
+        *best = distance(probe.tokens, wanted) < distance(best->tokens, wanted) ? probe : *best;
+        if (probe.tokens < wanted)
+            low = probe;
+        else
+            high = probe;
     }
     return true;
 }
 
-static bool find_cut(const Fitting *fitting, size_t wanted, LengthProbe *point, Error *err) {
-    const char *tail = fitting->fit->tail;
-    if (fitting->fit->preamble && !search(fitting, wanted, point, err))
+static bool find_cut(const Sizing *sizing, size_t wanted, LengthProbe *probe, Error *err) {
+    const char *tail = sizing->known->tail;
+    if (sizing->known->preamble && !search(sizing, wanted, probe, err))
         return false;
-    if (!point->tokens)
-        point->cut =
-            tidy(tail, wanted <= 3 ? wanted - 1
-                                   : 2 + MIN((size_t)(BYTES_PER_TOKEN * (double)(wanted - 3)), strlen(tail)));
+    if (probe->tokens)
+        return true;
+    /* The opening words and their hyphen are about three tokens, and the rest is estimated from its bytes. */
+    size_t estimate = wanted <= 3 ? wanted - 1 : 2 + (size_t)(BYTES_PER_TOKEN * (double)(wanted - 3));
+    probe->cut = tidy(tail, MIN(estimate, 2 + strlen(tail)));
     return true;
 }
 
-static bool time_uncached(const Fitting *fitting, Error *err) {
-    CutText *fit = fitting->fit;
+/* Times new prompts, so that a much quicker one can later be recognised as a cache hit. */
+static bool time_uncached(const Sizing *sizing, Error *err) {
+    CutText *known = sizing->known;
     bool ok = true;
     for (int i = 0; ok && i < TIMINGS; i++) {
-        char *text = compose(fitting, fit->whole.cut);
+        char *text = compose(sizing, known->whole.cut);
         size_t tokens = 0;
         int64_t began_ns = clock_now_ns();
-        ok = count_by_usage(fitting, text, &tokens, err);
+        ok = count_by_usage(sizing, text, &tokens, err);
         int64_t elapsed_ns = clock_now_ns() - began_ns;
-        fit->uncached_ns = i ? MIN(fit->uncached_ns, elapsed_ns) : elapsed_ns;
+        known->uncached_ns = i ? MIN(known->uncached_ns, elapsed_ns) : elapsed_ns;
         free(text);
     }
     return ok;
 }
 
 static const char *opening_of(const Request *request) {
-    return request->context ? request->context : request->prompt;
+    return request->context ? request->context : request->messages->content;
 }
 
-static bool make_fit(const Fitting *fitting, Error *err) {
-    const Request *request = fitting->request;
-    CutText *fit = fitting->fit;
-    Request first = request_first_like(request);
-    *fit = (CutText){
-        request->context_tokens, request->prompt_tokens,
-        .tail = xprintf("%s\n%s", strchr(opening_of(&first), ' '), first.context ? first.prompt : "")};
+/* The text after the opening words, from the run's first request with these lengths. Every target of the run
+ * thus cuts the same text. The caller frees it. */
+static char *shared_tail(const Request *request) {
+    Case lengths = {.workload = &FIXED_LENGTHS_WORKLOAD,
+                    .prompt_tokens = request->prompt_tokens,
+                    .depth = request->context_tokens};
+    Request first = case_request(&lengths, request->prompts, request->run_seed, 0);
+    char *tail =
+        xprintf("%s\n%s", strchr(opening_of(&first), ' '), first.context ? first.messages->content : "");
     request_release(&first);
-    return learn_counting(fitting, err) &&
-           (!request->context || find_cut(fitting, fit->context_tokens, &fit->context, err)) &&
-           find_cut(fitting, fit->context_tokens + fit->prompt_tokens, &fit->whole, err) &&
-           (fit->reports_cache || request->context ||
-            fit->prompt_tokens < TIMED_FROM_TOKENS + fit->preamble || time_uncached(fitting, err));
+    return tail;
 }
 
-bool prompt_sizer_apply(PromptSizer *fits, const Endpoint *endpoint, const Request *request, size_t rank,
-                        double timeout_s, SizedPrompt *fitted, Error *err) {
-    Fitting fitting = {.endpoint = endpoint, .request = request, .timeout_s = timeout_s};
-    for (size_t i = 0; i < fits->count; i++)
-        if (fits->items[i].context_tokens == request->context_tokens &&
-            fits->items[i].prompt_tokens == request->prompt_tokens)
-            fitting.fit = &fits->items[i];
-    if (!fitting.fit) {
-        fitting.fit = PUSH(fits->items, fits->count);
-        if (!make_fit(&fitting, err)) {
-            free(fits->items[--fits->count].tail);
+static bool learn_cuts(const Sizing *sizing, Error *err) {
+    const Request *request = sizing->request;
+    CutText *known = sizing->known;
+    *known = (CutText){request->context_tokens, request->prompt_tokens, .tail = shared_tail(request)};
+    if (!learn_counting(sizing, err))
+        return false;
+    if (request->context && !find_cut(sizing, known->context_tokens, &known->context, err))
+        return false;
+    if (!find_cut(sizing, known->context_tokens + known->prompt_tokens, &known->whole, err))
+        return false;
+    bool needs_timing = !known->reports_cache && !request->context &&
+                        known->prompt_tokens >= TIMED_FROM_TOKENS + known->preamble;
+    return !needs_timing || time_uncached(sizing, err);
+}
+
+bool prompt_sizer_apply(PromptSizer *sizer, const Endpoint *endpoint, const Request *request, size_t rank,
+                        double timeout_s, SizedPrompt *sized, Error *err) {
+    Sizing sizing = {.endpoint = endpoint, .request = request, .timeout_s = timeout_s};
+    for (size_t i = 0; i < sizer->count; i++)
+        if (sizer->items[i].context_tokens == request->context_tokens &&
+            sizer->items[i].prompt_tokens == request->prompt_tokens)
+            sizing.known = &sizer->items[i];
+    if (!sizing.known) {
+        sizing.known = PUSH(sizer->items, sizer->count);
+        if (!learn_cuts(&sizing, err)) {
+            free(sizer->items[--sizer->count].tail);
             return false;
         }
     }
-    const CutText *fit = fitting.fit;
-    fitting.first = request_opener(request, rank * RANK_SHIFT);
-    fitting.second = strchr(opening_of(request), '-') + 1;
-    LengthProbe whole = fit->whole;
-    if (fit->tokenizes && !search(&fitting, fit->context_tokens + fit->prompt_tokens, &whole, err))
+    const CutText *known = sizing.known;
+    sizing.first = prompts_opening_word(request->prompts, request_opener(request) + rank * RANK_SHIFT);
+    sizing.second = strchr(opening_of(request), '-') + 1;
+    LengthProbe whole = known->whole;
+    if (known->tokenizes && !search(&sizing, known->context_tokens + known->prompt_tokens, &whole, err))
         return false;
-    whole = whole.tokens ? whole : fit->whole;
-    *fitted = (SizedPrompt){compose(&fitting, whole.cut),
-                            request->context ? compose(&fitting, MIN(fit->context.cut, whole.cut)) : NULL,
-                            whole.tokens, fit->preamble, fit->uncached_ns};
+    whole = whole.tokens ? whole : known->whole;
+    *sized = (SizedPrompt){compose(&sizing, whole.cut),
+                           request->context ? compose(&sizing, MIN(known->context.cut, whole.cut)) : NULL,
+                           whole.tokens, known->preamble, known->uncached_ns};
     return true;
 }
 
-void prompt_sizer_release(PromptSizer *fits) {
-    for (size_t i = 0; i < fits->count; i++)
-        free(fits->items[i].tail);
-    free(fits->items);
+void prompt_sizer_release(PromptSizer *sizer) {
+    for (size_t i = 0; i < sizer->count; i++)
+        free(sizer->items[i].tail);
+    free(sizer->items);
 }

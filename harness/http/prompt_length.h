@@ -1,28 +1,30 @@
-/* Prompts of the right length for a server, which cannot be told to cut them.
+/* Makes prompts of an exact length for a server, which unlike a driver cannot be told to cut them.
  *
- * Counting by usage would put the very prompt into the server's cache. So a text is cut to length once, under
- * other opening words, and each request puts its own two words, usually a token each, before that text. Where
- * the server has a tokenizer, each prompt is then checked, and cut again if need be. */
+ * Many servers tell a prompt's length only after they have read it, which would put the prompt into their
+ * cache before it is timed. So one text is cut to length beforehand, by trying it with other opening words.
+ * Each request then puts its own two opening words, usually a token each, before that text. If the server
+ * offers a tokenizer, each prompt is also checked with it, and cut again if need be. */
 #pragma once
 
 #include "harness/http/endpoint.h"
 
-/* The texts are the caller's to free. */
+/* The caller frees both texts. */
 typedef struct {
     char *text;          /* at depth, it starts with the context */
     char *context;       /* NULL at depth 0 */
-    size_t tokens;       /* of `text`; 0 if the server cannot count */
-    size_t preamble;     /* tokens that every prompt has, such as a chat template's */
-    int64_t uncached_ns; /* the time to read it afresh, where the server does not report its cache; else 0 */
+    size_t tokens;       /* in `text`; 0 if the server cannot count them */
+    size_t preamble;     /* the tokens that every prompt has, such as those of a chat template */
+    int64_t uncached_ns; /* the time to read such a prompt afresh; 0 if the server reports its cache hits */
 } SizedPrompt;
 
-/* Zeroed, it has seen no length. */
+/* Remembers the cut for each length that has been asked for. A zeroed PromptSizer is ready for use. */
 typedef struct {
     struct CutText *items;
     size_t count;
 } PromptSizer;
 
-/* Targets that may share a cache need different values of `rank`. */
-bool prompt_sizer_apply(PromptSizer *fits, const Endpoint *endpoint, const Request *request, size_t rank,
-                        double timeout_s, SizedPrompt *fitted, Error *err);
-void prompt_sizer_release(PromptSizer *fits);
+/* For a request with `exact_lengths`. Targets that may be the same server need different values of `rank`,
+ * which gives them different opening words, so that neither finds the other's prompts in the cache. */
+bool prompt_sizer_apply(PromptSizer *sizer, const Endpoint *endpoint, const Request *request, size_t rank,
+                        double timeout_s, SizedPrompt *sized, Error *err);
+void prompt_sizer_release(PromptSizer *sizer);

@@ -10,7 +10,7 @@
 #include "harness/http/logprobs.h"
 #include "results/record/sample.h"
 
-/* Of English text, for a stream that gives no count. */
+/* This holds for English text. It is used for a stream that gives no count of its tokens. */
 enum { BYTES_PER_TOKEN = 4 };
 /* A chunk has a few hundred bytes, and a few thousand with log-probabilities. */
 enum { SPARE_BYTES = 32 << 20, MOST_BYTES_PER_TOKEN = 64 << 10, MOST_TOKENS = 1 << 30 };
@@ -28,7 +28,7 @@ void reply_explain_error(const char *body, Error *err) {
     const char *message = NULL;
     for (size_t i = 0; !message && i < COUNT_OF(PLACES); i++)
         message = json_find_text(json, PLACES[i]);
-    /* Before it is cut, since part of a key would not be recognised. */
+    /* Secrets are removed before the message is shortened, since part of a key would not be recognised. */
     char *redacted = secrets_redact(message ? message : body);
     Buf line = {0};
     utf8_add_printable(&line, redacted, "");
@@ -39,7 +39,7 @@ void reply_explain_error(const char *body, Error *err) {
     cJSON_Delete(json);
 }
 
-/* Keeps the earlier value where a later message has none, or zero. */
+/* Returns whether the message has the count. A missing count, or 0, leaves `*count` as it is. */
 static bool read_count(const cJSON *message, const char *path, size_t *count) {
     size_t value = 0;
     bool found = json_to_size(json_find(message, path), &value);
@@ -135,7 +135,7 @@ static bool read_message(Reply *reply, const cJSON *message, Error *err) {
     if (finishes &&
         (text_after(reason, "abort") || text_after(reason, "cancel") || text_equal(reason, "error")))
         return FAIL(err, "the server gave up on the request, with the reason '%.40s'", reason);
-    /* Most chunks have none of that, and looking for it all would double their cost. */
+    /* Most chunks have no usage or timers, and looking for them all would double the cost of a chunk. */
     if ((finishes || reply->finished || json_get(message, "usage")) && !read_usage(reply, message, err))
         return false;
     logprobs_add_all(&reply->logprobs, json_get(choices ? choice : message, "logprobs"));
@@ -143,7 +143,8 @@ static bool read_message(Reply *reply, const cJSON *message, Error *err) {
     read_output(choices ? choice : message, &reply->text);
     if (!reply->text.length)
         read_output(json_get(choice, json_get(choice, "delta") ? "delta" : "message"), &reply->text);
-    /* Ollama's stream of one token looks no different. */
+    /* A reply that is one finished JSON object was not streamed, except that Ollama's stream of a single
+     * token looks the same. */
     if (reply->framing.form == FORM_JSON && reply->messages == 1 && finishes &&
         (choices || (reply->text.length && reply->max_tokens > 1)))
         reply->flags |= SAMPLE_UNSTREAMED;
@@ -154,12 +155,12 @@ static bool read_message(Reply *reply, const cJSON *message, Error *err) {
         /* The running count shows a token that has no text. */
         tell(reply, reply->used_tokens - reply->told);
     } else if (finishes && !reply->told) {
-        /* Its only tokens have no text. */
+        /* The reply has ended without any text, and still needs one arrival. */
         tell(reply, 1);
     }
     reply->finished |= finishes;
     reply->hit_limit |= text_equal(reason, "length");
-    /* A gateway may cut tokens into characters. */
+    /* The limit is generous, since a gateway may cut tokens into characters. */
     return reply->told <= 16 * reply->max_tokens + 64 ||
            FAIL(err, "the server ignores max_tokens: it sent %zu chunks for %zu", reply->told,
                 reply->max_tokens);
@@ -188,8 +189,9 @@ static bool take_message(void *context, const Buf *text, bool is_error, Error *e
 }
 
 void reply_init(Reply *reply, size_t max_tokens, ReplyListener *listener, void *context) {
-    *reply = (Reply){
-        listener, context, max_tokens, {.take = take_message, .context = reply}, .counts_along = true};
+    *reply =
+        (Reply){.listener = listener, .context = context, .max_tokens = max_tokens, .counts_along = true};
+    framing_init(&reply->framing, take_message, reply);
 }
 
 bool reply_feed(Reply *reply, const char *bytes, size_t size, Error *err) {
@@ -198,7 +200,9 @@ bool reply_feed(Reply *reply, const char *bytes, size_t size, Error *err) {
            framing_feed(&reply->framing, bytes, size, err);
 }
 
-/* A chunk is a token, unless the text is too long for that. The limit may also have been the context's. */
+/* For a server that gives no count. Each chunk is taken for a token, unless the text is too long for that. A
+ * reply that ended at a limit has max_tokens only if it is long enough, since the limit may be the context's.
+ */
 static size_t estimate_tokens(const Reply *reply) {
     size_t by_length = divide_up(reply->bytes, BYTES_PER_TOKEN);
     if (reply->hit_limit &&

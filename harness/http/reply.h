@@ -7,7 +7,7 @@
 #include "common/formats/json.h"
 #include "harness/http/framing.h"
 
-/* For each chunk with output. `tokens` is 1 unless the server keeps a running count. */
+/* It is called for each chunk that has output. `tokens` is 1 unless the server keeps a running count. */
 typedef void ReplyListener(void *context, const char *text, size_t tokens);
 
 typedef struct {
@@ -15,9 +15,10 @@ typedef struct {
     void *context;
     size_t max_tokens;
     Framing framing;
-    size_t received;              /* bytes */
-    size_t messages, told, bytes; /* the last two of the output so far */
-    bool counts_along;            /* every chunk with output has had a running count */
+    size_t received; /* bytes */
+    size_t messages;
+    size_t told, bytes; /* the tokens and the bytes of output that the listener has been given */
+    bool counts_along;  /* every chunk with output has carried a running count of tokens */
     bool finished, hit_limit;
     bool closed; /* nothing more will follow */
     Buf text;
@@ -27,7 +28,7 @@ typedef struct {
     bool reports_cache;
     cJSON *phases_ns, *counters, *logprobs;
 
-    /* From reply_end. If that fails only because there was no token, `marks` has SAMPLE_NO_TOKENS. */
+    /* From reply_end. If that fails only because there was no token, `flags` has SAMPLE_NO_TOKENS. */
     size_t tokens;
     unsigned flags;
 } Reply;
@@ -38,7 +39,7 @@ bool reply_feed(Reply *reply, const char *bytes, size_t size, Error *err);
 bool reply_end(Reply *reply, Error *err);
 void reply_release(Reply *reply);
 
-/* Refuses an answer of any target that has far more bytes than its tokens could need. */
+/* Refuses an answer, from any kind of target, that has far more bytes than its tokens could need. */
 bool reply_check_size(size_t bytes, size_t max_tokens, Error *err);
 /* Appends the message in a server's error, whatever its form, as one short line. */
 void reply_explain_error(const char *body, Error *err);

@@ -20,14 +20,14 @@ typedef struct Transfer Transfer;
 /* `failure` is NULL if a whole reply came, whatever its status. The transfer is freed afterwards. */
 typedef void TransferEnd(void *context, const HttpReply *reply, const char *failure);
 
-/* Close `link` afterwards, even on failure. */
-bool transfer_pool_open(TransferPool *link, Clock *clock, Error *err);
-/* It goes out in the next transfer_pool_run. The request's `take` gets the body, and redirects are not
- * followed.
- */
-Transfer *transfer_pool_post(TransferPool *link, const HttpRequest *request, TransferEnd *end);
-void transfer_pool_run(TransferPool *link);
-/* Frees a transfer that has not ended, and closes its connection. Not from within its own callbacks. */
+/* Close `pool` afterwards, even on failure. */
+bool transfer_pool_open(TransferPool *pool, Clock *clock, Error *err);
+/* The request is sent in the next transfer_pool_run. Its `take` gets the reply's body. Redirects are not
+ * followed. */
+Transfer *transfer_pool_post(TransferPool *pool, const HttpRequest *request, TransferEnd *end);
+void transfer_pool_run(TransferPool *pool);
+/* Frees a transfer that has not ended, and closes its connection. Do not call it from that transfer's own
+ * callbacks. */
 void transfer_cancel(Transfer *transfer);
 /* Every transfer must have ended or been cancelled. */
-void transfer_pool_close(TransferPool *link);
+void transfer_pool_close(TransferPool *pool);

@@ -196,10 +196,11 @@ static bool check_can_slice(const RunningTarget sides[2], const Run *run, Error 
             return FAIL(err, "%s is under load, which cannot be sliced; use --pairing alternating",
                         run->measurements[i].spec.name);
     for (size_t i = 0; i < run->measurement_count; i++)
-        if (case_gate(&run->measurements[i].spec) & GAP_PERCENTILES)
-            return FAIL(
-                err, "%s gates gaps between tokens, which slicing cannot measure; use --pairing alternating",
-                run->measurements[i].spec.name);
+        if (case_gate(&run->measurements[i].spec) & WHOLE_REQUEST_METRICS)
+            return FAIL(err,
+                        "%s gates a metric that slicing cannot measure, like the gaps between tokens; use "
+                        "--pairing alternating",
+                        run->measurements[i].spec.name);
     return true;
 }
 

@@ -6,6 +6,7 @@
 #include "common/util/text.h"
 #include "results/stats/compare/verdicts.h"
 #include "results/stats/summary/pairs.h"
+#include "suites/workload/workload.h"
 
 /* A pair is an outlier if its log ratio is this many standard deviations from the median, and also at least
  * OUTLIER_FLOOR from it. */
@@ -23,14 +24,14 @@
 static void warn_about_lengths(Run *run, const Case *spec, const Result *result) {
     const TargetInfo *info = &run->targets[result->target_index];
     bool driver = text_equal(info->kind, "driver");
+    bool promises_length = driver || (spec->has_prompt && spec->workload->exact_lengths);
     const Sample *odd_output = NULL, *odd_prompt = NULL;
     for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
         for (size_t i = 0; !sample->warmup && sample_request(sample, i); i++) {
             const Sample *request = sample_request(sample, i);
             if (request->tokens && request->tokens != spec->tokens)
                 odd_output = request;
-            if ((driver || spec->has_prompt) &&
-                prompt_lengths_differ(request->prompt_tokens, spec->prompt_tokens))
+            if (promises_length && prompt_lengths_differ(request->prompt_tokens, spec->prompt_tokens))
                 odd_prompt = request;
         }
     if (odd_output)
@@ -178,21 +179,6 @@ static void warn_about_method(Run *run, const Measurement *measurement) {
             measurement->spec.name, 100 * ASSUMED_START_NOISE);
 }
 
-/* What each guard looks for, as it is named in the list of what was not checked. */
-static const char *const GUARD_PURPOSES[METRIC_COUNT] = {
-    [METRIC_LOAD_MS] = "load time",
-    [METRIC_FIRST_REQUEST_MS] = "the first request",
-    [METRIC_RSS_MB] = "peak memory",
-    [METRIC_VRAM_MB] = "GPU memory",
-    [METRIC_TTFT_STALL_MS] = "stalls before the first token",
-    [METRIC_ITL_STALL_MS] = "stalls between tokens",
-    [METRIC_E2E_MEAN_MS] = "total time",
-    [METRIC_AGE_RATIO] = "ageing",
-    [METRIC_RSS_GROWTH_MB] = "leaks",
-    [METRIC_BROKEN_PCT] = "broken output",
-    [METRIC_KL_DIVERGENCE] = "log probabilities",
-};
-
 /* If a side lacks a figure for its memory or its start, that side's reason is more specific than the row's.
  */
 static const char *why_unchecked(const Measurement *measurement, const MetricComparison *row) {
@@ -214,7 +200,7 @@ static void warn_about_unchecked(Run *run, const Measurement *measurement) {
         for (const MetricComparison *other = row; reason && other < end; other++)
             if (!(listed & METRIC_BIT(other->metric)) &&
                 text_equal(why_unchecked(measurement, other), reason)) {
-                strings_add(&names, GUARD_PURPOSES[other->metric]);
+                strings_add(&names, METRICS[other->metric].guard.checks);
                 listed |= METRIC_BIT(other->metric);
             }
         char *list = strings_join(&names, ", ");

@@ -9,8 +9,9 @@ PairingChoice pairing_first_choice(const Case *spec, Pairing requested) {
         return (PairingChoice){PAIRING_ALTERNATING, "a round of requests runs whole"};
     if (case_gate(spec) & GPU_METRICS)
         return (PairingChoice){PAIRING_ALTERNATING, "GPU use is gated, and needs whole requests"};
-    if (case_gate(spec) & GAP_PERCENTILES)
-        return (PairingChoice){PAIRING_ALTERNATING, "gaps between tokens are gated, and need whole requests"};
+    if (case_gate(spec) & WHOLE_REQUEST_METRICS)
+        return (PairingChoice){PAIRING_ALTERNATING,
+                               "a gated metric, like the gaps between tokens, needs whole requests"};
     return (PairingChoice){PAIRING_SLICED,
                            "both targets fit in memory, and their work stops when they are frozen"};
 }

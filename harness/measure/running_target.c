@@ -13,59 +13,20 @@
  * would use up the budget. */
 #define SLOW_EXIT_NS (NS_PER_S / 2)
 
-void measure_context_init(MeasureContext *measuring, Run *run, const Prompts *prompts, double timeout_s,
-                          const Progress *progress) {
-    *measuring =
-        (MeasureContext){.run = run, .prompts = prompts, .timeout_s = timeout_s, .progress = progress};
-}
-
-size_t measure_context_reserve(MeasureContext *measuring, const Case *spec) {
-    measuring->requests += case_requests(spec);
-    return measuring->requests - case_requests(spec);
-}
-
-Request measure_context_request(const MeasureContext *measuring, const Case *spec, size_t number) {
-    return prompts_request(measuring->prompts, spec, measuring->run->seed, number);
-}
-
-static bool rewarms_in_full(const Case *spec) {
-    return spec->warmup > 1;
-}
-
-double case_restart_s(const Case *spec, int64_t load_ns, int64_t warmup_ns) {
-    return ns_to_s(load_ns + (rewarms_in_full(spec) ? warmup_ns : 0));
-}
-
-Case case_for_rewarming(const Case *spec) {
-    if (rewarms_in_full(spec))
-        return *spec;
-    Case shortened = *spec;
-    shortened.prompt_tokens = MIN(spec->prompt_tokens, 32);
-    shortened.tokens = MIN(spec->tokens, 4);
-    shortened.depth = 0;
-    /* Under load, the warm-up uses each of the server's slots and each of tokpace's connections once. */
-    if (case_is_under_load(spec))
-        shortened.load = (Load){.concurrency = MAX(spec->load.concurrency, 1), .requests = 1};
-    return shortened;
-}
-
-Case case_for_logprobs(const Case *spec) {
-    Case shortened = *spec;
-    shortened.prompt_tokens = MIN(spec->prompt_tokens, 32);
-    shortened.tokens = MIN(spec->tokens, 8);
-    shortened.depth = 0;
-    shortened.sampling = (Sampling)SAMPLING_DEFAULTS;
-    return shortened;
-}
-
 int64_t running_target_now_ns(const RunningTarget *side) {
     return side->target->clock->now_ns(side->target->clock);
 }
 
 bool running_target_check_case(const RunningTarget *side, const Case *spec, Error *err) {
-    return !case_is_under_load(spec) || side->target->kind->concurrency ||
-           FAIL(err, "%s takes one request at a time, and %s needs a server, such as engine,via=http",
-                side->measuring->run->targets[side->target_index].label, spec->name);
+    const char *label = side->measuring->run->targets[side->target_index].label;
+    const TargetKind *kind = side->target->kind;
+    if (case_is_under_load(spec) && !kind->concurrency)
+        return FAIL(err, "%s takes one request at a time, and %s needs a server, such as engine,via=http",
+                    label, spec->name);
+    if (!spec->workload->exact_lengths && kind == &LLAMA_BENCH_KIND)
+        return FAIL(err, "%s makes up its own tokens, so it cannot read the messages of %s", label,
+                    spec->name);
+    return true;
 }
 
 void running_target_init(RunningTarget *side, MeasureContext *measuring, Target *target,

@@ -5,25 +5,9 @@
  * left stopped. */
 #pragma once
 
-#include "common/os/progress.h"
+#include "harness/measure/measure_context.h"
 #include "harness/measure/process_state.h"
 #include "harness/target/target.h"
-#include "harness/telemetry/telemetry.h"
-#include "results/record/run.h"
-
-/* What all the targets of one run have in common. */
-typedef struct {
-    Run *run;
-    const Prompts *prompts;
-    double timeout_s;         /* how long a target may be silent; 0 for the defaults */
-    const Progress *progress; /* may be NULL */
-    size_t requests;          /* how many request numbers are taken, which is also the next number */
-    size_t resumes; /* how often tokpace had been suspended (by Ctrl-Z, say) when the latest request ended */
-    /* The caller sets these three in order to collect telemetry. */
-    Telemetry *telemetry;
-    const struct RunningTarget *sides; /* one for each of the run's targets */
-    bool requires_gpu;                 /* the user asked for the run to fail unless a GPU is seen at work */
-} MeasureContext;
 
 /* A target is asked to exit until it has once been slow to do so. From then on it is not waited for. */
 typedef enum { STOP_GRACEFULLY, STOP_AT_ONCE } StopMode;
@@ -57,20 +41,6 @@ typedef struct {
     double limit_s;
     int64_t since_ns; /* when the silence began */
 } Timeout;
-
-void measure_context_init(MeasureContext *measuring, Run *run, const Prompts *prompts, double timeout_s,
-                          const Progress *progress);
-/* Sets aside the request numbers for one sample, and returns the first. */
-size_t measure_context_reserve(MeasureContext *measuring, const Case *spec);
-/* Builds the request with that number. The caller releases it. */
-Request measure_context_request(const MeasureContext *measuring, const Case *spec, size_t number);
-/* The case to warm up with after a restart. The usual single warm-up request shrinks to a few tokens, which
- * is enough once the target's files are in memory. A suite that asks for several gets them all, in full. */
-Case case_for_rewarming(const Case *spec);
-/* The short, greedy case in which log probabilities are asked for. */
-Case case_for_logprobs(const Case *spec);
-/* What a restart will cost, from the time that loading and the case's first warm-up took. */
-double case_restart_s(const Case *spec, int64_t load_ns, int64_t warmup_ns);
 
 /* The target begins stopped. It need not be prepared until running_target_check_case or the first start. */
 void running_target_init(RunningTarget *side, MeasureContext *measuring, Target *target, size_t target_index);

@@ -1,7 +1,7 @@
 #include "harness/measure/timed_request.h"
 
 #include "common/util/alloc.h"
-#include "harness/measure/load.h"
+#include "harness/measure/load_round.h"
 
 /* Log probabilities are asked for this many of the likeliest tokens, the most that OpenAI's completions route
  * gives. */
@@ -207,14 +207,14 @@ void timed_request_release(TimedRequest *timed) {
  * error. */
 static bool run_round(TimedRequest *timed, const Case *spec, bool first, Error *err) {
     LoadRound round;
-    bool ok = load_prepare(&round, timed->side, spec, timed->sample.prompt, err);
+    bool ok = load_round_prepare(&round, timed->side, spec, timed->sample.prompt, err);
     if (ok) {
         begin(timed);
         timed->zero_ns = running_target_now_ns(timed->side);
-        ok = load_run(&round, &timed->sample, first && timed->sample.warmup, err);
+        ok = load_round_run(&round, &timed->sample, first && timed->sample.warmup, err);
         end(timed);
     }
-    load_release(&round);
+    load_round_release(&round);
     return ok;
 }
 

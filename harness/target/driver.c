@@ -11,7 +11,7 @@
 
 typedef struct {
     Buf outgoing;
-    size_t sent; /* bytes of it */
+    size_t sent; /* the bytes of `outgoing` that have been written */
     int64_t read_ns;
     DriverReader reader;
 } Driver;
@@ -23,7 +23,7 @@ static bool driver_start(Target *target, Error *err) {
     return true;
 }
 
-/* A driver that has stopped reading is noticed by what it writes, or by its end. */
+/* A failed write is not reported here: the driver's own output, or its exit, will say more about why. */
 static void send_some(const Target *target) {
     Driver *driver = target->state;
     if (driver->sent == driver->outgoing.length)
@@ -43,7 +43,9 @@ static bool driver_submit(Target *target, const Request *request, int64_t *sent_
     if (!target->kind->transfer(target, err) || !target->kind->next_event(target, &stray, err))
         return false;
     cJSON *json = cJSON_CreateObject();
-    json_add_text(json, "prompt", request->prompt);
+    char *prompt = messages_as_prompt(request->messages, request->message_count);
+    json_add_text(json, "prompt", prompt);
+    free(prompt);
     json_add_size(json, "prompt_tokens", request->prompt_tokens);
     json_add_size(json, "max_tokens", request->max_tokens);
     json_add_size(json, "seed", request->seed);
@@ -86,12 +88,14 @@ static bool driver_transfer(Target *target, Error *err) {
 
 static bool report_end(const Target *target, Error *err) {
     const DriverReader *reader = &((const Driver *)target->state)->reader;
+    const char *when = "during a request";
+    if (reader->stage == DRIVER_LOADING)
+        when = "before it was ready";
+    else if (reader->stage == DRIVER_IDLE)
+        when = "between two requests";
     Buf how = {0};
-    error_set(err, "the driver %s %s",
-              child_ended(&target->child, NS_PER_S, &how) ? how.data : "closed its output",
-              reader->stage == DRIVER_LOADING ? "before it was ready"
-              : reader->stage == DRIVER_IDLE  ? "between two requests"
-                                              : "during a request");
+    bool ended = child_ended(&target->child, NS_PER_S, &how);
+    error_set(err, "the driver %s %s", ended ? how.data : "closed its output", when);
     if (reader->stage != DRIVER_LOADING && !reader->tokens && text_ends_with(buf_text(&how), " 0"))
         error_append(err, "; it must serve requests until its input ends");
     buf_release(&how);
@@ -107,7 +111,7 @@ static bool driver_next_event(Target *target, Event *event, Error *err) {
 
 static void driver_stop(Target *target, bool cancel) {
     Driver *driver = target->state;
-    /* What it has started since the last scan must end with it. */
+    /* Find the processes that the driver has started since the last scan, so that they end with it. */
     child_scan(&target->child);
     child_stop(&target->child, cancel ? 0 : EXIT_TIMEOUT_NS);
     buf_release(&driver->outgoing);

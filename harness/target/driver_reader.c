@@ -89,7 +89,7 @@ static bool read_done(DriverReader *reader, Event *event, Error *err) {
     return true;
 }
 
-/* An object with none of the known keys is no event. */
+/* An object with none of the known keys is ignored. */
 static bool read_message(DriverReader *reader, Event *event, Error *err) {
     const cJSON *failure = json_error(reader->message);
     if (failure) {
@@ -112,7 +112,9 @@ static bool read_message(DriverReader *reader, Event *event, Error *err) {
         return FAIL(
             err,
             "the driver cannot measure at depth: it must fill \"context\" and then send {\"start\":true}");
-    return done ? read_done(reader, event, err) : !tokens || read_tokens(reader, event, err);
+    if (done)
+        return read_done(reader, event, err);
+    return !tokens || read_tokens(reader, event, err);
 }
 
 bool driver_reader_next(DriverReader *reader, Event *event, Error *err) {
@@ -133,7 +135,7 @@ bool driver_reader_next(DriverReader *reader, Event *event, Error *err) {
         cJSON_Delete(reader->message);
         if (!json_parse_within(line, length, JSON_MESSAGE_VALUES, &reader->message, err))
             return FAIL_IN(err, "the driver's line");
-        /* A last line that was cut short says less than the driver's end does. */
+        /* A last line that was cut short is ignored, since the way the driver ended explains more. */
         if (!cJSON_IsObject(reader->message))
             return !end ||
                    FAIL(err,

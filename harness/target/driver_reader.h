@@ -7,7 +7,7 @@
 typedef struct {
     enum { DRIVER_LOADING, DRIVER_IDLE, DRIVER_FILLING, DRIVER_GENERATING } stage;
     Buf incoming;
-    size_t parsed, searched; /* bytes of it that are dealt with, and the next that hold no line end */
+    size_t parsed, searched; /* the bytes already parsed, and how many after those hold no line end */
     size_t received;         /* bytes, since the latest request */
     bool closed;             /* set it when nothing more will come */
     cJSON *message;
@@ -15,7 +15,7 @@ typedef struct {
     cJSON *logprobs; /* of the open request, or NULL */
 } DriverReader;
 
-/* For a request that is being sent. */
+/* Call it when a request is sent. */
 void driver_reader_expect(DriverReader *reader, size_t max_tokens, bool has_context);
 /* Take its events before feeding it again. */
 bool driver_reader_feed(DriverReader *reader, const char *bytes, size_t size, Error *err);

@@ -10,6 +10,7 @@ typedef struct {
 
 /* Keeps copies of what the event points to. */
 void event_queue_add(EventQueue *queue, Event event);
-/* The oldest, or EVENT_NONE. What it points to holds until the queue has run empty. */
+/* Takes the oldest event, or gives EVENT_NONE. What an event points to is valid until the queue has run
+ * empty. */
 Event event_queue_next(EventQueue *queue);
 void event_queue_clear(EventQueue *queue);

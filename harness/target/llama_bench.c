@@ -33,8 +33,8 @@ static bool launch(Target *target, size_t prompt_tokens, size_t tokens, size_t d
     return ok;
 }
 
-/* The first start runs the smallest test, for its description. */
-static bool bench_start(Target *target, Error *err) {
+/* The first start runs the smallest test, only to learn llama-bench's version and settings. */
+static bool llama_bench_start(Target *target, Error *err) {
     Runs *runs = target->state = target->state ? target->state : xcalloc(1, sizeof *runs);
     target->detached = "runs afresh for each request";
     if (runs->described)
@@ -42,19 +42,20 @@ static bool bench_start(Target *target, Error *err) {
     return runs->described || launch(target, 1, 0, 0, err);
 }
 
-static bool bench_submit(Target *target, const Request *request, int64_t *sent_ns, Error *err) {
+static bool llama_bench_submit(Target *target, const Request *request, int64_t *sent_ns, Error *err) {
     *sent_ns = target->clock->now_ns(target->clock);
     return launch(target, request->has_prompt ? request->prompt_tokens : 0,
                   request->has_prompt && request->max_tokens == 1 ? 0 : request->max_tokens,
                   request->context_tokens, err);
 }
 
-static size_t bench_descriptors(const Target *target, struct pollfd fds[TARGET_MOST_FDS]) {
+static size_t llama_bench_descriptors(const Target *target, struct pollfd fds[TARGET_MOST_FDS]) {
     fds[0] = (struct pollfd){target->child.output_fd, POLLIN, 0};
     return target->child.pid > 0;
 }
 
-/* Its commit may be a packager's, and its back ends are those that were compiled in, not those that ran. */
+/* The commit that llama-bench prints may be a packager's, so it is not recorded as the source. The back ends
+ * that it lists are those that were compiled in, not those that ran. */
 static void describe(Runs *runs, const cJSON *test) {
     static const char *const SETTINGS[] = {"n_threads", "n_gpu_layers", "n_batch",
                                            "n_ubatch",  "flash_attn",   "type_k",
@@ -83,7 +84,8 @@ static bool read_time(const cJSON *test, size_t prompt_tokens, size_t tokens, in
     return *time_ns || FAIL(err, "llama-bench gave no time for its test");
 }
 
-/* A prompt yields the first token, so the others take that share of the generation test's time. */
+/* Makes up a request's events from the two times. In a real request the prompt yields the first token, so the
+ * other tokens take one token's time less than the generation test did. */
 static void add_events(Runs *runs, int64_t end_ns, int64_t prompt_ns, int64_t generation_ns) {
     int64_t token_ns = runs->tokens ? generation_ns / (int64_t)runs->tokens : 0;
     int64_t first_ns = end_ns - (generation_ns - token_ns);
@@ -105,23 +107,31 @@ static void take_test(void *tests, const FoundObject *found) {
         cJSON_AddItemToArray(tests, cJSON_Duplicate(found->object, true));
 }
 
+static bool read_times(const Runs *runs, const cJSON *tests, int64_t *prompt_ns, int64_t *generation_ns,
+                       Error *err) {
+    int expected = runs->prompt_tokens && runs->tokens ? 2 : 1;
+    if (!tests->child)
+        return FAIL(err, "llama-bench printed no JSON: '%.200s'", buf_text(&runs->output));
+    if (cJSON_GetArraySize(tests) != expected)
+        return FAIL(
+            err,
+            "llama-bench ran %d tests in place of %d; leave -p, -n, -d and lists of values out of its "
+            "command",
+            cJSON_GetArraySize(tests), expected);
+    if (runs->prompt_tokens && !read_time(tests->child, runs->prompt_tokens, 0, prompt_ns, err))
+        return false;
+    return !runs->tokens ||
+           read_time(cJSON_GetArrayItem(tests, expected - 1), 0, runs->tokens, generation_ns, err);
+}
+
 static bool read_output(Target *target, Error *err) {
     Runs *runs = target->state;
     /* Some back ends print a banner to standard output, and some set a locale with decimal commas. */
     const char *text = buf_text(&runs->output);
     cJSON *tests = cJSON_CreateArray();
     loose_json_each(text, take_test, tests);
-    int expected = (runs->prompt_tokens > 0) + (runs->tokens > 0);
     int64_t prompt_ns = 0, generation_ns = 0;
-    bool ok =
-        (tests->child || FAIL(err, "llama-bench printed no JSON: '%.200s'", text)) &&
-        (cJSON_GetArraySize(tests) == expected || FAIL(err,
-                                                       "llama-bench ran %d tests in place of %d; leave -p, "
-                                                       "-n, -d and lists of values out of its command",
-                                                       cJSON_GetArraySize(tests), expected)) &&
-        (!runs->prompt_tokens || read_time(tests->child, runs->prompt_tokens, 0, &prompt_ns, err)) &&
-        (!runs->tokens ||
-         read_time(cJSON_GetArrayItem(tests, expected - 1), 0, runs->tokens, &generation_ns, err));
+    bool ok = read_times(runs, tests, &prompt_ns, &generation_ns, err);
     if (ok && runs->described)
         add_events(runs, target->clock->now_ns(target->clock), prompt_ns, generation_ns);
     else if (ok)
@@ -130,7 +140,7 @@ static bool read_output(Target *target, Error *err) {
     return ok;
 }
 
-static bool bench_transfer(Target *target, Error *err) {
+static bool llama_bench_transfer(Target *target, Error *err) {
     Runs *runs = target->state;
     if (target->child.pid <= 0)
         return true;
@@ -148,21 +158,21 @@ static bool bench_transfer(Target *target, Error *err) {
     return ok && read_output(target, err);
 }
 
-static bool bench_next_event(Target *target, Event *event, Error *err) {
+static bool llama_bench_next_event(Target *target, Event *event, Error *err) {
     (void)err;
     Runs *runs = target->state;
     *event = event_queue_next(&runs->events);
     return true;
 }
 
-static void bench_stop(Target *target, bool cancel) {
+static void llama_bench_stop(Target *target, bool cancel) {
     (void)cancel;
     Runs *runs = target->state;
     child_stop(&target->child, 0);
     event_queue_clear(&runs->events);
 }
 
-static void bench_release(Target *target) {
+static void llama_bench_release(Target *target) {
     Runs *runs = target->state;
     buf_release(&runs->output);
     free(runs);
@@ -171,11 +181,11 @@ static void bench_release(Target *target) {
 const TargetKind LLAMA_BENCH_KIND = {
     .name = "llama-bench",
     .one_shot = true,
-    .start = bench_start,
-    .submit = bench_submit,
-    .descriptors = bench_descriptors,
-    .transfer = bench_transfer,
-    .next_event = bench_next_event,
-    .stop = bench_stop,
-    .release = bench_release,
+    .start = llama_bench_start,
+    .submit = llama_bench_submit,
+    .descriptors = llama_bench_descriptors,
+    .transfer = llama_bench_transfer,
+    .next_event = llama_bench_next_event,
+    .stop = llama_bench_stop,
+    .release = llama_bench_release,
 };

@@ -69,10 +69,13 @@ void log_limit(Log *log) {
 
 void log_read(const Log *log, Buf *text) {
     char piece[1 << 16];
-    for (long at = log->start_offset, size = 0;
-         at - log->start_offset < READ_BYTES && (size = pread(log->fd, piece, sizeof piece, at)) > 0;
-         at += size)
+    for (long done = 0; done < READ_BYTES;) {
+        ssize_t size = pread(log->fd, piece, sizeof piece, log->start_offset + done);
+        if (size <= 0)
+            break;
         buf_add(text, piece, (size_t)size);
+        done += size;
+    }
 }
 
 void log_explain(const Log *log, Error *err) {
@@ -89,10 +92,11 @@ void log_explain(const Log *log, Error *err) {
         error_append(err, "\nThe end of its log (%s):", log->path);
     else if (lines.count)
         error_append(err, "\nThe end of its log:");
-    /* A line that the tail begins in could hold part of a secret, which would not be recognised. */
-    for (size_t i =
-             lines.count - MIN(lines.count - (from > log->start_offset && lines.count > 1), TAIL_LINES);
-         i < lines.count; i++)
+    /* A first line that is cut off is left out: it could hold part of a secret, which would not be
+     * recognised. */
+    bool first_is_cut = from > log->start_offset && lines.count > 1;
+    size_t shown = MIN(first_is_cut ? lines.count - 1 : lines.count, TAIL_LINES);
+    for (size_t i = lines.count - shown; i < lines.count; i++)
         error_append(err, "\n  %s", lines.items[i]);
     strings_release(&lines);
 }
@@ -103,8 +107,10 @@ static void hide_secrets(const Log *log) {
     Error ignored;
     if (file_read(log->path, 2 * (size_t)LARGEST_BYTES, &text, &ignored))
         secrets_hide_values(&hidden, buf_text(&text), text.length);
-    if (hidden.length && (hidden.length != text.length || memcmp(hidden.data, text.data, text.length) != 0) &&
-        (ftruncate(log->fd, 0) != 0 || write(log->fd, hidden.data, hidden.length) < 0))
+    bool had_secrets =
+        hidden.length && (hidden.length != text.length || memcmp(hidden.data, text.data, text.length) != 0);
+    /* A log that cannot be rewritten is removed. */
+    if (had_secrets && (ftruncate(log->fd, 0) != 0 || write(log->fd, hidden.data, hidden.length) < 0))
         unlink(log->path);
     buf_release(&hidden);
     buf_release(&text);

@@ -11,13 +11,13 @@ typedef struct {
 } Log;
 
 Log log_open(const char *name);
-/* Notes that a new command starts writing. */
+/* Call it before each command, so that the functions below read only that command's output. */
 void log_mark(Log *log);
-/* Empties a log that has grown past any use. */
+/* Empties the log if it has grown past 64 MiB. */
 void log_limit(Log *log);
 /* Appends the start of the latest command's output, where an engine says how it is set up. */
 void log_read(const Log *log, Buf *text);
 /* Appends the latest command's last lines to the message, if there are any. */
 void log_explain(const Log *log, Error *err);
-/* Takes the values of secrets out of the file. */
+/* Also removes the values of secrets from the file. */
 void log_close(Log *log);

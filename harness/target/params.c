@@ -6,13 +6,13 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
-/* The options of `tokpace-engine worker` and `serve`, so that a slip is caught before a model is fetched. A
- * test compares them with the engine's help. */
+/* The options of `tokpace-engine worker` and `serve`, so that a typing mistake is caught before a model is
+ * fetched. A test compares them with the engine's help. */
 static const char ENGINE_KEYS[] =
     "via|model|threads|backend|gpu_layers|isa|kv_type|context|batch|rpc|workers|"
     "rpc_timeout|slots|queue|timeout|name|host|port|api_key";
 
-/* Respells `key` as the target has it. */
+/* Checks that the target takes `key`, and changes its letter case to the target's own. */
 static bool settle_key(char *key, const ParamKeys *keys, Error *err) {
     const Strings *names = &keys->placeholders;
     if (keys->takes != TAKES_PLACEHOLDERS) {
@@ -35,6 +35,7 @@ static bool settle_key(char *key, const ParamKeys *keys, Error *err) {
     return false;
 }
 
+/* Reads the value of `via`, which sweeps words, as in direct/http. */
 static bool add_ways(char *value, Strings *choices, Error *err) {
     text_lower(value);
     for (const char *way; (way = strsep(&value, "/"));) {
@@ -45,7 +46,7 @@ static bool add_ways(char *value, Strings *choices, Error *err) {
     return true;
 }
 
-/* Slashes sweep only numbers, since paths have them too. */
+/* A value with slashes is a sweep only if all of its parts are numbers, since paths have slashes too. */
 static void add_values(const char *key, const char *value, Strings *choices) {
     Strings numbers = {0};
     strings_split(&numbers, value, "/");
@@ -63,7 +64,7 @@ static bool has_key(const Params *params, const char *key, const ParamKeys *keys
     for (size_t i = 0; !found && i < params->count; i++) {
         const char *earlier = params->choices[i].items[0];
         char *name = xstrndup(earlier, strcspn(earlier, "="));
-        found = (keys->takes == TAKES_PLACEHOLDERS ? text_equal : text_same_name)(name, key);
+        found = keys->takes == TAKES_PLACEHOLDERS ? text_equal(name, key) : text_same_name(name, key);
         free(name);
     }
     return found;
@@ -88,7 +89,8 @@ static bool read_param(Params *params, char *text, const ParamKeys *keys, Error 
         add_values(key, value, choices);
     else if (!add_ways(value, choices, err))
         return false;
-    return (params->combinations *= choices->count) <= LARGEST_SWEEP ||
+    params->combinations *= choices->count;
+    return params->combinations <= LARGEST_SWEEP ||
            FAIL(err, "it sweeps more than %d targets", LARGEST_SWEEP);
 }
 

@@ -10,7 +10,7 @@ typedef struct {
     enum {
         TAKES_PLACEHOLDERS,
         TAKES_OUR_OPTIONS, /* `via`, and those of the bundled engine */
-        TAKES_ANY_OPTION,  /* the same at another revision, whose options only it knows */
+        TAKES_ANY_OPTION,  /* the bundled engine at another revision, whose options are not known here */
     } takes;
     Strings placeholders;
 } ParamKeys;

@@ -49,7 +49,7 @@ char *placeholders_fill(const char *text, const Strings *values, bool for_shell)
     if (!text)
         return NULL;
     Buf out = {0};
-    char quote[2] = ""; /* the one that is open */
+    char quote[2] = ""; /* the quotation mark that is open, if any */
     for (const char *at = text; *at; at++) {
         size_t length = name_at(text, at);
         const char *value = length ? value_of(values, at + 1, length) : NULL;

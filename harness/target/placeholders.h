@@ -1,4 +1,5 @@
-/* {name} in commands. Only known names are replaced, so ${HOME} and awk's braces stay as they are. */
+/* Placeholders such as {model} in a target's commands. Only known names are replaced, so ${HOME} and awk's
+ * braces stay as they are. */
 #pragma once
 
 #include "common/util/buf.h"
@@ -11,5 +12,7 @@ bool placeholder_is_used(const char *text, const char *name);
 void placeholder_names(const char *text, Strings *names);
 /* The name in the first placeholder of `text`, to be freed, or NULL. */
 char *placeholder_first(const char *text);
-/* For a shell, each value stays one word with its exact text, inside quotes too. NULL gives NULL. */
+/* A copy of `text` with its placeholders filled in, for the caller to free; NULL gives NULL. With
+ * `for_shell`, each value is quoted so that it stays one word with its exact text, even inside other quotes.
+ */
 char *placeholders_fill(const char *text, const Strings *values, bool for_shell);

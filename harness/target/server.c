@@ -1,5 +1,6 @@
-/* A server's life: one that is running at a URL, or one that is started, awaited, set up and stopped. It is
- * ready once it has generated a token. What is learnt of it lasts from one start to the next. */
+/* The target kinds for servers. A server either runs at a URL already, or is started, awaited, set up and
+ * stopped here. It is ready once it has generated a token. What is learnt about its API is kept between
+ * starts. */
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -16,7 +17,7 @@
 #define HEALTH_TIMEOUT_S 10.0
 #define DEATH_TIMEOUT_NS (NS_PER_S / 5)
 #define EXIT_TIMEOUT_NS (10 * NS_PER_S)
-/* It is asked again after this share of the time so far, which is then the error in its load time. */
+/* A loading server is asked again after a fiftieth of the time so far, so its load time is right to 2%. */
 enum { ASKS_PER_WAIT = 50 };
 
 typedef struct {
@@ -43,14 +44,16 @@ static bool open_server(Target *target, Error *err) {
     const ServerSetup *setup = &target->server;
     Server *server = target->state = xcalloc(1, sizeof *server);
     Endpoint *endpoint = &server->endpoint;
-    server->streams = (Streams){.target = target, .endpoint = endpoint};
     endpoint->extra = setup->body ? json_parse(setup->body, strlen(setup->body)) : NULL;
     endpoint->api_is_given = target->kind == &OLLAMA_KIND;
     endpoint->api = endpoint->api_is_given ? API_OLLAMA : API_UNKNOWN;
-    return (!setup->body || cJSON_IsObject(endpoint->extra) || FAIL(err, "its body is not a JSON object")) &&
-           (!setup->api || !endpoint->api || FAIL(err, "'api' is for the kind openai")) &&
-           (!setup->api || read_api(setup->api, endpoint, err)) &&
-           transfer_pool_open(&server->streams.link, target->clock, err);
+    if (setup->body && !cJSON_IsObject(endpoint->extra))
+        return FAIL(err, "its body is not a JSON object");
+    if (setup->api && endpoint->api)
+        return FAIL(err, "'api' is for the kind openai");
+    if (setup->api && !read_api(setup->api, endpoint, err))
+        return false;
+    return streams_open(&server->streams, target, endpoint, err);
 }
 
 static bool locate(Target *target, Error *err) {
@@ -83,7 +86,7 @@ static bool server_start(Target *target, Error *err) {
     if ((!target->state && !open_server(target, err)) || !locate(target, err))
         return false;
     Server *server = target->state;
-    /* Whatever is there would be measured in its place. */
+    /* Another program on that port would be measured in place of the target. */
     if (target->command && is_listening(&server->endpoint))
         return FAIL(err, "the port of %s is in use; stop what listens there, or use {port}",
                     server->endpoint.root);
@@ -95,7 +98,8 @@ static bool server_start(Target *target, Error *err) {
     return true;
 }
 
-/* One that leaves with status 0 may have left the server running in the background. */
+/* Waits up to `timeout_ns` for the start command to end, and fails if it has. A command that ends with status
+ * 0 may have left the server running in the background, which is no failure. */
 static bool check_alive(Target *target, int64_t timeout_ns, const char *when, Error *err) {
     Buf how = {0};
     bool alive = !target->command || !child_ended(&target->child, timeout_ns, &how);
@@ -109,8 +113,9 @@ static bool check_alive(Target *target, int64_t timeout_ns, const char *when, Er
     return alive;
 }
 
-/* Sets `*up`, or else leaves in `err` what it is waiting for. Without a `ready` path, any answer but 503 will
- * do. */
+/* Sets `*up` to whether the server answers its health check. If not, `err` says what is being waited for, and
+ * the result is false only if waiting cannot help. Without a `ready` path, any status but 503 counts as up.
+ */
 static bool ask_health(Target *target, bool *up, Error *err) {
     const Server *server = target->state;
     char *ready = target_with_port(target, target->server.ready);
@@ -120,8 +125,9 @@ static bool ask_health(Target *target, bool *up, Error *err) {
                               MIN(HEALTH_TIMEOUT_S, target_start_timeout_s(target)), &reply, err);
     *up = came &&
           (endpoint_check_status(&server->endpoint, path, &reply, err) || (!ready && reply.status != 503));
-    bool ok =
-        *up || (came ? reply.status != 401 && reply.status != 403 : target->command && !interrupt_pending());
+    bool is_refused = came && (reply.status == 401 || reply.status == 403);
+    bool may_still_start = target->command && !interrupt_pending();
+    bool ok = *up || (came ? !is_refused : may_still_start);
     if (!ok && reply.unreachable)
         error_set(err,
                   "the connection was refused, or there is no route; check that a server is running there");
@@ -141,7 +147,7 @@ static bool set_up(Target *target, Error *err) {
     return true;
 }
 
-/* Sets `*loaded`, as ask_health does. */
+/* Sets `*loaded` to whether the server generates a token. The result and `err` are as for ask_health. */
 static bool ask_for_token(Target *target, bool *loaded, Error *err) {
     Server *server = target->state;
     const ServerSetup *setup = &target->server;
@@ -171,6 +177,7 @@ static bool names_a_container(const char *command) {
     return named;
 }
 
+/* Notes if the server is not among the start command's processes, and so cannot be frozen or watched. */
 static void check_attachment(Target *target) {
     const Server *server = target->state;
     char *address = http_address(server->endpoint.root);
@@ -201,14 +208,31 @@ static void become_ready(Target *target) {
                     (Event){.kind = EVENT_READY, .at_ns = ready_ns, .details = server->description});
 }
 
+/* Takes the server through as many stages of starting as it is ready for. False if it will never be ready. */
+static bool advance(Target *target, bool *ready, Error *err) {
+    const Server *server = target->state;
+    *ready = server->has_served && !target->command;
+    if (*ready)
+        return true;
+    if (!check_alive(target, 0, "before it was ready", err))
+        return false;
+    if (server->stage != LOADING) {
+        bool up = false;
+        if (!ask_health(target, &up, err))
+            return false;
+        if (!up)
+            return true;
+        if (!set_up(target, err))
+            return false;
+    }
+    return ask_for_token(target, ready, err);
+}
+
 static bool await_ready(Target *target, Error *err) {
     Server *server = target->state;
-    bool up = server->stage == LOADING, ready = server->has_served && !target->command;
-    bool ok = ready || (check_alive(target, 0, "before it was ready", err) &&
-                        (up || (ask_health(target, &up, err) && (!up || set_up(target, err)))) &&
-                        (!up || ask_for_token(target, &ready, err)));
-    if (!ok) {
-        /* Its death says more than the failure that it caused. */
+    bool ready = false;
+    if (!advance(target, &ready, err)) {
+        /* If the server has died, that explains more than the failed call does, and replaces its message. */
         check_alive(target, DEATH_TIMEOUT_NS, "before it was ready", err);
         return false;
     }
@@ -252,14 +276,15 @@ static bool server_submit(Target *target, const Request *request, int64_t *sent_
 
 static size_t server_descriptors(const Target *target, struct pollfd fds[TARGET_MOST_FDS]) {
     const Server *server = target->state;
-    fds[0] = (struct pollfd){server->streams.link.poller, POLLIN, 0};
+    fds[0] = (struct pollfd){server->streams.pool.poller, POLLIN, 0};
     return server->stage == SERVING;
 }
 
 static bool server_next_event(Target *target, Event *event, Error *err) {
     Server *server = target->state;
     *event = event_queue_next(&server->streams.events);
-    /* A dying server's connections close just before it is seen to be dead. Waiting must delay no request. */
+    /* A dying server's connections close just before its exit can be seen. It is worth waiting for that only
+     * if no other request would be delayed. */
     const Streams *streams = &server->streams;
     bool last = !streams->flying && !streams->prepared && streams->events.taken == streams->events.count;
     return event->kind != EVENT_FAILED ||

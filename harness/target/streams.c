@@ -4,39 +4,46 @@
 #include "common/util/secrets.h"
 #include "results/record/sample.h"
 
-/* A connection is worth keeping, so the end of its reply is awaited for this long after the last event. */
+/* After a reply's last event, the end of its HTTP response is awaited this long, to keep the connection. */
 #define LINGER_NS (NS_PER_S / 4)
-/* A first token this many times sooner than a new prompt's, and by this much, came from a cache. */
+/* A prompt came from a cache if its first token took under a quarter of a new prompt's time, and 30 ms less.
+ */
 #define CACHE_SPEED_UP 4
 #define CACHE_SAVING_NS (30 * NS_PER_MS)
 /* Beyond the preamble, prompts may share their first word and its hyphen. */
 enum { SHARED_TOKENS = 4 };
 
-/* At depth, a request for one token first puts the context into the server's cache. */
+/* One request. At depth it is sent in two steps: `filling_body` asks for one token, to put the context into
+ * the server's cache, and then `body` is timed. */
 struct Stream {
     Streams *streams;
     Stream *next;
-    Request request; /* without its texts */
-    SizedPrompt fitted;
+    Request request;   /* without its texts */
+    SizedPrompt sized; /* likewise; zeroed for messages that are sent as they are written */
     char *body, *filling_body;
     Transfer *transfer;
     Reply reply;
     int64_t sent_ns, first_ns, closed_ns;
 };
 
+bool streams_open(Streams *streams, const Target *target, const Endpoint *endpoint, Error *err) {
+    *streams = (Streams){.target = target, .endpoint = endpoint};
+    return transfer_pool_open(&streams->pool, target->clock, err);
+}
+
 static int64_t now_ns(const Streams *streams) {
-    return streams->link.clock->now_ns(streams->link.clock);
+    return streams->pool.clock->now_ns(streams->pool.clock);
 }
 
 static void emit(Stream *stream, Event event) {
-    event.at_ns = event.at_ns ? event.at_ns : stream->streams->link.read_ns;
+    event.at_ns = event.at_ns ? event.at_ns : stream->streams->pool.read_ns;
     event.request = stream->request.number;
     event_queue_add(&stream->streams->events, event);
 }
 
 static void on_tokens(void *context, const char *text, size_t tokens) {
     Stream *stream = context;
-    stream->first_ns = stream->first_ns ? stream->first_ns : stream->streams->link.read_ns;
+    stream->first_ns = stream->first_ns ? stream->first_ns : stream->streams->pool.read_ns;
     emit(stream, (Event){.kind = EVENT_TOKENS, .tokens = tokens, .text = text});
 }
 
@@ -46,7 +53,7 @@ static bool on_bytes(void *context, const HttpReply *http, const void *bytes, si
     Streams *streams = stream->streams;
     bool ok = reply_feed(&stream->reply, bytes, size, err);
     if (stream->reply.closed && !stream->closed_ns) {
-        stream->closed_ns = streams->link.read_ns;
+        stream->closed_ns = streams->pool.read_ns;
         streams->lingering_ns = streams->lingering_ns ? streams->lingering_ns : stream->closed_ns + LINGER_NS;
     }
     return ok;
@@ -61,12 +68,13 @@ static void discard(Stream *stream) {
     free(stream);
 }
 
-static void judge_prompt(const Stream *stream, Event *done) {
+/* Sets how many tokens of the prompt the server read, and flags a prompt that was not timed as intended. */
+static void describe_prompt(const Stream *stream, Event *done) {
     const Request *request = &stream->request;
-    const SizedPrompt *fitted = &stream->fitted;
+    const SizedPrompt *sized = &stream->sized;
     size_t cached = stream->reply.cached_tokens;
     int64_t first_ns = stream->first_ns - stream->sent_ns;
-    done->prompt_tokens = stream->reply.prompt_tokens ? stream->reply.prompt_tokens : fitted->tokens;
+    done->prompt_tokens = stream->reply.prompt_tokens ? stream->reply.prompt_tokens : sized->tokens;
     done->flags |= stream->reply.prompt_tokens ? 0 : SAMPLE_ESTIMATED;
     if (request->context_tokens) {
         bool kept = 10 * cached >= 9 * request->context_tokens && cached < done->prompt_tokens;
@@ -75,8 +83,10 @@ static void judge_prompt(const Stream *stream, Event *done) {
         return;
     }
     done->cached_tokens = cached;
-    if (cached > fitted->preamble + SHARED_TOKENS + done->prompt_tokens / 50 ||
-        (CACHE_SPEED_UP * first_ns < fitted->uncached_ns && fitted->uncached_ns - first_ns > CACHE_SAVING_NS))
+    bool says_hit = cached > sized->preamble + SHARED_TOKENS + done->prompt_tokens / 50;
+    bool was_too_quick =
+        CACHE_SPEED_UP * first_ns < sized->uncached_ns && sized->uncached_ns - first_ns > CACHE_SAVING_NS;
+    if (!request->expects_cache && (says_hit || was_too_quick))
         done->flags |= SAMPLE_CACHE_HIT;
 }
 
@@ -95,7 +105,7 @@ static void post(Stream *stream) {
                            .reconnects = stream->request.reconnects,
                            .take = on_bytes,
                            .context = stream};
-    stream->transfer = transfer_pool_post(&streams->link, &request, on_end);
+    stream->transfer = transfer_pool_post(&streams->pool, &request, on_end);
     stream->closed_ns = 0;
     stream->sent_ns = now_ns(streams);
     free(url);
@@ -119,7 +129,7 @@ static void conclude(Stream *stream, bool ok, Error *err) {
                    .counters = reply->counters,
                    .logprobs = reply->logprobs,
                    .details = reply->phases_ns};
-    judge_prompt(stream, &event);
+    describe_prompt(stream, &event);
     emit(stream, event);
     free(failure);
     Stream **link = &stream->streams->flying;
@@ -134,36 +144,77 @@ static void on_end(void *context, const HttpReply *http, const char *failure) {
     const Endpoint *endpoint = stream->streams->endpoint;
     stream->transfer = NULL;
     Error err;
-    conclude(
-        stream,
-        (!http->status || endpoint_check_status(endpoint, endpoint_generation_path(endpoint), http, &err)) &&
-            (!failure || FAIL(&err, "%s", failure)),
-        &err);
+    bool ok =
+        !http->status || endpoint_check_status(endpoint, endpoint_generation_path(endpoint), http, &err);
+    if (ok && failure)
+        ok = FAIL(&err, "%s", failure);
+    conclude(stream, ok, &err);
+}
+
+static CompletionParams params_of(const Request *request, const Message *messages, size_t count) {
+    return (CompletionParams){.messages = messages,
+                              .message_count = count,
+                              .max_tokens = request->max_tokens,
+                              .seed = request->seed,
+                              .sampling = request->sampling,
+                              .streams = true,
+                              .keeps_cache = request->expects_cache || request->context,
+                              .logprobs = request->logprobs};
+}
+
+static bool write_exact_bodies(Stream *stream, const Request *request, size_t rank, Error *err) {
+    Streams *streams = stream->streams;
+    SizedPrompt *sized = &stream->sized;
+    double timeout_s = target_timeout_s(streams->target, request->context_tokens + request->prompt_tokens);
+    if (!prompt_sizer_apply(&streams->sizer, streams->endpoint, request, rank, timeout_s, sized, err))
+        return false;
+    Message whole = {"user", sized->text}, context = {"user", sized->context};
+    CompletionParams params = params_of(request, &whole, 1);
+    stream->body = endpoint_body(streams->endpoint, &params);
+    if (sized->context) {
+        params.messages = &context;
+        params.max_tokens = 1;
+        params.logprobs = 0;
+        stream->filling_body = endpoint_body(streams->endpoint, &params);
+    }
+    free(sized->text);
+    free(sized->context);
+    sized->text = sized->context = NULL;
+    return true;
+}
+
+/* A target with a rank puts that number before its first message, so that it cannot find the messages of
+ * another target in the same server's cache. */
+static void write_body_as_written(Stream *stream, const Request *request, size_t rank) {
+    Request ranked = {0};
+    for (size_t i = 0; i < request->message_count; i++) {
+        const Message *message = &request->messages[i];
+        request_add_message(&ranked, message->role,
+                            i == 0 && rank ? xprintf("%zu. %s", rank, message->content)
+                                           : xstrdup(message->content));
+    }
+    CompletionParams params = params_of(request, ranked.messages, ranked.message_count);
+    stream->body = endpoint_body(stream->streams->endpoint, &params);
+    request_release(&ranked);
 }
 
 bool streams_prepare(Streams *streams, const Request *request, Error *err) {
-    const Target *target = streams->target;
-    SizedPrompt fitted;
-    /* Log probabilities are compared for one prompt, and a cache does them no harm. */
-    size_t rank = request->logprobs ? 0 : target->server.rank;
-    if (!prompt_sizer_apply(&streams->fits, streams->endpoint, request, rank,
-                            target_timeout_s(target, request->context_tokens + request->prompt_tokens),
-                            &fitted, err))
-        return false;
     Stream *stream = xcalloc(1, sizeof *stream);
-    CompletionParams order = {fitted.text, request->max_tokens,    request->seed,    request->sampling,
-                              true,        fitted.context != NULL, request->logprobs};
-    CompletionParams filling = {fitted.context, 1, request->seed, request->sampling, true, true, 0};
-    *stream = (Stream){
-        .streams = streams,
-        .request = *request,
-        .body = endpoint_body(streams->endpoint, &order),
-        .filling_body = fitted.context ? endpoint_body(streams->endpoint, &filling) : NULL,
-        .fitted = {.tokens = fitted.tokens, .preamble = fitted.preamble, .uncached_ns = fitted.uncached_ns}};
-    stream->request.prompt = stream->request.context = NULL;
-    free(fitted.text);
-    free(fitted.context);
-    *(streams->prepared ? &streams->last_prepared->next : &streams->prepared) = stream;
+    *stream = (Stream){.streams = streams, .request = *request};
+    stream->request.messages = NULL;
+    stream->request.context = NULL;
+    /* Both sides' log probabilities must be for the same prompt, and a cache hit does them no harm. */
+    size_t rank = request->logprobs ? 0 : streams->target->server.rank;
+    if (!request->exact_lengths) {
+        write_body_as_written(stream, request, rank);
+    } else if (!write_exact_bodies(stream, request, rank, err)) {
+        free(stream);
+        return false;
+    }
+    if (streams->prepared)
+        streams->last_prepared->next = stream;
+    else
+        streams->prepared = stream;
     streams->last_prepared = stream;
     return true;
 }
@@ -182,13 +233,16 @@ bool streams_submit(Streams *streams, const Request *request, int64_t *sent_ns, 
 }
 
 void streams_transfer(Streams *streams) {
-    transfer_pool_run(&streams->link);
-    if (!streams->lingering_ns || (streams->link.read_ns = now_ns(streams)) < streams->lingering_ns)
+    transfer_pool_run(&streams->pool);
+    if (!streams->lingering_ns)
+        return;
+    streams->pool.read_ns = now_ns(streams);
+    if (streams->pool.read_ns < streams->lingering_ns)
         return;
     streams->lingering_ns = 0;
     for (Stream *stream = streams->flying, *next; stream; stream = next) {
         next = stream->next;
-        if (stream->closed_ns && streams->link.read_ns < stream->closed_ns + LINGER_NS) {
+        if (stream->closed_ns && streams->pool.read_ns < stream->closed_ns + LINGER_NS) {
             streams->lingering_ns = stream->closed_ns + LINGER_NS;
         } else if (stream->closed_ns) {
             transfer_cancel(stream->transfer);
@@ -199,12 +253,13 @@ void streams_transfer(Streams *streams) {
 }
 
 int64_t streams_wake_ns(const Streams *streams) {
-    int64_t link_ns = streams->link.wake_ns, own_ns = streams->flying ? streams->lingering_ns : 0;
-    return link_ns && own_ns ? MIN(link_ns, own_ns) : link_ns + own_ns;
+    int64_t pool_ns = streams->pool.wake_ns, own_ns = streams->flying ? streams->lingering_ns : 0;
+    return pool_ns && own_ns ? MIN(pool_ns, own_ns) : pool_ns + own_ns;
 }
 
 static void discard_all(Stream **list) {
-    for (Stream *stream; (stream = *list);) {
+    while (*list) {
+        Stream *stream = *list;
         *list = stream->next;
         discard(stream);
     }
@@ -222,6 +277,6 @@ void streams_clear(Streams *streams) {
 
 void streams_release(Streams *streams) {
     streams_clear(streams);
-    transfer_pool_close(&streams->link);
-    prompt_sizer_release(&streams->fits);
+    transfer_pool_close(&streams->pool);
+    prompt_sizer_release(&streams->sizer);
 }

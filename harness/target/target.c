@@ -35,7 +35,8 @@ void event_record(const Event *event, int64_t zero_ns, Sample *sample) {
         sample_recount(sample, event->tokens);
     reply_text_close(&sample->output, sample->tokens);
     sample->logprobs = sample->asks_logprobs ? cJSON_Duplicate(event->logprobs, true) : NULL;
-    /* The engine's own timers ran on through the other side's turns. */
+    /* In a sliced request the engine's own timers kept running during the other side's turns, so they are
+     * void. */
     sample->phases_ns = sample->sliced ? NULL : cJSON_Duplicate(event->details, true);
     sample->counters = cJSON_Duplicate(event->counters, true);
 }
@@ -65,9 +66,9 @@ const Freezer *target_freezer(const Target *target) {
 }
 
 double target_start_timeout_s(const Target *target) {
-    return target->start_timeout_s > 0 ? target->start_timeout_s
-           : target->timeout_s > 0     ? target->timeout_s
-                                       : START_TIMEOUT_S;
+    if (target->start_timeout_s > 0)
+        return target->start_timeout_s;
+    return target->timeout_s > 0 ? target->timeout_s : START_TIMEOUT_S;
 }
 
 double target_timeout_s(const Target *target, size_t unread_tokens) {

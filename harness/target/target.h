@@ -1,5 +1,5 @@
-/* A way to reach an engine, which is always another process. No call here waits for work that is measured:
- * the caller polls, and so decides about time.
+/* A way to reach an engine, which is always another process. No call here waits for work that is measured.
+ * The caller polls for events instead, so that it alone decides when to wait, pause or give up.
  *
  * Order: start, and events until EVENT_READY. Then any number of times: submit, and events until EVENT_DONE
  * or EVENT_FAILED. Then target_stop, after which it may be started again. To get events: wait on the
@@ -11,7 +11,7 @@
 #include "common/os/clock.h"
 #include "harness/target/log.h"
 #include "results/record/sample.h"
-#include "suites/workload/prompts.h"
+#include "suites/workload/request.h"
 
 #define START_TIMEOUT_S 120.0
 #define BUILD_TIMEOUT_S 3600.0
@@ -19,20 +19,20 @@
 typedef enum {
     EVENT_NONE,
     EVENT_READY,
-    EVENT_START, /* the request's clock starts, as when its context is filled */
+    EVENT_START, /* the request's clock starts now, because the target has read the untimed context */
     EVENT_TOKENS,
     EVENT_DONE,
-    EVENT_FAILED, /* the request, and not the target */
+    EVENT_FAILED, /* the request failed, and the target can take more */
 } EventKind;
 
-/* What it points to holds until the next call. */
+/* What an event points to stays valid until the next call to its target. */
 typedef struct {
     EventKind kind;
     int64_t at_ns;    /* when its last byte was read */
-    size_t request;   /* its number, from a kind that takes several at once */
-    size_t tokens;    /* EVENT_TOKENS; for EVENT_DONE their true total, or 0 if they add up to it */
+    size_t request;   /* the request's number; set only by a kind that takes several at once */
+    size_t tokens;    /* in this EVENT_TOKENS; for EVENT_DONE the true total, or 0 if it is their sum */
     const char *text; /* EVENT_TOKENS, and the reason for EVENT_FAILED */
-    /* EVENT_DONE, as in a sample. */
+    /* These are for EVENT_DONE, and mean what they do in a Sample. */
     size_t prompt_tokens, cached_tokens;
     unsigned flags;
     const cJSON *counters, *logprobs;
@@ -50,7 +50,7 @@ typedef struct Target Target;
 
 /* How to stop and watch the processes of a target that does its work on this machine. */
 typedef struct {
-    /* With `settle`, it also waits until `activity` is exact. */
+    /* With `settle`, it also waits until every thread has stopped, so that `activity` is exact. */
     void (*freeze)(Target *target, bool settle);
     void (*thaw)(Target *target);
     Activity (*activity)(const Target *target);
@@ -58,7 +58,8 @@ typedef struct {
 
 /* For a kind that takes several requests at once. */
 typedef struct {
-    /* Does beforehand all that would delay the request's submit. They must be submitted in the same order. */
+    /* Does in advance whatever would delay submitting the request. Requests must be submitted in the order
+     * in which they were prepared. */
     bool (*prepare)(Target *target, const Request *request, Error *err);
     /* Drops the requests that are in flight, which give no more events. */
     void (*cancel)(Target *target);
@@ -86,7 +87,7 @@ typedef struct {
 typedef struct {
     char *url, *ready, *setup, *body;
     char *served_model;
-    bool model_is_name; /* and no mere hint */
+    bool model_is_name; /* `served_model` is the server's name for the model, and not just a hint at it */
     const char *api, *key_env, *dcgm;
     double dcgm_period_s; /* 0 without `dcgm` */
     size_t rank; /* differs between targets that may be one server, which must not get the same prompts */
@@ -108,33 +109,34 @@ struct Target {
     /* Set by its kind. */
     void *state;
     unsigned port;        /* of this start */
-    const char *detached; /* as in a TargetInfo */
-    int64_t wake_ns;      /* 0 for never */
+    const char *detached; /* why it cannot be frozen or watched, as in a TargetInfo */
+    int64_t wake_ns;      /* when `transfer` is due even if nothing is ready; 0 for never */
     char holdup[400];     /* why it is not ready yet */
 };
 
 extern const TargetKind DRIVER_KIND, OPENAI_KIND, OLLAMA_KIND, LLAMA_BENCH_KIND;
-/* A server that turns into one of the two once it has been detected. */
+/* A server whose API is not known yet. It becomes OPENAI_KIND or OLLAMA_KIND once it has been detected. */
 extern const TargetKind SERVER_KIND;
 /* For a kind whose work is done by the target's child. */
 extern const Freezer CHILD_FREEZER;
 
 const TargetKind *target_kind(const char *name, Error *err);
-/* Whether it runs without tokpace. */
+/* Whether the target is a server that is already running, which tokpace does not start. */
 bool target_is_url(const Target *target);
 /* NULL if it cannot be frozen. */
 const Freezer *target_freezer(const Target *target);
 double target_start_timeout_s(const Target *target);
-/* How long it may be silent while it reads that many tokens. */
+/* How long the target may be silent while it reads that many tokens. */
 double target_timeout_s(const Target *target, size_t unread_tokens);
 
-/* `text`, which may be NULL, with this start's port. The caller frees it. */
+/* A copy of `text`, which may be NULL, with {port} filled in. The caller frees it. */
 char *target_with_port(const Target *target, const char *text);
 /* Starts a command in the target's folder and environment, with its standard error in the log. */
 bool target_start_child(Target *target, Child *child, const char *command, bool piped, Error *err);
 /* Runs such a command to its end. */
 bool target_run_command(Target *target, const char *command, double timeout_s, Error *err);
-/* The same within the limit for builds. A failure carries the end of the log, and a signal is one too. */
+/* Runs a build within the time limit for builds. An interrupt counts as a failure. Any other failure's
+ * message carries the end of the log. */
 bool target_run_build(Target *target, const char *command, Error *err);
 /* Runs its stop command, even after an interrupt, and then stops it as its kind does. */
 void target_stop(Target *target, bool cancel);

@@ -24,7 +24,7 @@ bool target_start_child(Target *target, Child *child, const char *command, bool 
     return ok;
 }
 
-/* `setting` names what sets the limit. */
+/* `setting` is the option that sets the time limit, for the error message. */
 static bool run_within(Target *target, const char *command, double timeout_s, const char *setting,
                        Error *err) {
     const int64_t step_ns = NS_PER_S / 5;
@@ -36,7 +36,8 @@ static bool run_within(Target *target, const char *command, double timeout_s, co
     bool timed_out = false;
     for (int64_t waited_ns = 0; !timed_out && !child_ended(&child, step_ns, &how) && !interrupt_pending();) {
         log_limit(&target->log);
-        timed_out = ns_to_s(waited_ns += step_ns) >= timeout_s;
+        waited_ns += step_ns;
+        timed_out = ns_to_s(waited_ns) >= timeout_s;
         if (suspend_requested()) {
             child_freeze(&child);
             suspend_now();
@@ -47,8 +48,10 @@ static bool run_within(Target *target, const char *command, double timeout_s, co
         buf_printf(&how, "timed out after %g s, which %s sets", timeout_s, setting);
     /* A command that was cut short may still answer SIGTERM with status 0. */
     bool ended = how.length && !timed_out, ok = child_stop(&child, 0) && ended;
-    if (!ok)
-        error_set(err, "%s", interrupt_pending() ? "interrupted" : buf_text(&how));
+    if (!ok && interrupt_pending())
+        error_set_interrupted(err);
+    else if (!ok)
+        error_set(err, "%s", buf_text(&how));
     buf_release(&how);
     return ok;
 }

@@ -1,67 +1,71 @@
-/* A case: one kind of request, and how much to measure it. */
+/* A case: one kind of request, how much to measure it, and which metrics decide a comparison of it. Suites
+ * list cases by name, and suites/workload/workload.h turns a name into a Case. */
 #pragma once
 
 #include "common/sampling/sampling.h"
 #include "results/record/metric.h"
 #include "results/record/threshold.h"
 
-/* Above any model's context, and small enough that the prompt's text fits in memory. */
+/* This is above any model's context, and small enough that the prompt's text fits in memory. */
 enum { CASE_MOST_TOKENS = 1 << 21 };
 
-/* Many requests at once. One sample of such a case is a round of them. */
+/* How a case under load sends its requests. One sample of such a case is a round of many requests. With
+ * neither a concurrency nor a rate, the case sends one request at a time. */
 typedef struct {
-    size_t concurrency; /* that are kept in flight */
-    double rate;        /* or else how many come in a second, at random times */
-    int64_t requests;   /* in a round, or in an endurance case; 0 for the default */
+    size_t concurrency; /* the number of requests that are kept in flight */
+    double rate;        /* or the mean number that are sent in a second, at random times */
+    int64_t requests;   /* in one round, or in an endurance case; 0 for the default */
+    /* A request is within the goal if its first token and its mean gap between tokens take no longer. */
     double goal_ttft_s, goal_gap_s;
 } Load;
 
-/* An endurance case sends all of its requests to one start of each target. Its label says how many. */
+/* An endurance case sends all of its requests to one start of each target. Its label says how it ends. */
 typedef enum {
     ENDURANCE_NONE,
-    ENDURANCE_COUNTED, /* ":endurance" takes its number of requests, and more while a row is in doubt */
-    ENDURANCE_TIMED,   /* ":soak" goes on for its time */
+    ENDURANCE_COUNTED, /* ":endurance" sends a number of requests, and more while a verdict is in doubt */
+    ENDURANCE_TIMED,   /* ":soak" goes on for a length of time */
 } Endurance;
 
-/* The one that a comparison adds to a suite that has none. */
+/* The endurance case that a comparison adds to a suite that has none. */
 #define USUAL_ENDURANCE_CASE "pp8+tg12:endurance"
-/* With fewer, a stall in 2% of requests would too often not occur at all. */
+/* With fewer requests, a stall in 2% of them would too often not occur at all. */
 enum { USUAL_ENDURANCE_REQUESTS = 300 };
-/* This bounds memory. A soak that would send more spreads this many over its time. */
+/* This bounds tokpace's memory. A soak that would send more spreads this many requests over its time. */
 enum { MOST_ENDURANCE_REQUESTS = 50000 };
 
-typedef struct {
+typedef struct Case {
     char name[96];
-    size_t prompt_tokens, tokens, depth;
-    bool has_prompt; /* false for tgN, whose one-token prompt says nothing of prompt speed */
+    const struct Workload *workload; /* writes the case's requests */
+    size_t prompt_tokens;
+    size_t tokens;   /* to generate */
+    size_t depth;    /* the tokens of context that the target reads, untimed, before the prompt */
+    bool has_prompt; /* false for tgN, whose one-token prompt says nothing about prompt speed */
     bool reconnects; /* each request to a server gets a new connection */
     Load load;
     Endurance endurance;
     Sampling sampling;
-    MetricSet gate, report; /* the rows of a comparison that decide it, and those that are only shown */
-    MetricSet guards;       /* rows that decide it too, though no suite names them */
-    bool guards_only;       /* the rows of `gate` are only shown */
+
+    MetricSet gate;   /* the metrics that decide a comparison */
+    MetricSet report; /* the metrics that a comparison only shows */
+    MetricSet guards; /* metrics that decide a comparison too, although no suite names them */
+    bool guards_only; /* only the guards decide, and the metrics of `gate` are just shown */
     Thresholds thresholds;
+
     int64_t warmup, min_samples, max_samples;
     double time_s;
 } Case;
 
-/* Sets the name, the token counts, the endurance and the concurrency or rate from
- * [ppN][+tgN][@dN|@cN|@rN][:LABEL], and leaves the other fields. */
-bool case_set_name(Case *spec, const char *name, Error *err);
 bool case_is_under_load(const Case *spec);
-/* How many requests one sample takes. */
+/* The number of requests in one sample: 1, or those of a round. */
 size_t case_requests(const Case *spec);
 size_t case_endurance_requests(const Case *spec);
-/* The metrics that are stored and reported for it, if only as absent. */
+/* The metrics that are stored and reported for the case, if only as absent. */
 MetricSet case_metrics(const Case *spec);
-/* What the case asks of a target, which is what keys a series. */
-cJSON *case_params(const Case *spec);
-/* Why the case cannot have this metric, or NULL if it can. */
+/* The reason why the case cannot have this metric, or NULL if it can. */
 const char *case_lacks(const Case *spec, Metric metric);
-/* The gated metrics that the case can have. If there is none, that is the time of the whole request, except
- * in an endurance case, which its guards decide. */
+/* The gated metrics that the case can have. If there are none, e2e_ms is gated instead, except in an
+ * endurance case, which its guards decide. */
 MetricSet case_gate(const Case *spec);
-/* Gates those of `metrics` that the case can have, at thresholds that suit them. One that the suite names
- * under `gate` or `report` is left as the suite has it. */
+/* Makes guards of those of `metrics` that the case can have, with their default thresholds. A metric that the
+ * suite names under `gate` or `report` is left as the suite has it. */
 void case_add_guards(Case *spec, MetricSet metrics);

@@ -1,8 +1,12 @@
-/* The metrics. Their names and definitions are a contract; see docs/measuring.md. */
+/* The metrics that tokpace reports. Each is one row of METRICS in metric_table.c, beside the function that
+ * computes it. Users rely on their names and definitions, which docs/measuring.md lists. */
 #pragma once
+
+#include <stdint.h>
 
 #include "common/util/buf.h"
 
+/* Stores hold a metric's name, never its number. */
 typedef enum {
     METRIC_PROMPT_TPS,
     METRIC_GEN_TPS,
@@ -33,61 +37,130 @@ typedef enum {
     METRIC_COUNT,
 } Metric;
 
-/* The value is the power that turns the metric into a cost. */
+/* A comparison works on costs, which are always better when lower. A direction's value is the power that
+ * turns a metric into its cost. A metric for which neither is better is shown, and cannot be gated. */
 typedef enum { HIGHER_IS_BETTER = -1, NEITHER_IS_BETTER = 0, LOWER_IS_BETTER = 1 } Direction;
 
-typedef struct {
-    const char *name;
-    const char *unit;
-    const char *title; /* for a column heading, with the unit */
-    Direction direction;
-    const char *cost_unit; /* of a floor, and of what a slowdown adds */
-    const char *spends;    /* what its cost is of; NULL for time */
-} MetricInfo;
+/* What one value of a metric is computed from. */
+typedef enum {
+    SCOPE_REQUEST,   /* the times and token counts of one request */
+    SCOPE_ROUND,     /* a whole round of requests under load */
+    SCOPE_PROCESS,   /* the target's processes, while they served one sample */
+    SCOPE_START,     /* one start of the target */
+    SCOPE_GPU,       /* the telemetry window that began with a sample */
+    SCOPE_ENDURANCE, /* all the requests of an endurance case; see results/stats/summary/timecourse.h */
+    SCOPE_REPLIES,   /* head's replies set against base's; see defects.h and divergence.h in results/stats */
+} MetricScope;
 
-extern const MetricInfo METRICS[METRIC_COUNT];
+/* The properties that a metric can have, as bits. A new metric is measured correctly with none of them,
+ * apart from the NEEDS_ bits that apply. */
+enum {
+    /* A case that lacks what a metric needs does not have the metric. */
+    NEEDS_PROMPT = 1 << 0,     /* a prompt of over one token, which does not wait for other requests */
+    NEEDS_TWO_TOKENS = 1 << 1, /* at least two generated tokens */
+    NEEDS_LOAD = 1 << 2,       /* many requests at once */
+    NEEDS_NO_LOAD = 1 << 3,    /* one request at a time */
+    /* It stays true when the two sides take turns within a request. Gating a request's metric without this
+     * bit makes a comparison alternate whole requests, which is noisier. */
+    SURVIVES_SLICING = 1 << 4,
+    /* A target that reports only its own rates, such as llama-bench, still gives it. */
+    GIVEN_BY_OWN_RATES = 1 << 5,
+    GIVEN_WITHOUT_STREAM = 1 << 6, /* a reply that comes in one piece still gives it */
+    /* It depends on token counts, so it is shown with a '~' when those are estimated. */
+    USES_TOKEN_COUNTS = 1 << 7,
+    /* Its cost is a time for each token, so it is corrected when the sides count one text differently. */
+    COST_IS_PER_TOKEN = 1 << 8,
+    /* One round has too few requests for it, so its figure comes from all the rounds together. */
+    POOLS_ROUNDS = 1 << 9,
+    /* A floor that names no metric applies to it. That suits the time of a request or of a start, but 2 ms on
+     * each token would hide a large slowdown. */
+    TAKES_GENERAL_FLOOR = 1 << 10,
+};
 
-/* A value, or NaN and the reason. */
+/* A metric's value, or NaN and the reason why there is none. */
 typedef struct {
     double value;
     const char *absent;
 } MetricValue;
 
-typedef unsigned MetricSet;
-#define METRIC_BIT(metric) (1U << (metric))
+struct Attempt;
+struct Case;
+struct Sample;
+struct Tally;
+
+typedef struct {
+    const char *name;
+    const char *unit;
+    const char *title; /* a column heading, with the unit */
+    Direction direction;
+    MetricScope scope;
+    unsigned traits;
+    const char *cost_unit; /* the unit of a floor, and of what a slowdown adds */
+    const char *spends;    /* the resource that the cost measures, such as "memory"; NULL for time */
+
+    /* A metric has one of the next three functions, unless its scope is SCOPE_ENDURANCE or SCOPE_REPLIES. */
+    /* For SCOPE_REQUEST. Adds one request's value, or several, to the tally, and returns NULL; or returns the
+     * reason why this request has none. The metric is the `quantile` of the tally, which under load holds the
+     * values of a whole round. */
+    const char *(*of_request)(const struct Sample *request, struct Tally *tally);
+    /* For a percentage of a round's requests: whether this request counts. */
+    bool (*counts)(const struct Attempt *attempt, const struct Case *spec);
+    /* For any other metric. */
+    MetricValue (*of_sample)(const struct Sample *sample);
+    double quantile; /* 0 stands for the median */
+
+    /* Turns a value into the cost unit. With NULL, the cost is the value itself if lower is better, and
+     * otherwise the milliseconds for each thing that the rate counts. */
+    double (*cost)(double value, double prompt_tokens);
+    /* A lower value is compared as this one, since a zero has no logarithm and would drop out. */
+    double least_compared;
+
+    /* For a guard, which a comparison gates although no suite names it. docs/gate.md explains the sizes. */
+    struct {
+        const char *checks;     /* what a pass vouches for, as in "load time" */
+        double pct, floor;      /* its default threshold, and its default floor in the cost unit */
+        bool ignores_threshold; /* its size is no share of a cost, so a general threshold does not apply */
+    } guard;
+} MetricInfo;
+
+extern const MetricInfo METRICS[METRIC_COUNT];
+
+typedef uint64_t MetricSet;
+#define METRIC_BIT(metric) (UINT64_C(1) << (metric))
 _Static_assert(METRIC_COUNT < 8 * sizeof(MetricSet), "a set needs a bit for each metric, and one for 'any'");
 
-/* The times of a whole request and of its two phases, which slicing keeps. */
-#define REQUEST_TIMINGS                                                                                      \
-    (METRIC_BIT(METRIC_PROMPT_TPS) | METRIC_BIT(METRIC_GEN_TPS) | METRIC_BIT(METRIC_TTFT_MS) |               \
-     METRIC_BIT(METRIC_E2E_MS))
-#define GAP_PERCENTILES (METRIC_BIT(METRIC_ITL_P50_MS) | METRIC_BIT(METRIC_ITL_P99_MS))
+MetricSet metrics_of_scope(MetricScope scope) __attribute__((const));
+/* The metrics that have any of these traits. */
+MetricSet metrics_with(unsigned traits) __attribute__((const));
 
-/* Those that have one value for each start of a target. */
-#define START_METRICS (METRIC_BIT(METRIC_LOAD_MS) | METRIC_BIT(METRIC_FIRST_REQUEST_MS))
-/* Of the target's processes, and not of a request. */
-#define PROCESS_METRICS (START_METRICS | METRIC_BIT(METRIC_RSS_MB) | METRIC_BIT(METRIC_CPU_UTIL_PCT))
+/* The times of a whole request and of its two phases. */
+#define REQUEST_TIMINGS metrics_with(SURVIVES_SLICING)
+/* The metrics of a single request that slicing would distort. */
+#define WHOLE_REQUEST_METRICS (metrics_of_scope(SCOPE_REQUEST) & ~metrics_with(SURVIVES_SLICING | NEEDS_LOAD))
+/* The metrics of a request's generation phase, which need a stream of tokens. */
+#define STREAM_METRICS (metrics_of_scope(SCOPE_REQUEST) & metrics_with(NEEDS_TWO_TOKENS))
+#define LOAD_METRICS metrics_with(NEEDS_LOAD)
+#define START_METRICS metrics_of_scope(SCOPE_START)
+#define PROCESS_METRICS (START_METRICS | metrics_of_scope(SCOPE_PROCESS))
+#define GPU_METRICS metrics_of_scope(SCOPE_GPU)
+#define ENDURANCE_METRICS metrics_of_scope(SCOPE_ENDURANCE)
+/* These are rows of a comparison, and never one side's figures. */
+#define OUTPUT_METRICS metrics_of_scope(SCOPE_REPLIES)
+
+#define GAP_PERCENTILES (METRIC_BIT(METRIC_ITL_P50_MS) | METRIC_BIT(METRIC_ITL_P99_MS))
 #define TTFT_PERCENTILES (METRIC_BIT(METRIC_TTFT_P90_MS) | METRIC_BIT(METRIC_TTFT_P99_MS))
-#define REQUEST_SHARES (METRIC_BIT(METRIC_FAILED_PCT) | METRIC_BIT(METRIC_WITHIN_GOAL_PCT))
-#define GPU_METRICS                                                                                          \
-    (METRIC_BIT(METRIC_GPU_UTIL_PCT) | METRIC_BIT(METRIC_VRAM_MB) | METRIC_BIT(METRIC_GPU_POWER_W) |         \
-     METRIC_BIT(METRIC_TOKENS_PER_JOULE))
-/* Those that only a case under load has. */
-#define LOAD_METRICS (METRIC_BIT(METRIC_TOTAL_TPS) | TTFT_PERCENTILES | REQUEST_SHARES)
+#define REQUEST_SHARES (metrics_of_scope(SCOPE_ROUND) & metrics_with(POOLS_ROUNDS))
 #define FOOTPRINT_METRICS (START_METRICS | METRIC_BIT(METRIC_RSS_MB) | METRIC_BIT(METRIC_VRAM_MB))
 #define STALL_METRICS (METRIC_BIT(METRIC_TTFT_STALL_MS) | METRIC_BIT(METRIC_ITL_STALL_MS))
-/* Those that only an endurance case has. Each comes from all of its requests together. */
-#define ENDURANCE_METRICS                                                                                    \
-    (STALL_METRICS | METRIC_BIT(METRIC_E2E_MEAN_MS) | METRIC_BIT(METRIC_AGE_RATIO) |                         \
-     METRIC_BIT(METRIC_RSS_GROWTH_MB))
-/* These judge head's replies against base's, so they are rows of a comparison and never one side's figures.
- */
-#define OUTPUT_METRICS (METRIC_BIT(METRIC_BROKEN_PCT) | METRIC_BIT(METRIC_KL_DIVERGENCE))
+
+static inline bool metric_has(Metric metric, unsigned traits) {
+    return METRICS[metric].traits & traits;
+}
 
 bool metric_parse(const char *name, Metric *metric, Error *err);
-/* The same, for a metric that can be slower. */
+/* As metric_parse, but refuses a metric for which neither direction is better. */
 bool metric_parse_comparable(const char *name, Metric *metric, Error *err);
-/* Adds those of repeated --metric options, each of which may list several. */
+/* Adds the metrics of repeated --metric options, each of which may list several. */
 bool metric_parse_options(const Strings *typed, MetricSet *metrics, Error *err);
-/* A value as something to keep low, in the metric's cost unit. */
+/* Turns a value into a cost, in the metric's cost unit. */
 double metric_cost(Metric metric, double value, double prompt_tokens);

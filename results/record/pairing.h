@@ -1,4 +1,5 @@
-/* The ways of comparing two targets, the closest first. See docs/method.md. */
+/* The ways of pairing two targets' requests, starting with the one that keeps them closest in time.
+ * See docs/method.md. */
 #pragma once
 
 #include "common/util/error.h"

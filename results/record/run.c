@@ -30,8 +30,9 @@ void run_add_finding(Run *run, const char *code, const char *remedy, const char 
 bool row_could_be_large(const MetricComparison *row) {
     /* These rows count requests, and have no interval. */
     bool counts = (OUTPUT_METRICS | REQUEST_SHARES) & METRIC_BIT(row->metric);
+    double largest_pct = counts ? row->slowdown.pct : row->slowdown.high;
     return row->gated && row->verdict == VERDICT_UNSURE &&
-           !((counts ? row->slowdown.pct : row->slowdown.high) < LARGE_SLOWDOWN_PCT);
+           (isnan(largest_pct) || largest_pct >= LARGE_SLOWDOWN_PCT);
 }
 
 const MetricComparison *measurement_row(const Measurement *measurement, Metric metric) {

@@ -9,13 +9,14 @@
 #include "results/record/sample.h"
 #include "results/record/verdict.h"
 
-/* What was measured. Secrets are already removed. Any string but the first three may be NULL. */
+/* The description of one measured target. Secrets are already removed from it. Any string but the first three
+ * may be NULL. */
 typedef struct {
     char *label; /* as the user wrote it */
-    char *name;  /* without its parameters */
+    char *name;  /* the label without its parameters */
     const char *kind;
-    cJSON *params; /* as requested */
-    char *build, *start;
+    cJSON *params;       /* the parameters that the user asked for */
+    char *build, *start; /* its commands */
     Revision revision;
     char *model, *model_hash;
     char *engine, *version;
@@ -34,36 +35,36 @@ typedef struct {
     double value, low, high;
     size_t samples;
     const char *absent; /* why there is no value */
-    bool estimated;     /* it rests on token counts that are */
+    bool estimated;     /* it rests on estimated token counts */
 } Estimate;
 
-/* Over all counted requests, sliced or whole. A stall cannot hide from these, as it can from a median. */
+/* Totals over all counted requests, sliced or whole. They show a stall that a median would hide. */
 typedef struct {
     size_t samples, requests, failed, stalled;
-    double total_s, stalled_s, median_ms,
-        longest_ms; /* stalled_s is the stalled requests' time beyond the median */
+    double total_s, median_ms, longest_ms;
+    double stalled_s; /* the time that the stalled requests took beyond the median */
 } Totals;
 
-/* One subject's samples of one case. */
+/* One target's samples of one case, and the figures that follow from them. */
 typedef struct {
     size_t target_index;
     Sample *samples;
     size_t sample_count;
     Estimate figures[METRIC_COUNT];
-    Estimate ratios[METRIC_COUNT]; /* to the first target, if they were interleaved; else zeroed */
-    unsigned flags;                /* of any counted sample */
+    Estimate ratios[METRIC_COUNT]; /* to the first target's, if the targets took turns; else zeroed */
+    unsigned flags;                /* every flag that a counted sample has */
     Totals totals;
     WindowSummary *window_summary; /* the medians of its samples' windows, or NULL */
 } Result;
 
 /* What comparing a target with itself shows of one row, in percent. NaN where it is not known. */
 typedef struct {
-    double request_pct, pair_pct, start_pct; /* s.d. of a whole request, of a pair's ratio, and of a start */
+    double request_pct, pair_pct, start_pct; /* standard deviations of a request, a ratio and a start */
     double findable_pct;                     /* the smallest slowdown that the budget finds 9 times in 10 */
-    double threshold_pct;                    /* the smallest that gives "same" 19 times in 20 */
+    double threshold_pct;                    /* the smallest threshold that gives "same" 19 times in 20 */
 } Noise;
 
-/* One metric of one case, compared. */
+/* One row of a comparison: head against base, for one metric of one case. */
 typedef struct {
     Metric metric;
     Verdict verdict;
@@ -71,13 +72,13 @@ typedef struct {
     bool has_levels; /* the sides' figures would misstate this row, and `levels` is shown in their place */
     Slowdown slowdown;
     size_t pairs, blocks;
-    double threshold_pct;  /* raised to the floor */
-    double base_cost;      /* the geometric mean, in the metric's cost unit */
+    double threshold_pct;  /* the threshold, or the floor as a percentage if that is higher */
+    double base_cost;      /* the geometric mean of base's costs, in the metric's cost unit */
     double spread;         /* the standard deviation of a block's log ratio */
     double more_s;         /* if it is unsure, how much longer a verdict would take; may be infinite */
-    Noise noise;           /* in a calibration */
-    double levels[2];      /* base's and head's */
-    const char *unchecked; /* why a guard does not decide after all, or NULL */
+    Noise noise;           /* set only by `calibrate` */
+    double levels[2];      /* base's and head's values, if `has_levels` */
+    const char *unchecked; /* why this guard could not be checked, or NULL */
 } MetricComparison;
 
 enum { BASE, HEAD };
@@ -86,21 +87,22 @@ static inline const char *side_name(size_t side) {
     return side == BASE ? "base" : "head";
 }
 
-/* How a case was compared. With the samples and the thresholds, it gives the verdicts again. */
+/* How a case was compared. The verdicts can be computed again from this, the samples and the thresholds. */
 typedef struct {
     Pairing pairing;
-    char reason[320];   /* why that pairing */
-    size_t analyses;    /* the most blocks that the test allows for; 0 until that is settled */
-    bool out_of_budget; /* so the last look was the final one */
-    bool one_start;     /* the blocks share a start of each target */
+    char reason[320];   /* why that pairing was chosen */
+    size_t analyses;    /* the most interim analyses, one a block, that the test allows for; 0 at first */
+    bool out_of_budget; /* the budget ran out, so the latest analysis was the final one */
+    bool one_start;     /* all the blocks used the same start of each target */
     bool overtime;      /* it went on past its budget, since a large slowdown was not ruled out */
     bool versions;      /* the sides are two versions of one target */
-    bool alike;         /* they are that, or one engine with one model, so their replies should be as good */
-    /* For the prompt and for generation: the share of time by which waits that go on in a frozen side have
-     * favoured head, or base if it is negative. A sliced row's interval is that much longer. */
+    bool alike;         /* the sides are versions, or one engine and model, so their replies should match */
+    /* A wait, such as a sleep, goes on while its side is frozen, so slicing does not count all of it. For the
+     * prompt and for generation, this is the share of time by which that has favoured head, or base if it is
+     * negative. A sliced row's interval is widened by as much. */
     double wait_bias[2];
-    double spent_s; /* of its budget */
-    double block_s; /* what a block takes, with a restart */
+    double spent_s; /* how much of the case's budget is used */
+    double block_s; /* how long one block takes, including a restart */
 } Method;
 
 /* One case: a single result, or a base and a head with their rows. */
@@ -124,7 +126,7 @@ typedef struct {
     const char *command;
     Timestamp started;
     int64_t started_ns;
-    Timeline timeline; /* its sensors, and the points that are not stored yet */
+    Timeline timeline; /* the sensors, and their readings that are not stored yet */
     Host host;
     char *suite, *suite_text;
     int64_t seed;
@@ -139,10 +141,10 @@ typedef struct {
 
 /* Gives the run a random UUID, the time and this machine. */
 void run_init(Run *run, const char *command);
-/* A warning about the measurement itself. */
+/* Adds a warning about the measurement itself. */
 void run_add_finding(Run *run, const char *code, const char *remedy, const char *evidence_format, ...)
     PRINTF_LIKE(4, 5);
-/* A guard that has no values is only named among what was not checked. */
+/* A guard that has no values gets no line in a table. It is named in the list of what was not checked. */
 static inline bool row_is_shown(const MetricComparison *row) {
     return row->gated || row->pairs;
 }
@@ -151,11 +153,11 @@ static inline bool row_is_shown(const MetricComparison *row) {
 bool row_could_be_large(const MetricComparison *row);
 /* NULL if the case has no row for the metric. */
 const MetricComparison *measurement_row(const Measurement *measurement, Metric metric);
-/* Over the gated rows. With none, nothing is known. */
+/* The worst verdict of the gated rows, or unsure if there are none. */
 Verdict measurement_verdict(const Measurement *measurement);
 Verdict run_verdict(const Run *run);
 /* Whether any case is complete. */
 bool run_has_results(const Run *run);
-/* Forgets the measurements from `first` on. */
+/* Frees the measurements from the index `first` on. */
 void run_drop_measurements(Run *run, size_t first);
 void run_release(Run *run);

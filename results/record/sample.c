@@ -13,11 +13,13 @@ Arrival *sample_add_arrival(Sample *sample, int64_t at_ns, size_t tokens) {
     return arrival;
 }
 
-/* How far its text goes beyond what its tokens account for. It is never 0, so that shares can be taken. */
+/* How many more bytes an arrival has than its tokens account for. The result is never 0, so that the extra
+ * tokens can always be divided in proportion to it. */
 static double surplus(const Arrival *arrival, double bytes_per_token) {
     return fmax((double)arrival->bytes - (double)arrival->tokens * bytes_per_token, 1e-6);
 }
 
+/* For a stream whose chunks held several tokens. The chunks with the most text get the extra tokens. */
 static void add_tokens(Sample *sample, size_t extra) {
     double bytes_per_token = 0, all = 0, so_far = 0;
     for (size_t i = 0; i < sample->arrival_count; i++)
@@ -32,8 +34,8 @@ static void add_tokens(Sample *sample, size_t extra) {
     }
 }
 
-/* For a stream that was cut finer than into tokens. A token arrives with its last part, but the first with
- * its first. */
+/* For a stream whose chunks were parts of tokens. A token counts as arrived with its last part, except that
+ * the first token keeps the time of the very first chunk. */
 static void thin_tokens(Sample *sample, size_t tokens) {
     size_t kept = 0;
     for (size_t i = 0, parts = 0, given = 0, bytes = 0; i < sample->arrival_count; i++) {
@@ -50,9 +52,9 @@ static void thin_tokens(Sample *sample, size_t tokens) {
 }
 
 void sample_recount(Sample *sample, size_t tokens) {
-    /* A few tokens without text are usual, and move no rate by much. */
-    if (20 * (MAX(tokens, sample->tokens) - MIN(tokens, sample->tokens)) > tokens &&
-        sample->arrival_count > 1)
+    /* A few tokens without text are usual, so a difference of up to 5% does not make the counts estimates. */
+    size_t difference = MAX(tokens, sample->tokens) - MIN(tokens, sample->tokens);
+    if (20 * difference > tokens && sample->arrival_count > 1)
         sample->flags |= SAMPLE_ESTIMATED;
     if (tokens > sample->tokens)
         add_tokens(sample, tokens - sample->tokens);

@@ -1,4 +1,5 @@
-/* The raw record of one request, or of a round of them, from which every metric can be computed again. */
+/* A sample: the raw record of one request, or of one round of requests under load. Every metric can be
+ * computed again from the stored samples. */
 #pragma once
 
 #include "common/os/clock.h"
@@ -6,57 +7,58 @@
 #include "results/record/reply_text.h"
 #include "results/record/telemetry.h"
 
-/* Tokens that came in one read. */
+/* The tokens that came in one read. */
 typedef struct {
-    int64_t at_ns; /* since the request was sent, or was due */
+    int64_t at_ns; /* since the request was sent; under load, since it was due to be sent */
     size_t tokens;
-    size_t bytes; /* of their text; not stored */
+    size_t bytes; /* the length of their text, which is not stored */
 } Arrival;
 
-/* What limits the use of a sample. A set of them is stored as a number, so the values are a contract. */
+/* Flags that limit what a sample can be used for. Stores hold their sum, so the values must never change. */
 enum {
-    SAMPLE_UNSTREAMED = 1,
-    SAMPLE_ESTIMATED = 2,      /* its token counts are, or how they divide among the arrivals */
-    SAMPLE_OWN_TIMES = 4,      /* the arrivals are made from the target's own rates */
-    SAMPLE_CACHE_HIT = 8,      /* the prompt was not read afresh */
-    SAMPLE_CONTEXT_TIMED = 16, /* the context may have been read again with the prompt */
+    SAMPLE_UNSTREAMED = 1,     /* the reply came in one piece */
+    SAMPLE_ESTIMATED = 2,      /* the token counts, or their division among the arrivals, are estimates */
+    SAMPLE_OWN_TIMES = 4,      /* the arrivals are made up from the rates that the target reported */
+    SAMPLE_CACHE_HIT = 8,      /* the prompt came from the server's cache, although it should not have */
+    SAMPLE_CONTEXT_TIMED = 16, /* the target may have read the context again, while the clock ran */
     SAMPLE_NO_TOKENS = 32,     /* the reply had no token at all, and its one arrival is its end */
 };
 
 typedef struct Round Round;
 
-typedef struct {
-    bool warmup;        /* it is not counted */
-    bool suspended;     /* it became a warm-up because tokpace was suspended during its pair */
-    bool sliced;        /* it ran in turns, and its times are on a clock that ran only in them */
+typedef struct Sample {
+    bool warmup;        /* the sample is not counted in any figure */
+    bool suspended;     /* it became a warm-up because tokpace was suspended, as by Ctrl-Z, during its pair */
+    bool sliced;        /* it took turns with the other side, and its clock ran only during its own turns */
     bool asks_logprobs; /* a warm-up that asked for log probabilities, which would slow a timed request */
     unsigned flags;
-    size_t start;  /* which start of the target served it */
-    size_t block;  /* samples of one block are not independent of each other */
-    size_t prompt; /* with the run's seed, this number gives the request again */
+    size_t start;  /* which start of the target served it, counting from 0 */
+    size_t block;  /* the samples of one block are not independent of each other */
+    size_t prompt; /* the request's number, from which the run's seed gives the request again */
     Timestamp sent;
     size_t prompt_tokens, tokens;
-    size_t cached_tokens; /* those of the prompt that the target says it did not read */
+    size_t cached_tokens; /* the tokens of the prompt that the target says it did not have to read */
     Arrival *arrivals;
     size_t arrival_count;
-    int64_t load_ns;          /* of that start; negative if tokpace was suspended during it */
-    int64_t first_request_ns; /* of that start; 0 if it is not known */
-    int64_t cpu_ns, cpu_window_ns;
-    int64_t rss_bytes;     /* the peak so far */
-    int64_t private_bytes; /* in use after the request, without mapped files; only in an endurance case */
+    int64_t load_ns;               /* how long that start took; negative if tokpace was suspended during it */
+    int64_t first_request_ns;      /* how long the first request to that start took; 0 if it is not known */
+    int64_t cpu_ns, cpu_window_ns; /* the target's CPU time, and the time in which it was used */
+    int64_t rss_bytes;             /* the target's peak memory so far */
+    int64_t private_bytes; /* its memory after the request, without mapped files; only in an endurance case */
     ReplyText output;
     /* For each token, [its text, {TEXT: LOG PROBABILITY} of the likeliest tokens there]; or NULL. */
     cJSON *logprobs;
-    cJSON *phases_ns, *counters; /* the engine's own, or NULL */
-    /* Under load. The sample then has one arrival, with all the tokens, at the time of the last. */
+    cJSON *phases_ns, *counters; /* the engine's own timers and counters, or NULL */
+    /* NULL unless the case is under load. The sample then has one arrival, which holds all the round's tokens
+     * and has the time of the last one. */
     Round *round;
-    WindowSummary *window_summary; /* of a window that began with it; NULL for most samples */
+    WindowSummary *window_summary; /* of a telemetry window that began with this sample; usually NULL */
 } Sample;
 
 /* One request of a round. */
-typedef struct {
-    int64_t due_ns;  /* since the round began */
-    int64_t late_ns; /* from then until it was sent */
+typedef struct Attempt {
+    int64_t due_ns;  /* when it was due to be sent, since the round began */
+    int64_t late_ns; /* how much later it was really sent */
     Sample sample;
     bool ended;
     char *failure; /* NULL if it succeeded */
@@ -65,25 +67,26 @@ typedef struct {
 struct Round {
     Attempt *attempts;
     size_t count, failed;
-    double client_share; /* of a core, that tokpace itself used */
+    double client_share; /* the share of one core that tokpace itself used during the round */
 };
 
-/* Tokens with the same time as the last arrival join it. Returns the arrival. */
+/* Tokens with the same time as the last arrival are added to that one. Returns the arrival. */
 Arrival *sample_add_arrival(Sample *sample, int64_t at_ns, size_t tokens);
-/* Makes the arrivals add up to `tokens`, which is at least 1, going by the lengths of their texts. */
+/* For a stream whose chunks were not tokens: makes the arrivals add up to `tokens`, which is at least 1,
+ * going by the lengths of their texts. */
 void sample_recount(Sample *sample, size_t tokens);
-/* How many tokens it took for the first `bytes` of its text. */
+/* The number of tokens that made up the first `bytes` of the reply. */
 double sample_tokens_for(const Sample *sample, size_t bytes);
 /* The sample must have an arrival. */
 MetricValue sample_metric(const Sample *sample, const Case *spec, Metric metric);
-/* The same as something to keep low, in the metric's cost unit. NaN if it is absent. */
+/* The metric as a cost, which is better when lower, in the metric's cost unit. NaN if it is absent. */
 double sample_cost(const Sample *sample, const Case *spec, Metric metric);
-/* Over the requests of all the rounds that count. For a rate or a time of one request it is their median. */
+/* A metric over the requests of all the rounds that are not warm-ups. It must not have an `of_sample`. */
 MetricValue rounds_metric(const Sample *samples, size_t count, const Case *spec, Metric metric);
-/* The requests that make up a sample, for `index` from 0 until it gives NULL: itself, or those of its round.
- * A failed one has no arrivals. */
+/* The requests that make up a sample: the sample itself, or the requests of its round. Call it with `index`
+ * from 0 until it returns NULL. A request that failed has no arrivals. */
 const Sample *sample_request(const Sample *sample, size_t index);
-/* By more than 2% and more than one token, which may be BOS. A count of 0 is unknown, and differs from none.
- */
+/* Whether two counts differ by more than 2% and by more than one token, which may be a BOS token. A count of
+ * 0 is unknown, and never differs. */
 bool prompt_lengths_differ(size_t a, size_t b);
 void sample_release(Sample *sample);

@@ -10,60 +10,61 @@ enum { GENERAL = METRIC_COUNT };
 /* In ms or MB. */
 #define HIGHEST_FLOOR 1e9
 
-/* A floor without a metric is for the times of a request or a start: 2 ms on each token would hide much. */
-static const MetricSet UNDER_GENERAL_FLOOR =
-    METRIC_BIT(METRIC_PROMPT_TPS) | METRIC_BIT(METRIC_TTFT_MS) | METRIC_BIT(METRIC_E2E_MS) | START_METRICS |
-    TTFT_PERCENTILES | STALL_METRICS | METRIC_BIT(METRIC_E2E_MEAN_MS) | METRIC_BIT(METRIC_AGE_RATIO);
-
-/* Floors are in each metric's cost unit. docs/gate.md gives the reasons for these sizes. */
-static const struct {
-    double pct, floor;
-    bool ignores_general; /* a general threshold is a share of a cost, which this metric's is not */
-} SUITED[METRIC_COUNT] = {
-    [METRIC_LOAD_MS] = {25, 500, false},    [METRIC_FIRST_REQUEST_MS] = {25, 500, false},
-    [METRIC_RSS_MB] = {10, 50, false},      [METRIC_VRAM_MB] = {10, 100, false},
-    [METRIC_TTFT_STALL_MS] = {5, 1, false}, [METRIC_ITL_STALL_MS] = {5, 1, false},
-    [METRIC_E2E_MEAN_MS] = {25, 2, false},  [METRIC_AGE_RATIO] = {10, 1, false},
-    [METRIC_RSS_GROWTH_MB] = {0, 20, true}, [METRIC_BROKEN_PCT] = {2, 0, true},
-    [METRIC_KL_DIVERGENCE] = {30, 0, true},
-};
-
+/* Reads one value. `*slot` is the metric that was named, or GENERAL, and the reader may change it. */
 typedef bool ValueReader(char *text, size_t *slot, double *value, Error *err);
 
 static bool read_pct(char *text, size_t *slot, double *value, Error *err) {
     static const Option PERCENT = {"threshold", "PCT", OPTION_PERCENT, 0, "", 0, 1e4};
     double seconds = 0;
     (void)slot;
-    return option_set(&PERCENT, value, text, err) ||
-           (text_ends_with(text, "s") && text_to_seconds(text, &seconds) &&
-            FAIL(err, "%.100s is not a percentage; an absolute size is a floor", text));
+    if (option_set(&PERCENT, value, text, err))
+        return true;
+    if (text_ends_with(text, "s") && text_to_seconds(text, &seconds))
+        error_set(err, "%.100s is not a percentage; an absolute size is a floor", text);
+    return false;
+}
+
+/* Reads "20MB". */
+static bool read_megabytes(const char *text, double *megabytes) {
+    size_t length = strlen(text);
+    if (length <= 2 || !text_same_name(text + length - 2, "MB"))
+        return false;
+    char *number = xstrndup(text, length - 2);
+    bool ok = text_to_real(text_trim(number), megabytes);
+    free(number);
+    return ok;
+}
+
+/* Reads a time that has a unit. A bare number could be meant as either seconds or milliseconds. */
+static bool read_milliseconds(const char *text, double *milliseconds) {
+    double seconds = 0;
+    if (text_to_real(text, &seconds) || !text_to_seconds(text, &seconds))
+        return false;
+    *milliseconds = 1000 * seconds;
+    return true;
 }
 
 static bool read_floor(char *text, size_t *slot, double *value, Error *err) {
     if (text_to_real(text, value) && *value == 0)
         return true;
+    /* A size without a metric is for the peak memory. */
     size_t length = strlen(text);
-    bool memory = length > 2 && text_same_name(text + length - 2, "MB");
-    if (memory && *slot == GENERAL)
+    if (*slot == GENERAL && length > 2 && text_same_name(text + length - 2, "MB"))
         *slot = METRIC_RSS_MB;
-    char *number = xstrndup(text, memory ? length - 2 : length);
-    bool sized = *slot == METRIC_RSS_MB || *slot == METRIC_VRAM_MB || *slot == METRIC_RSS_GROWTH_MB;
-    if (!sized && ((GPU_METRICS | OUTPUT_METRICS) & METRIC_BIT(*slot))) {
-        free(number);
+    const char *unit = *slot == GENERAL ? "ms" : METRICS[*slot].cost_unit;
+    bool is_size = text_equal(unit, "MB"), is_time = text_equal(unit, "ms") || text_equal(unit, "ms/token");
+    if (!is_size && !is_time)
         return FAIL(err, "%s takes a threshold, and no floor", METRICS[*slot].name);
-    }
-    bool ok = sized ? memory && text_to_real(text_trim(number), value)
-                    : !memory && !text_to_real(number, value) && text_to_seconds(number, value);
-    free(number);
-    *value *= memory ? 1 : 1000;
-    if (ok && *value > HIGHEST_FLOOR)
-        return FAIL(err, "%.100s is past the limit of %g %s", text, HIGHEST_FLOOR, sized ? "MB" : "ms");
-    return (ok && *value >= 0) ||
-           FAIL(err, "expected %s, not '%.100s'",
-                sized ? "a size such as 20MB" : "a time with its unit, such as 2ms", text);
+    bool ok = is_size ? read_megabytes(text, value) : read_milliseconds(text, value);
+    if (!ok || *value < 0)
+        return FAIL(err, "expected %s, not '%.100s'",
+                    is_size ? "a size such as 20MB" : "a time with its unit, such as 2ms", text);
+    if (*value > HIGHEST_FLOOR)
+        return FAIL(err, "%.100s is past the limit of %g %s", text, HIGHEST_FLOOR, is_size ? "MB" : "ms");
+    return true;
 }
 
-/* VALUE, or METRIC=VALUE. */
+/* Reads VALUE or METRIC=VALUE. */
 static bool read_item(char *item, ValueReader *read, MetricLimits *limits, Error *err) {
     size_t slot = GENERAL, name_length = strcspn(item, "=: \t");
     if (isalpha((unsigned char)*item) && item[name_length]) {
@@ -98,13 +99,16 @@ static bool read_list(const char *text, ValueReader *read, bool may_repeat, Metr
     Strings items = {0};
     strings_split(&items, text, ",");
     MetricLimits more = {0};
-    bool ok = (items.count || FAIL(err, "the value is empty")) &&
-              (*text != ',' || FAIL(err, "'%.100s' starts with a comma", text));
+    bool ok = true;
+    if (!items.count)
+        ok = FAIL(err, "the value is empty");
+    else if (*text == ',')
+        ok = FAIL(err, "'%.100s' starts with a comma", text);
     for (size_t i = 0; ok && i < items.count; i++)
         ok = read_item(text_trim(items.items[i]), read, &more, err);
     strings_release(&items);
-    ok =
-        ok && (may_repeat || !(limits->given & more.given) || FAIL(err, "it is already set on a line above"));
+    if (ok && !may_repeat && (limits->given & more.given))
+        ok = FAIL(err, "it is already set on a line above");
     copy_given(limits, &more);
     return ok;
 }
@@ -122,14 +126,17 @@ bool thresholds_from_options(Thresholds *thresholds, const Strings *pcts, const 
 
 bool thresholds_from_section(Thresholds *thresholds, const Ini *ini, const IniSection *section, Error *err) {
     *thresholds = (Thresholds){0};
-    for (const IniEntry *entry = section->entries; entry < section->entries + section->entry_count; entry++)
-        if ((text_same_name(entry->key, "threshold") &&
-             !read_list(entry->value, read_pct, false, &thresholds->pct, err)) ||
-            (text_same_name(entry->key, "floor") &&
-             !read_list(entry->value, read_floor, false, &thresholds->floor, err))) {
+    for (const IniEntry *entry = section->entries; entry < section->entries + section->entry_count; entry++) {
+        bool ok = true;
+        if (text_same_name(entry->key, "threshold"))
+            ok = read_list(entry->value, read_pct, false, &thresholds->pct, err);
+        else if (text_same_name(entry->key, "floor"))
+            ok = read_list(entry->value, read_floor, false, &thresholds->floor, err);
+        if (!ok) {
             error_wrap(err, "%s", entry->key);
             return FAIL_AT_LINE(err, ini, entry->line);
         }
+    }
     return true;
 }
 
@@ -137,7 +144,7 @@ Thresholds thresholds_overlay(Thresholds under, const Thresholds *over) {
     if (over->pct.given & METRIC_BIT(GENERAL))
         under.pct.given = 0;
     if (over->floor.given & METRIC_BIT(GENERAL))
-        under.floor.given &= ~UNDER_GENERAL_FLOOR;
+        under.floor.given &= ~metrics_with(TAKES_GENERAL_FLOOR);
     copy_given(&under.pct, &over->pct);
     copy_given(&under.floor, &over->floor);
     return under;
@@ -152,7 +159,7 @@ double thresholds_general_pct(const Thresholds *thresholds) {
 }
 
 static double general_floor(const Thresholds *thresholds, Metric metric) {
-    return UNDER_GENERAL_FLOOR & METRIC_BIT(metric) ? limit_or(&thresholds->floor, GENERAL, 0) : 0;
+    return metric_has(metric, TAKES_GENERAL_FLOOR) ? limit_or(&thresholds->floor, GENERAL, 0) : 0;
 }
 
 double thresholds_floor_pct(const Thresholds *thresholds, Metric metric, double cost) {
@@ -165,18 +172,20 @@ static void set_unless_given(MetricLimits *limits, Metric metric, double value) 
     limits->given |= METRIC_BIT(metric);
 }
 
-void thresholds_suit(Thresholds *thresholds, Metric metric) {
-    double general_pct = SUITED[metric].ignores_general ? 0 : thresholds_general_pct(thresholds);
-    set_unless_given(&thresholds->pct, metric, MAX(SUITED[metric].pct, general_pct));
-    set_unless_given(&thresholds->floor, metric,
-                     MAX(SUITED[metric].floor, general_floor(thresholds, metric)));
+void thresholds_add_guard_defaults(Thresholds *thresholds, Metric metric) {
+    const MetricInfo *info = &METRICS[metric];
+    double general_pct = info->guard.ignores_threshold ? 0 : thresholds_general_pct(thresholds);
+    set_unless_given(&thresholds->pct, metric, MAX(info->guard.pct, general_pct));
+    set_unless_given(&thresholds->floor, metric, MAX(info->guard.floor, general_floor(thresholds, metric)));
 }
 
 double thresholds_pct(const Thresholds *thresholds, Metric metric, double cost) {
-    /* These two are one test, of which only one is gated. */
-    size_t twin = metric == METRIC_TTFT_MS      ? METRIC_PROMPT_TPS
-                  : metric == METRIC_PROMPT_TPS ? METRIC_TTFT_MS
-                                                : GENERAL;
+    /* ttft_ms and prompt_tps measure the same time, so a threshold for one of them holds for the other. */
+    size_t twin = GENERAL;
+    if (metric == METRIC_TTFT_MS)
+        twin = METRIC_PROMPT_TPS;
+    else if (metric == METRIC_PROMPT_TPS)
+        twin = METRIC_TTFT_MS;
     double otherwise = limit_or(&thresholds->pct, twin, thresholds_general_pct(thresholds));
     return MAX(limit_or(&thresholds->pct, metric, otherwise), thresholds_floor_pct(thresholds, metric, cost));
 }

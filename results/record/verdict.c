@@ -16,7 +16,7 @@ Verdict verdict_of(Slowdown slowdown, double threshold_pct) {
 }
 
 int verdict_status(Verdict verdict) {
-    return verdict_is_regression(verdict) ? STATUS_REGRESSION
-           : verdict == VERDICT_UNSURE    ? STATUS_UNSURE
-                                          : STATUS_OK;
+    if (verdict_is_regression(verdict))
+        return STATUS_REGRESSION;
+    return verdict == VERDICT_UNSURE ? STATUS_UNSURE : STATUS_OK;
 }

@@ -21,5 +21,5 @@ typedef struct {
 
 const char *verdict_name(Verdict verdict);
 Verdict verdict_of(Slowdown slowdown, double threshold_pct);
-/* The exit status of a command that ends with it. */
+/* The exit status of a command that ends with this verdict. */
 int verdict_status(Verdict verdict);

@@ -7,8 +7,9 @@
 #include "common/os/file.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
+#include "suites/workload/workload.h"
 
-/* One section's values. */
+/* The values of the keys in one section. */
 typedef struct {
     Case spec;
     const char *description, *gate, *report;
@@ -45,16 +46,20 @@ static const Option SUITE_KEYS[] = {
 
 #define USUAL_SOAK_S 600.0
 
-static const Case DEFAULTS = {
-    .sampling = SAMPLING_DEFAULTS,
-    .gate = METRIC_BIT(METRIC_TTFT_MS) | METRIC_BIT(METRIC_GEN_TPS),
-    .report = REQUEST_TIMINGS | METRIC_BIT(METRIC_TOTAL_TPS) | (GPU_METRICS & ~METRIC_BIT(METRIC_VRAM_MB)),
-    .load = {.goal_ttft_s = 1, .goal_gap_s = 0.1},
-    .warmup = 1,
-    .min_samples = 6,
-    .max_samples = 30,
-    .time_s = 10,
-};
+/* What a case has where its suite sets nothing. */
+static Case default_case(void) {
+    MetricSet gpu_use = GPU_METRICS & ~METRIC_BIT(METRIC_VRAM_MB);
+    return (Case){
+        .sampling = SAMPLING_DEFAULTS,
+        .gate = METRIC_BIT(METRIC_TTFT_MS) | METRIC_BIT(METRIC_GEN_TPS),
+        .report = REQUEST_TIMINGS | METRIC_BIT(METRIC_TOTAL_TPS) | gpu_use,
+        .load = {.goal_ttft_s = 1, .goal_gap_s = 0.1},
+        .warmup = 1,
+        .min_samples = 6,
+        .max_samples = 30,
+        .time_s = 10,
+    };
+}
 
 static bool parse_metrics(const char *list, MetricSet *metrics, Error *err) {
     Strings names = {0};
@@ -70,6 +75,12 @@ static bool parse_metrics(const char *list, MetricSet *metrics, Error *err) {
     return ok;
 }
 
+static bool parse_gate(const char *list, MetricSet *metrics, Error *err) {
+    if (!parse_metrics(list, metrics, err))
+        return false;
+    return *metrics || FAIL(err, "gate names no metric");
+}
+
 static bool read_keys(const Ini *ini, const IniSection *section, Keys *keys, Error *err) {
     const OptionGroup groups[] = {{KEYS, 0},
                                   {SAMPLING_OPTIONS, offsetof(Keys, spec.sampling)},
@@ -82,14 +93,13 @@ static bool read_keys(const Ini *ini, const IniSection *section, Keys *keys, Err
     if (!ok)
         return false;
     spec->thresholds = thresholds_overlay(spec->thresholds, &own);
-    if (keys->gate &&
-        !(parse_metrics(keys->gate, &spec->gate, err) && (spec->gate || FAIL(err, "gate names no metric"))))
+    if (keys->gate && !parse_gate(keys->gate, &spec->gate, err))
         return FAIL_AT_LINE(err, ini, ini_line_of(section, "gate"));
     if (keys->report && !parse_metrics(keys->report, &spec->report, err))
         return FAIL_AT_LINE(err, ini, ini_line_of(section, "report"));
     if (spec->min_samples <= spec->max_samples)
         return true;
-    /* A limit that this section sets moves the one that it inherits. */
+    /* If this section sets only one of the two limits, the other one, which it inherits, gives way. */
     bool sets_min = ini_line_of(section, "min_samples") != section->line;
     if (sets_min && ini_line_of(section, "max_samples") != section->line) {
         error_set(err, "min_samples is above max_samples");
@@ -106,8 +116,8 @@ static const Case *find_case(const Case *cases, size_t count, const char *name) 
     return NULL;
 }
 
-/* The suite's defaults under this name. Its lengths and its rows are those of short cases, so an endurance
- * case takes from it only what it says of that case's own metrics. */
+/* Makes a case with this name and the suite's defaults. Those are meant for ordinary cases, so an endurance
+ * case inherits neither their time, nor their number of requests, nor their ordinary metrics. */
 static bool name_case(const Suite *suite, const char *name, Case *spec, Error *err) {
     *spec = suite->defaults;
     if (!case_set_name(spec, name, err))
@@ -123,10 +133,12 @@ static bool name_case(const Suite *suite, const char *name, Case *spec, Error *e
 
 static bool read_case(Suite *suite, const IniSection *section, Error *err) {
     Keys keys = {0};
-    if (!name_case(suite, section->name, &keys.spec, err) ||
-        (find_case(suite->cases, suite->case_count, keys.spec.name) &&
-         !FAIL(err, "the case %s is listed twice", keys.spec.name)))
+    if (!name_case(suite, section->name, &keys.spec, err))
         return FAIL_AT_LINE(err, &suite->ini, section->line);
+    if (find_case(suite->cases, suite->case_count, keys.spec.name)) {
+        error_set(err, "the case %s is listed twice", keys.spec.name);
+        return FAIL_AT_LINE(err, &suite->ini, section->line);
+    }
     if (!read_keys(&suite->ini, section, &keys, err))
         return false;
     *PUSH(suite->cases, suite->case_count) = keys.spec;
@@ -136,7 +148,7 @@ static bool read_case(Suite *suite, const IniSection *section, Error *err) {
 static bool read_sections(Suite *suite, Error *err) {
     const Ini *ini = &suite->ini;
     const IniSection *end = ini->sections + ini->section_count;
-    Keys keys = {.spec = DEFAULTS, .description = "", .adds_endurance = true};
+    Keys keys = {.spec = default_case(), .description = "", .adds_endurance = true};
     for (const IniSection *section = ini->sections; section < end; section++) {
         if (text_same_name(section->kind, "case"))
             continue;
@@ -194,7 +206,8 @@ bool suite_load(Suite *suite, const char *name, const char *folder, Error *err) 
     return suite_load_at(suite, name, folder, NULL, err);
 }
 
-/* As the suite itself spells its name, for the caller to free. */
+/* The name of the suite that `name` matches in any letter case, or else `name` itself. The caller frees it.
+ */
 static char *own_spelling(const char *name, const char *folder) {
     Strings known = {0};
     suite_names(folder, &known);
@@ -214,7 +227,7 @@ bool suite_load_at(Suite *suite, const char *name, const char *folder, const cha
     bool ok = (!own || ini_read_at(&suite->ini, own, commit, err)) &&
               (suite->ini.origin || builtin_suite(file) || ini_read_at(&suite->ini, name, commit, err));
     if (!ok || suite->ini.origin) {
-        /* The commit has it. */
+        /* The suite has been read from the commit, or that has failed. */
     } else if (own && file_exists(own) && !(commit && builtin_suite(file) && is_committed(own))) {
         ok = ini_read(&suite->ini, own, err);
     } else if (builtin_suite(file)) {
@@ -259,12 +272,12 @@ static bool borrow_label(const Suite *suite, Case *spec, Error *err) {
     return found;
 }
 
-/* For a name that is none, since people take a label for the whole name. */
+/* Improves the error for an invalid name, since people often type only a label, such as "top-p". */
 static bool suggest_labelled(const Suite *suite, const char *name, Error *err) {
     Strings labels = {0};
     for (size_t i = 0; i < suite->case_count; i++) {
-        const char *mark = strchr(suite->cases[i].name, ':');
-        strings_add(&labels, mark ? mark + 1 : suite->cases[i].name);
+        const char *colon = strchr(suite->cases[i].name, ':');
+        strings_add(&labels, colon ? colon + 1 : suite->cases[i].name);
     }
     const char *nearest = text_nearest(name, &labels);
     for (size_t i = 0; i < labels.count; i++)
@@ -274,17 +287,27 @@ static bool suggest_labelled(const Suite *suite, const char *name, Error *err) {
     return false;
 }
 
+/* The case that the suite lists under this name, or else one with the suite's defaults. */
+static bool case_named(const Suite *suite, const char *name, Case *spec, Error *err) {
+    if (!name_case(suite, name, spec, err))
+        return suggest_labelled(suite, name, err);
+    const Case *listed = find_case(suite->cases, suite->case_count, spec->name);
+    if (listed)
+        *spec = *listed;
+    else if (strchr(spec->name, ':') && !spec->endurance)
+        return borrow_label(suite, spec, err);
+    return true;
+}
+
 bool suite_select(Suite *suite, const Strings *names, Error *err) {
     Case *chosen = NULL;
     size_t count = 0;
     bool ok = true;
     for (size_t i = 0; ok && i < names->count; i++) {
         Case spec;
-        ok = name_case(suite, names->items[i], &spec, err) || suggest_labelled(suite, names->items[i], err);
-        const Case *listed = ok ? find_case(suite->cases, suite->case_count, spec.name) : NULL;
-        ok = ok && (listed || spec.endurance || !strchr(spec.name, ':') || borrow_label(suite, &spec, err));
+        ok = case_named(suite, names->items[i], &spec, err);
         if (ok && !find_case(chosen, count, spec.name))
-            *PUSH(chosen, count) = listed ? *listed : spec;
+            *PUSH(chosen, count) = spec;
     }
     free(suite->cases);
     suite->cases = chosen;

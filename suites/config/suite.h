@@ -17,13 +17,14 @@ typedef struct {
 /* `name` is tried as NAME.ini in `folder` (which may be NULL), as a built-in suite, and as a file.
  * Release `suite` afterwards, even on failure. */
 bool suite_load(Suite *suite, const char *name, const char *folder, Error *err);
-/* The same with the files as `commit` has them, if that is not NULL. A file that was committed since then
- * does not replace a built-in suite. */
+/* As suite_load, but reads the files as they are in `commit`, unless that is NULL. A file that was committed
+ * since then does not replace a built-in suite. */
 bool suite_load_at(Suite *suite, const char *name, const char *folder, const char *commit, Error *err);
 /* Adds the names of the built-in suites and of those in `folder`. */
 void suite_names(const char *folder, Strings *names);
-/* Keeps only the named cases, in that order. One that the suite does not list gets its defaults, unless
- * it has a label: that stands for settings, so it must be in this suite or a built-in one. */
+/* Keeps only the named cases, in that order. A case that the suite does not list gets the suite's
+ * defaults. A label stands for settings, so a labelled case must be listed in this suite or a built-in one.
+ */
 bool suite_select(Suite *suite, const Strings *names, Error *err);
 /* Adds the usual endurance case, unless the suite has one or turns that off. */
 void suite_add_endurance(Suite *suite);

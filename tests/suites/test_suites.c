@@ -1,6 +1,6 @@
 #include "results/stats/compare/verdicts.h"
 #include "suites/config/suite.h"
-#include "suites/workload/prompts.h"
+#include "suites/workload/workload.h"
 #include "tests/support/support.h"
 
 static Suite suite;
@@ -79,15 +79,17 @@ TEST(prompts_open_differently_within_a_run_and_across_runs) {
         starts_anywhere |= prompts_fresh_seed(&prompts) % (int64_t)prompts.openers.count != 0;
     assert_true(starts_anywhere);
     Strings openings = {0};
-    Case spec = {.prompt_tokens = 1, .tokens = 1};
+    Case spec = {0};
+    assert_ok(case_set_name(&spec, "tg1", &err));
     for (size_t run = 0; run < 3; run++) {
         int64_t seed = prompts_fresh_seed(&prompts);
         prompts_remember(&prompts, seed, 200);
         for (size_t number = 0; number < 200; number++) {
-            Request request = prompts_request(&prompts, &spec, seed, number);
-            request.prompt[strcspn(request.prompt, "-")] = '\0';
-            assert_false(strings_contain(&openings, request.prompt));
-            strings_add(&openings, request.prompt);
+            Request request = case_request(&spec, &prompts, seed, number);
+            char *prompt = request.messages->content;
+            prompt[strcspn(prompt, "-")] = '\0';
+            assert_false(strings_contain(&openings, prompt));
+            strings_add(&openings, prompt);
             request_release(&request);
         }
     }
@@ -98,12 +100,13 @@ TEST(prompts_open_differently_within_a_run_and_across_runs) {
 TEST(a_request_is_repeatable_and_has_a_word_for_each_token) {
     Prompts prompts;
     prompts_init(&prompts);
-    Case spec = {.prompt_tokens = 5000, .tokens = 1, .depth = 70};
-    Request first = prompts_request(&prompts, &spec, 7, 3), again = prompts_request(&prompts, &spec, 7, 3);
-    assert_string_equal(first.prompt, again.prompt);
+    Case spec = {0};
+    assert_ok(case_set_name(&spec, "pp5000@d70", &err));
+    Request first = case_request(&spec, &prompts, 7, 3), again = case_request(&spec, &prompts, 7, 3);
+    assert_string_equal(first.messages->content, again.messages->content);
     assert_int_equal(first.seed, again.seed);
     Strings words = {0};
-    strings_split(&words, first.prompt, " \n");
+    strings_split(&words, first.messages->content, " \n");
     assert_in_range(words.count, 5000, 5005);
     strings_split(&words, first.context, " \n");
     assert_in_range(words.count, 5070, 5080);

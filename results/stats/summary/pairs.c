@@ -7,20 +7,20 @@
 bool pairs_use(const Measurement *measurement, Metric metric, const Sample *sample) {
     if (sample->warmup)
         return false;
-    if (GPU_METRICS & METRIC_BIT(metric))
+    if (METRICS[metric].scope == SCOPE_GPU)
         return sample->window_summary != NULL;
-    if (REQUEST_TIMINGS & METRIC_BIT(metric))
+    if (metric_has(metric, SURVIVES_SLICING))
         return sample->sliced == (measurement->method.pairing == PAIRING_SLICED);
-    return !(sample->sliced && (GAP_PERCENTILES & METRIC_BIT(metric)));
+    return !(sample->sliced && METRICS[metric].scope == SCOPE_REQUEST);
 }
 
-/* Where one text only begins with the other, the counts are less exact, and must differ by this factor. */
+/* If one side's text is only the beginning of the other's, the tokens in the shared part can only be
+ * estimated. The sides are then taken to count differently only if the estimates differ by this factor. */
 #define SMALLEST_RECOUNT 1.25
 enum { FEWEST_RECOUNTED_TOKENS = 4 };
-#define PER_TOKEN_METRICS                                                                                    \
-    (METRIC_BIT(METRIC_GEN_TPS) | METRIC_BIT(METRIC_TOTAL_TPS) | METRIC_BIT(METRIC_ITL_P50_MS))
 
-/* A round's times are medians, which a few shorter answers hardly move. */
+/* Whether the sides generated different amounts. A round's times are medians, which a few shorter answers
+ * hardly move, so a round's mean length may differ by 10%. */
 static bool lengths_differ(const Sample *base, const Sample *head, const Case *spec) {
     if (!base->round)
         return MIN(base->tokens, spec->tokens) != MIN(head->tokens, spec->tokens) &&
@@ -31,9 +31,8 @@ static bool lengths_differ(const Sample *base, const Sample *head, const Case *s
     return !(fabs(ratio - 1) <= 0.1);
 }
 
-/* How many tokens head counts for each of base's, judged by the text that they share. 1 if that cannot be
- * told.
- */
+/* How many tokens head counts for each of base's, judged by the text that they share. It is 1 if that
+ * cannot be told. */
 static double recount_of_request(const Sample *base, const Sample *head) {
     if (!base->arrival_count || !head->arrival_count)
         return 1;
@@ -46,7 +45,8 @@ static double recount_of_request(const Sample *base, const Sample *head) {
     return clear ? head_tokens / base_tokens : 1;
 }
 
-/* The same for a sample. Under load it is the median over the requests, as the round's times are. */
+/* As recount_of_request, for a sample. Under load it is the median over the requests, as the round's times
+ * are. */
 static double recount_of(const Sample *base, const Sample *head) {
     if (!base->round)
         return recount_of_request(base, head);
@@ -59,10 +59,11 @@ static double recount_of(const Sample *base, const Sample *head) {
     return factor;
 }
 
-/* The first start of each side reads its files from disk, and the others find them in memory. */
+/* Whether the pair belongs to a first start, which reads its files from disk while later starts find them in
+ * memory. Such a pair is left out of a start's metrics, unless there was no later start. */
 static bool is_cold(const Result *results, size_t index, Metric metric) {
     const Result *base = &results[BASE], *head = &results[HEAD];
-    return (START_METRICS & METRIC_BIT(metric)) &&
+    return METRICS[metric].scope == SCOPE_START &&
            base->samples[base->sample_count - 1].start != base->samples[index].start &&
            (!base->samples[index].start || !head->samples[index].start);
 }
@@ -71,7 +72,7 @@ bool pairs_did_the_same_work(const Sample *base, const Sample *head, const Case 
     bool other_prompt =
         spec->has_prompt && prompt_lengths_differ(MIN(base->prompt_tokens, spec->prompt_tokens),
                                                   MIN(head->prompt_tokens, spec->prompt_tokens));
-    /* A whole device's memory includes the driver's. */
+    /* A whole device's memory includes the driver's, so it cannot be compared with one process's. */
     if (metric == METRIC_VRAM_MB && base->window_summary && head->window_summary)
         return base->window_summary->own_vram == head->window_summary->own_vram;
     return !(metric == METRIC_TTFT_MS && other_prompt) &&
@@ -93,15 +94,17 @@ Pairs pairs_collect(const Measurement *measurement, Metric metric) {
         double base_cost = log(sample_cost(a, spec, metric)), head_cost = log(sample_cost(b, spec, metric));
         if (!isfinite(head_cost - base_cost) || !pairs_did_the_same_work(a, b, spec, metric))
             continue;
-        double recount = PER_TOKEN_METRICS & METRIC_BIT(metric) ? recount_of(a, b) : 1;
+        double recount = metric_has(metric, COST_IS_PER_TOKEN) ? recount_of(a, b) : 1;
         head_cost += log(recount);
-        pairs.recounted += recount != 1;
+        if (recount != 1)
+            pairs.recounted++;
         pairs.costs[BASE][pairs.count] = base_cost;
         pairs.costs[HEAD][pairs.count] = head_cost;
         pairs.ratios[pairs.count++] = head_cost - base_cost;
-        /* Blocks that share a start say nothing new about its loading. */
-        size_t own = START_METRICS & METRIC_BIT(metric) ? a->start : a->block;
-        pairs.blocks += own != block;
+        /* For a start's metrics, all the blocks of one start count as one, since they repeat its value. */
+        size_t own = METRICS[metric].scope == SCOPE_START ? a->start : a->block;
+        if (own != block)
+            pairs.blocks++;
         pairs.ends[pairs.blocks - 1] = pairs.count;
         block = own;
     }

@@ -16,12 +16,13 @@ typedef struct {
 
 /* Whether the row for `metric` is made from samples like this one. */
 bool pairs_use(const Measurement *measurement, Metric metric, const Sample *sample);
-/* Empty if most of the pairs lack the metric: the rest would not speak for them. */
+/* Empty if most of the pairs lack the metric: the other pairs would not represent them. */
 Pairs pairs_collect(const Measurement *measurement, Metric metric);
 size_t pairs_block_start(const Pairs *pairs, size_t block);
 /* The mean over the blocks of each block's mean, where `values` is one of the arrays. */
 MeanEstimate pairs_block_mean(const Pairs *pairs, const double *values);
 void pairs_release(Pairs *pairs);
-/* A side that stops early, or reads less of the prompt, has not done the same work sooner. But the same text
- * is the same work however it is counted, and tokens past those that were asked for excuse no wait. */
+/* Whether the pair's times can be compared. A side that stops early, or reads less of the prompt, has done
+ * less work. But the same text is the same work however its tokens are counted, and generating more tokens
+ * than were asked for does not excuse a longer wait. */
 bool pairs_did_the_same_work(const Sample *base, const Sample *head, const Case *spec, Metric metric);

@@ -12,7 +12,7 @@ static double finite_or_nan(double value) {
     return isfinite(value) ? value : NAN;
 }
 
-/* An idle GPU reads 0, which has no logarithm for an interval. */
+/* The interval is computed on logarithms, so values that include 0, as an idle GPU's do, get none. */
 static Estimate median_figure(double *values, size_t count) {
     bool positive = quantile_of(values, count, 0) > 0;
     Interval median =
@@ -27,23 +27,21 @@ static Estimate absent_figure(const char *reason) {
     return (Estimate){.value = NAN, .low = NAN, .high = NAN, .absent = reason};
 }
 
-/* One round has too few requests for a tail or a share, so these come from all rounds together. */
 static bool is_pooled(const Case *spec, Metric metric) {
-    return case_is_under_load(spec) && !case_lacks(spec, metric) &&
-           ((GAP_PERCENTILES | TTFT_PERCENTILES | REQUEST_SHARES) & METRIC_BIT(metric));
+    return case_is_under_load(spec) && !case_lacks(spec, metric) && metric_has(metric, POOLS_ROUNDS);
 }
 
 static Estimate pooled_figure(const Result *result, const Case *spec, Metric metric) {
-    MetricValue reading = rounds_metric(result->samples, result->sample_count, spec, metric);
-    return (Estimate){reading.value,  NAN,  NAN, reading.absent ? 0 : result->totals.samples,
-                      reading.absent, false};
+    MetricValue value = rounds_metric(result->samples, result->sample_count, spec, metric);
+    return (Estimate){value.value, NAN, NAN, value.absent ? 0 : result->totals.samples, value.absent, false};
 }
 
 /* From this many values on, an interval for the median needs no assumption about them. */
 enum { FEWEST_STARTS_FOR_INTERVAL = 6 };
 
-/* One value for each start. The target's very first start reads its files from disk, so it counts only if
- * there is no other. A few starts are too skewed for a t interval, and get none. */
+/* The figure of a metric that has one value for each start. The target's very first start reads its files
+ * from disk, so it counts only if there is no other. Times of starts are too skewed for a t interval, so a
+ * few starts get no interval. */
 static Estimate start_figure(const Result *result, const Case *spec, Metric metric, double *values) {
     const char *absent = "no request was measured";
     size_t count = 0;
@@ -52,10 +50,11 @@ static Estimate start_figure(const Result *result, const Case *spec, Metric metr
         bool is_last = i + 1 == result->sample_count;
         if (!is_last && (sample[1].start == sample->start || !sample->start))
             continue;
-        MetricValue reading = sample_metric(sample, spec, metric);
-        absent = reading.absent ? reading.absent : absent;
-        values[count] = reading.value;
-        count += !reading.absent;
+        MetricValue value = sample_metric(sample, spec, metric);
+        if (value.absent)
+            absent = value.absent;
+        else
+            values[count++] = value.value;
     }
     Estimate figure = count ? median_figure(values, count) : absent_figure(absent);
     if (count < FEWEST_STARTS_FOR_INTERVAL)
@@ -68,27 +67,27 @@ static void set_endurance_figures(Result *result, const Case *spec) {
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         if (!(ENDURANCE_METRICS & METRIC_BIT(metric)) || case_lacks(spec, metric))
             continue;
-        MetricValue reading = timecourse_metric(&course, metric);
+        MetricValue value = timecourse_metric(&course, metric);
         result->figures[metric] =
-            (Estimate){reading.value, NAN, NAN, reading.absent ? 0 : course.count, reading.absent, false};
+            (Estimate){value.value, NAN, NAN, value.absent ? 0 : course.count, value.absent, false};
     }
     timecourse_release(&course);
 }
 
-/* A metric that most samples lack is absent: the rest would not speak for them. */
+/* A metric that most samples lack is absent: the other samples would not represent them. */
 static Estimate figure_of(const Result *result, const Case *spec, Metric metric, double *values) {
     const char *absent = "no request was measured";
     size_t counted = 0, count = 0;
     for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++) {
-        if (sample->warmup || (!sample->window_summary && (GPU_METRICS & METRIC_BIT(metric))) ||
+        if (sample->warmup || (METRICS[metric].scope == SCOPE_GPU && !sample->window_summary) ||
             (sample->sliced && metric != METRIC_RSS_MB))
             continue;
         counted++;
-        MetricValue reading = sample_metric(sample, spec, metric);
-        if (reading.absent)
-            absent = reading.absent;
+        MetricValue value = sample_metric(sample, spec, metric);
+        if (value.absent)
+            absent = value.absent;
         else
-            values[count++] = reading.value;
+            values[count++] = value.value;
     }
     return count && 2 * count >= counted ? median_figure(values, count) : absent_figure(absent);
 }
@@ -135,8 +134,6 @@ unsigned summary_flags(const Result *result) {
 }
 
 void summary_figures(Measurement *measurement) {
-    const MetricSet from_counts = METRIC_BIT(METRIC_PROMPT_TPS) | METRIC_BIT(METRIC_GEN_TPS) |
-                                  METRIC_BIT(METRIC_TOTAL_TPS) | GAP_PERCENTILES;
     const Case *spec = &measurement->spec;
     for (Result *result = measurement->results; result < measurement->results + measurement->result_count;
          result++) {
@@ -147,10 +144,13 @@ void summary_figures(Measurement *measurement) {
         result->totals = totals_of(result, spec, values);
         for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
             Estimate *figure = &result->figures[metric];
-            *figure = is_pooled(spec, metric)              ? pooled_figure(result, spec, metric)
-                      : START_METRICS & METRIC_BIT(metric) ? start_figure(result, spec, metric, values)
-                                                           : figure_of(result, spec, metric, values);
-            figure->estimated = (result->flags & SAMPLE_ESTIMATED) && (from_counts & METRIC_BIT(metric));
+            if (is_pooled(spec, metric))
+                *figure = pooled_figure(result, spec, metric);
+            else if (METRICS[metric].scope == SCOPE_START)
+                *figure = start_figure(result, spec, metric, values);
+            else
+                *figure = figure_of(result, spec, metric, values);
+            figure->estimated = (result->flags & SAMPLE_ESTIMATED) && metric_has(metric, USES_TOKEN_COUNTS);
         }
         if (spec->endurance)
             set_endurance_figures(result, spec);
@@ -169,11 +169,14 @@ void summary_ratios(Result *result, const Result *first, const Case *spec) {
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         size_t count = 0, turns = 0, at = 0, first_at = 0;
         bool failed = false;
-        for (const Sample *a, *b; (a = next_counted(first, &first_at)) && (b = next_counted(result, &at));
-             turns++) {
-            values[count] = sample_metric(b, spec, metric).value / sample_metric(a, spec, metric).value;
-            count += isnormal(values[count]) && pairs_did_the_same_work(a, b, spec, metric);
-            failed |= a->round && a->round->failed + b->round->failed;
+        for (;; turns++) {
+            const Sample *a = next_counted(first, &first_at), *b = next_counted(result, &at);
+            if (!a || !b)
+                break;
+            double ratio = sample_metric(b, spec, metric).value / sample_metric(a, spec, metric).value;
+            if (isnormal(ratio) && pairs_did_the_same_work(a, b, spec, metric))
+                values[count++] = ratio;
+            failed |= a->round && (a->round->failed || b->round->failed);
         }
         if (!failed && count && 2 * count >= turns &&
             ((REQUEST_TIMINGS | METRIC_BIT(METRIC_TOTAL_TPS)) & METRIC_BIT(metric)))

@@ -5,7 +5,7 @@
 
 #include "common/util/alloc.h"
 
-/* What is usual for a request is the median of this many around it, which follows a drift or an ageing. */
+/* The usual wait is the median of a group of this many neighbouring requests, so it follows a slow drift. */
 enum { NEIGHBOURS = 20 };
 /* The early requests are a process's first 70, or its first tenth if that is more. */
 enum { FEWEST_EARLY_REQUESTS = 70 };
@@ -46,7 +46,7 @@ Timecourse timecourse_of(const Result *result) {
         if (sample->warmup)
             continue;
         size_t at = course.count++;
-        course.born = sample->start == start ? course.born : at;
+        course.first_of_start = sample->start == start ? course.first_of_start : at;
         start = sample->start;
         course.total_ms[at] = ns_to_ms(sample->arrivals[sample->arrival_count - 1].at_ns);
         course.ttft_stall_ms[at] = ns_to_ms(sample->arrivals->at_ns);
@@ -66,7 +66,7 @@ const double *timecourse_stalls(const Timecourse *course, Metric metric) {
 
 const char *timecourse_lacks(const Timecourse *course, Metric metric) {
     bool is_trend = metric == METRIC_AGE_RATIO || metric == METRIC_RSS_GROWTH_MB;
-    if (is_trend ? course->count - course->born < FEWEST_TREND_REQUESTS
+    if (is_trend ? course->count - course->first_of_start < FEWEST_TREND_REQUESTS
                  : course->count < FEWEST_ENDURANCE_REQUESTS)
         return "too few requests fit in the time allowed";
     if (metric == METRIC_ITL_STALL_MS && !course->streams)
@@ -85,20 +85,21 @@ static void batch_medians(const double *values, size_t count, double medians[AGE
 
 void timecourse_ages(const Timecourse *course, const double *values, double early[AGE_BATCHES],
                      double late[AGE_BATCHES]) {
-    size_t served = course->count - course->born, last_third = served / 3;
-    batch_medians(values + course->born, MAX(FEWEST_EARLY_REQUESTS, served / 10), early);
+    size_t served = course->count - course->first_of_start, last_third = served / 3;
+    batch_medians(values + course->first_of_start, MAX(FEWEST_EARLY_REQUESTS, served / 10), early);
     batch_medians(values + course->count - last_third, last_third, late);
 }
 
-/* The first stretch is left out, since buffers and caches fill in it. Each other counts with its lowest
- * reading, which is what a garbage collector leaves. */
+/* The requests are cut into equal stretches. The first is left out, since buffers and caches fill during it.
+ * Each other stretch counts with its lowest memory, so that garbage awaiting collection is not taken for a
+ * leak. */
 void timecourse_growth(const Timecourse *course, double steps_mb[GROWTH_STEPS]) {
-    const size_t stretches = GROWTH_STEPS + 2, served = course->count - course->born;
+    const size_t stretches = GROWTH_STEPS + 2, served = course->count - course->first_of_start;
     double before_mb = 0;
     for (size_t stretch = 1; stretch < stretches; stretch++) {
         double lowest_mb = INFINITY;
         for (size_t i = stretch * served / stretches; i < (stretch + 1) * served / stretches; i++)
-            lowest_mb = fmin(lowest_mb, course->private_mb[course->born + i]);
+            lowest_mb = fmin(lowest_mb, course->private_mb[course->first_of_start + i]);
         if (stretch > 1)
             steps_mb[stretch - 2] = lowest_mb - before_mb;
         before_mb = lowest_mb;

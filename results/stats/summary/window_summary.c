@@ -9,7 +9,8 @@
 
 const char WINDOW_TOO_SHORT[] = "the window is shorter than the sensor's period";
 
-/* A phase with this share of the time stands for the whole window, whose readings may cross its requests. */
+/* A phase that takes this share of the window gets the whole window's readings. Few readings would otherwise
+ * lie within one request's phase. */
 #define DOMINANT_SHARE 0.9
 /* Even a tiny model on a large GPU keeps it busier than this. */
 #define WORKING_PCT 5.0
@@ -17,7 +18,7 @@ const char WINDOW_TOO_SHORT[] = "the window is shorter than the sensor's period"
 typedef struct {
     const Timeline *timeline;
     const TelemetryWindow *window;
-    const SensorReading *first, *end; /* those that may lie within it */
+    const SensorReading *first, *end; /* the readings that may lie within the window */
 } View;
 
 static bool is_own(const TelemetryWindow *window, pid_t pid) {
@@ -39,16 +40,16 @@ static bool counts_for(const TelemetryWindow *window, const SensorReading *point
     return within;
 }
 
-/* `so_far` is NaN at first. A mean is taken by its caller. */
+/* `so_far` is NaN at first. For a mean this only adds up, and the caller divides. */
 static double combine(Combine how, double so_far, double value) {
     if (isnan(so_far))
         return value;
-    return how == COMBINE_PEAK   ? fmax(so_far, value)
-           : how == COMBINE_BITS ? (double)((unsigned)so_far | (unsigned)value)
-                                 : so_far + value;
+    if (how == COMBINE_PEAK)
+        return fmax(so_far, value);
+    return how == COMBINE_BITS ? (double)((unsigned)so_far | (unsigned)value) : so_far + value;
 }
 
-/* NaN if there is no reading. */
+/* Combines the readings that have the sensor, channel and process of `like`. NaN if there is none. */
 static double over_time(const View *view, SensorReading like, WindowPart part, Combine how) {
     double result = NAN, weights = 0;
     for (const SensorReading *point = view->first; point < view->end; point++)
@@ -61,8 +62,8 @@ static double over_time(const View *view, SensorReading like, WindowPart part, C
     return how == COMBINE_MEAN ? result / weights : result;
 }
 
-/* The driver leaves out a process that is idle. It is known to be, if the driver gives its memory and the use
- * of others. */
+/* Whether the target is known to be idle on this GPU. The driver reports no use for an idle process, so that
+ * is known if it reports the target's memory and other processes' use, but not the target's use. */
 static bool is_left_out(const View *view, uint32_t sensor) {
     bool held = false, others = false, own = false;
     for (const SensorReading *point = view->first; point < view->end; point++) {
@@ -97,9 +98,11 @@ static MetricValue read_channel(const View *view, const bool *chosen, Channel ch
             continue;
         SensorReading like = {.sensor = i, .channel = channel};
         Combine how = CHANNELS[channel].over_time;
-        double value = own                       ? of_own_processes(view, like, part, how)
-                       : sensor->absent[channel] ? NAN
-                                                 : over_time(view, like, part, how);
+        double value = NAN;
+        if (own)
+            value = of_own_processes(view, like, part, how);
+        else if (!sensor->absent[channel])
+            value = over_time(view, like, part, how);
         if (isnan(value))
             return (MetricValue){NAN, sensor->absent[channel] && !own ? sensor->absent[channel]
                                                                       : WINDOW_TOO_SHORT};
@@ -108,7 +111,8 @@ static MetricValue read_channel(const View *view, const bool *chosen, Channel ch
     return reading;
 }
 
-/* Device by device, since one may be busy with other work. Loading would dilute a mean. */
+/* The most that the target raised any one GPU's use, since another GPU may be busy with other work. If the
+ * window includes loading the model, which would lower a mean, the peak is taken. */
 static double rise_pct(const View *view, const bool *chosen, bool own) {
     Combine how = view->window->includes_loading ? COMBINE_PEAK : COMBINE_MEAN;
     double rise = NAN;
@@ -122,8 +126,9 @@ static double rise_pct(const View *view, const bool *chosen, bool own) {
     return rise;
 }
 
-/* A program that looks for GPUs opens an integrated one too, and leaves it idle. */
-static void choose_sensors(const View *view, bool *chosen, WindowSummary *window_summary) {
+/* Chooses the host, and the GPUs that the window is about; see window_summarise. A program that looks for
+ * GPUs also opens an integrated Intel one and leaves it idle, so that counts only if the target uses it. */
+static void choose_sensors(const View *view, bool *chosen, WindowSummary *summary) {
     const Timeline *timeline = view->timeline;
     const TelemetryWindow *window = view->window;
     bool shows = false;
@@ -139,10 +144,10 @@ static void choose_sensors(const View *view, bool *chosen, WindowSummary *window
             chosen[i] = window->eligible[i];
         if (!chosen[i] || sensor->kind == SENSOR_HOST)
             continue;
-        size_t length = strlen(window_summary->devices);
-        snprintf(window_summary->devices + length, sizeof window_summary->devices - length, "%s%s",
-                 first ? ", " : "", sensor->name);
-        window_summary->idle_pct = fmax(window_summary->idle_pct, sensor->idle_pct);
+        size_t length = strlen(summary->devices);
+        snprintf(summary->devices + length, sizeof summary->devices - length, "%s%s", first ? ", " : "",
+                 sensor->name);
+        summary->idle_pct = fmax(summary->idle_pct, sensor->idle_pct);
         first = first ? first : sensor;
     }
 }
@@ -156,35 +161,36 @@ static double seconds_of(const TelemetryWindow *window, WindowPart part) {
 
 WindowSummary window_summarise(const Timeline *timeline, const TelemetryWindow *window) {
     View view = {timeline, window, NULL, timeline->points ? timeline->points + timeline->point_count : NULL};
-    /* A reading that is an instant was made at that instant, and no point before it is later. */
+    /* Search backwards for a reading of a single instant before the window. It was made at that instant, so
+     * every earlier reading ends before the window too. */
     for (view.first = view.end;
          view.first != timeline->points &&
          !(view.first[-1].from_ns == view.first[-1].to_ns && view.first[-1].to_ns < window->from_ns);)
         view.first--;
-    WindowSummary window_summary = {.from_ns = window->from_ns, .to_ns = window->to_ns, .idle_pct = NAN};
+    WindowSummary summary = {.from_ns = window->from_ns, .to_ns = window->to_ns, .idle_pct = NAN};
     bool *chosen = xcalloc(timeline->sensor_count, sizeof *chosen);
-    choose_sensors(&view, chosen, &window_summary);
-    window_summary.own_util = !read_channel(&view, chosen, CHANNEL_GPU_UTIL, true, PART_WHOLE).absent;
-    window_summary.own_vram = !read_channel(&view, chosen, CHANNEL_VRAM, true, PART_WHOLE).absent;
-    window_summary.rise_pct = rise_pct(&view, chosen, window_summary.own_util);
+    choose_sensors(&view, chosen, &summary);
+    summary.own_util = !read_channel(&view, chosen, CHANNEL_GPU_UTIL, true, PART_WHOLE).absent;
+    summary.own_vram = !read_channel(&view, chosen, CHANNEL_VRAM, true, PART_WHOLE).absent;
+    summary.rise_pct = rise_pct(&view, chosen, summary.own_util);
     for (WindowPart part = 0; part < PART_COUNT; part++) {
         double seconds = seconds_of(window, part);
         WindowPart read = seconds >= DOMINANT_SHARE * seconds_of(window, PART_WHOLE) ? PART_WHOLE : part;
-        MetricValue *values = window_summary.values[part];
+        MetricValue *values = summary.values[part];
         for (Channel channel = 0; channel < CHANNEL_COUNT; channel++) {
-            bool own = channel == CHANNEL_GPU_UTIL ? window_summary.own_util
-                                                   : channel == CHANNEL_VRAM && window_summary.own_vram;
+            bool own =
+                channel == CHANNEL_GPU_UTIL ? summary.own_util : channel == CHANNEL_VRAM && summary.own_vram;
             values[channel] = seconds > 0 ? read_channel(&view, chosen, channel, own, read)
                                           : (MetricValue){NAN, "this phase cannot be told apart"};
         }
-        if (window->shared && !window_summary.own_vram && !values[CHANNEL_VRAM].absent)
+        if (window->shared && !summary.own_vram && !values[CHANNEL_VRAM].absent)
             values[CHANNEL_VRAM] = (MetricValue){
                 NAN, "the device holds another target too; --pairing restarting loads one at a time"};
         values[CHANNEL_GPU_ENERGY] = values[CHANNEL_GPU_POWER];
         values[CHANNEL_GPU_ENERGY].value *= seconds / (double)window->requests;
     }
     free(chosen);
-    return window_summary;
+    return summary;
 }
 
 static const WindowSummary *window_of(const Sample *sample) {
@@ -213,8 +219,10 @@ WindowSummary *window_medians(const Result *result) {
     for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++) {
         if (!window_of(sample))
             continue;
-        if (!medians)
-            *(medians = xcalloc(1, sizeof *medians)) = *sample->window_summary;
+        if (!medians) {
+            medians = xcalloc(1, sizeof *medians);
+            *medians = *sample->window_summary;
+        }
         medians->rise_pct = fmax(medians->rise_pct, sample->window_summary->rise_pct);
         medians->own_util &= sample->window_summary->own_util;
         medians->own_vram &= sample->window_summary->own_vram;
@@ -227,18 +235,16 @@ WindowSummary *window_medians(const Result *result) {
     return medians;
 }
 
-bool window_shows_gpu(const WindowSummary *window_summary, Error *err) {
-    MetricValue util = window_summary ? window_summary->values[PART_WHOLE][CHANNEL_GPU_UTIL]
-                                      : (MetricValue){NAN, "no window was taken"};
-    if (!window_summary || util.absent)
+bool window_shows_gpu(const WindowSummary *summary, Error *err) {
+    MetricValue util =
+        summary ? summary->values[PART_WHOLE][CHANNEL_GPU_UTIL] : (MetricValue){NAN, "no window was taken"};
+    if (!summary || util.absent)
         return FAIL(err, "its GPU use cannot be read: %s", util.absent);
-    double before_pct =
-        window_summary->own_util || isnan(window_summary->idle_pct) ? 0 : window_summary->idle_pct;
-    if (window_summary->rise_pct >= WORKING_PCT)
+    double before_pct = summary->own_util || isnan(summary->idle_pct) ? 0 : summary->idle_pct;
+    if (summary->rise_pct >= WORKING_PCT)
         return true;
     if (before_pct >= WORKING_PCT)
         return FAIL(err, "its work did not show on the GPU: %s was %.0f%% busy, and %.0f%% before the run",
-                    window_summary->devices, util.value, before_pct);
-    return FAIL(err, "its work did not reach the GPU: %s was %.0f%% busy", window_summary->devices,
-                util.value);
+                    summary->devices, util.value, before_pct);
+    return FAIL(err, "its work did not reach the GPU: %s was %.0f%% busy", summary->devices, util.value);
 }

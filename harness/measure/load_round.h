@@ -2,7 +2,7 @@
  * from when it was sent, so a client or a server that falls behind cannot hide the wait. A request that fails
  * is counted, and the round goes on.
  *
- * Call load_prepare, then load_run, and in any case load_release. */
+ * Call load_round_prepare, then load_round_run, and in any case load_round_release. */
 #pragma once
 
 #include "harness/measure/running_target.h"
@@ -23,7 +23,7 @@ typedef struct {
 
 /* `first` is the number of the round's first request. The same number gives the same requests, with the same
  * schedule. */
-bool load_prepare(LoadRound *round, RunningTarget *side, const Case *spec, size_t first, Error *err);
+bool load_round_prepare(LoadRound *round, RunningTarget *side, const Case *spec, size_t first, Error *err);
 /* Fills in the sample's round and its totals. With `must_serve`, it is an error if every request fails. */
-bool load_run(LoadRound *round, Sample *sample, bool must_serve, Error *err);
-void load_release(LoadRound *round);
+bool load_round_run(LoadRound *round, Sample *sample, bool must_serve, Error *err);
+void load_round_release(LoadRound *round);

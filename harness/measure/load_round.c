@@ -1,4 +1,4 @@
-#include "harness/measure/load.h"
+#include "harness/measure/load_round.h"
 
 #include <math.h>
 
@@ -12,7 +12,7 @@
 /* The timeout allows for a server that reads up to this many prompts before it sends any token. */
 enum { MOST_READ_TOGETHER = 8 };
 
-bool load_prepare(LoadRound *round, RunningTarget *side, const Case *spec, size_t first, Error *err) {
+bool load_round_prepare(LoadRound *round, RunningTarget *side, const Case *spec, size_t first, Error *err) {
     size_t count = case_requests(spec);
     *round =
         (LoadRound){.side = side, .spec = spec, .requests = xcalloc(count, sizeof(Request)), .count = count};
@@ -155,7 +155,7 @@ static void add_up(const LoadRound *round, Sample *sample) {
                        tokens);
 }
 
-bool load_run(LoadRound *round, Sample *sample, bool must_serve, Error *err) {
+bool load_round_run(LoadRound *round, Sample *sample, bool must_serve, Error *err) {
     RunningTarget *side = round->side;
     Clock *clock = side->target->clock;
     Round *record = sample->round = round->record = xcalloc(1, sizeof *record);
@@ -174,7 +174,7 @@ bool load_run(LoadRound *round, Sample *sample, bool must_serve, Error *err) {
     return running_target_abandon_refusing(side, err);
 }
 
-void load_release(LoadRound *round) {
+void load_round_release(LoadRound *round) {
     for (size_t i = 0; i < round->count; i++)
         request_release(&round->requests[i]);
     free(round->requests);

@@ -1,0 +1,40 @@
+/* One request to a target, in a form that every kind of target can translate into its own. */
+#pragma once
+
+#include "common/sampling/sampling.h"
+#include "suites/workload/prompts.h"
+
+typedef struct {
+    const char *role; /* "system", "user" or "assistant" */
+    char *content;
+} Message;
+
+/* It owns its messages and its context. The run's seed and the request's number decide it completely, so both
+ * sides of a comparison get the same request, whatever they answered before. */
+typedef struct {
+    const Prompts *prompts;
+    int64_t run_seed;
+    size_t number; /* counts the requests of the run */
+
+    Message *messages;
+    size_t message_count;
+    char *context; /* text that the target reads before the clock starts; NULL at depth 0 */
+
+    /* These come from the case, and from its workload's row. */
+    size_t prompt_tokens, context_tokens, max_tokens;
+    bool has_prompt, reconnects;
+    bool exact_lengths, expects_cache;
+    Sampling sampling;
+
+    uint32_t seed;   /* for the target's sampler */
+    size_t logprobs; /* how many of the likeliest tokens to give at each position; 0 for a timed request */
+} Request;
+
+/* Takes over `content`, which must come from malloc. `role` is a literal. */
+void request_add_message(Request *request, const char *role, char *content);
+/* The place in the cycle of opening words that no other recent request has; see prompts.h. */
+size_t request_opener(const Request *request);
+/* The messages as one prompt, for a target that has no chat API. A single message is its content alone.
+ * Several each get a line that starts with their role, and "assistant:" follows. The caller frees it. */
+char *messages_as_prompt(const Message *messages, size_t count);
+void request_release(Request *request);
