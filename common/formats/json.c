@@ -6,6 +6,7 @@
 #include "common/formats/text_file.h"
 #include "common/os/file.h"
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 #include "common/util/text.h"
 #include "common/util/utf8.h"
 
@@ -15,7 +16,7 @@ enum { MOST_FILE_VALUES = 8 << 20 };
 /* What an engine reports about itself, which is stored with a result, is usually tens of values. */
 enum { MOST_KEPT_VALUES = 4096, LARGEST_KEPT = 1 << 20 };
 
-cJSON *json_parse(const char *text, size_t length) {
+static cJSON *parse_whole(const char *text, size_t length) {
     const char *end = NULL;
     cJSON *item = cJSON_ParseWithLengthOpts(text, length, &end, false);
     for (; item && end < text + length; end++)
@@ -23,6 +24,20 @@ cJSON *json_parse(const char *text, size_t length) {
             cJSON_Delete(item);
             return NULL;
         }
+    return item;
+}
+
+/* JSON allows the escape of half a surrogate pair, and Python writes one for a byte that is not text. cJSON
+ * refuses it, so it is replaced first. The pattern passes over escaped backslashes and whole pairs. */
+cJSON *json_parse(const char *text, size_t length) {
+    static Regex half_a_pair = {
+        .pattern = "(?i)(?:\\\\\\\\|\\\\ud[89ab]..\\\\ud[c-f]..)(*SKIP)(*FAIL)|\\\\ud[89a-f][0-9a-f]{2}"};
+    if (!length || memchr(text, '\0', length) || !regex_find(&half_a_pair, text, length, 0, NULL))
+        return parse_whole(text, length);
+    char *copy = xstrndup(text, length), *mended = regex_replace(&half_a_pair, copy, "\\uFFFD");
+    cJSON *item = parse_whole(mended, length);
+    free(mended);
+    free(copy);
     return item;
 }
 

@@ -8,7 +8,7 @@
 
 bool git_ask(const char *folder, const char *const *words, Buf *output) {
     Buf command = {0};
-    buf_puts(&command, GIT_ISOLATION "exec git -c core.quotePath=false");
+    buf_printf(&command, "%sexec git -c core.quotePath=false", GIT_ISOLATION);
     for (; *words; words++)
         shell_add_word(&command, *words);
     bool ok = child_capture(command.data, folder, output);
@@ -117,27 +117,11 @@ bool git_is_ancestor(const char *folder, const char *ancestor, const char *commi
 /* For a file in a submodule, this reads the submodule's commit that `commit` pins. */
 bool git_read_file(const char *path, const char *commit, Buf *out) {
     Buf script = {0}, reply = {0};
-    buf_puts(&script, GIT_ISOLATION "path=");
+    buf_printf(&script, "%spath=", GIT_ISOLATION);
     shell_quote(&script, path);
     buf_puts(&script, " commit=");
     shell_quote(&script, commit);
-    buf_puts(&script,
-             "\ntop=$(git rev-parse --show-toplevel) || exit\n"
-             "folder=$(dirname -- \"$path\")\n"
-             "inner=$(git -C \"$folder\" rev-parse --show-toplevel)\n"
-             /* Enter the submodule, if the file is in one that has the pinned commit. */
-             "if [ \"$inner\" != \"$top\" ] &&\n"
-             "  pinned=$(git rev-parse -q --verify \"$commit:${inner#\"$top\"/}\") &&\n"
-             "  git -C \"$inner\" cat-file -e \"$pinned\"\n"
-             "then\n"
-             "  cd \"$folder\"; commit=$pinned; path=${path##*/}\n"
-             "fi\n"
-             /* git needs a relative path. */
-             "case $path in\n"
-             "  \"$top\"/*) cd \"$top\"; path=${path#\"$top\"/} ;;\n"
-             "  /*) exit 1 ;;\n"
-             "esac\n"
-             "printf '%s\\n' \"$commit:./$path\" | git cat-file --batch='%(objecttype)' --follow-symlinks");
+    buf_printf(&script, "\n%s", embedded_text("common/git/scripts/read_file.sh"));
     bool found = child_capture(script.data, NULL, &reply) && text_after(buf_text(&reply), "blob\n");
     if (found)
         buf_add(out, reply.data + strlen("blob\n"), reply.length - strlen("blob\n\n"));

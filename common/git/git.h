@@ -2,6 +2,7 @@
  * fetch history. A NULL `folder` means the current one. The caller frees each returned string. */
 #pragma once
 
+#include "common/embedded/embedded.h"
 #include "common/util/buf.h"
 
 /* A commit, and whether the work tree differs from it. It is zeroed if there is no commit, and owns its
@@ -18,12 +19,8 @@ void revision_release(Revision *revision);
 /* The top of the work tree that holds `folder`, or NULL. */
 char *git_top_folder(const char *folder);
 
-/* The start of any shell command that runs git. It clears the variables by which a hook or `git bisect run`
- * would point git at another repository. It also turns off prompts on the terminal, because a background
- * process that reads the terminal is stopped and never continued. */
-#define GIT_ISOLATION                                                                                        \
-    "unset $(git rev-parse --local-env-vars); export GIT_TERMINAL_PROMPT=0 SSH_ASKPASS_REQUIRE=force "       \
-    "SSH_ASKPASS=\"${SSH_ASKPASS:-false}\"; "
+/* The start of any shell script that runs git, which keeps it from other repositories and from prompting. */
+#define GIT_ISOLATION embedded_text("common/git/scripts/isolate.sh")
 #define GIT_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 /* Appends the output of `git WORDS`. False if that failed. */
 bool git_ask(const char *folder, const char *const *words, Buf *output);

@@ -12,6 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/embedded/embedded.h"
 #include "common/os/clock.h"
 #include "common/os/entropy.h"
 #include "common/os/lock.h"
@@ -104,19 +105,10 @@ static pid_t spawn(const ChildSpec *spec, const char *tag, int input_fd, int out
     return failure ? -1 : pid;
 }
 
-/* The guardian's script. It reads process group ids from a pipe that only this process holds open. When the
- * pipe closes, it sends the groups SIGTERM, and half a second later SIGKILL. That time lets git remove its
- * lock files, and lets make remove its half-written targets. */
-static const char GUARDIAN_SCRIPT[] =
-    "all=; while read -r one; do all=\"$all $one\"; done\n"
-    "send() { sent=false; for one in $all; do kill -s \"$1\" -- \"-$one\" && sent=true; done; $sent; }\n"
-    "send TERM; send CONT\n"
-    "for nap in 0.01 0.02 0.03 0.04 0.1 0.1 0.1 0.1; do send 0 && sleep $nap || break; done\n"
-    "send KILL\n";
-
 static bool start_guardian(Child *child) {
     int lifeline[2] = {-1, -1};
-    char *sweep = process_tree_sweep_command(child->tag), *command = xprintf("%s%s", GUARDIAN_SCRIPT, sweep);
+    char *sweep = process_tree_sweep_command(child->tag),
+         *command = xprintf("%s%s", embedded_text("common/os/scripts/guardian.sh"), sweep);
     if (open_pipe(lifeline))
         child->guardian = spawn(&(ChildSpec){.command = command, .log_fd = -1}, NULL, lifeline[0], -1);
     free(command);

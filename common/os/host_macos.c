@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "common/embedded/embedded.h"
 #include "common/os/kernel_macos.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
@@ -85,12 +86,7 @@ const char *host_unread_gpu(void) {
 }
 
 const char *host_gnu_tools(void) {
-    return "for brew in /usr/local /opt/homebrew ${HOMEBREW_PREFIX:+\"$HOMEBREW_PREFIX\"}; do\n"
-           "  PATH=$brew/opt/coreutils/libexec/gnubin:$brew/opt/gnu-tar/libexec/gnubin:$PATH\n"
-           "done\n"
-           "for tool in cp tar; do $tool --version 2>/dev/null | grep -q GNU ||\n"
-           "  { echo \"this needs GNU's $tool: brew install coreutils gnu-tar\" >&2; exit 1; }\n"
-           "done\n";
+    return embedded_text("common/os/scripts/gnu_tools_macos.sh");
 }
 
 char *host_program_path(void) {

@@ -10,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/embedded/embedded.h"
 #include "common/os/file.h"
 #include "common/os/hash.h"
 #include "common/os/proc_linux.h"
@@ -124,17 +125,8 @@ void process_tree_scan(ProcessTree *tree, pid_t root, const char *tag) {
 }
 
 char *process_tree_sweep_command(const char *tag) {
-    /* A process may fork between being listed and being killed, so the loop goes on until two passes find no
-     * new process. */
-    return xprintf("killed=' ' quiet=\n"
-                   "while [ \"$quiet\" != .. ]; do quiet=$quiet.\n"
-                   "  for one in $(grep -lsF -e %s -e ' %ju ' /proc/[0-9]*/limits /proc/[0-9]*/environ); do\n"
-                   "    one=${one#/proc/}; one=${one%%/*}\n"
-                   "    case $killed in *\" $one \"*) continue ;; esac\n"
-                   "    kill -s KILL -- \"-$one\" \"$one\"; killed=\"$killed$one \" quiet=\n"
-                   "  done\n"
-                   "done",
-                   tag, (uintmax_t)limit_for(tag));
+    return xprintf("tag=%s limit=%ju\n%s", tag, (uintmax_t)limit_for(tag),
+                   embedded_text("common/os/scripts/sweep_linux.sh"));
 }
 
 bool process_tree_stop_thread(const Thread *thread) {

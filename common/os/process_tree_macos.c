@@ -10,6 +10,7 @@
 #include <sys/sysctl.h>
 #include <unistd.h>
 
+#include "common/embedded/embedded.h"
 #include "common/os/clock.h"
 #include "common/os/kernel_macos.h"
 #include "common/util/alloc.h"
@@ -82,12 +83,7 @@ void process_tree_pass_tag(const char *tag) {
 }
 
 char *process_tree_sweep_command(const char *tag) {
-    /* The loop repeats because a process may fork between being listed and being killed. The "=" is added to
-     * the tag only inside awk, so that this command does not find itself. */
-    return xprintf("for pass in 1 2 3; do for one in $(ps -axwwE -o pid= -o command= | "
-                   "awk -v tag=%s 'index($0, tag \"=\") { print $1 }'); do "
-                   "kill -s KILL -- \"-$one\" \"$one\"; done; done",
-                   tag);
+    return xprintf("tag=%s\n%s", tag, embedded_text("common/os/scripts/sweep_macos.sh"));
 }
 
 bool process_tree_stop_thread(const Thread *thread) {

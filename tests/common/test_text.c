@@ -61,6 +61,13 @@ TEST(a_regex_gives_its_groups_and_sees_the_text_before_the_offset) {
     regex_release(&regex);
 }
 
+TEST(half_a_surrogate_pair_is_a_broken_character_and_not_broken_json) {
+    const char *text = "\"\\udcc3 \\ud83d\\ude00 \\\\ud800 \\ud83d\"";
+    cJSON *json = json_parse(text, strlen(text));
+    assert_string_equal(cJSON_GetStringValue(json), "\uFFFD \U0001F600 \\ud800 \uFFFD");
+    cJSON_Delete(json);
+}
+
 TEST(secrets_are_removed_and_settings_are_kept) {
     setenv("SOME_API_KEY", "from-the-environment", 1);
     const char *cases[][2] = {
@@ -121,7 +128,8 @@ TEST(only_a_near_name_is_suggested) {
     strings_release(&known);
 }
 
-RUN_TESTS(T(lines_break_at_spaces_and_count_cells), T(only_a_near_name_is_suggested),
+RUN_TESTS(T(half_a_surrogate_pair_is_a_broken_character_and_not_broken_json),
+          T(lines_break_at_spaces_and_count_cells), T(only_a_near_name_is_suggested),
           T(a_split_character_waits_and_a_broken_one_is_replaced), T(shown_text_cannot_steer_a_terminal),
           T(a_quoted_word_reaches_the_command_unchanged), T(json_with_anything_after_it_is_refused),
           T(a_regex_gives_its_groups_and_sees_the_text_before_the_offset),

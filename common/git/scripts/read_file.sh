@@ -1,0 +1,26 @@
+#!/bin/sh
+# Prints the type of the object at a path in a commit, and then its content.
+: "${path:?}" "${commit:?}"
+
+top=$(git rev-parse --show-toplevel) || exit
+folder=$(dirname -- "$path")
+inner=$(git -C "$folder" rev-parse --show-toplevel)
+
+# If the file is in a submodule that has the commit which $commit pins, it is read from there.
+if [ "$inner" != "$top" ] &&
+    pinned=$(git rev-parse -q --verify "$commit:${inner#"$top"/}") &&
+    git -C "$inner" cat-file -e "$pinned"; then
+    cd "$folder" || exit
+    commit=$pinned
+    path=${path##*/}
+fi
+
+# git needs a relative path.
+case $path in
+"$top"/*)
+    cd "$top" || exit
+    path=${path#"$top"/}
+    ;;
+/*) exit 1 ;;
+esac
+printf '%s\n' "$commit:./$path" | git cat-file --batch='%(objecttype)' --follow-symlinks
