@@ -9,6 +9,7 @@ from support.programs import BIN, ROOT
 # In rising order. Each may include itself and those before it.
 COMMON = [
     "common/util",
+    "common/embedded",
     "common/terminal",
     "common/os",
     "common/formats",
@@ -31,7 +32,6 @@ ENGINE = COMMON + [
     "engine/cli",
 ]
 HARNESS = COMMON + [
-    "common/embedded",
     "results/record",
     "suites/workload",
     "suites/config",
@@ -40,6 +40,7 @@ HARNESS = COMMON + [
     "results/stats/compare",
     "results/stats/changepoint",
     "results/stats/bisect",
+    "results/gate",
     "results/store",
     "results/text",
     "results/import",
