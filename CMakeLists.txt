@@ -62,15 +62,15 @@ add_custom_target(version BYPRODUCTS "${version_c}" VERBATIM
 # Another holds the data files that tokpace carries inside itself; see common/embedded/embedded.h.
 set(embedded_c "${PROJECT_BINARY_DIR}/embedded_files.c")
 file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
-     suites/*.ini suites/text/* ci/*.yml results/*.sql reports/*.css harness/*.sh)
+     common/*.sh suites/*.ini suites/text/* ci/*.yml results/*.sql reports/*.css harness/*.sh)
 list(JOIN embedded_files "," embedded_names)
 add_custom_command(OUTPUT "${embedded_c}" DEPENDS ${embedded_files} cmake/embed.cmake VERBATIM
   COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DFILES=${embedded_names}" "-DOUTPUT=${embedded_c}"
           -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake")
 
-add_library(common STATIC "${version_c}")
+add_library(common STATIC "${version_c}" "${embedded_c}")
 add_dependencies(common version)
-product_sources(common FOLDERS common EXCEPT common/embedded USES PkgConfig::BASE libcsv m)
+product_sources(common FOLDERS common USES PkgConfig::BASE libcsv m)
 
 add_library(engine STATIC)
 product_sources(engine FOLDERS engine EXCEPT engine/cli
@@ -93,8 +93,8 @@ target_link_libraries(tokpace-engine PRIVATE engine_commands)
 
 include(cmake/cuda.cmake)
 
-add_library(harness STATIC "${embedded_c}")
-product_sources(harness FOLDERS common/embedded suites results reports ci harness EXCEPT harness/cli
+add_library(harness STATIC)
+product_sources(harness FOLDERS suites results reports ci harness EXCEPT harness/cli
                 USES common PkgConfig::SQLITE Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(tokpace)

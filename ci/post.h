@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ci/forge.h"
-#include "common/os/progress.h"
+#include "common/util/progress.h"
 #include "results/gate/result.h"
 
 /* Tries both the status and the comment, and fails if either failed. `name` tells several gates on one pull

@@ -1,8 +1,8 @@
 /* Runs a command as a Slurm job array, and waits for it. */
 #pragma once
 
-#include "common/os/progress.h"
 #include "common/util/buf.h"
+#include "common/util/progress.h"
 
 typedef struct {
     const char *name;       /* the array is found by this name, so no other job may have it */

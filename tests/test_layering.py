@@ -95,7 +95,7 @@ class Layering(unittest.TestCase):
         writers = (
             "common/util/alloc.c",
             "common/terminal/output.c",
-            "common/os/progress.c",
+            "common/terminal/progress_stderr.c",
             "common/cli/program.c",
         )
         for path, folder, text in sources():

@@ -5,9 +5,9 @@
 
 #include "common/cli/help.h"
 #include "common/formats/json.h"
-#include "common/os/progress.h"
 #include "common/terminal/github_log.h"
 #include "common/terminal/output.h"
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "common/util/version.h"

@@ -1,5 +1,5 @@
-/* Files of the source tree that are compiled into tokpace: suites, presets, texts, templates, SQL and shell
- * scripts. CMakeLists.txt has the patterns that choose them. */
+/* Files of the source tree that are compiled into the programs: suites, presets, texts, templates, SQL and
+ * shell scripts. CMakeLists.txt has the patterns that choose them. */
 #pragma once
 
 typedef struct {

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "common/os/file.h"
-#include "common/os/hash.h"
+#include "common/os/file_hash.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 

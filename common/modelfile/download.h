@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/net/http.h"
-#include "common/os/progress.h"
+#include "common/util/progress.h"
 
 typedef struct {
     HttpRequest request; /* gives the URL, the access token and the timeout */

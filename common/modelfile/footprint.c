@@ -63,9 +63,9 @@ static bool read_shape(FootprintReader *reader, Error *err) {
                     footprint->architecture, MOST_BLOCKS);
     footprint->layer_count = (size_t)blocks + 1;
     footprint->layers = xcalloc(footprint->layer_count, sizeof *footprint->layers);
-    footprint->width = setting(reader, "embedding_length", 0, 0);
-    footprint->trained_context = setting(reader, "context_length", 0, 0);
-    return footprint->width > 0 ||
+    footprint->d_model = setting(reader, "embedding_length", 0, 0);
+    footprint->n_ctx_train = setting(reader, "context_length", 0, 0);
+    return footprint->d_model > 0 ||
            FAIL(err, "the header has no %s.embedding_length", footprint->architecture);
 }
 
@@ -83,7 +83,7 @@ static bool add_tensor(FootprintReader *reader, const GgufTensor *tensor, Error 
     footprint->weights += weights;
     if (text_equal(name, "token_embd.weight")) {
         reader->embedding = (LayerFootprint){.bytes = bytes, .used_weights = weights};
-        footprint->vocab = (double)tensor->rows;
+        footprint->n_vocab = (double)tensor->rows;
     }
     if (!block && strstr(name, "_embd.")) {
         footprint->input_bytes += bytes;
@@ -150,7 +150,7 @@ static bool has_sliding_window(const FootprintReader *reader, size_t layer) {
 
 static double cached_values(const FootprintReader *reader, size_t layer, bool sliding) {
     double n_heads = setting(reader, "attention.head_count", layer, 0),
-           head_dim = n_heads > 0 ? reader->footprint->width / n_heads : 0,
+           head_dim = n_heads > 0 ? reader->footprint->d_model / n_heads : 0,
            key = setting(reader, "attention.key_length", layer, head_dim),
            value = setting(reader, "attention.value_length", layer, head_dim);
     if (sliding) {
@@ -179,17 +179,18 @@ static bool finish_layers(const FootprintReader *reader, Error *err) {
         LayerFootprint *layer = &footprint->layers[i];
         if (layer->bytes == 0)
             return FAIL(err, "the header lists no tensor of block %zu", i);
-        layer->window = has_sliding_window(reader, i) ? setting(reader, "attention.sliding_window", i, 0) : 0;
+        layer->sliding_window =
+            has_sliding_window(reader, i) ? setting(reader, "attention.sliding_window", i, 0) : 0;
         if (layer->attends && (double)i < with_own_cache)
-            layer->cached_values = cached_values(reader, i, layer->window > 0);
+            layer->cached_values = cached_values(reader, i, layer->sliding_window > 0);
         layer->state_bytes = layer->recurs ? state_bytes(reader) : 0;
         /* The gate, the up projection and their product are in memory at once, for every expert that the
          * token uses. */
         double d_ff = setting(reader, "feed_forward_length", i, 0),
                n_experts_used = setting(reader, "expert_used_count", i, 0),
                d_expert = setting(reader, "expert_feed_forward_length", i, d_ff);
-        footprint->scratch = fmax(footprint->scratch,
-                                  fmax(3 * d_ff, n_experts_used * fmax(3 * d_expert, 2 * footprint->width)));
+        footprint->scratch = fmax(
+            footprint->scratch, fmax(3 * d_ff, n_experts_used * fmax(3 * d_expert, 2 * footprint->d_model)));
     }
     if (!reader->has_output) {
         LayerFootprint *output = &footprint->layers[blocks];

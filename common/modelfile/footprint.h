@@ -11,9 +11,9 @@ typedef struct {
     double bytes;
     /* What one token reads. This leaves out the experts that the token is not routed to. */
     double used_bytes, used_weights;
-    double cached_values; /* numbers in the KV cache for each position */
-    double window;        /* the sliding window, in positions; 0 for full attention */
-    double state_bytes;   /* the state of a recurrent (SSM) layer */
+    double cached_values;  /* numbers in the KV cache for each position */
+    double sliding_window; /* the sliding window, in positions; 0 for full attention */
+    double state_bytes;    /* the state of a recurrent (SSM) layer */
     bool attends, recurs;
 } LayerFootprint;
 
@@ -26,9 +26,9 @@ typedef struct {
     /* The part of input_bytes that the output layer counts too, when the embeddings are tied. */
     double tied_bytes;
     double weights;
-    double vocab, width;
-    double scratch;         /* the most floats of activations that a token needs in a feed-forward step */
-    double trained_context; /* 0 if the header does not give it */
+    double n_vocab, d_model;
+    double scratch;     /* the most floats of activations that a token needs in a feed-forward step */
+    double n_ctx_train; /* 0 if the header does not give it */
 } Footprint;
 
 /* `path` may be any part of a split model. Errors name the file. Release `footprint` afterwards, even on

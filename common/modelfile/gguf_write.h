@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/modelfile/model_file.h"
-#include "common/os/progress.h"
+#include "common/util/progress.h"
 
 /* Fills `values` with one row of `tensor`, in the layout that GGUF uses. Rows are requested in order. */
 typedef void RowSource(const ModelFile *model, const Tensor *tensor, size_t row, float *values);

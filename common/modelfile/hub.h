@@ -4,8 +4,8 @@
  * commit: the cached commit when offline, and otherwise the commit that the hub's first answer names. */
 #pragma once
 
-#include "common/os/progress.h"
 #include "common/util/buf.h"
+#include "common/util/progress.h"
 
 typedef struct {
     const char *name; /* OWNER/NAME */

@@ -1,7 +1,7 @@
 /* Chooses and fetches the files of a hub repository that make up one model. */
 #pragma once
 
-#include "common/os/progress.h"
+#include "common/util/progress.h"
 
 typedef struct {
     char *path; /* a GGUF file, or a folder of safetensors; the caller frees it */

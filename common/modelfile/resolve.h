@@ -1,7 +1,7 @@
 /* Turns a model's name into a path, downloading, converting or generating it the first time. */
 #pragma once
 
-#include "common/os/progress.h"
+#include "common/util/progress.h"
 
 #define DEFAULT_MODEL "hf:HuggingFaceTB/SmolLM2-135M-Instruct:q8_0"
 #define FALLBACK_MODEL "synthetic:135m:q8_0"

@@ -156,7 +156,7 @@ bool child_start(Child *child, const ChildSpec *spec, Error *err) {
         !spec->piped || (open_pipe(input) && open_pipe(output) && fcntl(input[1], F_SETFL, O_NONBLOCK) == 0 &&
                          fcntl(output[0], F_SETFL, O_NONBLOCK) == 0);
     *child = (Child){.lifeline_fd = -1, .input_fd = input[1], .output_fd = output[0]};
-    snprintf(child->tag, sizeof child->tag, "TOKPACE_CHILD_%016" PRIX64, rng_entropy());
+    snprintf(child->tag, sizeof child->tag, "TOKPACE_CHILD_%016" PRIX64, entropy_bits());
     if (ok && start_guardian(child))
         child->pid = spawn(spec, child->tag, input[0], spec->piped ? output[1] : spec->log_fd);
     ok = child->pid > 0 || FAIL_ERRNO(err, "cannot start a process");

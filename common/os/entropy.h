@@ -4,4 +4,4 @@
 #include <stdint.h>
 
 /* Returns 64 new random bits on every call. */
-uint64_t rng_entropy(void);
+uint64_t entropy_bits(void);

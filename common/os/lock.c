@@ -10,6 +10,7 @@
 
 #include "common/os/file.h"
 #include "common/os/interrupt.h"
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 

@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-#include "common/os/progress.h"
+#include "common/util/progress.h"
 
 /* Waits for the lock on `path`, and creates that file if it is missing. `waiting` is the notice to show if
  * the lock is busy. Returns a descriptor for lock_release, or -1. */

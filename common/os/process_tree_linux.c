@@ -12,9 +12,9 @@
 
 #include "common/embedded/embedded.h"
 #include "common/os/file.h"
-#include "common/os/hash.h"
 #include "common/os/proc_linux.h"
 #include "common/util/alloc.h"
+#include "common/util/hash.h"
 
 /* In the middle of an exec, a process has memory and no environment yet. */
 static bool is_in_exec(pid_t pid) {

@@ -3,6 +3,7 @@
 
 #include "common/modelfile/gguf_write.h"
 #include "common/modelfile/resolve.h"
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "engine/cli/commands.h"

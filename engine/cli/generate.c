@@ -4,6 +4,7 @@
 
 #include "common/os/clock.h"
 #include "common/terminal/output.h"
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "engine/cli/commands.h"
 #include "engine/runner/generation.h"

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "common/os/page_alloc.h"
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "engine/cli/commands.h"
 #include "engine/runner/engine.h"

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "engine/cli/commands.h"

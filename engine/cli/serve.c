@@ -1,6 +1,7 @@
 /* `tokpace-engine serve`: the OpenAI-compatible HTTP server. */
 #include <unistd.h>
 
+#include "common/terminal/progress_stderr.h"
 #include "engine/cli/commands.h"
 #include "engine/serve/server.h"
 

@@ -3,6 +3,7 @@
 
 #include "common/modelfile/model_file.h"
 #include "common/modelfile/resolve.h"
+#include "common/terminal/progress_stderr.h"
 #include "engine/cli/commands.h"
 #include "engine/tokenizer/tokenizer.h"
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "common/terminal/output.h"
+#include "common/terminal/progress_stderr.h"
 #include "engine/cli/commands.h"
 #include "engine/serve/driver.h"
 

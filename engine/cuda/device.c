@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/os/file.h"
+#include "common/os/file_hash.h"
 #include "common/os/host.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"

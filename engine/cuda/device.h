@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/modelfile/model_file.h"
-#include "common/os/hash.h"
+#include "common/util/hash.h"
 #include "engine/cuda/gpu.h"
 
 /* This environment variable gives the module's path, if the module is not beside the program. */

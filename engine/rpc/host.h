@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/net/socket.h"
-#include "common/os/progress.h"
+#include "common/util/progress.h"
 #include "engine/backend/backend.h"
 
 typedef struct {

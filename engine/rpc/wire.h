@@ -14,7 +14,7 @@
 
 #include <sys/uio.h>
 
-#include "common/os/hash.h"
+#include "common/util/hash.h"
 #include "engine/backend/backend.h"
 
 enum { RPC_PROTOCOL = 1, LONGEST_TEXT = 4096 };

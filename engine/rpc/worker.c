@@ -35,7 +35,7 @@ bool rpc_worker_open(RpcWorker *worker, Backend *backend, const ModelFile *model
 
 bool rpc_worker_admit(const RpcWorker *worker, Wire *wire, const char *key, Error *err) {
     char challenge[40], answer[LONGEST_TEXT];
-    snprintf(challenge, sizeof challenge, "%016" PRIx64 "%016" PRIx64, rng_entropy(), rng_entropy());
+    snprintf(challenge, sizeof challenge, "%016" PRIx64 "%016" PRIx64, entropy_bits(), entropy_bits());
     if (!wire_send_text(wire, WIRE_CHALLENGE, challenge, err) ||
         !wire_expect_text(wire, WIRE_PROOF, answer, err))
         return false;

@@ -68,7 +68,7 @@ static bool read_settings(OpenAiCompletion *completion, const cJSON *json, Error
     completion->wants_continuous_usage =
         json_flag(json_get(json, "stream_options"), "continuous_usage_stats", false);
     size_t seed = 0;
-    request->seed = json_to_size(json_get(json, "seed"), &seed) ? seed : rng_entropy();
+    request->seed = json_to_size(json_get(json, "seed"), &seed) ? seed : entropy_bits();
     if (!json_size(json, limit, &request->max_tokens, err) ||
         !sampling_from_json(&request->sampling, json, err))
         return false;
@@ -84,7 +84,7 @@ static char *make_chunk_prefix(const OpenAiCompletion *completion, const char *m
         object = completion->streams ? "chat.completion.chunk" : "chat.completion";
     buf_printf(&chunk_prefix,
                "%s{\"id\":\"%scmpl-%016" PRIx64 "\",\"object\":\"%s\",\"created\":%lld,\"model\":",
-               completion->streams ? "data: " : "", completion->chat ? "chat" : "", rng_entropy(), object,
+               completion->streams ? "data: " : "", completion->chat ? "chat" : "", entropy_bits(), object,
                (long long)time(NULL));
     json_quote(&chunk_prefix, model_name, strlen(model_name));
     return buf_take(&chunk_prefix);

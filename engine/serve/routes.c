@@ -5,8 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/os/hash.h"
 #include "common/util/alloc.h"
+#include "common/util/hash.h"
 #include "common/util/text.h"
 
 void answer_refuse(RouteResult *answer, unsigned status, const char *message) {

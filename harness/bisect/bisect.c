@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/bisect/search.h"

@@ -1,4 +1,5 @@
 /* `tokpace bisect-step`: judges one commit for `git bisect run`. */
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "harness/cli/commands.h"
 #include "harness/job/compare_versions.h"
@@ -35,7 +36,7 @@ static int judge_commit(Job *job, const TargetSpec *target, const char *good, Ca
         progress_notice(&PROGRESS_STDERR, "Skipping: %s", err->message);
         return GIT_SKIP;
     }
-    report_run(job->format, &(Report){&job->run, job->store.path, NULL}, &call->output);
+    report_run(job->format, &(RunReport){&job->run, job->store.path, NULL}, &call->output);
     if (verdict_is_regression(step.verdict))
         return GIT_BAD;
     return step.verdict == VERDICT_UNSURE ? GIT_SKIP : GIT_GOOD;

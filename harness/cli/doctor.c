@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/os/file.h"
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/cli/commands.h"

@@ -1,7 +1,7 @@
 /* `tokpace export`: writes stored figures in a format that other programs read. */
 #include "results/export/export.h"
-#include "common/os/progress.h"
 #include "common/terminal/output.h"
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/cli/commands.h"
@@ -39,7 +39,7 @@ static bool choose_metrics(const Options *options, const Exporter *format, Strin
     if (options->better)
         *direction = text_same_name(options->better, "bigger") ? HIGHER_IS_BETTER : LOWER_IS_BETTER;
     else if (format->has_one_direction)
-        *direction = asked && METRICS[__builtin_ctz(asked)].direction == LOWER_IS_BETTER ? LOWER_IS_BETTER
+        *direction = asked && METRICS[metrics_first(asked)].direction == LOWER_IS_BETTER ? LOWER_IS_BETTER
                                                                                          : HIGHER_IS_BETTER;
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         bool named = asked & METRIC_BIT(metric),

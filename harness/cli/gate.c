@@ -1,6 +1,7 @@
 /* `tokpace gate`: its options, and the choice between measuring a change and posting a stored result. */
 #include <stdlib.h>
 
+#include "common/terminal/progress_stderr.h"
 #include "common/util/secrets.h"
 #include "harness/cli/commands.h"
 #include "harness/gate/gate.h"

@@ -1,7 +1,7 @@
 /* `tokpace history`: lists the changes in the stored series, and lets the user mark them. */
 #include "reports/history/history.h"
 
-#include "common/os/progress.h"
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/cli/commands.h"

@@ -1,7 +1,7 @@
 /* `tokpace import`: reads the results that other programs printed, and stores them. */
 #include <unistd.h>
 
-#include "common/os/progress.h"
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/cli/commands.h"

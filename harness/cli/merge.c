@@ -1,6 +1,7 @@
 /* `tokpace merge`: copies stores into one, and publishes the combined result if they are a job's shards. */
 #include "harness/cli/merge.h"
 
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/cli/commands.h"

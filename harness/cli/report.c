@@ -1,6 +1,6 @@
 /* `tokpace report`: writes the history as one HTML or Markdown page. */
 #include "common/os/file.h"
-#include "common/os/progress.h"
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/choice.h"
 #include "common/util/text.h"

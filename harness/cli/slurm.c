@@ -9,6 +9,7 @@
 #include "common/os/entropy.h"
 #include "common/os/file.h"
 #include "common/os/host.h"
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/rng.h"
 #include "common/util/text.h"
@@ -85,7 +86,7 @@ static int launch(const Options *options, const Project *project, const Ci *ci, 
                   Call *call) {
     const Strings *words = &call->operands;
     Error *err = &call->error;
-    char *name = xprintf("tokpace-%012" PRIx64, rng_entropy() >> 16);
+    char *name = xprintf("tokpace-%012" PRIx64, entropy_bits() >> 16);
     char *absolute = path_absolute(results);
     char *folder = path_join(absolute, name);
     char *script = task_script(options, words, folder);

@@ -6,7 +6,7 @@ double roofline_gen_tps(const VramQuery *query, HardwareRates rates, size_t offl
     double ns = 0;
     for (size_t i = 0; i < query->model->layer_count; i++) {
         const LayerFootprint *layer = &query->model->layers[i];
-        double positions = layer->window > 0 ? fmin(layer->window, depth) : depth,
+        double positions = layer->sliding_window > 0 ? fmin(layer->sliding_window, depth) : depth,
                bytes = layer->used_bytes + layer->state_bytes +
                        ggml_type_bytes(query->kv_type, layer->cached_values * positions);
         if (i + offloaded < query->model->layer_count)

@@ -34,13 +34,13 @@ static double compute_bytes(const VramQuery *query, bool has_first_block) {
     const Footprint *model = query->model;
     double whole = 0, sliding = 0;
     for (const LayerFootprint *layer = model->layers; layer < model->layers + model->layer_count; layer++)
-        if (layer->attends && layer->window > 0)
-            sliding = cached_positions(query, layer->window);
+        if (layer->attends && layer->sliding_window > 0)
+            sliding = cached_positions(query, layer->sliding_window);
         else if (layer->attends)
             whole = cached_positions(query, 0);
-    double logits = 4 * (model->vocab + 2 * model->width),
-           feed_forward = 2 * (whole + sliding) + 4 * (model->scratch + 2 * model->width),
-           masks = has_first_block ? 6 * (whole + sliding) + 4 * 4 * model->width : 0;
+    double logits = 4 * (model->n_vocab + 2 * model->d_model),
+           feed_forward = 2 * (whole + sliding) + 4 * (model->scratch + 2 * model->d_model),
+           masks = has_first_block ? 6 * (whole + sliding) + 4 * 4 * model->d_model : 0;
     return (double)MIN(query->context, BATCH) * fmax(logits, fmax(feed_forward, masks));
 }
 
@@ -49,7 +49,7 @@ MemoryEstimate estimate_gpu_memory(const VramQuery *query, size_t offloaded) {
     MemoryEstimate memory = {
         .compute_mib = offloaded ? compute_bytes(query, offloaded == query->model->layer_count) / MIB : 0};
     for (const LayerFootprint *layer = end - offloaded; layer < end; layer++) {
-        double values = layer->cached_values * cached_positions(query, layer->window);
+        double values = layer->cached_values * cached_positions(query, layer->sliding_window);
         memory.weights_mib += layer->bytes / MIB;
         memory.kv_mib += (ggml_type_bytes(query->kv_type, values) + layer->state_bytes) / MIB;
     }
@@ -76,7 +76,7 @@ size_t vram_most_layers(const VramQuery *query, double room_mib, size_t gpus) {
 }
 
 size_t vram_longest_context(const VramQuery *query, double room_mib, size_t gpus) {
-    size_t trained = (size_t)query->model->trained_context, longest = trained ? trained : LONGEST_CONTEXT;
+    size_t trained = (size_t)query->model->n_ctx_train, longest = trained ? trained : LONGEST_CONTEXT;
     size_t low = 0, high = divide_up(longest, CACHE_STEP);
     while (low < high) {
         size_t steps = (low + high + 1) / 2;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/os/interrupt.h"
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/explain/live/process_diff.h"
@@ -189,7 +190,7 @@ bool explain_target(Job *job, double budget_s, Explanation *explanation, Error *
         return false;
     describe_run(job, explanation);
     Facts facts;
-    job_observe(job, 0, &facts);
+    job_collect_facts(job, 0, &facts);
     explanation->breakdowns[explanation->breakdown_count++] = timings_break_down(&facts.timings);
     describe_experiments(&facts.timings, &explanation->experiments);
     Experiment experiments[2];
@@ -229,7 +230,7 @@ bool explain_pair(Job *job, double budget_s, Explanation *explanation, Error *er
                                              (ComparisonPolicy){.fixed_s = job->settings.budget_s}, err);
     Facts facts[2];
     for (size_t side = BASE; ok && side <= HEAD; side++) {
-        job_observe(job, side, &facts[side]);
+        job_collect_facts(job, side, &facts[side]);
         explanation->breakdowns[explanation->breakdown_count++] = timings_break_down(&facts[side].timings);
     }
     if (ok) {

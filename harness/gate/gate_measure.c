@@ -100,14 +100,14 @@ bool gate_measure(Gate *gate, Error *err) {
     if (!choose_head_version(gate, err))
         return false;
     /* If a slowdown would be accepted, finding one must not cut the other checks short. */
-    ComparisonPolicy policy = {.insists = true, .thorough = gate->acceptance != NULL};
+    ComparisonPolicy policy = {.extends_if_far_slower = true, .thorough = gate->acceptance != NULL};
     BisectStep step;
     bool ran = compare_with_head(gate, gate->change.base, policy, &step, err);
     if (ran && step.outcome == STEP_BASE_BROKEN)
         return handle_broken_base(gate, err);
     bool measured = ran && step.outcome == STEP_MEASURED;
-    Report report = job_report(&gate->job, measured, err);
-    gate->report = report_json(&report);
+    RunReport report = job_report(&gate->job, measured, err);
+    gate->report = report_run_json(&report);
     if (!measured)
         return gate_blame(gate, ran ? GATE_FAULT_HEAD : GATE_FAULT_NONE);
     gate->verdict = step.verdict;

@@ -6,6 +6,7 @@
 #include "ci/job_page.h"
 #include "common/os/file.h"
 #include "common/os/interrupt.h"
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/secrets.h"
 

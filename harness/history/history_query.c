@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/net/http.h"
-#include "common/os/progress.h"
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/history/filter_names.h"
@@ -159,9 +159,9 @@ static bool read_file(HistoryQuery *query, const HistoryQueryOptions *options, c
     if (options->targets.count || options->cases.count || options->branch || options->since ||
         options->until || options->from || options->to)
         return FAIL(err, "--series has no targets, cases, branches or dates to choose from");
-    if (__builtin_popcount(metrics) > 1)
+    if (__builtin_popcountll(metrics) > 1)
         return FAIL(err, "--series has one column of values, so it takes one --metric");
-    return series_file_read(&query->history, file, (Metric)__builtin_ctz(metrics), err);
+    return series_file_read(&query->history, file, (Metric)metrics_first(metrics), err);
 }
 
 static bool read_store(HistoryQuery *query, const HistoryQueryOptions *options, Error *err) {

@@ -53,8 +53,8 @@ static char *compose(const Sizing *sizing, size_t cut) {
     if (!first) {
         size_t third = prompts->openers.count / 3;
         first =
-            prompts_opening_word(prompts, request_opener(sizing->request) + third + rng_entropy() % third);
-        second = prompts_opening_word(prompts, rng_entropy());
+            prompts_opening_word(prompts, request_opener(sizing->request) + third + entropy_bits() % third);
+        second = prompts_opening_word(prompts, entropy_bits());
     }
     return xprintf("%s%s%.*s%.*s", first, cut ? "-" : "", cut > 1 ? (int)strcspn(second, " ") : 0, second,
                    cut > 2 ? (int)(cut - 2) : 0, sizing->known->tail);

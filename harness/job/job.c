@@ -5,6 +5,7 @@
 #include "common/os/file.h"
 #include "common/os/interrupt.h"
 #include "common/os/suspend.h"
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/secrets.h"
 #include "harness/job/job_steps.h"
@@ -164,17 +165,17 @@ void job_release(Job *job) {
     lock_release(job->machine_lock);
 }
 
-Report job_report(const Job *job, bool ok, const Error *err) {
+RunReport job_report(const Job *job, bool ok, const Error *err) {
     bool stored = *job->store.saved_run && !job->unstored;
-    return (Report){
+    return (RunReport){
         .run = &job->run, .store_path = stored ? job->store.path : NULL, .failure = ok ? NULL : err->message};
 }
 
 int job_finish(Job *job, bool ok, Call *call) {
     Error *err = &call->error;
     ok = job_end_run(job, ok, err);
-    Report report = job_report(job, ok, err);
-    ok = shard_end(job, report_json(&report), ok, err);
+    RunReport report = job_report(job, ok, err);
+    ok = shard_end(job, report_run_json(&report), ok, err);
     if (run_has_results(&job->run) || (ok && !job->format->lay_out))
         report_run(job->format, &report, &call->output);
     /* A shard that got no case has no verdict. */

@@ -94,7 +94,7 @@ bool job_start_run(Job *job, Error *err);
 /* job_open and job_start_run, for a command with one run. With --shard, it keeps only that shard's cases. */
 bool job_prepare(Job *job, Error *err);
 /* Collects the facts about a measured target that can explain its speed. Release `facts` afterwards. */
-void job_observe(const Job *job, size_t side, Facts *facts);
+void job_collect_facts(const Job *job, size_t side, Facts *facts);
 /* Stops the targets, looks for causes, and stores how the run ended and the samples of unfinished cases.
  * Returns `ok`, or false if the storing fails. */
 bool job_end_run(Job *job, bool ok, Error *err);
@@ -110,6 +110,6 @@ bool job_save_case(Job *job, Measurement *measurement, Error *err);
  * gated rows itself. */
 bool job_compare(Job *job, const Case *cases, size_t count, ComparisonPolicy policy, Error *err);
 /* The report of the run that has ended. It points into `job` and `err`. */
-Report job_report(const Job *job, bool ok, const Error *err);
+RunReport job_report(const Job *job, bool ok, const Error *err);
 /* Ends the run, writes its report and releases the job. Returns the exit status. */
 int job_finish(Job *job, bool ok, Call *call);

@@ -1,6 +1,6 @@
 /* Adds cases to a job's run, compares them, and saves each one when it is finished. */
 #include "common/util/alloc.h"
-#include "harness/explain/live/observe.h"
+#include "harness/explain/live/collect_facts.h"
 #include "harness/job/job_steps.h"
 #include "harness/measure/measurement_warnings.h"
 #include "results/stats/compare/noise.h"
@@ -48,7 +48,7 @@ bool job_compare(Job *job, const Case *cases, size_t count, ComparisonPolicy pol
     if (job->no_endurance)
         strings_adopt(&job->run.unchecked, xprintf("stalls, ageing and leaks, since %s", job->no_endurance));
     bool ok = measure_comparison(
-        job->sides, &policy, (ComparisonHooks){save_compared, job, host_available_bytes, observe_placement},
+        job->sides, &policy, (ComparisonHooks){save_compared, job, host_available_bytes, placement_from_log},
         err);
     for (size_t i = 0; job->run.kind == RUN_CALIBRATION && i < count; i++)
         noise_assess(&job->run.measurements[i], policy.gated_rows, job->run.budget_s);

@@ -1,23 +1,23 @@
 /* Looks for the causes of slowness in a run that has ended, with the rules that `tokpace explain` uses. */
 #include "common/util/alloc.h"
 #include "common/util/text.h"
-#include "harness/explain/live/observe.h"
+#include "harness/explain/live/collect_facts.h"
 #include "harness/explain/rules/diagnosis.h"
 #include "harness/job/job_steps.h"
 
-void job_observe(const Job *job, size_t side, Facts *facts) {
+void job_collect_facts(const Job *job, size_t side, Facts *facts) {
     const char *path = NULL;
     for (size_t i = 0; i < job->preparer.model_count; i++)
         if (text_equal(job->preparer.models[i].hash.hex, job->run.targets[side].model_hash))
             path = job->preparer.models[i].resolved.path;
-    observe(facts, &job->sides[side], path);
-    facts->in_turns = job->cases_take_turns;
+    collect_facts(facts, &job->sides[side], path);
+    facts->cases_interleaved = job->cases_take_turns;
 }
 
 void job_find_causes(Job *job) {
     Facts *facts = xcalloc(job->prepared, sizeof *facts);
     for (size_t i = 0; i < job->prepared; i++)
-        job_observe(job, i, &facts[i]);
+        job_collect_facts(job, i, &facts[i]);
     if (job->run.kind == RUN_FIGURES)
         for (size_t i = 0; i < job->prepared; i++)
             diagnose(&facts[i], &job->run.findings, &job->ruled_out);

@@ -1,6 +1,7 @@
 /* Writes a run to the store. If the store cannot take it, the run is rescued to a file or to the log. */
 #include "ci/environment.h"
 #include "common/os/interrupt.h"
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "harness/job/job_steps.h"
 #include "results/store/rescue.h"

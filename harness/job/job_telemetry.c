@@ -26,7 +26,7 @@ bool job_start_telemetry(Job *job, Error *err) {
     for (size_t i = 0; i < job->prepared; i++) {
         if (!add_exporter(job, i, err))
             return false;
-        Site site = telemetry_site_of(&job->sides[i]);
+        TelemetrySite site = telemetry_site_of(&job->sides[i]);
         const char *why_no_gpu = telemetry_lacks_gpu(job->measuring.telemetry, &site);
         if (why_no_gpu && job->options->require_gpu)
             return FAIL(err, "--require-gpu: the GPU use of %s cannot be read: %s", job->run.targets[i].label,

@@ -5,6 +5,7 @@
 
 #include "ci/environment.h"
 #include "common/os/file.h"
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/job/store_locator.h"

@@ -26,7 +26,7 @@ typedef struct {
     size_t fixed_blocks;
     /* Run past the budget when a gated row looks over twice its threshold slower: a slow head leaves time for
      * too few pairs. */
-    bool insists;
+    bool extends_if_far_slower;
     bool thorough; /* a regression in one case does not cut the others short */
     bool versions; /* the sides are two versions of one target */
 } ComparisonPolicy;

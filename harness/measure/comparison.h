@@ -1,5 +1,6 @@
-/* Compares two targets on the cases of a run, until every case is decided or out of budget. docs/method.md
- * explains the method. The work is divided as follows, from the largest unit to the smallest:
+/* Compares two targets on the cases of a run, until every case is decided or out of budget.
+ * docs/internals/method.md explains the method. The work is divided as follows, from the largest unit to the
+ * smallest:
  *
  *   comparison.c       the order of the cases, and which of them use the same starts of the targets
  *   pass.c             one start of each target, with a block of each of those cases

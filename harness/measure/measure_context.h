@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "common/os/progress.h"
+#include "common/util/progress.h"
 #include "harness/telemetry/telemetry.h"
 #include "results/record/run.h"
 #include "suites/workload/workload.h"

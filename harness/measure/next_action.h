@@ -1,5 +1,6 @@
 /* The stopping rule of a comparison, as pure functions. After each block of a case, stopping.c gathers the
- * facts, asks which analysis is due, runs it, and asks what to do next. See "The test" in docs/method.md. */
+ * facts, asks which analysis is due, runs it, and asks what to do next. See "The test" in
+ * docs/internals/method.md. */
 #pragma once
 
 #include "results/record/case.h"

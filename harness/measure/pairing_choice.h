@@ -1,5 +1,5 @@
 /* Which pairing a comparison tries first for a case, and which it tries after a side has failed. These are
- * pure functions. See "Pairing" in docs/method.md. */
+ * pure functions. See "Pairing" in docs/internals/method.md. */
 #pragma once
 
 #include "harness/measure/process_state.h"

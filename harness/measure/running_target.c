@@ -34,7 +34,7 @@ void running_target_init(RunningTarget *side, MeasureContext *measuring, Target 
     *side = (RunningTarget){.measuring = measuring, .target = target, .target_index = target_index};
 }
 
-static const char *label_of(const RunningTarget *side) {
+static const char *target_label_of(const RunningTarget *side) {
     return side->measuring->run->targets[side->target_index].label;
 }
 
@@ -81,7 +81,7 @@ void running_target_stop(RunningTarget *side) {
 /* The log is read before the target is killed, so that it ends with the cause and not with the killing. */
 static bool abandon(RunningTarget *side, ProcessEvent failure, Error *err) {
     if (!interrupt_pending()) {
-        error_wrap(err, "%.300s", label_of(side));
+        error_wrap(err, "%.300s", target_label_of(side));
         log_explain(&side->target->log, err);
     }
     if (running_target_is_alive(side))
@@ -131,7 +131,7 @@ static void tick(RunningTarget *side, Timeout timeout, int64_t now_ns) {
     if (!side->served)
         child_scan(&side->target->child);
     if (now_ns - timeout.since_ns >= 5 * NS_PER_S)
-        progress_status(side->measuring->progress, "%s: no %s for %.0f s%s%s", label_of(side),
+        progress_status(side->measuring->progress, "%s: no %s for %.0f s%s%s", target_label_of(side),
                         timeout.awaited, ns_to_s(now_ns - timeout.since_ns),
                         *side->target->holdup ? ": " : "", side->target->holdup);
 }

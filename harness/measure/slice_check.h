@@ -1,6 +1,6 @@
 /* Checks that slicing is valid. It is not if some of a side's work goes on while that side is frozen, such as
  * a sleep, I/O or a GPU's work, because the side's clock would miss that time. One check compares a whole
- * request with a sliced one to the same processes. See "When slicing is invalid" in docs/method.md.
+ * request with a sliced one to the same processes. See "When slicing is invalid" in docs/internals/method.md.
  *
  * A zeroed SliceCheck has made no checks. */
 #pragma once

@@ -81,7 +81,7 @@ static CaseProgress gather_progress(CaseComparison *comparison, double next_bloc
         progress.has_most_pairs = comparison->pairs >= MOST_PAIRS;
         if (comparison->blocks < USEFUL_BLOCKS)
             progress.may_exceed_limit =
-                policy->budget.may_extend || (policy->insists && looks_far_slower(comparison));
+                policy->budget.may_extend || (policy->extends_if_far_slower && looks_far_slower(comparison));
         return progress;
     }
     size_t planned = case_endurance_requests(spec);

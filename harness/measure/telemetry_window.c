@@ -24,14 +24,14 @@ static const char *variable_of(const Target *target, const char *name) {
     return own || target_is_url(target) ? own : getenv(name);
 }
 
-Site telemetry_site_of(const RunningTarget *side) {
+TelemetrySite telemetry_site_of(const RunningTarget *side) {
     const Target *target = side->target;
     bool url = target_is_url(target);
-    return (Site){.target_index = side->target_index,
-                  .is_local = !url || http_is_loopback(target->server.url),
-                  .has_exporter = target->server.dcgm != NULL,
-                  .visible = variable_of(target, "CUDA_VISIBLE_DEVICES"),
-                  .order = variable_of(target, "CUDA_DEVICE_ORDER")};
+    return (TelemetrySite){.target_index = side->target_index,
+                           .is_local = !url || http_is_loopback(target->server.url),
+                           .has_exporter = target->server.dcgm != NULL,
+                           .visible = variable_of(target, "CUDA_VISIBLE_DEVICES"),
+                           .order = variable_of(target, "CUDA_DEVICE_ORDER")};
 }
 
 /* Whether another target holds memory on the GPUs that this one is read from. */
@@ -48,7 +48,7 @@ static bool shares_devices(const RunningTarget *side) {
 
 double telemetry_gpu_memory_mb(const RunningTarget *side, bool *is_own) {
     Telemetry *telemetry = side->measuring->telemetry;
-    const Site site = telemetry_site_of(side);
+    const TelemetrySite site = telemetry_site_of(side);
     const ProcessTree *tree = &side->target->child.tree;
     *is_own = false;
     if (!telemetry || telemetry_lacks_gpu(telemetry, &site))
@@ -110,7 +110,7 @@ static bool awaits_sensor(const WindowSummary *summary) {
 }
 
 /* The longest that the target's window may become, or 0 if lengthening it is of no use. */
-static double longest_window_s(const RunningTarget *side, const Site *site, bool gated) {
+static double longest_window_s(const RunningTarget *side, const TelemetrySite *site, bool gated) {
     const Target *target = side->target;
     if (target->kind->one_shot || telemetry_lacks_gpu(side->measuring->telemetry, site))
         return 0;
@@ -120,7 +120,7 @@ static double longest_window_s(const RunningTarget *side, const Site *site, bool
     return period_s + 2 <= longest_s ? longest_s : 0;
 }
 
-static WindowSummary summarise_work(const RunningTarget *side, const Site *site, int64_t from_ns,
+static WindowSummary summarise_work(const RunningTarget *side, const TelemetrySite *site, int64_t from_ns,
                                     const WindowWork *work) {
     const Target *target = side->target;
     TelemetryWindow window = {.from_ns = from_ns,
@@ -140,7 +140,7 @@ bool telemetry_window_request(RunningTarget *side, const Case *spec, Sample samp
     const Target *target = side->target;
     if (!telemetry)
         return timed_request_whole(side, spec, sample, activity, result, err);
-    const Site site = telemetry_site_of(side);
+    const TelemetrySite site = telemetry_site_of(side);
     const ProcessTree *tree = &target->child.tree;
     bool gated = case_gate(spec) & GPU_METRICS;
     double longest_s = longest_window_s(side, &site, gated);

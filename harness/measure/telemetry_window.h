@@ -9,7 +9,7 @@
 enum { USUAL_WINDOWS = 3 };
 
 /* Which GPUs the target could be using. */
-Site telemetry_site_of(const RunningTarget *side);
+TelemetrySite telemetry_site_of(const RunningTarget *side);
 /* The GPU memory in use, in MB, or NaN if it is not known. `*is_own` is set to true if the amount is that of
  * the target's own processes, and to false if it is that of its whole devices. */
 double telemetry_gpu_memory_mb(const RunningTarget *side, bool *is_own);

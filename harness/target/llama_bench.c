@@ -6,7 +6,7 @@
 #include "common/util/alloc.h"
 #include "harness/target/event_queue.h"
 #include "results/record/sample.h"
-#include "results/text/loose_json.h"
+#include "results/text/embedded_json.h"
 
 enum { LARGEST_OUTPUT = 4 << 20 };
 
@@ -129,7 +129,7 @@ static bool read_output(Target *target, Error *err) {
     /* Some back ends print a banner to standard output, and some set a locale with decimal commas. */
     const char *text = buf_text(&runs->output);
     cJSON *tests = cJSON_CreateArray();
-    loose_json_each(text, take_test, tests);
+    embedded_json_each(text, take_test, tests);
     int64_t prompt_ns = 0, generation_ns = 0;
     bool ok = read_times(runs, tests, &prompt_ns, &generation_ns, err);
     if (ok && runs->described)

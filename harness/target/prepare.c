@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/modelfile/model_file.h"
+#include "common/os/file_hash.h"
 #include "common/util/alloc.h"
 #include "common/util/secrets.h"
 #include "common/util/text.h"

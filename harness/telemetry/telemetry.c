@@ -109,7 +109,7 @@ bool telemetry_start(Telemetry *telemetry, Error *err) {
 }
 
 /* For each sensor, whether the site's target could be using it. The caller frees the array. */
-static bool *eligible_sensors(const Timeline *timeline, const Site *site) {
+static bool *eligible_sensors(const Timeline *timeline, const TelemetrySite *site) {
     bool *eligible = xcalloc(timeline->sensor_count, sizeof *eligible);
     bool uses_local_gpus = site->is_local && !site->has_exporter;
     for (size_t i = 0; i < timeline->sensor_count; i++) {
@@ -127,7 +127,7 @@ static bool *eligible_sensors(const Timeline *timeline, const Site *site) {
 }
 
 /* NULL if there is a GPU among the eligible sensors. */
-static const char *why_no_gpu(const Telemetry *telemetry, const Site *site, const bool *eligible) {
+static const char *why_no_gpu(const Telemetry *telemetry, const TelemetrySite *site, const bool *eligible) {
     for (size_t i = 0; i < telemetry->timeline.sensor_count; i++)
         if (eligible[i] && telemetry->timeline.sensors[i].kind != SENSOR_HOST)
             return NULL;
@@ -136,7 +136,7 @@ static const char *why_no_gpu(const Telemetry *telemetry, const Site *site, cons
     return telemetry->no_gpu ? telemetry->no_gpu : "CUDA_VISIBLE_DEVICES hides every GPU";
 }
 
-const char *telemetry_lacks_gpu(Telemetry *telemetry, const Site *site) {
+const char *telemetry_lacks_gpu(Telemetry *telemetry, const TelemetrySite *site) {
     pthread_mutex_lock(&telemetry->mutex);
     bool *eligible = eligible_sensors(&telemetry->timeline, site);
     const char *no_gpu = why_no_gpu(telemetry, site, eligible);
@@ -145,7 +145,7 @@ const char *telemetry_lacks_gpu(Telemetry *telemetry, const Site *site) {
     return no_gpu;
 }
 
-double telemetry_free_mib(Telemetry *telemetry, const Site *site) {
+double telemetry_free_mib(Telemetry *telemetry, const TelemetrySite *site) {
     double sum = 0;
     pthread_mutex_lock(&telemetry->mutex);
     bool *eligible = eligible_sensors(&telemetry->timeline, site);
@@ -169,7 +169,7 @@ int64_t telemetry_begin_window(Telemetry *telemetry, const pid_t *pids, size_t c
     return began_ns;
 }
 
-WindowSummary telemetry_summarise(Telemetry *telemetry, const Site *site, TelemetryWindow window) {
+WindowSummary telemetry_summarise(Telemetry *telemetry, const TelemetrySite *site, TelemetryWindow window) {
     pthread_mutex_lock(&telemetry->mutex);
     window.to_ns = poll_all(telemetry);
     bool *eligible = eligible_sensors(&telemetry->timeline, site);

@@ -17,7 +17,7 @@ typedef struct {
     bool is_local;               /* it runs on this machine */
     bool has_exporter;           /* its GPUs are read from a DCGM exporter */
     const char *visible, *order; /* its CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER, or NULL */
-} Site;
+} TelemetrySite;
 
 /* Finds this machine's sensors, and reads how busy they are before the run. */
 Telemetry *telemetry_open(void);
@@ -27,15 +27,15 @@ bool telemetry_add_exporter(Telemetry *telemetry, const char *url, double period
 /* Starts the background thread. */
 bool telemetry_start(Telemetry *telemetry, Error *err);
 /* The reason why no GPU can be read for the site, or NULL if one can. */
-const char *telemetry_lacks_gpu(Telemetry *telemetry, const Site *site);
+const char *telemetry_lacks_gpu(Telemetry *telemetry, const TelemetrySite *site);
 /* The memory that was free on the site's GPUs before the run, or NaN if that is not known. */
-double telemetry_free_mib(Telemetry *telemetry, const Site *site);
+double telemetry_free_mib(Telemetry *telemetry, const TelemetrySite *site);
 /* Begins a window for the target with these processes. It polls at once, and returns the time of that poll.
  */
 int64_t telemetry_begin_window(Telemetry *telemetry, const pid_t *pids, size_t count);
 /* Polls at once, and summarises the window up to now. This fills in the window's `to_ns`, `eligible`,
  * `no_gpu` and `no_host`; the caller sets the rest. */
-WindowSummary telemetry_summarise(Telemetry *telemetry, const Site *site, TelemetryWindow window);
+WindowSummary telemetry_summarise(Telemetry *telemetry, const TelemetrySite *site, TelemetryWindow window);
 void telemetry_end_window(Telemetry *telemetry);
 /* Moves the readings so far to `timeline`, and copies any sensors that it lacks. Do not call this during a
  * window, whose summary needs those readings. */

@@ -7,9 +7,9 @@
 #include "common/os/child.h"
 #include "common/os/clock.h"
 #include "common/os/file.h"
-#include "common/os/hash.h"
 #include "common/os/lock.h"
 #include "common/util/alloc.h"
+#include "common/util/hash.h"
 #include "harness/versions/script.h"
 
 #define LOCK_NAME "machine.lock"

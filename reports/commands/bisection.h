@@ -1,7 +1,7 @@
 /* The report of `tokpace bisect`. */
 #pragma once
 
-#include "reports/render/report.h"
+#include "reports/render/format.h"
 #include "results/record/bisection.h"
 
 void report_bisection(const ReportFormat *format, const Bisection *bisection, Buf *out);

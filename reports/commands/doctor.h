@@ -1,7 +1,7 @@
 /* Renders the report of `tokpace doctor`. Other programs read the JSON, so its members must not change. */
 #pragma once
 
-#include "reports/render/report.h"
+#include "reports/render/format.h"
 #include "results/record/doctor_report.h"
 
 /* A well-built engine is expected to generate at between these fractions of the roofline. */

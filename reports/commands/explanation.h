@@ -1,7 +1,7 @@
 /* Renders what `tokpace explain` found. Other programs read the JSON, so its members must not change. */
 #pragma once
 
-#include "reports/render/report.h"
+#include "reports/render/format.h"
 #include "results/record/explanation.h"
 
 /* The report has no secrets. Markdown is meant for pasting into a bug report, so it has no home paths either.

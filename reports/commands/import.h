@@ -1,7 +1,7 @@
 /* The report of `tokpace import`. */
 #pragma once
 
-#include "reports/render/report.h"
+#include "reports/render/format.h"
 #include "results/record/summary_table.h"
 
 /* `store_path` is NULL if nothing was to be saved. `added` is how many of the results were new to

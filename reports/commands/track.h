@@ -1,7 +1,7 @@
 /* The report of `tokpace track`. In both functions, `failure` is why the command ended early, or NULL. */
 #pragma once
 
-#include "reports/render/report.h"
+#include "reports/render/format.h"
 #include "results/record/track.h"
 
 void report_track(const ReportFormat *format, const Track *track, const char *failure, Buf *out);

@@ -1,7 +1,7 @@
 /* The report of `tokpace compare` on two files or stored runs. */
 #pragma once
 
-#include "reports/render/report.h"
+#include "reports/render/format.h"
 #include "results/stats/compare/unpaired.h"
 
 /* `names` are the two sides as the user wrote them. */

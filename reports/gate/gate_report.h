@@ -2,7 +2,7 @@
  * and JUnit XML. */
 #pragma once
 
-#include "reports/render/report.h"
+#include "reports/render/format.h"
 #include "results/gate/decision.h"
 
 /* Each of these three returns one line, which the caller frees. */

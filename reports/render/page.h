@@ -3,7 +3,7 @@
 #pragma once
 
 #include "reports/charts/chart.h"
-#include "reports/render/report.h"
+#include "reports/render/format.h"
 
 typedef enum {
     BLOCK_TITLE, /* the first cell is a title, and the others are lines under it */

@@ -122,6 +122,21 @@ static void add_table(Page *page, const Run *run, const FigureTable *table) {
         strings_release(&cells);
 }
 
+/* A metric that TABLES does not place gets a table of its own, so that a new one needs no change here. */
+static void add_other_tables(Page *page, const Run *run) {
+    /* The first request's time means something only in a comparison. */
+    MetricSet placed = METRIC_BIT(METRIC_FIRST_REQUEST_MS);
+    for (size_t i = 0; i < COUNT_OF(TABLES); i++)
+        for (const Metric *metric = TABLES[i].metrics; *metric != METRIC_COUNT; metric++)
+            placed |= METRIC_BIT(*metric);
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        if (placed & METRIC_BIT(metric))
+            continue;
+        add_table(page, run, &(FigureTable){.metrics = {metric, METRIC_COUNT}});
+        add_table(page, run, &(FigureTable){.under_load = true, .metrics = {metric, METRIC_COUNT}});
+    }
+}
+
 char *section_figures(Page *page, const Run *run, Strings *notes) {
     for (size_t target_index = 0; target_index < run->target_count; target_index++) {
         char *letter = letter_of(target_index), *role = xprintf("%s: ", letter);
@@ -131,6 +146,7 @@ char *section_figures(Page *page, const Run *run, Strings *notes) {
     }
     for (size_t i = 0; i < COUNT_OF(TABLES); i++)
         add_table(page, run, &TABLES[i]);
+    add_other_tables(page, run);
     bool interleaved = false, under_load = false;
     for (size_t i = 0; i < run->measurement_count; i++) {
         interleaved |= run->measurements[i].interleaved;

@@ -28,7 +28,7 @@ static void describe_defect(Buf *out, const Measurement *measurement) {
     const char *name = measurement->spec.name;
     if (check.defect == DEFECT_LOST_FIGURE)
         buf_printf(out, "Base gives %s in %s, and head does not in %zu of %zu requests: %s.",
-                   METRICS[__builtin_ctz(check.lost)].name, name, check.worse[HEAD], check.pairs,
+                   METRICS[metrics_first(check.lost)].name, name, check.worse[HEAD], check.pairs,
                    check.why_lost);
     else
         buf_printf(out, "%zu of head's %zu replies in %s %s, where base's %s not.", check.worse[HEAD],

@@ -7,6 +7,7 @@
 #include "reports/run/sections.h"
 #include "results/stats/compare/noise.h"
 #include "results/stats/summary/summary.h"
+#include "suites/workload/workload.h"
 
 static void add_machine(cJSON *root, const Host *host) {
     cJSON *machine = cJSON_AddObjectToObject(root, "machine");
@@ -170,7 +171,7 @@ static void add_verdict(cJSON *root, const Run *run) {
     free(sentence);
 }
 
-cJSON *report_json(const Report *report) {
+cJSON *report_run_json(const RunReport *report) {
     const Run *run = report->run;
     cJSON *root = cJSON_CreateObject();
     if (report->failure)

@@ -37,7 +37,7 @@ static void add_absences(Strings *lines, const TargetInfo *info, const Case *spe
     }
 }
 
-static void add_notes(Strings *lines, const Report *report) {
+static void add_notes(Strings *lines, const RunReport *report) {
     const Run *run = report->run;
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++)
@@ -57,7 +57,7 @@ static void add_notes(Strings *lines, const Report *report) {
 }
 
 /* The page is empty if no case was finished. */
-static Page run_page(const Report *report) {
+static Page run_page(const RunReport *report) {
     static char *(*const SECTIONS[])(Page *, const Run *,
                                      Strings *) = {[RUN_FIGURES] = section_figures,
                                                    [RUN_COMPARISON] = section_comparison,
@@ -76,9 +76,9 @@ static Page run_page(const Report *report) {
     return page;
 }
 
-void report_run(const ReportFormat *format, const Report *report, Buf *out) {
+void report_run(const ReportFormat *format, const RunReport *report, Buf *out) {
     if (!format->lay_out) {
-        json_emit(out, report_json(report));
+        json_emit(out, report_run_json(report));
         return;
     }
     Page page = run_page(report);

@@ -1,8 +1,8 @@
 /* Exports the Bencher Metric Format, in which each benchmark holds its measures. */
 #include <string.h>
 
-#include "common/os/hash.h"
 #include "common/util/alloc.h"
+#include "common/util/hash.h"
 #include "common/util/text.h"
 #include "common/util/utf8.h"
 #include "results/export/export.h"

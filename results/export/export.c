@@ -36,7 +36,7 @@ char *export_benchmark_name(const StoredFigure *figure) {
     const char *const *cells = figure->cells;
     cJSON *params = cJSON_Parse(cells[FIGURE_PARAMS]);
     const char *model = cells[FIGURE_MODEL];
-    char *target = label_of(cells[FIGURE_NAME], params);
+    char *target = target_label_of(cells[FIGURE_NAME], params);
     char *name = xprintf("%s%s%s: %s", target, model ? " on " : "", model ? model : "", cells[FIGURE_CASE]);
     free(target);
     cJSON_Delete(params);

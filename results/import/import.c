@@ -40,7 +40,7 @@ static int by_offset(const void *a, const void *b) {
 }
 
 static void read_objects(SummaryTable *summary, const char *text) {
-    SkippedObjects skipped = loose_json_each(text, take_object, summary);
+    SkippedObjects skipped = embedded_json_each(text, take_object, summary);
     if (skipped.invalid)
         importer_warn(summary, "cut-short", "Any result in it was left out.",
                       xstrdup("has a JSON object that is cut short or is not valid JSON"));
@@ -90,7 +90,7 @@ static void name_result(SummaryResult *result, const ImportNames *names) {
     summary_result_set_text(&result->hardware, names->machine);
     summary_result_set_text(&result->revision.commit, names->commit);
     sort_members(result->params);
-    result->label = label_of(result->name, result->params);
+    result->label = target_label_of(result->name, result->params);
 }
 
 static bool fail_for_no_results(const char *path, size_t untimed, const Findings *warnings, Error *err) {

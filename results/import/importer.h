@@ -5,8 +5,8 @@
 
 #include "results/import/table_cells.h"
 #include "results/record/summary_table.h"
+#include "results/text/embedded_json.h"
 #include "results/text/limits.h"
-#include "results/text/loose_json.h"
 
 /* Every importer sees all of the text, after paste_repair, and adds a result for each that it recognises. It
  * sets the functions for the views that it needs: the plain text, the cells of its tables, or each of its

@@ -153,6 +153,11 @@ MetricSet metrics_with(unsigned traits) __attribute__((const));
 #define FOOTPRINT_METRICS (START_METRICS | METRIC_BIT(METRIC_RSS_MB) | METRIC_BIT(METRIC_VRAM_MB))
 #define STALL_METRICS (METRIC_BIT(METRIC_TTFT_STALL_MS) | METRIC_BIT(METRIC_ITL_STALL_MS))
 
+/* The set must not be empty. */
+static inline Metric metrics_first(MetricSet metrics) {
+    return (Metric)__builtin_ctzll(metrics);
+}
+
 static inline bool metric_has(Metric metric, unsigned traits) {
     return METRICS[metric].traits & traits;
 }

@@ -1,5 +1,5 @@
 /* The ways of pairing two targets' requests, starting with the one that keeps them closest in time.
- * See docs/method.md. */
+ * See docs/internals/method.md. */
 #pragma once
 
 #include "common/util/error.h"

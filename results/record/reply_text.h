@@ -2,8 +2,8 @@
  * reply_text_release. */
 #pragma once
 
-#include "common/os/hash.h"
 #include "common/util/buf.h"
+#include "common/util/hash.h"
 
 /* The faults that make a text useless, with the worst last. Stores hold their names. */
 typedef enum { TEXT_SOUND, TEXT_REPEATED, TEXT_INVALID, TEXT_EMPTY } TextFault;

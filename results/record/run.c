@@ -11,7 +11,7 @@
 
 void run_init(Run *run, const char *command) {
     *run = (Run){.command = command, .started = clock_timestamp(), .started_ns = clock_now_ns()};
-    uint64_t high = rng_entropy(), low = rng_entropy();
+    uint64_t high = entropy_bits(), low = entropy_bits();
     snprintf(run->id, sizeof run->id, "%08" PRIx64 "-%04" PRIx64 "-4%03" PRIx64 "-%04" PRIx64 "-%012" PRIx64,
              high >> 32, high >> 16 & 0xFFFF, high & 0xFFF, 0x8000 | low >> 50,
              low & UINT64_C(0xFFFFFFFFFFFF));

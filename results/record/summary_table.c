@@ -73,7 +73,7 @@ void summary_result_release(SummaryResult *result) {
     revision_release(&result->revision);
 }
 
-char *label_of(const char *name, const cJSON *params) {
+char *target_label_of(const char *name, const cJSON *params) {
     Buf label = {0};
     buf_puts(&label, name);
     const cJSON *param = NULL;

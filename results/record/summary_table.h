@@ -53,4 +53,4 @@ void summary_result_set_text(char **field, const char *text);
 void summary_result_release(SummaryResult *result);
 
 /* Returns "NAME,key=value,...", for the caller to free. */
-char *label_of(const char *name, const cJSON *params);
+char *target_label_of(const char *name, const cJSON *params);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/util/alloc.h"
+#include "suites/workload/workload.h"
 
 enum { KEY_DIGITS = 16 };
 

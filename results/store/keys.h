@@ -2,7 +2,7 @@
  * change. */
 #pragma once
 
-#include "common/os/hash.h"
+#include "common/util/hash.h"
 #include "results/record/run.h"
 
 Hash key_of_host(const Host *host);

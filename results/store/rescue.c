@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "common/os/file.h"
-#include "common/os/hash.h"
 #include "common/os/mmap_file.h"
 #include "common/util/alloc.h"
+#include "common/util/hash.h"
 #include "common/util/text.h"
 
 /* A line is the tag and then a word: BEGIN, some base64, or END and the image's hash. */

@@ -11,6 +11,7 @@
 #include "results/store/keys.h"
 #include "results/store/sql.h"
 #include "results/store/timeline.h"
+#include "suites/workload/workload.h"
 
 /* Joins and releases the names. Gives NULL if there are none. */
 static char *list_or_null(Strings *names) {

@@ -45,7 +45,7 @@ static const char *keep(History *history, const SqlRow *row, const char *column)
 static const char *keep_target_label(History *history, const SqlRow *row) {
     const char *text = column_text(row, "params");
     cJSON *params = json_parse(text, strlen(text));
-    char *label = label_of(column_text(row, "name"), cJSON_IsObject(params) ? params : NULL);
+    char *label = target_label_of(column_text(row, "name"), cJSON_IsObject(params) ? params : NULL);
     const char *kept = string_table_keep(&history->texts, label);
     free(label);
     cJSON_Delete(params);

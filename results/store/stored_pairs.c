@@ -5,6 +5,7 @@
 
 #include "common/util/alloc.h"
 #include "results/store/sql.h"
+#include "suites/workload/workload.h"
 
 typedef struct {
     Metric metric;

@@ -17,7 +17,7 @@ void prompts_init(Prompts *prompts) {
 static const char PLACE_FILE[] = "next-prompt";
 
 int64_t prompts_fresh_seed(const Prompts *prompts) {
-    int64_t seed = (int64_t)(rng_entropy() >> 34), cycle = (int64_t)prompts->openers.count, place = 0;
+    int64_t seed = (int64_t)(entropy_bits() >> 34), cycle = (int64_t)prompts->openers.count, place = 0;
     char *path = path_in_cache(PLACE_FILE);
     Buf text = {0};
     Error ignored;

@@ -22,7 +22,7 @@ from bench import (
     speed,
     streams,
 )
-from bench.report import Sheet
+from bench.runner import Runner
 
 BENCHMARKS = {
     "accuracy": accuracy.known_delays,
@@ -60,7 +60,7 @@ names = names[:1] if names[0] == "peers" else names
 if not set(names) <= set(BENCHMARKS):
     sys.exit(f"choose from {', '.join(BENCHMARKS)}")
 with tempfile.TemporaryDirectory() as folder:
-    runner = Sheet(Path(folder))
+    runner = Runner(Path(folder))
     for name in names:
         BENCHMARKS[name](runner)
 sys.exit(runner.missed > 0)

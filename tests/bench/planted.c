@@ -33,7 +33,7 @@ static void *spin(void *unused) {
 }
 
 __attribute__((constructor)) static void read_settings(void) {
-    Rng rng = {rng_entropy()};
+    Rng rng = {entropy_bits()};
     /* The sum of twelve uniform values is nearly normal, with a mean of 6 and a standard deviation of 1. Work
      * cannot be negative, so the mean is moved to 3 and not to 0. */
     double draw = -3;

@@ -82,7 +82,7 @@ __attribute__((constructor)) static void read_fault(void) {
             fprintf(stderr, "unknown PLANT_FAULT '%s'\n", name);
             exit(2);
         }
-    rng.state = rng_entropy();
+    rng.state = entropy_bits();
     if (fault == MEMORY)
         hold(400000000);
     if (fault == LOAD)

@@ -7,6 +7,7 @@
 #include "common/util/utf8.h"
 #include "suites/config/project.h"
 #include "suites/config/suite.h"
+#include "suites/workload/workload.h"
 #include "tests/fuzz/fuzz.h"
 
 static char *written(const Ini *ini) {

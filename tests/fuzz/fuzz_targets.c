@@ -19,6 +19,7 @@ static char *commit_of(const char *name) {
 #define git_resolve(folder, name) commit_of(name)
 #define git_top_folder(folder) xstrdup(folder)
 #include "harness/target/spec.c" /* NOLINT(bugprone-suspicious-include) */
+#include "suites/workload/workload.h"
 
 static const char PROJECT[] =
     "[target mine]\nbuild = make {flags}\nstart = run {model} -t {threads} '{temp}'\nenv = A={a}\n"

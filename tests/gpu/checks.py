@@ -14,7 +14,7 @@ import traceback
 from array import array
 from pathlib import Path
 
-from bench.report import Sheet
+from bench.runner import Runner
 from support.programs import BIN, model_path
 
 LARGE = os.environ.get("TOKPACE_GPU_MODEL", "synthetic:8b:q8_0")
@@ -27,14 +27,14 @@ def values(result):
     return {name: figure["value"] for name, figure in result["metrics"].items()}
 
 
-def kernels(sheet):
+def kernels(runner):
     """The CPU's kernels are checked too, because `greedy` uses them as its reference."""
     for backend in ("cpu", "cuda"):
         done = subprocess.run([BIN / "tokpace-engine", "check", "--backend", backend])
-        sheet.add(f"{backend} kernels against the reference", "above", "all match", done.returncode == 0)
+        runner.add(f"{backend} kernels against the reference", "above", "all match", done.returncode == 0)
 
 
-def generate(sheet, model, *options):
+def generate(runner, model, *options):
     command = [
         BIN / "tokpace-engine",
         "generate",
@@ -48,27 +48,27 @@ def generate(sheet, model, *options):
     ]
     result = json.loads(
         subprocess.check_output(
-            [*command, "--logits", "logits", "--format", "json", *options], cwd=sheet.folder
+            [*command, "--logits", "logits", "--format", "json", *options], cwd=runner.folder
         )
     )
-    logits = array("f", (sheet.folder / "logits").read_bytes())
+    logits = array("f", (runner.folder / "logits").read_bytes())
     size = len(logits) // 32
     return result["ids"], [logits[at : at + size] for at in range(0, len(logits), size)]
 
 
-def greedy(sheet):
+def greedy(runner):
     """Rounding may break a near tie differently, and the outputs then diverge. The logits must agree
     up to that token."""
     for kind, tolerance in (("f32", 0.01), ("f16", 0.01), ("bf16", 0.01), ("q8_0", 0.08), ("q4_0", 0.08)):
         model = f"{SMALL.rpartition(':')[0]}:{kind}"
-        expected_ids, expected = generate(sheet, model)
+        expected_ids, expected = generate(runner, model)
         for layers in ("all", "2"):
-            ids, got = generate(sheet, model, "--backend", "cuda", "--gpu-layers", layers)
+            ids, got = generate(runner, model, "--backend", "cuda", "--gpu-layers", layers)
             same = len(os.path.commonprefix([ids, expected_ids]))
             worst = max(
                 math.dist(a, b) / math.hypot(*b) for a, b in zip(got[: same + 1], expected, strict=False)
             )
-            sheet.add(
+            runner.add(
                 f"greedy {kind}, gpu_layers={layers}",
                 f"{same} of 32 alike, {worst:.1e}",
                 f"logits within {tolerance}",
@@ -76,30 +76,30 @@ def greedy(sheet):
             )
 
 
-def offload(sheet):
-    report = sheet.tokpace(
+def offload(runner):
+    report = runner.tokpace(
         "run", f"{CUDA},gpu_layers=0/10/20/999", "--model", SMALL, "--case", "pp128+tg64", "--samples", 3
     )
     figures = [values(result) for result in report["results"]]
     for target, each in zip(report["targets"], figures, strict=True):
         use = each.get("gpu_util_pct", math.nan)
         measured = f"{each['prompt_tps']:.0f}, {each['gen_tps']:.0f} tok/s, {use:.0f}%"
-        sheet.add(f"gpu_layers={target['settings']['gpu_layers']}", measured, "", True)
-    sheet.add(
+        runner.add(f"gpu_layers={target['settings']['gpu_layers']}", measured, "", True)
+    runner.add(
         "GPU use with all layers and with none",
         "above",
         "rises",
         figures[-1]["gpu_util_pct"] > figures[0]["gpu_util_pct"] + 10,
     )
     command = [BIN / "tokpace", "run", "engine", "--model", SMALL, "--case", "tg16", "--require-gpu"]
-    refusal = subprocess.run(command, cwd=sheet.folder, capture_output=True, text=True).stderr
-    sheet.add("--require-gpu on the CPU back end", "", "refused", "did not reach" in refusal)
+    refusal = subprocess.run(command, cwd=runner.folder, capture_output=True, text=True).stderr
+    runner.add("--require-gpu on the CPU back end", "", "refused", "did not reach" in refusal)
 
 
-def false_alarms(sheet):
+def false_alarms(runner):
     args = "compare", CUDA, CUDA, "--model", SMALL, "--case", "pp64+tg16", "--budget", 15
-    verdicts = [sheet.tokpace(*args)["verdict"] for _ in range(6)]
-    sheet.add(
+    verdicts = [runner.tokpace(*args)["verdict"] for _ in range(6)]
+    runner.add(
         "the engine against itself, 6 times",
         f"{verdicts.count('same')} same, {verdicts.count('slower')} slower",
         "none slower",
@@ -107,7 +107,7 @@ def false_alarms(sheet):
     )
 
 
-def decoding(sheet):
+def decoding(runner):
     """Measures the fraction of the memory bandwidth that decoding uses, and compares tokpace's telemetry
     with nvidia-smi's. The weights leave out the embedding matrix, of which a token reads only one row."""
     weights_gb = model_path(LARGE).stat().st_size / 1e9 - (
@@ -120,7 +120,7 @@ def decoding(sheet):
         text=True,
     ) as smi:
         try:
-            report = sheet.tokpace(
+            report = runner.tokpace(
                 "run", CUDA, "--model", LARGE, "--case", "tg256", "--samples", 12, "--require-gpu"
             )
         finally:
@@ -133,13 +133,13 @@ def decoding(sheet):
     result, settings = report["results"][0], report["targets"][0]["settings"]
     read_gbs = values(result)["gen_tps"] * weights_gb
     used_pct = 100 * read_gbs / (settings["bandwidth_gbs"] or math.nan)
-    sheet.add(
+    runner.add(
         f"tg256 on {settings['device']}",
         f"{values(result)['gen_tps']:.0f} tok/s, {read_gbs:.0f} GB/s",
         "",
         True,
     )
-    sheet.add(
+    runner.add(
         f"as a share of {settings['bandwidth_gbs']} GB/s", f"{used_pct:.0f}%", "80% or more", used_pct >= 80
     )
     working = [row for row in rows if row[0] >= 0.7 * max(each[0] for each in rows)]
@@ -149,9 +149,9 @@ def decoding(sheet):
             statistics.median(row[column] for row in working),
         )
         agree = abs(ours - theirs) <= 0.15 * theirs or (math.isnan(ours) and math.isnan(theirs))
-        sheet.add(f"{name}, ours and nvidia-smi's", f"{ours:.0f}, {theirs:.0f}", "within 15%", agree)
+        runner.add(f"{name}, ours and nvidia-smi's", f"{ours:.0f}, {theirs:.0f}", "within 15%", agree)
     vram_gb = values(result).get("vram_mb", math.nan) / 1000
-    sheet.add(
+    runner.add(
         f"GPU memory, by {result['telemetry']['vram_scope']}",
         f"{vram_gb:.1f} GB",
         f"over {weights_gb:.1f} GB",
@@ -172,15 +172,15 @@ making = (
     else None
 )
 with tempfile.TemporaryDirectory() as folder:
-    sheet = Sheet(Path(folder))
+    runner = Runner(Path(folder))
     for name in names:
         began = time.monotonic()
         if making and name not in ("kernels", "greedy"):
             making.wait()
         try:
-            CHECKS[name](sheet)
+            CHECKS[name](runner)
         except (Exception, SystemExit):
             traceback.print_exc()
-            sheet.missed += 1
+            runner.missed += 1
         print(f"{name} took {time.monotonic() - began:.0f} s")
-sys.exit(sheet.missed > 0)
+sys.exit(runner.missed > 0)

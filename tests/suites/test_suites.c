@@ -35,7 +35,7 @@ TEST(the_gate_is_small_and_covers_sampling_and_a_short_prompt) {
         short_prompt |=
             spec->has_prompt && spec->prompt_tokens <= 8 && (spec->gate & METRIC_BIT(METRIC_TTFT_MS));
     }
-    assert_true(suite.case_count <= 3 && __builtin_popcount(gated) <= 2 && samples_all && short_prompt);
+    assert_true(suite.case_count <= 3 && __builtin_popcountll(gated) <= 2 && samples_all && short_prompt);
 }
 
 TEST(cases_inherit_from_the_suite_wherever_it_stands) {

@@ -4,6 +4,7 @@
 
 #include "common/util/text.h"
 #include "results/stats/basic/interval.h"
+#include "suites/workload/workload.h"
 #include "tests/support/support.h"
 
 /* The five named rows of the gate suite, and four more guards at a fifth each. */

@@ -4,6 +4,7 @@
 #include "harness/measure/measurement_warnings.h"
 #include "results/stats/compare/verdicts.h"
 #include "results/stats/summary/summary.h"
+#include "suites/workload/workload.h"
 #include "tests/support/support.h"
 
 /* A simulated target. Its next event comes after a wait, which passes even while it is frozen, and then some

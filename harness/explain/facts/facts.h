@@ -55,7 +55,7 @@ typedef struct {
     size_t target_index;
     Timings timings;
     Contention contention;
-    bool in_turns; /* the cases were interleaved, so they can be compared with each other */
+    bool cases_interleaved; /* the cases were interleaved, so they can be compared with each other */
 } Facts;
 
 void facts_init(Facts *facts);

@@ -59,7 +59,7 @@ static void apply(RuleContext *context) {
     bool large = sample_ms >= LEAST_MS && sample_ms >= LARGE_FRACTION * token_ms && sample_ms <= token_ms;
     context->ruled_out = !large && !isnan(sample_ms + token_ms);
     if (large && (from_timers || !contention_is_high(&facts->contention)))
-        rule_add_finding(context, from_timers || facts->in_turns, 100 * sample_ms / token_ms,
+        rule_add_finding(context, from_timers || facts->cases_interleaved, 100 * sample_ms / token_ms,
                          LOG_LINES_OF(FACT_SAMPLE_MS, FACT_DECODE_MS),
                          remedy_for(context, "sampler-bound", 0),
                          "sampling takes %.1f of %.1f ms a token, %s", sample_ms, token_ms,

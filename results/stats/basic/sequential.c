@@ -43,7 +43,7 @@ static double nominal_level(double alpha, size_t analyses, bool final) {
     return final ? level + FINAL_FRACTION * alpha : level;
 }
 
-double sequential_reach(MeanEstimate estimate, size_t analyses, bool final, double alpha) {
+double sequential_half_width(MeanEstimate estimate, size_t analyses, bool final, double alpha) {
     if (!analyses || estimate.count < (final ? FEWEST_ANALYSES : sequential_first_analysis(analyses)))
         return INFINITY;
     return t_upper_quantile(nominal_level(alpha, analyses, final), estimate.df) * estimate.standard_error;

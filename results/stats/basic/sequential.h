@@ -17,7 +17,7 @@ enum { FEWEST_ANALYSES = 3 };
 size_t sequential_first_analysis(size_t analyses);
 /* The half-width of the confidence interval: how far the true mean can lie from the estimate on one side. It
  * is infinite before the first analysis, and while `analyses` is 0. */
-double sequential_reach(MeanEstimate estimate, size_t analyses, bool final, double alpha);
+double sequential_half_width(MeanEstimate estimate, size_t analyses, bool final, double alpha);
 
 /* How many analyses to plan for when `expected` values fit the budget. It adds a margin for a rising pace. */
 size_t sequential_analyses_for(double expected);

@@ -7,6 +7,7 @@
 #include "results/record/case.h"
 #include "results/stats/basic/interval.h"
 #include "results/stats/changepoint/detection.h"
+#include "suites/workload/workload.h"
 
 /* A drift is measured from a release only if the series has this many points after it. */
 enum { DRIFT_POINTS = 20 };
@@ -47,7 +48,7 @@ static double threshold_of(const Series *series, const Thresholds *thresholds, d
     Thresholds suited = *thresholds;
     if (series->origin &&
         ((START_METRICS | ENDURANCE_METRICS | OUTPUT_METRICS) & METRIC_BIT(series->metric))) {
-        thresholds_suit(&suited, series->metric);
+        thresholds_add_guard_defaults(&suited, series->metric);
         thresholds = &suited;
     }
     /* The ratios of these metrics are relative to a time or a memory that the series does not hold, so no

@@ -19,7 +19,7 @@
 #define SHORTEST_STREAM_NS (2 * NS_PER_MS)
 
 /* The figures that a target can stop giving, as when it no longer streams its replies. */
-#define LOSABLE (REQUEST_TIMINGS | GAP_PERCENTILES | TTFT_PERCENTILES | PROCESS_METRICS | GPU_METRICS)
+#define LOSABLE (metrics_of_scope(SCOPE_REQUEST) | PROCESS_METRICS | GPU_METRICS)
 
 static bool stops_early(const Sample *own, const Sample *other) {
     return 2 * own->tokens <= other->tokens && 3 * own->output.bytes <= 2 * other->output.bytes;
@@ -40,7 +40,7 @@ static Defect defect_of(const Sample *own, const Sample *other) {
 
 /* Why head lacks a figure that base has in this pair, or NULL. */
 static const char *why_lost(const Sample *base, const Sample *head, const Case *spec, Metric metric) {
-    bool of_stream = metric == METRIC_GEN_TPS || (GAP_PERCENTILES & METRIC_BIT(metric));
+    bool of_stream = metric_has(metric, NEEDS_TWO_TOKENS);
     int64_t stream_ns = base->arrivals[base->arrival_count - 1].at_ns - base->arrivals->at_ns;
     if (sample_metric(base, spec, metric).absent ||
         (of_stream && !base->round && stream_ns < SHORTEST_STREAM_NS))

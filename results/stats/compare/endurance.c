@@ -161,7 +161,7 @@ static void test_growth(const EnduranceSeries *series, MetricComparison *row, bo
  * the fraction of alpha that it may spend, which is 0 if there has been none yet. */
 static size_t latest_analysis(const Measurement *measurement, const Timecourse *course,
                               double *alpha_fraction) {
-    size_t served = course->count - course->born;
+    size_t served = course->count - course->first_of_start;
     double planned = (double)case_endurance_requests(&measurement->spec);
     if (measurement->spec.endurance == ENDURANCE_TIMED || (double)served < planned) {
         if (measurement->method.out_of_budget)
@@ -174,7 +174,7 @@ static size_t latest_analysis(const Measurement *measurement, const Timecourse *
      */
     double number = floor(log((double)served / planned) / log(ANALYSIS_GROWTH));
     *alpha_fraction = (1 - 2 * FINAL_ANALYSIS_FRACTION) / ((number + 1) * (number + 2));
-    return course->born + MIN((size_t)(planned * pow(ANALYSIS_GROWTH, number)), served);
+    return course->first_of_start + MIN((size_t)(planned * pow(ANALYSIS_GROWTH, number)), served);
 }
 
 /* Whether the case has gone on for long enough to tell a leak from a cache that is filling, or cannot go on.

@@ -1,5 +1,5 @@
 /* Tests for stalls, total time, ageing and leaks. These are the rows of an endurance case, in which one start
- * of each side serves many paired requests. See "Endurance" in docs/method.md. */
+ * of each side serves many paired requests. See "Endurance" in docs/internals/method.md. */
 #pragma once
 
 #include "results/record/run.h"

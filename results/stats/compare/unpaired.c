@@ -53,7 +53,7 @@ static int by_base(const void *a, const void *b) {
 }
 
 static char *key_of(const SummaryResult *entry, unsigned match) {
-    char *params = label_of("", match & BY_PARAMS ? entry->params : NULL);
+    char *params = target_label_of("", match & BY_PARAMS ? entry->params : NULL);
     char *key = xprintf("%s\n%s\n%s\n%s", match & BY_CASE ? entry->case_name : "",
                         match & BY_MODEL && entry->model ? entry->model : "",
                         match & BY_LABEL ? entry->label : "", params);

@@ -51,7 +51,7 @@ static double to_log(double pct) {
 /* If the blocks all used one start of each side, they do not show how starts differ. The interval is then
  * widened for the assumed difference between two starts. */
 static double half_width(MeanEstimate estimate, const Method *method, double alpha) {
-    double within = sequential_reach(estimate, method->analyses, method->out_of_budget, alpha);
+    double within = sequential_half_width(estimate, method->analyses, method->out_of_budget, alpha);
     if (!method->one_start)
         return within;
     return hypot(within, t_upper_quantile(alpha, INFINITY) * M_SQRT2 * ASSUMED_START_NOISE);
@@ -152,8 +152,7 @@ static MetricSet effective_gate(const Measurement *measurement, const MetricComp
     const MetricSet ttft = METRIC_BIT(METRIC_TTFT_MS), whole = METRIC_BIT(METRIC_E2E_MS);
     unsigned flags = summary_flags(&measurement->results[BASE]) |
                      (summary_flags(&measurement->results[HEAD]) & SAMPLE_OWN_TIMES);
-    MetricSet gate = case_gate(&measurement->spec), missing = 0,
-              streamed = METRIC_BIT(METRIC_GEN_TPS) | GAP_PERCENTILES;
+    MetricSet gate = case_gate(&measurement->spec), missing = 0, streamed = STREAM_METRICS;
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)
         if (!rows[metric].pairs)
             missing |= METRIC_BIT(metric) & ~lost;

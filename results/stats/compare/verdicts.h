@@ -1,5 +1,5 @@
 /* Computes a case's rows, with their intervals and verdicts, from its pairs. The same samples and Method
- * always give the same rows. See "The test" in docs/method.md.
+ * always give the same rows. See "The test" in docs/internals/method.md.
  *
  * The gated rows of a whole comparison divide one alpha among them (a Bonferroni correction). So `gated_rows`
  * is always the sum of verdicts_gated_rows over all of the comparison's cases. */

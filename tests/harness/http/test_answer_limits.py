@@ -1,4 +1,4 @@
-"""What docs/limits.md says of servers' and drivers' answers, under caps on memory and CPU time."""
+"""What docs/input-limits.md says of servers' and drivers' answers, under caps on memory and CPU time."""
 
 import json
 import unittest

@@ -1,4 +1,4 @@
-/* The stopping rule, as "The test" and "Endurance" in docs/method.md state it. */
+/* The stopping rule, as "The test" and "Endurance" in docs/internals/method.md state it. */
 #include "harness/measure/next_action.h"
 #include "tests/support/support.h"
 

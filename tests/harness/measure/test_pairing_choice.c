@@ -1,5 +1,6 @@
 /* Which pairing is tried first, and which after a failure. */
 #include "harness/measure/pairing_choice.h"
+#include "suites/workload/workload.h"
 #include "tests/support/support.h"
 
 TEST(the_first_pairing_is_the_closest_that_suits_the_case) {

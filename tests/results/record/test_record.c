@@ -1,4 +1,5 @@
 #include "results/record/run.h"
+#include "suites/workload/workload.h"
 #include "tests/support/support.h"
 
 static Case named(const char *name) {

@@ -3,6 +3,7 @@
 #include "results/stats/compare/divergence.h"
 #include "results/stats/compare/verdicts.h"
 #include "results/stats/summary/summary.h"
+#include "suites/workload/workload.h"
 #include "tests/support/support.h"
 
 TEST(the_sign_test_keeps_its_alpha_however_often_it_is_analysed) {

@@ -62,11 +62,11 @@ TEST(more_interim_analyses_and_a_smaller_error_widen_a_bound) {
         size_t count = 5 + rng_below(&rng, 100), analyses = count + rng_below(&rng, 500);
         double error = 0.05 * pow(10, -2 * rng_unit(&rng));
         MeanEstimate estimate = {0, 1, (double)count - 1, count};
-        double reach = sequential_reach(estimate, analyses, false, error);
+        double reach = sequential_half_width(estimate, analyses, false, error);
         HOLDS(isfinite(reach) && reach > t_upper_quantile(error, estimate.df));
-        HOLDS(sequential_reach(estimate, analyses, true, error) < reach);
-        HOLDS(sequential_reach(estimate, 4 * analyses, false, error) > reach);
-        HOLDS(sequential_reach(estimate, analyses, false, error / 2) > reach);
+        HOLDS(sequential_half_width(estimate, analyses, true, error) < reach);
+        HOLDS(sequential_half_width(estimate, 4 * analyses, false, error) > reach);
+        HOLDS(sequential_half_width(estimate, analyses, false, error / 2) > reach);
     }
 }
 

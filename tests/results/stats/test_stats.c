@@ -25,8 +25,9 @@ TEST(welchs_test_matches) {
 
 TEST(a_single_analysis_is_the_plain_t_interval) {
     MeanEstimate mean = estimate_mean((double[]){0.3, 1.9, -0.4, 2.2, 1.1, 0.8, 1.6, 0.2}, 8);
-    assert_near(mean.mean - sequential_reach(mean, FEWEST_ANALYSES, true, 0.005), -0.1577593166, 1e-8);
-    assert_true(isinf(sequential_reach(estimate_mean((double[]){1, 1}, 2), FEWEST_ANALYSES, true, 0.005)));
+    assert_near(mean.mean - sequential_half_width(mean, FEWEST_ANALYSES, true, 0.005), -0.1577593166, 1e-8);
+    assert_true(
+        isinf(sequential_half_width(estimate_mean((double[]){1, 1}, 2), FEWEST_ANALYSES, true, 0.005)));
 }
 
 TEST(the_medians_interval_uses_the_binomial_ranks) {
@@ -56,7 +57,8 @@ static double simulated_error_rate(size_t analyses, double alpha, size_t sequenc
     static Rng rng = {11};
     double bounds[201] = {0};
     for (size_t n = 1; n <= analyses; n++)
-        bounds[n] = sequential_reach((MeanEstimate){0, 1, (double)n - 1, n}, analyses, n == analyses, alpha);
+        bounds[n] =
+            sequential_half_width((MeanEstimate){0, 1, (double)n - 1, n}, analyses, n == analyses, alpha);
     size_t wrong = 0;
     for (size_t sequence = 0; sequence < sequences; sequence++) {
         double sum = 0, squares = 0;

@@ -3,6 +3,7 @@
 #include "results/stats/compare/noise.h"
 #include "results/stats/compare/verdicts.h"
 #include "results/stats/summary/summary.h"
+#include "suites/workload/workload.h"
 #include "tests/support/property.h"
 
 enum { MOST_BLOCKS = 16, MOST_PAIRS_PER_BLOCK = 4, TOKENS = 5, REQUESTS = 4, GATED_ROWS = 2 };

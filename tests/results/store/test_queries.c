@@ -5,6 +5,7 @@
 #include "results/store/figures.h"
 #include "results/store/sql.h"
 #include "results/store/stored_pairs.h"
+#include "suites/workload/workload.h"
 #include "tests/support/support.h"
 
 #define QUERY_FOLDER "results/store/queries/"

@@ -6,6 +6,6 @@
 #include "harness/measure/gpu_placement.h"
 
 /* `model_path` may be NULL. Release `facts` afterwards. */
-void observe(Facts *facts, const RunningTarget *side, const char *model_path);
+void collect_facts(Facts *facts, const RunningTarget *side, const char *model_path);
 /* Reads how much of the model is on the GPU from the log of the target's latest start. */
-PlacementReader observe_placement;
+PlacementReader placement_from_log;

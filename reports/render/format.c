@@ -1,5 +1,5 @@
 /* The table of report formats. */
-#include "reports/render/report.h"
+#include "reports/render/format.h"
 
 #include "common/util/alloc.h"
 #include "common/util/choice.h"

@@ -1,10 +1,9 @@
-#include "common/os/progress.h"
+#include "common/terminal/progress_stderr.h"
 
-#include <stdarg.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "common/os/clock.h"
 #include "common/terminal/github_log.h"
 #include "common/terminal/text_wrap.h"
 #include "common/util/alloc.h"
@@ -12,44 +11,21 @@
 #include "common/util/utf8.h"
 
 /* Redrawing costs the terminal CPU time that a target could be using. */
-#define REDRAW_NS (100 * NS_PER_MS)
+enum { REDRAW_MS = 100 };
 
-static void send_formatted(void (*show)(const char *), const char *format, va_list args) PRINTF_LIKE(2, 0);
-
-static void send_formatted(void (*show)(const char *), const char *format, va_list args) {
-    char text[sizeof(Error)];
-    vsnprintf(text, sizeof text, format, args);
-    show(text);
-}
-
-void progress_status(const Progress *progress, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    if (progress)
-        send_formatted(progress->status, format, args);
-    va_end(args);
-}
-
-void progress_notice(const Progress *progress, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    if (progress)
-        send_formatted(progress->notice, format, args);
-    va_end(args);
-}
-
-void progress_clear(const Progress *progress) {
-    if (progress)
-        progress->status("");
+static int64_t monotonic_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 /* The old text is covered with spaces, so no terminal needs to understand an escape sequence. */
 static void show_status(const char *text) {
-    static int64_t drawn_ns;
+    static int64_t drawn_ms;
     static size_t drawn_width; /* 0 while the line is clear */
-    int64_t now_ns = clock_now_ns();
+    int64_t now_ms = monotonic_ms();
     bool is_already_clear = !*text && !drawn_width;
-    bool is_too_soon = *text && drawn_width && now_ns - drawn_ns < REDRAW_NS;
+    bool is_too_soon = *text && drawn_width && now_ms - drawn_ms < REDRAW_MS;
     if (is_already_clear || is_too_soon)
         return;
     size_t columns = terminal_columns(STDERR_FILENO);
@@ -61,7 +37,7 @@ static void show_status(const char *text) {
     char *line = xstrndup(buf_text(&printable), text_bytes_in_width(buf_text(&printable), columns - 1));
     fprintf(stderr, "\r%*s\r%s", (int)MIN(drawn_width, columns - 1), "", line);
     drawn_width = text_width(line);
-    drawn_ns = now_ns;
+    drawn_ms = now_ms;
     free(line);
     buf_release(&printable);
 }

@@ -19,5 +19,5 @@ typedef struct {
 } SkippedObjects;
 
 /* Calls `take` for every object, nested ones included. The time is linear in the length of the text. */
-SkippedObjects loose_json_each(const char *text, void (*take)(void *context, const FoundObject *found),
-                               void *context);
+SkippedObjects embedded_json_each(const char *text, void (*take)(void *context, const FoundObject *found),
+                                  void *context);

@@ -1,9 +1,9 @@
-/* Hashes of bytes and of files, as lower-case hexadecimal text. */
+/* Hashes of bytes, as lower-case hexadecimal text. common/os/file_hash.h hashes files. */
 #pragma once
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
-
-#include "common/util/buf.h"
 
 typedef struct {
     char hex[65];
@@ -11,13 +11,11 @@ typedef struct {
 
 /* XXH3-128. It identifies content, but is not safe against an attacker. */
 Hash hash_bytes(const void *bytes, size_t size);
-/* XXH3-128 of the files' contents, one after the other. */
-bool hash_files(const Strings *paths, Hash *hash, Error *err);
-
-bool hash_file_sha256(const char *path, Hash *hash, Error *err);
-/* The id that git gives to a file of `size` bytes with this content. */
-bool hash_file_git_blob(const char *path, uint64_t size, Hash *hash, Error *err);
 /* HMAC-SHA-256, which proves that one knows `key` without showing it. */
 Hash hash_keyed(const char *key, const char *text);
 /* Compares in constant time, so that the time does not reveal where the hashes differ. */
 bool hash_equal(Hash a, Hash b);
+
+/* These turn the result of XXH3-128, or a digest of up to 32 bytes, into text. */
+Hash hash_from_halves(uint64_t high, uint64_t low);
+Hash hash_from_digest(const unsigned char *digest, size_t size);

@@ -14,6 +14,3 @@ typedef struct {
 void progress_status(const Progress *progress, const char *format, ...) PRINTF_LIKE(2, 3);
 void progress_notice(const Progress *progress, const char *format, ...) PRINTF_LIKE(2, 3);
 void progress_clear(const Progress *progress);
-
-/* Writes to standard error. Status lines appear only if that is a terminal. */
-extern const Progress PROGRESS_STDERR;

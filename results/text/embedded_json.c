@@ -1,4 +1,4 @@
-#include "results/text/loose_json.h"
+#include "results/text/embedded_json.h"
 
 #include <string.h>
 
@@ -71,8 +71,8 @@ static const char *resume_after_error(const char *start, const char *error) {
     return MAX(error, start + 1);
 }
 
-SkippedObjects loose_json_each(const char *text, void (*take)(void *context, const FoundObject *found),
-                               void *context) {
+SkippedObjects embedded_json_each(const char *text, void (*take)(void *context, const FoundObject *found),
+                                  void *context) {
     /* The second alternative is an object whose lines have an unknown prefix. It cannot be parsed, but is
      * found so that the user is warned. */
     static Regex object_start = {.pattern = "\\{(?:\\s*+\"|\n[^\n\"{]{1,200}+\"\\w++\":)"};

@@ -1,4 +1,4 @@
-#include "harness/explain/live/observe.h"
+#include "harness/explain/live/collect_facts.h"
 
 #include <math.h>
 #include <string.h>
@@ -94,7 +94,7 @@ static void read_gpus(Facts *facts) {
 static void estimate_fitting_layers(Facts *facts, const RunningTarget *side, const char *model_path) {
     if (!model_path || !side->measuring->telemetry || !isnan(fact(facts, FACT_FITTING_LAYERS)))
         return;
-    Site site = telemetry_site_of(side);
+    TelemetrySite site = telemetry_site_of(side);
     double free_mib = telemetry_free_mib(side->measuring->telemetry, &site);
     if (isnan(free_mib)) /* there is no GPU, or its memory is not known */
         return;
@@ -117,7 +117,7 @@ static void read_log(Facts *facts, const RunningTarget *side) {
     buf_release(&log);
 }
 
-void observe_placement(const RunningTarget *side, Placement *placement) {
+void placement_from_log(const RunningTarget *side, Placement *placement) {
     Facts facts;
     facts_init(&facts);
     facts.engine = preset_of_engine(side->measuring->run->targets[side->target_index].engine);
@@ -129,7 +129,7 @@ void observe_placement(const RunningTarget *side, Placement *placement) {
     facts_release(&facts);
 }
 
-void observe(Facts *facts, const RunningTarget *side, const char *model_path) {
+void collect_facts(Facts *facts, const RunningTarget *side, const char *model_path) {
     const Run *run = side->measuring->run;
     const TargetInfo *info = &run->targets[side->target_index];
     facts_init(facts);

@@ -6,7 +6,7 @@ import subprocess
 from support.programs import BIN
 
 
-class Sheet:
+class Runner:
     """Runs tokpace in a scratch folder, and prints each figure beside its goal."""
 
     def __init__(self, folder):
