@@ -17,8 +17,6 @@
 #include "harness/measure/comparison.h"
 #include "harness/versions/builder.h"
 #include "harness/versions/recipes.h"
-#include "reports/commands/bisection.h"
-#include "reports/commands/track.h"
 #include "reports/run/run_report.h"
 #include "results/store/outcomes.h"
 #include "results/store/store.h"
