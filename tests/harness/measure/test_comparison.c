@@ -160,7 +160,8 @@ TEST(what_cannot_be_sliced_alternates_and_cannot_be_forced) {
     prepare(PLAIN, remote);
     assert_refused(sim_compare((ComparisonPolicy){PAIRING_SLICED, USUAL}, &err), "cannot be sliced");
     prepare(PLAIN, PLAIN)->spec.gate = METRIC_BIT(METRIC_ITL_P99_MS);
-    assert_refused(sim_compare((ComparisonPolicy){PAIRING_SLICED, USUAL}, &err), "gates gaps");
+    assert_refused(sim_compare((ComparisonPolicy){PAIRING_SLICED, USUAL}, &err),
+                   "gates a metric that slicing cannot measure");
     assert_int_equal(finish(PAIRING_NONE, USUAL), VERDICT_SAME);
     assert_pairing(PAIRING_ALTERNATING, "gaps");
 }

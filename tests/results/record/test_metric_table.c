@@ -19,11 +19,19 @@ TEST(every_metric_has_a_complete_row_under_a_name_of_its_own) {
 
 TEST(the_manual_defines_every_metric) {
     Buf manual = {0};
-    assert_ok(file_read(TOKPACE_SOURCE "/docs/measuring.md", 1 << 20, &manual, &err));
+    const char *pages[] = {"docs/measuring.md", "docs/suites.md", "docs/gpu.md"};
+    for (size_t i = 0; i < COUNT_OF(pages); i++) {
+        char *path = path_join(TOKPACE_SOURCE, pages[i]);
+        Buf page = {0};
+        assert_ok(file_read(path, 1 << 20, &page, &err));
+        buf_puts(&manual, page.data);
+        buf_release(&page);
+        free(path);
+    }
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         char *quoted = xprintf("`%s`", METRICS[metric].name);
         if (!strstr(manual.data, quoted))
-            fail_msg("docs/measuring.md does not have %s", quoted);
+            fail_msg("define %s in docs/measuring.md", quoted);
         free(quoted);
     }
     buf_release(&manual);

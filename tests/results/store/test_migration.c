@@ -1,6 +1,7 @@
 /* Moving a store from one format to the next, and what a failure leaves. */
 #include "common/util/text.h"
 #include "results/store/sql.h"
+#include "suites/workload/workload.h"
 #include "tests/support/support.h"
 
 static Store store;
@@ -60,6 +61,7 @@ TEST(a_save_that_runs_out_of_space_leaves_the_earlier_ones) {
     *PUSH(run.targets, run.target_count) = (TargetInfo){xstrdup("t"), xstrdup("t"), "driver"};
     for (size_t count = 1; count <= 1000; count *= 1000) {
         Measurement *measurement = PUSH(run.measurements, run.measurement_count);
+        assert_ok(case_set_name(&measurement->spec, "tg1", &err));
         Result *result = &measurement->results[measurement->result_count++];
         while (result->sample_count < count)
             sample_add_arrival(PUSH(result->samples, result->sample_count), 5, 1);
