@@ -26,6 +26,8 @@ for line in sys.stdin:
         print('{"token":"a"}', flush=True)
     print('{"done":true}', flush=True)
 """
+# Both faults make the engine dozens of times slower, so a short budget is enough for the verdict.
+HUGE_EFFECT = "--threshold", 100, "--budget", 20
 
 
 class MistralRs(Incident):
@@ -53,19 +55,8 @@ class MistralRs(Incident):
         roomy = f"driver:exec {command} {shlex.quote(f'{caches}/roomy')}"
         tight = f"driver:echo $$ >{group}/cgroup.procs && exec {command} {shlex.quote(f'{caches}/tight')}"
         self.assertEqual(causes(self.json("run", roomy, "--case", "pp4+tg8", "--samples", 3)), {})
-        finding, _ = self.assert_cause(
-            "memory-pressure",
-            "compare",
-            roomy,
-            tight,
-            "--case",
-            "pp4+tg8",
-            "--threshold",
-            100,
-            "--pairing",
-            "alternating",
-            status=1,
-        )
+        options = "--case", "pp4+tg8", "--pairing", "alternating", *HUGE_EFFECT
+        finding, _ = self.assert_cause("memory-pressure", "compare", roomy, tight, *options, status=1)
         self.assertIn("--pa-context-len", finding["remedy"])
 
     def test_an_unoptimised_build(self):
@@ -73,9 +64,7 @@ class MistralRs(Incident):
         repo.commit()
         repo.git("switch", "-qc", "topic")
         repo.commit(tokpace_ini=(repo.folder / "tokpace.ini").read_text().replace("=Release", "=Debug"))
-        self.assert_cause(
-            "debug-build", "gate", "--model", TINY, "--case", "pp64", "--threshold", 100, status=1
-        )
+        self.assert_cause("debug-build", "gate", "--model", TINY, "--case", "pp64", *HUGE_EFFECT, status=1)
 
 
 unittest.main()
