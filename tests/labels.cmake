@@ -90,7 +90,7 @@ list(REMOVE_ITEM quick_unit_tests ${long_tests})
 # `./dev test fast`: the unit tests, and quick end-to-end tests of the main commands. None needs `./dev peers`.
 tier(fast ${quick_unit_tests}
      dev skips help layering docs.links common.hub suites.project engine.rpc engine.serve install.manual
-     results.import.import_export results.store.merge harness.cli.run harness.cli.compare)
+     results.import.import_export results.store.merge harness.cli.run harness.cli.compare harness.explain.remedies)
 
 # `./dev sanitize`: the unit tests, and the end-to-end tests that feed parsers or drive processes.
 tier(sanitize ${quick_unit_tests}

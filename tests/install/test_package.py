@@ -17,6 +17,7 @@ FILES = [
     "bin/tokpace",
     "bin/tokpace-engine",
     "share/tokpace/suites/builtin/gate.ini",
+    "share/tokpace/suites/presets/ollama.ini",
     "share/tokpace/ci/github/action.yml",
     "share/tokpace/ci/gitlab/tokpace.yml",
     "share/doc/tokpace/LICENSE",
@@ -111,7 +112,8 @@ class Installed(unittest.TestCase):
         self.check_prefix(self.folder / "root/usr")
         self.assertTrue((self.folder / "root/usr/share/zsh/vendor-completions/_tokpace").is_file())
         depends = tool("dpkg-deb", "-f", package, "Depends")
-        for name in "git", "libc6", "libcjson", "libcurl", "libsqlite3", "libmicrohttpd", "libpcre2":
+        libraries = "c6 cjson csv curl microhttpd pcre2 sqlite3 utf8proc"
+        for name in "git", *(f"lib{library}" for library in libraries.split()):
             self.assertRegex(depends, f"(^|, ){name}")
         self.assertNotRegex(depends, "cuda|cublas|nvidia|gnuplot|python")
         self.assertIn("gnuplot", tool("dpkg-deb", "-f", package, "Recommends"))
