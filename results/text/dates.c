@@ -18,7 +18,9 @@ static const char *const TIME_FORMATS[] = {"%I:%M:%S %p", "%I:%M %p", "%H:%M:%S"
 /* How far the time zone in `text` is ahead of UTC, or NaN if `text` is not a zone. */
 static double zone_offset_s(const char *text) {
     text += strspn(text, " ");
-    if (!*text || text_same_name(text, "Z") || text_equal(text, "UTC") || text_equal(text, "GMT"))
+    if (text_after(text, "UTC") || text_after(text, "GMT"))
+        text += strlen("UTC");
+    if (!*text || text_same_name(text, "Z"))
         return 0;
     /* strptime's %z would do this, but it gives its result in different ways on Linux and on macOS. */
     static const char *const OFFSET_FORMATS[] = {"%H:%M", "%H%M", "%H"};
@@ -27,7 +29,7 @@ static double zone_offset_s(const char *text) {
     for (size_t i = 0; i < COUNT_OF(OFFSET_FORMATS); i++) {
         struct tm parts = {0};
         const char *rest = strptime(text + 1, OFFSET_FORMATS[i], &parts);
-        if (rest && !*rest)
+        if (rest && (!*rest || text_equal(rest, " UTC")))
             return (*text == '-' ? -60 : 60) * (60 * parts.tm_hour + parts.tm_min);
     }
     return NAN;

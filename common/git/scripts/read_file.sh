@@ -3,16 +3,23 @@
 : "${path:?}" "${commit:?}"
 
 top=$(git rev-parse --show-toplevel) || exit
+
+# The work tree may lack the file's folder, as when a change has deleted it, so take the nearest that is there.
 folder=$(dirname -- "$path")
+within_folder=${path##*/}
+while [ ! -d "$folder" ]; do
+    within_folder=${folder##*/}/$within_folder
+    folder=$(dirname -- "$folder")
+done
 inner=$(git -C "$folder" rev-parse --show-toplevel)
 
 # If the file is in a submodule that has the commit which $commit pins, it is read from there.
-if [ "$inner" != "$top" ] &&
+if [ -n "$inner" ] && [ "$inner" != "$top" ] &&
     pinned=$(git rev-parse -q --verify "$commit:${inner#"$top"/}") &&
     git -C "$inner" cat-file -e "$pinned"; then
     cd "$folder" || exit
     commit=$pinned
-    path=${path##*/}
+    path=$within_folder
 fi
 
 # git needs a relative path.

@@ -95,6 +95,20 @@ class Verdicts(PullTest):
         self.repo.commit(ms=SLOW, gate_ini="[case pp8]\nthreshold = 9000")
         self.gate("--case", "pp8", status=1)
 
+    def test_deleting_the_suite_folder_does_not_escape_the_bases_suite(self):
+        self.repo.git("switch", "-q", "main")
+        (self.repo.folder / "bench/strict").mkdir(parents=True)
+        (self.repo.folder / "bench/strict/gate.ini").write_text(
+            "[suite]\nendurance = no\n[case pp7]\nthreshold = 100\n"
+        )
+        lax = project("threshold = 9000").replace("suite = suite.ini", "")
+        self.on_main(
+            tokpace_ini=lax.replace("threshold = 9000", "threshold = 9000\nsuite_folder = bench/strict")
+        )
+        self.repo.git("rm", "-rq", "bench")
+        self.repo.commit(ms=SLOW, tokpace_ini=lax)
+        self.assertEqual({row["case"] for row in self.gate(status=1)["rows"]}, {"pp7"})
+
     def test_the_change_that_first_adds_the_file(self):
         self.repo.git("switch", "-q", "main")
         self.repo.git("rm", "-q", "tokpace.ini")
