@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "common/os/suspend.h"
+#include "common/os/suspend_signal.h"
 
 static int64_t system_own_cpu_ns(Clock *clock) {
     (void)clock;

@@ -6,7 +6,7 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "engine/cli/commands.h"
-#include "engine/rpc/host.h"
+#include "engine/rpc/worker_listener.h"
 #include "engine/runner/engine.h"
 
 typedef struct {

@@ -12,7 +12,7 @@
 #include "harness/job/store_locator.h"
 #include "reports/commands/unpaired.h"
 #include "results/import/import.h"
-#include "results/store/figures.h"
+#include "results/store/read_figures.h"
 
 /* A run's id may be given without "run:" if it has at least this many characters. */
 enum { SHORTEST_BARE_ID = 4 };

@@ -2,7 +2,7 @@
 #include "common/cli/manual_commands.h"
 #include "common/os/interrupt.h"
 #include "harness/cli/commands.h"
-#include "harness/cli/program_tables.h"
+#include "harness/cli/topics_and_completions.h"
 
 int main(int argc, char **argv) {
     static const Command *const COMMANDS[] = {&RUN_COMMAND,         &COMPARE_COMMAND,  &BISECT_COMMAND,

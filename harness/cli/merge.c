@@ -6,8 +6,8 @@
 #include "common/util/text.h"
 #include "harness/cli/commands.h"
 #include "results/gate/combine.h"
+#include "results/store/gate_outcomes.h"
 #include "results/store/merge.h"
-#include "results/store/outcomes.h"
 
 const Option MERGE_OPTIONS[] = {
     REPORT_FORMAT_OPTION(MergeOptions),

@@ -15,8 +15,8 @@
 #include "common/util/text.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/merge.h"
+#include "results/store/gate_outcomes.h"
 #include "results/store/merge.h"
-#include "results/store/outcomes.h"
 
 typedef struct {
     int64_t shards;

@@ -1,5 +1,5 @@
 /* The sections of the manual that are not about a single command. */
-#include "harness/cli/program_tables.h"
+#include "harness/cli/topics_and_completions.h"
 
 static const char SYNTAX[] =
     "Options follow the command, as --name VALUE or --name=VALUE, and end at '--'. Letter case does not "

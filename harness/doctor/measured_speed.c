@@ -5,7 +5,7 @@
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
-#include "results/store/figures.h"
+#include "results/store/read_figures.h"
 
 typedef struct {
     ModelEstimate *estimate;

@@ -8,8 +8,8 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/explain/live/process_diff.h"
+#include "harness/explain/live/remedy_variant.h"
 #include "harness/explain/live/time_breakdown.h"
-#include "harness/explain/live/variant.h"
 #include "reports/run/sections.h"
 #include "results/stats/basic/interval.h"
 

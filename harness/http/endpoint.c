@@ -84,6 +84,12 @@ char *endpoint_url(const Endpoint *endpoint, const char *path) {
                    path + (versioned ? strlen("/v1") : 0), endpoint->query);
 }
 
+Api endpoint_api_for(const Endpoint *endpoint, const Request *request) {
+    bool could_chat =
+        endpoint->api == API_COMPLETIONS && !endpoint->api_is_given && endpoint->dialect->completions;
+    return could_chat && !request->exact_lengths ? API_CHAT : endpoint->api;
+}
+
 const char *endpoint_generation_path(const Endpoint *endpoint) {
     if (endpoint->api == API_OLLAMA)
         return "/api/generate";

@@ -1,5 +1,5 @@
 /* A server's address and API, and the calls to it that are not measured. Those calls block until they end or
- * tokpace is interrupted. Measured requests go through harness/target/streams.h. */
+ * tokpace is interrupted. Measured requests go through harness/target/server_requests.h. */
 #pragma once
 
 #include "common/net/http.h"
@@ -42,6 +42,9 @@ bool endpoint_find_key(Endpoint *endpoint, const char *variable, Error *err);
 /* The URL of `path`, for the caller to free. A path that starts with "/v1/" lies under `base`, any other
  * under `root`, and a whole URL stays as it is. */
 char *endpoint_url(const Endpoint *endpoint, const char *path);
+/* The API for this request. Where the completions route was chosen only because it has no chat template to
+ * lengthen an exact prompt, messages that are sent as they are written go to the chat route. */
+Api endpoint_api_for(const Endpoint *endpoint, const Request *request);
 const char *endpoint_generation_path(const Endpoint *endpoint);
 /* The JSON to post to the generation path, for the caller to free. */
 char *endpoint_body(const Endpoint *endpoint, const CompletionParams *params);

@@ -4,7 +4,7 @@
 #include "ci/environment.h"
 #include "common/os/file.h"
 #include "common/os/interrupt.h"
-#include "common/os/suspend.h"
+#include "common/os/suspend_signal.h"
 #include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/secrets.h"

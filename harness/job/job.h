@@ -18,7 +18,7 @@
 #include "harness/versions/builder.h"
 #include "harness/versions/recipes.h"
 #include "reports/run/run_report.h"
-#include "results/store/outcomes.h"
+#include "results/store/gate_outcomes.h"
 #include "results/store/store.h"
 #include "suites/config/suite.h"
 

@@ -4,7 +4,7 @@
 #include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "harness/job/job_steps.h"
-#include "results/store/rescue.h"
+#include "results/store/unsaved_run.h"
 
 bool job_store_case(Job *job, const Measurement *measurement, Error *err) {
     prompts_remember(&job->prompts, job->run.seed, job->measuring.requests);

@@ -2,7 +2,7 @@
 
 #include "common/os/interrupt.h"
 #include "common/util/alloc.h"
-#include "harness/measure/pass.h"
+#include "harness/measure/comparison_pass.h"
 #include "harness/measure/stopping.h"
 #include "results/stats/summary/summary.h"
 

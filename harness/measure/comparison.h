@@ -3,7 +3,7 @@
  * smallest:
  *
  *   comparison.c       the order of the cases, and which of them use the same starts of the targets
- *   pass.c             one start of each target, with a block of each of those cases
+ *   comparison_pass.c  one start of each target, with a block of each of those cases
  *   case_comparison.c  the pairs of requests in one block
  *   timed_request.c    one request
  *

@@ -1,5 +1,5 @@
-/* The state of a comparison in progress, which comparison.c and pass.c have in common. No other file needs
- * it.
+/* The state of a comparison in progress, which comparison.c and comparison_pass.c have in common. No other
+ * file needs it.
  *
  * Cases are measured in groups. A pass is one block of each unfinished case in the group, all on the same
  * starts of the two sides. A group is usually one case, and holds all the remaining cases where starting is

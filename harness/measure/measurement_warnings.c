@@ -24,7 +24,7 @@
 static void warn_about_lengths(Run *run, const Case *spec, const Result *result) {
     const TargetInfo *info = &run->targets[result->target_index];
     bool driver = text_equal(info->kind, "driver");
-    bool promises_length = driver || (spec->has_prompt && spec->workload->exact_lengths);
+    bool promises_length = spec->workload->exact_lengths && (driver || spec->has_prompt);
     const Sample *odd_output = NULL, *odd_prompt = NULL;
     for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
         for (size_t i = 0; !sample->warmup && sample_request(sample, i); i++) {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/os/interrupt.h"
-#include "common/os/suspend.h"
+#include "common/os/suspend_signal.h"
 #include "common/util/alloc.h"
 #include "common/util/secrets.h"
 

@@ -45,8 +45,8 @@ static bool driver_submit(Target *target, const Request *request, int64_t *sent_
     cJSON *json = cJSON_CreateObject();
     char *prompt = messages_as_prompt(request->messages, request->message_count);
     json_add_text(json, "prompt", prompt);
+    json_add_size(json, "prompt_tokens", request_token_limit(request, prompt));
     free(prompt);
-    json_add_size(json, "prompt_tokens", request->prompt_tokens);
     json_add_size(json, "max_tokens", request->max_tokens);
     json_add_size(json, "seed", request->seed);
     cJSON_AddItemToObject(json, "sampler", sampling_to_json(&request->sampling));

@@ -12,7 +12,7 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/http/detect.h"
-#include "harness/target/streams.h"
+#include "harness/target/server_requests.h"
 
 #define HEALTH_TIMEOUT_S 10.0
 #define DEATH_TIMEOUT_NS (NS_PER_S / 5)

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "common/os/interrupt.h"
-#include "common/os/suspend.h"
+#include "common/os/suspend_signal.h"
 #include "common/util/alloc.h"
 #include "harness/target/placeholders.h"
 #include "harness/target/target.h"

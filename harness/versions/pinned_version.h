@@ -1,5 +1,5 @@
-/* A version of a repository: a commit, and pins that put parts of the project at something else than the
- * commit has.
+/* A version of a repository: a commit, and perhaps pins. A pin replaces one part of that commit, as when a
+ * submodule is put at another commit of its own.
  *
  * Outside this folder a version is passed as text, which is also how bisections store it and how the cache of
  * builds knows it, so the text can never change. It is the commit's id, and then a line PATH=VALUE for each

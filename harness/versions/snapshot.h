@@ -1,4 +1,4 @@
-/* Turns the work tree into a version: its commit, with a pin that stands for a snapshot of its uncommitted
+/* Turns the work tree into a version that can be built: its latest commit, plus a snapshot of its uncommitted
  * changes. Those are the changes to tracked files, submodules included, and the untracked files that git does
  * not ignore. The snapshot is a copy, so later edits do not count, and the work tree is only read. */
 #pragma once

@@ -5,7 +5,7 @@
  * time. */
 #pragma once
 
-#include "results/store/figures.h"
+#include "results/store/read_figures.h"
 
 typedef struct Export Export;
 

@@ -37,8 +37,8 @@ typedef enum {
     METRIC_COUNT,
 } Metric;
 
-/* A comparison works on costs, which are always better when lower. A direction's value is the power that
- * turns a metric into its cost. A metric for which neither is better is shown, and cannot be gated. */
+/* A comparison works on costs, which are better when lower. The cost of a rate is its inverse, so a
+ * direction's value is that exponent. A metric for which neither is better is shown, and cannot be gated. */
 typedef enum { HIGHER_IS_BETTER = -1, NEITHER_IS_BETTER = 0, LOWER_IS_BETTER = 1 } Direction;
 
 /* What one value of a metric is computed from. */
@@ -56,7 +56,7 @@ typedef enum {
  * apart from the NEEDS_ bits that apply. */
 enum {
     /* A case that lacks what a metric needs does not have the metric. */
-    NEEDS_PROMPT = 1 << 0,     /* a prompt of over one token, which does not wait for other requests */
+    NEEDS_PROMPT = 1 << 0,     /* a case with ppN in its name, and not under load */
     NEEDS_TWO_TOKENS = 1 << 1, /* at least two generated tokens */
     NEEDS_LOAD = 1 << 2,       /* many requests at once */
     NEEDS_NO_LOAD = 1 << 3,    /* one request at a time */
@@ -68,12 +68,14 @@ enum {
     GIVEN_WITHOUT_STREAM = 1 << 6, /* a reply that comes in one piece still gives it */
     /* It depends on token counts, so it is shown with a '~' when those are estimated. */
     USES_TOKEN_COUNTS = 1 << 7,
-    /* Its cost is a time for each token, so it is corrected when the sides count one text differently. */
+    /* Its cost is a time for each token. If head splits the same text into more tokens than base does, head's
+     * cost is scaled up to match. */
     COST_IS_PER_TOKEN = 1 << 8,
-    /* One round has too few requests for it, so its figure comes from all the rounds together. */
+    /* Under load, its figure comes from the requests of all the rounds together. That suits a percentile or a
+     * percentage, for which one round has too few requests. */
     POOLS_ROUNDS = 1 << 9,
-    /* A floor that names no metric applies to it. That suits the time of a request or of a start, but 2 ms on
-     * each token would hide a large slowdown. */
+    /* A bare --floor, which names no metric, applies to it. That suits the time of a request or of a start,
+     * but a floor of 2 ms on each token's time would hide a large slowdown. */
     TAKES_GENERAL_FLOOR = 1 << 10,
 };
 
@@ -107,7 +109,7 @@ typedef struct {
     bool (*counts)(const struct Attempt *attempt, const struct Case *spec);
     /* For any other metric. */
     MetricValue (*of_sample)(const struct Sample *sample);
-    double quantile; /* 0 stands for the median */
+    double quantile; /* up to 1, which is the maximum; 0 stands for the median */
 
     /* Turns a value into the cost unit. With NULL, the cost is the value itself if lower is better, and
      * otherwise the milliseconds for each thing that the rate counts. */
@@ -117,9 +119,9 @@ typedef struct {
 
     /* For a guard, which a comparison gates although no suite names it. docs/gate.md explains the sizes. */
     struct {
-        const char *checks;     /* what a pass vouches for, as in "load time" */
+        const char *checks;     /* its name in the list of what was not checked, as in "load time" */
         double pct, floor;      /* its default threshold, and its default floor in the cost unit */
-        bool ignores_threshold; /* its size is no share of a cost, so a general threshold does not apply */
+        bool ignores_threshold; /* a bare --threshold, which names no metric, does not apply to it */
     } guard;
 } MetricInfo;
 

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "results/record/sample.h"
-#include "results/record/tally.h"
+#include "results/record/weighted_quantile.h"
 
 static MetricValue present(double value) {
     return (MetricValue){value, NULL};

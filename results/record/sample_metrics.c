@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "results/record/sample.h"
-#include "results/record/tally.h"
+#include "results/record/weighted_quantile.h"
 
 static MetricValue absent(const char *reason) {
     return (MetricValue){NAN, reason};

@@ -2,9 +2,9 @@
 
 #include "common/os/file.h"
 #include "common/util/alloc.h"
-#include "results/store/outcomes.h"
-#include "results/store/rescue.h"
+#include "results/store/gate_outcomes.h"
 #include "results/store/sql.h"
+#include "results/store/unsaved_run.h"
 
 /* Keys are unique across machines, so two rows with one key are nearly always the same row at two moments.
  * The row that sorts first stays. Rows sort by the table's `preference`, an SQL expression in which '@'

@@ -9,8 +9,8 @@
 #include "common/util/utf8.h"
 #include "common/util/version.h"
 #include "results/store/keys.h"
+#include "results/store/save_telemetry.h"
 #include "results/store/sql.h"
-#include "results/store/timeline.h"
 #include "suites/workload/workload.h"
 
 /* Joins and releases the names. Gives NULL if there are none. */

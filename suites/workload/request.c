@@ -1,5 +1,7 @@
 #include "suites/workload/request.h"
 
+#include <string.h>
+
 #include "common/util/alloc.h"
 
 void request_add_message(Request *request, const char *role, char *content) {
@@ -12,6 +14,11 @@ size_t request_opener(const Request *request) {
     return (size_t)request->run_seed + request->number;
 }
 
+/* Each request's own generator is the stream with its number, and none has this number. */
+Rng request_shared_rng(const Request *request) {
+    return rng_stream((uint64_t)request->run_seed, UINT64_MAX);
+}
+
 char *messages_as_prompt(const Message *messages, size_t count) {
     if (count == 1)
         return xstrdup(messages->content);
@@ -20,6 +27,11 @@ char *messages_as_prompt(const Message *messages, size_t count) {
         buf_printf(&prompt, "%s: %s\n", messages[i].role, messages[i].content);
     buf_puts(&prompt, "assistant:");
     return buf_take(&prompt);
+}
+
+/* A token has at least one byte, and a tokenizer may add a BOS token and a leading space. */
+size_t request_token_limit(const Request *request, const char *prompt) {
+    return request->exact_lengths ? request->prompt_tokens : strlen(prompt) + 2;
 }
 
 void request_release(Request *request) {

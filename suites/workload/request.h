@@ -32,9 +32,15 @@ typedef struct {
 
 /* Takes over `content`, which must come from malloc. `role` is a literal. */
 void request_add_message(Request *request, const char *role, char *content);
-/* The place in the cycle of opening words that no other recent request has; see prompts.h. */
+/* The `opener` to give prompts_text for text that must miss the server's cache. It differs from one request
+ * to the next. */
 size_t request_opener(const Request *request);
+/* A generator that is the same for every request of the run, for text that they share. */
+Rng request_shared_rng(const Request *request);
 /* The messages as one prompt, for a target that has no chat API. A single message is its content alone.
  * Several each get a line that starts with their role, and "assistant:" follows. The caller frees it. */
 char *messages_as_prompt(const Message *messages, size_t count);
+/* The number of tokens to which a driver is told to cut `prompt`. Without `exact_lengths`, it is so high that
+ * nothing is cut. */
+size_t request_token_limit(const Request *request, const char *prompt);
 void request_release(Request *request);

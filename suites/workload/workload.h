@@ -17,9 +17,8 @@ typedef enum {
 typedef struct Workload {
     /* Names of its cases, separated by ", ". They are shown to someone who mistypes a name. */
     const char *examples;
-    /* Each request is one message, which the target cuts to exactly the case's numbers of tokens. Otherwise a
-     * server gets the messages as they are written, and `prompt_tokens` is only a lower bound. A driver gets
-     * them as one prompt, and always cuts that to `prompt_tokens`. */
+    /* Each request is one message, which is cut to exactly the case's number of prompt tokens. Otherwise the
+     * target reads the messages whole, and the case's `prompt_tokens` need only be an estimate. */
     bool exact_lengths;
     /* Its requests share a prefix on purpose. The server is then asked to use its cache, and a hit does not
      * void the request's times. */
@@ -28,10 +27,10 @@ typedef struct Workload {
     /* `name` is in lower case, without spaces and without its label. If the name is valid, this sets at least
      * the case's `prompt_tokens`, `tokens` and `has_prompt`. case_set_name checks their limits. */
     NameMatch (*read_name)(const char *name, Case *spec, Error *err);
-    /* Adds the messages to a request whose other fields are set. It must depend only on its arguments. `rng`
-     * differs from one request to the next; for text that all the requests of a run share, make another
-     * generator from the request's `run_seed`. Numbers that Case has no field for are read again from the
-     * case's name, which here may end in a label. */
+    /* Adds the messages to a request whose other fields are set. They must depend only on the arguments.
+     * `rng` differs from one request to the next, and request_shared_rng does not. To get a number that Case
+     * has no field for, such as a count of turns, parse `spec->name` again; it may end in ":LABEL". A warm-up
+     * after a restart lowers `spec->prompt_tokens`, which a workload may follow to save time. */
     void (*write_messages)(Request *request, const Case *spec, Rng *rng);
     /* Adds any settings that change the work and that are not in the name; see case_params. May be NULL. */
     void (*add_params)(const Case *spec, cJSON *params);

@@ -49,7 +49,7 @@ FAULTS = {
 }
 
 
-def gates(runner, target, plant, usual_count):
+def gates(runner, target, plant, usual_count, *options):
     """Yields each gate's exit status, result and seconds."""
     repo = Repository(Path(tempfile.mkdtemp(dir=runner.folder)) / "gated")
     defaults = f"[defaults]\nmodel = {TINY}\n" if os.environ.get("TOKPACE_TINY") else ""
@@ -61,7 +61,7 @@ def gates(runner, target, plant, usual_count):
     for _ in range(int(os.environ.get("TOKPACE_GATES", usual_count))):
         began = time.monotonic()
         done = subprocess.run(
-            [BIN / "tokpace", "gate", "--format", "json"], cwd=repo.folder, capture_output=True
+            [BIN / "tokpace", "gate", "--format", "json", *options], cwd=repo.folder, capture_output=True
         )
         result, seconds = json.loads(done.stdout), time.monotonic() - began
         print(
@@ -100,7 +100,9 @@ def planted_faults(runner):
     for fault in os.environ.get("TOKPACE_FAULTS", " ".join(FAULTS)).split():
         verdict, metric = FAULTS[fault]
         plant = "PLANT_PCT=100" if fault == "trailer" else f"PLANT_FAULT={fault}"
-        runs = list(gates(runner, BUNDLED, plant, 10))
+        # Flatter logits also slow top-p sampling, which would fail the gate before they are compared.
+        greedy_only = ["--case", "pp64+tg16"] if fault == "logits" else []
+        runs = list(gates(runner, BUNDLED, plant, 10, *greedy_only))
         found = sum((status, result.get("verdict")) == (1, verdict) for status, result, _ in runs)
         named = sum(
             any((row["metric"], row["verdict"]) == (metric, verdict) for row in result["rows"])

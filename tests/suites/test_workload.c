@@ -41,6 +41,24 @@ TEST(a_chat_api_gets_the_messages_and_the_others_get_one_prompt) {
     }
 }
 
+TEST(a_conversation_goes_to_the_chat_route_unless_the_user_chose_and_no_driver_cuts_it) {
+    Request talk = case_request(&TALK, NULL, 1, 7), exact = {.exact_lengths = true, .prompt_tokens = 4};
+    Endpoint endpoint = {.dialect = &(Dialect){.completions = true}, .api = API_COMPLETIONS};
+    assert_int_equal(endpoint_api_for(&endpoint, &talk), API_CHAT);
+    assert_int_equal(endpoint_api_for(&endpoint, &exact), API_COMPLETIONS);
+    endpoint.api_is_given = true;
+    assert_int_equal(endpoint_api_for(&endpoint, &talk), API_COMPLETIONS);
+    assert_true(request_token_limit(&talk, "a b c d e f g h") > strlen("a b c d e f g h"));
+    assert_int_equal(request_token_limit(&exact, "a b c d e f g h"), 4);
+    request_release(&talk);
+}
+
+TEST(text_can_be_shared_within_a_run_and_differs_between_runs) {
+    Request first = {.run_seed = 1}, later = {.run_seed = 1, .number = 9}, other_run = {.run_seed = 2};
+    assert_int_equal(request_shared_rng(&first).state, request_shared_rng(&later).state);
+    assert_int_not_equal(request_shared_rng(&first).state, request_shared_rng(&other_run).state);
+}
+
 TEST(another_workload_does_not_join_the_series_of_fixed_lengths) {
     Case fixed = TALK;
     assert_ok(case_set_name(&fixed, "pp4+tg4", &err));
@@ -57,6 +75,8 @@ TEST(a_mistyped_name_gets_the_nearest_form_with_its_own_numbers) {
     assert_refused(case_set_name(&(Case){0}, "fast", &err), "write pp512, tg128, ");
 }
 
-RUN_TESTS(T(a_chat_api_gets_the_messages_and_the_others_get_one_prompt),
+RUN_TESTS(T(a_conversation_goes_to_the_chat_route_unless_the_user_chose_and_no_driver_cuts_it),
+          T(text_can_be_shared_within_a_run_and_differs_between_runs),
+          T(a_chat_api_gets_the_messages_and_the_others_get_one_prompt),
           T(another_workload_does_not_join_the_series_of_fixed_lengths),
           T(a_mistyped_name_gets_the_nearest_form_with_its_own_numbers))

@@ -6,7 +6,7 @@
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
-#include "harness/explain/logs/derive.h"
+#include "harness/explain/logs/derived_facts.h"
 #include "harness/explain/logs/excerpt.h"
 #include "results/text/paste.h"
 

@@ -2,7 +2,7 @@
 #include <sqlite3.h>
 
 #include "common/util/text.h"
-#include "results/store/figures.h"
+#include "results/store/read_figures.h"
 #include "results/store/sql.h"
 #include "results/store/stored_pairs.h"
 #include "suites/workload/workload.h"

@@ -1,4 +1,4 @@
-#include "common/os/suspend.h"
+#include "common/os/suspend_signal.h"
 
 #include <signal.h>
 

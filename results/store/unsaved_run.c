@@ -1,4 +1,4 @@
-#include "results/store/rescue.h"
+#include "results/store/unsaved_run.h"
 
 #include <ctype.h>
 #include <openssl/evp.h>

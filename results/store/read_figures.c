@@ -1,4 +1,4 @@
-#include "results/store/figures.h"
+#include "results/store/read_figures.h"
 
 #include <math.h>
 #include <stdio.h>

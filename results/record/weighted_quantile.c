@@ -1,4 +1,4 @@
-#include "results/record/tally.h"
+#include "results/record/weighted_quantile.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "harness/measure/pass.h"
+#include "harness/measure/comparison_pass.h"
 
 #include <string.h>
 

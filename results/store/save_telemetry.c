@@ -1,4 +1,4 @@
-#include "results/store/timeline.h"
+#include "results/store/save_telemetry.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "harness/explain/live/variant.h"
+#include "harness/explain/live/remedy_variant.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The values that shell completion offers, such as the names of suites, targets and branches. A file that
  * cannot be read just adds no values. */
 #include "common/git/git.h"
-#include "harness/cli/program_tables.h"
+#include "harness/cli/topics_and_completions.h"
 #include "harness/target/spec.h"
 #include "results/record/metric.h"
 #include "suites/config/presets.h"

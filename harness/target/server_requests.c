@@ -1,4 +1,4 @@
-#include "harness/target/streams.h"
+#include "harness/target/server_requests.h"
 
 #include "common/util/alloc.h"
 #include "common/util/secrets.h"
@@ -18,6 +18,7 @@ enum { SHARED_TOKENS = 4 };
 struct Stream {
     Streams *streams;
     Stream *next;
+    Endpoint endpoint; /* a shallow copy of the server's, with the API that this request uses */
     Request request;   /* without its texts */
     SizedPrompt sized; /* likewise; zeroed for messages that are sent as they are written */
     char *body, *filling_body;
@@ -94,7 +95,7 @@ static TransferEnd on_end;
 
 static void post(Stream *stream) {
     Streams *streams = stream->streams;
-    const Endpoint *endpoint = streams->endpoint;
+    const Endpoint *endpoint = &stream->endpoint;
     char *url = endpoint_url(endpoint, endpoint_generation_path(endpoint));
     reply_release(&stream->reply);
     reply_init(&stream->reply, stream->request.max_tokens, stream->filling_body ? NULL : on_tokens, stream);
@@ -141,7 +142,7 @@ static void conclude(Stream *stream, bool ok, Error *err) {
 
 static void on_end(void *context, const HttpReply *http, const char *failure) {
     Stream *stream = context;
-    const Endpoint *endpoint = stream->streams->endpoint;
+    const Endpoint *endpoint = &stream->endpoint;
     stream->transfer = NULL;
     Error err;
     bool ok =
@@ -194,13 +195,14 @@ static void write_body_as_written(Stream *stream, const Request *request, size_t
                                            : xstrdup(message->content));
     }
     CompletionParams params = params_of(request, ranked.messages, ranked.message_count);
-    stream->body = endpoint_body(stream->streams->endpoint, &params);
+    stream->body = endpoint_body(&stream->endpoint, &params);
     request_release(&ranked);
 }
 
 bool streams_prepare(Streams *streams, const Request *request, Error *err) {
     Stream *stream = xcalloc(1, sizeof *stream);
-    *stream = (Stream){.streams = streams, .request = *request};
+    *stream = (Stream){.streams = streams, .endpoint = *streams->endpoint, .request = *request};
+    stream->endpoint.api = endpoint_api_for(streams->endpoint, request);
     stream->request.messages = NULL;
     stream->request.context = NULL;
     /* Both sides' log probabilities must be for the same prompt, and a cache hit does them no harm. */

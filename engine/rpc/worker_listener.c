@@ -1,5 +1,5 @@
 /* Accepts rpc clients, and drops those that stay idle or break the protocol. */
-#include "engine/rpc/host.h"
+#include "engine/rpc/worker_listener.h"
 
 #include <math.h>
 #include <unistd.h>

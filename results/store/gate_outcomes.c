@@ -1,4 +1,4 @@
-#include "results/store/outcomes.h"
+#include "results/store/gate_outcomes.h"
 
 #include <string.h>
 

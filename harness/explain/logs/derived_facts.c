@@ -1,4 +1,4 @@
-#include "harness/explain/logs/derive.h"
+#include "harness/explain/logs/derived_facts.h"
 
 #include <math.h>
 
