@@ -21,8 +21,10 @@ class Older(Scenario):
                 "part.* FROM sqlite_master AS item, pragma_table_xinfo(item.name) AS part",
                 "part.* FROM sqlite_master AS item, pragma_foreign_key_list(item.name) AS part",
                 "tbl_name, part.* FROM sqlite_master AS item, pragma_index_xinfo(item.name) AS part",
-                'part.name, "unique", partial FROM sqlite_master AS item, pragma_index_list(item.name) AS part',
-                "type, iif(type = 'view', replace(replace(sql, ' ', ''), char(10), ''), '') FROM sqlite_master AS item",
+                'part.name, "unique", partial FROM sqlite_master AS item, '
+                "pragma_index_list(item.name) AS part",
+                "type, iif(type = 'view', replace(replace(sql, ' ', ''), char(10), ''), '') "
+                "FROM sqlite_master AS item",
             )
         ]
 
