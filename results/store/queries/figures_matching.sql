@@ -25,7 +25,7 @@ SELECT
   figures.estimated <> 0 AS estimated,
   runs.command = 'import' OR coalesce((
     SELECT samples.marks & :own_times_flag FROM samples
-    WHERE samples.run_id = runs.id AND samples.case_no = read_figures.case_no
+    WHERE samples.run_id = runs.id AND samples.case_no = figures.case_no
       AND samples.target_no = figures.target_no
     LIMIT 1
   ), 0) AS own_figures,
@@ -35,12 +35,12 @@ SELECT
   -- stored.
   coalesce(runs.finished, runs.started) AS stored,
   runs.rowid AS run_rowid,
-  read_figures.case_no AS case_no,
+  figures.case_no AS case_no,
   figures.target_no AS target_no,
   figures.rowid AS figure_rowid
 FROM runs
 JOIN figures ON figures.run_id = runs.id
-JOIN cases ON cases.run_id = runs.id AND cases.case_no = read_figures.case_no
+JOIN cases ON cases.run_id = runs.id AND cases.case_no = figures.case_no
 JOIN targets ON targets.run_id = runs.id AND targets.target_no = figures.target_no
 WHERE figures.value BETWEEN -1e300 AND 1e300
   AND (:runs IS NULL OR runs.id IN (SELECT value FROM json_each(:runs)))
