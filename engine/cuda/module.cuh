@@ -26,7 +26,7 @@ struct Gpu {
 bool gpu_check(Gpu *gpu, cudaError_t status, const char *doing);
 bool gpu_check_blas(Gpu *gpu, cublasStatus_t status, const char *doing);
 
-void gpu_matmul(Gpu *gpu, const GpuMatmul *matmul);
+void gpu_matmul(Gpu *gpu, const GpuMatmul *job);
 void gpu_attend(Gpu *gpu, const GpuAttention *job);
 
 template <class Arguments>

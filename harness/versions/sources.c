@@ -1,4 +1,5 @@
 /* The list of sources of versions; see harness/target/version_source.h. */
+#include "common/util/alloc.h"
 #include "harness/target/version_source.h"
 
 extern const VersionSource FETCH_SOURCE, GIT_SOURCE;
@@ -7,8 +8,8 @@ extern const VersionSource FETCH_SOURCE, GIT_SOURCE;
 static const VersionSource *const SOURCES[] = {&FETCH_SOURCE, &GIT_SOURCE};
 
 const VersionSource *version_source_of(const TargetDefinition *definition) {
-    const VersionSource *const *source = SOURCES;
-    while (!(*source)->applies_to(definition))
-        source++;
-    return *source;
+    size_t index = 0;
+    while (index + 1 < COUNT_OF(SOURCES) && !SOURCES[index]->applies_to(definition))
+        index++;
+    return SOURCES[index];
 }

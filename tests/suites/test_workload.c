@@ -4,6 +4,8 @@
 #include "tests/support/support.h"
 
 static void write_conversation(Request *request, const Case *spec, Rng *rng) {
+    (void)spec;
+    (void)rng;
     request_add_message(request, "system", xstrdup("Be brief."));
     request_add_message(request, "user", xprintf("Question %zu", request->number));
 }

@@ -26,8 +26,8 @@ TEST(the_worse_shard_gives_the_summary_in_either_order) {
         "'rows':[{'gated':true,'verdict':'unsure','slowdown_pct':4,'high':5}]",
         "'rows':[{'gated':true,'verdict':'unsure','slowdown_pct':1,'high':1e300}]",
         "'rows':[{'gated':true,'verdict':'unsure','high':null}]",
-        "'rows':[{'gated':true,'verdict':'same','slowdown_pct':9},"
-        "{'gated':true,'verdict':'slower','slowdown_pct':4}]",
+        ("'rows':[{'gated':true,'verdict':'same','slowdown_pct':9},"
+         "{'gated':true,'verdict':'slower','slowdown_pct':4}]"),
         "'rows':[{'gated':true,'verdict':'slower','slowdown_pct':5}]",
         "'rows':[{'gated':true,'verdict':'broken'}]",
         "'error':'no build'",
