@@ -34,6 +34,12 @@ typedef enum {
     FACT_MEMORY_NEEDED, /* how much of that memory the engine needs */
     FACT_OUT_OF_MEMORY, /* flag: an allocation failed, or the engine was killed or preempted requests */
 
+    FACT_LOST_PROMPTS,    /* the prompts that were processed again, although their start had been cached */
+    FACT_LOST_TOKENS,     /* the tokens of those prompts that the cache could have supplied */
+    FACT_RELOADS,         /* the times that a model was loaded again, soon after it had been loaded */
+    FACT_RELOAD_S,        /* the seconds that those loads took */
+    FACT_ACCEPTED_LENGTH, /* the tokens that a step of speculative decoding yields; 1 if no draft is right */
+
     /* From the engine's own timers, in ms per token. */
     FACT_PROMPT_MS,
     FACT_DECODE_MS,

@@ -7,7 +7,8 @@ static const Rule *const RULES[] = {
     &CPU_FALLBACK_RULE,       &PARTIAL_OFFLOAD_RULE,  &TOO_MANY_THREADS_RULE, &NO_SIMD_RULE,
     &DEBUG_BUILD_RULE,        &SAMPLER_BOUND_RULE,    &DEPTH_CLIFF_RULE,      &SETTINGS_DIFFER_RULE,
     &TRANSPORT_OVERHEAD_RULE, &REQUEST_OVERHEAD_RULE, &BUFFERED_STREAM_RULE,  &CACHE_HIT_RULE,
-    &MEMORY_PRESSURE_RULE,    &THROTTLED_RULE,        &NOISY_MACHINE_RULE,    &OUTPUT_CHANGED_RULE};
+    &MEMORY_PRESSURE_RULE,    &THROTTLED_RULE,        &NOISY_MACHINE_RULE,    &OUTPUT_CHANGED_RULE,
+    &LOGGED_CACHE_LOSS_RULE,  &LOGGED_RELOADS_RULE,   &LOGGED_DRAFTS_RULE};
 
 /* Returns whether the rule found its cause. */
 static bool apply_rule(const Rule *rule, const Facts *facts, const Facts *base, Findings *findings,

@@ -1,0 +1,17 @@
+/* Finds, in a log, speculative decoding whose drafts are nearly all thrown away. */
+#include <math.h>
+
+#include "harness/explain/rules/rule.h"
+
+/* A step that yields fewer tokens than this seldom pays for its draft. */
+#define LEAST_USEFUL_LENGTH 1.3
+
+static void apply(RuleContext *context) {
+    double length = fact(context->facts, FACT_ACCEPTED_LENGTH);
+    if (length < LEAST_USEFUL_LENGTH)
+        rule_add_finding(context, false, NAN, LOG_LINES_OF(FACT_ACCEPTED_LENGTH),
+                         remedy_for(context, "drafts-rejected", 0),
+                         "a step of speculative decoding yields %.2f tokens, and a plain step yields 1", length);
+}
+
+const Rule LOGGED_DRAFTS_RULE = {"drafts-rejected", apply};
