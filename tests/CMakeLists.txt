@@ -94,6 +94,7 @@ if(NOT APPLE)
   add_executable(planted-engine bench/planted.c bench/planted_faults.c)
   target_link_libraries(planted-engine engine_commands)
   target_link_options(planted-engine PRIVATE LINKER:--wrap=backend_forward,--wrap=engine_run
+                      LINKER:--wrap=generations_step,--wrap=prefix_cache_claim
                       LINKER:--wrap=generation_next,--wrap=generation_continues,--wrap=generation_describe)
   add_library(extra-work MODULE bench/extra_work.c)
   target_link_libraries(extra-work ${CMAKE_DL_LIBS})

@@ -39,6 +39,20 @@ bool backend_forward(Backend *backend, const Batch *batch, Error *err) {
     return backend->kind->forward(backend->state, batch, err);
 }
 
+bool backend_copy_prefix(Backend *backend, PrefixCopy copy, Error *err) {
+    const BackendConfig *config = &backend->config;
+    if (copy.from == copy.to || copy.from >= config->sequences || copy.to >= config->sequences ||
+        copy.count > config->context)
+        return FAIL(err, "cannot copy %u positions from sequence %u to %u, with %zu sequences of %zu",
+                    copy.count, copy.from, copy.to, config->sequences, config->context);
+    return backend->kind->copy_prefix(backend->state, copy, err);
+}
+
+bool backend_reconnect(Backend *backend, bool *kv_lost, Error *err) {
+    *kv_lost = false;
+    return !backend->kind->reconnect || backend->kind->reconnect(backend->state, kv_lost, err);
+}
+
 RpcTraffic backend_traffic(const Backend *backend) {
     return backend->kind->traffic ? backend->kind->traffic(backend->state) : (RpcTraffic){0};
 }

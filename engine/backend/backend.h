@@ -1,5 +1,5 @@
 /* The interface of a back end, which holds a range of a model's layers with their KV cache, and runs batches
- * of tokens through those layers. Call backend_open, then backend_forward any number of times from one
+ * of tokens through those layers. Call backend_open, then the other functions any number of times from one
  * thread, and then backend_close. */
 #pragma once
 
@@ -13,7 +13,7 @@ typedef struct {
 
 /* One token of a batch. It attends to the positions of its sequence up to its own, so the earlier positions
  * must have been run already, or be in the same batch. Running a position again overwrites it in the KV
- * cache, so the cache never needs clearing. */
+ * cache and discards the later ones, so the cache never needs clearing. */
 typedef struct {
     int32_t token;
     uint32_t position, sequence;
@@ -31,6 +31,11 @@ typedef struct {
      * logits, in the order of the items. */
     float *logits;
 } Batch;
+
+/* Replaces all that the sequence `to` has in the KV cache with the first `count` positions of `from`. */
+typedef struct {
+    uint32_t from, to, count;
+} PrefixCopy;
 
 typedef struct {
     LayerRange layers;
@@ -55,11 +60,14 @@ typedef struct {
     void *(*open)(const ModelFile *model, const BackendConfig *config, Error *err);
     /* backend_forward has already validated the batch. This function must not allocate. */
     bool (*forward)(void *state, const Batch *batch, Error *err);
+    /* backend_copy_prefix has already validated the copy. */
+    bool (*copy_prefix)(void *state, PrefixCopy copy, Error *err);
     /* Adds the settings in effect to a JSON object. */
     void (*describe)(const void *state, cJSON *settings);
     void (*close)(void *state);
-    /* Returns the traffic since open. The pointer is NULL for a back end that uses no other process. */
+    /* The last two are NULL for a back end that uses no other process. `traffic` counts since open. */
     RpcTraffic (*traffic)(const void *state);
+    bool (*reconnect)(void *state, bool *kv_lost, Error *err);
 } BackendKind;
 
 typedef struct {
@@ -74,5 +82,9 @@ bool backend_open(Backend *backend, const BackendKind *kind, const ModelFile *mo
                   const BackendConfig *config, Error *err);
 /* Runs a batch, after checking its size, layers, tokens and positions against the configuration. */
 bool backend_forward(Backend *backend, const Batch *batch, Error *err);
+bool backend_copy_prefix(Backend *backend, PrefixCopy copy, Error *err);
+/* Connects again to any rpc worker that has dropped this client, or was restarted. Sets `*kv_lost` if there
+ * is one, even on failure: every sequence must then start again from position 0. */
+bool backend_reconnect(Backend *backend, bool *kv_lost, Error *err);
 RpcTraffic backend_traffic(const Backend *backend);
 void backend_close(Backend *backend);

@@ -20,7 +20,7 @@ static const Option OWN[] = {
     {"layers", "FIRST:END", OPTION_TEXT, offsetof(RpcOptions, layers),
      "from FIRST up to, and not including, END (all)", 0, 0},
     {"slots", "N", OPTION_INTEGER, offsetof(RpcOptions, engine.slots),
-     "sequences at once, for a client that serves (1)", 1, 1024},
+     "sequences, for a client that has several slots (1)", 1, 1024},
     {"idle", "TIME", OPTION_SECONDS, offsetof(RpcOptions, idle_s),
      "drop a client that is silent for this long (1h)", 1e-3, 1e9},
     {0},

@@ -14,8 +14,8 @@ typedef struct {
 } ServeOptions;
 
 static const Option OWN[] = {
-    {"slots", "N", OPTION_INTEGER, offsetof(ServeOptions, engine.slots), "requests that run at once (8)", 1,
-     1024},
+    {"slots", "N", OPTION_INTEGER, offsetof(ServeOptions, engine.slots),
+     "requests that run at once, and conversations that are cached (8)", 1, 1024},
     {"queue", "N", OPTION_INTEGER, offsetof(ServeOptions, queue), "requests that may wait for a slot (256)",
      0, 10000},
     {"timeout", "TIME", OPTION_SECONDS, offsetof(ServeOptions, timeout_s),
@@ -49,10 +49,13 @@ const Command SERVE_COMMAND = {
     .example = "  tokpace-engine serve --port 8080 --slots 4",
     .options = (const OptionGroup[]){{LISTEN_OPTIONS, offsetof(ServeOptions, listen)},
                                      {OWN, 0},
+                                     {CACHE_OPTIONS, offsetof(ServeOptions, engine)},
                                      {ENGINE_OPTIONS, offsetof(ServeOptions, engine)},
                                      {SPLIT_OPTIONS, offsetof(ServeOptions, engine)},
                                      {0}},
-    .defaults = &(const ServeOptions){.engine.slots = 8, .listen.port = 8080, .queue = 256, .timeout_s = 120},
+    .defaults =
+        &(const ServeOptions){
+            .engine = {.slots = 8, .cache = "on"}, .listen.port = 8080, .queue = 256, .timeout_s = 120},
     .options_size = sizeof(ServeOptions),
     .run = run,
 };

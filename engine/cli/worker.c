@@ -7,6 +7,12 @@
 #include "engine/cli/commands.h"
 #include "engine/serve/driver.h"
 
+static const Option OWN[] = {
+    {"slots", "N", OPTION_INTEGER, offsetof(EngineOptions, slots),
+     "conversations that are cached (8; 1 with cuda or --rpc)", 1, 1024},
+    {0},
+};
+
 static void serve(DriverSession *driver) {
     char piece[1 << 16];
     driver_greet(driver);
@@ -40,7 +46,9 @@ const Command WORKER_COMMAND = {
     .description = "Speaks tokpace's driver protocol on standard input and output, until the input ends.\n"
                    "Each answer splits its time into tokenise, prompt, decode and sample.",
     .example = "  echo '{\"prompt\":\"Once upon a time\",\"max_tokens\":8}' | tokpace-engine worker",
-    .options = (const OptionGroup[]){{ENGINE_OPTIONS, 0}, {SPLIT_OPTIONS, 0}, {0}},
+    .options =
+        (const OptionGroup[]){{ENGINE_OPTIONS, 0}, {CACHE_OPTIONS, 0}, {OWN, 0}, {SPLIT_OPTIONS, 0}, {0}},
+    .defaults = &(const EngineOptions){.cache = "on"},
     .options_size = sizeof(EngineOptions),
     .run = run,
 };

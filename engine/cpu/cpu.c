@@ -154,6 +154,13 @@ static void *cpu_open(const ModelFile *model, const BackendConfig *config, Error
     return cpu;
 }
 
+static bool cpu_copy_prefix(void *state, PrefixCopy copy, Error *err) {
+    (void)err;
+    CpuBackend *cpu = state;
+    kv_cache_copy_prefix(&cpu->attention.cache, copy);
+    return true;
+}
+
 static void cpu_describe(const void *state, cJSON *settings) {
     const CpuBackend *cpu = state;
     json_add_text(settings, "isa", isa_name(cpu->isa));
@@ -161,4 +168,9 @@ static void cpu_describe(const void *state, cJSON *settings) {
     json_add_text(settings, "kv_type", WEIGHT_TYPES[cpu->attention.cache.type].name);
 }
 
-const BackendKind CPU_BACKEND = {"cpu", cpu_open, cpu_forward, cpu_describe, cpu_close, NULL};
+const BackendKind CPU_BACKEND = {.name = "cpu",
+                                 .open = cpu_open,
+                                 .forward = cpu_forward,
+                                 .copy_prefix = cpu_copy_prefix,
+                                 .describe = cpu_describe,
+                                 .close = cpu_close};

@@ -168,6 +168,7 @@ bool cpu_forward(void *state, const Batch *batch, Error *err) {
     CpuBackend *cpu = state;
     ForwardPass pass = {.cpu = cpu, .batch = *batch};
     size_t hidden_bytes = batch->count * cpu->shape->d_model * sizeof(float);
+    kv_cache_prepare(&cpu->attention.cache, batch);
     if (batch->layers.first == 0)
         for_each_token(&pass, embed);
     else

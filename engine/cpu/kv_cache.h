@@ -3,7 +3,11 @@
  * have a row for each position, and values have a row for each dimension.
  *
  * With Q8_0, the values are stored as plain bytes, followed by an F16 scale for each position and each 32
- * dimensions. */
+ * dimensions.
+ *
+ * The cache is paged. A block is the tiles of all layers and heads for KV_TILE positions, and each sequence
+ * has a table of its blocks. Sequences with a common prefix share its blocks, until one of them writes to
+ * one. */
 #pragma once
 
 #include "common/os/page_alloc.h"
@@ -17,13 +21,24 @@ enum { KV_TILE = 128 };
 typedef struct {
     WeightType type;
     size_t n_heads, head_dim;
-    size_t first_layer, sequences, tiles;
+    size_t first_layer, layers;
     size_t key_bytes, tile_bytes; /* the size of one tile's keys, and of the whole tile */
     PageBlock pages;
+    size_t table_size, block_count; /* the most blocks in one sequence, and in all */
+    uint32_t *tables;               /* `table_size` block numbers for each sequence */
+    uint32_t *table_lengths;        /* for each sequence */
+    uint32_t *references;           /* for each block */
+    /* Released blocks are taken before the ones from `first_unused` on, which take no memory yet. */
+    uint32_t *released;
+    uint32_t released_count, first_unused;
 } KvCache;
 
 /* Release `cache` afterwards, even on failure. */
 bool kv_cache_init(KvCache *cache, const ModelShape *shape, const BackendConfig *config, Error *err);
+/* Gives each item's sequence a block of its own for the item's position. Call it before storing a batch. */
+void kv_cache_prepare(KvCache *cache, const Batch *batch);
+/* Copies only block numbers, and no keys or values. */
+void kv_cache_copy_prefix(KvCache *cache, PrefixCopy copy);
 /* Stores one token's keys and values, each n_kv_heads x head_dim floats. */
 void kv_cache_store(const KvCache *cache, const Kernels *kernels, size_t layer, const BatchItem *item,
                     const float *keys, const float *values);

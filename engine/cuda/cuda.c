@@ -323,6 +323,20 @@ static bool cuda_forward(void *state, const Batch *batch, Error *err) {
     return device_check(device, err);
 }
 
+static bool cuda_copy_prefix(void *state, PrefixCopy copy, Error *err) {
+    CudaBackend *cuda = state;
+    const CudaDevice *device = &cuda->device;
+    size_t heads = cuda->model->shape.n_kv_heads, per_position = 2 * cuda->model->shape.head_dim,
+           per_head = cuda->config.context * per_position;
+    for (const GpuLayer *layer = cuda->layers + cuda->held.first; layer < cuda->layers + cuda->held.end;
+         layer++)
+        for (size_t head = 0; head < heads; head++)
+            device->table->copy(device->gpu, layer->cache + (copy.to * heads + head) * per_head,
+                                layer->cache + (copy.from * heads + head) * per_head,
+                                copy.count * per_position * sizeof *layer->cache);
+    return device_check(device, err) && (!cuda->cpu.state || backend_copy_prefix(&cuda->cpu, copy, err));
+}
+
 static void cuda_describe(const void *state, cJSON *settings) {
     const CudaBackend *cuda = state;
     json_add_text(settings, "device", cuda->device.info.name);
@@ -335,4 +349,9 @@ static void cuda_describe(const void *state, cJSON *settings) {
         cuda->cpu.kind->describe(cuda->cpu.state, settings);
 }
 
-const BackendKind CUDA_BACKEND = {"cuda", cuda_open, cuda_forward, cuda_describe, cuda_close, NULL};
+const BackendKind CUDA_BACKEND = {.name = "cuda",
+                                  .open = cuda_open,
+                                  .forward = cuda_forward,
+                                  .copy_prefix = cuda_copy_prefix,
+                                  .describe = cuda_describe,
+                                  .close = cuda_close};

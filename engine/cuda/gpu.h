@@ -12,7 +12,7 @@
 #define GPU_TABLE_SYMBOL "TOKPACE_GPU"
 
 enum {
-    GPU_TABLE_VERSION = 2,
+    GPU_TABLE_VERSION = 3,
     GPU_ROW_STEP = 8, /* a row's length must be a multiple of this, for loads of 16 bytes */
     GPU_LARGEST_HEAD = 256,
     /* Up to this many tokens, reading the quantised weights once for each token is faster than dequantising
@@ -107,6 +107,8 @@ typedef struct {
     void *(*allocate)(Gpu *gpu, size_t bytes);
     void (*upload)(Gpu *gpu, void *to, const void *from, size_t bytes);
     void (*download)(Gpu *gpu, void *to, const void *from, size_t bytes);
+    /* Copies within the device. The two ranges must not overlap. */
+    void (*copy)(Gpu *gpu, void *to, const void *from, size_t bytes);
     void (*matmul)(Gpu *gpu, const GpuMatmul *job);
     void (*attend)(Gpu *gpu, const GpuAttention *attention);
     /* The `matmul` and `attend` calls between these two are not run. They are captured in the CUDA graph that

@@ -87,6 +87,12 @@ static void gpu_download(Gpu *gpu, void *to, const void *from, size_t bytes) {
         gpu_check(gpu, cudaStreamSynchronize(gpu->stream), "running the kernels");
 }
 
+static void gpu_copy(Gpu *gpu, void *to, const void *from, size_t bytes) {
+    if (!*gpu->failure && bytes)
+        gpu_check(gpu, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, gpu->stream),
+                  "copying within the device");
+}
+
 static void gpu_begin_capture(Gpu *gpu) {
     if (gpu->graph)
         cudaGraphExecDestroy(gpu->graph);
@@ -123,6 +129,6 @@ static void gpu_close(Gpu *gpu) {
 }
 
 extern "C" __attribute__((visibility("default"))) const GpuTable TOKPACE_GPU = {
-    GPU_TABLE_VERSION, gpu_open,         gpu_failure, gpu_free_bytes, gpu_allocate,
-    gpu_upload,        gpu_download,     gpu_matmul,  gpu_attend,     gpu_begin_capture,
-    gpu_end_capture,   gpu_launch_graph, gpu_close};
+    GPU_TABLE_VERSION, gpu_open,        gpu_failure,      gpu_free_bytes, gpu_allocate,
+    gpu_upload,        gpu_download,    gpu_copy,         gpu_matmul,     gpu_attend,
+    gpu_begin_capture, gpu_end_capture, gpu_launch_graph, gpu_close};

@@ -1,4 +1,4 @@
-/* The rpc client's handshake, its checks on the worker's offer, and the round trip for a batch. */
+/* The rpc client's handshake, its checks on the worker's offer, and its round trips. */
 #include "engine/rpc/client.h"
 
 #include <string.h>
@@ -88,27 +88,26 @@ bool rpc_client_open(RpcClient *client, const char *address, int fd, double time
            FAIL_IN(err, "the rpc worker %s", address);
 }
 
-static bool needs_cache(const Batch *batch) {
-    for (const BatchItem *item = batch->items; item < batch->items + batch->count; item++)
-        if (item->position && (item == batch->items || item->sequence != item[-1].sequence))
-            return true;
-    return false;
+/* Shuts the connection down, so that a late result is not mistaken for the next message's. */
+static bool give_up(const RpcClient *client, Error *err) {
+    shutdown(client->wire.fd, SHUT_RDWR);
+    return FAIL_IN(err, "the rpc worker %s", client->address);
 }
 
-/* Reconnects if the worker has dropped this client as idle, or was restarted. That is safe only if the batch
- * needs nothing from the worker's KV cache. */
-static bool stay_connected(RpcClient *client, const Batch *batch, Error *err) {
-    if (needs_cache(batch) || (client->wire.fd >= 0 && !socket_is_closed(client->wire.fd)))
+bool rpc_client_reconnect(RpcClient *client, bool *kv_lost, Error *err) {
+    if (client->wire.fd >= 0 && !socket_is_closed(client->wire.fd))
         return true;
+    /* Even a worker that only dropped this client may have served another one since. */
+    *kv_lost = true;
     cJSON *offer = NULL;
     bool ok = reconnect(client, -1, &offer, err);
     if (ok && !cJSON_Compare(offer, client->offer, true))
         ok = FAIL(err, "it has been restarted with other settings");
     cJSON_Delete(offer);
-    return ok;
+    return ok || give_up(client, err);
 }
 
-/* Reads the worker's answer to a batch into `result`, and how long the worker computed into `*worked_ns`. */
+/* Reads the worker's answer into `result`, and how long the worker computed into `*worked_ns`. */
 static bool read_result(Wire *wire, struct iovec result, int64_t *worked_ns, Error *err) {
     size_t length = 0, expected = result.iov_len + sizeof *worked_ns;
     if (!wire_expect(wire, WIRE_RESULT, &length, err))
@@ -119,25 +118,30 @@ static bool read_result(Wire *wire, struct iovec result, int64_t *worked_ns, Err
            wire_read(wire, worked_ns, sizeof *worked_ns, err);
 }
 
+static bool round_trip(RpcClient *client, WireType type, struct iovec first, struct iovec second,
+                       struct iovec result, Error *err) {
+    Wire *wire = &client->wire;
+    wire->traffic.round_trips++;
+    int64_t worked_ns = 0, began_ns = clock_now_ns();
+    if (!wire_send(wire, type, first, second, err) || !read_result(wire, result, &worked_ns, err))
+        return give_up(client, err);
+    wire->traffic.transit_ns += MAX(clock_now_ns() - began_ns - MAX(worked_ns, 0), 0);
+    return true;
+}
+
 bool rpc_client_forward(RpcClient *client, const Batch *batch, Error *err) {
     for (size_t i = 0; i < batch->count; i++) {
         const BatchItem *item = &batch->items[i];
         client->items[i] = (WireItem){item->token, item->position, item->sequence, item->wants_logits};
     }
-    Wire *wire = &client->wire;
-    struct iovec items = {client->items, batch->count * sizeof(WireItem)},
-                 result = wire_result(client->shape, batch);
-    wire->traffic.round_trips++;
-    int64_t worked_ns = 0, began_ns = clock_now_ns();
-    if (stay_connected(client, batch, err) &&
-        wire_send(wire, WIRE_BATCH, items, wire_input(client->shape, batch), err) &&
-        read_result(wire, result, &worked_ns, err)) {
-        wire->traffic.transit_ns += MAX(clock_now_ns() - began_ns - MAX(worked_ns, 0), 0);
-        return true;
-    }
-    /* Shut the connection down, so that a late result is not mistaken for the next batch's. */
-    shutdown(wire->fd, SHUT_RDWR);
-    return FAIL_IN(err, "the rpc worker %s", client->address);
+    struct iovec items = {client->items, batch->count * sizeof(WireItem)};
+    return round_trip(client, WIRE_BATCH, items, wire_input(client->shape, batch),
+                      wire_result(client->shape, batch), err);
+}
+
+bool rpc_client_copy_prefix(RpcClient *client, PrefixCopy copy, Error *err) {
+    struct iovec nothing = {0};
+    return round_trip(client, WIRE_COPY, (struct iovec){&copy, sizeof copy}, nothing, nothing, err);
 }
 
 void rpc_client_close(RpcClient *client) {

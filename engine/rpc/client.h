@@ -19,4 +19,7 @@ bool rpc_client_open(RpcClient *client, const char *address, int fd, double time
                      const BackendConfig *config, Error *err);
 /* The batch's layers must be exactly the worker's. After a failure the connection is shut down. */
 bool rpc_client_forward(RpcClient *client, const Batch *batch, Error *err);
+bool rpc_client_copy_prefix(RpcClient *client, PrefixCopy copy, Error *err);
+/* If the connection has ended, this sets `*kv_lost` and connects again. */
+bool rpc_client_reconnect(RpcClient *client, bool *kv_lost, Error *err);
 void rpc_client_close(RpcClient *client);

@@ -100,6 +100,23 @@ static bool split_forward(void *state, const Batch *batch, Error *err) {
     return true;
 }
 
+static bool split_copy_prefix(void *state, PrefixCopy copy, Error *err) {
+    SplitBackend *split = state;
+    bool ok = true;
+    for (PipelineStage *stage = split->stages; ok && stage < split->stages + split->stage_count; stage++)
+        ok = stage->remote ? rpc_client_copy_prefix(stage->remote, copy, err)
+                           : backend_copy_prefix(&stage->local, copy, err);
+    return ok;
+}
+
+static bool split_reconnect(void *state, bool *kv_lost, Error *err) {
+    SplitBackend *split = state;
+    bool ok = true;
+    for (size_t i = 0; ok && i < split->remote_count; i++)
+        ok = rpc_client_reconnect(&split->remotes[i], kv_lost, err);
+    return ok;
+}
+
 /* Reports the first stage's settings for all stages. The addresses are left out, because ports change from
  * run to run. */
 static void split_describe(const void *state, cJSON *settings) {
@@ -143,8 +160,13 @@ static void split_close(void *state) {
     free(split);
 }
 
-static const BackendKind SPLIT_BACKEND = {"rpc",          NULL,        split_forward,
-                                          split_describe, split_close, split_traffic};
+static const BackendKind SPLIT_BACKEND = {.name = "rpc",
+                                          .forward = split_forward,
+                                          .copy_prefix = split_copy_prefix,
+                                          .describe = split_describe,
+                                          .close = split_close,
+                                          .traffic = split_traffic,
+                                          .reconnect = split_reconnect};
 
 bool split_open(Backend *backend, const SplitPlan *plan, const ModelFile *model, const BackendConfig *config,
                 Error *err) {

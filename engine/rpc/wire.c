@@ -84,7 +84,7 @@ static bool read_text(Wire *wire, size_t length, char text[LONGEST_TEXT], Error 
     return wire_read(wire, text, length, err);
 }
 
-bool wire_expect(Wire *wire, WireType type, size_t *length, Error *err) {
+bool wire_expect_either(Wire *wire, WireType *type, WireType other, size_t *length, Error *err) {
     WireHeader header = {0};
     if (!wire_read(wire, &header, sizeof header, err))
         return false;
@@ -92,7 +92,13 @@ bool wire_expect(Wire *wire, WireType type, size_t *length, Error *err) {
     char text[LONGEST_TEXT];
     if (header.type == WIRE_FAILURE)
         return read_text(wire, *length, text, err) && FAIL(err, "%.1000s", text);
-    return header.type == type || FAIL(err, WRONG_PROTOCOL);
+    if (header.type == other)
+        *type = other;
+    return header.type == *type || FAIL(err, WRONG_PROTOCOL);
+}
+
+bool wire_expect(Wire *wire, WireType type, size_t *length, Error *err) {
+    return wire_expect_either(wire, &type, type, length, err);
 }
 
 bool wire_expect_text(Wire *wire, WireType type, char text[LONGEST_TEXT], Error *err) {

@@ -4,12 +4,13 @@
  *   1. worker: CHALLENGE, a random text
  *   2. client: PROOF, the hash of that text keyed with the API key
  *   3. worker: OFFER, JSON that describes its model, layers and limits
- *   4. for each batch, client: BATCH, and worker: RESULT
+ *   4. any number of times, client: BATCH or COPY, and worker: RESULT
  *
  * A BATCH holds a WireItem for each token. The tokens' hidden states follow, unless the worker has the
  * model's first layer. A RESULT holds the hidden states, or the requested logits if the worker has the last
- * layer, and then the worker's computing time as 64-bit nanoseconds. A worker may answer any message with
- * FAILURE and a text, and then closes the connection. */
+ * layer, and then the worker's computing time as 64-bit nanoseconds. A COPY holds a PrefixCopy, and its
+ * RESULT only the time. A worker may answer any message with FAILURE and a text, and then closes the
+ * connection. */
 #pragma once
 
 #include <sys/uio.h>
@@ -17,7 +18,7 @@
 #include "common/util/hash.h"
 #include "engine/backend/backend.h"
 
-enum { RPC_PROTOCOL = 1, LONGEST_TEXT = 4096 };
+enum { RPC_PROTOCOL = 2, LONGEST_TEXT = 4096 };
 #define GREETING_TIMEOUT_S 5.0
 
 typedef enum {
@@ -26,7 +27,8 @@ typedef enum {
     WIRE_OFFER,
     WIRE_BATCH,
     WIRE_RESULT,
-    WIRE_FAILURE
+    WIRE_FAILURE,
+    WIRE_COPY
 } WireType;
 
 typedef struct {
@@ -43,8 +45,9 @@ typedef struct {
 /* Sends the two parts as one message. Either may be empty. */
 bool wire_send(Wire *wire, WireType type, struct iovec first, struct iovec second, Error *err);
 bool wire_send_text(Wire *wire, WireType type, const char *text, Error *err);
-/* Reads the header of a message, which must have this type. If a FAILURE comes instead, its text becomes the
- * error. */
+/* Reads the header of a message, which must have the type `*type` or `other`, and sets `*type`. If a FAILURE
+ * comes instead, its text becomes the error. */
+bool wire_expect_either(Wire *wire, WireType *type, WireType other, size_t *length, Error *err);
 bool wire_expect(Wire *wire, WireType type, size_t *length, Error *err);
 bool wire_read(Wire *wire, void *bytes, size_t length, Error *err);
 bool wire_expect_text(Wire *wire, WireType type, char text[LONGEST_TEXT], Error *err);

@@ -1,4 +1,4 @@
-/* The rpc worker's handshake, and its handling of one batch. */
+/* The rpc worker's handshake, and its answer to each message. */
 #include "engine/rpc/worker.h"
 
 #include <inttypes.h>
@@ -46,13 +46,28 @@ bool rpc_worker_admit(const RpcWorker *worker, Wire *wire, const char *key, Erro
     return wire_send_text(wire, WIRE_OFFER, worker->offer, err);
 }
 
-bool rpc_worker_run_batch(const RpcWorker *worker, Wire *wire, Error *err) {
+static bool send_result(Wire *wire, struct iovec result, int64_t began_ns, Error *err) {
+    int64_t worked_ns = clock_now_ns() - began_ns;
+    wire->traffic.round_trips++;
+    return wire_send(wire, WIRE_RESULT, result, (struct iovec){&worked_ns, sizeof worked_ns}, err);
+}
+
+static bool copy_prefix(const RpcWorker *worker, Wire *wire, size_t length, Error *err) {
+    PrefixCopy copy = {0};
+    if (length != sizeof copy)
+        return FAIL(err, "%zu bytes are not a copy of a prefix", length);
+    if (!wire_read(wire, &copy, sizeof copy, err))
+        return false;
+    int64_t began_ns = clock_now_ns();
+    return backend_copy_prefix(worker->backend, copy, err) &&
+           send_result(wire, (struct iovec){0}, began_ns, err);
+}
+
+static bool run_batch(const RpcWorker *worker, Wire *wire, size_t length, Error *err) {
     const BackendConfig *config = &worker->backend->config;
     const ModelShape *shape = worker->backend->shape;
     Batch batch = {worker->items, 1, config->layers, worker->hidden_states.data, worker->logits.data};
-    size_t length = 0, each = sizeof(WireItem) + wire_input(shape, &batch).iov_len;
-    if (!wire_expect(wire, WIRE_BATCH, &length, err))
-        return false;
+    size_t each = sizeof(WireItem) + wire_input(shape, &batch).iov_len;
     batch.count = length / each;
     if (length % each || batch.count > config->batch)
         return FAIL(err, "%zu bytes are not a batch of up to %zu tokens", length, config->batch);
@@ -64,13 +79,17 @@ bool rpc_worker_run_batch(const RpcWorker *worker, Wire *wire, Error *err) {
         const WireItem *item = &worker->received[i];
         worker->items[i] = (BatchItem){item->token, item->position, item->sequence, item->wants_logits != 0};
     }
-    wire->traffic.round_trips++;
     int64_t began_ns = clock_now_ns();
-    if (!backend_forward(worker->backend, &batch, err))
+    return backend_forward(worker->backend, &batch, err) &&
+           send_result(wire, wire_result(shape, &batch), began_ns, err);
+}
+
+bool rpc_worker_answer(const RpcWorker *worker, Wire *wire, Error *err) {
+    WireType type = WIRE_BATCH;
+    size_t length = 0;
+    if (!wire_expect_either(wire, &type, WIRE_COPY, &length, err))
         return false;
-    int64_t worked_ns = clock_now_ns() - began_ns;
-    return wire_send(wire, WIRE_RESULT, wire_result(shape, &batch),
-                     (struct iovec){&worked_ns, sizeof worked_ns}, err);
+    return type == WIRE_COPY ? copy_prefix(worker, wire, length, err) : run_batch(worker, wire, length, err);
 }
 
 void rpc_worker_close(RpcWorker *worker) {

@@ -1,5 +1,5 @@
 /* The worker's side of the rpc protocol. For each client, call rpc_worker_admit, and then
- * rpc_worker_run_batch whenever a message arrives. After a failure the connection must be closed. */
+ * rpc_worker_answer whenever a message arrives. After a failure the connection must be closed. */
 #pragma once
 
 #include "common/os/page_alloc.h"
@@ -17,5 +17,5 @@ typedef struct {
 bool rpc_worker_open(RpcWorker *worker, Backend *backend, const ModelFile *model, Error *err);
 /* Does the handshake. A NULL `key` admits any client. */
 bool rpc_worker_admit(const RpcWorker *worker, Wire *wire, const char *key, Error *err);
-bool rpc_worker_run_batch(const RpcWorker *worker, Wire *wire, Error *err);
+bool rpc_worker_answer(const RpcWorker *worker, Wire *wire, Error *err);
 void rpc_worker_close(RpcWorker *worker);

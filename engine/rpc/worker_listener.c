@@ -32,7 +32,7 @@ static bool serve_client(const RpcHost *host, const RpcWorker *worker, Wire *wir
         idle_s += fmin(ns_to_s(clock_now_ns() - since_ns), 1);
         if (fds[0].revents && socket_is_closed(wire->fd))
             break;
-        if (fds[0].revents && !rpc_worker_run_batch(worker, wire, err))
+        if (fds[0].revents && !rpc_worker_answer(worker, wire, err))
             return false;
         idle_s = fds[0].revents ? 0 : idle_s;
         if (idle_s >= host->idle_s)

@@ -18,6 +18,9 @@ enum { DEFAULT_BATCH = 256 };
  * one. */
 enum { LONGEST_DEFAULT_CONTEXT = 32768 };
 
+/* How many conversations the prefix cache keeps by default. */
+enum { DEFAULT_CACHE_SLOTS = 8 };
+
 #define DEFAULT_RPC_TIMEOUT_S 120.0
 
 const Option ENGINE_OPTIONS[] = {
@@ -49,6 +52,12 @@ const Option SPLIT_OPTIONS[] = {
     {0},
 };
 
+const Option CACHE_OPTIONS[] = {
+    {"cache", "on|off", OPTION_CHOICE, offsetof(EngineOptions, cache),
+     "the prefix cache, which saves reading a prompt's start again (on)", 0, 0},
+    {0},
+};
+
 static const char *backend_name(size_t row) {
     return BACKENDS[row]->name;
 }
@@ -75,8 +84,16 @@ static bool read_gpu_layers(const EngineOptions *options, const BackendKind *kin
     return true;
 }
 
+/* Spare slots are free only on the CPU. A GPU allocates them in full, and the user's own rpc workers may have
+ * only one. */
+static size_t default_slots(const Engine *engine, const EngineOptions *options, const BackendKind *kind) {
+    return text_equal(engine->cache, "on") && kind == &CPU_BACKEND && !options->rpc ? DEFAULT_CACHE_SLOTS : 1;
+}
+
 bool engine_open(Engine *engine, const EngineOptions *options, const Progress *progress, Error *err) {
     *engine = (Engine){0};
+    if (options->cache)
+        engine->cache = text_same_name(options->cache, "on") ? "on" : "off";
     const BackendKind *kind = find_backend(options->backend, err);
     if (!kind || !model_resolve(&engine->source, options->model, progress, err) ||
         !model_file_open(&engine->file, engine->source.path, err) ||
@@ -93,7 +110,7 @@ bool engine_open(Engine *engine, const EngineOptions *options, const Progress *p
                       : (LayerRange){0, shape->n_layers},
         .context =
             options->context ? (size_t)options->context : MIN(shape->n_ctx_train, LONGEST_DEFAULT_CONTEXT),
-        .sequences = options->slots ? (size_t)options->slots : 1,
+        .sequences = options->slots ? (size_t)options->slots : default_slots(engine, options, kind),
         .batch = options->batch ? (size_t)options->batch : DEFAULT_BATCH,
         .threads = options->threads ? (size_t)options->threads : host_usable_threads(),
         .isa = options->isa,
@@ -159,6 +176,8 @@ cJSON *engine_settings(const Engine *engine) {
     json_add_size(settings, "batch", backend->config.batch);
     if (engine->sequence_count > 1)
         json_add_size(settings, "slots", engine->sequence_count);
+    if (engine->cache)
+        json_add_text(settings, "cache", engine->cache);
     json_add_text(settings, "build_type", BUILD_TYPE);
     return settings;
 }

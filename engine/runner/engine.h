@@ -15,17 +15,23 @@ typedef struct {
     const char *rpc;
     int64_t workers;
     double rpc_timeout_s;
-    int64_t slots;     /* sequences that can run at once */
+    const char *cache; /* the prefix cache: "on" or "off", or NULL for a command that has none */
+    int64_t slots;     /* sequences in the KV cache */
     LayerRange layers; /* the layers to hold */
 } EngineOptions;
 
-/* ENGINE_OPTIONS are for every command that runs a model. SPLIT_OPTIONS put layers in other processes. */
-extern const Option ENGINE_OPTIONS[], SPLIT_OPTIONS[];
+/* ENGINE_OPTIONS are for every command that runs a model. SPLIT_OPTIONS put layers in other processes.
+ * CACHE_OPTIONS are for the commands that answer many requests. */
+extern const Option ENGINE_OPTIONS[], SPLIT_OPTIONS[], CACHE_OPTIONS[];
 
 typedef struct {
     int32_t *history; /* the tokens in the KV cache */
     size_t position;  /* the number of those tokens; set it to 0 to clear the sequence */
     Sampler sampler;
+    /* The rest belongs to prefix_cache.c. */
+    bool claimed;
+    size_t prompt_length; /* of the latest request, without what it generated */
+    uint64_t last_used;   /* the lowest is evicted first */
 } SequenceState;
 
 typedef struct {
@@ -35,8 +41,10 @@ typedef struct {
     Backend backend;
     SequenceState *sequences;
     size_t sequence_count;
-    BatchItem *items; /* room for one batch */
-    float *logits;    /* room for one token's logits for each sequence */
+    const char *cache; /* "on", "off" or NULL, as in the options */
+    uint64_t uses;     /* the highest `last_used` so far */
+    BatchItem *items;  /* room for one batch */
+    float *logits;     /* room for one token's logits for each sequence */
 } Engine;
 
 /* Close `engine` afterwards, even on failure. */

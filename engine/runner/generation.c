@@ -6,6 +6,7 @@
 #include "common/os/clock.h"
 #include "common/util/alloc.h"
 #include "common/util/utf8.h"
+#include "engine/runner/prefix_cache.h"
 
 /* The text buffers are grown to this size at the start. It holds any real token's text, so decoding allocates
  * nothing. */
@@ -53,14 +54,31 @@ static bool check_fits(const Generation *generation, size_t prompt, Error *err) 
     return false;
 }
 
+/* Claims a sequence for a context or a prompt. `*cached` gets the number of tokens that it holds already. */
+static bool claim_sequence(Generation *generation, Tokens tokens, bool needs_logits, size_t *cached,
+                           Error *err) {
+    const GenerationRequest *request = generation->request;
+    PrefixLookup lookup = {tokens, request->uses_cache, needs_logits};
+    if (!prefix_cache_claim(generation->engine, &lookup, &generation->sequence, err))
+        return false;
+    generation->has_sequence = true;
+    SequenceState *sequence = &generation->engine->sequences[generation->sequence];
+    sampler_start(&sequence->sampler, &request->sampling, request->seed);
+    *cached = sequence->position;
+    return true;
+}
+
 bool generation_fill_context(Generation *generation, Error *err) {
     const GenerationRequest *request = generation->request;
     Tokens context = {0};
     bool ok = encode(generation, request->context, request->context_tokens, &context, err);
     generation->depth = context.count;
-    generation->engine->sequences[generation->sequence].position = 0;
+    size_t cached = 0;
     ok = ok && check_fits(generation, MAX(request->prompt_tokens, 1), err) &&
-         engine_feed(generation->engine, generation->sequence, context.ids, context.count, 0, NULL, err);
+         claim_sequence(generation, context, false, &cached, err);
+    if (ok && cached < context.count)
+        ok = engine_feed(generation->engine, generation->sequence, context.ids + cached,
+                         context.count - cached, 0, NULL, err);
     free(context.ids);
     return ok;
 }
@@ -100,11 +118,7 @@ bool generation_continues(const Generation *generation) {
  * added. */
 static size_t join_batch(Generation *generation, size_t size) {
     Engine *engine = generation->engine;
-    SequenceState *sequence = &engine->sequences[generation->sequence];
-    if (!generation->prompt_fed) {
-        sequence->position = generation->depth;
-        sampler_start(&sequence->sampler, &generation->request->sampling, generation->request->seed);
-    }
+    const SequenceState *sequence = &engine->sequences[generation->sequence];
     const int32_t *ids =
         generation->tokens ? &generation->token : generation->prompt.ids + generation->prompt_fed;
     size_t waiting = generation->tokens ? 1 : generation->prompt.count - generation->prompt_fed;
@@ -113,6 +127,21 @@ static size_t join_batch(Generation *generation, size_t size) {
         engine->items[size + i] = (BatchItem){ids[i], (uint32_t)(sequence->position + i),
                                               (uint32_t)generation->sequence, i + 1 == waiting};
     return generation->batched;
+}
+
+/* Like join_batch, for a generation that is reading its prompt; it adds to `*size`. The sequence is claimed
+ * only once the batch has room, so that it can reuse what the requests before it have read in the meantime.
+ */
+static bool join_with_prompt(Generation *generation, size_t *size, Error *err) {
+    if (!generation->has_sequence) {
+        if (*size == generation->engine->backend.config.batch)
+            return true;
+        if (!claim_sequence(generation, generation->prompt, true, &generation->cached_tokens, err))
+            return false;
+        generation->prompt_fed = generation->cached_tokens;
+    }
+    *size += join_batch(generation, *size);
+    return true;
 }
 
 static void pick_token(Generation *generation, float *logits) {
@@ -152,15 +181,15 @@ static void account_batch(Generation *generation, int64_t elapsed_ns, RpcTraffic
 
 bool generations_step(Generation *const *generations, size_t count, Error *err) {
     Engine *engine = generations[0]->engine;
+    RpcTraffic before = backend_traffic(&engine->backend);
+    int64_t since_ns = clock_now_ns();
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
         if (generations[i]->tokens)
             size += join_batch(generations[i], size);
     for (size_t i = 0; i < count; i++)
-        if (!generations[i]->tokens)
-            size += join_batch(generations[i], size);
-    RpcTraffic before = backend_traffic(&engine->backend);
-    int64_t since_ns = clock_now_ns();
+        if (!generations[i]->tokens && !join_with_prompt(generations[i], &size, err))
+            return false;
     if (!engine_run(engine, size, engine->logits, err))
         return false;
     int64_t elapsed_ns = clock_now_ns() - since_ns;
@@ -170,7 +199,7 @@ bool generations_step(Generation *const *generations, size_t count, Error *err) 
     float *logits = engine->logits;
     for (const BatchItem *item = engine->items; item < engine->items + size; item++)
         for (size_t i = 0; item->wants_logits && i < count; i++)
-            if (generations[i]->sequence == item->sequence) {
+            if (generations[i]->has_sequence && generations[i]->sequence == item->sequence) {
                 pick_token(generations[i], logits);
                 logits += engine->file.shape.n_vocab;
             }
@@ -214,10 +243,19 @@ void generation_add_costs(const Generation *generation, cJSON *object) {
 void generation_describe(const Generation *generation, cJSON *object) {
     json_add_size(object, "prompt_tokens", generation->prompt.count);
     json_add_size(object, "tokens", generation->tokens);
+    if (generation->request->uses_cache)
+        json_add_size(object, "cached_tokens", generation->cached_tokens);
     generation_add_costs(generation, object);
 }
 
+void generation_stop(Generation *generation) {
+    if (generation->has_sequence)
+        prefix_cache_unclaim(generation->engine, generation->sequence);
+    generation->has_sequence = false;
+}
+
 void generation_release(Generation *generation) {
+    generation_stop(generation);
     free(generation->prompt.ids);
     buf_release(&generation->text);
     buf_release(&generation->partial_utf8);

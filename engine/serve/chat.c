@@ -50,11 +50,24 @@ static bool add_content(const cJSON *content, Buf *prompt, Error *err) {
         buf_puts(prompt, content->valuestring);
     const cJSON *part = NULL, *parts = cJSON_IsArray(content) ? content : NULL;
     cJSON_ArrayForEach(part, parts) {
+        const char *type = json_text(part, "type");
+        if (type && !text_equal(type, "text"))
+            return FAIL(err, "this engine reads only text, and does not support a part of the type '%.40s'",
+                        type);
         if (!json_text(part, "text"))
-            return FAIL(err, "this model reads only text");
+            return FAIL(err, "this engine reads only text, so each part of a message needs a \"text\"");
         buf_puts(prompt, json_text(part, "text"));
     }
     return parts || cJSON_IsString(content) || FAIL(err, "a message needs a \"content\"");
+}
+
+/* Refuses a message of which a part would otherwise be left out of the prompt. */
+static bool refuse_unsupported(const cJSON *message, Error *err) {
+    static const char *const KEYS[] = {"tool_calls", "function_call", "images", "audio"};
+    for (size_t i = 0; i < COUNT_OF(KEYS); i++)
+        if (cJSON_GetArraySize(json_get(message, KEYS[i])))
+            return FAIL(err, "this engine does not support \"%s\" in a message", KEYS[i]);
+    return true;
 }
 
 /* Some templates contain a literal system turn, as a default for chats without a system message. This appends
@@ -98,6 +111,10 @@ static const ChatFormat *detect_format(const Vocab *vocab) {
     return NULL;
 }
 
+bool chat_is_known(const Vocab *vocab) {
+    return detect_format(vocab) != NULL;
+}
+
 const char *chat_end_of_turn(const Vocab *vocab) {
     const ChatFormat *format = detect_format(vocab);
     return format && format->names_roles ? format->turns[ROLE_ASSISTANT].close : "";
@@ -106,7 +123,9 @@ const char *chat_end_of_turn(const Vocab *vocab) {
 bool chat_render(const Vocab *vocab, const cJSON *messages, Buf *prompt, Error *err) {
     const ChatFormat *format = detect_format(vocab);
     if (!format)
-        return FAIL(err, "the model has no chat template that this server knows; use /v1/completions");
+        return FAIL(
+            err,
+            "the model has no chat template that this engine knows; send a prompt, as to /v1/completions");
     if (!cJSON_IsArray(messages) || !messages->child)
         return FAIL(err, "\"messages\" must be a list of one message or more");
     if (format->names_roles && role_of(messages->child) != ROLE_SYSTEM)
@@ -117,7 +136,7 @@ bool chat_render(const Vocab *vocab, const cJSON *messages, Buf *prompt, Error *
         if (role == ROLE_COUNT)
             return FAIL(err, "a message's \"role\" must be system, user or assistant");
         buf_puts(prompt, opened ? "" : format->turns[role].open);
-        if (!add_content(json_get(message, "content"), prompt, err))
+        if (!refuse_unsupported(message, err) || !add_content(json_get(message, "content"), prompt, err))
             return false;
         buf_puts(prompt, format->turns[role].close);
         opened = format->system_opens_user_turn && role == ROLE_SYSTEM;

@@ -7,6 +7,7 @@
 
 #include "common/os/entropy.h"
 #include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "engine/serve/chat.h"
 
 enum { DEFAULT_COMPLETION_TOKENS = 16, MOST_STOPS = 16, LONGEST_STOP = 256 };
@@ -40,20 +41,41 @@ static bool read_stops(OpenAiCompletion *completion, const cJSON *stops, Error *
     return true;
 }
 
-/* Refuses the options that this server lacks. Ignoring them would give a different answer than the client
- * asked for. */
+/* Refuses the options that this server lacks, under OpenAI's, llama.cpp's and vLLM's names. Ignoring them
+ * would give a different answer than the client asked for. */
 static bool refuse_unsupported(const cJSON *json, Error *err) {
-    static const char *const KEYS[] = {"logprobs",  "echo",       "suffix",           "tools",
-                                       "functions", "logit_bias", "presence_penalty", "frequency_penalty"};
+    static const char *const KEYS[] = {"logprobs",
+                                       "top_logprobs",
+                                       "echo",
+                                       "suffix",
+                                       "tools",
+                                       "functions",
+                                       "logit_bias",
+                                       "presence_penalty",
+                                       "frequency_penalty",
+                                       "grammar",
+                                       "json_schema",
+                                       "structured_outputs",
+                                       "guided_json",
+                                       "guided_regex",
+                                       "guided_choice",
+                                       "guided_grammar"};
     for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
         const cJSON *item = json_get(json, KEYS[i]);
-        if (item && (cJSON_IsTrue(item) || item->child || item->valuedouble != 0 ||
+        /* An empty schema still asks for JSON, but an empty "logit_bias" asks for nothing. */
+        bool is_schema = cJSON_IsObject(item) && strstr(KEYS[i], "json");
+        if (item && (is_schema || cJSON_IsTrue(item) || item->child || item->valuedouble != 0 ||
                      (item->valuestring && *item->valuestring)))
             return FAIL(err, "this server does not support \"%s\"", KEYS[i]);
     }
-    const char *format = json_text(json_get(json, "response_format"), "type");
-    if (format && strcmp(format, "text") != 0)
-        return FAIL(err, "this server does not support \"response_format\"");
+    const char *tool_choice = json_text(json, "tool_choice");
+    if (json_get(json, "tool_choice") && !text_equal(tool_choice, "none") && !text_equal(tool_choice, "auto"))
+        return FAIL(err, "this server does not support tools, so \"tool_choice\" cannot ask for one");
+    const cJSON *format = json_get(json, "response_format");
+    if (format && !text_equal(json_text(format, "type"), "text"))
+        return FAIL(
+            err,
+            "this server does not support JSON or a schema in \"response_format\", only the type \"text\"");
     return (json_number(json, "n", 1) == 1 && json_number(json, "best_of", 1) == 1) ||
            FAIL(err, "this server makes one choice, so \"n\" and \"best_of\" must be 1");
 }
@@ -63,6 +85,10 @@ static bool read_settings(OpenAiCompletion *completion, const cJSON *json, Error
     const char *limit = json_get(json, "max_completion_tokens") ? "max_completion_tokens" : "max_tokens";
     request->max_tokens = completion->chat ? 0 : DEFAULT_COMPLETION_TOKENS;
     request->ignore_eos = json_flag(json, "ignore_eos", false);
+    const cJSON *cache_prompt = json_get(json, "cache_prompt");
+    if (cache_prompt && !cJSON_IsBool(cache_prompt))
+        return FAIL(err, "\"cache_prompt\" must be true or false");
+    request->uses_cache = !cJSON_IsFalse(cache_prompt);
     completion->streams = json_flag(json, "stream", false);
     completion->wants_usage = json_flag(json_get(json, "stream_options"), "include_usage", false);
     completion->wants_continuous_usage =
@@ -129,8 +155,9 @@ static void write_counts(OpenAiCompletion *completion) {
     const Generation *generation = &completion->generation;
     buf_printf(&completion->out,
                ",\"usage\":{\"prompt_tokens\":%zu,\"completion_tokens\":%zu,\"total_tokens\":%zu,"
-               "\"prompt_tokens_details\":{\"cached_tokens\":0}}",
-               generation->prompt.count, generation->tokens, generation->prompt.count + generation->tokens);
+               "\"prompt_tokens_details\":{\"cached_tokens\":%zu}}",
+               generation->prompt.count, generation->tokens, generation->prompt.count + generation->tokens,
+               generation->cached_tokens);
 }
 
 /* Writes the token counts and the timings, and closes the JSON object. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "engine/runner/generation.h"
+#include "engine/serve/chat.h"
 
 /* This is enough for a prompt of over two million tokens. */
 enum { LONGEST_REQUEST = 16 << 20 };
@@ -34,17 +35,38 @@ void driver_send_error(DriverSession *driver, const Error *err) {
 void driver_greet(DriverSession *driver) {
     cJSON *greeting = engine_description(driver->engine);
     json_add_size(greeting, "protocol", 1);
+    cJSON *features = cJSON_AddArrayToObject(greeting, "features");
+    if (chat_is_known(&driver->engine->file.vocab))
+        cJSON_AddItemToArray(features, cJSON_CreateString("messages"));
+    /* With the cache off, the engine still answers with its count of cached tokens, which shows the loss. */
+    cJSON_AddItemToArray(features, cJSON_CreateString("cache"));
     send_object(driver, greeting);
 }
 
-static bool read_request(const cJSON *json, GenerationRequest *request, Error *err) {
-    *request = (GenerationRequest){
-        .prompt = json_text(json, "prompt"), .context = json_text(json, "context"), .ignore_eos = true};
+/* Messages are rendered into `driver->chat`, and are never cut. */
+static bool read_prompt(DriverSession *driver, const cJSON *json, GenerationRequest *request, Error *err) {
+    const cJSON *messages = json_get(json, "messages");
+    if (!messages) {
+        request->prompt = json_text(json, "prompt");
+        if (!request->prompt)
+            return FAIL(err, "the request has no \"prompt\"");
+        return json_size(json, "prompt_tokens", &request->prompt_tokens, err);
+    }
+    buf_clear(&driver->chat);
+    bool ok = chat_render(&driver->engine->file.vocab, messages, &driver->chat, err);
+    request->prompt = buf_text(&driver->chat);
+    return ok;
+}
+
+static bool read_request(DriverSession *driver, const cJSON *json, GenerationRequest *request, Error *err) {
+    *request = (GenerationRequest){.context = json_text(json, "context"),
+                                   .ignore_eos = true,
+                                   .uses_cache = json_flag(json, "cache", false)};
     if (!cJSON_IsObject(json))
         return FAIL(err, "the request is not a JSON object");
-    if (!request->prompt)
-        return FAIL(err, "the request has no \"prompt\"");
-    if (!json_size(json, "prompt_tokens", &request->prompt_tokens, err) ||
+    if (json_get(json, "schema"))
+        return FAIL(err, "this engine does not support \"schema\"");
+    if (!read_prompt(driver, json, request, err) ||
         !json_size(json, "context_tokens", &request->context_tokens, err) ||
         !json_size(json, "max_tokens", &request->max_tokens, err))
         return false;
@@ -108,7 +130,7 @@ static void take_request(DriverSession *driver) {
     Error err;
     bool parsed =
         json_parse_within(text, length, JSON_MESSAGE_VALUES, &json, &err) || FAIL_IN(&err, "the request");
-    if (!parsed || !read_request(json, &request, &err) || !answer(driver, &request, &err))
+    if (!parsed || !read_request(driver, json, &request, &err) || !answer(driver, &request, &err))
         driver_send_error(driver, &err);
     cJSON_Delete(json);
 }
@@ -142,5 +164,6 @@ void driver_feed(DriverSession *driver, const char *bytes, size_t size) {
 
 void driver_release(DriverSession *driver) {
     buf_release(&driver->request);
+    buf_release(&driver->chat);
     buf_release(&driver->line);
 }

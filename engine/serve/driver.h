@@ -8,7 +8,7 @@
 typedef struct {
     Engine *engine;
     bool (*write)(const char *line, size_t length); /* returns false once the reader has gone */
-    Buf request, line;
+    Buf request, chat, line;
     bool skipping; /* the rest of an overlong request is being discarded */
     bool output_closed;
 } DriverSession;

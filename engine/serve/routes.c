@@ -155,7 +155,9 @@ void routes_answer(RouteContext *service, const char *path, const Buf *body, Rou
     cJSON *request = NULL;
     Error err;
     if (body->length > generation_longest_text(service->scheduler.engine))
-        answer_refuse(answer, MHD_HTTP_BAD_REQUEST, "the request is far past the context");
+        answer_refuse(
+            answer, MHD_HTTP_BAD_REQUEST,
+            "the request is far past the context, or has an image, which this server does not support");
     else if (!json_parse_within(buf_text(body), body->length, JSON_MESSAGE_VALUES, &request, &err))
         answer_refuse(answer, MHD_HTTP_BAD_REQUEST, err.message);
     else if (text_equal(route->method, "POST") && !cJSON_IsObject(request))

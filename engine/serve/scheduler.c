@@ -1,4 +1,4 @@
-/* Assigns the engine's sequences to completions, and steps the running completions together. */
+/* Lets as many completions run as the engine has sequences, and steps them together. */
 #include "engine/serve/scheduler.h"
 
 #include <string.h>
@@ -13,20 +13,8 @@ void scheduler_init(Scheduler *scheduler, Engine *engine, size_t queue) {
                              .batch = xcalloc(slots, sizeof(Generation *))};
 }
 
-static bool is_taken(const Scheduler *scheduler, size_t sequence) {
-    for (size_t i = 0; i < scheduler->running; i++)
-        if (scheduler->completions[i]->generation.sequence == sequence)
-            return true;
-    return false;
-}
-
-/* Gives waiting completions the lowest free sequences, because the KV cache uses memory only for sequences
- * that were ever used. */
 static void fill_slots(Scheduler *scheduler) {
-    for (size_t sequence = 0;
-         sequence < scheduler->engine->sequence_count && scheduler->running < scheduler->count; sequence++)
-        if (!is_taken(scheduler, sequence))
-            scheduler->completions[scheduler->running++]->generation.sequence = sequence;
+    scheduler->running = MIN(scheduler->count, scheduler->engine->sequence_count);
 }
 
 bool scheduler_is_full(const Scheduler *scheduler) {
@@ -50,11 +38,10 @@ void scheduler_remove(Scheduler *scheduler, const OpenAiCompletion *completion) 
     size_t index = index_of(scheduler, completion);
     if (index == scheduler->count)
         return;
+    generation_stop(&scheduler->completions[index]->generation);
     scheduler->count--;
     memmove(scheduler->completions + index, scheduler->completions + index + 1,
             (scheduler->count - index) * sizeof(OpenAiCompletion *));
-    if (index < scheduler->running)
-        scheduler->running--;
     fill_slots(scheduler);
 }
 

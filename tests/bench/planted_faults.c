@@ -1,6 +1,6 @@
 /* Linked into the test build of the engine together with planted.c, to plant regressions other than a uniform
  * slowdown. The variable PLANT_FAULT names one of FAULTS. The faults that act on a request's tokens need the
- * `worker` command. */
+ * `worker` command, and "serial" needs `serve`. "cache-lost" and "deep-decode" work in both. */
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
@@ -12,6 +12,9 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "engine/runner/generation.h"
+#include "engine/runner/prefix_cache.h"
+
+enum { DEEP_TOKENS = 1500 };
 
 typedef enum {
     NONE,
@@ -26,7 +29,10 @@ typedef enum {
     SILENCE,
     ONE_TOKEN,
     RECOUNT,
-    LOGITS
+    LOGITS,
+    CACHE_LOST,
+    DEEP_DECODE,
+    SERIAL
 } Fault;
 
 static const char *const FAULTS[] = {
@@ -41,8 +47,11 @@ static const char *const FAULTS[] = {
     [BANGS] = "bangs",                 /* every token is "!" */
     [SILENCE] = "silence",             /* no token has any text */
     [ONE_TOKEN] = "one-token",
-    [RECOUNT] = "recount", /* each token is followed by an empty one that takes as long */
-    [LOGITS] = "logits",   /* the logits are halved, which does not change greedy text */
+    [RECOUNT] = "recount",         /* each token is followed by an empty one that takes as long */
+    [LOGITS] = "logits",           /* the logits are halved, which does not change greedy text */
+    [CACHE_LOST] = "cache-lost",   /* no prefix is reused, although the settings say that the cache is on */
+    [DEEP_DECODE] = "deep-decode", /* generation takes three times as long past DEEP_TOKENS of context */
+    [SERIAL] = "serial",           /* the server answers one request at a time */
 };
 
 static Fault fault;
@@ -97,11 +106,24 @@ static void begin_request(void) {
         sleep_for(2);
 }
 
+/* Only in a batch that reads no prompt does every token want logits. */
+static bool decodes_deep(const BatchItem *items, size_t count) {
+    bool deep = false;
+    for (const BatchItem *item = items; item < items + count; item++) {
+        if (!item->wants_logits)
+            return false;
+        deep |= item->position >= DEEP_TOKENS;
+    }
+    return deep;
+}
+
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
 bool __real_generation_next(Generation *generation, Error *err);
 bool __real_generation_continues(const Generation *generation);
 void __real_generation_describe(const Generation *generation, cJSON *object);
 bool __real_engine_run(Engine *engine, size_t count, float *logits, Error *err);
+bool __real_generations_step(Generation *const *generations, size_t count, Error *err);
+bool __real_prefix_cache_claim(Engine *engine, const PrefixLookup *lookup, size_t *sequence, Error *err);
 
 bool __wrap_generation_next(Generation *generation, Error *err) {
     if (owes_a_token) {
@@ -143,9 +165,22 @@ void __wrap_generation_describe(const Generation *generation, cJSON *object) {
 }
 
 bool __wrap_engine_run(Engine *engine, size_t count, float *logits, Error *err) {
+    double began_s = thread_seconds();
     bool ok = __real_engine_run(engine, count, logits, err);
+    if (fault == DEEP_DECODE && decodes_deep(engine->items, count))
+        work_for(2 * (thread_seconds() - began_s));
     for (size_t i = 0; fault == LOGITS && logits && i < engine->file.shape.n_vocab; i++)
         logits[i] /= 2;
     return ok;
+}
+
+bool __wrap_generations_step(Generation *const *generations, size_t count, Error *err) {
+    return __real_generations_step(generations, fault == SERIAL ? 1 : count, err);
+}
+
+bool __wrap_prefix_cache_claim(Engine *engine, const PrefixLookup *lookup, size_t *sequence, Error *err) {
+    PrefixLookup planted = *lookup;
+    planted.uses_cache &= fault != CACHE_LOST;
+    return __real_prefix_cache_claim(engine, &planted, sequence, err);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */

@@ -5,6 +5,7 @@ import tempfile
 import unittest
 from array import array
 
+from support.driver_client import HITS, start_worker
 from support.llama import Llama, relatives
 from support.programs import BIN, TINY, ProgramTest
 
@@ -84,6 +85,20 @@ class OnTheCpu(ProgramTest):
             with self.subTest(name):
                 self.assert_like_the_cpu(llama.save(self.folder / name), 0.004)
         self.fails("its KV cache is F16", args=("--kv-type", "q8_0"))
+
+    def test_prefixes_are_copied_on_the_device_and_on_the_cpu(self):
+        model = Llama(head_dim=12).save(self.folder / "m")
+        expected, _ = start_worker(self, model).converse()
+        for layers in (1, 2):
+            worker = start_worker(self, model, *CUDA, "--slots", 2, "--gpu-layers", layers)
+            lines, hits = worker.converse(cache=True)
+            self.assertEqual(hits, HITS)
+            for got, wanted in zip(lines, expected, strict=True):
+                self.assertEqual(got["token"], wanted["token"])
+                self.assertAlmostEqual(
+                    got["top_logprobs"][0]["logprob"], wanted["top_logprobs"][0]["logprob"], delta=0.01
+                )
+        self.assertNotIn("slots", start_worker(self, model, *CUDA).greeting["settings"])
 
     def test_too_little_memory_names_the_layers_that_fit(self):
         self.env["CUDA_ON_CPU_MIB"] = "150"

@@ -7,11 +7,12 @@ import struct
 import subprocess
 import unittest
 
-from support.llama import relatives
+from support.driver_client import HITS, PROMPTS, start_worker
+from support.llama import Llama, relatives
 from support.programs import TINY, ProgramTest
 
 PROMPT = "The quick brown fox jumps over the lazy dog"
-CHALLENGE, PROOF, OFFER, BATCH, RESULT, FAILURE = range(0x50524B54, 0x50524B54 + 6)
+CHALLENGE, PROOF, OFFER, BATCH, RESULT, FAILURE, COPY = range(0x50524B54, 0x50524B54 + 7)
 D_MODEL, VOCABULARY = 256, 4096
 
 
@@ -93,6 +94,27 @@ class Rpc(ProgramTest):
         process.send_signal(signal.SIGSTOP)
         self.assertIn("timed out after 3 s", client.communicate('{"prompt":"a","max_tokens":1}\n')[0])
 
+    def test_prefixes_are_copied_on_every_stage(self):
+        model = Llama().save(self.folder / "m")
+        lines, _ = start_worker(self, model).converse()
+        _, address = self.listening("rpc", "--model", model, "--threads", 1, "--layers", "1:", "--slots", 2)
+        for args in (("--workers", 2), ("--rpc", address, "--slots", 2)):
+            self.assertEqual(start_worker(self, model, *args).converse(cache=True), (lines, HITS))
+
+    def test_a_restarted_worker_is_not_taken_to_have_its_cache(self):
+        model = Llama().save(self.folder / "m")
+        process, address = self.listening("rpc", "--model", model)
+        client = start_worker(self, model, "--rpc", address)
+        request = {"prompt": PROMPTS[0], "cache": True, "logprobs": 5}
+        expected, _ = client.ask(**request)
+        process.kill()
+        process.wait()
+        restarted = self.start("tokpace-engine", "rpc", "--model", model, "--port", address.split(":")[1])
+        self.assertIn("listening", restarted.stdout.readline())
+        for cached in (0, len(PROMPTS[0]) - 1):
+            lines, done = client.ask(**request)
+            self.assertEqual((lines, done["cached_tokens"]), (expected, cached))
+
     def test_a_bad_message_or_an_idle_client_ends_only_that_connection(self):
         _, address = self.worker("--idle", "1s")
         for message, cause in (
@@ -100,6 +122,8 @@ class Rpc(ProgramTest):
             (struct.pack("<II", BATCH, 0), b"outside the limit"),
             (struct.pack("<IIiIII", BATCH, 16, VOCABULARY, 0, 0, 1), b"not in the vocabulary"),
             (struct.pack("<IIiIII", BATCH, 16, 1, 9000, 0, 1), b"past the context"),
+            (struct.pack("<II", COPY, 4), b"not a copy"),
+            (struct.pack("<IIIII", COPY, 12, 0, 1, 5), b"cannot copy"),
             (b"GET / HT", b"protocol"),
             (b"", b"idle"),
         ):

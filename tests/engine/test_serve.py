@@ -54,9 +54,8 @@ class Serve(ProgramTest):
         )
         self.assertEqual(reply["usage"]["total_tokens"], len(direct["prompt_ids"]) + 12)
         self.assertEqual(self.text(GREEDY | {"stream": True, "prompt": direct["prompt_ids"]}), direct["text"])
-        chunks = self.ask(
-            "/v1/completions", GREEDY | {"stream": True, "stream_options": {"include_usage": True}}
-        )
+        streamed = {"stream": True, "stream_options": {"include_usage": True}, "cache_prompt": False}
+        chunks = self.ask("/v1/completions", GREEDY | streamed)
         self.assertEqual((len(chunks), chunks[-1]["choices"], chunks[-1]["usage"]), (13, [], reply["usage"]))
 
     def test_chat_applies_the_template(self):
@@ -78,6 +77,45 @@ class Serve(ProgramTest):
             "".join(chunk["choices"][0]["delta"]["content"] for chunk in chunks), expected["content"]
         )
 
+    def cached(self, prompt, **body):
+        """Returns the text of the reply, and the tokens that were not read again."""
+        reply = self.ask("/v1/completions", GREEDY | {"prompt": prompt} | body)
+        return reply["choices"][0]["text"], reply["usage"]["prompt_tokens_details"]["cached_tokens"]
+
+    def test_prefixes_are_reused_unless_the_request_or_the_server_says_not_to(self):
+        system = list(range(300, 450))
+        prompts = [system + [7] * 9, system + [8] * 9, system[:3] + [9] * 9, system + [7] * 20]
+        self.serve("--cache", "off")
+        texts, misses = zip(*map(self.cached, prompts), strict=True)
+        self.assertEqual(misses, (0, 0, 0, 0))
+        self.serve()
+        self.assertEqual(list(zip(*map(self.cached, prompts), strict=True)), [texts, (0, 150, 3, 159)])
+        self.assertEqual(self.cached(prompts[0], cache_prompt=False), (texts[0], 0))
+        settings = self.ask("/info")["settings"]
+        self.assertEqual((settings["context"], settings["cache"]), (8192, "on"))
+
+    def test_what_it_cannot_do_is_refused(self):
+        self.serve()
+        user = {"role": "user", "content": "Hi"}
+        image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+        large_image = image | {"image_url": {"url": "data:image/png;base64," + "A" * 500_000}}
+        for body, cause in (
+            ({"response_format": {"type": "json_schema", "json_schema": {"schema": {}}}}, "response_format"),
+            ({"response_format": {"schema": {}}}, "response_format"),
+            ({"json_schema": {}}, "json_schema"),
+            ({"grammar": 'root ::= "a"'}, "grammar"),
+            ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools"),
+            ({"tool_choice": "required"}, "tool_choice"),
+            ({"messages": [user | {"role": "assistant", "tool_calls": [{"id": "1"}]}]}, "tool_calls"),
+            ({"messages": [user | {"content": [image]}]}, "image_url"),
+            ({"messages": [user | {"content": [large_image]}]}, "image"),
+            ({"cache_prompt": "no"}, "cache_prompt"),
+        ):
+            refusal = self.ask("/v1/chat/completions", GREEDY | {"messages": [user]} | body, 400)
+            self.assertIn(cause, refusal["error"]["message"])
+        harmless = {"tools": [], "tool_choice": "none", "response_format": {"type": "text"}, "logit_bias": {}}
+        self.ask("/v1/chat/completions", GREEDY | {"messages": [user]} | harmless)
+
     def test_a_stop_text_is_never_sent_even_across_tokens(self):
         self.serve()
         whole = self.text(GREEDY)
@@ -94,7 +132,7 @@ class Serve(ProgramTest):
             GREEDY | {"prompt": "word " * (3 + 5 * i), "max_tokens": 30 + i, "temperature": i % 2, "seed": i}
             for i in range(8)
         ]
-        alone = [self.text(body) for body in bodies]
+        alone = [self.text(body | {"cache_prompt": False}) for body in bodies]
         with ThreadPoolExecutor(8) as pool:
             self.assertEqual(list(pool.map(self.text, bodies)), alone)
 

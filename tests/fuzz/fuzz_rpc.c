@@ -50,7 +50,7 @@ static void run_worker(LayerRange layers, const char *key, const uint8_t *data, 
         REQUIRE(!key);
         expect_message(ends[1], WIRE_CHALLENGE);
         expect_message(ends[1], WIRE_OFFER);
-        while (rpc_worker_run_batch(&worker, &wire, &err))
+        while (rpc_worker_answer(&worker, &wire, &err))
             expect_message(ends[1], WIRE_RESULT);
         REQUIRE(read(ends[1], &(char){0}, 1) < 0);
     }
@@ -60,13 +60,12 @@ static void run_worker(LayerRange layers, const char *key, const uint8_t *data, 
     backend_close(&backend);
 }
 
-/* Positions start at 1, so that the client never tries to reconnect. */
 static void send_batches(RpcClient *remote, int peer, const ModelShape *shape) {
     REQUIRE(remote->layers.first < remote->layers.end && remote->layers.end <= shape->n_layers);
     float *hidden_states = xcalloc(shape->d_model, sizeof(float)),
           *logits = xcalloc(shape->n_vocab, sizeof(float));
     expect_message(peer, WIRE_PROOF);
-    BatchItem item = {.position = 1};
+    BatchItem item = {0};
     while (
         rpc_client_forward(remote, &(Batch){&item, 1, remote->layers, hidden_states, logits}, &(Error){0})) {
         expect_message(peer, WIRE_BATCH);

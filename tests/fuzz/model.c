@@ -108,8 +108,10 @@ Engine *fuzz_engine(void) {
         Error err;
         GgufOutput output = {.path = fuzz_file("sound.gguf", NULL, 0), .type = WEIGHT_F32};
         REQUIRE(synthetic_write(&SHAPE, &output, &err));
-        REQUIRE(engine_open(&engine, &(EngineOptions){.model = output.path, .threads = 1, .batch = 4}, SILENT,
-                            &err));
+        REQUIRE(engine_open(
+            &engine,
+            &(EngineOptions){.model = output.path, .threads = 1, .batch = 4, .cache = "on", .slots = 2},
+            SILENT, &err));
     }
     return &engine;
 }

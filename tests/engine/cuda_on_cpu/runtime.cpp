@@ -89,8 +89,9 @@ cudaError_t cudaFree(void *block) {
 
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
-    bool up = kind == cudaMemcpyHostToDevice;
-    if (!is_on_device(up ? to : from, bytes) || is_on_device(up ? from : to, 1))
+    bool to_fits = kind == cudaMemcpyDeviceToHost ? !is_on_device(to, 1) : is_on_device(to, bytes),
+         from_fits = kind == cudaMemcpyHostToDevice ? !is_on_device(from, 1) : is_on_device(from, bytes);
+    if (!to_fits || !from_fits)
         return cudaErrorInvalidValue;
     memcpy(to, from, bytes);
     return cudaStreamSynchronize(stream);
