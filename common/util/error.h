@@ -11,6 +11,7 @@ typedef enum {
     ERROR_OTHER,
     ERROR_INTERRUPTED,    /* a signal stopped the work, and the message says so */
     ERROR_INVALID_CONFIG, /* a project or suite file was read, and there is a mistake in it */
+    ERROR_REFUSED,        /* a target answered that it will not serve such a request */
 } ErrorKind;
 
 typedef struct {

@@ -30,6 +30,16 @@ static pcre2_code *compile(const char *pattern, uint32_t options) {
     return code;
 }
 
+bool regex_is_valid(const char *pattern) {
+    int error;
+    PCRE2_SIZE error_offset;
+    pcre2_code *code =
+        pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, 0, &error, &error_offset, NULL);
+    bool is_valid = code != NULL;
+    pcre2_code_free(code);
+    return is_valid;
+}
+
 static const pcre2_code *compiled_code(Regex *regex, bool anchored) {
     if (!regex->compiled) {
         regex->compiled = xcalloc(1, sizeof *regex->compiled);

@@ -46,5 +46,7 @@ bool regex_search(Regex *regex, const char *text, RegexMatch *match);
 char *regex_replace(Regex *regex, const char *text, const char *replacement);
 /* Returns a copy of a group's text, to be freed, or NULL if the group took no part in the match. */
 char *regex_group_copy(const RegexMatch *match, size_t group);
+/* Whether a pattern that comes from a user compiles. Only then may it go into a Regex. */
+bool regex_is_valid(const char *pattern);
 /* Frees the compiled form of a Regex that is not static. The pattern stays the caller's. */
 void regex_release(Regex *regex);

@@ -30,9 +30,10 @@ static int run(Call *call) {
     const Options *options = call->options;
     Error *err = &call->error;
     Job job;
-    bool ok = job_read(&job, "calibrate", RUN_CALIBRATION, &options->job, "gate", err) &&
-              read_target_twice(&job, call->operands.count ? call->operands.items[0] : NULL, err) &&
-              job_prepare(&job, err);
+    bool ok = job_read(&job, "calibrate", RUN_CALIBRATION, &options->job, "gate", err);
+    job_drop_guard_cases(&job);
+    ok = ok && read_target_twice(&job, call->operands.count ? call->operands.items[0] : NULL, err) &&
+         job_prepare(&job, err);
     double default_s =
         job.settings.budget_s > 0 ? fmin(job.settings.budget_s, DEFAULT_TIME_S) : DEFAULT_TIME_S;
     /* A calibration measures no guards. But the comparisons that it gives advice for do, and divide their

@@ -77,9 +77,10 @@ static int run(Call *call) {
     options.settings.suite = options.settings.suite ? options.settings.suite : "gate";
     Explanation explanation = {.reproduce = reproducing_command(call)};
     Job job;
-    bool ok = job_read(&job, "explain", RUN_COMPARISON, &options, NULL, err) &&
-              (is_log(&job, &call->operands) ? explain_log(call->operands.items[0], &explanation, err)
-                                             : explain_targets(&job, &call->operands, &explanation, err));
+    bool ok = job_read(&job, "explain", RUN_COMPARISON, &options, NULL, err);
+    job_drop_guard_cases(&job);
+    ok = ok && (is_log(&job, &call->operands) ? explain_log(call->operands.items[0], &explanation, err)
+                                              : explain_targets(&job, &call->operands, &explanation, err));
     findings_sort(&explanation.findings);
     if (ok)
         report_explanation(job.format, &explanation, &call->output);

@@ -2,10 +2,12 @@
 #include <string.h>
 
 #include "common/os/interrupt.h"
+#include "common/util/alloc.h"
 #include "harness/cli/commands.h"
 #include "harness/job/job.h"
 #include "harness/job/shard.h"
 #include "harness/measure/interleaved_run.h"
+#include "harness/measure/support.h"
 #include "results/stats/summary/summary.h"
 
 typedef struct {
@@ -53,15 +55,53 @@ static bool save_latest(Job *job, size_t count, Error *err) {
     return ok;
 }
 
-static bool measure_one_by_one(Job *job, size_t first_case, Error *err) {
+/* Whether the latest case, which `count` targets took turns on, failed because `failed` cannot serve it. */
+static bool lacks_support(const Job *job, size_t count, const RunningTarget *failed, const Error *err) {
+    for (size_t i = job->run.measurement_count - count; failed && i < job->run.measurement_count; i++) {
+        const Measurement *each = &job->run.measurements[i];
+        if (each->results->target_index == failed->target_index)
+            return err->kind == ERROR_REFUSED && support_explains_failure(&each->spec, each->results, err);
+    }
+    return false;
+}
+
+/* Measures one case on one target and saves it, or skips it if the target cannot serve it. */
+static bool measure_alone(Job *job, const Case *spec, size_t index, Error *err) {
+    RunningTarget *side = &job->sides[index];
     const RunningTarget *failed = NULL;
+    if (!support_check(side, spec, err))
+        job_add_case(job, spec, index, 1);
+    else if (measure_case(job, spec, index, 1, &failed, err))
+        return save_latest(job, 1, err);
+    else if (!lacks_support(job, 1, failed, err))
+        return false;
+    char *reason = support_reason(side, err);
+    run_skip_case(&job->run, &job->run.measurements[job->run.measurement_count - 1],
+                  job->run.targets[index].label, reason);
+    free(reason);
+    if (failed)
+        running_target_clear_failure(side);
+    return true;
+}
+
+/* Measures the cases from `first_case` to `end_case`. */
+static bool measure_one_by_one(Job *job, size_t first_case, size_t end_case, Error *err) {
     bool ok = true;
     for (size_t side = 0; ok && side < job->specs.count; side++) {
-        for (size_t i = first_case; ok && i < job->suite.case_count; i++)
-            ok = measure_case(job, &job->suite.cases[i], side, 1, &failed, err) && save_latest(job, 1, err);
+        for (size_t i = first_case; ok && i < end_case; i++)
+            ok = measure_alone(job, &job->suite.cases[i], side, err);
         running_target_stop(&job->sides[side]);
     }
     return ok;
+}
+
+/* Forgets the case that the targets failed to take turns on. */
+static void abandon_turns(Job *job) {
+    run_drop_measurements(&job->run, job->run.measurement_count - job->specs.count);
+    for (size_t i = 0; i < job->specs.count; i++) {
+        running_target_stop(&job->sides[i]);
+        running_target_clear_failure(&job->sides[i]);
+    }
 }
 
 /* If taking turns fails, the remaining cases are measured one target at a time. Targets that do not fit in
@@ -70,9 +110,12 @@ static bool measure_in_turns(Job *job, Error *err) {
     size_t count = job->specs.count, next = 0;
     const RunningTarget *failed = NULL;
     for (; next < job->suite.case_count; next++) {
-        if (!measure_case(job, &job->suite.cases[next], 0, count, &failed, err))
+        bool measured = measure_case(job, &job->suite.cases[next], 0, count, &failed, err);
+        if (!measured && !lacks_support(job, count, failed, err))
             break;
-        if (!save_latest(job, count, err))
+        if (!measured)
+            abandon_turns(job);
+        if (!(measured ? save_latest(job, count, err) : measure_one_by_one(job, next, next + 1, err)))
             return false;
     }
     if (next == job->suite.case_count)
@@ -80,11 +123,9 @@ static bool measure_in_turns(Job *job, Error *err) {
     if (interrupt_pending() ||
         (failed && (running_target_has_refused(failed) || target_is_url(failed->target))))
         return false;
-    run_drop_measurements(&job->run, job->run.measurement_count - count);
-    for (size_t i = 0; i < count; i++)
-        running_target_stop(&job->sides[i]);
+    abandon_turns(job);
     Error reason = *err;
-    if (!measure_one_by_one(job, next, err))
+    if (!measure_one_by_one(job, next, job->suite.case_count, err))
         return false;
     run_add_finding(&job->run, "not-interleaved",
                     "Figures from different moments drift apart, so they have no ratios; use 'compare'.",
@@ -112,7 +153,8 @@ static int run(Call *call) {
     for (size_t i = 0; options->samples && i < job.suite.case_count; i++)
         set_samples(&job.suite.cases[i], options->samples);
     ok = ok && job_prepare(&job, err) &&
-         (job.specs.count > 1 ? measure_in_turns(&job, err) : measure_one_by_one(&job, 0, err));
+         (job.specs.count > 1 ? measure_in_turns(&job, err)
+                              : measure_one_by_one(&job, 0, job.suite.case_count, err));
     return job_finish(&job, ok, call);
 }
 

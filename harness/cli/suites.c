@@ -8,7 +8,7 @@
 #include "suites/config/project.h"
 #include "suites/config/suite.h"
 
-enum { NAME_WIDTH = 10 };
+enum { NAME_WIDTH = 12 };
 
 static void add_line(const char *name, const char *text, Buf *out) {
     Buf lead = {0}, line = {0};

@@ -12,6 +12,7 @@
 #include "results/stats/summary/summary.h"
 #include "results/store/keys.h"
 #include "results/store/tracked.h"
+#include "suites/workload/workload.h"
 
 #define DEFAULT_TIME_S 20.0
 /* When the reference changes, the new one is measured beside the old. The error of that link is in every
@@ -43,6 +44,7 @@ typedef struct {
     VersionRange range;
     Strings versions; /* those of the range that are to be tracked */
     Strings series;   /* the key of each case's series */
+    Strings dropped;  /* the names of the cases that are left out */
     char *reference;
     double time_s;
     Track track;
@@ -146,7 +148,7 @@ static bool measure(Tracker *tracker, const char *reference, const char *version
     for (size_t i = first; ok && i < end; i++) {
         bool stored = false;
         ok = tracked_has(&job->store, tracker->series.items[i], version, &stored, err);
-        if (stored)
+        if (stored || strings_contain(&tracker->dropped, job->suite.cases[i].name))
             continue;
         cases[count] = job->suite.cases[i];
         indices[count++] = i;
@@ -203,9 +205,24 @@ static bool link_reference(Tracker *tracker, Error *err) {
     return ok;
 }
 
+/* A case that the reference cannot serve has nothing to be a ratio to, so no version is built for it. */
+static bool drop_unlinked_cases(Tracker *tracker, Error *err) {
+    for (size_t i = 0; i < tracker->series.count; i++) {
+        const Case *spec = &tracker->job.suite.cases[i];
+        bool is_linked = false;
+        if (!tracked_has(&tracker->job.store, tracker->series.items[i], tracker->reference, &is_linked, err))
+            return false;
+        if (is_linked || !spec->workload->may_be_refused)
+            continue;
+        progress_notice(&PROGRESS_STDERR, "Skipping %s, since the reference cannot serve it.", spec->name);
+        strings_add(&tracker->dropped, spec->name);
+    }
+    return true;
+}
+
 static bool measure_all(Tracker *tracker, Error *err) {
     Track *track = &tracker->track;
-    bool ok = link_reference(tracker, err);
+    bool ok = link_reference(tracker, err) && drop_unlinked_cases(tracker, err);
     bool reference_is_new = track->point_count > 0;
     for (size_t i = 0; ok && i < tracker->versions.count; i++) {
         if (!shard_takes(&tracker->job, i))
@@ -235,10 +252,11 @@ static int run(Call *call) {
     Error *err = &call->error;
     Tracker tracker = {.time_s = options->time_s > 0 ? options->time_s : DEFAULT_TIME_S};
     Job *job = &tracker.job;
-    bool ok = job_read(job, "track", RUN_COMPARISON, &options->job, "gate", err) &&
-              job_read_one_target(job, options->target, &tracker.target, err) &&
-              read_range(&tracker, call->operands.items[0], err) && choose_versions(&tracker, options, err) &&
-              job_open(job, err);
+    bool ok = job_read(job, "track", RUN_COMPARISON, &options->job, "gate", err);
+    job_drop_guard_cases(job);
+    ok = ok && job_read_one_target(job, options->target, &tracker.target, err) &&
+         read_range(&tracker, call->operands.items[0], err) && choose_versions(&tracker, options, err) &&
+         job_open(job, err);
     if (ok)
         name_series(&tracker);
     if (options->time_s == 0 && job->settings.budget_s > 0)
@@ -252,6 +270,7 @@ static int run(Call *call) {
     free(tracker.reference);
     strings_release(&tracker.track.skipped);
     strings_release(&tracker.series);
+    strings_release(&tracker.dropped);
     strings_release(&tracker.versions);
     version_range_release(&tracker.range);
     target_specs_release(&tracker.target);

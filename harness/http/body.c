@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "harness/http/endpoint.h"
 
 static void merge_text(cJSON *body, const char *text) {
@@ -22,19 +24,51 @@ static void add_prompt(cJSON *body, const CompletionParams *params) {
     free(prompt);
 }
 
-static void add_messages(cJSON *body, const CompletionParams *params) {
-    cJSON *messages = cJSON_AddArrayToObject(body, "messages");
-    for (size_t i = 0; i < params->message_count; i++) {
-        cJSON *message = json_push_object(messages);
-        json_add_text(message, "role", params->messages[i].role);
-        json_add_text(message, "content", params->messages[i].content);
-    }
+/* OpenAI's API has a call's arguments as a string of JSON, and Ollama's has them as an object. */
+static void add_call(cJSON *message, const cJSON *call, Api api) {
+    cJSON *entry = json_push_object(cJSON_AddArrayToObject(message, "tool_calls"));
+    json_add_text(entry, "id", json_text(call, "id"));
+    json_add_text(entry, "type", "function");
+    cJSON *function = cJSON_AddObjectToObject(entry, "function");
+    json_add_text(function, "name", json_text(call, "name"));
+    char *arguments = json_print(json_get(call, "arguments"));
+    if (api == API_OLLAMA_CHAT)
+        json_add_copy(function, "arguments", json_get(call, "arguments"));
+    else
+        json_add_text(function, "arguments", arguments);
+    free(arguments);
 }
 
-static void write_ollama(cJSON *body, const CompletionParams *params) {
+static void add_messages(cJSON *body, const CompletionParams *params, Api api) {
+    cJSON *messages = cJSON_AddArrayToObject(body, "messages");
+    for (const Message *each = params->messages; each < params->messages + params->message_count; each++) {
+        cJSON *message = json_push_object(messages);
+        json_add_text(message, "role", each->role);
+        json_add_text(message, "content", each->content);
+        if (each->call && text_equal(each->role, "assistant"))
+            add_call(message, each->call, api);
+        else if (each->call && api == API_OLLAMA_CHAT)
+            json_add_text(message, "tool_name", json_text(each->call, "name"));
+        else if (each->call)
+            json_add_text(message, "tool_call_id", json_text(each->call, "id"));
+    }
+    if (params->tools)
+        json_add_copy(body, "tools", params->tools);
+}
+
+static void write_ollama(cJSON *body, const CompletionParams *params, Api api) {
     const Sampling *sampling = &params->sampling;
-    add_prompt(body, params);
-    merge_text(body, "{\"raw\":true,\"truncate\":false,\"shift\":false}");
+    if (api == API_OLLAMA_CHAT) {
+        add_messages(body, params, api);
+    } else {
+        add_prompt(body, params);
+        cJSON_AddTrueToObject(body, "raw");
+    }
+    merge_text(body, "{\"truncate\":false,\"shift\":false}");
+    if (params->schema)
+        json_add_copy(body, "format", params->schema);
+    if (params->schema || params->tools)
+        cJSON_AddFalseToObject(body, "think");
     cJSON *options = cJSON_AddObjectToObject(body, "options");
     json_add_size(options, "num_predict", params->max_tokens);
     json_add_size(options, "seed", params->seed);
@@ -56,6 +90,8 @@ static void write_extensions(cJSON *body, const Dialect *dialect, const Completi
     merge_text(body, sampling->temperature > 0 ? dialect->sampled : NULL);
     merge_text(body, params->keeps_cache ? NULL : dialect->uncached);
     merge_text(body, params->streams ? dialect->streamed : NULL);
+    merge_text(body, params->schema || params->tools ? dialect->constrained : NULL);
+    merge_text(body, params->asks_drafts ? dialect->drafts : NULL);
     if (dialect->min_tokens)
         json_add_size(body, "min_tokens", params->max_tokens);
     if (sampling->top_k)
@@ -69,11 +105,35 @@ static void write_extensions(cJSON *body, const Dialect *dialect, const Completi
         set_number(body, "repeat_last_n", (double)sampling->repeat_last_n);
 }
 
+static void add_response_format(cJSON *body, const cJSON *schema) {
+    cJSON *format = cJSON_AddObjectToObject(body, "response_format");
+    json_add_text(format, "type", "json_schema");
+    cJSON *named = cJSON_AddObjectToObject(format, "json_schema");
+    json_add_text(named, "name", "reply");
+    json_add_copy(named, "schema", schema);
+}
+
+/* Whether these members of a request make a grammar decide where the reply ends. */
+static bool has_grammar(const cJSON *members) {
+    static const char *const KEYS[] = {"tools",         "json_schema",   "grammar",     "structured_outputs",
+                                       "regex",         "ebnf",          "guided_json", "guided_regex",
+                                       "guided_choice", "guided_grammar"};
+    for (size_t i = 0; i < COUNT_OF(KEYS); i++)
+        if (json_get(members, KEYS[i]))
+            return true;
+    return json_get(members, "response_format") &&
+           !text_equal(json_find_text(members, "response_format.type"), "text");
+}
+
 static void write_openai(cJSON *body, const Endpoint *endpoint, const CompletionParams *params) {
     if (endpoint->api == API_CHAT)
-        add_messages(body, params);
+        add_messages(body, params, API_CHAT);
     else
         add_prompt(body, params);
+    if (params->schema)
+        add_response_format(body, params->schema);
+    if (params->tools)
+        json_add_text(body, "tool_choice", "required");
     json_add_size(body, "max_tokens", params->max_tokens);
     json_add_size(body, "seed", params->seed);
     set_number(body, "temperature", params->sampling.temperature);
@@ -83,6 +143,12 @@ static void write_openai(cJSON *body, const Endpoint *endpoint, const Completion
         cJSON_AddTrueToObject(cJSON_AddObjectToObject(body, "stream_options"), "include_usage");
     if (!endpoint->plain)
         write_extensions(body, endpoint->dialect, params);
+    /* Once a grammar is complete, only the end of the sequence may follow. Forbidding that crashes servers.
+     */
+    if (has_grammar(body) || has_grammar(endpoint->extra)) {
+        cJSON_DeleteItemFromObjectCaseSensitive(body, "ignore_eos");
+        cJSON_DeleteItemFromObjectCaseSensitive(body, "min_tokens");
+    }
 }
 
 static void ask_for_logprobs(cJSON *body, Api api, size_t count) {
@@ -98,8 +164,8 @@ char *endpoint_body(const Endpoint *endpoint, const CompletionParams *params) {
     cJSON *body = cJSON_CreateObject();
     json_add_text(body, "model", endpoint->model ? endpoint->model : "default");
     cJSON_AddBoolToObject(body, "stream", params->streams);
-    if (endpoint->api == API_OLLAMA)
-        write_ollama(body, params);
+    if (endpoint->api == API_OLLAMA || endpoint->api == API_OLLAMA_CHAT)
+        write_ollama(body, params, endpoint->api);
     else
         write_openai(body, endpoint, params);
     if (params->logprobs)

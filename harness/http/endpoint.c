@@ -85,14 +85,19 @@ char *endpoint_url(const Endpoint *endpoint, const char *path) {
 }
 
 Api endpoint_api_for(const Endpoint *endpoint, const Request *request) {
-    bool could_chat =
-        endpoint->api == API_COMPLETIONS && !endpoint->api_is_given && endpoint->dialect->completions;
-    return could_chat && !request->exact_lengths ? API_CHAT : endpoint->api;
+    if (request->exact_lengths)
+        return endpoint->api;
+    if (endpoint->api == API_OLLAMA)
+        return API_OLLAMA_CHAT;
+    bool could_chat = !endpoint->api_is_given && endpoint->dialect->completions;
+    return could_chat || request->schema || request->tools ? API_CHAT : endpoint->api;
 }
 
 const char *endpoint_generation_path(const Endpoint *endpoint) {
     if (endpoint->api == API_OLLAMA)
         return "/api/generate";
+    if (endpoint->api == API_OLLAMA_CHAT)
+        return "/api/chat";
     return endpoint->api == API_CHAT ? "/v1/chat/completions" : "/v1/completions";
 }
 
@@ -126,11 +131,22 @@ cJSON *endpoint_ask(const Endpoint *endpoint, const char *path, const char *json
     return answer;
 }
 
+/* 500 is among these because llama-server answers with it when a model or a build lacks a feature. */
+static bool is_refusal(long status) {
+    static const long REFUSALS[] = {400, 404, 405, 413, 415, 422, 500, 501};
+    for (size_t i = 0; i < COUNT_OF(REFUSALS); i++)
+        if (status == REFUSALS[i])
+            return true;
+    return false;
+}
+
 bool endpoint_check_status(const Endpoint *endpoint, const char *path, const HttpReply *reply, Error *err) {
     if (reply->status / 100 == 2)
         return true;
     error_set(err, "%s answered HTTP %ld", path, reply->status);
     reply_explain_error(buf_text(&reply->body), err);
+    if (is_refusal(reply->status))
+        err->kind = ERROR_REFUSED;
     if (reply->status == 401 || reply->status == 403)
         error_append(err, endpoint->key ? " (the key in %s was refused)" : " (it needs a key: set %s)",
                      endpoint->key_variable);
@@ -152,7 +168,7 @@ static bool read_probe(Reply *reply, const Buf *body, Error *err) {
 bool endpoint_probe(const Endpoint *endpoint, const char *prompt, double timeout_s, Reply *reply,
                     long *status, Error *err) {
     const char *path = endpoint_generation_path(endpoint);
-    Message message = {"user", (char *)prompt};
+    Message message = {.role = "user", .content = (char *)prompt};
     CompletionParams params = {&message, 1, .max_tokens = 1, .sampling = SAMPLING_DEFAULTS};
     char *body = endpoint_body(endpoint, &params);
     HttpReply answer;

@@ -7,7 +7,7 @@
 #include "harness/http/reply.h"
 #include "suites/workload/request.h"
 
-typedef enum { API_UNKNOWN, API_COMPLETIONS, API_CHAT, API_OLLAMA } Api;
+typedef enum { API_UNKNOWN, API_COMPLETIONS, API_CHAT, API_OLLAMA, API_OLLAMA_CHAT } Api;
 
 /* A zeroed Endpoint has no address yet. */
 typedef struct {
@@ -31,7 +31,10 @@ typedef struct {
     uint32_t seed;
     Sampling sampling;
     bool streams, keeps_cache;
-    size_t logprobs; /* as in a Request */
+    /* These are as in a Request. */
+    size_t logprobs;
+    const cJSON *schema, *tools;
+    bool asks_drafts;
 } CompletionParams;
 
 /* Sets the address. The URL may end in /v1, or in a route, which then decides the API. Whatever else has been
@@ -43,7 +46,8 @@ bool endpoint_find_key(Endpoint *endpoint, const char *variable, Error *err);
  * under `root`, and a whole URL stays as it is. */
 char *endpoint_url(const Endpoint *endpoint, const char *path);
 /* The API for this request. Where the completions route was chosen only because it has no chat template to
- * lengthen an exact prompt, messages that are sent as they are written go to the chat route. */
+ * lengthen an exact prompt, messages that are sent as they are written go to the chat route. So does any
+ * request with a schema or tools. */
 Api endpoint_api_for(const Endpoint *endpoint, const Request *request);
 const char *endpoint_generation_path(const Endpoint *endpoint);
 /* The JSON to post to the generation path, for the caller to free. */
@@ -54,7 +58,8 @@ bool endpoint_call(const Endpoint *endpoint, const char *path, const char *json,
                    HttpReply *reply, Error *err);
 /* The JSON object that a call answers with, for the caller to delete; NULL after any failure. */
 cJSON *endpoint_ask(const Endpoint *endpoint, const char *path, const char *json);
-/* Whether the status is a success. If not, the error has the status, the server's words and a remedy. */
+/* Whether the status is a success. If not, the error has the status, the server's words and a remedy. Its
+ * kind is ERROR_REFUSED if the status says that the request itself cannot be served. */
 bool endpoint_check_status(const Endpoint *endpoint, const char *path, const HttpReply *reply, Error *err);
 /* Has the server generate one token, without a stream. An empty answer counts as a success. Release `reply`
  * either way. `*status` is the HTTP status, or 0 if no answer came. */

@@ -15,6 +15,9 @@
 enum { FIRST_CUT = 200, MOST_GUESSES = 16 };
 /* A shorter prompt is read too quickly for its time to show a cache. */
 enum { TIMED_FROM_TOKENS = 32, TIMINGS = 2 };
+/* Without a tokenizer route, a shared context is measured on this many tokens, since reading all of it is
+ * slow. */
+enum { MEASURED_TOKENS = 256 };
 /* How far apart two neighbouring ranks are in the cycle of opening words. */
 enum { RANK_SHIFT = 97 };
 
@@ -27,8 +30,9 @@ typedef struct {
 /* What has been learnt about one pair of lengths. */
 typedef struct CutText {
     size_t context_tokens, prompt_tokens; /* the lengths that are wanted */
-    char *tail;                           /* the text after the two opening words */
-    LengthProbe context, whole;           /* where the context ends, and where the prompt does */
+    bool shares_context;        /* all requests have one context, and each has a new prompt after it */
+    char *tail;                 /* the text after the two opening words */
+    LengthProbe context, whole; /* where the context ends, and where the prompt does */
     size_t preamble;
     bool tokenizes, reports_cache;
     size_t untokenized; /* the tokens that the server adds to its tokenizer's count */
@@ -186,12 +190,38 @@ static char *shared_tail(const Request *request) {
     return tail;
 }
 
+static bool find_shared_context(const Sizing *sizing, Error *err) {
+    CutText *known = sizing->known;
+    size_t measured = known->tokenizes ? known->context_tokens : MIN(known->context_tokens, MEASURED_TOKENS);
+    if (!find_cut(sizing, measured, &known->context, err))
+        return false;
+    size_t cut = known->context.cut * known->context_tokens / measured;
+    known->context.cut = tidy(known->tail, MIN(cut, 2 + strlen(known->tail)));
+    return true;
+}
+
+/* The prompt is cut at the context's number of bytes for each token, so its length is only close. */
+static SizedPrompt size_after_shared_context(Sizing *sizing, size_t rank) {
+    const Request *request = sizing->request;
+    const CutText *known = sizing->known;
+    sizing->first = prompts_opening_word(request->prompts, (size_t)request->run_seed + rank * RANK_SHIFT);
+    sizing->second = strchr(request->context, '-') + 1;
+    const char *prompt = request->messages->content;
+    size_t bytes = known->prompt_tokens * known->context.cut / known->context_tokens;
+    size_t cut = tidy(prompt, 2 + MIN(bytes, strlen(prompt)));
+    char *context = compose(sizing, known->context.cut);
+    return (SizedPrompt){.text = xprintf("%s\n%.*s", context, (int)(cut - 2), prompt), .context = context};
+}
+
 static bool learn_cuts(const Sizing *sizing, Error *err) {
     const Request *request = sizing->request;
     CutText *known = sizing->known;
-    *known = (CutText){request->context_tokens, request->prompt_tokens, .tail = shared_tail(request)};
+    *known = (CutText){request->context_tokens, request->prompt_tokens, request->expects_cache,
+                       .tail = shared_tail(request)};
     if (!learn_counting(sizing, err))
         return false;
+    if (known->shares_context)
+        return find_shared_context(sizing, err);
     if (request->context && !find_cut(sizing, known->context_tokens, &known->context, err))
         return false;
     if (!find_cut(sizing, known->context_tokens + known->prompt_tokens, &known->whole, err))
@@ -206,7 +236,8 @@ bool prompt_sizer_apply(PromptSizer *sizer, const Endpoint *endpoint, const Requ
     Sizing sizing = {.endpoint = endpoint, .request = request, .timeout_s = timeout_s};
     for (size_t i = 0; i < sizer->count; i++)
         if (sizer->items[i].context_tokens == request->context_tokens &&
-            sizer->items[i].prompt_tokens == request->prompt_tokens)
+            sizer->items[i].prompt_tokens == request->prompt_tokens &&
+            sizer->items[i].shares_context == request->expects_cache)
             sizing.known = &sizer->items[i];
     if (!sizing.known) {
         sizing.known = PUSH(sizer->items, sizer->count);
@@ -216,6 +247,10 @@ bool prompt_sizer_apply(PromptSizer *sizer, const Endpoint *endpoint, const Requ
         }
     }
     const CutText *known = sizing.known;
+    if (known->shares_context) {
+        *sized = size_after_shared_context(&sizing, rank);
+        return true;
+    }
     sizing.first = prompts_opening_word(request->prompts, request_opener(request) + rank * RANK_SHIFT);
     sizing.second = strchr(opening_of(request), '-') + 1;
     LengthProbe whole = known->whole;

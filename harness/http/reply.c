@@ -8,7 +8,7 @@
 #include "common/util/text.h"
 #include "common/util/utf8.h"
 #include "harness/http/logprobs.h"
-#include "results/record/sample.h"
+#include "harness/http/tool_calls.h"
 
 /* This holds for English text. It is used for a stream that gives no count of its tokens. */
 enum { BYTES_PER_TOKEN = 4 };
@@ -82,6 +82,21 @@ static void read_timers(Reply *reply, const cJSON *message) {
     }
 }
 
+static void read_drafts(Reply *reply, const cJSON *message) {
+    static const char *const PLACES[][2] = {
+        {"timings.draft_n", "timings.draft_n_accepted"},
+        {"metrics.speculative_decoding.num_draft_tokens",
+         "metrics.speculative_decoding.num_accepted_draft_tokens"},
+        {"sglext.spec_tokens_details.spec_num_proposed_drafts",
+         "sglext.spec_tokens_details.spec_num_correct_drafts"},
+    };
+    for (size_t i = 0; i < COUNT_OF(PLACES); i++) {
+        read_count(message, PLACES[i][0], &reply->drafts.proposed);
+        read_count(message, PLACES[i][1], &reply->drafts.accepted);
+    }
+    reply->drafts.accepted = MIN(reply->drafts.accepted, reply->drafts.proposed);
+}
+
 static bool read_usage(Reply *reply, const cJSON *message, Error *err) {
     if (!json_check_kept(message, "phases_ns", err) || !json_check_kept(message, "counters", err))
         return FAIL_IN(err, "the reply");
@@ -93,28 +108,28 @@ static bool read_usage(Reply *reply, const cJSON *message, Error *err) {
     reply->reports_cache |= read_count(message, "timings.cache_n", &reply->cached_tokens);
     reply->reports_cache |=
         read_count(message, "usage.prompt_tokens_details.cached_tokens", &reply->cached_tokens);
+    reply->reports_cache |= read_count(message, "prompt_eval_cached_count", &reply->cached_tokens);
     read_timers(reply, message);
+    read_drafts(reply, message);
     return (reply->used_tokens <= MOST_TOKENS && reply->prompt_tokens <= MOST_TOKENS &&
             reply->cached_tokens <= MOST_TOKENS) ||
            FAIL(err, "the server counts more than %d tokens in one request", MOST_TOKENS);
 }
 
-/* `part` is a choice, its delta or message, or one of Ollama's lines. */
-static void read_output(const cJSON *part, Buf *text) {
-    static const char *const PLACES[] = {"content",
-                                         "text",
-                                         "response",
-                                         "thinking",
-                                         "tool_calls.function.name",
-                                         "tool_calls.function.arguments"};
+/* `part` is a choice, its delta or message, or one of Ollama's lines or its message. */
+static void read_output(Reply *reply, const cJSON *part) {
+    static const char *const ANSWERS[] = {"content", "text", "response"};
     /* Some servers give reasoning under both of its names. */
-    const char *reasoning = json_text(part, "reasoning_content");
+    const char *reasoning = json_text(part, "reasoning_content"), *thinking = json_text(part, "thinking");
     reasoning = reasoning && *reasoning ? reasoning : json_text(part, "reasoning");
-    buf_puts(text, reasoning ? reasoning : "");
-    for (size_t i = 0; part && i < COUNT_OF(PLACES); i++) {
-        const char *piece = json_find_text(part, PLACES[i]);
-        buf_puts(text, piece ? piece : "");
+    buf_puts(&reply->text, reasoning ? reasoning : "");
+    for (size_t i = 0; i < COUNT_OF(ANSWERS); i++) {
+        const char *piece = json_text(part, ANSWERS[i]);
+        buf_puts(&reply->text, piece ? piece : "");
+        buf_puts(&reply->answer, piece ? piece : "");
     }
+    buf_puts(&reply->text, thinking ? thinking : "");
+    tool_calls_add(&reply->calls, json_get(part, "tool_calls"), &reply->text);
 }
 
 static void tell(Reply *reply, size_t tokens) {
@@ -140,9 +155,10 @@ static bool read_message(Reply *reply, const cJSON *message, Error *err) {
         return false;
     logprobs_add_all(&reply->logprobs, json_get(choices ? choice : message, "logprobs"));
     buf_clear(&reply->text);
-    read_output(choices ? choice : message, &reply->text);
+    const cJSON *part = choices ? choice : message;
+    read_output(reply, part);
     if (!reply->text.length)
-        read_output(json_get(choice, json_get(choice, "delta") ? "delta" : "message"), &reply->text);
+        read_output(reply, json_get(part, json_get(part, "delta") ? "delta" : "message"));
     /* A reply that is one finished JSON object was not streamed, except that Ollama's stream of a single
      * token looks the same. */
     if (reply->framing.form == FORM_JSON && reply->messages == 1 && finishes &&
@@ -237,6 +253,8 @@ bool reply_end(Reply *reply, Error *err) {
 void reply_release(Reply *reply) {
     framing_release(&reply->framing);
     buf_release(&reply->text);
+    buf_release(&reply->answer);
+    cJSON_Delete(reply->calls);
     cJSON_Delete(reply->phases_ns);
     cJSON_Delete(reply->counters);
     cJSON_Delete(reply->logprobs);

@@ -6,6 +6,7 @@
 
 #include "common/formats/json.h"
 #include "harness/http/framing.h"
+#include "results/record/sample.h"
 
 /* It is called for each chunk that has output. `tokens` is 1 unless the server keeps a running count. */
 typedef void ReplyListener(void *context, const char *text, size_t tokens);
@@ -20,12 +21,15 @@ typedef struct {
     size_t told, bytes; /* the tokens and the bytes of output that the listener has been given */
     bool counts_along;  /* every chunk with output has carried a running count of tokens */
     bool finished, hit_limit;
-    bool closed; /* nothing more will follow */
-    Buf text;
+    bool closed;  /* nothing more will follow */
+    Buf text;     /* of the latest chunk */
+    Buf answer;   /* the whole reply, without reasoning and tool calls */
+    cJSON *calls; /* its tool calls, as reply_check takes them; or NULL */
 
     /* What the server says. Counts are 0 where it does not. */
     size_t prompt_tokens, cached_tokens, used_tokens;
     bool reports_cache;
+    Drafts drafts;
     cJSON *phases_ns, *counters, *logprobs;
 
     /* From reply_end. If that fails only because there was no token, `flags` has SAMPLE_NO_TOKENS. */

@@ -176,7 +176,7 @@ int job_finish(Job *job, bool ok, Call *call) {
     ok = job_end_run(job, ok, err);
     RunReport report = job_report(job, ok, err);
     ok = shard_end(job, report_run_json(&report), ok, err);
-    if (run_has_results(&job->run) || (ok && !job->format->lay_out))
+    if (run_has_results(&job->run) || run_has_skipped_case(&job->run) || (ok && !job->format->lay_out))
         report_run(job->format, &report, &call->output);
     /* A shard that got no case has no verdict. */
     bool has_verdict = ok && job->run.kind == RUN_COMPARISON && job->suite.case_count;

@@ -81,6 +81,8 @@ bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *opt
 /* For a command that gives a verdict on a change: adds the endurance case, and guards the footprint and the
  * output. Call it before the cases are divided among shards. */
 void job_add_guards(Job *job, const TargetSpecs *targets);
+/* For a command that wants close figures. Guard cases that --case names are kept. */
+void job_drop_guard_cases(Job *job);
 /* Appends to a command line the options that it needs to repeat this measurement, except for --case. */
 void job_add_options(const JobOptions *options, Buf *command);
 /* Appends the names and thresholds of the cases, for telling one job from another. */

@@ -24,7 +24,8 @@ bool job_save_case(Job *job, Measurement *measurement, Error *err) {
     warn_about_measurement(&job->run, measurement);
     if (!job_store_case(job, measurement, err))
         return false;
-    for (size_t i = 0; job->options->require_gpu && i < measurement->result_count; i++) {
+    for (size_t i = 0; job->options->require_gpu && !*measurement->lack && i < measurement->result_count;
+         i++) {
         const Result *result = &measurement->results[i];
         if (!window_shows_gpu(result->window_summary, err))
             return FAIL_IN(err, "--require-gpu: %s in %s", job->run.targets[result->target_index].label,

@@ -5,6 +5,7 @@
 #include "common/util/alloc.h"
 #include "harness/job/job.h"
 #include "harness/job/shard.h"
+#include "suites/workload/long_context.h"
 
 const Option JOB_OPTIONS[] = {
     {"case", "NAME", OPTION_LIST, offsetof(JobOptions, cases),
@@ -41,6 +42,9 @@ static bool apply_thresholds(Job *job, Error *err) {
         Case *spec = i < suite->case_count ? &suite->cases[i] : &suite->defaults;
         spec->thresholds =
             thresholds_overlay(thresholds_overlay(job->project.thresholds, &spec->thresholds), &asked);
+        for (Metric metric = 0; spec->is_guard && metric < METRIC_COUNT; metric++)
+            if ((case_gate(spec) | spec->report) & ~OUTPUT_METRICS & METRIC_BIT(metric))
+                thresholds_raise(&spec->thresholds, metric, GUARD_CASE_THRESHOLD_PCT);
         if (spec->endurance == ENDURANCE_TIMED && job->settings.budget_s > 0)
             spec->time_s = job->settings.budget_s;
     }
@@ -86,15 +90,18 @@ bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *opt
            (pairing_parse(job->settings.pairing, &job->pairing, err) || FAIL_IN(err, "--pairing"));
 }
 
-/* The case that needs the most memory. An endurance case starts each target only once, which is too few to
- * compare memory, so it is chosen only if there is no other case. */
+/* The case that needs the most memory. An endurance or guard case starts each target only once, which is too
+ * few to compare memory, so it is chosen only if there is no other case. */
 static Case *largest_case(const Suite *suite) {
     Case *largest = NULL;
     size_t most = 0;
     for (Case *spec = suite->cases; spec < suite->cases + suite->case_count; spec++) {
-        size_t size = spec->endurance ? 0
-                                      : (spec->prompt_tokens + spec->tokens + spec->depth) *
-                                            MAX(spec->load.concurrency, 1);
+        /* The deeper cases of `long` are often skipped, so the first stands for them. */
+        if (largest && long_context_depth(spec))
+            continue;
+        size_t size = spec->endurance || spec->is_guard ? 0
+                                                        : (spec->prompt_tokens + spec->tokens + spec->depth) *
+                                                              MAX(spec->load.concurrency, 1);
         if (!largest || size > most) {
             largest = spec;
             most = size;
@@ -113,7 +120,7 @@ void job_add_guards(Job *job, const TargetSpecs *targets) {
     Case *largest = largest_case(suite), *last_without_load = largest;
     for (Case *spec = suite->cases; spec < suite->cases + suite->case_count; spec++) {
         has_endurance |= spec->endurance != ENDURANCE_NONE;
-        if (!case_is_under_load(spec))
+        if (!case_is_under_load(spec) && !spec->is_guard)
             last_without_load = spec;
         case_add_guards(spec, ENDURANCE_METRICS | METRIC_BIT(METRIC_BROKEN_PCT));
     }
@@ -129,6 +136,11 @@ void job_add_guards(Job *job, const TargetSpecs *targets) {
         job->no_endurance = "--case names no endurance case";
     else
         job->no_endurance = "the suite turns the endurance case off";
+}
+
+void job_drop_guard_cases(Job *job) {
+    if (!job->options->cases.count)
+        suite_drop_guard_cases(&job->suite);
 }
 
 void job_add_options(const JobOptions *options, Buf *command) {

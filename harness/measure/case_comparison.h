@@ -61,6 +61,7 @@ typedef struct {
     size_t blocks, pairs; /* finished so far */
     bool had_full_warmup; /* on both sides, so a short warm-up is enough after a restart */
     bool asked_logprobs;
+    bool is_served;    /* each side has served it alone, so a failure is not for lack of a feature */
     double extended_s; /* if the budget may be extended, what the first USEFUL_BLOCKS took; 0 until then */
     double give_up_s;  /* the time spent at which open rows are given up after a slowdown; 0 without one */
 

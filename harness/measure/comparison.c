@@ -3,6 +3,7 @@
 #include "common/os/interrupt.h"
 #include "common/util/alloc.h"
 #include "harness/measure/comparison_pass.h"
+#include "harness/measure/comparison_support.h"
 #include "harness/measure/stopping.h"
 #include "results/stats/summary/summary.h"
 
@@ -37,12 +38,13 @@ static bool affords_restarts(const Comparison *comparison, const CaseComparison 
     return plan_restarts(budget, restart_s, compared->latest_pair_s);
 }
 
-/* Whether all of the group's blocks use one start of each side. An endurance case wants that. Other cases
- * settle for it after their first pass if none of them has time for restarts. */
+/* Whether all of the group's blocks use one start of each side. An endurance case wants that, and a guard
+ * case needs no more. Other cases settle for it after their first pass if none of them has time for restarts.
+ */
 static bool keeps_one_start(const Comparison *comparison) {
     if (comparison->is_restarting)
         return false;
-    if (comparison->endurance_case)
+    if (comparison->endurance_case || comparison->current->measurement->spec.is_guard)
         return true;
     for (CaseComparison *compared = NULL; comparison_next_open(comparison, &compared);) {
         bool restarts = comparison->passes ? !compared->measurement->method.one_start
@@ -88,7 +90,7 @@ static bool end_pass(Comparison *comparison, int64_t began_ns, Error *err) {
 static bool run_and_end_pass(Comparison *comparison, Error *err) {
     int64_t began_ns = running_target_now_ns(comparison->sides);
     if (pass_run(comparison, err))
-        return end_pass(comparison, began_ns, err);
+        return !comparison_open_cases(comparison) || end_pass(comparison, began_ns, err);
     /* If a target has never managed to start, the case is not to blame and is not named. */
     if (comparison->sides[comparison_failed_side(comparison)].starts || interrupt_pending())
         error_wrap(err, "case %s", comparison->current->measurement->spec.name);
@@ -106,10 +108,11 @@ static void begin_group(Comparison *comparison, CaseComparison *first) {
 }
 
 /* Returns whether the case is skipped, and if so lists it as unchecked. Once the output is broken, no timing
- * means anything. Once a case is slower, an endurance case could not change the verdict; but a soak still
- * runs, since the user asked for it by its length. */
+ * means anything. Once a case is slower, a guard case or an endurance case could not change the verdict; but
+ * a soak still runs, since the user asked for it by its length. */
 static bool skip_if_pointless(Comparison *comparison, const Case *spec) {
-    Verdict skipped_from = spec->endurance == ENDURANCE_COUNTED ? VERDICT_SLOWER : VERDICT_BROKEN;
+    Verdict skipped_from =
+        spec->endurance == ENDURANCE_COUNTED || spec->is_guard ? VERDICT_SLOWER : VERDICT_BROKEN;
     if (!policy_cuts_short(comparison->policy) || comparison->worst < skipped_from)
         return false;
     const char *verdict = verdict_name(comparison->worst);
@@ -169,12 +172,15 @@ static bool should_run_endurance_now(const Comparison *comparison) {
 }
 
 /* Measures the group that begins at `group_first` until all of its cases are complete, and sets `group_end`.
- */
-static bool run_group(Comparison *comparison, Error *err) {
+ * It passes over a guard case unless `of_guards`, and over any other if so. */
+static bool run_group(Comparison *comparison, bool of_guards, Error *err) {
     CaseComparison *first = &comparison->cases[comparison->group_first];
     comparison->group_end = comparison->group_first + 1;
-    if (first->measurement->spec.endurance || skip_if_pointless(comparison, &first->measurement->spec))
+    const Case *spec = &first->measurement->spec;
+    if (spec->endurance || spec->is_guard != of_guards || skip_if_pointless(comparison, spec))
         return true;
+    if (!comparison_settle_known_lack(comparison, first, err))
+        return FAIL_IN(err, "case %s", spec->name);
     begin_group(comparison, first);
     while (comparison_open_cases(comparison)) {
         if (!run_and_end_pass(comparison, err))
@@ -185,6 +191,14 @@ static bool run_group(Comparison *comparison, Error *err) {
     return true;
 }
 
+static bool run_groups(Comparison *comparison, bool of_guards, Error *err) {
+    for (comparison->group_first = 0; comparison->group_first < comparison->case_count;
+         comparison->group_first = comparison->group_end)
+        if (!run_group(comparison, of_guards, err))
+            return false;
+    return true;
+}
+
 /* For a user who asked for slicing: fails if the targets or the cases rule it out. */
 static bool check_can_slice(const RunningTarget sides[2], const Run *run, Error *err) {
     for (size_t side = BASE; side <= HEAD; side++)
@@ -192,11 +206,12 @@ static bool check_can_slice(const RunningTarget sides[2], const Run *run, Error 
             return FAIL(err, "%s cannot be frozen, so it cannot be sliced",
                         run->targets[sides[side].target_index].label);
     for (size_t i = 0; i < run->measurement_count; i++)
-        if (case_is_under_load(&run->measurements[i].spec))
+        if (case_is_under_load(&run->measurements[i].spec) && !run->measurements[i].spec.is_guard)
             return FAIL(err, "%s is under load, which cannot be sliced; use --pairing alternating",
                         run->measurements[i].spec.name);
     for (size_t i = 0; i < run->measurement_count; i++)
-        if (case_gate(&run->measurements[i].spec) & WHOLE_REQUEST_METRICS)
+        if ((case_gate(&run->measurements[i].spec) & WHOLE_REQUEST_METRICS) &&
+            !run->measurements[i].spec.is_guard)
             return FAIL(err,
                         "%s gates a metric that slicing cannot measure, like the gaps between tokens; use "
                         "--pairing alternating",
@@ -221,12 +236,8 @@ bool measure_comparison(RunningTarget sides[2], const ComparisonPolicy *policy, 
         if (run->measurements[i].spec.guards & METRIC_BIT(METRIC_BROKEN_PCT))
             sides[HEAD].empty_reply = EMPTY_REPLY_IS_SAMPLE;
     }
-    bool ok = true;
-    while (ok && comparison.group_first < comparison.case_count) {
-        ok = run_group(&comparison, err);
-        comparison.group_first = comparison.group_end;
-    }
-    ok = ok && run_endurance_cases(&comparison, err);
+    bool ok = run_groups(&comparison, false, err) && run_groups(&comparison, true, err) &&
+              run_endurance_cases(&comparison, err);
     for (size_t i = 0; i < comparison.case_count; i++)
         case_comparison_release(&comparison.cases[i]);
     free(comparison.cases);

@@ -5,8 +5,13 @@
 #include "common/os/interrupt.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
+#include "harness/measure/comparison_support.h"
 #include "harness/measure/pairing_choice.h"
 #include "harness/measure/stopping.h"
+#include "harness/measure/support.h"
+
+/* A guard case needs no restarts between its blocks, so many short ones give its verdict soonest. */
+#define GUARD_BLOCK_S 0.1
 
 /* How one attempt at a pass ended. */
 typedef enum {
@@ -40,6 +45,8 @@ static void loosen_pairing(Comparison *comparison, Pairing pairing, const char *
 static double block_seconds(const Comparison *comparison, const CaseComparison *compared) {
     if (comparison->endurance_case)
         return stopping_limit_s(compared) - compared->measurement->method.spent_s;
+    if (compared->measurement->spec.is_guard && !comparison->is_restarting)
+        return GUARD_BLOCK_S;
     double restart_s = case_comparison_restart_s(compared, comparison_load_per_case_s(comparison));
     return plan_block_s(comparison->policy->budget, restart_s, compared->blocks);
 }
@@ -67,7 +74,8 @@ static void widen_group(Comparison *comparison) {
     double load_both_s = comparison_load_both_s(comparison);
     size_t remaining = 0;
     for (size_t i = comparison->group_first; i < comparison->case_count; i++)
-        if (!comparison->cases[i].measurement->spec.endurance)
+        if (!comparison->cases[i].measurement->spec.endurance &&
+            !comparison->cases[i].measurement->spec.is_guard)
             remaining++;
     /* After a regression the other cases get only a few blocks each, which cost less together. */
     bool is_brief = comparison->worst == VERDICT_SLOWER && policy_cuts_short(policy);
@@ -138,19 +146,6 @@ static PassOutcome start_follower(Comparison *comparison, Error *err) {
     return comparison->is_restarting ? PASS_GPU_SHORTFALL : PASS_DONE;
 }
 
-/* Records whether the sides should give equally good replies. That is known only once both have started and
- * described themselves. */
-static void record_whether_alike(Comparison *comparison) {
-    const TargetInfo *base = info_of(comparison, BASE), *head = info_of(comparison, HEAD);
-    bool one_model = base->model_hash || head->model_hash ? text_equal(base->model_hash, head->model_hash)
-                                                          : text_equal(base->model, head->model);
-    bool one_engine = text_equal(base->kind, head->kind) && text_equal(base->engine, head->engine) &&
-                      text_equal(json_text(base->settings, "route"), json_text(head->settings, "route"));
-    for (size_t i = 0; i < comparison->case_count; i++)
-        comparison->cases[i].measurement->method.alike =
-            comparison->policy->versions || (one_model && one_engine);
-}
-
 /* Starts the leader and warms it up. When restarting, it also serves its half of each block and is stopped.
  */
 static bool run_leader(Comparison *comparison, Error *err) {
@@ -159,7 +154,7 @@ static bool run_leader(Comparison *comparison, Error *err) {
     if (!start_leader(comparison, err))
         return false;
     size_t side = comparison->leader;
-    if (is_first_pass && !comparison->endurance_case)
+    if (is_first_pass && !comparison->endurance_case && !comparison->current->measurement->spec.is_guard)
         widen_group(comparison);
     if (is_fresh || is_first_pass) {
         for (CaseComparison *compared = NULL; comparison_next_open(comparison, &compared);) {
@@ -189,7 +184,7 @@ static PassOutcome run_follower(Comparison *comparison, Error *err) {
     PassOutcome started = start_follower(comparison, err);
     if (started != PASS_DONE)
         return started;
-    record_whether_alike(comparison);
+    comparison_record_whether_alike(comparison);
     for (CaseComparison *compared = NULL; comparison_next_open(comparison, &compared);) {
         comparison->current = compared;
         if (!case_comparison_follow(compared, side, err))
@@ -259,15 +254,29 @@ static void discard_attempt(Comparison *comparison) {
         case_comparison_abandon_block(compared);
 }
 
+/* Whether the failure may only mean that a side cannot serve the current case. */
+static bool may_lack_support(const Comparison *comparison, const Error *err) {
+    const Measurement *measurement = comparison->current->measurement;
+    const Result *result = &measurement->results[comparison_failed_side(comparison)];
+    return !comparison->current->is_served && support_explains_failure(&measurement->spec, result, err);
+}
+
 bool pass_run(Comparison *comparison, Error *err) {
     /* The leader is drawn for every second pass, and the other side leads the pass after it. That gives the
      * order ABBA, which cancels a steady drift in the machine's speed. */
     comparison->leader = comparison->passes % 2 ? 1 - comparison->leader : rng_below(&comparison->order, 2);
     char *warning = NULL;
-    for (;;) {
+    while (comparison_open_cases(comparison)) {
         PassOutcome outcome = attempt_pass(comparison, err);
         if (outcome == PASS_DONE)
             break;
+        if (outcome != PASS_GPU_SHORTFALL && may_lack_support(comparison, err)) {
+            discard_attempt(comparison);
+            if (comparison_settle_lack(comparison, comparison->current, err))
+                continue;
+            free(warning);
+            return false;
+        }
         if (outcome != PASS_GPU_SHORTFALL) {
             free(warning);
             warning = prepare_retry(comparison, outcome, err);

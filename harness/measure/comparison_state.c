@@ -1,13 +1,20 @@
 #include "harness/measure/comparison_state.h"
 
+#include "common/util/text.h"
+
+static bool is_open(const Measurement *measurement) {
+    return !measurement->complete && !measurement_is_skipped(measurement);
+}
+
 static CaseComparison *open_case_after(const Comparison *comparison, CaseComparison *previous) {
     if (comparison->endurance_case) {
-        bool is_open = !comparison->endurance_case->measurement->complete;
-        return is_open && !previous ? comparison->endurance_case : NULL;
+        return is_open(comparison->endurance_case->measurement) && !previous ? comparison->endurance_case
+                                                                             : NULL;
     }
     CaseComparison *next = previous ? previous + 1 : comparison->cases + comparison->group_first;
     for (; next < comparison->cases + comparison->group_end; next++)
-        if (!next->measurement->complete && !next->measurement->spec.endurance)
+        if (is_open(next->measurement) && !next->measurement->spec.endurance &&
+            (next == comparison->cases + comparison->group_first || !next->measurement->spec.is_guard))
             return next;
     return NULL;
 }
@@ -40,4 +47,17 @@ void comparison_stop_both(Comparison *comparison) {
 
 size_t comparison_failed_side(const Comparison *comparison) {
     return running_target_has_failed(&comparison->sides[HEAD]) ? HEAD : BASE;
+}
+
+void comparison_record_whether_alike(Comparison *comparison) {
+    const TargetInfo *targets = comparison->sides->measuring->run->targets;
+    const TargetInfo *base = &targets[comparison->sides[BASE].target_index],
+                     *head = &targets[comparison->sides[HEAD].target_index];
+    bool one_model = base->model_hash || head->model_hash ? text_equal(base->model_hash, head->model_hash)
+                                                          : text_equal(base->model, head->model);
+    bool one_engine = text_equal(base->kind, head->kind) && text_equal(base->engine, head->engine) &&
+                      text_equal(json_text(base->settings, "route"), json_text(head->settings, "route"));
+    for (size_t i = 0; i < comparison->case_count; i++)
+        comparison->cases[i].measurement->method.alike =
+            comparison->policy->versions || (one_model && one_engine);
 }

@@ -3,7 +3,7 @@
  *
  * Cases are measured in groups. A pass is one block of each unfinished case in the group, all on the same
  * starts of the two sides. A group is usually one case, and holds all the remaining cases where starting is
- * slow. An endurance case is always a group by itself. */
+ * slow. An endurance case, or a guard case, is always a group by itself. */
 #pragma once
 
 #include "harness/measure/comparison.h"
@@ -38,5 +38,8 @@ double comparison_load_both_s(const Comparison *comparison);
 /* The same, divided among the group's unfinished cases. */
 double comparison_load_per_case_s(const Comparison *comparison);
 void comparison_stop_both(Comparison *comparison);
+/* Records whether the sides should give equally good replies. That is known only once both have started and
+ * described themselves. */
+void comparison_record_whether_alike(Comparison *comparison);
 /* The side that has failed, or BASE if neither has. */
 size_t comparison_failed_side(const Comparison *comparison);

@@ -24,7 +24,9 @@
 static void warn_about_lengths(Run *run, const Case *spec, const Result *result) {
     const TargetInfo *info = &run->targets[result->target_index];
     bool driver = text_equal(info->kind, "driver");
-    bool promises_length = spec->workload->exact_lengths && (driver || spec->has_prompt);
+    if (!spec->workload->exact_lengths)
+        return;
+    bool promises_length = driver || (spec->has_prompt && !spec->workload->expects_cache);
     const Sample *odd_output = NULL, *odd_prompt = NULL;
     for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
         for (size_t i = 0; !sample->warmup && sample_request(sample, i); i++) {
@@ -171,7 +173,7 @@ static void warn_about_method(Run *run, const Measurement *measurement) {
             run, "suspended", "They are stored, and others were measured in their place.",
             "%zu of the requests in %s are not counted, because tokpace was suspended during them", suspended,
             measurement->spec.name);
-    if (measurement->method.one_start && !measurement->spec.endurance)
+    if (measurement->method.one_start && !measurement->spec.endurance && !measurement->spec.is_guard)
         run_add_finding(
             run, "single-start", "A larger --budget, or none, allows restarts.",
             "%s was measured on one start of each target, since the budget has no room for more, so its "
@@ -193,6 +195,11 @@ static const char *why_unchecked(const Measurement *measurement, const MetricCom
 /* Lists the guards that could not be checked. Those with the same reason go in one line. */
 static void warn_about_unchecked(Run *run, const Measurement *measurement) {
     const MetricComparison *end = measurement->rows + measurement->row_count;
+    for (const MetricComparison *row = measurement->rows; measurement->spec.is_guard && row < end; row++)
+        if (row->unchecked && !(measurement->spec.guards & METRIC_BIT(row->metric))) {
+            run_add_unchecked_case(run, &measurement->spec, row->unchecked);
+            return;
+        }
     MetricSet listed = 0;
     for (const MetricComparison *row = measurement->rows; row < end; row++) {
         const char *reason = why_unchecked(measurement, row);
@@ -218,10 +225,36 @@ static void warn_about_unchecked(Run *run, const Measurement *measurement) {
                                                served, case_endurance_requests(spec), spec->name));
 }
 
+/* A target that ignores a schema or tools still answers, and its times must not pass for those of the
+ * feature. */
+static void warn_about_validity(Run *run, const Measurement *measurement) {
+    const Case *spec = &measurement->spec;
+    MetricSet shares =
+        spec->own_metrics & (METRIC_BIT(METRIC_VALID_PCT) | METRIC_BIT(METRIC_CALLS_PARSED_PCT));
+    if (!shares || measurement->results->figures[metrics_first(shares)].value != 0)
+        return;
+    const char *label = run->targets[measurement->results->target_index].label;
+    if (measurement->result_count > 1)
+        run_add_unchecked_case(run, spec,
+                               "none of base's replies was valid, so only their times were compared");
+    else
+        run_add_finding(
+            run, "no-valid-reply",
+            "It may ignore that part of a request, or need a flag or another model. If the replies were cut "
+            "off, raise reply_tokens.",
+            "no reply of %s in %s was valid, so its times may not be those of %s", label, spec->name,
+            spec->feature);
+}
+
 void warn_about_measurement(Run *run, const Measurement *measurement) {
+    if (*measurement->lack)
+        return;
+    warn_about_validity(run, measurement);
     for (size_t i = 0; i < measurement->result_count; i++) {
         warn_about_lengths(run, &measurement->spec, &measurement->results[i]);
-        warn_about_stalls(run, &measurement->spec, &measurement->results[i]);
+        /* Other requests differ in length, so a long one is no stall. */
+        if (measurement->spec.workload->exact_lengths)
+            warn_about_stalls(run, &measurement->spec, &measurement->results[i]);
         warn_about_flags(run, &measurement->results[i]);
         if (case_is_under_load(&measurement->spec))
             warn_about_rounds(run, &measurement->spec, &measurement->results[i]);

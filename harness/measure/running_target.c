@@ -20,10 +20,10 @@ int64_t running_target_now_ns(const RunningTarget *side) {
 bool running_target_check_case(const RunningTarget *side, const Case *spec, Error *err) {
     const char *label = side->measuring->run->targets[side->target_index].label;
     const TargetKind *kind = side->target->kind;
-    if (case_is_under_load(spec) && !kind->concurrency)
+    if (case_is_under_load(spec) && !kind->concurrency && !spec->is_guard)
         return FAIL(err, "%s takes one request at a time, and %s needs a server, such as engine,via=http",
                     label, spec->name);
-    if (!spec->workload->exact_lengths && kind == &LLAMA_BENCH_KIND)
+    if (!spec->workload->exact_lengths && !spec->workload->may_be_refused && kind == &LLAMA_BENCH_KIND)
         return FAIL(err, "%s makes up its own tokens, so it cannot read the messages of %s", label,
                     spec->name);
     return true;

@@ -44,7 +44,7 @@ typedef struct {
 
 /* The target begins stopped. It need not be prepared until running_target_check_case or the first start. */
 void running_target_init(RunningTarget *side, MeasureContext *measuring, Target *target, size_t target_index);
-/* Fails unless the target can serve the case. */
+/* Fails if the target cannot serve the case, unless the case is one that is then skipped; see support.h. */
 bool running_target_check_case(const RunningTarget *side, const Case *spec, Error *err);
 int64_t running_target_now_ns(const RunningTarget *side);
 

@@ -80,8 +80,8 @@ static CaseProgress gather_progress(CaseComparison *comparison, double next_bloc
     if (!spec->endurance) {
         progress.has_most_pairs = comparison->pairs >= MOST_PAIRS;
         if (comparison->blocks < USEFUL_BLOCKS)
-            progress.may_exceed_limit =
-                policy->budget.may_extend || (policy->extends_if_far_slower && looks_far_slower(comparison));
+            progress.may_exceed_limit = (policy->budget.may_extend && !spec->is_guard) ||
+                                        (policy->extends_if_far_slower && looks_far_slower(comparison));
         return progress;
     }
     size_t planned = case_endurance_requests(spec);

@@ -177,8 +177,8 @@ bool telemetry_window_request(RunningTarget *side, const Case *spec, Sample samp
     if (!target->detached && !target->kind->one_shot)
         summary.usage = (Usage){after.cpu_ns - before.cpu_ns, after.queued_ns - before.queued_ns,
                                 after.major_faults - before.major_faults};
-    /* Where a context is filled first, much of the window's work is not in these tokens. */
-    summary.tokens = spec->depth ? 0 : work.tokens;
+    /* Where a context or earlier requests come first, much of the window's work is not in these tokens. */
+    summary.tokens = spec->depth || taken->earlier_count ? 0 : work.tokens;
     taken->window_summary = xcalloc(1, sizeof summary);
     *taken->window_summary = summary;
     *lengthened_s += ns_to_s(summary.to_ns - taken_ns);

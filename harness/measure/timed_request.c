@@ -1,7 +1,11 @@
 #include "harness/measure/timed_request.h"
 
+#include <string.h>
+
 #include "common/util/alloc.h"
 #include "harness/measure/load_round.h"
+#include "harness/measure/support.h"
+#include "suites/workload/reply_check.h"
 
 /* Log probabilities are asked for this many of the likeliest tokens, the most that OpenAI's completions route
  * gives. */
@@ -11,10 +15,11 @@ void timed_request_init(TimedRequest *timed, RunningTarget *side, const Request 
     sample.start = side->starts - 1;
     sample.prompt = request->number;
     sample.load_ns = side->load_suspended ? -1 : side->load_ns;
+    memcpy(sample.step, request->step, sizeof sample.step);
     *timed = (TimedRequest){.side = side,
                             .request = request,
                             .sample = sample,
-                            .stage = request->context ? STAGE_FILL : STAGE_PROMPT};
+                            .stage = request->context || request->earlier_count ? STAGE_FILL : STAGE_PROMPT};
     side->last_request_sliced = sample.sliced;
 }
 
@@ -43,6 +48,7 @@ static void begin(TimedRequest *timed) {
     timed->cpu_before_ns = cpu_ns(timed);
     timed->sample.sent = clock_timestamp();
     timed->submitted = true;
+    timed->paused = false;
     running_target_thaw(timed->side);
 }
 
@@ -108,6 +114,7 @@ static bool is_failure_allowed(const TimedRequest *timed, const Event *failure) 
 
 static void end_without_reply(TimedRequest *timed, const Event *failure) {
     Sample *sample = &timed->sample;
+    sample->validity = reply_check(timed->request, "", NULL);
     if (!sample->arrival_count)
         sample_add_arrival(sample, failure->at_ns - timed->zero_ns, 1);
     event_record(&(Event){.kind = EVENT_DONE, .flags = failure->flags}, timed->zero_ns, sample);
@@ -117,6 +124,11 @@ static void end_without_reply(TimedRequest *timed, const Event *failure) {
 static bool handle_event(TimedRequest *timed, const Event *event, Error *err) {
     RunningTarget *side = timed->side;
     timed->heard_ns = event->at_ns;
+    /* This comes first, because recording the end of a reply drops most of its text. */
+    if (event->kind == EVENT_DONE)
+        timed->sample.validity =
+            reply_check(timed->request, event->answer ? event->answer : buf_text(&timed->sample.output.kept),
+                        event->calls);
     event_record(event, timed->zero_ns, &timed->sample);
     if (event->kind == EVENT_START) {
         timed->zero_ns = event->at_ns;
@@ -131,12 +143,15 @@ static bool handle_event(TimedRequest *timed, const Event *event, Error *err) {
     } else if (event->kind == EVENT_FAILED) {
         error_set(err, "a request failed: %s%s", event->text,
                   timed->sample.sliced ? ". It ran in turns, which --pairing alternating avoids" : "");
+        if (event->refused)
+            err->kind = ERROR_REFUSED;
         return running_target_abandon_refusing(side, err);
     }
     return true;
 }
 
-bool timed_request_run(TimedRequest *timed, int64_t turn_ns, Error *err) {
+/* As timed_request_run, once any earlier requests have been sent. */
+static bool run_own(TimedRequest *timed, int64_t turn_ns, Error *err) {
     if (!timed->submitted && !submit(timed, err))
         return false;
     int64_t now_ns = running_target_now_ns(timed->side), until_ns = turn_ns ? now_ns + turn_ns : INT64_MAX;
@@ -157,13 +172,37 @@ bool timed_request_run(TimedRequest *timed, int64_t turn_ns, Error *err) {
     return true;
 }
 
+/* Sends each earlier request whole, and keeps its record in the sample. */
+static bool run_earlier(TimedRequest *timed, Error *err) {
+    Sample *sample = &timed->sample;
+    bool ok = true;
+    while (ok && sample->earlier_count < timed->request->earlier_count) {
+        TimedRequest step;
+        timed_request_init(&step, timed->side, &timed->request->earlier[sample->earlier_count], (Sample){0});
+        while (ok && step.stage != STAGE_DONE)
+            ok = run_own(&step, 0, err);
+        *PUSH(sample->earlier, sample->earlier_count) = step.sample;
+    }
+    timed->side->last_request_sliced = ok && sample->sliced;
+    if (!timed->request->context)
+        timed->stage = STAGE_PROMPT;
+    return ok;
+}
+
+bool timed_request_run(TimedRequest *timed, int64_t turn_ns, Error *err) {
+    if (timed->sample.earlier_count < timed->request->earlier_count)
+        return run_earlier(timed, err);
+    return run_own(timed, turn_ns, err);
+}
+
 void timed_request_pause(TimedRequest *timed) {
     if (timed->paused)
         return;
     timed->paused = true;
     timed->paused_ns = running_target_now_ns(timed->side);
     running_target_freeze(timed->side, timed->activity && !timed->activity->times_only);
-    record_stages(timed, timed->paused_ns - timed->zero_ns);
+    if (timed->submitted)
+        record_stages(timed, timed->paused_ns - timed->zero_ns);
 }
 
 /* The target's peak memory. Repeating a request seldom raises the peak, so among quick requests it is read
@@ -186,7 +225,8 @@ void timed_request_finish(TimedRequest *timed, Result *result) {
         child_scan(&side->target->child);
         bool is_known = !target_is_url(side->target) && !side->target->kind->one_shot &&
                         side->target->clock->resumes == side->measuring->resumes;
-        side->first_request_ns = is_known ? sample->arrivals[sample->arrival_count - 1].at_ns : 0;
+        const Sample *first = sample->earlier_count ? sample->earlier : sample;
+        side->first_request_ns = is_known ? first->arrivals[first->arrival_count - 1].at_ns : 0;
     }
     sample->first_request_ns = side->first_request_ns;
     sample->rss_bytes = side->target->detached ? 0 : peak_bytes(side, sample, result);
@@ -220,6 +260,8 @@ static bool run_round(TimedRequest *timed, const Case *spec, bool first, Error *
 
 bool timed_request_whole(RunningTarget *side, const Case *spec, Sample sample, ThreadActivity *activity,
                          Result *result, Error *err) {
+    if (!result->sample_count && !support_check(side, spec, err))
+        return running_target_abandon_refusing(side, err);
     Request request = measure_context_request(side->measuring, spec, sample.prompt);
     request.logprobs = sample.asks_logprobs ? LIKELIEST_TOKENS : 0;
     TimedRequest timed;

@@ -1,5 +1,6 @@
 /* Sends one request to one target, and times the reply as its bytes arrive. The request has a clock of its
- * own, which stands still while the target is paused.
+ * own, which stands still while the target is paused. Any earlier requests are sent first, whole, as its
+ * STAGE_FILL.
  *
  * Call timed_request_init; then timed_request_run and timed_request_pause until the stage is STAGE_DONE; then
  * timed_request_finish; and in any case timed_request_release. timed_request_whole does all of that. */

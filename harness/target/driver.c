@@ -36,6 +36,15 @@ static void send_some(const Target *target) {
         driver->sent = driver->outgoing.length;
 }
 
+static void add_messages(cJSON *json, const Request *request) {
+    cJSON *messages = cJSON_AddArrayToObject(json, "messages");
+    for (size_t i = 0; i < request->message_count; i++) {
+        cJSON *message = json_push_object(messages);
+        json_add_text(message, "role", request->messages[i].role);
+        json_add_text(message, "content", request->messages[i].content);
+    }
+}
+
 static bool driver_submit(Target *target, const Request *request, int64_t *sent_ns, Error *err) {
     Driver *driver = target->state;
     /* Lines that came after the last "done" would be taken for this request's, and timed as instant. */
@@ -52,6 +61,12 @@ static bool driver_submit(Target *target, const Request *request, int64_t *sent_
     cJSON_AddItemToObject(json, "sampler", sampling_to_json(&request->sampling));
     if (request->logprobs)
         json_add_size(json, "logprobs", request->logprobs);
+    if (!request->exact_lengths)
+        add_messages(json, request);
+    if (request->expects_cache)
+        cJSON_AddTrueToObject(json, "cache");
+    if (request->schema)
+        json_add_copy(json, "schema", request->schema);
     if (request->context) {
         json_add_text(json, "context", request->context);
         json_add_size(json, "context_tokens", request->context_tokens);
@@ -102,11 +117,23 @@ static bool report_end(const Target *target, Error *err) {
     return false;
 }
 
+static void record_features(Target *target, const cJSON *greeting) {
+    strings_release(&target->features);
+    const cJSON *feature = NULL, *features = json_get(greeting, "features");
+    cJSON_ArrayForEach(feature, features) {
+        if (cJSON_IsString(feature))
+            strings_add(&target->features, feature->valuestring);
+    }
+}
+
 static bool driver_next_event(Target *target, Event *event, Error *err) {
     Driver *driver = target->state;
     *event = (Event){.at_ns = driver->read_ns};
-    return driver_reader_next(&driver->reader, event, err) &&
-           (event->kind != EVENT_NONE || !driver->reader.closed || report_end(target, err));
+    if (!driver_reader_next(&driver->reader, event, err))
+        return false;
+    if (event->kind == EVENT_READY)
+        record_features(target, event->details);
+    return event->kind != EVENT_NONE || !driver->reader.closed || report_end(target, err);
 }
 
 static void driver_stop(Target *target, bool cancel) {

@@ -65,7 +65,10 @@ static bool read_tokens(DriverReader *reader, Event *event, Error *err) {
 static bool read_done(DriverReader *reader, Event *event, Error *err) {
     size_t tokens = reader->tokens;
     if (!json_size(reader->message, "tokens", &tokens, err) ||
-        !json_size(reader->message, "prompt_tokens", &event->prompt_tokens, err))
+        !json_size(reader->message, "prompt_tokens", &event->prompt_tokens, err) ||
+        !json_size(reader->message, "cached_tokens", &event->cached_tokens, err) ||
+        !json_size(reader->message, "drafted_tokens", &event->drafts.proposed, err) ||
+        !json_size(reader->message, "accepted_tokens", &event->drafts.accepted, err))
         return FAIL_IN(err, "the driver's \"done\" line");
     if (!check_kept(reader, (const char *const[]){"phases_ns", "counters", NULL}, err))
         return false;
@@ -83,6 +86,8 @@ static bool read_done(DriverReader *reader, Event *event, Error *err) {
     const cJSON *phases = json_get(reader->message, "phases_ns"),
                 *counters = json_get(reader->message, "counters");
     event->kind = EVENT_DONE;
+    event->reports_cache = json_get(reader->message, "cached_tokens") != NULL;
+    event->drafts.accepted = MIN(event->drafts.accepted, event->drafts.proposed);
     event->logprobs = reader->logprobs;
     event->details = cJSON_IsObject(phases) ? phases : NULL;
     event->counters = cJSON_IsObject(counters) ? counters : NULL;
@@ -96,6 +101,8 @@ static bool read_message(DriverReader *reader, Event *event, Error *err) {
         char *text = json_to_text(failure);
         error_set(err, "%.1000s", text);
         free(text);
+        if (reader->stage != DRIVER_LOADING)
+            err->kind = ERROR_REFUSED;
         return false;
     }
     if (reader->stage == DRIVER_LOADING)
@@ -108,10 +115,13 @@ static bool read_message(DriverReader *reader, Event *event, Error *err) {
     }
     if ((tokens || done) && reader->stage == DRIVER_IDLE)
         return FAIL(err, "the driver sent output while no request was open");
-    if ((tokens || done) && reader->stage == DRIVER_FILLING)
-        return FAIL(
+    if ((tokens || done) && reader->stage == DRIVER_FILLING) {
+        error_set(
             err,
             "the driver cannot measure at depth: it must fill \"context\" and then send {\"start\":true}");
+        err->kind = ERROR_REFUSED;
+        return false;
+    }
     if (done)
         return read_done(reader, event, err);
     return !tokens || read_tokens(reader, event, err);

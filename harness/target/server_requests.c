@@ -19,8 +19,8 @@ struct Stream {
     Streams *streams;
     Stream *next;
     Endpoint endpoint; /* a shallow copy of the server's, with the API that this request uses */
-    Request request;   /* without its texts */
-    SizedPrompt sized; /* likewise; zeroed for messages that are sent as they are written */
+    Request request;   /* a shallow copy, so only its numbers and flags may be read */
+    SizedPrompt sized; /* without its texts; zeroed for messages that are sent as they are written */
     char *body, *filling_body;
     Transfer *transfer;
     Reply reply;
@@ -77,17 +77,21 @@ static void describe_prompt(const Stream *stream, Event *done) {
     int64_t first_ns = stream->first_ns - stream->sent_ns;
     done->prompt_tokens = stream->reply.prompt_tokens ? stream->reply.prompt_tokens : sized->tokens;
     done->flags |= stream->reply.prompt_tokens ? 0 : SAMPLE_ESTIMATED;
-    if (request->context_tokens) {
+    if (request->context_tokens && !request->expects_cache) {
         bool kept = 10 * cached >= 9 * request->context_tokens && cached < done->prompt_tokens;
         done->prompt_tokens = kept ? done->prompt_tokens - cached : 0;
         done->flags |= kept ? 0 : SAMPLE_CONTEXT_TIMED;
         return;
     }
     done->cached_tokens = cached;
+    done->reports_cache = stream->reply.reports_cache;
+    /* Without the server's word, it is not known how much of a shared context it read again. */
+    if (request->context_tokens && !done->reports_cache)
+        done->prompt_tokens = 0;
     bool says_hit = cached > sized->preamble + SHARED_TOKENS + done->prompt_tokens / 50;
     bool was_too_quick =
         CACHE_SPEED_UP * first_ns < sized->uncached_ns && sized->uncached_ns - first_ns > CACHE_SAVING_NS;
-    if (!request->expects_cache && (says_hit || was_too_quick))
+    if (request->exact_lengths && !request->expects_cache && (says_hit || was_too_quick))
         done->flags |= SAMPLE_CACHE_HIT;
 }
 
@@ -126,6 +130,10 @@ static void conclude(Stream *stream, bool ok, Error *err) {
     Event event = {.kind = ok ? EVENT_DONE : EVENT_FAILED,
                    .tokens = reply->tokens,
                    .text = failure,
+                   .refused = !ok && err->kind == ERROR_REFUSED,
+                   .answer = buf_text(&reply->answer),
+                   .calls = reply->calls,
+                   .drafts = reply->drafts,
                    .flags = reply->flags,
                    .counters = reply->counters,
                    .logprobs = reply->logprobs,
@@ -160,7 +168,10 @@ static CompletionParams params_of(const Request *request, const Message *message
                               .sampling = request->sampling,
                               .streams = true,
                               .keeps_cache = request->expects_cache || request->context,
-                              .logprobs = request->logprobs};
+                              .logprobs = request->logprobs,
+                              .schema = request->schema,
+                              .tools = request->tools,
+                              .asks_drafts = request->asks_drafts};
 }
 
 static bool write_exact_bodies(Stream *stream, const Request *request, size_t rank, Error *err) {
@@ -169,7 +180,8 @@ static bool write_exact_bodies(Stream *stream, const Request *request, size_t ra
     double timeout_s = target_timeout_s(streams->target, request->context_tokens + request->prompt_tokens);
     if (!prompt_sizer_apply(&streams->sizer, streams->endpoint, request, rank, timeout_s, sized, err))
         return false;
-    Message whole = {"user", sized->text}, context = {"user", sized->context};
+    Message whole = {.role = "user", .content = sized->text},
+            context = {.role = "user", .content = sized->context};
     CompletionParams params = params_of(request, &whole, 1);
     stream->body = endpoint_body(streams->endpoint, &params);
     if (sized->context) {
@@ -187,12 +199,10 @@ static bool write_exact_bodies(Stream *stream, const Request *request, size_t ra
 /* A target with a rank puts that number before its first message, so that it cannot find the messages of
  * another target in the same server's cache. */
 static void write_body_as_written(Stream *stream, const Request *request, size_t rank) {
-    Request ranked = {0};
-    for (size_t i = 0; i < request->message_count; i++) {
-        const Message *message = &request->messages[i];
-        request_add_message(&ranked, message->role,
-                            i == 0 && rank ? xprintf("%zu. %s", rank, message->content)
-                                           : xstrdup(message->content));
+    Request ranked = request_copy(request);
+    if (rank) {
+        free(ranked.messages->content);
+        ranked.messages->content = xprintf("%zu. %s", rank, request->messages->content);
     }
     CompletionParams params = params_of(request, ranked.messages, ranked.message_count);
     stream->body = endpoint_body(&stream->endpoint, &params);
@@ -203,8 +213,6 @@ bool streams_prepare(Streams *streams, const Request *request, Error *err) {
     Stream *stream = xcalloc(1, sizeof *stream);
     *stream = (Stream){.streams = streams, .endpoint = *streams->endpoint, .request = *request};
     stream->endpoint.api = endpoint_api_for(streams->endpoint, request);
-    stream->request.messages = NULL;
-    stream->request.context = NULL;
     /* Both sides' log probabilities must be for the same prompt, and a cache hit does them no harm. */
     size_t rank = request->logprobs ? 0 : streams->target->server.rank;
     if (!request->exact_lengths) {

@@ -30,6 +30,8 @@ void event_record(const Event *event, int64_t zero_ns, Sample *sample) {
         return;
     sample->prompt_tokens = event->prompt_tokens;
     sample->cached_tokens = event->cached_tokens;
+    sample->reports_cache = event->reports_cache;
+    sample->drafts = event->drafts;
     sample->flags = event->flags;
     if (event->tokens)
         sample_recount(sample, event->tokens);
@@ -93,6 +95,7 @@ void target_release(Target *target) {
         target->kind->release(target);
     log_close(&target->log);
     strings_release(&target->env);
+    strings_release(&target->features);
     const ServerSetup *server = &target->server;
     char *texts[] = {target->command, target->stop_command, server->url,         server->ready,
                      server->setup,   server->body,         server->served_model};

@@ -32,8 +32,14 @@ typedef struct {
     size_t request;   /* the request's number; set only by a kind that takes several at once */
     size_t tokens;    /* in this EVENT_TOKENS; for EVENT_DONE the true total, or 0 if it is their sum */
     const char *text; /* EVENT_TOKENS, and the reason for EVENT_FAILED */
+    bool refused;     /* EVENT_FAILED: the target will not serve such a request, as with ERROR_REFUSED */
+    /* EVENT_DONE: these are as reply_check takes them. A NULL answer means all the text of the tokens. */
+    const char *answer;
+    const cJSON *calls;
     /* These are for EVENT_DONE, and mean what they do in a Sample. */
     size_t prompt_tokens, cached_tokens;
+    bool reports_cache;
+    Drafts drafts;
     unsigned flags;
     const cJSON *counters, *logprobs;
     /* EVENT_READY: the target's description of itself, with any of "engine", "version", "settings", "model"
@@ -111,6 +117,7 @@ struct Target {
     unsigned port;        /* of this start */
     const char *detached; /* why it cannot be frozen or watched, as in a TargetInfo */
     int64_t wake_ns;      /* when `transfer` is due even if nothing is ready; 0 for never */
+    Strings features;     /* what a driver's first line says that it can do */
     char holdup[400];     /* why it is not ready yet */
 };
 

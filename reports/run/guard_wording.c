@@ -20,13 +20,19 @@ static const struct {
     [DEFECT_INVALID] = {"invalid", "are not valid text"},
     [DEFECT_REPEATED] = {"repeated", "are one token over and over"},
     [DEFECT_SHORT] = {"short", "stop far earlier"},
+    [DEFECT_MALFORMED] = {"malformed", "do not follow the schema or the tools"},
     [DEFECT_LOST_FIGURE] = {"lost-figure", NULL},
 };
 
 static void describe_defect(Buf *out, const Measurement *measurement) {
     Defects check = defects_find(measurement);
     const char *name = measurement->spec.name;
-    if (check.defect == DEFECT_LOST_FIGURE)
+    if (*measurement->lack)
+        buf_printf(out, "Base serves %s, and head cannot: %s.", name, measurement->lack);
+    else if (check.defect == DEFECT_MALFORMED)
+        buf_printf(out, "%zu of head's %zu replies in %s %s, where base's do.", check.worse[HEAD],
+                   check.pairs, name, DEFECTS[check.defect].words);
+    else if (check.defect == DEFECT_LOST_FIGURE)
         buf_printf(out, "Base gives %s in %s, and head does not in %zu of %zu requests: %s.",
                    METRICS[metrics_first(check.lost)].name, name, check.worse[HEAD], check.pairs,
                    check.why_lost);

@@ -5,6 +5,7 @@
 #include "reports/run/guard_wording.h"
 #include "reports/run/run_report.h"
 #include "reports/run/sections.h"
+#include "reports/run/workload_sections.h"
 #include "results/stats/compare/noise.h"
 #include "results/stats/summary/summary.h"
 #include "suites/workload/workload.h"
@@ -112,6 +113,7 @@ static void add_result(cJSON *results, const Run *run, const Measurement *measur
     json_add_text(object, "target", run->targets[result->target_index].label);
     add_request(object, &measurement->spec, &run->targets[result->target_index]);
     add_figures(object, &measurement->spec, result);
+    steps_add_json(object, result);
     if (measurement->interleaved)
         add_ratios(object, result);
     cJSON_AddBoolToObject(object, "own_figures", (result->flags & SAMPLE_OWN_TIMES) != 0);
@@ -171,6 +173,18 @@ static void add_verdict(cJSON *root, const Run *run) {
     free(sentence);
 }
 
+static void add_skipped(cJSON *root, const Run *run) {
+    cJSON *skipped = cJSON_AddArrayToObject(root, "skipped_cases");
+    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
+         each++) {
+        if (!measurement_is_skipped(each))
+            continue;
+        cJSON *entry = json_push_object(skipped);
+        json_add_text(entry, "case", each->spec.name);
+        json_add_text(entry, "reason", each->lack);
+    }
+}
+
 cJSON *report_run_json(const RunReport *report) {
     const Run *run = report->run;
     cJSON *root = cJSON_CreateObject();
@@ -190,10 +204,11 @@ cJSON *report_run_json(const RunReport *report) {
         for (size_t i = 0; each->complete && i < each->result_count; i++)
             add_result(results, run, each, &each->results[i]);
     }
-    if (run->kind == RUN_COMPARISON) {
+    depth_curves_add_json(root, run);
+    if (run->kind == RUN_COMPARISON)
         cJSON_AddItemToObject(root, "outputs", excerpts_json(run));
-        json_add_texts(root, "not_checked", &run->unchecked);
-    }
+    json_add_texts(root, "not_checked", &run->unchecked);
+    add_skipped(root, run);
     findings_to_json(&run->findings, root);
     cJSON *targets = cJSON_AddArrayToObject(root, "targets");
     for (size_t i = 0; i < run->target_count; i++)

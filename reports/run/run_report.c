@@ -6,6 +6,7 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "reports/run/sections.h"
+#include "reports/run/workload_sections.h"
 
 /* The metrics whose absence needs no note here, because it is usual or another note explains it. */
 static MetricSet absences_without_note(const TargetInfo *info, const Case *spec, const Result *result) {
@@ -41,7 +42,7 @@ static void add_notes(Strings *lines, const RunReport *report) {
     const Run *run = report->run;
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++)
-        for (size_t side = 0; each->complete && side < each->result_count; side++)
+        for (size_t side = 0; each->complete && !*each->lack && side < each->result_count; side++)
             add_absences(lines, &run->targets[each->results[side].target_index], &each->spec,
                          &each->results[side]);
     for (const TargetInfo *info = run->targets;
@@ -49,6 +50,8 @@ static void add_notes(Strings *lines, const RunReport *report) {
         if (info->detached)
             strings_adopt(lines, xprintf("%s %s, so its memory and CPU use are not known.", info->label,
                                          info->detached));
+    for (size_t i = 0; run->kind != RUN_COMPARISON && i < run->unchecked.count; i++)
+        strings_adopt(lines, xprintf("Skipped: %s.", run->unchecked.items[i]));
     notes_add_gpus(lines, run);
     notes_add_findings(lines, &run->findings);
     if (report->store_path)
@@ -56,17 +59,18 @@ static void add_notes(Strings *lines, const RunReport *report) {
                                      run->id, run->seed));
 }
 
-/* The page is empty if no case was finished. */
+/* The page is empty if no case was finished or skipped. */
 static Page run_page(const RunReport *report) {
     static char *(*const SECTIONS[])(Page *, const Run *,
                                      Strings *) = {[RUN_FIGURES] = section_figures,
                                                    [RUN_COMPARISON] = section_comparison,
                                                    [RUN_CALIBRATION] = section_calibration};
     Page page = {0};
-    if (!run_has_results(report->run))
+    if (!run_has_results(report->run) && !run_has_skipped_case(report->run))
         return page;
     Strings notes = {0};
     char *closing = SECTIONS[report->run->kind](&page, report->run, &notes);
+    section_workloads(&page, report->run, &notes);
     add_notes(&notes, report);
     *page_add_block(&page, BLOCK_LINES, 0, 0) = notes;
     if (report->failure || closing)

@@ -9,7 +9,7 @@
 typedef struct {
     bool under_load;   /* whether it lists the cases under load, or the others */
     bool leads;        /* the first table of its cases, which also has the ratios and the count of samples */
-    Metric metrics[7]; /* ends with METRIC_COUNT; GPU use must come last, since it may be left out */
+    Metric metrics[7]; /* ends with METRIC_COUNT; those that may be left out must come last */
 } FigureTable;
 
 static const FigureTable TABLES[] = {
@@ -23,6 +23,9 @@ static const FigureTable TABLES[] = {
      false,
      {METRIC_E2E_MEAN_MS, METRIC_TTFT_STALL_MS, METRIC_ITL_STALL_MS, METRIC_AGE_RATIO, METRIC_RSS_GROWTH_MB,
       METRIC_COUNT}},
+    {false, false, {METRIC_TASK_MS, METRIC_CACHED_PCT, METRIC_CALLS_PARSED_PCT, METRIC_COUNT}},
+    {false, false, {METRIC_VALID_PCT, METRIC_SCHEMA_RATIO, METRIC_SCHEMA_FIRST_USE_MS, METRIC_COUNT}},
+    {false, false, {METRIC_DRAFT_ACCEPT_PCT, METRIC_TOKENS_PER_STEP, METRIC_COUNT}},
     {true,
      true,
      {METRIC_TOTAL_TPS, METRIC_E2E_MS, METRIC_FAILED_PCT, METRIC_WITHIN_GOAL_PCT, METRIC_GPU_UTIL_PCT,
@@ -51,7 +54,7 @@ static char *figure_text(const Estimate *figure, const char *unit) {
     return buf_take(&text);
 }
 
-static char *letter_of(size_t target_index) {
+char *target_letter(size_t target_index) {
     return target_index < 26 ? xprintf("%c", (int)('A' + target_index)) : xprintf("%zu", target_index + 1);
 }
 
@@ -63,9 +66,9 @@ static bool has_ratios(const Run *run, const FigureTable *table, Metric metric) 
     return any && table->leads;
 }
 
-/* The column for GPU use is left out if no case has that figure. */
+/* The columns for GPU use and for tool calls are left out if no case has that figure. */
 static bool has_column(const Run *run, Metric metric) {
-    bool any = metric != METRIC_GPU_UTIL_PCT;
+    bool any = metric != METRIC_GPU_UTIL_PCT && metric != METRIC_CALLS_PARSED_PCT;
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++)
         any |= each->complete && !each->results->figures[metric].absent;
@@ -79,7 +82,7 @@ static bool add_row(Strings *cells, const Run *run, const FigureTable *table,
     bool any = table->leads;
     strings_add(cells, measurement->spec.name);
     if (run->target_count > 1)
-        strings_adopt(cells, letter_of(result->target_index));
+        strings_adopt(cells, target_letter(result->target_index));
     for (const Metric *metric = table->metrics; *metric != METRIC_COUNT && has_column(run, *metric);
          metric++) {
         strings_adopt(cells, figure_text(&result->figures[*metric], ""));
@@ -139,7 +142,7 @@ static void add_other_tables(Page *page, const Run *run) {
 
 char *section_figures(Page *page, const Run *run, Strings *notes) {
     for (size_t target_index = 0; target_index < run->target_count; target_index++) {
-        char *letter = letter_of(target_index), *role = xprintf("%s: ", letter);
+        char *letter = target_letter(target_index), *role = xprintf("%s: ", letter);
         page_add_title(page, &run->targets[target_index], run->target_count > 1 ? role : "");
         free(role);
         free(letter);

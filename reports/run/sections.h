@@ -16,6 +16,8 @@ char *verdict_sentence(const Run *run);
 /* Whether any row of a comparison's table has a threshold other than the run's general one. */
 bool comparison_thresholds_vary(const Run *run);
 
+/* The short name of one of several targets in a table: A, B and so on. */
+char *target_letter(size_t target_index);
 /* Names a target, its model, its engine and its settings. `role` comes first, as in "base: ". */
 void page_add_title(Page *page, const TargetInfo *info, const char *role);
 /* A line for each pairing that was used, with its cases and its reason. */

@@ -167,7 +167,9 @@ char *verdict_sentence(const Run *run) {
     const MetricComparison *row = deciding_row(run, verdict, &measurement);
     Buf out = {0};
     buf_printf(&out, "Verdict: %s. ", verdict_name(verdict));
-    if ((!row || verdict == VERDICT_SAME) && comparison_thresholds_vary(run))
+    if (!row && verdict == VERDICT_UNSURE && run_has_skipped_case(run))
+        buf_puts(&out, "Every case that was asked for was skipped, since a side cannot serve it.");
+    else if ((!row || verdict == VERDICT_SAME) && comparison_thresholds_vary(run))
         buf_puts(&out, "No gated row is slower by as much as its threshold.");
     else if (!row || verdict == VERDICT_SAME)
         buf_printf(&out, "No gated row is slower by %g%% or more.", run->threshold_pct);

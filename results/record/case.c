@@ -24,6 +24,7 @@ size_t case_endurance_requests(const Case *spec) {
 
 MetricSet case_metrics(const Case *spec) {
     MetricSet metrics = (METRIC_BIT(METRIC_COUNT) - 1) & ~OUTPUT_METRICS;
+    metrics &= spec->own_metrics | ~metrics_with(NEEDS_WORKLOAD);
     if (!case_is_under_load(spec))
         metrics &= ~LOAD_METRICS;
     if (!spec->endurance)
@@ -36,6 +37,8 @@ MetricSet case_metrics(const Case *spec) {
 
 const char *case_lacks(const Case *spec, Metric metric) {
     bool under_load = case_is_under_load(spec);
+    if (metric_has(metric, NEEDS_WORKLOAD) && !(spec->own_metrics & METRIC_BIT(metric)))
+        return "it belongs to another workload";
     if (metric_has(metric, NEEDS_NO_LOAD) && under_load)
         return "the case is under load";
     if (METRICS[metric].scope == SCOPE_ENDURANCE && !spec->endurance)
@@ -45,7 +48,8 @@ const char *case_lacks(const Case *spec, Metric metric) {
     if (metric_has(metric, NEEDS_PROMPT) && under_load)
         return "under load, a prompt waits for others";
     if (metric_has(metric, NEEDS_PROMPT) && !spec->has_prompt)
-        return "the case has a one-token prompt";
+        return spec->feature ? "the case times no new prompt of a set length"
+                             : "the case has a one-token prompt";
     if (metric_has(metric, NEEDS_TWO_TOKENS) && spec->tokens < 2)
         return "the case generates one token";
     return NULL;

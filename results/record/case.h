@@ -33,16 +33,35 @@ enum { USUAL_ENDURANCE_REQUESTS = 300 };
 /* This bounds tokpace's memory. A soak that would send more spreads this many requests over its time. */
 enum { MOST_ENDURANCE_REQUESTS = 50000 };
 
+/* The suite keys that shape the work of the workloads other than fixed lengths. Each workload says which it
+ * takes, and gives them defaults. Lengths are approximate, since they depend on the tokenizer. */
+typedef struct {
+    int64_t turns, conversations, tools;
+    int64_t system_tokens, message_tokens, reply_tokens;
+    int64_t max_depth;
+    const char *schema; /* JSON, which the suite owns */
+} WorkKeys;
+
+/* The least threshold of a guard case. */
+#define GUARD_CASE_THRESHOLD_PCT 30.0
+
 typedef struct Case {
     char name[96];
     const struct Workload *workload; /* writes the case's requests */
     size_t prompt_tokens;
     size_t tokens;   /* to generate */
     size_t depth;    /* the tokens of context that the target reads, untimed, before the prompt */
-    bool has_prompt; /* false for tgN, whose one-token prompt says nothing about prompt speed */
+    bool has_prompt; /* false if the case says nothing about prompt speed, as with the one token of tgN */
     bool reconnects; /* each request to a server gets a new connection */
+    WorkKeys work;
+    /* These two are copied from the workload. */
+    const char *feature;   /* what the case tries beyond plain requests, such as "JSON schemas"; or NULL */
+    MetricSet own_metrics; /* those with NEEDS_WORKLOAD that the case has */
     Load load;
     Endurance endurance;
+    /* The label ":guard" makes a guard case. It looks only for large faults, so it is quick: it has a high
+     * threshold, and uses one start of each side. It is skipped if the sides cannot serve it. */
+    bool is_guard;
     Sampling sampling;
 
     MetricSet gate;   /* the metrics that decide a comparison */

@@ -34,6 +34,14 @@ typedef enum {
     METRIC_RSS_GROWTH_MB,
     METRIC_BROKEN_PCT,
     METRIC_KL_DIVERGENCE,
+    METRIC_CACHED_PCT,
+    METRIC_TASK_MS,
+    METRIC_CALLS_PARSED_PCT,
+    METRIC_VALID_PCT,
+    METRIC_SCHEMA_RATIO,
+    METRIC_SCHEMA_FIRST_USE_MS,
+    METRIC_DRAFT_ACCEPT_PCT,
+    METRIC_TOKENS_PER_STEP,
     METRIC_COUNT,
 } Metric;
 
@@ -77,6 +85,10 @@ enum {
     /* A bare --floor, which names no metric, applies to it. That suits the time of a request or of a start,
      * but a floor of 2 ms on each token's time would hide a large slowdown. */
     TAKES_GENERAL_FLOOR = 1 << 10,
+    NEEDS_WORKLOAD = 1 << 11, /* only a workload that lists it among its `metrics` has it */
+    /* Its figure is a mean, and not a median. That suits a percentage, which is often 0 or 100 for one
+       request. */
+    TAKES_MEAN = 1 << 12,
 };
 
 /* A metric's value, or NaN and the reason why there is none. */

@@ -1,9 +1,11 @@
 /* The definition of every metric: the function that computes it, and its row in METRICS. metric.h explains
- * the fields of a row, and CONTRIBUTING.md has the steps for adding one. */
+ * the fields of a row, and CONTRIBUTING.md has the steps for adding one. The functions of metrics that only
+ * some workloads have are in workload_metrics.c. */
 #include <math.h>
 
 #include "results/record/sample.h"
 #include "results/record/weighted_quantile.h"
+#include "results/record/workload_metrics.h"
 
 static MetricValue present(double value) {
     return (MetricValue){value, NULL};
@@ -271,5 +273,30 @@ const MetricInfo METRICS[METRIC_COUNT] = {
     [METRIC_KL_DIVERGENCE] = {"kl_divergence", "nats", "divergence", LOWER_IS_BETTER, SCOPE_REPLIES,
         .cost_unit = "share of perplexity", .traits = NEEDS_NO_LOAD,
         .guard = {"log probabilities", .pct = 30, .ignores_threshold = true}},
+
+    [METRIC_CACHED_PCT] = {"cached_pct", "%", "cached %", HIGHER_IS_BETTER, SCOPE_REQUEST,
+        .of_request = cached_share, .cost = share_read_again, .cost_unit = "% of the prompt", .spends = "reading",
+        .traits = NEEDS_WORKLOAD | TAKES_MEAN | POOLS_ROUNDS | GIVEN_WITHOUT_STREAM},
+    [METRIC_TASK_MS] = {"task_ms", "ms", "whole task ms", LOWER_IS_BETTER, SCOPE_REQUEST,
+        .of_request = task_time, .cost_unit = "ms",
+        .traits = NEEDS_WORKLOAD | GIVEN_WITHOUT_STREAM | TAKES_GENERAL_FLOOR},
+    [METRIC_CALLS_PARSED_PCT] = {"calls_parsed_pct", "%", "calls that parse %", HIGHER_IS_BETTER, SCOPE_REQUEST,
+        .of_request = valid_share, .cost = tries_per_success, .cost_unit = "tries", .spends = "tries",
+        .least_compared = 1, .traits = NEEDS_WORKLOAD | TAKES_MEAN | GIVEN_WITHOUT_STREAM},
+    [METRIC_VALID_PCT] = {"valid_pct", "%", "valid %", HIGHER_IS_BETTER, SCOPE_REQUEST,
+        .of_request = valid_share, .cost = tries_per_success, .cost_unit = "tries", .spends = "tries",
+        .least_compared = 1, .traits = NEEDS_WORKLOAD | TAKES_MEAN | GIVEN_WITHOUT_STREAM},
+    [METRIC_SCHEMA_RATIO] = {"schema_ratio", "x", "schema to free", LOWER_IS_BETTER, SCOPE_REQUEST,
+        .of_request = schema_to_free, .cost_unit = "free tokens",
+        .traits = NEEDS_WORKLOAD | NEEDS_TWO_TOKENS | USES_TOKEN_COUNTS},
+    [METRIC_SCHEMA_FIRST_USE_MS] = {"schema_first_use_ms", "ms", "first use ms", LOWER_IS_BETTER, SCOPE_REQUEST,
+        .of_request = schema_first_use, .cost_unit = "ms", .least_compared = 1,
+        .traits = NEEDS_WORKLOAD | TAKES_GENERAL_FLOOR},
+    [METRIC_DRAFT_ACCEPT_PCT] = {"draft_accept_pct", "%", "drafts accepted %", HIGHER_IS_BETTER, SCOPE_REQUEST,
+        .of_request = accepted_share, .cost = tries_per_success, .cost_unit = "drafted tokens", .spends = "drafting",
+        .least_compared = 1, .traits = NEEDS_WORKLOAD | TAKES_MEAN | GIVEN_WITHOUT_STREAM},
+    [METRIC_TOKENS_PER_STEP] = {"tokens_per_step", "tok", "tokens a step", HIGHER_IS_BETTER, SCOPE_REQUEST,
+        .of_request = tokens_per_step, .cost_unit = "steps in 1,000 tokens", .spends = "steps",
+        .traits = NEEDS_WORKLOAD | GIVEN_WITHOUT_STREAM},
 };
 /* clang-format on */

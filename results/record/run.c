@@ -44,8 +44,8 @@ const MetricComparison *measurement_row(const Measurement *measurement, Metric m
 
 Verdict measurement_verdict(const Measurement *measurement) {
     Verdict verdict = VERDICT_SAME;
-    /* An endurance case that had too little time decides nothing, and is listed as not checked. */
-    bool any = measurement->spec.endurance;
+    /* An endurance or guard case that had too little time decides nothing, and is listed as not checked. */
+    bool any = measurement->spec.endurance || measurement->spec.is_guard;
     for (const MetricComparison *row = measurement->rows; row < measurement->rows + measurement->row_count;
          row++)
         if (row->gated) {
@@ -57,14 +57,39 @@ Verdict measurement_verdict(const Measurement *measurement) {
 
 Verdict run_verdict(const Run *run) {
     Verdict verdict = VERDICT_SAME;
-    bool any = false;
+    bool decides = false, skips = false, measures = false;
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++) {
+        /* A shard may have nothing but a guard case, and must not make the whole unsure by skipping it. */
+        decides |= each->spec.is_guard;
+        if (measurement_is_skipped(each)) {
+            skips |= !each->spec.is_guard;
+            continue;
+        }
+        measures |= !each->spec.endurance;
         verdict = MAX(verdict, measurement_verdict(each));
         for (size_t i = 0; i < each->row_count; i++)
-            any |= each->rows[i].gated;
+            decides |= each->rows[i].gated;
     }
-    return any ? verdict : VERDICT_UNSURE;
+    return decides && (measures || !skips) ? verdict : MAX(verdict, VERDICT_UNSURE);
+}
+
+void run_add_unchecked_case(Run *run, const Case *spec, const char *reason) {
+    strings_adopt(&run->unchecked, spec->feature
+                                       ? xprintf("%s (%s), since %s", spec->feature, spec->name, reason)
+                                       : xprintf("%s, since %s", spec->name, reason));
+}
+
+void run_skip_case(Run *run, Measurement *measurement, const char *who, const char *reason) {
+    snprintf(measurement->lack, sizeof measurement->lack, "%.100s cannot serve it: %.280s", who, reason);
+    run_add_unchecked_case(run, &measurement->spec, measurement->lack);
+}
+
+bool run_has_skipped_case(const Run *run) {
+    for (size_t i = 0; i < run->measurement_count; i++)
+        if (measurement_is_skipped(&run->measurements[i]))
+            return true;
+    return false;
 }
 
 bool run_has_results(const Run *run) {

@@ -116,7 +116,14 @@ typedef struct {
     bool interleaved; /* a single result that was measured in turns with the other targets */
     bool complete;    /* false if it was cut short; such a case is stored and not reported */
     double elapsed_s;
+    /* Why a target cannot serve the case, or empty. The case is then skipped and not complete, unless only
+     * head cannot serve it, which is a verdict of "broken". */
+    char lack[400];
 } Measurement;
+
+static inline bool measurement_is_skipped(const Measurement *measurement) {
+    return *measurement->lack && !measurement->complete;
+}
 
 typedef enum { RUN_FIGURES, RUN_COMPARISON, RUN_CALIBRATION } RunKind;
 
@@ -136,7 +143,7 @@ typedef struct {
     Measurement *measurements;
     size_t measurement_count;
     Findings findings;
-    Strings unchecked; /* what a comparison could not check, each as "WHAT, since WHY" */
+    Strings unchecked; /* what was skipped or could not be checked, each as "WHAT, since WHY" */
 } Run;
 
 /* Gives the run a random UUID, the time and this machine. */
@@ -155,7 +162,14 @@ bool row_could_be_large(const MetricComparison *row);
 const MetricComparison *measurement_row(const Measurement *measurement, Metric metric);
 /* The worst verdict of the gated rows, or unsure if there are none. */
 Verdict measurement_verdict(const Measurement *measurement);
+/* The worst verdict of the cases that were not skipped. It is unsure if none that the user asked for is left.
+ */
 Verdict run_verdict(const Run *run);
+/* Marks the case as one that `who` cannot serve, and lists it as not checked. */
+void run_skip_case(Run *run, Measurement *measurement, const char *who, const char *reason);
+/* Lists the case as not checked. */
+void run_add_unchecked_case(Run *run, const Case *spec, const char *reason);
+bool run_has_skipped_case(const Run *run);
 /* Whether any case is complete. */
 bool run_has_results(const Run *run);
 /* Frees the measurements from the index `first` on. */

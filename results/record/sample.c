@@ -76,8 +76,10 @@ double sample_tokens_for(const Sample *sample, size_t bytes) {
 }
 
 const Sample *sample_request(const Sample *sample, size_t index) {
+    if (index < sample->earlier_count)
+        return &sample->earlier[index];
     if (!sample->round)
-        return index ? NULL : sample;
+        return index == sample->earlier_count ? sample : NULL;
     return index < sample->round->count ? &sample->round->attempts[index].sample : NULL;
 }
 
@@ -105,5 +107,8 @@ void sample_release(Sample *sample) {
     if (round)
         free(round->attempts);
     free(round);
+    for (size_t i = 0; i < sample->earlier_count; i++)
+        release_request(&sample->earlier[i]);
+    free(sample->earlier);
     release_request(sample);
 }

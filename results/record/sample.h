@@ -24,6 +24,16 @@ enum {
     SAMPLE_NO_TOKENS = 32,     /* the reply had no token at all, and its one arrival is its end */
 };
 
+/* Whether a reply follows its request's schema, or makes a well-formed call of one of its tools. */
+typedef enum { REPLY_UNCHECKED, REPLY_VALID, REPLY_MALFORMED } Validity;
+
+/* The tokens that speculation proposed for a reply, and those that the model accepted. */
+typedef struct {
+    size_t proposed, accepted;
+} Drafts;
+
+enum { STEP_NAME_SIZE = 32 };
+
 typedef struct Round Round;
 
 typedef struct Sample {
@@ -38,8 +48,16 @@ typedef struct Sample {
     Timestamp sent;
     size_t prompt_tokens, tokens;
     size_t cached_tokens; /* the tokens of the prompt that the target says it did not have to read */
+    bool reports_cache;   /* the target gave that count, even if it is 0 */
+    Validity validity;
+    Drafts drafts;
     Arrival *arrivals;
     size_t arrival_count;
+    /* The requests that went just before this one, such as the earlier turns of a conversation. They ran
+     * whole even if this one was sliced, and have only the fields of their replies. */
+    struct Sample *earlier;
+    size_t earlier_count;
+    char step[STEP_NAME_SIZE];     /* the request's place among those, such as "turn 2"; or empty */
     int64_t load_ns;               /* how long that start took; negative if tokpace was suspended during it */
     int64_t first_request_ns;      /* how long the first request to that start took; 0 if it is not known */
     int64_t cpu_ns, cpu_window_ns; /* the target's CPU time, and the time in which it was used */
@@ -83,8 +101,8 @@ MetricValue sample_metric(const Sample *sample, const Case *spec, Metric metric)
 double sample_cost(const Sample *sample, const Case *spec, Metric metric);
 /* A metric over the requests of all the rounds that are not warm-ups. It must not have an `of_sample`. */
 MetricValue rounds_metric(const Sample *samples, size_t count, const Case *spec, Metric metric);
-/* The requests that make up a sample: the sample itself, or the requests of its round. Call it with `index`
- * from 0 until it returns NULL. A request that failed has no arrivals. */
+/* The requests that make up a sample: its earlier ones and then itself, or those of its round. Call it with
+ * `index` from 0 until it returns NULL. A request that failed has no arrivals. */
 const Sample *sample_request(const Sample *sample, size_t index);
 /* Whether two counts differ by more than 2% and by more than one token, which may be a BOS token. A count of
  * 0 is unknown, and never differs. */

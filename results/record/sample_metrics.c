@@ -35,8 +35,9 @@ static const char *tally_request(Tally *tally, const Sample *request, Metric met
 }
 
 /* Also releases the tally. */
-static double take_quantile(Tally *tally, Metric metric) {
-    double value = tally_quantile(tally, METRICS[metric].quantile > 0 ? METRICS[metric].quantile : 0.5);
+static double take_value(Tally *tally, Metric metric) {
+    double quantile = METRICS[metric].quantile > 0 ? METRICS[metric].quantile : 0.5;
+    double value = metric_has(metric, TAKES_MEAN) ? tally_mean(tally) : tally_quantile(tally, quantile);
     tally_release(tally);
     return value;
 }
@@ -73,7 +74,7 @@ static MetricValue quantile_of_requests(const Sample *samples, size_t count, Met
                 reason = lacks;
             }
         }
-    double value = take_quantile(&tally, metric);
+    double value = take_value(&tally, metric);
     if (!attempts)
         return absent("no request was measured");
     return isnan(value) || 2 * lacking > successes ? absent(reason) : (MetricValue){value, NULL};
@@ -101,7 +102,7 @@ MetricValue sample_metric(const Sample *sample, const Case *spec, Metric metric)
         return absent("the sample is no round of requests");
     Tally tally = {0};
     lacks = tally_request(&tally, sample, metric);
-    return (MetricValue){take_quantile(&tally, metric), lacks};
+    return (MetricValue){take_value(&tally, metric), lacks};
 }
 
 double sample_cost(const Sample *sample, const Case *spec, Metric metric) {

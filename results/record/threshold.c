@@ -179,6 +179,10 @@ void thresholds_add_guard_defaults(Thresholds *thresholds, Metric metric) {
     set_unless_given(&thresholds->floor, metric, MAX(info->guard.floor, general_floor(thresholds, metric)));
 }
 
+void thresholds_raise(Thresholds *thresholds, Metric metric, double pct) {
+    set_unless_given(&thresholds->pct, metric, MAX(pct, thresholds_general_pct(thresholds)));
+}
+
 double thresholds_pct(const Thresholds *thresholds, Metric metric, double cost) {
     /* ttft_ms and prompt_tps measure the same time, so a threshold for one of them holds for the other. */
     size_t twin = GENERAL;

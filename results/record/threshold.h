@@ -34,3 +34,5 @@ double thresholds_pct(const Thresholds *thresholds, Metric metric, double cost);
 /* For a guard. Where the user has set no threshold or floor for the metric, it gets the default in its row of
  * METRICS, or the general value if that is higher. */
 void thresholds_add_guard_defaults(Thresholds *thresholds, Metric metric);
+/* Makes the metric's threshold at least `pct`, unless the user has set one for that very metric. */
+void thresholds_raise(Thresholds *thresholds, Metric metric, double pct);

@@ -26,6 +26,13 @@ double tally_quantile(Tally *tally, double quantile) {
     return tally->items[at].value;
 }
 
+double tally_mean(const Tally *tally) {
+    double sum = 0;
+    for (size_t i = 0; i < tally->count; i++)
+        sum += tally->items[i].value * (double)tally->items[i].weight;
+    return tally->total_weight ? sum / (double)tally->total_weight : NAN;
+}
+
 void tally_release(Tally *tally) {
     free(tally->items);
     *tally = (Tally){0};

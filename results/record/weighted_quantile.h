@@ -1,4 +1,4 @@
-/* Collects values with weights, to take a quantile of them. A zeroed Tally is empty. */
+/* Collects values with weights, to take a quantile or the mean of them. A zeroed Tally is empty. */
 #pragma once
 
 #include <stddef.h>
@@ -17,4 +17,6 @@ typedef struct Tally {
 void tally_add(Tally *tally, double value, size_t weight);
 /* The quantile by the nearest-rank method, or NaN if the tally is empty. Sorts the values. */
 double tally_quantile(Tally *tally, double quantile);
+/* NaN if the tally is empty. */
+double tally_mean(const Tally *tally);
 void tally_release(Tally *tally);

@@ -133,6 +133,16 @@ static char *output_text(const Sample *sample) {
     return text;
 }
 
+/* A count of 0 is stored only if the target gave it. */
+static Field cached_tokens_field(const Sample *sample) {
+    return sample->reports_cache ? field_size("cached_tokens", sample->cached_tokens)
+                                 : field_positive("cached_tokens", (int64_t)sample->cached_tokens);
+}
+
+static Field valid_field(const Sample *sample) {
+    return field_flag_if("valid", sample->validity != REPLY_UNCHECKED, sample->validity == REPLY_VALID);
+}
+
 /* The numbers by which a row names its case, and its target if it has one. */
 typedef struct {
     const char *run_id;
@@ -142,7 +152,7 @@ typedef struct {
 static bool save_attempt(Store *store, RowKey key, size_t sample_no, const Attempt *attempt, size_t number,
                          Error *err) {
     const Sample *sample = &attempt->sample;
-    char *arrivals = arrivals_text(sample);
+    char *arrivals = arrivals_text(sample), *phases = *sample->step ? json_print(sample->phases_ns) : NULL;
     const Field fields[] = {
         field_text("run_id", key.run_id),
         field_size("case_no", key.case_no),
@@ -154,14 +164,18 @@ static bool save_attempt(Store *store, RowKey key, size_t sample_no, const Attem
         field_text("failure", attempt->failure),
         field_size("marks", sample->flags),
         field_positive("prompt_tokens", (int64_t)sample->prompt_tokens),
-        field_positive("cached_tokens", (int64_t)sample->cached_tokens),
+        cached_tokens_field(sample),
+        valid_field(sample),
+        field_text("step", *sample->step ? sample->step : NULL),
         field_positive("tokens", (int64_t)sample->tokens),
         field_text("arrivals", arrivals),
         field_positive("output_bytes", (int64_t)sample->output.bytes),
         field_text("output_fault", reply_text_fault_name(sample->output.fault)),
+        field_text("engine_phases_ns", phases),
         {0},
     };
     bool ok = sql_insert(store, "attempts", fields, err);
+    free(phases);
     free(arrivals);
     return ok;
 }
@@ -207,13 +221,19 @@ static bool save_sample(Store *store, RowKey key, const Sample *sample, size_t n
         field_text("engine_counters", counters),
         field_text("telemetry", telemetry),
         field_size("marks", sample->flags),
-        field_positive("cached_tokens", (int64_t)sample->cached_tokens),
+        cached_tokens_field(sample),
+        valid_field(sample),
+        field_text("step", *sample->step ? sample->step : NULL),
+        field_positive("drafted_tokens", (int64_t)sample->drafts.proposed),
+        field_positive("accepted_tokens", (int64_t)sample->drafts.accepted),
         field_real("client_share", sample->round ? sample->round->client_share : NAN),
         {0},
     };
     bool ok = sql_insert(store, "samples", fields, err);
     for (size_t i = 0; ok && sample->round && i < sample->round->count; i++)
         ok = save_attempt(store, key, number, &sample->round->attempts[i], i, err);
+    for (size_t i = 0; ok && i < sample->earlier_count; i++)
+        ok = save_attempt(store, key, number, &(Attempt){.sample = sample->earlier[i]}, i, err);
     free(arrivals);
     free(phases);
     free(counters);

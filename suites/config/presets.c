@@ -47,6 +47,8 @@ static const Option SERVER_KEYS[] = {
     TEXT_KEY("sampled_body", dialect.sampled),
     TEXT_KEY("uncached_body", dialect.uncached),
     TEXT_KEY("streamed_body", dialect.streamed),
+    TEXT_KEY("constrained_body", dialect.constrained),
+    TEXT_KEY("drafts_body", dialect.drafts),
     {0},
 };
 

@@ -20,6 +20,8 @@ typedef struct {
     const char *penalty_key;
     /* JSON to merge into every request, a sampled one, one that must miss the cache, and a streamed one. */
     const char *always, *sampled, *uncached, *streamed;
+    /* The same for a request with a schema or tools, and for one that asks how its drafts fared. */
+    const char *constrained, *drafts;
 } Dialect;
 
 /* How to change one setting of an engine. Either member may be NULL. */

@@ -7,7 +7,7 @@
 #include "common/os/file.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
-#include "suites/workload/workload.h"
+#include "suites/workload/work_keys.h"
 
 /* The values of the keys in one section. */
 typedef struct {
@@ -52,7 +52,7 @@ static Case default_case(void) {
     return (Case){
         .sampling = SAMPLING_DEFAULTS,
         .gate = METRIC_BIT(METRIC_TTFT_MS) | METRIC_BIT(METRIC_GEN_TPS),
-        .report = REQUEST_TIMINGS | METRIC_BIT(METRIC_TOTAL_TPS) | gpu_use,
+        .report = REQUEST_TIMINGS | METRIC_BIT(METRIC_TOTAL_TPS) | gpu_use | metrics_with(NEEDS_WORKLOAD),
         .load = {.goal_ttft_s = 1, .goal_gap_s = 0.1},
         .warmup = 1,
         .min_samples = 6,
@@ -84,6 +84,7 @@ static bool parse_gate(const char *list, MetricSet *metrics, Error *err) {
 static bool read_keys(const Ini *ini, const IniSection *section, Keys *keys, Error *err) {
     const OptionGroup groups[] = {{KEYS, 0},
                                   {SAMPLING_OPTIONS, offsetof(Keys, spec.sampling)},
+                                  {WORK_KEYS, offsetof(Keys, spec.work)},
                                   {*section->name ? NULL : SUITE_KEYS, 0},
                                   {0}};
     Case *spec = &keys->spec;
@@ -122,6 +123,8 @@ static bool name_case(const Suite *suite, const char *name, Case *spec, Error *e
     *spec = suite->defaults;
     if (!case_set_name(spec, name, err))
         return false;
+    if (spec->workload->gate && spec->gate == default_case().gate)
+        spec->gate = spec->workload->gate;
     if (spec->endurance) {
         spec->gate &= ENDURANCE_METRICS | OUTPUT_METRICS;
         spec->report &= ENDURANCE_METRICS | OUTPUT_METRICS;
@@ -131,18 +134,66 @@ static bool name_case(const Suite *suite, const char *name, Case *spec, Error *e
     return true;
 }
 
-static bool read_case(Suite *suite, const IniSection *section, Error *err) {
-    Keys keys = {0};
-    if (!name_case(suite, section->name, &keys.spec, err))
-        return FAIL_AT_LINE(err, &suite->ini, section->line);
-    if (find_case(suite->cases, suite->case_count, keys.spec.name)) {
-        error_set(err, "the case %s is listed twice", keys.spec.name);
-        return FAIL_AT_LINE(err, &suite->ini, section->line);
+/* Adds the case to the list, or the cases that it stands for. It clears `*is_new` if any was there already.
+ */
+static bool add_cases(Case **cases, size_t *count, const Case *spec, bool *is_new, Error *err) {
+    Strings names = {0};
+    if (spec->workload->expand)
+        spec->workload->expand(spec, &names);
+    const char *label = spec->name + strcspn(spec->name, ":");
+    bool ok = true;
+    for (size_t i = 0; ok && i < MAX(names.count, 1); i++) {
+        Case each = *spec;
+        if (names.count) {
+            char *name = xprintf("%s%s", names.items[i], label);
+            ok = case_set_name(&each, name, err);
+            free(name);
+        }
+        if (find_case(*cases, *count, each.name))
+            *is_new = false;
+        else if (ok)
+            *PUSH(*cases, *count) = each;
     }
-    if (!read_keys(&suite->ini, section, &keys, err))
-        return false;
-    *PUSH(suite->cases, suite->case_count) = keys.spec;
+    strings_release(&names);
+    return ok;
+}
+
+/* A key under [suite] is for whichever cases take it, but one under a case must mean something to that case.
+ */
+static bool check_work_keys(const Ini *ini, const IniSection *section, const Case *spec, Error *err) {
+    for (const Option *key = WORK_KEYS; key->name; key++) {
+        size_t line = ini_line_of(section, key->name);
+        if (line == section->line || case_takes_key(spec, key->name))
+            continue;
+        error_set(err, "the case %s does not take the key %s", spec->name, key->name);
+        if (spec->workload->keys)
+            error_append(err, "; it takes %s", spec->workload->keys);
+        return FAIL_AT_LINE(err, ini, line);
+    }
     return true;
+}
+
+static bool read_case(Suite *suite, const IniSection *section, const char *name, Error *err) {
+    Keys keys = {0};
+    if (!name_case(suite, name, &keys.spec, err))
+        return FAIL_AT_LINE(err, &suite->ini, section->line);
+    if (!read_keys(&suite->ini, section, &keys, err) ||
+        !check_work_keys(&suite->ini, section, &keys.spec, err))
+        return false;
+    bool is_new = true;
+    bool ok = case_apply_keys(&keys.spec, err) &&
+              add_cases(&suite->cases, &suite->case_count, &keys.spec, &is_new, err) &&
+              (is_new || FAIL(err, "the case %s is listed twice", keys.spec.name));
+    return ok || FAIL_AT_LINE(err, &suite->ini, section->line);
+}
+
+static bool read_case_section(Suite *suite, const IniSection *section, Error *err) {
+    Strings names = {0};
+    bool ok = case_names_expand(section->name, &names, err) || FAIL_AT_LINE(err, &suite->ini, section->line);
+    for (size_t i = 0; ok && i < names.count; i++)
+        ok = read_case(suite, section, names.items[i], err);
+    strings_release(&names);
+    return ok;
 }
 
 static bool read_sections(Suite *suite, Error *err) {
@@ -161,7 +212,7 @@ static bool read_sections(Suite *suite, Error *err) {
     suite->description = keys.description;
     suite->adds_endurance = keys.adds_endurance;
     for (const IniSection *section = ini->sections; section < end; section++)
-        if (text_same_name(section->kind, "case") && !read_case(suite, section, err))
+        if (text_same_name(section->kind, "case") && !read_case_section(suite, section, err))
             return false;
     return suite->case_count || FAIL(err, "%s lists no case; add a line such as [case pp512]", ini->origin);
 }
@@ -245,7 +296,21 @@ bool suite_load_at(Suite *suite, const char *name, const char *folder, const cha
     return ok && read_sections(suite, err);
 }
 
-/* Gives `spec` the sampler and the gate of the built-in case with its name. */
+/* No built-in suite sets a key that is text, so nothing here points into the suite that `from` belongs to. */
+static void borrow(Case *spec, const Case *from) {
+    spec->sampling = from->sampling;
+    spec->gate = from->gate;
+    if (!from->feature)
+        return;
+    spec->work = from->work;
+    spec->prompt_tokens = from->prompt_tokens;
+    spec->tokens = from->tokens;
+    spec->depth = from->depth;
+    spec->load.requests = from->load.requests;
+    spec->thresholds = thresholds_overlay(from->thresholds, &spec->thresholds);
+}
+
+/* Gives `spec` the settings of the built-in case with its name. */
 static bool borrow_label(const Suite *suite, Case *spec, Error *err) {
     Strings names = {0}, known = {0};
     suite_names(NULL, &names);
@@ -257,8 +322,7 @@ static bool borrow_label(const Suite *suite, Case *spec, Error *err) {
         suite_load(&other, names.items[i], NULL, err);
         for (const Case *each = other.cases; each < other.cases + other.case_count; each++)
             if (text_equal(each->name, spec->name)) {
-                spec->sampling = each->sampling;
-                spec->gate = each->gate;
+                borrow(spec, each);
                 found = true;
             } else if (strchr(each->name, ':') && !strings_contain(&known, each->name)) {
                 strings_add(&known, each->name);
@@ -295,7 +359,7 @@ static bool case_named(const Suite *suite, const char *name, Case *spec, Error *
     if (listed)
         *spec = *listed;
     else if (strchr(spec->name, ':') && !spec->endurance)
-        return borrow_label(suite, spec, err);
+        return borrow_label(suite, spec, err) || spec->is_guard;
     return true;
 }
 
@@ -303,17 +367,30 @@ bool suite_select(Suite *suite, const Strings *names, Error *err) {
     Case *chosen = NULL;
     size_t count = 0;
     bool ok = true;
-    for (size_t i = 0; ok && i < names->count; i++) {
+    Strings expanded = {0};
+    for (size_t i = 0; ok && i < names->count; i++)
+        ok = case_names_expand(names->items[i], &expanded, err);
+    for (size_t i = 0; ok && i < expanded.count; i++) {
         Case spec;
-        ok = case_named(suite, names->items[i], &spec, err);
-        if (ok && !find_case(chosen, count, spec.name))
-            *PUSH(chosen, count) = spec;
+        bool is_new = true;
+        ok = case_named(suite, expanded.items[i], &spec, err) &&
+             add_cases(&chosen, &count, &spec, &is_new, err);
     }
+    strings_release(&expanded);
     free(suite->cases);
     suite->cases = chosen;
     suite->case_count = count;
     suite->adds_endurance = false;
     return ok;
+}
+
+void suite_drop_guard_cases(Suite *suite) {
+    size_t kept = 0;
+    for (size_t i = 0; i < suite->case_count; i++)
+        if (!suite->cases[i].is_guard)
+            suite->cases[kept++] = suite->cases[i];
+    if (kept)
+        suite->case_count = kept;
 }
 
 void suite_add_endurance(Suite *suite) {

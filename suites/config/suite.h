@@ -28,4 +28,7 @@ void suite_names(const char *folder, Strings *names);
 bool suite_select(Suite *suite, const Strings *names, Error *err);
 /* Adds the usual endurance case, unless the suite has one or turns that off. */
 void suite_add_endurance(Suite *suite);
+/* For a command that wants close figures, which guard cases do not give. A suite with no other case keeps
+ * them. */
+void suite_drop_guard_cases(Suite *suite);
 void suite_release(Suite *suite);

@@ -60,6 +60,14 @@ char *prompts_text(const Prompts *prompts, size_t opener, size_t words, Rng *rng
     return buf_take(&text);
 }
 
+char *prompts_about(const Prompts *prompts, size_t opener, int64_t tokens, const char *ending, Rng *rng) {
+    /* The title has about six tokens, and our prose has five words for every six tokens. */
+    char *prose = prompts_text(prompts, opener, (size_t)MAX(5 * (tokens - 6) / 6, 1), rng);
+    char *text = xprintf("%s%s%s", prose, *ending ? "\n" : "", ending);
+    free(prose);
+    return text;
+}
+
 void prompts_release(Prompts *prompts) {
     strings_release(&prompts->openers);
     strings_release(&prompts->passages);

@@ -22,4 +22,6 @@ const char *prompts_opening_word(const Prompts *prompts, size_t opener);
 /* The title "FIRST-SECOND notes.", and then `words` words of prose. FIRST is the word at `opener`, and `rng`
  * chooses the rest. In any vocabulary, the text has at least `words` tokens. The caller frees it. */
 char *prompts_text(const Prompts *prompts, size_t opener, size_t words, Rng *rng);
+/* The same for about `tokens` tokens in the usual vocabularies, and then `ending` on a line of its own. */
+char *prompts_about(const Prompts *prompts, size_t opener, int64_t tokens, const char *ending, Rng *rng);
 void prompts_release(Prompts *prompts);

@@ -1,13 +1,69 @@
 #include "suites/workload/request.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/util/alloc.h"
 
-void request_add_message(Request *request, const char *role, char *content) {
+Message *request_add_message(Request *request, const char *role, char *content) {
     Message *message = PUSH(request->messages, request->message_count);
     message->role = role;
     message->content = content;
+    return message;
+}
+
+void request_drop_messages(Request *request, size_t first) {
+    for (; request->message_count > first; request->message_count--) {
+        Message *last = &request->messages[request->message_count - 1];
+        free(last->content);
+        cJSON_Delete(last->call);
+    }
+}
+
+void request_name_step(Request *request, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    vsnprintf(request->step, sizeof request->step, format, args);
+    va_end(args);
+}
+
+Request request_copy(const Request *request) {
+    Request copy = *request;
+    copy.messages = NULL;
+    copy.earlier = NULL;
+    copy.message_count = copy.earlier_count = 0;
+    copy.context = xstrdup(request->context);
+    copy.schema = cJSON_Duplicate(request->schema, true);
+    copy.tools = cJSON_Duplicate(request->tools, true);
+    for (size_t i = 0; i < request->message_count; i++) {
+        const Message *message = &request->messages[i];
+        request_add_message(&copy, message->role, xstrdup(message->content))->call =
+            cJSON_Duplicate(message->call, true);
+    }
+    return copy;
+}
+
+/* Releases all but the earlier requests. */
+static void release_own(Request *request) {
+    request_drop_messages(request, 0);
+    free(request->messages);
+    free(request->context);
+    cJSON_Delete(request->schema);
+    cJSON_Delete(request->tools);
+}
+
+void request_add_earlier(Request *request, const Request *step) {
+    Request copy = request_copy(step);
+    *PUSH(request->earlier, request->earlier_count) = copy;
+}
+
+void request_end_with(Request *request, const Request *step) {
+    Request copy = request_copy(step);
+    copy.earlier = request->earlier;
+    copy.earlier_count = request->earlier_count;
+    release_own(request);
+    *request = copy;
 }
 
 size_t request_opener(const Request *request) {
@@ -35,9 +91,9 @@ size_t request_token_limit(const Request *request, const char *prompt) {
 }
 
 void request_release(Request *request) {
-    for (size_t i = 0; i < request->message_count; i++)
-        free(request->messages[i].content);
-    free(request->messages);
-    free(request->context);
+    for (size_t i = 0; i < request->earlier_count; i++)
+        release_own(&request->earlier[i]);
+    free(request->earlier);
+    release_own(request);
     *request = (Request){0};
 }

@@ -1,24 +1,35 @@
 /* One request to a target, in a form that every kind of target can translate into its own. */
 #pragma once
 
-#include "common/sampling/sampling.h"
+#include "results/record/sample.h"
 #include "suites/workload/prompts.h"
 
 typedef struct {
-    const char *role; /* "system", "user" or "assistant" */
+    const char *role; /* "system", "user", "assistant" or "tool" */
     char *content;
+    /* {"id", "name", "arguments": {...}} of the call that an assistant makes or a tool answers; or NULL. */
+    cJSON *call;
 } Message;
 
-/* It owns its messages and its context. The run's seed and the request's number decide it completely, so both
- * sides of a comparison get the same request, whatever they answered before. */
-typedef struct {
+/* It owns all that it points to, except `prompts`. The run's seed and the request's number decide it
+ * completely, so both sides of a comparison get the same request, whatever they answered before. */
+typedef struct Request {
     const Prompts *prompts;
     int64_t run_seed;
     size_t number; /* counts the requests of the run */
 
     Message *messages;
     size_t message_count;
-    char *context; /* text that the target reads before the clock starts; NULL at depth 0 */
+    char *context;    /* text that the target reads before the clock starts; NULL at depth 0 */
+    cJSON *schema;    /* the JSON Schema that the reply must follow, or NULL */
+    cJSON *tools;     /* an array in OpenAI's form, of which the reply must call one; or NULL */
+    bool asks_drafts; /* a server that reports its speculation only on request is asked to */
+
+    /* Requests that are sent first, one after another, and belong to the same sample. They have no earlier
+     * ones of their own. Their times are kept, but only the last request gives ttft_ms and the like. */
+    struct Request *earlier;
+    size_t earlier_count;
+    char step[STEP_NAME_SIZE]; /* as in a Sample */
 
     /* These come from the case, and from its workload's row. */
     size_t prompt_tokens, context_tokens, max_tokens;
@@ -31,7 +42,16 @@ typedef struct {
 } Request;
 
 /* Takes over `content`, which must come from malloc. `role` is a literal. */
-void request_add_message(Request *request, const char *role, char *content);
+Message *request_add_message(Request *request, const char *role, char *content);
+/* Removes the messages from the index `first` on. */
+void request_drop_messages(Request *request, size_t first);
+void request_name_step(Request *request, const char *format, ...) PRINTF_LIKE(2, 3);
+/* A copy without the earlier requests, for the caller to release. */
+Request request_copy(const Request *request);
+/* Appends a copy of `step` as it is now to the earlier requests. `step` may be `request` itself. */
+void request_add_earlier(Request *request, const Request *step);
+/* Makes `request` a copy of `step`, apart from its earlier requests. */
+void request_end_with(Request *request, const Request *step);
 /* The `opener` to give prompts_text for text that must miss the server's cache. It differs from one request
  * to the next. */
 size_t request_opener(const Request *request);

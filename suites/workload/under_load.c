@@ -54,6 +54,7 @@ static void add_params(const Case *spec, cJSON *params) {
 const Workload UNDER_LOAD_WORKLOAD = {
     .examples = "tg64@c8, pp32@c8, pp32+tg32@c8, tg64@r2.5, pp32@r2.5, pp32+tg32@r2.5",
     .exact_lengths = true,
+    .feature = "requests at once",
     .read_name = read_name,
     .write_messages = fixed_lengths_write_messages,
     .add_params = add_params,

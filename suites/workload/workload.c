@@ -5,12 +5,20 @@
 
 #include "common/os/clock.h"
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 #include "common/util/text.h"
 #include "suites/workload/fixed_lengths.h"
+#include "suites/workload/work_keys.h"
 
-extern const Workload UNDER_LOAD_WORKLOAD;
+extern const Workload UNDER_LOAD_WORKLOAD, CHAT_WORKLOAD, AGENT_WORKLOAD, STRUCTURED_WORKLOAD,
+    LONG_CONTEXT_WORKLOAD, SPECULATIVE_WORKLOAD;
 
-static const Workload *const WORKLOADS[] = {&FIXED_LENGTHS_WORKLOAD, &UNDER_LOAD_WORKLOAD};
+static const Workload *const WORKLOADS[] = {
+    &FIXED_LENGTHS_WORKLOAD, &UNDER_LOAD_WORKLOAD,   &CHAT_WORKLOAD,        &AGENT_WORKLOAD,
+    &STRUCTURED_WORKLOAD,    &LONG_CONTEXT_WORKLOAD, &SPECULATIVE_WORKLOAD,
+};
+
+enum { MOST_EXPANDED_NAMES = 256 };
 
 #define DIGITS "0123456789"
 
@@ -104,6 +112,17 @@ static Endurance endurance_of_label(const char *label) {
     return text_equal(label, ":soak") ? ENDURANCE_TIMED : ENDURANCE_NONE;
 }
 
+bool case_apply_keys(Case *spec, Error *err) {
+    if (spec->workload->apply_keys && !spec->workload->apply_keys(spec, err))
+        return false;
+    if (!spec->prompt_tokens || !spec->tokens)
+        return FAIL(err, "the case %s needs at least one token in each part", spec->name);
+    if (MAX(MAX(spec->prompt_tokens, spec->tokens), spec->depth) > CASE_MOST_TOKENS)
+        return FAIL(err, "the case %s is past any model's context: the limit is %d tokens", spec->name,
+                    CASE_MOST_TOKENS);
+    return true;
+}
+
 bool case_set_name(Case *spec, const char *name, Error *err) {
     /* Spaces are dropped because llama-bench prints "tg64 @ d4096", and older versions "pp 512". */
     size_t length = 0;
@@ -125,12 +144,41 @@ bool case_set_name(Case *spec, const char *name, Error *err) {
     if (match == NAME_IS_INVALID)
         return false;
     spec->endurance = case_is_under_load(spec) ? ENDURANCE_NONE : endurance_of_label(label);
-    if (!spec->prompt_tokens || !spec->tokens)
-        return FAIL(err, "the case %s needs at least one token in each part", spec->name);
-    if (MAX(MAX(spec->prompt_tokens, spec->tokens), spec->depth) > CASE_MOST_TOKENS)
-        return FAIL(err, "the case %s is past any model's context: the limit is %d tokens", spec->name,
-                    CASE_MOST_TOKENS);
-    return true;
+    spec->is_guard = text_equal(label, ":guard");
+    spec->feature = spec->workload->feature;
+    spec->own_metrics = spec->workload->metrics;
+    return case_apply_keys(spec, err);
+}
+
+bool case_names_expand(const char *name, Strings *names, Error *err) {
+    static Regex list = {.pattern = "[0-9.]+(?:/[0-9.]+)+"};
+    Strings pending = {0};
+    strings_add(&pending, name);
+    for (size_t i = 0; i < pending.count && pending.count <= MOST_EXPANDED_NAMES; i++) {
+        const char *text = pending.items[i];
+        RegexMatch match;
+        if (!regex_search(&list, text, &match)) {
+            strings_add(names, text);
+            continue;
+        }
+        char *numbers = regex_group_copy(&match, 0);
+        Strings values = {0};
+        strings_split(&values, numbers, "/");
+        for (size_t j = 0; j < values.count; j++)
+            strings_adopt(&pending,
+                          xprintf("%.*s%s%s", (int)match.start, text, values.items[j], text + match.end));
+        strings_release(&values);
+        free(numbers);
+    }
+    bool ok =
+        pending.count <= MOST_EXPANDED_NAMES ||
+        FAIL(err, "'%.100s' stands for too many cases; the limit is about %d", name, MOST_EXPANDED_NAMES);
+    strings_release(&pending);
+    return ok;
+}
+
+static bool workload_is_plain(const Workload *workload) {
+    return workload->exact_lengths && !workload->expects_cache;
 }
 
 cJSON *case_params(const Case *spec) {
@@ -145,12 +193,13 @@ cJSON *case_params(const Case *spec) {
         json_add_size(params, "endurance_requests", case_endurance_requests(spec));
     if (spec->endurance == ENDURANCE_TIMED)
         cJSON_AddNumberToObject(params, "soak_s", spec->time_s);
-    /* Without exact lengths, the counts above do not tell this work from another workload's. */
-    if (!spec->workload->exact_lengths) {
+    /* The counts above describe only requests of exact lengths that miss the cache. */
+    if (!workload_is_plain(spec->workload)) {
         char *name = xstrndup(spec->name, strcspn(spec->name, ":"));
         json_add_text(params, "workload", name);
         free(name);
     }
+    work_keys_add_params(spec, params);
     if (spec->workload->add_params)
         spec->workload->add_params(spec, params);
     return params;
@@ -174,12 +223,16 @@ Request case_request(const Case *spec, const Prompts *prompts, int64_t run_seed,
     return request;
 }
 
-/* The case with at most 32 tokens of prompt, no context, and at most `tokens` to generate. */
+/* The case as plain requests with at most 32 tokens of prompt, no context, and at most `tokens` to generate.
+ */
 static Case shortened_case(const Case *spec, size_t tokens) {
     Case shortened = *spec;
+    if (!workload_is_plain(spec->workload))
+        shortened.workload = &FIXED_LENGTHS_WORKLOAD;
     shortened.prompt_tokens = MIN(spec->prompt_tokens, 32);
     shortened.tokens = MIN(spec->tokens, tokens);
     shortened.depth = 0;
+    shortened.own_metrics = 0;
     return shortened;
 }
 

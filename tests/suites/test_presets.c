@@ -45,6 +45,8 @@ TEST(every_body_is_a_json_object) {
         assert_is_object(preset->dialect.sampled);
         assert_is_object(preset->dialect.uncached);
         assert_is_object(preset->dialect.streamed);
+        assert_is_object(preset->dialect.constrained);
+        assert_is_object(preset->dialect.drafts);
         assert_is_object(preset->threads.body);
         assert_is_object(preset->gpu_layers.body);
     }

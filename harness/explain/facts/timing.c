@@ -64,7 +64,8 @@ static Timing time_case(const Measurement *measurement, const Result *result) {
 }
 
 const Result *timed_result(const Measurement *measurement, size_t target_index) {
-    if (!measurement->complete || case_is_under_load(&measurement->spec))
+    /* Only plain requests, one at a time, divide into the parts that the rules know. */
+    if (!measurement->complete || measurement->spec.feature || case_is_under_load(&measurement->spec))
         return NULL;
     for (size_t i = 0; i < measurement->result_count; i++)
         if (measurement->results[i].target_index == target_index)

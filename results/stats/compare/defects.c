@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "common/util/alloc.h"
+#include "results/stats/basic/sequential.h"
 #include "results/stats/basic/sign_test.h"
 #include "results/stats/summary/pairs.h"
 #include "results/stats/summary/summary.h"
@@ -30,6 +31,9 @@ static bool stops_early(const Sample *own, const Sample *other) {
 static Defect defect_of(const Sample *own, const Sample *other) {
     static const Defect OF_FAULT[] = {
         [TEXT_REPEATED] = DEFECT_REPEATED, [TEXT_INVALID] = DEFECT_INVALID, [TEXT_EMPTY] = DEFECT_EMPTY};
+    /* A valid reply ends where its JSON does, so its length says nothing. */
+    if (own->validity == REPLY_VALID || other->validity == REPLY_VALID)
+        return own->validity == REPLY_VALID ? DEFECT_NONE : DEFECT_MALFORMED;
     if (reply_texts_are_equal(&own->output, &other->output) ||
         (stops_early(other, own) && own->output.fault != TEXT_EMPTY))
         return DEFECT_NONE;
@@ -193,4 +197,20 @@ MetricComparison defects_row(const Measurement *measurement, const Defects *defe
     if (excess_pct > row.threshold_pct && suspicious)
         row.verdict = evidence >= 1 / alpha ? VERDICT_BROKEN : VERDICT_UNSURE;
     return row;
+}
+
+/* A refusal is not a matter of chance, so the row has next to no spread. */
+MetricComparison defects_row_for_lack(void) {
+    return (MetricComparison){.metric = METRIC_BROKEN_PCT,
+                              .verdict = VERDICT_BROKEN,
+                              .gated = true,
+                              .has_levels = true,
+                              .levels = {0, 100},
+                              .slowdown = {100, NAN, NAN},
+                              .pairs = 1,
+                              .blocks = FEWEST_ANALYSES + 1,
+                              .threshold_pct = METRICS[METRIC_BROKEN_PCT].guard.pct,
+                              .base_cost = 1,
+                              .spread = 0.01,
+                              .more_s = NAN};
 }

@@ -11,6 +11,7 @@ typedef enum {
     DEFECT_INVALID,
     DEFECT_REPEATED,
     DEFECT_SHORT,
+    DEFECT_MALFORMED,
     DEFECT_LOST_FIGURE,
     DEFECT_COUNT
 } Defect;
@@ -28,3 +29,5 @@ Defects defects_find(const Measurement *measurement);
 /* The row for broken_pct. Its size is the percentage of pairs in which head is worse, minus the percentage in
  * which base is. */
 MetricComparison defects_row(const Measurement *measurement, const Defects *defects, double alpha);
+/* The same row for a case that base can serve and head cannot. */
+MetricComparison defects_row_for_lack(void);

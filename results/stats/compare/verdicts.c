@@ -20,12 +20,12 @@
  * Pairing so few would lose more in degrees of freedom than it gains by cancelling drift. */
 enum { ANALYSES_WORTH_PAIRING = 12 };
 
-/* A guard looks for large changes, which need little alpha, so it counts as this fraction of a row. The
- * guards against stalls count in full, since stalls are rare and hard to prove. */
+/* A guard, or a row of a guard case, looks for large changes, which need little alpha, so it counts as this
+ * fraction of a row. The guards against stalls count in full, since stalls are rare and hard to prove. */
 #define GUARD_WEIGHT 0.2
 
 static double weight_of(const Case *spec, Metric metric) {
-    return spec->guards & ~STALL_METRICS & METRIC_BIT(metric) ? GUARD_WEIGHT : 1;
+    return spec->is_guard || (spec->guards & ~STALL_METRICS & METRIC_BIT(metric)) ? GUARD_WEIGHT : 1;
 }
 
 static double alpha_of(const Case *spec, Metric metric, double gated_rows) {
@@ -240,15 +240,21 @@ static double blocks_needed(const MetricComparison *row, double alpha) {
     return sequential_count_needed(row->spread, threshold - assumed_change, MISS_CHANCE, power);
 }
 
+static const char *why_too_few(const Case *spec, const MetricComparison *row) {
+    if (spec->is_guard)
+        return row->pairs ? "too few requests fit in the time allowed"
+                          : "the targets do not give its figures";
+    return spec->endurance ? "the case ended early" : "too few starts fit in the time allowed";
+}
+
 void verdicts_finish(Measurement *measurement, double gated_rows) {
     const Method *method = &measurement->method;
     const Case *spec = &measurement->spec;
     for (MetricComparison *row = measurement->rows; row < measurement->rows + measurement->row_count; row++) {
-        if (row->gated && (spec->guards & METRIC_BIT(row->metric)) && isinf(row->slowdown.high) &&
-            !(row->slowdown.pct > row->threshold_pct)) {
+        bool guards = spec->is_guard || (spec->guards & METRIC_BIT(row->metric));
+        if (row->gated && guards && isinf(row->slowdown.high) && !(row->slowdown.pct > row->threshold_pct)) {
             row->gated = false;
-            row->unchecked =
-                spec->endurance ? "the case ended early" : "too few starts fit in the time allowed";
+            row->unchecked = why_too_few(spec, row);
         }
         if (row->verdict != VERDICT_UNSURE || !row->pairs || row->metric == METRIC_FAILED_PCT)
             continue;

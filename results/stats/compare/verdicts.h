@@ -11,8 +11,8 @@
 #define FALSE_ALARM_CHANCE 0.01
 /* The fraction of each row's alpha that is kept for the analyses in overtime. */
 #define OVERTIME_ALPHA_FRACTION 0.1
-/* What the guards of a suite of three cases add to its `gated_rows`. */
-#define USUAL_GUARD_ROWS 4.4
+/* What the guards and the guard cases of the default suite add to its `gated_rows`. */
+#define USUAL_GUARD_ROWS 6.0
 /* The chance that a row's upper bound is too low. The rows do not divide this among them: the verdict "same"
  * needs every row to be "same", so more rows do not make a given slowdown likelier to be missed. */
 #define MISS_CHANCE 0.05

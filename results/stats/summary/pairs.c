@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "common/util/alloc.h"
+#include "results/record/workload_metrics.h"
 
 bool pairs_use(const Measurement *measurement, Metric metric, const Sample *sample) {
     if (sample->warmup)
@@ -79,6 +80,11 @@ bool pairs_did_the_same_work(const Sample *base, const Sample *head, const Case 
            !(metric == METRIC_E2E_MS && (other_prompt || lengths_differ(base, head, spec)));
 }
 
+static double log_cost(const Sample *sample, const Sample *partner, const Case *spec, Metric metric) {
+    double cost = sample_cost(sample, spec, metric);
+    return log(metric == METRIC_TASK_MS && !isnan(cost) ? sample_task_ms(sample, partner) : cost);
+}
+
 Pairs pairs_collect(const Measurement *measurement, Metric metric) {
     const Result *base = &measurement->results[BASE], *head = &measurement->results[HEAD];
     const Case *spec = &measurement->spec;
@@ -91,7 +97,7 @@ Pairs pairs_collect(const Measurement *measurement, Metric metric) {
         if (!pairs_use(measurement, metric, a) || is_cold(measurement->results, i, metric))
             continue;
         counted++;
-        double base_cost = log(sample_cost(a, spec, metric)), head_cost = log(sample_cost(b, spec, metric));
+        double base_cost = log_cost(a, b, spec, metric), head_cost = log_cost(b, a, spec, metric);
         if (!isfinite(head_cost - base_cost) || !pairs_did_the_same_work(a, b, spec, metric))
             continue;
         double recount = metric_has(metric, COST_IS_PER_TOKEN) ? recount_of(a, b) : 1;

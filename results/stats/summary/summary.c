@@ -89,7 +89,12 @@ static Estimate figure_of(const Result *result, const Case *spec, Metric metric,
         else
             values[count++] = value.value;
     }
-    return count && 2 * count >= counted ? median_figure(values, count) : absent_figure(absent);
+    if (!count || 2 * count < counted)
+        return absent_figure(absent);
+    if (metric_has(metric, TAKES_MEAN))
+        return (Estimate){
+            .value = estimate_mean(values, count).mean, .low = NAN, .high = NAN, .samples = count};
+    return median_figure(values, count);
 }
 
 /* A request has stalled if it took this many times the median, and STALL_FLOOR_MS longer. */
@@ -179,7 +184,8 @@ void summary_ratios(Result *result, const Result *first, const Case *spec) {
             failed |= a->round && (a->round->failed || b->round->failed);
         }
         if (!failed && count && 2 * count >= turns &&
-            ((REQUEST_TIMINGS | METRIC_BIT(METRIC_TOTAL_TPS)) & METRIC_BIT(metric)))
+            ((REQUEST_TIMINGS | METRIC_BIT(METRIC_TOTAL_TPS) | METRIC_BIT(METRIC_TASK_MS)) &
+             METRIC_BIT(metric)))
             result->ratios[metric] = median_figure(values, count);
     }
     free(values);

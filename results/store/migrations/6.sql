@@ -10,3 +10,13 @@ ALTER TABLE attempts ADD output_fault TEXT;
 
 -- Whether a comparison ran past its budget because a large slowdown was not yet ruled out.
 ALTER TABLE cases ADD overtime INTEGER;
+
+-- The earlier requests of a sample, such as the turns of a conversation, are rows of attempts too. `step` names a
+-- request's place among them. `valid` says whether a reply follows its schema or makes a well-formed tool call.
+ALTER TABLE samples ADD step TEXT;
+ALTER TABLE samples ADD valid INTEGER;
+ALTER TABLE samples ADD drafted_tokens INTEGER;
+ALTER TABLE samples ADD accepted_tokens INTEGER;
+ALTER TABLE attempts ADD step TEXT;
+ALTER TABLE attempts ADD valid INTEGER;
+ALTER TABLE attempts ADD engine_phases_ns TEXT;

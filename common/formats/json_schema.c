@@ -1,0 +1,169 @@
+#include "common/formats/json_schema.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/util/regex.h"
+#include "common/util/text.h"
+
+/* A schema that refers to itself without reading any of the value would otherwise never end. */
+enum { MOST_STEPS = 1000000, DEEPEST = 200 };
+
+typedef struct {
+    const cJSON *root;
+    size_t steps, depth;
+} Validator;
+
+static const cJSON *member(const cJSON *object, const char *key) {
+    return cJSON_GetObjectItemCaseSensitive(object, key);
+}
+
+/* Follows a reference such as "#/$defs/item". */
+static const cJSON *resolve(const cJSON *root, const char *reference) {
+    if (*reference != '#')
+        return NULL;
+    Strings path = {0};
+    strings_split(&path, reference + 1, "/");
+    for (size_t i = 0; i < path.count; i++)
+        root = member(root, path.items[i]);
+    strings_release(&path);
+    return root;
+}
+
+/* NOLINTBEGIN(misc-no-recursion): schemas and values are trees, whose depth cJSON limits. */
+
+static bool check_within(const cJSON *root, const cJSON *part, Error *err) {
+    const char *reference = json_text(part, "$ref"), *pattern = json_text(part, "pattern");
+    if (reference && !resolve(root, reference))
+        return FAIL(err, "'%.200s' is not a place in the schema", reference);
+    if (pattern && !regex_is_valid(pattern))
+        return FAIL(err, "'%.200s' is not a valid pattern", pattern);
+    for (const cJSON *child = part->child; child; child = child->next)
+        if (!check_within(root, child, err))
+            return false;
+    return true;
+}
+
+bool json_schema_check(const cJSON *schema, Error *err) {
+    return check_within(schema, schema, err);
+}
+
+static bool accepts(Validator *validator, const cJSON *schema, const cJSON *value);
+
+static bool is_of_type(const char *type, const cJSON *value) {
+    if (cJSON_IsNumber(value))
+        return text_equal(type, "number") ||
+               (text_equal(type, "integer") && value->valuedouble == floor(value->valuedouble));
+    return (text_equal(type, "string") && cJSON_IsString(value)) ||
+           (text_equal(type, "object") && cJSON_IsObject(value)) ||
+           (text_equal(type, "array") && cJSON_IsArray(value)) ||
+           (text_equal(type, "boolean") && cJSON_IsBool(value)) ||
+           (text_equal(type, "null") && cJSON_IsNull(value));
+}
+
+static bool meets_type(const cJSON *types, const cJSON *value) {
+    if (!cJSON_IsArray(types))
+        return !types || is_of_type(cJSON_GetStringValue(types), value);
+    bool any = false;
+    for (const cJSON *type = types->child; type; type = type->next)
+        any |= is_of_type(cJSON_GetStringValue(type), value);
+    return any;
+}
+
+static bool meets_choices(const cJSON *schema, const cJSON *value) {
+    const cJSON *choices = member(schema, "enum"), *only = member(schema, "const");
+    bool any = !choices;
+    for (const cJSON *choice = choices ? choices->child : NULL; choice; choice = choice->next)
+        any |= cJSON_Compare(choice, value, true) != 0;
+    return any && (!only || cJSON_Compare(only, value, true));
+}
+
+static bool is_between(const cJSON *schema, const char *least, const char *most, double number) {
+    return number >= json_number(schema, least, -INFINITY) && number <= json_number(schema, most, INFINITY);
+}
+
+static bool meets_number(const cJSON *schema, double number) {
+    return is_between(schema, "minimum", "maximum", number) &&
+           number > json_number(schema, "exclusiveMinimum", -INFINITY) &&
+           number < json_number(schema, "exclusiveMaximum", INFINITY);
+}
+
+static bool meets_string(const cJSON *schema, const char *text) {
+    size_t characters = 0;
+    for (const char *at = text; *at; at++)
+        characters += (*at & 0xC0) != 0x80;
+    Regex pattern = {.pattern = json_text(schema, "pattern")};
+    bool matches = !pattern.pattern || regex_search(&pattern, text, NULL);
+    regex_release(&pattern);
+    return matches && is_between(schema, "minLength", "maxLength", (double)characters);
+}
+
+static bool meets_array(Validator *validator, const cJSON *schema, const cJSON *array) {
+    const cJSON *leading = member(schema, "prefixItems"), *own = leading ? leading->child : NULL;
+    for (const cJSON *item = array->child; item; item = item->next) {
+        if (!accepts(validator, own ? own : member(schema, "items"), item))
+            return false;
+        own = own ? own->next : NULL;
+    }
+    return is_between(schema, "minItems", "maxItems", cJSON_GetArraySize(array));
+}
+
+static bool meets_object(Validator *validator, const cJSON *schema, const cJSON *object) {
+    const cJSON *name = NULL, *required = member(schema, "required");
+    cJSON_ArrayForEach(name, required) {
+        if (cJSON_IsString(name) && !member(object, name->valuestring))
+            return false;
+    }
+    for (const cJSON *item = object->child; item; item = item->next) {
+        const cJSON *own = member(member(schema, "properties"), item->string);
+        if (!accepts(validator, own ? own : member(schema, "additionalProperties"), item))
+            return false;
+    }
+    return true;
+}
+
+static int count_accepting(Validator *validator, const cJSON *schemas, const cJSON *value) {
+    int count = 0;
+    for (const cJSON *schema = schemas ? schemas->child : NULL; schema; schema = schema->next)
+        count += accepts(validator, schema, value);
+    return count;
+}
+
+static bool meets_others(Validator *validator, const cJSON *schema, const cJSON *value) {
+    const cJSON *all = member(schema, "allOf"), *any = member(schema, "anyOf"),
+                *one = member(schema, "oneOf");
+    const char *reference = json_text(schema, "$ref");
+    return count_accepting(validator, all, value) == cJSON_GetArraySize(all) &&
+           (!any || count_accepting(validator, any, value) > 0) &&
+           (!one || count_accepting(validator, one, value) == 1) &&
+           (!reference || accepts(validator, resolve(validator->root, reference), value));
+}
+
+static bool meets_own_kind(Validator *validator, const cJSON *schema, const cJSON *value) {
+    if (cJSON_IsNumber(value))
+        return meets_number(schema, value->valuedouble);
+    if (cJSON_IsString(value))
+        return meets_string(schema, value->valuestring);
+    if (cJSON_IsArray(value))
+        return meets_array(validator, schema, value);
+    return !cJSON_IsObject(value) || meets_object(validator, schema, value);
+}
+
+/* A missing schema, or `true`, accepts anything. */
+static bool accepts(Validator *validator, const cJSON *schema, const cJSON *value) {
+    if (!cJSON_IsObject(schema))
+        return !cJSON_IsFalse(schema);
+    if (++validator->steps > MOST_STEPS || validator->depth == DEEPEST)
+        return false;
+    validator->depth++;
+    bool ok = meets_type(member(schema, "type"), value) && meets_choices(schema, value) &&
+              meets_own_kind(validator, schema, value) && meets_others(validator, schema, value);
+    validator->depth--;
+    return ok;
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+bool json_schema_accepts(const cJSON *schema, const cJSON *value) {
+    return value && accepts(&(Validator){.root = schema}, schema, value);
+}
