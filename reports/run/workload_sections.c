@@ -49,10 +49,11 @@ static char *curve_text(const DepthCurve *curve, Metric metric, const char *labe
         return xprintf("The curve of %s over depth has no break up to %zu tokens on %s.",
                        METRICS[metric].name, curve->deepest, label);
     char *value = number_text(curve->value), *expected = number_text(curve->expected);
-    char *text = xprintf(
-        "The curve of %s over depth breaks between %zu and %zu tokens on %s: it is %s there, where the "
-        "shallower depths lead to about %s.",
-        METRICS[metric].name, curve->last_sound, curve->breaks_at, label, value, expected);
+    char *text =
+        xprintf("The curve of %s over depth %s between %zu and %zu tokens on %s: it is %s there, where the "
+                "shallower depths lead to about %s.",
+                METRICS[metric].name, curve->is_sure ? "breaks" : "seems to break", curve->last_sound,
+                curve->breaks_at, label, value, expected);
     free(expected);
     free(value);
     return text;
@@ -94,6 +95,7 @@ static void add_curve(cJSON *entry, const DepthCurve *curve) {
         return;
     }
     json_add_size(entry, "breaks_at", curve->breaks_at);
+    cJSON_AddBoolToObject(entry, "sure", curve->is_sure);
     json_add_size(entry, "last_sound", curve->last_sound);
     cJSON_AddNumberToObject(entry, "value", curve->value);
     cJSON_AddNumberToObject(entry, "expected", curve->expected);

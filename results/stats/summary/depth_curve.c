@@ -7,6 +7,8 @@
 
 /* The depths are measured minutes apart, and a shared machine drifts by 20% in that time. */
 #define BREAK_FACTOR 1.5
+/* That drift can also flatten the line, so it is taken to rise by at least this factor to the next depth. */
+#define LEAST_GROWTH 1.3
 
 /* A token's time in seconds, with its interval. */
 typedef struct {
@@ -46,17 +48,20 @@ static double extend(Point earlier, Point later, double depth) {
 DepthCurve depth_curve(const Run *run, size_t target_index, Metric metric) {
     DepthCurve curve = {0};
     Point *points = collect_points(run, target_index, metric, &curve.depths);
-    for (size_t i = 1; i < curve.depths && !curve.breaks_at; i++) {
-        /* Before a second point, the steepest line that attention can give is the one through the origin. */
-        Point earlier = i > 1 ? points[i - 2] : (Point){0}, later = points[i - 1], point = points[i];
-        double steepest = extend((Point){earlier.depth, .time = earlier.low},
-                                 (Point){later.depth, .time = later.high}, point.depth);
-        if (point.low > BREAK_FACTOR * fmin(steepest, later.high * point.depth / later.depth))
+    for (size_t i = 1; i < curve.depths && !curve.is_sure; i++) {
+        /* The steepest line that attention can give is the one through the origin. */
+        Point later = points[i - 1], point = points[i];
+        double steepest = extend((Point){0}, later, point.depth);
+        double expected = i > 1 ? fmin(extend(points[i - 2], later, point.depth), steepest) : steepest;
+        double limit = BREAK_FACTOR * fmax(expected, LEAST_GROWTH * later.time);
+        bool is_sure = point.low > fmax(limit, later.high);
+        if (is_sure || (point.time > limit && !curve.breaks_at))
             curve = (DepthCurve){.depths = curve.depths,
                                  .last_sound = (size_t)later.depth,
                                  .breaks_at = (size_t)point.depth,
+                                 .is_sure = is_sure,
                                  .value = 1 / point.time,
-                                 .expected = 1 / extend(earlier, later, point.depth)};
+                                 .expected = 1 / expected};
     }
     curve.deepest = curve.depths ? (size_t)points[curve.depths - 1].depth : 0;
     free(points);

@@ -12,6 +12,7 @@ typedef struct {
     size_t deepest;         /* in tokens, as the cases' names give it */
     size_t last_sound;      /* the depth before the break */
     size_t breaks_at;       /* 0 if the curve does not break */
+    bool is_sure;           /* false if the intervals are too wide to prove the break */
     double value, expected; /* the metric at the break, and what the line gives there */
 } DepthCurve;
 
