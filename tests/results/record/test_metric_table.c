@@ -19,7 +19,7 @@ TEST(every_metric_has_a_complete_row_under_a_name_of_its_own) {
 
 TEST(the_manual_defines_every_metric) {
     Buf manual = {0};
-    const char *pages[] = {"docs/measuring.md", "docs/suites.md", "docs/gpu.md"};
+    const char *pages[] = {"docs/measuring.md", "docs/suites.md", "docs/gpu.md", "docs/workloads.md"};
     for (size_t i = 0; i < COUNT_OF(pages); i++) {
         char *path = path_join(TOKPACE_SOURCE, pages[i]);
         Buf page = {0};
