@@ -29,12 +29,14 @@ TEST(each_keyword_accepts_and_refuses_what_the_standard_says) {
         {"{'anyOf':[{'type':'null'},{'minimum':3}]}", "4", "2"},
         {"{'oneOf':[{'minimum':1},{'minimum':3}]}", "2", "4"},
         {"{'allOf':[{'minimum':1},{'maximum':3}]}", "2", "4"},
-        {"{'$defs':{'t':{'type':'array','items':{'$ref':'#/$defs/t'}}},'$ref':'#/$defs/t'}", "[[[]]]", "[[1]]"},
+        {"{'$defs':{'t':{'type':'array','items':{'$ref':'#/$defs/t'}}},'$ref':'#/$defs/t'}", "[[[]]]",
+         "[[1]]"},
     };
     for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
         cJSON *schema = parse(ROWS[i][0]), *good = parse(ROWS[i][1]), *bad = parse(ROWS[i][2]);
         assert_ok(json_schema_check(schema, &err));
-        if (!json_schema_accepts(schema, good) || json_schema_accepts(schema, bad) || json_schema_accepts(schema, NULL))
+        if (!json_schema_accepts(schema, good) || json_schema_accepts(schema, bad) ||
+            json_schema_accepts(schema, NULL))
             fail_msg("%s", ROWS[i][0]);
         cJSON_Delete(schema);
         cJSON_Delete(good);

@@ -67,7 +67,8 @@ class Project(ProgramTest):
         self.write("tokpace.ini", "[defaults]\nsuite_folder = bench\ndb = out/r.db\n")
         self.tokpace("run", driver(), "--samples", 1)
         self.assertEqual(
-            self.query("SELECT name FROM cases", "out/r.db"), [("pp3+tg2",), ("pp8",), ("tg32:sampled",)]
+            self.query("SELECT name FROM cases WHERE name NOT LIKE '%:guard'", "out/r.db"),
+            [("pp3+tg2",), ("pp8",), ("tg32:sampled",)],
         )
         self.assertIn("pp3+tg2", self.tokpace("suites").stdout)
 

@@ -27,15 +27,19 @@ TEST(the_built_in_suites_load) {
 TEST(the_gate_is_small_and_covers_sampling_and_a_short_prompt) {
     assert_ok(load("gate"));
     MetricSet gated = 0;
+    size_t full_cases = 0;
     bool samples_all = false, short_prompt = false;
     for (const Case *spec = suite.cases; spec < suite.cases + suite.case_count; spec++) {
+        if (spec->is_guard)
+            continue;
+        full_cases++;
         gated |= spec->gate;
         samples_all |= spec->sampling.temperature > 0 && !spec->sampling.top_k &&
                        (spec->gate & METRIC_BIT(METRIC_GEN_TPS));
         short_prompt |=
             spec->has_prompt && spec->prompt_tokens <= 8 && (spec->gate & METRIC_BIT(METRIC_TTFT_MS));
     }
-    assert_true(suite.case_count <= 3 && __builtin_popcountll(gated) <= 2 && samples_all && short_prompt);
+    assert_true(full_cases <= 3 && __builtin_popcountll(gated) <= 2 && samples_all && short_prompt);
 }
 
 TEST(cases_inherit_from_the_suite_wherever_it_stands) {

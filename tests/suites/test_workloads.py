@@ -12,7 +12,9 @@ def figures(result):
 
 
 def gated(report, verdict):
-    return {(row["case"], row["metric"]) for row in report["rows"] if row["gated"] and row["verdict"] == verdict}
+    return {
+        (row["case"], row["metric"]) for row in report["rows"] if row["gated"] and row["verdict"] == verdict
+    }
 
 
 class WorkloadTest(ProgramTest):
@@ -35,7 +37,9 @@ class Runs(WorkloadTest):
         self.assertEqual((sent[4][:4], sent[5][:1]), (sent[2], sent[0][:1]))
         self.assertNotEqual(sent[0][1], sent[1][1])
         result = report["results"][0]
-        self.assertEqual([step["step"] for step in result["steps"]][-2:], ["turn 3 of chat 1", "turn 3 of chat 2"])
+        self.assertEqual(
+            [step["step"] for step in result["steps"]][-2:], ["turn 3 of chat 1", "turn 3 of chat 2"]
+        )
         lengths = [sum(len(each["content"].split()) + 1 for each in messages) for messages in sent]
         self.assertEqual([step["prompt_tokens"] for step in result["steps"]], lengths)
         self.assertAlmostEqual(result["steps"][4]["cached_pct"], 100 * lengths[2] / lengths[4])
@@ -81,7 +85,9 @@ class Runs(WorkloadTest):
     def test_a_schema_in_the_users_body_gets_no_ignore_eos(self):
         mock = serve_chat(self)
         body = {"response_format": {"type": "json_schema", "json_schema": {"schema": {"type": "boolean"}}}}
-        self.write("tokpace.ini", f"[target mine]\nkind = openai\nurl = {mock.url}\nbody = {json.dumps(body)}\n")
+        self.write(
+            "tokpace.ini", f"[target mine]\nkind = openai\nurl = {mock.url}\nbody = {json.dumps(body)}\n"
+        )
         self.run_case("mine", "pp8+tg4")
         self.assertFalse(any("ignore_eos" in request for request in mock.requests))
 
@@ -101,7 +107,9 @@ class Runs(WorkloadTest):
         self.assertEqual((found["draft_accept_pct"], found["tokens_per_step"]), (75, 4))
 
     def test_a_driver_from_before_the_features_chats_and_skips_schemas(self):
-        report = self.json("run", driver("--record", "sent"), "--case", "chat,structured,agent", "--samples", 1)
+        report = self.json(
+            "run", driver("--record", "sent"), "--case", "chat,structured,agent", "--samples", 1
+        )
         self.assertEqual([each["case"] for each in report["skipped_cases"]], ["structured", "agent"])
         last = json.loads((self.folder / "sent").read_text().splitlines()[-1])
         self.assertTrue(last["cache"] and all(each["content"] in last["prompt"] for each in last["messages"]))
@@ -110,8 +118,12 @@ class Runs(WorkloadTest):
 
     def test_the_bundled_engine_keeps_a_conversation(self):
         for target, hits in ("engine", True), ("engine,via=http", True), ("engine,cache=off", False):
-            self.write("one.ini", "[case chat]\nturns = 2\nsystem_tokens = 64\nmessage_tokens = 8\nreply_tokens = 4")
-            report = self.json("run", f"{target},threads=1", "--model", TINY, "--suite", "one.ini", "--samples", 1)
+            self.write(
+                "one.ini", "[case chat]\nturns = 2\nsystem_tokens = 64\nmessage_tokens = 8\nreply_tokens = 4"
+            )
+            report = self.json(
+                "run", f"{target},threads=1", "--model", TINY, "--suite", "one.ini", "--samples", 1
+            )
             self.assertEqual(report["results"][0]["steps"][1]["cached_from"], "target")
             self.assertEqual(figures(report["results"][0])["cached_pct"] > 50, hits, target)
 
@@ -162,7 +174,9 @@ class Comparisons(WorkloadTest):
         report = self.compare({}, refuses, "structured", status=1)
         self.assertIn("Base serves structured, and head cannot: a request failed", report["summary"])
         self.assertEqual(self.query("SELECT verdict FROM runs"), [("broken",)])
-        self.assertEqual(self.compare({}, {"schemas": "ignored"}, "structured:guard", status=1)["verdict"], "broken")
+        self.assertEqual(
+            self.compare({}, {"schemas": "ignored"}, "structured:guard", status=1)["verdict"], "broken"
+        )
         for head in refuses, {}:
             report = self.compare(refuses, head, "structured", status=3)
             self.assertEqual([each["case"] for each in report["skipped_cases"]], ["structured"])

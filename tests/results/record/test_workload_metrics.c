@@ -74,7 +74,8 @@ static DepthCurve curve_of(const double times_ms[4], double margin) {
         measurements[i].result_count = 1;
         measurements[i].results->figures[METRIC_GEN_TPS] = (Estimate){rate, rate / margin, rate * margin};
     }
-    DepthCurve curve = depth_curve(&(Run){.measurements = measurements, .measurement_count = 4}, 0, METRIC_GEN_TPS);
+    DepthCurve curve =
+        depth_curve(&(Run){.measurements = measurements, .measurement_count = 4}, 0, METRIC_GEN_TPS);
     free(measurements);
     return curve;
 }
@@ -83,7 +84,8 @@ TEST(a_curve_breaks_at_a_cliff_and_not_on_a_line_or_by_drift) {
     assert_int_equal(curve_of((double[]){10, 20, 40, 80}, 1.05).breaks_at, 0);
     assert_int_equal(curve_of((double[]){12, 10, 19, 24}, 1.05).breaks_at, 0);
     DepthCurve cliff = curve_of((double[]){10, 11, 40, 45}, 1.05);
-    assert_true(cliff.is_sure && cliff.breaks_at == 4096 && cliff.last_sound == 2048 && cliff.deepest == 8192);
+    assert_true(cliff.is_sure && cliff.breaks_at == 4096 && cliff.last_sound == 2048 &&
+                cliff.deepest == 8192);
     assert_float_equal(cliff.expected, 1000 / 13.0, 1e-4);
     DepthCurve doubtful = curve_of((double[]){10, 11, 40, 45}, 3);
     assert_true(!doubtful.is_sure && doubtful.breaks_at == 4096);
