@@ -21,7 +21,7 @@ add_compile_options(-Werror=unused-function)
 add_library(test_support STATIC support/support.c)
 target_link_libraries(test_support PUBLIC common PkgConfig::CMOCKA)
 
-add_library(test_simulation STATIC support/simulation.c support/replay.c support/history.c)
+add_library(test_simulation STATIC support/simulation.c support/replay.c support/history.c support/races.c)
 target_compile_definitions(test_simulation PUBLIC "TOKPACE_SOURCE=\"${PROJECT_SOURCE_DIR}\"")
 target_link_libraries(test_simulation PUBLIC test_support harness)
 

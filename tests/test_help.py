@@ -17,6 +17,7 @@ COMMANDS = {
         "history",
         "report",
         "explain",
+        "tune",
         "import",
         "export",
         "merge",

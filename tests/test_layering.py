@@ -66,6 +66,7 @@ HARNESS = COMMON + [
     "harness/explain",
     "harness/history",
     "harness/bisect",
+    "harness/tune",
     "harness/gate",
     "harness/cli",
 ]

@@ -1,4 +1,5 @@
 /* `tokpace compare`: measures two targets in turns, and gives a verdict. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/util/text.h"
@@ -13,12 +14,9 @@ static bool add_default_head(Job *job, const char *base, Error *err) {
     const TargetSpec *spec = job->specs.items;
     size_t name = strlen(spec->name);
     bool named = spec->version && text_after(base, spec->name) && strchr(",@", base[name]);
-    Buf head = {0};
-    buf_puts(&head, spec->name);
-    for (size_t i = 0; i < spec->params.count; i++)
-        buf_printf(&head, ",%s", spec->params.items[i]);
-    bool ok = target_specs_add(&job->specs, named ? head.data : NULL, &job->project, err);
-    buf_release(&head);
+    char *head = named ? target_spec_unversioned_label(spec) : NULL;
+    bool ok = target_specs_add(&job->specs, head, &job->project, err);
+    free(head);
     return ok;
 }
 

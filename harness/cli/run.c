@@ -170,7 +170,8 @@ const Command RUN_COMMAND = {
         "  KIND:COMMAND            a driver, an openai or ollama server on {port}, or llama-bench\n"
         "  NAME[,key=value...]     a target from tokpace.ini\n"
         "  NAME@REV, REV           that target, or the first, built at a git revision\n"
-        "Values with slashes, such as threads=2/4 or via=direct/http/rpc, are a sweep: one target for each.\n"
+        "Numbers or words with slashes, as in threads=2/4 or fa=on/off, are a sweep: one target for each.\n"
+        "Brackets list any values, as in model=[a/x.gguf|b/y.gguf], and dir=[out/bin] is one value.\n"
         "The default target is the first in tokpace.ini, or else the bundled engine.\n"
         "Several targets take turns, and are shown with their ratios to the first.",
     .example = "  tokpace run engine,threads=2 --case pp512 --case tg128",

@@ -82,6 +82,11 @@ bool job_start_run(Job *job, Error *err) {
         if (is_all_under_load(&job->suite))
             target_spec_serve(&job->specs.items[i]);
         ok = preparer_prepare(&job->preparer, &job->specs.items[i], &job->targets[i], err);
+        /* A target has joined the run by the time that it is built, and not before. */
+        if (!ok && job->build_errors && job->run.target_count > i && !interrupt_pending()) {
+            job->build_errors[i] = *err;
+            ok = true;
+        }
         for (size_t j = 0; ok && j < job->suite.case_count; j++)
             ok = running_target_check_case(&job->sides[i], &job->suite.cases[j], err);
     }

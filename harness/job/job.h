@@ -59,6 +59,9 @@ typedef struct {
     Target *targets;      /* one for each spec */
     RunningTarget *sides; /* one for each spec */
     size_t prepared;      /* how many targets job_start_run got to, including one that failed */
+    /* If the command sets this to one Error for each spec, a build that fails is recorded there, and does not
+     * end the run. */
+    Error *build_errors;
     Builder builder;
     Preparer preparer;
     int machine_lock, cache_lock; /* file descriptors, or -1 */
@@ -106,6 +109,8 @@ void job_release(Job *job);
 Measurement *job_add_case(Job *job, const Case *spec, size_t first, size_t count);
 /* Summarises and saves a case that has been measured. */
 bool job_save_case(Job *job, Measurement *measurement, Error *err);
+/* Stores a case as it is. Unless it is complete, that is its samples without figures. */
+bool job_store_case(Job *job, const Measurement *measurement, Error *err);
 /* Compares the first two sides on the cases, and saves each. It fills in the policy's pairing, budget and
  * gated rows itself. */
 bool job_compare(Job *job, const Case *cases, size_t count, ComparisonPolicy policy, Error *err);

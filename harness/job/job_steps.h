@@ -8,7 +8,6 @@
 bool job_start_telemetry(Job *job, Error *err);
 void job_find_causes(Job *job);
 
-bool job_store_case(Job *job, const Measurement *measurement, Error *err);
 /* Stores the samples of the cases that were cut short. A failure is added to `err`. */
 void job_store_unfinished(Job *job, Error *err);
 /* Stores how the run ended. If any part of the run could not be stored, the whole run is saved elsewhere, and

@@ -46,12 +46,19 @@ static char *engine_command(const TargetSpec *spec, const char *model_path) {
     return buf_take(&command);
 }
 
+static char *fill_command(const char *command, const Strings *values) {
+    char *settled = placeholders_settle_options(command, values),
+         *filled = placeholders_fill(settled, values, true);
+    free(settled);
+    return filled;
+}
+
 static void fill_server(const TargetSpec *spec, const Strings *values, ServerSetup *server) {
     const ServerKeys *keys = spec->definition ? &spec->definition->server : &(const ServerKeys){0};
     *server = (ServerSetup){
         .url = placeholders_fill(spec->url ? spec->url : "http://" LOOPBACK ":{port}", values, false),
         .ready = placeholders_fill(keys->ready, values, false),
-        .setup = placeholders_fill(keys->setup, values, true),
+        .setup = fill_command(keys->setup, values),
         .body = placeholders_fill(keys->body, values, false),
         .served_model = placeholders_fill(keys->served_model, values, false),
         .model_is_name = keys->served_model != NULL,
@@ -81,13 +88,13 @@ char *launch_fill(const TargetSpec *spec, const char *model_path, const char *mo
         strings_adopt(&values, xprintf("version=%s", spec->version));
     bool bundled = target_spec_is_bundled(spec);
     target->command =
-        bundled ? engine_command(spec, model_path) : placeholders_fill(spec->command, &values, true);
-    target->stop_command = placeholders_fill(definition->stop, &values, true);
+        bundled ? engine_command(spec, model_path) : fill_command(spec->command, &values);
+    target->stop_command = fill_command(definition->stop, &values);
     for (size_t i = 0; i < definition->env.count; i++)
         strings_adopt(&target->env, placeholders_fill(definition->env.items[i], &values, false));
     if (spec->kind->concurrency)
         fill_server(spec, &values, &target->server);
-    char *build = placeholders_fill(build_command(spec), &values, true);
+    char *build = fill_command(build_command(spec), &values);
     strings_release(&values);
     return build;
 }

@@ -4,7 +4,10 @@
 #include <string.h>
 
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
+#include "common/util/secrets.h"
 #include "common/util/text.h"
+#include "harness/target/placeholders.h"
 
 /* The options of `tokpace-engine worker` and `serve`, so that a typing mistake is caught before a model is
  * fetched. A test compares them with the engine's help. */
@@ -35,28 +38,63 @@ static bool settle_key(char *key, const ParamKeys *keys, Error *err) {
     return false;
 }
 
-/* Reads the value of `via`, which sweeps words, as in direct/http. */
-static bool add_ways(char *value, Strings *choices, Error *err) {
-    text_lower(value);
-    for (const char *way; (way = strsep(&value, "/"));) {
-        if (!text_check_choice("via", way, "direct|http|rpc", err))
-            return false;
-        strings_adopt(choices, xprintf("via=%s", way));
-    }
-    return true;
+/* Whether the key's values are known to have slashes of their own, as in org/name or out/bin. */
+static bool takes_slashes(const char *key, const ParamKeys *keys) {
+    static Regex names_model = {.pattern = "(?i)model"};
+    const char *usual = keys->defaults ? placeholder_value(keys->defaults, key) : NULL;
+    char *assignment = xprintf("%s=some/value", key), *redacted = secrets_redact(assignment);
+    bool is_secret = !text_equal(assignment, redacted);
+    free(redacted);
+    free(assignment);
+    return regex_search(&names_model, key, NULL) || is_secret || (usual && strchr(usual, '/')) ||
+           (keys->takes != TAKES_PLACEHOLDERS && text_equal(key, "name"));
 }
 
-/* A value with slashes is a sweep only if all of its parts are numbers, since paths have slashes too. */
-static void add_values(const char *key, const char *value, Strings *choices) {
-    Strings numbers = {0};
-    strings_split(&numbers, value, "/");
-    bool sweep = numbers.count > 1;
-    double number = 0;
-    for (size_t i = 0; i < numbers.count; i++)
-        sweep = sweep && text_to_real(numbers.items[i], &number);
-    for (size_t i = 0; i < (sweep ? numbers.count : 1); i++)
-        strings_adopt(choices, xprintf("%s=%s", key, sweep ? numbers.items[i] : value));
-    strings_release(&numbers);
+static bool is_sweep(const char *key, const char *value, const ParamKeys *keys) {
+    static Regex word = {.pattern = "^[A-Za-z0-9_+-]+\\z"}, empty_part = {.pattern = "^/|//|/\\z"};
+    Strings parts = {0};
+    strings_split(&parts, value, "/");
+    bool numbers = parts.count > 1, words = numbers && !regex_search(&empty_part, value, NULL);
+    for (size_t i = 0; i < parts.count; i++) {
+        double number = 0;
+        bool is_number = text_to_real(parts.items[i], &number);
+        numbers &= is_number;
+        words &= is_number || regex_search(&word, parts.items[i], NULL);
+    }
+    strings_release(&parts);
+    return numbers || (words && !takes_slashes(key, keys));
+}
+
+/* Brackets around a value that needs none, such as the JSON [1], are part of the value. */
+static bool is_list(const char *value) {
+    return *value == '[' && text_ends_with(value, "]") && strpbrk(value, "/|");
+}
+
+static bool split_value(const char *key, const char *value, const ParamKeys *keys, Strings *values,
+                        Error *err) {
+    if (!is_list(value)) {
+        strings_split(values, value, is_sweep(key, value, keys) ? "/" : "");
+        return true;
+    }
+    char *inside = xstrndup(value + 1, strlen(value) - 2);
+    for (char *rest = inside; rest;)
+        strings_add(values, strsep(&rest, "|"));
+    free(inside);
+    return !strings_contain(values, "") || FAIL(err, "the list in '%.60s=%.100s' has an empty value", key, value);
+}
+
+static bool add_choices(const char *key, char *value, const ParamKeys *keys, Strings *choices, Error *err) {
+    bool is_via = keys->takes != TAKES_PLACEHOLDERS && text_equal(key, "via");
+    if (is_via)
+        text_lower(value);
+    Strings values = {0};
+    bool ok = split_value(key, value, keys, &values, err);
+    for (size_t i = 0; ok && i < values.count; i++) {
+        ok = !is_via || text_check_choice("via", values.items[i], "direct|http|rpc", err);
+        strings_adopt(choices, xprintf("%s=%s", key, values.items[i]));
+    }
+    strings_release(&values);
+    return ok;
 }
 
 static bool has_key(const Params *params, const char *key, const ParamKeys *keys) {
@@ -85,9 +123,7 @@ static bool read_param(Params *params, char *text, const ParamKeys *keys, Error 
     if (params->count == MOST_PARAMS)
         return FAIL(err, "it has more than %d parameters", MOST_PARAMS);
     Strings *choices = &params->choices[params->count++];
-    if (keys->takes == TAKES_PLACEHOLDERS || !text_equal(key, "via"))
-        add_values(key, value, choices);
-    else if (!add_ways(value, choices, err))
+    if (!add_choices(key, value, keys, choices, err))
         return false;
     params->combinations *= choices->count;
     return params->combinations <= LARGEST_SWEEP ||
@@ -110,6 +146,15 @@ void params_combination(const Params *params, size_t number, Strings *chosen) {
     for (const Strings *choices = params->choices; choices < params->choices + params->count; choices++) {
         period /= choices->count;
         strings_add(chosen, choices->items[number / period % choices->count]);
+    }
+}
+
+void params_write(const Strings *chosen, const ParamKeys *keys, Buf *text) {
+    for (size_t i = 0; i < chosen->count; i++) {
+        char *key = xstrndup(chosen->items[i], strcspn(chosen->items[i], "="));
+        const char *value = chosen->items[i] + strlen(key) + 1;
+        buf_printf(text, is_list(value) || is_sweep(key, value, keys) ? ",%s=[%s]" : ",%s=%s", key, value);
+        free(key);
     }
 }
 

@@ -1,4 +1,5 @@
-/* The key=value,... after a target's name, whose numbers may be swept, as in threads=2/4. */
+/* The key=value,... after a target's name. A value may be a sweep of numbers or words, as in threads=2/4 and
+ * fa=on/off, or a list of any values, as in model=[a/x.gguf|b/y.gguf]. docs/targets.md has the rule. */
 #pragma once
 
 #include "common/util/buf.h"
@@ -13,6 +14,7 @@ typedef struct {
         TAKES_ANY_OPTION,  /* the bundled engine at another revision, whose options are not known here */
     } takes;
     Strings placeholders;
+    const Strings *defaults; /* the target's own KEY=VALUE lines, or NULL */
 } ParamKeys;
 
 typedef struct {
@@ -24,4 +26,6 @@ typedef struct {
 bool params_read(Params *params, const char *list, const ParamKeys *keys, Error *err);
 /* Adds one KEY=VALUE for each parameter. As `number` rises, the last varies fastest. */
 void params_combination(const Params *params, size_t number, Strings *chosen);
+/* Appends ",KEY=VALUE" for each of `chosen`, written so that params_read gives just those values again. */
+void params_write(const Strings *chosen, const ParamKeys *keys, Buf *text);
 void params_release(Params *params);

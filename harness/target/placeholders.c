@@ -4,6 +4,7 @@
 
 #include "common/os/child.h"
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 
 static const char *value_of(const Strings *values, const char *name, size_t length) {
     for (size_t i = values->count; i--;)
@@ -24,10 +25,36 @@ static size_t name_at(const char *text, const char *at) {
     return at[1 + length] == '}' ? length : 0;
 }
 
+/* An optional option, as in {--threads threads}. The space before it goes if it does. */
+static Regex optional = {.pattern = "( ?)(?<!\\$)\\{(--?[A-Za-z][\\w.-]*[ =])(\\w[\\w-]*)\\}"};
+enum { GROUP_SPACE = 1, GROUP_OPTION, GROUP_NAME };
+
 void placeholder_names(const char *text, Strings *names) {
-    for (const char *at = text; at && *at; at++)
+    if (!text)
+        return;
+    for (const char *at = text; *at; at++)
         if (name_at(text, at))
             strings_adopt(names, xstrndup(at + 1, name_at(text, at)));
+    RegexMatch match;
+    for (size_t from = 0; regex_find(&optional, text, strlen(text), from, &match); from = match.end)
+        strings_adopt(names, regex_group_copy(&match, GROUP_NAME));
+}
+
+char *placeholders_settle_options(const char *text, const Strings *values) {
+    if (!text)
+        return NULL;
+    Buf out = {0};
+    RegexMatch match;
+    size_t from = 0;
+    for (; regex_find(&optional, text, strlen(text), from, &match); from = match.end) {
+        const RegexGroup *option = &match.groups[GROUP_OPTION], *name = &match.groups[GROUP_NAME];
+        buf_add(&out, text + from, match.start - from);
+        if (value_of(values, name->start, name->length))
+            buf_printf(&out, "%s%.*s{%.*s}", match.groups[GROUP_SPACE].length ? " " : "", (int)option->length,
+                       option->start, (int)name->length, name->start);
+    }
+    buf_puts(&out, text + from);
+    return buf_take(&out);
 }
 
 bool placeholder_is_used(const char *text, const char *name) {

@@ -12,6 +12,9 @@ bool placeholder_is_used(const char *text, const char *name);
 void placeholder_names(const char *text, Strings *names);
 /* The name in the first placeholder of `text`, to be freed, or NULL. */
 char *placeholder_first(const char *text);
+/* A copy of `text`, or NULL for NULL, in which each optional option such as {--flash-attn fa} has become
+ * `--flash-attn {fa}` if `values` has that name, and is left out if not. The caller frees it. */
+char *placeholders_settle_options(const char *text, const Strings *values);
 /* A copy of `text` with its placeholders filled in, for the caller to free; NULL gives NULL. With
  * `for_shell`, each value is quoted so that it stays one word with its exact text, even inside other quotes.
  */

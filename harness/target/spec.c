@@ -112,6 +112,20 @@ static bool look_up(TargetSpec *spec, const char *name, const Project *project, 
     return false;
 }
 
+/* The keys of the target, apart from its placeholders. */
+static ParamKeys keys_of(const TargetSpec *spec) {
+    return (ParamKeys){.takes = target_spec_is_bundled(spec) ? TAKES_OUR_OPTIONS : TAKES_PLACEHOLDERS,
+                       .defaults = spec->definition ? &spec->definition->params : NULL};
+}
+
+char *target_spec_unversioned_label(const TargetSpec *spec) {
+    ParamKeys keys = keys_of(spec);
+    Buf label = {0};
+    buf_puts(&label, spec->name);
+    params_write(&spec->params, &keys, &label);
+    return buf_take(&label);
+}
+
 static void add_combinations(TargetSpecs *specs, TargetSpec base, const Params *params) {
     const char *name = base.definition ? base.definition->name : BUNDLED_ENGINE;
     size_t number = 0;
@@ -121,10 +135,8 @@ static void add_combinations(TargetSpecs *specs, TargetSpec base, const Params *
         params_combination(params, number, &spec->params);
         if (target_spec_is_bundled(spec) && text_equal(placeholder_value(&spec->params, "via"), "http"))
             spec->kind = &OPENAI_KIND;
-        char *joined = strings_join(&spec->params, ",");
         spec->name = xstrdup(name);
-        spec->label = xprintf("%s%s%s", name, *joined ? "," : "", joined);
-        free(joined);
+        spec->label = target_spec_unversioned_label(spec);
     } while (++number < params->combinations);
 }
 
@@ -139,10 +151,10 @@ static bool add_named(TargetSpecs *specs, const char *text, size_t length, const
     ParamKeys keys = {0};
     bool ok = (*name || FAIL(err, "a target's name is empty")) && look_up(&base, name, project, err);
     if (ok) {
-        keys.takes = TAKES_PLACEHOLDERS;
+        keys = keys_of(&base);
         /* Another revision of the bundled engine may have other options than this one. */
-        if (target_spec_is_bundled(&base))
-            keys.takes = text[length] ? TAKES_ANY_OPTION : TAKES_OUR_OPTIONS;
+        if (target_spec_is_bundled(&base) && text[length])
+            keys.takes = TAKES_ANY_OPTION;
         list_placeholders(&base, &keys.placeholders);
         ok = params_read(&params, list ? list : "", &keys, err) || FAIL_IN(err, "the target %s", name);
     }

@@ -25,7 +25,7 @@ typedef struct {
     size_t count;
 } TargetSpecs;
 
-/* Adds one spec, or one for each combination if numbers are swept, as in threads=2/4. A NULL `text` is the
+/* Adds one spec, or one for each combination if values are swept, as in threads=2/4. A NULL `text` is the
  * work tree's target: the project's first, or else the bundled engine. Borrows `text` and `project`. */
 bool target_specs_add(TargetSpecs *specs, const char *text, const Project *project, Error *err);
 /* Whether the text is a URL or KIND:COMMAND, and so is taken as it stands. */
@@ -35,6 +35,8 @@ bool target_specs_add_unversioned(TargetSpecs *specs, const char *text, const Pr
 /* Whether the target's commands, server keys or environment have the placeholder {name}. */
 bool target_spec_uses(const TargetSpec *spec, const char *name);
 bool target_spec_is_bundled(const TargetSpec *spec);
+/* NAME[,key=value...], as the user would type it. The caller frees it. */
+char *target_spec_unversioned_label(const TargetSpec *spec);
 /* The model that the target is given, or NULL. `option` is the command line's --model, and may be NULL. */
 const char *target_spec_model(const TargetSpec *spec, const char *option, const Project *project);
 /* Puts the bundled engine behind its HTTP server, unless it has a `via` already. */

@@ -21,6 +21,7 @@ from bench import (
     servers,
     speed,
     streams,
+    tuning,
 )
 from bench.runner import Runner
 
@@ -37,6 +38,7 @@ BENCHMARKS = {
     "replay": recorded.replay,
     "endurance": recorded.replay_endurance,
     "bisect": bisection.replay,
+    "tune": tuning.replay,
     "changes": changes.detector,
     "growth": growth.tenfold,
 }

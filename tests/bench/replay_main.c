@@ -2,16 +2,24 @@
 #include <stdio.h>
 
 #include "tests/support/history.h"
+#include "tests/support/races.h"
 
 typedef struct {
     Scenario scenario;
-    const char *pairing;
+    const char *pairing, *sweep;
     bool bisect;
     History history;
 } Options;
 
 #define FIELD(name, kind)                                                                                    \
     { #name, "X", kind, offsetof(Options, scenario.name), "", 0, 1e9 }
+
+static void print_races(RaceTally tally) {
+    printf("{\"exact\":%zu,\"near\":%zu,\"dropped\":%zu,\"covered\":%zu,\"settled\":%zu,\"run_near\":%zu,",
+           tally.exact, tally.near, tally.dropped, tally.covered, tally.settled, tally.run_near);
+    printf("\"ties\":%g,\"seconds\":%g,\"full_s\":%g,\"run_s\":%g}\n", tally.ties, tally.seconds, tally.full_s,
+           tally.run_s);
+}
 
 int main(int argc, char **argv) {
     static const Option TABLE[] = {
@@ -37,6 +45,7 @@ int main(int argc, char **argv) {
         {"culprits", "X", OPTION_INTEGER, offsetof(Options, history.culprits), "", 0, 85},
         {"broken_share", "X", OPTION_REAL, offsetof(Options, history.broken_share), "", 0, 1},
         {"drifts", "X", OPTION_FLAG, offsetof(Options, history.drifts)},
+        {"sweep", "X", OPTION_TEXT, offsetof(Options, sweep)},
         {"pairing", "X", OPTION_TEXT, offsetof(Options, pairing)},
         {0}};
     Options options = {.scenario = {.recording = "", .replays = 2000}};
@@ -47,6 +56,10 @@ int main(int argc, char **argv) {
         !pairing_parse(options.pairing, &options.scenario.pairing, &error)) {
         fprintf(stderr, "%s\n", error.message);
         return 2;
+    }
+    if (options.sweep) {
+        print_races(replay_races(&options.scenario, options.sweep));
+        return 0;
     }
     if (options.bisect) {
         Outcomes got = replay_bisections(&options.scenario, &options.history);

@@ -94,7 +94,12 @@ static void check_command(const char *text) {
     const Strings values = {(char *[]){"model=a 'b' $(c)"}, 1};
     char *kept = placeholders_fill(text, &(Strings){0}, true),
          *plain = placeholders_fill(text, &values, false);
-    REQUIRE(text_equal(kept, text) && placeholder_is_used(text, "model") == !text_equal(plain, text));
+    char *with = placeholders_settle_options(text, &values),
+         *without = placeholders_settle_options(text, &(Strings){0});
+    bool is_filled = !text_equal(plain, text) || !text_equal(with, without);
+    REQUIRE(text_equal(kept, text) && placeholder_is_used(text, "model") == is_filled);
+    free(with);
+    free(without);
     free(placeholders_fill(text, &values, true));
     free(placeholder_first(text));
     free(plain);

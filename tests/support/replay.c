@@ -131,14 +131,33 @@ static bool is_sized(Metric metric, double planted_ms) {
            fabs(row->base_cost * row->slowdown.pct / 100 / planted_ms - 1) <= 0.2;
 }
 
+static Script usual_script(const Scenario *scenario) {
+    Case spec = {0};
+    assert_ok(case_set_name(&spec, playback.case_name, &err));
+    return (Script){scenario->load_s > 0 ? 1000 * scenario->load_s : 130, playback.usual_ms[0],
+                    playback.usual_ms[1] / (double)(spec.tokens - 1), .start_noise = scenario->start_pct / 100,
+                    .spinner = scenario->spinner};
+}
+
+static Slowness noise_by_the_clock(__attribute__((unused)) size_t side, const Request *request) {
+    const double *ms = by_the_clock();
+    double prompt_share = (double)request->prompt_tokens / (double)sim.run.measurements->spec.prompt_tokens;
+    return (Slowness){prompt_share * ms[0] / playback.usual_ms[0], ms[1] / playback.usual_ms[1]};
+}
+
+Script replay_by_the_clock(const Scenario *scenario) {
+    playback.offset_s = rng_unit(&sim.rng) * playback.whole.pairs[playback.whole.count - 1].ends_s;
+    sim.noise = noise_by_the_clock;
+    return usual_script(scenario);
+}
+
+const char *replay_case_name(void) {
+    return playback.case_name;
+}
+
 Measurement *replay_comparison(const Scenario *scenario, MetricSet gate, size_t fixed_blocks) {
     const char *name = playback.case_name;
-    Case spec;
-    assert_ok(case_set_name(&spec, name, &err));
-    Script base = {scenario->load_s > 0 ? 1000 * scenario->load_s : 130, playback.usual_ms[0],
-                   playback.usual_ms[1] / (double)(spec.tokens - 1), .start_noise = scenario->start_pct / 100,
-                   .spinner = scenario->spinner},
-           head = base;
+    Script base = usual_script(scenario), head = base;
     head.prompt_ms *= 1 + scenario->extra_pct / 100;
     head.token_ms *= 1 + scenario->extra_pct / 100;
     head.first_wait_ms = scenario->first_wait_ms;

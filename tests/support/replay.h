@@ -42,4 +42,8 @@ ReplayTally replay(const Scenario *scenario);
  * usual metrics. */
 void replay_begin(const Scenario *scenario);
 Measurement *replay_comparison(const Scenario *scenario, MetricSet gate, size_t fixed_blocks);
+/* In place of replay_comparison: gives each request of any target the noise that was recorded at the same
+ * time on the clock, from a new random place on. Returns a script with the recorded target's usual times. */
+Script replay_by_the_clock(const Scenario *scenario);
+const char *replay_case_name(void);
 void replay_end(void);

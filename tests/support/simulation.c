@@ -25,11 +25,11 @@ typedef struct {
 } Simulated;
 
 Simulation sim;
-static Simulated targets[2];
+static Simulated targets[SIM_MOST_TARGETS];
 static int64_t freezes;
 
 static size_t side_of(const Target *target) {
-    return target == &targets[HEAD].target ? HEAD : BASE;
+    return (size_t)((const Simulated *)target - targets);
 }
 
 static int64_t due_ns(const Simulated *self) {
@@ -103,7 +103,10 @@ static void schedule_first(Simulated *self) {
 
 static bool sim_start(Target *target, Error *error) {
     Simulated *self = (Simulated *)target;
-    size_t loaded = running_target_is_alive(&sim.sides[1 - side_of(target)]) ? 2 : 1;
+    size_t loaded = 1;
+    for (size_t i = 0; i < sim.run.target_count; i++)
+        if (running_target_is_alive(&sim.sides[i]))
+            loaded++;
     sim.most_loaded = MAX(sim.most_loaded, loaded);
     self->start_factor = exp(self->script.start_noise * random_normal(&sim.rng)) *
                          (1 + self->script.two_speeds * (double)rng_below(&sim.rng, 2));
@@ -235,7 +238,7 @@ Measurement *sim_prepare(const char *names, const Script *scripts, size_t count)
                                               .max_samples = 30,
                                               .time_s = 10},
                                      .results = {{.target_index = BASE}, {.target_index = HEAD}},
-                                     .result_count = count};
+                                     .result_count = MIN(count, 2)};
         assert_ok(case_set_name(&measurement->spec, cases.items[i], &err));
         if (measurement->spec.endurance)
             measurement->spec.gate = measurement->spec.report = 0;
@@ -243,7 +246,7 @@ Measurement *sim_prepare(const char *names, const Script *scripts, size_t count)
     strings_release(&cases);
     sim.sides[HEAD] = (RunningTarget){0};
     for (size_t i = 0; i < count; i++) {
-        PUSH(sim.run.targets, sim.run.target_count)->label = xstrdup(side_name(i));
+        PUSH(sim.run.targets, sim.run.target_count)->label = i <= HEAD ? xstrdup(side_name(i)) : xprintf("target%zu", i);
         cJSON_Delete(targets[i].description);
         targets[i] = (Simulated){
             {&KINDS[scripts[i].cannot_freeze ? 1 : 0], &clock, .start_timeout_s = 600, .log = {-1}},

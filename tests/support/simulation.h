@@ -41,12 +41,14 @@ typedef struct {
     double prompt, token; /* factors on the script's times */
 } Slowness;
 
+enum { SIM_MOST_TARGETS = 24 };
+
 typedef struct {
     int64_t now_ns;
     Rng rng;
     Run run;
     MeasureContext measuring;
-    RunningTarget sides[2];
+    RunningTarget sides[SIM_MOST_TARGETS];
     double rows_elsewhere; /* gated rows that take a part of alpha, but are not simulated */
     size_t most_loaded;    /* the most targets that were alive at one time */
     int64_t suspends_ns;   /* when tokpace is suspended for a long time; 0 for never */
@@ -57,7 +59,7 @@ typedef struct {
 extern Simulation sim;
 
 /* Begins a run on `count` targets, one for each script. `names` lists its cases, with commas between them.
- * Returns the first case's measurement. */
+ * Returns the first case's measurement, which has results for the first two targets. */
 Measurement *sim_prepare(const char *names, const Script *scripts, size_t count);
 /* Adds guards to the cases, as `tokpace compare` does. */
 void sim_guard(void);

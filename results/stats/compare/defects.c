@@ -26,9 +26,9 @@ static bool stops_early(const Sample *own, const Sample *other) {
     return 2 * own->tokens <= other->tokens && 3 * own->output.bytes <= 2 * other->output.bytes;
 }
 
-/* How `own` is worse than `other`. If the other reply stops early, it may be free of faults only because it
+/* If the other reply stops early, it may be free of faults only because it
  * is too short to show them, so then only an empty reply is worse. */
-static Defect defect_of(const Sample *own, const Sample *other) {
+Defect defect_of(const Sample *own, const Sample *other) {
     static const Defect OF_FAULT[] = {
         [TEXT_REPEATED] = DEFECT_REPEATED, [TEXT_INVALID] = DEFECT_INVALID, [TEXT_EMPTY] = DEFECT_EMPTY};
     /* A valid reply ends where its JSON does, so its length says nothing. */

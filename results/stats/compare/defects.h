@@ -25,6 +25,8 @@ typedef struct {
     const Sample *example[2], *sound_example[2]; /* a pair with that defect, and a sound pair; or NULL */
 } Defects;
 
+/* How the reply `own` is worse than `other`, which answers the same request. */
+Defect defect_of(const Sample *own, const Sample *other);
 Defects defects_find(const Measurement *measurement);
 /* The row for broken_pct. Its size is the percentage of pairs in which head is worse, minus the percentage in
  * which base is. */

@@ -1,0 +1,152 @@
+/* The page of `tokpace tune`: the ranking, what was skipped, and the settings to use. */
+#include "reports/commands/tuning.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "common/util/alloc.h"
+#include "common/util/text.h"
+#include "reports/run/sections.h"
+#include "results/stats/compare/race.h"
+
+/* Of a skipped combination's message, the page shows the first line and this many from the end of its log. */
+enum { LOG_LINES = 3 };
+
+static const char *label_of(const Run *run, const RankedTarget *ranked) {
+    return run->targets[ranked->target_index].label;
+}
+
+static void add_title(Page *page, const Run *run, const Tuning *tuning) {
+    Buf title = {0};
+    buf_printf(&title, "%zu combinations, raced on ", tuning->ranked_count);
+    for (size_t i = 0; i < tuning->case_count; i++)
+        buf_printf(&title, "%s%s in %s", i ? ", " : "", METRICS[tuning->metrics[i]].name,
+                   run->measurements[i].spec.name);
+    strings_adopt(page_add_block(page, BLOCK_TITLE, 0, 0), buf_take(&title));
+}
+
+/* A dropped combination's own figure comes from other moments than the best's, and would not compare with it.
+ * So each value is the best's figure, scaled by the slowdown that was measured in common rounds. */
+static char *level_text(const Run *run, const Tuning *tuning, const RankedTarget *ranked) {
+    const Measurement *best = tuning_measurements(tuning, run, tuning->ranking->target_index);
+    Metric metric = tuning->metrics[0];
+    double factor = pow(1 + ranked->slowdown.pct / 100, (int)METRICS[metric].direction);
+    return number_text(best->complete ? best->results->figures[metric].value * factor : NAN);
+}
+
+static char *gap_text(Slowdown slowdown) {
+    return slowdown.high < HUGE_PCT || slowdown.low > 0 ? interval_text(slowdown) : xstrdup("too few rounds");
+}
+
+static void add_ranking(Page *page, const Run *run, const Tuning *tuning) {
+    const char *level = tuning->case_count == 1 ? METRICS[tuning->metrics[0]].title : NULL;
+    Strings *cells = page_add_table(
+        page, (const char *const[]){"target", "standing", "rounds", "slowdown", "interval", level, NULL}, 2);
+    for (const RankedTarget *each = tuning->ranking; each < tuning->ranking + tuning->ranked_count; each++) {
+        strings_add(cells, label_of(run, each));
+        strings_add(cells, standing_name(each->standing));
+        strings_adopt(cells, xprintf("%zu", each->rounds));
+        strings_adopt(cells, change_text(each->slowdown.pct));
+        strings_adopt(cells, each->reason ? xstrdup("-") : gap_text(each->slowdown));
+        if (level)
+            strings_adopt(cells, level_text(run, tuning, each));
+    }
+}
+
+static void add_skipped(Strings *notes, const Tuning *tuning) {
+    for (const RankedTarget *each = tuning->ranking; each < tuning->ranking + tuning->ranked_count; each++) {
+        Strings lines = {0};
+        strings_split(&lines, each->reason ? each->reason : "", "\n");
+        for (size_t i = 0; i < lines.count; i++)
+            if (i < 2 || i + LOG_LINES >= lines.count)
+                strings_adopt(notes, xprintf("%s%s", i ? "  " : "Skipped: ", lines.items[i]));
+        strings_release(&lines);
+    }
+}
+
+/* Whether the text has the label as a whole, and not just as the beginning of a longer one. */
+static bool mentions(const char *text, const char *label) {
+    const char *at = strstr(text, label);
+    return at && strchr(" :", at[strlen(label)]);
+}
+
+/* Most findings repeat for every combination, so the page leaves out those about the others than the first. */
+static void add_findings(Strings *notes, const Run *run, const Tuning *tuning) {
+    for (const Finding *each = run->findings.items; each < run->findings.items + run->findings.count; each++) {
+        bool is_about_other = false;
+        for (size_t i = 1; i < tuning->ranked_count; i++)
+            is_about_other |= mentions(each->evidence, label_of(run, &tuning->ranking[i]));
+        if (!is_about_other)
+            strings_adopt(notes, finding_text(each));
+    }
+}
+
+static void add_notes(Strings *notes, const RunReport *report, const Tuning *tuning) {
+    const Run *run = report->run;
+    if (tuning_best(tuning))
+        strings_add(notes, "Each interval says how far that combination is behind the truly best one. With a "
+                           "chance of 95%, all of them hold.");
+    strings_adopt(notes, xprintf("The race took %.0f s for %zu rounds and %zu starts. Dropping nothing would "
+                                 "have taken about %.0f s.",
+                                 tuning->elapsed_s, tuning->rounds, tuning->starts, tuning->full_s));
+    if (tuning->why_alone)
+        strings_adopt(notes, xprintf("One combination was loaded at a time, since %s.", tuning->why_alone));
+    add_skipped(notes, tuning);
+    add_findings(notes, run, tuning);
+    if (report->store_path)
+        strings_adopt(notes, xprintf("Stored in %s as run %.8s, with seed %" PRId64 ".", report->store_path,
+                                     run->id, run->seed));
+}
+
+static char *conclusion(const Run *run, const Tuning *tuning) {
+    const RankedTarget *best = tuning_best(tuning);
+    size_t ties = 0;
+    for (size_t i = 0; i < tuning->ranked_count; i++)
+        if (tuning->ranking[i].standing == STANDING_TIE)
+            ties++;
+    Buf text = {0};
+    buf_printf(&text, "Best: %s.", label_of(run, best));
+    if (!ties)
+        buf_puts(&text, " Every other combination is proven worse, or was skipped.");
+    else if (ties == 1)
+        buf_printf(&text, " It ties with %s.", label_of(run, best + 1));
+    else
+        buf_printf(&text, " It ties with the %zu that are marked so.", ties);
+    if (ties && best->slowdown.high < HUGE_PCT)
+        buf_printf(&text, " A tie is at most %.1f%% better.", best->slowdown.high);
+    if (!tuning->settled && tuning->rounds < RACE_MOST_ROUNDS) {
+        char *longer = duration_text(3 * tuning->elapsed_s / (double)tuning->case_count);
+        buf_printf(&text, " To narrow that down, race again with --budget %s.", longer);
+        free(longer);
+    }
+    return buf_take(&text);
+}
+
+static void add_advice(Page *page, const Run *run, const Tuning *tuning) {
+    char *command = tuning_start_command(&run->targets[tuning_best(tuning)->target_index]);
+    strings_adopt(page_add_block(page, BLOCK_VERDICT, 0, 0), conclusion(run, tuning));
+    if (!command)
+        return;
+    strings_add(page_add_block(page, BLOCK_LINES, 0, 0),
+                strstr(command, "{port}") ? "This starts it, with a port of your choice in place of {port}:"
+                                          : "This starts it:");
+    strings_adopt(page_add_block(page, BLOCK_CODE, 0, 0), command);
+}
+
+void report_tuning(const ReportFormat *format, const RunReport *report, const Tuning *tuning, Buf *out) {
+    if (!format->lay_out) {
+        json_emit(out, tuning_json(report, tuning));
+        return;
+    }
+    Page page = {0};
+    add_title(&page, report->run, tuning);
+    add_ranking(&page, report->run, tuning);
+    add_notes(page_add_block(&page, BLOCK_LINES, 0, 0), report, tuning);
+    if (!report->failure)
+        add_advice(&page, report->run, tuning);
+    else if (tuning_best(tuning))
+        strings_add(page_add_block(&page, BLOCK_VERDICT, 0, 0),
+                    "Not finished: this is the ranking after the last whole round.");
+    page_emit(&page, format, out);
+}
