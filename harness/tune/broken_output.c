@@ -136,7 +136,7 @@ static size_t find_suspects(const Tuner *tuner, Candidate **members, size_t *tur
     return count;
 }
 
-bool output_check(Tuner *tuner, Error *err) {
+bool broken_output_skip(Tuner *tuner, Error *err) {
     Candidate **members = xcalloc(tuner->race.count, sizeof(Candidate *));
     bool ok = true;
     for (size_t count = 1; ok && count;) {

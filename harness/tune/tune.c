@@ -59,7 +59,7 @@ static bool has_room(const Tuner *tuner, double spent_s) {
 
 static bool analyse(Tuner *tuner, Error *err) {
     Race *race = &tuner->race;
-    bool ok = output_check(tuner, err);
+    bool ok = broken_output_skip(tuner, err);
     exclude_skipped(tuner);
     if (!ok || !race_contenders(race))
         return ok;

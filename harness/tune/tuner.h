@@ -41,6 +41,6 @@ static inline double candidate_seconds(const Candidate *candidate, size_t starts
 bool round_measure(Tuner *tuner, Candidate **members, size_t count, size_t *turns, Error *err);
 /* Gives a reason in `skipped` to each candidate whose replies are proven worse than another's. Where that is
  * in doubt, it first measures more replies. */
-bool output_check(Tuner *tuner, Error *err);
+bool broken_output_skip(Tuner *tuner, Error *err);
 /* Fills in the tuning's ranking and its totals. */
 void ranking_fill(const Tuner *tuner);

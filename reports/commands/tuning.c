@@ -11,7 +11,7 @@
 #include "results/stats/compare/race.h"
 
 /* Of a skipped combination's message, the page shows the first line and this many from the end of its log. */
-enum { LOG_LINES = 3 };
+enum { LOG_LINES = 5 };
 
 static const char *label_of(const Run *run, const RankedTarget *ranked) {
     return run->targets[ranked->target_index].label;
@@ -106,15 +106,16 @@ static char *conclusion(const Run *run, const Tuning *tuning) {
         if (tuning->ranking[i].standing == STANDING_TIE)
             ties++;
     Buf text = {0};
-    buf_printf(&text, "Best: %s.", label_of(run, best));
+    buf_printf(&text, "%s: %s.", tuning->settled ? "Best" : "Best so far", label_of(run, best));
+    const char *relation = tuning->settled ? "ties with" : "was not told apart from";
     if (!ties)
         buf_puts(&text, " Every other combination is proven worse, or was skipped.");
     else if (ties == 1)
-        buf_printf(&text, " It ties with %s.", label_of(run, best + 1));
+        buf_printf(&text, " It %s %s.", relation, label_of(run, best + 1));
     else
-        buf_printf(&text, " It ties with the %zu that are marked so.", ties);
+        buf_printf(&text, " It %s the %zu that are marked as ties.", relation, ties);
     if (ties && best->slowdown.high < HUGE_PCT)
-        buf_printf(&text, " A tie is at most %.1f%% better.", best->slowdown.high);
+        buf_printf(&text, " It is at most %.1f%% behind the truly best.", best->slowdown.high);
     if (!tuning->settled && tuning->rounds < RACE_MOST_ROUNDS) {
         char *longer = duration_text(3 * tuning->elapsed_s / (double)tuning->case_count);
         buf_printf(&text, " To narrow that down, race again with --budget %s.", longer);

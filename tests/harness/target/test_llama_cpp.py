@@ -38,6 +38,13 @@ class LlamaCpp(ProgramTest):
     def test_its_own_error_is_passed_on(self):
         self.refused(["run", "llama.cpp,context=256", "--case", "pp1000"], "HTTP 400", "context")
 
+    def test_flash_attention_and_the_cache_type_reach_the_server(self):
+        """A quantised cache needs flash attention, so llama.cpp refuses exactly one of the four."""
+        report = self.json("tune", "llama.cpp,fa=on/off,kv=f16/q8_0,threads=1", "--case", "pp8", "--budget", "1ms")
+        (skipped,) = report["skipped"]
+        self.assertEqual(skipped["params"], {"fa": "off", "kv": "q8_0", "threads": 1})
+        self.assertEqual(len(report["ranking"]), 3)
+
     def test_llama_bench(self):
         report = self.json("run", "llama-bench", "--case", "pp32+tg8@d16", "--samples", 1)
         self.assertEqual(set(report["results"][0]["metrics"]), {"prompt_tps", "gen_tps"})

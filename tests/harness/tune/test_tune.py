@@ -53,7 +53,7 @@ class Tune(ProgramTest):
         self.assertEqual(self.json("tune", *targets, *BRIEF, "--metric", "ttft_ms")["best"]["target"], targets[1])
         done = self.tokpace("tune", *targets, *BRIEF, "--case", "pp8", "--metric", "gen_tps")
         self.assertIn("pp8 is left out of a race on gen_tps", done.stderr)
-        self.assertRegex(done.stdout, r"(?s)mine,wait=500 +best.*Best: mine,wait=500\..*--sleep-ms 500\n")
+        self.assertRegex(done.stdout, r"(?s)mine,wait=500 +best.*Best( so far)?: mine,wait=500\..*--sleep-ms 500\n")
 
     def test_an_interrupt_keeps_the_samples_and_names_no_best(self):
         process = self.start("tokpace", "tune", "mine,record=seen,wait=50/50", "--format", "json")
