@@ -61,7 +61,6 @@ class Scenario(ProgramTest):
         yield "gate", self.json("gate", *UNTIL_SURE, status=1)
         yield "track", self.json(*TRACK)
         yield "calibrate", self.json("calibrate", *CASE, "--time", "500ms", "--budget", "1s")
-        yield "tune", self.json("tune", "mine,threads=2/4", *CASE, "--budget", "1ms")
         yield "explain", self.json("explain", ROOT / "tests/harness/explain/logs/localai-no-layers.log")
         yield "import", self.json("import", "bench.txt")
         self.write("project/slower.txt", (FIXTURES / "bench.txt").read_text().replace("142.31", "12.31"))
@@ -76,6 +75,7 @@ class Scenario(ProgramTest):
             exported = self.tokpace("export", "--format", form, "--target", "llama-bench", *better)
             yield f"export-{form}", json.loads(exported.stdout)
         yield "doctor", self.json("doctor", "--model", TINY, "--vram", "8G", "--gen-tps", 10, "--threads", 1)
+        yield "tune", self.json("tune", "mine,threads=2/4", *CASE, "--budget", "1ms")
         yield "error", self.json("run", "nothing", status=2)
         yield "engine-generate", self.generate(TINY, "Hello", 4)
 
