@@ -77,7 +77,8 @@ static bool save(Job *job, const Tuning *tuning, Error *err) {
             run_add_finding(&job->run, "combination-skipped", "It is left out of the ranking.", "%s",
                             each->reason);
         for (Measurement *one = measurements; one < measurements + tuning->case_count; one++)
-            if (store_keeps(one) && !(each->reason ? job_store_case(job, one, err) : job_save_case(job, one, err)))
+            if (store_keeps(one) &&
+                !(each->reason ? job_store_case(job, one, err) : job_save_case(job, one, err)))
                 return false;
     }
     return true;
@@ -94,7 +95,8 @@ static bool race(Job *job, Tuning *tuning, Error *err) {
                          process_tree_peak_bytes, placement_from_log};
     bool ok = tune_race(job->sides, &config, tuning, err);
     for (RankedTarget *each = tuning->ranking; each < tuning->ranking + tuning->ranked_count; each++)
-        each->model = secrets_redact(placeholder_value(&job->specs.items[each->target_index].params, "model"));
+        each->model =
+            secrets_redact(placeholder_value(&job->specs.items[each->target_index].params, "model"));
     return ok && save(job, tuning, err);
 }
 

@@ -87,8 +87,7 @@ char *launch_fill(const TargetSpec *spec, const char *model_path, const char *mo
     if (!version_source_of(spec->definition)->is_repository)
         strings_adopt(&values, xprintf("version=%s", spec->version));
     bool bundled = target_spec_is_bundled(spec);
-    target->command =
-        bundled ? engine_command(spec, model_path) : fill_command(spec->command, &values);
+    target->command = bundled ? engine_command(spec, model_path) : fill_command(spec->command, &values);
     target->stop_command = fill_command(definition->stop, &values);
     for (size_t i = 0; i < definition->env.count; i++)
         strings_adopt(&target->env, placeholders_fill(definition->env.items[i], &values, false));

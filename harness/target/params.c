@@ -80,7 +80,8 @@ static bool split_value(const char *key, const char *value, const ParamKeys *key
     for (char *rest = inside; rest;)
         strings_add(values, strsep(&rest, "|"));
     free(inside);
-    return !strings_contain(values, "") || FAIL(err, "the list in '%.60s=%.100s' has an empty value", key, value);
+    return !strings_contain(values, "") ||
+           FAIL(err, "the list in '%.60s=%.100s' has an empty value", key, value);
 }
 
 static bool add_choices(const char *key, char *value, const ParamKeys *keys, Strings *choices, Error *err) {

@@ -4,8 +4,8 @@
 #include <math.h>
 
 #include "common/util/alloc.h"
-#include "harness/tune/tuner.h"
 #include "common/util/text.h"
+#include "harness/tune/tuner.h"
 #include "results/stats/basic/sign_test.h"
 #include "results/stats/compare/defects.h"
 
@@ -82,7 +82,8 @@ static ReplyTally worst_tally(const Tuner *tuner, const Candidate *candidate) {
         for (size_t i = 0; peer != candidate && !peer->skipped && i < tuner->tuning->case_count; i++) {
             ReplyTally tally = tally_replies(candidate, peer, i);
             bool is_quicker = worst.peer && peer->log_cost < worst.peer->log_cost;
-            if (excess_of(&tally) > excess_of(&worst) || (excess_of(&tally) == excess_of(&worst) && is_quicker))
+            if (excess_of(&tally) > excess_of(&worst) ||
+                (excess_of(&tally) == excess_of(&worst) && is_quicker))
                 worst = tally;
         }
     return worst;
@@ -116,9 +117,9 @@ static void skip_if_broken(const Tuner *tuner, Candidate *candidate) {
     if (!tally.peer || !is_proven(tuner, candidate, &tally))
         return;
     candidate->is_broken = true;
-    candidate->skipped = xprintf("%s: %zu of its %zu replies in %s %s, unlike those of %s",
-                                 info_of(tuner, candidate)->label, tally.worse, tally.pairs, tally.spec->name,
-                                 tally.fault, info_of(tuner, tally.peer)->label);
+    candidate->skipped =
+        xprintf("%s: %zu of its %zu replies in %s %s, unlike those of %s", info_of(tuner, candidate)->label,
+                tally.worse, tally.pairs, tally.spec->name, tally.fault, info_of(tuner, tally.peer)->label);
 }
 
 /* Puts the suspects and their peers in `members`, returns their number, and sets the turns that they need. */

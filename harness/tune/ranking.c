@@ -40,7 +40,8 @@ void ranking_fill(const Tuner *tuner) {
         const Candidate *candidate = &tuner->candidates[i];
         const Entrant *entrant = &race->entrants[i];
         tuning->starts += candidate->side->starts;
-        for (size_t round = entrant->rounds; entrant->state == ENTRANT_DROPPED && round < race->rounds; round++)
+        for (size_t round = entrant->rounds; entrant->state == ENTRANT_DROPPED && round < race->rounds;
+             round++)
             tuning->full_s += candidate_seconds(candidate, 1, tuner->round_turns[round]);
         for (size_t j = 0; j < tuning->case_count; j++)
             candidate->measurements[j].elapsed_s =

@@ -40,7 +40,8 @@ static const char *label_of(const Tuner *tuner, const Candidate *candidate) {
     return tuner->measuring->run->targets[candidate->side->target_index].label;
 }
 
-/* Engines on a GPU size themselves by its free memory, so a neighbour would change the settings under test. */
+/* Engines on a GPU size themselves by its free memory, so a neighbour would change the settings under test.
+ */
 static void note_if_unshareable(Tuner *tuner, const Candidate *candidate, const Placement *placement) {
     if (tuner->tuning->why_alone)
         return;
@@ -71,8 +72,10 @@ static bool start_and_warm_up(Tuner *tuner, Candidate *candidate, Error *err) {
     return true;
 }
 
-/* Takes a sample of one case. If that gives no cost, or a suspension spoils it, others follow in its place. */
-static bool take_sample(const Tuner *tuner, Candidate *candidate, size_t case_index, size_t prompt, Error *err) {
+/* Takes a sample of one case. If that gives no cost, or a suspension spoils it, others follow in its place.
+ */
+static bool take_sample(const Tuner *tuner, Candidate *candidate, size_t case_index, size_t prompt,
+                        Error *err) {
     Measurement *measurement = &candidate->measurements[case_index];
     const Case *spec = &measurement->spec;
     Result *result = measurement->results;
@@ -140,8 +143,8 @@ static bool serve_heat(RaceRound *round, Heat *heat, Error *err) {
     Tuner *tuner = round->tuner;
     for (size_t i = 0; i < heat->count; i++) {
         Candidate *candidate = heat->current = heat->members[i];
-        progress_status(tuner->measuring->progress, "round %zu, %zu left: starting %s", tuner->race.rounds + 1,
-                        race_contenders(&tuner->race), label_of(tuner, candidate));
+        progress_status(tuner->measuring->progress, "round %zu, %zu left: starting %s",
+                        tuner->race.rounds + 1, race_contenders(&tuner->race), label_of(tuner, candidate));
         int64_t began_ns = running_target_now_ns(candidate->side);
         candidate->log_cost = 0;
         candidate->is_broken = false;

@@ -64,7 +64,8 @@ static bool analyse(Tuner *tuner, Error *err) {
     if (!ok || !race_contenders(race))
         return ok;
     race_drop_losers(race);
-    tuner->tuning->settled = 100 * expm1(race_gap(race, race_leader(race)).high) <= tuner->tuning->threshold_pct;
+    tuner->tuning->settled =
+        100 * expm1(race_gap(race, race_leader(race)).high) <= tuner->tuning->threshold_pct;
     return true;
 }
 
@@ -82,9 +83,8 @@ static bool run_rounds(Tuner *tuner, int64_t began_ns, Error *err) {
         goes_on = !tuner->tuning->settled && race_is_at_analysis(race) &&
                   has_room(tuner, elapsed_s(tuner, began_ns));
     }
-    return race_contenders(race) ||
-           FAIL(err, "none of the %zu combinations works. The first is %s", race->count,
-                tuner->candidates->skipped);
+    return race_contenders(race) || FAIL(err, "none of the %zu combinations works. The first is %s",
+                                         race->count, tuner->candidates->skipped);
 }
 
 bool tune_race(RunningTarget *sides, const TuneConfig *config, Tuning *tuning, Error *err) {
@@ -98,7 +98,8 @@ bool tune_race(RunningTarget *sides, const TuneConfig *config, Tuning *tuning, E
                    .rng = {(uint64_t)run->seed}};
     for (size_t i = 0; i < count; i++) {
         sides[i].empty_reply = EMPTY_REPLY_IS_SAMPLE;
-        tuner.candidates[i] = (Candidate){.side = &sides[i], .measurements = tuning_measurements(tuning, run, i)};
+        tuner.candidates[i] =
+            (Candidate){.side = &sides[i], .measurements = tuning_measurements(tuning, run, i)};
         if (config->build_errors && *config->build_errors[i].message)
             tuner.candidates[i].skipped = secrets_redact(config->build_errors[i].message);
     }

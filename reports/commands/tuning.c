@@ -71,9 +71,11 @@ static bool mentions(const char *text, const char *label) {
     return at && strchr(" :", at[strlen(label)]);
 }
 
-/* Most findings repeat for every combination, so the page leaves out those about the others than the first. */
+/* Most findings repeat for every combination, so the page leaves out those about the others than the first.
+ */
 static void add_findings(Strings *notes, const Run *run, const Tuning *tuning) {
-    for (const Finding *each = run->findings.items; each < run->findings.items + run->findings.count; each++) {
+    for (const Finding *each = run->findings.items; each < run->findings.items + run->findings.count;
+         each++) {
         bool is_about_other = false;
         for (size_t i = 1; i < tuning->ranked_count; i++)
             is_about_other |= mentions(each->evidence, label_of(run, &tuning->ranking[i]));
@@ -82,14 +84,20 @@ static void add_findings(Strings *notes, const Run *run, const Tuning *tuning) {
     }
 }
 
+static void add_race_notes(Strings *notes, const Tuning *tuning) {
+    strings_add(notes, "Each interval says how far that combination is behind the truly best one. With a "
+                       "chance of 95%, all of them hold.");
+    Buf line = {0};
+    buf_printf(&line, "The race took %.1f s for %zu starts.", tuning->elapsed_s, tuning->starts);
+    if (tuning->full_s > tuning->elapsed_s)
+        buf_printf(&line, " Dropping nothing would have taken about %.1f s.", tuning->full_s);
+    strings_adopt(notes, buf_take(&line));
+}
+
 static void add_notes(Strings *notes, const RunReport *report, const Tuning *tuning) {
     const Run *run = report->run;
     if (tuning_best(tuning))
-        strings_add(notes, "Each interval says how far that combination is behind the truly best one. With a "
-                           "chance of 95%, all of them hold.");
-    strings_adopt(notes, xprintf("The race took %.0f s for %zu rounds and %zu starts. Dropping nothing would "
-                                 "have taken about %.0f s.",
-                                 tuning->elapsed_s, tuning->rounds, tuning->starts, tuning->full_s));
+        add_race_notes(notes, tuning);
     if (tuning->why_alone)
         strings_adopt(notes, xprintf("One combination was loaded at a time, since %s.", tuning->why_alone));
     add_skipped(notes, tuning);
@@ -107,15 +115,14 @@ static char *conclusion(const Run *run, const Tuning *tuning) {
             ties++;
     Buf text = {0};
     buf_printf(&text, "%s: %s.", tuning->settled ? "Best" : "Best so far", label_of(run, best));
-    const char *relation = tuning->settled ? "ties with" : "was not told apart from";
     if (!ties)
         buf_puts(&text, " Every other combination is proven worse, or was skipped.");
     else if (ties == 1)
-        buf_printf(&text, " It %s %s.", relation, label_of(run, best + 1));
+        buf_printf(&text, " Its tie, %s, was not proven worse.", label_of(run, best + 1));
     else
-        buf_printf(&text, " It %s the %zu that are marked as ties.", relation, ties);
+        buf_printf(&text, " Its %zu ties were not proven worse.", ties);
     if (ties && best->slowdown.high < HUGE_PCT)
-        buf_printf(&text, " It is at most %.1f%% behind the truly best.", best->slowdown.high);
+        buf_printf(&text, " Choosing it loses at most %.1f%% against the truly best.", best->slowdown.high);
     if (!tuning->settled && tuning->rounds < RACE_MOST_ROUNDS) {
         char *longer = duration_text(3 * tuning->elapsed_s / (double)tuning->case_count);
         buf_printf(&text, " To narrow that down, race again with --budget %s.", longer);

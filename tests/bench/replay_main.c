@@ -17,8 +17,8 @@ typedef struct {
 static void print_races(RaceTally tally) {
     printf("{\"exact\":%zu,\"near\":%zu,\"dropped\":%zu,\"covered\":%zu,\"settled\":%zu,\"run_near\":%zu,",
            tally.exact, tally.near, tally.dropped, tally.covered, tally.settled, tally.run_near);
-    printf("\"ties\":%g,\"seconds\":%g,\"full_s\":%g,\"run_s\":%g}\n", tally.ties, tally.seconds, tally.full_s,
-           tally.run_s);
+    printf("\"ties\":%g,\"seconds\":%g,\"full_s\":%g,\"run_s\":%g}\n", tally.ties, tally.seconds,
+           tally.full_s, tally.run_s);
 }
 
 int main(int argc, char **argv) {

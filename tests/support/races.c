@@ -26,7 +26,8 @@ static void prepare_each(const char *case_name, const Script *scripts, size_t co
 bool sim_race(const char *case_name, const Script *scripts, size_t count, TuneConfig config, Tuning *tuning,
               Error *error) {
     prepare_each(case_name, scripts, count);
-    *tuning = (Tuning){.metrics = xcalloc(1, sizeof(Metric)), .case_count = 1, .threshold_pct = THRESHOLD_PCT};
+    *tuning =
+        (Tuning){.metrics = xcalloc(1, sizeof(Metric)), .case_count = 1, .threshold_pct = THRESHOLD_PCT};
     tuning->metrics[0] = METRIC_E2E_MS;
     if (!config.peak_bytes)
         config.peak_bytes = one_byte;
@@ -45,7 +46,8 @@ static size_t read_factors(const char *sweep, double factors[SIM_MOST_TARGETS]) 
         REQUIRE(count * values.count <= SIM_MOST_TARGETS, "%s has too many combinations", sweep);
         for (size_t at = count * values.count; at--;) {
             double extra_pct = 0;
-            REQUIRE(text_to_real(values.items[at / count], &extra_pct), "%s is not a sweep of numbers", sweep);
+            REQUIRE(text_to_real(values.items[at / count], &extra_pct), "%s is not a sweep of numbers",
+                    sweep);
             factors[at] = factors[at % count] * (1 + extra_pct / 100);
         }
         count *= values.count;
@@ -64,7 +66,8 @@ static void tally_race(const Tuning *tuning, const double *factors, RaceTally *t
     for (const RankedTarget *each = tuning->ranking; each < tuning->ranking + tuning->ranked_count; each++) {
         double true_pct = 100 * (factors[each->target_index] - 1);
         covered &= each->slowdown.low <= true_pct && true_pct <= each->slowdown.high;
-        tally->dropped += each->target_index == 0 && each->standing != STANDING_BEST && each->standing != STANDING_TIE;
+        tally->dropped +=
+            each->target_index == 0 && each->standing != STANDING_BEST && each->standing != STANDING_TIE;
         tally->ties += each->standing == STANDING_TIE;
     }
     tally->covered += covered;
@@ -76,7 +79,8 @@ static void tally_race(const Tuning *tuning, const double *factors, RaceTally *t
 }
 
 /* Measures the combinations as `tokpace run` does, in turns or one after another. */
-static void tally_run(const Script *scripts, const double *factors, size_t count, bool alone, RaceTally *tally) {
+static void tally_run(const Script *scripts, const double *factors, size_t count, bool alone,
+                      RaceTally *tally) {
     prepare_each(replay_case_name(), scripts, count);
     Measurement *measurements = sim.run.measurements;
     size_t together = alone ? 1 : count, lowest = 0;

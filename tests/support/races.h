@@ -4,8 +4,8 @@
 #include "harness/tune/tune.h"
 #include "tests/support/replay.h"
 
-/* Races one target for each script on e2e_ms, with a threshold of 3%. Unless `config` says otherwise, a target
- * takes no memory. Release `tuning` afterwards. */
+/* Races one target for each script on e2e_ms, with a threshold of 3%. Unless `config` says otherwise, a
+ * target takes no memory. Release `tuning` afterwards. */
 bool sim_race(const char *case_name, const Script *scripts, size_t count, TuneConfig config, Tuning *tuning,
               Error *error);
 

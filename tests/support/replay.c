@@ -135,8 +135,8 @@ static Script usual_script(const Scenario *scenario) {
     Case spec = {0};
     assert_ok(case_set_name(&spec, playback.case_name, &err));
     return (Script){scenario->load_s > 0 ? 1000 * scenario->load_s : 130, playback.usual_ms[0],
-                    playback.usual_ms[1] / (double)(spec.tokens - 1), .start_noise = scenario->start_pct / 100,
-                    .spinner = scenario->spinner};
+                    playback.usual_ms[1] / (double)(spec.tokens - 1),
+                    .start_noise = scenario->start_pct / 100, .spinner = scenario->spinner};
 }
 
 static Slowness noise_by_the_clock(__attribute__((unused)) size_t side, const Request *request) {

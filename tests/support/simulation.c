@@ -16,12 +16,11 @@ typedef struct {
     Slowness slowness;
     size_t cold, requests, served, left, asked, prompt_tokens, layers;
     const char *text; /* of this request's tokens, or NULL */
-    bool pauses;
     cJSON *description;
     Event next;
     int64_t wait_end_ns, work_ns, since_ns;
     int64_t worker_ns, spinner_ns;
-    bool frozen, failed;
+    bool pauses, frozen, failed;
 } Simulated;
 
 Simulation sim;
@@ -246,7 +245,8 @@ Measurement *sim_prepare(const char *names, const Script *scripts, size_t count)
     strings_release(&cases);
     sim.sides[HEAD] = (RunningTarget){0};
     for (size_t i = 0; i < count; i++) {
-        PUSH(sim.run.targets, sim.run.target_count)->label = i <= HEAD ? xstrdup(side_name(i)) : xprintf("target%zu", i);
+        PUSH(sim.run.targets, sim.run.target_count)->label =
+            i <= HEAD ? xstrdup(side_name(i)) : xprintf("target%zu", i);
         cJSON_Delete(targets[i].description);
         targets[i] = (Simulated){
             {&KINDS[scripts[i].cannot_freeze ? 1 : 0], &clock, .start_timeout_s = 600, .log = {-1}},

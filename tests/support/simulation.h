@@ -14,11 +14,11 @@ typedef struct {
     double two_speeds;                 /* half of the starts, at random, are slower by this fraction */
     double exit_ms;                    /* how long it takes to exit when it is asked to */
     size_t reads_at_most;              /* tokens of the prompt */
-    bool buffers;                      /* it sends the whole reply at once */
-    bool hangs;
-    size_t stops_after; /* tokens of the reply */
+    size_t stops_after;                /* tokens of the reply */
     /* Waits before the first token and before each later one. They pass even while the target is frozen. */
     double first_wait_ms, token_wait_ms;
+    bool buffers; /* it sends the whole reply at once */
+    bool hangs, cannot_freeze;
     bool spinner;        /* it has a second thread that is always busy */
     bool spins_in_waits; /* its working thread stays busy during the waits */
     size_t stalls_every; /* one request in this many stalls, counted over all starts */
@@ -33,7 +33,6 @@ typedef struct {
     /* Its layers on the GPU when it starts alone, and when it starts beside the other side. Fewer are slower.
      */
     size_t layers, layers_beside;
-    bool cannot_freeze;
     enum { SOUND, FAILS_WHEN_SLICED, FAILS_WHEN_THAWED, FAILS_BESIDE_ANOTHER, FAILS_WITH_AGE } fault;
 } Script;
 

@@ -40,7 +40,9 @@ class LlamaCpp(ProgramTest):
 
     def test_flash_attention_and_the_cache_type_reach_the_server(self):
         """A quantised cache needs flash attention, so llama.cpp refuses exactly one of the four."""
-        report = self.json("tune", "llama.cpp,fa=on/off,kv=f16/q8_0,threads=1", "--case", "pp8", "--budget", "1ms")
+        report = self.json(
+            "tune", "llama.cpp,fa=on/off,kv=f16/q8_0,threads=1", "--case", "pp8", "--budget", "1ms"
+        )
         (skipped,) = report["skipped"]
         self.assertEqual(skipped["params"], {"fa": "off", "kv": "q8_0", "threads": 1})
         self.assertEqual(len(report["ranking"]), 3)

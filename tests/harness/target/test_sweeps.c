@@ -41,14 +41,11 @@ TEST(numbers_and_words_are_swept) {
 }
 
 TEST(paths_models_urls_and_secrets_stay_whole) {
-    const char *const texts[] = {"mine,x=/usr/bin",           "mine,x=./out/bin",
-                                 "mine,x=out/bin/",           "mine,x=models/a.gguf",
-                                 "mine,x=~/models",           "mine,x=hf:org/name",
-                                 "mine,x=http://host/v1",     "mine,x=a b/c",
-                                 "mine,x=(up|down)",          "mine,x=[1]",
-                                 "mine,folder=other/bin",     "mine,model=org/name",
-                                 "mine,draft_model=org/name", "mine,api_key=abc/def",
-                                 "engine,name=org/name"};
+    const char *const texts[] = {
+        "mine,x=/usr/bin",           "mine,x=./out/bin",     "mine,x=out/bin/",       "mine,x=models/a.gguf",
+        "mine,x=~/models",           "mine,x=hf:org/name",   "mine,x=http://host/v1", "mine,x=a b/c",
+        "mine,x=(up|down)",          "mine,x=[1]",           "mine,folder=other/bin", "mine,model=org/name",
+        "mine,draft_model=org/name", "mine,api_key=abc/def", "engine,name=org/name"};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         char *expected = xprintf("%s ", strchr(texts[i], '=') + 1);
         check(texts[i], expected);
@@ -77,5 +74,5 @@ TEST(an_optional_option_is_passed_only_if_its_key_has_a_value) {
     free(settled);
 }
 
-RUN_TESTS(T(numbers_and_words_are_swept), T(paths_models_urls_and_secrets_stay_whole), T(brackets_list_any_values),
-          T(an_optional_option_is_passed_only_if_its_key_has_a_value))
+RUN_TESTS(T(numbers_and_words_are_swept), T(paths_models_urls_and_secrets_stay_whole),
+          T(brackets_list_any_values), T(an_optional_option_is_passed_only_if_its_key_has_a_value))

@@ -211,9 +211,10 @@ TEST(on_recorded_noise_24_combinations_take_under_a_third_of_the_time) {
 
 RUN_TESTS(T(known_differences_come_out_exactly_and_equals_tie),
           T(the_time_without_dropping_is_that_of_the_same_rounds_for_all),
-          T(only_as_many_are_loaded_as_fit_in_half_of_the_memory), T(a_target_that_works_only_alone_can_still_win),
-          T(the_fastest_is_skipped_if_it_breaks_the_output), T(faults_that_all_have_by_chance_skip_nobody),
-          T(a_reply_that_ends_a_little_sooner_is_not_faster), T(a_hang_is_skipped_and_nothing_working_is_an_error),
-          T(a_budget_is_kept_and_one_round_proves_nothing), T(those_that_a_skipped_leader_has_beaten_come_back),
-          T(one_stall_does_not_drop_the_best), T(noise_seldom_drops_the_best),
-          T(on_recorded_noise_24_combinations_take_under_a_third_of_the_time))
+          T(only_as_many_are_loaded_as_fit_in_half_of_the_memory),
+          T(a_target_that_works_only_alone_can_still_win), T(the_fastest_is_skipped_if_it_breaks_the_output),
+          T(faults_that_all_have_by_chance_skip_nobody), T(a_reply_that_ends_a_little_sooner_is_not_faster),
+          T(a_hang_is_skipped_and_nothing_working_is_an_error),
+          T(a_budget_is_kept_and_one_round_proves_nothing),
+          T(those_that_a_skipped_leader_has_beaten_come_back), T(one_stall_does_not_drop_the_best),
+          T(noise_seldom_drops_the_best), T(on_recorded_noise_24_combinations_take_under_a_third_of_the_time))

@@ -6,34 +6,35 @@ import unittest
 
 from support.programs import ProgramTest, codes, driver_command, wait_for
 
-# Nothing here depends on the rounds that follow the first, so the budget allows only a few.
-BRIEF = "--case", "pp4+tg6", "--budget", "1s"
+# test_race.c has the later rounds, on a fake clock.
+ONE_ROUND = "--case", "pp4+tg4", "--budget", "1ms"
 
 
 class Tune(ProgramTest):
     def setUp(self):
         super().setUp()
         options = "{--sleep-ms wait} {--gap-ms gap} {--words words} {--fault fault} {--record record}"
+        options += " {--fault-at at}"
         self.write(
             "tokpace.ini",
             f"""[target mine]
             build = test {{flavour}} != sour
-            start = exec {driver_command()} --words a,b,c {options}
+            start = exec {driver_command()} --words a,b,c --old-after 2 {options}
             env = SCRIPTED=it's {{flavour}}
             param = flavour=sweet""",
         )
 
     def test_the_best_is_named_and_what_fails_or_breaks_is_skipped(self):
-        targets = "mine,wait=400/0,fault=none/load-exit", "mine,words=!", "mine,flavour=sour"
-        report = self.json("tune", *targets, *BRIEF)
+        targets = "mine,wait=1500/0,fault=none/load-exit", "mine,words=!", "mine,flavour=sour"
+        report = self.json("tune", *targets, *ONE_ROUND)
         self.assertEqual(report["best"]["params"], {"fault": "none", "wait": 0})
-        self.assertEqual([each["params"]["wait"] for each in report["ranking"]], [0, 400])
+        self.assertEqual([each["params"]["wait"] for each in report["ranking"]], [0, 1500])
         self.assertGreater(report["ranking"][1]["slowdown_pct"], 30)
-        self.assertEqual(report["objective"], [{"case": "pp4+tg6", "metric": "e2e_ms"}])
+        self.assertEqual(report["objective"], [{"case": "pp4+tg4", "metric": "e2e_ms"}])
         skipped = {each["target"]: (each["standing"], each["reason"]) for each in report["skipped"]}
         for target, standing, words in (
             ("mine,wait=0,fault=load-exit", "failed", "the last words"),
-            ("mine,wait=400,fault=load-exit", "failed", "the last words"),
+            ("mine,wait=1500,fault=load-exit", "failed", "the last words"),
             ("mine,words=!", "broken", "repeat one token"),
             ("mine,flavour=sour", "failed", "the build of mine,flavour=sour failed"),
         ):
@@ -49,14 +50,18 @@ class Tune(ProgramTest):
         self.assertTrue(report["best"]["command"].endswith("--sleep-ms 0 --fault none"))
 
     def test_the_metric_decides_and_the_page_gives_the_command(self):
-        targets = "mine,wait=500", "mine,gap=50"
-        self.assertEqual(self.json("tune", *targets, *BRIEF, "--metric", "ttft_ms")["best"]["target"], targets[1])
-        done = self.tokpace("tune", *targets, *BRIEF, "--case", "pp8", "--metric", "gen_tps")
+        targets = "mine,gap=300", "mine,wait=1500,gap=20"
+        done = self.tokpace("tune", *targets, *ONE_ROUND, "--case", "pp8", "--metric", "gen_tps")
         self.assertIn("pp8 is left out of a race on gen_tps", done.stderr)
-        self.assertRegex(done.stdout, r"(?s)mine,wait=500 +best.*Best( so far)?: mine,wait=500\..*--sleep-ms 500\n")
+        self.assertRegex(done.stdout, r"mine,wait=1500,gap=20 +best")
+        self.assertRegex(
+            done.stdout, r"(?s)Best so far: mine,wait=1500,gap=20\..*--sleep-ms 1500 --gap-ms 20\n"
+        )
 
     def test_an_interrupt_keeps_the_samples_and_names_no_best(self):
-        process = self.start("tokpace", "tune", "mine,record=seen,wait=50/50", "--format", "json")
+        process = self.start(
+            "tokpace", "tune", "mine,record=seen,fault=hang,at=128,gap=1/2", "--format", "json"
+        )
         seen = self.folder / "seen"
         wait_for(lambda: seen.exists() and '"max_tokens":32' in seen.read_text(), "a timed request")
         process.send_signal(signal.SIGINT)
