@@ -3,11 +3,14 @@
 #include "reports/commands/import.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
-#include "reports/render/page.h"
 #include "reports/render/wording.h"
+
+/* Nobody reads a page with more. The JSON has every result. */
+enum { MOST_SHOWN = 1000 };
 
 void summary_result_add_json(cJSON *object, const SummaryResult *entry) {
     cJSON *params = case_dimensions_params(entry->shape);
@@ -28,7 +31,7 @@ static void add_result(cJSON *object, const SummaryResult *entry) {
         const MetricInfo *info = &METRICS[metric];
         const Estimate *figure = &entry->figures[metric];
         if (entry->untimed & METRIC_BIT(metric))
-            json_add_text(absent, info->name, UNTIMED_REASON);
+            json_add_text(absent, info->name, summary_result_why_absent(entry, metric));
         if (!(entry->has & METRIC_BIT(metric)))
             continue;
         cJSON *numbers = cJSON_AddObjectToObject(metrics, info->name);
@@ -47,15 +50,29 @@ static void add_result(cJSON *object, const SummaryResult *entry) {
     json_add_text(object, "run", entry->run);
 }
 
-static void write_json(const SummaryTable *summary, const char *store_path, size_t added, Buf *out) {
-    cJSON *root = cJSON_CreateObject(), *results = cJSON_AddArrayToObject(root, "results");
-    for (size_t i = 0; i < summary->count; i++)
-        add_result(json_push_object(results), &summary->entries[i]);
-    findings_to_json(&summary->findings, root);
-    json_add_text(root, "run", summary->entries->run);
-    json_add_text(root, "store", store_path);
-    json_add_size(root, "added", added);
-    json_emit(out, root);
+static void write_json_results(const ImportReport *report, const SummaryTable *summary) {
+    for (size_t i = 0; i < summary->count; i++) {
+        cJSON *object = cJSON_CreateObject();
+        add_result(object, &summary->entries[i]);
+        char *text = json_print(object);
+        buf_puts(report->out, report->count + i ? "," : "{\"results\":[");
+        buf_puts(report->out, text);
+        free(text);
+        cJSON_Delete(object);
+    }
+}
+
+static void write_json_ending(const ImportReport *report, const Findings *findings, const char *store_path,
+                              size_t added) {
+    cJSON *others = cJSON_CreateObject();
+    findings_to_json(findings, others);
+    json_add_text(others, "run", report->first_run);
+    json_add_text(others, "store", store_path);
+    json_add_size(others, "added", added);
+    char *text = json_print(others);
+    buf_printf(report->out, "],%s\n", text + strlen("{"));
+    free(text);
+    cJSON_Delete(others);
 }
 
 static void add_title(Page *page, const SummaryResult *entry) {
@@ -96,28 +113,47 @@ static bool in_same_table(const SummaryResult *a, const SummaryResult *b) {
            a->form == b->form;
 }
 
-void report_import(const ReportFormat *format, const SummaryTable *summary, const char *store_path,
-                   size_t added, Buf *out) {
-    if (!format->lay_out) {
-        write_json(summary, store_path, added, out);
+static void add_tables(Page *page, const SummaryResult *entries, size_t count) {
+    for (size_t first = 0, next = 0; first < count; first = next) {
+        while (next < count && in_same_table(&entries[first], &entries[next]))
+            next++;
+        add_title(page, &entries[first]);
+        add_table(page, &entries[first], next - first);
+    }
+}
+
+void import_report_add(ImportReport *report, const SummaryTable *summary) {
+    if (!report->count && summary->count)
+        memcpy(report->first_run, summary->entries->run, sizeof report->first_run);
+    if (!report->format->lay_out)
+        write_json_results(report, summary);
+    else if (report->count < MOST_SHOWN)
+        add_tables(&report->page, summary->entries, MIN(summary->count, MOST_SHOWN - report->count));
+    report->count += summary->count;
+}
+
+void import_report_finish(ImportReport *report, const Findings *findings, const char *store_path,
+                          size_t added) {
+    if (!report->format->lay_out) {
+        write_json_ending(report, findings, store_path, added);
         return;
     }
-    Page page = {0};
-    const SummaryResult *end = summary->entries + summary->count;
-    for (const SummaryResult *first = summary->entries, *next = first; first < end; first = next) {
-        while (next < end && in_same_table(first, next))
-            next++;
-        add_title(&page, first);
-        add_table(&page, first, (size_t)(next - first));
-    }
-    Strings *notes = page_add_block(&page, BLOCK_LINES, 0, 0);
+    Strings *notes = page_add_block(&report->page, BLOCK_LINES, 0, 0);
+    if (report->count > MOST_SHOWN)
+        strings_adopt(notes, xprintf("Only the first %d of %zu results are shown. --format json lists all.",
+                                     MOST_SHOWN, report->count));
     strings_add(notes, "These are the engine's own figures, and they are unpaired.");
-    notes_add_findings(notes, &summary->findings);
+    notes_add_findings(notes, findings);
     if (!store_path)
         strings_add(notes, "Nothing was stored, since this is a dry run.");
     else if (added)
-        strings_adopt(notes, xprintf("Stored in %s: %zu new of %zu.", store_path, added, summary->count));
+        strings_adopt(notes, xprintf("Stored in %s: %zu new of %zu.", store_path, added, report->count));
     else
         strings_adopt(notes, xprintf("Nothing was added: %s has them already.", store_path));
-    page_emit(&page, format, out);
+    page_emit(&report->page, report->format, report->out);
+}
+
+void import_report_discard(ImportReport *report) {
+    page_release(&report->page);
+    buf_release(report->out);
 }

@@ -1,13 +1,27 @@
-/* The report of `tokpace import`. */
+/* The report of `tokpace import`. It is written as the results come, since they may be too many to hold.
+ *
+ * Set `format` and `out` in a zeroed ImportReport. Call import_report_add for each table, and then either
+ * import_report_finish or import_report_discard. */
 #pragma once
 
-#include "reports/render/format.h"
+#include "reports/render/page.h"
 #include "results/record/summary_table.h"
 
-/* `store_path` is NULL if nothing was to be saved. `added` is how many of the results were new to
- * the store. */
-void report_import(const ReportFormat *format, const SummaryTable *summary, const char *store_path,
-                   size_t added, Buf *out);
+typedef struct {
+    const ReportFormat *format;
+    Buf *out;
+    Page page;
+    size_t count; /* of the results so far */
+    char first_run[sizeof((Run *)0)->id];
+} ImportReport;
+
+void import_report_add(ImportReport *report, const SummaryTable *summary);
+/* `store_path` is NULL if nothing was to be saved. `added` is how many of the results were new to the
+ * store. */
+void import_report_finish(ImportReport *report, const Findings *findings, const char *store_path,
+                          size_t added);
+/* Leaves `out` empty. */
+void import_report_discard(ImportReport *report);
 
 /* Adds the members that say what an imported result measured: its target, case, model, parameters and
  * pairing. */

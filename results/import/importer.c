@@ -3,16 +3,17 @@
 #include <math.h>
 
 #include "common/util/alloc.h"
-#include "common/util/regex.h"
 #include "common/util/text.h"
 #include "results/text/dates.h"
 
 /* A refusal is kept as the table's first finding, with this code. */
 static const char REFUSED[] = "refused";
+const char UNREAD_DATE[] = "no-date";
 
 SummaryResult *importer_add(SummaryTable *summary, const char *name, size_t at) {
     if (summary->count >= MOST_RESULTS) {
-        importer_refuse(summary, xprintf("it has more than %d results; split it", MOST_RESULTS));
+        importer_refuse(summary, xprintf("it has more than %d results that must be read together; split it",
+                                         MOST_RESULTS));
         summary_result_release(&summary->entries[--summary->count]);
     }
     return summary_table_add(summary, name, at);
@@ -47,6 +48,10 @@ double importer_number(const cJSON *object, const char *path) {
 
 bool importer_is_count(double number) {
     return number >= 0 && number < 1e9 && number == floor(number);
+}
+
+double importer_round_count(double mean) {
+    return importer_is_count(round(mean)) ? round(mean) : NAN;
 }
 
 void importer_set_figures(SummaryResult *result, const cJSON *object, const JsonFigure *figures) {
@@ -89,28 +94,56 @@ void importer_set_phase(SummaryResult *result, Metric metric, double tokens, dou
     summary_result_set_dimensions(result, dimensions);
 }
 
+static double rate_of(const SummaryResult *result, Metric metric) {
+    return result->has & METRIC_BIT(metric) ? result->figures[metric].value : NAN;
+}
+
+static void reject_rate(SummaryTable *summary, SummaryResult *result, Metric metric, const char *cause) {
+    importer_warn(summary, "impossible-rate",
+                  "Such rates were left out. Measure with a new prompt and a longer reply.",
+                  xprintf("has a %s of %.0f, which no hardware gives: %s", METRICS[metric].name,
+                          rate_of(result, metric), cause));
+    result->has &= ~METRIC_BIT(metric);
+    result->untimed |= METRIC_BIT(metric);
+    result->impossible |= METRIC_BIT(metric);
+}
+
+void importer_reject_impossible_rates(SummaryTable *summary, SummaryResult *result, bool knows_cached) {
+    /* Generating a token reads the weights once, and so does each batch of a prompt. A GPU's arithmetic
+     * then limits a prompt to between 20 and 250 times the generation rate. */
+    enum { MOST_PROMPT_SPEEDUP = 300, FASTEST_PROMPT_TPS = 200000, FASTEST_SINGLE_TOKEN_TPS = 1000 };
+    if (result->shape.tokens == 1 && rate_of(result, METRIC_GEN_TPS) > FASTEST_SINGLE_TOKEN_TPS)
+        reject_rate(summary, result, METRIC_GEN_TPS, "the only token came with the prompt");
+    if (knows_cached)
+        return;
+    double prompt_tps = rate_of(result, METRIC_PROMPT_TPS);
+    if (prompt_tps > FASTEST_PROMPT_TPS || prompt_tps > MOST_PROMPT_SPEEDUP * rate_of(result, METRIC_GEN_TPS))
+        reject_rate(summary, result, METRIC_PROMPT_TPS, "the engine counts tokens that it had cached");
+}
+
+bool importer_find_last(Regex *regex, const char *text, size_t from, size_t to, RegexMatch *match) {
+    *match = (RegexMatch){0};
+    for (RegexMatch next; regex_find(regex, text, to, from, &next); from = next.end)
+        *match = next;
+    return match->groups[0].start != NULL;
+}
+
+void importer_set_from_last(char **field, Regex *regex, const char *text, size_t from, size_t to) {
+    RegexMatch match;
+    importer_find_last(regex, text, from, to, &match);
+    char *value = regex_group_copy(&match, 1);
+    summary_result_set_text(field, value);
+    free(value);
+}
+
 void importer_set_time(SummaryResult *result, double epoch_s) {
     if (epoch_s > 1e9 && epoch_s < 1e10)
         result->measured = timestamp_of((time_t)epoch_s, 0);
 }
 
 void importer_set_date(SummaryTable *summary, SummaryResult *result, const char *date) {
-    if (!date || !*date)
-        return;
-    double epoch_s = 0;
-    switch (date_read(date, &epoch_s)) {
-    case DATE_READ:
-        importer_set_time(result, epoch_s);
-        break;
-    case DATE_AMBIGUOUS:
-        importer_refuse(summary, xprintf("the date '%.40s' may start with its day or with its month; write "
-                                         "dates as 2026-01-31 12:00:00",
-                                         date));
-        break;
-    case DATE_UNKNOWN:
-        importer_warn(summary, "no-date",
-                      "Such results count as measured now. Write dates as 2026-01-31 12:00:00.",
-                      xprintf("has a date that cannot be read: '%.40s'", date));
-        break;
-    }
+    /* Go writes the year 1 for a time that was never set. */
+    Error err;
+    if (date && *date && !text_after(date, "0001-01-01") && !date_read(date, &result->measured, &err))
+        importer_warn(summary, UNREAD_DATE, "", xstrdup(err.message));
 }

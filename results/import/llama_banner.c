@@ -22,7 +22,7 @@ enum { NUMBER_GROUP = 1, VALUE_GROUP = 2 };
 #define COMMIT "([0-9a-f]*+)"
 #define VALUE "\\s*+([^\n]{0,300}?)"
 
-typedef struct {
+typedef struct BannerLine {
     BannerFact fact;
     Regex regex;
     const char *backends[4]; /* for a GPU: llama-bench's names for the back ends that print this line */
@@ -38,15 +38,17 @@ static BannerLine banner_lines[] = {
     {BANNER_DRAFT_START, {.pattern = "loading\\s*+draft\\s*+model" NO_NUMBER "()"}, {0}},
     {BANNER_GPU, {.pattern = "Device\\s*+" PRINTED_COUNT ":" VALUE ", "}, {"CUDA", "ROCm", "HIP", "MUSA"}},
     {BANNER_GPU, {.pattern = "ggml_vulkan:\\s*+" PRINTED_COUNT "\\s*+=" VALUE " \\|"}, {"Vulkan"}},
-    {BANNER_GPU, {.pattern = "GPU\\s*+name:" NO_NUMBER VALUE "\n"}, {"Metal", "MTL"}},
+    /* Since 2026 the name is "MTL0", which later builds follow with the chip in brackets. */
+    {BANNER_GPU,
+     {.pattern =
+          "GPU\\s*+name:" NO_NUMBER "\\s*+(?|MTL\\d++ \\(([^\n]{1,300})\\)\n|MTL\\d++()|([^\n]{0,300}+)\n)"},
+     {"Metal", "MTL"}},
+    {BANNER_GPU,
+     {.pattern = "using\\s*+device\\s*+(?:MTL0|Metal)\\s*+\\(" NO_NUMBER VALUE "\\)\\s*+[-(]"},
+     {"Metal", "MTL"}},
+    {BANNER_GPU, {.pattern = "picking\\s*+default\\s*+device:" NO_NUMBER VALUE "\n"}, {"Metal", "MTL"}},
+    {BANNER_GPU, {.pattern = "MTL0\\s*+:" NO_NUMBER VALUE " \\(\\d++ MiB,"}, {"Metal", "MTL"}},
 };
-
-/* What the text has said so far. */
-typedef struct {
-    SummaryResult known;        /* only its version, commit, model and hardware are used */
-    const BannerLine *gpu_line; /* the kind of line that named the GPUs, or NULL */
-    bool is_loading_draft;
-} Banner;
 
 void llama_banner_set_build(SummaryResult *result, double number, const char *commit) {
     size_t length = commit ? strspn(commit, "0123456789abcdef") : 0;
@@ -76,15 +78,17 @@ static void replace_model(SummaryResult *known, char *path) {
     summary_result_set_text(&known->model, *path == '\'' ? path + 1 : path);
 }
 
-/* The GPU with index 0 starts a new list. */
+/* The GPU with index 0 starts a new list. An empty name leaves the hardware unknown. */
 static void add_gpu(SummaryResult *known, double index, const char *name) {
     bool continues = index > 0 && known->hardware && strlen(known->hardware) < LONGEST_GPU_LIST;
     char *list = continues ? xprintf("%s, %s", known->hardware, name) : xstrdup(name);
+    free(known->hardware);
+    known->hardware = NULL;
     summary_result_set_text(&known->hardware, list);
     free(list);
 }
 
-static void read_line(Banner *banner, const BannerLine *line, const RegexMatch *match) {
+static void read_line(LlamaBanner *banner, const BannerLine *line, const RegexMatch *match) {
     double number = printed_number(match, NUMBER_GROUP);
     char *copy = regex_group_copy(match, VALUE_GROUP), *value = text_trim(copy);
     switch (line->fact) {
@@ -122,8 +126,10 @@ static bool may_have_used_gpus(const SummaryResult *result, const BannerLine *gp
     return false;
 }
 
-static void describe(SummaryResult *result, const Banner *banner) {
-    if (!text_after(result->name, "llama"))
+static void describe(SummaryResult *result, const LlamaBanner *banner) {
+    /* koboldcpp embeds llama.cpp, and has versions of its own. */
+    bool is_llama_cpp = text_after(result->name, "llama") != NULL;
+    if (!is_llama_cpp && !text_equal(result->name, "koboldcpp"))
         return;
     const SummaryResult *known = &banner->known;
     if (!result->model)
@@ -131,7 +137,7 @@ static void describe(SummaryResult *result, const Banner *banner) {
     if (!result->hardware && banner->gpu_line && may_have_used_gpus(result, banner->gpu_line))
         summary_result_set_text(&result->hardware, known->hardware);
     /* llama-bench names its build after its results, so an earlier build line is another program's. */
-    if (!result->version && !text_equal(result->name, "llama-bench")) {
+    if (is_llama_cpp && !result->version && !text_equal(result->name, "llama-bench")) {
         summary_result_set_text(&result->version, known->version);
         summary_result_set_text(&result->revision.commit, known->revision.commit);
     }
@@ -151,21 +157,26 @@ static size_t earliest_match(const RegexMatch *matches, size_t count) {
     return earliest;
 }
 
-void llama_banner_describe(SummaryTable *summary, const char *text) {
+void llama_banner_describe(LlamaBanner *banner, SummaryTable *summary, size_t first, const char *text) {
     size_t length = strlen(text);
     RegexMatch next[COUNT_OF(banner_lines)]; /* the next match of each kind of line */
     for (size_t i = 0; i < COUNT_OF(banner_lines); i++)
         find_next(&banner_lines[i], text, length, 0, &next[i]);
-    Banner banner = {0};
-    for (size_t described = 0; described < summary->count;) {
+    for (size_t described = first;;) {
         size_t i = earliest_match(next, COUNT_OF(next));
-        if (next[i].start < summary->entries[described].at) {
-            read_line(&banner, &banner_lines[i], &next[i]);
+        size_t result_at = described < summary->count ? summary->entries[described].at : SIZE_MAX;
+        if (next[i].start < result_at) {
+            read_line(banner, &banner_lines[i], &next[i]);
             find_next(&banner_lines[i], text, length, next[i].end, &next[i]);
+        } else if (described < summary->count) {
+            describe(&summary->entries[described++], banner);
+            banner->is_loading_draft = false;
         } else {
-            describe(&summary->entries[described++], &banner);
-            banner.is_loading_draft = false;
+            return;
         }
     }
-    summary_result_release(&banner.known);
+}
+
+void llama_banner_release(LlamaBanner *banner) {
+    summary_result_release(&banner->known);
 }

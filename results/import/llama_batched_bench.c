@@ -2,16 +2,12 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/util/alloc.h"
-#include "common/util/text.h"
 #include "results/import/llama_bench.h"
-#include "results/text/decimal.h"
 
 /* The columns of a row. The total time is read only to be sure that the rate before it was not cut short. */
 enum { PP, TG, BATCH, KV, PP_S, PP_RATE, TG_S, TG_RATE, TOTAL_S, COLUMNS };
 static const char *const JSON_KEYS[COLUMNS] = {"pp",       "tg",   "pl",       "n_kv", "t_pp",
                                                "speed_pp", "t_tg", "speed_tg", "t"};
-enum { LONGEST_SETTINGS = 512 };
 
 /* The KV cache holds every sequence's generated tokens, and either one shared prompt or one prompt for each
  * sequence. That sum tells a row from any other numbers, even if the header is missing. */
@@ -35,30 +31,6 @@ static SummaryResult *add_row(SummaryTable *summary, const double row[COLUMNS], 
     return result;
 }
 
-/* `line` is the line above the table: "n_kv_max = 512, n_batch = 2048, ...". */
-static void add_settings(SummaryResult *result, const char *line) {
-    static Regex setting = {.pattern = "(?:, ?)?([a-z_]++) ?= ?(-?\\d++)"};
-    size_t length = strnlen(line, LONGEST_SETTINGS);
-    RegexMatch match;
-    for (size_t at = 0; regex_match_at(&setting, line, length, at, &match); at = match.end) {
-        char *name = regex_group_copy(&match, 1), *value = regex_group_copy(&match, 2);
-        llama_bench_add_setting(result, name, value, false);
-        free(value);
-        free(name);
-    }
-}
-
-static bool read_numbers(const TableCell *cells, double row[COLUMNS]) {
-    for (size_t column = 0; column < COLUMNS; column++) {
-        bool is_count = column <= KV;
-        if (is_count && strpbrk(cells[column].text, ".,"))
-            return false;
-        if (!printed_number_read(cells[column].text, &row[column]))
-            return false;
-    }
-    return true;
-}
-
 static void read_cells(SummaryTable *summary, const TableCell *cells, size_t count) {
     const char *settings = "";
     for (size_t i = 0; i + COLUMNS <= count; i++) {
@@ -66,8 +38,8 @@ static void read_cells(SummaryTable *summary, const TableCell *cells, size_t cou
         if (first_setting)
             settings = first_setting;
         double row[COLUMNS];
-        if (read_numbers(&cells[i], row) && is_row(row)) {
-            add_settings(add_row(summary, row, cells[i].at), settings);
+        if (table_cells_read_numbers(&cells[i], KV + 1, COLUMNS, row) && is_row(row)) {
+            llama_bench_add_settings_line(add_row(summary, row, cells[i].at), settings);
             i += COLUMNS;
         }
     }
@@ -79,11 +51,7 @@ static void read_object(SummaryTable *summary, const FoundObject *found) {
         row[i] = importer_number(found->object, JSON_KEYS[i]);
     if (!is_row(row))
         return;
-    SummaryResult *result = add_row(summary, row, found->at);
-    /* The settings are the members before the first column. */
-    for (const cJSON *member = found->object->child; !text_equal(member->string, JSON_KEYS[PP]);
-         member = member->next)
-        llama_bench_add_json_setting(result, member);
+    llama_bench_add_settings_before(add_row(summary, row, found->at), found->object, JSON_KEYS[PP]);
 }
 
 const Importer LLAMA_BATCHED_BENCH = {"llama-batched-bench", .read_cells = read_cells,

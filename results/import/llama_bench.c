@@ -9,7 +9,7 @@
 #include "results/stats/basic/t_distribution.h"
 #include "results/text/decimal.h"
 
-enum { DEFAULT_REPETITIONS = 5 };
+enum { DEFAULT_REPETITIONS = 5, LONGEST_SETTINGS_LINE = 512 };
 
 /* The known settings, with their JSON name and their Markdown heading. `defaults` lists, between bars, every
  * default that any version has had, so that a change of default does not start a new series. */
@@ -33,6 +33,10 @@ static const struct {
     {"tensor_buft_overrides", "ot", "|none|"},
     {"use_mmap", "mmap", "|1|"},
     {"use_direct_io", "dio", "|0|"},
+    {"load_mode", "lm", "|mmap|auto|"},
+    {"lazy_mode", "lzm", "|auto|"},
+    {"fit_target", "fitt", "|0|"},
+    {"fit_min_ctx", "fitc", "|0|4096|"},
     {"embeddings", "embd", "|0|"},
     {"no_op_offload", "nopo", "|0|"},
     {"no_host", "noh", "|0|"},
@@ -73,7 +77,7 @@ void llama_bench_add_setting(SummaryResult *result, const char *name, const char
         put_value(result->params, name, value);
 }
 
-void llama_bench_add_json_setting(SummaryResult *result, const cJSON *member) {
+static void add_json_setting(SummaryResult *result, const cJSON *member) {
     if (cJSON_IsNull(member))
         return;
     if (cJSON_IsBool(member)) {
@@ -83,6 +87,51 @@ void llama_bench_add_json_setting(SummaryResult *result, const cJSON *member) {
     char *value = json_to_text(member);
     llama_bench_add_setting(result, member->string, value, false);
     free(value);
+}
+
+void llama_bench_add_settings_before(SummaryResult *result, const cJSON *object, const char *key) {
+    for (const cJSON *member = object->child; member && !text_equal(member->string, key);
+         member = member->next)
+        add_json_setting(result, member);
+}
+
+void llama_bench_add_settings_line(SummaryResult *result, const char *line) {
+    static Regex setting = {.pattern = "(?:, ?)?([a-z_]++) ?= ?(-?\\d++)"};
+    size_t length = strnlen(line, LONGEST_SETTINGS_LINE);
+    RegexMatch match;
+    for (size_t at = 0; regex_match_at(&setting, line, length, at, &match); at = match.end) {
+        char *name = regex_group_copy(&match, 1), *value = regex_group_copy(&match, 2);
+        llama_bench_add_setting(result, name, value, false);
+        free(value);
+        free(name);
+    }
+}
+
+static double count_or_zero(const RegexMatch *match, size_t group) {
+    return match->groups[group].start ? printed_number(match, group) : 0;
+}
+
+bool llama_bench_read_test(const char *cell, CaseDimensions *dimensions) {
+    static Regex test = {.pattern = "(?i)^(?:pp ?" PRINTED_COUNT ")?(?:(?(1) ?\\+ ?)tg ?" PRINTED_COUNT
+                                    ")?(?: ?@ ?d ?" PRINTED_COUNT ")?$"};
+    RegexMatch match;
+    if (!regex_search(&test, cell, &match))
+        return false;
+    *dimensions = (CaseDimensions){.prompt_tokens = count_or_zero(&match, 1),
+                                   .tokens = count_or_zero(&match, 2),
+                                   .depth = count_or_zero(&match, 3)};
+    return dimensions->prompt_tokens + dimensions->tokens > 0;
+}
+
+bool llama_bench_read_rate(const char *cell, double *mean, double *deviation) {
+    static Regex rate = {.pattern = "^" PRINTED_REAL "( ?±)?(?:\\D*+" PRINTED_REAL ")?"};
+    enum { MEAN = 1, PLUS_MINUS, DEVIATION };
+    RegexMatch match;
+    if (!regex_search(&rate, cell, &match))
+        return false;
+    *mean = printed_number(&match, MEAN);
+    *deviation = printed_has_two_decimals(match.groups[DEVIATION]) ? printed_number(&match, DEVIATION) : NAN;
+    return isnan(*mean) || printed_has_two_decimals(match.groups[MEAN]) || match.groups[PLUS_MINUS].start;
 }
 
 void llama_bench_set_rate(SummaryResult *result, double mean, double deviation, size_t repetitions) {
@@ -124,7 +173,7 @@ static bool is_setting(const char *name) {
     return true;
 }
 
-static void set_hardware(SummaryResult *result, const char *cpu, const char *gpu) {
+void llama_bench_set_hardware(SummaryResult *result, const char *cpu, const char *gpu) {
     if (cpu && *cpu && gpu && *gpu) {
         char *both = xprintf("%s; %s", cpu, gpu);
         summary_result_set_text(&result->hardware, both);
@@ -135,7 +184,7 @@ static void set_hardware(SummaryResult *result, const char *cpu, const char *gpu
 }
 
 static void describe(SummaryTable *summary, SummaryResult *result, const cJSON *test) {
-    set_hardware(result, json_text(test, "cpu_info"), json_text(test, "gpu_info"));
+    llama_bench_set_hardware(result, json_text(test, "cpu_info"), json_text(test, "gpu_info"));
     /* The file's name replaces the model's type if both are there. */
     summary_result_set_text(&result->model, json_text(test, "model_type"));
     summary_result_set_text(&result->model, json_text(test, "model_filename"));
@@ -144,7 +193,7 @@ static void describe(SummaryTable *summary, SummaryResult *result, const cJSON *
     const cJSON *member = NULL;
     cJSON_ArrayForEach(member, test) {
         if (is_setting(member->string))
-            llama_bench_add_json_setting(result, member);
+            add_json_setting(result, member);
     }
 }
 
@@ -188,10 +237,10 @@ static bool may_be_one_sweep(const SummaryResult *a, const SummaryResult *b) {
            text_equal(a->hardware, b->hardware);
 }
 
-void llama_bench_add_swept_parameters(SummaryTable *summary) {
-    for (size_t from = 0, to = 0; from < summary->count; from = to) {
-        SummaryResult *first = &summary->entries[from];
-        while (to < summary->count && may_be_one_sweep(first, &summary->entries[to]))
+void llama_bench_add_swept_parameters(SummaryResult *results, size_t count) {
+    for (size_t from = 0, to = 0; from < count; from = to) {
+        SummaryResult *first = &results[from];
+        while (to < count && may_be_one_sweep(first, &results[to]))
             to++;
         const cJSON *setting = NULL;
         cJSON_ArrayForEach(setting, first->settings) {

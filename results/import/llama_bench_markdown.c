@@ -66,41 +66,6 @@ static bool is_header_end(const TableCell *cells, size_t count, size_t at) {
            text_same_name(cells[at + 1].text, "t/s");
 }
 
-static double count_or_zero(const RegexMatch *match, size_t group) {
-    return match->groups[group].start ? printed_number(match, group) : 0;
-}
-
-/* Reads a test's name, such as "pp512", "tg 128" or "pp512+tg128 @ d4096". */
-static bool read_test(const char *cell, CaseDimensions *dimensions) {
-    static Regex test = {.pattern = "(?i)^(?:pp ?" PRINTED_COUNT ")?(?:(?(1) ?\\+ ?)tg ?" PRINTED_COUNT
-                                    ")?(?: ?@ ?d ?" PRINTED_COUNT ")?$"};
-    RegexMatch match;
-    if (!regex_search(&test, cell, &match))
-        return false;
-    *dimensions = (CaseDimensions){.prompt_tokens = count_or_zero(&match, 1),
-                                   .tokens = count_or_zero(&match, 2),
-                                   .depth = count_or_zero(&match, 3)};
-    return dimensions->prompt_tokens + dimensions->tokens > 0;
-}
-
-/* llama-bench prints two decimals, so a number with any other count of them was cut short or wrapped. */
-static bool has_two_decimals(RegexGroup number) {
-    return number.length > 3 && strchr(".,", number.start[number.length - 3]);
-}
-
-/* Reads "4120.55 ± 31.20". The ± is often garbled, so any run of non-digits stands for it. The deviation is
- * NaN if it is missing or cut short. */
-static bool read_rate(const char *cell, double *mean, double *deviation) {
-    static Regex rate = {.pattern = "^" PRINTED_REAL "( ?±)?(?:\\D*+" PRINTED_REAL ")?"};
-    enum { MEAN = 1, PLUS_MINUS, DEVIATION };
-    RegexMatch match;
-    if (!regex_search(&rate, cell, &match))
-        return false;
-    *mean = printed_number(&match, MEAN);
-    *deviation = has_two_decimals(match.groups[DEVIATION]) ? printed_number(&match, DEVIATION) : NAN;
-    return isnan(*mean) || has_two_decimals(match.groups[MEAN]) || match.groups[PLUS_MINUS].start;
-}
-
 static bool is_size(const TableCell *cell) {
     static Regex size = {.pattern = "^" PRINTED_REAL " ?(?i:[GM]iB)"};
     return regex_search(&size, cell->text, NULL);
@@ -234,7 +199,7 @@ static const char *text_at(const MarkdownReader *reader, size_t at) {
 /* Whether cell `at` holds the second rate of a row that compares two builds. */
 static bool is_second_rate(const MarkdownReader *reader, size_t at, bool needs_deviation) {
     double mean = 0, deviation = 0;
-    if (!read_rate(text_at(reader, at), &mean, &deviation) || isnan(mean))
+    if (!llama_bench_read_rate(text_at(reader, at), &mean, &deviation) || isnan(mean))
         return false;
     return !needs_deviation || !isnan(deviation);
 }
@@ -243,8 +208,8 @@ static bool is_second_rate(const MarkdownReader *reader, size_t at, bool needs_d
 static void take_row(MarkdownReader *reader, size_t at) {
     CaseDimensions dimensions;
     double mean = 0, deviation = 0;
-    if (!read_test(text_at(reader, at), &dimensions) ||
-        !read_rate(text_at(reader, at + 1), &mean, &deviation))
+    if (!llama_bench_read_test(text_at(reader, at), &dimensions) ||
+        !llama_bench_read_rate(text_at(reader, at + 1), &mean, &deviation))
         return;
     bool has_deviation = !isnan(deviation);
     /* Without a deviation, only the header shows that the number is a rate. */

@@ -10,9 +10,8 @@
 
 #include "common/util/alloc.h"
 #include "results/import/importer.h"
+#include "results/import/llama_server_depth.h"
 #include "results/text/decimal.h"
-
-enum { MOST_SLOTS = 256 };
 
 /* A prompt's line, whose result waits for the generation's line of the same request. */
 typedef struct {
@@ -20,6 +19,7 @@ typedef struct {
     size_t end;    /* the offset after the line */
     double task;   /* llama-server's id for the request, or NaN */
     size_t result; /* an index into the summary table */
+    ServerRequest request;
 } PromptLine;
 
 /* The last MOST_SLOTS prompt lines, as a ring. The lines of llama-server's slots may be interleaved. */
@@ -68,22 +68,30 @@ static void read_eval_lines(SummaryTable *summary, const char *text, size_t leng
                                     "\\s*ms\\s*per\\s*token\\s*,\\s*" PRINTED_REAL "\\s*tokens)?"};
     enum { TIME_MS = 1, TOKENS, MS_PER_TOKEN, RATE };
     RecentPrompts prompts = {0};
+    ServerLog log = {.text = text, .length = length};
     RegexMatch match;
     for (size_t from = 0; regex_find(&line, text, length, from, &match); from = match.end) {
         double tokens = printed_number(&match, TOKENS), task = task_of(text, match.start);
         double rate = importer_rate(printed_number(&match, RATE), tokens, printed_number(&match, TIME_MS));
         if (importer_is_prompt_eval(text, match.start)) {
-            importer_set_phase(importer_add(summary, "llama.cpp", match.start), METRIC_PROMPT_TPS, tokens,
-                               rate);
-            prompts.lines[prompts.added++ % MOST_SLOTS] = (PromptLine){
-                .is_waiting = true, .end = match.end, .task = task, .result = summary->count - 1};
+            ServerRequest request = server_log_request(&log, from, match.start, task, tokens);
+            SummaryResult *result = importer_add(summary, "llama.cpp", match.start);
+            result->shape.depth = server_log_depth(&log, &request, NAN);
+            importer_set_phase(result, METRIC_PROMPT_TPS, tokens, rate);
+            prompts.lines[prompts.added++ % MOST_SLOTS] = (PromptLine){.is_waiting = true,
+                                                                       .end = match.end,
+                                                                       .task = task,
+                                                                       .result = summary->count - 1,
+                                                                       .request = request};
             continue;
         }
         PromptLine *prompt = find_prompt(&prompts, text, match.start, task);
-        if (prompt)
-            prompt->is_waiting = false;
         SummaryResult *result =
             prompt ? &summary->entries[prompt->result] : importer_add(summary, "llama.cpp", match.start);
+        if (prompt) {
+            prompt->is_waiting = false;
+            result->shape.depth = server_log_depth(&log, &prompt->request, tokens);
+        }
         importer_set_phase(result, METRIC_GEN_TPS, tokens, rate);
     }
 }

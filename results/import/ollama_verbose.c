@@ -1,6 +1,7 @@
 /* Imports the lines of `ollama run --verbose`. People often paste only some of them.
  *
- *     prompt eval count:    26 token(s)
+ *     prompt eval count:    42 token(s)
+ *     prompt eval cached:   16 token(s)
  *     prompt eval duration: 310.52ms
  *     prompt eval rate:     83.73 tokens/s
  *     eval count:           140 token(s)
@@ -14,7 +15,7 @@
 #include "results/text/decimal.h"
 
 /* The lines of one phase, and the phases, in the order in which they are printed. */
-enum { COUNT_LINE, DURATION_LINE, RATE_LINE, LINES_PER_PHASE };
+enum { COUNT_LINE, CACHED_LINE, DURATION_LINE, RATE_LINE, LINES_PER_PHASE };
 enum { PROMPT_PHASE, GENERATION_PHASE, PHASES };
 
 /* A duration is in Go's form, such as "1m31.2s" or "731.204µs". One that was cut short does not end in
@@ -22,10 +23,19 @@ enum { PROMPT_PHASE, GENERATION_PHASE, PHASES };
 /* clang-format off */
 static Regex eval_line = {.pattern =
     "(?i)eval\\s*(?:count:\\s*" PRINTED_COUNT "\\s*token"
+    "|cached:\\s*" PRINTED_COUNT "\\s*token"
     "|rate:\\s*" PRINTED_REAL "\\s*t"
     "|duration:\\s*(?:" PRINTED_COUNT "h)?(?:" PRINTED_COUNT "m)?" PRINTED_REAL "(m|µ|u|n|)s)"};
 /* clang-format on */
-enum { TOKENS_GROUP = 1, RATE_GROUP, HOURS_GROUP, MINUTES_GROUP, SECONDS_GROUP, UNIT_PREFIX_GROUP };
+enum {
+    TOKENS_GROUP = 1,
+    CACHED_GROUP,
+    RATE_GROUP,
+    HOURS_GROUP,
+    MINUTES_GROUP,
+    SECONDS_GROUP,
+    UNIT_PREFIX_GROUP
+};
 
 /* The lines that were read of one request. */
 typedef struct {
@@ -35,7 +45,7 @@ typedef struct {
 } VerboseBlock;
 
 static VerboseBlock empty_block(size_t at) {
-    return (VerboseBlock){.at = at, .values = {{NAN, NAN, NAN}, {NAN, NAN, NAN}}};
+    return (VerboseBlock){.at = at, .values = {{NAN, NAN, NAN, NAN}, {NAN, NAN, NAN, NAN}}};
 }
 
 static double unit_ms(RegexGroup prefix) {
@@ -59,6 +69,10 @@ static size_t read_line(const RegexMatch *match, double *value) {
         *value = printed_number(match, TOKENS_GROUP);
         return COUNT_LINE;
     }
+    if (match->groups[CACHED_GROUP].start) {
+        *value = printed_number(match, CACHED_GROUP);
+        return CACHED_LINE;
+    }
     if (match->groups[RATE_GROUP].start) {
         *value = printed_number(match, RATE_GROUP);
         return RATE_LINE;
@@ -72,14 +86,21 @@ static size_t read_line(const RegexMatch *match, double *value) {
 
 static void add_result(SummaryTable *summary, const VerboseBlock *block) {
     SummaryResult *result = importer_add(summary, "ollama", block->at);
+    double cached = block->values[PROMPT_PHASE][CACHED_LINE];
+    bool knows_cached = importer_is_count(cached);
+    if (knows_cached)
+        result->shape.depth = cached;
     for (size_t phase = 0; phase < PHASES; phase++) {
         const double *values = block->values[phase];
         double tokens = values[COUNT_LINE], time_ms = values[DURATION_LINE], rate = values[RATE_LINE];
+        if (phase == PROMPT_PHASE)
+            tokens -= result->shape.depth;
         /* A count alone or a duration alone is a partial paste, and must not be reported as a zero time. */
         if (!isnan(rate) || (!isnan(tokens) && !isnan(time_ms)))
             importer_set_phase(result, phase == PROMPT_PHASE ? METRIC_PROMPT_TPS : METRIC_GEN_TPS, tokens,
                                importer_rate(rate, tokens, time_ms));
     }
+    importer_reject_impossible_rates(summary, result, knows_cached);
 }
 
 static void read_text(SummaryTable *summary, const char *text) {

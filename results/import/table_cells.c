@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/util/alloc.h"
+#include "results/text/decimal.h"
 
 typedef struct {
     TableCells cells;
@@ -65,6 +66,16 @@ TableCells table_cells_split(const char *text) {
             end_cell(&writer);
     }
     return writer.cells;
+}
+
+bool table_cells_read_numbers(const TableCell *cells, size_t whole_count, size_t count, double *numbers) {
+    for (size_t i = 0; i < whole_count; i++)
+        if (cells[i].text[strspn(cells[i].text, "0123456789")])
+            return false;
+    for (size_t i = 0; i < count; i++)
+        if (!printed_number_read(cells[i].text, &numbers[i]))
+            return false;
+    return true;
 }
 
 void table_cells_release(TableCells *cells) {

@@ -4,6 +4,7 @@
  * recognises a row by what its cells hold. Text outside any table becomes cells too, one for each line. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct {
@@ -21,3 +22,6 @@ typedef struct {
  * llama-bench's table that has no '|' or tab is split at runs of spaces. */
 TableCells table_cells_split(const char *text);
 void table_cells_release(TableCells *cells);
+
+/* Reads `count` cells as numbers. Returns false unless all are, and the first `whole_count` are whole. */
+bool table_cells_read_numbers(const TableCell *cells, size_t whole_count, size_t count, double *numbers);

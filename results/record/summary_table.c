@@ -2,11 +2,10 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "common/util/alloc.h"
 #include "common/util/secrets.h"
-
-const char UNTIMED_REASON[] = "its time is zero or not finite";
 
 SummaryResult *summary_table_add(SummaryTable *summary, const char *name, size_t at) {
     SummaryResult *result = PUSH(summary->entries, summary->count);
@@ -21,9 +20,16 @@ void summary_table_add_finding(SummaryTable *summary, const char *code, const ch
     free(evidence);
 }
 
-void summary_table_release(SummaryTable *summary) {
-    for (size_t i = 0; i < summary->count; i++)
+void summary_table_drop(SummaryTable *summary, size_t count) {
+    for (size_t i = 0; i < count; i++)
         summary_result_release(&summary->entries[i]);
+    summary->count -= count;
+    if (count)
+        memmove(summary->entries, summary->entries + count, summary->count * sizeof *summary->entries);
+}
+
+void summary_table_release(SummaryTable *summary) {
+    summary_table_drop(summary, summary->count);
     findings_release(&summary->findings);
     free(summary->entries);
     *summary = (SummaryTable){0};
@@ -49,6 +55,11 @@ bool summary_result_set(SummaryResult *result, Metric metric, double value) {
     else
         result->untimed |= METRIC_BIT(metric) & ~result->has;
     return measured;
+}
+
+const char *summary_result_why_absent(const SummaryResult *result, Metric metric) {
+    return result->impossible & METRIC_BIT(metric) ? "its time is too short for the tokens that it counts"
+                                                   : "its time is zero or not finite";
 }
 
 void summary_result_set_failures(SummaryResult *result, double failed, double requests) {

@@ -19,9 +19,9 @@ typedef struct {
     Timestamp measured; /* empty if it is not known */
     char case_name[sizeof((Case *)0)->name];
     CaseDimensions shape;
-    /* The metrics that have a value, and the metrics that have none because their time was zero or not
-     * finite. */
+    /* The metrics that have a value, and the metrics that have none because their time is no measurement. */
     MetricSet has, untimed;
+    MetricSet impossible; /* those of `untimed` whose time is too short for their tokens, and not just zero */
     Estimate figures[METRIC_COUNT]; /* `samples` is 0 if that is not known */
     char run[sizeof((Run *)0)->id]; /* the id of the run that it belongs to */
     bool ends_run; /* it is its run's last result; a second copy of the text may give the same run again */
@@ -33,12 +33,12 @@ typedef struct {
     Findings findings;
 } SummaryTable;
 
-extern const char UNTIMED_REASON[];
-
 /* The returned pointer is valid until the next result is added. */
 SummaryResult *summary_table_add(SummaryTable *summary, const char *name, size_t at);
 /* This frees `evidence`. */
 void summary_table_add_finding(SummaryTable *summary, const char *code, const char *remedy, char *evidence);
+/* Removes the first `count` results. */
+void summary_table_drop(SummaryTable *summary, size_t count);
 void summary_table_release(SummaryTable *summary);
 
 /* Sets the dimensions, and the case's name from them. */
@@ -46,6 +46,8 @@ void summary_result_set_dimensions(SummaryResult *result, CaseDimensions dimensi
 /* Sets a metric and returns true. A value that is not positive and finite is no measurement: the metric is
  * then added to `untimed`, and this returns false. */
 bool summary_result_set(SummaryResult *result, Metric metric, double value);
+/* Why a metric in `untimed` has no value. */
+const char *summary_result_why_absent(const SummaryResult *result, Metric metric);
 void summary_result_set_failures(SummaryResult *result, double failed, double requests);
 /* Sets one of a result's strings to a copy of `text` with any secrets hidden. NULL and "" leave the string
  * unchanged. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/util/alloc.h"
+#include "common/util/string_table.h"
 #include "common/util/text.h"
 #include "common/util/version.h"
 #include "results/store/keys.h"
@@ -42,7 +43,13 @@ void imported_name_runs(SummaryTable *summary, size_t first) {
     }
 }
 
-static bool save_run(Store *store, const SummaryResult *result, Error *err) {
+typedef struct {
+    Store *store;
+    SqlKept *runs, *targets, *cases, *figures; /* the statements that insert into those tables */
+    StringTable run_targets;                   /* numbers the current run's targets, by label and model */
+} Writer;
+
+static bool save_run(Writer *writer, const SummaryResult *result, Error *err) {
     Timestamp now = clock_timestamp();
     Hash hardware = key_of_named_hardware(result->hardware);
     const Field fields[] = {field_text("id", result->run),
@@ -54,23 +61,18 @@ static bool save_run(Store *store, const SummaryResult *result, Error *err) {
                             field_text("hardware", hardware.hex),
                             field_text("cpu", result->hardware),
                             {0}};
-    return sql_insert(store, "runs", fields, err);
+    return sql_insert_kept(writer->store, &writer->runs, "runs", fields, err);
 }
 
 /* Finds the result's target in its run, or adds it. Either way, it sets `*target_no`. */
-static bool save_target(Store *store, const SummaryResult *result, const char *params, size_t *target_no,
-                        Error *err) {
-    const Field *key = FIELDS(field_text("run_id", result->run), field_text("label", result->label),
-                              field_text("model", result->model));
-    SqlRows numbers = {0};
-    bool ok = sql_rows(store, sql_file("imported_target"), key, &numbers, err);
-    bool exists = ok && column_text_or_null(numbers.items, "existing_no");
-    if (ok)
-        *target_no = column_count(numbers.items, exists ? "existing_no" : "next_no");
-    sql_rows_release(&numbers);
-    if (!ok || exists)
-        return ok;
-    char *settings = json_print(result->settings);
+static bool save_target(Writer *writer, const SummaryResult *result, size_t *target_no, Error *err) {
+    char *key = xprintf("%zu %s%s", strlen(result->label), result->label, or_empty(result->model));
+    size_t known = writer->run_targets.texts.count;
+    *target_no = string_table_add(&writer->run_targets, key);
+    free(key);
+    if (*target_no < known)
+        return true;
+    char *params = json_print(result->params), *settings = json_print(result->settings);
     const Field fields[] = {field_text("run_id", result->run),
                             field_size("target_no", *target_no),
                             field_text("label", result->label),
@@ -85,15 +87,17 @@ static bool save_target(Store *store, const SummaryResult *result, const char *p
                             field_text("engine_version", result->version),
                             field_text("settings", settings),
                             {0}};
-    ok = sql_insert(store, "targets", fields, err);
+    bool ok = sql_insert_kept(writer->store, &writer->targets, "targets", fields, err);
     free(settings);
+    free(params);
     return ok;
 }
 
-static bool save_figure(Store *store, const SummaryResult *result, size_t case_no, size_t target_no,
+static bool save_figure(Writer *writer, const SummaryResult *result, size_t case_no, size_t target_no,
                         Metric metric, Hash series, Error *err) {
     bool has = result->has & METRIC_BIT(metric);
-    Estimate figure = has ? result->figures[metric] : (Estimate){NAN, NAN, NAN, .absent = UNTIMED_REASON};
+    Estimate figure = has ? result->figures[metric]
+                          : (Estimate){NAN, NAN, NAN, .absent = summary_result_why_absent(result, metric)};
     const Field fields[] = {field_text("run_id", result->run),
                             field_size("case_no", case_no),
                             field_size("target_no", target_no),
@@ -106,12 +110,12 @@ static bool save_figure(Store *store, const SummaryResult *result, size_t case_n
                             field_positive("samples", (int64_t)figure.samples),
                             field_text("absent", figure.absent),
                             {0}};
-    return sql_insert(store, "figures", fields, err);
+    return sql_insert_kept(writer->store, &writer->figures, "figures", fields, err);
 }
 
-static bool save_result(Store *store, const SummaryResult *result, size_t case_no, Error *err) {
+static bool save_result(Writer *writer, const SummaryResult *result, size_t case_no, Error *err) {
     cJSON *dimensions = case_dimensions_params(result->shape);
-    char *case_params = json_print(dimensions), *params = json_print(result->params);
+    char *case_params = json_print(dimensions);
     const Field fields[] = {field_text("run_id", result->run),
                             field_size("case_no", case_no),
                             field_text("name", result->case_name),
@@ -122,34 +126,52 @@ static bool save_result(Store *store, const SummaryResult *result, size_t case_n
     Hash series = key_of_series(key_of_named_hardware(result->hardware), result->model, result->name,
                                 result->params, case_params);
     size_t target_no = 0;
-    bool ok = save_target(store, result, params, &target_no, err) && sql_insert(store, "cases", fields, err);
+    bool ok = save_target(writer, result, &target_no, err) &&
+              sql_insert_kept(writer->store, &writer->cases, "cases", fields, err);
     for (Metric metric = 0; ok && metric < METRIC_COUNT; metric++)
         if ((result->has | result->untimed) & METRIC_BIT(metric))
-            ok = save_figure(store, result, case_no, target_no, metric, series, err);
-    free(params);
+            ok = save_figure(writer, result, case_no, target_no, metric, series, err);
     free(case_params);
     cJSON_Delete(dimensions);
     return ok;
 }
 
-bool imported_save(Store *store, const SummaryTable *summary, size_t *added, Error *err) {
-    bool ok = sql_begin(store, err);
+bool imported_begin(Store *store, Error *err) {
+    return sql_begin(store, err);
+}
+
+/* Saves the results from `first` up to `end`, which make one run, unless the store has that run. */
+static bool save_if_new(Writer *writer, const SummaryResult *first, const SummaryResult *end, size_t *added,
+                        Error *err) {
     int64_t already_stored = 0;
-    size_t case_no = 0;
-    *added = 0;
-    for (size_t i = 0; ok && i < summary->count; i++) {
-        const SummaryResult *result = &summary->entries[i];
-        if (case_no == 0) {
-            ok = sql_integer(store, "SELECT count(*) FROM runs WHERE id = :id",
-                             FIELDS(field_text("id", result->run)), &already_stored, err);
-            if (ok && !already_stored)
-                ok = save_run(store, result, err);
+    if (!sql_integer(writer->store, "SELECT count(*) FROM runs WHERE id = :id",
+                     FIELDS(field_text("id", first->run)), &already_stored, err))
+        return false;
+    if (already_stored)
+        return true;
+    bool ok = save_run(writer, first, err);
+    for (const SummaryResult *result = first; ok && result < end; result++)
+        ok = save_result(writer, result, (size_t)(result - first), err);
+    string_table_release(&writer->run_targets);
+    *added += (size_t)(end - first);
+    return ok;
+}
+
+bool imported_add(Store *store, const SummaryTable *summary, size_t *added, Error *err) {
+    Writer writer = {.store = store};
+    bool ok = true;
+    for (size_t first = 0, last = 0; ok && last < summary->count; last++)
+        if (summary->entries[last].ends_run) {
+            ok = save_if_new(&writer, &summary->entries[first], &summary->entries[last + 1], added, err);
+            first = last + 1;
         }
-        if (ok && !already_stored) {
-            ok = save_result(store, result, case_no, err);
-            ++*added;
-        }
-        case_no = result->ends_run ? 0 : case_no + 1;
-    }
+    sql_release_kept(writer.runs);
+    sql_release_kept(writer.targets);
+    sql_release_kept(writer.cases);
+    sql_release_kept(writer.figures);
+    return ok;
+}
+
+bool imported_end(Store *store, bool ok, Error *err) {
     return sql_end(store, ok, err);
 }

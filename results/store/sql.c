@@ -179,7 +179,8 @@ bool sql_rows(Store *store, const char *sql, const Field *fields, SqlRows *rows,
     return sql_each(store, sql, fields, keep_row, rows, err);
 }
 
-bool sql_insert(Store *store, const char *table, const Field *fields, Error *err) {
+static bool prepare_insert(Store *store, const char *table, const Field *fields, sqlite3_stmt **statement,
+                           Error *err) {
     Buf columns = {0}, parameters = {0};
     for (const Field *field = fields; field->name; field++) {
         const char *separator = field == fields ? "" : ", ";
@@ -187,10 +188,28 @@ bool sql_insert(Store *store, const char *table, const Field *fields, Error *err
         buf_printf(&parameters, "%s:%s", separator, field->name);
     }
     char *sql = xprintf("INSERT INTO %s (%s) VALUES (%s)", table, buf_text(&columns), buf_text(&parameters));
-    bool ok = sql_run(store, sql, fields, err);
+    bool ok = prepare(store, sql, statement, err);
     free(sql);
     buf_release(&parameters);
     buf_release(&columns);
+    return ok;
+}
+
+bool sql_insert_kept(Store *store, SqlKept **kept, const char *table, const Field *fields, Error *err) {
+    bool ok =
+        (*kept || prepare_insert(store, table, fields, kept, err)) && start(store, *kept, fields, NULL, err);
+    sqlite3_reset(*kept);
+    return ok;
+}
+
+void sql_release_kept(SqlKept *kept) {
+    sqlite3_finalize(kept);
+}
+
+bool sql_insert(Store *store, const char *table, const Field *fields, Error *err) {
+    SqlKept *kept = NULL;
+    bool ok = sql_insert_kept(store, &kept, table, fields, err);
+    sql_release_kept(kept);
     return ok;
 }
 

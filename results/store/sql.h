@@ -16,6 +16,8 @@ typedef struct {
     const char *text;
 } Field;
 
+typedef struct sqlite3_stmt SqlKept;
+
 /* A list of these fields, which lasts until the end of the enclosing block. */
 #define FIELDS(...) ((const Field[]){__VA_ARGS__, {0}})
 
@@ -53,6 +55,10 @@ bool sql_each_for_values(Store *store, const char *sql, const Field *fields, con
 bool sql_rows(Store *store, const char *sql, const Field *fields, SqlRows *rows, Error *err);
 /* Inserts a row with these columns. The names become SQL, so they must never come from input. */
 bool sql_insert(Store *store, const char *table, const Field *fields, Error *err);
+/* As sql_insert, for many rows with the same columns. The statement is prepared at the first call, and kept
+ * in `*kept`, which starts as NULL. Call sql_release_kept afterwards, even on failure. */
+bool sql_insert_kept(Store *store, SqlKept **kept, const char *table, const Field *fields, Error *err);
+void sql_release_kept(SqlKept *kept);
 
 /* Begins a transaction that writes. It fails if a newer tokpace has migrated the store since it
  * was opened. */

@@ -11,6 +11,7 @@
 
 #include "common/os/file.h"
 #include "common/util/alloc.h"
+#include "results/store/read_only.h"
 #include "results/store/sql.h"
 
 enum { BUSY_TIMEOUT_MS = 60000 };
@@ -143,6 +144,14 @@ bool store_open(Store *store, const char *path, const Schema *schema, Error *err
     return open_in_place(store, path, schema, err) && try_writing(store, err);
 }
 
+/* Opens for writing where that is allowed, so that a killed writer's journal is rolled back. */
+static bool open_source(sqlite3 **db, const char *path) {
+    char *folder = path_parent(path);
+    bool is_writable = access(path, W_OK) == 0 && access(folder, W_OK) == 0;
+    free(folder);
+    return is_writable ? open_database(db, path, 0) : database_open_read_only(path, db);
+}
+
 bool store_open_copy(Store *store, const char *path, const Schema *schema, Error *err) {
     *store = (Store){.path = xstrdup(path), .schema = schema};
     if (!file_exists(path))
@@ -150,10 +159,8 @@ bool store_open_copy(Store *store, const char *path, const Schema *schema, Error
     if (!check_file(store, err))
         return false;
     sqlite3 *source = NULL;
-    /* The source is opened for writing where that is allowed, so that a killed writer's journal is rolled
-     * back. */
     sqlite3_backup *backup = NULL;
-    if (open_database(&source, path, 0) && open_database(&store->db, "", SQLITE_OPEN_CREATE))
+    if (open_source(&source, path) && open_database(&store->db, "", SQLITE_OPEN_CREATE))
         backup = sqlite3_backup_init(store->db, "main", source, "main");
     int code = backup ? sqlite3_backup_step(backup, -1) : SQLITE_CANTOPEN;
     sqlite3_backup_finish(backup);

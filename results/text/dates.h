@@ -1,12 +1,12 @@
 /* Reads dates and times as the benchmark programs print them, and as spreadsheets save them again. */
 #pragma once
 
-typedef enum {
-    DATE_READ,
-    DATE_UNKNOWN,
-    DATE_AMBIGUOUS, /* the day and the month could be either way round, as in 01/02/2026 */
-} DateReading;
+#include "common/os/clock.h"
+#include "common/util/error.h"
 
-/* Reads all of `text` as a date with an optional time, and gives the seconds since 1970. A time without an
- * offset is in UTC. */
-DateReading date_read(const char *text, double *epoch_s);
+/* A date that always works, for messages. */
+#define DATE_EXAMPLE "2026-01-31 12:00:00 +01:00"
+
+/* Reads all of `text` as a date with an optional time. A time without a zone is in UTC. It fails for a date
+ * with two meanings, such as 01/02/2026 or one in CST. The message quotes the date. */
+bool date_read(const char *text, Timestamp *date, Error *err);

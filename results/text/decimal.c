@@ -56,6 +56,10 @@ double printed_number(const RegexMatch *match, size_t group) {
     return is_number ? value : NAN;
 }
 
+bool printed_has_two_decimals(RegexGroup number) {
+    return number.length > 3 && strchr(".,", number.start[number.length - 3]);
+}
+
 bool printed_number_read(const char *text, double *value) {
     static Regex whole_text = {.pattern = "^" PRINTED_REAL "$"};
     RegexMatch match;

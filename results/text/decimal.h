@@ -18,5 +18,8 @@ bool decimal_read(const char *text, char separator, double *value);
 /* The value of such a group. It is NaN for "inf" and "nan", and for a group that took no part in the match.
  * The programs always print a real number with decimals, so a lone separator is the decimal one. */
 double printed_number(const RegexMatch *match, size_t group);
+/* Whether such a group ends with two decimals. Where a program always prints two, a number with any other
+ * count of them was cut short or wrapped. */
+bool printed_has_two_decimals(RegexGroup number);
 /* Whether all of `text` matches PRINTED_REAL. */
 bool printed_number_read(const char *text, double *value);

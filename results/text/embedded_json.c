@@ -11,6 +11,7 @@ typedef struct {
     void (*take)(void *context, const FoundObject *found);
     void *context;
     size_t next_at;
+    size_t depth; /* the count of objects around the current item */
     SkippedObjects skipped;
 } ObjectVisitor;
 
@@ -51,14 +52,19 @@ static void visit(ObjectVisitor *visitor, cJSON *item, const cJSON *parent) {
     size_t at = visitor->next_at;
     if (is_object) {
         visitor->next_at++;
+        visitor->depth++;
         tidy_strings(item);
     }
     for (cJSON *child = item->child; child; child = child->next)
         visit(visitor, child, is_object ? item : NULL);
-    if (is_object && cJSON_GetArraySize(item) > MOST_MEMBERS)
-        visitor->skipped.oversized++;
-    else if (is_object)
+    if (!is_object)
+        return;
+    visitor->depth--;
+    if (cJSON_GetArraySize(item) <= MOST_MEMBERS)
         visitor->take(visitor->context, &(FoundObject){item, parent, at});
+    /* An object within a result can be that large, as SGLang's copy of its server's settings is. */
+    else if (!visitor->depth)
+        visitor->skipped.oversized++;
 }
 
 /* Where to go on after the object at `start` failed to parse at `error`. An object that was cut short runs

@@ -15,7 +15,7 @@ typedef struct {
 /* The counts of the objects that were left out. */
 typedef struct {
     size_t invalid;   /* cut short, or damaged in another way */
-    size_t oversized; /* with more than MOST_MEMBERS members */
+    size_t oversized; /* outermost, and with more than MOST_MEMBERS members */
 } SkippedObjects;
 
 /* Calls `take` for every object, nested ones included. The time is linear in the length of the text. */

@@ -11,7 +11,6 @@
 #include "common/util/text.h"
 #include "common/util/utf8.h"
 
-#define LARGEST_INPUT ((size_t)512 << 20)
 enum { LONGEST_LOG_RECORD = 1 << 16, LONGEST_PREFIX = 256 };
 
 #define TIME "\\d{1,2}:\\d{2}(?::\\d{2})?(?:[.,]\\d+)?(?:Z|[+-][\\d:]{4,5}| ?[AP]M)?"
@@ -36,26 +35,38 @@ const char *paste_name(const char *path) {
     return text_equal(path, "-") ? "standard input" : path;
 }
 
-static bool read_standard_input(Buf *bytes, Error *err) {
+bool paste_scan(const char *path, bool (*take)(void *context, const void *bytes, size_t size, Error *err),
+                void *context, Error *err) {
+    if (!text_equal(path, "-"))
+        return file_scan(path, take, context, err);
     char piece[1 << 16];
-    size_t size;
-    do {
-        size = fread(piece, 1, sizeof piece, stdin);
-        buf_add(bytes, piece, size);
-    } while (size && bytes->length <= LARGEST_INPUT);
-    if (ferror(stdin))
-        return FAIL_ERRNO(err, "cannot read standard input");
-    return file_check_size(paste_name("-"), bytes->length, LARGEST_INPUT, err);
+    while (!feof(stdin)) {
+        size_t size = fread(piece, 1, sizeof piece, stdin);
+        if (ferror(stdin))
+            return FAIL_ERRNO(err, "cannot read standard input");
+        if (!take(context, piece, size, err))
+            return false;
+    }
+    return true;
+}
+
+static bool take_standard_input(void *context, const void *piece, size_t size, Error *err) {
+    Buf *bytes = context;
+    buf_add(bytes, piece, size);
+    return file_check_size(paste_name("-"), bytes->length, LARGEST_PASTE, err);
 }
 
 bool paste_read(const char *path, Buf *bytes, Error *err) {
-    bool was_read =
-        text_equal(path, "-") ? read_standard_input(bytes, err) : file_read(path, LARGEST_INPUT, bytes, err);
+    bool was_read = text_equal(path, "-") ? paste_scan(path, take_standard_input, bytes, err)
+                                          : file_read(path, LARGEST_PASTE, bytes, err);
     return was_read && file_convert_to_utf8(paste_name(path), bytes, err);
 }
 
 /* Adds a character other than a control character, in its plain form. */
 static void add_plain_character(Buf *out, uint32_t code_point) {
+    enum { LIGHT_BORDER = 0x2502, HEAVY_BORDER = 0x2503 };
+    if (code_point == LIGHT_BORDER || code_point == HEAVY_BORDER)
+        code_point = '|';
     utf8proc_int32_t plain = 0;
     int grapheme_state = 0;
     /* LUMP maps typographic characters to ASCII, and IGNORE drops invisible ones. */

@@ -42,17 +42,24 @@ static void check_result(const SummaryResult *result) {
 static void check_report(SummaryTable *summary) {
     imported_name_runs(summary, 0);
     Buf out = {0};
-    report_import(report_format("json", &(Error){0}), summary, NULL, 0, &out);
+    ImportReport writer = {.format = report_format("json", &(Error){0}), .out = &out};
+    import_report_add(&writer, summary);
+    import_report_finish(&writer, &summary->findings, NULL, 0);
     cJSON *report = json_parse(out.data, out.length);
     REQUIRE((size_t)cJSON_GetArraySize(json_get(report, "results")) == summary->count);
     cJSON_Delete(report);
     buf_release(&out);
 }
 
+static bool keep_all(void *context, SummaryTable *summary, size_t first, Error *err) {
+    (void)context, (void)summary, (void)first, (void)err;
+    return true;
+}
+
 static void check_import(const char *path) {
     SummaryTable summary = {0};
     Error err;
-    bool ok = import_file(&summary, path, &(ImportNames){0}, &err);
+    bool ok = import_history(&summary, path, &(ImportNames){0}, keep_all, NULL, &err);
     REQUIRE(ok ? summary.count > 0 : !summary.count && strstr(err.message, path));
     for (size_t i = 0; i < summary.count; i++) {
         check_result(&summary.entries[i]);

@@ -357,9 +357,9 @@ class Neighbours(PasteTest):
     def test_a_comparison_is_not_a_llama_bench_table(self):
         header = "| GPU | Model | Test | t/s master | t/s pr | Speedup |\n|-|-|-|-|-|-|\n"
         for cells in ("8.40 | 8.41", "8.40 ± 0.10 | 8.41 ± 0.10"):
-            for above in (header, ""):
+            for above, forms in ((header, ["compare-llama-bench"] * 2), ("", [])):
                 text = f"{table('130.21')}{above}| P40 | llama 70B | tg128 | {cells} | 1.00 |\n"
-                self.assert_rates(self.read(text), [("tg128", None, 130.21)])
+                self.assertEqual(self.column(text, "form"), ["llama-bench Markdown", *forms])
 
     def test_gpus_go_to_tables_of_their_back_end(self):
         text = "Device 0: RTX 4090, compute capability 8.9\n"

@@ -88,6 +88,13 @@ class Results(PasteTest):
                 "2/13/26 3:04 PM",
                 "13-Feb-2026 15:04",
                 "Feb 13, 2026 3:04 PM",
+                "2026-02-13 16:04:00 CET",
+                "2/13/26 7:04 AM PST",
+                "2026-02-14 00:34:00 ACST",
+                "2026-02-13 23:04:00.5 +0800 CST",
+                "Fri Feb 13 10:04:00 EST 2026",
+                "Fri Feb 13 20:34:00 2026 +0530",
+                "Fri Feb 13 2026 16:04:00 GMT+0100 (Central European Standard Time)",
             )
         ):
             db = f"{number}.db"
@@ -102,6 +109,9 @@ class Results(PasteTest):
                 written(with_column(BENCH, "test_time", "01/02/2026")),
                 ["'01/02/2026'", "day or with its month"],
             ),
+            (written(with_column(BENCH, "test_time", "2026-02-13 10:00 CST")), ["several time zones"]),
+            (written(with_column(BENCH, "test_time", "2026-02-13 10:00 XYZ")), ["cannot be read"]),
+            (written(with_column(BENCH, "test_time", "last Monday")), ["'last Monday'", "--date"]),
             (written(with_column(BENCH, "avg_ts", "210.506.083"), ";"), ["'210.506.083'", "thousands"]),
             (gzip.compress(text_of("bench.csv").encode()), ["unpack it"]),
             (b"PK\x03\x04\x14\0", ["workbook"]),
@@ -111,14 +121,16 @@ class Results(PasteTest):
         self.assertFalse((self.folder / ".tokpace/results.db").exists())
 
     def test_what_is_left_out_is_named(self):
-        split = written(BENCH).replace("24.099017", "24,099017")
-        for text, code, count in (
-            (split, "bad-row", 1),
-            (written(with_column(BENCH, "test_time", "last Monday")), "no-date", 2),
-        ):
-            report = self.json("import", "--dry-run", text=text)
-            self.assertEqual([finding["code"] for finding in report["findings"]], [code])
-            self.assert_rates(report["results"], expected()["bench.csv"][:count])
+        report = self.json("import", "--dry-run", text=written(BENCH).replace("24.099017", "24,099017"))
+        self.assertEqual([finding["code"] for finding in report["findings"]], ["bad-row"])
+        self.assert_rates(report["results"], expected()["bench.csv"][:1])
+
+    def test_a_date_that_cannot_be_read_matters_only_for_storing(self):
+        name = self.paste(written(with_column(BENCH, "test_time", "last Monday")))
+        self.tokpace("compare", name, name, status=3)
+        self.refused(["import", name, "--date", "soon"], "--date takes", "'soon'")
+        self.assertEqual(self.json("import", name, "--date", "2026-02-13 16:04 CET")["findings"], [])
+        self.assertEqual(self.query("SELECT started FROM runs"), [("2026-02-13T15:04:00.000Z",)])
 
     def test_json_with_its_numbers_in_quotes(self):
         for name in ("bench.json", "ollama-api.json"):
