@@ -28,6 +28,7 @@ typedef struct {
     const char *format, *config, *pin, *kind, *api, *dcgm, *shard;
     const char *config_commit; /* not an option: the commit whose project and suite are read, or NULL */
     double dcgm_period_s;
+    double goal_ttft_s, goal_gap_s; /* 0 leaves the suite's */
     bool require_gpu;
     int64_t seed; /* negative for a fresh one */
 } JobOptions;

@@ -12,6 +12,10 @@ const Option JOB_OPTIONS[] = {
      "only this case, such as pp512 or tg64@d4096; may be repeated", 0, 0},
     {"seed", "N", OPTION_INTEGER, offsetof(JobOptions, seed),
      "repeat an earlier run's prompts (default: fresh ones)", 0, 0x1p53},
+    {"goal_ttft", "TIME", OPTION_SECONDS, offsetof(JobOptions, goal_ttft_s),
+     "under load, the goal for the first token (1s)", 1e-6, 1e6},
+    {"goal_gap", "TIME", OPTION_SECONDS, offsetof(JobOptions, goal_gap_s),
+     "the same for the mean gap between tokens (100ms)", 1e-6, 1e6},
     REPORT_FORMAT_OPTION(JobOptions),
     {"kind", "openai|ollama", OPTION_CHOICE, offsetof(JobOptions, kind),
      "the kind of server at a URL (default: detected)", 0, 0},
@@ -53,6 +57,16 @@ static bool apply_thresholds(Job *job, Error *err) {
     return true;
 }
 
+static void apply_goals(Job *job) {
+    const JobOptions *given = job->options;
+    for (Case *spec = job->suite.cases; spec < job->suite.cases + job->suite.case_count; spec++) {
+        if (given->goal_ttft_s > 0)
+            spec->load.goal_ttft_s = given->goal_ttft_s;
+        if (given->goal_gap_s > 0)
+            spec->load.goal_gap_s = given->goal_gap_s;
+    }
+}
+
 /* Gives `err` its kind after a project or a suite did not load, and returns false. The file has an origin if
  * its text was read, and then the mistake is in that text. */
 static bool fail_to_load(const Ini *file, Error *err) {
@@ -86,6 +100,7 @@ bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *opt
     bool ok = !options->cases.count ||
               ((names.count || FAIL(err, "--case needs a name")) && suite_select(&job->suite, &names, err));
     strings_release(&names);
+    apply_goals(job);
     return ok && apply_thresholds(job, err) &&
            (pairing_parse(job->settings.pairing, &job->pairing, err) || FAIL_IN(err, "--pairing"));
 }
@@ -148,6 +163,10 @@ void job_add_options(const JobOptions *options, Buf *command) {
     shell_add_option(command, "model", options->settings.model);
     shell_add_option(command, "config", options->config);
     shell_add_option(command, "pairing", options->settings.pairing);
+    if (options->goal_ttft_s > 0)
+        buf_printf(command, " --goal-ttft %gs", options->goal_ttft_s);
+    if (options->goal_gap_s > 0)
+        buf_printf(command, " --goal-gap %gs", options->goal_gap_s);
     for (size_t i = 0; i < options->settings.floors.count; i++)
         shell_add_option(command, "floor", options->settings.floors.items[i]);
     for (size_t i = 0; i < options->settings.thresholds.count; i++)

@@ -37,6 +37,12 @@ static void schedule(LoadRound *round) {
     for (size_t i = 1; i < round->scheduled; i++)
         attempts[i].due_ns = attempts[i - 1].due_ns +
                              (load->concurrency ? RAMP_NS : s_to_ns(-log1p(-rng_unit(&rng)) / load->rate));
+    if (!load->holds_rate || round->count < 2)
+        return;
+    /* This is a Poisson process that is known to have had just these requests in that time. */
+    double scale = (double)(round->count - 1) / load->rate / ns_to_s(attempts[round->count - 1].due_ns);
+    for (size_t i = 1; i < round->count; i++)
+        attempts[i].due_ns = s_to_ns(scale * ns_to_s(attempts[i].due_ns));
 }
 
 /* When the next request is due, or INT64_MAX if that is not known yet. */

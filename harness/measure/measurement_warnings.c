@@ -65,33 +65,42 @@ static void warn_about_flags(Run *run, const Result *result) {
             "the rates of %s are its own, on random tokens, and not timed by tokpace", label);
 }
 
-static void warn_about_rounds(Run *run, const Case *spec, const Result *result) {
-    const char *label = run->targets[result->target_index].label, *failure = NULL;
-    double client_cpu = 0, late_ms = 0, waited_ms = 0;
+ClientLoad client_load_of(const Result *result) {
+    double requests = 0, successes = 0, core_share = 0, late_ms = 0, waited_ms = 0;
     for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
         for (size_t i = 0; !sample->warmup && i < sample->round->count; i++) {
             const Attempt *attempt = &sample->round->attempts[i];
-            if (!failure)
-                failure = attempt->failure;
-            client_cpu += sample->round->client_share / (double)result->totals.requests;
+            requests++;
+            core_share += sample->round->client_share;
             if (attempt->failure)
                 continue;
+            successes++;
             late_ms += ns_to_ms(attempt->late_ns);
             waited_ms += ns_to_ms(attempt->sample.arrivals->at_ns);
         }
+    ClientLoad client = {core_share / fmax(requests, 1), .late_ms = late_ms / fmax(successes, 1)};
+    client.is_bottleneck = client.core_share > BUSY_CLIENT_FRACTION ||
+                           (late_ms > LATE_FRACTION * waited_ms && client.late_ms > LATE_FLOOR_MS);
+    return client;
+}
+
+static void warn_about_rounds(Run *run, const Case *spec, const Result *result) {
+    const char *label = run->targets[result->target_index].label, *failure = NULL;
+    for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
+        for (size_t i = 0; !failure && !sample->warmup && i < sample->round->count; i++)
+            failure = sample->round->attempts[i].failure;
     if (failure)
         run_add_finding(run, "failed-requests", "They give no times, and count against the goal.",
                         "%zu of %zu requests to %s in %s failed, the first with: %s", result->totals.failed,
                         result->totals.requests, label, spec->name, failure);
-    double mean_late_ms = late_ms / (double)MAX(result->totals.requests - result->totals.failed, 1);
-    if (client_cpu > BUSY_CLIENT_FRACTION ||
-        (late_ms > LATE_FRACTION * waited_ms && mean_late_ms > LATE_FLOOR_MS))
+    ClientLoad client = client_load_of(result);
+    if (client.is_bottleneck)
         run_add_finding(
             run, "client-bound",
             "The figures understate the server. Give tokpace a core of its own, or lower the load.",
             "tokpace itself limited %s in %s: it used %.0f%% of a core, and sent requests %.1f ms late on "
             "average",
-            label, spec->name, 100 * client_cpu, mean_late_ms);
+            label, spec->name, 100 * client.core_share, client.late_ms);
 }
 
 static void warn_about_stalls(Run *run, const Case *spec, const Result *result) {

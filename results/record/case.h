@@ -14,6 +14,7 @@ enum { CASE_MOST_TOKENS = 1 << 21 };
 typedef struct {
     size_t concurrency; /* the number of requests that are kept in flight */
     double rate;        /* or the mean number that are sent in a second, at random times */
+    bool holds_rate;    /* the random times are scaled so that every round has exactly that rate */
     int64_t requests;   /* in one round, or in an endurance case; 0 for the default */
     /* A request is within the goal if its first token and its mean gap between tokens take no longer. */
     double goal_ttft_s, goal_gap_s;

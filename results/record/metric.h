@@ -22,6 +22,7 @@ typedef enum {
     METRIC_TTFT_P99_MS,
     METRIC_FAILED_PCT,
     METRIC_WITHIN_GOAL_PCT,
+    METRIC_GOODPUT_RPS,
     METRIC_GPU_UTIL_PCT,
     METRIC_VRAM_MB,
     METRIC_GPU_POWER_W,
@@ -117,7 +118,8 @@ typedef struct {
      * reason why this request has none. The metric is the `quantile` of the tally, which under load holds the
      * values of a whole round. */
     const char *(*of_request)(const struct Sample *request, struct Tally *tally);
-    /* For a percentage of a round's requests: whether this request counts. */
+    /* For a number of a round's requests: whether this request counts. With POOLS_ROUNDS the metric is their
+     * percentage, and otherwise their number in a second. */
     bool (*counts)(const struct Attempt *attempt, const struct Case *spec);
     /* For any other metric. */
     MetricValue (*of_sample)(const struct Sample *sample);

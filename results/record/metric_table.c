@@ -227,6 +227,10 @@ const MetricInfo METRICS[METRIC_COUNT] = {
     [METRIC_WITHIN_GOAL_PCT] = {"within_goal_pct", "%", "within goal %", NEITHER_IS_BETTER, SCOPE_ROUND,
         .counts = meets_goal, .cost_unit = "%",
         .traits = NEEDS_LOAD | POOLS_ROUNDS},
+    /* A side that meets the goals in no request reads 0, and must then count as far worse. */
+    [METRIC_GOODPUT_RPS] = {"goodput_rps", "req/s", "goodput req/s", HIGHER_IS_BETTER, SCOPE_ROUND,
+        .counts = meets_goal, .cost_unit = "ms/request", .least_compared = 0.001,
+        .traits = NEEDS_LOAD},
 
     [METRIC_LOAD_MS] = {"load_ms", "ms", "load ms", LOWER_IS_BETTER, SCOPE_START,
         .of_sample = load_time, .cost_unit = "ms", .traits = TAKES_GENERAL_FLOOR,

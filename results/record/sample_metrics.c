@@ -1,6 +1,7 @@
 /* Computes a metric from samples, by the functions and traits in the metric's row. */
 #include <math.h>
 
+#include "common/util/alloc.h"
 #include "results/record/sample.h"
 #include "results/record/weighted_quantile.h"
 
@@ -55,6 +56,19 @@ static MetricValue share_of_requests(const Sample *samples, size_t count, const 
     return (MetricValue){100 * (double)counted / (double)attempts, NULL};
 }
 
+/* A round lasts until its last token, or until its last request was due if that one failed. */
+static MetricValue requests_per_second(const Sample *sample, const Case *spec, Metric metric) {
+    const Round *round = sample->round;
+    int64_t lasted_ns = sample->arrivals[sample->arrival_count - 1].at_ns;
+    double counted = 0;
+    for (const Attempt *attempt = round->attempts; attempt < round->attempts + round->count; attempt++) {
+        lasted_ns = MAX(lasted_ns, attempt->due_ns);
+        if (METRICS[metric].counts(attempt, spec))
+            counted++;
+    }
+    return (MetricValue){counted > 0 ? counted / ns_to_s(lasted_ns) : 0, NULL};
+}
+
 /* The metric is absent if most of the successful requests lack it, since the rest would not represent them.
  */
 static MetricValue quantile_of_requests(const Sample *samples, size_t count, Metric metric) {
@@ -96,6 +110,8 @@ MetricValue sample_metric(const Sample *sample, const Case *spec, Metric metric)
         return absent("no window was taken");
     if (info->of_sample)
         return info->of_sample(sample);
+    if (sample->round && info->counts && !metric_has(metric, POOLS_ROUNDS))
+        return requests_per_second(sample, spec, metric);
     if (sample->round)
         return rounds_metric(&(Sample){.round = sample->round}, 1, spec, metric);
     if (!info->of_request)

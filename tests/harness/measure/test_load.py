@@ -35,6 +35,19 @@ class Load(ProgramTest):
         self.assertLess(last_due_ms, 500)
         self.assertEqual(metrics["within_goal_pct"], 0)
 
+    def test_slashes_sweep_the_load_and_the_command_line_sets_the_goals(self):
+        self.write("load.ini", "[suite]\nrequests = 4\nwarmup = 0\n[case pp8@c1/2/4]\n[case pp8@r50.5/100]")
+        run = "run", serve(self).url, "--suite", "load.ini", "--samples", 1
+        results = self.json(*run, "--goal-ttft", "1m")["results"]
+        loads = [each["params"].get("concurrency") or each["params"]["rate"] for each in results]
+        self.assertEqual(loads, [1, 2, 4, 50.5, 100])
+        for each in results:
+            self.assertAlmostEqual(each["metrics"]["goodput_rps"]["value"], 4 / each["total_s"])
+        missed = self.json(*run, "--case", "tg4@c1/2", "--goal-gap", "0.001ms", "--goal-ttft", "1ms")[
+            "results"
+        ]
+        self.assertEqual([each["metrics"]["goodput_rps"]["value"] for each in missed], [0, 0])
+
     def test_arrivals_are_poisson(self):
         self.measure(
             serve(self, first_ms=0).url, "pp4@r400", "requests = 400", "warmup = 0", args=("--seed", 1)

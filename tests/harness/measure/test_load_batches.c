@@ -64,6 +64,7 @@ TEST(a_queue_shows_in_the_percentiles_and_the_goal) {
     assert_near(figures[METRIC_TTFT_MS].value, 38.5, 1e-9);
     assert_near(figures[METRIC_TTFT_P99_MS].value, 40, 1e-9);
     assert_near(figures[METRIC_WITHIN_GOAL_PCT].value, 37.5, 1e-9);
+    assert_near(figures[METRIC_GOODPUT_RPS].value, 3 / 0.08, 1e-9);
     assert_false(sim_found("client-bound"));
 }
 
