@@ -91,7 +91,8 @@ list(REMOVE_ITEM quick_unit_tests ${long_tests})
 # `./dev test fast`: the unit tests, and quick end-to-end tests of the main commands. None needs `./dev peers`.
 tier(fast ${quick_unit_tests}
      dev skips help layering docs.links common.hub suites.project engine.rpc engine.serve install.manual
-     results.import.import_export results.store.merge harness.cli.run harness.cli.compare harness.explain.remedies)
+     results.import.import_export results.store.merge harness.cli.run harness.cli.compare harness.explain.remedies
+     harness.explain.pasted)
 
 # `./dev sanitize`: the unit tests, and the end-to-end tests that feed parsers or drive processes.
 tier(sanitize ${quick_unit_tests}
@@ -100,7 +101,7 @@ tier(sanitize ${quick_unit_tests}
      results.import.import_export results.import.pasted results.import.saved results.store.merge reports.history
      harness.cli.compare harness.cli.run harness.doctor.doctor harness.explain.logs harness.http.answer_limits
      harness.http.servers harness.measure.load harness.target.failures harness.target.llama_bench
-     harness.target.started_servers harness.telemetry.telemetry)
+     harness.target.started_servers harness.telemetry.telemetry harness.explain.pasted)
 
 # `./dev threads`: the engine's thread pool and servers, and the thread that reads the sensors.
 tier(threads engine.pool engine.forward engine.rpc engine.serve harness.telemetry.nvml harness.telemetry.telemetry)

@@ -5,30 +5,15 @@
 #include "common/util/secrets.h"
 #include "common/util/text.h"
 #include "harness/cli/commands.h"
-#include "harness/explain/logs/log.h"
-#include "harness/explain/rules/diagnosis.h"
+#include "harness/explain/explain_text.h"
 #include "reports/commands/explanation.h"
 #include "results/text/paste.h"
 
 #define DEFAULT_BUDGET_S 150.0
 
-/* The log may be from another machine, so no fact about this machine is used. */
 static bool explain_log(const char *path, Explanation *explanation, Error *err) {
     Buf bytes = {0};
-    Facts facts;
-    facts_init(&facts);
-    bool ok = paste_read(path, &bytes, err);
-    if (ok && !log_read_facts(&facts, buf_text(&bytes), bytes.length))
-        ok = FAIL(err,
-                  "%s has no line of a log of llama.cpp, llama-server, Ollama, LocalAI, llama-cpp-python, "
-                  "mistral.rs or vLLM. Include the lines from when the model was loaded",
-                  paste_name(path));
-    if (ok) {
-        strings_adopt(&explanation->targets,
-                      xprintf("%s, a log of %s", path_name(paste_name(path)), facts.engine->name));
-        diagnose(&facts, &explanation->findings, &explanation->ruled_out);
-    }
-    facts_release(&facts);
+    bool ok = paste_read(path, &bytes, err) && explain_text(path_name(paste_name(path)), &bytes, explanation, err);
     buf_release(&bytes);
     return ok;
 }
@@ -97,8 +82,8 @@ const Command EXPLAIN_COMMAND = {
     .description =
         "Given one target, it splits a request's time into its parts, and tries remedies. Given two, it\n"
         "shows which part grew, and how their settings, builds and functions differ. Given an engine's log\n"
-        "or a bug report ('-' for standard input), it shows the lines that reveal a cause. --budget is for\n"
-        "the whole command (150s).",
+        "or a bug report ('-' for standard input), it judges each run in it, shows the lines that reveal a\n"
+        "cause, and says what to do next. --budget is for the whole command (150s).",
     .example = "  tokpace explain http://localhost:11434\n  tokpace explain v1.2 main\n  tokpace explain "
                "server.log --format md",
     .options = (const OptionGroup[]){COMPARING_GROUPS(0), {0}},

@@ -8,6 +8,7 @@
 #include "common/util/secrets.h"
 #include "common/util/text.h"
 #include "common/util/utf8.h"
+#include "reports/commands/text_understood.h"
 #include "reports/render/page.h"
 #include "reports/render/wording.h"
 
@@ -36,6 +37,8 @@ static void write_json(const Explanation *explanation, Buf *out) {
         json_add_text(object, "head", each->sides[HEAD]);
     }
     json_add_texts(root, "experiments", &explanation->experiments);
+    text_understood_to_json(explanation, root);
+    json_add_texts(root, "next_steps", &explanation->next_steps);
     json_add_text(root, "reproduce", explanation->reproduce);
     json_emit(out, root);
 }
@@ -173,6 +176,7 @@ void report_explanation(const ReportFormat *format, const Explanation *explanati
     for (size_t i = 0; i < COUNT_OF(more); i++)
         if (more[i])
             strings_add(title, more[i]);
+    text_understood_to_page(explanation, &page);
     if (explanation->breakdown_count)
         add_parts(&page, explanation);
     if (explanation->difference_count)
@@ -180,6 +184,9 @@ void report_explanation(const ReportFormat *format, const Explanation *explanati
     if (explanation->experiments.count)
         strings_add_all(page_add_block(&page, BLOCK_LINES, 0, 0), &explanation->experiments);
     add_findings(&page, explanation);
+    for (size_t i = 0; i < explanation->next_steps.count; i++)
+        strings_adopt(page_add_block(&page, BLOCK_LINES, 0, 0),
+                      xprintf("Next step %zu: %s", i + 1, explanation->next_steps.items[i]));
     bool markdown = format->lay_out == lay_out_markdown;
     if (markdown)
         strings_add(page_add_block(&page, BLOCK_CODE, 0, 0), explanation->reproduce);

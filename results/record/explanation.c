@@ -14,7 +14,25 @@ void explanation_add_difference(Explanation *explanation, const char *kind, cons
         (Difference){kind, secrets_redact(name), {secrets_redact(base), secrets_redact(head)}};
 }
 
+static void release_text(Explanation *explanation) {
+    for (TextRun *run = explanation->runs; run < explanation->runs + explanation->run_count; run++) {
+        free(run->name);
+        free(run->version);
+        free(run->gpu);
+        free(run->placement);
+        strings_release(&run->codes);
+    }
+    for (size_t i = 0; i < explanation->figure_count; i++)
+        free(explanation->figures[i].name);
+    free(explanation->runs);
+    free(explanation->figures);
+    strings_release(&explanation->hardware);
+    strings_release(&explanation->stated_rates);
+    strings_release(&explanation->next_steps);
+}
+
 void explanation_release(Explanation *explanation) {
+    release_text(explanation);
     for (Difference *each = explanation->differences;
          each < explanation->differences + explanation->difference_count; each++) {
         free(each->name);

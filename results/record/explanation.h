@@ -18,6 +18,21 @@ typedef struct {
     char *name, *sides[2];
 } Difference;
 
+/* One load of a model that a log shows. Any text but `name` may be NULL. */
+typedef struct {
+    char *name;         /* as in "start 2, load 1" */
+    const char *engine; /* not owned */
+    char *version, *gpu, *placement;
+    size_t requests;
+    Strings codes; /* of the findings about it */
+} TextRun;
+
+/* The timings that a log gives for one request. An unknown figure is NaN. */
+typedef struct {
+    char *name; /* as in "load 1, request 3" */
+    double load_ms, prompt_tokens, prompt_tps, tokens, gen_tps;
+} TextFigures;
+
 typedef struct {
     Strings targets; /* one or two targets, or a log's name and engine */
     Breakdown breakdowns[2];
@@ -30,6 +45,15 @@ typedef struct {
     Strings ruled_out; /* the codes of the causes that were looked for and not found */
     char *machine;
     char *reproduce; /* the command that gives this explanation */
+
+    /* The rest is only for a log or another text. */
+    TextRun *runs;
+    size_t run_count;
+    TextFigures *figures;
+    size_t figure_count;
+    Strings hardware;     /* the GPUs and CPUs that it names */
+    Strings stated_rates; /* the speeds in its prose, as they are written */
+    Strings next_steps;   /* sentences */
 } Explanation;
 
 const char *cost_name(Cost cost);

@@ -4,9 +4,10 @@
 
 #include "common/util/alloc.h"
 #include "common/util/utf8.h"
+#include "harness/explain/explain_text.h"
 #include "harness/explain/logs/excerpt.h"
+#include "harness/explain/logs/formats.h"
 #include "harness/explain/logs/log.h"
-#include "harness/explain/rules/diagnosis.h"
 #include "reports/commands/explanation.h"
 #include "results/text/paste.h"
 #include "tests/fuzz/fuzz.h"
@@ -15,11 +16,10 @@ static bool is_valid(const char *text) {
     return utf8_valid_length(text, strlen(text)) == strlen(text);
 }
 
-static void check_facts(const Facts *facts, bool recognised) {
-    REQUIRE(recognised == (facts->engine != preset_unknown()));
+static void check_facts(const Facts *facts) {
     for (FactName name = 0; name < FACT_COUNT; name++) {
         double value = fact(facts, name);
-        REQUIRE(isnan(value) || (recognised && isfinite(value) && value >= 0));
+        REQUIRE(isnan(value) || (isfinite(value) && value >= 0));
         const Strings *log_lines = &facts->facts[name].log_lines;
         for (size_t i = 0; i < log_lines->count; i++)
             REQUIRE(is_valid(log_lines->items[i]) && !strpbrk(log_lines->items[i], "\n\r\x1B"));
@@ -34,10 +34,16 @@ static void check_sentence(const char *sentence, const char *log) {
         REQUIRE(!strstr(sentence, NO_NUMBERS[i]) || strstr(log, NO_NUMBERS[i] + 1));
 }
 
-static void check_diagnosis(const Facts *facts, const char *log) {
+static void check_explanation(const Buf *bytes) {
+    const char *log = bytes->data;
     Explanation explanation = {.reproduce = xstrdup("tokpace explain log")};
-    strings_add(&explanation.targets, "log");
-    diagnose(facts, &explanation.findings, &explanation.ruled_out);
+    if (!explain_text("log", bytes, &explanation, &(Error){0})) {
+        explanation_release(&explanation);
+        return;
+    }
+    REQUIRE(explanation.next_steps.count > 0);
+    for (size_t i = 0; i < explanation.next_steps.count; i++)
+        check_sentence(explanation.next_steps.items[i], log);
     for (size_t i = 0; i < explanation.findings.count; i++) {
         const Finding *finding = &explanation.findings.items[i];
         check_sentence(finding->evidence, log);
@@ -56,10 +62,10 @@ static void check_diagnosis(const Facts *facts, const char *log) {
     explanation_release(&explanation);
 }
 
-/* log_read_facts makes an excerpt only of logs that are larger than a fuzzer's inputs, so it is called here.
+/* log_text_read makes an excerpt only of logs that are larger than a fuzzer's inputs, so it is called here.
  */
 static void check_excerpt(const Buf *log) {
-    char *excerpt = log_excerpt(LOG_FORMATS, log->data, log->length);
+    char *excerpt = log_excerpt(log_patterns(), log->data, log->length, &(bool){0});
     REQUIRE(strlen(excerpt) <= 2 * log->length);
     free(excerpt);
 }
@@ -67,16 +73,15 @@ static void check_excerpt(const Buf *log) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Buf log = {0};
     paste_read(fuzz_file("engine.log", data, size), &log, &(Error){0});
-    Facts facts;
-    facts_init(&facts);
-    bool recognised = log_read_facts(&facts, log.data, log.length);
-    check_facts(&facts, recognised);
-    if (recognised)
-        check_diagnosis(&facts, log.data);
+    LogText text;
+    log_text_read(&text, buf_text(&log), log.length);
+    for (size_t i = 0; i < text.run_count; i++)
+        check_facts(&text.runs[i].facts);
+    log_text_release(&text);
+    check_explanation(&log);
     /* Setting up the excerpt's tables takes longer than all the other checks, so only some inputs get it. */
     if (size % 16 == 0)
         check_excerpt(&log);
-    facts_release(&facts);
     buf_release(&log);
     return 0;
 }

@@ -13,7 +13,7 @@ void facts_init(Facts *facts) {
 
 void facts_set(Facts *facts, FactName name, double value, const char *log_line) {
     strings_release(&facts->facts[name].log_lines);
-    facts->facts[name].value = NAN;
+    facts->facts[name] = (Fact){.value = NAN};
     facts_add(facts, name, value, log_line);
 }
 
@@ -22,6 +22,13 @@ void facts_add(Facts *facts, FactName name, double value, const char *log_line) 
     sum->value = known_or_zero(sum->value) + value;
     if (log_line)
         strings_add(&sum->log_lines, log_line);
+}
+
+void facts_copy(Facts *facts, FactName name, const Fact *source) {
+    Fact *copy = &facts->facts[name];
+    strings_release(&copy->log_lines);
+    *copy = (Fact){.value = source->value, .meaning = source->meaning, .advice = source->advice};
+    strings_add_all(&copy->log_lines, &source->log_lines);
 }
 
 void facts_release(Facts *facts) {

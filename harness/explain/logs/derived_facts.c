@@ -1,14 +1,18 @@
 #include "harness/explain/logs/derived_facts.h"
 
 #include <math.h>
+#include <string.h>
+
+#include "common/util/text.h"
+#include "harness/explain/logs/gpu_evidence.h"
 
 /* The memory that a GPU's driver and libraries take, in addition to the buffers that are logged. */
 #define DRIVER_MIB 512
 /* No known model has embeddings larger than this. */
 #define MOST_EMBEDDINGS_MIB 8192
 
-static double or_zero(const LogParser *parser, FactName name) {
-    return fmax(fact(&parser->facts, name), 0);
+static double or_zero(const Facts *facts, FactName name) {
+    return fmax(fact(facts, name), 0);
 }
 
 static void add_evidence(Facts *facts, FactName name, const Strings *log_lines) {
@@ -17,59 +21,63 @@ static void add_evidence(Facts *facts, FactName name, const Strings *log_lines) 
 
 /* The logged size can be too large: a memory-mapped buffer spans all of the file between its tensors, and
  * repacked weights are listed twice. So the size is capped at the part of the file that is not on a GPU. */
-static double cpu_weights(const LogParser *parser) {
-    double listed = or_zero(parser, FACT_CPU_WEIGHTS);
-    double rest = fmax(parser->file_size - or_zero(parser, FACT_GPU_WEIGHTS), 0);
-    return parser->file_size > 0 ? fmin(listed, rest) : listed;
+static double cpu_weights(const Facts *facts) {
+    double listed = or_zero(facts, FACT_CPU_WEIGHTS);
+    double rest = fmax(fact(facts, FACT_FILE_SIZE) - or_zero(facts, FACT_GPU_WEIGHTS), 0);
+    return fact(facts, FACT_FILE_SIZE) > 0 ? fmin(listed, rest) : listed;
 }
 
 /* The embeddings always stay on the CPU, so only the weights beyond their size can belong to layers. */
-static void derive_layer_weights(LogParser *parser) {
-    Facts *facts = &parser->facts;
-    if (parser->layer_embeddings || isnan(fact(facts, FACT_CPU_WEIGHTS)))
+static void derive_layer_weights(Facts *facts) {
+    if (fact(facts, FACT_LAYER_EMBEDDINGS) == 1 || isnan(fact(facts, FACT_CPU_WEIGHTS)))
         return;
     /* An upper bound: embeddings often have more bits per weight than the rest of the model. */
     double embeddings_mib =
-        parser->vocabulary * parser->d_model * fmax(parser->bits_per_weight, 16) / 8 * 0x1p-20;
-    double cpu_mib = cpu_weights(parser);
-    if (embeddings_mib > 0 && parser->file_size > 0)
+        fact(facts, FACT_VOCABULARY) * fact(facts, FACT_D_MODEL) * fmax(fact(facts, FACT_BITS_PER_WEIGHT), 16) / 8 * 0x1p-20;
+    double cpu_mib = cpu_weights(facts);
+    if (embeddings_mib > 0 && fact(facts, FACT_FILE_SIZE) > 0)
         facts_set(facts, FACT_CPU_LAYER_WEIGHTS, fmax(cpu_mib - embeddings_mib, 0), NULL);
     else if (cpu_mib > MOST_EMBEDDINGS_MIB)
         facts_set(facts, FACT_CPU_LAYER_WEIGHTS, cpu_mib - MOST_EMBEDDINGS_MIB, NULL);
 }
 
-static void derive_memory_needed(LogParser *parser) {
-    Facts *facts = &parser->facts;
-    if (!(fact(facts, FACT_CPU_WEIGHTS) >= 0) || fact(facts, FACT_MEMORY_NEEDED) >= 0)
+static void derive_memory_needed(OpenRun *open) {
+    Facts *facts = &open->run.facts;
+    bool unified = fact(facts, FACT_UNIFIED_MEMORY) == 1;
+    if (fact(facts, FACT_MEMORY_NEEDED) >= 0)
         return;
-    double needed = cpu_weights(parser) + or_zero(parser, FACT_CPU_KV) + parser->load.cpu_compute;
-    if (parser->unified_memory)
-        needed += or_zero(parser, FACT_GPU_WEIGHTS) + or_zero(parser, FACT_GPU_KV) + parser->load.gpu_compute;
+    if (isnan(fact(facts, FACT_CPU_WEIGHTS))) {
+        if (fact(facts, FACT_GPU_LAYERS) == 0)
+            facts_copy(facts, FACT_MEMORY_NEEDED, &facts->facts[FACT_PLANNED_SIZE]);
+        return;
+    }
+    double needed = cpu_weights(facts) + or_zero(facts, FACT_CPU_KV) + open->cpu_compute;
+    if (unified)
+        needed += or_zero(facts, FACT_GPU_WEIGHTS) + or_zero(facts, FACT_GPU_KV) + open->gpu_compute;
     facts_set(facts, FACT_MEMORY_NEEDED, needed, NULL);
     static const FactName PARTS[] = {FACT_CPU_WEIGHTS, FACT_CPU_KV, FACT_GPU_WEIGHTS, FACT_GPU_KV};
-    for (size_t i = 0; i < (parser->unified_memory ? 4 : 2); i++)
+    for (size_t i = 0; i < (unified ? 4 : 2); i++)
         add_evidence(facts, FACT_MEMORY_NEEDED, &facts->facts[PARTS[i]].log_lines);
 }
 
-static void derive_fitting_layers(LogParser *parser) {
-    Facts *facts = &parser->facts;
-    const ModelLoad *load = &parser->load;
-    double layers = fact(facts, FACT_LAYERS), gpu_weights = or_zero(parser, FACT_GPU_WEIGHTS);
-    double weights = cpu_weights(parser) + gpu_weights;
-    double placed_kv = or_zero(parser, FACT_CPU_KV) + or_zero(parser, FACT_GPU_KV);
-    double kv = placed_kv > 0 ? placed_kv : load->unplaced_kv;
-    double compute = load->gpu_compute > 0 ? load->gpu_compute : load->cpu_compute;
+static void derive_fitting_layers(OpenRun *open) {
+    Facts *facts = &open->run.facts;
+    double layers = fact(facts, FACT_LAYERS), gpu_weights = or_zero(facts, FACT_GPU_WEIGHTS);
+    double weights = cpu_weights(facts) + gpu_weights;
+    double placed_kv = or_zero(facts, FACT_CPU_KV) + or_zero(facts, FACT_GPU_KV);
+    double kv = placed_kv > 0 ? placed_kv : or_zero(facts, FACT_UNPLACED_KV);
+    double compute = open->gpu_compute > 0 ? open->gpu_compute : open->cpu_compute;
     double room = fact(facts, FACT_VRAM_FREE) - DRIVER_MIB - compute;
     if (isnan(room) || !(layers > 1) || weights == 0 || kv == 0)
         return;
-    double offloaded = gpu_weights > 0 ? or_zero(parser, FACT_GPU_LAYERS) : 0, fitting;
+    double offloaded = gpu_weights > 0 ? or_zero(facts, FACT_GPU_LAYERS) : 0, fitting;
     bool some_on_cpu = fact(facts, FACT_CPU_KV) > 0 || fact(facts, FACT_CPU_LAYER_WEIGHTS) > 0;
     if (weights + kv <= room || (offloaded == layers && !some_on_cpu))
         fitting = layers;
     else if (placed_kv == 0)
         fitting = fmin(room / (weights / (layers - 2)), layers - 2); /* two of the "layers" are K and V */
     else if (offloaded > 0 && offloaded < layers)
-        fitting = fmin(room / ((gpu_weights + or_zero(parser, FACT_GPU_KV)) / offloaded), layers - 1);
+        fitting = fmin(room / ((gpu_weights + or_zero(facts, FACT_GPU_KV)) / offloaded), layers - 1);
     else
         fitting = room / ((weights + kv) / layers);
     /* The layers that are already on the GPU evidently fit. */
@@ -77,48 +85,96 @@ static void derive_fitting_layers(LogParser *parser) {
     add_evidence(facts, FACT_FITTING_LAYERS, &facts->facts[FACT_VRAM_FREE].log_lines);
 }
 
-/* Whether the log ends too early to show that a lack of AVX matters. Ollama may list only the features of its
- * base library, and load a faster variant later. mistral.rs uses any GPU that it has found, unless a later
- * line says otherwise. */
+/* Finds the GPU whose buffers most exceed the memory that it had. */
+static void derive_fullest_device(OpenRun *open) {
+    Facts *facts = &open->run.facts;
+    if (fact(facts, FACT_UNIFIED_MEMORY) == 1) {
+        facts_set(facts, FACT_DEVICE_USED, NAN, NULL);
+        return;
+    }
+    for (const Device *device = open->devices; device < open->devices + open->device_count; device++) {
+        double used = device->weights + device->kv + device->compute;
+        /* A split buffer is spread over all the GPUs, and an RPC worker is another machine. */
+        bool is_one_gpu = !strstr(device->name, "Split") && !text_after(device->name, "RPC") &&
+                          !text_after(device->name, "Meta");
+        FactName source = device->free > 0 ? FACT_VRAM_FREE : FACT_VRAM_TOTAL;
+        double room = device->free > 0 ? device->free : fact(facts, FACT_VRAM_TOTAL);
+        if (!(used > room) || (!(device->free > 0) && !is_one_gpu) ||
+            used - room <= fact(facts, FACT_DEVICE_USED) - fact(facts, FACT_DEVICE_ROOM))
+            continue;
+        facts_set(facts, FACT_DEVICE_USED, used, NULL);
+        add_evidence(facts, FACT_DEVICE_USED, &facts->facts[FACT_GPU_WEIGHTS].log_lines);
+        add_evidence(facts, FACT_DEVICE_USED, &facts->facts[FACT_GPU_KV].log_lines);
+        facts_set(facts, FACT_DEVICE_ROOM, room, NULL);
+        add_evidence(facts, FACT_DEVICE_ROOM, &facts->facts[source].log_lines);
+    }
+    /* Without buffers in the log, the engine's own estimate has to do. */
+    if (fact(facts, FACT_FIT_FAILED) == 1 && isnan(fact(facts, FACT_DEVICE_USED)) &&
+        isnan(fact(facts, FACT_GPU_WEIGHTS)) && fact(facts, FACT_EXPERTS_ON_CPU) != 1 &&
+        fact(facts, FACT_PART_ON_CPU) != 1) {
+        FactName room = fact(facts, FACT_PLANNED_ROOM) > 0 ? FACT_PLANNED_ROOM : FACT_VRAM_FREE;
+        facts_copy(facts, FACT_DEVICE_USED, &facts->facts[FACT_PLANNED_SIZE]);
+        facts_copy(facts, FACT_DEVICE_ROOM, &facts->facts[room]);
+    }
+}
+
+/* Whether the log ends too early to show that the CPU's instructions matter. Ollama's runners for GPUs are
+ * built for old CPUs, and it may list only the features of its base library. The builds of mistral.rs for GPUs
+ * have no AVX. */
 static bool simd_is_undecided(const Facts *facts) {
     if (preset_is(facts->engine, "ollama"))
         return isnan(fact(facts, FACT_CPU_WEIGHTS));
-    return preset_is(facts->engine, "mistral.rs") && fact(facts, FACT_GPUS) > 0 &&
-           isnan(fact(facts, FACT_LAYERS));
+    bool is_mistral_rs = preset_is(facts->engine, "mistral.rs") || preset_is(facts->engine, "spice.ai");
+    return is_mistral_rs && isnan(fact(facts, FACT_LAYERS)) && fact(facts, FACT_CPU_ONLY) != 1;
 }
 
-static void derive_simd(LogParser *parser) {
-    Facts *facts = &parser->facts;
-    if (parser->avx_variant && fact(facts, FACT_LACKS_AVX) != 0) {
+static void derive_simd(Facts *facts) {
+    if (fact(facts, FACT_AVX_VARIANT) == 1 && fact(facts, FACT_LACKS_AVX) != 0) {
         facts_set(facts, FACT_LACKS_AVX, 0, NULL);
         cJSON_DeleteItemFromObjectCaseSensitive(facts->settings, "cpu_features");
-    } else if (fact(facts, FACT_LACKS_AVX) == 1 && simd_is_undecided(facts))
-        parser_forget(parser, FACT_LACKS_AVX);
+    }
+    if (fact(facts, FACT_AVX_VARIANT) == 1)
+        facts_set(facts, FACT_LACKS_AVX2, 0, NULL);
+    bool uses_cpu = fact(facts, FACT_CPU_WEIGHTS) > 0 || fact(facts, FACT_CPU_ONLY) == 1;
+    if (fact(facts, FACT_LACKS_AVX2) == 1 && (!uses_cpu || simd_is_undecided(facts)))
+        facts_set(facts, FACT_LACKS_AVX2, NAN, NULL);
+    if (fact(facts, FACT_LACKS_AVX) == 1 && simd_is_undecided(facts))
+        facts_set(facts, FACT_LACKS_AVX, NAN, NULL);
 }
 
-void derive_facts(LogParser *parser) {
-    Facts *facts = &parser->facts;
-    if (fact(facts, FACT_MEMORY) == 0)
-        parser_forget(parser, FACT_MEMORY);
-    /* The memory that nvidia-smi shows as used is mostly the engine's own, so the whole total counts as free.
-     */
-    if (isnan(fact(facts, FACT_VRAM_FREE)) && parser->vram_total.value > 0) {
-        facts_set(facts, FACT_VRAM_FREE, parser->vram_total.value, NULL);
-        add_evidence(facts, FACT_VRAM_FREE, &parser->vram_total.log_lines);
-    }
-    if (isnan(fact(facts, FACT_LAYERS)) && parser->layers > 0 && fact(facts, FACT_CPU_WEIGHTS) >= 0)
-        facts_set(facts, FACT_LAYERS, parser->layers + 1, NULL); /* the output counts as a layer */
+static void derive_layers(Facts *facts) {
+    if (isnan(fact(facts, FACT_LAYERS)) && fact(facts, FACT_BLOCKS) > 0 && fact(facts, FACT_CPU_WEIGHTS) >= 0)
+        facts_set(facts, FACT_LAYERS, fact(facts, FACT_BLOCKS) + 1, NULL); /* the output counts as a layer */
     /* A build without a GPU back end still reports the layers that it was asked to offload. */
     bool all_on_cpu = fact(facts, FACT_CPU_KV) > 0 && fact(facts, FACT_CPU_WEIGHTS) > 0 &&
                       isnan(fact(facts, FACT_GPU_WEIGHTS));
     if (all_on_cpu || fact(facts, FACT_GPU_LAYERS) >= 0)
-        parser_set_number(parser, "n_gpu_layers", all_on_cpu ? 0 : fact(facts, FACT_GPU_LAYERS));
-    /* Ollama's warnings that no GPU is usable mean nothing: it tries every back end, and passes a number of
-     * GPU layers even to its CPU runner. */
-    if (preset_is(facts->engine, "ollama"))
-        parser_forget(parser, FACT_GPU_UNUSABLE);
-    derive_simd(parser);
-    derive_layer_weights(parser);
-    derive_memory_needed(parser);
-    derive_fitting_layers(parser);
+        settings_set_number(facts, "n_gpu_layers", all_on_cpu ? 0 : fact(facts, FACT_GPU_LAYERS));
+}
+
+static void derive_run(OpenRun *open) {
+    Facts *facts = &open->run.facts;
+    if (fact(facts, FACT_MEMORY) == 0)
+        facts_set(facts, FACT_MEMORY, NAN, NULL);
+    if (open->run.request_count < 2)
+        facts_set(facts, FACT_TIMED_REQUEST, NAN, NULL);
+    if (fact(facts, FACT_ALLOCATION_FAILED) == 1 && fact(facts, FACT_FITS_BY_TRIAL) != 1 &&
+        fact(facts, FACT_OUT_OF_MEMORY) != 1)
+        facts_copy(facts, FACT_OUT_OF_MEMORY, &facts->facts[FACT_ALLOCATION_FAILED]);
+    derive_fullest_device(open);
+    /* The memory that nvidia-smi shows as used is mostly the engine's own, so the whole of a lone GPU counts
+     * as free. */
+    if (isnan(fact(facts, FACT_VRAM_FREE)) && !(fact(facts, FACT_GPUS) > 1) && open->device_count < 2)
+        facts_copy(facts, FACT_VRAM_FREE, &facts->facts[FACT_VRAM_TOTAL]);
+    derive_layers(facts);
+    derive_simd(facts);
+    derive_layer_weights(facts);
+    derive_memory_needed(open);
+    derive_fitting_layers(open);
+}
+
+void derive_facts(OpenRun *runs, size_t count) {
+    attribute_gpus(runs, count);
+    for (size_t i = 0; i < count; i++)
+        derive_run(&runs[i]);
 }

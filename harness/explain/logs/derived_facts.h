@@ -3,5 +3,5 @@
 
 #include "harness/explain/logs/parser.h"
 
-/* Call this once, after the last line. */
-void derive_facts(LogParser *parser);
+/* Call this once for all the runs of a text, after the last line and once their engines are set. */
+void derive_facts(OpenRun *runs, size_t count);

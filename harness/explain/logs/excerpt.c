@@ -5,7 +5,9 @@
 #include "common/util/alloc.h"
 
 enum {
-    KEPT_PER_PATTERN = 128, /* a load may print one line for each layer, and few models have more layers */
+    LEAST_PER_PATTERN = 128, /* a load may print one line for each layer, and few models have more layers */
+    MOST_PER_PATTERN = 2048,
+    MOST_KEPT = 8192, /* of all the patterns together, unless each is down to its least */
     LONGEST_CONTEXT = 768,  /* in bytes on each side of an occurrence, for a log whose lines were joined */
     LONGEST_SPACING = 48,   /* the most bytes between two letters of a literal */
     BUCKETS = 1 << 15,
@@ -17,7 +19,7 @@ typedef struct Search {
     char *literal;
     struct Search *next_in_bucket;
     size_t found;
-    size_t latest[KEPT_PER_PATTERN]; /* a ring of offsets */
+    size_t *latest; /* a ring of up to MOST_PER_PATTERN offsets */
 } Search;
 
 /* Hashes three bytes, so that most places in the text need no comparison at all. */
@@ -62,37 +64,66 @@ static int by_offset(const void *a, const void *b) {
     return first < second ? -1 : 1;
 }
 
-/* Returns the sorted offsets of the latest occurrences, for the caller to free. */
-static size_t *find_occurrences(const LogFormat *const *formats, const char *text, size_t size,
-                                size_t *count) {
-    Search *searches = NULL;
-    size_t search_count = 0;
-    for (; *formats; formats++)
-        for (const LogPattern *pattern = (*formats)->patterns; pattern->regex; pattern++)
-            PUSH(searches, search_count)->literal = log_pattern_literal(pattern);
+static void note_occurrence(Search *search, size_t offset) {
+    if (search->found < MOST_PER_PATTERN)
+        *PUSH(search->latest, search->found) = offset;
+    else
+        search->latest[search->found++ % MOST_PER_PATTERN] = offset;
+}
+
+static void run_searches(Search *searches, size_t count, const char *text, size_t size) {
     struct {
         Search *first;
     } *buckets = xcalloc(BUCKETS, sizeof *buckets);
-    for (size_t i = 0; i < search_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         size_t bucket = bucket_of(searches[i].literal);
         searches[i].next_in_bucket = buckets[bucket].first;
         buckets[bucket].first = &searches[i];
     }
-
     for (size_t at = 0; at + 2 < size; at++)
         for (Search *search = buckets[bucket_of(text + at)].first; search; search = search->next_in_bucket)
             if (has_letters_of(text + at, search->literal))
-                search->latest[search->found++ % KEPT_PER_PATTERN] = at;
-
-    size_t *offsets = xcalloc(search_count * KEPT_PER_PATTERN + 1, sizeof *offsets);
-    *count = 0;
-    for (size_t i = 0; i < search_count; i++) {
-        for (size_t j = 0; j < MIN(searches[i].found, KEPT_PER_PATTERN); j++)
-            offsets[(*count)++] = searches[i].latest[j];
-        free(searches[i].literal);
-    }
-    qsort(offsets, *count, sizeof *offsets, by_offset);
+                note_occurrence(search, at);
     free(buckets);
+}
+
+/* How many occurrences of each pattern the excerpt has room for. */
+static size_t share_of(const Search *searches, size_t count) {
+    size_t share = MOST_PER_PATTERN;
+    for (; share > LEAST_PER_PATTERN; share /= 2) {
+        size_t kept = 0;
+        for (size_t i = 0; i < count; i++)
+            kept += MIN(searches[i].found, share);
+        if (kept <= MOST_KEPT)
+            break;
+    }
+    return share;
+}
+
+/* Returns the sorted offsets of the latest occurrences, for the caller to free. */
+static size_t *find_occurrences(LogPatterns patterns, const char *text, size_t size, size_t *count,
+                                bool *complete) {
+    Search *searches = xcalloc(patterns.count, sizeof *searches);
+    for (size_t i = 0; i < patterns.count; i++)
+        searches[i].literal = log_pattern_literal(&patterns.items[i]);
+    run_searches(searches, patterns.count, text, size);
+    size_t share = share_of(searches, patterns.count), *offsets = NULL;
+    *count = 0;
+    *complete = true;
+    for (size_t i = 0; i < patterns.count; i++) {
+        const Search *search = &searches[i];
+        /* A line that only identifies the engine says no more for being repeated. */
+        bool states_facts = patterns.items[i].action || patterns.items[i].begins;
+        size_t kept = MIN(search->found, states_facts ? share : LEAST_PER_PATTERN);
+        if (states_facts && kept < search->found)
+            *complete = false;
+        for (size_t j = search->found - kept; j < search->found; j++)
+            *PUSH(offsets, *count) = search->latest[j % MOST_PER_PATTERN];
+        free(search->literal);
+        free(search->latest);
+    }
+    if (offsets)
+        qsort(offsets, *count, sizeof *offsets, by_offset);
     free(searches);
     return offsets;
 }
@@ -115,10 +146,10 @@ static size_t add_lines(Buf *out, const char *text, size_t offset, size_t copied
     return to;
 }
 
-char *log_excerpt(const LogFormat *const *formats, const char *bytes, size_t size) {
+char *log_excerpt(LogPatterns patterns, const char *bytes, size_t size, bool *complete) {
     char *text = without_nuls(bytes, &size);
     size_t count;
-    size_t *offsets = find_occurrences(formats, text, size, &count);
+    size_t *offsets = find_occurrences(patterns, text, size, &count, complete);
     Buf out = {0};
     for (size_t i = 0, copied = 0; i < count; i++)
         copied = add_lines(&out, text, offsets[i], copied);

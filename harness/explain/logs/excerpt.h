@@ -6,6 +6,6 @@
 
 #include "harness/explain/logs/log_pattern.h"
 
-/* Returns the lines around the last few occurrences of each pattern, for the caller to free. The size of the
- * result is bounded, whatever the size of the log. `formats` ends with NULL. */
-char *log_excerpt(const LogFormat *const *formats, const char *bytes, size_t size);
+/* Returns the lines around the latest occurrences of each pattern, for the caller to free. The size of the
+ * result is bounded, whatever the size of the log. `complete` is set to whether every occurrence fitted. */
+char *log_excerpt(LogPatterns patterns, const char *bytes, size_t size, bool *complete);

@@ -2,13 +2,20 @@
 
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "common/util/utf8.h"
+#include "harness/explain/logs/formats.h"
 
-enum { LONGEST_EVIDENCE = 160, MOST_LINES_PER_FACT = 16, MOST_DEVICES = 64 };
+enum { LONGEST_EVIDENCE = 160, MOST_LINES_PER_FACT = 8 };
+
+/* What one load shows about the later loads of the same start. */
+static const FactName FACTS_OF_A_START[] = {
+    FACT_THREADS,    FACT_CPUS,        FACT_LACKS_AVX,      FACT_LACKS_AVX2,  FACT_CPU_HAS_AVX,
+    FACT_CPU_HAS_AVX2, FACT_X86,       FACT_DEBUG_BUILD,    FACT_GPUS,        FACT_GPU_SKIPPED,
+    FACT_FOUND_NO_GPU, FACT_CPU_ON_PURPOSE, FACT_UNIFIED_MEMORY, FACT_MEMORY, FACT_VRAM_FREE,
+    FACT_VRAM_TOTAL, FACT_SOFTWARE_GPU};
 
 static bool has_home_path(const char *from, const char *to) {
     return memmem(from, (size_t)(to - from), "/home/", 6) || memmem(from, (size_t)(to - from), "Users", 5);
@@ -41,141 +48,146 @@ const char *parser_evidence(LogParser *parser, const LogMatch *match) {
 }
 
 void parser_set(LogParser *parser, const LogMatch *match, FactName name, double value) {
-    facts_set(&parser->facts, name, value, parser_evidence(parser, match));
+    Facts *facts = parser_facts(parser);
+    facts_set(facts, name, value, parser_evidence(parser, match));
+    facts->facts[name].meaning = match->pattern->meaning;
+    facts->facts[name].advice = match->pattern->advice;
 }
 
-static void add_to_fact(LogParser *parser, const LogMatch *match, FactName name, double value) {
-    bool room = parser->facts.facts[name].log_lines.count < MOST_LINES_PER_FACT;
-    facts_add(&parser->facts, name, value, room ? parser_evidence(parser, match) : NULL);
+void parser_add(LogParser *parser, Facts *facts, const LogMatch *match, FactName name, double value) {
+    bool room = facts->facts[name].log_lines.count < MOST_LINES_PER_FACT;
+    facts_add(facts, name, value, room ? parser_evidence(parser, match) : NULL);
 }
 
 void parser_forget(LogParser *parser, FactName name) {
-    facts_set(&parser->facts, name, NAN, NULL);
+    facts_set(parser_facts(parser), name, NAN, NULL);
 }
 
-void parser_set_number(LogParser *parser, const char *setting, double value) {
-    cJSON_DeleteItemFromObjectCaseSensitive(parser->facts.settings, setting);
-    cJSON_AddNumberToObject(parser->facts.settings, setting, value);
+void settings_set_number(Facts *facts, const char *setting, double value) {
+    cJSON_DeleteItemFromObjectCaseSensitive(facts->settings, setting);
+    cJSON_AddNumberToObject(facts->settings, setting, value);
 }
 
-void parser_set_text(LogParser *parser, const char *setting, const char *text) {
-    cJSON_DeleteItemFromObjectCaseSensitive(parser->facts.settings, setting);
-    json_add_text(parser->facts.settings, setting, text);
+void settings_set_text(Facts *facts, const char *setting, const char *text) {
+    cJSON_DeleteItemFromObjectCaseSensitive(facts->settings, setting);
+    json_add_text(facts->settings, setting, text);
 }
 
-bool device_is_host(const char *name) {
-    return strncasecmp(name, "CPU", 3) == 0 || strstr(name, "Host") || strstr(name, "BLAS") ||
-           strstr(name, "AMX") || strstr(name, "Accelerate");
+static OpenRun *add_run(LogParser *parser, size_t start) {
+    OpenRun *open = PUSH(parser->runs, parser->run_count);
+    facts_init(&open->run.facts);
+    open->run.start = start;
+    open->reusable_tokens = NAN;
+    parser->device_pattern = NULL;
+    return open;
 }
 
-void parser_list_device(LogParser *parser, const LogMatch *match, const char *name, double free_mib) {
-    if (parser->device_pattern != match->pattern || strings_contain(&parser->devices, name) ||
-        parser->devices.count == MOST_DEVICES) {
-        strings_release(&parser->devices);
-        parser_forget(parser, FACT_VRAM_FREE);
+void parser_init(LogParser *parser, const char *text) {
+    *parser = (LogParser){.text = text, .text_end = text + strlen(text)};
+    parser->seen_in = xcalloc(log_patterns().count, sizeof *parser->seen_in);
+    facts_init(&parser->reloads);
+    add_run(parser, 1);
+}
+
+void parser_begin_load(LogParser *parser) {
+    static const char *const KEPT_SETTINGS[] = {"version", "build", "compiler", "cpu_features", "n_threads"};
+    OpenRun *next = add_run(parser, parser_run(parser)->run.start);
+    const OpenRun *former = next - 1;
+    for (size_t i = 0; i < COUNT_OF(FACTS_OF_A_START); i++)
+        facts_copy(&next->run.facts, FACTS_OF_A_START[i], &former->run.facts.facts[FACTS_OF_A_START[i]]);
+    for (size_t i = 0; i < COUNT_OF(KEPT_SETTINGS); i++) {
+        const cJSON *setting = json_get(former->run.facts.settings, KEPT_SETTINGS[i]);
+        if (setting)
+            json_add_copy(next->run.facts.settings, KEPT_SETTINGS[i], setting);
     }
-    parser->device_pattern = match->pattern;
-    strings_add(&parser->devices, name);
-    add_to_fact(parser, match, FACT_VRAM_FREE, free_mib);
-    /* An RPC device does not count as a GPU: it may be a CPU, and on another machine. */
-    double gpus = 0;
-    for (size_t i = 0; i < parser->devices.count; i++)
-        if (!text_after(parser->devices.items[i], "RPC"))
-            gpus++;
-    if (gpus > 0 && !(fact(&parser->facts, FACT_GPUS) >= gpus))
-        parser_set(parser, match, FACT_GPUS, gpus);
+    next->format = former->format;
+    /* llama.cpp tries out placements with empty buffers, and the real load follows in the same process. */
+    bool was_trial = fact(&former->run.facts, FACT_GPU_WEIGHTS) == 0;
+    next->inherits_gpus = former->inherits_gpus || !was_trial;
 }
 
-static void forget_context(LogParser *parser) {
-    parser_forget(parser, FACT_CPU_KV);
-    parser_forget(parser, FACT_GPU_KV);
-    parser->load.cpu_compute = parser->load.gpu_compute = 0;
+/* Gives the latest run that has content what its server's loads showed together. */
+static void end_server(LogParser *parser) {
+    OpenRun *last = parser_run(parser);
+    while (last > parser->runs && !last->has_content)
+        last--;
+    for (FactName name = 0; name < FACT_COUNT; name++)
+        if (!isnan(fact(&parser->reloads, name))) {
+            facts_copy(&last->run.facts, name, &parser->reloads.facts[name]);
+            facts_set(&parser->reloads, name, NAN, NULL);
+        }
+    parser->load_count = 0;
 }
 
-void parser_add_buffer(LogParser *parser, const LogMatch *match, BufferKind kind, const char *device,
-                       double mib) {
-    const Facts *facts = &parser->facts;
-    ModelLoad *load = &parser->load;
-    bool host = device_is_host(device);
-    bool has_kv = fact(facts, FACT_CPU_KV) >= 0 || fact(facts, FACT_GPU_KV) >= 0;
-    parser->unified_memory |= text_after(device, "Metal") || text_after(device, "MTL");
-    /* An engine logs its weights, then its KV cache, then its compute buffers. A step back in that order
-     * means that it has started again, and that the line which said so is missing. */
-    if (kind == BUFFER_WEIGHTS) {
-        if (has_kv)
-            on_new_load(parser, NULL);
-        add_to_fact(parser, match, host ? FACT_CPU_WEIGHTS : FACT_GPU_WEIGHTS, mib);
-    } else if (kind == BUFFER_KV) {
-        if (load->cpu_compute + load->gpu_compute > 0)
-            forget_context(parser);
-        add_to_fact(parser, match, host ? FACT_CPU_KV : FACT_GPU_KV, mib);
-    } else if (host) {
-        load->cpu_compute += mib;
-    } else {
-        load->gpu_compute += mib;
+/* An engine prints several lines as it starts, and as it begins to load. Only the first is a boundary. */
+static void cross_boundary(LogParser *parser, const LogPattern *pattern) {
+    const OpenRun *open = parser_run(parser);
+    size_t *seen_in = &parser->seen_in[pattern - log_patterns().items];
+    bool of_start = pattern->begins == BEGINS_START;
+    bool repeated = pattern->once && *seen_in == (of_start ? open->run.start : parser->run_count);
+    if ((open->loaded || repeated) && of_start) {
+        /* A wrapper starts a process of the inner engine for each load, so only its own lines end it. */
+        if (pattern->format->wraps)
+            end_server(parser);
+        add_run(parser, open->run.start + 1);
+    } else if (open->loaded || repeated) {
+        parser_begin_load(parser);
     }
+    *seen_in = of_start ? parser_run(parser)->run.start : parser->run_count;
 }
 
-void on_fact(LogParser *parser, LogMatch *match) {
-    parser_set(parser, match, match->pattern->fact, match->values[0]);
-    if (match->pattern->setting)
-        parser_set_number(parser, match->pattern->setting, match->values[0]);
+static bool is_engine(const LogFormat *format) {
+    return format->engine != preset_unknown();
 }
 
-void on_nonzero_fact(LogParser *parser, LogMatch *match) {
-    if (match->values[0] > 0)
-        on_fact(parser, match);
+/* Whether the line cannot be from the process that printed the run's earlier lines. */
+static bool is_of_another_engine(const OpenRun *open, const LogPattern *pattern) {
+    const LogFormat *format = pattern->format;
+    return !pattern->ambiguous && is_engine(format) && open->format && open->has_content &&
+           format != open->format && format != open->format->wraps && format->wraps != open->format;
 }
 
-void on_nonzero_setting(LogParser *parser, LogMatch *match) {
-    if (match->values[0] > 0)
-        on_setting(parser, match);
+void parser_apply(LogParser *parser, LogMatch *match) {
+    const LogPattern *pattern = match->pattern;
+    if (pattern->main_model_only && parser_run(parser)->in_draft)
+        return;
+    if (is_of_another_engine(parser_run(parser), pattern)) {
+        end_server(parser);
+        add_run(parser, parser_run(parser)->run.start + 1);
+    }
+    if (pattern->begins)
+        cross_boundary(parser, pattern);
+    if (pattern->action)
+        pattern->action(parser, match);
+    OpenRun *open = parser_run(parser);
+    if (pattern->ambiguous)
+        return;
+    open->has_content |= pattern->action != NULL;
+    if (is_engine(pattern->format) && (!open->format || open->format->wraps != pattern->format))
+        open->format = pattern->format;
 }
 
-void on_asked_layers(LogParser *parser, LogMatch *match) {
-    static LogPattern whole_count = {.regex = COUNT "$"};
-    LogMatch asked;
-    if (log_pattern_match(&whole_count, match->word, match->word + strlen(match->word), &asked))
-        parser_set(parser, match, FACT_ASKED_GPU_LAYERS, asked.values[0]);
-    else
-        parser_forget(parser, FACT_ASKED_GPU_LAYERS);
+void parser_finish(LogParser *parser) {
+    end_server(parser);
 }
 
-void on_yes(LogParser *parser, LogMatch *match) {
-    parser_set(parser, match, match->pattern->fact, 1);
+void log_run_release(LogRun *run) {
+    facts_release(&run->facts);
+    free(run->requests);
+    *run = (LogRun){0};
 }
 
-void on_no(LogParser *parser, LogMatch *match) {
-    parser_set(parser, match, match->pattern->fact, 0);
-}
-
-void on_setting(LogParser *parser, LogMatch *match) {
-    if (*match->word)
-        parser_set_text(parser, match->pattern->setting, match->word);
-    else
-        parser_set_number(parser, match->pattern->setting, match->values[0]);
-}
-
-void on_switch(LogParser *parser, LogMatch *match) {
-    text_lower(match->word);
-    bool on = text_equal(match->word, "enabled");
-    if (on || text_equal(match->word, "disabled") || text_to_flag(match->word, &on))
-        parser_set_text(parser, match->pattern->setting, on ? "on" : "off");
-    else if (text_equal(match->word, "auto"))
-        on_setting(parser, match);
-}
-
-void on_gpu(LogParser *parser, LogMatch *match) {
-    if (!(fact(&parser->facts, FACT_GPUS) > 0))
-        parser_set(parser, match, FACT_GPUS, 1);
-}
-
-void on_new_load(LogParser *parser, LogMatch *match) {
-    (void)match;
-    static const FactName PER_LOAD[] = {
-        FACT_GPU_LAYERS, FACT_LAYERS,    FACT_CPU_WEIGHTS, FACT_GPU_WEIGHTS,   FACT_CPU_KV,       FACT_GPU_KV,
-        FACT_PROMPT_MS,  FACT_DECODE_MS, FACT_SAMPLE_MS,   FACT_MEMORY_NEEDED, FACT_OUT_OF_MEMORY};
-    for (size_t i = 0; i < COUNT_OF(PER_LOAD); i++)
-        parser_forget(parser, PER_LOAD[i]);
-    parser->load = (ModelLoad){0};
+void parser_release(LogParser *parser) {
+    for (OpenRun *open = parser->runs; open < parser->runs + parser->run_count; open++) {
+        log_run_release(&open->run);
+        free(open->devices);
+        strings_release(&open->sample_line);
+        strings_release(&open->reusable_line);
+    }
+    free(parser->runs);
+    free(parser->seen_in);
+    facts_release(&parser->reloads);
+    strings_release(&parser->devices);
+    strings_release(&parser->hardware);
+    buf_release(&parser->evidence);
 }

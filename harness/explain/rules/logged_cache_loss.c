@@ -3,15 +3,27 @@
 
 #include "harness/explain/rules/rule.h"
 
+enum { LEAST_GROWING_PROMPTS = 3 };
+
+/* tokpace's own requests are made to miss the cache, so for a running target only a count of lost tokens is
+ * evidence. */
 static void apply(RuleContext *context) {
-    double prompts = fact(context->facts, FACT_LOST_PROMPTS), tokens = fact(context->facts, FACT_LOST_TOKENS);
+    const Facts *facts = context->facts;
+    double tokens = fact(facts, FACT_LOST_TOKENS), growing = fact(facts, FACT_GROWING_PROMPTS);
     if (tokens > 0)
         rule_add_finding(context, true, NAN, LOG_LINES_OF(FACT_LOST_TOKENS, FACT_LOST_PROMPTS),
                          remedy_for(context, "cache-lost", 0),
-                         "it processed %.0f prompt tokens again that it had seen before", tokens);
-    else if (prompts > 0)
+                         "it processed %.0f prompt tokens again that matched its cache", tokens);
+    else if (!facts->run && fact(facts, FACT_LOST_PROMPTS) > 0)
         rule_add_finding(context, false, NAN, LOG_LINES_OF(FACT_LOST_PROMPTS),
-                         remedy_for(context, "cache-lost", 0), "it says that it could not use its cache");
+                         remedy_for(context, "cache-lost", 0),
+                         "it says that it could not use its cache, and processed the whole prompt again");
+    else if (!facts->run && growing >= LEAST_GROWING_PROMPTS)
+        rule_add_finding(context, false, NAN, LOG_LINES_OF(FACT_GROWING_PROMPTS),
+                         remedy_for(context, "cache-lost", 0),
+                         "it processed %.0f long prompts in a row, each a little longer than the last, as it "
+                         "would for a conversation without a cache",
+                         growing);
 }
 
 const Rule LOGGED_CACHE_LOSS_RULE = {"cache-lost", apply};

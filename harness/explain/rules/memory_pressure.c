@@ -12,6 +12,7 @@ static void apply(RuleContext *context) {
     const Contention *contention = &facts->contention;
     double rate = (double)contention->major_faults / contention->seconds,
            needed = fact(facts, FACT_MEMORY_NEEDED), memory = fact(facts, FACT_MEMORY);
+    double free_mib = fact(facts, FACT_MEMORY_FREE);
     if (2 * contention->faulting_windows > contention->windows && rate >= LEAST_FAULTS_PER_S)
         rule_add_finding(context, true,
                          contention->paging_s > 0 ? 100 * contention->paging_s / contention->seconds : NAN,
@@ -19,13 +20,23 @@ static void apply(RuleContext *context) {
                          "once warm, it still read pages from disk, with %.0f major faults a second", rate);
     else if (fact(facts, FACT_OUT_OF_MEMORY) > 0)
         rule_add_finding(context, true, NAN, LOG_LINES_OF(FACT_OUT_OF_MEMORY),
-                         remedy_for(context, "memory-pressure", 0), "it says that it ran out of memory");
+                         warned_remedy(context, "memory-pressure", FACT_OUT_OF_MEMORY), "%s",
+                         meaning_of(facts, FACT_OUT_OF_MEMORY, "it says that it ran out of memory"));
+    else if (fact(facts, FACT_OVER_WORKING_SET) == 1)
+        rule_add_finding(context, true, NAN, LOG_LINES_OF(FACT_OVER_WORKING_SET),
+                         remedy_for(context, "memory-pressure", 0),
+                         "it allocated more than Metal can keep resident");
+    else if (needed > free_mib && !(contention->cpu_s > 0))
+        rule_add_finding(context, false, NAN, LOG_LINES_OF(FACT_MEMORY_NEEDED, FACT_MEMORY_FREE),
+                         remedy_for(context, "memory-pressure", 0),
+                         "it needs %.0f MiB, and its machine had %.0f free", needed, free_mib);
     else if (needed > CROWDED_FRACTION * memory && !(contention->cpu_s > 0))
         rule_add_finding(context, false, NAN, LOG_LINES_OF(FACT_MEMORY_NEEDED, FACT_MEMORY),
                          remedy_for(context, "memory-pressure", 0), "it needs %.0f of its machine's %.0f MiB",
                          needed, memory);
     else
-        context->ruled_out = contention->cpu_s > 0 || !isnan(needed + memory);
+        /* A log cannot show what other programs took after the load. */
+        context->ruled_out = contention->cpu_s > 0 || (facts->run && !isnan(needed + memory));
 }
 
 const Rule MEMORY_PRESSURE_RULE = {"memory-pressure", apply};

@@ -7,13 +7,19 @@
 static void apply(RuleContext *context) {
     const Facts *facts = context->facts;
     double lacks = fact(facts, FACT_LACKS_AVX), has = fact(facts, FACT_CPU_HAS_AVX);
-
+    double lacks_avx2 = fact(facts, FACT_LACKS_AVX2), has_avx2 = fact(facts, FACT_CPU_HAS_AVX2);
     if (lacks == 1 && has != 0 && !all_is_on_gpu(facts))
         rule_add_finding(context, has == 1, NAN, LOG_LINES_OF(FACT_LACKS_AVX, FACT_CPU_HAS_AVX),
                          remedy_for(context, "no-simd", 0), "it runs without AVX, %s",
                          has == 1 ? "which its CPU has" : "which nearly every x86 CPU has");
-    else
+    else if (lacks_avx2 == 1 && has_avx2 != 0 && has != 0 && !all_is_on_gpu(facts))
+        rule_add_finding(context, false, NAN, LOG_LINES_OF(FACT_LACKS_AVX2, FACT_CPU_HAS_AVX2),
+                         remedy_for(context, "no-simd", 0), "it runs with AVX but without AVX2, %s",
+                         has_avx2 == 1 ? "which its CPU has" : "which most x86 CPUs since 2013 have");
+    else if (facts->run)
         context->ruled_out = !isnan(lacks);
+    else
+        context->ruled_out = lacks == 0 && lacks_avx2 == 0;
 }
 
 const Rule NO_SIMD_RULE = {"no-simd", apply};

@@ -1,6 +1,7 @@
-/* The questions that the cpu-fallback and partial-offload rules both ask. */
+/* The questions about where the model is that several rules ask. */
 #pragma once
 
+#include "common/util/text.h"
 #include "harness/explain/rules/rule.h"
 
 /* Whether the size of the weights on the CPU was measured. A size from a log is weaker evidence, because it
@@ -23,4 +24,23 @@ static inline bool nothing_is_offloaded(const Facts *facts) {
     if (fact(facts, FACT_CPU_WEIGHTS) > 0 && (fact(facts, FACT_CPU_KV) > 0 || weights_are_measured(facts)))
         return true;
     return fact(facts, FACT_ASKED_GPU_LAYERS) == 0 && !(fact(facts, FACT_GPU_LAYERS) > 0);
+}
+
+/* Whether the engine runs on the CPU alone, or says that it has nothing else. */
+static inline bool uses_only_cpu(const Facts *facts) {
+    return nothing_is_offloaded(facts) || (fact(facts, FACT_CPU_ONLY) == 1 && !has_gpu_buffers(facts));
+}
+
+/* With all of a model on the GPUs, a forward pass has a piece for each of them and one for the embeddings. A
+ * piece for each layer means that every layer sends some operation to the CPU. */
+static inline bool layers_visit_cpu(const Facts *facts) {
+    return all_is_on_gpu(facts) && fact(facts, FACT_EXPERTS_ON_CPU) != 1 &&
+           fact(facts, FACT_GPU_WEIGHTS) > 0 && !(fact(facts, FACT_CPU_LAYER_WEIGHTS) > 0) &&
+           !(fact(facts, FACT_CPU_WEIGHTS) > fact(facts, FACT_GPU_WEIGHTS) / 2) &&
+           fact(facts, FACT_GRAPH_SPLITS) >= fmax(fact(facts, FACT_LAYERS), 16);
+}
+
+static inline bool uses_flash_attention(const Facts *facts) {
+    return text_equal(json_text(facts->settings, "flash_attn"), "on") &&
+           fact(facts, FACT_ATTENTION_REFUSED) != 1;
 }

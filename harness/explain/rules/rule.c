@@ -9,6 +9,11 @@ char *remedy_for(const RuleContext *context, const char *key, double number) {
     return preset_remedy(context->facts->engine, key, number);
 }
 
+char *warned_remedy(const RuleContext *context, const char *key, FactName name) {
+    const char *advice = context->facts->facts[name].advice;
+    return advice ? xstrdup(advice) : remedy_for(context, key, 0);
+}
+
 void rule_add_finding(RuleContext *context, bool proven, double cost_pct, const FactName *shown, char *remedy,
                       const char *evidence_format, ...) {
     const Facts *facts = context->facts;

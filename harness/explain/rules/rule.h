@@ -22,6 +22,14 @@ typedef struct {
  * must be in suites/presets/unknown.ini. The caller frees the result. */
 char *remedy_for(const RuleContext *context, const char *key, double number);
 
+/* The advice that came with the log's warning about `name`, or else what remedy_for gives for `key`. */
+char *warned_remedy(const RuleContext *context, const char *key, FactName name);
+
+/* What the log's warning about `name` means, as a clause, or else `otherwise`. */
+static inline const char *meaning_of(const Facts *facts, FactName name, const char *otherwise) {
+    return facts->facts[name].meaning ? facts->facts[name].meaning : otherwise;
+}
+
 /* With everything on the GPU, the CPU does too little for its speed to matter. */
 static inline bool all_is_on_gpu(const Facts *facts) {
     return fact(facts, FACT_GPU_LAYERS) >= fact(facts, FACT_LAYERS) && !(fact(facts, FACT_CPU_KV) > 0);
@@ -40,4 +48,4 @@ extern const Rule CPU_FALLBACK_RULE, PARTIAL_OFFLOAD_RULE, TOO_MANY_THREADS_RULE
     DEBUG_BUILD_RULE, SAMPLER_BOUND_RULE, DEPTH_CLIFF_RULE, SETTINGS_DIFFER_RULE, TRANSPORT_OVERHEAD_RULE,
     REQUEST_OVERHEAD_RULE, BUFFERED_STREAM_RULE, CACHE_HIT_RULE, MEMORY_PRESSURE_RULE, THROTTLED_RULE,
     NOISY_MACHINE_RULE, OUTPUT_CHANGED_RULE;
-extern const Rule LOGGED_CACHE_LOSS_RULE, LOGGED_RELOADS_RULE, LOGGED_DRAFTS_RULE;
+extern const Rule LOGGED_CACHE_LOSS_RULE, LOGGED_RELOADS_RULE, LOGGED_DRAFTS_RULE, ATTENTION_FALLBACK_RULE, VRAM_SPILL_RULE, KV_FULL_RULE, SLOW_KERNEL_RULE, ENCODER_ON_CPU_RULE;

@@ -1,6 +1,7 @@
 /* Finds sampling that takes a large part of each token's time, as when the whole vocabulary is sorted for
  * each token. */
 #include <math.h>
+#include <stdio.h>
 
 #include "common/util/alloc.h"
 #include "harness/explain/rules/rule.h"
@@ -58,11 +59,14 @@ static void apply(RuleContext *context) {
 
     bool large = sample_ms >= LEAST_MS && sample_ms >= LARGE_FRACTION * token_ms && sample_ms <= token_ms;
     context->ruled_out = !large && !isnan(sample_ms + token_ms);
+    char request[32] = "";
+    if (!facts->run && fact(facts, FACT_TIMED_REQUEST) > 0)
+        snprintf(request, sizeof request, "in request %.0f, ", fact(facts, FACT_TIMED_REQUEST));
     if (large && (from_timers || !contention_is_high(&facts->contention)))
         rule_add_finding(context, from_timers || facts->cases_interleaved, 100 * sample_ms / token_ms,
                          LOG_LINES_OF(FACT_SAMPLE_MS, FACT_DECODE_MS),
                          remedy_for(context, "sampler-bound", 0),
-                         "sampling takes %.1f of %.1f ms a token, %s", sample_ms, token_ms,
+                         "%ssampling takes %.1f of %.1f ms a token, %s", request, sample_ms, token_ms,
                          from_timers ? "by its own timer" : "going by greedy decoding");
 }
 

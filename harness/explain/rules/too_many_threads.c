@@ -26,7 +26,8 @@ static void apply(RuleContext *context) {
                          remedy_for(context, "too-many-threads", cpus), "%.0f threads share %.0f CPUs",
                          threads, cpus);
     else
-        context->ruled_out = threads <= cpus || contention->cpu_s > 0;
+        /* A log counts the machine's CPUs, and cannot show a container's quota. */
+        context->ruled_out = (facts->run && threads <= cpus) || contention->cpu_s > 0;
 }
 
 const Rule TOO_MANY_THREADS_RULE = {"too-many-threads", apply};

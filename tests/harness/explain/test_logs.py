@@ -144,7 +144,7 @@ FAULTS = [
     ),
     Fault(
         "vllm",
-        "memory-pressure",
+        "kv-full",
         healthy("vllm", "0 reqs, GPU", "9 reqs, Preemptions: 12, GPU"),
         "Preemptions: 12",
         "--max-num-seqs",
@@ -194,9 +194,7 @@ class Logs(ProgramTest):
         self.assertEqual(self.answer(content), [])
 
     def codes_of_a_part(self, text):
-        """The causes named for a piece of a log. A short piece may not be recognised as a log at all."""
-        result = self.tokpace("explain", "-", text=text, status=None)
-        self.assertTrue(result.returncode == 0 or "no line of a log" in result.stderr, result)
+        result = self.tokpace("explain", "-", text=text)
         return set(re.findall(r"^Cause \(([\w-]+),", result.stdout, re.M))
 
     def texts(self):
@@ -215,13 +213,12 @@ class Logs(ProgramTest):
                     for piece in quote.split(" ... "):
                         self.assertIn(squeezed(piece.replace("`", "")), squeezed(fault.text.replace("`", "")))
 
-    def test_healthy_logs_have_no_cause_and_other_text_is_refused(self):
+    def test_healthy_logs_have_no_cause(self):
         logs = list(LOGS.glob("healthy-*.log"))
         self.assertGreater(len(logs), 4)
         for path in logs:
             self.assertEqual(causes(self.json("explain", path)), {})
         self.assertIn("Cause not found", self.tokpace("explain", logs[0]).stdout)
-        self.refused(["explain", self.write("notes.txt", "It is slow.")], "no line of a log")
         self.refused(["explain", "gone.log"], "no file, and no target")
 
     def test_a_log_is_of_another_machine_and_markdown_has_no_secret_or_home(self):
@@ -274,13 +271,16 @@ class Logs(ProgramTest):
         timings = "".join(text.splitlines(keepends=True)[-3:])
         self.assertEqual(self.answer(text + timings * 10000), self.answer(text))
 
-    def test_only_the_last_load_counts(self):
+    def test_a_healthy_run_before_or_after_hides_no_fault(self):
         for fault in FAULTS:
             for between in ("", CHATTER):
-                with self.subTest(fault.engine, quote=fault.quote, large=bool(between)):
-                    self.assert_healthy(fault.text + between + healthy(fault.engine))
-                    found = causes(self.explain(healthy(fault.engine) + between + fault.text))
-                    self.assertEqual(list(found), [fault.code])
+                for parts in ((fault.text, healthy(fault.engine)), (healthy(fault.engine), fault.text)):
+                    with self.subTest(fault.engine, quote=fault.quote, first=parts[0] == fault.text):
+                        report = self.explain(between.join(parts))
+                        self.assertEqual(list(causes(report)), [fault.code])
+                        self.assertNotIn(fault.code, report["ruled_out"])
+                        expected = [[fault.code] if part == fault.text else [] for part in parts]
+                        self.assertEqual([run["codes"] for run in report["runs"]], expected)
 
     def test_a_cut_invents_no_cause(self):
         for engine in ENGINES:

@@ -1,0 +1,21 @@
+/* Finds a multimodal model whose encoder is on the CPU, although its language model is not. */
+#include <math.h>
+#include <stdio.h>
+
+#include "harness/explain/rules/offload.h"
+
+static void apply(RuleContext *context) {
+    const Facts *facts = context->facts;
+    double ms = fact(facts, FACT_ENCODER_MS);
+    if (fact(facts, FACT_ENCODER_ON_CPU) != 1 || uses_only_cpu(facts))
+        return;
+    char cost[48] = "";
+    if (ms > 0)
+        snprintf(cost, sizeof cost, ", and took %.0f ms for an image", ms);
+    rule_add_finding(context, has_gpu_buffers(facts) && ms > 0, NAN,
+                     LOG_LINES_OF(FACT_ENCODER_ON_CPU, FACT_ENCODER_MS),
+                     warned_remedy(context, "encoder-on-cpu", FACT_ENCODER_ON_CPU), "%s%s",
+                     meaning_of(facts, FACT_ENCODER_ON_CPU, "its encoder runs on the CPU"), cost);
+}
+
+const Rule ENCODER_ON_CPU_RULE = {"encoder-on-cpu", apply};
