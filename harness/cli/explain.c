@@ -13,7 +13,8 @@
 
 static bool explain_log(const char *path, Explanation *explanation, Error *err) {
     Buf bytes = {0};
-    bool ok = paste_read(path, &bytes, err) && explain_text(path_name(paste_name(path)), &bytes, explanation, err);
+    bool ok =
+        paste_read(path, &bytes, err) && explain_text(path_name(paste_name(path)), &bytes, explanation, err);
     buf_release(&bytes);
     return ok;
 }

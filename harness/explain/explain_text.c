@@ -27,9 +27,12 @@ static bool check_is_text(const char *name, const Buf *bytes, Error *err) {
             controls++;
     }
     if (!seen)
-        return FAIL(err, "%s is empty. If it was to be an engine's log, redirect standard error too, with 2>&1", name);
+        return FAIL(err,
+                    "%s is empty. If it was to be an engine's log, redirect standard error too, with 2>&1",
+                    name);
     return controls <= seen / 50 + 1 ||
-           FAIL(err, "%s is a binary file, and not a log. To check a model, use 'tokpace doctor --model'", name);
+           FAIL(err, "%s is a binary file, and not a log. To check a model, use 'tokpace doctor --model'",
+                name);
 }
 
 static size_t count_code(const Findings *findings, const char *code) {
@@ -51,7 +54,8 @@ static void report_findings(const Findings *found, TextRun *run, bool name_the_r
         if (distinct->count == before)
             continue;
         Finding finding = *each;
-        finding.evidence = name_the_run ? xprintf("%s: %s", run->name, each->evidence) : xstrdup(each->evidence);
+        finding.evidence =
+            name_the_run ? xprintf("%s: %s", run->name, each->evidence) : xstrdup(each->evidence);
         findings_add(reported, &finding);
         free(finding.evidence);
     }

@@ -36,17 +36,20 @@ void suggest_next_steps(const LogText *log, Explanation *explanation) {
     Strings *steps = &explanation->next_steps;
     const char *url = log_format_of(log->engine)->url;
     if (!log->complete)
-        strings_add(steps, "The log is so large that only its latest lines of each kind were read, and nothing "
-                           "was ruled out. For an earlier run, cut that part out and explain it alone.");
+        strings_add(steps,
+                    "The log is so large that only its latest lines of each kind were read, and nothing "
+                    "was ruled out. For an earlier run, cut that part out and explain it alone.");
     for (size_t i = 0; i < log->run_count; i++)
         ask_for_more(&log->runs[i], &explanation->runs[i], steps);
-    strings_adopt(steps, xprintf("%s 'tokpace explain %s' on its machine, which times each part of a request.",
-                                 explanation->findings.count ? "Before and after a remedy, run" : "Run",
-                                 url ? url : "URL"));
+    strings_adopt(steps,
+                  xprintf("%s 'tokpace explain %s' on its machine, which times each part of a request.",
+                          explanation->findings.count ? "Before and after a remedy, run" : "Run",
+                          url ? url : "URL"));
     if (explanation->verdict || log->rates.count > 1)
-        strings_add(steps, "To find what separates a fast setup from a slow one, run 'tokpace explain FAST SLOW' "
-                           "with their URLs or versions. For two versions, 'tokpace bisect FAST SLOW' finds the "
-                           "commit.");
+        strings_add(steps,
+                    "To find what separates a fast setup from a slow one, run 'tokpace explain FAST SLOW' "
+                    "with their URLs or versions. For two versions, 'tokpace bisect FAST SLOW' finds the "
+                    "commit.");
     double rate = slowest_rate(explanation);
     char *option = rate >= 0.01 ? xprintf(" --gen-tps %.2f", rate) : xstrdup("");
     strings_adopt(steps, xprintf("Run 'tokpace doctor --model FILE%s' there, for the speed that the hardware "

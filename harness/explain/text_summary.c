@@ -24,7 +24,8 @@ static char *name_of_run(const LogText *log, const LogRun *run) {
     bool has_other_loads = run->load > 1 || (run < last && run[1].start == run->start);
     if (last->start == 1)
         return xprintf("load %zu", run->load);
-    return has_other_loads ? xprintf("start %zu, load %zu", run->start, run->load) : xprintf("start %zu", run->start);
+    return has_other_loads ? xprintf("start %zu, load %zu", run->start, run->load)
+                           : xprintf("start %zu", run->start);
 }
 
 static char *name_of_request(const LogText *log, Place place) {
@@ -106,14 +107,15 @@ static void compare_extremes(const LogText *log, Explanation *explanation) {
     Place fastest = {0}, slowest = {0};
     for (size_t i = 0; i < log->run_count; i++)
         find_extremes(&log->runs[i], &fastest, &slowest);
-    if (!fastest.request || !slowest.request || fastest.request->gen_tps < LEAST_RATIO * slowest.request->gen_tps)
+    if (!fastest.request || !slowest.request ||
+        fastest.request->gen_tps < LEAST_RATIO * slowest.request->gen_tps)
         return;
     char *fast = name_of_request(log, fastest), *slow = name_of_request(log, slowest);
     char *fast_tps = number_text(fastest.request->gen_tps), *slow_tps = number_text(slowest.request->gen_tps);
     add_differences(&fastest.run->facts, &slowest.run->facts, explanation);
     explanation->verdict =
-        xprintf("It generated %s tok/s in %s and %s in %s, which is %.1f times as slow.%s", fast_tps, fast, slow_tps,
-                slow, fastest.request->gen_tps / slowest.request->gen_tps,
+        xprintf("It generated %s tok/s in %s and %s in %s, which is %.1f times as slow.%s", fast_tps, fast,
+                slow_tps, slow, fastest.request->gen_tps / slowest.request->gen_tps,
                 explanation->difference_count ? " Below, base is the former and head the latter." : "");
     free(fast);
     free(slow);
@@ -127,8 +129,9 @@ static char *title_of(const char *name, const LogText *log, const Explanation *e
         if (run->engine && !strings_contain(&engines, run->engine))
             strings_add(&engines, run->engine);
     char *list = strings_join(&engines, " and ");
-    char *title = engines.count ? xprintf("%s, %s %s", name, log->recognised ? "a log of" : "a text about", list)
-                                : xprintf("%s, a text that names no engine", name);
+    char *title = engines.count
+                      ? xprintf("%s, %s %s", name, log->recognised ? "a log of" : "a text about", list)
+                      : xprintf("%s, a text that names no engine", name);
     free(list);
     strings_release(&engines);
     return title;

@@ -21,8 +21,8 @@ void text_understood_to_json(const Explanation *explanation, cJSON *root) {
         json_add_size(object, "requests", run->requests);
         json_add_texts(object, "codes", &run->codes);
     }
-    for (const TextFigures *each = explanation->figures; each < explanation->figures + explanation->figure_count;
-         each++) {
+    for (const TextFigures *each = explanation->figures;
+         each < explanation->figures + explanation->figure_count; each++) {
         cJSON *object = json_push_object(figures);
         json_add_text(object, "name", each->name);
         cJSON_AddNumberToObject(object, "load_ms", each->load_ms);
@@ -71,7 +71,8 @@ static char *count_text(double count) {
 }
 
 static void add_figures(Page *page, const Explanation *explanation) {
-    static const char *const HEADINGS[] = {"timings", "load ms", "prompt", "tok/s", "generated", "tok/s", NULL};
+    static const char *const HEADINGS[] = {"timings",   "load ms", "prompt", "tok/s",
+                                           "generated", "tok/s",   NULL};
     Strings *cells = page_add_table(page, HEADINGS, 1);
     for (size_t i = 0; i < MIN(explanation->figure_count, MOST_ROWS); i++) {
         const TextFigures *each = &explanation->figures[i];

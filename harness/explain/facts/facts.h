@@ -16,12 +16,12 @@ typedef enum {
     FACT_CPU_HAS_AVX2, /* flag */
     FACT_DEBUG_BUILD,  /* flag */
 
-    FACT_GPUS,           /* the GPUs that the engine's machine is known to have */
-    FACT_GPU_NAMED,      /* flag: the text shows a GPU, which may belong to another machine */
-    FACT_GPU_UNUSABLE,   /* flag: the engine says that its GPU back end is missing, or did not start */
-    FACT_GPU_SKIPPED,    /* flag: the engine's search for GPUs failed, or passed over one */
-    FACT_SOFTWARE_GPU,   /* flag: the engine's only GPU is emulated on the CPU */
-    FACT_CPU_ONLY,       /* flag: the engine runs on its CPU back end, and does not say that this is a fault */
+    FACT_GPUS,         /* the GPUs that the engine's machine is known to have */
+    FACT_GPU_NAMED,    /* flag: the text shows a GPU, which may belong to another machine */
+    FACT_GPU_UNUSABLE, /* flag: the engine says that its GPU back end is missing, or did not start */
+    FACT_GPU_SKIPPED,  /* flag: the engine's search for GPUs failed, or passed over one */
+    FACT_SOFTWARE_GPU, /* flag: the engine's only GPU is emulated on the CPU */
+    FACT_CPU_ONLY,     /* flag: the engine runs on its CPU back end, and does not say that this is a fault */
     FACT_CPU_ON_PURPOSE, /* flag: the engine was told to use its CPU back end */
     FACT_NONE_OFFLOADED, /* flag: the engine says in so many words that it offloaded no layer */
     FACT_PART_ON_CPU,    /* flag: the engine says that it keeps a part on the CPU, and gives no sizes */
@@ -39,7 +39,7 @@ typedef enum {
     FACT_CPU_KV,
     FACT_GPU_KV,
     FACT_EXPERTS,        /* in each layer, if the model is a mixture of experts */
-    FACT_EXPERTS_ON_CPU, /* flag: the user chose to keep experts on the CPU */
+    FACT_EXPERTS_ON_CPU, /* flag: experts are kept on the CPU on purpose */
     FACT_GPU_UTIL_PCT,   /* measured while the engine generates */
     FACT_CPU_UTIL_PCT,   /* measured; 100 is one core */
 
@@ -59,6 +59,7 @@ typedef enum {
 
     FACT_PREEMPTED,       /* flag: the engine put requests back in the queue, to make room in its KV cache */
     FACT_KV_FULL_REPORTS, /* the reports in which the KV cache was full while requests waited */
+    FACT_KV_RETRIES,      /* the times that a batch found no room in the KV cache, and was tried again */
     FACT_LOST_PROMPTS,    /* the prompts that the engine says it had to process from their start */
     FACT_LOST_TOKENS,     /* the tokens of such prompts that the cache could have supplied */
     FACT_GROWING_PROMPTS, /* long prompts in a row, each processed whole and a little longer than the last */
@@ -74,19 +75,21 @@ typedef enum {
     FACT_SAMPLE_MS,
     FACT_TIMED_REQUEST, /* which request that is, counted from 1; unknown if there is only one */
 
-    /* What a log states, from which derived_facts.c works out some of the above. No rule reads these. */
+    /* What a log states, from which derived_facts.c works out some of the above. */
     FACT_X86,               /* flag */
     FACT_AVX_VARIANT,       /* flag: ggml loaded a variant of its CPU back end that uses AVX */
     FACT_UNIFIED_MEMORY,    /* flag: the GPU shares the CPU's memory */
     FACT_GPU_LISTED,        /* flag: a tool such as nvidia-smi lists a GPU */
     FACT_GPU_NOT_BUILT,     /* flag: the program was built without a GPU back end */
     FACT_FOUND_NO_GPU,      /* flag: the engine's search for GPUs ended without one */
+    FACT_GPU_BACK_END,      /* flag: the process that runs the model loaded a back end for a GPU */
     FACT_VRAM_TOTAL,        /* of the largest GPU */
     FACT_ALLOCATION_FAILED, /* flag: the engine may yet try again with less */
     FACT_FITS_BY_TRIAL,     /* flag: the engine finds out what fits by trying to allocate it */
     FACT_FITTING,           /* flag: llama.cpp is trying out placements, so its sizes are only projections */
     FACT_FIT_FAILED,        /* flag: the engine loads the model as it was told to, whether or not it fits */
     FACT_BLOCKS,            /* the model's repeating layers */
+    FACT_GPU_BLOCKS,        /* those of them that the engine set out to offload */
     FACT_VOCABULARY,
     FACT_D_MODEL,
     FACT_BITS_PER_WEIGHT,

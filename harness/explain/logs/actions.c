@@ -46,6 +46,11 @@ static void on_positive(LogParser *parser, LogMatch *match) {
         on_yes(parser, match);
 }
 
+static void on_count(LogParser *parser, LogMatch *match) {
+    if (match->pattern->fact != FACT_COUNT)
+        parser_add(parser, parser_facts(parser), match, match->pattern->fact, 1);
+}
+
 static void on_switch(LogParser *parser, LogMatch *match) {
     text_lower(match->word);
     bool on = text_equal(match->word, "enabled");
@@ -59,8 +64,8 @@ static void on_switch(LogParser *parser, LogMatch *match) {
 }
 
 static const NamedAction PLAIN_ACTIONS[] = {
-    {"setting", on_setting},   {"value", on_value},   {"yes", on_yes}, {"no", on_no},
-    {"positive", on_positive}, {"switch", on_switch}, {0},
+    {"setting", on_setting},   {"value", on_value},   {"yes", on_yes},     {"no", on_no},
+    {"positive", on_positive}, {"switch", on_switch}, {"count", on_count}, {0},
 };
 
 LogAction *log_action_named(const char *name) {

@@ -55,7 +55,8 @@ static void on_threads(LogParser *parser, LogMatch *match) {
  * every feature with 0 or 1, and a new list gives only the features that are on. */
 static void read_features(const LogParser *parser, LogMatch *match, Strings *on, Strings *off) {
     /* An item is written "| AVX = 1", "CPU : AVX = 1" or "CPU.0.AVX=1". */
-    static LogPattern item = {.regex = "(?: \\|)? (?:CPU : |CPU\\.\\d+\\.)?+(?<word>[A-Z0-9_]{1,31}) = {count}"};
+    static LogPattern item = {.regex =
+                                  "(?: \\|)? (?:CPU : |CPU\\.\\d+\\.)?+(?<word>[A-Z0-9_]{1,31}) = {count}"};
     const char *at = match->start;
     LogMatch feature;
     for (int count = 0; count < MOST_FEATURES && log_pattern_match(&item, at, parser->text_end, &feature);
@@ -77,7 +78,8 @@ static void on_features(LogParser *parser, LogMatch *match) {
     bool complete = strings_contain(&off, "NEON") || strings_contain(&on, "LLAMAFILE") ||
                     strings_contain(&on, "OPENMP") || strings_contain(&on, "REPACK");
     complete |= strings_contain(&off, "AVX2") && strings_contain(&on, "SSE3");
-    bool x86 = parser_fact(parser, FACT_X86) == 1 || strings_contain(&on, "SSE3") || strings_contain(&off, "NEON");
+    bool x86 =
+        parser_fact(parser, FACT_X86) == 1 || strings_contain(&on, "SSE3") || strings_contain(&off, "NEON");
     parser_forget(parser, FACT_LACKS_AVX);
     parser_forget(parser, FACT_LACKS_AVX2);
     if (avx || other_simd || (complete && x86))
@@ -139,7 +141,8 @@ static void on_cpu_flags(LogParser *parser, LogMatch *match) {
 }
 
 const NamedAction BUILD_ACTIONS[] = {
-    {"build", on_build},         {"build-line", on_build_line}, {"threads", on_threads},
-    {"features", on_features},   {"cpu-variant", on_variant},   {"cpu-level", on_cpu_level},
+    {"build", on_build},         {"build-line", on_build_line},
+    {"threads", on_threads},     {"features", on_features},
+    {"cpu-variant", on_variant}, {"cpu-level", on_cpu_level},
     {"cpu-flags", on_cpu_flags}, {0},
 };

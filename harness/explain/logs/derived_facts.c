@@ -11,6 +11,11 @@
 /* No known model has embeddings larger than this. */
 #define MOST_EMBEDDINGS_MIB 8192
 
+/* No GPU that people offload a part of a model to holds more than this. */
+#define LARGEST_GPU_MIB (96 * 1024)
+/* A forward pass may have this many pieces for each GPU, if tensors were placed by hand. */
+#define MOST_SPLITS_PER_GPU 8
+
 static double or_zero(const Facts *facts, FactName name) {
     return fmax(fact(facts, name), 0);
 }
@@ -32,8 +37,8 @@ static void derive_layer_weights(Facts *facts) {
     if (fact(facts, FACT_LAYER_EMBEDDINGS) == 1 || isnan(fact(facts, FACT_CPU_WEIGHTS)))
         return;
     /* An upper bound: embeddings often have more bits per weight than the rest of the model. */
-    double embeddings_mib =
-        fact(facts, FACT_VOCABULARY) * fact(facts, FACT_D_MODEL) * fmax(fact(facts, FACT_BITS_PER_WEIGHT), 16) / 8 * 0x1p-20;
+    double embeddings_mib = fact(facts, FACT_VOCABULARY) * fact(facts, FACT_D_MODEL) *
+                            fmax(fact(facts, FACT_BITS_PER_WEIGHT), 16) / 8 * 0x1p-20;
     double cpu_mib = cpu_weights(facts);
     if (embeddings_mib > 0 && fact(facts, FACT_FILE_SIZE) > 0)
         facts_set(facts, FACT_CPU_LAYER_WEIGHTS, fmax(cpu_mib - embeddings_mib, 0), NULL);
@@ -119,8 +124,8 @@ static void derive_fullest_device(OpenRun *open) {
 }
 
 /* Whether the log ends too early to show that the CPU's instructions matter. Ollama's runners for GPUs are
- * built for old CPUs, and it may list only the features of its base library. The builds of mistral.rs for GPUs
- * have no AVX. */
+ * built for old CPUs, and it may list only the features of its base library. The builds of mistral.rs for
+ * GPUs have no AVX. */
 static bool simd_is_undecided(const Facts *facts) {
     if (preset_is(facts->engine, "ollama"))
         return isnan(fact(facts, FACT_CPU_WEIGHTS));
@@ -152,6 +157,60 @@ static void derive_layers(Facts *facts) {
         settings_set_number(facts, "n_gpu_layers", all_on_cpu ? 0 : fact(facts, FACT_GPU_LAYERS));
 }
 
+/* What a log that lacks the count of offloaded layers still shows about them. */
+static void derive_partial_layers(OpenRun *open) {
+    Facts *facts = &open->run.facts;
+    double blocks = fact(facts, FACT_BLOCKS), gpu_blocks = fact(facts, FACT_GPU_BLOCKS);
+    if (open->reported_layers)
+        return;
+    /* The CPU's layers are listed first, so a list that ends among them does not show that there are no
+     * others. */
+    if (open->layers_on_cpu > 0 && open->layers_on_gpu == 0 && open->layers_on_cpu < blocks) {
+        if (fact(facts, FACT_GPUS) > 0)
+            facts_copy(facts, FACT_PART_ON_CPU,
+                       &(Fact){1, facts->facts[FACT_GPU_LAYERS].log_lines, NULL, NULL});
+        facts_set(facts, FACT_GPU_LAYERS, NAN, NULL);
+        facts_set(facts, FACT_LAYERS, NAN, NULL);
+    } else if (isnan(fact(facts, FACT_GPU_LAYERS)) && gpu_blocks < blocks) {
+        facts_copy(facts, FACT_GPU_LAYERS, &facts->facts[FACT_GPU_BLOCKS]);
+        facts_set(facts, FACT_LAYERS, blocks + 1, NULL);
+    } else if (isnan(fact(facts, FACT_GPU_LAYERS)) && gpu_blocks > 0 && preset_is(facts->engine, "ollama") &&
+               fact(facts, FACT_PLANNED_SIZE) > fact(facts, FACT_PLANNED_ROOM)) {
+        facts_copy(facts, FACT_PART_ON_CPU,
+                   &(Fact){1, facts->facts[FACT_PLANNED_SIZE].log_lines,
+                           "by its own estimate, only a part of the model fits in the GPU", NULL});
+    }
+}
+
+/* Finds a process that has nothing but the CPU, by the lines that it would otherwise have printed. Every
+ * engine has loaded its back ends by the time that it lists the CPU's features. */
+static void derive_cpu_only(OpenRun *open) {
+    Facts *facts = &open->run.facts;
+    if (!isnan(fact(facts, FACT_CPU_ONLY)) || fact(facts, FACT_GPU_BACK_END) == 1 || open->gpu_compute > 0)
+        return;
+    bool listed_features = !isnan(fact(facts, FACT_LACKS_AVX));
+    FactName evidence = FACT_COUNT;
+    if (fact(facts, FACT_GRAPH_SPLITS) == 1 && fact(facts, FACT_CPU_KV) > 0)
+        evidence = FACT_CPU_KV;
+    else if (listed_features && fact(facts, FACT_UNPLACED_KV) > 0 && isnan(fact(facts, FACT_GPU_LAYERS)) &&
+             isnan(fact(facts, FACT_GPU_BLOCKS)) && fact(facts, FACT_CPU_WEIGHTS) > 0)
+        evidence = FACT_CPU_WEIGHTS;
+    else if (listed_features && fact(facts, FACT_AVX_VARIANT) >= 0 && isnan(fact(facts, FACT_GPU_WEIGHTS)))
+        evidence = FACT_AVX_VARIANT;
+    if (evidence != FACT_COUNT)
+        facts_copy(facts, FACT_CPU_ONLY, &(Fact){1, facts->facts[evidence].log_lines, NULL, NULL});
+}
+
+/* Nothing but an override, by the user or by llama.cpp's own fitting, leaves so much of a mixture on the CPU
+ * while all its layers count as offloaded. */
+static void derive_experts_on_cpu(Facts *facts) {
+    double on_cpu = fact(facts, FACT_CPU_LAYER_WEIGHTS);
+    bool all_offloaded = fact(facts, FACT_GPU_LAYERS) >= fact(facts, FACT_LAYERS);
+    bool of_mixture = fact(facts, FACT_EXPERTS) > 1 && on_cpu > fact(facts, FACT_GPU_WEIGHTS) / 10;
+    if (all_offloaded && isnan(fact(facts, FACT_EXPERTS_ON_CPU)) && (of_mixture || on_cpu > LARGEST_GPU_MIB))
+        facts_set(facts, FACT_EXPERTS_ON_CPU, 1, NULL);
+}
+
 static void derive_run(OpenRun *open) {
     Facts *facts = &open->run.facts;
     if (fact(facts, FACT_MEMORY) == 0)
@@ -166,9 +225,15 @@ static void derive_run(OpenRun *open) {
      * as free. */
     if (isnan(fact(facts, FACT_VRAM_FREE)) && !(fact(facts, FACT_GPUS) > 1) && open->device_count < 2)
         facts_copy(facts, FACT_VRAM_FREE, &facts->facts[FACT_VRAM_TOTAL]);
+    if (fact(facts, FACT_GRAPH_SPLITS) > 1 &&
+        fact(facts, FACT_GRAPH_SPLITS) < MOST_SPLITS_PER_GPU * (double)open->device_count)
+        facts_set(facts, FACT_GRAPH_SPLITS, NAN, NULL);
+    derive_partial_layers(open);
+    derive_cpu_only(open);
     derive_layers(facts);
     derive_simd(facts);
     derive_layer_weights(facts);
+    derive_experts_on_cpu(facts);
     derive_memory_needed(open);
     derive_fitting_layers(open);
 }

@@ -44,6 +44,7 @@ void on_gpu(LogParser *parser, LogMatch *match) {
 static void on_gpu_count(LogParser *parser, LogMatch *match) {
     if (match->values[0] > 0) {
         show_gpus(parser, match, match->values[0]);
+        parser_set(parser, match, FACT_GPU_BACK_END, 1);
         parser_forget(parser, FACT_GPU_UNUSABLE);
     }
 }
@@ -95,7 +96,8 @@ static void on_listed_device(LogParser *parser, LogMatch *match) {
 
 /* Old versions of Ollama give the CPU an id like a GPU's, so only the library tells them apart. */
 static void on_ollama_device(LogParser *parser, LogMatch *match) {
-    static LogPattern cpu = {.regex = "{skip}library=(?i:cpu)"}, metal = {.regex = "{skip}library=(?i:metal)"};
+    static LogPattern cpu = {.regex = "{skip}library=(?i:cpu)"},
+                      metal = {.regex = "{skip}library=(?i:metal)"};
     LogMatch library;
     if (log_pattern_match(&cpu, match->start, match->end, &library)) {
         parser_set(parser, match, FACT_MEMORY, match->values[0]);
@@ -155,7 +157,8 @@ static void on_device_projection(LogParser *parser, LogMatch *match) {
     parser_set(parser, match, FACT_PLANNED_ROOM, match->values[1]);
 }
 
-/* A row of llama.cpp's breakdown of memory. The numbers are the device's size and what the engine has on it. */
+/* A row of llama.cpp's breakdown of memory. The numbers are the device's size and what the engine has on it.
+ */
 static void on_breakdown(LogParser *parser, LogMatch *match) {
     double total = match->values[0], used = match->values[1];
     if (parser_fact(parser, FACT_FITTING) == 1 || !(total > 0) ||

@@ -7,9 +7,9 @@
 enum {
     LEAST_PER_PATTERN = 128, /* a load may print one line for each layer, and few models have more layers */
     MOST_PER_PATTERN = 2048,
-    MOST_KEPT = 8192, /* of all the patterns together, unless each is down to its least */
-    LONGEST_CONTEXT = 768,  /* in bytes on each side of an occurrence, for a log whose lines were joined */
-    LONGEST_SPACING = 48,   /* the most bytes between two letters of a literal */
+    MOST_KEPT = 8192,      /* of all the patterns together, unless each is down to its least */
+    LONGEST_CONTEXT = 768, /* in bytes on each side of an occurrence, for a log whose lines were joined */
+    LONGEST_SPACING = 48,  /* the most bytes between two letters of a literal */
     BUCKETS = 1 << 15,
 };
 
@@ -112,8 +112,9 @@ static size_t *find_occurrences(LogPatterns patterns, const char *text, size_t s
     *complete = true;
     for (size_t i = 0; i < patterns.count; i++) {
         const Search *search = &searches[i];
-        /* A line that only identifies the engine says no more for being repeated. */
-        bool states_facts = patterns.items[i].action || patterns.items[i].begins;
+        /* A line that only identifies the engine, or names a GPU, says no more for being repeated. */
+        const LogPattern *pattern = &patterns.items[i];
+        bool states_facts = (pattern->action || pattern->begins) && pattern->fact != FACT_GPU_NAMED;
         size_t kept = MIN(search->found, states_facts ? share : LEAST_PER_PATTERN);
         if (states_facts && kept < search->found)
             *complete = false;

@@ -60,6 +60,9 @@ static const char *const FACT_NAMES[FACT_COUNT] = {
     [FACT_FILE_SIZE] = "file-size",
     [FACT_BITS_PER_WEIGHT] = "bits-per-weight",
     [FACT_LAYER_EMBEDDINGS] = "layer-embeddings",
+    [FACT_GPU_BACK_END] = "gpu-back-end",
+    [FACT_GPU_BLOCKS] = "gpu-blocks",
+    [FACT_KV_RETRIES] = "kv-retries",
     [FACT_UNPLACED_KV] = "unplaced-kv",
 };
 
@@ -103,7 +106,8 @@ static bool read_line(const LogFormat *format, const IniSection *section, Error 
                           .ambiguous = text_equal(value_of(section, "ambiguous"), "yes"),
                           .main_model_only = text_equal(value_of(section, "main_model_only"), "yes")};
     if (!check_keys(section,
-                    "versions|match|action|fact|setting|means|advice|begins|once|ambiguous|main_model_only", err) ||
+                    "versions|match|action|fact|setting|means|advice|begins|once|ambiguous|main_model_only",
+                    err) ||
         !read_fact(value_of(section, "fact"), &pattern.fact, err) ||
         (begins && !text_check_choice("boundary", begins, "start|load", err)))
         return false;

@@ -6,8 +6,8 @@
 #include "harness/explain/logs/formats.h"
 
 /* What people paste or write beside a log, whether before or after it. */
-static const FactName FACTS_BESIDE_A_LOG[] = {FACT_GPU_LISTED, FACT_GPU_NAMED, FACT_VRAM_TOTAL, FACT_CPU_HAS_AVX,
-                                              FACT_CPU_HAS_AVX2};
+static const FactName FACTS_BESIDE_A_LOG[] = {FACT_GPU_LISTED, FACT_GPU_NAMED, FACT_VRAM_TOTAL,
+                                              FACT_CPU_HAS_AVX, FACT_CPU_HAS_AVX2};
 
 static void copy_if_unknown(Facts *facts, FactName name, const Fact *source) {
     if (isnan(fact(facts, name)) && !isnan(source->value))

@@ -24,8 +24,8 @@ static bool ends_in_digit(const char *bytes, size_t size) {
 
 /* Returns the text to search, for the caller to free. */
 static char *repaired_text(const char *bytes, size_t size) {
-    /* paste_repair keeps only the message of a JSON record. llama-server's records of 2023 and 2024 have their
-     * facts in other members, so a space is put before them. */
+    /* paste_repair keeps only the message of a JSON record. llama-server's records of 2023 and 2024 have
+     * their facts in other members, so a space is put before them. */
     static Regex own_record = {.pattern = "(?m)^\\{(?=\"(?:timestamp|tid|function|build)\":)"};
     Buf marked = {0};
     size_t copied = 0;
@@ -52,19 +52,22 @@ static bool is_identified(const LogFormat *format, const LogMatch *matches, size
     return format->prefix && memmem(bytes, size, format->prefix, strlen(format->prefix));
 }
 
-/* Sets `applies` for each format whose patterns are to be used. Returns the engine to assume for lines that do
- * not show their own, or NULL. That is a wrapper, if the text has one. */
-static const LogFormat *identify_engines(bool *applies, const LogMatch *matches, size_t count, const char *bytes,
-                                         size_t size) {
+static void apply_format(bool *applies, const LogFormat *format) {
+    for (; format; format = format->wraps)
+        applies[format - log_formats().items] = true;
+}
+
+/* Sets `applies` for each format whose patterns are to be used. Returns the engine to assume for lines that
+ * do not show their own, or NULL. That is a wrapper, if the text has one. */
+static const LogFormat *identify_engines(bool *applies, const LogMatch *matches, size_t count,
+                                         const char *bytes, size_t size) {
     LogFormats formats = log_formats();
     const LogFormat *outermost = NULL;
     for (const LogFormat *format = formats.items; format < formats.items + formats.count; format++) {
         bool of_tools = format->engine == preset_unknown();
         if (!of_tools && !is_identified(format, matches, count, bytes, size))
             continue;
-        applies[format - formats.items] = true;
-        if (format->wraps)
-            applies[format->wraps - formats.items] = true;
+        apply_format(applies, format);
         if (!of_tools && (!outermost || format->wraps))
             outermost = format;
     }
@@ -138,7 +141,8 @@ static void read_rates(LogText *log, const char *text) {
 
 void log_text_read(LogText *log, const char *bytes, size_t size) {
     *log = (LogText){.complete = true};
-    char *excerpt = size > LARGEST_WHOLE_LOG ? log_excerpt(log_patterns(), bytes, size, &log->complete) : NULL;
+    char *excerpt =
+        size > LARGEST_WHOLE_LOG ? log_excerpt(log_patterns(), bytes, size, &log->complete) : NULL;
     if (excerpt) {
         bytes = excerpt;
         size = strlen(excerpt);
@@ -149,6 +153,8 @@ void log_text_read(LogText *log, const char *bytes, size_t size) {
     bool *applies = xcalloc(log_formats().count, sizeof *applies);
     const LogFormat *outermost = identify_engines(applies, matches, count, bytes, size);
     const Preset *mentioned = outermost ? NULL : preset_of_engine(text);
+    if (mentioned)
+        apply_format(applies, log_format_of(mentioned));
     LogParser parser;
     parser_init(&parser, text);
     apply_matches(&parser, matches, count, applies);

@@ -25,8 +25,8 @@ typedef struct {
 typedef struct {
     const Preset *engine; /* of the first run; never NULL */
     bool recognised;      /* false if the engine is unknown, or only mentioned */
-    bool complete;        /* false if the text is so large that only its latest lines of each kind were read */
-    LogRun *runs;         /* in the order of the text; there is at least one */
+    bool complete; /* false if the text is so large that only its latest lines of each kind were read */
+    LogRun *runs;  /* in the order of the text; there is at least one */
     size_t run_count;
     Strings hardware; /* the GPUs and CPUs that the text names */
     Strings rates;    /* if no run has a request, the speeds that the prose gives, as in "12 tok/s" */

@@ -11,7 +11,7 @@ typedef void LogAction(LogParser *parser, LogMatch *match);
 
 /* The [format] section of one file of patterns. Any text may be NULL. */
 typedef struct LogFormat {
-    const Preset *engine;          /* the unknown engine for the output of tools, which may be beside any log */
+    const Preset *engine; /* the unknown engine for the output of tools, which may be beside any log */
     const struct LogFormat *wraps; /* the engine whose lines this one's log has too, or NULL */
     const char *prefix;            /* identifies the engine, although paste_repair removes it */
     const char *get_log, *url;

@@ -14,7 +14,8 @@ static void mark_placed(LogParser *parser) {
     open->loaded = open->run.shows_load = true;
 }
 
-/* The word is the number of layers to offload. A word that is no count, such as -1, lets the engine choose. */
+/* The word is the number of layers to offload. A word that is no count, such as -1, lets the engine choose.
+ * Where -1 asks for every layer, the pattern names a fact to set for it. */
 static void on_asked_layers(LogParser *parser, LogMatch *match) {
     static LogPattern whole_count = {.regex = "{count}$"};
     LogMatch asked;
@@ -23,6 +24,8 @@ static void on_asked_layers(LogParser *parser, LogMatch *match) {
         parser_set(parser, match, FACT_ASKED_GPU_LAYERS, asked.values[0]);
     else
         parser_forget(parser, FACT_ASKED_GPU_LAYERS);
+    if (match->pattern->fact != FACT_COUNT && text_equal(match->word, "-1"))
+        parser_set(parser, match, match->pattern->fact, 1);
 }
 
 static void set_layers(LogParser *parser, const LogMatch *match, double on_gpu, double all) {
@@ -34,7 +37,7 @@ static void set_layers(LogParser *parser, const LogMatch *match, double on_gpu, 
 static void on_offloaded(LogParser *parser, LogMatch *match) {
     if (match->values[0] > match->values[1])
         return;
-    if (parser_run(parser)->reported_layers)
+    if (parser_run(parser)->reported_layers || parser_fact(parser, FACT_GRAPH_SPLITS) > 0)
         parser_begin_load(parser);
     parser_run(parser)->reported_layers = true;
     mark_placed(parser);
@@ -45,7 +48,8 @@ static void on_offloaded(LogParser *parser, LogMatch *match) {
  * for more layers than the plan has, Ollama follows the request. */
 static void on_plan(LogParser *parser, LogMatch *match) {
     on_asked_layers(parser, match);
-    double all = match->values[0], planned = match->values[1], asked = parser_fact(parser, FACT_ASKED_GPU_LAYERS);
+    double all = match->values[0], planned = match->values[1],
+           asked = parser_fact(parser, FACT_ASKED_GPU_LAYERS);
     parser_run(parser)->run.shows_load = true;
     parser_set(parser, match, FACT_LAYERS, all);
     if (planned == 0 || !(asked > planned))
@@ -189,8 +193,8 @@ static void on_layer_range(LogParser *parser, LogMatch *match) {
     add_layers(parser, match, match->values[1] - match->values[0] + 1);
     mark_placed(parser);
     LogMatch memory;
-    if (device_is_host(match->word) && log_pattern_match(&memory_gib, match->end, parser->text_end, &memory) &&
-        memory.values[0] < 1e6)
+    if (device_is_host(match->word) &&
+        log_pattern_match(&memory_gib, match->end, parser->text_end, &memory) && memory.values[0] < 1e6)
         parser_set(parser, match, FACT_MEMORY, memory.values[0] * 1024);
 }
 

@@ -78,4 +78,5 @@ static void on_eviction(LogParser *parser, LogMatch *match) {
     parser_add(parser, &parser->reloads, match, FACT_EVICTIONS, 1);
 }
 
-const NamedAction RELOAD_ACTIONS[] = {{"loaded", on_loaded}, {"model", on_model}, {"eviction", on_eviction}, {0}};
+const NamedAction RELOAD_ACTIONS[] = {
+    {"loaded", on_loaded}, {"model", on_model}, {"eviction", on_eviction}, {0}};

@@ -12,7 +12,7 @@ enum {
     LEAST_LOST_TOKENS = 256,     /* fewer are a template's opening, which any two conversations share */
     LEAST_GROWING_PROMPT = 2048, /* a shorter prompt costs too little to call for a cache */
     LEAST_DRAFTED = 32,
-    FULL_KV_PCT = 95,
+    FULL_KV_PCT = 90,
 };
 /* A conversation's next prompt is longer by a turn, and a sweep of lengths grows faster. */
 #define LARGEST_GROWTH 1.25
@@ -54,7 +54,8 @@ static void on_counted_generation(LogParser *parser, LogMatch *match) {
     add_rate(parser, PHASE_GENERATION, match->values[0], match->values[1]);
 }
 
-/* With a working cache, a conversation's turns are short to process. Without, each is longer than the last. */
+/* With a working cache, a conversation's turns are short to process. Without, each is longer than the last.
+ */
 static void note_processed(LogParser *parser, const LogMatch *match, double tokens) {
     OpenRun *open = parser_run(parser);
     double last = open->last_prompt_tokens;
@@ -82,8 +83,8 @@ static void keep_line(LogParser *parser, const LogMatch *match, Strings *line) {
     strings_add(line, parser_evidence(parser, match));
 }
 
-/* Without a count of runs, the generation's timer gives the number of tokens. The newer line's own count is of
- * no use, because it includes the prompt's tokens, which are not sampled. */
+/* Without a count of runs, the generation's timer gives the number of tokens. The newer line's own count is
+ * of no use, because it includes the prompt's tokens, which are not sampled. */
 static void on_sample_timer(LogParser *parser, LogMatch *match) {
     OpenRun *open = parser_run(parser);
     open->sample_total_ms = match->values[0];
@@ -183,12 +184,14 @@ static void add_to_mean(LogParser *parser, const LogMatch *match, FactName name,
 
 static void on_accepted_length(LogParser *parser, LogMatch *match) {
     if (match->values[0] >= 1)
-        add_to_mean(parser, match, FACT_ACCEPTED_LENGTH, &parser_run(parser)->accepted_length, match->values[0]);
+        add_to_mean(parser, match, FACT_ACCEPTED_LENGTH, &parser_run(parser)->accepted_length,
+                    match->values[0]);
 }
 
 static void on_accepted_fraction(LogParser *parser, LogMatch *match) {
     if (match->values[0] <= 1)
-        add_to_mean(parser, match, FACT_ACCEPTED_PCT, &parser_run(parser)->accepted_pct, 100 * match->values[0]);
+        add_to_mean(parser, match, FACT_ACCEPTED_PCT, &parser_run(parser)->accepted_pct,
+                    100 * match->values[0]);
 }
 
 /* The numbers are the accepted and the drafted tokens of the latest request. Each of its steps yields one
@@ -202,7 +205,8 @@ static void on_accepted_tokens(LogParser *parser, LogMatch *match) {
         return;
     add_to_mean(parser, match, FACT_ACCEPTED_PCT, &open->accepted_pct, 100 * accepted / drafted);
     if (tokens > accepted && drafted > tokens / 2)
-        add_to_mean(parser, match, FACT_ACCEPTED_LENGTH, &open->accepted_length, tokens / (tokens - accepted));
+        add_to_mean(parser, match, FACT_ACCEPTED_LENGTH, &open->accepted_length,
+                    tokens / (tokens - accepted));
 }
 
 const NamedAction REQUEST_ACTIONS[] = {

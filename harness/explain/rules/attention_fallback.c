@@ -13,11 +13,12 @@ static void apply(RuleContext *context) {
                          warned_remedy(context, "attention-fallback", FACT_ATTENTION_REFUSED), "%s",
                          meaning_of(facts, FACT_ATTENTION_REFUSED, "it could not use its fastest attention"));
     else if (layers_visit_cpu(facts) && uses_flash_attention(facts))
-        rule_add_finding(context, false, NAN, LOG_LINES_OF(FACT_GPU_LAYERS, FACT_GRAPH_SPLITS),
-                         remedy_for(context, "attention-fallback", 0),
-                         "every layer is on the GPU, yet a forward pass has %.0f pieces, as when the GPU has no "
-                         "flash attention for this type of KV cache and the CPU does it",
-                         splits);
+        rule_add_finding(
+            context, false, NAN, LOG_LINES_OF(FACT_GPU_LAYERS, FACT_GRAPH_SPLITS),
+            remedy_for(context, "attention-fallback", 0),
+            "every layer is on the GPU, yet a forward pass has %.0f pieces, as when the GPU has no "
+            "flash attention for this type of KV cache and the CPU does it",
+            splits);
 }
 
 const Rule ATTENTION_FALLBACK_RULE = {"attention-fallback", apply};

@@ -26,8 +26,8 @@ static char *remedy(const RuleContext *context) {
         return xstrdup("Free the GPU's memory, or use a smaller model or context.");
     /* If an engine offloads by default and was not told otherwise, then it must have failed to reach the GPU.
      */
-    bool by_default = fact(facts, FACT_GPU_LAYERS) == 0 && !facts->engine->offloads_by_default && isnan(asked) &&
-                      fact(facts, FACT_CPU_ONLY) != 1;
+    bool by_default = fact(facts, FACT_GPU_LAYERS) == 0 && !facts->engine->offloads_by_default &&
+                      isnan(asked) && fact(facts, FACT_CPU_ONLY) != 1;
     if (asked != 0 && !by_default)
         return remedy_for(context, "gpu-not-reached", 0);
     return remedy_for(context, fitting > 0 ? "offload-some" : "offload-all", fitting);
@@ -61,8 +61,9 @@ static void report_placement(RuleContext *context, bool proven) {
     buf_release(&evidence);
 }
 
-/* Whether a part of a log suggests that someone expected a GPU to work, and that it did not. A machine without
- * a GPU prints some of the same lines, so those count only if the engine has not said that it has none. */
+/* Whether a part of a log suggests that someone expected a GPU to work, and that it did not. A machine
+ * without a GPU prints some of the same lines, so those count only if the engine has not said that it has
+ * none. */
 static bool fragment_shows_fallback(const Facts *facts) {
     bool says_none = fact(facts, FACT_NONE_OFFLOADED) == 1 && !(fact(facts, FACT_GPU_LAYERS) > 0);
     /* An engine that offloads by default asks for layers by itself. */

@@ -4,10 +4,21 @@
 
 #include "harness/explain/rules/offload.h"
 
+/* A GPU encodes even a large image in less. */
+#define SLOW_IMAGE_MS 5000
+
 static void apply(RuleContext *context) {
     const Facts *facts = context->facts;
     double ms = fact(facts, FACT_ENCODER_MS);
-    if (fact(facts, FACT_ENCODER_ON_CPU) != 1 || uses_only_cpu(facts))
+    if (uses_only_cpu(facts))
+        return;
+    bool has_gpu = has_gpu_buffers(facts) || fact(facts, FACT_GPUS) > 0 || fact(facts, FACT_GPU_NAMED) == 1 ||
+                   fact(facts, FACT_ASKED_GPU_LAYERS) > 0;
+    if (isnan(fact(facts, FACT_ENCODER_ON_CPU)) && ms >= SLOW_IMAGE_MS && has_gpu)
+        rule_add_finding(context, false, NAN, LOG_LINES_OF(FACT_ENCODER_MS),
+                         remedy_for(context, "encoder-on-cpu", 0),
+                         "it took %.0f ms for an image, as an encoder on the CPU does", ms);
+    if (fact(facts, FACT_ENCODER_ON_CPU) != 1)
         return;
     char cost[48] = "";
     if (ms > 0)

@@ -13,10 +13,12 @@ static void apply(RuleContext *context) {
     if (length < LEAST_USEFUL_LENGTH)
         rule_add_finding(context, false, NAN, LOG_LINES_OF(FACT_ACCEPTED_LENGTH),
                          remedy_for(context, "drafts-rejected", 0),
-                         "a step of speculative decoding yields %.2f tokens, and a plain step yields 1", length);
+                         "a step of speculative decoding yields %.2f tokens, and a plain step yields 1",
+                         length);
     else if (isnan(length) && pct < LEAST_USEFUL_PCT)
         rule_add_finding(context, false, NAN, LOG_LINES_OF(FACT_ACCEPTED_PCT),
-                         remedy_for(context, "drafts-rejected", 0), "it accepts %.0f%% of the drafted tokens", pct);
+                         remedy_for(context, "drafts-rejected", 0), "it accepts %.0f%% of the drafted tokens",
+                         pct);
 }
 
 const Rule LOGGED_DRAFTS_RULE = {"drafts-rejected", apply};

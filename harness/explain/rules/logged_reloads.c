@@ -15,10 +15,9 @@ static void apply(RuleContext *context) {
                          same_model ? "the same model" : "a model", reloads, reloads > 1 ? "s" : "",
                          fact(facts, FACT_RELOAD_S));
     else if (evictions > 1)
-        rule_add_finding(context, false, NAN, LOG_LINES_OF(FACT_EVICTIONS),
-                         remedy_for(context, "model-reloads", 0),
-                         "it unloaded a model %.0f times, which the next request for it must load again",
-                         evictions);
+        rule_add_finding(
+            context, false, NAN, LOG_LINES_OF(FACT_EVICTIONS), remedy_for(context, "model-reloads", 0),
+            "it unloaded a model %.0f times, which the next request for it must load again", evictions);
 }
 
 const Rule LOGGED_RELOADS_RULE = {"model-reloads", apply};

@@ -31,13 +31,15 @@ static inline bool uses_only_cpu(const Facts *facts) {
     return nothing_is_offloaded(facts) || (fact(facts, FACT_CPU_ONLY) == 1 && !has_gpu_buffers(facts));
 }
 
-/* With all of a model on the GPUs, a forward pass has a piece for each of them and one for the embeddings. A
- * piece for each layer means that every layer sends some operation to the CPU. */
+/* With all of a model on the GPUs, a forward pass has a piece for each of them and one for the embeddings.
+ * Many more mean that the layers send some operation to the CPU. In a hybrid model, only every fourth has
+ * attention. */
 static inline bool layers_visit_cpu(const Facts *facts) {
     return all_is_on_gpu(facts) && fact(facts, FACT_EXPERTS_ON_CPU) != 1 &&
-           fact(facts, FACT_GPU_WEIGHTS) > 0 && !(fact(facts, FACT_CPU_LAYER_WEIGHTS) > 0) &&
+           fact(facts, FACT_LAYER_EMBEDDINGS) != 1 && fact(facts, FACT_GPU_WEIGHTS) > 0 &&
+           !(fact(facts, FACT_CPU_LAYER_WEIGHTS) > 0) &&
            !(fact(facts, FACT_CPU_WEIGHTS) > fact(facts, FACT_GPU_WEIGHTS) / 2) &&
-           fact(facts, FACT_GRAPH_SPLITS) >= fmax(fact(facts, FACT_LAYERS), 16);
+           fact(facts, FACT_GRAPH_SPLITS) >= fmax(fact(facts, FACT_LAYERS) / 2, 16);
 }
 
 static inline bool uses_flash_attention(const Facts *facts) {

@@ -7,11 +7,11 @@
 /* Weights on the CPU below either of these limits are rounding, or small tensors that always stay there. */
 #define LEAST_FRACTION 0.02
 #define LEAST_LOGGED_MIB 8
-#define LARGEST_GPU_MIB (96 * 1024)
 
 /* All the weights, or NaN. */
 static double weights_mib(const Facts *facts) {
-    return fmax(fact(facts, FACT_FILE_SIZE), fact(facts, FACT_GPU_WEIGHTS) + fact(facts, FACT_CPU_LAYER_WEIGHTS));
+    return fmax(fact(facts, FACT_FILE_SIZE),
+                fact(facts, FACT_GPU_WEIGHTS) + fact(facts, FACT_CPU_LAYER_WEIGHTS));
 }
 
 /* Gives the remedy for the key `first`, which may be NULL. Unless every layer is known to fit, advice on
@@ -61,7 +61,8 @@ static void report_layers(RuleContext *context, bool proven) {
 /* Whether what is on the CPU would fit beside what is on the GPU. It is false if that is not known. */
 static bool rest_fits(const Facts *facts) {
     double used = known_or_zero(fact(facts, FACT_GPU_WEIGHTS)) + known_or_zero(fact(facts, FACT_GPU_KV));
-    double rest = known_or_zero(fact(facts, FACT_CPU_LAYER_WEIGHTS)) + known_or_zero(fact(facts, FACT_CPU_KV));
+    double rest =
+        known_or_zero(fact(facts, FACT_CPU_LAYER_WEIGHTS)) + known_or_zero(fact(facts, FACT_CPU_KV));
     return used + rest < fact(facts, FACT_VRAM_FREE);
 }
 
@@ -69,7 +70,7 @@ static bool rest_fits(const Facts *facts) {
 static void note_experts(RuleContext *context) {
     rule_add_finding(context, false, NAN, LOG_LINES_OF(FACT_EXPERTS_ON_CPU, FACT_CPU_WEIGHTS, FACT_VRAM_FREE),
                      remedy_for(context, "keep-experts", 0),
-                     "%.0f MiB of weights are on the CPU, where it was told to keep experts",
+                     "%.0f MiB of weights are on the CPU, where it keeps experts",
                      fact(context->facts, FACT_CPU_WEIGHTS));
     context->findings->items[context->findings->count - 1].is_cause = false;
 }
@@ -89,9 +90,7 @@ static void report_buffers(RuleContext *context, bool proven, double on_cpu, dou
     buf_printf(&evidence, " MiB of %s are on the CPU", what);
     if (fitting >= 0 && layers > 0)
         buf_printf(&evidence, "; about %.0f of %.0f layers fit", fitting, layers);
-    /* Without the GPU's size, only the experts of a large mixture are taken not to fit. */
-    bool has_room = fact(facts, FACT_VRAM_FREE) > 0 ? weights_are_measured(facts) || rest_fits(facts)
-                                                    : !(fact(facts, FACT_CPU_LAYER_WEIGHTS) > LARGEST_GPU_MIB);
+    bool has_room = !(fact(facts, FACT_VRAM_FREE) > 0) || weights_are_measured(facts) || rest_fits(facts);
     rule_add_finding(context, proven, NAN,
                      LOG_LINES_OF(FACT_GPU_LAYERS, FACT_CPU_KV, FACT_GPU_KV, FACT_CPU_LAYER_WEIGHTS,
                                   FACT_CPU_WEIGHTS, FACT_GPU_WEIGHTS, FACT_FITTING_LAYERS),
@@ -105,10 +104,12 @@ static bool layer_count_is_reliable(const Facts *facts) {
     return !logged || has_gpu_buffers(facts) || fact(facts, FACT_GPUS) > 0;
 }
 
-/* The logs of vLLM and SGLang may give the weights that they leave on the CPU without giving those on the GPU. */
+/* The logs of vLLM and SGLang may give the weights that they leave on the CPU without giving those on the
+ * GPU. */
 static bool log_shows_layer_weights_on_cpu(const Facts *facts) {
     double on_gpu = fmax(fact(facts, FACT_GPU_WEIGHTS), 0);
-    bool uses_gpu = on_gpu > 0 || fact(facts, FACT_CPU_LAYER_WEIGHTS) > known_or_zero(fact(facts, FACT_CPU_WEIGHTS));
+    bool uses_gpu =
+        on_gpu > 0 || fact(facts, FACT_CPU_LAYER_WEIGHTS) > known_or_zero(fact(facts, FACT_CPU_WEIGHTS));
     return uses_gpu && fact(facts, FACT_CPU_LAYER_WEIGHTS) > fmax(LEAST_FRACTION * on_gpu, LEAST_LOGGED_MIB);
 }
 

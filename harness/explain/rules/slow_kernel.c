@@ -15,7 +15,7 @@ static void apply(RuleContext *context) {
     else if (layers_visit_cpu(facts) && !uses_flash_attention(facts))
         rule_add_finding(context, false, NAN, LOG_LINES_OF(FACT_GPU_LAYERS, FACT_GRAPH_SPLITS),
                          remedy_for(context, "slow-kernel", 0),
-                         "every layer is on the GPU, yet a forward pass has %.0f pieces, so each layer runs "
+                         "every layer is on the GPU, yet a forward pass has %.0f pieces, so its layers run "
                          "some operation on the CPU",
                          fact(facts, FACT_GRAPH_SPLITS));
 }

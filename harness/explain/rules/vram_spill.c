@@ -11,10 +11,11 @@ static void apply(RuleContext *context) {
     const Facts *facts = context->facts;
     double used = fact(facts, FACT_DEVICE_USED), room = fact(facts, FACT_DEVICE_ROOM);
     if (room > 0 && used > LEAST_EXCESS * room && fact(facts, FACT_OUT_OF_MEMORY) != 1)
-        rule_add_finding(context, false, NAN, LOG_LINES_OF(FACT_DEVICE_ROOM, FACT_DEVICE_USED),
-                         remedy_for(context, "vram-spill", used - room),
-                         "it put %.0f MiB on a GPU that had room for %.0f, so the rest is in the host's memory",
-                         used, room);
+        rule_add_finding(
+            context, false, NAN, LOG_LINES_OF(FACT_DEVICE_ROOM, FACT_DEVICE_USED),
+            remedy_for(context, "vram-spill", used - room),
+            "it put %.0f MiB on a GPU that had room for %.0f, so the rest is in the host's memory", used,
+            room);
 }
 
 const Rule VRAM_SPILL_RULE = {"vram-spill", apply};

@@ -31,7 +31,8 @@ TEST(every_file_of_patterns_loads) {
 }
 
 TEST(numbers_are_read_in_any_locale_and_sizes_in_mib) {
-    static LogPattern count = {.regex = "n = {count}"}, real = {.regex = "{real} ms"}, size = {.regex = "{size}"};
+    static LogPattern count = {.regex = "n = {count}"}, real = {.regex = "{real} ms"},
+                      size = {.regex = "{size}"};
     assert_near(value_of(&count, "n=32,000"), 32000, 0);
     assert_near(value_of(&count, "n\n =  4096, 128"), 4096, 0);
     assert_near(value_of(&real, "1.234,5 ms"), 1234.5, 0);

@@ -101,7 +101,7 @@ FAULTS = [
         "partial-offload",
         healthy("ollama", *SPLIT, "offload=33", "offload=20", "11264 MiB", "3700 MiB"),
         "offloaded 20/33",
-        "num_ctx",
+        "weights alone are more than the GPU's 3700 MiB",
     ),
     Fault("localai", "cpu-fallback", log("localai-no-layers"), "NGPULayers:0", "gpu_layers: 34 "),
     # (24576 - 512 for the driver - 400 to compute) / (605 of weights + 80 of cache) is 34.5.
@@ -127,7 +127,7 @@ FAULTS = [
         "Layers 20-31: cpu",
         "--num-device-layers",
     ),
-    Fault("mistral-rs", "debug-build", healthy("mistral-rs", *MISTRAL_DEBUG), "target/debug/", "--release"),
+    Fault("mistral-rs", "debug-build", healthy("mistral-rs", *MISTRAL_DEBUG), "[unoptimized", "--release"),
     Fault(
         "vllm",
         "partial-offload",

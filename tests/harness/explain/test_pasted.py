@@ -14,6 +14,67 @@ with (PASTED / "expected.tsv").open() as table:
     CASES = list(csv.DictReader(table, delimiter="\t"))
 
 
+FEATURES = "AVX = 1 | AVX2 = 1 | FMA = 1 | NEON = 0 | BLAS = 0 | SSE3 = 1 |\n"
+CPU_VARIANT = "load_backend: loaded CPU backend from lib/libggml-cpu-haswell.so\n"
+SYSTEM = "source=ggml.go:100 msg=system CPU.0.SSE3=1 CPU.0.AVX=1 CPU.0.AVX2=1 CPU.0.LLAMAFILE=1 compiler=cgo(gcc)\n"
+PLAN = "msg=offload library=cuda layers.requested=-1 layers.model=33 layers.offload=33 layers.split=\n"
+RETRY = "srv  update_slots: failed to find free space in the KV cache, retrying with smaller batch size\n"
+ALL_LAYERS = (
+    "load_tensors: offloaded 65/65 layers to GPU\nload_tensors: CUDA0 model buffer size = 9000.00 MiB\n"
+)
+EXPERTS = "print_info: n_expert = 128\n" + ALL_LAYERS + "load_tensors: CPU model buffer size = 60000.00 MiB\n"
+# A cause, a fragment that shows it, and a like fragment that shows none.
+FRAGMENTS = [
+    ("cpu-fallback", "I built it with -DGGML_CUDA=on.\n" + FEATURES, FEATURES),
+    (
+        "cpu-fallback",
+        "Llama(path, n_gpu_layers=-1) in llama-cpp-python\n" + FEATURES,
+        "llama-cpp-python\n" + FEATURES,
+    ),
+    (
+        "cpu-fallback",
+        "llama.cpp says BLAS=0 on my RTX 3060.",
+        "llama.cpp with LLAMA_OPENBLAS=0 on my RTX 3060.",
+    ),
+    (
+        "cpu-fallback",
+        PLAN + CPU_VARIANT + SYSTEM,
+        PLAN + "loaded Vulkan backend from x\n" + CPU_VARIANT + SYSTEM,
+    ),
+    ("cpu-fallback", "inference compute id=cpu library=cpu\n", "inference compute id=GPU-0 library=CUDA\n"),
+    (
+        "cpu-fallback",
+        "On my M2 Max:\nllama_kv_cache: CPU KV buffer size = 512.00 MiB\nllama_context: graph splits = 1\n",
+        "On my M2 Max:\nllama_kv_cache: Metal KV buffer size = 512.00 MiB\nllama_context: graph splits = 1\n",
+    ),
+    (
+        "partial-offload",
+        "print_info: n_layer = 40\nload_tensors: offloading 10 repeating layers to GPU\n",
+        "print_info: n_layer = 40\nload_tensors: offloading 40 repeating layers to GPU\n",
+    ),
+    ("partial-offload", "Ollama shows 40%/60% CPU/GPU.", "Ollama shows no CPU/GPU split."),
+    ("partial-offload", EXPERTS.replace("= 128", "= 0"), EXPERTS),
+    (
+        "slow-kernel",
+        "vllm serve m --enforce-eager --port 1\n",
+        "vllm says: use '--enforce-eager' in the CLI\n",
+    ),
+    ("slow-kernel", ALL_LAYERS + "graph splits = 34\n", ALL_LAYERS + "graph splits = 2\n"),
+    ("kv-full", RETRY * 3, RETRY),
+    ("encoder-on-cpu", ALL_LAYERS + "image slice encoded in 40000 ms\n", "image slice encoded in 40000 ms\n"),
+    (
+        "drafts-rejected",
+        "draft acceptance 0.05 (50 accepted / 1000 generated)\n",
+        "draft acceptance 0.70 (700 accepted / 1000 generated)\n",
+    ),
+    (
+        "memory-pressure",
+        "WARNING: failed to allocate 512.00 MB of pinned memory: out of memory\n",
+        "ggml_backend_sched_alloc_splits: failed to allocate graph, reserving\n",
+    ),
+]
+
+
 def pasted(name):
     return (PASTED / f"{name}.txt").read_text()
 
@@ -58,6 +119,17 @@ class Pasted(ProgramTest):
                 found = causes(self.explain(line + "\n"))
                 self.assertEqual(list(found), ["cpu-fallback"])
                 self.assertEqual(found["cpu-fallback"]["certainty"], "suspected")
+
+    def test_a_fragment_shows_its_cause_and_a_like_one_shows_none(self):
+        for code, faulty, healthy in FRAGMENTS:
+            with self.subTest(faulty):
+                self.assertEqual(list(causes(self.explain(faulty))), [code])
+                self.assertEqual(list(causes(self.explain(healthy))), [])
+
+    def test_a_list_of_layers_that_ends_among_the_cpus_proves_no_fallback(self):
+        text = "ggml_cuda_init: found 1 CUDA devices:\nprint_info: n_layer = 32\n"
+        text += "".join(f"load_tensors: layer {layer} assigned to device CPU\n" for layer in range(8))
+        self.assertEqual(list(causes(self.explain(text))), ["partial-offload"])
 
     def test_a_large_log_is_cut_down_but_rules_nothing_out(self):
         report = self.explain(pasted("healthy-ollama-cuda") + timings(20) * 8000)
