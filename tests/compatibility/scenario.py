@@ -61,7 +61,7 @@ class Scenario(ProgramTest):
         yield "gate", self.json("gate", *UNTIL_SURE, status=1)
         yield "track", self.json(*TRACK)
         yield "calibrate", self.json("calibrate", *CASE, "--time", "500ms", "--budget", "1s")
-        yield "explain", self.json("explain", ROOT / "tests/harness/explain/logs/localai-no-layers.log")
+        yield "explain", self.json("explain", ROOT / "tests/harness/explain/logs/localai-some-layers.log")
         yield "import", self.json("import", "bench.txt")
         self.write("project/slower.txt", (FIXTURES / "bench.txt").read_text().replace("142.31", "12.31"))
         yield "compare-unpaired", self.json("compare", "bench.txt", "slower.txt", status=1)

@@ -63,10 +63,11 @@ typedef enum {
     FACT_LOST_PROMPTS,    /* the prompts that the engine says it had to process from their start */
     FACT_LOST_TOKENS,     /* the tokens of such prompts that the cache could have supplied */
     FACT_GROWING_PROMPTS, /* long prompts in a row, each processed whole and a little longer than the last */
-    FACT_RELOADS,         /* the times that a model was loaded again, soon after it had been loaded */
-    FACT_RELOAD_S,        /* the seconds that those loads took */
-    FACT_SAME_MODEL,      /* flag: the log names the model of those loads, so it is surely the same */
-    FACT_EVICTIONS,       /* the times that the engine unloaded a model to load one */
+    FACT_RESTARTED_PROMPTS, /* prompts a little longer than the cached one, but processed from their start */
+    FACT_RELOADS,           /* the times that a model was loaded again, soon after it had been loaded */
+    FACT_RELOAD_S,          /* the seconds that those loads took */
+    FACT_SAME_MODEL,        /* flag: the log names the model of those loads, so it is surely the same */
+    FACT_EVICTIONS,         /* the times that the engine unloaded a model to load one */
     FACT_ACCEPTED_LENGTH, /* the tokens that a step of speculative decoding yields; 1 if no draft is right */
     FACT_ACCEPTED_PCT,    /* of the drafted tokens */
 

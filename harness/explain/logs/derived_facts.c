@@ -190,7 +190,8 @@ static void derive_cpu_only(OpenRun *open) {
         return;
     bool listed_features = !isnan(fact(facts, FACT_LACKS_AVX));
     FactName evidence = FACT_COUNT;
-    if (fact(facts, FACT_GRAPH_SPLITS) == 1 && fact(facts, FACT_CPU_KV) > 0)
+    /* A GPU's compute buffer is listed before the host's. */
+    if ((fact(facts, FACT_GRAPH_SPLITS) == 1 || open->cpu_compute > 0) && fact(facts, FACT_CPU_KV) > 0)
         evidence = FACT_CPU_KV;
     else if (listed_features && fact(facts, FACT_UNPLACED_KV) > 0 && isnan(fact(facts, FACT_GPU_LAYERS)) &&
              isnan(fact(facts, FACT_GPU_BLOCKS)) && fact(facts, FACT_CPU_WEIGHTS) > 0)
@@ -220,6 +221,9 @@ static void derive_run(OpenRun *open) {
     if (fact(facts, FACT_ALLOCATION_FAILED) == 1 && fact(facts, FACT_FITS_BY_TRIAL) != 1 &&
         fact(facts, FACT_OUT_OF_MEMORY) != 1)
         facts_copy(facts, FACT_OUT_OF_MEMORY, &facts->facts[FACT_ALLOCATION_FAILED]);
+    /* Among many unrelated prompts, one may happen to be a little longer than the one before. */
+    if (2 * fact(facts, FACT_RESTARTED_PROMPTS) < open->follow_ups)
+        facts_set(facts, FACT_RESTARTED_PROMPTS, NAN, NULL);
     derive_fullest_device(open);
     /* The memory that nvidia-smi shows as used is mostly the engine's own, so the whole of a lone GPU counts
      * as free. */

@@ -152,8 +152,8 @@ void log_text_read(LogText *log, const char *bytes, size_t size) {
     LogMatch *matches = log_patterns_find(log_patterns(), text, &count);
     bool *applies = xcalloc(log_formats().count, sizeof *applies);
     const LogFormat *outermost = identify_engines(applies, matches, count, bytes, size);
-    const Preset *mentioned = outermost ? NULL : preset_of_engine(text);
-    if (mentioned)
+    const Preset *mentioned = preset_of_engine(text);
+    if (!outermost || log_format_of(mentioned)->wraps == outermost)
         apply_format(applies, log_format_of(mentioned));
     LogParser parser;
     parser_init(&parser, text);

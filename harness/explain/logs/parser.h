@@ -36,6 +36,8 @@ typedef struct {
     double sample_total_ms, sample_ms; /* of the request whose timers are being read; 0 if unknown */
     double reusable_tokens;            /* of the prompt that is being read; NaN if unknown */
     Strings sample_line, reusable_line;
+    double cached_tokens, prompt_tokens; /* what the slot held, and the prompt that follows; 0 if unknown */
+    double follow_ups;                   /* the prompts that followed a long one */
     double last_prompt_tokens, growing_prompts;
     Mean accepted_length, accepted_pct;
 } OpenRun;

@@ -54,12 +54,16 @@ static void on_counted_generation(LogParser *parser, LogMatch *match) {
     add_rate(parser, PHASE_GENERATION, match->values[0], match->values[1]);
 }
 
+static bool is_next_turn(double last_tokens, double tokens) {
+    return last_tokens >= LEAST_GROWING_PROMPT && tokens > last_tokens + 8 &&
+           tokens < LARGEST_GROWTH * last_tokens;
+}
+
 /* With a working cache, a conversation's turns are short to process. Without, each is longer than the last.
  */
 static void note_processed(LogParser *parser, const LogMatch *match, double tokens) {
     OpenRun *open = parser_run(parser);
-    double last = open->last_prompt_tokens;
-    bool grew = last >= LEAST_GROWING_PROMPT && tokens > last + 8 && tokens < LARGEST_GROWTH * last;
+    bool grew = is_next_turn(open->last_prompt_tokens, tokens);
     open->growing_prompts = grew ? open->growing_prompts + 1 : 1;
     open->last_prompt_tokens = tokens;
     if (grew && !(parser_fact(parser, FACT_GROWING_PROMPTS) >= open->growing_prompts)) {
@@ -143,6 +147,25 @@ static void on_reusable(LogParser *parser, LogMatch *match) {
     keep_line(parser, match, &parser_run(parser)->reusable_line);
 }
 
+static void on_slot_released(LogParser *parser, LogMatch *match) {
+    parser_run(parser)->cached_tokens = match->values[0];
+}
+
+static void on_new_prompt(LogParser *parser, LogMatch *match) {
+    OpenRun *open = parser_run(parser);
+    open->prompt_tokens = match->values[0];
+    if (open->cached_tokens >= LEAST_GROWING_PROMPT)
+        open->follow_ups++;
+}
+
+/* A conversation's next turn finds nothing in the cache if its client changes the start of the prompt. */
+static void on_from_start(LogParser *parser, LogMatch *match) {
+    OpenRun *open = parser_run(parser);
+    if (is_next_turn(open->cached_tokens, open->prompt_tokens))
+        parser_add(parser, &open->run.facts, match, FACT_RESTARTED_PROMPTS, 1);
+    open->prompt_tokens = 0;
+}
+
 static void on_similarity(LogParser *parser, LogMatch *match) {
     parser_run(parser)->reusable_tokens = match->values[0] < LEAST_SIMILARITY ? 0 : NAN;
 }
@@ -221,6 +244,9 @@ const NamedAction REQUEST_ACTIONS[] = {
     {"load-duration", on_load_duration},
     {"processed", on_processed},
     {"reusable", on_reusable},
+    {"slot-released", on_slot_released},
+    {"new-prompt", on_new_prompt},
+    {"from-start", on_from_start},
     {"similarity", on_similarity},
     {"cache-reset", on_cache_reset},
     {"waiting-and-kv-pct", on_waiting_and_kv_pct},

@@ -18,6 +18,11 @@ static void apply(RuleContext *context) {
         rule_add_finding(context, false, NAN, LOG_LINES_OF(FACT_LOST_PROMPTS),
                          remedy_for(context, "cache-lost", 0),
                          "it says that it could not use its cache, and processed the whole prompt again");
+    else if (!facts->run && fact(facts, FACT_RESTARTED_PROMPTS) > 0)
+        rule_add_finding(
+            context, false, NAN, LOG_LINES_OF(FACT_RESTARTED_PROMPTS), remedy_for(context, "cache-lost", 0),
+            "a long prompt that looks like a conversation's next turn was processed from its start, "
+            "as when the client changes the first tokens");
     else if (!facts->run && growing >= LEAST_GROWING_PROMPTS)
         rule_add_finding(context, false, NAN, LOG_LINES_OF(FACT_GROWING_PROMPTS),
                          remedy_for(context, "cache-lost", 0),

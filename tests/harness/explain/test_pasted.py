@@ -16,13 +16,15 @@ with (PASTED / "expected.tsv").open() as table:
 
 FEATURES = "AVX = 1 | AVX2 = 1 | FMA = 1 | NEON = 0 | BLAS = 0 | SSE3 = 1 |\n"
 CPU_VARIANT = "load_backend: loaded CPU backend from lib/libggml-cpu-haswell.so\n"
-SYSTEM = "source=ggml.go:100 msg=system CPU.0.SSE3=1 CPU.0.AVX=1 CPU.0.AVX2=1 CPU.0.LLAMAFILE=1 compiler=cgo(gcc)\n"
+SYSTEM = "source=ggml.go:100 msg=system CPU.0.SSE3=1 CPU.0.AVX=1 CPU.0.AVX2=1 CPU.0.LLAMAFILE=1\n"
 PLAN = "msg=offload library=cuda layers.requested=-1 layers.model=33 layers.offload=33 layers.split=\n"
 RETRY = "srv  update_slots: failed to find free space in the KV cache, retrying with smaller batch size\n"
 ALL_LAYERS = (
     "load_tensors: offloaded 65/65 layers to GPU\nload_tensors: CUDA0 model buffer size = 9000.00 MiB\n"
 )
 EXPERTS = "print_info: n_expert = 128\n" + ALL_LAYERS + "load_tensors: CPU model buffer size = 60000.00 MiB\n"
+TURN = "stop processing: n_tokens = 9000\nnew prompt, task.n_tokens = {}\nmemory_seq_rm [{}, end)\n"
+CPU_TAIL = 'msg="kv cache" device=CPU size="192.0 MiB"\nmsg="compute graph" device=CPU size="9.0 MiB"\n'
 # A cause, a fragment that shows it, and a like fragment that shows none.
 FRAGMENTS = [
     ("cpu-fallback", "I built it with -DGGML_CUDA=on.\n" + FEATURES, FEATURES),
@@ -60,6 +62,14 @@ FRAGMENTS = [
         "vllm says: use '--enforce-eager' in the CLI\n",
     ),
     ("slow-kernel", ALL_LAYERS + "graph splits = 34\n", ALL_LAYERS + "graph splits = 2\n"),
+    ("cache-lost", TURN.format(9400, 3), TURN.format(9400, 9000)),
+    ("cache-lost", TURN.format(9400, 3), TURN.format(9400, 3) + TURN.format(300, 3) * 4),
+    ("cpu-fallback", "It doesn't use my NVIDIA GPU.\n" + CPU_TAIL, CPU_TAIL),
+    (
+        "attention-fallback",
+        "RTX 3090: llama-server -ctk q8_0 -ctv q4_0\n",
+        "RTX 3090: llama-server -ctk q8_0 -ctv q8_0\n",
+    ),
     ("kv-full", RETRY * 3, RETRY),
     ("encoder-on-cpu", ALL_LAYERS + "image slice encoded in 40000 ms\n", "image slice encoded in 40000 ms\n"),
     (
