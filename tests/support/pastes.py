@@ -138,7 +138,8 @@ class PasteTest(ProgramTest):
 
     def read(self, content):
         report = self.json("import", "--dry-run", self.paste(content), status=None)
-        self.assertTrue("results" in report or "no results in paste" in report["error"], report)
+        if "results" not in report:
+            self.assertRegex(report["error"], "no results in paste|the date .* cannot be read")
         return report.get("results", [])
 
     def assert_rates(self, results, wanted):

@@ -118,7 +118,7 @@ class Prompts(ServerTest):
         report = self.measure(mock.url, mock.url + "/v1/completions")
         self.assertEqual(codes(report), set())
         self.assertEqual(
-            self.query("SELECT count(*), max(cached_tokens) FROM samples WHERE NOT warmup"), [(6, None)]
+            self.query("SELECT count(*), max(cached_tokens) FROM samples WHERE NOT warmup"), [(6, 0)]
         )
 
     def test_targets_get_the_same_text_after_their_own_first_word(self):

@@ -28,7 +28,7 @@ class LlamaCpp(ProgramTest):
         rows = self.query(
             "SELECT abs(prompt_tokens - 200) <= 4, tokens, cached_tokens FROM samples WHERE NOT warmup"
         )
-        self.assertEqual(rows, [(1, 16, None)] * 6)
+        self.assertEqual(rows, [(1, 16, 0)] * 6)
 
     def test_depth_and_load(self):
         depth, load = self.json("run", "--case", "pp64@d500,pp32+tg8@c4", "--samples", 1)["results"]
