@@ -30,6 +30,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(BASE REQUIRED IMPORTED_TARGET libcjson libcrypto libcurl libxxhash libutf8proc libpcre2-8)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.74)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(PNG REQUIRED IMPORTED_TARGET libpng>=1.6.22)
 # libcsv comes with no pkg-config file.
 find_path(CSV_HEADERS csv.h REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
@@ -95,7 +96,7 @@ include(cmake/cuda.cmake)
 
 add_library(harness STATIC)
 product_sources(harness FOLDERS suites results reports ci harness EXCEPT harness/cli
-                USES common PkgConfig::SQLITE Threads::Threads ${CMAKE_DL_LIBS})
+                USES common PkgConfig::SQLITE PkgConfig::PNG Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(tokpace)
 product_sources(tokpace FOLDERS harness/cli USES harness)

@@ -7,7 +7,7 @@ import unittest
 
 from support.programs import ROOT, ProgramTest
 
-LIBRARIES = "libcurl sqlite3 libcjson libpcre2-8 libcrypto libxxhash libutf8proc libmicrohttpd"
+LIBRARIES = "libcurl sqlite3 libcjson libpcre2-8 libcrypto libxxhash libutf8proc libpng libmicrohttpd"
 
 
 class Packages(ProgramTest):
@@ -98,7 +98,7 @@ class Packages(ProgramTest):
     def test_macos(self):
         self.system("", kernel="Darwin", lacks=LIBRARIES)
         self.without("cc", "make", "pkg-config")
-        formulas = "pkgconf cjson pcre2 openssl@3 xxhash utf8proc libcsv libmicrohttpd"
+        formulas = "pkgconf cjson pcre2 openssl@3 xxhash utf8proc libcsv libpng libmicrohttpd"
         self.asks_for(f"xcode-select --install\n    brew install {formulas}")
 
     def test_an_unknown_system_gets_debians_names(self):

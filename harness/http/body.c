@@ -1,4 +1,4 @@
-/* Writes the JSON body of a generation request. Servers switch on samplers of their own by default, so every
+/* Writes the JSON body of a request. Servers switch on samplers of their own by default, so every
  * sampler is either set or switched off. */
 #include <stdlib.h>
 #include <string.h>
@@ -39,12 +39,35 @@ static void add_call(cJSON *message, const cJSON *call, Api api) {
     free(arguments);
 }
 
+/* OpenAI's API has images as parts of the content, and Ollama's has them beside it. */
+static void add_content_with_images(cJSON *message, const char *text, const Strings *images, Api api) {
+    if (api == API_OLLAMA_CHAT) {
+        json_add_text(message, "content", text);
+        json_add_texts(message, "images", images);
+        return;
+    }
+    cJSON *parts = cJSON_AddArrayToObject(message, "content");
+    for (size_t i = 0; i < images->count; i++) {
+        cJSON *part = json_push_object(parts);
+        char *url = xprintf("data:image/png;base64,%s", images->items[i]);
+        json_add_text(part, "type", "image_url");
+        json_add_text(cJSON_AddObjectToObject(part, "image_url"), "url", url);
+        free(url);
+    }
+    cJSON *part = json_push_object(parts);
+    json_add_text(part, "type", "text");
+    json_add_text(part, "text", text);
+}
+
 static void add_messages(cJSON *body, const CompletionParams *params, Api api) {
     cJSON *messages = cJSON_AddArrayToObject(body, "messages");
     for (const Message *each = params->messages; each < params->messages + params->message_count; each++) {
         cJSON *message = json_push_object(messages);
         json_add_text(message, "role", each->role);
-        json_add_text(message, "content", each->content);
+        if (params->images.count && each + 1 == params->messages + params->message_count)
+            add_content_with_images(message, each->content, &params->images, api);
+        else
+            json_add_text(message, "content", each->content);
         if (each->call && text_equal(each->role, "assistant"))
             add_call(message, each->call, api);
         else if (each->call && api == API_OLLAMA_CHAT)
@@ -160,9 +183,7 @@ static void ask_for_logprobs(cJSON *body, Api api, size_t count) {
     json_add_size(body, "top_logprobs", count);
 }
 
-char *endpoint_body(const Endpoint *endpoint, const CompletionParams *params) {
-    cJSON *body = cJSON_CreateObject();
-    json_add_text(body, "model", endpoint->model ? endpoint->model : "default");
+static void write_generation(cJSON *body, const Endpoint *endpoint, const CompletionParams *params) {
     cJSON_AddBoolToObject(body, "stream", params->streams);
     if (endpoint->api == API_OLLAMA || endpoint->api == API_OLLAMA_CHAT)
         write_ollama(body, params, endpoint->api);
@@ -170,7 +191,31 @@ char *endpoint_body(const Endpoint *endpoint, const CompletionParams *params) {
         write_openai(body, endpoint, params);
     if (params->logprobs)
         ask_for_logprobs(body, endpoint->api, params->logprobs);
+}
+
+static void write_embedding(cJSON *body, const CompletionParams *params, Api api) {
+    cJSON *inputs = cJSON_AddArrayToObject(body, "input");
+    for (size_t i = 0; i < params->message_count; i++)
+        cJSON_AddItemToArray(inputs, cJSON_CreateString(params->messages[i].content));
+    /* Ollama would cut an input that is too long, and so do less work than was asked for. */
+    if (api == API_OLLAMA_EMBED)
+        cJSON_AddFalseToObject(body, "truncate");
+    else
+        json_add_text(body, "encoding_format", "float");
+}
+
+char *endpoint_body(const Endpoint *endpoint, const CompletionParams *params) {
+    cJSON *body = cJSON_CreateObject();
+    json_add_text(body, "model", endpoint->model ? endpoint->model : "default");
+    if (endpoint->api == API_EMBEDDINGS || endpoint->api == API_OLLAMA_EMBED)
+        write_embedding(body, params, endpoint->api);
+    else
+        write_generation(body, endpoint, params);
     json_merge(body, endpoint->extra);
+    if (params->other_model) {
+        cJSON_DeleteItemFromObjectCaseSensitive(body, "model");
+        json_add_text(body, "model", params->other_model);
+    }
     /* Some servers refuse stream options without a stream, and the user's `body` may have turned it off. */
     if (!json_flag(body, "stream", false))
         cJSON_DeleteItemFromObjectCaseSensitive(body, "stream_options");

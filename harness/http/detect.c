@@ -5,6 +5,7 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/http/dialect.h"
+#include "harness/http/served_models.h"
 
 static cJSON *get_route(const void *endpoint, const char *route) {
     return endpoint_ask(endpoint, route, NULL);
@@ -26,35 +27,20 @@ static void copy_settings(cJSON *settings, const cJSON *from, const char *wanted
     strings_release(&paths);
 }
 
-/* Ollama adds ":latest" to a name without a tag. */
-static bool is_same_model(const char *listed, const char *name) {
-    const char *rest = listed && name ? text_after(listed, name) : NULL;
-    return rest && (!*rest || text_equal(rest, ":latest"));
-}
-
 /* The entry for the endpoint's model, or NULL. */
 static const cJSON *find_model(const Endpoint *endpoint, const cJSON *list, const char *key) {
-    const cJSON *entry = NULL;
-    cJSON_ArrayForEach(entry, list) {
-        if (is_same_model(json_text(entry, key), endpoint->model))
-            break;
-    }
-    return entry;
+    return served_model_entry(list, key, endpoint->model);
 }
 
-/* Returns the names of the served models, joined by commas, for the caller to free. */
-static char *list_names(const cJSON *list, const char *key, size_t *count) {
-    Strings served = {0};
+/* Replaces `served` with the names of the served models. */
+static void list_names(const cJSON *list, const char *key, Strings *served) {
+    strings_release(served);
     const cJSON *entry = NULL;
     /* mistral.rs lists its model a second time, under this name. */
     cJSON_ArrayForEach(entry, list) {
         if (json_text(entry, key) && !text_equal(json_text(entry, key), "default"))
-            strings_add(&served, json_text(entry, key));
+            strings_add(served, json_text(entry, key));
     }
-    *count = served.count;
-    char *names = strings_join(&served, ", ");
-    strings_release(&served);
-    return names;
 }
 
 static cJSON *describe(const Endpoint *endpoint, const cJSON *answer, const cJSON *model) {
@@ -91,8 +77,9 @@ cJSON *detect_server(Endpoint *endpoint, WantedModel wanted, bool native, Error 
     }
     const cJSON *list = json_get(models, from_tags ? "models" : "data");
     const char *key = from_tags ? "name" : "id";
-    size_t count = 0;
-    char *names = list_names(list, key, &count);
+    list_names(list, key, &endpoint->listed_models);
+    size_t count = endpoint->listed_models.count;
+    char *names = strings_join(&endpoint->listed_models, ", ");
     free(endpoint->model);
     endpoint->model = xstrdup(wanted.name);
     bool unlisted = count && !find_model(endpoint, list, key);

@@ -6,6 +6,7 @@
 #include "common/util/alloc.h"
 #include "common/util/secrets.h"
 #include "common/util/text.h"
+#include "harness/http/vectors.h"
 #include "results/record/sample.h"
 
 #define ASKING_TIMEOUT_S 10.0
@@ -85,12 +86,15 @@ char *endpoint_url(const Endpoint *endpoint, const char *path) {
 }
 
 Api endpoint_api_for(const Endpoint *endpoint, const Request *request) {
+    if (request->embeds)
+        return endpoint->api == API_OLLAMA ? API_OLLAMA_EMBED : API_EMBEDDINGS;
     if (request->exact_lengths)
         return endpoint->api;
     if (endpoint->api == API_OLLAMA)
         return API_OLLAMA_CHAT;
     bool could_chat = !endpoint->api_is_given && endpoint->dialect->completions;
-    return could_chat || request->schema || request->tools ? API_CHAT : endpoint->api;
+    return could_chat || request->schema || request->tools || request->images.count ? API_CHAT
+                                                                                    : endpoint->api;
 }
 
 const char *endpoint_generation_path(const Endpoint *endpoint) {
@@ -98,6 +102,10 @@ const char *endpoint_generation_path(const Endpoint *endpoint) {
         return "/api/generate";
     if (endpoint->api == API_OLLAMA_CHAT)
         return "/api/chat";
+    if (endpoint->api == API_OLLAMA_EMBED)
+        return "/api/embed";
+    if (endpoint->api == API_EMBEDDINGS)
+        return "/v1/embeddings";
     return endpoint->api == API_CHAT ? "/v1/chat/completions" : "/v1/completions";
 }
 
@@ -165,23 +173,39 @@ static bool read_probe(Reply *reply, const Buf *body, Error *err) {
     return reply_end(reply, err) || (reply->flags & SAMPLE_NO_TOKENS);
 }
 
-bool endpoint_probe(const Endpoint *endpoint, const char *prompt, double timeout_s, Reply *reply,
-                    long *status, Error *err) {
+/* Posts a request for one token or one vector, and checks the status. Release `answer` either way. */
+static bool post_probe(const Endpoint *endpoint, const char *prompt, double timeout_s, HttpReply *answer,
+                       long *status, Error *err) {
     const char *path = endpoint_generation_path(endpoint);
     Message message = {.role = "user", .content = (char *)prompt};
     CompletionParams params = {&message, 1, .max_tokens = 1, .sampling = SAMPLING_DEFAULTS};
     char *body = endpoint_body(endpoint, &params);
+    bool came = endpoint_call(endpoint, path, body, timeout_s, answer, err);
+    if (!came)
+        error_wrap(err, "%s", answer->status ? "the stream was cut" : "no reply came");
+    *status = came ? answer->status : 0;
+    free(body);
+    return came && endpoint_check_status(endpoint, path, answer, err);
+}
+
+bool endpoint_probe(const Endpoint *endpoint, const char *prompt, double timeout_s, Reply *reply,
+                    long *status, Error *err) {
     HttpReply answer;
     /* A server may overrun so small a limit. */
     reply_init(reply, 64, NULL, NULL);
-    bool came = endpoint_call(endpoint, path, body, timeout_s, &answer, err);
-    if (!came)
-        error_wrap(err, "%s", answer.status ? "the stream was cut" : "no reply came");
     bool ok =
-        came && endpoint_check_status(endpoint, path, &answer, err) && read_probe(reply, &answer.body, err);
-    *status = came ? answer.status : 0;
+        post_probe(endpoint, prompt, timeout_s, &answer, status, err) && read_probe(reply, &answer.body, err);
     http_reply_release(&answer);
-    free(body);
+    return ok;
+}
+
+bool endpoint_probe_embedding(const Endpoint *endpoint, double timeout_s, long *status, Error *err) {
+    Endpoint embedding = *endpoint;
+    embedding.api = endpoint_api_for(endpoint, &(Request){.embeds = true});
+    HttpReply answer;
+    bool ok = post_probe(&embedding, "Hello", timeout_s, &answer, status, err) &&
+              vectors_read(&answer.body, 1, &(Vectors){0}, err);
+    http_reply_release(&answer);
     return ok;
 }
 
@@ -204,5 +228,6 @@ size_t endpoint_count_tokens(const Endpoint *endpoint, const char *text) {
 void endpoint_release(Endpoint *endpoint) {
     forget_address(endpoint);
     free(endpoint->model);
+    strings_release(&endpoint->listed_models);
     cJSON_Delete(endpoint->extra);
 }

@@ -7,7 +7,15 @@
 #include "harness/http/reply.h"
 #include "suites/workload/request.h"
 
-typedef enum { API_UNKNOWN, API_COMPLETIONS, API_CHAT, API_OLLAMA, API_OLLAMA_CHAT } Api;
+typedef enum {
+    API_UNKNOWN,
+    API_COMPLETIONS,
+    API_CHAT,
+    API_OLLAMA,
+    API_OLLAMA_CHAT,
+    API_EMBEDDINGS,
+    API_OLLAMA_EMBED
+} Api;
 
 /* A zeroed Endpoint has no address yet. */
 typedef struct {
@@ -16,6 +24,7 @@ typedef struct {
     const char *key, *key_variable; /* the API key, and the environment variable that it is read from */
     const Dialect *dialect;
     char *model;
+    Strings listed_models;
     cJSON *extra; /* the user's `body`, which is merged into each request */
     Api api;
     bool api_is_given;
@@ -23,7 +32,7 @@ typedef struct {
     bool plain;      /* the server refuses JSON members that OpenAI's API does not have */
 } Endpoint;
 
-/* What to generate. */
+/* What to generate. An API for embeddings takes only the messages, as its inputs. */
 typedef struct {
     const Message *messages; /* an API without messages gets them as one prompt */
     size_t message_count;
@@ -35,6 +44,8 @@ typedef struct {
     size_t logprobs;
     const cJSON *schema, *tools;
     bool asks_drafts;
+    Strings images;          /* PNG files in base64, for the last message */
+    const char *other_model; /* if not NULL, it replaces the endpoint's, and any in the user's `body` */
 } CompletionParams;
 
 /* Sets the address. The URL may end in /v1, or in a route, which then decides the API. Whatever else has been
@@ -47,7 +58,7 @@ bool endpoint_find_key(Endpoint *endpoint, const char *variable, Error *err);
 char *endpoint_url(const Endpoint *endpoint, const char *path);
 /* The API for this request. Where the completions route was chosen only because it has no chat template to
  * lengthen an exact prompt, messages that are sent as they are written go to the chat route. So does any
- * request with a schema or tools. */
+ * request with a schema, tools or images. */
 Api endpoint_api_for(const Endpoint *endpoint, const Request *request);
 const char *endpoint_generation_path(const Endpoint *endpoint);
 /* The JSON to post to the generation path, for the caller to free. */
@@ -65,6 +76,8 @@ bool endpoint_check_status(const Endpoint *endpoint, const char *path, const Htt
  * either way. `*status` is the HTTP status, or 0 if no answer came. */
 bool endpoint_probe(const Endpoint *endpoint, const char *prompt, double timeout_s, Reply *reply,
                     long *status, Error *err);
+/* Has the server embed one word. `*status` is as above. */
+bool endpoint_probe_embedding(const Endpoint *endpoint, double timeout_s, long *status, Error *err);
 /* The number of tokens in `text` by the server's tokenizer, or 0 if the server offers none. */
 size_t endpoint_count_tokens(const Endpoint *endpoint, const char *text);
 void endpoint_release(Endpoint *endpoint);

@@ -82,6 +82,7 @@ bool job_start_run(Job *job, Error *err) {
         if (is_all_under_load(&job->suite))
             target_spec_serve(&job->specs.items[i]);
         ok = preparer_prepare(&job->preparer, &job->specs.items[i], &job->targets[i], err);
+        job->targets[i].server.only_embeds = suite_only_embeds(&job->suite);
         /* A target has joined the run by the time that it is built, and not before. */
         if (!ok && job->build_errors && job->run.target_count > i && !interrupt_pending()) {
             job->build_errors[i] = *err;

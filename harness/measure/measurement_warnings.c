@@ -255,10 +255,23 @@ static void warn_about_validity(Run *run, const Measurement *measurement) {
             spec->feature);
 }
 
+static void warn_about_vectors(Run *run, const Measurement *measurement) {
+    const Result *result = measurement->results;
+    for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
+        if (sample->validity == REPLY_MALFORMED) {
+            run_add_finding(run, "no-valid-reply", "Its times may not be those of real embeddings.",
+                            "in a reply of %s in %s, %s", run->targets[result->target_index].label,
+                            measurement->spec.name, buf_text(&sample->output.kept));
+            return;
+        }
+}
+
 void warn_about_measurement(Run *run, const Measurement *measurement) {
     if (*measurement->lack)
         return;
     warn_about_validity(run, measurement);
+    if (measurement->spec.embeds)
+        warn_about_vectors(run, measurement);
     for (size_t i = 0; i < measurement->result_count; i++) {
         warn_about_lengths(run, &measurement->spec, &measurement->results[i]);
         /* Other requests differ in length, so a long one is no stall. */

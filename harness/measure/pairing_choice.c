@@ -1,10 +1,14 @@
 #include "harness/measure/pairing_choice.h"
 
+#include "suites/workload/workload.h"
+
 PairingChoice pairing_first_choice(const Case *spec, Pairing requested) {
     if (spec->endurance && requested <= PAIRING_SLICED)
         return (PairingChoice){PAIRING_ALTERNATING, "a stall shows only in whole requests"};
     if (spec->is_guard && requested <= PAIRING_SLICED)
         return (PairingChoice){PAIRING_ALTERNATING, "a guard case looks only for large faults"};
+    if (spec->workload->runs_whole && requested <= PAIRING_SLICED)
+        return (PairingChoice){PAIRING_ALTERNATING, "loading a model cannot be sliced"};
     if (requested)
         return (PairingChoice){requested, "that was asked for"};
     if (case_is_under_load(spec))

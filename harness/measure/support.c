@@ -30,6 +30,8 @@ static bool can_serve(const RunningTarget *side, const Case *spec, Error *err) {
         return true;
     if (target->kind == &LLAMA_BENCH_KIND)
         return FAIL(err, "it makes up its own tokens");
+    if (target->kind == &DRIVER_KIND && workload->needs_server)
+        return FAIL(err, "it is a driver, and only a server can take such requests");
     if (target->kind == &DRIVER_KIND && side->starts && workload->driver_feature &&
         !strings_contain(&target->features, workload->driver_feature))
         return FAIL(err, "its driver does not have the feature \"%s\"", workload->driver_feature);
@@ -41,6 +43,15 @@ static bool can_serve(const RunningTarget *side, const Case *spec, Error *err) {
 bool support_check(const RunningTarget *side, const Case *spec, Error *err) {
     if (can_serve(side, spec, err))
         return true;
+    err->kind = ERROR_REFUSED;
+    return false;
+}
+
+bool support_check_sample(const Case *spec, const Sample *sample, Error *err) {
+    const char *reason = spec->workload->why_unserved ? spec->workload->why_unserved(sample) : NULL;
+    if (!reason)
+        return true;
+    error_set(err, "%s", reason);
     err->kind = ERROR_REFUSED;
     return false;
 }

@@ -6,6 +6,8 @@
 
 /* Fails with ERROR_REFUSED if what is known of the target so far shows that it cannot serve the case. */
 bool support_check(const RunningTarget *side, const Case *spec, Error *err);
+/* Fails with ERROR_REFUSED if the target's first sample of the case shows that it ignores the feature. */
+bool support_check_sample(const Case *spec, const Sample *sample, Error *err);
 /* Whether this failure may only mean that the target lacks what the case tries. `result` has the target's
  * samples of the case. */
 bool support_explains_failure(const Case *spec, const Result *result, const Error *err);

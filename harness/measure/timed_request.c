@@ -14,6 +14,7 @@ enum { LIKELIEST_TOKENS = 5 };
 void timed_request_init(TimedRequest *timed, RunningTarget *side, const Request *request, Sample sample) {
     sample.start = side->starts - 1;
     sample.prompt = request->number;
+    sample.images = request->images.count;
     sample.load_ns = side->load_suspended ? -1 : side->load_ns;
     memcpy(sample.step, request->step, sizeof sample.step);
     *timed = (TimedRequest){.side = side,
@@ -35,9 +36,9 @@ static void record_stages(TimedRequest *timed, int64_t at_ns) {
 }
 
 /* The target's CPU time so far, or 0 if it cannot be read. It is not read for a sliced request either, since
- * those give no absolute figures. */
+ * those give no absolute figures, nor for one that may reload a model, which replaces processes. */
 static int64_t cpu_ns(const TimedRequest *timed) {
-    return timed->sample.sliced || timed->side->target->detached
+    return timed->sample.sliced || timed->request->may_reload || timed->side->target->detached
                ? 0
                : process_tree_cpu_ns(&timed->side->target->child.tree);
 }
@@ -52,9 +53,20 @@ static void begin(TimedRequest *timed) {
     running_target_thaw(timed->side);
 }
 
+/* The target runs during the pause, since its own timers must be free to unload the model. */
+static bool leave_idle(TimedRequest *timed, Error *err) {
+    RunningTarget *side = timed->side;
+    if (timed->request->pause_s <= 0 || timed->sample.warmup)
+        return true;
+    running_target_thaw(side);
+    return running_target_idle(side, running_target_now_ns(side) + s_to_ns(timed->request->pause_s), err);
+}
+
 static bool submit(TimedRequest *timed, Error *err) {
     RunningTarget *side = timed->side;
     Target *target = side->target;
+    if (!leave_idle(timed, err))
+        return false;
     /* Preparing a request can make a server work, so it is done before the request's clock starts. */
     if (target->kind->concurrency) {
         if (!running_target_prepare(side, timed->request, err))
@@ -125,7 +137,9 @@ static bool handle_event(TimedRequest *timed, const Event *event, Error *err) {
     RunningTarget *side = timed->side;
     timed->heard_ns = event->at_ns;
     /* This comes first, because recording the end of a reply drops most of its text. */
-    if (event->kind == EVENT_DONE)
+    if (event->kind == EVENT_DONE && timed->request->embeds)
+        timed->sample.validity = event->validity;
+    else if (event->kind == EVENT_DONE)
         timed->sample.validity =
             reply_check(timed->request, event->answer ? event->answer : buf_text(&timed->sample.output.kept),
                         event->calls);
@@ -220,9 +234,11 @@ void timed_request_finish(TimedRequest *timed, Result *result) {
     RunningTarget *side = timed->side;
     Sample *sample = &timed->sample;
     side->served++;
-    if (side->served == 1) {
-        /* Some engines start their worker processes only on the first request. */
+    /* Some engines start their worker processes only on the first request, or one for each load of a model.
+     */
+    if (side->served == 1 || timed->request->may_reload)
         child_scan(&side->target->child);
+    if (side->served == 1) {
         bool is_known = !target_is_url(side->target) && !side->target->kind->one_shot &&
                         side->target->clock->resumes == side->measuring->resumes;
         const Sample *first = sample->earlier_count ? sample->earlier : sample;
@@ -273,6 +289,8 @@ bool timed_request_whole(RunningTarget *side, const Case *spec, Sample sample, T
         if (ok && activity)
             timed_request_pause(&timed);
     }
+    if (ok && !result->sample_count && !support_check_sample(spec, &timed.sample, err))
+        ok = running_target_abandon_refusing(side, err);
     if (ok && spec->endurance && !side->target->detached)
         timed.sample.private_bytes = process_tree_private_bytes(&side->target->child.tree);
     if (ok)

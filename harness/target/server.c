@@ -1,6 +1,6 @@
 /* The target kinds for servers. A server either runs at a URL already, or is started, awaited, set up and
- * stopped here. It is ready once it has generated a token. What is learnt about its API is kept between
- * starts. */
+ * stopped here. It is ready once it has generated a token, or a vector if that is all it is for. What is
+ * learnt about its API is kept between starts. */
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -147,6 +147,14 @@ static bool set_up(Target *target, Error *err) {
     return true;
 }
 
+/* A server that refuses to embed may still generate. It is then ready, and its cases will be skipped. */
+static bool ask_for_vector(Server *server, double timeout_s, long *status, Error *err) {
+    if (endpoint_probe_embedding(&server->endpoint, timeout_s, status, err))
+        return true;
+    Error ignored;
+    return err->kind == ERROR_REFUSED && detect_first_token(&server->endpoint, timeout_s, status, &ignored);
+}
+
 /* Sets `*loaded` to whether the server generates a token. The result and `err` are as for ask_health. */
 static bool ask_for_token(Target *target, bool *loaded, Error *err) {
     Server *server = target->state;
@@ -160,8 +168,10 @@ static bool ask_for_token(Target *target, bool *loaded, Error *err) {
         server->aside_ns += now_ns(target) - since_ns;
     }
     long status = 0;
+    double timeout_s = target_start_timeout_s(target);
     *loaded = server->description &&
-              detect_first_token(&server->endpoint, target_start_timeout_s(target), &status, err);
+              (setup->only_embeds ? ask_for_vector(server, timeout_s, &status, err)
+                                  : detect_first_token(&server->endpoint, timeout_s, &status, err));
     return *loaded || status == 503;
 }
 
@@ -196,7 +206,10 @@ static void become_ready(Target *target) {
     int64_t ready_ns = now_ns(target) - server->aside_ns;
     if (!server->has_served) {
         target->kind = server->endpoint.api == API_OLLAMA ? &OLLAMA_KIND : &OPENAI_KIND;
-        detect_loaded_settings(&server->endpoint, server->description);
+        Endpoint used = server->endpoint;
+        if (target->server.only_embeds)
+            used.api = endpoint_api_for(&used, &(Request){.embeds = true});
+        detect_loaded_settings(&used, server->description);
     } else if (target->command) {
         detect_refresh_settings(&server->endpoint, server->description);
     }

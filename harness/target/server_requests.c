@@ -2,6 +2,8 @@
 
 #include "common/util/alloc.h"
 #include "common/util/secrets.h"
+#include "harness/http/served_models.h"
+#include "harness/http/vectors.h"
 #include "results/record/sample.h"
 
 /* After a reply's last event, the end of its HTTP response is awaited this long, to keep the connection. */
@@ -24,6 +26,8 @@ struct Stream {
     char *body, *filling_body;
     Transfer *transfer;
     Reply reply;
+    Buf vectors;          /* the answer so far, in place of `reply`, for embeddings */
+    unsigned model_state; /* from served_model_state */
     int64_t sent_ns, first_ns, closed_ns;
 };
 
@@ -52,6 +56,10 @@ static bool on_bytes(void *context, const HttpReply *http, const void *bytes, si
     (void)http;
     Stream *stream = context;
     Streams *streams = stream->streams;
+    if (stream->request.embeds) {
+        stream->first_ns = streams->pool.read_ns;
+        return vectors_collect(&stream->vectors, bytes, size, err);
+    }
     bool ok = reply_feed(&stream->reply, bytes, size, err);
     if (stream->reply.closed && !stream->closed_ns) {
         stream->closed_ns = streams->pool.read_ns;
@@ -64,6 +72,7 @@ static void discard(Stream *stream) {
     if (stream->transfer)
         transfer_cancel(stream->transfer);
     reply_release(&stream->reply);
+    buf_release(&stream->vectors);
     free(stream->body);
     free(stream->filling_body);
     free(stream);
@@ -76,7 +85,7 @@ static void describe_prompt(const Stream *stream, Event *done) {
     size_t cached = stream->reply.cached_tokens;
     int64_t first_ns = stream->first_ns - stream->sent_ns;
     done->prompt_tokens = stream->reply.prompt_tokens ? stream->reply.prompt_tokens : sized->tokens;
-    done->flags |= stream->reply.prompt_tokens ? 0 : SAMPLE_ESTIMATED;
+    done->flags |= stream->reply.prompt_tokens || request->embeds ? 0 : SAMPLE_ESTIMATED;
     if (request->context_tokens && !request->expects_cache) {
         bool kept = 10 * cached >= 9 * request->context_tokens && cached < done->prompt_tokens;
         done->prompt_tokens = kept ? done->prompt_tokens - cached : 0;
@@ -116,9 +125,23 @@ static void post(Stream *stream) {
     free(url);
 }
 
+/* All the vectors make one arrival, at the time of the answer's last byte. */
+static bool end_vectors(Stream *stream, Validity *validity, Error *err) {
+    Vectors vectors;
+    size_t inputs = stream->request.message_count;
+    if (!vectors_read(&stream->vectors, inputs, &vectors, err))
+        return false;
+    emit(stream,
+         (Event){.kind = EVENT_TOKENS, .at_ns = stream->first_ns, .tokens = inputs, .text = vectors.summary});
+    stream->reply.prompt_tokens = vectors.tokens;
+    *validity = vectors.validity;
+    return true;
+}
+
 static void conclude(Stream *stream, bool ok, Error *err) {
     Reply *reply = &stream->reply;
-    ok = ok && reply_end(reply, err);
+    Validity validity = REPLY_UNCHECKED;
+    ok = ok && (stream->request.embeds ? end_vectors(stream, &validity, err) : reply_end(reply, err));
     if (ok && stream->filling_body) {
         free(stream->filling_body);
         stream->filling_body = NULL;
@@ -134,7 +157,8 @@ static void conclude(Stream *stream, bool ok, Error *err) {
                    .answer = buf_text(&reply->answer),
                    .calls = reply->calls,
                    .drafts = reply->drafts,
-                   .flags = reply->flags,
+                   .validity = validity,
+                   .flags = reply->flags | stream->model_state,
                    .counters = reply->counters,
                    .logprobs = reply->logprobs,
                    .details = reply->phases_ns};
@@ -196,17 +220,34 @@ static bool write_exact_bodies(Stream *stream, const Request *request, size_t ra
     return true;
 }
 
-/* A target with a rank puts that number before its first message, so that it cannot find the messages of
- * another target in the same server's cache. */
-static void write_body_as_written(Stream *stream, const Request *request, size_t rank) {
+/* A target with a rank puts that number before its first message, or before each input to embed, and has
+ * images of its own. So it cannot find the requests of another target in the same server's cache. */
+static Request ranked_request(const Request *request, size_t rank) {
     Request ranked = request_copy(request);
-    if (rank) {
-        free(ranked.messages->content);
-        ranked.messages->content = xprintf("%zu. %s", rank, request->messages->content);
+    for (size_t i = 0; rank && i < (request->embeds ? request->message_count : 1); i++) {
+        free(ranked.messages[i].content);
+        ranked.messages[i].content = xprintf("%zu. %s", rank, request->messages[i].content);
     }
+    ranked.images.seed += rank;
+    return ranked;
+}
+
+static bool write_body_as_written(Stream *stream, const Request *request, size_t rank, Error *err) {
+    const Endpoint *endpoint = &stream->endpoint;
+    const char *other =
+        request->to_other_model ? served_model_other(endpoint, request->other_model, err) : NULL;
+    if (request->to_other_model && !other)
+        return false;
+    Request ranked = ranked_request(request, rank);
     CompletionParams params = params_of(request, ranked.messages, ranked.message_count);
-    stream->body = endpoint_body(&stream->endpoint, &params);
+    params.other_model = other;
+    bool ok = images_encode(&ranked.images, &params.images, err);
+    stream->body = ok ? endpoint_body(endpoint, &params) : NULL;
+    strings_release(&params.images);
     request_release(&ranked);
+    if (request->may_reload)
+        stream->model_state = served_model_state(endpoint, other ? other : endpoint->model);
+    return ok;
 }
 
 bool streams_prepare(Streams *streams, const Request *request, Error *err) {
@@ -215,9 +256,7 @@ bool streams_prepare(Streams *streams, const Request *request, Error *err) {
     stream->endpoint.api = endpoint_api_for(streams->endpoint, request);
     /* Both sides' log probabilities must be for the same prompt, and a cache hit does them no harm. */
     size_t rank = request->logprobs ? 0 : streams->target->server.rank;
-    if (!request->exact_lengths) {
-        write_body_as_written(stream, request, rank);
-    } else if (!write_exact_bodies(stream, request, rank, err)) {
+    if (!(request->exact_lengths ? write_exact_bodies : write_body_as_written)(stream, request, rank, err)) {
         free(stream);
         return false;
     }

@@ -36,6 +36,7 @@ typedef struct {
     /* EVENT_DONE: these are as reply_check takes them. A NULL answer means all the text of the tokens. */
     const char *answer;
     const cJSON *calls;
+    Validity validity; /* EVENT_DONE: that of a reply with vectors, which the target has checked */
     /* These are for EVENT_DONE, and mean what they do in a Sample. */
     size_t prompt_tokens, cached_tokens;
     bool reports_cache;
@@ -97,6 +98,7 @@ typedef struct {
     const char *api, *key_env, *dcgm;
     double dcgm_period_s; /* 0 without `dcgm` */
     size_t rank; /* differs between targets that may be one server, which must not get the same prompts */
+    bool only_embeds; /* it will be asked for nothing else, so a vector shows that it is ready */
 } ServerSetup;
 
 /* Its commands, URLs and environment have their placeholders filled in, except for {port}. */

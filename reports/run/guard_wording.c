@@ -29,6 +29,9 @@ static void describe_defect(Buf *out, const Measurement *measurement) {
     const char *name = measurement->spec.name;
     if (*measurement->lack)
         buf_printf(out, "Base serves %s, and head cannot: %s.", name, measurement->lack);
+    else if (check.defect == DEFECT_MALFORMED && measurement->spec.embeds)
+        buf_printf(out, "%zu of head's %zu replies in %s have an unsound vector, where base's do not.",
+                   check.worse[HEAD], check.pairs, name);
     else if (check.defect == DEFECT_MALFORMED)
         buf_printf(out, "%zu of head's %zu replies in %s %s, where base's do.", check.worse[HEAD],
                    check.pairs, name, DEFECTS[check.defect].words);

@@ -14,6 +14,7 @@ typedef struct {
 
 static const FigureTable TABLES[] = {
     {false, true, {METRIC_PROMPT_TPS, METRIC_GEN_TPS, METRIC_TTFT_MS, METRIC_GPU_UTIL_PCT, METRIC_COUNT}},
+    {false, true, {METRIC_INPUTS_PER_S, METRIC_INPUT_TPS, METRIC_GPU_UTIL_PCT, METRIC_COUNT}},
     {false,
      false,
      {METRIC_E2E_MS, METRIC_ITL_P50_MS, METRIC_ITL_P99_MS, METRIC_LOAD_MS, METRIC_RSS_MB, METRIC_CPU_UTIL_PCT,
@@ -26,6 +27,8 @@ static const FigureTable TABLES[] = {
     {false, false, {METRIC_TASK_MS, METRIC_CACHED_PCT, METRIC_CALLS_PARSED_PCT, METRIC_COUNT}},
     {false, false, {METRIC_VALID_PCT, METRIC_SCHEMA_RATIO, METRIC_SCHEMA_FIRST_USE_MS, METRIC_COUNT}},
     {false, false, {METRIC_DRAFT_ACCEPT_PCT, METRIC_TOKENS_PER_STEP, METRIC_COUNT}},
+    {false, false, {METRIC_IMAGE_MS, METRIC_IMAGE_TOKENS, METRIC_COUNT}},
+    {false, false, {METRIC_RELOADS, METRIC_RELOAD_MS, METRIC_COUNT}},
     {true,
      true,
      {METRIC_TOTAL_TPS, METRIC_GOODPUT_RPS, METRIC_E2E_MS, METRIC_FAILED_PCT, METRIC_WITHIN_GOAL_PCT,
@@ -96,6 +99,12 @@ static bool add_row(Strings *cells, const Run *run, const FigureTable *table,
     return any;
 }
 
+/* Cases of embeddings have a leading table of their own. */
+static bool lists_case(const FigureTable *table, const Case *spec) {
+    return case_is_under_load(spec) == table->under_load &&
+           (!table->leads || spec->embeds == (table->metrics[0] == METRIC_INPUTS_PER_S));
+}
+
 static void add_table(Page *page, const Run *run, const FigureTable *table) {
     Strings cells = {0};
     strings_add(&cells, "case");
@@ -116,7 +125,7 @@ static void add_table(Page *page, const Run *run, const FigureTable *table) {
     /* Each case of the first target is followed by the same case of the other targets. */
     for (const Measurement *first = run->measurements; first < end; first++)
         for (const Measurement *each = first; first->results->target_index == 0 && each < end; each++)
-            if (each->complete && case_is_under_load(&each->spec) == table->under_load &&
+            if (each->complete && lists_case(table, &each->spec) &&
                 text_equal(each->spec.name, first->spec.name))
                 any |= add_row(&cells, run, table, each);
     if (any)

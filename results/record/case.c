@@ -39,6 +39,10 @@ const char *case_lacks(const Case *spec, Metric metric) {
     bool under_load = case_is_under_load(spec);
     if (metric_has(metric, NEEDS_WORKLOAD) && !(spec->own_metrics & METRIC_BIT(metric)))
         return "it belongs to another workload";
+    bool needs_text = metric == METRIC_KL_DIVERGENCE || metric == METRIC_TOKENS_PER_JOULE ||
+                      (METRICS[metric].scope == SCOPE_REQUEST && !metric_has(metric, GIVEN_WITHOUT_STREAM));
+    if (needs_text && spec->embeds)
+        return "the case generates nothing";
     if (metric_has(metric, NEEDS_NO_LOAD) && under_load)
         return "the case is under load";
     if (METRICS[metric].scope == SCOPE_ENDURANCE && !spec->endurance)

@@ -40,7 +40,11 @@ typedef struct {
     int64_t turns, conversations, tools;
     int64_t system_tokens, message_tokens, reply_tokens;
     int64_t max_depth;
-    const char *schema; /* JSON, which the suite owns */
+    int64_t inputs, shortest_tokens;
+    int64_t images, image_size;
+    double pause_s;
+    const char *other_model; /* the suite owns it */
+    const char *schema;      /* JSON, which the suite owns */
 } WorkKeys;
 
 /* The least threshold of a guard case. */
@@ -55,7 +59,8 @@ typedef struct Case {
     bool has_prompt; /* false if the case says nothing about prompt speed, as with the one token of tgN */
     bool reconnects; /* each request to a server gets a new connection */
     WorkKeys work;
-    /* These two are copied from the workload. */
+    /* These three are copied from the workload. */
+    bool embeds;           /* the target answers with vectors, and generates nothing */
     const char *feature;   /* what the case tries beyond plain requests, such as "JSON schemas"; or NULL */
     MetricSet own_metrics; /* those with NEEDS_WORKLOAD that the case has */
     Load load;

@@ -3,6 +3,7 @@
  * some workloads have are in workload_metrics.c. */
 #include <math.h>
 
+#include "results/record/reloads.h"
 #include "results/record/sample.h"
 #include "results/record/weighted_quantile.h"
 #include "results/record/workload_metrics.h"
@@ -302,5 +303,23 @@ const MetricInfo METRICS[METRIC_COUNT] = {
     [METRIC_TOKENS_PER_STEP] = {"tokens_per_step", "tok", "tokens a step", HIGHER_IS_BETTER, SCOPE_REQUEST,
         .of_request = tokens_per_step, .cost_unit = "steps in 1,000 tokens", .spends = "steps",
         .traits = NEEDS_WORKLOAD | GIVEN_WITHOUT_STREAM},
+    [METRIC_INPUTS_PER_S] = {"inputs_per_s", "inputs/s", "inputs/s", HIGHER_IS_BETTER, SCOPE_REQUEST,
+        .of_request = input_rate, .cost_unit = "ms/input",
+        .traits = NEEDS_WORKLOAD | SURVIVES_SLICING | GIVEN_WITHOUT_STREAM},
+    [METRIC_INPUT_TPS] = {"input_tps", "tok/s", "input tok/s", HIGHER_IS_BETTER, SCOPE_REQUEST,
+        .of_request = input_token_rate, .cost_unit = "ms/token",
+        .traits = NEEDS_WORKLOAD | SURVIVES_SLICING | GIVEN_WITHOUT_STREAM},
+    [METRIC_IMAGE_MS] = {"image_ms", "ms", "ms an image", LOWER_IS_BETTER, SCOPE_REQUEST,
+        .of_request = image_time, .cost_unit = "ms", .least_compared = 1,
+        .traits = NEEDS_WORKLOAD | TAKES_GENERAL_FLOOR},
+    [METRIC_IMAGE_TOKENS] = {"image_tokens", "tok", "tokens an image", LOWER_IS_BETTER, SCOPE_REQUEST,
+        .of_request = image_tokens, .cost_unit = "tokens", .spends = "context",
+        .traits = NEEDS_WORKLOAD | GIVEN_WITHOUT_STREAM},
+    [METRIC_RELOADS] = {"reloads", "loads", "reloads", LOWER_IS_BETTER, SCOPE_REQUEST,
+        .of_request = reload_count, .cost = loads_with_the_first, .cost_unit = "loads", .spends = "loading",
+        .traits = NEEDS_WORKLOAD | TAKES_MEAN | GIVEN_WITHOUT_STREAM},
+    [METRIC_RELOAD_MS] = {"reload_ms", "ms", "ms a reload", LOWER_IS_BETTER, SCOPE_REQUEST,
+        .of_request = reload_time, .cost_unit = "ms", .least_compared = 1,
+        .traits = NEEDS_WORKLOAD | GIVEN_WITHOUT_STREAM | TAKES_GENERAL_FLOOR},
 };
 /* clang-format on */

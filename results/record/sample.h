@@ -22,9 +22,13 @@ enum {
     SAMPLE_CACHE_HIT = 8,      /* the prompt came from the server's cache, although it should not have */
     SAMPLE_CONTEXT_TIMED = 16, /* the target may have read the context again, while the clock ran */
     SAMPLE_NO_TOKENS = 32,     /* the reply had no token at all, and its one arrival is its end */
+    /* What the server said of the model just before the request. With neither, it did not say. */
+    SAMPLE_MODEL_LOADED = 64,
+    SAMPLE_MODEL_UNLOADED = 128,
 };
 
-/* Whether a reply follows its request's schema, or makes a well-formed call of one of its tools. */
+/* Whether a reply follows its request's schema, makes a well-formed call of one of its tools, or has sound
+ * vectors. */
 typedef enum { REPLY_UNCHECKED, REPLY_VALID, REPLY_MALFORMED } Validity;
 
 /* The tokens that speculation proposed for a reply, and those that the model accepted. */
@@ -46,11 +50,12 @@ typedef struct Sample {
     size_t block;  /* the samples of one block are not independent of each other */
     size_t prompt; /* the request's number, from which the run's seed gives the request again */
     Timestamp sent;
-    size_t prompt_tokens, tokens;
-    size_t cached_tokens; /* the tokens of the prompt that the target says it did not have to read */
-    bool reports_cache;   /* the target gave that count, even if it is 0 */
+    size_t prompt_tokens, tokens; /* for embeddings, the tokens of all the inputs, and the vectors */
+    size_t cached_tokens;         /* the tokens of the prompt that the target says it did not have to read */
+    bool reports_cache;           /* the target gave that count, even if it is 0 */
     Validity validity;
     Drafts drafts;
+    size_t images; /* in its prompt */
     Arrival *arrivals;
     size_t arrival_count;
     /* The requests that went just before this one, such as the earlier turns of a conversation. They ran

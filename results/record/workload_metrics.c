@@ -131,3 +131,59 @@ const char *tokens_per_step(const Sample *sample, Tally *tally) {
     tally_add(tally, (double)sample->tokens / (double)steps, 1);
     return NULL;
 }
+
+/* ---- Embeddings. The one arrival holds all the vectors. ---- */
+
+static const char *tally_rate(const Sample *sample, size_t count, Tally *tally) {
+    if (first_token_ms(sample) <= 0)
+        return "the reply came together with the start of the clock";
+    tally_add(tally, 1000 * (double)count / first_token_ms(sample), 1);
+    return NULL;
+}
+
+const char *input_rate(const Sample *sample, Tally *tally) {
+    return tally_rate(sample, sample->tokens, tally);
+}
+
+const char *input_token_rate(const Sample *sample, Tally *tally) {
+    return sample->prompt_tokens ? tally_rate(sample, sample->prompt_tokens, tally)
+                                 : "the target did not count the inputs' tokens";
+}
+
+/* ---- Images. suites/workload/vision.c sends a text alone, and then such a text with the images. ---- */
+
+/* A marker for a dropped image takes a few tokens, and no model reads an image as fewer than this. */
+#define FEWEST_IMAGE_TOKENS 12.0
+/* An image that a server reads without counting it still delays the first token by more than this. */
+#define SHORTEST_IMAGE_MS 50.0
+
+static const char NO_IMAGES[] = "the request had no image";
+
+static double tokens_for_each_image(const Sample *sample) {
+    return ((double)sample->prompt_tokens - (double)sample->earlier->prompt_tokens) / (double)sample->images;
+}
+
+static double ms_for_each_image(const Sample *sample) {
+    return fmax(first_token_ms(sample) - first_token_ms(sample->earlier), 0) / (double)sample->images;
+}
+
+bool sample_ignored_images(const Sample *sample) {
+    return sample->images && sample->prompt_tokens && tokens_for_each_image(sample) < FEWEST_IMAGE_TOKENS &&
+           ms_for_each_image(sample) < fmax(SHORTEST_IMAGE_MS, first_token_ms(sample->earlier));
+}
+
+const char *image_time(const Sample *sample, Tally *tally) {
+    if (!sample->images)
+        return NO_IMAGES;
+    tally_add(tally, ms_for_each_image(sample), 1);
+    return NULL;
+}
+
+const char *image_tokens(const Sample *sample, Tally *tally) {
+    if (!sample->images)
+        return NO_IMAGES;
+    if (!sample->earlier->prompt_tokens || tokens_for_each_image(sample) < FEWEST_IMAGE_TOKENS)
+        return "the target did not count the images' tokens";
+    tally_add(tally, tokens_for_each_image(sample), 1);
+    return NULL;
+}

@@ -12,6 +12,8 @@ double request_cached_pct(const Sample *request, const Sample *cold);
 /* The time of the sample's requests together. With a `partner`, which had the same requests, a reply counts
  * only for as many tokens as the partner's has, so that a longer answer does not look slower. */
 double sample_task_ms(const Sample *sample, const Sample *partner);
+/* Whether the target's counts and times both show that it dropped the images of a sample of `vision`. */
+bool sample_ignored_images(const Sample *sample);
 
 /* For `of_request`. */
 const char *cached_share(const Sample *sample, Tally *tally);
@@ -21,6 +23,10 @@ const char *schema_to_free(const Sample *sample, Tally *tally);
 const char *schema_first_use(const Sample *sample, Tally *tally);
 const char *accepted_share(const Sample *sample, Tally *tally);
 const char *tokens_per_step(const Sample *sample, Tally *tally);
+const char *input_rate(const Sample *sample, Tally *tally);
+const char *input_token_rate(const Sample *sample, Tally *tally);
+const char *image_time(const Sample *sample, Tally *tally);
+const char *image_tokens(const Sample *sample, Tally *tally);
 
 /* For `cost`. */
 double share_read_again(double cached_pct, double prompt_tokens);

@@ -118,7 +118,8 @@ static const Case *find_case(const Case *cases, size_t count, const char *name) 
 }
 
 /* Makes a case with this name and the suite's defaults. Those are meant for ordinary cases, so an endurance
- * case inherits neither their time, nor their number of requests, nor their ordinary metrics. */
+ * case inherits neither their time, nor their number of requests, nor their ordinary metrics, nor the size of
+ * a batch. */
 static bool name_case(const Suite *suite, const char *name, Case *spec, Error *err) {
     *spec = suite->defaults;
     if (!case_set_name(spec, name, err))
@@ -130,6 +131,10 @@ static bool name_case(const Suite *suite, const char *name, Case *spec, Error *e
         spec->report &= ENDURANCE_METRICS | OUTPUT_METRICS;
         spec->load.requests = 0;
         spec->time_s = USUAL_SOAK_S;
+    }
+    if (spec->endurance && spec->embeds) {
+        spec->work = (WorkKeys){.inputs = 1, .message_tokens = 16};
+        return case_apply_keys(spec, err);
     }
     return true;
 }
@@ -393,12 +398,21 @@ void suite_drop_guard_cases(Suite *suite) {
         suite->case_count = kept;
 }
 
+bool suite_only_embeds(const Suite *suite) {
+    for (size_t i = 0; i < suite->case_count; i++)
+        if (!suite->cases[i].embeds)
+            return false;
+    return suite->case_count > 0;
+}
+
 void suite_add_endurance(Suite *suite) {
     for (size_t i = 0; i < suite->case_count; i++)
         if (suite->cases[i].endurance)
             return;
-    if (suite->adds_endurance)
-        name_case(suite, USUAL_ENDURANCE_CASE, PUSH(suite->cases, suite->case_count), &(Error){0});
+    if (!suite->adds_endurance)
+        return;
+    const char *name = suite_only_embeds(suite) ? "embeddings:endurance" : USUAL_ENDURANCE_CASE;
+    name_case(suite, name, PUSH(suite->cases, suite->case_count), &(Error){0});
 }
 
 void suite_release(Suite *suite) {

@@ -31,4 +31,6 @@ void suite_add_endurance(Suite *suite);
 /* For a command that wants close figures, which guard cases do not give. A suite with no other case keeps
  * them. */
 void suite_drop_guard_cases(Suite *suite);
+/* Whether all the cases ask for embeddings, so that the model need not be able to generate. */
+bool suite_only_embeds(const Suite *suite);
 void suite_release(Suite *suite);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "results/record/sample.h"
+#include "suites/workload/images.h"
 #include "suites/workload/prompts.h"
 
 typedef struct {
@@ -11,8 +12,8 @@ typedef struct {
     cJSON *call;
 } Message;
 
-/* It owns all that it points to, except `prompts`. The run's seed and the request's number decide it
- * completely, so both sides of a comparison get the same request, whatever they answered before. */
+/* It owns all that it points to, except `prompts` and `other_model`. The run's seed and the request's number
+ * decide it completely, so both sides of a comparison get the same request, whatever they answered before. */
 typedef struct Request {
     const Prompts *prompts;
     int64_t run_seed;
@@ -24,6 +25,13 @@ typedef struct Request {
     cJSON *schema;    /* the JSON Schema that the reply must follow, or NULL */
     cJSON *tools;     /* an array in OpenAI's form, of which the reply must call one; or NULL */
     bool asks_drafts; /* a server that reports its speculation only on request is asked to */
+    Images images;    /* they go before the text of the last message */
+    bool embeds;      /* each message is an input, and the reply has a vector for each */
+
+    double pause_s;          /* the target is left idle for this long first, except in a warm-up */
+    bool may_reload;         /* so the server is asked first whether it has the model loaded */
+    bool to_other_model;     /* it is not for the target's own model */
+    const char *other_model; /* that model's name, which is borrowed; NULL for the server's only other one */
 
     /* Requests that are sent first, one after another, and belong to the same sample. They have no earlier
      * ones of their own. Their times are kept, but only the last request gives ttft_ms and the like. */

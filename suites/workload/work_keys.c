@@ -16,6 +16,16 @@ const Option WORK_KEYS[] = {
      CASE_MOST_TOKENS},
     {"schema", "JSON", OPTION_TEXT, offsetof(WorkKeys, schema), "the JSON Schema that replies must follow", 0,
      0},
+    {"inputs", "N", OPTION_INTEGER, offsetof(WorkKeys, inputs), "in each batch to embed", 1, 512},
+    {"shortest_tokens", "N", OPTION_INTEGER, offsetof(WorkKeys, shortest_tokens),
+     "in the shortest input of a batch", 1, CASE_MOST_TOKENS},
+    {"images", "N", OPTION_INTEGER, offsetof(WorkKeys, images), "in each prompt", 1, 64},
+    {"image_size", "PIXELS", OPTION_INTEGER, offsetof(WorkKeys, image_size), "an image's width and height",
+     128, 4096},
+    {"other_model", "NAME", OPTION_TEXT, offsetof(WorkKeys, other_model),
+     "the model that takes turns with the target's", 0, 0},
+    {"pause", "TIME", OPTION_SECONDS, offsetof(WorkKeys, pause_s), "how long the target is left idle", 1e-3,
+     1e5},
     {0},
 };
 

@@ -11,11 +11,13 @@
 #include "suites/workload/work_keys.h"
 
 extern const Workload UNDER_LOAD_WORKLOAD, CHAT_WORKLOAD, AGENT_WORKLOAD, STRUCTURED_WORKLOAD,
-    LONG_CONTEXT_WORKLOAD, SPECULATIVE_WORKLOAD;
+    LONG_CONTEXT_WORKLOAD, SPECULATIVE_WORKLOAD, EMBEDDINGS_WORKLOAD, VISION_WORKLOAD, SWAP_MODELS_WORKLOAD,
+    SWAP_PAUSE_WORKLOAD;
 
 static const Workload *const WORKLOADS[] = {
     &FIXED_LENGTHS_WORKLOAD, &UNDER_LOAD_WORKLOAD,   &CHAT_WORKLOAD,        &AGENT_WORKLOAD,
-    &STRUCTURED_WORKLOAD,    &LONG_CONTEXT_WORKLOAD, &SPECULATIVE_WORKLOAD,
+    &STRUCTURED_WORKLOAD,    &LONG_CONTEXT_WORKLOAD, &SPECULATIVE_WORKLOAD, &EMBEDDINGS_WORKLOAD,
+    &VISION_WORKLOAD,        &SWAP_MODELS_WORKLOAD,  &SWAP_PAUSE_WORKLOAD,
 };
 
 enum { MOST_EXPANDED_NAMES = 256 };
@@ -145,6 +147,7 @@ bool case_set_name(Case *spec, const char *name, Error *err) {
         return false;
     spec->endurance = case_is_under_load(spec) ? ENDURANCE_NONE : endurance_of_label(label);
     spec->is_guard = text_equal(label, ":guard");
+    spec->embeds = spec->workload->embeds;
     spec->feature = spec->workload->feature;
     spec->own_metrics = spec->workload->metrics;
     return case_apply_keys(spec, err);
@@ -224,10 +227,13 @@ Request case_request(const Case *spec, const Prompts *prompts, int64_t run_seed,
 }
 
 /* The case as plain requests with at most 32 tokens of prompt, no context, and at most `tokens` to generate.
+ * A case of embeddings stays one, with a single input.
  */
 static Case shortened_case(const Case *spec, size_t tokens) {
     Case shortened = *spec;
-    if (!workload_is_plain(spec->workload))
+    if (spec->embeds)
+        shortened.work = (WorkKeys){.inputs = 1, .message_tokens = MIN(spec->work.message_tokens, 32)};
+    else if (!workload_is_plain(spec->workload))
         shortened.workload = &FIXED_LENGTHS_WORKLOAD;
     shortened.prompt_tokens = MIN(spec->prompt_tokens, 32);
     shortened.tokens = MIN(spec->tokens, tokens);
@@ -237,7 +243,7 @@ static Case shortened_case(const Case *spec, size_t tokens) {
 }
 
 static bool rewarms_in_full(const Case *spec) {
-    return spec->warmup > 1;
+    return spec->warmup > 1 || spec->workload->warms_up_in_full;
 }
 
 Case case_for_rewarming(const Case *spec) {

@@ -29,9 +29,13 @@ typedef struct Workload {
     bool may_be_refused;
     /* The word that a driver must list among its "features" to get these requests, or NULL. */
     const char *driver_feature;
-    MetricSet gate;    /* what its cases gate in place of the usual ttft_ms and gen_tps; may be 0 */
-    MetricSet metrics; /* those with NEEDS_WORKLOAD that its cases have */
-    const char *keys;  /* the names of the WORK_KEYS that it takes, separated by spaces; or NULL */
+    bool needs_server;     /* the driver protocol cannot carry its requests */
+    bool embeds;           /* it asks for vectors, from a model that may be unable to generate */
+    bool runs_whole;       /* its requests may start processes or wait on timers, so they are never sliced */
+    bool warms_up_in_full; /* after a restart too; see case_for_rewarming */
+    MetricSet gate;        /* what its cases gate in place of the usual ttft_ms and gen_tps; may be 0 */
+    MetricSet metrics;     /* those with NEEDS_WORKLOAD that its cases have */
+    const char *keys;      /* the names of the WORK_KEYS that it takes, separated by spaces; or NULL */
 
     /* `name` is in lower case, without spaces and without its label. If the name is valid, this sets at least
      * the case's `prompt_tokens`, `tokens` and `has_prompt`. case_set_name checks their limits. */
@@ -49,6 +53,9 @@ typedef struct Workload {
     /* Adds any settings that change the work and that are not among its `keys`; see case_params. May be NULL.
      */
     void (*add_params)(const Case *spec, cJSON *params);
+    /* For a feature that a target may ignore without an error. It is given the case's first sample, and
+     * returns how that shows, or NULL if the target has the feature. May be NULL. */
+    const char *(*why_unserved)(const Sample *sample);
 } Workload;
 
 /* If the text at `*at` is `tag` and then a number, this reads the number and moves `*at` past it. */

@@ -1,5 +1,6 @@
-"""A mock server for the workloads with messages. It has a prefix cache, schemas, tools and drafts, and a fault can be
-planted in each. A token is a word. It speaks OpenAI's API as llama-server does, or Ollama's.
+"""A mock server for the workloads. It has a prefix cache, schemas, tools, drafts, embeddings, images and
+models that it unloads, and a fault can be planted in each. A token is a word. It speaks OpenAI's API as
+llama-server does, or Ollama's.
 
 As a program: chat_server.py PORT [JSON OF SETTINGS]."""
 
@@ -27,7 +28,31 @@ DEFAULTS = {
     "compile_ms": 0,  # for a new schema
     "tools": "called",  # or "garbled" or "refused"
     "accepts": None,  # the fraction of its drafts that it accepts
+    "generates": True,
+    "vectors": "sound",  # or "nan", "one" for each request, or "refused"
+    "images": "read",  # or "ignored" or "refused"
+    "image_ms": 0,
+    "models": ["m"],
+    "most_loaded": 8,
+    "keep_alive_s": 1000,
+    "load_ms": 0,
+    "reports_loaded": True,
 }
+IMAGE_TOKENS = 64
+
+
+def images_of(body):
+    """The images in either API's last message, in base64."""
+    last = body.get("messages", [{}])[-1]
+    if not isinstance(last.get("content"), list):
+        return last.get("images", [])
+    urls = [part["image_url"]["url"] for part in last["content"] if part["type"] == "image_url"]
+    return [url.removeprefix("data:image/png;base64,") for url in urls]
+
+
+def text_of(message):
+    content = message["content"]
+    return content[-1]["text"] if isinstance(content, list) else content
 
 
 def instance(schema):
@@ -64,11 +89,14 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(data)
 
     def do_GET(self):
-        owner = "library" if self.server.ollama else "llamacpp"
-        routes = {
-            "/v1/models": {"data": [{"id": "m", "owned_by": owner}]},
-            "/api/version": {"version": "0.24.0"},
-        }
+        mock = self.server
+        models = [{"id": name, "owned_by": "library" if mock.ollama else "llamacpp"} for name in mock.models]
+        routes = {"/v1/models": {"data": models}, "/api/version": {"version": "0.24.0"}}
+        if mock.reports_loaded and mock.ollama:
+            routes["/api/ps"] = {"models": [{"name": name} for name in mock.loaded_models()]}
+        elif mock.reports_loaded:
+            for model in models:
+                model["status"] = {"value": "loaded" if model["id"] in mock.loaded_models() else "unloaded"}
         if not self.server.ollama:
             routes["/props"] = {"build_info": "b1", "total_slots": 4}
         self.reply(200 if self.path in routes else 404, routes.get(self.path, {}))
@@ -78,10 +106,16 @@ class Handler(BaseHTTPRequestHandler):
         if self.path == "/tokenize":
             return self.reply(200, {"tokens": [0] * len(body["content"].split())})
         mock.requests.append(body | {"path": self.path})
+        mock.load(body["model"])
+        if "input" in body:
+            return self.embed(body["input"])
+        if not mock.generates or (images_of(body) and mock.images == "refused"):
+            return self.reply(500, {"error": {"message": "this model cannot do that"}})
         schema = body.get("format") or body.get("response_format", {}).get("json_schema", {}).get("schema")
-        text = body.get("prompt") or " ".join(
-            f"{each['role']} {each['content']}" for each in body["messages"]
-        )
+        text = body.get("prompt") or " ".join(f"{each['role']} {text_of(each)}" for each in body["messages"])
+        images = len(images_of(body)) if mock.images == "read" else 0
+        text = "pixels " * IMAGE_TOKENS * images + text
+        time.sleep(mock.image_ms * images / 1000)
         if (schema or "tools" in body) and body.get("ignore_eos"):
             return self.reply(503, {"error": {"message": "Unexpected empty grammar stack"}})
         if (schema and mock.schemas == "refused") or ("tools" in body and mock.tools == "refused"):
@@ -90,6 +124,19 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(400, {"error": {"message": "the request exceeds the context"}})
         with mock.free_slots:
             return self.generate(body, text.split(), schema)
+
+    def embed(self, inputs):
+        mock, tokens = self.server, sum(len(each.split()) for each in inputs)
+        if mock.vectors == "refused":
+            return self.reply(501, {"error": {"message": "that is not supported"}})
+        time.sleep((mock.first_ms + mock.prompt_token_ms * tokens) / 1000)
+        vectors = [[0.6, None if mock.vectors == "nan" else 0.8]] * (
+            1 if mock.vectors == "one" else len(inputs)
+        )
+        if mock.ollama:
+            return self.reply(200, {"embeddings": vectors, "prompt_eval_count": tokens})
+        data = [{"index": index, "embedding": vector} for index, vector in enumerate(vectors)]
+        return self.reply(200, {"data": data, "usage": {"prompt_tokens": tokens}})
 
     def read_prompt(self, body, words, schema):
         mock = self.server
@@ -172,6 +219,16 @@ class ChatServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.lock, self.free_slots = threading.Lock(), threading.Semaphore(self.slots)
         self.requests, self.prompts, self.compiled = [], [], set()
+        self.last_used = {}
+
+    def loaded_models(self):
+        latest = sorted(self.last_used, key=self.last_used.get)[-self.most_loaded :]
+        return [name for name in latest if time.monotonic() - self.last_used[name] < self.keep_alive_s]
+
+    def load(self, name):
+        if name not in self.loaded_models():
+            time.sleep(self.load_ms / 1000)
+        self.last_used = self.last_used | {name: time.monotonic()}
 
 
 def serve_chat(test, **settings):

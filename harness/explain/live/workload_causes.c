@@ -3,8 +3,10 @@
 #include <math.h>
 
 #include "common/util/alloc.h"
+#include "results/record/reloads.h"
 #include "results/stats/summary/steps.h"
 #include "suites/config/presets.h"
+#include "suites/workload/work_keys.h"
 
 /* Head has lost the cache at a step if it finds this many fewer percent of the prompt there than base does.
  */
@@ -16,6 +18,10 @@
 #define LOST_GROWTH_FACTOR 3.0
 /* With fewer accepted, drafts cost more than they save. */
 #define USEFUL_ACCEPT_PCT 25.0
+/* A target reloads if at least this share of its returns to a model do. Head must be that far above base. */
+#define RELOADING_SHARE 0.4
+/* A quicker reload is still counted, but is no cause of slowness. */
+#define SLOW_RELOAD_MS 50.0
 
 /* Frees `evidence`. The code is also the key of the remedy. */
 static void add_cause(Run *run, const Result *result, const char *code, bool proven, double cost_pct,
@@ -90,16 +96,58 @@ static void find_rejected_drafts(Run *run, const Measurement *measurement) {
                           measurement->spec.name, head_pct, base_pct));
 }
 
+static Reloads reloads_of(const Result *result) {
+    Reloads reloads = {0};
+    for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
+        if (!sample->warmup)
+            reloads_add(&reloads, sample);
+    return reloads;
+}
+
+static double reloading_share(Reloads reloads) {
+    return (double)reloads.count / (double)MAX(reloads.returns, 1);
+}
+
+static void find_reloads(Run *run, const Measurement *measurement) {
+    const Case *spec = &measurement->spec;
+    const Result *result = &measurement->results[measurement->result_count - 1];
+    bool compares = measurement->result_count > 1;
+    Reloads own = reloads_of(result),
+            base = compares ? reloads_of(&measurement->results[BASE]) : (Reloads){0};
+    double each_ms = own.cost_ms / (double)own.count;
+    if (reloading_share(own) - reloading_share(base) < RELOADING_SHARE || each_ms < SLOW_RELOAD_MS)
+        return;
+    bool proven = 2 * own.proven > own.count;
+    Buf evidence = {0};
+    buf_printf(&evidence, "in %s it loaded the model again for %zu of %zu requests that came after ",
+               spec->name, own.count, own.returns);
+    if (case_takes_key(spec, "pause"))
+        buf_printf(&evidence, "a pause of %g s", spec->work.pause_s);
+    else
+        buf_puts(&evidence, "one to another model");
+    buf_puts(&evidence, proven ? "" : ", going by the times");
+    if (compares)
+        buf_printf(&evidence, ", where base did for %zu", base.count);
+    if (!isnan(each_ms))
+        buf_printf(&evidence, ", and each waited %.0f ms longer", each_ms);
+    add_cause(run, result, "model-reloads", proven, NAN, buf_take(&evidence));
+}
+
 void find_workload_causes(Run *run) {
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++) {
         bool has_cache = each->spec.own_metrics & METRIC_BIT(METRIC_CACHED_PCT);
         if (each->complete && each->result_count == 1 && has_cache)
             find_missing_cache(run, each);
+        bool may_reload = each->spec.own_metrics & METRIC_BIT(METRIC_RELOADS);
+        if (each->complete && each->result_count == 1 && may_reload)
+            find_reloads(run, each);
         if (!each->complete || each->result_count == 1 || measurement_verdict(each) != VERDICT_SLOWER)
             continue;
         if (has_cache)
             find_cache_lost_by_head(run, each);
+        if (may_reload)
+            find_reloads(run, each);
         find_rejected_drafts(run, each);
     }
 }

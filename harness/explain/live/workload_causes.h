@@ -1,5 +1,6 @@
-/* Finds the causes that only the figures of a workload show: a lost prefix cache, and drafts that are
- * rejected. In a comparison, a cause is named only if head has it, base has not, and the case is slower. */
+/* Finds the causes that only the figures of a workload show: a lost prefix cache, drafts that are
+ * rejected, and a model that is loaded again. In a comparison, a cause is named only if head has it, base has
+ * not, and the case is slower. */
 #pragma once
 
 #include "results/record/run.h"

@@ -64,6 +64,48 @@ TEST(drafts_give_their_share_and_the_tokens_of_a_step) {
     sample_release(&sample);
 }
 
+TEST(an_image_costs_what_it_adds_to_the_text_alone) {
+    Sample sample = reply(230, 520, 2, 1);
+    *PUSH(sample.earlier, sample.earlier_count) = reply(30, 20, 2, 1);
+    sample.images = 2;
+    assert_float_equal(figure(&sample, "vision", METRIC_IMAGE_MS), 250, 1e-4);
+    assert_float_equal(figure(&sample, "vision", METRIC_IMAGE_TOKENS), 100, 1e-4);
+    /* A server may read images without counting them. */
+    sample.prompt_tokens = 32;
+    assert_true(isnan(figure(&sample, "vision", METRIC_IMAGE_TOKENS)) && !sample_ignored_images(&sample));
+    sample.arrivals->at_ns = 30 * NS_PER_MS;
+    assert_true(sample_ignored_images(&sample));
+    sample_release(&sample);
+}
+
+static Sample timed(int64_t first_ms, const char *phase, double phase_ms, unsigned flags) {
+    Sample sample = reply(9, first_ms, 2, 1);
+    sample.flags = flags;
+    sample.phases_ns = cJSON_CreateObject();
+    cJSON_AddNumberToObject(sample.phases_ns, phase, 1e6 * phase_ms);
+    return sample;
+}
+
+static void assert_reloads(Sample warm, Sample after_pause, double reloads, double cost_ms) {
+    Sample sample = after(after_pause, reply(9, 5000, 2, 1), warm);
+    assert_float_equal(figure(&sample, "swap@pause", METRIC_RELOADS), reloads, 0);
+    assert_float_equal(figure(&sample, "swap@pause", METRIC_RELOAD_MS), cost_ms, 1e-4);
+    sample_release(&sample);
+}
+
+TEST(a_reload_is_the_servers_word_or_else_a_long_wait_that_is_no_computing) {
+    const unsigned loaded = SAMPLE_MODEL_LOADED, unloaded = SAMPLE_MODEL_UNLOADED;
+    assert_reloads(reply(9, 40, 2, 1), reply(9, 900, 2, 1), 1, 860);
+    assert_reloads(reply(9, 40, 2, 1), reply(9, 130, 2, 1), 0, 0);
+    assert_reloads(timed(40, "prompt", 35, 0), timed(900, "prompt", 890, 0), 0, 0);
+    assert_reloads(timed(40, "prompt", 35, loaded), timed(900, "prompt", 35, loaded), 0, 0);
+    assert_reloads(timed(40, "prompt", 35, loaded), timed(60, "prompt", 35, unloaded), 1, 20);
+    assert_reloads(timed(300, "load", 250, 0), timed(900, "load", 280, 0), 0, 0);
+    assert_reloads(timed(300, "load", 250, loaded), timed(900, "load", 800, loaded), 1, 600);
+    /* With a keep-alive of 0, every request loads the model. */
+    assert_reloads(timed(850, "load", 800, unloaded), timed(840, "load", 790, unloaded), 1, 790);
+}
+
 /* The times of a token at 1,024 to 8,192 tokens, each known to within the factor `margin`. */
 static DepthCurve curve_of(const double times_ms[4], double margin) {
     Measurement *measurements = xcalloc(4, sizeof *measurements);
@@ -95,4 +137,6 @@ RUN_TESTS(T(the_cached_share_is_the_targets_count_or_else_follows_from_the_times
           T(a_longer_answer_does_not_make_a_task_slower),
           T(a_schema_is_set_against_the_free_reply_and_against_its_first_use),
           T(drafts_give_their_share_and_the_tokens_of_a_step),
+          T(an_image_costs_what_it_adds_to_the_text_alone),
+          T(a_reload_is_the_servers_word_or_else_a_long_wait_that_is_no_computing),
           T(a_curve_breaks_at_a_cliff_and_not_on_a_line_or_by_drift))
