@@ -14,7 +14,7 @@
 
 #define USUAL_METRICS                                                                                        \
     (REQUEST_TIMINGS | METRIC_BIT(METRIC_TOTAL_TPS) | METRIC_BIT(METRIC_RSS_MB) |                            \
-     METRIC_BIT(METRIC_GPU_UTIL_PCT) | METRIC_BIT(METRIC_VRAM_MB))
+     METRIC_BIT(METRIC_TASK_MS) | METRIC_BIT(METRIC_GPU_UTIL_PCT) | METRIC_BIT(METRIC_VRAM_MB))
 
 const Option HISTORY_QUERY_OPTIONS[] = {
     {"target", "NAME", OPTION_LIST, offsetof(HistoryQueryOptions, targets),

@@ -316,7 +316,7 @@ const MetricInfo METRICS[METRIC_COUNT] = {
         .of_request = image_tokens, .cost_unit = "tokens", .spends = "context",
         .traits = NEEDS_WORKLOAD | GIVEN_WITHOUT_STREAM},
     [METRIC_RELOADS] = {"reloads", "loads", "reloads", LOWER_IS_BETTER, SCOPE_REQUEST,
-        .of_request = reload_count, .cost = loads_with_the_first, .cost_unit = "loads", .spends = "loading",
+        .of_request = reload_count, .cost_unit = "loads", .spends = "loading", .least_compared = 0.01,
         .traits = NEEDS_WORKLOAD | TAKES_MEAN | GIVEN_WITHOUT_STREAM},
     [METRIC_RELOAD_MS] = {"reload_ms", "ms", "ms a reload", LOWER_IS_BETTER, SCOPE_REQUEST,
         .of_request = reload_time, .cost_unit = "ms", .least_compared = 1,

@@ -65,8 +65,3 @@ const char *reload_time(const Sample *sample, Tally *tally) {
     tally_add(tally, reloads.count ? reloads.cost_ms / (double)reloads.count : 0, 1);
     return NULL;
 }
-
-double loads_with_the_first(double reloads, double prompt_tokens) {
-    (void)prompt_tokens;
-    return reloads + 1;
-}

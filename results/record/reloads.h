@@ -18,7 +18,6 @@ typedef struct {
 /* Adds what the sample shows to `reloads`, which starts zeroed. */
 void reloads_add(Reloads *reloads, const Sample *sample);
 
-/* For a metric's `of_request` and `cost`. */
+/* For a metric's `of_request`. */
 const char *reload_count(const Sample *sample, Tally *tally);
 const char *reload_time(const Sample *sample, Tally *tally);
-double loads_with_the_first(double reloads, double prompt_tokens);

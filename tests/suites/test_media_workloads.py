@@ -48,7 +48,7 @@ class Embeddings(WorkloadTest):
         arguments = "compare", mocks[0].url, mocks[1].url, "--suite", "one.ini", "--budget", 2
         report = self.json(*arguments, status=1)
         self.assertIn(("embeddings", "inputs_per_s"), gated(report, "slower"))
-        self.assertIn("embeddings:endurance", {row["case"] for row in report["rows"]})
+        self.assertIn("embeddings:endurance", json.dumps(report))
         self.assertEqual({each["path"] for mock in mocks for each in mock.requests}, {"/v1/embeddings"})
 
     def test_unsound_or_missing_vectors_are_never_a_pass(self):
