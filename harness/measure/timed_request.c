@@ -36,9 +36,9 @@ static void record_stages(TimedRequest *timed, int64_t at_ns) {
 }
 
 /* The target's CPU time so far, or 0 if it cannot be read. It is not read for a sliced request either, since
- * those give no absolute figures, nor for one that may reload a model, which replaces processes. */
+ * those give no absolute figures. */
 static int64_t cpu_ns(const TimedRequest *timed) {
-    return timed->sample.sliced || timed->request->may_reload || timed->side->target->detached
+    return timed->sample.sliced || timed->side->target->detached
                ? 0
                : process_tree_cpu_ns(&timed->side->target->child.tree);
 }

@@ -43,6 +43,8 @@ const char *case_lacks(const Case *spec, Metric metric) {
                       (METRICS[metric].scope == SCOPE_REQUEST && !metric_has(metric, GIVEN_WITHOUT_STREAM));
     if (needs_text && spec->embeds)
         return "the case generates nothing";
+    if (metric == METRIC_CPU_UTIL_PCT && (spec->own_metrics & METRIC_BIT(METRIC_RELOADS)))
+        return "a reload may replace the target's processes";
     if (metric_has(metric, NEEDS_NO_LOAD) && under_load)
         return "the case is under load";
     if (METRICS[metric].scope == SCOPE_ENDURANCE && !spec->endurance)

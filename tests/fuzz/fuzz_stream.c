@@ -6,6 +6,7 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/http/reply.h"
+#include "harness/http/vectors.h"
 #include "harness/target/target.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -71,7 +72,17 @@ static void release(ReplyOutcome *outcome) {
     buf_release(&outcome->output);
 }
 
+static void read_as_vectors(const uint8_t *data, size_t size) {
+    Buf answer = {0};
+    Vectors vectors;
+    Error err;
+    bool ok = vectors_collect(&answer, data, size, &err) && vectors_read(&answer, 2, &vectors, &err);
+    REQUIRE(ok ? *vectors.summary : *err.message);
+    buf_release(&answer);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    read_as_vectors(data, size);
     ReplyOutcome whole = {0}, pieces = {0};
     read_reply(&whole, data, size, size);
     read_reply(&pieces, data, size, 1 + size % 41);

@@ -99,6 +99,12 @@ class Vision(WorkloadTest):
             report = self.json("compare", *urls, "--suite", "one.ini", status=status)
             self.assertIn(words, json.dumps(report))
 
+    def test_a_head_that_is_slow_to_drop_images_is_broken_too(self):
+        self.write("one.ini", "[suite]\nendurance = no\n[case vision]\nimage_size = 128\nreply_tokens = 2")
+        urls = (serve_chat(self, images=images, image_ms=70).url for images in ("read", "ignored"))
+        report = self.json("compare", *urls, "--suite", "one.ini", "--budget", 3, status=1)
+        self.assertEqual(report["verdict"], "broken")
+
 
 class Swap(WorkloadTest):
     TWO = {"models": ["m", "n"], "load_ms": 200}

@@ -115,7 +115,7 @@ class Handler(BaseHTTPRequestHandler):
         text = body.get("prompt") or " ".join(f"{each['role']} {text_of(each)}" for each in body["messages"])
         images = len(images_of(body)) if mock.images == "read" else 0
         text = "pixels " * IMAGE_TOKENS * images + text
-        time.sleep(mock.image_ms * images / 1000)
+        time.sleep(mock.image_ms * len(images_of(body)) / 1000)
         if (schema or "tools" in body) and body.get("ignore_eos"):
             return self.reply(503, {"error": {"message": "Unexpected empty grammar stack"}})
         if (schema and mock.schemas == "refused") or ("tools" in body and mock.tools == "refused"):

@@ -88,6 +88,9 @@ static void find_lost_figures(const Measurement *measurement, Defects *defects) 
     /* A version that hides its processes, as a daemon does, must not escape the guard on memory that way. */
     if (measurement->method.versions)
         gated |= spec->guards & METRIC_BIT(METRIC_RSS_MB);
+    /* An engine that no longer counts an image's tokens has dropped it, and must not pass for faster. */
+    if (measurement->method.alike)
+        gated |= spec->own_metrics & METRIC_BIT(METRIC_IMAGE_TOKENS);
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         if (!(gated & LOSABLE & METRIC_BIT(metric)))
             continue;
