@@ -188,6 +188,9 @@ static void derive_cpu_only(OpenRun *open) {
     Facts *facts = &open->run.facts;
     if (!isnan(fact(facts, FACT_CPU_ONLY)) || fact(facts, FACT_GPU_BACK_END) == 1 || open->gpu_compute > 0)
         return;
+    /* Only a build for a GPU says that it offloaded no layer. */
+    if (fact(facts, FACT_NONE_OFFLOADED) == 1)
+        return;
     bool listed_features = !isnan(fact(facts, FACT_LACKS_AVX));
     FactName evidence = FACT_COUNT;
     /* A GPU's compute buffer is listed before the host's. */

@@ -99,19 +99,12 @@ static const Preset *engine_of_run(const OpenRun *open, const LogFormat *outermo
     return wrapped ? outermost->engine : open->format->engine;
 }
 
-/* llama.cpp tries out placements by loading the model into buffers of no size. */
-static bool is_trial(const OpenRun *open) {
-    const Facts *facts = &open->run.facts;
-    return fact(facts, FACT_GPU_WEIGHTS) == 0 && !(fact(facts, FACT_CPU_WEIGHTS) > 0) &&
-           !open->run.request_count;
-}
-
 /* Moves the runs that state something into `log`, and numbers them. */
 static void take_runs(LogText *log, LogParser *parser) {
     size_t starts = 0, loads = 0, last_start = 0;
     for (OpenRun *open = parser->runs; open < parser->runs + parser->run_count; open++) {
         bool is_last_chance = open == parser_run(parser) && !log->run_count;
-        if (!is_last_chance && (!(open->has_content || open->loaded) || is_trial(open)))
+        if (!is_last_chance && (!(open->has_content || open->loaded) || run_is_trial(open)))
             continue;
         if (open->run.start != last_start) {
             starts++;

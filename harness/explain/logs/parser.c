@@ -90,6 +90,12 @@ void parser_init(LogParser *parser, const char *text) {
     add_run(parser, 1);
 }
 
+bool run_is_trial(const OpenRun *open) {
+    const Facts *facts = &open->run.facts;
+    return fmax(fact(facts, FACT_GPU_WEIGHTS), fact(facts, FACT_CPU_WEIGHTS)) == 0 &&
+           !open->run.request_count;
+}
+
 void parser_begin_load(LogParser *parser) {
     static const char *const KEPT_SETTINGS[] = {"version", "build", "compiler", "cpu_features", "n_threads"};
     OpenRun *next = add_run(parser, parser_run(parser)->run.start);
@@ -102,9 +108,8 @@ void parser_begin_load(LogParser *parser) {
             json_add_copy(next->run.facts.settings, KEPT_SETTINGS[i], setting);
     }
     next->format = former->format;
-    /* llama.cpp tries out placements with empty buffers, and the real load follows in the same process. */
-    bool was_trial = fact(&former->run.facts, FACT_GPU_WEIGHTS) == 0;
-    next->inherits_gpus = former->inherits_gpus || !was_trial;
+    /* The real load follows a trial in the same process. */
+    next->inherits_gpus = former->inherits_gpus || !run_is_trial(former);
 }
 
 /* Gives the latest run that has content what its server's loads showed together. */

@@ -18,12 +18,13 @@ typedef struct {
 /* A run while it is being read. */
 typedef struct {
     LogRun run;
-    const LogFormat *format; /* of the outermost engine that printed one of its lines, or NULL */
-    bool has_content;        /* a line that only an engine prints has stated something */
-    bool loaded;             /* the load has got so far that the first lines of a load must be another's */
-    bool inherits_gpus;      /* only an earlier load has shown the GPUs */
-    bool reported_layers;    /* the engine has said how many layers it offloaded */
-    bool in_draft;           /* the current lines are about the draft model of speculative decoding */
+    const LogFormat *format;  /* of the outermost engine that printed one of its lines, or NULL */
+    bool has_content;         /* a line that only an engine prints has stated something */
+    bool loaded;              /* the load has got so far that the first lines of a load must be another's */
+    bool inherits_gpus;       /* only an earlier load has shown the GPUs */
+    bool reported_layers;     /* the engine has said how many layers it offloaded */
+    bool only_wrapper_placed; /* the latest buffer was named by a wrapper, and may be only its estimate */
+    bool in_draft;            /* the current lines are about the draft model of speculative decoding */
     double cpu_compute, gpu_compute;
     double layers_on_cpu, layers_on_gpu; /* from the lines that give each layer's device */
     Device *devices;
@@ -70,6 +71,8 @@ void parser_finish(LogParser *parser);
 void parser_release(LogParser *parser);
 /* Ends the current run. The next has the facts about the same start. */
 void parser_begin_load(LogParser *parser);
+/* Whether llama.cpp only tried out a placement, by loading the model into buffers of no size. */
+bool run_is_trial(const OpenRun *open);
 void log_run_release(LogRun *run);
 
 /* The results of these two last until a new run begins. */

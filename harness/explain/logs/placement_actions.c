@@ -87,6 +87,7 @@ static bool find_device(LogParser *parser, LogMatch *match) {
 /* Returns the GPU that the buffer is on, or NULL. */
 static Device *place_buffer(LogParser *parser, const LogMatch *match) {
     mark_placed(parser);
+    parser_run(parser)->only_wrapper_placed = match->pattern->format->wraps != NULL;
     if (text_after(match->word, "Metal") || text_after(match->word, "MTL"))
         parser_set(parser, match, FACT_UNIFIED_MEMORY, 1);
     return device_is_host(match->word) ? NULL : device_named(parser_run(parser), match->word);
@@ -206,6 +207,23 @@ static void on_layer_split(LogParser *parser, LogMatch *match) {
         on_gpu(parser, match);
 }
 
+/* Before Ollama starts a runner of llama.cpp, it lists its estimates as if they were buffers. The runner's
+ * own lines replace them. */
+static void on_inner_runner(LogParser *parser, LogMatch *match) {
+    (void)match;
+    OpenRun *open = parser_run(parser);
+    if (open->only_wrapper_placed && !open->counted_as_load && !open->reported_layers) {
+        forget_context(parser);
+        parser_forget(parser, FACT_CPU_WEIGHTS);
+        parser_forget(parser, FACT_GPU_WEIGHTS);
+        for (size_t i = 0; i < open->device_count; i++)
+            open->devices[i].weights = 0;
+        open->loaded = open->only_wrapper_placed = false;
+    } else if (open->loaded) {
+        parser_begin_load(parser);
+    }
+}
+
 static void on_draft_model(LogParser *parser, LogMatch *match) {
     (void)match;
     parser_run(parser)->in_draft = true;
@@ -225,6 +243,7 @@ const NamedAction PLACEMENT_ACTIONS[] = {
     {"layer", on_layer},
     {"layer-range", on_layer_range},
     {"layer-split", on_layer_split},
+    {"inner-runner", on_inner_runner},
     {"draft-model", on_draft_model},
     {0},
 };

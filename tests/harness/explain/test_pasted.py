@@ -5,9 +5,10 @@ suspected, and words that the report must have."""
 
 import csv
 import json
+import shlex
 import unittest
 
-from support.programs import ROOT, ProgramTest, causes
+from support.programs import ROOT, ProgramTest, causes, driver_command
 
 PASTED = ROOT / "tests/harness/explain/pasted"
 with (PASTED / "expected.tsv").open() as table:
@@ -70,6 +71,8 @@ FRAGMENTS = [
         "RTX 3090: llama-server -ctk q8_0 -ctv q4_0\n",
         "RTX 3090: llama-server -ctk q8_0 -ctv q8_0\n",
     ),
+    ("cpu-fallback", "offloaded 0/33 layers to GPU\n" + CPU_TAIL, CPU_TAIL),
+    ("encoder-on-cpu", "vision using CPU backend\n", "vision using CUDA backend\n"),
     ("kv-full", RETRY * 3, RETRY),
     ("encoder-on-cpu", ALL_LAYERS + "image slice encoded in 40000 ms\n", "image slice encoded in 40000 ms\n"),
     (
@@ -140,6 +143,27 @@ class Pasted(ProgramTest):
         text = "ggml_cuda_init: found 1 CUDA devices:\nprint_info: n_layer = 32\n"
         text += "".join(f"load_tensors: layer {layer} assigned to device CPU\n" for layer in range(8))
         self.assertEqual(list(causes(self.explain(text))), ["partial-offload"])
+
+    def test_a_trial_or_an_estimate_is_no_load(self):
+        load = "llama_model_loader: loaded meta data\nload_tensors: CPU model buffer size = {} MiB\n"
+        self.assertEqual(len(self.explain(load.format("0.00") + load.format("900.00"))["runs"]), 1)
+        estimate = 'msg="model weights" device=CUDA0 size="4.0 GiB"\nmsg="starting go runner"\n'
+        text = pasted("healthy-ollama-cuda").partition("\n")[0] + "\n" + estimate + load.format("4000.00")
+        report = self.explain(text + "llama_kv_cache: CPU KV buffer size = 512.00 MiB\n")
+        self.assertEqual([run["codes"] for run in report["runs"]], [["cpu-fallback"]])
+        self.assertEqual(causes(report)["cpu-fallback"]["certainty"], "proven")
+
+    def test_a_started_targets_log_gives_its_run_the_same_causes(self):
+        for name, code in (
+            ("flash-attention-refused", "attention-fallback"),
+            ("vram-overcommitted", "vram-spill"),
+            ("vllm-kv-full-stats", "kv-full"),
+            ("vllm-slow-quant-kernel", "slow-kernel"),
+            ("clip-on-cpu", "encoder-on-cpu"),
+        ):
+            with self.subTest(name):
+                target = f"driver:cat {shlex.quote(str(PASTED / name))}.txt >&2; exec {driver_command()}"
+                self.assertIn(code, causes(self.json("run", target, "--case", "pp1", "--samples", 1)))
 
     def test_a_large_log_is_cut_down_but_rules_nothing_out(self):
         report = self.explain(pasted("healthy-ollama-cuda") + timings(20) * 8000)
