@@ -12,8 +12,9 @@ static bool cuda_lacks_cache_types(const Facts *facts) {
     static Regex rare = {.pattern = "^(?:q4_1|q5_[01]|iq4_nl)$"};
     const char *gpu = json_text(facts->settings, "gpu"), *k = json_text(facts->settings, "type_k"),
                *v = json_text(facts->settings, "type_v");
+    bool offloads = has_gpu_buffers(facts) || fact(facts, FACT_ASKED_GPU_LAYERS) > 0;
     /* A quantised V needs flash attention, so it shows that this is on. */
-    return gpu && k && v && strchr(v, 'q') && isnan(fact(facts, FACT_GRAPH_SPLITS)) &&
+    return offloads && gpu && k && v && strchr(v, 'q') && isnan(fact(facts, FACT_GRAPH_SPLITS)) &&
            regex_search(&nvidia, gpu, NULL) && (!text_equal(k, v) || regex_search(&rare, v, NULL));
 }
 

@@ -68,8 +68,8 @@ FRAGMENTS = [
     ("cpu-fallback", "It doesn't use my NVIDIA GPU.\n" + CPU_TAIL, CPU_TAIL),
     (
         "attention-fallback",
-        "RTX 3090: llama-server -ctk q8_0 -ctv q4_0\n",
-        "RTX 3090: llama-server -ctk q8_0 -ctv q8_0\n",
+        "RTX 3090: llama-server -ngl 99 -ctk q8_0 -ctv q4_0\n",
+        "RTX 3090: llama-server -ngl 99 -ctk q8_0 -ctv q8_0\n",
     ),
     ("cpu-fallback", "offloaded 0/33 layers to GPU\n" + CPU_TAIL, CPU_TAIL),
     ("encoder-on-cpu", "vision using CPU backend\n", "vision using CUDA backend\n"),
@@ -164,6 +164,28 @@ class Pasted(ProgramTest):
             with self.subTest(name):
                 target = f"driver:cat {shlex.quote(str(PASTED / name))}.txt >&2; exec {driver_command()}"
                 self.assertIn(code, causes(self.json("run", target, "--case", "pp1", "--samples", 1)))
+
+    def test_each_engine_is_named_with_its_version(self):
+        for engine, version, text in (
+            ("localai", "v3.9.0", 'INFO LocalAI version version="v3.9.0 (0a1b)"'),
+            ("vllm", "0.17.1", "(APIServer pid=1) INFO [utils.py:1] ▄▄ ▄█ █ █ █ ▀▄▀ █ version 0.17.1"),
+            ("koboldcpp", "1.83.1", "Welcome to KoboldCpp - Version 1.83.1"),
+            ("spice.ai", "v1.0.2+models", "INFO spiced: Starting runtime v1.0.2+models"),
+        ):
+            (run,) = self.explain(text + "\n")["runs"]
+            self.assertEqual((run["engine"], run["version"]), (engine, version))
+
+    def test_todays_localai_gets_its_own_remedy(self):
+        line = 'DEBUG GRPC stderr id="m-127.0.0.1:40000" line="load_tensors: offloaded 10/33 layers to GPU"\n'
+        self.assertIn("gpu_layers", causes(self.explain(line))["partial-offload"]["remedy"])
+
+    def test_a_thread_gives_each_persons_run_its_own_cause(self):
+        logs = "localai-no-layers", "localai-some-layers", "healthy-localai"
+        text = "\nA reply:\n".join((PASTED.parent / f"logs/{name}.log").read_text() for name in logs)
+        report = self.explain(text)
+        self.assertEqual([run["codes"] for run in report["runs"]], [["cpu-fallback"], ["partial-offload"], []])
+        self.assertRegex(causes(report)["partial-offload"]["evidence"], "^start 2: ")
+        self.assertNotIn("cpu-fallback", report["ruled_out"])
 
     def test_a_large_log_is_cut_down_but_rules_nothing_out(self):
         report = self.explain(pasted("healthy-ollama-cuda") + timings(20) * 8000)
