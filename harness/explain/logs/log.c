@@ -115,6 +115,8 @@ static void take_runs(LogText *log, LogParser *parser) {
         *run = open->run;
         run->start = starts;
         run->load = ++loads;
+        if (!log->engine)
+            log->engine = run->facts.engine;
         open->run = (LogRun){0};
     }
 }
@@ -155,7 +157,6 @@ void log_text_read(LogText *log, const char *bytes, size_t size) {
         open->run.facts.engine = engine_of_run(open, outermost, mentioned);
     derive_facts(parser.runs, parser.run_count);
     take_runs(log, &parser);
-    log->engine = log->runs->facts.engine;
     log->recognised = outermost != NULL;
     strings_add_all(&log->hardware, &parser.hardware);
     read_rates(log, text);

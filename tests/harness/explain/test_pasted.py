@@ -183,7 +183,9 @@ class Pasted(ProgramTest):
         logs = "localai-no-layers", "localai-some-layers", "healthy-localai"
         text = "\nA reply:\n".join((PASTED.parent / f"logs/{name}.log").read_text() for name in logs)
         report = self.explain(text)
-        self.assertEqual([run["codes"] for run in report["runs"]], [["cpu-fallback"], ["partial-offload"], []])
+        self.assertEqual(
+            [run["codes"] for run in report["runs"]], [["cpu-fallback"], ["partial-offload"], []]
+        )
         self.assertRegex(causes(report)["partial-offload"]["evidence"], "^start 2: ")
         self.assertNotIn("cpu-fallback", report["ruled_out"])
 
