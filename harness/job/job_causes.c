@@ -6,6 +6,14 @@
 #include "harness/explain/rules/diagnosis.h"
 #include "harness/job/job_steps.h"
 
+static bool has_counted_reloads(const Run *run) {
+    for (size_t i = 0; i < run->measurement_count; i++)
+        if (run->measurements[i].complete &&
+            (run->measurements[i].spec.own_metrics & METRIC_BIT(METRIC_RELOADS)))
+            return true;
+    return false;
+}
+
 void job_collect_facts(const Job *job, size_t side, Facts *facts) {
     const char *path = NULL;
     for (size_t i = 0; i < job->preparer.model_count; i++)
@@ -13,6 +21,12 @@ void job_collect_facts(const Job *job, size_t side, Facts *facts) {
             path = job->preparer.models[i].resolved.path;
     collect_facts(facts, &job->sides[side], path);
     facts->cases_interleaved = job->cases_take_turns;
+    /* A log cannot tell a model's first load from a reload as `swap` can, and would only name the cause
+     * twice. */
+    if (has_counted_reloads(&job->run)) {
+        facts_set(facts, FACT_RELOADS, 0, NULL);
+        facts_set(facts, FACT_EVICTIONS, 0, NULL);
+    }
 }
 
 void job_find_causes(Job *job) {
