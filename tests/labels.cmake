@@ -60,7 +60,7 @@ label(sleeps
       output ci.forges ci.slurm compatibility.outputs reports.browser reports.history reports.report
       harness.doctor.doctor harness.http.servers harness.job.shards harness.measure.load
       harness.target.started_servers harness.telemetry.nvml harness.telemetry.telemetry harness.versions.versions
-      harness.tune.tune suites.workloads suites.media_workloads)
+      harness.capacity.capacity harness.tune.tune suites.workloads suites.media_workloads)
 set_property(TEST ${main_tests} PROPERTY PROCESSORS 2)
 set_property(TEST ${sleeps_tests} PROPERTY PROCESSORS 1)
 

@@ -18,6 +18,7 @@ COMMANDS = {
         "report",
         "explain",
         "tune",
+        "capacity",
         "import",
         "export",
         "merge",

@@ -67,6 +67,7 @@ HARNESS = COMMON + [
     "harness/history",
     "harness/bisect",
     "harness/tune",
+    "harness/capacity",
     "harness/gate",
     "harness/cli",
 ]

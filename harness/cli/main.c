@@ -9,7 +9,7 @@ int main(int argc, char **argv) {
                                               &BISECT_COMMAND,   &BISECT_STEP_COMMAND,
                                               &TRACK_COMMAND,    &GATE_COMMAND,
                                               &HISTORY_COMMAND,  &REPORT_COMMAND,
-                                              &EXPLAIN_COMMAND,  &TUNE_COMMAND,
+                                              &EXPLAIN_COMMAND,  &TUNE_COMMAND, &CAPACITY_COMMAND,
                                               &IMPORT_COMMAND,   &EXPORT_COMMAND,
                                               &MERGE_COMMAND,    &SLURM_COMMAND,
                                               &DOCTOR_COMMAND,   &CALIBRATE_COMMAND,

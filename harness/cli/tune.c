@@ -21,7 +21,7 @@ typedef struct {
 
 static const Option OWN[] = {
     {"metric", "METRIC", OPTION_TEXT, offsetof(Options, metric),
-     "what to optimise (e2e_ms, or total_tps under load)", 0, 0},
+     "what to optimise (e2e_ms; total_tps for @cN, task_ms for a conversation)", 0, 0},
     {0},
 };
 

@@ -12,8 +12,12 @@ bool objective_parse_metric(const char *name, Metric *metric, Error *err) {
 }
 
 Metric objective_usual_metric(const Case *spec, bool own_rates) {
-    if (case_is_under_load(spec))
+    /* At a fixed rate, the throughput only reflects that rate. */
+    if (spec->load.concurrency)
         return METRIC_TOTAL_TPS;
+    /* In a conversation, e2e_ms is only the last request's time. */
+    if ((spec->own_metrics & METRIC_BIT(METRIC_TASK_MS)) && !case_lacks(spec, METRIC_TASK_MS))
+        return METRIC_TASK_MS;
     if (own_rates)
         return case_lacks(spec, METRIC_GEN_TPS) ? METRIC_PROMPT_TPS : METRIC_GEN_TPS;
     return METRIC_E2E_MS;

@@ -29,6 +29,12 @@ void chart_add_tick(Chart *chart, double x, const char *text) {
     *PUSH(chart->ticks, chart->tick_count) = (ChartLabel){x, .text = xstrdup(text)};
 }
 
+void chart_add_note(Chart *chart, double x, double y, char *text) {
+    ChartNote *note = PUSH(chart->notes, chart->note_count);
+    *note = (ChartNote){.x = x, .y = y};
+    note->text = text;
+}
+
 static void free_labels(ChartLabel *labels, size_t count) {
     for (size_t i = 0; i < count; i++) {
         free(labels[i].text);
@@ -52,7 +58,9 @@ void chart_free(Chart *chart) {
     }
     free_labels(chart->ticks, chart->tick_count);
     free_labels(chart->markers, chart->marker_count);
-    void *owned[] = {chart->layers, chart->title, chart->x_label, chart->y_label,
+    for (size_t i = 0; i < chart->note_count; i++)
+        free(chart->notes[i].text);
+    void *owned[] = {chart->notes, chart->layers, chart->title, chart->x_label, chart->y_label,
                      chart->svg,    chart->path,  chart};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);

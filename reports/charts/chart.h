@@ -27,15 +27,27 @@ typedef struct {
     bool dashed;
 } ChartLabel;
 
+/* A text beside a point. */
+typedef struct {
+    double x, y;
+    char *text;
+} ChartNote;
+
+/* Values whose largest is over this many times their smallest are best shown on a logarithmic axis. */
+#define LOGARITHMIC_SPAN 10.0
+
 /* A chart owns its texts. */
 typedef struct {
     char *title, *x_label, *y_label;
     bool from_zero;  /* the y axis starts at 0 */
     bool steps_down; /* the y axis counts steps, from the top down */
+    bool logarithmic; /* the y axis is, so all values must be positive */
     Layer *layers;
     size_t layer_count;
     ChartLabel *ticks, *markers; /* with no ticks, gnuplot chooses */
     size_t tick_count, marker_count;
+    ChartNote *notes;
+    size_t note_count;
     char *svg;  /* set by charts_draw */
     char *path; /* set by charts_save */
 } Chart;
@@ -46,6 +58,8 @@ void chart_add_layer(Chart *chart, LayerKind kind, const char *title);
 /* Adds the point to the latest layer, unless x or y is not finite. `low` and `high` may be NaN. */
 void chart_add_point(Chart *chart, double x, double y, double low, double high);
 void chart_add_tick(Chart *chart, double x, const char *text);
+/* Takes over `text`. A note that would run into an earlier one is not drawn. */
+void chart_add_note(Chart *chart, double x, double y, char *text);
 void chart_clear_ticks(Chart *chart);
 /* NULL is ignored. */
 void chart_free(Chart *chart);

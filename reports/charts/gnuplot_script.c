@@ -1,5 +1,6 @@
 #include "reports/charts/gnuplot_script.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "common/util/alloc.h"
@@ -7,6 +8,8 @@
 #include "common/util/utf8.h"
 
 #define GREY "'#8c8c8c'"
+/* About how much of each axis a note covers. */
+#define NOTE_SIZE 0.12
 enum { LONGEST_KEY = 38, LONGEST_TITLE = 90 };
 
 /* Appends the text as a gnuplot string. Only single quotes keep a backquote from running a command, and there
@@ -104,6 +107,8 @@ static void add_axes(Buf *script, const Chart *chart, bool in_page) {
         buf_puts(script, "set yrange [0:*]\n");
     else if (chart->steps_down)
         buf_puts(script, "set yrange [*:*] reverse\nset ytics 2\n");
+    if (chart->logarithmic)
+        buf_puts(script, "unset offsets\nset logscale y\n");
     if (!in_page)
         add_setting(script, "title offset 0,0.5", chart->title);
     else if (chart->marker_count)
@@ -127,6 +132,37 @@ static void add_axes(Buf *script, const Chart *chart, bool in_page) {
     }
 }
 
+static double height_of(const Chart *chart, const ChartNote *note) {
+    return chart->logarithmic ? log(note->y) : note->y;
+}
+
+/* Each note stands above its point and to the left, so the x axis starts at 0 to leave it room. */
+static void add_notes(Buf *script, const Chart *chart) {
+    const ChartNote *end = chart->notes + chart->note_count;
+    double width = 0, bottom = chart->from_zero ? 0 : INFINITY, top = -INFINITY;
+    for (const ChartNote *note = chart->notes; note < end; note++) {
+        width = fmax(width, note->x);
+        bottom = fmin(bottom, height_of(chart, note));
+        top = fmax(top, height_of(chart, note));
+    }
+    buf_printf(script, "set xrange [0:%.9g]\n", 1.03 * width);
+    bool *drawn = xcalloc(chart->note_count, sizeof *drawn);
+    for (size_t i = 0; i < chart->note_count; i++) {
+        const ChartNote *note = &chart->notes[i];
+        drawn[i] = true;
+        for (size_t j = 0; j < i; j++)
+            if (drawn[j] && fabs(chart->notes[j].x - note->x) < NOTE_SIZE * width &&
+                fabs(height_of(chart, &chart->notes[j]) - height_of(chart, note)) <= NOTE_SIZE * (top - bottom))
+                drawn[i] = false;
+        if (!drawn[i])
+            continue;
+        buf_puts(script, "set label ");
+        add_quoted(script, note->text, LONGEST_KEY);
+        buf_printf(script, " at %.9g, %.9g right front offset -0.2,0.4 font ',10'\n", note->x, note->y);
+    }
+    free(drawn);
+}
+
 void gnuplot_script_add(Buf *script, const Chart *chart, size_t number, bool in_page) {
     bool has_points = false;
     for (size_t i = 0; i < chart->layer_count; i++) {
@@ -137,6 +173,8 @@ void gnuplot_script_add(Buf *script, const Chart *chart, size_t number, bool in_
     if (!has_points)
         return;
     add_axes(script, chart, in_page);
+    if (chart->note_count)
+        add_notes(script, chart);
     buf_printf(script, "set output '%zu'\nplot ", number);
     for (size_t i = 0, style = 0; i < chart->layer_count; i++) {
         const Layer *layer = &chart->layers[i];

@@ -21,6 +21,7 @@ void section_trends(Page *page, const History *history);
 void section_versions(Page *page, const History *history);
 bool section_runs(Page *page, Store *store, const History *history, size_t limit, Error *err);
 bool section_curves(Page *page, Store *store, const History *history, Error *err);
+bool section_load_curves(Page *page, Store *store, const History *history, size_t limit, Error *err);
 bool section_gpu_timelines(Page *page, Store *store, const History *history, Error *err);
 
 const char *series_metric_name(const Series *series);

@@ -3,6 +3,7 @@
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
+#include "reports/run/load_plot.h"
 #include "reports/run/sections.h"
 
 /* The metrics are spread over several tables, so that each table fits a terminal. */
@@ -159,6 +160,7 @@ char *section_figures(Page *page, const Run *run, Strings *notes) {
     for (size_t i = 0; i < COUNT_OF(TABLES); i++)
         add_table(page, run, &TABLES[i]);
     add_other_tables(page, run);
+    section_load_plots(page, run);
     bool interleaved = false, under_load = false;
     for (size_t i = 0; i < run->measurement_count; i++) {
         interleaved |= run->measurements[i].interleaved;

@@ -22,6 +22,7 @@ static const struct {
     {"figures", NULL},
     {"comparisons", NULL},
     {"findings", NULL},
+    {"capacities", NULL},
     {"sensors", NULL},
     {"marks", NULL},
     {"bisections", "@.finished IS NULL"},

@@ -39,6 +39,14 @@ bool report_query_curves(Store *store, ReportPeriod period, const char *axis, Sq
     return query_period(store, "report_curves", period, field_text("axis", axis), rows, err);
 }
 
+bool report_query_capacities(Store *store, ReportPeriod period, size_t limit, SqlRows *rows, Error *err) {
+    return query_period(store, "report_capacities", period, field_size("limit", limit), rows, err);
+}
+
+bool report_query_load_curves(Store *store, ReportPeriod period, SqlRows *rows, Error *err) {
+    return query_period(store, "report_load_curves", period, (Field){0}, rows, err);
+}
+
 bool report_query_gpu_runs(Store *store, ReportPeriod period, SqlRows *rows, Error *err) {
     return query_period(store, "report_gpu_runs", period, (Field){0}, rows, err);
 }

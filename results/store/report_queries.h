@@ -23,6 +23,8 @@ bool report_query_causes(Store *store, const char *run_id, SqlRows *rows, Error 
 bool report_query_bisections(Store *store, ReportPeriod period, size_t limit, SqlRows *rows, Error *err);
 bool report_query_bisection_steps(Store *store, const char *bisection_id, SqlRows *rows, Error *err);
 bool report_query_curves(Store *store, ReportPeriod period, const char *axis, SqlRows *rows, Error *err);
+bool report_query_capacities(Store *store, ReportPeriod period, size_t limit, SqlRows *rows, Error *err);
+bool report_query_load_curves(Store *store, ReportPeriod period, SqlRows *rows, Error *err);
 bool report_query_gpu_runs(Store *store, ReportPeriod period, SqlRows *rows, Error *err);
 bool report_query_gpu_use(Store *store, RunExcerpt excerpt, SqlRows *rows, Error *err);
 bool report_query_request_times(Store *store, RunExcerpt excerpt, SqlRows *rows, Error *err);

@@ -76,6 +76,7 @@ class Scenario(ProgramTest):
             yield f"export-{form}", json.loads(exported.stdout)
         yield "doctor", self.json("doctor", "--model", TINY, "--vram", "8G", "--gen-tps", 10, "--threads", 1)
         yield "tune", self.json("tune", "mine,threads=2/4", *CASE, "--budget", "1ms")
+        yield "capacity", self.json("capacity", "served", *CASE, "--budget", "1ms")
         yield "error", self.json("run", "nothing", status=2)
         yield "engine-generate", self.generate(TINY, "Hello", 4)
 

@@ -99,6 +99,21 @@ INSERT INTO "bisections" VALUES('f5a8838a-8cc6-4799-8acb-2870b4465d3f','3ad77331
 ');
 INSERT INTO "bisections" VALUES('7a8fa9bc-16fb-4e71-b666-e4f31e07b2cb','7a8fa9bc-16fb-4e71-b666-e4f31e07b2cb','acb1b4ec0fc2aba74b729703bdd2e8fc55c4ad98','d0651ced4835c48c722a2bf2a61415f50f969c92','2026-12-31T02:18:50.940Z','2026-12-31T02:18:55.505Z','{"culprits":[{"commit":"d0651ced4835c48c722a2bf2a61415f50f969c92","kind":"commit","probability":1,"slowdown_pct":823.000033854804,"low":746.28534620184132,"high":871.65520845922,"good":"acb1b4ec0fc2aba74b729703bdd2e8fc55c4ad98","candidates":["d0651ced4835c48c722a2bf2a61415f50f969c92"],"within":null,"through":null,"subject":"Slow down","author":"Test <test@example.com>","files":["speed"],"reproduce":"tokpace compare mine@acb1b4ec0fc2 mine@d0651ced4835 --case pp8+tg4"}],"builds":0,"verdict":"slower","case":"pp8+tg4","metric":"ttft_ms","slowdown_pct":823.40408978725748,"low":691.8219387459128,"high":902.326008778446,"findings":[{"code":"settings-differ","evidence":"mine@d0651ced48: its settings are not the base''s: folder is ...h0axms/cache/builds/e193732236fa2bbfe44c, against ...h0axms/cache/builds/c41c7ad3262b34478675","remedy":"Give both the same, one at a time, and compare again.","cause":true,"certainty":"suspected","cost_pct":null,"quotes":[]}],"skipped":[],"steps":1,"resumed_steps":0,"elapsed_s":0}
 ');
+CREATE TABLE capacities (
+  run_id TEXT NOT NULL,
+  search_no INTEGER NOT NULL,
+  target_no INTEGER NOT NULL,
+  case_name TEXT NOT NULL, -- without a load
+  goal_ttft_s REAL NOT NULL,
+  goal_gap_s REAL NOT NULL,
+  attainment_pct REAL NOT NULL,
+  low REAL,
+  high REAL,
+  ending TEXT NOT NULL,
+  rates TEXT NOT NULL, -- JSON: each rate that was tried, with its verdict
+  PRIMARY KEY (run_id, search_no),
+  FOREIGN KEY (run_id, target_no) REFERENCES targets
+);
 CREATE TABLE cases (
   run_id TEXT NOT NULL REFERENCES runs,
   case_no INTEGER NOT NULL,

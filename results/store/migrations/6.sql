@@ -8,6 +8,24 @@ ALTER TABLE samples ADD logprobs TEXT;
 ALTER TABLE attempts ADD output_bytes INTEGER;
 ALTER TABLE attempts ADD output_fault TEXT;
 
+-- One row for each search of `capacity`. `low` is the highest rate that is proven to meet the goals, and `high` the
+-- lowest that is proven not to, in requests a second. Either may be NULL.
+CREATE TABLE capacities (
+  run_id TEXT NOT NULL,
+  search_no INTEGER NOT NULL,
+  target_no INTEGER NOT NULL,
+  case_name TEXT NOT NULL, -- without a load
+  goal_ttft_s REAL NOT NULL,
+  goal_gap_s REAL NOT NULL,
+  attainment_pct REAL NOT NULL,
+  low REAL,
+  high REAL,
+  ending TEXT NOT NULL,
+  rates TEXT NOT NULL, -- JSON: each rate that was tried, with its verdict
+  PRIMARY KEY (run_id, search_no),
+  FOREIGN KEY (run_id, target_no) REFERENCES targets
+);
+
 -- Whether a comparison ran past its budget because a large slowdown was not yet ruled out.
 ALTER TABLE cases ADD overtime INTEGER;
 
