@@ -29,7 +29,7 @@ typedef struct {
     int64_t began_ns;
     double budget_s;
     size_t stretch; /* the factor by which the rounds have been lengthened */
-    double lone_s; /* the time of a request that has the server to itself */
+    double lone_s;  /* the time of a request that has the server to itself */
 } Search;
 
 bool capacity_case(const Case *spec, const char *load, Case *loaded, Error *err) {
@@ -52,7 +52,8 @@ static bool has_time_for(const Search *search, double more_s) {
     return fits;
 }
 
-static Measurement *add_load(const Search *search, const char *tag, double number, size_t requests, Error *err) {
+static Measurement *add_load(const Search *search, const char *tag, double number, size_t requests,
+                             Error *err) {
     char load[32];
     snprintf(load, sizeof load, "%s%g", tag, number);
     Case spec;
@@ -84,12 +85,13 @@ static const Sample *take_round(const Search *search, Measurement *measurement, 
     }
 }
 
-/* Keeps a number of requests in flight, and sets `*served` to those that succeeded in a second. The first load
- * also warms the server up, and gets a second round, since it can end the search. */
+/* Keeps a number of requests in flight, and sets `*served` to those that succeeded in a second. The first
+ * load also warms the server up, and gets a second round, since it can end the search. */
 static const Result *survey_load(const Search *search, size_t concurrency, double *served, Error *err) {
     Measurement *measurement =
         add_load(search, "@c", (double)concurrency, MAX(2 * concurrency, FEWEST_SURVEY_REQUESTS), err);
-    int64_t rounds = concurrency == 1 ? 2 : 1, warmups = concurrency == 1 ? MAX(search->capacity->spec.warmup, 1) : 0;
+    int64_t rounds = concurrency == 1 ? 2 : 1,
+            warmups = concurrency == 1 ? MAX(search->capacity->spec.warmup, 1) : 0;
     for (int64_t taken = 0; measurement && taken < warmups + rounds; taken++)
         if (!take_round(search, measurement, taken < warmups, err))
             return NULL;
@@ -100,8 +102,8 @@ static const Result *survey_load(const Search *search, size_t concurrency, doubl
     return measurement->results;
 }
 
-/* Finds roughly how many requests the server can serve in a second. A fixed concurrency shows that in seconds,
- * where climbing from a low rate would take many long rounds. It may end the search. */
+/* Finds roughly how many requests the server can serve in a second. A fixed concurrency shows that in
+ * seconds, where climbing from a low rate would take many long rounds. It may end the search. */
 static bool survey(Search *search, double *throughput, Error *err) {
     for (size_t concurrency = 1; concurrency <= MOST_CONCURRENCY; concurrency *= 2) {
         double served = 0;
@@ -129,7 +131,8 @@ static size_t round_requests(const Search *search, double rate) {
     if (capacity->spec.load.requests)
         return search->stretch * (size_t)capacity->spec.load.requests;
     double round_s = fmax(capacity->spec.time_s, ROUND_IN_REQUESTS * search->lone_s);
-    return search->stretch * MAX((size_t)fmin(ceil(rate * round_s), MOST_ROUND_REQUESTS), rate_fewest_requests(capacity->attainment_pct));
+    return search->stretch * MAX((size_t)fmin(ceil(rate * round_s), MOST_ROUND_REQUESTS),
+                                 rate_fewest_requests(capacity->attainment_pct));
 }
 
 static bool try_rate(const Search *search, double rate, Error *err) {

@@ -38,12 +38,17 @@ static bool read_cases(Job *job, double attainment_pct, Searches *all, Error *er
         const Case *spec = &all->cases[i];
         all->cases[i] = job->suite.cases[i];
         if (case_is_under_load(spec))
-            return FAIL(err, "the search chooses the load, so give a case without one, such as pp512+tg128, and not %s",
-                        spec->name);
+            return FAIL(
+                err,
+                "the search chooses the load, so give a case without one, such as pp512+tg128, and not %s",
+                spec->name);
         if (spec->endurance || !capacity_case(spec, "@c1", &job->suite.cases[i], err))
-            return FAIL(err, "the case %s cannot be sent at a rate; give one such as pp512+tg128", spec->name);
+            return FAIL(err, "the case %s cannot be sent at a rate; give one such as pp512+tg128",
+                        spec->name);
         if (spec->load.requests && (size_t)spec->load.requests < fewest)
-            return FAIL(err, "the case %s has requests = %" PRId64 ", but rounds of at least %zu are needed to prove that %g%% meet the goals",
+            return FAIL(err,
+                        "the case %s has requests = %" PRId64
+                        ", but rounds of at least %zu are needed to prove that %g%% meet the goals",
                         spec->name, spec->load.requests, fewest, attainment_pct);
     }
     return true;
@@ -56,11 +61,13 @@ static bool search_all(Job *job, const Options *options, Searches *all, Error *e
     for (size_t side = 0; ok && side < job->specs.count; side++) {
         for (size_t i = 0; ok && i < job->suite.case_count; i++) {
             Capacity *capacity = PUSH(all->searches, all->search_count);
-            *capacity = (Capacity){side, all->cases[i], options->attainment_pct, .precision_pct = options->precision_pct};
+            *capacity = (Capacity){side, all->cases[i], options->attainment_pct,
+                                   .precision_pct = options->precision_pct};
             ok = capacity_search(job, capacity, job->run.budget_s, err);
             /* The row names the target, which is stored with its first case. */
             Error later;
-            if (job->run.measurement_count > capacity->first_measurement && job->run.measurements[capacity->first_measurement].complete && !job->unstored &&
+            if (job->run.measurement_count > capacity->first_measurement &&
+                job->run.measurements[capacity->first_measurement].complete && !job->unstored &&
                 !capacities_add(&job->store, job->run.id, all->search_count - 1, capacity, ok ? err : &later))
                 ok = false;
         }

@@ -60,8 +60,8 @@ void chart_free(Chart *chart) {
     free_labels(chart->markers, chart->marker_count);
     for (size_t i = 0; i < chart->note_count; i++)
         free(chart->notes[i].text);
-    void *owned[] = {chart->notes, chart->layers, chart->title, chart->x_label, chart->y_label,
-                     chart->svg,    chart->path,  chart};
+    void *owned[] = {chart->notes,   chart->layers, chart->title, chart->x_label,
+                     chart->y_label, chart->svg,    chart->path,  chart};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
 }

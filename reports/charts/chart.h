@@ -39,8 +39,8 @@ typedef struct {
 /* A chart owns its texts. */
 typedef struct {
     char *title, *x_label, *y_label;
-    bool from_zero;  /* the y axis starts at 0 */
-    bool steps_down; /* the y axis counts steps, from the top down */
+    bool from_zero;   /* the y axis starts at 0 */
+    bool steps_down;  /* the y axis counts steps, from the top down */
     bool logarithmic; /* the y axis is, so all values must be positive */
     Layer *layers;
     size_t layer_count;

@@ -152,7 +152,8 @@ static void add_notes(Buf *script, const Chart *chart) {
         drawn[i] = true;
         for (size_t j = 0; j < i; j++)
             if (drawn[j] && fabs(chart->notes[j].x - note->x) < NOTE_SIZE * width &&
-                fabs(height_of(chart, &chart->notes[j]) - height_of(chart, note)) <= NOTE_SIZE * (top - bottom))
+                fabs(height_of(chart, &chart->notes[j]) - height_of(chart, note)) <=
+                    NOTE_SIZE * (top - bottom))
                 drawn[i] = false;
         if (!drawn[i])
             continue;

@@ -15,8 +15,9 @@ typedef struct {
 } Canvas;
 
 static size_t row_of(const Canvas *canvas, const PlotPoint *point) {
-    double share = canvas->logarithmic ? log(point->y / canvas->least_y) / log(canvas->most_y / canvas->least_y)
-                                       : point->y / canvas->most_y;
+    double share = canvas->logarithmic
+                       ? log(point->y / canvas->least_y) / log(canvas->most_y / canvas->least_y)
+                       : point->y / canvas->most_y;
     return (size_t)lround(share * (ROWS - 1));
 }
 
@@ -27,7 +28,8 @@ static size_t column_of(const Canvas *canvas, const PlotPoint *point) {
 /* A label stands one space from its own mark, and at least two from any other. */
 static void place_label(Canvas *canvas, const PlotPoint *point) {
     char *row = canvas->cells[row_of(canvas, point)];
-    size_t column = column_of(canvas, point), length = strlen(point->label), room = strspn(row + column + 1, " ");
+    size_t column = column_of(canvas, point), length = strlen(point->label),
+           room = strspn(row + column + 1, " ");
     if (room >= length + (row[column + 1 + room] ? 3 : 1))
         memcpy(row + column + 2, point->label, length);
     else if (column >= length + 3 && strspn(row + column - length - 3, " ") == length + 3)
@@ -40,12 +42,14 @@ static char *tick_text(double value) {
 
 static char *row_text(const Canvas *canvas, size_t row) {
     double share = (double)row / (ROWS - 1);
-    char *tick = tick_text(canvas->logarithmic ? canvas->least_y * pow(canvas->most_y / canvas->least_y, share)
-                                               : share * canvas->most_y);
+    char *tick =
+        tick_text(canvas->logarithmic ? canvas->least_y * pow(canvas->most_y / canvas->least_y, share)
+                                      : share * canvas->most_y);
     int length = COLUMNS + LABEL_ROOM;
     while (length && canvas->cells[row][length - 1] == ' ')
         length--;
-    char *text = xprintf("%*s |%.*s", Y_TICK_WIDTH, row % ROWS_PER_TICK ? "" : tick, length, canvas->cells[row]);
+    char *text =
+        xprintf("%*s |%.*s", Y_TICK_WIDTH, row % ROWS_PER_TICK ? "" : tick, length, canvas->cells[row]);
     free(tick);
     return text;
 }
@@ -67,7 +71,8 @@ static void add_x_axis(const Canvas *canvas, const char *label, Strings *lines) 
     buf_release(&axis);
 }
 
-void text_plot(const PlotPoint *points, size_t count, const char *x_label, const char *y_label, Strings *lines) {
+void text_plot(const PlotPoint *points, size_t count, const char *x_label, const char *y_label,
+               Strings *lines) {
     Canvas canvas = {.least_y = INFINITY};
     for (size_t row = 0; row < ROWS; row++)
         memset(canvas.cells[row], ' ', COLUMNS + LABEL_ROOM);

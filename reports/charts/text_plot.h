@@ -11,4 +11,5 @@ typedef struct {
 
 /* Appends the lines of a plot of at least one point. They are at most 72 characters wide. Where points fall
  * together, the first one's mark is shown. */
-void text_plot(const PlotPoint *points, size_t count, const char *x_label, const char *y_label, Strings *lines);
+void text_plot(const PlotPoint *points, size_t count, const char *x_label, const char *y_label,
+               Strings *lines);

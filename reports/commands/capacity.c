@@ -23,7 +23,8 @@ static void add_bracket(Buf *text, const Capacity *capacity) {
 
 static void add_lone_request(Buf *text, const Measurement *alone) {
     const Estimate *figures = alone->results->figures;
-    char *first = number_text(figures[METRIC_TTFT_MS].value), *gap = number_text(1000 / figures[METRIC_GEN_TPS].value);
+    char *first = number_text(figures[METRIC_TTFT_MS].value),
+         *gap = number_text(1000 / figures[METRIC_GEN_TPS].value);
     buf_printf(text, "No rate meets the goals: even sent one at a time, none of %zu requests did.",
                alone->results->totals.requests);
     if (!figures[METRIC_TTFT_MS].absent)
@@ -43,7 +44,8 @@ static char *conclusion(const Run *run, const Capacity *capacity) {
         add_bracket(&text, capacity);
     char *longer = duration_text(3 * fmax(capacity->elapsed_s, run->budget_s));
     if (capacity->ending == SEARCH_OUT_OF_BUDGET)
-        buf_printf(&text, " The budget has no room for more; to go further, search again with --budget %s.", longer);
+        buf_printf(&text, " The budget has no room for more; to go further, search again with --budget %s.",
+                   longer);
     else if (capacity->ending == SEARCH_NOISY)
         buf_puts(&text, " The unsure rates are too close to call.");
     else if (capacity->ending == SEARCH_CLIENT_BOUND)
@@ -58,28 +60,36 @@ static char *conclusion(const Run *run, const Capacity *capacity) {
 
 static void add_rates(Page *page, const Run *run, const Capacity *capacity) {
     static const Metric SHOWN[] = {METRIC_GOODPUT_RPS, METRIC_TTFT_P90_MS, METRIC_ITL_P50_MS};
-    Strings *cells = page_add_table(page,
-                                    (const char *const[]){"req/s", "verdict", "rounds", "within goal %", "queue growth",
-                                                          METRICS[SHOWN[0]].title, METRICS[SHOWN[1]].title,
-                                                          METRICS[SHOWN[2]].title, NULL},
-                                    2);
-    for (const RateTrial *trial = capacity->trials; trial < capacity->trials + capacity->trial_count; trial++) {
+    Strings *cells =
+        page_add_table(page,
+                       (const char *const[]){"req/s", "verdict", "rounds", "within goal %", "queue growth",
+                                             METRICS[SHOWN[0]].title, METRICS[SHOWN[1]].title,
+                                             METRICS[SHOWN[2]].title, NULL},
+                       2);
+    for (const RateTrial *trial = capacity->trials; trial < capacity->trials + capacity->trial_count;
+         trial++) {
         const Measurement *measurement = &run->measurements[trial->measurement];
         strings_adopt(cells, xprintf("%g", trial->rate));
         strings_add(cells, rate_verdict_name(trial->verdict));
         strings_adopt(cells, xprintf("%zu", trial->rounds));
-        strings_adopt(cells, trial->rounds ? xprintf("%.1f (%.1f-%.1f)", trial->within_goal_pct, trial->low, trial->high)
+        strings_adopt(cells, trial->rounds ? xprintf("%.1f (%.1f-%.1f)", trial->within_goal_pct, trial->low,
+                                                     trial->high)
                                            : xstrdup("-"));
         strings_adopt(cells, change_text(trial->queue_growth_pct));
         for (size_t i = 0; i < COUNT_OF(SHOWN); i++)
-            strings_adopt(cells, number_text(measurement->complete ? measurement->results->figures[SHOWN[i]].value : NAN));
+            strings_adopt(
+                cells,
+                number_text(measurement->complete ? measurement->results->figures[SHOWN[i]].value : NAN));
     }
 }
 
 /* Returns whether there is a plot. */
 static bool add_plot(Page *page, const Run *run, const Capacity *capacity) {
-    static const char MARKS[] = {[RATE_UNSURE] = '?', [RATE_MEETS] = 'o', [RATE_MISSES] = 'x',
-                                 [RATE_FALLS_BEHIND] = 'x', [RATE_CLIENT_BOUND] = '?'};
+    static const char MARKS[] = {[RATE_UNSURE] = '?',
+                                 [RATE_MEETS] = 'o',
+                                 [RATE_MISSES] = 'x',
+                                 [RATE_FALLS_BEHIND] = 'x',
+                                 [RATE_CLIENT_BOUND] = '?'};
     PlotPoint *points = xcalloc(capacity->trial_count, sizeof *points);
     size_t count = 0;
     for (const RateTrial *trial = capacity->trials; trial < capacity->trials + capacity->trial_count; trial++)
@@ -93,13 +103,17 @@ static bool add_plot(Page *page, const Run *run, const Capacity *capacity) {
 static void add_search(Page *page, const Run *run, const Capacity *capacity) {
     const Load *goals = &capacity->spec.load;
     page_add_title(page, &run->targets[capacity->target_index], "");
-    strings_adopt(page_add_block(page, BLOCK_LINES, 0, 0),
-                  xprintf("Goals for %s: %g%% of requests get their first token within %g ms, and then one every %g ms.",
-                          capacity->spec.name, capacity->attainment_pct, 1000 * goals->goal_ttft_s, 1000 * goals->goal_gap_s));
+    strings_adopt(
+        page_add_block(page, BLOCK_LINES, 0, 0),
+        xprintf(
+            "Goals for %s: %g%% of requests get their first token within %g ms, and then one every %g ms.",
+            capacity->spec.name, capacity->attainment_pct, 1000 * goals->goal_ttft_s,
+            1000 * goals->goal_gap_s));
     if (capacity->trial_count)
         add_rates(page, run, capacity);
     if (capacity->trial_count && add_plot(page, run, capacity))
-        strings_add(page_add_block(page, BLOCK_LINES, 0, 0), "A rate marked o meets the goals, and one marked x does not.");
+        strings_add(page_add_block(page, BLOCK_LINES, 0, 0),
+                    "A rate marked o meets the goals, and one marked x does not.");
     strings_adopt(page_add_block(page, BLOCK_VERDICT, 0, 0), conclusion(run, capacity));
 }
 
@@ -107,9 +121,11 @@ static void add_search(Page *page, const Run *run, const Capacity *capacity) {
 static void add_notes(Strings *notes, const RunReport *report) {
     const Run *run = report->run;
     if (run->target_count > 1)
-        strings_add(notes, "The targets were searched one after another, so the machine's drift is part of their differences.");
+        strings_add(notes, "The targets were searched one after another, so the machine's drift is part of "
+                           "their differences.");
     Strings told = {0};
-    for (const Finding *each = run->findings.items; each < run->findings.items + run->findings.count; each++) {
+    for (const Finding *each = run->findings.items; each < run->findings.items + run->findings.count;
+         each++) {
         if (each->is_cause || !strings_contain(&told, each->code))
             strings_adopt(notes, finding_text(each));
         strings_add(&told, each->code);
@@ -136,8 +152,8 @@ static void add_search_json(cJSON *entry, const Run *run, const Capacity *capaci
     cJSON_AddItemToObject(entry, "rates", capacity_trials_json(capacity));
 }
 
-void report_capacity(const ReportFormat *format, const RunReport *report, const Capacity *searches, size_t count,
-                     Buf *out) {
+void report_capacity(const ReportFormat *format, const RunReport *report, const Capacity *searches,
+                     size_t count, Buf *out) {
     if (!format->lay_out) {
         cJSON *root = report_run_json(report), *entries = cJSON_AddArrayToObject(root, "capacity");
         for (size_t i = 0; i < count; i++)

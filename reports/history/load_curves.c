@@ -19,8 +19,10 @@ static void add_searches(Page *page, const SqlRows *rows) {
         strings_adopt(cells, xprintf("%.8s", column_text(row, "run_id")));
         strings_add(cells, column_text(row, "label"));
         strings_add(cells, column_text(row, "case_name"));
-        strings_adopt(cells, xprintf("%g%% within %g ms, then %g ms a token", column_number(row, "attainment_pct"),
-                                     1000 * column_number(row, "goal_ttft_s"), 1000 * column_number(row, "goal_gap_s")));
+        strings_adopt(cells,
+                      xprintf("%g%% within %g ms, then %g ms a token", column_number(row, "attainment_pct"),
+                              1000 * column_number(row, "goal_ttft_s"),
+                              1000 * column_number(row, "goal_gap_s")));
         strings_add(cells, column_text(row, "ending"));
         strings_adopt(cells, number_text(column_number(row, "low")));
         strings_adopt(cells, number_text(column_number(row, "high")));

@@ -42,5 +42,6 @@ bool overview_page(Page *page, Store *store, const History *history, size_t limi
         strings_add(title, "'tokpace track', 'run' and 'import' fill the history.");
     }
     return section_runs(page, store, history, limit, err) && section_curves(page, store, history, err) &&
-           section_load_curves(page, store, history, limit, err) && section_gpu_timelines(page, store, history, err);
+           section_load_curves(page, store, history, limit, err) &&
+           section_gpu_timelines(page, store, history, err);
 }

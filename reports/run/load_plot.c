@@ -20,7 +20,8 @@ bool load_plot_point(const Measurement *measurement, char mark, PlotPoint *point
 }
 
 static void add_plot(Page *page, const PlotPoint *points, size_t count, const char *y_label) {
-    text_plot(points, count, METRICS[METRIC_TOTAL_TPS].title, y_label, page_add_block(page, BLOCK_CODE, 0, 0));
+    text_plot(points, count, METRICS[METRIC_TOTAL_TPS].title, y_label,
+              page_add_block(page, BLOCK_CODE, 0, 0));
 }
 
 void page_add_load_plot(Page *page, const PlotPoint *points, size_t count) {
@@ -30,7 +31,8 @@ void page_add_load_plot(Page *page, const PlotPoint *points, size_t count) {
 
 /* The case's name without its load. The caller frees it. */
 static char *request_name(const Case *spec) {
-    return xprintf("%.*s%s", (int)strcspn(spec->name, "@:"), spec->name, spec->name + strcspn(spec->name, ":"));
+    return xprintf("%.*s%s", (int)strcspn(spec->name, "@:"), spec->name,
+                   spec->name + strcspn(spec->name, ":"));
 }
 
 static void add_request_plot(Page *page, const Run *run, const char *name) {
@@ -41,7 +43,8 @@ static void add_request_plot(Page *page, const Run *run, const char *name) {
         bool has_letters = run->target_count > 1 && run->target_count <= LETTERS;
         char *own = request_name(&each->spec);
         if (text_equal(own, name) &&
-            load_plot_point(each, (char)(has_letters ? 'A' + each->results->target_index : 'o'), &points[count]))
+            load_plot_point(each, (char)(has_letters ? 'A' + each->results->target_index : 'o'),
+                            &points[count]))
             count++;
         free(own);
     }

@@ -14,8 +14,9 @@
 #define TAIL 0.025
 /* Requests that miss a goal come in bunches, so this many count as one independent request. */
 #define BUNCH 2.0
-/* A rate meets the goals only if its queue is proven to grow by less than the first slope. It falls behind if the
- * growth is proven above the second, which leaves room for a queue that is still filling to its usual length. */
+/* A rate meets the goals only if its queue is proven to grow by less than the first slope. It falls behind if
+ * the growth is proven above the second, which leaves room for a queue that is still filling to its usual
+ * length. */
 #define STEADY_SLOPE 0.005
 #define GROWING_SLOPE 0.03
 /* The step between rates, until the bracket has both ends. */
@@ -45,7 +46,8 @@ SteadyPart steady_part_of(const Round *round, const Case *spec) {
 
 size_t rate_fewest_requests(double attainment_pct) {
     /* Wilson's lower bound for n successes in n is n / (n + z^2). A tenth is added for rounding. */
-    double needed = BUNCH * pow(t_upper_quantile(TAIL, INFINITY), 2) * attainment_pct / (100 - attainment_pct);
+    double needed =
+        BUNCH * pow(t_upper_quantile(TAIL, INFINITY), 2) * attainment_pct / (100 - attainment_pct);
     return (size_t)fmax(ceil(1.1 * needed / FEWEST_RATE_ROUNDS / (1 - RAMP_FRACTION - DRAIN_FRACTION)), 20);
 }
 
@@ -58,8 +60,8 @@ static Interval mean_interval(const double *values, size_t count, size_t rounds)
     return (Interval){estimate.mean, estimate.mean - half_width, estimate.mean + half_width};
 }
 
-/* Rounds are independent where their requests are not, but a few rounds can agree by luck. So this is the union
- * of the t interval over rounds and Wilson's interval over requests. */
+/* Rounds are independent where their requests are not, but a few rounds can agree by luck. So this is the
+ * union of the t interval over rounds and Wilson's interval over requests. */
 static Interval share_interval(const SteadyPart *parts, size_t count, size_t rounds) {
     double shares[MOST_RATE_ROUNDS] = {0};
     for (size_t i = 0; i < count; i++)
@@ -91,7 +93,8 @@ void rate_judge(RateTrial *trial, const SteadyPart *rounds, double attainment_pc
     else if (count >= FEWEST_RATE_ROUNDS && share.low >= attainment && growth.high <= STEADY_SLOPE)
         trial->verdict = RATE_MEETS;
     Interval at_last = share_interval(rounds, count, MOST_RATE_ROUNDS);
-    bool is_hopeless = count >= FEWEST_RATE_ROUNDS && at_last.low < attainment && at_last.high >= attainment &&
+    bool is_hopeless = count >= FEWEST_RATE_ROUNDS && at_last.low < attainment &&
+                       at_last.high >= attainment &&
                        mean_interval(slopes, count, MOST_RATE_ROUNDS).low <= GROWING_SLOPE;
     trial->is_final = trial->verdict != RATE_UNSURE || is_hopeless || count == MOST_RATE_ROUNDS;
 }

@@ -1,5 +1,5 @@
-/* The statistics of a search for the highest rate that meets the goals: whether one rate meets them, and which
- * to try next. docs/capacity.md explains both. Everything here is pure arithmetic. */
+/* The statistics of a search for the highest rate that meets the goals: whether one rate meets them, and
+ * which to try next. docs/capacity.md explains both. Everything here is pure arithmetic. */
 #pragma once
 
 #include "results/record/capacity.h"
@@ -22,10 +22,12 @@ size_t rate_fewest_requests(double attainment_pct);
 /* Sets the trial's figures and its verdict from its first `trial->rounds` rounds, of which there are at least
  * one and at most MOST_RATE_ROUNDS. */
 void rate_judge(RateTrial *trial, const SteadyPart *rounds, double attainment_pct);
-/* Gives the next rate to try, which is within the bracket so far, has three significant digits and lies between
- * `lowest` and `highest`. If there is none, it sets the search's ending and gives 0. There must be a trial. */
+/* Gives the next rate to try, which is within the bracket so far, has three significant digits and lies
+ * between `lowest` and `highest`. If there is none, it sets the search's ending and gives 0. There must be a
+ * trial. */
 double rate_search_next(Capacity *capacity, double lowest, double highest);
-/* Forgets the unsure rates within a bracket that has both ends, so that the search can go on with longer rounds. */
+/* Forgets the unsure rates within a bracket that has both ends, so that the search can go on with longer
+ * rounds. */
 void rate_search_reopen(Capacity *capacity);
 /* Rounds to three significant digits. */
 double rate_rounded(double rate);

@@ -16,7 +16,9 @@ class Capacity(ProgramTest):
         goals = "--goal-ttft", "1m", "--goal-gap", "1m", "--attainment", "50%"
         report = self.json("capacity", url, "--suite", "short.ini", *goals, "--budget", "6s")
         (search,) = report["capacity"]
-        self.assertEqual((search["case"], search["goal_ttft_s"], search["attainment_pct"]), ("pp4+tg2", 60, 50))
+        self.assertEqual(
+            (search["case"], search["goal_ttft_s"], search["attainment_pct"]), ("pp4+tg2", 60, 50)
+        )
         self.assertLess(search["low"] or 0, 110)
         self.assertLess(search["rates"][0]["rate"], 100)
         cases = {each["case"] for each in report["results"]}
@@ -27,7 +29,9 @@ class Capacity(ProgramTest):
         for named, sent in self.query(rounds):
             self.assertAlmostEqual(sent / named, 1, 5)
         self.tokpace("merge", self.folder / report["store"], "--db", "merged.db")
-        ((low, high, rates),) = self.query("SELECT low, high, rates FROM capacities", self.folder / "merged.db")
+        ((low, high, rates),) = self.query(
+            "SELECT low, high, rates FROM capacities", self.folder / "merged.db"
+        )
         self.assertEqual((low, high, json.loads(rates)), (search["low"], search["high"], search["rates"]))
         page = self.tokpace("report", "--output", "-").stdout
         self.assertIn("50% within 60000 ms", page)
@@ -41,7 +45,10 @@ class Capacity(ProgramTest):
     def test_a_run_at_several_loads_is_plotted(self):
         url = serve(self, first_ms=20, slots=1).url
         lines = self.tokpace("run", url, "--case", "pp4@c1/2/16", "--samples", 1).stdout.splitlines()
-        heights = [max(i for i, line in enumerate(lines) if " |" in line and name in line.split()) for name in ("c16", "c1")]
+        heights = [
+            max(i for i, line in enumerate(lines) if " |" in line and name in line.split())
+            for name in ("c16", "c1")
+        ]
         self.assertLess(*heights)
 
     def test_mistakes_are_named(self):

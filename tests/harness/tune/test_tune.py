@@ -5,6 +5,7 @@ import signal
 import unittest
 
 from support.programs import ProgramTest, codes, driver_command, wait_for
+from support.server import serve
 
 # test_race.c has the later rounds, on a fake clock.
 ONE_ROUND = "--case", "pp4+tg4", "--budget", "1ms"
@@ -57,6 +58,16 @@ class Tune(ProgramTest):
         self.assertRegex(
             done.stdout, r"(?s)Best so far: mine,wait=1500,gap=20\..*--sleep-ms 1500 --gap-ms 20\n"
         )
+
+    def test_each_kind_of_case_is_raced_on_the_metric_that_suits_it(self):
+        suite = (
+            "[suite]\nwarmup = 0\n[case tg2@c2]\n[case tg2@r200]\n[case chat]\nturns = 2\nreply_tokens = 2"
+        )
+        self.write("kinds.ini", suite)
+        report = self.json(
+            "tune", serve(self).url, serve(self).url, "--suite", "kinds.ini", "--budget", "1ms"
+        )
+        self.assertEqual([each["metric"] for each in report["objective"]], ["total_tps", "e2e_ms", "task_ms"])
 
     def test_an_interrupt_keeps_the_samples_and_names_no_best(self):
         process = self.start(

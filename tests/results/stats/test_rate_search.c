@@ -1,4 +1,5 @@
-/* Searches on simulated queues, whose true capacity comes from queueing theory or from one very long round. */
+/* Searches on simulated queues, whose true capacity comes from queueing theory or from one very long round.
+ */
 #include "results/stats/basic/interval.h"
 #include "results/stats/summary/rate_search.h"
 #include "tests/support/support.h"
@@ -18,10 +19,12 @@ static SteadyPart simulate_round(Queue queue, double rate, size_t count, Rng *rn
     for (size_t i = 1; i < count; i++)
         due_s[i] = due_s[i - 1] - log1p(-rng_unit(rng));
     for (size_t i = 0; i < count; i++) {
-        double at_s = due_s[i] * (double)(count - 1) / rate / due_s[count - 1], *slot = &free_s[i % queue.slots];
+        double at_s = due_s[i] * (double)(count - 1) / rate / due_s[count - 1],
+               *slot = &free_s[i % queue.slots];
         *slot = fmax(*slot, at_s) + queue.service_s;
         arrivals[i] = (Arrival){s_to_ns(*slot - at_s), .tokens = 1};
-        round.attempts[i] = (Attempt){s_to_ns(at_s), .sample = {.arrivals = &arrivals[i], .arrival_count = 1, .tokens = 1}};
+        round.attempts[i] =
+            (Attempt){s_to_ns(at_s), .sample = {.arrivals = &arrivals[i], .arrival_count = 1, .tokens = 1}};
     }
     SteadyPart part = steady_part_of(&round, &(Case){.load = {.goal_ttft_s = queue.goal_s, .goal_gap_s = 1}});
     free(due_s);
@@ -77,8 +80,10 @@ static void assert_bracketed(Queue queue, double truth, double widest, double le
         capacity_release(&capacity);
     }
     double width = quantile_of(widths, SEARCHES, 0.5);
-    print_message("%zu slots of %g s, goal %g s: capacity %.3g, held %.1f%%, median width %.2f, overstated by at most %.1f%%\n",
-                  queue.slots, queue.service_s, queue.goal_s, truth, 100 * held / SEARCHES, width, 100 * overstated);
+    print_message("%zu slots of %g s, goal %g s: capacity %.3g, held %.1f%%, median width %.2f, overstated "
+                  "by at most %.1f%%\n",
+                  queue.slots, queue.service_s, queue.goal_s, truth, 100 * held / SEARCHES, width,
+                  100 * overstated);
     assert_true(held >= least_held * SEARCHES);
     assert_true(width <= widest);
 }
@@ -123,6 +128,8 @@ TEST(a_rate_that_tokpace_cannot_send_is_no_upper_bound) {
     capacity_release(&capacity);
 }
 
-RUN_TESTS(T(the_bracket_holds_the_capacity_that_theory_gives), T(the_bracket_holds_the_capacity_of_many_slots),
+RUN_TESTS(T(the_bracket_holds_the_capacity_that_theory_gives),
+          T(the_bracket_holds_the_capacity_of_many_slots),
           T(a_goal_that_a_short_round_cannot_miss_does_not_hide_a_growing_queue),
-          T(a_goal_that_an_idle_server_misses_has_no_rate), T(a_rate_that_tokpace_cannot_send_is_no_upper_bound))
+          T(a_goal_that_an_idle_server_misses_has_no_rate),
+          T(a_rate_that_tokpace_cannot_send_is_no_upper_bound))
