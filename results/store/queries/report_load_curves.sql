@@ -12,7 +12,7 @@ candidates AS (
 ),
 points AS (
   SELECT latency.metric AS metric, id AS run_id, started, total.value AS throughput,
-    latency.value AS value, latency.low AS low, latency.high AS high,
+    latency.value AS value,
     iif(json_extract(cases.params, '$.rate') IS NULL, 'c', 'r') AS kind,
     coalesce(json_extract(cases.params, '$.rate'), json_extract(cases.params, '$.concurrency')) AS load,
     -- A curve is named by its target and its case, without the load.
@@ -32,8 +32,8 @@ curves AS (
   GROUP BY metric, run_id, curve, kind
   HAVING count(DISTINCT load) > 1
 )
-SELECT metric, run_id, points.started AS started, curve || ' @' || kind AS curve, kind, load, throughput,
-  value, low, high
+SELECT metric, run_id, points.started AS started, '@' || kind || ' of ' || curve AS curve, kind, load, throughput,
+  value
 FROM points JOIN curves USING (metric, run_id, curve, kind)
 WHERE run_id IN (SELECT run_id FROM curves GROUP BY run_id ORDER BY started DESC LIMIT 3)
 ORDER BY points.started DESC, run_id, metric, points.curve, kind, load
