@@ -33,6 +33,8 @@ ENGINE = COMMON + [
 ]
 HARNESS = COMMON + [
     "results/record",
+    "results/text",
+    "suites/replay",
     "suites/workload",
     "suites/config",
     "results/stats/basic",
@@ -42,7 +44,6 @@ HARNESS = COMMON + [
     "results/stats/bisect",
     "results/gate",
     "results/store",
-    "results/text",
     "results/import",
     "results/export",
     "reports/charts",

@@ -24,31 +24,48 @@ bool hash_files(const Strings *paths, Hash *hash, Error *err) {
     return ok;
 }
 
-static bool feed_digest(void *state, const void *bytes, size_t size, Error *err) {
-    return EVP_DigestUpdate(state, bytes, size) == 1 || FAIL(err, "hashing failed");
+/* `take`, unless it is NULL, gets each piece of the file too. */
+typedef struct {
+    EVP_MD_CTX *state;
+    bool (*take)(void *context, const void *bytes, size_t size, Error *err);
+    void *context;
+} Digest;
+
+static bool feed_digest(void *context, const void *bytes, size_t size, Error *err) {
+    const Digest *digest = context;
+    return (EVP_DigestUpdate(digest->state, bytes, size) == 1 || FAIL(err, "hashing failed")) &&
+           (!digest->take || digest->take(digest->context, bytes, size, err));
 }
 
-static bool digest_file(const EVP_MD *kind, const char *header, size_t header_size, const char *path,
-                        Hash *hash, Error *err) {
-    EVP_MD_CTX *state = EVP_MD_CTX_new();
-    unsigned char digest[EVP_MAX_MD_SIZE];
+static bool digest_file(Digest digest, const EVP_MD *kind, const char *header, size_t header_size,
+                        const char *path, Hash *hash, Error *err) {
+    EVP_MD_CTX *state = digest.state = EVP_MD_CTX_new();
+    unsigned char bytes[EVP_MAX_MD_SIZE];
     unsigned size = 0;
-    bool ok = (state && EVP_DigestInit_ex(state, kind, NULL) == 1) || FAIL(err, "hashing failed");
-    ok = ok && feed_digest(state, header, header_size, err) && file_scan(path, feed_digest, state, err);
-    if (ok && EVP_DigestFinal_ex(state, digest, &size) != 1)
+    bool ok = (state && EVP_DigestInit_ex(state, kind, NULL) == 1 &&
+               EVP_DigestUpdate(state, header, header_size) == 1) ||
+              FAIL(err, "hashing failed");
+    ok = ok && file_scan(path, feed_digest, &digest, err);
+    if (ok && EVP_DigestFinal_ex(state, bytes, &size) != 1)
         ok = FAIL(err, "hashing failed");
     if (ok)
-        *hash = hash_from_digest(digest, size);
+        *hash = hash_from_digest(bytes, size);
     EVP_MD_CTX_free(state);
     return ok;
 }
 
 bool hash_file_sha256(const char *path, Hash *hash, Error *err) {
-    return digest_file(EVP_sha256(), "", 0, path, hash, err);
+    return hash_scan_sha256(path, NULL, NULL, hash, err);
+}
+
+bool hash_scan_sha256(const char *path,
+                      bool (*take)(void *context, const void *bytes, size_t size, Error *err), void *context,
+                      Hash *hash, Error *err) {
+    return digest_file((Digest){.take = take, .context = context}, EVP_sha256(), "", 0, path, hash, err);
 }
 
 bool hash_file_git_blob(const char *path, uint64_t size, Hash *hash, Error *err) {
     char header[32];
     snprintf(header, sizeof header, "blob %" PRIu64, size);
-    return digest_file(EVP_sha1(), header, strlen(header) + 1, path, hash, err);
+    return digest_file((Digest){0}, EVP_sha1(), header, strlen(header) + 1, path, hash, err);
 }

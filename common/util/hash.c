@@ -4,6 +4,7 @@
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
+#include <openssl/sha.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,4 +40,10 @@ Hash hash_keyed(const char *key, const char *text) {
 
 bool hash_equal(Hash a, Hash b) {
     return CRYPTO_memcmp(a.hex, b.hex, sizeof a.hex) == 0;
+}
+
+Hash hash_sha256(const void *bytes, size_t size) {
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    SHA256(bytes, size, digest);
+    return hash_from_digest(digest, sizeof digest);
 }

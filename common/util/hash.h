@@ -11,6 +11,7 @@ typedef struct {
 
 /* XXH3-128. It identifies content, but is not safe against an attacker. */
 Hash hash_bytes(const void *bytes, size_t size);
+Hash hash_sha256(const void *bytes, size_t size);
 /* HMAC-SHA-256, which proves that one knows `key` without showing it. */
 Hash hash_keyed(const char *key, const char *text);
 /* Compares in constant time, so that the time does not reveal where the hashes differ. */

@@ -27,10 +27,10 @@ static bool check_head_config(Gate *gate, const JobOptions *options, Error *err)
     const Project *head = recipes_head_project(&gate->recipes);
     if (!head)
         return true;
-    const char *name = project_settings(head, options->settings).suite;
+    const char *name = project_suite(head, &options->settings, "gate");
     Suite suite = {0};
     TargetSpecs target = {0};
-    bool ok = suite_load(&suite, name ? name : "gate", head->suite_folder, err) &&
+    bool ok = suite_load(&suite, name, head->suite_folder, err) &&
               target_specs_add_unversioned(&target, head->gate.target, head, err);
     if (ok && !text_equal(suite.ini.text, gate->job.suite.ini.text))
         strings_adopt(&gate->notes, xprintf("The suite %s differs from the base's, which was used.",

@@ -5,7 +5,7 @@
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
-#include "harness/http/endpoint.h"
+#include "harness/http/recorded.h"
 
 static void merge_text(cJSON *body, const char *text) {
     cJSON *more = text ? json_parse(text, strlen(text)) : NULL;
@@ -74,6 +74,7 @@ static void add_messages(cJSON *body, const CompletionParams *params, Api api) {
             json_add_text(message, "tool_name", json_text(each->call, "name"));
         else if (each->call)
             json_add_text(message, "tool_call_id", json_text(each->call, "id"));
+        recorded_add_to_message(message, each->recorded, api);
     }
     if (params->tools)
         json_add_copy(body, "tools", params->tools);
@@ -98,6 +99,7 @@ static void write_ollama(cJSON *body, const CompletionParams *params, Api api) {
     set_number(options, "temperature", sampling->temperature);
     set_number(options, "repeat_penalty", sampling->repeat_penalty);
     set_number(options, "repeat_last_n", (double)sampling->repeat_last_n);
+    recorded_add_to_body(body, params->recorded, api);
     if (sampling->temperature == 0)
         return;
     set_number(options, "top_k", (double)sampling->top_k);
@@ -166,9 +168,10 @@ static void write_openai(cJSON *body, const Endpoint *endpoint, const Completion
         cJSON_AddTrueToObject(cJSON_AddObjectToObject(body, "stream_options"), "include_usage");
     if (!endpoint->plain)
         write_extensions(body, endpoint->dialect, params);
+    recorded_add_to_body(body, params->recorded, endpoint->api);
     /* Once a grammar is complete, only the end of the sequence may follow. Forbidding that crashes servers.
      */
-    if (has_grammar(body) || has_grammar(endpoint->extra)) {
+    if (params->may_end_early || has_grammar(body) || has_grammar(endpoint->extra)) {
         cJSON_DeleteItemFromObjectCaseSensitive(body, "ignore_eos");
         cJSON_DeleteItemFromObjectCaseSensitive(body, "min_tokens");
     }

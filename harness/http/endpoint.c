@@ -88,7 +88,7 @@ char *endpoint_url(const Endpoint *endpoint, const char *path) {
 Api endpoint_api_for(const Endpoint *endpoint, const Request *request) {
     if (request->embeds)
         return endpoint->api == API_OLLAMA ? API_OLLAMA_EMBED : API_EMBEDDINGS;
-    if (request->exact_lengths)
+    if (request->exact_lengths || request->is_completion)
         return endpoint->api;
     if (endpoint->api == API_OLLAMA)
         return API_OLLAMA_CHAT;

@@ -42,8 +42,8 @@ typedef struct {
     bool streams, keeps_cache;
     /* These are as in a Request. */
     size_t logprobs;
-    const cJSON *schema, *tools;
-    bool asks_drafts;
+    const cJSON *schema, *tools, *recorded;
+    bool asks_drafts, may_end_early;
     Strings images;          /* PNG files in base64, for the last message */
     const char *other_model; /* if not NULL, it replaces the endpoint's, and any in the user's `body` */
 } CompletionParams;

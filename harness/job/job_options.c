@@ -1,11 +1,15 @@
 /* A job's options, and the reading of the project, the suite and the thresholds that they name. It also adds
  * the guards to the suite, and writes options back as a command line. */
+#include <inttypes.h>
 #include <math.h>
 
+#include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "harness/job/job.h"
 #include "harness/job/shard.h"
+#include "suites/config/suite_replays.h"
 #include "suites/workload/long_context.h"
+#include "suites/workload/replay_case.h"
 
 const Option JOB_OPTIONS[] = {
     {"case", "NAME", OPTION_LIST, offsetof(JobOptions, cases),
@@ -75,6 +79,22 @@ static bool fail_to_load(const Ini *file, Error *err) {
     return false;
 }
 
+/* A round that keeps a file's times may last hours, so the user is told before it begins. */
+static bool read_replays(Job *job, Error *err) {
+    const double long_round_s = 60;
+    const JobOptions *options = job->options;
+    if (!suite_read_replays(&job->suite, job->project.defaults.replay, options->settings.replay,
+                            options->config_commit, err))
+        return false;
+    for (const Case *spec = job->suite.cases; spec < job->suite.cases + job->suite.case_count; spec++)
+        if (spec->load.keeps_times && replay_case_round_s(spec) > long_round_s)
+            progress_notice(
+                &PROGRESS_STDERR,
+                "Each round of %s lasts over %.0f minutes. --replay-speed or --replay-sample shortens it.",
+                spec->name, floor(replay_case_round_s(spec) / 60));
+    return true;
+}
+
 bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *options,
               const char *default_suite, Error *err) {
     *job = (Job){.options = options, .machine_lock = -1, .cache_lock = -1};
@@ -89,9 +109,13 @@ bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *opt
     if (!project_load_at(&job->project, options->config, options->config_commit, err))
         return fail_to_load(&job->project.ini, err);
     job->settings = project_settings(&job->project, options->settings);
-    const char *suite = job->settings.suite ? job->settings.suite : default_suite;
+    const Settings *given = &options->settings;
+    bool replays = project_replays(&job->project, given);
+    const char *suite = project_suite(&job->project, given, default_suite);
     if (!suite_load_at(&job->suite, suite, job->project.suite_folder, options->config_commit, err))
         return fail_to_load(&job->suite.ini, err);
+    if (replays)
+        suite_add_replay(&job->suite);
     job->run.suite = xstrdup(job->suite.name);
     job->run.suite_text = xstrdup(job->suite.ini.text);
     Strings names = {0};
@@ -101,7 +125,7 @@ bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *opt
               ((names.count || FAIL(err, "--case needs a name")) && suite_select(&job->suite, &names, err));
     strings_release(&names);
     apply_goals(job);
-    return ok && apply_thresholds(job, err) &&
+    return ok && read_replays(job, err) && apply_thresholds(job, err) &&
            (pairing_parse(job->settings.pairing, &job->pairing, err) || FAIL_IN(err, "--pairing"));
 }
 
@@ -158,8 +182,21 @@ void job_drop_guard_cases(Job *job) {
         suite_drop_guard_cases(&job->suite);
 }
 
+static void add_replay_options(const ReplayKeys *keys, Buf *command) {
+    shell_add_option(command, "replay", keys->path);
+    if (keys->speed > 0)
+        buf_printf(command, " --replay-speed %.15g", keys->speed);
+    if (keys->sample)
+        buf_printf(command, " --replay-sample %" PRId64, keys->sample);
+    if (keys->seed)
+        buf_printf(command, " --replay-seed %" PRId64, keys->seed);
+    if (keys->block_tokens)
+        buf_printf(command, " --replay-block-tokens %" PRId64, keys->block_tokens);
+}
+
 void job_add_options(const JobOptions *options, Buf *command) {
     shell_add_option(command, "suite", options->settings.suite);
+    add_replay_options(&options->settings.replay, command);
     shell_add_option(command, "model", options->settings.model);
     shell_add_option(command, "config", options->config);
     shell_add_option(command, "pairing", options->settings.pairing);
@@ -178,4 +215,8 @@ void job_describe_cases(const Job *job, Buf *text) {
         for (Metric metric = 0; metric < METRIC_COUNT; metric++)
             buf_printf(text, "\n%s %g %g", spec->name, thresholds_pct(&spec->thresholds, metric, 0),
                        thresholds_floor_pct(&spec->thresholds, metric, 1));
+    /* A replay's name does not say which requests it sends. */
+    for (const Case *spec = job->suite.cases; spec < job->suite.cases + job->suite.case_count; spec++)
+        if (spec->replay)
+            json_emit(text, case_params(spec));
 }

@@ -4,6 +4,7 @@
 
 #include "common/util/alloc.h"
 #include "common/util/rng.h"
+#include "suites/workload/workload.h"
 
 /* At a fixed concurrency, the first requests are due this far apart, since no client can send them all at one
  * moment. */
@@ -21,8 +22,11 @@ bool load_round_prepare(LoadRound *round, RunningTarget *side, const Case *spec,
                            (spec->load.concurrency ? spec->load.concurrency : count));
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
-        round->requests[i] = measure_context_request(side->measuring, spec, first + i);
-        ok = running_target_prepare(side, &round->requests[i], err);
+        round->requests[i] =
+            case_round_request(spec, side->measuring->prompts, side->measuring->run->seed, first, i);
+        if (round->requests[i].is_private)
+            log_begin_private(&side->target->log);
+        ok = !side->target->kind->concurrency || running_target_prepare(side, &round->requests[i], err);
     }
     return ok;
 }
@@ -34,7 +38,9 @@ static void schedule(LoadRound *round) {
     Rng rng = {round->requests->seed};
     round->scheduled = load->concurrency ? load->concurrency : round->count;
     Attempt *attempts = round->record->attempts;
-    for (size_t i = 1; i < round->scheduled; i++)
+    for (size_t i = 1; load->keeps_times && i < round->count; i++)
+        attempts[i].due_ns = round->requests[i].due_ns;
+    for (size_t i = 1; !load->keeps_times && i < round->scheduled; i++)
         attempts[i].due_ns = attempts[i - 1].due_ns +
                              (load->concurrency ? RAMP_NS : s_to_ns(-log1p(-rng_unit(&rng)) / load->rate));
     if (!load->holds_rate || round->count < 2)
@@ -97,6 +103,11 @@ static void handle_event(LoadRound *round, const Event *event) {
  * in a busy server's queue, so the server has stalled only if all of its requests are silent. */
 static bool handle_stall(LoadRound *round, double timeout_s, Error *err) {
     RunningTarget *side = round->side;
+    if (!side->target->kind->concurrency) {
+        error_set(err, "timed out: it hangs, with no token for %g s. If it is only slow, raise --timeout",
+                  timeout_s);
+        return running_target_abandon(side, err);
+    }
     if (round->stalled) {
         error_set(err,
                   "timed out: it hangs, with no token for %g s, twice in a row. If it is only slow, raise "

@@ -20,7 +20,7 @@ int64_t running_target_now_ns(const RunningTarget *side) {
 bool running_target_check_case(const RunningTarget *side, const Case *spec, Error *err) {
     const char *label = side->measuring->run->targets[side->target_index].label;
     const TargetKind *kind = side->target->kind;
-    if (case_is_under_load(spec) && !kind->concurrency && !spec->is_guard)
+    if (!target_takes_load(side->target, spec) && !spec->is_guard)
         return FAIL(err, "%s takes one request at a time, and %s needs a server, such as engine,via=http",
                     label, spec->name);
     if (!spec->workload->exact_lengths && !spec->workload->may_be_refused && kind == &LLAMA_BENCH_KIND)
@@ -229,6 +229,7 @@ bool running_target_start(RunningTarget *side, Error *err) {
     if (running_target_is_alive(side))
         return true;
     Target *target = side->target;
+    log_end_private(&target->log);
     log_limit(&target->log);
     log_mark(&target->log);
     target->timeout_s = side->measuring->timeout_s;

@@ -24,7 +24,7 @@ static double context_of(const TargetInfo *info) {
 static bool can_serve(const RunningTarget *side, const Case *spec, Error *err) {
     const Target *target = side->target;
     const Workload *workload = spec->workload;
-    if (case_is_under_load(spec) && !target->kind->concurrency)
+    if (!target_takes_load(target, spec))
         return FAIL(err, "it takes one request at a time");
     if (!workload->may_be_refused)
         return true;

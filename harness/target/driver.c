@@ -11,7 +11,8 @@
 
 typedef struct {
     Buf outgoing;
-    size_t sent; /* the bytes of `outgoing` that have been written */
+    size_t sent;    /* the bytes of `outgoing` that have been written */
+    size_t request; /* the number of the latest one */
     int64_t read_ns;
     DriverReader reader;
 } Driver;
@@ -74,6 +75,8 @@ static bool driver_submit(Target *target, const Request *request, int64_t *sent_
     buf_clear(&driver->outgoing);
     json_emit(&driver->outgoing, json);
     driver->sent = 0;
+    driver->request = request->number;
+    driver->reader.is_private |= request->is_private;
     driver_reader_expect(&driver->reader, request->max_tokens, request->context != NULL);
     *sent_ns = target->clock->now_ns(target->clock);
     send_some(target);
@@ -128,7 +131,7 @@ static void record_features(Target *target, const cJSON *greeting) {
 
 static bool driver_next_event(Target *target, Event *event, Error *err) {
     Driver *driver = target->state;
-    *event = (Event){.at_ns = driver->read_ns};
+    *event = (Event){.at_ns = driver->read_ns, .request = driver->request};
     if (!driver_reader_next(&driver->reader, event, err))
         return false;
     if (event->kind == EVENT_READY)

@@ -99,7 +99,8 @@ static bool read_message(DriverReader *reader, Event *event, Error *err) {
     const cJSON *failure = json_error(reader->message);
     if (failure) {
         char *text = json_to_text(failure);
-        error_set(err, "%.1000s", text);
+        error_set(err, "%.1000s",
+                  reader->is_private ? "the driver sent an error (" WORDS_WITHHELD ")" : text);
         free(text);
         if (reader->stage != DRIVER_LOADING)
             err->kind = ERROR_REFUSED;
@@ -151,7 +152,7 @@ bool driver_reader_next(DriverReader *reader, Event *event, Error *err) {
                    FAIL(err,
                         "the driver printed junk, a line that is not a JSON object: '%.*s'. Its own messages "
                         "belong on standard error",
-                        (int)MIN(length, 200), line);
+                        reader->is_private ? 3 : (int)MIN(length, 200), reader->is_private ? "..." : line);
         if (!read_message(reader, event, err))
             return false;
     }

@@ -10,6 +10,7 @@ typedef struct {
     size_t parsed, searched; /* the bytes already parsed, and how many after those hold no line end */
     size_t received;         /* bytes, since the latest request */
     bool closed;             /* set it when nothing more will come */
+    bool is_private;         /* set it once the driver has had the user's own text */
     cJSON *message;
     size_t tokens, max_tokens;
     cJSON *logprobs; /* of the open request, or NULL */

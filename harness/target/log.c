@@ -62,15 +62,28 @@ void log_mark(Log *log) {
     log->start_offset = size_of(log);
 }
 
+void log_begin_private(Log *log) {
+    if (!log->is_private)
+        log->private_offset = size_of(log);
+    log->is_private = true;
+}
+
+void log_end_private(Log *log) {
+    if (log->is_private && ftruncate(log->fd, log->private_offset) == 0)
+        log->is_private = false;
+}
+
 void log_limit(Log *log) {
     if (size_of(log) > LARGEST_BYTES && ftruncate(log->fd, 0) == 0)
-        log->start_offset = 0;
+        log->start_offset = log->private_offset = 0;
 }
 
 void log_read(const Log *log, Buf *text) {
     char piece[1 << 16];
-    for (long done = 0; done < READ_BYTES;) {
-        ssize_t size = pread(log->fd, piece, sizeof piece, log->start_offset + done);
+    long most = log->is_private ? MIN(log->private_offset - log->start_offset, READ_BYTES) : READ_BYTES;
+    for (long done = 0; done < most;) {
+        ssize_t size =
+            pread(log->fd, piece, MIN(sizeof piece, (size_t)(most - done)), log->start_offset + done);
         if (size <= 0)
             break;
         buf_add(text, piece, (size_t)size);
@@ -79,6 +92,11 @@ void log_read(const Log *log, Buf *text) {
 }
 
 void log_explain(const Log *log, Error *err) {
+    if (log->is_private) {
+        if (size_of(log) > log->private_offset)
+            error_append(err, "\nIt wrote to its log, but " WORDS_WITHHELD ".");
+        return;
+    }
     char tail[TAIL_BYTES + 1];
     long size = size_of(log), from = MAX(log->start_offset, size - TAIL_BYTES);
     ssize_t length = size > from ? pread(log->fd, tail, (size_t)(size - from), from) : 0;
@@ -117,6 +135,7 @@ static void hide_secrets(const Log *log) {
 }
 
 void log_close(Log *log) {
+    log_end_private(log);
     if (log->path)
         hide_secrets(log);
     if (log->path && !size_of(log))

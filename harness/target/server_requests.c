@@ -1,6 +1,9 @@
 #include "harness/target/server_requests.h"
 
+#include <string.h>
+
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 #include "common/util/secrets.h"
 #include "harness/http/served_models.h"
 #include "harness/http/vectors.h"
@@ -138,6 +141,19 @@ static bool end_vectors(Stream *stream, Validity *validity, Error *err) {
     return true;
 }
 
+/* A server's own words follow the first colon, and may quote the request. The usual cause is still named. */
+static void withhold_server_words(Error *err) {
+    static Regex too_long = {.pattern =
+                                 "(?i)context[ _](?:size|length|window)|exceeds? the context|too long"};
+    char *words = strstr(err->message, ": ");
+    if (!words)
+        return;
+    bool is_too_long = regex_search(&too_long, words, NULL);
+    *words = '\0';
+    error_append(err,
+                 is_too_long ? " (the request seems too long for its context)" : " (" WORDS_WITHHELD ")");
+}
+
 static void conclude(Stream *stream, bool ok, Error *err) {
     Reply *reply = &stream->reply;
     Validity validity = REPLY_UNCHECKED;
@@ -149,6 +165,10 @@ static void conclude(Stream *stream, bool ok, Error *err) {
         emit(stream, (Event){.kind = EVENT_START, .at_ns = stream->sent_ns});
         return;
     }
+    if (!ok && stream->request.is_private)
+        withhold_server_words(err);
+    if (!ok && stream->request.line)
+        error_wrap(err, "line %zu of the file", stream->request.line);
     char *failure = ok ? NULL : secrets_redact(err->message);
     Event event = {.kind = ok ? EVENT_DONE : EVENT_FAILED,
                    .tokens = reply->tokens,
@@ -195,6 +215,8 @@ static CompletionParams params_of(const Request *request, const Message *message
                               .logprobs = request->logprobs,
                               .schema = request->schema,
                               .tools = request->tools,
+                              .recorded = request->recorded,
+                              .may_end_early = request->may_end_early,
                               .asks_drafts = request->asks_drafts};
 }
 

@@ -59,6 +59,11 @@ static Activity child_activity(const Target *target) {
 
 const Freezer CHILD_FREEZER = {freeze_child, thaw_child, child_activity};
 
+bool target_takes_load(const Target *target, const Case *spec) {
+    return !case_is_under_load(spec) || target->kind->concurrency ||
+           (target->kind == &DRIVER_KIND && spec->load.concurrency == 1);
+}
+
 bool target_is_url(const Target *target) {
     return target->server.url && !target->command;
 }

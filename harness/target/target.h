@@ -29,7 +29,7 @@ typedef enum {
 typedef struct {
     EventKind kind;
     int64_t at_ns;    /* when its last byte was read */
-    size_t request;   /* the request's number; set only by a kind that takes several at once */
+    size_t request;   /* the request's number; set only by a kind that can take a load */
     size_t tokens;    /* in this EVENT_TOKENS; for EVENT_DONE the true total, or 0 if it is their sum */
     const char *text; /* EVENT_TOKENS, and the reason for EVENT_FAILED */
     bool refused;     /* EVENT_FAILED: the target will not serve such a request, as with ERROR_REFUSED */
@@ -132,6 +132,8 @@ extern const Freezer CHILD_FREEZER;
 const TargetKind *target_kind(const char *name, Error *err);
 /* Whether the target is a server that is already running, which tokpace does not start. */
 bool target_is_url(const Target *target);
+/* Whether it can take as many requests at once as the case sends. */
+bool target_takes_load(const Target *target, const Case *spec);
 /* NULL if it cannot be frozen. */
 const Freezer *target_freezer(const Target *target);
 double target_start_timeout_s(const Target *target);

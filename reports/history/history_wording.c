@@ -118,9 +118,11 @@ char *change_point_bisect_command(const History *history, const Series *series,
     shell_add_option(&command, "case", history->from_file ? NULL : series->case_name);
     shell_add_option(&command, "suite", ours && !text_equal(ends[1]->suite, "gate") ? ends[1]->suite : NULL);
     shell_add_option(&command, "model", ours ? ends[1]->model : NULL);
-    if (series->metric < METRIC_COUNT &&
-        !((REQUEST_TIMINGS | LOAD_METRICS | FOOTPRINT_METRICS | ENDURANCE_METRICS | OUTPUT_METRICS) &
-          METRIC_BIT(series->metric)))
+    if (ours && text_after(series->case_name, "replay"))
+        buf_puts(&command, " # with the --replay options of these runs");
+    else if (series->metric < METRIC_COUNT &&
+             !((REQUEST_TIMINGS | LOAD_METRICS | FOOTPRINT_METRICS | ENDURANCE_METRICS | OUTPUT_METRICS) &
+               METRIC_BIT(series->metric)))
         buf_printf(&command, " # with gate = %s in the suite", METRICS[series->metric].name);
     return buf_take(&command);
 }

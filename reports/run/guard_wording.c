@@ -10,6 +10,7 @@
 #include "reports/render/wording.h"
 #include "results/stats/compare/defects.h"
 #include "results/stats/compare/endurance.h"
+#include "suites/workload/replay_case.h"
 
 enum { LONGEST_EXCERPT = 80 };
 
@@ -82,7 +83,11 @@ bool guard_is_hidden(Metric metric, Verdict verdict) {
 }
 
 /* Secrets are removed before the text is shortened, since a part of a secret would not be recognised. */
-static void add_excerpt(cJSON *object, const char *key, const Sample *sample) {
+static void add_excerpt(cJSON *object, const char *key, const Sample *sample, const Case *spec) {
+    if (case_is_private(spec)) {
+        json_add_text(object, key, "(not shown, since it could quote a replayed request)");
+        return;
+    }
     const Buf *kept = &sample->output.kept;
     Buf valid = {0};
     utf8_add_valid(&valid, buf_text(kept), kept->length, sample->output.bytes > kept->length);
@@ -107,8 +112,8 @@ cJSON *excerpts_json(const Run *run) {
             continue;
         cJSON *object = json_push_object(excerpts);
         json_add_text(object, "case", each->spec.name);
-        add_excerpt(object, "base", pair[BASE]);
-        add_excerpt(object, "head", pair[HEAD]);
+        add_excerpt(object, "base", pair[BASE], &each->spec);
+        add_excerpt(object, "head", pair[HEAD], &each->spec);
         json_add_text(object, "defect", is_sound ? NULL : DEFECTS[check.defect].name);
     }
     return excerpts;

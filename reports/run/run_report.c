@@ -7,6 +7,7 @@
 #include "common/util/text.h"
 #include "reports/run/sections.h"
 #include "reports/run/workload_sections.h"
+#include "suites/workload/replay_case.h"
 
 /* The metrics whose absence needs no note here, because it is usual or another note explains it. */
 static MetricSet absences_without_note(const TargetInfo *info, const Case *spec, const Result *result) {
@@ -40,6 +41,10 @@ static void add_absences(Strings *lines, const TargetInfo *info, const Case *spe
 
 static void add_notes(Strings *lines, const RunReport *report) {
     const Run *run = report->run;
+    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
+         each++)
+        if (each->spec.replay && each->results->target_index == 0)
+            strings_adopt(lines, replay_case_describe(&each->spec));
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++)
         for (size_t side = 0; each->complete && !*each->lack && side < each->result_count; side++)

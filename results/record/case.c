@@ -5,7 +5,7 @@
 enum { FEWEST_ROUND_REQUESTS = 8 };
 
 bool case_is_under_load(const Case *spec) {
-    return spec->load.concurrency || spec->load.rate > 0;
+    return spec->load.concurrency || spec->load.rate > 0 || spec->load.keeps_times;
 }
 
 size_t case_requests(const Case *spec) {

@@ -15,6 +15,7 @@ typedef struct {
     size_t concurrency; /* the number of requests that are kept in flight */
     double rate;        /* or the mean number that are sent in a second, at random times */
     bool holds_rate;    /* the random times are scaled so that every round has exactly that rate */
+    bool keeps_times;   /* or each is sent when its `due_ns` says, as in a replay */
     int64_t requests;   /* in one round, or in an endurance case; 0 for the default */
     /* A request is within the goal if its first token and its mean gap between tokens take no longer. */
     double goal_ttft_s, goal_gap_s;
@@ -34,6 +35,13 @@ enum { USUAL_ENDURANCE_REQUESTS = 300 };
 /* This bounds tokpace's memory. A soak that would send more spreads this many requests over its time. */
 enum { MOST_ENDURANCE_REQUESTS = 50000 };
 
+/* The file that a case replays, and how. Zero means not set. */
+typedef struct {
+    const char *path;
+    double speed;
+    int64_t sample, seed, block_tokens;
+} ReplayKeys;
+
 /* The suite keys that shape the work of the workloads other than fixed lengths. Each workload says which it
  * takes, and gives them defaults. Lengths are approximate, since they depend on the tokenizer. */
 typedef struct {
@@ -45,6 +53,7 @@ typedef struct {
     double pause_s;
     const char *other_model; /* the suite owns it */
     const char *schema;      /* JSON, which the suite owns */
+    ReplayKeys replay;
 } WorkKeys;
 
 /* The least threshold of a guard case. */
@@ -59,6 +68,7 @@ typedef struct Case {
     bool has_prompt; /* false if the case says nothing about prompt speed, as with the one token of tgN */
     bool reconnects; /* each request to a server gets a new connection */
     WorkKeys work;
+    const struct Replay *replay; /* the requests that it replays, which the suite owns; or NULL */
     /* These three are copied from the workload. */
     bool embeds;           /* the target answers with vectors, and generates nothing */
     const char *feature;   /* what the case tries beyond plain requests, such as "JSON schemas"; or NULL */

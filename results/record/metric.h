@@ -96,6 +96,7 @@ enum {
     /* Its figure is a mean, and not a median. That suits a percentage, which is often 0 or 100 for one
        request. */
     TAKES_MEAN = 1 << 12,
+    SUMS_ROUND = 1 << 13, /* under load, `of_request` gets the whole round, and not each of its requests */
 };
 
 /* A metric's value, or NaN and the reason why there is none. */

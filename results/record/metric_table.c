@@ -284,7 +284,7 @@ const MetricInfo METRICS[METRIC_COUNT] = {
         .traits = NEEDS_WORKLOAD | TAKES_MEAN | POOLS_ROUNDS | GIVEN_WITHOUT_STREAM},
     [METRIC_TASK_MS] = {"task_ms", "ms", "whole task ms", LOWER_IS_BETTER, SCOPE_REQUEST,
         .of_request = task_time, .cost_unit = "ms",
-        .traits = NEEDS_WORKLOAD | GIVEN_WITHOUT_STREAM | TAKES_GENERAL_FLOOR},
+        .traits = NEEDS_WORKLOAD | GIVEN_WITHOUT_STREAM | TAKES_GENERAL_FLOOR | SUMS_ROUND},
     [METRIC_CALLS_PARSED_PCT] = {"calls_parsed_pct", "%", "calls that parse %", HIGHER_IS_BETTER, SCOPE_REQUEST,
         .of_request = valid_share, .cost = tries_per_success, .cost_unit = "tries", .spends = "tries",
         .least_compared = 1, .traits = NEEDS_WORKLOAD | TAKES_MEAN | GIVEN_WITHOUT_STREAM},

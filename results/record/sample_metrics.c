@@ -112,7 +112,7 @@ MetricValue sample_metric(const Sample *sample, const Case *spec, Metric metric)
         return info->of_sample(sample);
     if (sample->round && info->counts && !metric_has(metric, POOLS_ROUNDS))
         return requests_per_second(sample, spec, metric);
-    if (sample->round)
+    if (sample->round && !metric_has(metric, SUMS_ROUND))
         return rounds_metric(&(Sample){.round = sample->round}, 1, spec, metric);
     if (!info->of_request)
         return absent("the sample is no round of requests");

@@ -59,9 +59,12 @@ double share_read_again(double cached_pct, double prompt_tokens) {
 
 double sample_task_ms(const Sample *sample, const Sample *partner) {
     double total_ms = 0;
-    for (size_t i = 0; i <= sample->earlier_count; i++) {
+    for (size_t i = 0; sample_request(sample, i); i++) {
         const Sample *request = sample_request(sample, i),
                      *other = partner ? sample_request(partner, i) : request;
+        /* A request of a round may fail, and then counts on neither side. */
+        if (!request->arrival_count || !other || !other->arrival_count)
+            continue;
         double counted = 1;
         if (other->tokens < request->tokens)
             counted = (double)(other->tokens - 1) / (double)(request->tokens - 1);
@@ -71,6 +74,8 @@ double sample_task_ms(const Sample *sample, const Sample *partner) {
 }
 
 const char *task_time(const Sample *sample, Tally *tally) {
+    if (sample->round && sample->round->failed == sample->round->count)
+        return "every request failed";
     tally_add(tally, sample_task_ms(sample, NULL), 1);
     return NULL;
 }

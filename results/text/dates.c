@@ -62,9 +62,15 @@ static double time_of_day_s(const char *text) {
         const char *rest = strptime(text, TIME_FORMATS[i], &parts);
         if (!rest)
             continue;
-        if (*rest == '.' || *rest == ',') /* a fraction of a second */
-            rest += 1 + strspn(rest + 1, "0123456789");
-        return 3600 * parts.tm_hour + 60 * parts.tm_min + parts.tm_sec - zone_offset_s(rest);
+        double fraction = 0, place = 1;
+        if (*rest == '.' || *rest == ',')
+            for (rest++; isdigit((unsigned char)*rest); rest++) {
+                place /= 10;
+                fraction += place * (*rest - '0');
+            }
+        /* A fraction that rounds to 1 must not move the time into the next second. */
+        return 3600 * parts.tm_hour + 60 * parts.tm_min + parts.tm_sec + fmin(fraction, 0.999999) -
+               zone_offset_s(rest);
     }
     return NAN;
 }
@@ -114,17 +120,22 @@ static DateReading read_date(const char *text, double *epoch_s) {
     return reading;
 }
 
-bool date_read(const char *text, Timestamp *date, Error *err) {
+bool date_read_seconds(const char *text, double *epoch_s, Error *err) {
     static Regex shared_zone = {.pattern = "\\b[ACI]ST\\b"};
-    double epoch_s = NAN;
-    DateReading reading = read_date(text, &epoch_s);
-    if (reading == DATE_READ && epoch_s > 0) {
-        *date = timestamp_of((time_t)epoch_s, 0);
+    DateReading reading = read_date(text, epoch_s);
+    if (reading == DATE_READ && *epoch_s > 0)
         return true;
-    }
     if (reading == DATE_AMBIGUOUS)
         return FAIL(err, "the date '%.60s' may start with its day or with its month", text);
     if (regex_search(&shared_zone, text, NULL))
         return FAIL(err, "the date '%.60s' has a name that several time zones share", text);
     return FAIL(err, "the date '%.60s' cannot be read", text);
+}
+
+bool date_read(const char *text, Timestamp *date, Error *err) {
+    double epoch_s = NAN;
+    if (!date_read_seconds(text, &epoch_s, err))
+        return false;
+    *date = timestamp_of((time_t)epoch_s, 0);
+    return true;
 }

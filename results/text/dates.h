@@ -10,3 +10,5 @@
 /* Reads all of `text` as a date with an optional time. A time without a zone is in UTC. It fails for a date
  * with two meanings, such as 01/02/2026 or one in CST. The message quotes the date. */
 bool date_read(const char *text, Timestamp *date, Error *err);
+/* The same as seconds since 1970, with their fraction. */
+bool date_read_seconds(const char *text, double *epoch_s, Error *err);

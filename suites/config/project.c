@@ -10,10 +10,12 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "results/record/pairing.h"
+#include "suites/workload/replay_case.h"
 
 const Option SETTINGS_OPTIONS[] = {
     {"suite", "NAME|FILE", OPTION_TEXT, offsetof(Settings, suite),
      "what to measure; 'tokpace suites' lists them", 0, 0},
+    REPLAY_OPTIONS(offsetof(Settings, replay)),
     {"model", "M", OPTION_TEXT, offsetof(Settings, model), MODEL_HELP, 0, 0},
     {"db", "FILE", OPTION_TEXT, offsetof(Settings, db), "the store (.tokpace/results.db)", 0, 0},
     {"threshold", "PCT", OPTION_LIST, offsetof(Settings, thresholds),
@@ -280,6 +282,7 @@ static bool read_section(Project *project, const IniSection *section, Error *err
         return FAIL_AT_LINE(err, &project->ini, ini_line_of(section, "pairing"));
     resolve_model_path(project, &defaults->model);
     resolve_path(project, &defaults->db);
+    resolve_path(project, &defaults->replay.path);
     resolve_path(project, &project->suite_folder);
     if (defaults->suite && strpbrk(defaults->suite, "/."))
         resolve_path(project, &defaults->suite);
@@ -334,6 +337,17 @@ Settings project_settings(const Project *project, Settings given) {
         .build_timeout_s = given.build_timeout_s > 0 ? given.build_timeout_s : defaults->build_timeout_s,
         .timeout_s = given.timeout_s > 0 ? given.timeout_s : defaults->timeout_s,
     };
+}
+
+const char *project_suite(const Project *project, const Settings *given, const char *fallback) {
+    const Settings *settings = given->suite || given->replay.path ? given : &project->defaults;
+    if (settings->suite)
+        return settings->suite;
+    return settings->replay.path ? "replay" : fallback;
+}
+
+bool project_replays(const Project *project, const Settings *given) {
+    return given->replay.path || (!given->suite && project->defaults.replay.path);
 }
 
 const TargetDefinition *project_target(const Project *project, const char *name) {

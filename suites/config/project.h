@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "results/record/threshold.h"
+#include "results/record/case.h"
 
 #define PROJECT_FILE "tokpace.ini"
 
@@ -13,6 +13,7 @@ typedef struct {
     Strings thresholds, floors; /* not yet parsed */
     double budget_s, timeout_s, build_timeout_s;
     int64_t cache_mb;
+    ReplayKeys replay;
 } Settings;
 
 /* The options of every measuring command, and the further options of a comparison. */
@@ -69,8 +70,13 @@ bool project_load(Project *project, const char *path, Error *err);
 /* Like project_load, but reads the file from `commit`, unless that is NULL or has no such file. The project
  * borrows `commit`. */
 bool project_load_at(Project *project, const char *path, const char *commit, Error *err);
-/* Returns `given`, with the project's defaults for whatever is not set. Thresholds and floors are left empty,
- * because a suite's thresholds rank between the project's and the command line's. */
+/* Returns `given`, with the project's defaults for whatever is not set. Thresholds, floors and the keys of a
+ * replay are left empty, because a suite's own rank between the project's and the command line's. */
 Settings project_settings(const Project *project, Settings given);
+/* The suite to measure. A file to replay brings the suite "replay", unless a suite is named in the same place
+ * or on the command line. `fallback` is for when neither names anything. */
+const char *project_suite(const Project *project, const Settings *given, const char *fallback);
+/* Whether that suite must replay a file, even if it lists no such case. */
+bool project_replays(const Project *project, const Settings *given);
 const TargetDefinition *project_target(const Project *project, const char *name);
 void project_release(Project *project);

@@ -7,6 +7,7 @@
 #include "common/os/file.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
+#include "suites/workload/replay_case.h"
 #include "suites/workload/work_keys.h"
 
 /* The values of the keys in one section. */
@@ -415,7 +416,19 @@ void suite_add_endurance(Suite *suite) {
     name_case(suite, name, PUSH(suite->cases, suite->case_count), &(Error){0});
 }
 
+void suite_add_replay(Suite *suite) {
+    for (size_t i = 0; i < suite->case_count; i++)
+        if (suite->cases[i].workload == &REPLAY_WORKLOAD)
+            return;
+    name_case(suite, "replay", PUSH(suite->cases, suite->case_count), &(Error){0});
+}
+
 void suite_release(Suite *suite) {
+    for (size_t i = 0; i < suite->replay_count; i++) {
+        replay_release(suite->replays[i]);
+        free(suite->replays[i]);
+    }
+    free(suite->replays);
     ini_release(&suite->ini);
     free(suite->name);
     free(suite->cases);

@@ -11,6 +11,8 @@ typedef struct {
     Case defaults; /* from [suite], for a case that the suite does not list */
     Case *cases;
     size_t case_count;
+    struct Replay **replays; /* what its cases replay; see suite_replays.h */
+    size_t replay_count;
     bool adds_endurance; /* a comparison adds the usual endurance case if there is none */
 } Suite;
 
@@ -28,6 +30,8 @@ void suite_names(const char *folder, Strings *names);
 bool suite_select(Suite *suite, const Strings *names, Error *err);
 /* Adds the usual endurance case, unless the suite has one or turns that off. */
 void suite_add_endurance(Suite *suite);
+/* Adds the case `replay`, unless the suite has a case of that workload. */
+void suite_add_replay(Suite *suite);
 /* For a command that wants close figures, which guard cases do not give. A suite with no other case keeps
  * them. */
 void suite_drop_guard_cases(Suite *suite);

@@ -38,8 +38,9 @@ Request request_copy(const Request *request) {
     copy.tools = cJSON_Duplicate(request->tools, true);
     for (size_t i = 0; i < request->message_count; i++) {
         const Message *message = &request->messages[i];
-        request_add_message(&copy, message->role, xstrdup(message->content))->call =
-            cJSON_Duplicate(message->call, true);
+        Message *added = request_add_message(&copy, message->role, xstrdup(message->content));
+        added->call = cJSON_Duplicate(message->call, true);
+        added->recorded = message->recorded;
     }
     return copy;
 }

@@ -10,28 +10,40 @@ typedef struct {
     char *content;
     /* {"id", "name", "arguments": {...}} of the call that an assistant makes or a tool answers; or NULL. */
     cJSON *call;
+    /* The message as a replayed file has it, for what it holds beside its text; or NULL. It is borrowed. */
+    const cJSON *recorded;
 } Message;
 
-/* It owns all that it points to, except `prompts` and `other_model`. The run's seed and the request's number
- * decide it completely, so both sides of a comparison get the same request, whatever they answered before. */
+/* It owns all that it points to, except `prompts`, `recorded` and `other_model`. The run's seed and the
+ * request's number decide it completely, so both sides of a comparison get the same request, whatever they
+ * answered before. */
 typedef struct Request {
     const Prompts *prompts;
     int64_t run_seed;
     size_t number; /* counts the requests of the run */
+    size_t place;  /* counts those of its round under load; otherwise 0 */
 
     Message *messages;
     size_t message_count;
     char *context;    /* text that the target reads before the clock starts; NULL at depth 0 */
     cJSON *schema;    /* the JSON Schema that the reply must follow, or NULL */
     cJSON *tools;     /* an array in OpenAI's form, of which the reply must call one; or NULL */
-    bool asks_drafts; /* a server that reports its speculation only on request is asked to */
     Images images;    /* they go before the text of the last message */
+    bool asks_drafts; /* a server that reports its speculation only on request is asked to */
     bool embeds;      /* each message is an input, and the reply has a vector for each */
 
     double pause_s;          /* the target is left idle for this long first, except in a warm-up */
     bool may_reload;         /* so the server is asked first whether it has the model loaded */
     bool to_other_model;     /* it is not for the target's own model */
     const char *other_model; /* that model's name, which is borrowed; NULL for the server's only other one */
+
+    /* These are for a replay. */
+    const cJSON *recorded; /* the `body` of a Record, for its tools, format and the like; or NULL */
+    size_t line;           /* of the file, or 0 */
+    int64_t due_ns;        /* since its round began, if the case keeps times */
+    bool is_completion;    /* its one message is a prompt, which needs no chat template */
+    bool may_end_early;    /* `max_tokens` is only a limit, so the server is not told to go on to it */
+    bool is_private;       /* it has the user's text, so no words of the target's may be kept */
 
     /* Requests that are sent first, one after another, and belong to the same sample. They have no earlier
      * ones of their own. Their times are kept, but only the last request gives ttft_ms and the like. */

@@ -1,6 +1,7 @@
 #include "suites/workload/work_keys.h"
 
 #include "common/util/text.h"
+#include "suites/workload/replay_case.h"
 
 const Option WORK_KEYS[] = {
     {"turns", "N", OPTION_INTEGER, offsetof(WorkKeys, turns), "in each conversation", 2, 200},
@@ -26,6 +27,7 @@ const Option WORK_KEYS[] = {
      "the model that takes turns with the target's", 0, 0},
     {"pause", "TIME", OPTION_SECONDS, offsetof(WorkKeys, pause_s), "how long the target is left idle", 1e-3,
      1e5},
+    REPLAY_OPTIONS(offsetof(WorkKeys, replay)),
     {0},
 };
 
@@ -47,6 +49,9 @@ void work_keys_add_params(const Case *spec, cJSON *params) {
         const void *field = (const char *)&spec->work + key->offset;
         /* The limit on depth says which cases there are, and changes none of them. */
         if (!case_takes_key(spec, key->name) || text_equal(key->name, "max_depth"))
+            continue;
+        /* A replay is known by its file's content, and not by its path. */
+        if (text_after(key->name, "replay"))
             continue;
         if (key->kind == OPTION_TEXT)
             json_add_text(params, key->name, *(const char *const *)field);

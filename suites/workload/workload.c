@@ -8,6 +8,7 @@
 #include "common/util/regex.h"
 #include "common/util/text.h"
 #include "suites/workload/fixed_lengths.h"
+#include "suites/workload/replay_case.h"
 #include "suites/workload/work_keys.h"
 
 extern const Workload UNDER_LOAD_WORKLOAD, CHAT_WORKLOAD, AGENT_WORKLOAD, STRUCTURED_WORKLOAD,
@@ -17,7 +18,7 @@ extern const Workload UNDER_LOAD_WORKLOAD, CHAT_WORKLOAD, AGENT_WORKLOAD, STRUCT
 static const Workload *const WORKLOADS[] = {
     &FIXED_LENGTHS_WORKLOAD, &UNDER_LOAD_WORKLOAD,   &CHAT_WORKLOAD,        &AGENT_WORKLOAD,
     &STRUCTURED_WORKLOAD,    &LONG_CONTEXT_WORKLOAD, &SPECULATIVE_WORKLOAD, &EMBEDDINGS_WORKLOAD,
-    &VISION_WORKLOAD,        &SWAP_MODELS_WORKLOAD,  &SWAP_PAUSE_WORKLOAD,
+    &VISION_WORKLOAD,        &SWAP_MODELS_WORKLOAD,  &SWAP_PAUSE_WORKLOAD,  &REPLAY_WORKLOAD,
 };
 
 enum { MOST_EXPANDED_NAMES = 256 };
@@ -209,10 +210,17 @@ cJSON *case_params(const Case *spec) {
 }
 
 Request case_request(const Case *spec, const Prompts *prompts, int64_t run_seed, size_t number) {
+    return case_round_request(spec, prompts, run_seed, number, 0);
+}
+
+Request case_round_request(const Case *spec, const Prompts *prompts, int64_t run_seed, size_t first,
+                           size_t place) {
+    size_t number = first + place;
     Rng rng = rng_stream((uint64_t)run_seed, number);
     Request request = {.prompts = prompts,
                        .run_seed = run_seed,
                        .number = number,
+                       .place = place,
                        .prompt_tokens = spec->prompt_tokens,
                        .context_tokens = spec->depth,
                        .max_tokens = spec->tokens,

@@ -74,6 +74,9 @@ bool case_names_expand(const char *name, Strings *names, Error *err);
 cJSON *case_params(const Case *spec);
 /* The request with this number, in a run with this seed. The caller releases it. */
 Request case_request(const Case *spec, const Prompts *prompts, int64_t run_seed, size_t number);
+/* The same for a place in the round that begins with the request `first`. */
+Request case_round_request(const Case *spec, const Prompts *prompts, int64_t run_seed, size_t first,
+                           size_t place);
 
 /* The case to warm up with after a restart. The usual single warm-up shrinks to a plain request of a few
  * tokens, which is enough once the target's files are in memory. A suite that asks for more warm-ups gets

@@ -52,7 +52,7 @@ def images_of(body):
 
 def text_of(message):
     content = message["content"]
-    return content[-1]["text"] if isinstance(content, list) else content
+    return " ".join(part.get("text", "") for part in content) if isinstance(content, list) else content
 
 
 def instance(schema):
