@@ -50,6 +50,7 @@ LONG = {
     "healthy": causes.healthy_runs,
     "gate": gate.unchanged_engine,
     "gate-planted": gate.planted_faults,
+    "gate-workloads": gate.workload_faults,
     "gate-llama": gate.unchanged_llama_server,
     "five-percent": gate.five_percent,
     "scale": history.scale,

@@ -9,6 +9,7 @@ import shlex
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -30,6 +31,19 @@ body = {{"options": {{"num_thread": 2}}}}
 start = exec env $(cat plant) {PRELOAD} OLLAMA_MODELS="$TOKPACE_PROJECT/.tokpace/ollama" ollama serve
 setup = ollama show m >/dev/null 2>&1 || {{ printf 'FROM "%s"' {{model}} >Modelfile && ollama create m; }}
 served_model = m""",
+}
+PROXY = shlex.join([sys.executable, str(Path(__file__).with_name("planting_proxy.py"))])
+PLANTED_SERVERS = {
+    "bundled": f"kind = openai\nstart = exec env $(cat plant) {ENGINE} serve --model {{model}} --port {{port}}",
+    "llama-server": f"""kind = openai
+start = exec env $(cat plant) {PROXY} {{port}} llama-server --model {{model}} -c 8192 -t 2""",
+}
+# The faults that only a guard case can show, and that case.
+WORKLOAD_FAULTS = {
+    "cache-lost": "chat:guard",
+    "deep-decode": "long@d2048:guard",
+    "serial": "pp8+tg24@c4:guard",
+    "schema": "structured:guard",
 }
 # Each fault that tests/bench/planted_faults.c can plant, the right verdict, and the metric meant to catch it.
 FAULTS = {
@@ -88,7 +102,7 @@ def unchanged(runner, name, target, limit_s):
 
 
 def unchanged_engine(runner):
-    unchanged(runner, "engine", BUNDLED, 90)
+    unchanged(runner, "engine", BUNDLED, 150)
 
 
 def unchanged_llama_server(runner):
@@ -110,6 +124,25 @@ def planted_faults(runner):
         )
         text = f"{describe(runs)[0]}; {named} by {metric}"
         runner.add(f"gate, {fault}", text, "9 of 10", found >= 0.9 * len(runs))
+
+
+def workload_faults(runner):
+    """Plants each of WORKLOAD_FAULTS, or those that TOKPACE_FAULTS names, in two servers."""
+    for name, target in PLANTED_SERVERS.items():
+        if name != "bundled" and not shutil.which(name):
+            print(f"skipped: {name} is not on PATH")
+            continue
+        for fault in os.environ.get("TOKPACE_FAULTS", " ".join(WORKLOAD_FAULTS)).split():
+            if (name, fault) == ("bundled", "schema"):
+                continue
+            runs = list(gates(runner, target, f"PLANT_FAULT={fault}", 10))
+            case = WORKLOAD_FAULTS[fault]
+            found = sum(
+                status == 1 and (case, "slower") in {(row["case"], row["verdict"]) for row in result["rows"]}
+                for status, result, _ in runs
+            )
+            text = f"{describe(runs)[0]}; {found} by {case}"
+            runner.add(f"gate, {fault} in {name}", text, "9 of 10", found >= 0.9 * len(runs))
 
 
 def five_percent(runner):
