@@ -51,7 +51,7 @@ static const char *prompt_rate(const Sample *request, Tally *tally) {
     if (prompt_was_not_timed(request))
         return prompt_was_not_timed(request);
     if (request->prompt_tokens <= request->cached_tokens)
-        return "the target did not count the prompt's tokens";
+        return "the target did not say how many of the prompt's tokens it read";
     if (first_token_ns(request) <= 0)
         return NO_WAIT;
     size_t tokens_read = request->prompt_tokens - request->cached_tokens;

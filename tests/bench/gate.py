@@ -34,7 +34,8 @@ served_model = m""",
 }
 PROXY = shlex.join([sys.executable, str(Path(__file__).with_name("planting_proxy.py"))])
 PLANTED_SERVERS = {
-    "bundled": f"kind = openai\nstart = exec env $(cat plant) {ENGINE} serve --model {{model}} --port {{port}}",
+    "bundled": f"""kind = openai
+start = exec env $(cat plant) {ENGINE} serve --model {{model}} --port {{port}}""",
     "llama-server": f"""kind = openai
 start = exec env $(cat plant) {PROXY} {{port}} llama-server --model {{model}} -c 8192 -t 2""",
 }

@@ -10,7 +10,7 @@
 /* That drift can also flatten the line, so it is taken to rise by at least this factor to the next depth. */
 #define LEAST_GROWTH 1.3
 
-/* A token's time in seconds, with its interval. */
+/* A token's time in seconds, with its interval. Without one, its ends are NaN, and it proves no break. */
 typedef struct {
     double depth, time, low, high;
 } Point;
@@ -30,9 +30,7 @@ static Point *collect_points(const Run *run, size_t target_index, Metric metric,
             size_t depth = long_context_depth(&each->spec);
             if (!each->complete || !depth || result->target_index != target_index || rate->absent)
                 continue;
-            /* fmax and fmin ignore the NaN of a figure that has no interval. */
-            *PUSH(points, *count) = (Point){(double)depth, 1 / rate->value, 1 / fmax(rate->high, rate->value),
-                                            1 / fmin(rate->low, rate->value)};
+            *PUSH(points, *count) = (Point){(double)depth, 1 / rate->value, 1 / rate->high, 1 / rate->low};
         }
     if (points)
         qsort(points, *count, sizeof *points, by_depth);
@@ -54,7 +52,7 @@ DepthCurve depth_curve(const Run *run, size_t target_index, Metric metric) {
         double steepest = extend((Point){0}, later, point.depth);
         double expected = i > 1 ? fmin(extend(points[i - 2], later, point.depth), steepest) : steepest;
         double limit = BREAK_FACTOR * fmax(expected, LEAST_GROWTH * later.time);
-        bool is_sure = point.low > fmax(limit, later.high);
+        bool is_sure = point.low > limit && point.low > later.high;
         if (is_sure || (point.time > limit && !curve.breaks_at))
             curve = (DepthCurve){.depths = curve.depths,
                                  .last_sound = (size_t)later.depth,

@@ -106,6 +106,9 @@ static Totals totals_of(const Result *result, const Case *spec, double *times_ms
         if (sample->warmup)
             continue;
         times_ms[totals.samples++] = ns_to_ms(sample->arrivals[sample->arrival_count - 1].at_ns);
+        for (const Sample *step = sample->earlier; step < sample->earlier + sample->earlier_count; step++)
+            totals.total_s +=
+                step->arrival_count ? ns_to_s(step->arrivals[step->arrival_count - 1].at_ns) : 0;
         totals.requests += sample->round ? sample->round->count : 1;
         totals.failed += sample->round ? sample->round->failed : 0;
     }

@@ -131,6 +131,8 @@ TEST(a_curve_breaks_at_a_cliff_and_not_on_a_line_or_by_drift) {
     assert_float_equal(cliff.expected, 1000 / 13.0, 1e-4);
     DepthCurve doubtful = curve_of((double[]){10, 11, 40, 45}, 3);
     assert_true(!doubtful.is_sure && doubtful.breaks_at == 4096);
+    DepthCurve one_sample = curve_of((double[]){10, 11, 40, 45}, NAN);
+    assert_true(!one_sample.is_sure && one_sample.breaks_at == 4096);
 }
 
 RUN_TESTS(T(the_cached_share_is_the_targets_count_or_else_follows_from_the_times),
