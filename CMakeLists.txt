@@ -36,6 +36,15 @@ find_path(CSV_HEADERS csv.h REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
 add_library(libcsv UNKNOWN IMPORTED)
 set_target_properties(libcsv PROPERTIES IMPORTED_LOCATION "${CSV_LIBRARY}" INTERFACE_INCLUDE_DIRECTORIES "${CSV_HEADERS}")
+# Profiles need Linux. libdw unwinds stacks and reads symbols, and libiberty demangles C++ and Rust.
+add_library(profiling INTERFACE)
+if(NOT APPLE)
+  pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw libelf)
+  find_path(IBERTY_HEADERS demangle.h PATH_SUFFIXES libiberty REQUIRED)
+  find_library(IBERTY_LIBRARY iberty REQUIRED)
+  set_source_files_properties(harness/profile/demangle_linux.c PROPERTIES COMPILE_OPTIONS "-idirafter;${IBERTY_HEADERS}")
+  target_link_libraries(profiling INTERFACE PkgConfig::ELFUTILS "${IBERTY_LIBRARY}")
+endif()
 
 set(warnings -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
              $<$<BOOL:${TOKPACE_WERROR}>:-Werror>)
@@ -96,7 +105,7 @@ include(cmake/cuda.cmake)
 
 add_library(harness STATIC)
 product_sources(harness FOLDERS suites results reports ci harness EXCEPT harness/cli
-                USES common PkgConfig::SQLITE PkgConfig::PNG Threads::Threads ${CMAKE_DL_LIBS})
+                USES common profiling PkgConfig::SQLITE PkgConfig::PNG Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(tokpace)
 product_sources(tokpace FOLDERS harness/cli USES harness)

@@ -8,7 +8,7 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
   include(arm64/wrappers.cmake)
 endif()
 set(environment "TOKPACE_BIN=${programs}" "TOKPACE_SHARED=${PROJECT_SOURCE_DIR}/../shared"
-                "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}" PYTHONDONTWRITEBYTECODE=1)
+                "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}" PYTHONDONTWRITEBYTECODE=1 TOKPACE_PROFILE=never)
 
 if(TOKPACE_SANITIZE MATCHES "thread")
   # By default a race only changes the exit status, which nobody reads for a server that its test kills.
@@ -32,8 +32,8 @@ if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(FILTER test_files EXCLUDE REGEX "avx")
 endif()
 if(APPLE)
-  # These tests read made-up /proc and /sys folders.
-  list(FILTER test_files EXCLUDE REGEX "test_(host|sources)\\.c$")
+  # These tests read made-up /proc and /sys folders, or ELF files.
+  list(FILTER test_files EXCLUDE REGEX "test_(host|sources|symbols)\\.c$")
 endif()
 foreach(file IN LISTS test_files)
   string(REGEX REPLACE "test_(.*)\\.(c|py)$" "\\1" name "${file}")

@@ -101,7 +101,7 @@ tier(sanitize ${quick_unit_tests}
      results.import.import_export results.import.pasted results.import.saved results.store.merge reports.history
      harness.cli.compare harness.cli.run harness.doctor.doctor harness.explain.logs harness.http.answer_limits
      harness.http.servers harness.measure.load harness.target.failures harness.target.llama_bench
-     harness.target.started_servers harness.telemetry.telemetry harness.explain.pasted)
+     harness.target.started_servers harness.telemetry.telemetry harness.explain.pasted harness.profile.profile)
 
 # `./dev threads`: the engine's thread pool and servers, and the thread that reads the sensors.
 tier(threads engine.pool engine.forward engine.rpc engine.serve harness.telemetry.nvml harness.telemetry.telemetry)

@@ -7,6 +7,7 @@
 #include "common/util/text.h"
 #include "harness/bisect/search.h"
 #include "reports/commands/bisection.h"
+#include "results/store/profiles.h"
 
 enum { SHORT_ID = 10, WHOLE_ID = 64 };
 
@@ -114,6 +115,17 @@ static void count_step(Bisector *bisector, const VersionPair *pair, const Bisect
     }
 }
 
+/* Only a comparison that may confirm a culprit is profiled: one with a verdict, of neighbours or of a part of
+ * the range. */
+static ProfileRequest profile_request(const VersionRange *range, const StepQuestion *question) {
+    bool is_whole = question->base == 0 && question->head == range->ids.count - 1;
+    if (question->blocks || (is_whole && range->ids.count > 2))
+        return (ProfileRequest){.scope = PROFILE_NOTHING};
+    return (ProfileRequest){
+        .scope = PROFILE_SLOWER,
+        .change = {range->repository, range->ids.items[question->base], range->ids.items[question->head]}};
+}
+
 /* Answers one question of the search. Until the focus is chosen, it measures the whole suite. */
 static bool ask(void *context, const StepQuestion *question, BisectStep *step, Error *err) {
     Bisector *bisector = context;
@@ -129,7 +141,8 @@ static bool ask(void *context, const StepQuestion *question, BisectStep *step, E
                         .labels = {base_label, head_label},
                         .cases = has_focus(bisector) ? &focus : suite->cases,
                         .case_count = has_focus(bisector) ? 1 : suite->case_count,
-                        .policy = {.fixed_blocks = question->blocks}};
+                        .policy = {.fixed_blocks = question->blocks},
+                        .profile = profile_request(range, question)};
     bool ok = recall_or_measure(bisector, question, &pair, step, err);
     if (ok)
         count_step(bisector, &pair, step);
@@ -187,6 +200,20 @@ static void add_culprit(Bisector *bisector, const VersionRange *range, const Sus
         return;
     culprit->subject = git_commit_field(range->repository, commit, "%s");
     culprit->author = git_commit_field(range->repository, commit, "%an <%ae>");
+}
+
+/* The profile is read from the store, since the step that took it may have been resumed. */
+static bool add_profile(Bisector *bisector, const VersionRange *range, const Suspect *suspect, Error *err) {
+    Store *store = &bisector->job->store;
+    Culprit *culprit = &bisector->bisection.culprits[bisector->bisection.culprit_count - 1];
+    char *good = version_range_id(range, suspect->good), *bad = version_range_id(range, suspect->bad);
+    Strings runs = {0};
+    bool ok = stored_profiles_of_bisection(store, bisector->bisect_log.id, good, bad, &runs, err) &&
+              (!runs.count || stored_profile_read(store, runs.items[runs.count - 1], &culprit->profile, err));
+    strings_release(&runs);
+    free(bad);
+    free(good);
+    return ok;
 }
 
 static bool ask_about_ends(Bisector *bisector, const VersionRange *range, double threshold_pct,
@@ -247,8 +274,10 @@ static bool resolve_suspect(Bisector *bisector, const VersionRange *range, const
     for (size_t i = before; i < bisection->culprit_count; i++)
         inside *= 1 + bisection->culprits[i].slowdown.high / 100;
     double rest_pct = (100 + suspect->step.slowdown.low) / inside - 100;
-    if (ok && (bisection->culprit_count == before || rest_pct > focus_threshold_pct(bisector)))
+    if (ok && (bisection->culprit_count == before || rest_pct > focus_threshold_pct(bisector))) {
         add_culprit(bisector, range, suspect, through);
+        ok = add_profile(bisector, range, suspect, err);
+    }
     version_ranges_release(&inner);
     return ok;
 }

@@ -23,7 +23,10 @@ static int judge_commit(Job *job, const TargetSpec *target, const char *good, Ca
     /* With --no-checkout, git leaves HEAD alone, and BISECT_HEAD names the commit to judge. */
     char *base = git_resolve(folder, good), *head = git_commit_of(folder, "BISECT_HEAD");
     head = head ? head : git_commit_of(folder, "HEAD");
-    VersionPair pair = {{base, head}, {good, "HEAD"}, job->suite.cases, job->suite.case_count, {0}};
+    VersionPair pair = {.versions = {base, head},
+                        .labels = {good, "HEAD"},
+                        .cases = job->suite.cases,
+                        .case_count = job->suite.case_count};
     BisectStep step;
     bool ok = (base && head) || FAIL(err, "unknown revision '%s'", base ? "HEAD" : good);
     ok = ok && job_open(job, err) && compare_versions(job, target, &pair, &step, err) &&

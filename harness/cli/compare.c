@@ -50,9 +50,10 @@ static int run(Call *call) {
               read_targets(&job, &call->operands, err) && job_prepare(&job, err);
     if (ok)
         note_models(&job.run);
-    return job_finish(
-        &job, ok && job_compare(&job, job.suite.cases, job.suite.case_count, (ComparisonPolicy){0}, err),
-        call);
+    ok = ok && job_compare(&job, job.suite.cases, job.suite.case_count, (ComparisonPolicy){0}, err);
+    if (ok)
+        job_profile(&job, (ProfileRequest){.scope = PROFILE_SLOWER});
+    return job_finish(&job, ok, call);
 }
 
 const Command COMPARE_COMMAND = {
@@ -65,7 +66,8 @@ const Command COMPARE_COMMAND = {
         "Sends the same requests to both targets in turns, for each case of a suite ('gate' by default).\n"
         "A case ends when each metric that it checks has a verdict, or when its --budget is spent.\n"
         "The comparison also checks memory, load time, the first request and the output, and then stalls,\n"
-        "ageing and leaks over several hundred requests to one process of each target.\n\n"
+        "ageing and leaks over several hundred requests to one process of each target.\n"
+        "After a slowdown it profiles both, and names the functions that surely grew.\n\n"
         "Targets are written as for 'run'.\n"
         "HEAD defaults to the work tree: 'compare main' compares your changes with that branch.\n\n"
         "Two files that 'import' reads, or two stored runs (run:ID), are compared without\n"

@@ -7,6 +7,8 @@
 #include "harness/cli/commands.h"
 #include "harness/history/filter_names.h"
 #include "harness/job/store_locator.h"
+#include "results/export/folded.h"
+#include "results/store/profiles.h"
 
 enum { PIECE_BYTES = 1 << 16 };
 
@@ -17,8 +19,8 @@ typedef struct {
 } Options;
 
 static const Option OWN[] = {
-    {"format", "csv|json|bencher|github-action-benchmark", OPTION_TEXT, offsetof(Options, format),
-     "the form of the figures (csv)", 0, 0},
+    {"format", "csv|json|bencher|github-action-benchmark|folded|folded-diff", OPTION_TEXT,
+     offsetof(Options, format), "the form of the figures (csv)", 0, 0},
     {"run", "ID", OPTION_LIST, offsetof(Options, runs), "only the run whose id starts so", 0, 0},
     {"target", "NAME", OPTION_LIST, offsetof(Options, targets),
      "only this target, with or without its parameters", 0, 0},
@@ -101,9 +103,50 @@ static bool finish(Export *export, Error *err) {
     return output_check(err);
 }
 
+static bool check_folded_options(const Options *options, const FoldedExport *folded, Error *err) {
+    if (options->metrics.count || options->better)
+        return FAIL(err, "folded stacks have no metrics, so --metric and --better do not apply");
+    if (options->runs.count > 1)
+        return FAIL(err, "folded stacks are of one run");
+    return !folded->is_differential || !options->targets.count ||
+           FAIL(err, "folded-diff has both sides, so --target does not apply");
+}
+
+static int export_stacks(Call *call, FoldedExport folded) {
+    const Options *options = call->options;
+    Error *err = &call->error;
+    Project project = {0};
+    Store store = {0};
+    FigureFilter filter = {0};
+    SqlRows rows = {0};
+    bool ok = check_folded_options(options, &folded, err) &&
+              project_load(&project, options->store_options.config, err) &&
+              store_locate_and_open(&store, &project, options->store_options.db, false, err) &&
+              read_filter(options, &store, &filter, err) &&
+              stored_profile_stacks(&store, filter.runs.count ? filter.runs.items[0] : NULL, &rows, err);
+    if (ok && !rows.count)
+        ok = FAIL(err,
+                  "%s has no profile%s. A comparison takes one after a slowdown, or with --profile always",
+                  store.path, filter.runs.count ? " of that run" : "");
+    folded.cases = &filter.cases;
+    folded.targets = &filter.targets;
+    folded_export_write(&folded, &rows, &call->output);
+    if (ok && !call->output.length)
+        ok = FAIL(err, "no stack matches. The profile's first case is %s, and its targets are base and head",
+                  column_text(rows.items, "case_name"));
+    sql_rows_release(&rows);
+    figure_filter_release(&filter);
+    store_close(&store);
+    project_release(&project);
+    return status_of(ok);
+}
+
 static int run(Call *call) {
     const Options *options = call->options;
     Error *err = &call->error;
+    FoldedExport folded = {0};
+    if (folded_export_choose(&folded, options->format))
+        return export_stacks(call, folded);
     const Exporter *format = export_format(options->format, err);
     if (!format)
         return STATUS_ERROR;
@@ -137,7 +180,9 @@ const Command EXPORT_COMMAND = {
     .summary = "write stored figures for other programs",
     .description =
         "csv and json have every figure that matches. bencher and github-action-benchmark describe\n"
-        "one version, so they have the last run unless --run names others. Filters may be repeated.",
+        "one version, so they have the last run unless --run names others. Filters may be repeated.\n\n"
+        "folded is the latest profile, or that of --run, as stacks for speedscope and the like; --target\n"
+        "takes base or head. folded-diff has both sides' counts on each line, for flamegraph.pl.",
     .example = "  tokpace export --metric gen_tps --case tg128 > figures.csv",
     .options = (const OptionGroup[]){{OWN, 0}, {STORE_OPTIONS, offsetof(Options, store_options)}, {0}},
     .options_size = sizeof(Options),

@@ -43,6 +43,7 @@ static const char ENVIRONMENT[] =
     "  XDG_CACHE_HOME, HOME  without TOKPACE_CACHE, that folder is $XDG_CACHE_HOME/tokpace, or "
     "~/.cache/tokpace. A relative "
     "XDG_CACHE_HOME is ignored.\n"
+    "  TOKPACE_PROFILE  the default of --profile: auto, always or never\n"
     "  TOKPACE_LOCK  the lock file that lets only one measurement run at a time (/tmp/tokpace.lock)\n"
     "  TMPDIR  the folder for temporary files (/tmp)\n"
     "  PATH  where git, gnuplot and targets' programs are found, and tokpace-engine if it is not beside "

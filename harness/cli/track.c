@@ -158,8 +158,11 @@ static bool measure(Tracker *tracker, const char *reference, const char *version
     BisectStep step = {0};
     if (ok && count) {
         progress_notice(&PROGRESS_STDERR, "Measuring %s beside %s", labels[HEAD], labels[BASE]);
-        VersionPair pair = {
-            {reference, version}, {labels[BASE], labels[HEAD]}, cases, count, {.fixed_s = time_s}};
+        VersionPair pair = {.versions = {reference, version},
+                            .labels = {labels[BASE], labels[HEAD]},
+                            .cases = cases,
+                            .case_count = count,
+                            .policy = {.fixed_s = time_s}};
         ok = compare_versions(job, tracker->target.items, &pair, &step, err);
         /* Any other version that is broken is skipped. */
         bool reference_is_broken =

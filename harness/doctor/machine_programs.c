@@ -9,6 +9,7 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/doctor/machine.h"
+#include "harness/profile/sample_source.h"
 
 #define ENGINE_REMEDY                                                                                        \
     "Without it nothing measures the hardware's limits. Build it with './dev build', and keep it beside "    \
@@ -66,6 +67,19 @@ static void add_program(DoctorReport *report, const char *name, bool found, cons
     doctor_report_add(report, name, xstrdup(found ? "found" : "missing"), found ? NULL : remedy);
 }
 
+#ifdef __linux__
+static void check_profiles(DoctorReport *report) {
+    Error err;
+    SampleSource *source = cpu_samples_open(&err);
+    char *remedy =
+        source ? NULL : xprintf("No comparison can name the functions that grew: %s.", err.message);
+    doctor_report_add(report, "perf", xstrdup(source ? "events are allowed" : "events are refused"), remedy);
+    free(remedy);
+    if (source)
+        source->close(source);
+}
+#endif
+
 void machine_check_programs(DoctorReport *report, size_t threads) {
     static const struct {
         const char *name, *files, *remedy;
@@ -73,11 +87,6 @@ void machine_check_programs(DoctorReport *report, size_t threads) {
         {"git", "git", "Install git, which compare, bisect, track and gate need for revisions."},
         {"gnuplot", "gnuplot",
          "Install gnuplot (gnuplot-nox on Debian), which draws the HTML report's charts."},
-#ifdef __linux__
-        {"perf", "perf",
-         "Install perf (linux-perf on Debian, linux-tools on Ubuntu), with which explain names the functions "
-         "that grew."},
-#endif
         {"C compiler", "cc gcc clang", "Install gcc or clang, to build the revisions that are compared."},
     };
     Strings folders = {0}, beside = {0};
@@ -87,6 +96,9 @@ void machine_check_programs(DoctorReport *report, size_t threads) {
         add_program(report, PROGRAMS[i].name, path != NULL, PROGRAMS[i].remedy);
         free(path);
     }
+#ifdef __linux__
+    check_profiles(report);
+#endif
     char *self = host_program_path();
     if (self)
         strings_adopt(&beside, path_parent(self));

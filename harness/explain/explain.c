@@ -15,7 +15,6 @@
 
 /* If a remedy surely speeds generation up by less than this factor, its finding was not the cause. */
 #define LEAST_GAIN 1.1
-#define PERF_S 3.0
 
 /* When one target is explained, tokpace chooses the requests, and computes with the prompt lengths that the
  * target reports. So a warning that a prompt had another length does not matter to the user. */
@@ -208,19 +207,6 @@ bool explain_target(Job *job, double budget_s, Explanation *explanation, Error *
     return ok;
 }
 
-static const Case *worst_case(const Run *run) {
-    const Measurement *worst = run->measurements;
-    double most = -INFINITY;
-    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
-         each++)
-        for (const MetricComparison *row = each->rows; row < each->rows + each->row_count; row++)
-            if (row->gated && row->slowdown.pct > most) {
-                most = row->slowdown.pct;
-                worst = each;
-            }
-    return &worst->spec;
-}
-
 /* The default pairing here is alternating, because slicing would spoil the engines' own timers. */
 bool explain_pair(Job *job, double budget_s, Explanation *explanation, Error *err) {
     job->pairing = job->pairing ? job->pairing : PAIRING_ALTERNATING;
@@ -238,11 +224,14 @@ bool explain_pair(Job *job, double budget_s, Explanation *explanation, Error *er
         facts_release(&facts[BASE]);
         facts_release(&facts[HEAD]);
     }
-    ok = ok &&
-         diff_processes(job->sides, worst_case(&job->run), fmin(PERF_S, budget_s / 20), explanation, err);
+    ok = ok && diff_processes(job->sides, job->suite.cases, explanation, err);
+    if (ok)
+        job_profile(job, (ProfileRequest){.scope = PROFILE_SUSPECTED, .most_s = budget_s / 2});
     if (!job_end_run(job, ok, err))
         return false;
     explanation->verdict = verdict_sentence(&job->run);
+    explanation->profile = job->run.profile;
+    job->run.profile = (PairedProfile){0};
     describe_run(job, explanation);
     return true;
 }

@@ -104,6 +104,7 @@ static cJSON *empty_report(const Gate *gate, const char *failure) {
         json_add_text(report, "verdict", verdict_name(gate->filtered ? VERDICT_SAME : VERDICT_UNSURE));
     cJSON_AddArrayToObject(report, "rows");
     cJSON_AddArrayToObject(report, "findings");
+    paired_profile_to_json(&(PairedProfile){0}, report);
     return report;
 }
 

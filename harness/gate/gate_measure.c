@@ -13,12 +13,33 @@ static void note_error(Gate *gate, const char *opening, const Error *err) {
     strings_adopt(&gate->notes, xprintf("%s %.*s.", opening, (int)strcspn(err->message, "\n"), err->message));
 }
 
+/* A forge may check out a pull request merged into its base, but it shows the lines of the pull request's own
+ * commit. Returns the range of that change, which the caller frees, or NULL if the head is no such merge. */
+static char *unmerged_range(const Change *change) {
+    char *parents = change->uncommitted ? NULL : git_commit_field(change->top, change->head, "%P");
+    const char *others = parents ? text_after(parents, change->base) : NULL;
+    char *range = others && *others == ' ' && !strchr(others + 1, ' ')
+                      ? xprintf("%s...%s", change->base, others + 1)
+                      : NULL;
+    free(parents);
+    return range;
+}
+
 static bool compare_with_head(Gate *gate, const char *base, ComparisonPolicy policy, BisectStep *step,
                               Error *err) {
     const Suite *suite = &gate->job.suite;
-    VersionPair pair = {
-        {base, gate->head_version}, {"base", "head"}, suite->cases, suite->case_count, policy};
-    return compare_versions(&gate->job, gate->target.items, &pair, step, err);
+    VersionPair pair = {.versions = {base, gate->head_version},
+                        .labels = {"base", "head"},
+                        .cases = suite->cases,
+                        .case_count = suite->case_count,
+                        .policy = policy,
+                        .profile.scope = policy_is_fixed(&policy) ? PROFILE_NOTHING : PROFILE_SLOWER};
+    char *range = unmerged_range(&gate->change);
+    if (range)
+        pair.profile.change = (SourceChange){.repository = gate->change.top, .base = range};
+    bool ok = compare_versions(&gate->job, gate->target.items, &pair, step, err);
+    free(range);
+    return ok;
 }
 
 /* The base does not build or run, and `err` says why. The head may be the change that mends it, so the head

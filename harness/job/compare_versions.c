@@ -50,6 +50,8 @@ bool compare_versions(Job *job, const TargetSpec *target, const VersionPair *pai
     ComparisonPolicy policy = pair->policy;
     policy.versions = true;
     bool ok = job_start_run(job, err) && job_compare(job, pair->cases, pair->case_count, policy, err);
+    if (ok && pair->profile.scope != PROFILE_NOTHING)
+        job_profile(job, pair->profile);
     StepOutcome outcome = ok || interrupt_pending() ? STEP_MEASURED : find_broken_side(job);
     bool broken = outcome != STEP_MEASURED;
     ok = job_end_run(job, ok, err);

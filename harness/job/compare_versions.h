@@ -11,6 +11,7 @@ typedef struct {
     const Case *cases;
     size_t case_count;
     ComparisonPolicy policy; /* as for job_compare */
+    ProfileRequest profile;  /* with the scope PROFILE_NOTHING, even --profile takes none */
 } VersionPair;
 
 /* The help text of --target, for the commands that have that option. */

@@ -4,7 +4,7 @@
  * A command with one run (`run`, `compare`, `calibrate`) calls, in this order:
  *   1. job_read, and then adds its targets to `specs`;
  *   2. job_prepare;
- *   3. job_compare; or for each case job_add_case, its own measuring, and job_save_case;
+ *   3. job_compare and job_profile; or for each case job_add_case, its own measuring, and job_save_case;
  *   4. job_finish, even after a failure.
  *
  * A command with many runs (`bisect`, `track`, `gate`) calls job_read and job_open, then job_next_run,
@@ -15,6 +15,8 @@
 #include "common/os/lock.h"
 #include "harness/explain/facts/facts.h"
 #include "harness/measure/comparison.h"
+#include "harness/profile/changed_lines.h"
+#include "harness/profile/profile_plan.h"
 #include "harness/versions/builder.h"
 #include "harness/versions/recipes.h"
 #include "reports/run/run_report.h"
@@ -115,6 +117,16 @@ bool job_store_case(Job *job, const Measurement *measurement, Error *err);
 /* Compares the first two sides on the cases, and saves each. It fills in the policy's pairing, budget and
  * gated rows itself. */
 bool job_compare(Job *job, const Case *cases, size_t count, ComparisonPolicy policy, Error *err);
+
+typedef struct {
+    ProfileScope scope;  /* unless --profile chooses another */
+    double most_s;       /* lowers the default budget; 0 leaves it */
+    SourceChange change; /* zeroed for the one between the sides' versions, if they have any */
+} ProfileRequest;
+
+/* After job_compare has succeeded, fills in the run's paired profile if its rows call for one. Whatever goes
+ * wrong becomes a note of the profile, and leaves the verdict as it is. */
+void job_profile(Job *job, ProfileRequest request);
 /* The report of the run that has ended. It points into `job` and `err`. */
 RunReport job_report(const Job *job, bool ok, const Error *err);
 /* Ends the run, writes its report and releases the job. Returns the exit status. */

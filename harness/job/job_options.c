@@ -5,7 +5,7 @@
 
 #include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
-#include "harness/job/job.h"
+#include "harness/job/job_steps.h"
 #include "harness/job/shard.h"
 #include "suites/config/suite_replays.h"
 #include "suites/workload/long_context.h"
@@ -125,7 +125,7 @@ bool job_read(Job *job, const char *command, RunKind kind, const JobOptions *opt
               ((names.count || FAIL(err, "--case needs a name")) && suite_select(&job->suite, &names, err));
     strings_release(&names);
     apply_goals(job);
-    return ok && read_replays(job, err) && apply_thresholds(job, err) &&
+    return ok && read_replays(job, err) && apply_thresholds(job, err) && job_check_profile_choice(job, err) &&
            (pairing_parse(job->settings.pairing, &job->pairing, err) || FAIL_IN(err, "--pairing"));
 }
 

@@ -7,6 +7,8 @@
  * machine. */
 bool job_start_telemetry(Job *job, Error *err);
 void job_find_causes(Job *job);
+/* Fails if the environment has a choice for --profile that does not exist. */
+bool job_check_profile_choice(const Job *job, Error *err);
 
 /* Stores the samples of the cases that were cut short. A failure is added to `err`. */
 void job_store_unfinished(Job *job, Error *err);

@@ -9,9 +9,11 @@
 #include "common/util/text.h"
 #include "harness/target/placeholders.h"
 
-/* The build command of `engine@REV`. It is stored with each run and keys the cache, like a target's own. */
+/* The build command of `engine@REV`. It is stored with each run and keys the cache, like a target's own. -g1
+ * leaves the code as it is, and lets a profile name inlined functions. */
 #define ENGINE_BUILD                                                                                         \
-    "cmake -B build/measured -DCMAKE_BUILD_TYPE=Release && cmake --build build/measured --parallel "         \
+    "cmake -B build/measured -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS_RELEASE='-O3 -DNDEBUG -g1' && "      \
+    "cmake --build build/measured --parallel "                                                               \
     "\"$(getconf _NPROCESSORS_ONLN)\" --target tokpace-engine"
 
 /* A revision has its own engine. Otherwise it is the one beside this program, or else the one on the PATH. */

@@ -6,6 +6,7 @@
 #include "common/util/alloc.h"
 #include "reports/render/page.h"
 #include "reports/render/wording.h"
+#include "reports/run/profile_section.h"
 
 static void add_slowdown(cJSON *object, Slowdown slowdown) {
     cJSON_AddNumberToObject(object, "slowdown_pct", slowdown.pct);
@@ -15,6 +16,7 @@ static void add_slowdown(cJSON *object, Slowdown slowdown) {
 
 cJSON *report_bisection_json(const Bisection *bisection) {
     cJSON *root = cJSON_CreateObject(), *culprits = cJSON_AddArrayToObject(root, "culprits");
+    PairedProfile all = {0};
     for (size_t i = 0; i < bisection->culprit_count; i++) {
         const Culprit *culprit = &bisection->culprits[i];
         cJSON *object = json_push_object(culprits);
@@ -30,7 +32,11 @@ cJSON *report_bisection_json(const Bisection *bisection) {
         json_add_text(object, "author", culprit->author);
         json_add_texts(object, "files", &culprit->files);
         json_add_text(object, "reproduce", culprit->reproduce);
+        paired_profile_to_json(&culprit->profile, object);
+        paired_profile_read_json(&all, object);
     }
+    paired_profile_to_json(&all, root);
+    paired_profile_release(&all);
     json_add_size(root, "builds", bisection->builds);
     json_add_text(root, "verdict", verdict_name(bisection->whole.verdict));
     json_add_text(root, "case", bisection->whole.case_name);
@@ -85,6 +91,7 @@ static void add_culprit(Page *page, const Culprit *culprit) {
         strings_adopt(lines,
                       xprintf("probability: %.1f%%", floor(1000 * fmin(culprit->probability, 0.999)) / 10));
     strings_adopt(lines, xprintf("reproduce: %s", culprit->reproduce));
+    section_profile(page, &culprit->profile, MOST_FUNCTIONS_SHOWN);
 }
 
 static char *closing_sentence(const Bisection *bisection) {

@@ -11,6 +11,7 @@
 #include "reports/commands/text_understood.h"
 #include "reports/render/page.h"
 #include "reports/render/wording.h"
+#include "reports/run/profile_section.h"
 
 /* The most characters that fit in a row of the table of differences. */
 enum { LONGEST_NAME = 48, LONGEST_VALUE = 24 };
@@ -36,6 +37,7 @@ static void write_json(const Explanation *explanation, Buf *out) {
         json_add_text(object, "base", each->sides[BASE]);
         json_add_text(object, "head", each->sides[HEAD]);
     }
+    paired_profile_to_json(&explanation->profile, root);
     json_add_texts(root, "experiments", &explanation->experiments);
     text_understood_to_json(explanation, root);
     json_add_texts(root, "next_steps", &explanation->next_steps);
@@ -115,7 +117,10 @@ static void add_differences(Page *page, const Explanation *explanation) {
 
 static void add_findings(Page *page, const Explanation *explanation) {
     const Findings *findings = &explanation->findings;
-    if (!findings->count || !findings->items->is_cause)
+    bool has_growth = false;
+    for (size_t i = 0; i < explanation->profile.growths.count; i++)
+        has_growth |= explanation->profile.growths.items[i].sure;
+    if ((!findings->count || !findings->items->is_cause) && !has_growth)
         strings_add(page_add_block(page, BLOCK_VERDICT, 0, 0), "Cause not found.");
     for (const Finding *finding = findings->items; finding < findings->items + findings->count; finding++) {
         strings_adopt(page_add_block(page, BLOCK_LINES, 0, 0), finding_text(finding));
@@ -179,6 +184,7 @@ void report_explanation(const ReportFormat *format, const Explanation *explanati
     text_understood_to_page(explanation, &page);
     if (explanation->breakdown_count)
         add_parts(&page, explanation);
+    section_profile(&page, &explanation->profile, MOST_FUNCTIONS_SHOWN);
     if (explanation->difference_count)
         add_differences(&page, explanation);
     if (explanation->experiments.count)

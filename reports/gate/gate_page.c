@@ -7,6 +7,7 @@
 #include "reports/render/page.h"
 #include "reports/render/wording.h"
 #include "reports/run/guard_wording.h"
+#include "reports/run/profile_section.h"
 
 /* A page's level of detail is `most`: the most rows, notes or other items of one kind that it shows. It
  * starts at FULL_DETAIL, and is halved until the page fits. The longest text allowed shrinks with it. */
@@ -172,6 +173,7 @@ static Page gate_page(const GateResult *result, size_t most) {
     add_last_lines(&page, result->error + strcspn(result->error, "\n"), most);
     size_t left_out = add_changed_keys(&page, &result->gate, most);
     left_out += add_table(&page, result, most);
+    section_profile(&page, &result->profile, MIN(most, MOST_FUNCTIONS_SHOWN));
 
     Strings lines = {0};
     if (gate_outcome(result) == GATE_UNSURE && result->has_gate && !result->gate.fail_on_unsure)

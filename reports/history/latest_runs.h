@@ -14,3 +14,5 @@ bool stored_bisection_add(Page *page, Store *store, const History *history, cons
 Slowdown stored_slowdown(const SqlRow *row);
 /* Adds two cells: the slowdown's size and its interval. */
 void cells_add_slowdown(Strings *cells, Slowdown slowdown);
+/* Adds the run's paired profile, if it has one. */
+bool stored_profile_add(Page *page, Store *store, const char *run_id, Error *err);

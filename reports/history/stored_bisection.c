@@ -6,6 +6,7 @@
 #include "reports/gate/gate_report.h"
 #include "reports/history/latest_runs.h"
 #include "reports/render/wording.h"
+#include "results/store/profiles.h"
 
 /* The version's place in the history's order of versions, or NOT_IN_TABLE. */
 static size_t place_of(const History *history, const SqlRow *step, const char *side) {
@@ -93,8 +94,13 @@ bool stored_bisection_add(Page *page, Store *store, const History *history, cons
     Strings *lines = page_add_block(page, BLOCK_TITLE, 0, 0);
     strings_adopt(lines, xprintf("%s, on %.10s", range, column_text(bisection, "started")));
     add_culprits(page, lines, history, column_text(bisection, "result"));
+    Strings profiled = {0};
+    bool ok = stored_profiles_of_bisection(store, column_text(bisection, "id"), NULL, NULL, &profiled, err);
+    for (size_t i = 0; ok && i < profiled.count; i++)
+        ok = stored_profile_add(page, store, profiled.items[i], err);
+    strings_release(&profiled);
     SqlRows steps = {0};
-    bool ok = report_query_bisection_steps(store, column_text(bisection, "id"), &steps, err);
+    ok = ok && report_query_bisection_steps(store, column_text(bisection, "id"), &steps, err);
     if (steps.count) {
         add_step_chart(page, history, &steps, range);
         add_step_table(page, history, &steps);

@@ -114,6 +114,7 @@ bool stored_comparison_add(Page *page, Store *store, const History *history, con
     bool ok = add_causes(lines, store, run_id, err) && report_query_gated_rows(store, run_id, &rows, err);
     if (rows.count)
         add_row_table(page, &rows);
+    ok = ok && stored_profile_add(page, store, run_id, err);
     /* The rows that changed get their charts first. */
     size_t charted = 0;
     ok = ok && add_pair_charts(page, store, run_id, &rows, false, &charted, err) &&

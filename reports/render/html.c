@@ -85,6 +85,11 @@ static void write_block(const Page *page, const Block *block, Buf *out) {
         write_list(block, 1, out);
         buf_puts(out, is_figure(page, block + 1) ? "</figure>" : "</figure></div>");
         break;
+    case BLOCK_PICTURE:
+        buf_puts(out, "<figure class=\"picture\">");
+        write_cell(block, 0, "figcaption", "", out);
+        buf_printf(out, "<div class=\"wide\" tabindex=\"0\">%s</div></figure>", block->svg);
+        break;
     case BLOCK_LINES:
         write_list(block, 0, out);
         break;

@@ -112,7 +112,7 @@ static void write_lines(const Block *block, Buf *out) {
 
 void lay_out_markdown(const Page *page, Buf *out) {
     for (const Block *block = page->blocks; block < page->blocks + page->block_count; block++) {
-        if (block->chart && !block->chart->path)
+        if ((block->chart && !block->chart->path) || block->svg)
             continue;
         buf_puts(out, block > page->blocks ? "\n" : "");
         if (block->kind == BLOCK_TABLE)

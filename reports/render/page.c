@@ -31,11 +31,17 @@ Strings *page_add_chart(Page *page, Chart *chart) {
     return caption;
 }
 
+void page_add_picture(Page *page, char *svg, char *caption) {
+    strings_adopt(page_add_block(page, BLOCK_PICTURE, 0, 0), caption);
+    page->blocks[page->block_count - 1].svg = svg;
+}
+
 void page_release(Page *page) {
     for (size_t i = 0; i < page->block_count; i++) {
         strings_release(&page->blocks[i].cells);
         strings_release(&page->blocks[i].links);
         chart_free(page->blocks[i].chart);
+        free(page->blocks[i].svg);
     }
     free(page->blocks);
     *page = (Page){0};

@@ -12,7 +12,8 @@ typedef enum {
     BLOCK_VERDICT, /* the conclusion, which is emphasised */
     BLOCK_CODE,    /* each cell is a line in a fixed-width font */
     BLOCK_HEADING, /* one cell, which starts a section */
-    BLOCK_CHART    /* the cells are the chart's caption */
+    BLOCK_CHART,   /* the cells are the chart's caption */
+    BLOCK_PICTURE  /* one cell, the caption of a picture as wide as the page, which only HTML shows */
 } BlockKind;
 
 /* A table's cells go row by row, starting with the headings. The first `text_columns` columns are aligned
@@ -23,6 +24,7 @@ typedef struct {
     size_t columns, text_columns;
     Strings links; /* each cell's URL or NULL; the list may be shorter than `cells` */
     Chart *chart;  /* owned; NULL except in BLOCK_CHART */
+    char *svg;     /* owned; NULL except in BLOCK_PICTURE */
 } Block;
 
 typedef struct Page {
@@ -39,6 +41,8 @@ Strings *page_add_table(Page *page, const char *const *headings, size_t text_col
 void page_link(Page *page, char *url);
 /* Takes the chart, and returns the lines of its caption, which start with the chart's title. */
 Strings *page_add_chart(Page *page, Chart *chart);
+/* Takes both texts. `svg` is written as it is, so it must be safe. */
+void page_add_picture(Page *page, char *svg, char *caption);
 void page_release(Page *page);
 /* Appends the page in `format`, which must not be JSON, and releases the page. */
 void page_emit(Page *page, const ReportFormat *format, Buf *out);

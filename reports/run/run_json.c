@@ -205,8 +205,10 @@ cJSON *report_run_json(const RunReport *report) {
             add_result(results, run, each, &each->results[i]);
     }
     depth_curves_add_json(root, run);
-    if (run->kind == RUN_COMPARISON)
+    if (run->kind == RUN_COMPARISON) {
         cJSON_AddItemToObject(root, "outputs", excerpts_json(run));
+        paired_profile_to_json(&run->profile, root);
+    }
     json_add_texts(root, "not_checked", &run->unchecked);
     add_skipped(root, run);
     findings_to_json(&run->findings, root);

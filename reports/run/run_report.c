@@ -5,6 +5,7 @@
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
+#include "reports/run/profile_section.h"
 #include "reports/run/sections.h"
 #include "reports/run/workload_sections.h"
 #include "suites/workload/replay_case.h"
@@ -76,6 +77,7 @@ static Page run_page(const RunReport *report) {
     Strings notes = {0};
     char *closing = SECTIONS[report->run->kind](&page, report->run, &notes);
     section_workloads(&page, report->run, &notes);
+    section_profile(&page, &report->run->profile, MOST_FUNCTIONS_SHOWN);
     add_notes(&notes, report);
     *page_add_block(&page, BLOCK_LINES, 0, 0) = notes;
     if (report->failure || closing)

@@ -9,13 +9,19 @@
 
 static const Exporter *const EXPORTERS[] = {&EXPORT_CSV, &EXPORT_JSON, &EXPORT_BENCHER, &EXPORT_ACTION};
 
+/* The formats of folded.h are no Exporters, but an error should list them too. */
+static const char *const FOLDED_NAMES[] = {"folded", "folded-diff"};
+
 static const char *name_at(size_t row) {
-    return EXPORTERS[row]->name;
+    return row < COUNT_OF(EXPORTERS) ? EXPORTERS[row]->name : FOLDED_NAMES[row - COUNT_OF(EXPORTERS)];
 }
 
 const Exporter *export_format(const char *name, Error *err) {
     size_t row = 0;
-    return choice_find("format", name, name_at, COUNT_OF(EXPORTERS), &row, err) ? EXPORTERS[row] : NULL;
+    bool found =
+        choice_find("format", name, name_at, COUNT_OF(EXPORTERS) + COUNT_OF(FOLDED_NAMES), &row, err) &&
+        (row < COUNT_OF(EXPORTERS) || FAIL(err, "%s is a format of profiles, and not of figures", name));
+    return found ? EXPORTERS[row] : NULL;
 }
 
 void export_figure(Export *export, const StoredFigure *figure) {

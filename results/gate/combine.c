@@ -89,6 +89,20 @@ static void join_list(cJSON *whole, const GateResult *shards, size_t count, cons
     }
 }
 
+/* Joins the shards' profiles, with the largest growth first again. */
+static void join_profiles(cJSON *whole, const GateResult *shards, size_t count) {
+    if (!json_get(whole, "functions"))
+        return;
+    PairedProfile joined = {0};
+    for (size_t i = 0; i < count; i++)
+        paired_profile_read_json(&joined, shards[i].json);
+    cJSON *members = cJSON_CreateObject();
+    paired_profile_to_json(&joined, members);
+    json_merge(whole, members);
+    cJSON_Delete(members);
+    paired_profile_release(&joined);
+}
+
 /* If a shard is missing, the whole is an error and has no verdict. A shard's own error is more telling, so
  * that one stays. */
 static void report_missing(cJSON *whole, const GateResult *shards, size_t count) {
@@ -122,6 +136,7 @@ GateResult gate_combine_shards(cJSON *shards) {
     for (size_t i = 0; i < COUNT_OF(LISTS); i++)
         join_list(whole, results, count, NULL, LISTS[i]);
     join_list(whole, results, count, "gate", "notes");
+    join_profiles(whole, results, count);
     json_add_size(whole, "shards", count);
     report_missing(whole, results, count);
 

@@ -153,6 +153,7 @@ GateResult gate_result_read(cJSON *json) {
     for (const cJSON *item = first_item(json, "culprits"); item; item = item->next)
         *PUSH(result.culprits, result.culprit_count) = gate_culprit_read(item);
     read_findings(json, &result.findings);
+    paired_profile_read_json(&result.profile, json);
     read_texts(json, "not_checked", &result.not_checked);
     return result;
 }
@@ -161,6 +162,7 @@ void gate_result_release(GateResult *result) {
     free(result->rows);
     free(result->culprits);
     findings_release(&result->findings);
+    paired_profile_release(&result->profile);
     strings_release(&result->not_checked);
     free(result->gate.changed_keys);
     strings_release(&result->gate.notes);

@@ -11,6 +11,7 @@
 
 #include "results/record/finding.h"
 #include "results/record/metric.h"
+#include "results/record/paired_profile.h"
 #include "results/record/verdict.h"
 
 /* One metric of one case, compared between base and head. */
@@ -80,6 +81,7 @@ typedef struct {
     GateCulprit *culprits;
     size_t culprit_count;
     Findings findings;
+    PairedProfile profile;
     Strings not_checked;
     const cJSON *excerpts; /* samples of both sides' output, which only notes_add_excerpt reads; or NULL */
     bool has_gate;         /* `tokpace gate` made the result; otherwise `gate` has only defaults */

@@ -73,6 +73,7 @@ void bisection_release(Bisection *bisection) {
             free(texts[j]);
         strings_release(&culprit->candidates);
         strings_release(&culprit->files);
+        paired_profile_release(&culprit->profile);
     }
     free(bisection->culprits);
     free(bisection->good);

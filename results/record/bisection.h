@@ -36,7 +36,8 @@ typedef struct {
     Strings files; /* that differ between `good` and `commit` */
     Slowdown slowdown;
     double probability;
-    char *reproduce; /* a command that shows the slowdown */
+    char *reproduce;       /* a command that shows the slowdown */
+    PairedProfile profile; /* of `commit` against `good` */
 } Culprit;
 
 typedef struct {

@@ -7,8 +7,8 @@
 /* One check of the machine. */
 typedef struct {
     const char *name;
-    char *found;        /* owned */
-    const char *remedy; /* NULL if nothing is wrong */
+    char *found;  /* owned */
+    char *remedy; /* NULL if nothing is wrong */
 } DoctorCheck;
 
 /* The memory that llama.cpp allocates for a model on one kind of device. */
@@ -65,6 +65,6 @@ typedef struct {
     ModelEstimate model; /* `model.name` is NULL if the user gave no model */
 } DoctorReport;
 
-/* The report takes over `found`, and will free it. */
+/* The report takes over `found`, and will free it. It copies `remedy`. */
 void doctor_report_add(DoctorReport *report, const char *name, char *found, const char *remedy);
 void doctor_report_release(DoctorReport *report);

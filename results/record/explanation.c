@@ -46,6 +46,7 @@ void explanation_release(Explanation *explanation) {
     strings_release(&explanation->targets);
     strings_release(&explanation->experiments);
     strings_release(&explanation->ruled_out);
+    paired_profile_release(&explanation->profile);
     findings_release(&explanation->findings);
     *explanation = (Explanation){0};
 }

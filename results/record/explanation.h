@@ -2,6 +2,7 @@
 #pragma once
 
 #include "results/record/finding.h"
+#include "results/record/paired_profile.h"
 
 /* The parts of a request's time. The overhead is in ms per request, and the others are in ms per token. */
 typedef enum { COST_OVERHEAD, COST_PROMPT, COST_DECODE, COST_SAMPLING, COST_TRANSPORT, COST_COUNT } Cost;
@@ -14,7 +15,7 @@ typedef struct {
 
 /* One difference between two targets. A side is NULL if that target lacks the thing. */
 typedef struct {
-    const char *kind; /* setting, build, library or function */
+    const char *kind; /* setting, build or library */
     char *name, *sides[2];
 } Difference;
 
@@ -40,6 +41,7 @@ typedef struct {
     char *verdict; /* the sentence that sums up a comparison, or NULL */
     Difference *differences;
     size_t difference_count;
+    PairedProfile profile;
     Strings experiments; /* a sentence for each thing that was tried */
     Findings findings;
     Strings ruled_out; /* the codes of the causes that were looked for and not found */

@@ -128,6 +128,7 @@ void run_release(Run *run) {
         target_info_release(&run->targets[i]);
     run_drop_measurements(run, 0);
     findings_release(&run->findings);
+    paired_profile_release(&run->profile);
     strings_release(&run->unchecked);
     timeline_release(&run->timeline);
     free(run->targets);

@@ -5,6 +5,7 @@
 #include "common/git/git.h"
 #include "common/os/host.h"
 #include "results/record/finding.h"
+#include "results/record/paired_profile.h"
 #include "results/record/pairing.h"
 #include "results/record/sample.h"
 #include "results/record/verdict.h"
@@ -143,7 +144,8 @@ typedef struct {
     Measurement *measurements;
     size_t measurement_count;
     Findings findings;
-    Strings unchecked; /* what was skipped or could not be checked, each as "WHAT, since WHY" */
+    PairedProfile profile; /* taken after the verdict; zeroed if there is none */
+    Strings unchecked;     /* what was skipped or could not be checked, each as "WHAT, since WHY" */
 } Run;
 
 /* Gives the run a random UUID, the time and this machine. */

@@ -23,6 +23,8 @@ static const struct {
     {"comparisons", NULL},
     {"findings", NULL},
     {"capacities", NULL},
+    {"profiles", NULL},
+    {"profile_stacks", NULL},
     {"sensors", NULL},
     {"marks", NULL},
     {"bisections", "@.finished IS NULL"},

@@ -9,6 +9,7 @@
 #include "common/util/utf8.h"
 #include "common/util/version.h"
 #include "results/store/keys.h"
+#include "results/store/profiles.h"
 #include "results/store/save_telemetry.h"
 #include "results/store/sql.h"
 #include "suites/workload/workload.h"
@@ -384,6 +385,6 @@ bool store_finish(Store *store, const Run *run, const char *status, const char *
                             field_text("id", run->id),
                             {0}};
     bool ok = sql_begin(store, err) && save_findings(store, run, store->saved_findings, err) &&
-              sql_run(store, sql_file("finish_run"), fields, err);
+              store_save_profile(store, run, err) && sql_run(store, sql_file("finish_run"), fields, err);
     return sql_end(store, ok, err);
 }

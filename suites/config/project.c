@@ -36,6 +36,10 @@ const Option COMPARISON_OPTIONS[] = {
      "a slowdown must also be this large, as in 2ms or gen_tps=0.1ms", 0, 0},
     {"pairing", "auto|sliced|alternating|restarting", OPTION_TEXT, offsetof(Settings, pairing),
      "how the two targets take turns (auto)", 0, 0},
+    {"profile", PROFILE_CHOICES, OPTION_CHOICE, offsetof(Settings, profile),
+     "when to find the functions that grew (auto: after a slowdown)", 0, 0},
+    {"profile_budget", "TIME", OPTION_SECONDS, offsetof(Settings, profile_budget_s),
+     "the most time for that profile (30s)", 1e-3, 1e6},
     {0},
 };
 
@@ -332,6 +336,8 @@ Settings project_settings(const Project *project, Settings given) {
         .suite = given.suite ? given.suite : defaults->suite,
         .db = given.db ? given.db : defaults->db,
         .pairing = given.pairing ? given.pairing : defaults->pairing,
+        .profile = given.profile ? given.profile : defaults->profile,
+        .profile_budget_s = given.profile_budget_s > 0 ? given.profile_budget_s : defaults->profile_budget_s,
         .budget_s = given.budget_s > 0 ? given.budget_s : defaults->budget_s,
         .cache_mb = given.cache_mb ? given.cache_mb : defaults->cache_mb,
         .build_timeout_s = given.build_timeout_s > 0 ? given.build_timeout_s : defaults->build_timeout_s,

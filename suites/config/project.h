@@ -6,12 +6,15 @@
 #include "results/record/case.h"
 
 #define PROJECT_FILE "tokpace.ini"
+#define PROFILE_CHOICES "auto|always|never"
+/* Stands in for --profile where neither the command line nor the project gives it. */
+#define PROFILE_VARIABLE "TOKPACE_PROFILE"
 
 /* The settings that both [defaults] and the command line can give. Zero means not set. */
 typedef struct {
-    const char *model, *suite, *db, *pairing;
+    const char *model, *suite, *db, *pairing, *profile;
     Strings thresholds, floors; /* not yet parsed */
-    double budget_s, timeout_s, build_timeout_s;
+    double budget_s, timeout_s, build_timeout_s, profile_budget_s;
     int64_t cache_mb;
     ReplayKeys replay;
 } Settings;

@@ -18,6 +18,7 @@ from bench import (
     imports,
     live,
     peers,
+    profiles,
     recorded,
     replays,
     servers,
@@ -48,6 +49,8 @@ BENCHMARKS = {
 LONG = {
     "explain": causes.real_cases,
     "healthy": causes.healthy_runs,
+    "profile": profiles.plants,
+    "profile-unchanged": profiles.unchanged,
     "gate": gate.unchanged_engine,
     "gate-planted": gate.planted_faults,
     "gate-workloads": gate.workload_faults,

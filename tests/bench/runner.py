@@ -13,9 +13,9 @@ class Runner:
         self.folder = folder
         self.missed = 0
 
-    def start(self, *args):
+    def start(self, *args, folder=None):
         command = [BIN / "tokpace", *map(str, args), "--format", "json"]
-        return subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE)
+        return subprocess.Popen(command, cwd=folder or self.folder, stdout=subprocess.PIPE)
 
     def finish(self, process):
         report = json.loads(process.communicate()[0])

@@ -112,7 +112,7 @@ class Installed(unittest.TestCase):
         self.check_prefix(self.folder / "root/usr")
         self.assertTrue((self.folder / "root/usr/share/zsh/vendor-completions/_tokpace").is_file())
         depends = tool("dpkg-deb", "-f", package, "Depends")
-        libraries = "c6 cjson csv curl microhttpd pcre2 png sqlite3 utf8proc"
+        libraries = "c6 cjson csv curl dw elf microhttpd pcre2 png sqlite3 utf8proc"
         for name in "git", *(f"lib{library}" for library in libraries.split()):
             self.assertRegex(depends, f"(^|, ){name}")
         self.assertNotRegex(depends, "cuda|cublas|nvidia|gnuplot|python")

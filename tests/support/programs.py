@@ -105,6 +105,8 @@ class ProgramTest(unittest.TestCase):
             k: v for k, v in os.environ.items() if not k.endswith("_API_KEY") and not k.startswith(foreign)
         }
         self.env["TOKPACE_LOCK"] = f"{self.folder}/machine.lock"
+        # Most tests plant a slowdown only for its verdict. Those of the profile ask for it.
+        self.env["TOKPACE_PROFILE"] = "never"
         if not self.uses_real_hub:
             self.env = {
                 k: v for k, v in self.env.items() if not k.startswith(("HF_", "HUGGING", "TRANSFORMERS"))

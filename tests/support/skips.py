@@ -5,13 +5,13 @@
 With TOKPACE_STRICT set, as in .ci/run, it exits with 1 if EXPECTED does not excuse every skip.
 """
 
+import ctypes
 import os
 import platform
 import re
 import shutil
-import subprocess
+import struct
 import sys
-import tempfile
 import urllib.request
 from pathlib import Path
 from xml.etree import ElementTree
@@ -38,9 +38,16 @@ def can_limit_memory():
 
 
 def can_profile():
-    with tempfile.TemporaryDirectory() as folder:
-        probe = ["perf", "record", "-e", "cpu-clock", "-o", f"{folder}/profile", "true"]
-        return bool(shutil.which("perf")) and subprocess.run(probe, capture_output=True).returncode == 0
+    """Whether this process may open a timer event on itself, as tokpace does for a profile."""
+    number = {"x86_64": 298, "aarch64": 241}.get(platform.machine())
+    if sys.platform != "linux" or not number or os.environ.get("TOKPACE_BIN", "").endswith("emulated"):
+        return False
+    software, size, exclude_kernel_and_hypervisor = 1, 64, 0x60
+    attributes = struct.pack("II4QQ16x", software, size, 0, 0, 0, 0, exclude_kernel_and_hypervisor)
+    event = ctypes.CDLL(None).syscall(number, attributes, 0, -1, -1, ctypes.c_ulong(0))
+    if event >= 0:
+        os.close(event)
+    return event >= 0
 
 
 def can_download_models():
@@ -69,7 +76,7 @@ EXPECTED = [
     ("engine.real_model", "", lambda _: not can_download_models()),
     ("docs.guides", "vector kernels", lambda _: not has_avx2()),
     ("incidents.mistral_rs", "limit a process's memory", lambda _: not can_limit_memory()),
-    ("incidents.spice", "perf", lambda _: not can_profile()),
+    ("incidents.spice|harness.profile.profile", "perf_event_open", lambda _: not can_profile()),
     # `./dev peers` installs a build of llama.cpp that has no GPU back end.
     ("harness.doctor.doctor_llama_cpp", "no GPU", lambda _: True),
     # A sanitizer reserves terabytes of addresses, so a test cannot cap a program's memory.

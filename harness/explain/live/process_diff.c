@@ -1,21 +1,16 @@
 #include "harness/explain/live/process_diff.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "common/os/file.h"
 #include "common/util/alloc.h"
-#include "common/util/string_table.h"
 #include "common/util/text.h"
 #include "harness/measure/timed_request.h"
 
-enum { MOST_FUNCTIONS = 6, MOST_OF_A_KIND = 20 };
-#define LEAST_GROWTH_PCT 2.0
+enum { MOST_OF_A_KIND = 20 };
 
 typedef struct {
     Strings libraries, flags;
-    StringTable functions;
-    double *percentages; /* of the CPU time, for each function */
 } ProcessInfo;
 
 /* Every binary names its compiler, and one with debug information also records the compiler's flags. */
@@ -42,64 +37,15 @@ static void read_build(const RunningTarget *side, ProcessInfo *info) {
     strings_release(&paths);
 }
 
-/* The report has lines such as "  12.34%  [.] name". A line with only an address has no symbol, and is
- * skipped. */
-static void read_perf_report(char *report, ProcessInfo *info) {
-    while (report) {
-        char *line = strsep(&report, "\n"), *rest = NULL;
-        double percentage = strtod(line, &rest);
-        char *name = *rest == '%' ? strstr(rest, "] ") : NULL;
-        if (!name)
-            continue;
-        name = text_trim(name + strlen("] "));
-        if (text_after(name, "0x"))
-            continue;
-        char *gap = strstr(name, "  ");
-        if (gap)
-            *gap = '\0';
-        size_t count = info->functions.texts.count, number = string_table_add(&info->functions, name);
-        if (number == count)
-            *PUSH(info->percentages, count) = percentage;
-        else
-            info->percentages[number] += percentage;
-    }
-}
-
-static bool profile(RunningTarget *side, const Case *spec, double seconds, ProcessInfo *info, Error *err) {
-    const ProcessTree *tree = &side->target->child.tree;
-    char *data = path_in_machine_cache("perf.data");
-    Buf command = {0}, report = {0};
-    buf_puts(&command, "exec perf record --no-buildid --no-buildid-cache -q -e cpu-clock -F 997 -o ");
-    shell_quote(&command, data);
-    for (size_t i = 0; i < tree->count; i++)
-        buf_printf(&command, "%s%d", i ? "," : " -p ", (int)tree->pids[i]);
-    unlink(data);
-    Child perf = {0};
-    bool ok = true;
-    /* perf exits at once if it is missing or not allowed. */
-    bool perf_works = child_start(&perf, &(ChildSpec){command.data, .log_fd = -1}, err) &&
-                      !child_ended(&perf, NS_PER_S / 2, NULL);
-    for (int64_t until_ns = running_target_now_ns(side) + s_to_ns(seconds);
-         perf_works && ok && running_target_now_ns(side) < until_ns;) {
-        Result spare = {0};
-        ok = timed_request_whole(side, spec,
-                                 (Sample){.prompt = measure_context_reserve(side->measuring, spec)}, NULL,
-                                 &spare, err);
-        if (ok)
-            sample_release(spare.samples);
-        free(spare.samples);
-    }
-    child_ask_to_end(&perf);
-    child_stop(&perf, 10 * NS_PER_S);
-    buf_clear(&command);
-    buf_puts(&command, "DEBUGINFOD_URLS= perf report --stdio -q --sort symbol -i ");
-    shell_quote(&command, data);
-    if (perf_works && child_capture(command.data, NULL, &report))
-        read_perf_report(report.data, info);
-    unlink(data);
-    buf_release(&report);
-    buf_release(&command);
-    free(data);
+/* An engine may load its libraries, or start its workers, only for its first request. */
+static bool serve_once(RunningTarget *side, const Case *measured, Error *err) {
+    Case spec = case_for_rewarming(measured);
+    Result spare = {0};
+    Sample sample = {.warmup = true, .prompt = measure_context_reserve(side->measuring, &spec)};
+    bool ok = timed_request_whole(side, &spec, sample, NULL, &spare, err);
+    if (ok)
+        sample_release(spare.samples);
+    free(spare.samples);
     return ok;
 }
 
@@ -122,40 +68,12 @@ static void add_one_sided(Explanation *into, const char *kind, const Strings *ba
     add_only_on(into, kind, HEAD, head, base);
 }
 
-static double percentage_of(const ProcessInfo *info, const char *name) {
-    size_t number = string_table_find(&info->functions, name);
-    return number == NOT_IN_TABLE ? 0 : info->percentages[number];
-}
-
-static double growth_of(const ProcessInfo *base, const ProcessInfo *head, size_t function) {
-    return head->percentages[function] - percentage_of(base, head->functions.texts.items[function]);
-}
-
-static void add_grown_functions(Explanation *into, const ProcessInfo *base, ProcessInfo *head) {
-    const Strings *names = &head->functions.texts;
-    for (size_t shown = 0; shown < MOST_FUNCTIONS; shown++) {
-        size_t best = 0;
-        for (size_t i = 1; i < names->count; i++)
-            if (growth_of(base, head, i) > growth_of(base, head, best))
-                best = i;
-        if (growth_of(base, head, best) < LEAST_GROWTH_PCT)
-            break;
-        char *before = xprintf("%.1f%%", percentage_of(base, names->items[best])),
-             *after = xprintf("%.1f%%", head->percentages[best]);
-        explanation_add_difference(into, "function", names->items[best], before, after);
-        head->percentages[best] = 0; /* so that it is not chosen again */
-        free(after);
-        free(before);
-    }
-}
-
-bool diff_processes(RunningTarget sides[2], const Case *spec, double seconds, Explanation *into, Error *err) {
+bool diff_processes(RunningTarget sides[2], const Case *spec, Explanation *into, Error *err) {
     ProcessInfo infos[2] = {0};
     if (sides[BASE].target->detached || sides[HEAD].target->detached || sides[BASE].target->kind->one_shot ||
         sides[HEAD].target->kind->one_shot) {
-        strings_add(
-            &into->experiments,
-            "Builds, libraries and functions: not compared, since a target's processes cannot be watched.");
+        strings_add(&into->experiments,
+                    "Builds and libraries: not compared, since a target's processes cannot be watched.");
         return true;
     }
     bool ok = true;
@@ -163,23 +81,16 @@ bool diff_processes(RunningTarget sides[2], const Case *spec, double seconds, Ex
     for (size_t side = BASE; ok && side <= HEAD; side++) {
         ok = running_target_start(&sides[side], err);
         running_target_thaw(&sides[side]);
-        ok = ok && profile(&sides[side], spec, seconds, &infos[side], err);
+        ok = ok && serve_once(&sides[side], spec, err);
         if (ok)
             read_build(&sides[side], &infos[side]);
         running_target_stop(&sides[side]);
     }
     add_one_sided(into, "build", &infos[BASE].flags, &infos[HEAD].flags);
     add_one_sided(into, "library", &infos[BASE].libraries, &infos[HEAD].libraries);
-    if (infos[BASE].percentages && infos[HEAD].percentages)
-        add_grown_functions(into, &infos[BASE], &infos[HEAD]);
-    else
-        strings_add(&into->experiments,
-                    "Functions: not compared, since perf is missing, is not allowed, or found no symbols.");
     for (size_t side = BASE; side <= HEAD; side++) {
         strings_release(&infos[side].libraries);
         strings_release(&infos[side].flags);
-        string_table_release(&infos[side].functions);
-        free(infos[side].percentages);
     }
     return ok;
 }

@@ -38,3 +38,21 @@ ALTER TABLE samples ADD accepted_tokens INTEGER;
 ALTER TABLE attempts ADD step TEXT;
 ALTER TABLE attempts ADD valid INTEGER;
 ALTER TABLE attempts ADD engine_phases_ns TEXT;
+
+-- What a run's paired profile found: a JSON object with "functions", "waits" and "profile_notes", as in the
+-- output of `compare`.
+CREATE TABLE profiles (
+  run_id TEXT NOT NULL PRIMARY KEY REFERENCES runs,
+  result TEXT NOT NULL
+);
+
+-- The profile itself, for one phase of one case. `stacks` has a line for each call stack: its frames joined with
+-- ';', and then base's and head's nanoseconds for a token, each after a space.
+CREATE TABLE profile_stacks (
+  run_id TEXT NOT NULL REFERENCES runs,
+  case_name TEXT NOT NULL,
+  phase TEXT NOT NULL,
+  blocks INTEGER NOT NULL,
+  stacks TEXT NOT NULL,
+  PRIMARY KEY (run_id, case_name, phase)
+);

@@ -50,7 +50,7 @@ class Machine(DoctorTest):
         self.env["PATH"] = f"{self.folder}/tools"
         checks = self.checks()
         self.assertTrue(checks["C compiler"]["ok"])
-        for name in ("git", "gnuplot", "perf", "tokpace-engine"):
+        for name in ("git", "gnuplot", "tokpace-engine"):
             self.assertTrue(checks[name]["found"] == "missing" and checks[name]["remedy"], name)
         model = self.size("--vram", "24G", "--gen-tps", 5)
         self.assertEqual((model["ceiling"], model["offload"]["fitting_layers"]), ({}, 33))
