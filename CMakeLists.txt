@@ -43,7 +43,7 @@ if(NOT APPLE)
   find_path(IBERTY_HEADERS demangle.h PATH_SUFFIXES libiberty REQUIRED)
   find_library(IBERTY_LIBRARY iberty REQUIRED)
   set_source_files_properties(harness/profile/demangle_linux.c PROPERTIES COMPILE_OPTIONS "-idirafter;${IBERTY_HEADERS}")
-  target_link_libraries(profiling INTERFACE PkgConfig::ELFUTILS "${IBERTY_LIBRARY}")
+  target_link_libraries(profiling INTERFACE PkgConfig::ELFUTILS)
 endif()
 
 set(warnings -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
@@ -81,6 +81,8 @@ add_custom_command(OUTPUT "${embedded_c}" DEPENDS ${embedded_files} cmake/embed.
 add_library(common STATIC "${version_c}" "${embedded_c}")
 add_dependencies(common version)
 product_sources(common FOLDERS common USES PkgConfig::BASE libcsv m)
+# libiberty has an xcalloc and the like too, so the linker must meet ours first.
+target_link_libraries(common INTERFACE ${IBERTY_LIBRARY})
 
 add_library(engine STATIC)
 product_sources(engine FOLDERS engine EXCEPT engine/cli
