@@ -45,8 +45,8 @@ PLANTS = [
         "engine/cpu/matrix.c",
         "matrix_multiply",
         None,
-        "    for (size_t i = 0; i < 3 * tokens * outputs->matrix->columns; i++)\n"
-        "        if (isnan(((const volatile float *)input)[i / 3])) abort();\n",
+        "    for (size_t i = 0; i < tokens * outputs->matrix->columns; i++)\n"
+        "        if (isnan(((const volatile float *)input)[i])) abort();\n",
     ),
 ]
 

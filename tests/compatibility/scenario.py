@@ -92,6 +92,8 @@ class Scenario(ProgramTest):
             path = FIXTURES / f"outputs/{name}.json"
             if not path.exists():
                 path.write_text(self.anonymous(json.dumps(output)) + "\n")
+        # Only the kept store needs a profile, and not every machine that checks the outputs may take one.
+        self.tokpace("compare", "released@5", "released@50", *UNTIL_SURE, "--profile", "auto", status=1)
         with closing(sqlite3.connect(self.store)) as store:
             pragmas = {
                 key: store.execute(f"PRAGMA {key}").fetchone()[0]
