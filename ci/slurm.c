@@ -7,6 +7,7 @@
 #include "common/os/clock.h"
 #include "common/os/interrupt.h"
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 #include "common/util/text.h"
 
 /* Some queries fail while Slurm's controller is busy or restarting, so only many failures in a row are an
@@ -33,26 +34,50 @@ static Buf command_for(const SlurmArray *array, const char *opening) {
     return command;
 }
 
+/* A node to itself gives a task all of the node's GPUs, and an engine would spread over them. So the task's
+ * script first hides those beyond the number that the options ask for. The caller frees the result. */
+static char *script_with_gpu_limit(const SlurmArray *array) {
+    static Regex asks = {.pattern =
+                             "(?:^| )(?:--gres[= ](?:\\S*,)?(?:gres/)?gpu|--gpus(?:-per-node)?[= ]|-G ?)"
+                             "(?::?[^:, ]+:|:)?([1-9]\\d{0,2})(?:[, ]|$)"};
+    char *options = strings_join(array->options, " ");
+    RegexMatch match;
+    long count = regex_search(&asks, options, &match) ? strtol(match.groups[1].start, NULL, 10) : 0;
+    free(options);
+    if (!count)
+        return xstrdup(array->script);
+    return xprintf("[ -z \"$CUDA_VISIBLE_DEVICES\" ] || "
+                   "CUDA_VISIBLE_DEVICES=$(echo \"$CUDA_VISIBLE_DEVICES\" | cut -d, -f1-%ld); %s",
+                   count, array->script);
+}
+
 /* Each task gets a node to itself unless the user gives --oversubscribe, since other jobs there would disturb
  * the timings. sbatch obeys the last of repeated options, so the user's can replace --nodes but not those
  * that follow. */
 static bool submit(const SlurmArray *array, Buf *output, Error *err) {
     Buf command = {0};
-    bool oversubscribes = false;
+    bool oversubscribes = false, limits_memory = false;
     buf_puts(&command, "sbatch --nodes=1");
     for (size_t i = 0; i < array->options->count; i++) {
         if (text_after(array->options->items[i], "--oversubscribe"))
             oversubscribes = true;
+        if (text_after(array->options->items[i], "--mem") &&
+            !text_after(array->options->items[i], "--mem-bind"))
+            limits_memory = true;
         shell_add_word(&command, array->options->items[i]);
     }
+    /* --exclusive gives all of a node's CPUs, but only the default amount of its memory. */
+    if (!oversubscribes && !limits_memory)
+        buf_puts(&command, " --mem=0");
+    char *script = script_with_gpu_limit(array);
     buf_printf(&command, "%s --parsable --array=1-%zu --output=%%a.log", oversubscribes ? "" : " --exclusive",
                array->count);
-    const char *const values[][2] = {
-        {"job-name", array->name}, {"chdir", array->folder}, {"wrap", array->script}};
+    const char *const values[][2] = {{"job-name", array->name}, {"chdir", array->folder}, {"wrap", script}};
     for (size_t i = 0; i < COUNT_OF(values); i++) {
         buf_printf(&command, " --%s=", values[i][0]);
         shell_quote(&command, values[i][1]);
     }
+    free(script);
     return run_command(&command, output, err);
 }
 

@@ -1,11 +1,20 @@
 # The target tokpace-cuda: the engine's CUDA module, where there is an nvcc. nvcc is called directly. Enabling
 # CUDA as a CMake language would slow every configure step, and make it fail where nvcc rejects the host's compiler.
 find_program(NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
-set(TOKPACE_CUDA_ARCHITECTURES "75;80;86;89;90" CACHE STRING "Later GPUs compile the last one's PTX as they load it")
 if(NOT NVCC)
   add_custom_target(tokpace-cuda)
   return()
 endif()
+
+# A driver cannot compile the PTX of an nvcc that is newer than itself, so every GPU that nvcc knows gets machine code.
+set(architectures 75 80 86 89 90)
+execute_process(COMMAND "${NVCC}" --list-gpu-code OUTPUT_VARIABLE known_architectures ERROR_QUIET)
+foreach(architecture 100 120)
+  if(known_architectures MATCHES "sm_${architecture}")
+    list(APPEND architectures ${architecture})
+  endif()
+endforeach()
+set(TOKPACE_CUDA_ARCHITECTURES "${architectures}" CACHE STRING "Later GPUs compile the last one's PTX as they load it")
 
 set(cuda_flags -O3 -std=c++17 -shared --threads 0 -Xcompiler=-fPIC,-fvisibility=hidden,-Wall,-Wextra)
 foreach(architecture IN LISTS TOKPACE_CUDA_ARCHITECTURES)

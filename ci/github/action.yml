@@ -50,7 +50,7 @@ runs:
         echo "$home/build/bin" >>"$GITHUB_PATH"
 
     - if: inputs.cache != 'none'
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: |
           ~/.cache/tokpace
@@ -73,7 +73,7 @@ runs:
         exec tokpace "${words[@]}"
 
     - if: ${{ !cancelled() && inputs.cache != 'none' }}
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: |
           ~/.cache/tokpace

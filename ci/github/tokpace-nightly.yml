@@ -61,7 +61,7 @@ jobs:
           NOTE: ${{ inputs.note }}
         run: tokpace history --db tokpace.db "--$MARK" "$COMMIT" --note "$NOTE"
       - if: ${{ !cancelled() && steps.store.outcome == 'success' }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: tokpace-store
           path: tokpace.db
@@ -71,7 +71,7 @@ jobs:
           sudo apt-get install -y -qq --no-install-recommends gnuplot-nox
           tokpace report --db tokpace.db --output tokpace-site/index.html
       - id: site
-        uses: actions/upload-pages-artifact@v4
+        uses: actions/upload-pages-artifact@v5
         with:
           path: tokpace-site
       - run: tokpace history --db tokpace.db --fail-on-new
@@ -85,4 +85,4 @@ jobs:
       id-token: write
     environment: github-pages
     steps:
-      - uses: actions/deploy-pages@v4
+      - uses: actions/deploy-pages@v5

@@ -30,7 +30,7 @@ jobs:
         with:
           arguments: gate --result tokpace-result.json --junit tokpace-junit.xml
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: tokpace-result
           path: |

@@ -13,6 +13,9 @@
     GIT_SUBMODULE_STRATEGY: recursive
     TOKPACE_CACHE: $CI_PROJECT_DIR/.tokpace/cache
     HF_HUB_CACHE: $CI_PROJECT_DIR/.tokpace/hub
+  # Merge requests share one cache, and protected branches have another, so the first merge request on a new base
+  # builds that base. "unprotect: true" would join the two, and let any merge request plant a program that the
+  # nightly job runs with the protected variables.
   cache:
     key: tokpace
     paths: [.tokpace/cache, .tokpace/hub]

@@ -9,25 +9,54 @@
 
 #include "common/os/file.h"
 #include "common/os/file_hash.h"
+#include "common/os/interrupt.h"
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 #include "common/util/text.h"
 
-enum { MOST_TRIES = 3, LONGEST_WAIT_S = 60 };
+/* The hub counts requests in windows of five minutes. */
+enum { MOST_TRIES = 3, LONGEST_WAIT_S = 310, LONGEST_QUIET_WAIT_S = 5 };
+/* The hub's download hosts refuse a single request for over 50 GB. */
+#define LARGEST_RANGE_BYTES (UINT64_C(8) << 30)
+
+/* The seconds that the server asks us to wait, or -1 if it does not say. The hub sends no Retry-After, but
+ * RateLimit: "api";r=0;t=SECONDS, and that with every answer. */
+static int64_t asked_wait_s(const HttpReply *reply) {
+    static Regex reset = {.pattern = ";\\s*t\\s*=\\s*(\\d{1,9})\\b"};
+    const char *after = http_header(reply, "Retry-After"), *limit = http_header(reply, "RateLimit");
+    int64_t wait_s = 0;
+    if (after && text_to_integer(after, &wait_s) && wait_s >= 0)
+        return wait_s;
+    RegexMatch match;
+    if (reply->status != 429 || !limit || !regex_search(&reset, limit, &match))
+        return -1;
+    /* The count is rounded down. */
+    return strtoll(match.groups[1].start, NULL, 10) + 1;
+}
 
 bool download_send(const HttpRequest *request, HttpReply *reply, const Progress *progress, Error *err) {
     for (int tries = 1; http_send(request, reply, err); tries++) {
-        const char *asked = http_header(reply, "Retry-After");
-        int64_t wait_s = 0;
-        if (!asked || !text_to_integer(asked, &wait_s) || wait_s < 0)
-            wait_s = tries;
+        int64_t wait_s = asked_wait_s(reply) < 0 ? tries : asked_wait_s(reply);
         if ((reply->status != 429 && reply->status < 500) || tries == MOST_TRIES || wait_s > LONGEST_WAIT_S)
             return true;
-        progress_status(progress, "the server answered %ld; trying again in %d s", reply->status,
-                        (int)wait_s);
+        (wait_s > LONGEST_QUIET_WAIT_S ? progress_notice : progress_status)(
+            progress, "The server answered %ld; trying again in %d s", reply->status, (int)wait_s);
         http_reply_release(reply);
-        sleep((unsigned)wait_s);
+        for (; wait_s && !interrupt_pending(); wait_s--)
+            sleep(1);
     }
     return false;
+}
+
+void download_note_rate_limit(const HttpReply *reply, Error *err) {
+    if (reply->status != 429)
+        return;
+    error_append(err, " (too many requests); try again ");
+    if (asked_wait_s(reply) > 0)
+        error_append(err, "in %" PRId64 " s", asked_wait_s(reply));
+    else
+        error_append(err, "later");
+    err->kind = ERROR_RATE_LIMITED;
 }
 
 typedef struct {
@@ -75,13 +104,19 @@ static bool download_rest(PartialFile *partial, Error *err) {
     int failed_tries = 0;
     while (partial->size < partial->download->size) {
         request.from_byte = partial->size;
+        if (partial->download->size > LARGEST_RANGE_BYTES)
+            request.end_byte = MIN(partial->size + LARGEST_RANGE_BYTES, partial->download->size);
         partial->started = false;
         HttpReply reply;
         bool answered = download_send(&request, &reply, partial->download->progress, err);
-        long status = reply.status;
+        bool refused = answered && reply.status / 100 != 2;
+        if (refused) {
+            error_set(err, "the server answered %ld", reply.status);
+            download_note_rate_limit(&reply, err);
+        }
         http_reply_release(&reply);
-        if (answered && status / 100 != 2)
-            return FAIL(err, "the server answered %ld", status);
+        if (refused)
+            return false;
         if (answered)
             error_set(err, "the server stopped after %" PRIu64 " bytes", partial->size);
         if (partial->size <= furthest)

@@ -17,5 +17,8 @@ typedef struct {
  * PATH once its hash is right. The caller must hold a lock against other writers. */
 bool download_file(const Download *download, Error *err);
 
-/* Like http_send, but retries after status 429 or 5xx, and obeys Retry-After. */
+/* Like http_send, but retries after status 429 or 5xx, and waits as Retry-After or RateLimit asks. */
 bool download_send(const HttpRequest *request, HttpReply *reply, const Progress *progress, Error *err);
+/* If the reply is a rate limit, adds to the message when to try again, and makes its kind ERROR_RATE_LIMITED.
+ */
+void download_note_rate_limit(const HttpReply *reply, Error *err);

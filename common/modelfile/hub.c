@@ -142,6 +142,9 @@ static HubResult ask_hub(const HubRepo *repo, const HttpRequest *request, HttpRe
         error_append(err, ": the repository was not found, or it is private and needs HF_TOKEN");
     else if (reply->status == 404)
         error_append(err, " (not found)");
+    download_note_rate_limit(reply, err);
+    if (reply->status == 429 && !repo->token)
+        error_append(err, ", or set HF_TOKEN, which has a limit of its own");
     return absent ? HUB_ABSENT : HUB_FAILED;
 }
 

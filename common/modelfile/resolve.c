@@ -98,7 +98,8 @@ static bool resolve_named(ResolvedModel *model, const char *name, const Progress
 bool model_resolve(ResolvedModel *model, const char *name, const Progress *progress, Error *err) {
     *model = (ResolvedModel){0};
     bool ok = resolve_named(model, name ? name : DEFAULT_MODEL, progress, err);
-    if (ok || name)
+    /* A rate limit passes, so a fallback would make two runs on one machine measure different models. */
+    if (ok || name || err->kind == ERROR_RATE_LIMITED || err->kind == ERROR_INTERRUPTED)
         return ok;
     model->fallback_reason = xstrdup(err->message);
     progress_notice(progress,

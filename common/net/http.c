@@ -177,8 +177,11 @@ static bool send_once(const HttpRequest *request, const char *url, HttpReply *re
     if (!curl)
         return FAIL(err, "cannot set up libcurl");
     Transfer transfer = {request, reply, curl, err, .checked_ns = clock_now_ns()};
-    char detail[CURL_ERROR_SIZE] = "", range[32];
-    snprintf(range, sizeof range, "%" PRIu64 "-", request->from_byte);
+    char detail[CURL_ERROR_SIZE] = "", range[48];
+    if (request->end_byte)
+        snprintf(range, sizeof range, "%" PRIu64 "-%" PRIu64, request->from_byte, request->end_byte - 1);
+    else
+        snprintf(range, sizeof range, "%" PRIu64 "-", request->from_byte);
     HttpRequest hop = *request;
     hop.url = url;
     if (!http_same_origin(url, request->url))
@@ -186,7 +189,7 @@ static bool send_once(const HttpRequest *request, const char *url, HttpReply *re
     buf_clear(&reply->body);
     curl_easy_setopt(curl, CURLOPT_NOBODY, (long)request->head);
     struct curl_slist *headers = http_prepare(curl, &hop, reply);
-    curl_easy_setopt(curl, CURLOPT_RANGE, request->from_byte ? range : NULL);
+    curl_easy_setopt(curl, CURLOPT_RANGE, request->from_byte || request->end_byte ? range : NULL);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);

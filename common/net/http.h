@@ -25,6 +25,7 @@ typedef struct {
     bool reconnects;    /* uses a new connection, and closes it afterwards */
     bool stays;         /* returns every redirect without following it */
     uint64_t from_byte; /* asks for a range if not 0 */
+    uint64_t end_byte;  /* the byte after that range's last, or 0 for the end of the file */
     double timeout_s;   /* for connecting, and for silence afterwards */
     /* Receives the body of a 2xx reply, piece by piece. If it fails, the transfer stops. */
     bool (*take)(void *context, const HttpReply *reply, const void *bytes, size_t size, Error *err);

@@ -12,6 +12,7 @@ typedef enum {
     ERROR_INTERRUPTED,    /* a signal stopped the work, and the message says so */
     ERROR_INVALID_CONFIG, /* a project or suite file was read, and there is a mistake in it */
     ERROR_REFUSED,        /* a target answered that it will not serve such a request */
+    ERROR_RATE_LIMITED,   /* a service has had too many requests, so the same call will work later */
 } ErrorKind;
 
 typedef struct {

@@ -159,7 +159,9 @@ static void write_openai(cJSON *body, const Endpoint *endpoint, const Completion
         add_response_format(body, params->schema);
     if (params->tools)
         json_add_text(body, "tool_choice", "required");
-    json_add_size(body, "max_tokens", params->max_tokens);
+    bool renames_limit = endpoint->api == API_CHAT &&
+                         (endpoint->refuses_max_tokens || endpoint->dialect->max_completion_tokens);
+    json_add_size(body, renames_limit ? "max_completion_tokens" : "max_tokens", params->max_tokens);
     json_add_size(body, "seed", params->seed);
     set_number(body, "temperature", params->sampling.temperature);
     if (params->sampling.temperature > 0)

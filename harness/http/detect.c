@@ -110,16 +110,16 @@ static bool try_token(const Endpoint *endpoint, double timeout_s, long *status, 
     return ok;
 }
 
-/* After a refusal, this tries a request without non-standard members, and then the other route. If neither
- * works, the first refusal is reported. */
+/* After a refusal, this tries a request without non-standard members, then one that also has OpenAI's newer
+ * name for the limit of tokens, and then the other route. If none works, the first refusal is reported. */
 bool detect_first_token(Endpoint *endpoint, double timeout_s, long *status, Error *err) {
     if (try_token(endpoint, timeout_s, status, err))
         return true;
     bool refused = *status == 400 || *status == 422, missing = *status == 404 || *status == 405;
-    Endpoint changes[] = {*endpoint, *endpoint};
-    changes[0].plain = true;
-    changes[1].api = endpoint->api == API_CHAT ? API_COMPLETIONS : API_CHAT;
-    const bool worth_trying[] = {refused && !endpoint->plain,
+    Endpoint changes[] = {*endpoint, *endpoint, *endpoint};
+    changes[0].plain = changes[1].plain = changes[1].refuses_max_tokens = true;
+    changes[2].api = endpoint->api == API_CHAT ? API_COMPLETIONS : API_CHAT;
+    const bool worth_trying[] = {refused && !endpoint->plain, refused && endpoint->api == API_CHAT,
                                  (refused || missing) && !endpoint->api_is_given};
     for (size_t i = 0; endpoint->api != API_OLLAMA && i < COUNT_OF(changes); i++) {
         long other_status = 0;

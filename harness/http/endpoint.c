@@ -174,11 +174,10 @@ static bool read_probe(Reply *reply, const Buf *body, Error *err) {
 }
 
 /* Posts a request for one token or one vector, and checks the status. Release `answer` either way. */
-static bool post_probe(const Endpoint *endpoint, const char *prompt, double timeout_s, HttpReply *answer,
-                       long *status, Error *err) {
+static bool post_probe(const Endpoint *endpoint, const Message *messages, size_t count, double timeout_s,
+                       HttpReply *answer, long *status, Error *err) {
     const char *path = endpoint_generation_path(endpoint);
-    Message message = {.role = "user", .content = (char *)prompt};
-    CompletionParams params = {&message, 1, .max_tokens = 1, .sampling = SAMPLING_DEFAULTS};
+    CompletionParams params = {messages, count, .max_tokens = 1, .sampling = SAMPLING_DEFAULTS};
     char *body = endpoint_body(endpoint, &params);
     bool came = endpoint_call(endpoint, path, body, timeout_s, answer, err);
     if (!came)
@@ -188,22 +187,39 @@ static bool post_probe(const Endpoint *endpoint, const char *prompt, double time
     return came && endpoint_check_status(endpoint, path, answer, err);
 }
 
-bool endpoint_probe(const Endpoint *endpoint, const char *prompt, double timeout_s, Reply *reply,
-                    long *status, Error *err) {
+static bool probe_messages(const Endpoint *endpoint, const Message *messages, size_t count, double timeout_s,
+                           Reply *reply, long *status, Error *err) {
     HttpReply answer;
     /* A server may overrun so small a limit. */
     reply_init(reply, 64, NULL, NULL);
-    bool ok =
-        post_probe(endpoint, prompt, timeout_s, &answer, status, err) && read_probe(reply, &answer.body, err);
+    bool ok = post_probe(endpoint, messages, count, timeout_s, &answer, status, err) &&
+              read_probe(reply, &answer.body, err);
     http_reply_release(&answer);
     return ok;
+}
+
+bool endpoint_probe(const Endpoint *endpoint, const char *prompt, double timeout_s, Reply *reply,
+                    long *status, Error *err) {
+    Message message = {.role = "user", .content = (char *)prompt};
+    return probe_messages(endpoint, &message, 1, timeout_s, reply, status, err);
+}
+
+size_t endpoint_count_chat(const Endpoint *endpoint, const Message *messages, size_t count,
+                           double timeout_s) {
+    Reply reply;
+    long status = 0;
+    bool ok = probe_messages(endpoint, messages, count, timeout_s, &reply, &status, &(Error){0});
+    size_t tokens = ok ? reply.prompt_tokens : 0;
+    reply_release(&reply);
+    return tokens;
 }
 
 bool endpoint_probe_embedding(const Endpoint *endpoint, double timeout_s, long *status, Error *err) {
     Endpoint embedding = *endpoint;
     embedding.api = endpoint_api_for(endpoint, &(Request){.embeds = true});
     HttpReply answer;
-    bool ok = post_probe(&embedding, "Hello", timeout_s, &answer, status, err) &&
+    Message word = {.role = "user", .content = (char *)"Hello"};
+    bool ok = post_probe(&embedding, &word, 1, timeout_s, &answer, status, err) &&
               vectors_read(&answer.body, 1, &(Vectors){0}, err);
     http_reply_release(&answer);
     return ok;

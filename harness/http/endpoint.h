@@ -28,8 +28,9 @@ typedef struct {
     cJSON *extra; /* the user's `body`, which is merged into each request */
     Api api;
     bool api_is_given;
-    bool names_base; /* the URL has a path such as /v1, which asks for OpenAI's API */
-    bool plain;      /* the server refuses JSON members that OpenAI's API does not have */
+    bool names_base;         /* the URL has a path such as /v1, which asks for OpenAI's API */
+    bool plain;              /* the server refuses JSON members that OpenAI's API does not have */
+    bool refuses_max_tokens; /* its chat route takes only "max_completion_tokens" */
 } Endpoint;
 
 /* What to generate. An API for embeddings takes only the messages, as its inputs. */
@@ -76,6 +77,9 @@ bool endpoint_check_status(const Endpoint *endpoint, const char *path, const Htt
  * either way. `*status` is the HTTP status, or 0 if no answer came. */
 bool endpoint_probe(const Endpoint *endpoint, const char *prompt, double timeout_s, Reply *reply,
                     long *status, Error *err);
+/* The tokens that the server counts in a chat of these messages, or 0 if it refuses them or gives no count.
+ */
+size_t endpoint_count_chat(const Endpoint *endpoint, const Message *messages, size_t count, double timeout_s);
 /* Has the server embed one word. `*status` is as above. */
 bool endpoint_probe_embedding(const Endpoint *endpoint, double timeout_s, long *status, Error *err);
 /* The number of tokens in `text` by the server's tokenizer, or 0 if the server offers none. */

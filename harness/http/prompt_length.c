@@ -33,7 +33,7 @@ typedef struct CutText {
     bool shares_context;        /* all requests have one context, and each has a new prompt after it */
     char *tail;                 /* the text after the two opening words */
     LengthProbe context, whole; /* where the context ends, and where the prompt does */
-    size_t preamble;
+    size_t preamble, cached_opening;
     bool tokenizes, reports_cache;
     size_t untokenized; /* the tokens that the server adds to its tokenizer's count */
     int64_t uncached_ns;
@@ -173,6 +173,20 @@ static bool time_uncached(const Sizing *sizing, Error *err) {
     return ok;
 }
 
+/* Counts the chat template's tokens before the user's text. Those after it end one turn and begin the next,
+ * so two more turns have twice as many, besides their words. If the server refuses such a chat, the whole
+ * template is taken for the opening, which errs towards a lower speed. */
+static size_t count_opening(const Sizing *sizing) {
+    char word[] = "a";
+    const Message chat[] = {{.role = "user", .content = word},
+                            {.role = "assistant", .content = word},
+                            {.role = "user", .content = word}};
+    size_t one = endpoint_count_chat(sizing->endpoint, chat, 1, sizing->timeout_s);
+    size_t three = endpoint_count_chat(sizing->endpoint, chat, COUNT_OF(chat), sizing->timeout_s);
+    size_t word_and_closing = three >= one + 2 ? (three - one) / 2 : 1;
+    return one - MIN(word_and_closing, one);
+}
+
 static const char *opening_of(const Request *request) {
     return request->context ? request->context : request->messages->content;
 }
@@ -226,6 +240,9 @@ static bool learn_cuts(const Sizing *sizing, Error *err) {
         return false;
     if (!find_cut(sizing, known->context_tokens + known->prompt_tokens, &known->whole, err))
         return false;
+    const Endpoint *endpoint = sizing->endpoint;
+    if (endpoint->dialect->caches_silently && endpoint->api == API_CHAT && !known->reports_cache)
+        known->cached_opening = count_opening(sizing);
     bool needs_timing = !known->reports_cache && !request->context &&
                         known->prompt_tokens >= TIMED_FROM_TOKENS + known->preamble;
     return !needs_timing || time_uncached(sizing, err);
@@ -259,7 +276,10 @@ bool prompt_sizer_apply(PromptSizer *sizer, const Endpoint *endpoint, const Requ
     whole = whole.tokens ? whole : known->whole;
     *sized = (SizedPrompt){compose(&sizing, whole.cut),
                            request->context ? compose(&sizing, MIN(known->context.cut, whole.cut)) : NULL,
-                           whole.tokens, known->preamble, known->uncached_ns};
+                           whole.tokens,
+                           known->preamble,
+                           known->uncached_ns,
+                           known->cached_opening};
     return true;
 }
 

@@ -15,6 +15,8 @@ typedef struct {
     size_t tokens;       /* in `text`; 0 if the server cannot count them */
     size_t preamble;     /* the tokens that every prompt has, such as those of a chat template */
     int64_t uncached_ns; /* the time to read such a prompt afresh; 0 if the server reports its cache hits */
+    size_t
+        cached_opening; /* the template's tokens before the text, if a cache keeps them without saying so */
 } SizedPrompt;
 
 /* Remembers the cut for each length that has been asked for. A zeroed PromptSizer is ready for use. */

@@ -14,6 +14,8 @@
 enum { BYTES_PER_TOKEN = 4 };
 /* A chunk has a few hundred bytes, and a few thousand with log-probabilities. */
 enum { SPARE_BYTES = 32 << 20, MOST_BYTES_PER_TOKEN = 64 << 10, MOST_TOKENS = 1 << 30 };
+/* Ollama ends a stream, with no last line, once it has sent one token this many times in a row. */
+enum { OLLAMA_MOST_REPEATS = 30 };
 
 bool reply_check_size(size_t bytes, size_t max_tokens, Error *err) {
     return bytes <= SPARE_BYTES + max_tokens * MOST_BYTES_PER_TOKEN ||
@@ -139,6 +141,15 @@ static void tell(Reply *reply, size_t tokens) {
         reply->listener(reply->context, buf_text(&reply->text), tokens);
 }
 
+static void count_repeats(Reply *reply) {
+    char *text = xstrdup(buf_text(&reply->text));
+    const char *trimmed = text_trim(text);
+    reply->repeats = text_equal(trimmed, reply->repeated) ? reply->repeats + 1 : 1;
+    free(reply->repeated);
+    reply->repeated = xstrdup(trimmed);
+    free(text);
+}
+
 static bool read_message(Reply *reply, const cJSON *message, Error *err) {
     const cJSON *choices = json_get(message, "choices"), *choice = choices ? choices->child : NULL;
     const char *reason = json_text(choice, "finish_reason");
@@ -164,6 +175,8 @@ static bool read_message(Reply *reply, const cJSON *message, Error *err) {
     if (reply->framing.form == FORM_JSON && reply->messages == 1 && finishes &&
         (choices || (reply->text.length && reply->max_tokens > 1)))
         reply->flags |= SAMPLE_UNSTREAMED;
+    if (json_get(message, "done"))
+        count_repeats(reply);
     if (reply->text.length) {
         reply->counts_along &= reply->used_tokens > reply->told;
         tell(reply, reply->counts_along ? reply->used_tokens - reply->told : 1);
@@ -236,6 +249,11 @@ bool reply_end(Reply *reply, Error *err) {
         reply_explain_error(buf_text(&reply->framing.stray), err);
         return false;
     }
+    if (!reply->finished && reply->repeats >= OLLAMA_MOST_REPEATS) {
+        reply->finished = true;
+        reply->used_tokens = reply->told;
+        reply->flags |= SAMPLE_ESTIMATED;
+    }
     if (!reply->finished)
         return FAIL(err, "the stream was cut: it ended after %zu chunks, with no finish reason", reply->told);
     if (!reply->bytes && !reply->used_tokens && !reply->hit_limit) {
@@ -254,6 +272,7 @@ void reply_release(Reply *reply) {
     framing_release(&reply->framing);
     buf_release(&reply->text);
     buf_release(&reply->answer);
+    free(reply->repeated);
     cJSON_Delete(reply->calls);
     cJSON_Delete(reply->phases_ns);
     cJSON_Delete(reply->counters);

@@ -21,10 +21,12 @@ typedef struct {
     size_t told, bytes; /* the tokens and the bytes of output that the listener has been given */
     bool counts_along;  /* every chunk with output has carried a running count of tokens */
     bool finished, hit_limit;
-    bool closed;  /* nothing more will follow */
-    Buf text;     /* of the latest chunk */
-    Buf answer;   /* the whole reply, without reasoning and tool calls */
-    cJSON *calls; /* its tool calls, as reply_check takes them; or NULL */
+    bool closed;    /* nothing more will follow */
+    Buf text;       /* of the latest chunk */
+    Buf answer;     /* the whole reply, without reasoning and tool calls */
+    char *repeated; /* in Ollama's form: the latest chunk's text without the spaces around it, or NULL */
+    size_t repeats; /* how many chunks in a row have had that text */
+    cJSON *calls;   /* its tool calls, as reply_check takes them; or NULL */
 
     /* What the server says. Counts are 0 where it does not. */
     size_t prompt_tokens, cached_tokens, used_tokens;

@@ -95,8 +95,8 @@ static void describe_prompt(const Stream *stream, Event *done) {
         done->flags |= kept ? 0 : SAMPLE_CONTEXT_TIMED;
         return;
     }
-    done->cached_tokens = cached;
     done->reports_cache = stream->reply.reports_cache;
+    done->cached_tokens = done->reports_cache ? cached : MIN(sized->cached_opening, done->prompt_tokens);
     /* Without the server's word, it is not known how much of a shared context it read again. */
     if (request->context_tokens && !done->reports_cache)
         done->prompt_tokens = 0;

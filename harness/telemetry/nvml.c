@@ -118,15 +118,25 @@ static void read_power(const CardPoll *poll) {
     card->energy_ns = poll->now_ns;
 }
 
+static void read_memory(const CardPoll *poll) {
+    const NvApi *api = &poll->nvml->api;
+    NvMemoryV2 memory = {.version = NV_MEMORY_V2};
+    int status = NV_CALL(api->memory_v2, poll->card->handle, &memory);
+    if (status != NV_SUCCESS) {
+        NvMemory with_reserved = {0};
+        status = NV_CALL(api->memory, poll->card->handle, &with_reserved);
+        memory.used = with_reserved.used;
+    }
+    add_reading(poll, CHANNEL_VRAM, poll->now_ns, status, (double)memory.used / 1e6);
+}
+
 static void read_state(const CardPoll *poll) {
     const NvApi *api = &poll->nvml->api;
     NvHandle handle = poll->card->handle;
-    NvMemory memory = {0};
     unsigned value = 0;
     unsigned long long bits = 0;
-    int status = NV_CALL(api->memory, handle, &memory);
-    add_reading(poll, CHANNEL_VRAM, poll->now_ns, status, (double)memory.used / 1e6);
-    status = NV_CALL(api->clock, handle, NV_CLOCK_SM, &value);
+    read_memory(poll);
+    int status = NV_CALL(api->clock, handle, NV_CLOCK_SM, &value);
     add_reading(poll, CHANNEL_GPU_CLOCK, poll->now_ns, status, value);
     status = NV_CALL(api->clock, handle, NV_CLOCK_MEMORY, &value);
     add_reading(poll, CHANNEL_GPU_MEMORY_CLOCK, poll->now_ns, status, value);

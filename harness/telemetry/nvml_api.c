@@ -42,6 +42,7 @@ const char *nvml_load(NvApi *api) {
         {offsetof(NvApi, utilisation), "nvmlDeviceGetUtilizationRates", NULL},
         {offsetof(NvApi, samples), "nvmlDeviceGetSamples", NULL},
         {offsetof(NvApi, memory), "nvmlDeviceGetMemoryInfo", NULL},
+        {offsetof(NvApi, memory_v2), "nvmlDeviceGetMemoryInfo_v2", NULL},
         {offsetof(NvApi, energy), "nvmlDeviceGetTotalEnergyConsumption", NULL},
         {offsetof(NvApi, power), "nvmlDeviceGetPowerUsage", NULL},
         {offsetof(NvApi, clock), "nvmlDeviceGetClockInfo", NULL},

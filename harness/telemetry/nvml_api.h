@@ -34,6 +34,13 @@ typedef struct {
     unsigned long long total, free, used;
 } NvMemory;
 
+/* Here `used` leaves out what the driver reserves for itself. Drivers have had it since 510. */
+typedef struct {
+    unsigned version;
+    unsigned long long total, reserved, free, used;
+} NvMemoryV2;
+#define NV_MEMORY_V2 ((unsigned)sizeof(NvMemoryV2) | 2U << 24)
+
 /* Early 535 drivers made this struct 8 bytes longer, without renaming the function that fills it. */
 typedef struct {
     unsigned pid;
@@ -68,6 +75,7 @@ typedef struct {
     int (*samples)(NvHandle handle, int kind, unsigned long long after_us, int *type, unsigned *count,
                    NvSample *samples);
     int (*memory)(NvHandle handle, NvMemory *memory);
+    int (*memory_v2)(NvHandle handle, NvMemoryV2 *memory);
     int (*energy)(NvHandle handle, unsigned long long *millijoules);
     int (*power)(NvHandle handle, unsigned *milliwatts);
     int (*clock)(NvHandle handle, int kind, unsigned *megahertz);

@@ -43,6 +43,8 @@ static const Option SERVER_KEYS[] = {
     TEXT_KEY("tokenizer_key", dialect.tokenizer_key),
     TEXT_KEY("penalty_key", dialect.penalty_key),
     FLAG_KEY("needs_min_tokens", dialect.min_tokens),
+    FLAG_KEY("needs_max_completion_tokens", dialect.max_completion_tokens),
+    FLAG_KEY("caches_silently", dialect.caches_silently),
     TEXT_KEY("body", dialect.always),
     TEXT_KEY("sampled_body", dialect.sampled),
     TEXT_KEY("uncached_body", dialect.uncached),

@@ -14,8 +14,10 @@ typedef struct {
     const char *info_route, *signature, *settings; /* the last two are JSON paths in that route's answer */
     const char *version_route, *version;
     bool ollama_api;
-    bool completions; /* /v1/completions is preferred to the chat route */
-    bool min_tokens;  /* requests need "min_tokens" to keep the server from ending early */
+    bool completions;           /* /v1/completions is preferred to the chat route */
+    bool min_tokens;            /* requests need "min_tokens" to keep the server from ending early */
+    bool max_completion_tokens; /* the chat route needs that name for "max_tokens" */
+    bool caches_silently;       /* a prefix cache is on by default, and its hits are not reported */
     const char *tokenizer, *tokenizer_key; /* the route, and the member of the request that holds the text */
     const char *penalty_key;
     /* JSON to merge into every request, a sampled one, one that must miss the cache, and a streamed one. */
@@ -44,6 +46,7 @@ typedef struct {
 
     /* [init] */
     const char *source_file, *built_program, *installed_program;
+    const char *needs_program, *needs_module, *install_hint, *build_tools;
     size_t first_target_line; /* 0 if the preset has no [target] */
 } Preset;
 

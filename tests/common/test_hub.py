@@ -1,6 +1,7 @@
 """Tests downloading and caching models, against a mock of the Hugging Face hub."""
 
 import os
+import time
 import unittest
 
 from support.hub import COMMIT, MockHub, etag
@@ -107,6 +108,20 @@ class Hub(ProgramTest):
     def test_a_busy_hub_is_asked_again(self):
         self.hub.failures = [429, 503]
         self.assertEqual(len(self.ids("hf:me/small")), 8)
+
+    def test_a_rate_limit_is_awaited_and_never_brings_the_synthetic_model(self):
+        self.hub.failures, self.hub.failure_headers = [429], {"RateLimit": '"api";r=0;t=1'}
+        began = time.monotonic()
+        self.ids("hf:me/small")
+        self.assertGreater(time.monotonic() - began, 2)
+        self.hub.failures, self.hub.failure_headers = [429], {"RateLimit": '"resolvers";r=0;t=3600'}
+        message = self.refused(["run", "--case", "pp4"], "429", "try again in 3601 s", "HF_TOKEN")
+        self.assertNotIn("synthetic", message)
+
+    def test_a_huge_file_is_asked_for_in_ranges(self):
+        self.hub.claimed_size = 200 << 30
+        self.refused_model("hf:me/small", "stopped after")
+        self.assertEqual(self.hub.ranges()[0], f"bytes=0-{(8 << 30) - 1}")
 
     def test_two_processes_share_one_download(self):
         args = "generate", "--model", "hf:me/small:q8_0", "--prompt", "a", "--tokens", 1

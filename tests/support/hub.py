@@ -25,7 +25,7 @@ class Handler(QuietHandler):
         self.send_whole(status, body, headers, sent)
 
     def send_file(self, hub, name, content, **headers):
-        start = 0 if hub.ignores_ranges else int(self.headers.get("Range", "bytes=0-")[6:-1])
+        start = 0 if hub.ignores_ranges else int(self.headers.get("Range", "bytes=0-")[6:].split("-")[0])
         if name == hub.damaged:
             content = content[:-1] + bytes([content[-1] ^ 1])
         cut = hub.cuts.pop(0) if hub.cuts and is_large(name) else None
@@ -40,7 +40,7 @@ class Handler(QuietHandler):
         files = hub.repos.get("/".join(parts[2:4] if listing else parts[:2]))
         name = "/".join(parts[4:])
         if hub.failures:
-            self.reply(hub.failures.pop(0), Retry_After=0)
+            self.reply(hub.failures.pop(0), **hub.failure_headers)
         elif files is None:
             self.reply(401, X_Error_Code="RepoNotFound")
         elif at_hub and hub.token and self.headers.get("Authorization") != f"Bearer {hub.token}":
@@ -52,7 +52,10 @@ class Handler(QuietHandler):
         elif name not in files:
             self.reply(404, X_Error_Code="EntryNotFound", X_Repo_Commit=COMMIT)
         elif at_hub and is_large(name):
-            facts = {"X_Linked_Etag": f'"{etag(name, files[name])}"', "X_Linked_Size": len(files[name])}
+            facts = {
+                "X_Linked_Etag": f'"{etag(name, files[name])}"',
+                "X_Linked_Size": hub.claimed_size or len(files[name]),
+            }
             self.reply(302, b"moved", Location=hub.url(1) + self.path, X_Repo_Commit=COMMIT, **facts)
         else:
             self.send_file(
@@ -65,9 +68,10 @@ class Handler(QuietHandler):
 class MockHub:
     def __init__(self):
         self.repos, self.requests = {}, []
-        self.token = self.damaged = None
+        self.token = self.damaged = self.claimed_size = None
         self.ignores_ranges = False
         self.failures = []  # the HTTP statuses with which the next requests fail
+        self.failure_headers = {"Retry_After": 0}
         self.cuts = []  # after how many bytes each of the next large downloads breaks off
         self.servers = [ThreadingHTTPServer(("127.0.0.1", 0), Handler) for _ in range(2)]
         for server in self.servers:

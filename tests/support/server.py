@@ -44,6 +44,8 @@ DEFAULTS = {
     "prompt_token_ms": 0,
     "token_ms": 2,
     "template_tokens": 0,
+    "turn_tokens": 0,  # what each message after the first adds, besides its words
+    "limit_key": None,  # the only name under which it takes the limit of tokens
     "stop_after": None,
     "streams": True,
     "usage": True,
@@ -121,6 +123,8 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(400, {"error": {"message": "logprobs is not supported"}})
         elif mock.strict and "ignore_eos" in body:
             self.reply(400, {"error": {"message": "Unrecognized request argument supplied: ignore_eos"}})
+        elif mock.limit_key and mock.limit_key not in body:
+            self.reply(400, {"error": {"message": f"Unsupported parameter. Use '{mock.limit_key}' instead."}})
         else:
             self.logprob = mock.logprob if body.get("logprobs") else None
             self.generate(body)
@@ -160,7 +164,7 @@ class Handler(BaseHTTPRequestHandler):
     def generate(self, body):
         mock = self.server
         words = (body["messages"][0]["content"] if "messages" in body else body["prompt"]).split()
-        asked = body.get("max_tokens") or body["options"]["num_predict"]
+        asked = body.get("max_tokens") or body.get("max_completion_tokens") or body["options"]["num_predict"]
         count = min(asked, mock.stop_after or asked)
         with mock.lock:
             cached = max((len(os.path.commonprefix([words, old])) for old in mock.prompts), default=0)
@@ -174,6 +178,8 @@ class Handler(BaseHTTPRequestHandler):
             "prompt_tokens": len(words) + mock.template_tokens * ("messages" in body),
             "completion_tokens": count,
         }
+        for later in body.get("messages", [])[1:] if mock.turn_tokens else []:
+            usage["prompt_tokens"] += mock.turn_tokens + len(later["content"].split())
         usage |= {"prompt_tokens_details": {"cached_tokens": cached}} if mock.cache == "reported" else {}
         usage, reason = usage if mock.usage else None, "length" if count == asked else "stop"
         if isinstance(fault, int):

@@ -211,7 +211,23 @@ TEST(recorded_replies_of_real_servers) {
     }
 }
 
-RUN_TESTS(T(a_role_or_empty_content_is_not_the_first_token), T(reasoning_and_tool_calls_are_tokens),
+TEST(ollama_may_end_a_stream_that_repeats_one_token) {
+    static const char LINE[] = "{\"response\":\" certainly\",\"done\":false}\n";
+    for (size_t count = 29; count <= 31; count += 2) {
+        begin(64);
+        for (size_t i = 0; i < count; i++)
+            assert_true(feed(LINE, strlen(LINE)));
+        assert_int_equal(end(), count == 31);
+    }
+    assert_int_equal(reply.tokens, 31);
+    begin(64);
+    for (size_t i = 0; i < 40; i++)
+        assert_true(feed(TEXT("a"), strlen(TEXT("a"))));
+    assert_refused(end(), "the stream was cut");
+}
+
+RUN_TESTS(T(ollama_may_end_a_stream_that_repeats_one_token),
+          T(a_role_or_empty_content_is_not_the_first_token), T(reasoning_and_tool_calls_are_tokens),
           T(the_whole_first_chunk_is_left_out_of_the_rate),
           T(a_running_count_is_exact_and_shows_tokens_without_text),
           T(chunks_finer_than_tokens_are_counted_from_usage),

@@ -137,6 +137,22 @@ class Prompts(ServerTest):
             self.assertIn("cache", report["results"][0]["absent"]["ttft_ms"])
             self.assertIn("gen_tps", report["results"][0]["metrics"])
 
+    def test_a_templates_opening_is_not_counted_as_read_where_a_cache_keeps_it_silently(self):
+        """The template has 24 tokens before the text and 5 after it."""
+        for dialect in ("localai", "spice.ai", "plain"):
+            self.measure(serve(self, dialect=dialect, template_tokens=29, turn_tokens=5).url)
+        counts = "SELECT cached_tokens, count(*) FROM samples WHERE NOT warmup GROUP BY 1"
+        self.assertEqual(self.query(counts), [(None, 3), (24, 6)])
+
+    def test_the_limit_of_tokens_has_the_name_that_the_server_takes(self):
+        for mock in (
+            serve(self, dialect="spice.ai"),
+            serve(self, limit_key="max_completion_tokens", strict=True),
+        ):
+            self.measure(mock.url)
+            self.assertEqual(mock.requests[-1]["max_completion_tokens"], 8)
+            self.assertNotIn("max_tokens", mock.requests[-1])
+
     def test_depth_is_timed_only_where_the_server_reports_the_kept_context(self):
         result = self.measure(serve(self, cache="reported").url, case="pp50+tg8@d400")["results"][0]
         self.assertIn("prompt_tps", result["metrics"])
@@ -180,7 +196,7 @@ class Replies(ServerTest):
         metrics = report["results"][0]["metrics"]
         self.assertEqual((metrics["gen_tps"]["estimated"], metrics["ttft_ms"]["estimated"]), (True, False))
         self.assertIn("estimated-tokens", codes(report))
-        self.assertIn("count", report["results"][0]["absent"]["prompt_tps"])
+        self.assertIn("how many", report["results"][0]["absent"]["prompt_tps"])
         self.assertRegex(self.tokpace("run", mock.url, "--case", "tg8", "--samples", 1).stdout, r"~\d")
 
     def test_an_early_end_uses_the_real_count_and_warns(self):

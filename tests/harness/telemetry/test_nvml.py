@@ -94,6 +94,10 @@ class Nvml(ProgramTest):
         self.play("crowded")
         self.refused(["run", busy(0), *ONE, "--require-gpu"], "20% before the run")
 
+    def test_the_whole_devices_memory_leaves_out_what_the_driver_reserves(self):
+        self.play("foreign reserved")
+        self.assertEqual(self.measure(busy(60))[0]["vram_mb"], 4600)
+
     def test_foreign_process_ids_give_the_whole_device_with_its_idle_level(self):
         self.play("foreign crowded")
         result, telemetry = self.measure(busy(60), "--require-gpu")

@@ -15,6 +15,8 @@ SAME_FIELD(NvUtilisation, gpu, nvmlUtilization_t, gpu);
 SAME_FIELD(NvMemory, total, nvmlMemory_t, total);
 SAME_FIELD(NvMemory, free, nvmlMemory_t, free);
 SAME_FIELD(NvMemory, used, nvmlMemory_t, used);
+SAME_FIELD(NvMemoryV2, used, nvmlMemory_v2_t, used);
+SAME(NV_MEMORY_V2, nvmlMemory_v2);
 SAME_FIELD(NvProcess, pid, nvmlProcessInfo_t, pid);
 SAME_FIELD(NvProcess, bytes, nvmlProcessInfo_t, usedGpuMemory);
 SAME_FIELD(NvProcess, bytes, nvmlProcessInfo_v2_t, usedGpuMemory);

@@ -150,6 +150,17 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory) 
     return status();
 }
 
+/* Without "reserved", it answers as a driver that lacks the call. */
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory) {
+    if (!plays("reserved") || memory->version != nvmlMemory_v2)
+        return NVML_ERROR_FUNCTION_NOT_FOUND;
+    nvmlMemory_t whole;
+    nvmlReturn_t result = nvmlDeviceGetMemoryInfo(device, &whole);
+    unsigned long long reserved = 400000000;
+    *memory = (nvmlMemory_v2_t){memory->version, whole.total, reserved, whole.free, whole.used - reserved};
+    return result;
+}
+
 /* With the bus below, an RTX 3090's 936 GB/s. */
 nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *clock) {
     (void)device;
