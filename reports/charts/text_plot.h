@@ -6,7 +6,7 @@
 typedef struct {
     double x, y; /* both positive */
     char mark;
-    char label[16]; /* ASCII; it is written beside the mark if there is room */
+    char label[24]; /* ASCII; it is written beside the mark if there is room */
 } PlotPoint;
 
 /* Appends the lines of a plot of at least one point. They are at most 72 characters wide. Where points fall

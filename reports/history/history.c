@@ -193,7 +193,7 @@ void section_series(Page *page, const History *history) {
         strings_adopt(cells, series_title(history, series));
         strings_adopt(cells, sparkline(series));
         strings_adopt(cells, xprintf("%zu", series->end - series->first));
-        strings_adopt(cells, number_text(series->points[series->end - 1].value));
+        strings_adopt(cells, number_text(series_latest(series)));
     }
     if (history->left_out)
         strings_adopt(page_add_block(page, BLOCK_LINES, 0, 0),

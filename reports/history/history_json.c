@@ -69,7 +69,7 @@ void report_history_json(const History *history, Buf *out) {
         cJSON_AddBoolToObject(object, "tracked", series->origin != NULL);
         cJSON_AddBoolToObject(object, "imported", latest->imported);
         json_add_size(object, "points", series->end - series->first);
-        cJSON_AddNumberToObject(object, "latest", series->points[series->end - 1].value);
+        cJSON_AddNumberToObject(object, "latest", series_latest(series));
     }
     json_add_size(root, "open", history_open_regressions(history));
     json_add_size(root, "left_out", history->left_out);

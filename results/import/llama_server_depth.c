@@ -68,7 +68,8 @@ static bool may_precede_timings(const RegexMatch *match) {
 static bool precedes_timings(const ServerLog *log, const RegexMatch *match) {
     static Regex heading = {.pattern = "(?s:.{0,200}?)" TIMINGS_HEADING};
     RegexMatch next;
-    return may_precede_timings(match) && regex_match_at(&heading, log->text, log->length, match->end, &next) &&
+    return may_precede_timings(match) &&
+           regex_match_at(&heading, log->text, log->length, match->end, &next) &&
            printed_number(&next, 1) == printed_number(match, RELEASED_TASK);
 }
 

@@ -55,16 +55,16 @@ static void read_text(SummaryTable *summary, const char *text) {
     for (size_t from = 0; regex_find(&printed, text, length, from, &match); from = match.end)
         add_usage(summary,
                   (MistralUsage){.tokens = printed_number(&match, 1),
-                          .prompt_tokens = printed_number(&match, 2),
-                          .prompt_tps = printed_number(&match, 3),
-                          .gen_tps = printed_number(&match, 4)},
+                                 .prompt_tokens = printed_number(&match, 2),
+                                 .prompt_tps = printed_number(&match, 3),
+                                 .gen_tps = printed_number(&match, 4)},
                   match.start);
     for (size_t from = 0; regex_find(&stats, text, length, from, &match); from = match.end)
         add_usage(summary,
                   (MistralUsage){.prompt_tokens = printed_number(&match, 1),
-                          .prompt_tps = printed_number(&match, 2),
-                          .tokens = printed_number(&match, 3),
-                          .gen_tps = printed_number(&match, 4)},
+                                 .prompt_tps = printed_number(&match, 2),
+                                 .tokens = printed_number(&match, 3),
+                                 .gen_tps = printed_number(&match, 4)},
                   match.start);
 }
 

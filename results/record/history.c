@@ -3,6 +3,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+double series_latest(const Series *series) {
+    const SeriesPoint *point = &series->points[series->end - 1];
+    return series->origin && point->measured == 0 ? 0 : point->value;
+}
+
 const RunSource *history_source(const History *history, const Series *series, size_t index) {
     return &history->sources[series->points[index].source];
 }

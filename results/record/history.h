@@ -104,6 +104,8 @@ typedef struct {
 } History;
 
 const RunSource *history_source(const History *history, const Series *series, size_t index);
+/* The figure at the series' last point. A tracked series holds scaled ratios, which cannot show a 0. */
+double series_latest(const Series *series);
 size_t history_place(const History *history, const Series *series, size_t index);
 /* NULL if the source has no place among the versions, and so is ordered by time. */
 const Version *history_version(const History *history, const RunSource *source);
