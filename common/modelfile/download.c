@@ -130,6 +130,9 @@ static bool download_rest(PartialFile *partial, Error *err) {
 
 static bool check_hash(const PartialFile *partial, bool *right, Error *err) {
     const char *expected = partial->download->hash;
+    *right = !expected;
+    if (!expected)
+        return true;
     Hash hash;
     if (!(strlen(expected) == 64 ? hash_file_sha256(partial->path, &hash, err)
                                  : hash_file_git_blob(partial->path, partial->size, &hash, err)))

@@ -9,7 +9,7 @@ typedef struct {
     const char *path;
     const char *title;
     uint64_t size;
-    const char *hash; /* a SHA-256 or a git blob id, in hex */
+    const char *hash; /* a SHA-256 or a git blob id, in hex; NULL if none is published */
     const Progress *progress;
 } Download;
 

@@ -73,16 +73,17 @@ static int bisect_range(Call *call, Job *job, const TargetSpec *target, const Ve
 
 static int run(Call *call) {
     const Options *options = call->options;
-    const char *good = call->operands.items[0], *bad = call->operands.items[1];
+    const char *ends[] = {call->operands.items[0], call->operands.items[1]};
     Error *err = &call->error;
     Job job;
     TargetSpecs target = {0};
     VersionRange range = {0};
     bool ok = job_read(&job, "bisect", RUN_COMPARISON, &options->job, "gate", err) &&
-              check_options(options, err) && job_read_one_target(&job, options->target, &target, err) &&
-              version_range_between(&range, target.items, &job.project, good, bad, err);
+              check_options(options, err) &&
+              job_read_target_of_versions(&job, options->target, ends, 2, &target, err) &&
+              version_range_between(&range, target.items, &job.project, ends[0], ends[1], err);
     if (ok && range.ids.count < 2)
-        ok = FAIL(err, "'%s' and '%s' are the same version", good, bad);
+        ok = FAIL(err, "'%s' and '%s' are the same version", ends[0], ends[1]);
     ok = ok && job_open(&job, err);
     int status = ok ? bisect_range(call, &job, target.items, &range) : STATUS_ERROR;
     if (status == STATUS_ERROR && interrupt_pending())

@@ -13,6 +13,7 @@
 #include "reports/commands/unpaired.h"
 #include "results/import/import.h"
 #include "results/store/read_figures.h"
+#include "suites/config/preset_targets.h"
 
 /* A run's id may be given without "run:" if it has at least this many characters. */
 enum { SHORTEST_BARE_ID = 4 };
@@ -46,7 +47,8 @@ static bool names_target(const Project *project, const char *text) {
 static OperandKind kind_of(OperandSources *sources, const char *text) {
     if (text_after(text, "run:"))
         return OPERAND_RUN;
-    bool file = text_equal(text, "-") || (file_exists(text) && !file_is_folder(text));
+    bool file =
+        text_equal(text, "-") || (file_exists(text) && !file_is_folder(text) && !is_program_path(text));
     bool id = strlen(text) >= SHORTEST_BARE_ID && !text[strspn(text, "0123456789abcdef-")];
     if (!(file || id) || names_target(&sources->project, text))
         return OPERAND_TARGET;

@@ -4,7 +4,7 @@
 #include "harness/cli/topics_and_completions.h"
 #include "harness/target/spec.h"
 #include "results/record/metric.h"
-#include "suites/config/presets.h"
+#include "suites/config/preset_targets.h"
 #include "suites/config/project.h"
 #include "suites/config/suite.h"
 
@@ -40,6 +40,7 @@ static void add_targets(Strings *values) {
     for (size_t i = 0; ok && i < project.target_count; i++)
         strings_add(values, project.targets[i].name);
     strings_add(values, BUNDLED_ENGINE);
+    preset_release_targets(values);
     project_release(&project);
 }
 

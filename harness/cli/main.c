@@ -5,29 +5,13 @@
 #include "harness/cli/topics_and_completions.h"
 
 int main(int argc, char **argv) {
-    static const Command *const COMMANDS[] = {&RUN_COMMAND,
-                                              &COMPARE_COMMAND,
-                                              &BISECT_COMMAND,
-                                              &BISECT_STEP_COMMAND,
-                                              &TRACK_COMMAND,
-                                              &GATE_COMMAND,
-                                              &HISTORY_COMMAND,
-                                              &REPORT_COMMAND,
-                                              &EXPLAIN_COMMAND,
-                                              &TUNE_COMMAND,
-                                              &CAPACITY_COMMAND,
-                                              &IMPORT_COMMAND,
-                                              &EXPORT_COMMAND,
-                                              &MERGE_COMMAND,
-                                              &SLURM_COMMAND,
-                                              &DOCTOR_COMMAND,
-                                              &CALIBRATE_COMMAND,
-                                              &CACHE_COMMAND,
-                                              &INIT_COMMAND,
-                                              &SUITES_COMMAND,
-                                              &MANUAL_COMMAND,
-                                              &COMPLETE_COMMAND,
-                                              NULL};
+    static const Command *const COMMANDS[] = {
+        &RUN_COMMAND,    &COMPARE_COMMAND,   &BISECT_COMMAND,   &BISECT_STEP_COMMAND,
+        &TRACK_COMMAND,  &VERSIONS_COMMAND,  &GATE_COMMAND,     &HISTORY_COMMAND,
+        &REPORT_COMMAND, &EXPLAIN_COMMAND,   &TUNE_COMMAND,     &CAPACITY_COMMAND,
+        &IMPORT_COMMAND, &EXPORT_COMMAND,    &MERGE_COMMAND,    &SLURM_COMMAND,
+        &DOCTOR_COMMAND, &CALIBRATE_COMMAND, &CACHE_COMMAND,    &INIT_COMMAND,
+        &SUITES_COMMAND, &MANUAL_COMMAND,    &COMPLETE_COMMAND, NULL};
     static const Program PROGRAM = {"tokpace",
                                     "measure LLM inference engines, and say whether they got slower",
                                     COMMANDS, TOPICS, SUGGESTERS};

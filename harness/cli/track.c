@@ -50,16 +50,6 @@ typedef struct {
     Track track;
 } Tracker;
 
-/* Reads FIRST..LAST, where either may be left out, or one version. */
-static bool read_range(Tracker *tracker, const char *range, Error *err) {
-    const char *dots = strstr(range, ".."), *last = dots ? dots + 2 : range;
-    char *first = xstrndup(range, dots ? (size_t)(dots - range) : strlen(range));
-    bool ok = version_range_between(&tracker->range, tracker->target.items, &tracker->job.project,
-                                    *first ? first : NULL, *last ? last : NULL, err);
-    free(first);
-    return ok;
-}
-
 /* Not only first parents count here, since a release is often tagged on a branch that was merged back. */
 static void list_tagged_commits(const VersionRange *range, Strings *commits) {
     Strings tagged = {0}, all = {0};
@@ -257,9 +247,10 @@ static int run(Call *call) {
     Job *job = &tracker.job;
     bool ok = job_read(job, "track", RUN_COMPARISON, &options->job, "gate", err);
     job_drop_guard_cases(job);
-    ok = ok && job_read_one_target(job, options->target, &tracker.target, err) &&
-         read_range(&tracker, call->operands.items[0], err) && choose_versions(&tracker, options, err) &&
-         job_open(job, err);
+    const char *range = call->operands.items[0];
+    ok = ok && job_read_target_of_versions(job, options->target, &range, 1, &tracker.target, err) &&
+         version_range_read(&tracker.range, tracker.target.items, &job->project, range, err) &&
+         choose_versions(&tracker, options, err) && job_open(job, err);
     if (ok)
         name_series(&tracker);
     if (options->time_s == 0 && job->settings.budget_s > 0)

@@ -6,6 +6,7 @@
 
 #include "common/os/interrupt.h"
 #include "common/util/alloc.h"
+#include "common/util/text.h"
 
 static bool read_target(const Job *job, const char *text, TargetSpecs *target, Error *err) {
     if (text && target_is_verbatim(text))
@@ -25,6 +26,29 @@ bool job_read_one_target(Job *job, const char *text, TargetSpecs *target, Error 
         return false;
     job_add_guards(job, target);
     return true;
+}
+
+bool job_read_target_of_versions(Job *job, const char *option, const char **versions, size_t count,
+                                 TargetSpecs *target, Error *err) {
+    char *text = xstrdup(option);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        const char *at = target_starts_with_name(versions[i], &job->project)
+                             ? target_find_revision(versions[i], &job->project)
+                             : NULL;
+        if (!at)
+            continue;
+        char *named = xstrndup(versions[i], (size_t)(at - versions[i]));
+        ok = (at[1] || FAIL(err, "'@' needs a revision after it")) &&
+             (!text || text_equal(text, named) ||
+              FAIL(err, "the versions must be of one target, and '%s' is not '%s'", named, text));
+        free(text);
+        text = named;
+        versions[i] = at + 1;
+    }
+    ok = ok && job_read_one_target(job, text, target, err);
+    free(text);
+    return ok;
 }
 
 /* After a failed run, says which version failed to build or to run. STEP_MEASURED means that neither did. */

@@ -20,6 +20,10 @@ typedef struct {
 /* Reads --target from `text`, which may be NULL, and adds the job's guards. `target` gets exactly one spec,
  * of a target that has versions. */
 bool job_read_one_target(Job *job, const char *text, TargetSpecs *target, Error *err);
+/* The same where operands may name the target too, as TARGET@VERSION. Each of `versions` is moved on to its
+ * version. `option` is the value of --target, or NULL. */
+bool job_read_target_of_versions(Job *job, const char *option, const char **versions, size_t count,
+                                 TargetSpecs *target, Error *err);
 /* Makes the comparison the job's next run, and leaves it in `job->run`, ended. A version that does not build,
  * crashes or hangs is a result: the call returns true, `step->outcome` names the side, and `err` has the
  * reason. It returns false for any other failure. */

@@ -137,6 +137,11 @@ static bool configure_server(const Preparer *preparer, const char *asked, Target
     return kind != NULL;
 }
 
+/* The bundled engine and a program that is named by its path were not built from the current folder. */
+static bool is_of_work_tree(const TargetSpec *spec) {
+    return spec->command && !spec->version && !(spec->definition && spec->definition->preset);
+}
+
 bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target, Error *err) {
     Run *run = preparer->config.run;
     char *log_name = xprintf("%s-%zu", run->id, run->target_count);
@@ -173,8 +178,7 @@ bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target
         .params = params_json(&spec->params),
         .build = recorded_command(target, build),
         .start = recorded_command(target, target->command),
-        /* The bundled engine was not built from the current folder, and names its own commit. */
-        .revision = spec->command && !spec->version ? git_work_tree_revision(target->folder) : (Revision){0},
+        .revision = is_of_work_tree(spec) ? git_work_tree_revision(target->folder) : (Revision){0},
         .model = xstrdup(model ? model->resolved.name : asked),
         .model_hash = model ? xstrdup(model->hash.hex) : NULL,
         .log_path = xstrdup(target->log.path),

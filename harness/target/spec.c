@@ -4,10 +4,13 @@
 
 #include "common/git/git.h"
 #include "common/net/http.h"
+#include "common/os/file.h"
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 #include "common/util/text.h"
 #include "harness/target/params.h"
 #include "harness/target/placeholders.h"
+#include "suites/config/preset_targets.h"
 
 /* Limits on a target's text. The number of '@' is limited because git is asked about each one. */
 enum { LONGEST_TEXT = 8192, MOST_AT_SIGNS = 16 };
@@ -41,6 +44,10 @@ bool target_spec_uses(const TargetSpec *spec, const char *name) {
 
 bool target_spec_is_bundled(const TargetSpec *spec) {
     return !spec->command && !spec->url;
+}
+
+bool target_spec_is_release(const TargetSpec *spec) {
+    return spec->definition && spec->definition->source;
 }
 
 /* The project's default model is a file, which says nothing of what a URL serves, so a URL does not
@@ -87,25 +94,48 @@ static const TargetKind *kind_of(const TargetDefinition *definition, Error *err)
     return definition->server.url ? &SERVER_KIND : &DRIVER_KIND;
 }
 
-static bool look_up(TargetSpec *spec, const char *name, const Project *project, Error *err) {
+/* `definition` is NULL if finding it has failed. */
+static bool define(TargetSpec *spec, const TargetDefinition *definition, Error *err) {
+    if (!definition)
+        return false;
+    spec->kind = kind_of(definition, err);
+    spec->definition = definition;
+    spec->command = definition->start;
+    spec->url = definition->server.url;
+    return spec->kind && check_kind(spec, err);
+}
+
+static bool look_up(TargetSpec *spec, const char *name, const char *params, const Project *project,
+                    Error *err) {
+    static Regex names_source = {.pattern = "(?i)(^|,) *source="};
     const TargetDefinition *definition = project_target(project, name);
-    if (definition) {
-        *spec = (TargetSpec){.kind = kind_of(definition, err),
-                             .definition = definition,
-                             .command = definition->start,
-                             .url = definition->server.url};
-        return (spec->kind && check_kind(spec, err)) || FAIL_AT_LINE(err, &project->ini, definition->line);
-    }
+    const Preset *preset = preset_with_releases(name);
+    *spec = (TargetSpec){0};
+    if (definition && !define(spec, definition, err))
+        return FAIL_AT_LINE(err, &project->ini, definition->line);
+    /* The project's own target wins, unless it has no use for the source that is asked for. */
+    if (definition &&
+        (!preset || !regex_search(&names_source, params, NULL) || target_spec_uses(spec, "source")))
+        return true;
+    /* The first source stands in until the parameters have been read. */
+    if (preset)
+        return define(spec, preset_release_target(preset, name, preset->sources->name, NULL, err), err);
+    if (is_program_path(name))
+        return define(spec, preset_program_target(name, err), err);
     *spec = (TargetSpec){.kind = &DRIVER_KIND};
     if (text_same_name(name, BUNDLED_ENGINE))
         return true;
     if (strchr(name, ':') && !strstr(name, ":/"))
         return refuse_kind(name, err);
 
+    if (strchr(name, '/') && file_exists(name))
+        return FAIL(err, "%.200s is not a program that can be run", name);
+
     Strings known = {0};
     strings_add(&known, BUNDLED_ENGINE);
     for (size_t i = 0; i < project->target_count; i++)
         strings_add(&known, project->targets[i].name);
+    preset_release_targets(&known);
     strings_add(&known, "driver:COMMAND");
     strings_add(&known, "http://HOST:PORT");
     text_unknown(err, "target or revision", name, &known);
@@ -126,18 +156,36 @@ char *target_spec_unversioned_label(const TargetSpec *spec) {
     return buf_take(&label);
 }
 
-static void add_combinations(TargetSpecs *specs, TargetSpec base, const Params *params) {
+/* A source that was chosen for the user becomes a parameter too, so that the label says what was measured and
+ * means the same on another day. */
+static bool settle_source(TargetSpec *spec, Error *err) {
+    const TargetDefinition *stand_in = spec->definition;
+    const char *source = placeholder_value(&spec->params, "source"),
+               *backend = placeholder_value(&spec->params, "backend");
+    if (source)
+        return define(spec, preset_release_target(stand_in->preset, stand_in->name, source, backend, err),
+                      err);
+    if (!define(spec, default_release_target(stand_in->preset, stand_in->name, backend, err), err))
+        return false;
+    strings_adopt(&spec->params, xprintf("source=%s", spec->definition->source));
+    return true;
+}
+
+static bool add_combinations(TargetSpecs *specs, TargetSpec base, const Params *params, Error *err) {
     const char *name = base.definition ? base.definition->name : BUNDLED_ENGINE;
     size_t number = 0;
     do {
         TargetSpec *spec = PUSH(specs->items, specs->count);
         *spec = base;
         params_combination(params, number, &spec->params);
+        if (target_spec_is_release(spec) && !settle_source(spec, err))
+            return false;
         if (target_spec_is_bundled(spec) && text_equal(placeholder_value(&spec->params, "via"), "http"))
             spec->kind = &OPENAI_KIND;
         spec->name = xstrdup(name);
         spec->label = target_spec_unversioned_label(spec);
     } while (++number < params->combinations);
+    return true;
 }
 
 /* The first `length` bytes of `text` are NAME[,key=value...]. Any rest is a revision, which the
@@ -149,17 +197,19 @@ static bool add_named(TargetSpecs *specs, const char *text, size_t length, const
     TargetSpec base;
     Params params = {0};
     ParamKeys keys = {0};
-    bool ok = (*name || FAIL(err, "a target's name is empty")) && look_up(&base, name, project, err);
+    bool ok = (*name || FAIL(err, "a target's name is empty")) &&
+              look_up(&base, name, list ? list : "", project, err);
     if (ok) {
         keys = keys_of(&base);
         /* Another revision of the bundled engine may have other options than this one. */
         if (target_spec_is_bundled(&base) && text[length])
             keys.takes = TAKES_ANY_OPTION;
         list_placeholders(&base, &keys.placeholders);
+        if (target_spec_is_release(&base))
+            strings_split(&keys.placeholders, "source backend", " ");
         ok = params_read(&params, list ? list : "", &keys, err) || FAIL_IN(err, "the target %s", name);
     }
-    if (ok)
-        add_combinations(specs, base, &params);
+    ok = ok && add_combinations(specs, base, &params, err);
     strings_release(&keys.placeholders);
     params_release(&params);
     free(named);
@@ -170,11 +220,20 @@ static const char *default_name(const Project *project) {
     return project->target_count ? project->targets[0].name : BUNDLED_ENGINE;
 }
 
-static bool starts_with_name(const char *text, const Project *project) {
+/* A preset's name alone gives way to a branch of that name. */
+bool target_starts_with_name(const char *text, const Project *project) {
     char *name = xstrndup(text, strcspn(text, ",@"));
-    bool known = text_same_name(name, BUNDLED_ENGINE) || project_target(project, name);
+    bool known = text_same_name(name, BUNDLED_ENGINE) || project_target(project, name) ||
+                 (text[strlen(name)] && preset_with_releases(name));
     free(name);
     return known;
+}
+
+static bool starts_with_program(const char *text) {
+    char *path = xstrndup(text, strcspn(text, ","));
+    bool is_program = is_program_path(path);
+    free(path);
+    return is_program;
 }
 
 static bool check_size(const char *text, Error *err) {
@@ -186,9 +245,9 @@ static bool check_size(const char *text, Error *err) {
                 MOST_AT_SIGNS);
 }
 
-/* The '@' that starts the revision, or NULL. A parameter's value and a revision may each hold an '@' too. So
+/* A parameter's value and a revision may each hold an '@' too. So
  * after parameters, it is the first '@' that a known commit follows, or else the last. */
-static const char *find_revision(const char *text, const Project *project) {
+const char *target_find_revision(const char *text, const Project *project) {
     const char *first = strchr(text, '@');
     if (!first || first == text + strcspn(text, ",@"))
         return first;
@@ -210,8 +269,15 @@ static bool set_version(TargetSpecs *specs, size_t first, const char *revision, 
     if (!*revision)
         return FAIL(err, "'@' needs a revision after it");
     const TargetDefinition *definition = specs->items[first].definition;
+    if (definition && definition->preset && !definition->source)
+        return FAIL(err, "%s is a program, so it has no version '%s'", definition->name, revision);
     char *version = version_source_of(definition)->resolve(project, definition, revision, err);
     bool ok = version != NULL;
+    const Preset *preset = definition && !definition->preset ? preset_with_releases(definition->name) : NULL;
+    if (!ok && preset)
+        error_append(err,
+                     "\nThat is the target of " PROJECT_FILE ". For a release, write %s,source=%s@VERSION.",
+                     definition->name, preset->sources->name);
     for (TargetSpec *spec = specs->items + first; ok && spec < specs->items + specs->count; spec++) {
         char *label = xprintf("%s@%s", spec->label, revision);
         free(spec->label);
@@ -282,10 +348,12 @@ bool target_specs_add(TargetSpecs *specs, const char *text, const Project *proje
     size_t first = specs->count;
     /* "@REV" can only be a revision. In "@", "@{1}", "@~" and "@^", the '@' is git's own name for HEAD. */
     bool forced = text[0] == '@' && text[1] && !strchr("{~^", text[1]);
-    if (forced || (*text && !starts_with_name(text, project) && is_version(text, project)))
+    if (starts_with_program(text))
+        return add_named(specs, text, strlen(text), project, err);
+    if (forced || (*text && !target_starts_with_name(text, project) && is_version(text, project)))
         return target_specs_add_unversioned(specs, NULL, project, err) &&
                set_version(specs, first, forced ? text + 1 : text, project, err);
-    const char *at = find_revision(text, project);
+    const char *at = target_find_revision(text, project);
     if (!add_named(specs, text, at ? (size_t)(at - text) : strlen(text), project, err))
         return false;
     return at ? set_version(specs, first, at + 1, project, err)

@@ -1,6 +1,6 @@
 /* Reads a target as the user names it. That is a URL, KIND:COMMAND, a revision alone, or
- * NAME[,key=value...][@REV], where NAME is "engine" or a target of tokpace.ini. Reading a target starts and
- * builds nothing. */
+ * NAME[,key=value...][@REV], where NAME is "engine", a target of tokpace.ini, a preset that has releases, or
+ * the path of a preset's program. Reading a target starts and builds nothing, but may list releases. */
 #pragma once
 
 #include "harness/target/target.h"
@@ -13,7 +13,7 @@ typedef struct {
     char *label; /* with its parameters and revision */
     char *name;  /* without them */
     const TargetKind *kind;
-    const TargetDefinition *definition; /* NULL unless it is from tokpace.ini */
+    const TargetDefinition *definition; /* NULL unless it is from tokpace.ini or a preset */
     const char *command, *url;          /* with their placeholders; the bundled engine has neither */
     Strings params;                     /* KEY=VALUE */
     /* The text by which the target's VersionSource identifies the version, or NULL for the work tree. */
@@ -35,6 +35,12 @@ bool target_specs_add_unversioned(TargetSpecs *specs, const char *text, const Pr
 /* Whether the target's commands, server keys or environment have the placeholder {name}. */
 bool target_spec_uses(const TargetSpec *spec, const char *name);
 bool target_spec_is_bundled(const TargetSpec *spec);
+/* Whether its versions are the releases that a preset knows. */
+bool target_spec_is_release(const TargetSpec *spec);
+/* Whether the text begins with a target's name, and so is not a revision alone. */
+bool target_starts_with_name(const char *text, const Project *project);
+/* The '@' that starts the revision in a target's text, or NULL. */
+const char *target_find_revision(const char *text, const Project *project);
 /* NAME[,key=value...], as the user would type it. The caller frees it. */
 char *target_spec_unversioned_label(const TargetSpec *spec);
 /* The model that the target is given, or NULL. `option` is the command line's --model, and may be NULL. */

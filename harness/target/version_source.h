@@ -38,3 +38,7 @@ typedef struct {
 
 /* Never NULL. */
 const VersionSource *version_source_of(const TargetDefinition *definition);
+/* The preset's target with the first of its sources that has releases for this machine, or NULL. The
+ * arguments are as for preset_release_target. */
+const TargetDefinition *default_release_target(const struct Preset *preset, const char *target_name,
+                                               const char *backend, Error *err);

@@ -5,6 +5,7 @@
 #include "common/os/file.h"
 #include "common/os/host.h"
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 #include "common/util/text.h"
 #include "harness/target/placeholders.h"
 #include "harness/versions/build_cache.h"
@@ -51,12 +52,33 @@ void build_add_library_path(Build *build) {
     free(list);
 }
 
+/* Most variables are for the engine. A download reads those that its command names, and the settings of
+ * installers and of the compilers that they may run. */
+static char *environment_of_download(const Build *build) {
+    static Regex setting = {.pattern =
+                                "^(PATH|CC|CXX|\\w*FLAGS|(PIP|UV|CONDA|MAMBA|CMAKE|SKBUILD|CARGO)_\\w+)="};
+    const Strings *env = &build->target->env;
+    Buf read = {0};
+    for (size_t i = 0; i < env->count; i++) {
+        char *name = xstrndup(env->items[i], strcspn(env->items[i], "="));
+        char *plain = xprintf("$%s", name), *braced = xprintf("${%s", name);
+        const char *command = or_empty(build->command);
+        if (regex_search(&setting, env->items[i], NULL) || strstr(command, plain) || strstr(command, braced))
+            buf_printf(&read, "%s\n", env->items[i]);
+        free(braced);
+        free(plain);
+        free(name);
+    }
+    buf_puts(&read, "");
+    return buf_take(&read);
+}
+
 /* Sets the recipe and the folder. The CPU is part of both, since a build may be tuned to it and a cache may
  * be shared between machines. */
 static void choose_folder(Build *build, const BuildPlan *plan) {
     Host host;
     host_describe(&host);
-    char *env = strings_join(&build->target->env, "\n");
+    char *env = plan->is_download ? environment_of_download(build) : strings_join(&build->target->env, "\n");
     char *recipe =
         xprintf("%s\n%s\n%s\n%s %s", or_empty(build->command), env, plan->scope, host.cpu, host.cpu_features);
     build->recipe = hash_bytes(recipe, strlen(recipe));

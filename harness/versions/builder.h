@@ -55,6 +55,7 @@ typedef struct {
      * the version. */
     bool (*fill)(Build *build, void *context, Error *err);
     void *context;
+    bool is_download; /* of the environment, only what can change a download then counts */
 } BuildPlan;
 
 /* Finds the version in the cache or puts it there, and sets the target's folder. */

@@ -57,8 +57,12 @@ static bool fetch(Build *build, void *context, Error *err) {
  * their fetches. */
 static bool make_ready(Build *build, Error *err) {
     char *project = path_absolute(build->builder->config.project->folder);
-    BuildPlan plan = {
-        .activity = "Fetching", .noun = "fetch", .scope = project, .start_folder = ".", .fill = fetch};
+    BuildPlan plan = {.activity = "Fetching",
+                      .noun = "fetch",
+                      .scope = project,
+                      .start_folder = ".",
+                      .fill = fetch,
+                      .is_download = true};
     bool ok = build_in_cache(build, &plan, err);
     free(project);
     return ok;

@@ -2,10 +2,10 @@
 #include "common/util/alloc.h"
 #include "harness/target/version_source.h"
 
-extern const VersionSource FETCH_SOURCE, GIT_SOURCE;
+extern const VersionSource RELEASE_SOURCE, FETCH_SOURCE, GIT_SOURCE;
 
 /* The first that applies to a target is its source. Git applies to every target, so it stays last. */
-static const VersionSource *const SOURCES[] = {&FETCH_SOURCE, &GIT_SOURCE};
+static const VersionSource *const SOURCES[] = {&RELEASE_SOURCE, &FETCH_SOURCE, &GIT_SOURCE};
 
 const VersionSource *version_source_of(const TargetDefinition *definition) {
     size_t index = 0;

@@ -1,5 +1,7 @@
 #include "harness/versions/version_range.h"
 
+#include <string.h>
+
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/versions/pinned_version.h"
@@ -7,7 +9,18 @@
 bool version_range_between(VersionRange *range, const TargetSpec *spec, const Project *project,
                            const char *first, const char *last, Error *err) {
     *range = (VersionRange){0};
+    if (spec->definition && spec->definition->preset && !target_spec_is_release(spec))
+        return FAIL(err, "%s is a program, so it has no versions", spec->name);
     return version_source_of(spec->definition)->list(project, spec->definition, first, last, range, err);
+}
+
+bool version_range_read(VersionRange *range, const TargetSpec *spec, const Project *project, const char *text,
+                        Error *err) {
+    const char *dots = strstr(text, ".."), *last = dots ? dots + 2 : text;
+    char *first = xstrndup(text, dots ? (size_t)(dots - text) : strlen(text));
+    bool ok = version_range_between(range, spec, project, *first ? first : NULL, *last ? last : NULL, err);
+    free(first);
+    return ok;
 }
 
 void version_range_list_commits(VersionRange *range, const char *first, const char *last) {

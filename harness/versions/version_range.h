@@ -23,6 +23,9 @@ typedef struct {
  * failure. */
 bool version_range_between(VersionRange *range, const TargetSpec *spec, const Project *project,
                            const char *first, const char *last, Error *err);
+/* The same for FIRST..LAST, where either may be left out, or for one version. */
+bool version_range_read(VersionRange *range, const TargetSpec *spec, const Project *project, const char *text,
+                        Error *err);
 /* Adds the commits from `first` to `last`, which are full ids in the range's repository. `first` is an
  * ancestor of `last`, or NULL. If it is not a first parent, the range steps from it to the merge that brought
  * it in. */

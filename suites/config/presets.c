@@ -54,6 +54,22 @@ static const Option SERVER_KEYS[] = {
     {0},
 };
 
+static const Option RELEASE_KEYS[] = {
+    TEXT_KEY("programs", releases.programs), TEXT_KEY("repository", releases.repository),
+    TEXT_KEY("tag", releases.tag),           TEXT_KEY("dependency", releases.dependency),
+    TEXT_KEY("pin", releases.pin),           {0},
+};
+
+#define SOURCE_KEY(key, type, member)                                                                        \
+    { .name = (key), .value_name = "TEXT", .kind = (type), .offset = offsetof(ReleaseSourceKeys, member) }
+
+static const Option SOURCE_KEYS[] = {
+    SOURCE_KEY("package", OPTION_TEXT, package),     SOURCE_KEY("with", OPTION_TEXT, with),
+    SOURCE_KEY("build", OPTION_LIST, builds),        SOURCE_KEY("entrypoint", OPTION_TEXT, entrypoint),
+    SOURCE_KEY("variables", OPTION_TEXT, variables), SOURCE_KEY("driver", OPTION_TEXT, driver),
+    SOURCE_KEY("first", OPTION_TEXT, first),         {0},
+};
+
 static const Option INIT_KEYS[] = {
     TEXT_KEY("source_file", source_file),
     TEXT_KEY("built_program", built_program),
@@ -96,6 +112,22 @@ static bool apply_keys(Preset *preset, const IniSection *section, const Option *
     return ini_apply(&preset->ini, section, (const OptionGroup[]){{keys, 0}, {0}}, preset, err);
 }
 
+static bool read_releases(Preset *preset, const IniSection *section, Error *err) {
+    if (!*section->name)
+        return apply_keys(preset, section, RELEASE_KEYS, err);
+    ReleaseSourceKeys *source = PUSH(preset->sources, preset->source_count);
+    source->name = section->name;
+    if (!text_check_choice("source", source->name, "github|conda|pypi|wheels|container", err))
+        return FAIL_AT_LINE(err, &preset->ini, section->line);
+    if (!ini_apply(&preset->ini, section, (const OptionGroup[]){{SOURCE_KEYS, 0}, {0}}, source, err))
+        return false;
+    if (source->package && preset->releases.repository && preset->releases.tag)
+        return true;
+    error_set(err, "[releases %s] needs a package, and before it a [releases] with a repository and a tag",
+              source->name);
+    return FAIL_AT_LINE(err, &preset->ini, section->line);
+}
+
 static bool read_section(Preset *preset, const IniSection *section, Error *err) {
     /* A target's keys are checked when the tokpace.ini that `init` wrote is loaded. */
     if (text_equal(section->kind, "target")) {
@@ -111,10 +143,13 @@ static bool read_section(Preset *preset, const IniSection *section, Error *err) 
         return apply_keys(preset, section, ENGINE_KEYS, err);
     if (text_equal(section->kind, "server"))
         return apply_keys(preset, section, SERVER_KEYS, err);
+    if (text_equal(section->kind, "releases"))
+        return read_releases(preset, section, err);
     if (text_equal(section->kind, "init"))
         return apply_keys(preset, section, INIT_KEYS, err);
     if (!text_equal(section->kind, "remedies"))
-        return ini_refuse_section(&preset->ini, section, "engine|server|remedies|init|target NAME", err);
+        return ini_refuse_section(&preset->ini, section, "engine|server|remedies|releases|init|target NAME",
+                                  err);
     preset->remedies = section;
     return check_remedies(&preset->ini, section, err);
 }
@@ -170,6 +205,9 @@ bool preset_parse(Preset *preset, const char *path, const char *text, Error *err
 
 void preset_release(Preset *preset) {
     free(preset->name);
+    for (size_t i = 0; i < preset->source_count; i++)
+        strings_release(&preset->sources[i].builds);
+    free(preset->sources);
     ini_release(&preset->ini);
     *preset = (Preset){0};
 }

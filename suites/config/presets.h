@@ -32,7 +32,24 @@ typedef struct {
     const char *body; /* JSON to merge into each request, with "{n}" for the value */
 } SettingControl;
 
+/* The [releases] section: what all the sources of an engine's releases share. Any text may be NULL. */
 typedef struct {
+    const char *programs;         /* the names of its programs, between spaces */
+    const char *repository, *tag; /* OWNER/NAME on GitHub, and a release's tag with "{version}" */
+    const char *dependency, *pin; /* the values of --dependency and --pin */
+} ReleaseKeys;
+
+/* One [releases SOURCE] section. Any text but the name may be NULL. */
+typedef struct {
+    const char *name;
+    const char *package, *with;
+    Strings builds; /* each is "SYSTEM-ARCHITECTURE-BACKEND VALUE", with a shell pattern as its first word */
+    const char *entrypoint, *variables;
+    const char *driver;
+    const char *first;
+} ReleaseSourceKeys;
+
+typedef struct Preset {
     char *name; /* the file's name, without ".ini" */
     Ini ini;    /* owns the texts below */
 
@@ -43,6 +60,10 @@ typedef struct {
 
     Dialect dialect;
     const IniSection *remedies; /* may be NULL */
+
+    ReleaseKeys releases;
+    ReleaseSourceKeys *sources; /* in the order in which they are tried */
+    size_t source_count;
 
     /* [init] */
     const char *source_file, *built_program, *installed_program;

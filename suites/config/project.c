@@ -27,7 +27,7 @@ const Option SETTINGS_OPTIONS[] = {
     {"build_timeout", "TIME", OPTION_SECONDS, offsetof(Settings, build_timeout_s),
      "how long a build or a fetch may take (1h)", 1e-3, 1e7},
     {"cache_mb", "N", OPTION_INTEGER, offsetof(Settings, cache_mb),
-     "the size limit of the cached builds (10000)", 1, 1e9},
+     "the size limit of the cached builds and downloads (10000)", 1, 1e9},
     {0},
 };
 
@@ -327,6 +327,14 @@ bool project_load_at(Project *project, const char *path, const char *commit, Err
 
 bool project_load(Project *project, const char *path, Error *err) {
     return project_load_at(project, path, NULL, err);
+}
+
+bool project_parse(Project *project, const char *origin, const char *text, Error *err) {
+    *project = (Project){.folder = xstrdup(".")};
+    bool ok = ini_parse(&project->ini, origin, text, err);
+    for (size_t i = 0; ok && i < project->ini.section_count; i++)
+        ok = read_section(project, &project->ini.sections[i], err);
+    return ok;
 }
 
 Settings project_settings(const Project *project, Settings given) {

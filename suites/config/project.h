@@ -52,6 +52,9 @@ typedef struct {
     Strings versions;      /* the versions that `fetch` can get, in place of a git history */
     Strings env, params;   /* NAME=VALUE */
     double start_timeout_s;
+    /* These are NULL unless the target comes from a preset and not from a file; see preset_targets.h. */
+    const struct Preset *preset;
+    const char *source, *backend; /* of its releases; NULL for a program's path, and for any back end */
 } TargetDefinition;
 
 typedef struct {
@@ -73,6 +76,8 @@ bool project_load(Project *project, const char *path, Error *err);
 /* Like project_load, but reads the file from `commit`, unless that is NULL or has no such file. The project
  * borrows `commit`. */
 bool project_load_at(Project *project, const char *path, const char *commit, Error *err);
+/* Like project_load, for the text of a file in the current folder. `origin` names it in errors. */
+bool project_parse(Project *project, const char *origin, const char *text, Error *err);
 /* Returns `given`, with the project's defaults for whatever is not set. Thresholds, floors and the keys of a
  * replay are left empty, because a suite's own rank between the project's and the command line's. */
 Settings project_settings(const Project *project, Settings given);

@@ -8,6 +8,7 @@
 #include "common/util/alloc.h"
 #include "harness/target/params.h"
 #include "results/record/summary_table.h"
+#include "suites/config/preset_targets.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Stands in for git. The revisions that exist are those that start with "main", or with 'v' and a digit. */
@@ -18,6 +19,8 @@ static char *commit_of(const char *name) {
 #define git_commit_of(folder, name) ((void)(folder), commit_of(name))
 #define git_resolve(folder, name) commit_of(name)
 #define git_top_folder(folder) xstrdup(folder)
+/* No input may make it ask a real source for its releases. */
+#define preset_with_releases(name) ((const Preset *)NULL)
 #include "harness/target/spec.c" /* NOLINT(bugprone-suspicious-include) */
 #include "suites/workload/workload.h"
 

@@ -5,5 +5,9 @@
 
 # The stamp goes first, so that a half-removed folder is never used.
 rm -f "$folder/$stamp"
+# A container image that was pulled for this version goes with it.
+if [ -f "$folder/.tokpace-image" ] && read -r tool image _ <"$folder/.tokpace-image"; then
+    case $tool in docker | podman) "$tool" rmi -- "$image" ;; esac
+fi
 # Some package managers make their folders read-only.
 rm -rf "$folder" || { chmod -R u+w "$folder" && rm -rf "$folder"; }

@@ -10,4 +10,8 @@
 find . -name site-packages -prune -o -name 'lib*.so*' -print | sed 's,/[^/]*$,,' | sort -u >"$library_list"
 
 # The stamp holds the folder's size in KiB, and appears in one step.
-du -sk . >"$stamp.new" && mv "$stamp.new" "$stamp"
+# A container image that was pulled for this version counts too.
+image_kib=0
+[ ! -f .tokpace-image ] || read -r _ _ image_kib <.tokpace-image
+used=$(du -sk .) || exit
+echo $((${used%%[!0-9]*} + image_kib)) >"$stamp.new" && mv "$stamp.new" "$stamp"

@@ -1,0 +1,11 @@
+#!/bin/sh
+# Installs a package of conda-forge in ./env.
+: "${micromamba:?}"
+: "${package:?}"   # with its version and build
+: "${extras?}"     # further packages, between spaces
+: "${downloads:?}" # the folder for micromamba's cache
+
+# micromamba lists each environment in ~/.conda unless it is told not to, and ours come and go.
+export CONDA_PKGS_DIRS="$downloads" MAMBA_REGISTER_ENVS=false
+# shellcheck disable=SC2086 # Each package must be a word of its own.
+"$micromamba" create --yes --prefix "$PWD/env" --override-channels -c conda-forge "$package" $extras
