@@ -57,7 +57,10 @@ def write_json(file, tests, indent=2):
 
 def write_csv(file, tests):
     file.write(",".join(COLUMNS) + "\n")
-    rows = ([int(test[name]) if isinstance(test[name], bool) else test[name] for name in COLUMNS] for test in tests)
+    rows = (
+        [int(test[name]) if isinstance(test[name], bool) else test[name] for name in COLUMNS]
+        for test in tests
+    )
     csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
 
 

@@ -35,9 +35,13 @@ class Pieces(PasteTest):
                 results = report["results"]
                 self.assertEqual(report["findings"], [])
                 self.assertEqual(rates_of(results), [test["avg_ts"] for test in tests_of(commits)])
-                self.assertEqual([each["commit"] for each in results], [c for c in commits for _ in range(SERIES)])
+                self.assertEqual(
+                    [each["commit"] for each in results], [c for c in commits for _ in range(SERIES)]
+                )
                 self.assertEqual(len({each["run"] for each in results}), count)
-                self.assertEqual(len({(each["target"], each["model"], each["case"]) for each in results}), SERIES)
+                self.assertEqual(
+                    len({(each["target"], each["model"], each["case"]) for each in results}), SERIES
+                )
                 runs[form] = results[-1]["run"]
         # The last commit's results are the same run when they are the only ones, and so are never cut.
         last = list(tests_of(self.commits[:60]))[-SERIES:]
@@ -45,7 +49,9 @@ class Pieces(PasteTest):
         self.assertEqual(set(runs.values()), {self.json("import", "--dry-run", text=json.dumps(last))["run"]})
 
     def test_it_is_stored_whole_or_not_at_all_and_git_starts_once(self):
-        self.write("bin/git", f'#!/bin/sh\necho "$1" >>started\nexec {shutil.which("git")} "$@"\n').chmod(0o755)
+        self.write("bin/git", f'#!/bin/sh\necho "$1" >>started\nexec {shutil.which("git")} "$@"\n').chmod(
+            0o755
+        )
         self.env["PATH"] = f"{self.folder}/bin:{self.env['PATH']}"
         write_history(self.file, "CSV", self.commits[:120])
         failure = self.json("import", self.file, self.paste("hello"), status=2)

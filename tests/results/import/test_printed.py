@@ -49,25 +49,44 @@ FILES = {
         (
             "vllm-bench",
             "pp1000+tg200",
-            {"total_tps": 1000, "gen_tps": 80, "ttft_ms": 60, "ttft_p99_ms": 95, "itl_p50_ms": 12, "itl_p99_ms": 30},
+            {
+                "total_tps": 1000,
+                "gen_tps": 80,
+                "ttft_ms": 60,
+                "ttft_p99_ms": 95,
+                "itl_p50_ms": 12,
+                "itl_p99_ms": 30,
+            },
         )
     ],
     "sglang-console": [
         ("sglang-bench", "pp512+tg128@c16", times(120, 5200, ttft_p90_ms=150, total_tps=320, gen_tps=25))
     ],
     "sglang-json": [
-        ("sglang-bench,max_concurrency=64", "pp300+tg200@r4", times(80, 2000, ttft_p99_ms=300, total_tps=800, gen_tps=100))
+        (
+            "sglang-bench,max_concurrency=64",
+            "pp300+tg200@r4",
+            times(80, 2000, ttft_p99_ms=300, total_tps=800, gen_tps=100),
+        )
     ],
     "aiperf-table": [("aiperf", "pp+tg", times(50, 4030, ttft_p90_ms=53, ttft_p99_ms=55, gen_tps=50))],
     "aiperf-narrow": [
-        ("aiperf", "pp+tg500@c32", {"ttft_ms": 200, "ttft_p90_ms": 300, "ttft_p99_ms": 390, "total_tps": 1280})
+        (
+            "aiperf",
+            "pp+tg500@c32",
+            {"ttft_ms": 200, "ttft_p90_ms": 300, "ttft_p99_ms": 390, "total_tps": 1280},
+        )
     ],
     "llmperf": [("llmperf", "pp+tg", times(300, 2300, ttft_p99_ms=700))],
     "llmperf-console": [
         ("llmperf", "pp550+tg150", times(250, 3500, ttft_p90_ms=375, total_tps=210.5, failed_pct=5))
     ],
     "guidellm-console": [
-        ("guidellm,strategy=synchronous", "pp+tg", times(30, 1050, ttft_p99_ms=40, total_tps=121.6, gen_tps=125))
+        (
+            "guidellm,strategy=synchronous",
+            "pp+tg",
+            times(30, 1050, ttft_p99_ms=40, total_tps=121.6, gen_tps=125),
+        )
     ],
     "guidellm-tables": [
         ("guidellm,strategy=concurrent", "pp256+tg128@c4", times(80, 2600, total_tps=192, gen_tps=50)),
@@ -129,9 +148,14 @@ class Files(Case):
         results = self.read(printed("compare-llama-bench"))
         self.assertEqual(
             [(each["version"], each["commit"], each["machine"], each["model"]) for each in results[1:3]],
-            [("master", None, "RTX 4090", "llama 8B Q4_0"), ("0a1b2c3d", "0a1b2c3d", "RTX 4090", "llama 8B Q4_0")],
+            [
+                ("master", None, "RTX 4090", "llama 8B Q4_0"),
+                ("0a1b2c3d", "0a1b2c3d", "RTX 4090", "llama 8B Q4_0"),
+            ],
         )
-        self.assertEqual(self.column(printed("koboldcpp-versions"), "version"), ["1.30", "1.60.1", "1.116", "1.116"])
+        self.assertEqual(
+            self.column(printed("koboldcpp-versions"), "version"), ["1.30", "1.60.1", "1.116", "1.116"]
+        )
         for name in ("aiperf-narrow", "llmperf-console"):
             self.assertEqual(self.column(printed(name), "model"), ["demo/3b"])
 
@@ -202,16 +226,23 @@ class Cached(Case):
         for text in json.dumps(reply()), verbose(), json.dumps({"usage": usage}):
             report = self.json("import", text=text)
             (result,) = report["results"]
-            self.assertEqual((row_of(result)[1:], codes(report)), (("pp1000+tg100", {"gen_tps": 50}), {"impossible-rate"}))
+            self.assertEqual(
+                (row_of(result)[1:], codes(report)), (("pp1000+tg100", {"gen_tps": 50}), {"impossible-rate"})
+            )
             self.assertIn("too short", result["absent"]["prompt_tps"])
         self.assertEqual(self.query("SELECT count(value) FROM figures WHERE metric = 'prompt_tps'"), [(0,)])
 
     def test_a_fast_prompt_that_is_possible_is_kept(self):
-        for changes, rate in ({"prompt_eval_duration": 100_000_000}, 10000), ({"prompt_eval_cached_count": 0}, 50000):
+        for changes, rate in (
+            ({"prompt_eval_duration": 100_000_000}, 10000),
+            ({"prompt_eval_cached_count": 0}, 50000),
+        ):
             self.assertEqual(self.rows(json.dumps(reply(**changes)))[0][2], rates(rate, 50))
 
     def test_a_single_token_that_took_no_time(self):
-        text = json.dumps(reply() | {"prompt_eval_duration": 2_000_000_000, "eval_count": 1, "eval_duration": 14_000})
+        text = json.dumps(
+            reply() | {"prompt_eval_duration": 2_000_000_000, "eval_count": 1, "eval_duration": 14_000}
+        )
         self.assertEqual(self.rows(text)[0][2], {"prompt_tps": 500})
 
     def test_mistral_rs_in_its_other_forms(self):
@@ -230,7 +261,9 @@ def timings(task):
 
 
 def release(task, tokens, name="n_tokens", truncated=0):
-    return f"slot release: id  0 | task {task} | stop processing: {name} = {tokens}, truncated = {truncated}\n"
+    return (
+        f"slot release: id  0 | task {task} | stop processing: {name} = {tokens}, truncated = {truncated}\n"
+    )
 
 
 def new_prompt(task, tokens):
@@ -281,14 +314,26 @@ class LlamaCpp(Case):
 
     def test_a_sweep_without_its_header_and_as_jsonl(self):
         self.assertEqual(self.rows(printed("sweep-bench").split("\n", 2)[2]), FILES["sweep-bench"])
-        row = {"n_ubatch": 256, "pp": 256, "tg": 64, "n_kv": 256, "t_pp": 1, "speed_pp": 256, "t_tg": 4, "speed_tg": 16}
+        row = {
+            "n_ubatch": 256,
+            "pp": 256,
+            "tg": 64,
+            "n_kv": 256,
+            "t_pp": 1,
+            "speed_pp": 256,
+            "t_tg": 4,
+            "speed_tg": 16,
+        }
         self.assertEqual(
-            self.rows(json.dumps(row)), [("llama-sweep-bench,n_ubatch=256", "pp256+tg64@d256", rates(256, 16))]
+            self.rows(json.dumps(row)),
+            [("llama-sweep-bench,n_ubatch=256", "pp256+tg64@d256", rates(256, 16))],
         )
 
     def test_a_compared_row_with_an_empty_cell_is_named(self):
         report = self.json("import", "--dry-run", text=printed("compare-llama-bench").replace("No ", "   "))
-        self.assertEqual(([each["case"] for each in report["results"]], codes(report)), (["pp512"] * 2, {"bad-row"}))
+        self.assertEqual(
+            ([each["case"] for each in report["results"]], codes(report)), (["pp512"] * 2, {"bad-row"})
+        )
 
 
 unittest.main()
