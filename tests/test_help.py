@@ -13,6 +13,7 @@ COMMANDS = {
         "bisect",
         "bisect-step",
         "track",
+        "versions",
         "gate",
         "history",
         "report",

@@ -40,7 +40,8 @@ static void add_targets(Strings *values) {
     for (size_t i = 0; ok && i < project.target_count; i++)
         strings_add(values, project.targets[i].name);
     strings_add(values, BUNDLED_ENGINE);
-    preset_release_targets(values);
+    if (ok && !project.target_count)
+        preset_release_targets(values);
     project_release(&project);
 }
 
