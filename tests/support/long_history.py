@@ -19,7 +19,8 @@ def make_commits(folder, count):
     """Makes `folder` a repository, and returns its commits, oldest first."""
     git(folder, "init", "-q", "-b", "main")
     stream = "".join(
-        f"commit refs/heads/main\ncommitter Test <test@example.com> {1_700_000_000 + number} +0000\ndata 0\n\n"
+        "commit refs/heads/main\n"
+        f"committer Test <test@example.com> {1_700_000_000 + number} +0000\ndata 0\n\n"
         for number in range(count)
     )
     subprocess.run(["git", "fast-import", "--quiet"], cwd=folder, input=stream, text=True, check=True)
