@@ -61,22 +61,21 @@ static bool measure(Bisector *bisector, const VersionPair *pair, BisectStep *ste
     return has_focus(bisector) || step->outcome == STEP_MEASURED;
 }
 
-/* Each comparison spans fewer commits than the last, so its finding replaces an earlier one with the same
- * code. */
+/* Each comparison spans fewer commits than the last, so its cause replaces an earlier one with the same code.
+ * Only the latest comparison's tips are kept, and none for what an earlier one found to be a cause. */
 static void keep_causes(Bisection *bisection, const Run *run) {
     Findings kept = {0};
-    Strings codes = {0};
     const Findings *lists[] = {&run->findings, &bisection->findings};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const Finding *finding = lists[i]->items; finding < lists[i]->items + lists[i]->count; finding++)
-            if (finding->is_cause && !strings_contain(&codes, finding->code)) {
-                strings_add(&codes, finding->code);
+            if (finding->about == ABOUT_DIFFERENCE && !findings_have(&kept, finding->code))
                 findings_add(&kept, finding);
-            }
+    for (size_t i = 0; i < run->findings.count; i++)
+        if (run->findings.items[i].is_tip && !findings_have(&kept, run->findings.items[i].code))
+            findings_add(&kept, &run->findings.items[i]);
     findings_sort(&kept);
     findings_release(&bisection->findings);
     bisection->findings = kept;
-    strings_release(&codes);
 }
 
 /* Takes the step from the log if it is there, and otherwise measures and stores it. */

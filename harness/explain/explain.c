@@ -10,6 +10,7 @@
 #include "harness/explain/live/process_diff.h"
 #include "harness/explain/live/remedy_variant.h"
 #include "harness/explain/live/time_breakdown.h"
+#include "harness/explain/thread_pools.h"
 #include "reports/run/sections.h"
 #include "results/stats/basic/interval.h"
 
@@ -74,12 +75,14 @@ typedef struct {
     size_t value;
     const char *unit;     /* follows the value in a sentence, as in "4 threads" */
     const char *codes[2]; /* the findings that the experiment tests */
+    double cpus;          /* that the target may use */
 } Experiment;
 
-/* A sure gain proves the tested findings. If changing the threads surely gains little, too-many-threads is
- * ruled out. */
+/* A sure gain proves the tested findings. If the threads no longer crowd the CPUs, and that surely gains
+ * little, too-many-threads is ruled out. They may still crowd them, since the setting does not reach
+ * libraries' pools. */
 static void update_findings(Explanation *explanation, const Experiment *experiment, Interval gain,
-                            const char *outcome) {
+                            bool ended_crowding, const char *outcome) {
     Findings kept = {0};
     for (Finding *each = explanation->findings.items;
          each < explanation->findings.items + explanation->findings.count; each++) {
@@ -91,7 +94,7 @@ static void update_findings(Explanation *explanation, const Experiment *experime
             finding.proven = true;
             finding.cost_pct = 100 * (1 - 1 / gain.estimate);
         }
-        if (tested && gain.high < LEAST_GAIN && experiment->setting == TUNE_THREADS)
+        if (tested && gain.high < LEAST_GAIN && ended_crowding)
             strings_add(&explanation->ruled_out, each->code);
         else
             findings_add(&kept, &finding);
@@ -121,7 +124,10 @@ static void report_gain(const Job *job, const Experiment *experiment, Explanatio
                             experiment->unit, gain.estimate, spread);
     free(spread);
     strings_adopt(&explanation->experiments, xprintf("Tried: %s.", outcome));
-    update_findings(explanation, experiment, gain, outcome);
+    Contention tried = contention_in(&job->run, &measurement->results[HEAD]);
+    update_findings(explanation, experiment, gain,
+                    experiment->setting == TUNE_THREADS && !contention_is_crowded(&tried, experiment->cpus),
+                    outcome);
     free(outcome);
 }
 
@@ -170,11 +176,11 @@ static size_t plan_experiments(const Facts *facts, Experiment experiments[2]) {
     size_t count = 0;
     if (better >= 1 && !(fact(facts, FACT_GPU_LAYERS) >= fact(facts, FACT_LAYERS)))
         experiments[count++] = (Experiment){
-            TUNE_THREADS, (size_t)better, better == 1 ? "thread" : "threads", {"too-many-threads"}};
+            TUNE_THREADS, (size_t)better, better == 1 ? "thread" : "threads", {"too-many-threads"}, cpus};
     if (fact(facts, FACT_GPUS) > 0 && fitting > fmax(fact(facts, FACT_GPU_LAYERS), 0) &&
         !(fact(facts, FACT_CPU_ON_PURPOSE) > 0))
         experiments[count++] = (Experiment){
-            TUNE_GPU_LAYERS, (size_t)fitting, "layers on the GPU", {"cpu-fallback", "partial-offload"}};
+            TUNE_GPU_LAYERS, (size_t)fitting, "layers on the GPU", {"cpu-fallback", "partial-offload"}, cpus};
     return count;
 }
 
@@ -211,15 +217,18 @@ bool explain_target(Job *job, double budget_s, Explanation *explanation, Error *
 bool explain_pair(Job *job, double budget_s, Explanation *explanation, Error *err) {
     job->pairing = job->pairing ? job->pairing : PAIRING_ALTERNATING;
     job->settings.budget_s = 0.4 * budget_s / (double)job->suite.case_count;
-    bool ok =
-        job_prepare(job, err) && job_compare(job, job->suite.cases, job->suite.case_count,
-                                             (ComparisonPolicy){.fixed_s = job->settings.budget_s}, err);
+    bool ok = job_prepare(job, err);
+    int64_t began_ns = clock_now_ns();
+    ok = ok && job_compare(job, job->suite.cases, job->suite.case_count,
+                           (ComparisonPolicy){.fixed_s = job->settings.budget_s}, err);
     Facts facts[2];
     for (size_t side = BASE; ok && side <= HEAD; side++) {
         job_collect_facts(job, side, &facts[side]);
         explanation->breakdowns[explanation->breakdown_count++] = timings_break_down(&facts[side].timings);
     }
+    PoolExperiment pools = {0};
     if (ok) {
+        pools = pool_experiment_plan(job, facts);
         facts_diff_settings(&facts[BASE], &facts[HEAD], explanation);
         facts_release(&facts[BASE]);
         facts_release(&facts[HEAD]);
@@ -233,5 +242,7 @@ bool explain_pair(Job *job, double budget_s, Explanation *explanation, Error *er
     explanation->profile = job->run.profile;
     job->run.profile = (PairedProfile){0};
     describe_run(job, explanation);
-    return true;
+    double left_s = budget_s - ns_to_s(clock_now_ns() - began_ns);
+    return pool_experiment_run(&pools, job, fmin(fmax(left_s, 0.2 * budget_s), 0.4 * budget_s), explanation,
+                               err);
 }

@@ -2,7 +2,6 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/explain/live/collect_facts.h"
-#include "harness/explain/live/workload_causes.h"
 #include "harness/explain/rules/diagnosis.h"
 #include "harness/job/job_steps.h"
 
@@ -38,7 +37,7 @@ void job_find_causes(Job *job) {
             diagnose(&facts[i], &job->run.findings, &job->ruled_out);
     else
         diagnose_pair(facts, &job->run.findings, &job->ruled_out);
-    find_workload_causes(&job->run);
+    findings_remove_codes_from(&job->run.findings, &job->ruled_out);
     for (size_t i = 0; i < job->prepared; i++)
         facts_release(&facts[i]);
     free(facts);

@@ -115,6 +115,16 @@ static void add_differences(Page *page, const Explanation *explanation) {
     }
 }
 
+static void add_each(Page *page, const Findings *findings, bool tips) {
+    for (const Finding *finding = findings->items; finding < findings->items + findings->count; finding++) {
+        if (finding->is_tip != tips)
+            continue;
+        strings_adopt(page_add_block(page, BLOCK_LINES, 0, 0), finding_text(finding));
+        if (finding->log_lines.count)
+            strings_add_all(page_add_block(page, BLOCK_CODE, 0, 0), &finding->log_lines);
+    }
+}
+
 static void add_findings(Page *page, const Explanation *explanation) {
     const Findings *findings = &explanation->findings;
     bool has_growth = false;
@@ -122,16 +132,13 @@ static void add_findings(Page *page, const Explanation *explanation) {
         has_growth |= explanation->profile.growths.items[i].sure;
     if ((!findings->count || !findings->items->is_cause) && !has_growth)
         strings_add(page_add_block(page, BLOCK_VERDICT, 0, 0), "Cause not found.");
-    for (const Finding *finding = findings->items; finding < findings->items + findings->count; finding++) {
-        strings_adopt(page_add_block(page, BLOCK_LINES, 0, 0), finding_text(finding));
-        if (finding->log_lines.count)
-            strings_add_all(page_add_block(page, BLOCK_CODE, 0, 0), &finding->log_lines);
-    }
+    add_each(page, findings, false);
     char *codes = strings_join(&explanation->ruled_out, ", ");
     strings_adopt(page_add_block(page, BLOCK_LINES, 0, 0),
                   *codes ? xprintf("Ruled out: %s.", codes)
                          : xstrdup("There was too little to rule anything out."));
     free(codes);
+    add_each(page, findings, true);
 }
 
 /* Replaces this user's home folder with "~". In a quoted shell word, each ' of the path is written '\''. */

@@ -77,7 +77,10 @@ static bool add_causes(Strings *lines, Store *store, const char *run_id, Error *
                          .remedy = (char *)column_text(row, "remedy"),
                          .is_cause = true,
                          .proven = column_flag(row, "proven"),
-                         .cost_pct = column_number(row, "cost_pct")};
+                         .cost_pct = column_number(row, "cost_pct"),
+                         .share = share_of(column_text(row, "case_name"), column_text(row, "metric"),
+                                           column_number(row, "share_pct"),
+                                           column_number(row, "unexplained_pct"))};
         strings_adopt(lines, finding_text(&cause));
     }
     sql_rows_release(&rows);

@@ -47,10 +47,23 @@ void shorten(char *text, size_t longest) {
         memcpy(text + utf8_valid_length(text, longest - 3), "...", 4);
 }
 
+/* How large a cause is, as a clause that begins with a comma; or nothing. */
+static char *size_text(const Finding *cause) {
+    const Share *share = &cause->share;
+    if (!share_is_set(share))
+        return cause->cost_pct >= 0.5 ? xprintf(", %.0f%% of the time", cause->cost_pct) : xstrdup("");
+    if (isnan(share->pct))
+        return xprintf(", an unknown share of the difference in %s of %s", share->metric, share->case_name);
+    return xprintf(", %.0f%% of the difference in %s of %s, %.0f%% unexplained", share->pct, share->metric,
+                   share->case_name, share->unexplained_pct);
+}
+
 char *finding_text(const Finding *finding) {
+    if (finding->is_tip)
+        return xprintf("Tip (%s): %s. %s", finding->code, finding->evidence, finding->remedy);
     if (!finding->is_cause)
         return xprintf("Warning (%s): %s. %s", finding->code, finding->evidence, finding->remedy);
-    char *cost = finding->cost_pct >= 0.5 ? xprintf(", %.0f%% of the time", finding->cost_pct) : xstrdup("");
+    char *cost = size_text(finding);
     char *text = xprintf("Cause (%s, %s%s): %s. %s", finding->code, finding->proven ? "proven" : "suspected",
                          cost, finding->evidence, finding->remedy);
     free(cost);

@@ -20,7 +20,7 @@ char *threshold_text(double pct);
 void shorten(char *text, size_t longest);
 
 /* One line with the finding's code, evidence and remedy. A cause also says how certain it is, and
- * its cost. */
+ * how large. */
 char *finding_text(const Finding *finding);
 void notes_add_findings(Strings *notes, const Findings *findings);
 /* One line for an item of a run's `unchecked`. */

@@ -77,6 +77,10 @@ Finding gate_finding_read(const cJSON *json) {
         .is_cause = json_flag(json, "cause", false),
         .proven = text_equal(json_text(json, "certainty"), "proven"),
         .cost_pct = json_number(json, "cost_pct", NAN),
+        .is_tip = json_flag(json, "tip", false),
+        .about = about_parse(json_text(json, "about")),
+        .share = share_of(json_text(json, "case"), json_text(json, "metric"),
+                          json_number(json, "share_pct", NAN), json_number(json, "unexplained_pct", NAN)),
     };
 }
 

@@ -24,7 +24,8 @@ void run_add_finding(Run *run, const char *code, const char *remedy, const char 
     va_start(args, evidence_format);
     vsnprintf(text, sizeof text, evidence_format, args);
     va_end(args);
-    findings_add(&run->findings, &(Finding){code, text, (char *)remedy, .proven = true, .cost_pct = NAN});
+    findings_add(&run->findings, &(Finding){code, text, (char *)remedy, .proven = true, .cost_pct = NAN,
+                                            .about = run->kind == RUN_FIGURES ? ABOUT_NEITHER : ABOUT_BOTH});
 }
 
 bool row_could_be_large(const MetricComparison *row) {

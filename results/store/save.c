@@ -341,6 +341,7 @@ static bool save_findings(Store *store, const Run *run, size_t first, Error *err
     bool ok = true;
     for (size_t i = first; ok && i < run->findings.count; i++) {
         const Finding *finding = &run->findings.items[i];
+        const Share *share = share_is_set(&finding->share) ? &finding->share : NULL;
         const Field fields[] = {field_text("run_id", run->id),
                                 field_size("finding_no", i),
                                 field_text("code", finding->code),
@@ -349,6 +350,12 @@ static bool save_findings(Store *store, const Run *run, size_t first, Error *err
                                 field_integer("cause", finding->is_cause),
                                 field_integer("proven", finding->proven),
                                 field_real("cost_pct", finding->cost_pct),
+                                field_text("about", about_name(finding->about)),
+                                field_integer("tip", finding->is_tip),
+                                field_text("case_name", share ? share->case_name : NULL),
+                                field_text("metric", share ? share->metric : NULL),
+                                field_real("share_pct", share ? share->pct : NAN),
+                                field_real("unexplained_pct", share ? share->unexplained_pct : NAN),
                                 {0}};
         ok = sql_insert(store, "findings", fields, err);
     }

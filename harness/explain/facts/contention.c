@@ -6,6 +6,8 @@
 enum { FAULTS_IN_WINDOW = 20 };
 /* The kernel counts CPU time in ticks, so a shorter time is too coarse to judge. */
 #define LEAST_CONTENTION_S 0.3
+/* The busy threads must outnumber the CPUs by this factor, since a server's other threads add a little. */
+#define LEAST_EXCESS 1.25
 
 static void add_window(Contention *contention, const WindowSummary *window, const Host *host) {
     const MetricValue *values = window->values[PART_WHOLE];
@@ -22,19 +24,36 @@ static void add_window(Contention *contention, const WindowSummary *window, cons
     contention->major_faults += (size_t)MAX(window->usage.major_faults, 0);
     if (window->usage.major_faults >= FAULTS_IN_WINDOW)
         contention->faulting_windows++;
+    contention->hides_gpu_throttle |= *window->devices && isnan(values[CHANNEL_GPU_THROTTLE].value);
     contention->gpu_throttle |= (unsigned)known_or_zero(values[CHANNEL_GPU_THROTTLE].value);
+}
+
+static void add_result(Contention *contention, const Result *result, const Host *host) {
+    for (size_t i = 0; result && i < result->sample_count; i++)
+        if (result->samples[i].window_summary && !result->samples[i].warmup)
+            add_window(contention, result->samples[i].window_summary, host);
 }
 
 Contention contention_of(const Run *run, size_t target_index) {
     Contention contention = {0};
-    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
-         each++) {
-        const Result *result = timed_result(each, target_index);
-        for (size_t i = 0; result && i < result->sample_count; i++)
-            if (result->samples[i].window_summary && !result->samples[i].warmup)
-                add_window(&contention, result->samples[i].window_summary, &run->host);
-    }
+    for (size_t i = 0; i < run->measurement_count; i++)
+        add_result(&contention, timed_result(&run->measurements[i], target_index), &run->host);
     return contention;
+}
+
+Contention contention_in(const Run *run, const Result *result) {
+    Contention contention = {0};
+    add_result(&contention, result, &run->host);
+    return contention;
+}
+
+double contention_busy_threads(const Contention *contention) {
+    return contention->cpu_s > 0 ? (contention->cpu_s + contention->queued_s) / contention->seconds : NAN;
+}
+
+bool contention_is_crowded(const Contention *contention, double cpus) {
+    return contention->seconds >= LEAST_CONTENTION_S &&
+           contention_busy_threads(contention) > LEAST_EXCESS * cpus;
 }
 
 bool contention_is_measured(const Contention *contention) {

@@ -14,9 +14,17 @@ typedef struct {
     size_t windows, major_faults;
     size_t faulting_windows; /* the windows with many major faults */
     unsigned gpu_throttle;   /* NVML's bits for the reasons that the GPU slowed its clock */
+    bool hides_gpu_throttle; /* there is a GPU that does not give those reasons */
 } Contention;
 
 Contention contention_of(const Run *run, size_t target_index);
+/* The same for one result of the run. */
+Contention contention_in(const Run *run, const Result *result);
+/* The mean number of the target's threads that ran or waited for a CPU, whatever library started them. NaN if
+ * its processes cannot be watched. */
+double contention_busy_threads(const Contention *contention);
+/* Whether those threads clearly outnumber the CPUs. */
+bool contention_is_crowded(const Contention *contention, double cpus);
 /* Whether the target ran, or waited to run, for long enough to judge the contention. */
 bool contention_is_measured(const Contention *contention);
 /* Whether other programs kept the target waiting. A difference between two of its cases may then be only

@@ -14,16 +14,27 @@ static double timer_ms(const Sample *sample, const char *phase) {
     return json_number(sample->phases_ns, phase, NAN) / 1e6;
 }
 
-static Timing time_sample(const Sample *sample, const Case *spec) {
+/* Tokens without text give a server nothing to send, so the end of its reply is all that arrives. That time
+ * is neither a first token's nor a burst's. */
+static bool shows_no_arrivals(const Sample *sample) {
+    bool has_no_text = !sample->output.bytes && !(sample->flags & SAMPLE_OWN_TIMES);
+    return (sample->flags & SAMPLE_NO_TOKENS) ||
+           (has_no_text && sample->arrival_count == 1 && sample->tokens > 1);
+}
+
+Timing timing_of_request(const Sample *sample, const Case *spec) {
     double tokens = (double)sample->tokens, burst = 0;
     for (size_t i = 0; i < sample->arrival_count; i++)
         burst += pow((double)sample->arrivals[i].tokens, 2) / tokens;
+    bool unseen = shows_no_arrivals(sample);
+    bool has_bursts =
+        !unseen && sample->output.bytes && !(sample->flags & (SAMPLE_UNSTREAMED | SAMPLE_OWN_TIMES));
     return (Timing){.prompt_tokens =
                         (double)(sample->prompt_tokens ? sample->prompt_tokens : spec->prompt_tokens),
                     .tokens = tokens,
-                    .first_ms = sample_metric(sample, spec, METRIC_TTFT_MS).value,
+                    .first_ms = unseen ? NAN : sample_metric(sample, spec, METRIC_TTFT_MS).value,
                     .token_ms = 1000 / sample_metric(sample, spec, METRIC_GEN_TPS).value,
-                    .burst = sample->flags & (SAMPLE_UNSTREAMED | SAMPLE_OWN_TIMES) ? NAN : burst,
+                    .burst = has_bursts ? burst : NAN,
                     .timer_prompt_ms = timer_ms(sample, "prompt"),
                     .timer_load_ms = timer_ms(sample, "load"),
                     .timer_decode_ms = timer_ms(sample, "decode") / (tokens - 1),
@@ -50,7 +61,7 @@ static Timing time_case(const Measurement *measurement, const Result *result) {
     size_t count = 0;
     for (const Sample *sample = result->samples; sample < result->samples + result->sample_count; sample++)
         if (!sample->warmup && !sample->sliced)
-            all[count++] = time_sample(sample, &measurement->spec);
+            all[count++] = timing_of_request(sample, &measurement->spec);
     for (size_t member = 0; member_of(&medians, member); member++) {
         size_t known = 0;
         for (size_t i = 0; i < count; i++)
@@ -63,14 +74,17 @@ static Timing time_case(const Measurement *measurement, const Result *result) {
     return medians;
 }
 
-const Result *timed_result(const Measurement *measurement, size_t target_index) {
-    /* Only plain requests, one at a time, divide into the parts that the rules know. */
-    if (!measurement->complete || measurement->spec.feature || case_is_under_load(&measurement->spec))
-        return NULL;
-    for (size_t i = 0; i < measurement->result_count; i++)
+const Result *finished_result(const Measurement *measurement, size_t target_index) {
+    for (size_t i = 0; measurement->complete && i < measurement->result_count; i++)
         if (measurement->results[i].target_index == target_index)
             return &measurement->results[i];
     return NULL;
+}
+
+const Result *timed_result(const Measurement *measurement, size_t target_index) {
+    /* Only plain requests, one at a time, divide into the parts that the rules know. */
+    bool is_plain = !measurement->spec.feature && !case_is_under_load(&measurement->spec);
+    return is_plain ? finished_result(measurement, target_index) : NULL;
 }
 
 static void assign_roles(Timings *timings, const Timing *timing) {
@@ -156,21 +170,9 @@ bool timing_is_buffered(const Timing *timing) {
     return timing->burst >= BUFFERED_TOKENS && token_ms >= BUFFERED_TOKEN_MS;
 }
 
-const Timing *timings_same_case(const Timings *timings, const Timing *timing) {
-    for (size_t i = 0; timing && i < timings->count; i++)
-        if (timings->items[i].measurement == timing->measurement)
+const Timing *timings_of_case(const Timings *timings, const Measurement *measurement) {
+    for (size_t i = 0; i < timings->count; i++)
+        if (timings->items[i].measurement == measurement)
             return &timings->items[i];
     return NULL;
-}
-
-const MetricComparison *timing_row(const Timing *timing, Metric metric) {
-    for (size_t i = 0; timing && i < timing->measurement->row_count; i++)
-        if (timing->measurement->rows[i].metric == metric && timing->measurement->rows[i].pairs)
-            return &timing->measurement->rows[i];
-    return NULL;
-}
-
-double timing_added_cost(const Timing *timing, Metric metric) {
-    const MetricComparison *row = timing_row(timing, metric);
-    return row && row->verdict == VERDICT_SLOWER ? row->base_cost * row->slowdown.pct / 100 : NAN;
 }

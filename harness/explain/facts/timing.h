@@ -35,16 +35,16 @@ static inline double known_or_zero(double value) {
     return isnan(value) ? 0 : value;
 }
 
+/* The target's result, if the case is finished; otherwise NULL. */
+const Result *finished_result(const Measurement *measurement, size_t target_index);
 /* The target's result, if the case is finished and sends one request at a time; otherwise NULL. */
 const Result *timed_result(const Measurement *measurement, size_t target_index);
+/* The numbers of one request that ran whole. Its `measurement` and `result` are NULL. */
+Timing timing_of_request(const Sample *sample, const Case *spec);
 /* The caller frees the result's `items`. */
 Timings timings_of(const Run *run, size_t target_index);
 Breakdown timings_break_down(const Timings *timings);
 /* Whether many tokens arrived together, although each took long enough to be read separately. */
 bool timing_is_buffered(const Timing *timing);
-/* The entry of `timings` for the same case as `timing`, or NULL. */
-const Timing *timings_same_case(const Timings *timings, const Timing *timing);
-/* The comparison of base and head for this case and metric, or NULL. */
-const MetricComparison *timing_row(const Timing *timing, Metric metric);
-/* How much cost head adds in that comparison, in the metric's unit of cost. NaN unless head is slower. */
-double timing_added_cost(const Timing *timing, Metric metric);
+/* The entry of `timings` for that case, or NULL. */
+const Timing *timings_of_case(const Timings *timings, const Measurement *measurement);

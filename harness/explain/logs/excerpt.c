@@ -88,7 +88,7 @@ static void run_searches(Search *searches, size_t count, const char *text, size_
 }
 
 /* How many occurrences of each pattern the excerpt has room for. */
-static size_t share_of(const Search *searches, size_t count) {
+static size_t excerpt_share(const Search *searches, size_t count) {
     size_t share = MOST_PER_PATTERN;
     for (; share > LEAST_PER_PATTERN; share /= 2) {
         size_t kept = 0;
@@ -107,7 +107,7 @@ static size_t *find_occurrences(LogPatterns patterns, const char *text, size_t s
     for (size_t i = 0; i < patterns.count; i++)
         searches[i].literal = log_pattern_literal(&patterns.items[i]);
     run_searches(searches, patterns.count, text, size);
-    size_t share = share_of(searches, patterns.count), *offsets = NULL;
+    size_t share = excerpt_share(searches, patterns.count), *offsets = NULL;
     *count = 0;
     *complete = true;
     for (size_t i = 0; i < patterns.count; i++) {

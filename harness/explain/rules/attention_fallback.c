@@ -42,4 +42,4 @@ static void apply(RuleContext *context) {
             json_text(facts->settings, "type_k"), json_text(facts->settings, "type_v"));
 }
 
-const Rule ATTENTION_FALLBACK_RULE = {"attention-fallback", apply};
+const Rule ATTENTION_FALLBACK_RULE = {.code = "attention-fallback", .apply = apply, .is_announced = true};

@@ -29,4 +29,4 @@ static void apply(RuleContext *context) {
     context->ruled_out = requests > 0;
 }
 
-const Rule CACHE_HIT_RULE = {"cache-hit", apply};
+const Rule CACHE_HIT_RULE = {.code = "cache-hit", .apply = apply, .is_never_cause = true};

@@ -122,4 +122,17 @@ static void apply(RuleContext *context) {
         context->ruled_out = gpus == 0 || some_offloaded || gpu_pct >= IDLE_GPU_PCT;
 }
 
-const Rule CPU_FALLBACK_RULE = {"cpu-fallback", apply};
+/* A claim of layers on a GPU that idles counts only if the model is split, as above. */
+static bool uses_gpu(const Facts *facts) {
+    double gpu_pct = fact(facts, FACT_GPU_UTIL_PCT), layers = fact(facts, FACT_GPU_LAYERS);
+    return !uses_only_cpu(facts) && fact(facts, FACT_SOFTWARE_GPU) != 1 &&
+           fact(facts, FACT_CPU_ON_PURPOSE) != 1 &&
+           (has_gpu_buffers(facts) || gpu_pct >= IDLE_GPU_PCT ||
+            (layers > 0 && (isnan(gpu_pct) || layers < fact(facts, FACT_LAYERS))));
+}
+
+static bool is_worse(const Gap *gap) {
+    return uses_gpu(gap->fast) && !uses_gpu(gap->slow);
+}
+
+const Rule CPU_FALLBACK_RULE = {.code = "cpu-fallback", .apply = apply, .is_worse = is_worse};

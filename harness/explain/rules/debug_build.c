@@ -12,4 +12,4 @@ static void apply(RuleContext *context) {
         context->ruled_out = debug == 0;
 }
 
-const Rule DEBUG_BUILD_RULE = {"debug-build", apply};
+const Rule DEBUG_BUILD_RULE = {.code = "debug-build", .apply = apply, .is_announced = true};

@@ -7,6 +7,8 @@
 /* A smaller excess over the expected time may be only the scheduler's noise. */
 #define LEAST_TOKEN_MS 2.0
 #define LEAST_PROMPT_MS 30.0
+/* A request of no more tokens than this in all has no depth to speak of. */
+enum { SHALLOW_TOKENS = 384 };
 
 static double depth_of(const Timing *timing) {
     return (double)timing->measurement->spec.depth;
@@ -34,17 +36,6 @@ static const Timing *shallower(const Timings *timings, const Timing *deep) {
 static bool is_cliff(RuleContext *context, const Timing *deep, Metric metric) {
     const Timing *middle = shallower(&context->facts->timings, deep),
                  *shallow = shallower(&context->facts->timings, middle);
-    const MetricComparison *at_depth = timing_row(deep, metric),
-                           *at_shallow = timing_row(shallow ? shallow : middle, metric);
-    if (context->base && at_depth && at_shallow && at_depth->verdict == VERDICT_SLOWER &&
-        at_shallow->slowdown.high < at_depth->slowdown.pct / 3) {
-        rule_add_finding(context, true, 100 * at_depth->slowdown.pct / (100 + at_depth->slowdown.pct), NULL,
-                         remedy_for(context, "depth-cliff", 0),
-                         "%s is %.0f%% slower at a depth of %.0f, and %+.0f%% at %.0f", METRICS[metric].name,
-                         at_depth->slowdown.pct, depth_of(deep), at_shallow->slowdown.pct,
-                         depth_of(shallow ? shallow : middle));
-        return true;
-    }
     if (!shallow || contention_is_high(&context->facts->contention))
         return false;
     /* Extrapolates a straight line through the two shallower cases, with 15% of room for their noise. */
@@ -72,4 +63,26 @@ static void apply(RuleContext *context) {
             return;
 }
 
-const Rule DEPTH_CLIFF_RULE = {"depth-cliff", apply};
+/* What the same requests lose at the least depth is lost at any depth, and the rest of the gap comes with it.
+ */
+static void explain(RuleContext *context, const Gap *gap) {
+    const Case *spec = &gap->measurement->spec;
+    const Timings *timings = &gap->slow->timings;
+    const Timing *deep = timings_of_case(timings, gap->measurement), *shallow = shallower(timings, deep);
+    while (shallower(timings, shallow))
+        shallow = shallower(timings, shallow);
+    context->ruled_out = deep && spec->depth + spec->prompt_tokens + spec->tokens <= SHALLOW_TOKENS;
+    const MetricComparison *row = shallow ? measurement_row(shallow->measurement, gap->row->metric) : NULL;
+    if (!gap->is_time || !row || !row->pairs || !gap_divides_into_parts(gap, gap->measurement))
+        return;
+    Slowdown there = slowdown_of_side(row, gap->slow_side);
+    context->ruled_out |= there.low > (1 - NEGLIGIBLE_SHARE) * gap->slowdown.pct;
+    if (there.high < gap->slowdown.pct / 3)
+        rule_add_cause(context, gap, there.high < gap->slowdown.low, 1 - there.pct / gap->slowdown.pct,
+                       remedy_for(context, "depth-cliff", 0),
+                       "%s is %.0f%% slower at a depth of %.0f, and %+.0f%% at %.0f",
+                       METRICS[row->metric].name, gap->slowdown.pct, depth_of(deep), there.pct,
+                       depth_of(shallow));
+}
+
+const Rule DEPTH_CLIFF_RULE = {.code = "depth-cliff", .apply = apply, .explain = explain};

@@ -29,4 +29,4 @@ static void apply(RuleContext *context) {
                      meaning_of(facts, FACT_ENCODER_ON_CPU, "its encoder runs on the CPU"), cost);
 }
 
-const Rule ENCODER_ON_CPU_RULE = {"encoder-on-cpu", apply};
+const Rule ENCODER_ON_CPU_RULE = {.code = "encoder-on-cpu", .apply = apply, .is_announced = true};

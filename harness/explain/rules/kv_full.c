@@ -24,4 +24,4 @@ static void apply(RuleContext *context) {
             "it says %.0f times that a batch found no room in the KV cache", fact(facts, FACT_KV_RETRIES));
 }
 
-const Rule KV_FULL_RULE = {"kv-full", apply};
+const Rule KV_FULL_RULE = {.code = "kv-full", .apply = apply, .is_announced = true};

@@ -31,4 +31,11 @@ static void apply(RuleContext *context) {
                          growing);
 }
 
-const Rule LOGGED_CACHE_LOSS_RULE = {"cache-lost", apply};
+/* Only a case that counts on the cache is slowed by its loss. */
+static bool is_worse(const Gap *gap) {
+    return gap->delays_first && (gap->measurement->spec.own_metrics & METRIC_BIT(METRIC_CACHED_PCT)) &&
+           gap->slow->engine == gap->fast->engine &&
+           fact(gap->slow, FACT_LOST_TOKENS) > 2 * known_or_zero(fact(gap->fast, FACT_LOST_TOKENS));
+}
+
+const Rule LOGGED_CACHE_LOSS_RULE = {.code = "cache-lost", .apply = apply, .is_worse = is_worse};

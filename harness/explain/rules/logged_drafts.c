@@ -21,4 +21,10 @@ static void apply(RuleContext *context) {
                          pct);
 }
 
-const Rule LOGGED_DRAFTS_RULE = {"drafts-rejected", apply};
+static bool is_worse(const Gap *gap) {
+    return gap->delays_later &&
+           (fact(gap->fast, FACT_ACCEPTED_LENGTH) > 1.25 * fact(gap->slow, FACT_ACCEPTED_LENGTH) ||
+            fact(gap->fast, FACT_ACCEPTED_PCT) > 2 * fact(gap->slow, FACT_ACCEPTED_PCT));
+}
+
+const Rule LOGGED_DRAFTS_RULE = {.code = "drafts-rejected", .apply = apply, .is_worse = is_worse};

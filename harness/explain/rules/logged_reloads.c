@@ -20,4 +20,9 @@ static void apply(RuleContext *context) {
             "it unloaded a model %.0f times, which the next request for it must load again", evictions);
 }
 
-const Rule LOGGED_RELOADS_RULE = {"model-reloads", apply};
+static bool is_worse(const Gap *gap) {
+    return gap->delays_first && gap->slow->engine == gap->fast->engine &&
+           fact(gap->slow, FACT_RELOADS) > 2 * known_or_zero(fact(gap->fast, FACT_RELOADS));
+}
+
+const Rule LOGGED_RELOADS_RULE = {.code = "model-reloads", .apply = apply, .is_worse = is_worse};

@@ -22,4 +22,10 @@ static void apply(RuleContext *context) {
         context->ruled_out = lacks == 0 && lacks_avx2 == 0;
 }
 
-const Rule NO_SIMD_RULE = {"no-simd", apply};
+static bool is_worse(const Gap *gap) {
+    bool lacks_avx = fact(gap->slow, FACT_LACKS_AVX) == 1 && fact(gap->fast, FACT_LACKS_AVX) == 0;
+    bool has_avx2 = fact(gap->fast, FACT_LACKS_AVX2) == 0 && fact(gap->fast, FACT_LACKS_AVX) != 1;
+    return lacks_avx || (fact(gap->slow, FACT_LACKS_AVX2) == 1 && has_avx2);
+}
+
+const Rule NO_SIMD_RULE = {.code = "no-simd", .apply = apply, .is_worse = is_worse};

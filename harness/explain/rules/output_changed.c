@@ -1,4 +1,6 @@
 /* Finds a head whose output differs from the base's. Such a head may be faster only because it is wrong. */
+#include <math.h>
+
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/explain/rules/rule.h"
@@ -12,7 +14,7 @@ static bool should_agree(const TargetInfo *base, const TargetInfo *head) {
 
 static void apply(RuleContext *context) {
     const Run *run = context->facts->run;
-    if (!context->base || !should_agree(&run->targets[BASE], &run->targets[HEAD]))
+    if (!run || run->kind == RUN_FIGURES || !should_agree(&run->targets[BASE], &run->targets[HEAD]))
         return;
     size_t pairs = 0, changed = 0, shorter = 0;
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
@@ -29,12 +31,16 @@ static void apply(RuleContext *context) {
             if (head->tokens < base->tokens)
                 shorter++;
         }
-    if (changed)
-        rule_add_finding(context, true, 0, NULL,
-                         xstrdup("Other rounding can do that; check that head is not simply wrong."),
-                         "its greedy output differs from the base's in %zu of %zu pairs%s", changed, pairs,
-                         shorter ? ", and stops earlier in some" : "");
-    context->ruled_out = pairs > 0;
+    context->ruled_out = pairs > 0 && !changed;
+    if (!changed || context->facts->target_index != HEAD)
+        return;
+    rule_add_finding(context, true, NAN, NULL,
+                     xstrdup("Other rounding can do that; check that head is not simply wrong."),
+                     "its greedy output differs from the base's in %zu of %zu pairs%s", changed, pairs,
+                     shorter ? ", and stops earlier in some" : "");
+    /* It sets the sides apart, but takes no time. */
+    context->findings->items->about = ABOUT_DIFFERENCE;
+    context->findings->items->is_cause = false;
 }
 
-const Rule OUTPUT_CHANGED_RULE = {"output-changed", apply};
+const Rule OUTPUT_CHANGED_RULE = {.code = "output-changed", .apply = apply, .is_never_cause = true};

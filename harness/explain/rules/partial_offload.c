@@ -151,4 +151,20 @@ static void apply(RuleContext *context) {
         context->ruled_out = log_shows_all_on_gpu(facts);
 }
 
-const Rule PARTIAL_OFFLOAD_RULE = {"partial-offload", apply};
+/* Sides with the same placement still differ a little in the sizes that they report. */
+static bool has_more_on_cpu(const Gap *gap, FactName size) {
+    double on_gpu = known_or_zero(fact(gap->fast, FACT_GPU_WEIGHTS));
+    return fact(gap->slow, size) > fact(gap->fast, size) + fmax(LEAST_FRACTION * on_gpu, LEAST_LOGGED_MIB);
+}
+
+static bool is_worse(const Gap *gap) {
+    const Facts *slow = gap->slow, *fast = gap->fast;
+    if (uses_only_cpu(slow) || uses_only_cpu(fast))
+        return false;
+    return fact(slow, FACT_GPU_LAYERS) / fact(slow, FACT_LAYERS) <
+               fact(fast, FACT_GPU_LAYERS) / fact(fast, FACT_LAYERS) ||
+           has_more_on_cpu(gap, FACT_CPU_WEIGHTS) || has_more_on_cpu(gap, FACT_CPU_KV) ||
+           (fact(slow, FACT_CPU_KV) > 0 && fact(fast, FACT_GPU_KV) > 0 && !(fact(fast, FACT_CPU_KV) > 0));
+}
+
+const Rule PARTIAL_OFFLOAD_RULE = {.code = "partial-offload", .apply = apply, .is_worse = is_worse};

@@ -6,33 +6,14 @@
 
 #define LARGE_FRACTION 0.3
 #define LEAST_MS 30.0
-
-/* Reports a head whose first token comes later, when work on the prompt does not account for the delay.
- * Returns whether it added a finding. */
-static bool report_growth(RuleContext *context, const Breakdown *head) {
-    const Timing *shortest = context->facts->timings.shortest;
-    Breakdown base = timings_break_down(&context->base->timings);
-    double added_ms = timing_added_cost(shortest, METRIC_TTFT_MS),
-           grown_ms = head->ms[COST_OVERHEAD] - base.ms[COST_OVERHEAD];
-    if (!shortest || !(added_ms >= 5 && grown_ms >= 0.7 * added_ms))
-        return false;
-    bool from_timers = head->from_timers[COST_OVERHEAD] && base.from_timers[COST_OVERHEAD];
-    rule_add_finding(context, from_timers, 100 * fmin(grown_ms / shortest->first_ms, 1), NULL,
-                     remedy_for(context, "request-overhead", 0),
-                     "the time before work on the prompt grew from %.0f to %.0f ms, %s, and the first token "
-                     "of %s came %.0f ms later",
-                     base.ms[COST_OVERHEAD], head->ms[COST_OVERHEAD],
-                     from_timers ? "going by its own prompt timer" : "going by two prompt lengths",
-                     shortest->measurement->spec.name, added_ms);
-    return true;
-}
+#define LEAST_GROWTH_MS 5.0
 
 static void apply(RuleContext *context) {
     const Facts *facts = context->facts;
     const Timing *shortest = facts->timings.shortest;
     Breakdown parts = timings_break_down(&facts->timings);
     double fixed_ms = parts.ms[COST_OVERHEAD];
-    if (!shortest || (context->base && report_growth(context, &parts)))
+    if (!shortest)
         return;
 
     /* `sure_ms` is a lower bound on the overhead. Without a timer, a short prompt is assumed to cost as much
@@ -60,4 +41,55 @@ static void apply(RuleContext *context) {
     free(load);
 }
 
-const Rule REQUEST_OVERHEAD_RULE = {"request-overhead", apply};
+static PartTimes overhead(const Timing *request) {
+    return (PartTimes){request->first_ms - request->timer_prompt_ms - known_or_zero(request->timer_sample_ms),
+                       0};
+}
+
+/* Without a timer, the delay of the shortest prompt is set against that of the longest. A short prompt may
+ * cost as much as generating its tokens, so slower generation is allowed for too. Other work on a prompt may
+ * have a fixed cost as well, so this proves nothing. */
+static void explain_by_lengths(RuleContext *context, const Gap *gap) {
+    const Timings *timings = &gap->slow->timings;
+    const Timing *shortest = timings->shortest, *longest = timings->longest, *greedy = timings->greedy;
+    if (!shortest || gap->delays_later || longest->prompt_tokens < 4 * shortest->prompt_tokens ||
+        (gap->measurement != shortest->measurement && gap->measurement != longest->measurement))
+        return;
+    PartGrowth near = gap_part_growth(gap, shortest->measurement, whole_request),
+               far = gap_part_growth(gap, longest->measurement, whole_request);
+    double token_ms =
+        greedy ? gap_added_in(gap, measurement_row(greedy->measurement, METRIC_GEN_TPS)).estimate : 0;
+    double each_ms =
+        (far.growth.estimate - near.growth.estimate) / (longest->prompt_tokens - shortest->prompt_tokens);
+    double fixed_ms = near.growth.estimate - shortest->prompt_tokens * fmax(fmax(each_ms, token_ms), 0);
+    /* If the long prompt is slowed in the same proportion, then everything may be slower. */
+    bool stands_out =
+        near.growth.estimate / near.fast > 1.5 * far.growth.estimate / far.fast || far.fast < 1.5 * near.fast;
+    double share = fixed_ms / (gap->measurement == shortest->measurement ? near : far).growth.estimate;
+    if (near.grew && far.grew && stands_out && fixed_ms >= LEAST_GROWTH_MS && share >= 0.7)
+        rule_add_cause(
+            context, gap, false, share, remedy_for(context, "request-overhead", 0),
+            "the first token came %.0f ms later after %.0f prompt tokens, and %.0f ms later after %.0f",
+            near.growth.estimate, shortest->prompt_tokens, far.growth.estimate, longest->prompt_tokens);
+}
+
+static void explain(RuleContext *context, const Gap *gap) {
+    if (!gap->delays_first) {
+        context->ruled_out = gap->is_time && !case_is_under_load(&gap->measurement->spec);
+        return;
+    }
+    PartShare part = gap_part_share(gap, overhead);
+    context->ruled_out = part.verdict == SHARE_NEGLIGIBLE;
+    /* On a busy machine more work also means more queueing, part of which falls outside the timers. */
+    bool may_be_queueing = contention_is_high(&gap->slow->contention) && part.share < 0.7;
+    if (part.verdict >= SHARE_SUSPECTED && !may_be_queueing)
+        rule_add_cause(
+            context, gap, part.verdict == SHARE_PROVEN, part.share,
+            remedy_for(context, "request-overhead", 0),
+            "the time before work on the prompt grew from %.1f to %.1f ms, going by its own prompt timer",
+            fmax(part.fast, 0), part.slow);
+    else if (isnan(part.slow))
+        explain_by_lengths(context, gap);
+}
+
+const Rule REQUEST_OVERHEAD_RULE = {.code = "request-overhead", .apply = apply, .explain = explain};

@@ -14,28 +14,46 @@ char *warned_remedy(const RuleContext *context, const char *key, FactName name) 
     return advice ? xstrdup(advice) : remedy_for(context, key, 0);
 }
 
-void rule_add_finding(RuleContext *context, bool proven, double cost_pct, const FactName *shown, char *remedy,
-                      const char *evidence_format, ...) {
-    const Facts *facts = context->facts;
+static void add_finding(RuleContext *context, Finding finding, const FactName *shown,
+                        const char *evidence_format, va_list args) PRINTF_LIKE(4, 0);
+
+static void add_finding(RuleContext *context, Finding finding, const FactName *shown,
+                        const char *evidence_format, va_list args) {
     char clause[sizeof(Error)];
-    va_list args;
-    va_start(args, evidence_format);
     vsnprintf(clause, sizeof clause, evidence_format, args);
-    va_end(args);
-    Finding finding = {
-        .code = context->code, .remedy = remedy, .is_cause = true, .proven = proven, .cost_pct = cost_pct};
-    if (facts->run && facts->run->target_count > 1)
-        finding.evidence = xprintf("%.200s: %s", facts->run->targets[facts->target_index].label, clause);
-    else
-        finding.evidence = xstrdup(clause);
+    finding.code = context->code;
+    finding.evidence = clause;
+    finding.is_cause = true;
     for (; shown && *shown != FACT_COUNT; shown++) {
-        const Strings *lines = &facts->facts[*shown].log_lines;
+        const Strings *lines = &context->facts->facts[*shown].log_lines;
         for (size_t i = 0; i < lines->count; i++)
             if (!strings_contain(&finding.log_lines, lines->items[i]))
                 strings_add(&finding.log_lines, lines->items[i]);
     }
     findings_add(context->findings, &finding);
     strings_release(&finding.log_lines);
-    free(finding.evidence);
+}
+
+void rule_add_finding(RuleContext *context, bool proven, double cost_pct, const FactName *shown, char *remedy,
+                      const char *evidence_format, ...) {
+    va_list args;
+    va_start(args, evidence_format);
+    add_finding(context, (Finding){.remedy = remedy, .proven = proven, .cost_pct = cost_pct}, shown,
+                evidence_format, args);
+    va_end(args);
+    free(remedy);
+}
+
+void rule_add_cause(RuleContext *context, const Gap *gap, bool proven, double share, char *remedy,
+                    const char *evidence_format, ...) {
+    double pct = share > 1 ? 100 : 100 * share;
+    Finding cause = {.remedy = remedy,
+                     .proven = proven && !isnan(share),
+                     .cost_pct = pct * gap->added / (gap->fast_cost + gap->added),
+                     .share.pct = pct};
+    va_list args;
+    va_start(args, evidence_format);
+    add_finding(context, cause, NULL, evidence_format, args);
+    va_end(args);
     free(remedy);
 }

@@ -10,44 +10,9 @@
 #define LARGE_FRACTION 0.3
 #define LEAST_MS 1.0
 
-/* Reports a slowdown of head that is in sampling. Either the sampling timer grew by most of the lost time, or
- * there is no timer and only the sampled case got slower. Returns whether it added a finding. */
-static bool report_growth(RuleContext *context, const Timing *head) {
-    const Timings *all = &context->facts->timings;
-    const Timing *base = timings_same_case(&context->base->timings, head);
-    double added_ms = timing_added_cost(head, METRIC_GEN_TPS),
-           grown_ms = base ? head->timer_sample_ms - base->timer_sample_ms : NAN;
-    const MetricComparison *greedy = timing_row(all->greedy, METRIC_GEN_TPS),
-                           *row = timing_row(head, METRIC_GEN_TPS);
-    const char *remedy = "Look at what the change does for each candidate token; 'tokpace explain BASE HEAD' "
-                         "names the functions.";
-    if (!row)
-        return false;
-    /* On a busy machine more work also means more queueing, part of which falls outside the timers. */
-    double worked_ms = base && grown_ms > head->timer_decode_ms - base->timer_decode_ms
-                           ? added_ms * contention_running_fraction(&context->facts->contention)
-                           : added_ms;
-    if (base && grown_ms > worked_ms / 2 && head->timer_sample_ms > 1.5 * base->timer_sample_ms)
-        rule_add_finding(
-            context, true, 100 * added_ms / (row->base_cost + added_ms), NULL, xstrdup(remedy),
-            "sampling grew from %.2f to %.2f ms a token by its own timer, and %s lost %.2f ms a token",
-            base->timer_sample_ms, head->timer_sample_ms, head->measurement->spec.name, added_ms);
-    else if (isnan(grown_ms) && head == all->sampled && greedy &&
-             greedy->base_cost * greedy->slowdown.high / 100 < added_ms / 2)
-        rule_add_finding(context, true, 100 * added_ms / (row->base_cost + added_ms), NULL, xstrdup(remedy),
-                         "%s lost %.2f ms a token, and greedy decoding did not", head->measurement->spec.name,
-                         added_ms);
-    else
-        return false;
-    return true;
-}
-
 static void apply(RuleContext *context) {
     const Facts *facts = context->facts;
     const Timings *timings = &facts->timings;
-    for (size_t i = 0; context->base && i < timings->count; i++)
-        if (report_growth(context, &timings->items[i]))
-            return;
     Breakdown parts = timings_break_down(timings);
     const Timing *timing = timings->sampled ? timings->sampled : timings->greedy;
     double sample_ms = parts.ms[COST_SAMPLING], token_ms = timing ? timing->token_ms : NAN;
@@ -70,4 +35,40 @@ static void apply(RuleContext *context) {
                          from_timers ? "by its own timer" : "going by greedy decoding");
 }
 
-const Rule SAMPLER_BOUND_RULE = {"sampler-bound", apply};
+static PartTimes sampling(const Timing *request) {
+    return (PartTimes){request->timer_sample_ms, request->timer_sample_ms};
+}
+
+static char *growth_remedy(void) {
+    return xstrdup("Look at what the change does for each candidate token.");
+}
+
+/* Without a timer, sampling is what a sampled case takes beyond a greedy one. The greedy case's slowdown is
+ * allowed for both as a time and as a percentage, since a slower machine or build slows everything. */
+static void explain_by_greedy(RuleContext *context, const Gap *gap) {
+    const Case *spec = &gap->measurement->spec;
+    const Timing *greedy = gap->slow->timings.greedy;
+    if (gap->row->metric != METRIC_GEN_TPS || !greedy || spec->sampling.temperature == 0 || spec->depth ||
+        !timings_of_case(&gap->slow->timings, gap->measurement))
+        return;
+    const MetricComparison *row = measurement_row(greedy->measurement, METRIC_GEN_TPS);
+    Interval shared = gap_added_in(gap, row), own = gap_added_in(gap, gap->row);
+    context->ruled_out = own.high - shared.low < NEGLIGIBLE_SHARE * gap->added;
+    if (shared.high < gap->added / 2 && slowdown_of_side(row, gap->slow_side).high < gap->slowdown.pct / 2)
+        rule_add_cause(context, gap, shared.high < own.low, 1 - shared.estimate / gap->added, growth_remedy(),
+                       "%s lost %.2f ms a token, and greedy decoding %.2f", spec->name, gap->added,
+                       fmax(shared.estimate, 0));
+}
+
+static void explain(RuleContext *context, const Gap *gap) {
+    PartShare part = gap_part_share(gap, sampling);
+    context->ruled_out = part.verdict == SHARE_NEGLIGIBLE;
+    if (part.verdict >= SHARE_SUSPECTED)
+        rule_add_cause(context, gap, part.verdict == SHARE_PROVEN, part.share, growth_remedy(),
+                       "sampling grew from %.2f to %.2f ms a %s by its own timer", part.fast, part.slow,
+                       gap->delays_first ? "request" : "token");
+    else if (isnan(part.slow))
+        explain_by_greedy(context, gap);
+}
+
+const Rule SAMPLER_BOUND_RULE = {.code = "sampler-bound", .apply = apply, .explain = explain};

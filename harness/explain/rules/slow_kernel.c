@@ -20,4 +20,4 @@ static void apply(RuleContext *context) {
                          fact(facts, FACT_GRAPH_SPLITS));
 }
 
-const Rule SLOW_KERNEL_RULE = {"slow-kernel", apply};
+const Rule SLOW_KERNEL_RULE = {.code = "slow-kernel", .apply = apply, .is_announced = true};

@@ -6,6 +6,7 @@
 #include "harness/explain/rules/rule.h"
 
 #define LARGE_FRACTION 0.1
+#define HARMLESS_FRACTION 0.01
 enum { POWER_CAP = 0x4 };
 
 /* GPU throttling is only ever a suspected cause: a busy GPU often reaches its power cap at little cost. */
@@ -26,9 +27,22 @@ static void apply(RuleContext *context) {
                          xstrdup("Raise the container's CPU limit, or use no more threads than it allows."),
                          "its control group's quota of %.3g CPUs ran out",
                          context->facts->run->host.limits.cpu_quota);
-    context->ruled_out = contention->windows > 0;
+    /* The readings are of this machine and of tokpace's control group, which hold only for its own children.
+     */
+    context->ruled_out = contention->cpu_s > 0 && !contention->hides_gpu_throttle &&
+                         contention->throttled_s < HARMLESS_FRACTION * contention->seconds;
     free(names);
     strings_release(&reasons);
 }
 
-const Rule THROTTLED_RULE = {"throttled", apply};
+/* A GPU at its power cap crosses it from one moment to the next, so that sets no side apart. */
+static bool is_worse(const Gap *gap) {
+    const Contention *slow = &gap->slow->contention, *fast = &gap->fast->contention;
+    if (slow->gpu_throttle)
+        return (slow->gpu_throttle & ~(unsigned)POWER_CAP) && fast->windows && !fast->hides_gpu_throttle &&
+               !(fast->gpu_throttle & ~(unsigned)POWER_CAP);
+    return slow->throttled_s >= LARGE_FRACTION * slow->seconds &&
+           fast->throttled_s < HARMLESS_FRACTION * fast->seconds;
+}
+
+const Rule THROTTLED_RULE = {.code = "throttled", .apply = apply, .is_worse = is_worse};

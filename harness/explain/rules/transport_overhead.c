@@ -29,7 +29,7 @@ static void apply(RuleContext *context) {
             "the first token takes %.0f ms on a connection that is reused, and %.0f ms on a new one",
             reused->first_ms, fresh->first_ms);
     if (!greedy || !(lost_ms >= LEAST_MS && lost_ms >= LARGE_FRACTION * token_ms))
-        context->ruled_out = !isnan(lost_ms) || fresh;
+        context->ruled_out = !isnan(lost_ms);
     else if (greedy->transit_ms > lost_ms / 2)
         rule_add_finding(
             context, true, 100 * greedy->transit_ms / token_ms, NULL, remedy_for(context, "rpc-overhead", 0),
@@ -41,4 +41,37 @@ static void apply(RuleContext *context) {
             "a token takes %.1f ms to arrive, and %.1f ms by its own timers", token_ms, token_ms - lost_ms);
 }
 
-const Rule TRANSPORT_OVERHEAD_RULE = {"transport-overhead", apply};
+/* Before the first token, time outside the timers counts as the request's overhead. */
+static PartTimes transport(const Timing *request) {
+    return (PartTimes){0, request->token_ms - request->timer_decode_ms -
+                              known_or_zero(request->timer_sample_ms) + known_or_zero(request->transit_ms)};
+}
+
+static PartTimes outside_prompt_timer(const Timing *request) {
+    return (PartTimes){isnan(request->transit_ms) ? request->first_ms - request->timer_prompt_ms : NAN, 0};
+}
+
+static void explain(RuleContext *context, const Gap *gap) {
+    PartShare part = gap_part_share(gap, transport);
+    context->ruled_out =
+        (!gap->delays_later || part.verdict == SHARE_NEGLIGIBLE) &&
+        (!gap->delays_first || gap_part_share(gap, outside_prompt_timer).verdict == SHARE_NEGLIGIBLE);
+    if (part.verdict < SHARE_SUSPECTED)
+        return;
+    const Timing *slow = timings_of_case(&gap->slow->timings, gap->measurement),
+                 *fast = timings_of_case(&gap->fast->timings, gap->measurement);
+    double slow_ms = transport(slow).token_ms, fast_ms = fmax(transport(fast).token_ms, 0);
+    bool proven = part.verdict == SHARE_PROVEN;
+    if (slow->transit_ms - known_or_zero(fast->transit_ms) > (slow_ms - fast_ms) / 2)
+        rule_add_cause(
+            context, gap, proven, part.share, remedy_for(context, "rpc-overhead", 0),
+            "%.1f ms a token, against %.1f, are spent on the way to its workers, in %.1f round trips "
+            "with %.0f kB",
+            slow->transit_ms, known_or_zero(fast->transit_ms), slow->round_trips, slow->bytes / 1000);
+    else if (!may_be_queueing(&gap->slow->contention, (slow_ms - fast_ms) / slow->token_ms))
+        rule_add_cause(context, gap, proven, part.share, remedy_for(context, "stream-overhead", 0),
+                       "the time of a token outside its own timers grew from %.2f to %.2f ms", fast_ms,
+                       slow_ms);
+}
+
+const Rule TRANSPORT_OVERHEAD_RULE = {.code = "transport-overhead", .apply = apply, .explain = explain};

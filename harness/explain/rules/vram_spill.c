@@ -18,4 +18,4 @@ static void apply(RuleContext *context) {
             room);
 }
 
-const Rule VRAM_SPILL_RULE = {"vram-spill", apply};
+const Rule VRAM_SPILL_RULE = {.code = "vram-spill", .apply = apply, .is_announced = true};

@@ -252,6 +252,8 @@ bool unpaired_compare(Unpaired *result, const SummaryTable summaries[2], const S
         summary_table_add_finding(&result->notes, "unmatched", "They were not compared.",
                                   xprintf("some results have no single counterpart: %s", unmatched));
     free(unmatched);
+    for (size_t i = 0; i < result->notes.findings.count; i++)
+        result->notes.findings.items[i].about = ABOUT_BOTH;
     return true;
 }
 

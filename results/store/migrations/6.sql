@@ -29,6 +29,15 @@ CREATE TABLE capacities (
 -- Whether a comparison ran past its budget because a large slowdown was not yet ruled out.
 ALTER TABLE cases ADD overtime INTEGER;
 
+-- In a comparison, `about` is 'difference' or 'both'. A cause there accounts for `share_pct` of the difference in one
+-- metric of one case, and all the causes leave `unexplained_pct` of it.
+ALTER TABLE findings ADD about TEXT;
+ALTER TABLE findings ADD tip INTEGER;
+ALTER TABLE findings ADD case_name TEXT;
+ALTER TABLE findings ADD metric TEXT;
+ALTER TABLE findings ADD share_pct REAL;
+ALTER TABLE findings ADD unexplained_pct REAL;
+
 -- The earlier requests of a sample, such as the turns of a conversation, are rows of attempts too. `step` names a
 -- request's place among them. `valid` says whether a reply follows its schema or makes a well-formed tool call.
 ALTER TABLE samples ADD step TEXT;

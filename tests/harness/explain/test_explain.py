@@ -4,9 +4,11 @@ import copy
 import os
 import re
 import shlex
+import sqlite3
 import tempfile
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 from support.programs import TINY, ProgramTest, causes, driver, driver_command, server_command
 
@@ -104,6 +106,53 @@ class Explain(ProgramTest):
             ("request-overhead", *compare("pp4,pp64", "--first-ms", 22)),
             status=1,
         )
+
+    def test_what_both_sides_have_is_a_tip_in_the_report_and_in_the_store(self):
+        def side(*options):
+            engine = driver_command("--untimed", "--sampled-ms", 8, *options)
+            build = "system_info: n_threads = 1 / 2 | AVX = 0 | AVX2 = 0 | SSE3 = 1 |"
+            return f"driver:echo '{build}' >&2; exec {engine}"
+
+        options = (
+            "--case",
+            "pp4+tg8,tg4:sampled",
+            "--threshold",
+            30,
+            "--pairing",
+            "alternating",
+            "--db",
+            "s.db",
+        )
+        _, report = self.only(None, "compare", side("--gap-ms", 2), side("--gap-ms", 10), *options, status=1)
+        self.assertEqual({each["about"] for each in report["findings"]}, {"both"})
+        self.assertIn("no-simd", [each["code"] for each in report["findings"] if each["tip"]])
+        with closing(sqlite3.connect(self.folder / "s.db")) as store:
+            rows = store.execute("SELECT about, tip, cause FROM findings WHERE code = 'no-simd'").fetchall()
+        self.assertEqual(rows, [("both", 1, 0)])
+
+    def test_empty_text_is_not_buffering(self):
+        silent = driver("--untimed", "--text", "", "--together", 16, "--first-ms", 80)
+        self.only(None, "run", silent, "--case", "pp4+tg16,pp64", "--samples", 2)
+
+    def test_thread_pools_are_a_cause_only_if_the_slow_side_gains_without_them(self):
+        def side(with_pools_ms, limited_ms):
+            gap = f"$((${{MKL_NUM_THREADS:-0}} == 1 ? {limited_ms} : {with_pools_ms}))"
+            return f"driver:exec {driver_command('--untimed', '--spin')} --gap-ms {gap}"
+
+        def crowded(limited_ms):
+            return side(20, limited_ms) + ' $([ -n "$MKL_NUM_THREADS" ] || echo --spinner)'
+
+        self.env.pop("MKL_NUM_THREADS", None)
+        options = "--case", "tg6", "--threshold", 50, "--budget", 10
+        (cause, _), (_, no_gain) = self.only_each(
+            ("too-many-threads", "explain", crowded(4), side(4, 4), *options),
+            (None, "explain", side(4, 20), crowded(20), *options),
+        )
+        self.assertEqual((cause["about"], cause["metric"]), ("difference", "gen_tps"))
+        self.assertGreater(cause["share_pct"], 60)
+        self.assertIn("MKL_NUM_THREADS=1", cause["remedy"])
+        self.assertIn("against itself", " ".join(no_gain["experiments"]))
+        self.assertNotIn("too-many-threads", no_gain["ruled_out"])
 
     def test_two_targets_have_their_growth_and_their_differences(self):
         self.write(
