@@ -12,7 +12,9 @@ bool text_equal(const char *a, const char *b) {
 }
 
 static int fold(char c) {
-    return c == '_' ? '-' : tolower((unsigned char)c);
+    if (c >= 'A' && c <= 'Z')
+        return c - 'A' + 'a';
+    return c == '_' ? '-' : c;
 }
 
 bool text_same_name(const char *a, const char *b) {

@@ -91,6 +91,7 @@ char *launch_fill(const TargetSpec *spec, const char *model_path, const char *mo
     bool bundled = target_spec_is_bundled(spec);
     target->command = bundled ? engine_command(spec, model_path) : fill_command(spec->command, &values);
     target->stop_command = fill_command(definition->stop, &values);
+    target->env_if = fill_command(definition->env_if, &values);
     for (size_t i = 0; i < definition->env.count; i++)
         strings_adopt(&target->env, placeholders_fill(definition->env.items[i], &values, false));
     if (spec->kind->concurrency)

@@ -4,6 +4,7 @@
 
 #include "common/modelfile/model_file.h"
 #include "common/os/file_hash.h"
+#include "common/os/interrupt.h"
 #include "common/util/alloc.h"
 #include "common/util/secrets.h"
 #include "common/util/text.h"
@@ -96,6 +97,15 @@ static bool build_in_work_tree(Preparer *preparer, Target *target, const char *b
         return true;
     progress_notice(preparer->config.progress, "Building %s", label);
     return target_run_build(target, build, err) || FAIL_IN(err, "the build of %s failed", label);
+}
+
+/* The command runs here, once, because in the start command it would count towards load_ms. */
+static bool add_conditional_variable(Target *target, Error *err) {
+    size_t length = strcspn(target->env_if, " \t");
+    interrupt_catch();
+    if (target_run_command(target, target->env_if + length, target_start_timeout_s(target), err))
+        strings_adopt(&target->env, xstrndup(target->env_if, length));
+    return !interrupt_pending();
 }
 
 /* Tells the user of a placeholder in the start command that has no value. */
@@ -192,7 +202,7 @@ bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target
     else if (build)
         ok = build_in_work_tree(preparer, target, build, info->label, err);
     free(build);
-    return ok;
+    return ok && (!target->env_if || add_conditional_variable(target, err));
 }
 
 void preparer_release(Preparer *preparer) {

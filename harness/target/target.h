@@ -109,6 +109,7 @@ struct Target {
     char *stop_command;
     const char *folder;
     Strings env;
+    char *env_if; /* as in TargetDefinition */
     ServerSetup server;
     double start_timeout_s, timeout_s, build_timeout_s; /* 0 for the defaults */
     Log log;

@@ -1,6 +1,7 @@
 #include "results/import/llama_bench.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/util/alloc.h"
@@ -61,17 +62,24 @@ static void put_value(cJSON *object, const char *name, const char *value) {
         json_add_text(object, name, value);
 }
 
+static bool is_among(const char *between_bars, const char *value) {
+    size_t length = strlen(value);
+    for (const char *bar = strchr(between_bars, '|'); bar; bar = strchr(bar + 1, '|'))
+        if (strncmp(bar + 1, value, length) == 0 && bar[length + 1] == '|')
+            return true;
+    return false;
+}
+
 void llama_bench_add_setting(SummaryResult *result, const char *name, const char *value, bool is_parameter) {
     if (strnlen(name, LONGEST_NAME + 1) > LONGEST_NAME)
         return;
-    char *between_bars = xprintf("|%s|", value);
     for (size_t i = 0; i < COUNT_OF(SETTINGS); i++)
         if (text_same_name(name, SETTINGS[i].name) ||
             (SETTINGS[i].heading && text_same_name(name, SETTINGS[i].heading))) {
             name = SETTINGS[i].name;
-            is_parameter = *value && !strstr(SETTINGS[i].defaults, between_bars);
+            is_parameter = *value && !is_among(SETTINGS[i].defaults, value);
+            break;
         }
-    free(between_bars);
     put_value(result->settings, name, value);
     if (is_parameter)
         put_value(result->params, name, value);
@@ -82,6 +90,13 @@ static void add_json_setting(SummaryResult *result, const cJSON *member) {
         return;
     if (cJSON_IsBool(member)) {
         llama_bench_add_setting(result, member->string, cJSON_IsTrue(member) ? "1" : "0", false);
+        return;
+    }
+    /* Most settings are small whole numbers. cJSON prints each as a real number, and reads it back. */
+    if (cJSON_IsNumber(member) && member->valuedouble == member->valueint) {
+        char whole[sizeof "-2147483648"];
+        snprintf(whole, sizeof whole, "%d", member->valueint);
+        llama_bench_add_setting(result, member->string, whole, false);
         return;
     }
     char *value = json_to_text(member);

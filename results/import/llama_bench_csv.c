@@ -16,7 +16,7 @@ typedef struct {
 
 /* Replaces `header` if the line is a header of llama-bench's. */
 static bool read_header(CsvHeader *header, const char *line, size_t length) {
-    static Regex rate_column = {.pattern = "(?i)avg[_ ]ts"};
+    static Regex rate_column = {.pattern = "(?i)avg[_ ]ts(?!\":)"};
     /* An SQL statement lists the same columns. */
     if (!regex_find(&rate_column, line, length, 0, NULL) || memmem(line, length, "INSERT INTO", 11))
         return false;
@@ -40,7 +40,6 @@ static const char *value_of(const CsvHeader *header, const Strings *values, cons
 }
 
 /* The decimal separator that the row's real numbers show, or else the one that goes with the cells'
- *
  * separator. */
 static char row_decimal_separator(const CsvHeader *header, const Strings *values) {
     static const char *const REAL_COLUMNS[] = {"avg_ts", "stddev_ts", "avg_ns"};

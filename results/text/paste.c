@@ -21,6 +21,8 @@ static Regex log_prefix = {.pattern = " *+(?:> ?" /* a quotation */
                                       "|\\[?" DATE "?" TIME
                                       "]?(?: [^ |\"]+ [^ |\"]+]:)?(?: |$)"          /* a time, or syslog */
                                       "|[\\w.-]+[-_]\\d+ +\\|(?: |$)"               /* Docker Compose */
+ "|(?:ollama|llama-[a-z]+|local-?ai|vllm) +\\| (?![^|]*\\|$)" /* the same, with a container's name */
+ "|\\[\\d{5}] " /* llama-server's router */
                                       "|\\[pod/[^ ]+] |std(?:out|err) F "           /* Kubernetes */
                                       "|DBG GRPC\\([^ ]*\\): std(?:out|err) "       /* LocalAI */
                                       "|\\d+\\.\\d{2}\\.\\d{3}\\.\\d{3} [DIWE] )"}; /* llama.cpp */
@@ -110,8 +112,10 @@ static void add_clean_line(Buf *out, const char *line, size_t length) {
 
 /* Returns the message of a JSON log record, to be freed, or NULL if the line is not such a record. */
 static char *log_record_message(const char *line, size_t length) {
-    static const char *const KEYS[] = {"log", "MESSAGE", "message", "msg", "line"};
-    if (*line != '{' || length >= LONGEST_LOG_RECORD)
+    static const char *const KEYS[] = {"log", "MESSAGE", "line", "message", "msg"};
+    /* A history has many lines of JSON, and a search costs far less than parsing them. */
+    static Regex key = {.pattern = "\"(?:log|MESSAGE|line|message|msg)\""};
+    if (*line != '{' || length >= LONGEST_LOG_RECORD || !regex_find(&key, line, length, 0, NULL))
         return NULL;
     cJSON *record = json_parse(line, length);
     char *message = NULL;

@@ -8,6 +8,7 @@
 #include "common/net/http.h"
 #include "common/os/file.h"
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 #include "common/util/text.h"
 #include "results/record/pairing.h"
 #include "suites/workload/replay_case.h"
@@ -99,6 +100,8 @@ static const Option TARGET_KEYS[] = {
      "the versions that fetch can get, oldest first", 0, 0},
     {"model", "M", OPTION_TEXT, offsetof(TargetDefinition, model), "this target's default model", 0, 0},
     {"env", "NAME=VALUE", OPTION_LIST, offsetof(TargetDefinition, env), "set for its commands", 0, 0},
+    {"env_if", "COMMAND", OPTION_TEXT, offsetof(TargetDefinition, env_if),
+     "NAME=VALUE, which is set if the command after it succeeds", 0, 0},
     {"param", "NAME=VALUE", OPTION_LIST, offsetof(TargetDefinition, params), "a placeholder's default", 0, 0},
     {"start_timeout", "TIME", OPTION_SECONDS, offsetof(TargetDefinition, start_timeout_s),
      "time to get ready", 1e-3, 1e6},
@@ -199,6 +202,9 @@ static bool check_target(const TargetDefinition *target, Error *err) {
         return FAIL(err, "a target needs a name of letters, digits, '_', '-' and '.', as in [target mine]");
     if (!target->start && !target->server.url)
         return FAIL(err, "the target %s has no start command or url", target->name);
+    static Regex variable_and_command = {.pattern = "^[A-Za-z_]\\w*=\\S*\\s+\\S"};
+    if (target->env_if && !regex_search(&variable_and_command, target->env_if, NULL))
+        return FAIL(err, "env_if must be NAME=VALUE and then a command");
     if (!target->start && (target->build || target->fetch || target->stop))
         return FAIL(err, "the target %s has build, fetch or stop, and no start command", target->name);
     if (target->fetch && target->build)

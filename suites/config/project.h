@@ -51,6 +51,7 @@ typedef struct {
     const char *fetch;     /* gets a prebuilt version, in place of `build` */
     Strings versions;      /* the versions that `fetch` can get, in place of a git history */
     Strings env, params;   /* NAME=VALUE */
+    const char *env_if;    /* NAME=VALUE, and then the command that decides whether to set it */
     double start_timeout_s;
     /* These are NULL unless the target comes from a preset and not from a file; see preset_targets.h. */
     const struct Preset *preset;

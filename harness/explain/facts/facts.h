@@ -53,6 +53,7 @@ typedef enum {
 
     FACT_ATTENTION_REFUSED, /* flag: the engine says that it cannot use its fast attention kernel */
     FACT_SLOW_KERNEL,       /* flag: the engine warns of another slow kernel */
+    FACT_ALL_CACHE_KERNELS, /* flag: the build may have attention kernels for every type of KV cache */
     FACT_GRAPH_SPLITS,      /* the pieces of a forward pass, each of which runs on one device */
     FACT_ENCODER_ON_CPU,    /* flag: the encoder of images or sound runs on the CPU */
     FACT_ENCODER_MS,        /* the time that it took for an image */

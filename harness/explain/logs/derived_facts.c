@@ -15,6 +15,7 @@
 #define LARGEST_GPU_MIB (96 * 1024)
 /* A forward pass may have this many pieces for each GPU, if tensors were placed by hand. */
 #define MOST_SPLITS_PER_GPU 8
+#define SPLITS_OF_ONE_GPU 2
 
 static double or_zero(const Facts *facts, FactName name) {
     return fmax(fact(facts, name), 0);
@@ -196,6 +197,12 @@ static void derive_cpu_only(OpenRun *open) {
     /* A GPU's compute buffer is listed before the host's. */
     if ((fact(facts, FACT_GRAPH_SPLITS) == 1 || open->cpu_compute > 0) && fact(facts, FACT_CPU_KV) > 0)
         evidence = FACT_CPU_KV;
+    else if (fact(facts, FACT_GRAPH_SPLITS) == 1 && open->cpu_compute > 0)
+        evidence = FACT_GRAPH_SPLITS;
+    /* The count of offloaded layers would stand between the model's size and its buffers. */
+    else if (fact(facts, FACT_FILE_SIZE) > 0 && fact(facts, FACT_CPU_WEIGHTS) > 0 && !open->reported_layers &&
+             isnan(fact(facts, FACT_GPU_WEIGHTS)) && isnan(fact(facts, FACT_GPU_BLOCKS)))
+        evidence = FACT_CPU_WEIGHTS;
     else if (listed_features && fact(facts, FACT_UNPLACED_KV) > 0 && isnan(fact(facts, FACT_GPU_LAYERS)) &&
              isnan(fact(facts, FACT_GPU_BLOCKS)) && fact(facts, FACT_CPU_WEIGHTS) > 0)
         evidence = FACT_CPU_WEIGHTS;
@@ -232,9 +239,10 @@ static void derive_run(OpenRun *open) {
      * as free. */
     if (isnan(fact(facts, FACT_VRAM_FREE)) && !(fact(facts, FACT_GPUS) > 1) && open->device_count < 2)
         facts_copy(facts, FACT_VRAM_FREE, &facts->facts[FACT_VRAM_TOTAL]);
-    if (fact(facts, FACT_GRAPH_SPLITS) > 1 &&
+    /* The pieces that several GPUs account for are no visits to the CPU. */
+    if (fact(facts, FACT_GRAPH_SPLITS) > SPLITS_OF_ONE_GPU &&
         fact(facts, FACT_GRAPH_SPLITS) < MOST_SPLITS_PER_GPU * (double)open->device_count)
-        facts_set(facts, FACT_GRAPH_SPLITS, NAN, NULL);
+        facts_set(facts, FACT_GRAPH_SPLITS, SPLITS_OF_ONE_GPU, NULL);
     derive_partial_layers(open);
     derive_cpu_only(open);
     derive_layers(facts);

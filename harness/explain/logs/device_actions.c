@@ -40,6 +40,15 @@ void on_gpu(LogParser *parser, LogMatch *match) {
     show_gpus(parser, match, 1);
 }
 
+/* A search that ended without a GPU was another one, as when someone shows a log before and after a fix. */
+static void on_gpu_found(LogParser *parser, LogMatch *match) {
+    if (parser_fact(parser, FACT_FOUND_NO_GPU) == 1)
+        parser_begin_load(parser);
+    on_gpu(parser, match);
+    parser_forget(parser, FACT_GPU_SKIPPED);
+    parser_forget(parser, FACT_FOUND_NO_GPU);
+}
+
 /* An engine may try several back ends, so one that works makes up for those that did not. */
 static void on_gpu_count(LogParser *parser, LogMatch *match) {
     if (match->values[0] > 0) {
@@ -104,6 +113,7 @@ static void on_ollama_device(LogParser *parser, LogMatch *match) {
         parser_set(parser, match, FACT_FOUND_NO_GPU, 1);
         return;
     }
+    on_gpu_found(parser, match);
     if (log_pattern_match(&metal, match->start, match->end, &library))
         parser_set(parser, match, FACT_UNIFIED_MEMORY, 1);
     list_device(parser, match, match->word, match->values[1]);
@@ -170,6 +180,7 @@ static void on_breakdown(LogParser *parser, LogMatch *match) {
 
 const NamedAction DEVICE_ACTIONS[] = {
     {"gpu", on_gpu},
+    {"gpu-found", on_gpu_found},
     {"gpu-count", on_gpu_count},
     {"device", on_device},
     {"listed-device", on_listed_device},

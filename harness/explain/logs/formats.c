@@ -12,6 +12,7 @@
 /* The facts that a pattern may name. */
 static const char *const FACT_NAMES[FACT_COUNT] = {
     [FACT_THREADS] = "threads",
+    [FACT_CPUS] = "cpus",
     [FACT_LACKS_AVX] = "lacks-avx",
     [FACT_LACKS_AVX2] = "lacks-avx2",
     [FACT_CPU_HAS_AVX] = "cpu-has-avx",
@@ -41,6 +42,7 @@ static const char *const FACT_NAMES[FACT_COUNT] = {
     [FACT_OVER_WORKING_SET] = "over-working-set",
     [FACT_ATTENTION_REFUSED] = "attention-refused",
     [FACT_SLOW_KERNEL] = "slow-kernel",
+    [FACT_ALL_CACHE_KERNELS] = "all-cache-kernels",
     [FACT_GRAPH_SPLITS] = "graph-splits",
     [FACT_ENCODER_ON_CPU] = "encoder-on-cpu",
     [FACT_ENCODER_MS] = "encoder-ms",

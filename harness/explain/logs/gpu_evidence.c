@@ -59,8 +59,11 @@ static void weaken_inherited_gpus(OpenRun *open) {
 
 static void read_failures(Facts *facts, bool text_has_load) {
     bool found_none = fact(facts, FACT_FOUND_NO_GPU) == 1;
-    /* Ollama asks even its CPU runner for GPU layers, so on a machine without a GPU that runner complains. */
-    if (!found_none)
+    /* A build for the CPU complains even when it is asked for 0 layers. Ollama asks even its CPU runner for
+     * layers, so on a machine without a GPU that runner complains too. */
+    if (fact(facts, FACT_ASKED_GPU_LAYERS) == 0)
+        copy_if_unknown(facts, FACT_CPU_ONLY, &facts->facts[FACT_GPU_NOT_BUILT]);
+    else if (!found_none)
         copy_if_unknown(facts, FACT_GPU_UNUSABLE, &facts->facts[FACT_GPU_NOT_BUILT]);
     /* Every machine without a GPU prints this. But whoever pastes it without a load is asking about it. */
     if (found_none && !text_has_load)

@@ -1,6 +1,5 @@
 #include "harness/explain/logs/log.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -9,39 +8,12 @@
 #include "harness/explain/logs/derived_facts.h"
 #include "harness/explain/logs/excerpt.h"
 #include "harness/explain/logs/formats.h"
-#include "results/text/paste.h"
+#include "harness/explain/logs/repair.h"
 
 enum {
     LARGEST_WHOLE_LOG = 256 << 10, /* a log of more bytes than this is cut down to an excerpt first */
     MOST_RATES = 8,
 };
-
-static bool ends_in_digit(const char *bytes, size_t size) {
-    while (size && !bytes[size - 1])
-        size--;
-    return size && isdigit((unsigned char)bytes[size - 1]);
-}
-
-/* Returns the text to search, for the caller to free. */
-static char *repaired_text(const char *bytes, size_t size) {
-    /* paste_repair keeps only the message of a JSON record. llama-server's records of 2023 and 2024 have
-     * their facts in other members, so a space is put before them. */
-    static Regex own_record = {.pattern = "(?m)^\\{(?=\"(?:timestamp|tid|function|build)\":)"};
-    Buf marked = {0};
-    size_t copied = 0;
-    for (RegexMatch found; regex_find(&own_record, bytes, size, copied, &found); copied = found.end) {
-        buf_add(&marked, bytes + copied, found.start - copied);
-        buf_puts(&marked, " {");
-    }
-    buf_add(&marked, bytes + copied, size - copied);
-    char *text = paste_repair(buf_text(&marked), marked.length);
-    buf_release(&marked);
-    /* paste_repair ends the last line with a line break, which would hide that it was cut within a number. */
-    char *last_break = strrchr(text, '\n');
-    if (last_break && !last_break[1] && ends_in_digit(bytes, size))
-        *last_break = '\0';
-    return text;
-}
 
 /* Whether a line that only this engine prints is in the text. `bytes` is the text before its repair. */
 static bool is_identified(const LogFormat *format, const LogMatch *matches, size_t count, const char *bytes,
@@ -142,7 +114,7 @@ void log_text_read(LogText *log, const char *bytes, size_t size) {
         bytes = excerpt;
         size = strlen(excerpt);
     }
-    char *text = repaired_text(bytes, size);
+    char *text = log_repair(bytes, size);
     size_t count;
     LogMatch *matches = log_patterns_find(log_patterns(), text, &count);
     bool *applies = xcalloc(log_formats().count, sizeof *applies);

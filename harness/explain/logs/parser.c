@@ -16,7 +16,7 @@ static const FactName FACTS_OF_A_START[] = {
     FACT_CPU_HAS_AVX,    FACT_CPU_HAS_AVX2, FACT_X86,          FACT_DEBUG_BUILD,
     FACT_GPUS,           FACT_GPU_SKIPPED,  FACT_FOUND_NO_GPU, FACT_CPU_ON_PURPOSE,
     FACT_UNIFIED_MEMORY, FACT_MEMORY,       FACT_VRAM_FREE,    FACT_VRAM_TOTAL,
-    FACT_SOFTWARE_GPU};
+    FACT_SOFTWARE_GPU, FACT_EXPERTS_ON_CPU};
 
 static bool has_home_path(const char *from, const char *to) {
     return memmem(from, (size_t)(to - from), "/home/", 6) || memmem(from, (size_t)(to - from), "Users", 5);

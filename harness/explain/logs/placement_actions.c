@@ -207,6 +207,14 @@ static void on_layer_split(LogParser *parser, LogMatch *match) {
         on_gpu(parser, match);
 }
 
+/* The numbers are the memory that a model takes, and how much of that is the GPU's. */
+static void on_size_and_vram(LogParser *parser, LogMatch *match) {
+    if (match->values[1] == 0)
+        parser_set(parser, match, FACT_CPU_ONLY, 1);
+    else if (match->values[1] < match->values[0])
+        parser_set(parser, match, FACT_PART_ON_CPU, 1);
+}
+
 /* Before Ollama starts a runner of llama.cpp, it lists its estimates as if they were buffers. The runner's
  * own lines replace them. */
 static void on_inner_runner(LogParser *parser, LogMatch *match) {
@@ -243,6 +251,7 @@ const NamedAction PLACEMENT_ACTIONS[] = {
     {"layer", on_layer},
     {"layer-range", on_layer_range},
     {"layer-split", on_layer_split},
+    {"size-and-vram", on_size_and_vram},
     {"inner-runner", on_inner_runner},
     {"draft-model", on_draft_model},
     {0},

@@ -63,6 +63,9 @@ static bool is_next_turn(double last_tokens, double tokens) {
  */
 static void note_processed(LogParser *parser, const LogMatch *match, double tokens) {
     OpenRun *open = parser_run(parser);
+    /* A wrapper and its engine may each report the same prompt. */
+    if (tokens == open->last_prompt_tokens)
+        return;
     bool grew = is_next_turn(open->last_prompt_tokens, tokens);
     open->growing_prompts = grew ? open->growing_prompts + 1 : 1;
     open->last_prompt_tokens = tokens;
@@ -166,6 +169,17 @@ static void on_from_start(LogParser *parser, LogMatch *match) {
     open->prompt_tokens = 0;
 }
 
+/* The numbers are the tokens in the slot, those in the prompt, and those that the two share. */
+static void on_cache_slot(LogParser *parser, LogMatch *match) {
+    double prompt = match->values[1], shared = match->values[2];
+    parser_run(parser)->cached_tokens = match->values[0];
+    note_processed(parser, match, prompt - shared);
+    match->values[0] = prompt;
+    on_new_prompt(parser, match);
+    if (shared < LEAST_LOST_TOKENS)
+        on_from_start(parser, match);
+}
+
 static void on_similarity(LogParser *parser, LogMatch *match) {
     parser_run(parser)->reusable_tokens = match->values[0] < LEAST_SIMILARITY ? 0 : NAN;
 }
@@ -247,6 +261,7 @@ const NamedAction REQUEST_ACTIONS[] = {
     {"slot-released", on_slot_released},
     {"new-prompt", on_new_prompt},
     {"from-start", on_from_start},
+    {"cache-slot", on_cache_slot},
     {"similarity", on_similarity},
     {"cache-reset", on_cache_reset},
     {"waiting-and-kv-pct", on_waiting_and_kv_pct},

@@ -4,8 +4,11 @@ pasted/expected.tsv is model-labelled. It gives each file's causes, with '?' aft
 suspected, and words that the report must have."""
 
 import csv
+import html
 import json
+import re
 import shlex
+import textwrap
 import unittest
 
 from support.programs import ROOT, ProgramTest, causes, driver_command
@@ -26,6 +29,17 @@ ALL_LAYERS = (
 EXPERTS = "print_info: n_expert = 128\n" + ALL_LAYERS + "load_tensors: CPU model buffer size = 60000.00 MiB\n"
 TURN = "stop processing: n_tokens = 9000\nnew prompt, task.n_tokens = {}\nmemory_seq_rm [{}, end)\n"
 CPU_TAIL = 'msg="kv cache" device=CPU size="192.0 MiB"\nmsg="compute graph" device=CPU size="9.0 MiB"\n'
+NOT_BUILT = "warning: not compiled with GPU offload support, --gpu-layers option will be ignored\n"
+ONE_PIECE = "llama_context: CPU compute buffer size = 560.01 MiB\nllama_context: graph splits = 1\n"
+ONLY_WEIGHTS = "print_info: file size = 4.58 GiB (4.89 BPW)\nload_tensors: CPU model buffer size = 4685.30 MiB\n"
+RUNNER = 'msg="finished setting up" runner.size="20.0 GiB" runner.vram="{}" runner.parallel=1\n'
+COMMIT = 'msg=load request="{{Operation:commit NumThreads:8 GPULayers:{0}[ID:GPU-0 Layers:{0}({1}..47)] Mu\n'
+SLOT = 'msg="loading cache slot" id=0 cache=5000 prompt=5200 used={} remaining=200\n'
+DECODE = "Decode batch. token usage: 0.10, cuda graph: {}, gen throughput (token/s): 30.1, #queue-req: 0\n"
+MIXED = "RTX 3090: llama-server -ngl 99 -ctk q8_0 -ctv q4_0"
+SKIPPED = 'msg="amdgpu is not supported" gpu=0 gpu_type=gfx1031\n'
+DEVICE = 'msg="inference compute" id=0 library={} total="12.0 GiB" available="11.9 GiB"\n'
+MASK = "Not enough set bits in CPU mask ({}) to satisfy requested thread count: {}\n"
 # A cause, a fragment that shows it, and a like fragment that shows none.
 FRAGMENTS = [
     ("cpu-fallback", "I built it with -DGGML_CUDA=on.\n" + FEATURES, FEATURES),
@@ -85,7 +99,57 @@ FRAGMENTS = [
         "WARNING: failed to allocate 512.00 MB of pinned memory: out of memory\n",
         "ggml_backend_sched_alloc_splits: failed to allocate graph, reserving\n",
     ),
+    ("cpu-fallback", "llama-cli -ngl 99\n" + NOT_BUILT, "llama-cli -ngl 0\n" + NOT_BUILT),
+    (
+        "cpu-fallback",
+        "ggml_metal_init: error: no library\n",
+        "ggml_metal_init: error: could not use bundle path to find ggml-metal.metal\n",
+    ),
+    ("cpu-fallback", "On my GeForce 4070:\n" + ONE_PIECE, ONE_PIECE),
+    ("cpu-fallback", "It stopped using my GPU.\n" + ONLY_WEIGHTS, ONLY_WEIGHTS),
+    ("partial-offload", RUNNER.format("11.0 GiB"), RUNNER.format("20.0 GiB")),
+    ("partial-offload", COMMIT.format(28, 20), COMMIT.format(48, 0)),
+    ("partial-offload", "llama_params_fit_impl: filling dense layers back-to-front:\n", "filling dense-only"),
+    ("cache-lost", SLOT.format(5), SLOT.format(5000)),
+    ("slow-kernel", "vllm serve m --enforce-eager\n", "With vllm, --enforce-eager does not help.\n"),
+    ("slow-kernel", DECODE.format(False), DECODE.format(True)),
+    ("attention-fallback", MIXED + "\n", MIXED + " saves memory, they say.\n"),
+    ("attention-fallback", MIXED + "\n", "cmake -DGGML_CUDA_FA_ALL_QUANTS=ON\n" + MIXED + "\n"),
+    ("attention-fallback", MIXED + "\n" + ALL_LAYERS, MIXED + "\n" + ALL_LAYERS + "graph splits = 3\n"),
+    ("cpu-fallback", SKIPPED + DEVICE.format("cpu") + DEVICE.format("rocm"), SKIPPED + DEVICE.format("rocm")),
+    ("cpu-fallback", SKIPPED, SKIPPED + DEVICE.format("rocm").partition(" GiB")[0]),
+    ("too-many-threads", MASK.format(4, 16), "llama threadpool init, n_threads = 16\n"),
 ]
+
+
+def with_prefix(prefix):
+    return lambda text: "".join(f"{prefix}{line}\n" for line in text.splitlines())
+
+
+def broken_at(width):
+    return lambda text: "".join(
+        line[at : at + width] + "\n" for line in text.splitlines() for at in range(0, len(line), width)
+    )
+
+
+def wrapped(text):
+    return "".join(
+        textwrap.fill(line, 60, break_long_words=False, break_on_hyphens=False) + "\n"
+        for line in text.splitlines()
+    )
+
+
+DAMAGE = {
+    "journald, wrapped": lambda text: with_prefix("May 24 22:58:23 host engine[1391]: ")(wrapped(text)),
+    "a quoted container": with_prefix("> ollama    | [53167] 2025-05-24T22:58:23.123456789Z "),
+    "a JSON string": lambda text: "The error was " + json.dumps({"detail": with_prefix("\x1b[32m")(text)}),
+    "a JSON record": lambda text: "".join(
+        json.dumps({"msg": "GRPC stderr", "line": line}) + "\n" for line in text.splitlines()
+    ),
+    "HTML": lambda text: html.escape(with_prefix("> ")(text)).replace("\n", "<br>"),
+    "Markdown": lambda text: re.sub(r"[][_|#]", r"\\\g<0>", text),
+    "a terminal's edge": broken_at(80),
+}
 
 
 def pasted(name):
@@ -114,6 +178,20 @@ class Pasted(ProgramTest):
                         self.assertEqual(found[code[:-1]]["certainty"], "suspected")
                 self.assertIn(case["words"], json.dumps(report))
                 self.assertTrue(report["next_steps"])
+
+    def test_damage_changes_no_cause(self):
+        for case in CASES:
+            expected = {code.rstrip("?") for code in case["causes"].split() if code != "-"}
+            for name, damage in DAMAGE.items():
+                with self.subTest(case["file"], damage=name):
+                    text = damage((PASTED / case["file"]).read_text())
+                    self.assertEqual(set(causes(self.explain(text))), expected)
+
+    def test_a_windows_path_has_no_escapes(self):
+        start = 'msg="starting llama server" cmd="ollama.exe --model C:\\Users\\nat\\blobs\\sha256-{}"\n'
+        load = start + 'msg="llama runner started in 9.00 seconds"\n'
+        self.assertEqual(list(causes(self.explain(load.format("aa") + load.format("bb")))), [])
+        self.assertEqual(list(causes(self.explain(load.format("aa") * 2))), ["model-reloads"])
 
     def test_a_part_on_the_cpu_keeps_partial_offload_from_being_ruled_out(self):
         self.assertIn("partial-offload", self.explain(pasted("healthy-ollama-cuda"))["ruled_out"])

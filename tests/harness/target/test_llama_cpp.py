@@ -1,8 +1,10 @@
 """The real llama-server and llama-bench, through their preset."""
 
 import os
+import re
 import shutil
 import unittest
+from pathlib import Path
 
 from support.programs import PEERS, TINY, ProgramTest, codes, skip_all
 
@@ -29,6 +31,28 @@ class LlamaCpp(ProgramTest):
             "SELECT abs(prompt_tokens - 200) <= 4, tokens, cached_tokens FROM samples WHERE NOT warmup"
         )
         self.assertEqual(rows, [(1, 16, 0)] * 6)
+
+    def log_of_a_run(self):
+        self.tokpace("run", "llama.cpp,threads=1", "--case", "pp8+tg8", "--samples", 1)
+        ((path,),) = self.query("SELECT log_path FROM targets")
+        return Path(path).read_text(errors="replace")
+
+    def test_the_log_has_the_buffers_and_no_line_for_each_token(self):
+        log = self.log_of_a_run()
+        self.assertIn("KV buffer size", log)
+        self.assertNotIn("next token", log)
+
+    def test_a_build_that_would_log_each_token_is_not_asked_for_more(self):
+        real = shutil.which("llama-server")
+        script = f'[ "$1" != --help ] || exec echo --log-timestamps\necho "level ${{LLAMA_LOG_VERBOSITY-unset}}"\n'
+        self.write("old/llama-server", f'#!/bin/sh\n{script}exec {real} "$@"\n').chmod(0o755)
+        ini = self.folder / "tokpace.ini"
+        ini.write_text(re.sub(r"\S*llama-server --", "old/llama-server --", ini.read_text()))
+        self.assertIn("level unset", self.log_of_a_run())
+
+    def test_env_if_needs_a_variable_and_a_command(self):
+        self.write("tokpace.ini", "[target mine]\nstart = true\nenv_if = test -e new\n")
+        self.refused(["run", "mine"], "env_if must be NAME=VALUE")
 
     def test_depth_and_load(self):
         depth, load = self.json("run", "--case", "pp64@d500,pp32+tg8@c4", "--samples", 1)["results"]
