@@ -22,7 +22,8 @@ static void list_placeholders(const TargetSpec *spec, Strings *names) {
         return;
     const ServerKeys *server = &definition->server;
     const char *texts[] = {version_source_of(definition)->command(definition),
-                           definition->stop, definition->env_if,
+                           definition->stop,
+                           definition->env_if,
                            server->url,
                            server->ready,
                            server->setup,

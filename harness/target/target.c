@@ -102,8 +102,8 @@ void target_release(Target *target) {
     strings_release(&target->env);
     strings_release(&target->features);
     const ServerSetup *server = &target->server;
-    char *texts[] = {target->command, target->stop_command, target->env_if, server->url,         server->ready,
-                     server->setup,   server->body,         server->served_model};
+    char *texts[] = {target->command, target->stop_command, target->env_if, server->url,
+                     server->ready,   server->setup,        server->body,   server->served_model};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
 }

@@ -17,15 +17,16 @@ enum { LONGEST_LOG_RECORD = 1 << 16, LONGEST_PREFIX = 256 };
 #define DATE "(?:\\d{4}[-/]\\d{2}[-/]\\d{2}[T ]|[^ |\"]{3,6} +\\d{1,2} )"
 
 /* One prefix. A line may have several, one after the other. */
-static Regex log_prefix = {.pattern = " *+(?:> ?" /* a quotation */
-                                      "|\\[?" DATE "?" TIME
-                                      "]?(?: [^ |\"]+ [^ |\"]+]:)?(?: |$)"          /* a time, or syslog */
-                                      "|[\\w.-]+[-_]\\d+ +\\|(?: |$)"               /* Docker Compose */
- "|(?:ollama|llama-[a-z]+|local-?ai|vllm) +\\| (?![^|]*\\|$)" /* the same, with a container's name */
- "|\\[\\d{5}] " /* llama-server's router */
-                                      "|\\[pod/[^ ]+] |std(?:out|err) F "           /* Kubernetes */
-                                      "|DBG GRPC\\([^ ]*\\): std(?:out|err) "       /* LocalAI */
-                                      "|\\d+\\.\\d{2}\\.\\d{3}\\.\\d{3} [DIWE] )"}; /* llama.cpp */
+static Regex log_prefix = {
+    .pattern =
+        " *+(?:> ?"                                                  /* a quotation */
+        "|\\[?" DATE "?" TIME "]?(?: [^ |\"]+ [^ |\"]+]:)?(?: |$)"   /* a time, or syslog */
+        "|[\\w.-]+[-_]\\d+ +\\|(?: |$)"                              /* Docker Compose */
+        "|(?:ollama|llama-[a-z]+|local-?ai|vllm) +\\| (?![^|]*\\|$)" /* the same, with a container's name */
+        "|\\[\\d{5}] "                                               /* llama-server's router */
+        "|\\[pod/[^ ]+] |std(?:out|err) F "                          /* Kubernetes */
+        "|DBG GRPC\\([^ ]*\\): std(?:out|err) "                      /* LocalAI */
+        "|\\d+\\.\\d{2}\\.\\d{3}\\.\\d{3} [DIWE] )"};                /* llama.cpp */
 
 /* Logs and browsers often spell out the escape character of a terminal's control sequence, or lose it. */
 static Regex markup = {.pattern = "(?:\x1B|\\^\\[|#033|←|\uFFFD)\\[[\\d;?]*+[A-Za-z]" /* a control sequence */

@@ -97,6 +97,7 @@ typedef enum {
     FACT_BITS_PER_WEIGHT,
     FACT_LAYER_EMBEDDINGS, /* flag: the model has an embedding table for each layer too */
     FACT_UNPLACED_KV,      /* llama.cpp of 2023 names no device, and counts K and V as its last two layers */
+    FACT_LAYER_KV_ON_CPU,  /* flag: the first layer's KV cache is on the CPU */
     FACT_COUNT,
 } FactName;
 

@@ -164,6 +164,9 @@ static void derive_partial_layers(OpenRun *open) {
     double blocks = fact(facts, FACT_BLOCKS), gpu_blocks = fact(facts, FACT_GPU_BLOCKS);
     if (open->reported_layers)
         return;
+    bool has_gpu = fact(facts, FACT_GPUS) > 0 || fact(facts, FACT_GPU_NAMED) == 1;
+    if (has_gpu && fact(facts, FACT_LAYER_KV_ON_CPU) == 1 && isnan(fact(facts, FACT_PART_ON_CPU)))
+        facts_copy(facts, FACT_PART_ON_CPU, &facts->facts[FACT_LAYER_KV_ON_CPU]);
     /* The CPU's layers are listed first, so a list that ends among them does not show that there are no
      * others. */
     if (open->layers_on_cpu > 0 && open->layers_on_gpu == 0 && open->layers_on_cpu < blocks) {

@@ -66,6 +66,7 @@ static const char *const FACT_NAMES[FACT_COUNT] = {
     [FACT_GPU_BLOCKS] = "gpu-blocks",
     [FACT_KV_RETRIES] = "kv-retries",
     [FACT_UNPLACED_KV] = "unplaced-kv",
+    [FACT_LAYER_KV_ON_CPU] = "layer-kv-on-cpu",
 };
 
 static struct {

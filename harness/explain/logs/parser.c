@@ -12,11 +12,11 @@ enum { LONGEST_EVIDENCE = 160, MOST_LINES_PER_FACT = 8 };
 
 /* What one load shows about the later loads of the same start. */
 static const FactName FACTS_OF_A_START[] = {
-    FACT_THREADS,        FACT_CPUS,         FACT_LACKS_AVX,    FACT_LACKS_AVX2,
-    FACT_CPU_HAS_AVX,    FACT_CPU_HAS_AVX2, FACT_X86,          FACT_DEBUG_BUILD,
-    FACT_GPUS,           FACT_GPU_SKIPPED,  FACT_FOUND_NO_GPU, FACT_CPU_ON_PURPOSE,
-    FACT_UNIFIED_MEMORY, FACT_MEMORY,       FACT_VRAM_FREE,    FACT_VRAM_TOTAL,
-    FACT_SOFTWARE_GPU, FACT_EXPERTS_ON_CPU};
+    FACT_THREADS,        FACT_CPUS,          FACT_LACKS_AVX,    FACT_LACKS_AVX2,
+    FACT_CPU_HAS_AVX,    FACT_CPU_HAS_AVX2,  FACT_X86,          FACT_DEBUG_BUILD,
+    FACT_GPUS,           FACT_GPU_SKIPPED,   FACT_FOUND_NO_GPU, FACT_CPU_ON_PURPOSE,
+    FACT_UNIFIED_MEMORY, FACT_MEMORY,        FACT_VRAM_FREE,    FACT_VRAM_TOTAL,
+    FACT_SOFTWARE_GPU,   FACT_EXPERTS_ON_CPU};
 
 static bool has_home_path(const char *from, const char *to) {
     return memmem(from, (size_t)(to - from), "/home/", 6) || memmem(from, (size_t)(to - from), "Users", 5);

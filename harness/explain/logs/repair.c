@@ -35,7 +35,8 @@ static size_t terminal_width(const char *bytes, size_t size) {
 }
 
 /* Adds the text with its broken lines joined. paste_repair keeps only the message of a JSON record, and
- * llama-server's records of 2023 and 2024 have their facts in other members, so a space is put before them. */
+ * llama-server's records of 2023 and 2024 have their facts in other members, so a space is put before them.
+ */
 static void add_whole_lines(Buf *out, const char *bytes, size_t size) {
     static Regex own_record = {.pattern = "\\{\"(?:timestamp|tid|function|build)\":"};
     size_t width = terminal_width(bytes, size);

@@ -15,7 +15,8 @@ static bool cuda_lacks_cache_types(const Facts *facts) {
     bool offloads = has_gpu_buffers(facts) || fact(facts, FACT_ASKED_GPU_LAYERS) > 0;
     /* A quantised V needs flash attention, so it shows that this is on. */
     return offloads && gpu && k && v && strchr(v, 'q') && isnan(fact(facts, FACT_GRAPH_SPLITS)) &&
-           fact(facts, FACT_ALL_CACHE_KERNELS) != 1 && regex_search(&nvidia, gpu, NULL) && (!text_equal(k, v) || regex_search(&rare, v, NULL));
+           fact(facts, FACT_ALL_CACHE_KERNELS) != 1 && regex_search(&nvidia, gpu, NULL) &&
+           (!text_equal(k, v) || regex_search(&rare, v, NULL));
 }
 
 static void apply(RuleContext *context) {

@@ -31,7 +31,9 @@ TURN = "stop processing: n_tokens = 9000\nnew prompt, task.n_tokens = {}\nmemory
 CPU_TAIL = 'msg="kv cache" device=CPU size="192.0 MiB"\nmsg="compute graph" device=CPU size="9.0 MiB"\n'
 NOT_BUILT = "warning: not compiled with GPU offload support, --gpu-layers option will be ignored\n"
 ONE_PIECE = "llama_context: CPU compute buffer size = 560.01 MiB\nllama_context: graph splits = 1\n"
-ONLY_WEIGHTS = "print_info: file size = 4.58 GiB (4.89 BPW)\nload_tensors: CPU model buffer size = 4685.30 MiB\n"
+ONLY_WEIGHTS = (
+    "print_info: file size = 4.58 GiB (4.89 BPW)\nload_tensors: CPU model buffer size = 4685.30 MiB\n"
+)
 RUNNER = 'msg="finished setting up" runner.size="20.0 GiB" runner.vram="{}" runner.parallel=1\n'
 COMMIT = 'msg=load request="{{Operation:commit NumThreads:8 GPULayers:{0}[ID:GPU-0 Layers:{0}({1}..47)] Mu\n'
 SLOT = 'msg="loading cache slot" id=0 cache=5000 prompt=5200 used={} remaining=200\n'
@@ -118,6 +120,11 @@ FRAGMENTS = [
     ("attention-fallback", MIXED + "\n" + ALL_LAYERS, MIXED + "\n" + ALL_LAYERS + "graph splits = 3\n"),
     ("cpu-fallback", SKIPPED + DEVICE.format("cpu") + DEVICE.format("rocm"), SKIPPED + DEVICE.format("rocm")),
     ("cpu-fallback", SKIPPED, SKIPPED + DEVICE.format("rocm").partition(" GiB")[0]),
+    (
+        "partial-offload",
+        "RTX 3060\nllama_kv_cache: layer 0: dev = CPU\n",
+        "llama_kv_cache: layer 0: dev = CPU\n",
+    ),
     ("too-many-threads", MASK.format(4, 16), "llama threadpool init, n_threads = 16\n"),
 ]
 

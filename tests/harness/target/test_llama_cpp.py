@@ -44,7 +44,9 @@ class LlamaCpp(ProgramTest):
 
     def test_a_build_that_would_log_each_token_is_not_asked_for_more(self):
         real = shutil.which("llama-server")
-        script = f'[ "$1" != --help ] || exec echo --log-timestamps\necho "level ${{LLAMA_LOG_VERBOSITY-unset}}"\n'
+        script = (
+            '[ "$1" != --help ] || exec echo --log-timestamps\necho "level ${LLAMA_LOG_VERBOSITY-unset}"\n'
+        )
         self.write("old/llama-server", f'#!/bin/sh\n{script}exec {real} "$@"\n').chmod(0o755)
         ini = self.folder / "tokpace.ini"
         ini.write_text(re.sub(r"\S*llama-server --", "old/llama-server --", ini.read_text()))
