@@ -1,4 +1,4 @@
-/* What reading a CI job's environment takes on every forge. github.c and gitlab.c have the rest. */
+/* What reading a CI job's environment takes on every forge. Each forge's file has the rest. */
 #include "ci/environment.h"
 
 #include <string.h>
@@ -31,10 +31,12 @@ void ci_add_label(Ci *ci, const cJSON *label) {
 }
 
 const ForgeKind *ci_forge(void) {
-    static const ForgeKind *const FORGES[] = {&GITHUB, &GITLAB};
+    /* Gitea comes first, since its jobs have GitHub's variable too. */
+    static const ForgeKind *const FORGES[] = {&GITEA, &GITHUB, &GITLAB};
     for (size_t i = 0; i < COUNT_OF(FORGES); i++)
-        if (text_env(FORGES[i]->variable))
-            return FORGES[i];
+        for (size_t j = 0; j < COUNT_OF(FORGES[i]->variables); j++)
+            if (FORGES[i]->variables[j] && text_env(FORGES[i]->variables[j]))
+                return FORGES[i];
     return NULL;
 }
 
@@ -55,6 +57,8 @@ void ci_withdraw_tokens(void) {
                                          "GITHUB_ENTERPRISE_TOKEN",
                                          "ACTIONS_RUNTIME_TOKEN",
                                          "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+                                         "GITEA_TOKEN",
+                                         "FORGEJO_TOKEN",
                                          "GITLAB_TOKEN",
                                          "CI_JOB_TOKEN",
                                          "CI_JOB_JWT",
@@ -62,12 +66,16 @@ void ci_withdraw_tokens(void) {
                                          "CI_REGISTRY_PASSWORD",
                                          "CI_DEPLOY_PASSWORD",
                                          "CI_DEPENDENCY_PROXY_PASSWORD"};
-    static const char *const FILES[] = {"GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT", "GITHUB_ENV", "GITHUB_PATH",
-                                        "GITHUB_STATE"};
+    static const char *const PREFIXES[] = {"GITHUB", "GITEA", "FORGEJO"};
+    static const char *const FILES[] = {"STEP_SUMMARY", "OUTPUT", "ENV", "PATH", "STATE"};
     for (size_t i = 0; i < COUNT_OF(TOKENS); i++)
         secrets_withdraw(TOKENS[i], true);
-    for (size_t i = 0; i < COUNT_OF(FILES); i++)
-        secrets_withdraw(FILES[i], false);
+    for (size_t i = 0; i < COUNT_OF(PREFIXES); i++)
+        for (size_t j = 0; j < COUNT_OF(FILES); j++) {
+            char *name = xprintf("%s_%s", PREFIXES[i], FILES[j]);
+            secrets_withdraw(name, false);
+            free(name);
+        }
 }
 
 const char *ci_run_identity(void) {

@@ -1,5 +1,5 @@
 /* The CI job that tokpace runs in, if any, as its environment describes it. A forge is the service that hosts
- * the repository and runs the job: GitHub or GitLab. */
+ * the repository and runs the job: GitHub, GitLab, or Gitea with its fork Forgejo. */
 #pragma once
 
 #include "common/formats/json.h"

@@ -1,17 +1,20 @@
-/* A client for the API of a forge (GitHub or GitLab). Its calls wait out rate limits and brief outages. A
- * ForgeKind holds everything that differs between the forges. */
+/* A client for the API of a forge (GitHub, GitLab or Gitea). Its calls wait out rate limits and brief
+ * outages. A ForgeKind holds everything that differs between the forges. */
 #pragma once
 
 #include "ci/environment.h"
 #include "common/cli/program.h"
 
-/* A token in this variable is preferred to one in GITHUB_TOKEN or GITLAB_TOKEN. */
+/* A token in this variable is preferred to one in the forge's own. */
 #define FORGE_TOKEN_VARIABLE "TOKPACE_FORGE_TOKEN"
 
 struct ForgeKind {
-    const char *variable; /* an environment variable that only this forge's jobs have */
+    const char
+        *variables[2]; /* this forge's jobs have one of these in their environment; the second may be NULL */
     const char *token_variable;
-    void (*read)(Ci *ci);              /* fills `ci` from the job's environment */
+    void (*read)(Ci *ci); /* fills `ci` from the job's environment */
+    /* Whether a job's own token wrote the comment. It is NULL if such a token cannot write. */
+    bool (*is_by_job)(const cJSON *comment);
     const char *token_header, *accept; /* what precedes the token in its header, and the Accept header */
     size_t largest_comment;            /* in bytes */
     /* The words in the API's routes. A thread is what holds a pull request's comments. */
@@ -20,12 +23,13 @@ struct ForgeKind {
     bool updates_within_thread; /* a comment's route includes the pull request's number */
     /* Where replies have a pull request's newest commit, a comment's author and a user's name. */
     const char *head_key, *author_key, *user_key;
+    const char *creator_key; /* where a commit status names the token's owner, or NULL */
     /* For a commit status: the member that holds its name, and its state for each of tokpace's
      * exit statuses. */
     const char *context_key, *states[STATUS_UNSURE + 1];
 };
 
-extern const ForgeKind GITHUB, GITLAB;
+extern const ForgeKind GITHUB, GITLAB, GITEA;
 
 /* A client of one forge's API. It holds nothing that must be released. */
 typedef struct {

@@ -75,10 +75,16 @@ static void read_github(Ci *ci) {
                       "pull_request, and use --post here";
 }
 
+static bool is_by_job(const cJSON *comment) {
+    const char *author = json_find_text(comment, "user.login");
+    return author && text_ends_with(author, "[bot]");
+}
+
 const ForgeKind GITHUB = {
-    .variable = "GITHUB_ACTIONS",
+    .variables = {"GITHUB_ACTIONS"},
     .token_variable = "GITHUB_TOKEN",
     .read = read_github,
+    .is_by_job = is_by_job,
     .token_header = "Authorization: Bearer ",
     .accept = "application/vnd.github+json",
     .largest_comment = 65000,

@@ -38,7 +38,7 @@ static void read_gitlab(Ci *ci) {
 }
 
 const ForgeKind GITLAB = {
-    .variable = "GITLAB_CI",
+    .variables = {"GITLAB_CI"},
     .token_variable = "GITLAB_TOKEN",
     .read = read_gitlab,
     .token_header = "PRIVATE-TOKEN: ",

@@ -52,7 +52,7 @@ static char *status_description(const GateResult *result) {
     return description;
 }
 
-static bool post_status(const Post *post, Error *err) {
+static bool post_status(Post *post, Error *err) {
     const Ci *ci = post->forge->ci;
     char *route = xprintf("%s/%s/statuses/%s", ci->forge->projects, ci->status_project, ci->status_commit);
     char *description = status_description(post->result);
@@ -64,7 +64,11 @@ static bool post_status(const Post *post, Error *err) {
         json_add_text(body, "target_url", ci->job_url);
     if (ci->pipeline)
         cJSON_AddNumberToObject(body, "pipeline_id", strtod(ci->pipeline, NULL));
-    bool ok = succeeded(forge_call(post->forge, "POST", route, body, true, err));
+    cJSON *status = forge_call(post->forge, "POST", route, body, true, err);
+    /* A token may be allowed to post, and not to ask whose it is. */
+    if (ci->forge->creator_key)
+        post->user = xstrdup(json_find_text(status, ci->forge->creator_key));
+    bool ok = succeeded(status);
     free(description);
     free(route);
     return ok || FAIL_IN(err, "the commit status");
@@ -74,17 +78,20 @@ static bool post_status(const Post *post, Error *err) {
  * match too. */
 static bool take_own_comment(void *context, const cJSON *comment) {
     Post *post = context;
-    const char *author = json_find_text(comment, post->forge->ci->forge->author_key);
+    const ForgeKind *kind = post->forge->ci->forge;
+    const char *author = json_find_text(comment, kind->author_key);
     const char *body = json_text(comment, "body");
     if (!author || !body || !text_after(body, post->marker))
         return false;
-    bool is_ours = post->user ? text_equal(author, post->user) : text_ends_with(author, "[bot]");
+    bool is_ours = post->user ? text_equal(author, post->user) : kind->is_by_job && kind->is_by_job(comment);
     return is_ours && json_to_size(json_get(comment, "id"), &post->comment_id);
 }
 
 /* Asks whose token this is. The forge refuses that question for a workflow's token, which belongs to no user,
  * so a refusal is not an error. */
 static bool find_user(Post *post, Error *err) {
+    if (post->user)
+        return true;
     cJSON *user = forge_call(post->forge, "GET", "user", NULL, true, err);
     post->user = xstrdup(json_text(user, post->forge->ci->forge->user_key));
     return succeeded(user) || post->forge->status == 403 || post->forge->status == 404;
@@ -179,7 +186,7 @@ static bool post_comment(Post *post, const Progress *progress, Error *err) {
 
 static bool check_job(const Ci *ci, Error *err) {
     if (!ci->forge || !ci->api || !ci->project || !ci->status_project || !ci->status_commit)
-        return FAIL(err, "this is not a job of GitHub Actions or GitLab CI");
+        return FAIL(err, "this is not a job of GitHub, GitLab, Gitea or Forgejo");
     return ci->token || FAIL(err, "%s is not set", ci->forge->token_variable);
 }
 

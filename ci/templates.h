@@ -3,8 +3,11 @@
 
 #include "common/util/buf.h"
 
-/* Writes the files under the folder `top`. If one of them exists and `replaces` is not set, it writes none.
- * `report` gets what was written and what the user must still do. `forge` is github or gitlab, in any letter
- * case, and `source` is tokpace's git URL, or NULL. */
+/* The forges that have templates. Their names may be in any letter case. */
+#define TEMPLATE_FORGES "github|gitlab|gitea|forgejo"
+
+/* Writes the files under the folder `top`. If one of them exists and `replaces` is not set, it writes none,
+ * unless a source is given to files that were written without one. `report` gets what was written,
+ * and what the user must still do with it. `source` is tokpace's git URL, or NULL. */
 bool templates_write(const char *forge, const char *top, const char *source, bool replaces, Buf *report,
                      Error *err);

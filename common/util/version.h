@@ -9,3 +9,5 @@ extern const char BUILD_TYPE[];
 extern const char BUILD_COMMIT[];
 extern const char BUILD_PARENTS[];
 extern const bool BUILD_DIRTY;
+/* The https URL of the repository that the checkout was cloned from, or empty. */
+extern const char BUILD_ORIGIN[];

@@ -83,9 +83,9 @@ const Command GATE_COMMAND = {
     .description =
         "Builds the change and its merge base, and compares them. The suite ('gate' by default) and the\n"
         "thresholds come from the base's " PROJECT_FILE
-        ", so a change cannot loosen them. In GitHub Actions\n"
-        "and GitLab CI it leaves a comment and a commit status; 'tokpace init --ci' writes the workflows.\n"
-        "Outside CI, uncommitted changes are measured too.\n\n"
+        ", so a change cannot loosen them. On GitHub, GitLab,\n"
+        "Gitea and Forgejo it leaves a comment and a commit status; 'tokpace init --ci' writes the\n"
+        "workflows. Outside CI, uncommitted changes are measured too.\n\n"
         "Exit status: 0 passed, 1 slower or broken, 2 error, 3 unsure. An unsure verdict passes, with a\n"
         "comment, if a slowdown of 15% is ruled out and --fail-on-unsure is not given.",
     .example = "  tokpace gate --base main --bisect",

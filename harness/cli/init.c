@@ -1,6 +1,8 @@
 /* `tokpace init`: writes a commented tokpace.ini, and with --ci the workflows for a forge. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "ci/templates.h"
 #include "common/git/git.h"
@@ -8,6 +10,8 @@
 #include "common/net/http.h"
 #include "common/os/file.h"
 #include "common/util/alloc.h"
+#include "common/util/text.h"
+#include "common/util/version.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/starter.h"
 #include "suites/config/presets.h"
@@ -25,10 +29,10 @@ static const Option OWN[] = {
      "the command that starts your driver, or your server on {port}", 0, 0},
     {"build", "COMMAND", OPTION_TEXT, offsetof(Options, build), "the command that builds it", 0, 0},
     {"model", "M", OPTION_TEXT, offsetof(Options, model), MODEL_HELP, 0, 0},
-    {"ci", "github|gitlab", OPTION_CHOICE, offsetof(Options, ci), "also write the workflows for that forge",
+    {"ci", TEMPLATE_FORGES, OPTION_CHOICE, offsetof(Options, ci), "also write the workflows for that forge",
      0, 0},
     {"source", "URL", OPTION_TEXT, offsetof(Options, source),
-     "the git repository from which those workflows build tokpace", 0, 0},
+     "the git repository from which those workflows build tokpace (the one that it was cloned from)", 0, 0},
     {"force", NULL, OPTION_FLAG, offsetof(Options, force), "replace existing files", 0, 0},
     {0},
 };
@@ -90,6 +94,30 @@ static bool write_project(Call *call) {
     return ok;
 }
 
+/* The repository from which the jobs build tokpace, which the caller frees, or NULL. If neither the options
+ * nor this build know it, a user at a terminal is asked. */
+static char *choose_source(const Options *options) {
+    if (options->source || *BUILD_ORIGIN)
+        return xstrdup(options->source ? options->source : BUILD_ORIGIN);
+    if (!isatty(STDIN_FILENO) || !isatty(STDERR_FILENO))
+        return NULL;
+    fputs("From which git URL should the jobs build tokpace? (None, if your runners have it.) ", stderr);
+    char line[2048];
+    const char *answer = fgets(line, sizeof line, stdin) ? text_trim(line) : "";
+    return *answer ? xstrdup(answer) : NULL;
+}
+
+static void report_source(const Options *options, const char *source, Buf *out) {
+    if (!source)
+        buf_printf(
+            out,
+            "One thing is missing: the git URL from which the jobs build tokpace. Without it they fail, "
+            "unless your runners have tokpace. Give it with:\n  tokpace init --ci %s --source URL\n",
+            options->ci);
+    else if (!options->source)
+        buf_printf(out, "The jobs build tokpace from %s, which they must be able to fetch.\n", source);
+}
+
 /* An existing tokpace.ini is kept, unless the options describe a new one. */
 static bool write_workflows_and_project(Call *call, const char *repository) {
     const Options *options = call->options;
@@ -99,9 +127,13 @@ static bool write_workflows_and_project(Call *call, const char *repository) {
     bool writes_project = describes_project || !file_exists(PROJECT_FILE);
     if (writes_project && !check_options(options, preset, err))
         return false;
-    if (!templates_write(options->ci, repository, options->source, options->force, &call->output, err))
-        return false;
-    return !writes_project || write_project(call);
+    char *source = choose_source(options);
+    bool ok = templates_write(options->ci, repository, source, options->force, &call->output, err) &&
+              (!writes_project || write_project(call));
+    if (ok)
+        report_source(options, source, &call->output);
+    free(source);
+    return ok;
 }
 
 static int run(Call *call) {

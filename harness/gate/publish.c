@@ -20,7 +20,7 @@ const Option PUBLISH_OPTIONS[] = {
      "gives this gate its own comment and status, if there are several", 0, 0},
     {"no_post", NULL, OPTION_FLAG, offsetof(PublishOptions, no_post), "leave no comment or status", 0, 0},
     {"forge_timeout", "TIME", OPTION_SECONDS, offsetof(PublishOptions, forge_timeout_s),
-     "how long to retry when GitHub or GitLab is busy or down (3m)", 1e-3, 1e5},
+     "how long to retry when the forge is busy or down (3m)", 1e-3, 1e5},
     {0},
 };
 

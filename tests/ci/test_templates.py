@@ -1,5 +1,6 @@
 """The files that `init --ci` writes. Their scripts run here as a runner would run them."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -8,9 +9,8 @@ import unittest
 from http.server import HTTPServer
 
 from support.loopback import QuietHandler, serve_in_background
-from support.programs import BIN, PEERS, ROOT
+from support.programs import PEERS, ROOT
 from support.pulls import SLOW, PullTest
-from support.repository import Repository
 
 ACTIONLINT = shutil.which("actionlint") or shutil.which("actionlint", path=PEERS / "actionlint/bin")
 
@@ -42,15 +42,6 @@ class Templates(PullTest):
         self.assertEqual(done.returncode, status, done.stdout + done.stderr)
         return done.stdout
 
-    def stand_in_source(self):
-        """A repository whose `./dev build` gives the tokpace under test."""
-        source = Repository(self.folder / 'tokpace "source"')
-        script = f'#!/bin/sh\ncd "$(dirname "$0")" && mkdir build && ln -s "{BIN}" build/bin\n'
-        self.write(source.folder / "dev", script).chmod(0o755)
-        source.commit()
-        self.env |= {"PATH": "/usr/bin:/bin", "RUNNER_TEMP": str(self.folder), "TMPDIR": str(self.folder)}
-        return str(source.folder)
-
     def test_nothing_of_the_users_is_replaced(self):
         before = self.write("a repo/.gitlab-ci.yml", "mine:"), (self.cwd / "tokpace.ini").read_text()
         self.assertIn("under 'include:'", self.tokpace("init", "--ci", "gitlab").stdout)
@@ -64,6 +55,42 @@ class Templates(PullTest):
         )
         self.refused(["init", "--ci", "jenkins"], "choose from github, gitlab")
         self.refused(["init", "--ci", "githbu"], "did you mean 'github'")
+
+    def test_the_source_is_known_or_asked_for(self):
+        out = self.tokpace("init", "--ci", "github").stdout
+        action = self.cwd / ".github/actions/tokpace/action.yml"
+        if known := re.search(r"build tokpace from (https://\S+),", out):
+            self.assertIn(f'default: "{known[1]}"', action.read_text())
+            return
+        self.assertIn("tokpace init --ci github --source URL", out)
+        ours, theirs = os.openpty()
+        self.addCleanup(os.close, ours)
+        self.addCleanup(os.close, theirs)
+        os.write(ours, b"https://host/typed.git\n")
+        self.assertEqual(
+            self.start("tokpace", "init", "--ci", "github", stdin=theirs, stderr=theirs).wait(), 0
+        )
+        self.assertIn('default: "https://host/typed.git"', action.read_text())
+
+    def test_a_build_knows_its_origin_but_no_password(self):
+        self.repo.git("remote", "add", "origin", "none")
+        for remote, origin in (
+            ("https://me:secret@host.org/o/r.git", "https://host.org/o/r.git"),
+            ("git@host.org:o/r.git", "https://host.org/o/r.git"),
+            ("ssh://git@host.org:2222/o/r.git", ""),
+            ("/home/me/tokpace", ""),
+        ):
+            self.repo.git("remote", "set-url", "origin", remote)
+            made = self.folder / "version.c"
+            script = ROOT / "cmake/version.cmake"
+            subprocess.run(["cmake", f"-DSOURCE={self.cwd}", f"-DOUTPUT={made}", "-P", script], check=True)
+            self.assertIn(f'BUILD_ORIGIN[] = "{origin}";', made.read_text())
+
+    def test_a_workflow_for_forgejo_does_not_switch_off_the_others(self):
+        self.write("a repo/.github/workflows/mine.yml", "")
+        self.assertIn("Wrote .github/workflows/tokpace.yml", self.tokpace("init", "--ci", "forgejo").stdout)
+        shutil.rmtree(self.cwd / ".github")
+        self.assertIn("Wrote .forgejo/workflows/tokpace.yml", self.tokpace("init", "--ci", "forgejo").stdout)
 
     @unittest.skipUnless(ACTIONLINT, "actionlint is missing; './dev peers' installs it")
     def test_actionlint_passes_on_them_and_on_our_own(self):

@@ -100,7 +100,7 @@ class ProgramTest(unittest.TestCase):
         # Commands run in `cwd`, which a test may move.
         self.folder = self.cwd = Path(folder.name).resolve()
         # tokpace must not see the variables of a CI job that is running these tests.
-        foreign = "GITHUB_", "GITLAB_", "CI_", "SLURM", "TOKPACE_FORGE"
+        foreign = "GITHUB_", "GITEA_", "FORGEJO_", "GITLAB_", "CI_", "SLURM", "TOKPACE_FORGE"
         self.env = {
             k: v for k, v in os.environ.items() if not k.endswith("_API_KEY") and not k.startswith(foreign)
         }

@@ -3,7 +3,7 @@
 import json
 
 from support.forge import PULL, TOKEN, GitHub, GitLab
-from support.programs import ProgramTest, driver_command
+from support.programs import BIN, ProgramTest, driver_command
 from support.repository import Repository
 
 SLOW = 100
@@ -38,6 +38,15 @@ class PullTest(ProgramTest):
 
     def gate(self, *args, status=0):
         return self.json("gate", *args, status=status)
+
+    def stand_in_source(self, folder=None):
+        """A repository whose `./dev build` gives the tokpace under test."""
+        source = Repository((folder or self.folder) / 'tokpace "source"')
+        script = f'#!/bin/sh\ncd "$(dirname "$0")" && mkdir build && ln -s "{BIN}" build/bin\n'
+        self.write(source.folder / "dev", script).chmod(0o755)
+        source.commit()
+        self.env |= {"PATH": "/usr/bin:/bin", "RUNNER_TEMP": str(self.folder), "TMPDIR": str(self.folder)}
+        return str(source.folder)
 
     def check_out(self, ref, depth=1):
         """Clones as a CI runner does: with a shallow history and a detached HEAD."""
