@@ -81,7 +81,7 @@ add_custom_command(OUTPUT "${embedded_c}" DEPENDS ${embedded_files} cmake/embed.
 
 add_library(common STATIC "${version_c}" "${embedded_c}")
 add_dependencies(common version)
-product_sources(common FOLDERS common USES PkgConfig::BASE libcsv m)
+product_sources(common FOLDERS common USES PkgConfig::BASE libcsv Threads::Threads m)
 # libiberty has an xcalloc and the like too, so the linker must meet ours first.
 target_link_libraries(common INTERFACE ${IBERTY_LIBRARY})
 

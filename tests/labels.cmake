@@ -57,7 +57,8 @@ set_property(TEST ${long_tests} PROPERTY COST 100)
 # ./dev gives CTest two slots for each core, and a test takes two. These tests take one, because they spend most of
 # their time waiting for a scripted target that sleeps.
 label(sleeps
-      output ci.forges ci.slurm compatibility.outputs reports.browser reports.history reports.report
+      output ci.forges ci.slurm harness.bisect.what_it_knows
+      compatibility.outputs reports.browser reports.history reports.report
       harness.doctor.doctor harness.http.servers harness.job.shards harness.measure.load
       harness.target.started_servers harness.telemetry.nvml harness.telemetry.telemetry harness.versions.versions
       harness.capacity.capacity harness.tune.tune suites.workloads suites.media_workloads)

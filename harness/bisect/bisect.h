@@ -11,18 +11,19 @@ typedef struct {
     const char *dependency; /* a repository, or NULL */
     BisectLog bisect_log;
     Bisection bisection;
-    Case focus; /* the case that is followed, gated on one metric; it has no name until the ends
-                 * are compared */
-    const VersionRange *range; /* the one that is being searched */
-    Strings working;           /* the versions that have been measured without failing */
+    size_t row; /* the index of the row that is being followed */
+    Case focus; /* that row's case, gated on its metric alone; it has no name until the ends are compared */
+    Strings working;  /* the versions that have been measured on that case without failing */
+    Strings leads[2]; /* for each confirmed suspect, the version before it and its own */
 } Bisector;
 
-/* `good` and `bad` are the ends as the user wrote them, and are copied; the rest is borrowed. Open the
- * bisector's log next, with bisect_log_open. */
+/* `good` and `bad` are the ends as the user wrote them, and are copied; the rest is borrowed. Next, set
+ * the bisection's `gain` if that is wanted, and open the bisector's log with bisect_log_open. */
 void bisector_init(Bisector *bisector, Job *job, const TargetSpec *target, const char *dependency,
                    const char *good, const char *bad);
-/* Fills in the bisection. The range has at least two versions. `known` is a comparison of its ends that was
- * already made, or NULL. */
+/* Fills in the bisection, as far as it gets, and shows its progress and each culprit on standard error. The
+ * range has at least two versions. If the job's latest run compared its ends, `known` is that run's step, and
+ * otherwise NULL. */
 bool bisector_run(Bisector *bisector, const VersionRange *range, const BisectStep *known, Error *err);
 /* Stores the result. The same command then starts a new bisection, and does not resume this one. */
 bool bisector_finish(Bisector *bisector, Error *err);

@@ -22,7 +22,8 @@ typedef struct {
     VersionState *states; /* for each version */
     size_t builds;
     double build_s; /* of those builds together */
-    Suspects *suspects;
+    bool *tried_leads;
+    Suspect latest;
 } RangeSearch;
 
 /* A part of the range whose last version is slower than its first. */
@@ -145,11 +146,12 @@ static bool probe(PartSearch *search, size_t at, Error *err) {
     return true;
 }
 
-static void add_suspect(PartSearch *search, CulpritKind kind, size_t good, size_t bad, double probability,
-                        const BisectStep *step) {
-    Suspects *suspects = search->range->suspects;
+static bool add_suspect(PartSearch *search, CulpritKind kind, Span span, double probability,
+                        const BisectStep *step, Error *err) {
+    RangeSearch *range = search->range;
     size_t first = search->part->first;
-    *PUSH(suspects->items, suspects->count) = (Suspect){kind, first + good, first + bad, probability, *step};
+    range->latest = (Suspect){kind, first + span.good, first + span.bad, probability, *step};
+    return range->prober->found(range->prober->context, &range->latest, err);
 }
 
 /* For a loss that no single version was confirmed to have made. It is a drift if at least two probes showed
@@ -171,15 +173,54 @@ static bool suspect_whole_range(PartSearch *search, Error *err) {
     if (!ask_within(search, good, bad, 0, &step, err))
         return false;
     if (is_slower(&step))
-        add_suspect(search, drifts ? CULPRIT_DRIFT : CULPRIT_UNSETTLED, good, bad, 1 - FALSE_ALARM_CHANCE,
-                    &step);
-    else if (good || step.outcome != STEP_MEASURED || step.verdict == VERDICT_UNSURE)
-        add_suspect(search, CULPRIT_UNSETTLED, 0, bad, NAN, &search->part->whole);
+        return add_suspect(search, drifts ? CULPRIT_DRIFT : CULPRIT_UNSETTLED, (Span){good, bad},
+                           1 - FALSE_ALARM_CHANCE, &step, err);
+    if (good || step.outcome != STEP_MEASURED || step.verdict == VERDICT_UNSURE)
+        return add_suspect(search, CULPRIT_UNSETTLED, (Span){0, bad}, NAN, &search->part->whole, err);
+    return true;
+}
+
+/* Updates the chances with the comparison of a suspect with the version before it. A confirmation passes for
+ * a real step 95 times in 100, and for a false one once in 100. */
+static void weigh_confirmation(PartSearch *search, Span span, const BisectStep *step) {
+    double cleared = step->verdict == VERDICT_UNSURE ? 0.2 : 0.01;
+    posterior_weigh(&search->posterior, span.good, span.bad, is_slower(step) ? 95 : cleared);
+}
+
+static bool add_confirmed(PartSearch *search, Span span, const BisectStep *step, Error *err) {
+    return add_suspect(search, span.bad == span.good + 1 ? CULPRIT_COMMIT : CULPRIT_HIDDEN, span,
+                       posterior_chance(&search->posterior, span.good, span.bad), step, err);
+}
+
+/* Tries the leads that lie in this part, until one is confirmed. */
+static bool try_leads(PartSearch *search, bool *found, Error *err) {
+    const Prober *prober = search->range->prober;
+    size_t first = search->part->first;
+    for (size_t i = 0; i < prober->lead_count; i++) {
+        Span lead = prober->leads[i];
+        if (search->range->tried_leads[i] || lead.good < first || lead.bad >= first + search->part->count)
+            continue;
+        search->range->tried_leads[i] = true;
+        lead = (Span){lead.good - first, lead.bad - first};
+        BisectStep step;
+        if (!ask_within(search, lead.good, lead.bad, 0, &step, err))
+            return false;
+        if (step.outcome != STEP_MEASURED)
+            continue;
+        /* A lead starts out as likely as all the other versions together. */
+        posterior_weigh(&search->posterior, lead.good, lead.bad,
+                        fmax(1 / posterior_chance(&search->posterior, lead.good, lead.bad) - 1, 1));
+        weigh_confirmation(search, lead, &step);
+        if (is_slower(&step)) {
+            *found = true;
+            return add_confirmed(search, lead, &step, err);
+        }
+    }
     return true;
 }
 
 /* Probes until one version is likely enough, and then tries to confirm it. Sets `*found` if it did, and that
- * version is then the last suspect. */
+ * version is then the latest suspect. */
 static bool find_culprit(PartSearch *search, bool *found, Error *err) {
     /* After this many probes, the likeliest version is tried even if it is not likely enough. Each cleared
      * suspect allows four more. */
@@ -200,15 +241,11 @@ static bool find_culprit(PartSearch *search, bool *found, Error *err) {
             return FAIL(err, "a version that worked before has failed: %s", step.failure);
         if (step.outcome != STEP_MEASURED)
             continue;
+        weigh_confirmation(search, (Span){good, bad}, &step);
         if (is_slower(&step)) {
-            /* A confirmation passes for a real step 95 times in 100, and for a false one once in 100. */
-            posterior_weigh(&search->posterior, good, bad, 95);
-            add_suspect(search, bad == good + 1 ? CULPRIT_COMMIT : CULPRIT_HIDDEN, good, bad,
-                        posterior_chance(&search->posterior, good, bad), &step);
             *found = true;
-            return true;
+            return add_confirmed(search, (Span){good, bad}, &step, err);
         }
-        posterior_weigh(&search->posterior, good, bad, step.verdict == VERDICT_UNSURE ? 0.2 : 0.01);
         search->cleared++;
     }
     return suspect_whole_range(search, err);
@@ -231,7 +268,7 @@ static bool search_part(RangeSearch *range, const SlowPart *part, bool *found, E
                          .loss_fractions = xcalloc(part->count, sizeof(double))};
     for (size_t i = 0; i < part->count; i++)
         search.loss_fractions[i] = NAN;
-    bool ok = find_culprit(&search, found, err);
+    bool ok = try_leads(&search, found, err) && (*found || find_culprit(&search, found, err));
     posterior_release(&search.posterior);
     free(search.loss_fractions);
     return ok;
@@ -252,7 +289,8 @@ static bool add_if_slower(RangeSearch *search, size_t first, size_t last, double
                              .threshold_pct = search->prober->threshold_pct,
                              .likely_good = first,
                              .likely_bad = last,
-                             .remaining_s = expected_s};
+                             .remaining_s = expected_s,
+                             .is_remainder = true};
     SlowPart part = {.first = first, .count = last - first + 1};
     if (!ask(search, question, &part.whole, err))
         return false;
@@ -261,25 +299,20 @@ static bool add_if_slower(RangeSearch *search, size_t first, size_t last, double
     return true;
 }
 
-/* If the last suspect leaves at least half a threshold of the part's loss unexplained, the versions before it
- * and after it are compared too. */
+/* If the latest suspect leaves at least half a threshold of the part's loss unexplained, the versions before
+ * it and after it are compared too. */
 static bool add_unexplained(RangeSearch *search, SlowPart part, SlowParts *parts, Error *err) {
-    Suspect culprit = search->suspects->items[search->suspects->count - 1];
+    Suspect culprit = search->latest;
     if (change_of(&part.whole) - change_of(&culprit.step) < log1p(search->prober->threshold_pct / 100) / 2)
         return true;
     return add_if_slower(search, part.first, culprit.good, part.whole.measure_s, parts, err) &&
            add_if_slower(search, culprit.bad, part.first + part.count - 1, part.whole.measure_s, parts, err);
 }
 
-static int oldest_first(const void *a, const void *b) {
-    size_t first = ((const Suspect *)a)->bad, second = ((const Suspect *)b)->bad;
-    return (first > second) - (first < second);
-}
-
-bool search_range(const Prober *prober, size_t count, const BisectStep *whole, Suspects *suspects,
-                  Error *err) {
-    RangeSearch search = {
-        .prober = prober, .states = xcalloc(count, sizeof(VersionState)), .suspects = suspects};
+bool search_range(const Prober *prober, size_t count, const BisectStep *whole, Error *err) {
+    RangeSearch search = {.prober = prober,
+                          .states = xcalloc(count, sizeof(VersionState)),
+                          .tried_leads = xcalloc(prober->lead_count + 1, sizeof(bool))};
     /* The ends were built from nothing, and later builds are quicker. The ends count as one build, so that
      * the average soon shows that. */
     if (whole->builds) {
@@ -298,8 +331,7 @@ bool search_range(const Prober *prober, size_t count, const BisectStep *whole, S
         if (ok && found)
             ok = add_unexplained(&search, part, &parts, err);
     }
-    if (suspects->count)
-        qsort(suspects->items, suspects->count, sizeof *suspects->items, oldest_first);
+    free(search.tried_leads);
     free(parts.items);
     free(search.states);
     return ok;

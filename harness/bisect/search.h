@@ -15,15 +15,8 @@ typedef struct {
      * search should take. */
     size_t likely_good, likely_bad;
     double remaining_s;
+    bool is_remainder; /* it looks for what the suspects so far leave unexplained */
 } StepQuestion;
-
-typedef struct {
-    /* Makes the comparison. It returns false only for an error that must end the search. A version that does
-     * not build or run is reported in the step's outcome. */
-    bool (*ask)(void *context, const StepQuestion *question, BisectStep *step, Error *err);
-    void *context;
-    double threshold_pct;
-} Prober;
 
 /* A slowdown that came after the version `good`, and no later than `bad`. */
 typedef struct {
@@ -33,12 +26,24 @@ typedef struct {
     BisectStep step; /* the comparison of `bad` with `good` */
 } Suspect;
 
+/* The versions after `good`, up to `bad`. */
 typedef struct {
-    Suspect *items; /* oldest first; the caller frees them */
-    size_t count;
-} Suspects;
+    size_t good, bad;
+} Span;
+
+typedef struct {
+    /* Makes the comparison. It returns false only for an error that must end the search. A version that does
+     * not build or run is reported in the step's outcome. */
+    bool (*ask)(void *context, const StepQuestion *question, BisectStep *step, Error *err);
+    /* Takes each suspect as soon as it is confirmed, before the search looks for others. */
+    bool (*found)(void *context, const Suspect *suspect, Error *err);
+    void *context;
+    double threshold_pct;
+    /* The culprits of other rows. One commit often slows many rows, so these are tried before any probe. */
+    const Span *leads;
+    size_t lead_count;
+} Prober;
 
 /* `whole` is the comparison that found the last of `count` versions slower than the first. If that finding
- * turns out to be noise, no suspect is added. */
-bool search_range(const Prober *prober, size_t count, const BisectStep *whole, Suspects *suspects,
-                  Error *err);
+ * turns out to be noise, no suspect is found. */
+bool search_range(const Prober *prober, size_t count, const BisectStep *whole, Error *err);

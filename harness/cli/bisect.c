@@ -10,13 +10,15 @@
 typedef struct {
     JobOptions job;
     const char *target, *dependency;
-    bool fresh;
+    bool fresh, gain;
 } Options;
 
 static const Option OWN[] = {
     {"target", "NAME", OPTION_TEXT, offsetof(Options, target), TARGET_HELP, 0, 0},
     {"dependency", "REPO", OPTION_TEXT, offsetof(Options, dependency),
      "go on into this repository if a commit bumps it; needs --pin", 0, 0},
+    {"gain", NULL, OPTION_FLAG, offsetof(Options, gain),
+     "find what made it faster; the older version still comes first", 0, 0},
     {"fresh", NULL, OPTION_FLAG, offsetof(Options, fresh), "do not resume an interrupted bisection", 0, 0},
     {0},
 };
@@ -31,6 +33,7 @@ static Hash question_of(const Job *job, const Options *options, const TargetSpec
                range->ids.items[range->ids.count - 1], job->project.ini.text ? job->project.ini.text : "",
                job->run.suite_text, job->run.host.cpu, options->dependency ? options->dependency : "",
                options->job.pin ? options->job.pin : "", job->settings.budget_s, job->pairing);
+    buf_puts(&text, options->gain ? " gain" : "");
     job_describe_cases(job, &text);
     Hash hash = hash_bytes(text.data, text.length);
     buf_release(&text);
@@ -48,7 +51,10 @@ static bool check_options(const Options *options, Error *err) {
 static int exit_status(const Bisection *bisection) {
     if (bisection->culprit_count)
         return STATUS_REGRESSION;
-    return bisection->whole.verdict == VERDICT_UNSURE ? STATUS_UNSURE : STATUS_OK;
+    /* Broken output hides whether there was a gain. */
+    Verdict verdict = bisection->whole.verdict;
+    bool is_hidden = bisection->gain && verdict == VERDICT_BROKEN;
+    return verdict == VERDICT_UNSURE || is_hidden ? STATUS_UNSURE : STATUS_OK;
 }
 
 static int bisect_range(Call *call, Job *job, const TargetSpec *target, const VersionRange *range) {
@@ -57,13 +63,15 @@ static int bisect_range(Call *call, Job *job, const TargetSpec *target, const Ve
     Bisector bisector;
     bisector_init(&bisector, job, target, options->dependency, call->operands.items[0],
                   call->operands.items[1]);
+    bisector.bisection.gain = options->gain;
     Hash question = question_of(job, options, target, range);
     bool ok = bisect_log_open(&bisector.bisect_log, &job->store, question.hex, &bisector.bisection,
                               job->run.id, options->fresh, err);
     int64_t began_ns = clock_now_ns();
     ok = ok && bisector_run(&bisector, range, NULL, err);
     bisector.bisection.elapsed_s = ns_to_s(clock_now_ns() - began_ns);
-    if (ok)
+    /* What is known so far is shown after an error or an interruption too. */
+    if (ok || bisector.bisection.row_count)
         report_bisection(job->format, &bisector.bisection, &call->output);
     ok = ok && bisector_finish(&bisector, err);
     int status = ok ? exit_status(&bisector.bisection) : STATUS_ERROR;
@@ -101,11 +109,11 @@ const Command BISECT_COMMAND = {
     .min_operands = 2,
     .max_operands = 2,
     .description =
-        "Confirms that BAD is slower than GOOD on a suite ('gate' by default), and follows the row that\n"
-        "shows it best through the versions between them, into merges and submodules. It builds in a\n"
-        "checkout of its own. If it is interrupted, the same command resumes it.\n\n"
-        "Exit status: 0 no regression, 1 a commit or range is named, 2 error, 3 unsure.",
-    .example = "  tokpace bisect v1.2 main",
+        "Confirms that BAD is slower than GOOD on a suite ('gate' by default), and follows every row that\n"
+        "is slower through the versions between them, into merges and submodules. It builds in a checkout\n"
+        "of its own. If it is interrupted, it shows what it has found, and the same command resumes it.\n\n"
+        "Exit status: 0 nothing to find, 1 a commit or range is named, 2 error, 3 unsure.",
+    .example = "  tokpace bisect v1.2 main\n  tokpace bisect v1.2 main --gain",
     .options = (const OptionGroup[]){{OWN, 0}, COMPARING_GROUPS(offsetof(Options, job)), {0}},
     .defaults = &(const Options){.job = JOB_DEFAULTS},
     .options_size = sizeof(Options),

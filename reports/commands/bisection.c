@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "common/util/alloc.h"
+#include "reports/commands/bisection_tables.h"
 #include "reports/render/page.h"
 #include "reports/render/wording.h"
 #include "reports/run/profile_section.h"
@@ -12,6 +13,26 @@ static void add_slowdown(cJSON *object, Slowdown slowdown) {
     cJSON_AddNumberToObject(object, "slowdown_pct", slowdown.pct);
     cJSON_AddNumberToObject(object, "low", slowdown.low);
     cJSON_AddNumberToObject(object, "high", slowdown.high);
+}
+
+static cJSON *push_row(cJSON *array, const Bisection *bisection, const BisectStep *row, Slowdown slowdown) {
+    cJSON *object = json_push_object(array);
+    json_add_text(object, "case", row->case_name);
+    json_add_text(object, "metric", METRICS[row->metric].name);
+    add_slowdown(object, bisection_slowdown(bisection, slowdown));
+    return object;
+}
+
+/* cJSON writes null for a budget that is NaN or infinite. */
+static void add_rows(cJSON *root, const Bisection *bisection) {
+    cJSON *array = cJSON_AddArrayToObject(root, "rows");
+    for (size_t i = 0; i < bisection->row_count; i++) {
+        const BisectRow *row = &bisection->rows[i];
+        cJSON *object = push_row(array, bisection, &row->step, row->step.slowdown);
+        json_add_text(object, "verdict", bisection_verdict_name(bisection, row->step.verdict));
+        cJSON_AddBoolToObject(object, "searched", row->searched);
+        cJSON_AddNumberToObject(object, "needed_budget_s", bisection_needed_budget_s(bisection, i));
+    }
 }
 
 cJSON *report_bisection_json(const Bisection *bisection) {
@@ -23,7 +44,11 @@ cJSON *report_bisection_json(const Bisection *bisection) {
         json_add_text(object, "commit", culprit->commit);
         json_add_text(object, "kind", culprit_kind_name(culprit->kind));
         cJSON_AddNumberToObject(object, "probability", culprit->probability);
-        add_slowdown(object, culprit->slowdown);
+        add_slowdown(object, bisection_slowdown(bisection, culprit->effects->slowdown));
+        cJSON *rows = cJSON_AddArrayToObject(object, "rows");
+        for (const CulpritEffect *each = culprit->effects; each < culprit->effects + culprit->effect_count;
+             each++)
+            push_row(rows, bisection, &bisection->rows[each->row].step, each->slowdown);
         json_add_text(object, "good", culprit->good);
         json_add_texts(object, "candidates", &culprit->candidates);
         json_add_text(object, "within", culprit->within);
@@ -38,10 +63,14 @@ cJSON *report_bisection_json(const Bisection *bisection) {
     paired_profile_to_json(&all, root);
     paired_profile_release(&all);
     json_add_size(root, "builds", bisection->builds);
-    json_add_text(root, "verdict", verdict_name(bisection->whole.verdict));
+    json_add_text(root, "verdict", bisection_verdict_name(bisection, bisection->whole.verdict));
     json_add_text(root, "case", bisection->whole.case_name);
     json_add_text(root, "metric", METRICS[bisection->whole.metric].name);
-    add_slowdown(root, bisection->whole.slowdown);
+    add_slowdown(root, bisection_slowdown(bisection, bisection->whole.slowdown));
+    cJSON_AddBoolToObject(root, "gain", bisection->gain);
+    add_rows(root, bisection);
+    if (bisection->failure)
+        json_add_text(root, "error", bisection->failure);
     findings_to_json(&bisection->findings, root);
     json_add_texts(root, "skipped", &bisection->skipped);
     json_add_size(root, "steps", bisection->steps);
@@ -63,14 +92,27 @@ static char *headline(const Culprit *culprit) {
         return xprintf("A gradual drift over the %zu in %.12s..%.12s, with no single large step", count,
                        culprit->good, culprit->commit);
     default:
-        return xprintf("Somewhere among the %zu in %.12s..%.12s; noise hid which, so raise --budget", count,
-                       culprit->good, culprit->commit);
+        return xprintf("Somewhere among the %zu in %.12s..%.12s; noise hid which", count, culprit->good,
+                       culprit->commit);
     }
 }
 
-static void add_culprit(Page *page, const Culprit *culprit) {
+static char *effect_text(const Bisection *bisection, const CulpritEffect *effect) {
+    const BisectStep *row = &bisection->rows[effect->row].step;
+    /* A gain was measured as the older version's slowdown, which is the newer one's growth in speed. */
+    const char *what = bisection->gain ? "speed-up" : "slowdown";
+    Slowdown size = effect->slowdown;
+    if (isnan(size.low))
+        return xprintf("size: %+.1f%% for %s in %s", size.pct, METRICS[row->metric].name, row->case_name);
+    char *interval = interval_text(size);
+    char *text = xprintf("%s: %+.1f%% (%s) for %s in %s", what, size.pct, interval, METRICS[row->metric].name,
+                         row->case_name);
+    free(interval);
+    return text;
+}
+
+static void describe_culprit(Strings *lines, const Bisection *bisection, const Culprit *culprit) {
     enum { MOST_FILES = 8 };
-    Strings *lines = page_add_block(page, BLOCK_TITLE, 0, 0);
     strings_adopt(lines, headline(culprit));
     if (culprit->through)
         strings_adopt(lines,
@@ -82,36 +124,92 @@ static void add_culprit(Page *page, const Culprit *culprit) {
     if (culprit->files.count)
         strings_adopt(lines, xprintf("files: %s%s", files, culprit->files.count > MOST_FILES ? ", ..." : ""));
     free(files);
-    Slowdown slowdown = culprit->slowdown;
-    strings_adopt(lines, isnan(slowdown.low) ? xprintf("size: %+.1f%%", slowdown.pct)
-                                             : xprintf("slowdown: %+.1f%% (%+.1f%% to %+.1f%%)", slowdown.pct,
-                                                       slowdown.low, slowdown.high));
+    for (size_t i = 0; i < culprit->effect_count; i++)
+        strings_adopt(lines, effect_text(bisection, &culprit->effects[i]));
     /* It is rounded down, so that it never claims 100%. */
     if (!isnan(culprit->probability))
         strings_adopt(lines,
                       xprintf("probability: %.1f%%", floor(1000 * fmin(culprit->probability, 0.999)) / 10));
     strings_adopt(lines, xprintf("reproduce: %s", culprit->reproduce));
+}
+
+static void add_culprit(Page *page, const Bisection *bisection, const Culprit *culprit) {
+    describe_culprit(page_add_block(page, BLOCK_TITLE, 0, 0), bisection, culprit);
     section_profile(page, &culprit->profile, MOST_FUNCTIONS_SHOWN);
+}
+
+char *bisection_culprit_text(const Bisection *bisection, const Culprit *culprit, bool was_named) {
+    Strings lines = {0};
+    if (was_named) {
+        strings_adopt(&lines, xprintf("%.12s again,", culprit->commit));
+        strings_adopt(&lines, effect_text(bisection, culprit->effects));
+    } else {
+        describe_culprit(&lines, bisection, culprit);
+    }
+    char *joined = strings_join(&lines, was_named ? " " : "\n  ");
+    char *text = xprintf("%s: %s", culprit->kind == CULPRIT_UNSETTLED ? "Giving up" : "Confirmed", joined);
+    free(joined);
+    strings_release(&lines);
+    return text;
+}
+
+char *bisection_step_text(const Bisection *bisection, const TakenStep *taken) {
+    const BisectStep *step = &taken->step;
+    if (step->outcome != STEP_MEASURED)
+        return xprintf("Skipping: %s", step->failure);
+    return xprintf("%s against %s: %+.1f%% %s in %s%s%s", taken->newer, taken->older,
+                   bisection_slowdown(bisection, step->slowdown).pct, METRICS[step->metric].name,
+                   step->case_name, taken->is_probe ? "" : ", ",
+                   taken->is_probe ? "" : bisection_verdict_name(bisection, step->verdict));
+}
+
+static bool has_row(const Bisection *bisection, Verdict verdict) {
+    for (size_t i = 0; i < bisection->row_count; i++)
+        if (bisection->rows[i].step.verdict == verdict)
+            return true;
+    return false;
+}
+
+static char *unfinished_sentence(const Bisection *bisection) {
+    for (const BisectRow *row = bisection->rows; row < bisection->rows + bisection->row_count; row++)
+        if (bisection_follows(bisection, &row->step) && !row->searched && bisection->narrowed)
+            return xprintf("Not finished: it was following %s in %s, with %s.",
+                           METRICS[row->step.metric].name, row->step.case_name, bisection->narrowed);
+    return xstrdup("Not finished.");
+}
+
+static char *unsure_sentence(const Bisection *bisection, const char *sought) {
+    double budget_s = NAN;
+    for (size_t i = 0; i < bisection->row_count; i++)
+        budget_s = fmax(budget_s, bisection_needed_budget_s(bisection, i));
+    char *advice = bisection_advice(budget_s);
+    char *text = xprintf("It is not certain whether %s is %s than %s, so nothing was searched; %s.",
+                         bisection->bad, sought, bisection->good, advice);
+    free(advice);
+    return text;
 }
 
 static char *closing_sentence(const Bisection *bisection) {
     const BisectStep *whole = &bisection->whole;
-    const char *good = bisection->good, *bad = bisection->bad;
-    if (bisection->culprit_count && whole->verdict == VERDICT_BROKEN)
-        return xprintf("The output of %s is broken where that of %s is not, by %s in %s.", bad, good,
-                       METRICS[whole->metric].name, whole->case_name);
+    const char *good = bisection->good, *bad = bisection->bad, *metric = METRICS[whole->metric].name;
+    bool gain = bisection->gain;
+    const char *sought = gain ? "faster" : "slower", *nothing = gain ? "No gain" : "No regression";
+    if (bisection->failure)
+        return unfinished_sentence(bisection);
+    if (whole->verdict == VERDICT_BROKEN && (gain || bisection->culprit_count))
+        return xprintf("The output of %s is broken where that of %s is not, by %s in %s.", gain ? good : bad,
+                       gain ? bad : good, metric, whole->case_name);
     if (bisection->culprit_count)
-        return xprintf("%s is %.1f%% slower than %s for %s in %s.", bad, whole->slowdown.pct, good,
-                       METRICS[whole->metric].name, whole->case_name);
+        return xprintf("%s is %.1f%% %s than %s for %s in %s.", bad, whole->slowdown.pct, sought, good,
+                       metric, whole->case_name);
     if (whole->verdict == VERDICT_UNSURE)
-        return xprintf(
-            "It is not certain whether %s is slower than %s, so nothing was searched; raise --budget.", bad,
-            good);
+        return unsure_sentence(bisection, sought);
     if (verdict_is_regression(whole->verdict))
-        return xprintf("No regression: %s seemed slower than %s, and that did not hold when measured again.",
-                       bad, good);
-    return xprintf("No regression: %s is %s %s.", bad,
-                   whole->verdict == VERDICT_FASTER ? "faster than" : "as fast as", good);
+        return xprintf("%s: %s seemed %s than %s, and that did not hold when measured again.", nothing, bad,
+                       sought, good);
+    if (whole->verdict == VERDICT_FASTER)
+        return xprintf("%s: %s is %s than %s.", nothing, bad, gain ? "slower" : "faster", good);
+    return xprintf("%s: %s is as fast as %s.", nothing, bad, good);
 }
 
 void report_bisection(const ReportFormat *format, const Bisection *bisection, Buf *out) {
@@ -121,8 +219,13 @@ void report_bisection(const ReportFormat *format, const Bisection *bisection, Bu
     }
     Page page = {0};
     for (size_t i = 0; i < bisection->culprit_count; i++)
-        add_culprit(&page, &bisection->culprits[i]);
+        add_culprit(&page, bisection, &bisection->culprits[i]);
+    bisection_add_tables(&page, bisection);
     Strings *lines = page_add_block(&page, BLOCK_LINES, 0, 0);
+    bisection_add_doubts(lines, bisection);
+    if (has_row(bisection, VERDICT_FASTER))
+        strings_add(lines, bisection->gain ? "Without --gain, it finds what made the slower rows slower."
+                                           : "With --gain, it finds what made the faster rows faster.");
     notes_add_findings(lines, &bisection->findings);
     for (size_t i = 0; i < bisection->skipped.count; i++)
         strings_adopt(lines, xprintf("Skipped %s", bisection->skipped.items[i]));

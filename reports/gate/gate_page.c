@@ -45,10 +45,11 @@ char *gate_row_text(const GateRow *row) {
 
 char *gate_culprit_text(GateCulprit culprit) {
     const char *in = *culprit.within ? " in " : "";
+    const char *since = culprit.slowdown_pct < 0 ? "Faster since" : "Since";
     if (culprit.is_one_commit)
-        return xprintf("Since %.12s%s%s (%+.1f%%): %s", culprit.commit, in, culprit.within,
+        return xprintf("%s %.12s%s%s (%+.1f%%): %s", since, culprit.commit, in, culprit.within,
                        culprit.slowdown_pct, culprit.subject);
-    return xprintf("Since the commits %.12s..%.12s%s%s (%+.1f%%), of which no single one could be named.",
+    return xprintf("%s the commits %.12s..%.12s%s%s (%+.1f%%), of which no single one could be named.", since,
                    culprit.good, culprit.commit, in, culprit.within, culprit.slowdown_pct);
 }
 

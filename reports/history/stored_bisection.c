@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/util/alloc.h"
+#include "common/util/text.h"
 #include "reports/gate/gate_report.h"
 #include "reports/history/latest_runs.h"
 #include "reports/render/wording.h"
@@ -13,6 +14,16 @@ static size_t place_of(const History *history, const SqlRow *step, const char *s
     return string_table_find(&history->ids, column_text(step, side));
 }
 
+/* The largest slowdown that any step found in the row of `step`. It stands for that row's whole loss. */
+static double largest_loss_pct(const SqlRows *steps, const SqlRow *step) {
+    double largest = 0;
+    for (const SqlRow *each = steps->items; each < steps->items + steps->count; each++)
+        if (text_equal(column_text(each, "case_name"), column_text(step, "case_name")) &&
+            text_equal(column_text(each, "metric"), column_text(step, "metric")))
+            largest = fmax(largest, column_number(each, "slowdown_pct"));
+    return largest;
+}
+
 /* Draws the steps that found a large part of the loss, or else the others. Returns how many it drew. */
 static size_t add_ranges(Chart *chart, const History *history, const SqlRows *steps, size_t origin,
                          bool slower) {
@@ -21,9 +32,7 @@ static size_t add_ranges(Chart *chart, const History *history, const SqlRows *st
     for (size_t i = 0; i < steps->count; i++) {
         const SqlRow *step = &steps->items[i];
         size_t base = place_of(history, step, "base"), head = place_of(history, step, "head");
-        /* The first step compared the two ends, and so measured the whole loss. */
-        bool is_slower =
-            column_number(step, "slowdown_pct") > column_number(steps->items, "slowdown_pct") / 4;
+        bool is_slower = column_number(step, "slowdown_pct") > largest_loss_pct(steps, step) / 4;
         if (base == NOT_IN_TABLE || head == NOT_IN_TABLE || is_slower != slower)
             continue;
         chart_add_point(chart, 0, (double)i + 1, (double)(base - origin), (double)head - (double)origin);
@@ -39,7 +48,8 @@ static void add_step_chart(Page *page, const History *history, const SqlRows *st
     chart->steps_down = true;
     size_t origin = SIZE_MAX;
     for (size_t i = 0; i < steps->count; i++)
-        origin = MIN(origin, place_of(history, &steps->items[i], "base"));
+        origin = MIN(origin, MIN(place_of(history, &steps->items[i], "base"),
+                                 place_of(history, &steps->items[i], "head")));
     size_t drawn = add_ranges(chart, history, steps, origin, true);
     drawn += add_ranges(chart, history, steps, origin, false);
     if (drawn)
@@ -74,14 +84,18 @@ static void add_version_cell(Page *page, Strings *cells, const History *history,
 }
 
 static void add_step_table(Page *page, const History *history, const SqlRows *steps) {
-    static const char *const HEADINGS[] = {"step", "base", "head", "verdict", "slowdown", "interval", NULL};
-    Strings *cells = page_add_table(page, HEADINGS, 4);
+    static const char *const HEADINGS[] = {"step",    "base",     "head",     "row",
+                                           "verdict", "slowdown", "interval", NULL};
+    Strings *cells = page_add_table(page, HEADINGS, 5);
     for (size_t i = 0; i < steps->count; i++) {
         const SqlRow *step = &steps->items[i];
         strings_adopt(cells, xprintf("%zu", i + 1));
         add_version_cell(page, cells, history, column_text(step, "base"));
         add_version_cell(page, cells, history, column_text(step, "head"));
         const char *broken = column_text(step, "broken");
+        strings_adopt(cells, *broken ? xstrdup("")
+                                     : xprintf("%s in %s", column_text(step, "metric"),
+                                               column_text(step, "case_name")));
         strings_adopt(cells,
                       *broken ? xprintf("%s is broken", broken) : xstrdup(column_text(step, "verdict")));
         cells_add_slowdown(cells, *broken ? (Slowdown){NAN, NAN, NAN} : stored_slowdown(step));

@@ -6,8 +6,6 @@
 #include "reports/run/guard_wording.h"
 #include "reports/run/sections.h"
 
-/* A longer budget than this is never advised, since no one would wait for it. */
-#define LONGEST_ADVISED_S 86400.0
 /* If the blocks' log ratios vary by more than this, a quieter machine is advised as well as a
  * longer budget. */
 #define NOISY_SPREAD 0.1
@@ -88,14 +86,15 @@ static void describe_change(Buf *out, const Measurement *measurement, const Metr
 /* Ends the sentence about an unsure row with what it would take to get a verdict. */
 static void advise(Buf *out, const Run *run, const Measurement *measurement, const MetricComparison *row) {
     bool noisy = row->spread > NOISY_SPREAD && row->blocks > 2 && !measurement->spec.endurance;
-    if (row->more_s > LONGEST_ADVISED_S && row->slowdown.low > 0) {
+    double budget_s = row_needed_budget_s(run, measurement, row);
+    if (isinf(budget_s) && row->slowdown.low > 0) {
         buf_printf(out,
                    "head is slower by about %.1f%%, which is too close to the threshold to place on either "
                    "side of it.",
                    row->slowdown.pct);
         return;
     }
-    if (row->more_s > LONGEST_ADVISED_S) {
+    if (isinf(budget_s)) {
         buf_printf(out, "its times vary by %.0f%% from block to block, which no budget would average out. %s",
                    100 * expm1(row->spread),
                    case_is_under_load(&measurement->spec)
@@ -103,13 +102,6 @@ static void advise(Buf *out, const Run *run, const Measurement *measurement, con
                        : "Use a quieter machine.");
         return;
     }
-    /* A case ends short of its budget when no further block fits, so the time that it needs may be hardly
-     * more than the budget that it had. Advising that would not help, so twice the budget is
-     * advised instead. */
-    double needed_s = measurement->method.spent_s + row->more_s;
-    double given_s =
-        measurement->spec.endurance == ENDURANCE_TIMED ? measurement->spec.time_s : run->budget_s;
-    double budget_s = needed_s > 1.1 * given_s ? needed_s : 2 * given_s;
     char *more = duration_text(budget_s - measurement->method.spent_s), *budget = duration_text(budget_s);
     buf_printf(out, "a verdict would take %s %s more (--budget %s)%s.",
                row->blocks < 2 ? "at least" : "about", more, budget, noisy ? ", or a quieter machine" : "");

@@ -37,26 +37,41 @@ static bool can_be_followed(const Measurement *measurement, const MetricComparis
     return row->gated && row->verdict == verdict;
 }
 
+void step_from_row(BisectStep *step, const Run *run, const Measurement *measurement,
+                   const MetricComparison *row) {
+    memcpy(step->case_name, measurement->spec.name, sizeof step->case_name);
+    step->metric = row->metric;
+    step->verdict = row->verdict;
+    step->slowdown = row->slowdown;
+    step->spread = row->spread;
+    step->blocks = row->blocks;
+    step->measure_s = measurement->elapsed_s;
+    step->needed_s = row->verdict == VERDICT_UNSURE ? row_needed_budget_s(run, measurement, row) : 0;
+}
+
 void step_from_run(BisectStep *step, const Run *run) {
-    step->verdict = run_verdict(run);
+    Verdict verdict = run_verdict(run);
     /* If speed itself changed, the bisection follows that, and not the memory or the first request that may
      * have grown with it. */
-    bool skips_guards = step->verdict != VERDICT_BROKEN && suite_row_has(run, step->verdict);
+    bool skips_guards = verdict != VERDICT_BROKEN && suite_row_has(run, verdict);
     double best = NAN;
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++)
         for (const MetricComparison *row = each->rows; row < each->rows + each->row_count; row++) {
-            if (!can_be_followed(each, row, step->verdict, skips_guards) ||
-                signal_to_noise(each, row) <= best)
+            if (!can_be_followed(each, row, verdict, skips_guards) || signal_to_noise(each, row) <= best)
                 continue;
             best = signal_to_noise(each, row);
-            memcpy(step->case_name, each->spec.name, sizeof step->case_name);
-            step->metric = row->metric;
-            step->slowdown = row->slowdown;
-            step->spread = row->spread;
-            step->blocks = row->blocks;
-            step->measure_s = each->elapsed_s;
+            step_from_row(step, run, each, row);
         }
+    step->verdict = verdict;
+}
+
+bool steps_share_row(const BisectStep *a, const BisectStep *b) {
+    return a->metric == b->metric && strcmp(a->case_name, b->case_name) == 0;
+}
+
+bool bisection_follows(const Bisection *bisection, const BisectStep *ends) {
+    return bisection->gain ? ends->verdict == VERDICT_SLOWER : verdict_is_regression(ends->verdict);
 }
 
 const char *culprit_kind_name(CulpritKind kind) {
@@ -64,17 +79,28 @@ const char *culprit_kind_name(CulpritKind kind) {
     return NAMES[kind];
 }
 
+void culprit_release(Culprit *culprit) {
+    char *texts[] = {culprit->commit,  culprit->good,   culprit->within,   culprit->through,
+                     culprit->subject, culprit->author, culprit->reproduce};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        free(texts[i]);
+    free(culprit->effects);
+    strings_release(&culprit->candidates);
+    strings_release(&culprit->files);
+    paired_profile_release(&culprit->profile);
+}
+
 void bisection_release(Bisection *bisection) {
-    for (size_t i = 0; i < bisection->culprit_count; i++) {
-        Culprit *culprit = &bisection->culprits[i];
-        char *texts[] = {culprit->commit,  culprit->good,   culprit->within,   culprit->through,
-                         culprit->subject, culprit->author, culprit->reproduce};
-        for (size_t j = 0; j < COUNT_OF(texts); j++)
-            free(texts[j]);
-        strings_release(&culprit->candidates);
-        strings_release(&culprit->files);
-        paired_profile_release(&culprit->profile);
+    for (size_t i = 0; i < bisection->culprit_count; i++)
+        culprit_release(&bisection->culprits[i]);
+    for (size_t i = 0; i < bisection->steps; i++) {
+        free(bisection->taken[i].older);
+        free(bisection->taken[i].newer);
     }
+    free(bisection->taken);
+    free(bisection->rows);
+    free(bisection->narrowed);
+    free(bisection->failure);
     free(bisection->culprits);
     free(bisection->good);
     free(bisection->bad);

@@ -15,8 +15,31 @@ typedef struct {
     double spread; /* the standard deviation of a block's log ratio */
     size_t blocks, builds;
     double build_s, measure_s;
+    double needed_s;   /* if it is unsure, the --budget that should give a verdict; infinite if none would */
     char failure[400]; /* why a side is broken */
 } BisectStep;
+
+/* A gated row of the comparison of a bisection's two ends. */
+typedef struct {
+    BisectStep step;
+    double levels[2]; /* the figures of base and head */
+    bool searched;    /* it regressed, and its search has ended */
+} BisectRow;
+
+/* A step as the report lists it. It owns the labels of its two versions. */
+typedef struct {
+    char *older, *newer;
+    size_t row; /* that was being followed; SIZE_MAX for the comparison of the ends */
+    bool is_probe;
+    bool is_remainder; /* it looked for what the culprits so far leave unexplained */
+    BisectStep step;
+} TakenStep;
+
+/* What a culprit did to one of the bisection's rows. */
+typedef struct {
+    size_t row;
+    Slowdown slowdown;
+} CulpritEffect;
 
 typedef enum {
     CULPRIT_COMMIT,    /* one version, confirmed against the one before it */
@@ -33,16 +56,26 @@ typedef struct {
     char *within;        /* the submodule or dependency that those versions belong to */
     char *through;       /* the project's commit that brought them in: a merge or a bump */
     char *subject, *author;
-    Strings files; /* that differ between `good` and `commit` */
-    Slowdown slowdown;
+    Strings files;          /* that differ between `good` and `commit` */
+    CulpritEffect *effects; /* at least one; `probability` and `reproduce` are for the first */
+    size_t effect_count;
+    size_t place[2]; /* its index in the project's range, and in the range that holds it */
     double probability;
     char *reproduce;       /* a command that shows the slowdown */
     PairedProfile profile; /* of `commit` against `good` */
 } Culprit;
 
+/* A bisection for a gain makes the newer version the base of each comparison. So wherever these types say
+ * "slower", it is then the older version that is slower. */
 typedef struct {
     char *good, *bad; /* as the user wrote them */
-    BisectStep whole; /* the comparison of those two ends */
+    bool gain;
+    BisectStep whole; /* the comparison of those two ends, in the row that shows it best */
+    BisectRow *rows;  /* in the order in which they are followed; none until the ends are compared */
+    size_t row_count;
+    TakenStep *taken; /* one for each of the `steps` */
+    char *narrowed;   /* where the search that is under way expects its culprit, or NULL */
+    char *failure;    /* why it ended early, or NULL */
     Culprit *culprits;
     size_t culprit_count;
     Findings findings; /* the causes, from the comparisons that found a slowdown */
@@ -54,5 +87,12 @@ typedef struct {
 /* Fills in the step from a finished comparison. Of the gated rows that have the run's verdict, it takes the
  * one that shows a slowdown in the least measuring time. */
 void step_from_run(BisectStep *step, const Run *run);
+/* Fills in the step from one row of a finished comparison. */
+void step_from_row(BisectStep *step, const Run *run, const Measurement *measurement,
+                   const MetricComparison *row);
+bool steps_share_row(const BisectStep *a, const BisectStep *b);
+/* Whether the bisection searches the row of this comparison of its ends. */
+bool bisection_follows(const Bisection *bisection, const BisectStep *ends);
 const char *culprit_kind_name(CulpritKind kind);
+void culprit_release(Culprit *culprit);
 void bisection_release(Bisection *bisection);

@@ -9,6 +9,9 @@
 #include "common/util/alloc.h"
 #include "common/util/rng.h"
 
+/* A longer budget than this is never advised, since no one would wait for it. */
+#define LONGEST_ADVISED_S 86400.0
+
 void run_init(Run *run, const char *command) {
     *run = (Run){.command = command, .started = clock_timestamp(), .started_ns = clock_now_ns()};
     uint64_t high = entropy_bits(), low = entropy_bits();
@@ -34,6 +37,17 @@ bool row_could_be_large(const MetricComparison *row) {
     double largest_pct = counts ? row->slowdown.pct : row->slowdown.high;
     return row->gated && row->verdict == VERDICT_UNSURE &&
            (isnan(largest_pct) || largest_pct >= LARGE_SLOWDOWN_PCT);
+}
+
+/* A case ends short of its budget when no further block fits, so the time that it needs may be hardly more
+ * than the budget that it had. Advising that would not help, so twice the budget is advised instead. */
+double row_needed_budget_s(const Run *run, const Measurement *measurement, const MetricComparison *row) {
+    if (row->more_s > LONGEST_ADVISED_S)
+        return INFINITY;
+    double needed_s = measurement->method.spent_s + row->more_s;
+    double given_s =
+        measurement->spec.endurance == ENDURANCE_TIMED ? measurement->spec.time_s : run->budget_s;
+    return needed_s > 1.1 * given_s ? needed_s : 2 * given_s;
 }
 
 const MetricComparison *measurement_row(const Measurement *measurement, Metric metric) {

@@ -160,6 +160,8 @@ static inline bool row_is_shown(const MetricComparison *row) {
 
 /* Whether the row is gated, and leaves open a slowdown of LARGE_SLOWDOWN_PCT or more. */
 bool row_could_be_large(const MetricComparison *row);
+/* The budget that should give an unsure row a verdict. It is infinite if that would take more than a day. */
+double row_needed_budget_s(const Run *run, const Measurement *measurement, const MetricComparison *row);
 /* NULL if the case has no row for the metric. */
 const MetricComparison *measurement_row(const Measurement *measurement, Metric metric);
 /* The worst verdict of the gated rows, or unsure if there are none. */

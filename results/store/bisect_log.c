@@ -3,7 +3,10 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "common/formats/json.h"
+#include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "results/store/sql.h"
 
@@ -39,6 +42,13 @@ static StepOutcome parse_outcome(const char *broken_side) {
     return text_equal(broken_side, BROKEN_SIDES[STEP_BASE_BROKEN]) ? STEP_BASE_BROKEN : STEP_HEAD_BROKEN;
 }
 
+static void read_names(const char *verdict, const char *metric, BisectStep *step) {
+    while (step->verdict < VERDICT_BROKEN && !text_equal(verdict_name(step->verdict), verdict))
+        step->verdict++;
+    if (!metric_parse(metric, &step->metric, &(Error){0}))
+        step->metric = METRIC_E2E_MS;
+}
+
 static void read_step(const SqlRow *row, BisectStep *step) {
     *step = (BisectStep){.outcome = parse_outcome(column_text(row, "broken")),
                          .slowdown = {column_number(row, "slowdown_pct"), column_number(row, "low"),
@@ -47,18 +57,61 @@ static void read_step(const SqlRow *row, BisectStep *step) {
                          .blocks = column_count(row, "blocks"),
                          .builds = column_count(row, "builds"),
                          .build_s = column_number_or(row, "build_s", 0),
-                         .measure_s = column_number_or(row, "measure_s", 0)};
+                         .measure_s = column_number_or(row, "measure_s", 0),
+                         .needed_s = column_number_or(row, "needed_s", INFINITY)};
     snprintf(step->failure, sizeof step->failure, "%s", column_text(row, "failure"));
     snprintf(step->case_name, sizeof step->case_name, "%s", column_text(row, "case_name"));
-    const char *verdict = column_text(row, "verdict");
-    while (step->verdict < VERDICT_BROKEN && !text_equal(verdict_name(step->verdict), verdict))
-        step->verdict++;
-    Error ignored;
-    if (!metric_parse(column_text(row, "metric"), &step->metric, &ignored))
-        step->metric = METRIC_E2E_MS;
+    read_names(column_text(row, "verdict"), column_text(row, "metric"), step);
 }
 
-bool bisect_log_recall(BisectLog *bisect_log, StepKey key, BisectStep *step, bool *found, Error *err) {
+/* JSON has no infinity, so an open bound is written as null. */
+static char *rows_text(const Bisection *bisection) {
+    cJSON *array = cJSON_CreateArray();
+    for (const BisectRow *row = bisection->rows; row < bisection->rows + bisection->row_count; row++) {
+        const BisectStep *step = &row->step;
+        cJSON *object = json_push_object(array);
+        json_add_text(object, "case", step->case_name);
+        json_add_text(object, "metric", METRICS[step->metric].name);
+        json_add_text(object, "verdict", verdict_name(step->verdict));
+        json_add_size(object, "blocks", step->blocks);
+        cJSON_AddNumberToObject(object, "base", row->levels[BASE]);
+        cJSON_AddNumberToObject(object, "head", row->levels[HEAD]);
+        cJSON_AddNumberToObject(object, "slowdown_pct", step->slowdown.pct);
+        cJSON_AddNumberToObject(object, "low", step->slowdown.low);
+        cJSON_AddNumberToObject(object, "high", step->slowdown.high);
+        cJSON_AddNumberToObject(object, "spread", step->spread);
+        cJSON_AddNumberToObject(object, "measure_s", step->measure_s);
+        cJSON_AddNumberToObject(object, "needed_s", step->needed_s);
+    }
+    char *text = json_print(array);
+    cJSON_Delete(array);
+    return text;
+}
+
+static void read_rows(const char *text, Bisection *bisection) {
+    cJSON *array = json_parse(text, strlen(text));
+    const cJSON *object = NULL;
+    cJSON_ArrayForEach(object, array) {
+        const char *name = json_text(object, "case"), *metric = json_text(object, "metric");
+        if (!name || !metric)
+            continue;
+        BisectStep step = {.slowdown = {json_number(object, "slowdown_pct", NAN),
+                                        json_number(object, "low", NAN),
+                                        json_number(object, "high", INFINITY)},
+                           .spread = json_number(object, "spread", INFINITY),
+                           .measure_s = json_number(object, "measure_s", 0),
+                           .needed_s = json_number(object, "needed_s", INFINITY)};
+        json_to_size(json_get(object, "blocks"), &step.blocks);
+        snprintf(step.case_name, sizeof step.case_name, "%s", name);
+        read_names(json_text(object, "verdict"), metric, &step);
+        *PUSH(bisection->rows, bisection->row_count) = (BisectRow){
+            .step = step, .levels = {json_number(object, "base", NAN), json_number(object, "head", NAN)}};
+    }
+    cJSON_Delete(array);
+}
+
+bool bisect_log_recall(BisectLog *bisect_log, StepKey key, BisectStep *step, Bisection *ends, bool *found,
+                       Error *err) {
     const Field fields[] = {field_text("bisection_id", bisect_log->id),
                             field_size("step_no", bisect_log->steps),
                             field_text("base", key.base),
@@ -70,14 +123,17 @@ bool bisect_log_recall(BisectLog *bisect_log, StepKey key, BisectStep *step, boo
     *found = rows.count > 0;
     if (*found) {
         read_step(rows.items, step);
+        if (ends)
+            read_rows(column_text(rows.items, "all_rows"), ends);
         bisect_log->steps++;
     }
     sql_rows_release(&rows);
     return ok;
 }
 
-bool bisect_log_add(BisectLog *bisect_log, StepKey key, const BisectStep *step, const char *run_id,
-                    Error *err) {
+bool bisect_log_add(BisectLog *bisect_log, StepKey key, const BisectStep *step, const Bisection *ends,
+                    const char *run_id, Error *err) {
+    char *rows = ends ? rows_text(ends) : NULL;
     const Field fields[] = {field_text("bisection_id", bisect_log->id),
                             field_size("step_no", bisect_log->steps++),
                             field_text("run_id", run_id),
@@ -97,6 +153,8 @@ bool bisect_log_add(BisectLog *bisect_log, StepKey key, const BisectStep *step, 
                             field_size("builds", step->builds),
                             field_real("build_s", step->build_s),
                             field_real("measure_s", step->measure_s),
+                            field_real("needed_s", step->needed_s),
+                            field_text("all_rows", rows),
                             {0}};
     Store *store = bisect_log->store;
     bool ok =
@@ -105,6 +163,7 @@ bool bisect_log_add(BisectLog *bisect_log, StepKey key, const BisectStep *step, 
                 "DELETE FROM bisection_steps WHERE bisection_id = :bisection_id AND step_no >= :step_no",
                 fields, err) &&
         sql_insert(store, "bisection_steps", fields, err);
+    free(rows);
     return sql_end(store, ok, err);
 }
 

@@ -22,10 +22,12 @@ typedef struct {
  * `new_id`. */
 bool bisect_log_open(BisectLog *bisect_log, Store *store, const char *question, const Bisection *bisection,
                      const char *new_id, bool fresh, Error *err);
-/* If the next stored step has this key, fills in `step` and sets `*found`. */
-bool bisect_log_recall(BisectLog *bisect_log, StepKey key, BisectStep *step, bool *found, Error *err);
-/* Stores the next step, and drops any later steps of an earlier try. `run_id` may be NULL. */
-bool bisect_log_add(BisectLog *bisect_log, StepKey key, const BisectStep *step, const char *run_id,
-                    Error *err);
+/* If the next stored step has this key, fills in `step` and sets `*found`. For the step that compared the
+ * ends, give the bisection as `ends`, and it gets its rows. */
+bool bisect_log_recall(BisectLog *bisect_log, StepKey key, BisectStep *step, Bisection *ends, bool *found,
+                       Error *err);
+/* Stores the next step, and drops any later steps of an earlier try. `ends` and `run_id` may be NULL. */
+bool bisect_log_add(BisectLog *bisect_log, StepKey key, const BisectStep *step, const Bisection *ends,
+                    const char *run_id, Error *err);
 /* Records that the bisection has finished. `result` is its JSON report. */
 bool bisect_log_close(BisectLog *bisect_log, const char *result, Error *err);

@@ -1,5 +1,6 @@
 #include "tests/support/history.h"
 
+#include "common/util/alloc.h"
 #include "harness/bisect/search.h"
 #include "tests/support/support.h"
 
@@ -14,6 +15,8 @@ typedef struct {
     MetricSet gate;
     size_t builds;
     double seconds;
+    Suspect *suspects;
+    size_t suspect_count;
 } MadeHistory;
 
 static bool ask(void *context, const StepQuestion *question, BisectStep *step,
@@ -48,6 +51,12 @@ static bool ask(void *context, const StepQuestion *question, BisectStep *step,
     return true;
 }
 
+static bool keep_suspect(void *context, const Suspect *suspect, __attribute__((unused)) Error *error) {
+    MadeHistory *made = context;
+    *PUSH(made->suspects, made->suspect_count) = *suspect;
+    return true;
+}
+
 static void make_history(MadeHistory *made, const History *history) {
     for (int64_t placed = 0; placed < history->culprits;) {
         size_t at = 1 + rng_below(&sim.rng, VERSIONS - 1);
@@ -62,12 +71,11 @@ static void make_history(MadeHistory *made, const History *history) {
     }
 }
 
-static void score(const MadeHistory *made, const History *history, const Suspects *suspects,
-                  Outcomes *outcomes) {
+static void score(const MadeHistory *made, const History *history, Outcomes *outcomes) {
     int64_t held = 0;
     bool exact = true, sound = true;
-    for (size_t i = 0; i < suspects->count; i++) {
-        const Suspect *suspect = &suspects->items[i];
+    for (size_t i = 0; i < made->suspect_count; i++) {
+        const Suspect *suspect = &made->suspects[i];
         int64_t within = 0;
         for (size_t at = suspect->good + 1; at <= suspect->bad; at++)
             within += made->guilty[at];
@@ -77,8 +85,15 @@ static void score(const MadeHistory *made, const History *history, const Suspect
     }
     outcomes->covered += sound && held == history->culprits;
     outcomes->exact += sound && held == history->culprits && exact;
-    outcomes->blamed += suspects->count > 0;
-    outcomes->drifts += suspects->count == 1 && suspects->items->kind == CULPRIT_DRIFT;
+    outcomes->blamed += made->suspect_count > 0;
+    outcomes->drifts += made->suspect_count == 1 && made->suspects->kind == CULPRIT_DRIFT;
+}
+
+static Span lead_for(const MadeHistory *made, Lead lead) {
+    size_t at = VERSIONS / 2;
+    while (lead != LEAD_NONE && made->guilty[at] != (lead == LEAD_GUILTY))
+        at = at % (VERSIONS - 1) + 1;
+    return (Span){at - 1, at};
 }
 
 Outcomes replay_bisections(const Scenario *scenario, const History *history) {
@@ -90,14 +105,14 @@ Outcomes replay_bisections(const Scenario *scenario, const History *history) {
         BisectStep whole;
         ask(&made, &(StepQuestion){.head = VERSIONS - 1}, &whole, &err);
         made.gate = METRIC_BIT(whole.metric);
-        Suspects suspects = {0};
+        Span lead = lead_for(&made, history->lead);
+        Prober prober = {ask, keep_suspect, &made, DEFAULT_THRESHOLD_PCT, &lead, history->lead != LEAD_NONE};
         if (whole.verdict == VERDICT_SLOWER)
-            assert_ok(search_range(&(Prober){ask, &made, DEFAULT_THRESHOLD_PCT}, VERSIONS, &whole, &suspects,
-                                   &err));
-        score(&made, history, &suspects, &outcomes);
+            assert_ok(search_range(&prober, VERSIONS, &whole, &err));
+        score(&made, history, &outcomes);
         outcomes.mean_builds += (double)made.builds / (double)scenario->replays;
         outcomes.mean_s += made.seconds / (double)scenario->replays;
-        free(suspects.items);
+        free(made.suspects);
     }
     replay_end();
     return outcomes;

@@ -3,11 +3,15 @@
 
 #include "tests/support/replay.h"
 
+/* The commit that another row's search has named, if any. */
+typedef enum { LEAD_NONE, LEAD_GUILTY, LEAD_INNOCENT } Lead;
+
 typedef struct {
     int64_t culprits;    /* at random places, each slower by the scenario's extra_pct */
     double broken_share; /* of the commits between the ends, which do not build */
     bool drifts;         /* the loss is spread evenly over all commits instead */
     bool lies_once;      /* the first probe reads the opposite of the truth */
+    Lead lead;
 } History;
 
 typedef struct {

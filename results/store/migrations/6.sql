@@ -65,3 +65,8 @@ CREATE TABLE profile_stacks (
   stacks TEXT NOT NULL,
   PRIMARY KEY (run_id, case_name, phase)
 );
+
+-- `needed_s` is the budget that should give an unsure step a verdict, or NULL if none would. `all_rows` is JSON, with
+-- every gated row of the step that compared the two ends.
+ALTER TABLE bisection_steps ADD needed_s REAL;
+ALTER TABLE bisection_steps ADD all_rows TEXT;

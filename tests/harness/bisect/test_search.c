@@ -21,6 +21,16 @@ TEST(two_culprits_are_found_among_commits_that_do_not_build) {
     assert_in_range(bisect(10, (History){2, 0.1}).covered, 90, 100);
 }
 
+TEST(another_rows_culprit_is_confirmed_without_a_search) {
+    Outcomes got = bisect(10, (History){1, .lead = LEAD_GUILTY});
+    assert_in_range(got.exact, 95, 100);
+    assert_true(got.mean_builds <= 5);
+}
+
+TEST(another_rows_culprit_is_not_blamed_for_this_row) {
+    assert_in_range(bisect(10, (History){1, .lead = LEAD_INNOCENT}).exact, 95, 100);
+}
+
 TEST(a_drift_is_called_one) {
     assert_in_range(bisect(30, (History){.drifts = true}).drifts, 90, 100);
 }
@@ -31,5 +41,7 @@ TEST(nobody_is_blamed_for_noise) {
 
 RUN_TESTS(T(ten_percent_is_traced_to_its_commit_in_few_builds),
           T(one_false_reading_does_not_lead_the_search_astray),
-          T(two_culprits_are_found_among_commits_that_do_not_build), T(a_drift_is_called_one),
+          T(two_culprits_are_found_among_commits_that_do_not_build),
+          T(another_rows_culprit_is_confirmed_without_a_search),
+          T(another_rows_culprit_is_not_blamed_for_this_row), T(a_drift_is_called_one),
           T(nobody_is_blamed_for_noise))
