@@ -110,24 +110,26 @@ cJSON *json_read_file(const char *path, Error *err) {
     return object;
 }
 
+/* `key` is `length` bytes long, and need not end with a NUL. An import looks up millions of keys, and
+ * most of them differ from a member in their first byte. */
+static const cJSON *find_member(const cJSON *object, const char *key, size_t length) {
+    if (!object || !cJSON_IsObject(object))
+        return NULL;
+    for (const cJSON *member = object->child; member; member = member->next)
+        if ((!length || *member->string == *key) && strncmp(member->string, key, length) == 0 &&
+            !member->string[length])
+            return member;
+    return NULL;
+}
+
 const cJSON *json_get(const cJSON *object, const char *key) {
-    const cJSON *item = cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+    const cJSON *item = key ? find_member(object, key, strlen(key)) : NULL;
     return cJSON_IsNull(item) ? NULL : item;
 }
 
 const cJSON *json_error(const cJSON *object) {
     const cJSON *error = json_get(object, "error");
     return cJSON_IsFalse(error) || text_equal(cJSON_GetStringValue(error), "") ? NULL : error;
-}
-
-/* `key` is `length` bytes long, and need not end with a NUL. */
-static const cJSON *find_member(const cJSON *object, const char *key, size_t length) {
-    if (!object || !cJSON_IsObject(object))
-        return NULL;
-    for (const cJSON *member = object->child; member; member = member->next)
-        if (strncmp(member->string, key, length) == 0 && !member->string[length])
-            return member;
-    return NULL;
 }
 
 const cJSON *json_find(const cJSON *object, const char *path) {

@@ -26,8 +26,10 @@ bool text_same_name(const char *a, const char *b) {
 }
 
 const char *text_after(const char *text, const char *prefix) {
-    size_t length = strlen(prefix);
-    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+    for (; *prefix; prefix++, text++)
+        if (*text != *prefix)
+            return NULL;
+    return text;
 }
 
 bool text_ends_with(const char *text, const char *suffix) {
