@@ -25,7 +25,7 @@ static bool can_serve(const RunningTarget *side, const Case *spec, Error *err) {
     const Target *target = side->target;
     const Workload *workload = spec->workload;
     if (!target_takes_load(target, spec))
-        return FAIL(err, "it takes one request at a time");
+        return FAIL(err, "it takes one request at a time, and is no server");
     if (!workload->may_be_refused)
         return true;
     if (target->kind == &LLAMA_BENCH_KIND)
