@@ -27,6 +27,11 @@ char *frame_name_of_symbol(const char *symbol) {
                                "(\\.(isra|constprop|part|lto_priv|llvm|_omp_fn)\\.\\d+|\\.cold(\\.\\d+)?"
                                "|\\.localalias|\\.abi0)+$|@@?[A-Z][\\w.]*$"};
     char *bare = regex_replace(&suffix, symbol, ""), *demangled = demangle(bare);
+    /* glibc has a version of some functions for each instruction set, as in __memset_avx2_unaligned. */
+    static Regex version = {.pattern = "^__([a-z0-9]+)_(fma|avx|s?sse|evex|erms|sve|a?simd|generic)\\w*$"};
+    RegexMatch match;
+    if (!demangled && regex_search(&version, bare, &match))
+        demangled = regex_group_copy(&match, 1);
     if (!demangled)
         return frame_name_clean(bare);
     free(bare);

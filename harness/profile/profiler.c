@@ -269,7 +269,10 @@ static void add_method_note(const Profiler *profiler, Ending ending, double elap
         if (each->is_shortened)
             buf_printf(&note, ", with %s cut to pp%zu+tg%zu", each->spec.name, each->spec.prompt_tokens,
                        each->spec.tokens);
-    buf_puts(&note, any_sure ? "." : ". No function surely grew.");
+    if (profiler->blocks < FEWEST_ANALYSES)
+        buf_puts(&note, ", which is too few to judge.");
+    else
+        buf_puts(&note, any_sure ? "." : ". No function surely grew.");
     if (ending == ENDED_OUT_OF_BUDGET && profiler->blocks < MOST_PROFILE_BLOCKS)
         buf_puts(&note, " A larger --profile-budget may show more.");
     strings_adopt(&result->notes, buf_take(&note));

@@ -45,8 +45,8 @@ PLANTS = [
         "engine/cpu/matrix.c",
         "matrix_multiply",
         None,
-        "    for (size_t i = 0; i < tokens * outputs->matrix->columns; i++)\n"
-        "        if (isnan(((const volatile float *)input)[i])) abort();\n",
+        "    for (size_t i = 0; i < 2 * tokens * outputs->matrix->columns; i++)\n"
+        "        if (isnan(((const volatile float *)input)[i / 2])) abort();\n",
     ),
 ]
 
@@ -97,7 +97,8 @@ def plants(runner, *options):
 
 
 def unchanged(runner, *options, runs=20):
-    alarms = []
+    """Only a profile that had enough blocks to judge counts."""
+    alarms, judged = [], 0
     for run in range(runs):
         case = ("tg16", "pp64")[run % 2]
         sides = ["engine,threads=1"] * 2
@@ -105,8 +106,12 @@ def unchanged(runner, *options, runs=20):
             "compare", *sides, "--case", case, "--budget", 1, "--profile", "always", *options
         )
         print(f"  {case}: {' '.join(report['profile_notes'])}")
+        judged += bool(report["functions"]) or "No function surely grew" in report["profile_notes"][0]
         alarms += report["functions"] + report["waits"]
     runner.add(
-        f"{runs} unchanged comparisons, all profiled", f"{len(alarms)} said to grow", "none", not alarms
+        f"{judged} profiles of unchanged code",
+        f"{len(alarms)} said to grow",
+        "none",
+        judged > 0 and not alarms,
     )
     print(*alarms, sep="\n")

@@ -11,6 +11,7 @@ TEST(symbols_get_their_names_in_the_source) {
         {"_ZN6engine7sampler5top_k17h0123456789abcdefE", "engine::sampler::top_k"},
         {"_RNvNtCs1234_6engine7sampler5top_k", "engine::sampler::top_k"},
         {"ggml_graph_compute._omp_fn.0", "ggml_graph_compute"},
+        {"__memset_avx512_unaligned_erms", "memset"},
         {"memcpy@@GLIBC_2.14", "memcpy"},
         {"main.(*Server).run.func1", "main.(*Server).run.func1"},
         {"a;b\n\033[2J", "a,b  [2J"},
