@@ -40,7 +40,8 @@ static void check_bodies(const Request *request) {
                                .sampling = request->sampling, .recorded = request->recorded};
     static const Api APIS[] = {API_COMPLETIONS, API_CHAT, API_OLLAMA, API_OLLAMA_CHAT};
     for (size_t i = 0; i < COUNT_OF(APIS); i++) {
-        char *body = endpoint_body(&(Endpoint){.api = APIS[i], .plain = true}, &params);
+        char *body =
+            endpoint_body(&(Endpoint){.dialect = &(Dialect){0}, .api = APIS[i], .plain = true}, &params);
         REQUIRE(body && *body == '{');
         free(body);
     }
