@@ -75,7 +75,7 @@ Revision commit_reader_find(CommitReader *reader, const char *name) {
             !read_reply(&reader->git, &reply, &is_commit))
             child_stop(&reader->git, NS_PER_S);
         else if (is_commit)
-            revision = revision_of(reply.data);
+            revision = revision_of(buf_text(&reply));
     }
     buf_release(&reply);
     free(question);

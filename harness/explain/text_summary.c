@@ -78,7 +78,8 @@ static void add_figures(const LogText *log, const LogRun *run, Explanation *expl
     find_extremes(run, &fastest, &slowest);
     for (size_t i = 0; i < run->request_count; i++) {
         const LogRequest *each = &run->requests[i];
-        bool stands_out = each == fastest.request || each == slowest.request || (!fastest.request && i == 0);
+        bool stands_out =
+            fastest.request && slowest.request ? each == fastest.request || each == slowest.request : i == 0;
         if (run->request_count <= MOST_REQUESTS_SHOWN || stands_out)
             *PUSH(explanation->figures, explanation->figure_count) =
                 (TextFigures){.name = name_of_request(log, (Place){run, each}),

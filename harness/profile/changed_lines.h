@@ -15,6 +15,6 @@ typedef struct {
 /* Sets `file`, `line` and `changed_function` of each sure function that `diff` leads to. In the order of
  * preference, a changed line is in the function itself, in one that was inlined into it, or in one of its
  * callers. `diff` is git's, with whole files as context. */
-void growths_join_diff(Growths *growths, const char *diff);
+void growths_join_diff(Growths *growths, const char *text);
 /* The same for a change in a repository. If git fails, nothing is set. */
 void growths_join_change(Growths *growths, SourceChange change);

@@ -43,7 +43,8 @@ static bool list(ReleaseList *releases, Error *err) {
         json_to_size(json_get(package, "size"), &release->bytes);
         /* Some packages give milliseconds. */
         if (json_to_size(json_get(package, "timestamp"), &time) && time)
-            release->date = xstrndup(timestamp_of((int64_t)(time > 1e11 ? time / 1000 : time), 0).text, 10);
+            release->date =
+                xstrndup(timestamp_of((int64_t)(time > 100000000000 ? time / 1000 : time), 0).text, 10);
     }
     cJSON_Delete(answer);
     buf_release(&output);
