@@ -12,9 +12,9 @@ typedef struct {
     const char *head;       /* NULL for the work tree, and after a range */
 } SourceChange;
 
-/* Sets `file`, `line` and `changed_function` of each sure function that `diff` leads to. In the order of
+/* Sets `file`, `line` and `changed_function` of each sure function that a diff leads to. In the order of
  * preference, a changed line is in the function itself, in one that was inlined into it, or in one of its
- * callers. `diff` is git's, with whole files as context. */
+ * callers. `text` is git's diff, with whole files as context. */
 void growths_join_diff(Growths *growths, const char *text);
 /* The same for a change in a repository. If git fails, nothing is set. */
 void growths_join_change(Growths *growths, SourceChange change);
