@@ -94,7 +94,7 @@ bool tune_race(RunningTarget *sides, const TuneConfig *config, Tuning *tuning, E
                    .tuning = tuning,
                    .measuring = sides->measuring,
                    .candidates = xcalloc(count, sizeof(Candidate)),
-                   .race = {xcalloc(count, sizeof(Entrant)), count},
+                   .race = {.entrants = xcalloc(count, sizeof(Entrant)), .count = count},
                    .rng = {(uint64_t)run->seed}};
     for (size_t i = 0; i < count; i++) {
         sides[i].empty_reply = EMPTY_REPLY_IS_SAMPLE;
