@@ -13,6 +13,7 @@
 #include "common/util/text.h"
 #include "common/util/version.h"
 #include "harness/cli/commands.h"
+#include "harness/cli/preset_check.h"
 #include "harness/cli/starter.h"
 #include "suites/config/presets.h"
 #include "suites/config/project.h"
@@ -82,14 +83,13 @@ static bool write_project(Call *call) {
         starter_add_target(&(StarterTarget){options->url, options->start, options->build, options->model},
                            &text);
     bool ok = file_write(PROJECT_FILE, text.data, err);
+    if (ok)
+        buf_puts(&call->output, "Wrote " PROJECT_FILE ". ");
     if (ok && preset)
-        buf_printf(&call->output, "Wrote " PROJECT_FILE ". 'tokpace run' now measures %s, %s.\n",
-                   preset->name,
-                   preset == preset_of_tree() ? "built from this source tree" : "as it is installed");
+        preset_check_describe(preset, &call->output);
     else if (ok)
-        buf_printf(&call->output, "Wrote " PROJECT_FILE ". %s\n",
-                   described ? "'tokpace run' now measures your engine."
-                             : "Describe your engine under [target mine].");
+        buf_puts(&call->output, described ? "'tokpace run' now measures your engine.\n"
+                                          : "Describe your engine under [target mine].\n");
     buf_release(&text);
     return ok;
 }

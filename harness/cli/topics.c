@@ -66,6 +66,9 @@ static const char ENVIRONMENT[] =
     "  GH_TOKEN, GITHUB_TOKEN  raises GitHub's limit on calls\n"
     "  MAMBA_EXE  the path of micromamba\n"
     "  TOKPACE_GITHUB_URL, TOKPACE_GITHUB_API_URL, TOKPACE_WHEELS_URL, TOKPACE_REGISTRY_URL  mirrors\n"
+    "Read by the presets' builds:\n"
+    "  TOKPACE_GPU  'cuda' or 'off', in place of looking for an NVIDIA GPU\n"
+    "  CMAKE_ARGS  more options for CMake\n"
     "In CI jobs (docs/gate.md):\n"
     "  TOKPACE_FORGE_TOKEN, GITHUB_TOKEN, GITLAB_TOKEN  the token for comments and statuses\n"
     "  GITEA_TOKEN, FORGEJO_TOKEN  the same, on those forges\n"
@@ -77,6 +80,8 @@ static const char ENVIRONMENT[] =
     "  TOKPACE_PROJECT  the folder of tokpace.ini\n"
     "  TOKPACE_RELEASE  the folder of a preset's release\n"
     "  TOKPACE_MODEL, TOKPACE_CONTAINER  the model and the container's name, for a release's image\n"
+    "  TOKPACE_SCRIPTS  the folder of the presets' scripts\n"
+    "  TOKPACE_ARTIFACTS  the artifacts that a build in the cache must make\n"
     "  TOKPACE_CHILD_*  identifies the processes that tokpace must end\n"
     "  TOKPACE_HELD_LOCKS  keeps a tokpace that such a command starts from waiting for the outer one\n"
     "  LD_LIBRARY_PATH  gains the folders of a cached build's libraries";

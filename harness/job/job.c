@@ -8,6 +8,7 @@
 #include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
 #include "common/util/secrets.h"
+#include "common/util/text.h"
 #include "harness/job/job_steps.h"
 #include "harness/job/shard.h"
 #include "harness/job/store_locator.h"
@@ -103,14 +104,20 @@ bool job_start_run(Job *job, Error *err) {
 }
 
 /* If any target is a git revision, the work tree is snapshotted and built in the cache too. Both are then
- * built in the same way, and the work tree stays untouched. */
+ * built in the same way, and the work tree stays untouched. A target may ask for that always, so that a later
+ * comparison finds its objects. */
 static bool snapshot_work_tree(Job *job, Error *err) {
     bool revisions = false;
     for (const TargetSpec *spec = job->specs.items; spec < job->specs.items + job->specs.count; spec++)
         revisions |= spec->version && version_source_of(spec->definition)->is_repository;
-    for (size_t i = 0; revisions && i < job->specs.count; i++)
-        if (!snapshot_take(&job->specs.items[i], &job->project, err))
+    for (TargetSpec *spec = job->specs.items; spec < job->specs.items + job->specs.count; spec++) {
+        bool in_cache =
+            revisions ||
+            (spec->definition &&
+             text_same_name(spec->definition->build_in ? spec->definition->build_in : "", "cache"));
+        if (in_cache && !snapshot_take(spec, &job->project, err))
             return false;
+    }
     return true;
 }
 

@@ -91,6 +91,22 @@ void log_read(const Log *log, Buf *text) {
     }
 }
 
+char *log_last_line(const Log *log) {
+    char tail[TAIL_BYTES + 1];
+    long size = size_of(log), from = MAX(log->start_offset, size - TAIL_BYTES);
+    ssize_t length = size > from && !log->is_private ? pread(log->fd, tail, (size_t)(size - from), from) : 0;
+    /* Neither an unfinished line nor one that is cut off is shown, since part of a secret would not be
+     * recognised. */
+    while (length > 0 && tail[length - 1] != '\n' && tail[length - 1] != '\r')
+        length--;
+    tail[MAX(length, 0)] = '\0';
+    Strings lines = {0};
+    strings_split(&lines, from > log->start_offset ? tail + strcspn(tail, "\r\n") : tail, "\r\n");
+    char *line = lines.count ? secrets_redact(text_trim(lines.items[lines.count - 1])) : NULL;
+    strings_release(&lines);
+    return line;
+}
+
 void log_explain(const Log *log, Error *err) {
     if (log->is_private) {
         if (size_of(log) > log->private_offset)

@@ -26,6 +26,9 @@ void log_end_private(Log *log);
 void log_limit(Log *log);
 /* Appends the start of the latest command's output, where an engine says how it is set up. */
 void log_read(const Log *log, Buf *text);
+/* The latest command's last whole line without any secrets, for the caller to free; or NULL if it has none.
+ */
+char *log_last_line(const Log *log);
 /* Appends the latest command's last lines to the message, if there are any. */
 void log_explain(const Log *log, Error *err);
 /* Also removes the values of secrets from the file. */

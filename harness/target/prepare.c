@@ -9,6 +9,7 @@
 #include "common/util/secrets.h"
 #include "common/util/text.h"
 #include "harness/target/placeholders.h"
+#include "suites/config/preset_scripts.h"
 
 void preparer_init(Preparer *preparer, PreparerConfig config) {
     *preparer = (Preparer){.config = config};
@@ -95,7 +96,7 @@ static bool build_in_work_tree(Preparer *preparer, Target *target, const char *b
     strings_adopt(&preparer->builds, identity);
     if (built)
         return true;
-    progress_notice(preparer->config.progress, "Building %s", label);
+    target_announce_build(target, "Building", label);
     return target_run_build(target, build, err) || FAIL_IN(err, "the build of %s failed", label);
 }
 
@@ -160,6 +161,7 @@ bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target
                        .folder = spec->definition ? preparer->config.project->folder : NULL,
                        .start_timeout_s = spec->definition ? spec->definition->start_timeout_s : 0,
                        .build_timeout_s = preparer->config.build_timeout_s,
+                       .progress = preparer->config.progress,
                        .log = log_open(log_name)};
     free(log_name);
     const char *asked = target_spec_model(spec, preparer->config.model, preparer->config.project);
@@ -175,7 +177,9 @@ bool preparer_prepare(Preparer *preparer, const TargetSpec *spec, Target *target
                         "Note: a target's command has no {model}, so '%s' is only a label for it.", asked);
     char *build =
         launch_fill(spec, model ? model->resolved.path : NULL, model ? model->hash.hex : NULL, target);
-    if (spec->kind->concurrency && !configure_server(preparer, model ? NULL : asked, target, err)) {
+    bool uses_scripts = preset_scripts_are_used(build) || preset_scripts_are_used(target->command);
+    if ((uses_scripts && !preset_scripts_provide(err)) ||
+        (spec->kind->concurrency && !configure_server(preparer, model ? NULL : asked, target, err))) {
         free(build);
         return false;
     }

@@ -9,6 +9,7 @@
 
 #include "common/os/child.h"
 #include "common/os/clock.h"
+#include "common/util/progress.h"
 #include "harness/target/log.h"
 #include "results/record/sample.h"
 #include "suites/workload/request.h"
@@ -113,6 +114,7 @@ struct Target {
     ServerSetup server;
     double start_timeout_s, timeout_s, build_timeout_s; /* 0 for the defaults */
     Log log;
+    const Progress *progress; /* is told how its builds are going */
     Child child;
 
     /* Set by its kind. */
@@ -147,8 +149,11 @@ char *target_with_port(const Target *target, const char *text);
 bool target_start_child(Target *target, Child *child, const char *command, bool piped, Error *err);
 /* Runs such a command to its end. */
 bool target_run_command(Target *target, const char *command, double timeout_s, Error *err);
-/* Runs a build within the time limit for builds. An interrupt counts as a failure. Any other failure's
- * message carries the end of the log. */
+/* Tells the user that a build or a fetch begins, and where its log is. `activity` is a word such as
+ * "Building". */
+void target_announce_build(const Target *target, const char *activity, const char *label);
+/* Runs a build within the time limit for builds, and shows its progress. An interrupt counts as a failure.
+ * Any other failure's message carries the end of the log. */
 bool target_run_build(Target *target, const char *command, Error *err);
 /* Runs its stop command, even after an interrupt, and then stops it as its kind does. */
 void target_stop(Target *target, bool cancel);

@@ -129,7 +129,7 @@ CacheUse build_cache_use(void) {
 }
 
 bool build_cache_clear(Error *err) {
-    static const char *const PARTS[] = {"builds", "checkouts"};
+    static const char *const PARTS[] = {"builds", "checkouts", OBJECT_CACHE};
     if (!build_cache_is_ours(err))
         return false;
     int lock = build_cache_lock();

@@ -10,6 +10,8 @@ enum { DEFAULT_CACHE_MB = 10000 };
 /* A version's folder is complete once it has this file. The file holds the folder's size in KiB, and its
  * modification time is that of the version's latest use. */
 #define BUILD_STAMP ".tokpace-built"
+/* The folder of the machine's cache in which ccache keeps objects. */
+#define OBJECT_CACHE "objects"
 
 typedef struct {
     size_t count;

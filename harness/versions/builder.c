@@ -94,7 +94,7 @@ static bool fill_folder(Build *build, const BuildPlan *plan, Error *err) {
     Builder *builder = build->builder;
     const char *label = build->info->label;
     int64_t began_ns = clock_now_ns();
-    progress_notice(builder->config.progress, "%s %s", plan->activity, label);
+    target_announce_build(build->target, plan->activity, label);
     build_cache_trim(builder->config.limit_bytes, &builder->in_use);
     bool ok = plan->fill(build, plan->context, err) || FAIL_IN(err, "the %s of %s failed", plan->noun, label);
     builder->builds++;

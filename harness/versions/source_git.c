@@ -8,7 +8,9 @@
 #include "harness/target/placeholders.h"
 #include "harness/versions/clone.h"
 #include "harness/versions/script.h"
+#include "harness/versions/toolchain.h"
 #include "harness/versions/version_range.h"
+#include "suites/config/preset_scripts.h"
 
 static bool applies_to(const TargetDefinition *definition) {
     (void)definition;
@@ -115,6 +117,18 @@ static bool pin_dependency(Build *build, const Clone *clone, const char *folder,
     return ok;
 }
 
+/* The artifacts are no part of the recipe. So targets whose one command makes only the artifacts that it is
+ * asked for share their objects. */
+static bool run_build_command(Build *build, const Clone *clone, const char *folder, Error *err) {
+    Buf script = {0};
+    script_set(&script, "export TOKPACE_ARTIFACTS", build->artifacts);
+    toolchain_add_object_cache(&script);
+    buf_puts(&script, build->command);
+    bool ok = build_run_command(build, script.data, folder, clone->home, err);
+    buf_release(&script);
+    return ok;
+}
+
 static bool check_artifacts(Build *build, const Clone *clone, const char *folder, Error *err) {
     char *check = xprintf("ls -d -- %s >/dev/null", build->artifacts ? build->artifacts : ".");
     bool ok = build_run_command(build, check, folder, clone->home, err);
@@ -143,7 +157,7 @@ static bool try_build(Build *build, const Clone *clone, bool incremental, bool *
     char *folder = path_join(clone->building, clone->prefix);
     bool ok = pin_dependency(build, clone, folder, err);
     if (ok && build->command)
-        ok = build_run_command(build, build->command, folder, clone->home, err);
+        ok = run_build_command(build, clone, folder, err);
     *commands_succeeded = ok;
     ok = ok && check_artifacts(build, clone, folder, err) && copy_to_cache(build, clone, err);
     bool ran_to_its_end = ok || script_is_to_blame(clone->home);
@@ -188,9 +202,11 @@ static bool make_ready(Build *build, Error *err) {
     bool ok = clone_open(&clone, build->builder->config.project->folder, build->spec->version, err);
     if (ok && !definition)
         ok = check_has_bundled_engine(&clone, err);
+    char *scope = xprintf("%s\n%s\n%s", ok ? clone.prefix : "", toolchain_description(),
+                          preset_scripts_are_used(build->command) ? preset_scripts_hash().hex : "");
     BuildPlan plan = {.activity = "Building",
                       .noun = "build",
-                      .scope = clone.prefix,
+                      .scope = scope,
                       .extra_identity = pinned_version_dependency(&clone.version)
                                             ? build->builder->config.pin_command
                                             : NULL,
@@ -202,6 +218,7 @@ static bool make_ready(Build *build, Error *err) {
         build_add_library_path(build);
         build->info->revision = revision_of(&clone);
     }
+    free(scope);
     clone_release(&clone);
     return ok;
 }

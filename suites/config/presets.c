@@ -74,6 +74,10 @@ static const Option INIT_KEYS[] = {
     TEXT_KEY("source_file", source_file),
     TEXT_KEY("built_program", built_program),
     TEXT_KEY("installed_program", installed_program),
+    TEXT_KEY("needs_program", needs_program),
+    TEXT_KEY("needs_module", needs_module),
+    TEXT_KEY("install_hint", install_hint),
+    TEXT_KEY("build_tools", build_tools),
     {0},
 };
 
@@ -177,7 +181,8 @@ static void load_all(void) {
     load_file(&unknown, UNKNOWN_FILE);
     loaded.unknown = &unknown;
     for (const EmbeddedFile *file = EMBEDDED_FILES; file->path; file++)
-        if (text_after(file->path, FOLDER) && !text_equal(file->path, UNKNOWN_FILE))
+        if (text_after(file->path, FOLDER) && text_ends_with(file->path, ".ini") &&
+            !text_equal(file->path, UNKNOWN_FILE))
             load_file(PUSH(loaded.items, loaded.count), file->path);
 }
 
@@ -325,7 +330,9 @@ void preset_write(const Preset *preset, bool has_model, Buf *text) {
         const char *line = strsep(&rest, "\n");
         if (number < preset->first_target_line)
             continue;
-        if (!builds && (sets_key(line, "build") || sets_key(line, "artifacts")))
+        if (!builds && text_after(line, "# The build "))
+            continue;
+        if (!builds && (sets_key(line, "build") || sets_key(line, "build_in") || sets_key(line, "artifacts")))
             continue;
         if (has_model && sets_key(line, "model"))
             continue;

@@ -95,6 +95,8 @@ static const Option TARGET_KEYS[] = {
      0},
     {"artifacts", "PATHS", OPTION_TEXT, offsetof(TargetDefinition, artifacts), "what to keep of a build", 0,
      0},
+    {"build_in", "tree|cache", OPTION_CHOICE, offsetof(TargetDefinition, build_in),
+     "where the work tree is built when no revision is measured with it", 0, 0},
     {"fetch", "COMMAND", OPTION_TEXT, offsetof(TargetDefinition, fetch), "gets a prebuilt {version}", 0, 0},
     {"versions", "LIST", OPTION_LIST, offsetof(TargetDefinition, versions),
      "the versions that fetch can get, oldest first", 0, 0},

@@ -48,6 +48,7 @@ typedef struct {
     const char *build, *start, *stop, *model;
     ServerKeys server;
     const char *artifacts; /* shell patterns for what the build makes and `start` needs */
+    const char *build_in;  /* "cache" if the work tree is never built in place */
     const char *fetch;     /* gets a prebuilt version, in place of `build` */
     Strings versions;      /* the versions that `fetch` can get, in place of a git history */
     Strings env, params;   /* NAME=VALUE */

@@ -31,7 +31,7 @@ TEST(every_preset_loads_and_has_only_known_keys) {
     assert_ok(presets_check(&err));
     size_t files = 0;
     for (const EmbeddedFile *file = EMBEDDED_FILES; file->path; file++)
-        if (text_after(file->path, "suites/presets/"))
+        if (text_after(file->path, "suites/presets/") && text_ends_with(file->path, ".ini"))
             files++;
     assert_true(files > 10);
     assert_int_equal(presets_all().count + 1, files);
@@ -57,6 +57,8 @@ TEST(every_target_is_valid_in_a_project_file) {
     for (size_t i = 0; i < presets.count; i++) {
         if (!presets.items[i].first_target_line)
             continue;
+        assert_true(presets.items[i].needs_program || presets.items[i].needs_module);
+        assert_non_null(presets.items[i].install_hint);
         /* In the source tree the targets have their build keys too. */
         Preset in_tree = presets.items[i];
         in_tree.source_file = ".";

@@ -18,10 +18,10 @@ export GIT_OPTIONAL_LOCKS=0
 
 # Lists the untracked files that git does not ignore. An earlier build in the work tree must not pass for the
 # work of our own build, so the artifacts are left out. So is an artifact's top folder, if nothing in it is
-# tracked.
+# tracked. tokpace.ini is read from the work tree, so it alone must not make a new version.
 list_new_files() (
     set -f # the patterns are for git to match
-    set -- ':!*.o' ':!*CMakeCache.txt' ':!*.tokpace/*'
+    set -- ':!*.o' ':!*CMakeCache.txt' ':!*.tokpace/*' ":!${prefix}tokpace.ini"
     for artifact in $artifacts; do
         case $artifact in /* | ../*) continue ;; esac
         artifact=${artifact#./}

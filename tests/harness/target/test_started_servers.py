@@ -1,6 +1,7 @@
 """Servers that tokpace starts and stops, the bundled engine's three ways, and the presets."""
 
 import signal
+import sys
 import unittest
 
 from support.loopback import free_port
@@ -173,17 +174,36 @@ class Presets(ProgramTest):
         self.env["PATH"] = f"{self.folder}/bin:/usr/bin:/bin"
         for name, _ in self.MARKS:
             self.tokpace("init", name.upper().replace(".", ""), "--force", "--model", TINY)
-            self.assertNotIn("\nbuild =", (self.folder / "tokpace.ini").read_text())
+            self.assertNotIn("\nbuild", (self.folder / "tokpace.ini").read_text())
             self.assertRegex(
                 self.refused(["run"], f"{name}: the server exited with status 7"),
                 r"started: [^{]*\d{4,5}[^{]*$",
             )
 
+    def test_init_says_whether_the_engine_is_there(self):
+        (self.folder / "bin").mkdir()
+        (self.folder / "bin/python3").symlink_to(sys.executable)
+        self.env |= {"PATH": f"{self.folder}/bin", "PYTHONPATH": f"{self.folder}/modules"}
+        for name, lack, path in (
+            ("ollama", "ollama is not on the PATH", "bin/ollama"),
+            ("sglang", "python3 has no module sglang", "modules/sglang/__init__.py"),
+        ):
+            self.assertIn(
+                f"But {name} is not installed: {lack}", self.tokpace("init", "--force", name).stdout
+            )
+            self.write(path, "").chmod(0o755)
+            found = self.folder / path.removesuffix("/__init__.py")
+            self.assertIn(f"as it is installed at {found}.", self.tokpace("init", "--force", name).stdout)
+        self.write("server/routes.go", "")
+        self.assertIn("once these are on the PATH: go, cmake, c++.", self.tokpace("init", "--force").stdout)
+
     def test_a_source_tree_is_recognised_and_built(self):
         for name, mark in self.MARKS:
             path = self.write(mark, "")
             self.assertIn(f"{name}, built from this source tree", self.tokpace("init", "--force").stdout)
-            self.assertIn(f"[target {name}]\nbuild = ", (self.folder / "tokpace.ini").read_text())
+            self.assertRegex(
+                (self.folder / "tokpace.ini").read_text(), rf"\[target {name}\]\n(#.*\n)*build = "
+            )
             self.tokpace("suites")
             path.unlink()
         self.refused(["init", "--force", "olama"], "did you mean 'ollama'")
