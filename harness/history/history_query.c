@@ -114,7 +114,7 @@ static bool read_end(HistoryQuery *query, const char *name, const char **id, con
     *id = history_query_resolve(query, name, err);
     size_t place = string_table_find(&history->ids, *id);
     *date = place == NOT_IN_TABLE ? NULL : history->versions[place].date;
-    return place != NOT_IN_TABLE;
+    return place != NOT_IN_TABLE || (*id && FAIL(err, "'%s' is not among the branch's first parents or releases; see --branch", name));
 }
 
 static bool read_version_order(HistoryQuery *query, const HistoryQueryOptions *options, Error *err) {
@@ -173,8 +173,10 @@ static bool read_store(HistoryQuery *query, const HistoryQueryOptions *options, 
         !read_time(history, "until", options->until, true, &history->until, err))
         return false;
     if (!store_locate_and_open(&query->store, &query->project, options->store_options.db, false, err) ||
-        !read_version_order(query, options, err) || !read_release_period(query, options, err) ||
-        !series_read(&query->store, &query->filter, history, err))
+        !read_version_order(query, options, err) || !series_read(&query->store, &query->filter, history, err))
+        return false;
+    version_order_add_presets(history);
+    if (!read_release_period(query, options, err))
         return false;
     trend_order(history, options->branch != NULL, options->metrics.count > 0);
     if (history->left_out && git_is_shallow(query->project.folder))

@@ -142,6 +142,35 @@ static void load(ReleaseList *list, const char *path) {
     cJSON_Delete(root);
 }
 
+void release_names_remembered(const Preset *preset, const char *source, Strings *names) {
+    char *folder = path_in_machine_cache("releases"), *start = xprintf("%s-%s-", preset->name, source);
+    Strings files = {0};
+    file_list(folder, &files);
+    ReleaseList list = {0};
+    for (size_t i = 0; i < files.count; i++) {
+        char *path = path_join(folder, files.items[i]);
+        if (text_after(files.items[i], start))
+            load(&list, path);
+        free(path);
+    }
+    for (size_t i = 0; i < list.count; i++)
+        strings_add(names, list.items[i].name);
+    forget_releases(&list);
+    free(list.items);
+    strings_release(&files);
+    free(start);
+    free(folder);
+}
+
+static int by_name(const void *a, const void *b) {
+    return compare_names(*(char *const *)a, *(char *const *)b);
+}
+
+void release_names_sort(Strings *names) {
+    if (names->count)
+        qsort(names->items, names->count, sizeof *names->items, by_name);
+}
+
 static bool read_list(ReleaseList *list, Error *err) {
     if (!choose_build(list, err) || (list->source->check_tools && !list->source->check_tools(err)))
         return false;

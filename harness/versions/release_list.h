@@ -56,6 +56,11 @@ char *release_list_tag(const ReleaseList *list, const char *name);
 /* The address of the engine's repository, for the caller to free. */
 char *release_repository_url(const Preset *preset);
 
+/* Adds the names that a source had, for any platform, when it was last asked. It asks no server. */
+void release_names_remembered(const Preset *preset, const char *source, Strings *names);
+/* Sorts the names of releases, oldest first. */
+void release_names_sort(Strings *names);
+
 /* The rest is for the sources. */
 
 /* Adds a release and returns it, until the next call. It returns NULL for a name that is already there, and

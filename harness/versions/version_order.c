@@ -5,7 +5,9 @@
 #include "common/git/git.h"
 #include "common/net/http.h"
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 #include "common/util/text.h"
+#include "harness/versions/release_list.h"
 #include "harness/versions/version_range.h"
 
 static void add_version(History *history, const char *id, Version version) {
@@ -130,4 +132,31 @@ void version_order_read(History *history, const Project *project, const char *br
     history->commit_url = string_table_keep(&history->texts, url);
     free(url);
     free(remote);
+}
+
+/* The releases that were not measured are added too, where they are known, so that a step between two points is
+ * not blamed on the later one alone. Commits have no order here, and so stay in order of time. */
+void version_order_add_presets(History *history) {
+    static Regex label = {.pattern = "^([^,]+),(?:.*,)?source=(github|conda|pypi|container)(?:,|\\z)"};
+    Strings names = {0}, targets = {0};
+    for (const RunSource *source = history->sources; source < history->sources + history->source_count; source++) {
+        RegexMatch match;
+        if (!source->version || !regex_search(&label, source->target, &match))
+            continue;
+        char *name = regex_group_copy(&match, 1), *from = regex_group_copy(&match, 2);
+        const Preset *preset = preset_with_releases(name);
+        if (preset)
+            strings_add(&names, source->version);
+        if (preset && !strings_contain(&targets, source->target)) {
+            strings_add(&targets, source->target);
+            release_names_remembered(preset, from, &names);
+        }
+        free(from);
+        free(name);
+    }
+    release_names_sort(&names);
+    for (size_t i = 0; i < names.count; i++)
+        add_version(history, names.items[i], (Version){0});
+    strings_release(&targets);
+    strings_release(&names);
 }

@@ -8,3 +8,5 @@
  * versions of targets whose source is not the repository; outside a repository there are only those. Also
  * finds the web address of the commits. */
 void version_order_read(History *history, const Project *project, const char *branch);
+/* Adds the releases of the presets whose points the history has. Call it once the series are read. */
+void version_order_add_presets(History *history);

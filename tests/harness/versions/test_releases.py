@@ -116,6 +116,14 @@ class GitHub(ReleaseTest):
         message = self.refused(["bisect", "llama.cpp@98", "llama.cpp@102", *UNTIL_SURE], "set GH_TOKEN")
         self.assertNotIn("Skipping", message)
 
+    def test_a_history_is_in_the_order_of_the_releases(self):
+        for number, first_ms in (100, 100), (99, 1):
+            self.publish(number, first_ms=first_ms)
+            self.tokpace("track", f"llama.cpp@{number}", *ONCE[:4], "--time", "10ms")
+        (series,) = self.json("history", "--metric", "ttft_ms", "--from", 98)["series"]
+        self.assertEqual(series["points"], 2)
+        self.assertGreater(series["latest"], 99)
+
     def test_the_least_recently_used_downloads_make_room(self):
         for number in 98, 99:
             files = {"llama-server": server_script(), "filler": "x" * 700_000}
