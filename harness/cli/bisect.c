@@ -3,7 +3,7 @@
 
 #include "common/os/interrupt.h"
 #include "common/util/alloc.h"
-#include "harness/bisect/bisect.h"
+#include "harness/bisect/upstream.h"
 #include "harness/cli/commands.h"
 #include "reports/commands/bisection.h"
 
@@ -70,6 +70,7 @@ static int bisect_range(Call *call, Job *job, const TargetSpec *target, const Ve
     int64_t began_ns = clock_now_ns();
     ok = ok && bisector_run(&bisector, range, NULL, err);
     bisector.bisection.elapsed_s = ns_to_s(clock_now_ns() - began_ns);
+    bisector_add_upstream(&bisector);
     /* What is known so far is shown after an error or an interruption too. */
     if (ok || bisector.bisection.row_count)
         report_bisection(job->format, &bisector.bisection, &call->output);
@@ -113,7 +114,7 @@ const Command BISECT_COMMAND = {
         "is slower through the versions between them, into merges and submodules. It builds in a checkout\n"
         "of its own. If it is interrupted, it shows what it has found, and the same command resumes it.\n\n"
         "Exit status: 0 nothing to find, 1 a commit or range is named, 2 error, 3 unsure.",
-    .example = "  tokpace bisect v1.2 main\n  tokpace bisect v1.2 main --gain",
+    .example = "  tokpace bisect v1.2 main\n  tokpace bisect ollama@0.5.12 ollama@0.24.0\n  tokpace bisect v1.2 main --gain",
     .options = (const OptionGroup[]){{OWN, 0}, COMPARING_GROUPS(offsetof(Options, job)), {0}},
     .defaults = &(const Options){.job = JOB_DEFAULTS},
     .options_size = sizeof(Options),

@@ -61,6 +61,12 @@ static bool choose_build(ReleaseList *list, Error *err) {
                 list->platform);
 }
 
+bool release_list_fits_source(const ReleaseList *list, const char *source) {
+    Error ignored;
+    ReleaseList other = {.keys = preset_source(list->preset, source, &ignored), .platform = list->platform};
+    return other.keys && choose_build(&other, &ignored);
+}
+
 static Release *add_release(ReleaseList *list, const char *name) {
     Release *release = PUSH(list->items, list->count);
     release->name = xstrdup(name);

@@ -49,6 +49,8 @@ struct ReleaseSource {
 ReleaseList *release_list_of(const TargetDefinition *definition, Error *err);
 /* Finds a release by its name or its tag, or a commit by any name. NULL on failure. */
 const Release *release_list_find(const ReleaseList *list, const char *name, Error *err);
+/* Whether another source of the list's preset has a build for the same platform. It asks no server. */
+bool release_list_fits_source(const ReleaseList *list, const char *source);
 /* Shows the list's notes, once. */
 void release_list_show_notes(ReleaseList *list, const Progress *progress);
 /* The release's tag in its repository, or its commit, for the caller to free. */

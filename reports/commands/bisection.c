@@ -4,7 +4,9 @@
 #include <math.h>
 
 #include "common/util/alloc.h"
+#include "common/util/secrets.h"
 #include "reports/commands/bisection_tables.h"
+#include "reports/commands/bisection_upstream.h"
 #include "reports/render/page.h"
 #include "reports/render/wording.h"
 #include "reports/run/profile_section.h"
@@ -35,6 +37,8 @@ static void add_rows(cJSON *root, const Bisection *bisection) {
     }
 }
 
+static char *bug_report(const Bisection *bisection);
+
 cJSON *report_bisection_json(const Bisection *bisection) {
     cJSON *root = cJSON_CreateObject(), *culprits = cJSON_AddArrayToObject(root, "culprits");
     PairedProfile all = {0};
@@ -57,6 +61,13 @@ cJSON *report_bisection_json(const Bisection *bisection) {
         json_add_text(object, "author", culprit->author);
         json_add_texts(object, "files", &culprit->files);
         json_add_text(object, "reproduce", culprit->reproduce);
+        json_add_text(object, "changes", culprit->changes_url);
+        cJSON *next = cJSON_AddArrayToObject(object, "next");
+        for (size_t j = 0; j < culprit->next_count; j++) {
+            cJSON *search = json_push_object(next);
+            json_add_text(search, "into", culprit->next[j].into);
+            json_add_text(search, "command", culprit->next[j].command);
+        }
         paired_profile_to_json(&culprit->profile, object);
         paired_profile_read_json(&all, object);
     }
@@ -73,6 +84,9 @@ cJSON *report_bisection_json(const Bisection *bisection) {
         json_add_text(root, "error", bisection->failure);
     findings_to_json(&bisection->findings, root);
     json_add_texts(root, "skipped", &bisection->skipped);
+    char *report = bug_report(bisection);
+    json_add_text(root, "report", report);
+    free(report);
     json_add_size(root, "steps", bisection->steps);
     json_add_size(root, "resumed_steps", bisection->resumed_steps);
     cJSON_AddNumberToObject(root, "elapsed_s", bisection->elapsed_s);
@@ -131,6 +145,8 @@ static void describe_culprit(Strings *lines, const Bisection *bisection, const C
         strings_adopt(lines,
                       xprintf("probability: %.1f%%", floor(1000 * fmin(culprit->probability, 0.999)) / 10));
     strings_adopt(lines, xprintf("reproduce: %s", culprit->reproduce));
+    if (culprit->changes_url)
+        strings_adopt(lines, xprintf("changes: %s", culprit->changes_url));
 }
 
 static void add_culprit(Page *page, const Bisection *bisection, const Culprit *culprit) {
@@ -212,6 +228,20 @@ static char *closing_sentence(const Bisection *bisection) {
     return xprintf("%s: %s is as fast as %s.", nothing, bad, good);
 }
 
+/* Markdown for the engine's tracker, to be freed, or NULL. */
+static char *bug_report(const Bisection *bisection) {
+    if (!bisection->tracker_url || bisection->failure)
+        return NULL;
+    Page page = {0};
+    strings_adopt(page_add_block(&page, BLOCK_VERDICT, 0, 0), closing_sentence(bisection));
+    bisection_add_bug_report(&page, bisection);
+    Buf text = {0};
+    page_emit(&page, report_format("md", &(Error){0}), &text);
+    char *report = secrets_redact(text.data);
+    buf_release(&text);
+    return report;
+}
+
 void report_bisection(const ReportFormat *format, const Bisection *bisection, Buf *out) {
     if (!format->lay_out) {
         json_emit(out, report_bisection_json(bisection));
@@ -234,4 +264,9 @@ void report_bisection(const ReportFormat *format, const Bisection *bisection, Bu
                                  bisection->elapsed_s));
     strings_adopt(page_add_block(&page, BLOCK_VERDICT, 0, 0), closing_sentence(bisection));
     page_emit(&page, format, out);
+    bisection_add_next_steps(bisection, format, out);
+    char *report = bug_report(bisection);
+    if (report)
+        buf_printf(out, "\nTo report this, paste all that follows into %s\n\n%s", bisection->tracker_url, report);
+    free(report);
 }

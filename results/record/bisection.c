@@ -85,6 +85,12 @@ void culprit_release(Culprit *culprit) {
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
     free(culprit->effects);
+    free(culprit->changes_url);
+    for (size_t i = 0; i < culprit->next_count; i++) {
+        free(culprit->next[i].into);
+        free(culprit->next[i].command);
+    }
+    free(culprit->next);
     strings_release(&culprit->candidates);
     strings_release(&culprit->files);
     paired_profile_release(&culprit->profile);
@@ -101,6 +107,8 @@ void bisection_release(Bisection *bisection) {
     free(bisection->rows);
     free(bisection->narrowed);
     free(bisection->failure);
+    free(bisection->tracker_url);
+    strings_release(&bisection->setup);
     free(bisection->culprits);
     free(bisection->good);
     free(bisection->bad);

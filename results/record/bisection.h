@@ -48,6 +48,12 @@ typedef enum {
     CULPRIT_UNSETTLED, /* noise kept the search from ending */
 } CulpritKind;
 
+/* A command that searches between two neighbouring releases. */
+typedef struct {
+    char *into; /* what it searches, as in "their commits" */
+    char *command;
+} NextSearch;
+
 /* A culprit owns its strings. Any but `commit` and `good` may be NULL. */
 typedef struct {
     CulpritKind kind;
@@ -63,6 +69,9 @@ typedef struct {
     double probability;
     char *reproduce;       /* a command that shows the slowdown */
     PairedProfile profile; /* of `commit` against `good` */
+    char *changes_url; /* the web page of what changed since `good` */
+    NextSearch *next;
+    size_t next_count;
 } Culprit;
 
 /* A bisection for a gain makes the newer version the base of each comparison. So wherever these types say
@@ -82,6 +91,10 @@ typedef struct {
     Strings skipped;   /* a line for each version that could not be measured */
     size_t builds, steps, resumed_steps;
     double elapsed_s;
+    /* For a report to the engine's makers: its tracker, or NULL if that is not known, and a line for each
+     * fact about the machine and the model. */
+    char *tracker_url;
+    Strings setup;
 } Bisection;
 
 /* Fills in the step from a finished comparison. Of the gated rows that have the run's verdict, it takes the

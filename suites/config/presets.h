@@ -37,6 +37,7 @@ typedef struct {
     const char *programs;         /* the names of its programs, between spaces */
     const char *repository, *tag; /* OWNER/NAME on GitHub, and a release's tag with "{version}" */
     const char *dependency, *pin; /* the values of --dependency and --pin */
+    const char *finest;           /* the source that has the most builds */
 } ReleaseKeys;
 
 /* One [releases SOURCE] section. Any text but the name may be NULL. */

@@ -4,6 +4,7 @@ import hashlib
 import json
 import platform
 import shutil
+import subprocess
 import unittest
 
 from support.programs import TINY, ProgramTest, driver_command, skip_all
@@ -103,6 +104,28 @@ class GitHub(ReleaseTest):
             self.refused(["run", "llama.cpp@98", *ONCE], name, "damaged")
         self.site.publish(LLAMA, "b98", {name: good}, digests=False)
         self.assertIn("no published checksum", self.tokpace("run", "llama.cpp@98", *ONCE).stderr)
+
+    def test_a_bisection_ends_with_a_link_an_offer_and_a_report(self):
+        self.publish(98)
+        self.publish(99)
+        for number in 101, 102:
+            self.publish(number, first_ms=100)
+        report = self.json("bisect", "llama.cpp@98", "llama.cpp@b102", *UNTIL_SURE, status=1)
+        (culprit,) = report["culprits"]
+        repository = f"{self.folder}/github/{LLAMA}"
+        self.assertEqual(culprit["candidates"], ["100", "101"])
+        self.assertEqual(report["skipped"][0][-27:], "the tag b100 has no release")
+        self.assertEqual(culprit["changes"], f"{repository}/compare/b99...b101")
+        for part in "99 to 101", "Builds: from GitHub, for linux-", "Machine: ", culprit["reproduce"]:
+            self.assertIn(part, report["report"])
+        # A stand-in shows what the offered command asks of tokpace, in the clone that it has made.
+        self.program("tools/tokpace", '#!/bin/sh\necho "${PWD#"$HERE"}:" "$@"\n')
+        (offer,) = culprit["next"]
+        calls = subprocess.check_output(["sh", "-c", offer["command"]], cwd=self.folder, env=self.env, text=True)
+        init, bisect = calls.splitlines()
+        self.assertEqual(init, "/llama.cpp-source: init llama.cpp")
+        self.assertTrue(bisect.startswith(": bisect b99 b101 --target llama.cpp --case pp8 "), bisect)
+        self.assertIn("--config llama.cpp-source/tokpace.ini", bisect)
 
     def test_a_rate_limit_ends_a_bisection_and_skips_nothing(self):
         self.publish(98)
