@@ -24,7 +24,8 @@ static char *label_with_source(const TargetSpec *target, const char *source) {
     return label;
 }
 
-/* Ends a `tokpace bisect` with the options that follow the culprit's rows, and adds it. It takes both texts. */
+/* Ends a `tokpace bisect` with the options that follow the culprit's rows, and adds it. It takes both texts.
+ */
 static void add_search(const Bisection *bisection, Culprit *culprit, const JobOptions *options, char *into,
                        Buf *command) {
     Strings cases = {0};
@@ -59,7 +60,8 @@ static void offer_finer_builds(const Bisector *bisector, const ReleaseList *rele
 /* The search stays in the current folder, so that the paths in its options still hold. */
 static void offer_commits(const Bisector *bisector, const Preset *preset, const char *url,
                           char *const tags[2], Culprit *culprit) {
-    char *label = label_with_source(bisector->target, NULL), *config = xprintf("%s-source/" PROJECT_FILE, preset->name);
+    char *label = label_with_source(bisector->target, NULL),
+         *config = xprintf("%s-source/" PROJECT_FILE, preset->name);
     const ReleaseKeys *keys = &preset->releases;
     Buf command = {0};
     buf_printf(&command, "test -d %s-source || (git clone", preset->name);
@@ -72,8 +74,9 @@ static void offer_commits(const Bisector *bisector, const Preset *preset, const 
     JobOptions options = *bisector->job->options;
     options.config = config;
     add_search(&bisector->bisection, culprit, &options,
-               keys->dependency ? xprintf("their commits, and on into %s, by building them", path_name(keys->dependency))
-                                : xstrdup("their commits, by building them"),
+               keys->dependency
+                   ? xprintf("their commits, and on into %s, by building them", path_name(keys->dependency))
+                   : xstrdup("their commits, by building them"),
                &command);
     free(config);
     free(label);
@@ -83,8 +86,9 @@ static void add_setup(const Bisector *bisector, const ReleaseList *releases, Str
     const Job *job = bisector->job;
     const Host *host = &job->run.host;
     const TargetInfo *measured = job->run.target_count ? job->run.targets : NULL;
-    const char *model = measured ? measured->model
-                                 : target_spec_model(bisector->target, job->options->settings.model, &job->project);
+    const char *model =
+        measured ? measured->model
+                 : target_spec_model(bisector->target, job->options->settings.model, &job->project);
     if (releases)
         strings_adopt(setup, xprintf("Builds: from %s, for %s", releases->source->title, releases->platform));
     else
@@ -92,8 +96,9 @@ static void add_setup(const Bisector *bisector, const ReleaseList *releases, Str
     strings_adopt(setup, xprintf("Model: %s", model ? model : "tokpace's default"));
     strings_adopt(setup, xprintf("Machine: %s, %zu CPUs, %.0f GB, %s", host->cpu, host->allowed_cpus,
                                  (double)host->memory_bytes / 1e9, host->system));
-    strings_adopt(setup, xprintf("Measured by tokpace %s, which sent both versions the same requests in turns",
-                                 BUILD_VERSION));
+    strings_adopt(setup,
+                  xprintf("Measured by tokpace %s, which sent both versions the same requests in turns",
+                          BUILD_VERSION));
 }
 
 void bisector_add_upstream(Bisector *bisector) {
@@ -116,8 +121,8 @@ void bisector_add_upstream(Bisector *bisector) {
         const char *within = culprit->within ? culprit->within : url;
         if (!culprit->within || http_is_url(within))
             culprit->changes_url = xprintf("%.*s/compare/%s...%s",
-                                           (int)(strlen(within) - (text_ends_with(within, ".git") ? 4 : 0)), within,
-                                           tags[BASE], tags[HEAD]);
+                                           (int)(strlen(within) - (text_ends_with(within, ".git") ? 4 : 0)),
+                                           within, tags[BASE], tags[HEAD]);
         if (releases && !releases->repository) {
             offer_finer_builds(bisector, releases, culprit);
             offer_commits(bisector, preset, url, tags, culprit);

@@ -3,6 +3,7 @@
 
 #include "harness/bisect/bisect.h"
 
-/* Gives each culprit the link to its changes and, if it is a release, the commands that search inside it. Adds
- * what a bug report needs to the bisection. It does nothing unless a preset knows the target's releases. */
+/* Gives each culprit the link to its changes and, if it is a release, the commands that search inside it.
+ * Adds what a bug report needs to the bisection. It does nothing unless a preset knows the target's releases.
+ */
 void bisector_add_upstream(Bisector *bisector);

@@ -114,7 +114,8 @@ const Command BISECT_COMMAND = {
         "is slower through the versions between them, into merges and submodules. It builds in a checkout\n"
         "of its own. If it is interrupted, it shows what it has found, and the same command resumes it.\n\n"
         "Exit status: 0 nothing to find, 1 a commit or range is named, 2 error, 3 unsure.",
-    .example = "  tokpace bisect v1.2 main\n  tokpace bisect ollama@0.5.12 ollama@0.24.0\n  tokpace bisect v1.2 main --gain",
+    .example = "  tokpace bisect v1.2 main\n  tokpace bisect ollama@0.5.12 ollama@0.24.0\n  tokpace bisect "
+               "v1.2 main --gain",
     .options = (const OptionGroup[]){{OWN, 0}, COMPARING_GROUPS(offsetof(Options, job)), {0}},
     .defaults = &(const Options){.job = JOB_DEFAULTS},
     .options_size = sizeof(Options),

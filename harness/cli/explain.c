@@ -8,6 +8,7 @@
 #include "harness/explain/explain_text.h"
 #include "reports/commands/explanation.h"
 #include "results/text/paste.h"
+#include "suites/config/preset_targets.h"
 
 #define DEFAULT_BUDGET_S 150.0
 
@@ -22,8 +23,8 @@ static bool explain_log(const char *path, Explanation *explanation, Error *err) 
 /* If a target and a file have the same name, the target is meant. */
 static bool is_log(const Job *job, const Strings *operands) {
     const char *word = operands->count == 1 ? operands->items[0] : "";
-    return text_equal(word, "-") ||
-           (file_exists(word) && !file_is_folder(word) && !project_target(&job->project, word));
+    return text_equal(word, "-") || (file_exists(word) && !file_is_folder(word) && !is_program_path(word) &&
+                                     !project_target(&job->project, word));
 }
 
 static bool explain_targets(Job *job, const Strings *operands, Explanation *explanation, Error *err) {

@@ -114,7 +114,8 @@ static bool read_end(HistoryQuery *query, const char *name, const char **id, con
     *id = history_query_resolve(query, name, err);
     size_t place = string_table_find(&history->ids, *id);
     *date = place == NOT_IN_TABLE ? NULL : history->versions[place].date;
-    return place != NOT_IN_TABLE || (*id && FAIL(err, "'%s' is not among the branch's first parents or releases; see --branch", name));
+    return place != NOT_IN_TABLE ||
+           (*id && FAIL(err, "'%s' is not among the branch's first parents or releases; see --branch", name));
 }
 
 static bool read_version_order(HistoryQuery *query, const HistoryQueryOptions *options, Error *err) {

@@ -31,7 +31,8 @@ static bool read_recipe(const Recipes *recipes, Recipe *recipe, Error *err) {
     if (!target_specs_add_unversioned(&recipe->target, name, project, err))
         return false;
     const TargetSpec *spec = recipe->target.items;
-    if (spec->definition && (!version_source_of(spec->definition)->is_repository || !spec->command))
+    if (spec->definition &&
+        (spec->definition->preset || !version_source_of(spec->definition)->is_repository || !spec->command))
         return FAIL(err, "%s is not built from this repository, so a change cannot be measured on it",
                     spec->name);
     recipe->usable = true;

@@ -27,7 +27,6 @@ static const ReleaseSource *const SOURCES[] = {&GITHUB_RELEASES, &CONDA_RELEASES
 #endif
 
 typedef struct Known {
-    const TargetDefinition *definition;
     ReleaseList list;
     Error *failure; /* NULL if the list was read */
     bool is_default;
@@ -200,17 +199,20 @@ static bool read_list(ReleaseList *list, Error *err) {
 }
 
 static Known *know(const TargetDefinition *definition) {
+    const char *backend = definition->backend ? definition->backend : machine_backend();
     for (Known *known = known_lists; known; known = known->next)
-        if (known->definition == definition)
+        if (known->list.preset == definition->preset &&
+            text_equal(known->list.keys->name, definition->source) &&
+            text_equal(known->list.backend, backend))
             return known;
     Known *known = xcalloc(1, sizeof *known);
-    *known = (Known){.definition = definition, .next = known_lists};
+    *known = (Known){.next = known_lists};
     known_lists = known;
     Error err;
     ReleaseList *list = &known->list;
     list->preset = definition->preset;
     list->keys = preset_source(definition->preset, definition->source, &err);
-    list->backend = definition->backend ? definition->backend : machine_backend();
+    list->backend = backend;
     list->platform = xprintf(SYSTEM "-" ARCHITECTURE "-%s", list->backend);
     text_lower(list->platform);
     size_t index = 0;

@@ -134,12 +134,13 @@ void version_order_read(History *history, const Project *project, const char *br
     free(remote);
 }
 
-/* The releases that were not measured are added too, where they are known, so that a step between two points is
- * not blamed on the later one alone. Commits have no order here, and so stay in order of time. */
+/* The releases that were not measured are added too, where they are known, so that a step between two points
+ * is not blamed on the later one alone. Commits have no order here, and so stay in order of time. */
 void version_order_add_presets(History *history) {
     static Regex label = {.pattern = "^([^,]+),(?:.*,)?source=(github|conda|pypi|container)(?:,|\\z)"};
     Strings names = {0}, targets = {0};
-    for (const RunSource *source = history->sources; source < history->sources + history->source_count; source++) {
+    for (const RunSource *source = history->sources; source < history->sources + history->source_count;
+         source++) {
         RegexMatch match;
         if (!source->version || !regex_search(&label, source->target, &match))
             continue;

@@ -267,6 +267,7 @@ void report_bisection(const ReportFormat *format, const Bisection *bisection, Bu
     bisection_add_next_steps(bisection, format, out);
     char *report = bug_report(bisection);
     if (report)
-        buf_printf(out, "\nTo report this, paste all that follows into %s\n\n%s", bisection->tracker_url, report);
+        buf_printf(out, "\nTo report this, paste all that follows into %s\n\n%s", bisection->tracker_url,
+                   report);
     free(report);
 }

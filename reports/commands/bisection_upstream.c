@@ -11,7 +11,8 @@ void bisection_add_next_steps(const Bisection *bisection, const ReportFormat *fo
     for (size_t i = 0; i < bisection->culprit_count; i++) {
         const Culprit *culprit = &bisection->culprits[i];
         for (const NextSearch *next = culprit->next; next < culprit->next + culprit->next_count; next++) {
-            buf_printf(out, "\nTo go on from %s and %s into %s:\n", culprit->good, culprit->commit, next->into);
+            buf_printf(out, "\nTo go on from %s and %s into %s:\n", culprit->good, culprit->commit,
+                       next->into);
             buf_printf(out, text_equal(format->name, "md") ? "\n    %s\n" : "  %s\n", next->command);
         }
     }
@@ -39,7 +40,8 @@ static void add_row(Page *page, Strings *cells, const Bisection *bisection, cons
 }
 
 void bisection_add_bug_report(Page *page, const Bisection *bisection) {
-    static const char *const HEADINGS[] = {"changes", "found", "case", "metric", "slowdown", "interval", NULL};
+    static const char *const HEADINGS[] = {"changes",  "found",    "case", "metric",
+                                           "slowdown", "interval", NULL};
     const Culprit *end = bisection->culprits + bisection->culprit_count;
     Strings *cells = page_add_table(page, HEADINGS, 4);
     for (const Culprit *culprit = bisection->culprits; culprit < end; culprit++)

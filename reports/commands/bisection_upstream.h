@@ -1,4 +1,5 @@
-/* The parts of a bisection's report that lead on to the engine's makers: further searches, and a bug report. */
+/* The parts of a bisection's report that lead on to the engine's makers: further searches, and a bug report.
+ */
 #pragma once
 
 #include "reports/render/page.h"

@@ -69,7 +69,7 @@ typedef struct {
     double probability;
     char *reproduce;       /* a command that shows the slowdown */
     PairedProfile profile; /* of `commit` against `good` */
-    char *changes_url; /* the web page of what changed since `good` */
+    char *changes_url;     /* the web page of what changed since `good` */
     NextSearch *next;
     size_t next_count;
 } Culprit;

@@ -55,9 +55,13 @@ static const Option SERVER_KEYS[] = {
 };
 
 static const Option RELEASE_KEYS[] = {
-    TEXT_KEY("programs", releases.programs), TEXT_KEY("repository", releases.repository),
-    TEXT_KEY("tag", releases.tag),           TEXT_KEY("dependency", releases.dependency),
-    TEXT_KEY("pin", releases.pin), TEXT_KEY("finest", releases.finest),           {0},
+    TEXT_KEY("programs", releases.programs),
+    TEXT_KEY("repository", releases.repository),
+    TEXT_KEY("tag", releases.tag),
+    TEXT_KEY("dependency", releases.dependency),
+    TEXT_KEY("pin", releases.pin),
+    TEXT_KEY("finest", releases.finest),
+    {0},
 };
 
 #define SOURCE_KEY(key, type, member)                                                                        \

@@ -57,6 +57,7 @@ class Scenario(ProgramTest):
         yield "run", self.json("run", "mine,threads=2/4", *CASE, *SAMPLED)
         yield "run-load", self.json("run", "served", *LOADS)
         yield "compare", self.json("compare", "released@5", "released@50", *UNTIL_SURE, status=1)
+        yield "versions", self.json("versions", "released")
         yield "bisect", self.json("bisect", "main", "topic", *UNTIL_SURE, status=1)
         yield "gate", self.json("gate", *UNTIL_SURE, status=1)
         yield "track", self.json(*TRACK)

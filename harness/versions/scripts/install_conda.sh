@@ -5,7 +5,6 @@
 : "${extras?}"     # further packages, between spaces
 : "${downloads:?}" # the folder for micromamba's cache
 
-# micromamba lists each environment in ~/.conda unless it is told not to, and ours come and go.
-export CONDA_PKGS_DIRS="$downloads" MAMBA_REGISTER_ENVS=false
+export CONDA_PKGS_DIRS="$downloads"
 # shellcheck disable=SC2086 # Each package must be a word of its own.
 "$micromamba" create --yes --prefix "$PWD/env" --override-channels -c conda-forge "$package" $extras

@@ -4,7 +4,7 @@
 : "${tool:?}" # docker or podman
 : "${image:?}"
 : "${entrypoint:?}"
-: "${variables?}" # how the names of the variables that are passed on begin, between spaces
+: "${variables?}" # how the names of the variables that are passed on begin, or NAME=VALUE, between spaces
 : "${gpu_options?}"
 
 # A second command, such as a target's setup, runs beside the server.
@@ -14,6 +14,7 @@ fi
 
 set -- --entrypoint "$entrypoint" "$image" "$@"
 for start in $variables; do
+    case $start in *=*) set -- --env "$start" "$@" && continue ;; esac
     for name in $(env | sed -n "s/^\(${start}[A-Za-z0-9_]*\)=.*/\1/p"); do
         set -- --env "$name" "$@"
     done

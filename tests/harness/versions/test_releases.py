@@ -121,7 +121,9 @@ class GitHub(ReleaseTest):
         # A stand-in shows what the offered command asks of tokpace, in the clone that it has made.
         self.program("tools/tokpace", '#!/bin/sh\necho "${PWD#"$HERE"}:" "$@"\n')
         (offer,) = culprit["next"]
-        calls = subprocess.check_output(["sh", "-c", offer["command"]], cwd=self.folder, env=self.env, text=True)
+        calls = subprocess.check_output(
+            ["sh", "-c", offer["command"]], cwd=self.folder, env=self.env, text=True
+        )
         init, bisect = calls.splitlines()
         self.assertEqual(init, "/llama.cpp-source: init llama.cpp")
         self.assertTrue(bisect.startswith(": bisect b99 b101 --target llama.cpp --case pp8 "), bisect)
@@ -257,7 +259,12 @@ class Containers(ReleaseTest):
         calls = {line.split()[0]: line for line in (self.folder / "docker.log").read_text().splitlines()}
         image = f"ghcr.io/{LLAMA}:server-cuda-b9"
         self.assertEqual((calls["pull"], calls["rmi"]), (f"pull {image}", f"rmi -- {image}"))
-        for part in "--gpus all", "--env LLAMA_ARG_", ".gguf:ro", f"--entrypoint /app/llama-server {image}":
+        for part in (
+            "--gpus all",
+            "LLAMA_ARG_HOST=127.0.0.1",
+            ".gguf:ro",
+            f"--entrypoint /app/llama-server {image}",
+        ):
             self.assertIn(part, calls["run"])
         self.assertIn(f"--name {calls['rm'].split()[-1]} ", calls["run"])
 
