@@ -52,7 +52,7 @@ static void write_section(const IniSection *section, Regex *placeholder, const c
     buf_printf(text, "[target %s]\n", section->name);
     for (const IniEntry *entry = section->entries; entry < section->entries + section->entry_count; entry++) {
         char *value = regex_replace(placeholder, entry->value, program);
-        if (!text_equal(entry->key, "build") && !text_equal(entry->key, "artifacts"))
+        if (!text_after(entry->key, "build") && !text_equal(entry->key, "artifacts"))
             buf_printf(text, "%s = %s\n", entry->key, value);
         free(value);
     }
