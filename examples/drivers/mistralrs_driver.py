@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """A tokpace driver for the mistral.rs library. Only its chat call streams, so a prompt has the chat template.
 
-It works with 0.5.0 and later. Releases before 0.9.1 cannot generate past an end-of-sequence token.
+It needs 0.5.0 or later. Releases before 0.9.1 cannot generate past an end-of-sequence token.
 
 pip install mistralrs
 tokpace run 'driver:python3 mistralrs_driver.py {model}'

@@ -12,6 +12,10 @@ enum { STEPS_PER_S = 5 };
 /* A status line is seen only on a terminal, so a long build also prints a line now and then. */
 enum { FIRST_NOTICE_S = 5, NOTICE_PERIOD_S = 60 };
 
+/* A build is several commands, from the checkout to the copy, and they share one clock. Only one build runs
+ * at a time. */
+static int build_seconds;
+
 char *target_with_port(const Target *target, const char *text) {
     char value[24], *values = value;
     snprintf(value, sizeof value, "port=%u", target->port);
@@ -29,10 +33,12 @@ bool target_start_child(Target *target, Child *child, const char *command, bool 
     return ok;
 }
 
-/* Build tools say how far they are at the start of each line, as in "[ 45%] Building". */
-static void show_progress(const Progress *progress, const Log *log, int seconds) {
+/* Call it once a second. Build tools say how far they are at the start of each line, as in "[ 45%] Building".
+ */
+static void show_progress(const Progress *progress, const Log *log) {
     static Regex colour = {.pattern = "\\e\\[[0-9;]*[A-Za-z]"};
     char *line = log_last_line(log), *plain = regex_replace(&colour, line ? line : "no output yet", "");
+    int seconds = ++build_seconds;
     if (seconds == FIRST_NOTICE_S || seconds % NOTICE_PERIOD_S == 0)
         progress_notice(progress, "  %d:%02d %.150s", seconds / 60, seconds % 60, plain);
     progress_status(progress, "  %d:%02d %s", seconds / 60, seconds % 60, plain);
@@ -54,7 +60,7 @@ static bool run_within(Target *target, const char *command, double timeout_s, co
         log_limit(&target->log);
         waited_ns += step_ns;
         if (progress && waited_ns % NS_PER_S == 0)
-            show_progress(progress, &target->log, (int)(waited_ns / NS_PER_S));
+            show_progress(progress, &target->log);
         timed_out = ns_to_s(waited_ns) >= timeout_s;
         if (suspend_requested()) {
             child_freeze(&child);
@@ -80,6 +86,7 @@ bool target_run_command(Target *target, const char *command, double timeout_s, E
 }
 
 void target_announce_build(const Target *target, const char *activity, const char *label) {
+    build_seconds = 0;
     if (target->log.path)
         progress_notice(target->progress, "%s %s\n  log: %s", activity, label, target->log.path);
     else
