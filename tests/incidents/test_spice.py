@@ -35,9 +35,8 @@ class Spice(Incident):
         line = sampler.read_text().split("snprintf")[0].count("\n") + 1
         for first in (bisection["culprits"][0]["functions"][0], report["functions"][0]):
             print(f"  {first}")
-            # Base has the comparator inlined, so on a noisy machine the growth may be charged to its caller.
             self.assertEqual(
-                (first["changed_function"] or first["name"], first["file"], first["line"]),
+                (first["name"], first["file"], first["line"]),
                 ("sorts_before", "engine/sampling/sampler.c", line),
             )
             self.assertIn("printf", first["mostly_in"])
