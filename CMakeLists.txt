@@ -105,9 +105,10 @@ add_executable(tokpace-engine)
 target_link_libraries(tokpace-engine PRIVATE engine_commands)
 
 include(cmake/cuda.cmake)
+include(cmake/cupti.cmake)
 
 add_library(harness STATIC)
-product_sources(harness FOLDERS suites results reports ci harness EXCEPT harness/cli
+product_sources(harness FOLDERS suites results reports ci harness EXCEPT "harness/(cli|cupti)"
                 USES common profiling PkgConfig::SQLITE PkgConfig::PNG Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(tokpace)

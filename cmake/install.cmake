@@ -5,9 +5,10 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME tokpace)
 set(data "${CMAKE_INSTALL_DATADIR}")
 
 install(TARGETS tokpace tokpace-engine RUNTIME)
-# The engine looks for its CUDA module in ../lib/tokpace, even on a system that keeps libraries in lib64.
+# The programs look for their CUDA libraries in ../lib/tokpace, even on a system that keeps libraries in lib64.
 cmake_path(SET module_folder NORMALIZE "${CMAKE_INSTALL_BINDIR}/../lib/tokpace")
-install(FILES "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/libtokpace-cuda.so" DESTINATION "${module_folder}" OPTIONAL)
+install(FILES "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/libtokpace-cuda.so" "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/libtokpace-cupti.so"
+        DESTINATION "${module_folder}" OPTIONAL)
 
 # Copies of the suites, presets, prompts and CI templates, for users to start from. tokpace has them built in.
 file(GLOB_RECURSE data_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" suites/*.ini suites/*.txt ci/*.yml)

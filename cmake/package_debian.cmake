@@ -16,8 +16,9 @@ execute_process(COMMAND "${CPACK_TOKPACE_SHLIBDEPS}" -O ${programs} WORKING_DIRE
 string(REPLACE "shlibs:Depends=" "" libraries "${libraries}")
 string(PREPEND CPACK_DEBIAN_PACKAGE_DEPENDS "${libraries}, ")
 
-if(EXISTS "${usr}/lib/tokpace/libtokpace-cuda.so")
-  execute_process(COMMAND strip "${usr}/lib/tokpace/libtokpace-cuda.so" COMMAND_ERROR_IS_FATAL ANY)
+file(GLOB modules "${usr}/lib/tokpace/*.so")
+if(modules)
+  execute_process(COMMAND strip ${modules} COMMAND_ERROR_IS_FATAL ANY)
 endif()
 
 set(share "${usr}/share")

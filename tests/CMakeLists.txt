@@ -84,6 +84,17 @@ foreach(driver IN ITEMS new old)
   endif()
 endforeach()
 
+# A stand-in for CUDA's driver and CUPTI, and an engine that runs on it.
+if(TARGET cupti_options)
+  add_library(cuda-stand-in SHARED harness/profile/cuda_stand_in/library.c)
+  target_link_libraries(cuda-stand-in cupti_options)
+  add_executable(cuda-stand-in-engine harness/profile/cuda_stand_in/engine.c)
+  target_link_libraries(cuda-stand-in-engine cuda-stand-in)
+  add_dependencies(cuda-stand-in-engine tokpace-cupti)
+  set_target_properties(cuda-stand-in PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY cuda-stand-in)
+  set_target_properties(cuda-stand-in-engine PROPERTIES OUTPUT_NAME engine RUNTIME_OUTPUT_DIRECTORY cuda-stand-in)
+endif()
+
 # The benchmarks' programs.
 add_executable(replay bench/replay_main.c)
 target_link_libraries(replay test_simulation)

@@ -25,7 +25,8 @@ endfunction()
 function(tier name)
   label(${name} ${ARGN})
   add_custom_target(${name}-tests)
-  foreach(target IN ITEMS tokpace tokpace-engine cuda-on-cpu nvml-new nvml-old own-path ${${name}_tests})
+  foreach(target IN ITEMS tokpace tokpace-engine cuda-on-cpu nvml-new nvml-old own-path cuda-stand-in-engine
+                          ${${name}_tests})
     if(TARGET ${target})
       add_dependencies(${name}-tests ${target})
     endif()
@@ -102,7 +103,8 @@ tier(sanitize ${quick_unit_tests}
      results.import.import_export results.import.pasted results.import.saved results.store.merge reports.history
      harness.cli.compare harness.cli.run harness.doctor.doctor harness.explain.logs harness.http.answer_limits
      harness.http.servers harness.measure.load harness.target.failures harness.target.llama_bench
-     harness.target.started_servers harness.telemetry.telemetry harness.explain.pasted harness.profile.profile)
+     harness.target.started_servers harness.telemetry.telemetry harness.explain.pasted harness.profile.profile
+     harness.profile.cuda_kernels)
 
 # `./dev threads`: the engine's thread pool and servers, and the thread that reads the sensors.
 tier(threads engine.pool engine.forward engine.rpc engine.serve harness.telemetry.nvml harness.telemetry.telemetry)

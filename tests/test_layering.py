@@ -58,6 +58,7 @@ HARNESS = COMMON + [
     "harness/telemetry",
     "harness/target",
     "harness/measure",
+    "harness/cupti",
     "harness/profile",
     "harness/versions",
     "harness/doctor",

@@ -3,6 +3,7 @@
  */
 #include "common/os/clock.h"
 #include "common/util/alloc.h"
+#include "harness/profile/gpu_timeline.h"
 #include "harness/profile/sample_source.h"
 #include "harness/profile/unwinder_linux.h"
 
@@ -69,14 +70,15 @@ static void add_time_outside_code(const Turn *turn, const ProcessTree *const tre
         int64_t from_ns = MAX(spans[i].from_ns, turn->from_ns), to_ns = MIN(spans[i].to_ns, turn->to_ns);
         if (to_ns <= from_ns || !is_in_turn(turn, trees, spans[i].process))
             continue;
-        running_ns += spans[i].is_running ? to_ns - from_ns : 0;
-        awake_ns += MAX(to_ns - MAX(from_ns, awake_until_ns), 0);
+        running_ns += spans[i].is_running ? gpu_timeline_idle_ns(turn->gpu, from_ns, to_ns) : 0;
+        awake_ns += gpu_timeline_idle_ns(turn->gpu, MAX(from_ns, awake_until_ns), to_ns);
         awake_until_ns = MAX(awake_until_ns, to_ns);
     }
     /* In one turn this may be negative, since a sample stands for a whole period. Those errors cancel. */
     profile_add(turn->profile, turn->side, &KERNEL, 1, ns_to_ms(running_ns - sampled_ns));
     if (!turn->is_slice)
-        profile_add(turn->profile, turn->side, &OFF_CPU, 1, ns_to_ms(turn->to_ns - turn->from_ns - awake_ns));
+        profile_add(turn->profile, turn->side, &OFF_CPU, 1,
+                    ns_to_ms(gpu_timeline_idle_ns(turn->gpu, turn->from_ns, turn->to_ns) - awake_ns));
 }
 
 /* Returns the time that the turn's samples stand for. */
@@ -86,7 +88,8 @@ static int64_t add_samples(CpuSamples *self, const Turn *turn, const ProcessTree
     for (size_t i = 0; i < recording->sample_count; i++) {
         const CpuSample *sample = &recording->samples[i];
         if (sample->at_ns < turn->from_ns || sample->at_ns >= turn->to_ns ||
-            !is_in_turn(turn, trees, sample->process))
+            !is_in_turn(turn, trees, sample->process) ||
+            !gpu_timeline_idle_ns(turn->gpu, sample->at_ns, sample->at_ns + 1))
             continue;
         Frame frames[DEEPEST_STACK];
         size_t depth = unwinder_stack(self->unwinder, sample, frames);
@@ -131,6 +134,7 @@ SampleSource *cpu_samples_open(Error *err) {
     if (!events)
         return NULL;
     CpuSamples *self = xcalloc(1, sizeof *self);
-    *self = (CpuSamples){{record, collect, close_source}, events, unwinder_new()};
+    *self =
+        (CpuSamples){{.record = record, .collect = collect, .close = close_source}, events, unwinder_new()};
     return &self->source;
 }

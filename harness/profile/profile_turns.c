@@ -19,7 +19,7 @@ static Profile *profile_of(const TurnLog *log, Stage stage) {
 static void add_turn(TurnLog *log, size_t side, Profile *profile, int64_t from_ns, bool is_slice) {
     int64_t length_ns = running_target_now_ns(log->sides) - from_ns, to_ns = clock_now_ns();
     if (profile && length_ns > 0)
-        *PUSH(log->turns, log->turn_count) = (Turn){to_ns - length_ns, to_ns, side, profile, is_slice};
+        *PUSH(log->turns, log->turn_count) = (Turn){to_ns - length_ns, to_ns, side, profile, is_slice, NULL};
 }
 
 /* The first token belongs to the prompt, as do any that came with it. */

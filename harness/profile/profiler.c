@@ -8,6 +8,7 @@
 #include "common/util/secrets.h"
 #include "common/util/text.h"
 #include "harness/measure/timed_request.h"
+#include "harness/profile/gpu_samples.h"
 #include "harness/profile/profile_turns.h"
 #include "results/stats/basic/sequential.h"
 #include "results/stats/profile/growth.h"
@@ -151,6 +152,12 @@ static bool run_block(Profiler *profiler, Error *err) {
     const Clock *clock = profiler->sides->target->clock;
     size_t resumes = clock->resumes;
     bool is_whole = true, ok = sample_block(profiler, &is_whole, err);
+    if (ok && profiler->source->failure)
+        ok = FAIL(err, "%s", profiler->source->failure);
+    if (ok && profiler->source->needs_restart) {
+        stop_both(profiler);
+        is_whole = profiler->source->needs_restart = false;
+    }
     is_whole &= clock->resumes == resumes;
     profiler->blocks += ok && is_whole;
     profiler->lost_blocks += ok && !is_whole;
@@ -304,7 +311,7 @@ void profile_sides(RunningTarget sides[2], const ProfilePlan *plan, double budge
     if (obstacle)
         error_set(&err, "%s", obstacle);
     else
-        profiler.source = cpu_samples_open(&err);
+        profiler.source = gpu_samples_join(cpu_samples_open(&err), &err, sides, profile);
     free(obstacle);
     if (!profiler.source) {
         add_failure_note(profile, "No profile", &err);

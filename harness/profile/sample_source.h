@@ -15,6 +15,9 @@ typedef struct {
     Profile *profile;
     /* The sides were sliced. A wait goes on while its side is frozen, so it cannot be measured. */
     bool is_slice;
+    /* What the side's GPUs did, or NULL. The CPU's time counts only while they are idle, since a thread that
+     * waits for a slower kernel would otherwise seem to be slower itself. */
+    const struct GpuTimeline *gpu;
 } Turn;
 
 typedef struct SampleSource {
@@ -24,6 +27,9 @@ typedef struct SampleSource {
     bool (*collect)(struct SampleSource *source, const Turn *turns, size_t count,
                     const ProcessTree *const trees[2]);
     void (*close)(struct SampleSource *source);
+    /* These two are looked at after each block. */
+    const char *failure; /* a clause, if neither this block nor a later one can be used */
+    bool needs_restart;  /* this block is dropped, and the next has fresh starts of both sides */
 } SampleSource;
 
 /* Samples the CPU time of all the programs that this thread starts from now on. NULL on failure, with a

@@ -76,8 +76,10 @@ static bool does_no_more_work(const PairedProfile *profile, const Growth *wait) 
 }
 
 static char *wait_text(const PairedProfile *profile, const Growth *wait) {
-    static const char *const VERBS[TIME_KIND_COUNT] = {
-        [TIME_SPINNING] = "spins", [TIME_KERNEL] = "is in the kernel", [TIME_OFF_CPU] = "waits"};
+    static const char *const VERBS[TIME_KIND_COUNT] = {[TIME_SPINNING] = "spins",
+                                                       [TIME_KERNEL] = "is in the kernel",
+                                                       [TIME_OFF_CPU] = "waits",
+                                                       [TIME_GPU_IDLE] = "leaves the GPU idle"};
     bool is_prompt = wait->phase == PROFILED_PROMPT;
     Buf text = {0};
     buf_printf(&text, "In %s, head %s ", wait->case_name, VERBS[wait->kind]);
@@ -85,7 +87,8 @@ static char *wait_text(const PairedProfile *profile, const Growth *wait) {
     buf_puts(&text, is_prompt ? " before the first token" : " for each generated token");
     if (!text_equal(wait->name, time_kind_name(wait->kind)))
         buf_printf(&text, ", mostly in %s", wait->name);
-    bool is_idle = wait->kind != TIME_KERNEL && does_no_more_work(profile, wait);
+    bool is_idle =
+        wait->kind != TIME_KERNEL && wait->kind != TIME_GPU_IDLE && does_no_more_work(profile, wait);
     buf_puts(&text, is_idle ? ", and does no more work on the CPU." : ".");
     return buf_take(&text);
 }

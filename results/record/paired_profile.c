@@ -7,7 +7,8 @@
 #include "common/util/text.h"
 
 const char *time_kind_name(TimeKind kind) {
-    static const char *const NAMES[TIME_KIND_COUNT] = {"function", "spinning", "kernel", "off-cpu"};
+    static const char *const NAMES[TIME_KIND_COUNT] = {"function", "spinning", "kernel", "off-cpu",
+                                                       "gpu-idle"};
     return NAMES[kind];
 }
 

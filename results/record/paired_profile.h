@@ -4,13 +4,22 @@
  * A rule of `explain` reads it as `facts->run->profile`. An item is a cause only if it is `sure`, and is
  * ruled out only if its `high` is small. Every profiled phase has an item for spinning and for the kernel,
  * and one for time off the CPU unless its sides were sliced. No item at all means that there is no evidence.
+ * A GPU's kernel is a function. Where kernels were traced, there is an item for the GPU's idle time, the
+ * CPU's items count only that time, and they are absent if the CPU could not be sampled.
  */
 #pragma once
 
 #include "common/formats/json.h"
 #include "results/record/profile.h"
 
-typedef enum { TIME_FUNCTION, TIME_SPINNING, TIME_KERNEL, TIME_OFF_CPU, TIME_KIND_COUNT } TimeKind;
+typedef enum {
+    TIME_FUNCTION,
+    TIME_SPINNING,
+    TIME_KERNEL,
+    TIME_OFF_CPU,
+    TIME_GPU_IDLE,
+    TIME_KIND_COUNT
+} TimeKind;
 
 /* One function, or one kind of time that is not work, in one phase of one case. It owns its texts. Times are
  * in ms for a token of the phase, and are summed over the threads. */

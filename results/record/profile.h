@@ -14,10 +14,15 @@ typedef enum {
     FRAME_CODE,    /* the engine's own, or a library that it chose */
     FRAME_RUNTIME, /* a language's runtime, or an inline helper, whose time counts as its caller's */
     FRAME_SPIN,    /* a busy wait, such as a barrier */
-    /* Each of these two is a stack by itself. */
-    FRAME_KERNEL,  /* CPU time in the operating system */
-    FRAME_OFF_CPU, /* time in which no thread ran or wanted to */
+    /* Each of these three is a stack by itself. */
+    FRAME_KERNEL,   /* CPU time in the operating system */
+    FRAME_OFF_CPU,  /* time in which no thread ran or wanted to */
+    FRAME_GPU_IDLE, /* time in which none of the side's GPUs worked */
 } FrameKind;
+
+/* The frame of code that every GPU kernel is under, so that one which was renamed is matched like a function.
+ */
+#define GPU_ROOT_FRAME "[GPU kernels]"
 
 typedef struct {
     const char *name; /* without ';' or control characters */

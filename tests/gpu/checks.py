@@ -159,7 +159,47 @@ def decoding(runner):
     )
 
 
-CHECKS = {check.__name__: check for check in (kernels, greedy, offload, false_alarms, decoding)}
+def profiled(runner, base, head):
+    """The report of a profile, and both sides' ms for a generated token by innermost frame."""
+    options = "--model", SMALL, "--case", "tg64", "--budget", 10, "--profile", "always"
+    report = runner.tokpace("compare", base, head, *options)
+    print(*report["profile_notes"], sep="\n")
+    command = [BIN / "tokpace", "export", "--format", "folded-diff"]
+    times = {}
+    for line in subprocess.check_output(command, cwd=runner.folder, text=True).splitlines():
+        stack, *ns = line.rsplit(" ", 2)
+        if stack.startswith("tg64 generation;[GPU"):
+            times[stack.rpartition(";")[2]] = [int(each) / 1e6 for each in ns]
+    return report, times
+
+
+def profile(runner):
+    """Twice as many layers on the GPU must double the time of its attention kernel. Decoding is one CUDA
+    graph, so this also shows that a graph's kernels are traced."""
+    report, times = profiled(runner, f"{CUDA},threads=1,gpu_layers=15", f"{CUDA},threads=1,gpu_layers=30")
+    base_ms, head_ms = times.get("[GPU] attend", (math.nan, math.nan))
+    ratio = head_ms / (base_ms or math.nan)
+    runner.add("attend, with 30 layers and with 15", f"{ratio:.2f} times", "1.6 to 2.4", 1.6 < ratio < 2.4)
+    grown = [each["name"] for each in report["functions"] if each["name"].startswith("[GPU] ")]
+    runner.add("kernels that grew with the layers", str(len(grown)), "at least 1", bool(grown))
+
+    report, times = profiled(runner, CUDA, CUDA)
+    grown = report["functions"] + report["waits"]
+    runner.add("what grew in the engine against itself", str(len(grown)), "nothing", not grown)
+    untraced = runner.tokpace("run", CUDA, "--model", SMALL, "--case", "tg64", "--samples", 5)
+    token_ms = 1000 / values(untraced["results"][0])["gen_tps"]
+    busy_ms = sum(each[0] for name, each in times.items() if name != "[GPU idle]")
+    runner.add(
+        "kernels, as a share of an untraced token",
+        f"{busy_ms / token_ms:.0%}",
+        "30 to 130%",
+        0.3 < busy_ms / token_ms < 1.3,
+    )
+    traced_ms = sum(each[0] for each in times.values())
+    runner.add("a token, traced and untraced", f"{traced_ms:.2f}, {token_ms:.2f} ms", "", True)
+
+
+CHECKS = {check.__name__: check for check in (kernels, greedy, offload, false_alarms, profile, decoding)}
 names = sys.argv[1:] or list(CHECKS)
 if not set(names) <= set(CHECKS):
     sys.exit(f"choose from {', '.join(CHECKS)}")

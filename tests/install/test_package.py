@@ -28,7 +28,7 @@ FILES = [
     "share/bash-completion/completions/tokpace-engine",
     "share/zsh/*/_tokpace",
     "share/fish/vendor_completions.d/tokpace.fish",
-    *(f"lib/tokpace/{module.name}" for module in BIN.glob("libtokpace-cuda.so")),
+    *(f"lib/tokpace/{module.name}" for module in BIN.glob("libtokpace-*.so")),
 ]
 # The user's engine is the installed one, behind a filter that delays each request.
 PROJECT = """[target mine]

@@ -27,6 +27,10 @@ def is_sanitized(build):
     return bool(re.search(r"^TOKPACE_SANITIZE:\w+=.", text_of(build / "CMakeCache.txt"), re.M))
 
 
+def has_cupti_headers(build):
+    return bool(re.search(r"^CUPTI_HEADERS:\w+=/", text_of(build / "CMakeCache.txt"), re.M))
+
+
 def has_avx2():
     return platform.machine() == "x86_64" and " avx2" in text_of("/proc/cpuinfo")
 
@@ -73,6 +77,7 @@ EXPECTED = [
         lambda _: not Path("/usr/include/simde/x86/avx512/dpbusd.h").exists(),
     ),
     ("engine.cuda.*", "nvcc", lambda _: not shutil.which("nvcc")),
+    ("harness.profile.cuda_kernels", "CUPTI's headers", lambda build: not has_cupti_headers(build)),
     ("engine.real_model", "", lambda _: not can_download_models()),
     ("docs.guides", "vector kernels", lambda _: not has_avx2()),
     ("incidents.mistral_rs", "limit a process's memory", lambda _: not can_limit_memory()),

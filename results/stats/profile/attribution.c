@@ -56,6 +56,8 @@ static Charge plain_charge(const Profile *profile, const ProfileStack *stack) {
         FrameKind kind = profile->kinds[stack->frames[own_frames - 1]];
         if (kind == FRAME_SPIN)
             return (Charge){.kind = TIME_SPINNING};
+        if (kind == FRAME_GPU_IDLE)
+            return (Charge){.kind = TIME_GPU_IDLE};
         if (kind != FRAME_RUNTIME)
             return (Charge){.kind = kind == FRAME_KERNEL ? TIME_KERNEL : TIME_OFF_CPU};
     }

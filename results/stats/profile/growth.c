@@ -35,7 +35,7 @@ typedef struct {
     Account *accounts;
     size_t count;
     double base_ms;
-    bool has_off_cpu;
+    bool has_off_cpu, has_gpu;
 } Ledger;
 
 static double total_ms(const Profile *profile, size_t side) {
@@ -61,6 +61,7 @@ static Ledger ledger_of(const Profile *profile) {
             PUSH(ledger.accounts, ledger.count)->function = charge->function;
         ledger.account_of[i] = number;
         ledger.has_off_cpu |= charge->kind == TIME_OFF_CPU;
+        ledger.has_gpu |= charge->kind == TIME_GPU_IDLE;
         block_times_add(&ledger.accounts[number].times, profile, &profile->stacks[i]);
     }
     string_table_release(&functions);
@@ -72,6 +73,12 @@ static Ledger ledger_of(const Profile *profile) {
 static bool is_tested(const Ledger *ledger, const Account *account) {
     const Profile *profile = ledger->profile;
     if (!profile->blocks)
+        return false;
+    if (account->kind == TIME_GPU_IDLE)
+        return block_times_mean(&account->times, profile, BASE) > 0 &&
+               block_times_mean(&account->times, profile, HEAD) > 0;
+    /* The CPU was not sampled, so nothing is known of its waits. */
+    if (account->kind != TIME_FUNCTION && ledger->has_gpu && profile->sample_ms == 0)
         return false;
     if (account->kind != TIME_FUNCTION)
         return account->kind != TIME_OFF_CPU || ledger->has_off_cpu;
@@ -133,7 +140,8 @@ static void describe_function(const Ledger *ledger, size_t account, Growth *grow
     size_t depth = top == SIZE_MAX ? 0 : ledger->charges[top].own_frames;
     for (; depth > 1 && growth->callers.count < MOST_CALLERS; depth--) {
         size_t caller = profile->stacks[top].frames[depth - 2];
-        if (profile->kinds[caller] == FRAME_CODE)
+        if (profile->kinds[caller] == FRAME_CODE &&
+            !text_equal(profile->names.texts.items[caller], GPU_ROOT_FRAME))
             strings_add(&growth->callers, profile->names.texts.items[caller]);
     }
 }
