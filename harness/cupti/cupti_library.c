@@ -18,8 +18,8 @@ bool cupti_check(Cupti *cupti, const char *action, CUptiResult result) {
         return true;
     const char *name = NULL;
     cupti->cuptiGetResultString(result, &name);
-    return SET_ERROR(cupti, "CUPTI could not %s (%s)%s", action, name ? name : "an unknown error",
-                     result == CUPTI_ERROR_NOT_INITIALIZED ? ". " HOW_TO_CHOOSE : "");
+    return SET_ERROR(cupti, "CUPTI could not %s (%s, %u)%s", action, name ? name : "an unknown error",
+                     (unsigned)result, result == CUPTI_ERROR_NOT_INITIALIZED ? ". " HOW_TO_CHOOSE : "");
 }
 
 static bool bind_functions(Cupti *cupti, void *library, const char *path) {

@@ -64,5 +64,5 @@ TEST(idle_time_agrees_with_a_count_of_each_millisecond) {
     gpu_timeline_release(&timeline);
 }
 
-RUN_TESTS(work_is_cut_at_the_turn_and_summed_over_streams_and_devices,
-          idle_time_agrees_with_a_count_of_each_millisecond)
+RUN_TESTS(T(work_is_cut_at_the_turn_and_summed_over_streams_and_devices),
+          T(idle_time_agrees_with_a_count_of_each_millisecond))
