@@ -16,10 +16,11 @@ enum { OLDEST_VERSION = 18, NEWEST_VERSION = 139999 };
 bool cupti_check(Cupti *cupti, const char *action, CUptiResult result) {
     if (result == CUPTI_SUCCESS)
         return true;
+    bool may_not_suit = result == CUPTI_ERROR_NOT_INITIALIZED || result == CUPTI_ERROR_UNKNOWN;
     const char *name = NULL;
     cupti->cuptiGetResultString(result, &name);
     return SET_ERROR(cupti, "CUPTI could not %s (%s, %u)%s", action, name ? name : "an unknown error",
-                     (unsigned)result, result == CUPTI_ERROR_NOT_INITIALIZED ? ". " HOW_TO_CHOOSE : "");
+                     (unsigned)result, may_not_suit ? ". " HOW_TO_CHOOSE : "");
 }
 
 static bool bind_functions(Cupti *cupti, void *library, const char *path) {
