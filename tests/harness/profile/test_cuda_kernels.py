@@ -124,9 +124,8 @@ class Kernels(StandInTest):
         self.assertEqual((first["name"], first["phase"]), ("[GPU] read_prompt", "prompt"))
         self.assertAlmostEqual(first["growth_ms"] * first["tokens"], 48, delta=3)
 
-    def test_a_slow_host_leaves_the_gpu_idle(self):
+    def test_a_slow_host_is_named_and_no_kernel_is(self):
         report = self.compare(toy(), toy("host"))
-        self.assertIn("gpu-idle", [each["kind"] for each in report["waits"]])
         self.assertFalse([each for each in report["functions"] if "[GPU" in each["name"] and each["low"] > 1])
         if can_profile():
             self.assertEqual(names(report)[0], "choose_token")

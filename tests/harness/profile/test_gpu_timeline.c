@@ -3,6 +3,7 @@
 #include "common/util/alloc.h"
 #include "common/util/rng.h"
 #include "harness/profile/gpu_timeline.h"
+#include "results/stats/profile/growth.h"
 #include "tests/support/support.h"
 
 static void add(GpuTimeline *timeline, const char *name, uint32_t device, uint32_t stream, int64_t from_ms,
@@ -64,5 +65,33 @@ TEST(idle_time_agrees_with_a_count_of_each_millisecond) {
     gpu_timeline_release(&timeline);
 }
 
-RUN_TESTS(T(work_is_cut_at_the_turn_and_summed_over_streams_and_devices),
+TEST(a_longer_gap_is_idle_time_and_no_kernel_grows) {
+    Profile profile;
+    profile_init(&profile, "tg", PROFILED_GENERATION);
+    for (int64_t block = 0; block < 6; block++) {
+        for (size_t side = 0; side < 2; side++) {
+            int64_t gap_ms = side ? 50 + block % 2 : 10;
+            GpuTimeline timeline = {0};
+            add(&timeline, "first", 0, 0, 0, 20);
+            add(&timeline, "second", 0, 0, 20 + gap_ms, 30 + gap_ms);
+            gpu_timeline_finish(&timeline);
+            gpu_timeline_add_turn(
+                &timeline, &(Turn){.to_ns = (30 + gap_ms) * NS_PER_MS, .side = side, .profile = &profile});
+            profile_add_tokens(&profile, side, 1, 1);
+            gpu_timeline_release(&timeline);
+        }
+        profile_end_block(&profile);
+    }
+    Growths growths = profile_growths(&profile, 1, true);
+    /* The CPU was not sampled, so it has no items that could rule anything out. */
+    assert_int_equal(growths.count, 3);
+    assert_int_equal(growths.items[0].kind, TIME_GPU_IDLE);
+    assert_float_equal(growths.items[0].growth_ms, 40.5, 1e-4);
+    assert_true(growths.items[0].sure && !growths.items[1].sure && !growths.items[2].sure);
+    growths_release(&growths);
+    profile_release(&profile);
+}
+
+RUN_TESTS(T(a_longer_gap_is_idle_time_and_no_kernel_grows),
+          T(work_is_cut_at_the_turn_and_summed_over_streams_and_devices),
           T(idle_time_agrees_with_a_count_of_each_millisecond))
