@@ -21,7 +21,7 @@ one_at_a_time = threading.Lock()
 
 def token_factor(request):
     """How many times as long each token after the first is to take."""
-    deep = len(json.dumps(request.get("messages", ""))) > DEEP_BYTES
+    deep = len(json.dumps(request)) > DEEP_BYTES
     slow = {"deep-decode": deep, "schema": "response_format" in request}
     return 3 if slow.get(FAULT) else 1
 
