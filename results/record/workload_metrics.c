@@ -102,8 +102,11 @@ static double token_ms(const Sample *request) {
 
 /* suites/workload/structured.c sends a free request, then a new schema, and then that schema again. */
 enum { FREE_REQUEST, FIRST_USE };
+static const char ONE_REQUEST[] = "a guard case sends only the request with the schema";
 
 const char *schema_to_free(const Sample *sample, Tally *tally) {
+    if (sample->earlier_count <= FIRST_USE)
+        return ONE_REQUEST;
     const Sample *free_request = &sample->earlier[FREE_REQUEST];
     if (free_request->arrival_count < 2)
         return "the free reply came in one piece";
@@ -112,6 +115,8 @@ const char *schema_to_free(const Sample *sample, Tally *tally) {
 }
 
 const char *schema_first_use(const Sample *sample, Tally *tally) {
+    if (sample->earlier_count <= FIRST_USE)
+        return ONE_REQUEST;
     tally_add(tally, fmax(first_token_ms(&sample->earlier[FIRST_USE]) - first_token_ms(sample), 0), 1);
     return NULL;
 }

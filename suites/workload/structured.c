@@ -47,6 +47,13 @@ static void ask(Request *request, const Case *spec, const char *step, Rng *rng) 
 }
 
 static void write_messages(Request *request, const Case *spec, Rng *rng) {
+    /* A guard case must be quick, and judges only the tokens under the schema. */
+    if (spec->is_guard) {
+        request->schema = parse_schema(spec);
+        request->max_tokens *= ROOM_FOR_SCHEMA;
+        ask(request, spec, "schema", rng);
+        return;
+    }
     ask(request, spec, "free", rng);
     request_add_earlier(request, request);
 
