@@ -196,18 +196,19 @@ static void derive_cpu_only(OpenRun *open) {
     if (fact(facts, FACT_NONE_OFFLOADED) == 1)
         return;
     bool listed_features = !isnan(fact(facts, FACT_LACKS_AVX));
+    /* The count of offloaded layers would stand between the model's size and its buffers. */
+    bool no_count_before_buffers =
+        fact(facts, FACT_FILE_SIZE) > 0 && !open->reported_layers && isnan(fact(facts, FACT_GPU_WEIGHTS));
+    bool no_count_before_cache =
+        listed_features && fact(facts, FACT_UNPLACED_KV) > 0 && isnan(fact(facts, FACT_GPU_LAYERS));
     FactName evidence = FACT_COUNT;
     /* A GPU's compute buffer is listed before the host's. */
     if ((fact(facts, FACT_GRAPH_SPLITS) == 1 || open->cpu_compute > 0) && fact(facts, FACT_CPU_KV) > 0)
         evidence = FACT_CPU_KV;
     else if (fact(facts, FACT_GRAPH_SPLITS) == 1 && open->cpu_compute > 0)
         evidence = FACT_GRAPH_SPLITS;
-    /* The count of offloaded layers would stand between the model's size and its buffers. */
-    else if (fact(facts, FACT_FILE_SIZE) > 0 && fact(facts, FACT_CPU_WEIGHTS) > 0 && !open->reported_layers &&
-             isnan(fact(facts, FACT_GPU_WEIGHTS)) && isnan(fact(facts, FACT_GPU_BLOCKS)))
-        evidence = FACT_CPU_WEIGHTS;
-    else if (listed_features && fact(facts, FACT_UNPLACED_KV) > 0 && isnan(fact(facts, FACT_GPU_LAYERS)) &&
-             isnan(fact(facts, FACT_GPU_BLOCKS)) && fact(facts, FACT_CPU_WEIGHTS) > 0)
+    else if (fact(facts, FACT_CPU_WEIGHTS) > 0 && isnan(fact(facts, FACT_GPU_BLOCKS)) &&
+             (no_count_before_buffers || no_count_before_cache))
         evidence = FACT_CPU_WEIGHTS;
     else if (listed_features && fact(facts, FACT_AVX_VARIANT) >= 0 && isnan(fact(facts, FACT_GPU_WEIGHTS)))
         evidence = FACT_AVX_VARIANT;

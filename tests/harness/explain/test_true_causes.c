@@ -148,7 +148,7 @@ static Sample request(World *world, const Engine *engine, const Case *spec, size
 }
 
 static void add_window(const World *world, const Engine *engine, Sample *sample) {
-    double wall_ns = (double)sample->arrivals[sample->arrival_count - 1].at_ns;
+    double wall_ns = sample->arrivals ? (double)sample->arrivals[sample->arrival_count - 1].at_ns : NAN;
     double wanted = engine->threads + engine->pool_threads, others = world->scene->busy ? 3 : 0;
     double running = wanted * fmin(CPUS / (wanted + others), 1), others_running = others * running / wanted;
     WindowSummary *window = sample->window_summary = xcalloc(1, sizeof *window);
