@@ -159,7 +159,7 @@ static void add_notes(Buf *script, const Chart *chart) {
             continue;
         buf_puts(script, "set label ");
         add_quoted(script, note->text, LONGEST_KEY);
-        buf_printf(script, " at %.9g, %.9g right front offset -0.2,0.4 font ',12'\n", note->x, note->y);
+        buf_printf(script, " at %.9g, %.9g right front offset -0.2,0.4\n", note->x, note->y);
     }
     free(drawn);
 }
