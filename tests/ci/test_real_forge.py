@@ -5,6 +5,7 @@ and artifacts are replaced by ones that do nothing.
 """
 
 import json
+import re
 import shutil
 import subprocess
 import tempfile
@@ -49,8 +50,10 @@ class RealForge(PullTest):
             f"GITHUB_TOKEN={token}",
         ]
         command += ["--action-offline-mode", "--no-cache-server", "--container-daemon-socket", "-"]
-        for action in "actions/cache@v4", "actions/upload-artifact@v4":
-            command += ["--local-repository", f"{action}={home}/nothing"]
+        written = "".join(path.read_text() for path in (home / "work").glob(".git*/**/*.yml"))
+        for action, version in sorted(set(re.findall(r"uses: (actions/[\w-]+)\S*@(\S+)", written))):
+            if action != "actions/checkout":
+                command += ["--local-repository", f"{action}@{version}={home}/nothing"]
         for name, value in variables.items():
             command += ["--env", f"{name}={value}"]
         env = {
