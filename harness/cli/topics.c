@@ -56,6 +56,7 @@ static const char ENVIRONMENT[] =
     "  http_proxy, https_proxy, no_proxy  as for curl; loopback is never proxied\n"
     "  TOKPACE_CUDA_MODULE  the path of the engine's CUDA back end\n"
     "  TOKPACE_CUPTI  the libcupti.so with which a profile traces CUDA kernels, or 'none'\n"
+    "  CUDA_HOME, CUDA_PATH  toolkits in which that library is looked for\n"
     "  CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER  which GPUs a target can use, and so which are read\n"
     "For models from the Hugging Face hub (docs/models.md):\n"
     "  HF_TOKEN, HUGGING_FACE_HUB_TOKEN, HF_TOKEN_PATH  the token, or its file\n"
@@ -85,6 +86,7 @@ static const char ENVIRONMENT[] =
     "  TOKPACE_ARTIFACTS  the artifacts that a build in the cache must make\n"
     "  TOKPACE_CHILD_*  identifies the processes that tokpace must end\n"
     "  TOKPACE_HELD_LOCKS  keeps a tokpace that such a command starts from waiting for the outer one\n"
+    "  CUDA_INJECTION64_PATH, TOKPACE_TRACE_SOCKET  in a profile, the CUDA tracer and where it reports\n"
     "  LD_LIBRARY_PATH  gains the folders of a cached build's libraries";
 
 static const char FILES[] =
