@@ -67,10 +67,12 @@ static void add_details(Strings *lines, const Growth *growth) {
     strings_release(&parts);
 }
 
-/* Whether the profile shows that the functions together grew by little beside `wait`. A profile that was read
- * back has only the sure ones. */
+/* Whether the profile shows that the functions and the kernel grew by little beside `wait`. A profile that
+ * was read back has only the sure ones. */
 static bool does_no_more_work(const PairedProfile *profile, const Growth *wait) {
     return paired_profile_sum_ms(profile, wait->case_name, wait->phase, TIME_FUNCTION, true) == 0 &&
+           paired_profile_sum_ms(profile, wait->case_name, wait->phase, TIME_KERNEL, true) <
+               wait->growth_ms / 4 &&
            paired_profile_sum_ms(profile, wait->case_name, wait->phase, TIME_FUNCTION, false) <
                wait->growth_ms / 4;
 }
