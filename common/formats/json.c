@@ -154,6 +154,17 @@ double json_number(const cJSON *object, const char *key, double fallback) {
     return item && cJSON_IsNumber(item) ? item->valuedouble : fallback;
 }
 
+const cJSON *json_first_item(const cJSON *object, const char *key) {
+    const cJSON *list = json_get(object, key);
+    return list && cJSON_IsArray(list) ? list->child : NULL;
+}
+
+void json_read_texts(const cJSON *object, const char *key, Strings *texts) {
+    for (const cJSON *item = json_first_item(object, key); item; item = item->next)
+        if (cJSON_IsString(item))
+            strings_add(texts, item->valuestring);
+}
+
 bool json_flag(const cJSON *object, const char *key, bool fallback) {
     const cJSON *item = json_get(object, key);
     return cJSON_IsBool(item) ? cJSON_IsTrue(item) : fallback;

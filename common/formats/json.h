@@ -35,6 +35,10 @@ const char *json_text(const cJSON *object, const char *key);
 const char *json_find_text(const cJSON *object, const char *path);
 double json_number(const cJSON *object, const char *key, double fallback);
 bool json_flag(const cJSON *object, const char *key, bool fallback);
+/* The first item of a member that is an array, or NULL. */
+const cJSON *json_first_item(const cJSON *object, const char *key);
+/* Adds the strings in a member that is an array to `texts`. */
+void json_read_texts(const cJSON *object, const char *key, Strings *texts);
 /* Whether `item` is a whole number from 0 to 2^53. */
 bool json_to_size(const cJSON *item, size_t *value);
 /* Reads a member that is a whole number. A missing member leaves `value` unchanged, and a member of another

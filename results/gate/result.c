@@ -11,18 +11,6 @@ static const char *text_or_empty(const cJSON *object, const char *key) {
     return text ? text : "";
 }
 
-/* The first item of a member that is an array, or NULL. */
-static const cJSON *first_item(const cJSON *object, const char *key) {
-    const cJSON *list = json_get(object, key);
-    return list && cJSON_IsArray(list) ? list->child : NULL;
-}
-
-static void read_texts(const cJSON *object, const char *key, Strings *texts) {
-    for (const cJSON *item = first_item(object, key); item; item = item->next)
-        if (cJSON_IsString(item))
-            strings_add(texts, item->valuestring);
-}
-
 /* False if the object has no member "verdict" that names one. */
 static bool read_verdict(const cJSON *object, Verdict *verdict) {
     for (Verdict each = VERDICT_SAME; each <= VERDICT_BROKEN; each++)
@@ -86,7 +74,7 @@ Finding gate_finding_read(const cJSON *json) {
 
 /* findings_add compares each finding with all the others, which is too slow for a huge file. */
 static void read_findings(const cJSON *json, Findings *findings) {
-    for (const cJSON *item = first_item(json, "findings"); item; item = item->next) {
+    for (const cJSON *item = json_first_item(json, "findings"); item; item = item->next) {
         Finding finding = gate_finding_read(item);
         finding.evidence = xstrdup(finding.evidence);
         finding.remedy = xstrdup(finding.remedy);
@@ -131,11 +119,11 @@ static GateDetails read_details(const cJSON *gate) {
         .reproduce = text_or_empty(gate, "reproduce"),
     };
     json_to_size(json_get(gate, "number"), &details.pull_number);
-    for (const cJSON *item = first_item(gate, "changed_keys"); item; item = item->next)
+    for (const cJSON *item = json_first_item(gate, "changed_keys"); item; item = item->next)
         if (json_text(item, "key"))
             *PUSH(details.changed_keys, details.changed_key_count) =
                 (ChangedKey){json_text(item, "key"), json_text(item, "base"), json_text(item, "head")};
-    read_texts(gate, "notes", &details.notes);
+    json_read_texts(gate, "notes", &details.notes);
     return details;
 }
 
@@ -145,20 +133,20 @@ GateResult gate_result_read(cJSON *json) {
         .has_error = json_get(json, "error") != NULL,
         .error = text_or_empty(json, "error"),
         .summary = text_or_empty(json, "summary"),
-        .model = text_or_empty(first_item(json, "rows"), "model"),
+        .model = text_or_empty(json_first_item(json, "rows"), "model"),
         .cpu = text_or_empty(json_get(json, "machine"), "cpu"),
         .excerpts = json_get(json, "outputs"),
         .has_gate = json_get(json, "gate") != NULL,
         .gate = read_details(json_get(json, "gate")),
     };
     result.has_verdict = read_verdict(json, &result.verdict);
-    for (const cJSON *item = first_item(json, "rows"); item; item = item->next)
+    for (const cJSON *item = json_first_item(json, "rows"); item; item = item->next)
         *PUSH(result.rows, result.row_count) = read_row(item);
-    for (const cJSON *item = first_item(json, "culprits"); item; item = item->next)
+    for (const cJSON *item = json_first_item(json, "culprits"); item; item = item->next)
         *PUSH(result.culprits, result.culprit_count) = gate_culprit_read(item);
     read_findings(json, &result.findings);
     paired_profile_read_json(&result.profile, json);
-    read_texts(json, "not_checked", &result.not_checked);
+    json_read_texts(json, "not_checked", &result.not_checked);
     return result;
 }
 

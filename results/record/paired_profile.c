@@ -68,17 +68,6 @@ void paired_profile_to_json(const PairedProfile *profile, cJSON *object) {
     json_add_texts(object, "profile_notes", &profile->notes);
 }
 
-static const cJSON *first_item(const cJSON *object, const char *key) {
-    const cJSON *list = json_get(object, key);
-    return list && cJSON_IsArray(list) ? list->child : NULL;
-}
-
-static void read_texts(const cJSON *object, const char *key, Strings *texts) {
-    for (const cJSON *item = first_item(object, key); item; item = item->next)
-        if (cJSON_IsString(item))
-            strings_add(texts, item->valuestring);
-}
-
 static void read_growth(const cJSON *object, Growths *growths) {
     ProfilePhase phase = 0;
     while (phase < PROFILED_PHASES && !text_equal(json_text(object, "phase"), profile_phase_name(phase)))
@@ -106,7 +95,7 @@ static void read_growth(const cJSON *object, Growths *growths) {
                        .replaces = xstrdup(json_text(object, "replaces")),
                        .mostly_in = xstrdup(json_text(object, "mostly_in")),
                        .changed_function = xstrdup(json_text(object, "changed_function"))};
-    read_texts(object, "callers", &growth->callers);
+    json_read_texts(object, "callers", &growth->callers);
     if (json_to_size(json_get(object, "line"), &growth->line))
         growth->file = xstrdup(json_text(object, "file"));
 }
@@ -114,10 +103,10 @@ static void read_growth(const cJSON *object, Growths *growths) {
 void paired_profile_read_json(PairedProfile *profile, const cJSON *object) {
     static const char *const LISTS[] = {"functions", "waits"};
     for (size_t i = 0; i < COUNT_OF(LISTS); i++)
-        for (const cJSON *item = first_item(object, LISTS[i]); item; item = item->next)
+        for (const cJSON *item = json_first_item(object, LISTS[i]); item; item = item->next)
             read_growth(item, &profile->growths);
     growths_sort(&profile->growths);
-    read_texts(object, "profile_notes", &profile->notes);
+    json_read_texts(object, "profile_notes", &profile->notes);
 }
 
 void paired_profile_release(PairedProfile *profile) {
