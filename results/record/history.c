@@ -48,8 +48,14 @@ const char *cause_name(ChangeCause cause) {
 }
 
 const char *change_status_name(ChangeStatus status) {
-    static const char *const NAMES[] = {"open", "fixed", "accepted", "noise", "small", "gain"};
+    static const char *const NAMES[] = {"open",  "fixed", "accepted", "noise",
+                                        "small", "gain",  "doubtful", "refuted"};
     return NAMES[status];
+}
+
+const char *check_outcome_name(CheckOutcome outcome) {
+    static const char *const NAMES[] = {"none", "unsure", "confirmed", "refuted"};
+    return NAMES[outcome];
 }
 
 void series_release(Series *series) {

@@ -53,15 +53,35 @@ typedef enum {
     CHANGE_NOISE,    /* by a user's mark */
     CHANGE_SMALL,    /* under the threshold */
     CHANGE_GAIN,     /* for the better */
+    CHANGE_DOUBTFUL, /* it would be open, but noise that wanders could have made it */
+    CHANGE_REFUTED,  /* a paired comparison across it did not show it */
 } ChangeStatus;
+
+/* What the stored comparisons across a change say of it. */
+typedef enum {
+    CHECK_NONE,      /* there is none */
+    CHECK_UNSURE,    /* they were too noisy to tell */
+    CHECK_CONFIRMED, /* the change is real */
+    CHECK_REFUTED,
+} CheckOutcome;
+
+/* The paired comparison that tells the most about a change. The rest is zero with CHECK_NONE. */
+typedef struct {
+    CheckOutcome outcome;
+    const char *run, *base, *head; /* ids */
+    Slowdown change;               /* of the figure itself, and not of its cost */
+} PairedCheck;
 
 typedef struct {
     ChangeCause cause;
     /* `index` is the first point after the change. Given the noise, that could be any point from `earliest`
      * to `latest`. A drift runs from `earliest` to `index`. */
     size_t index, earliest, latest;
+    /* The best estimate. That is the check's if it confirmed the change, and otherwise the series' own.
+     * `after` always agrees with `before` and `change`. */
     double before, after;
     Slowdown change; /* of the figure itself, and not of its cost */
+    PairedCheck check;
     ChangeStatus status;
     const char *note; /* from its mark, or NULL */
 } ChangePoint;
@@ -128,5 +148,6 @@ static inline size_t change_point_last_good(const ChangePoint *change_point) {
 Slowdown change_point_slowdown(const Series *series, const ChangePoint *change_point);
 const char *cause_name(ChangeCause cause);
 const char *change_status_name(ChangeStatus status);
+const char *check_outcome_name(CheckOutcome outcome);
 void series_release(Series *series);
 void history_release(History *history);
