@@ -97,6 +97,7 @@ enum {
        request. */
     TAKES_MEAN = 1 << 12,
     SUMS_ROUND = 1 << 13, /* under load, `of_request` gets the whole round, and not each of its requests */
+    COST_IS_REMAINDER = 1 << 14, /* it is a percentage, and its cost is what it lacks of 100 */
 };
 
 /* A metric's value, or NaN and the reason why there is none. */
@@ -117,8 +118,9 @@ typedef struct {
     Direction direction;
     MetricScope scope;
     unsigned traits;
-    const char *cost_unit; /* the unit of a floor, and of what a slowdown adds */
-    const char *spends;    /* the resource that the cost measures, such as "memory"; NULL for time */
+    const char *plain_name; /* what reports call it: a singular noun, as in "first token" */
+    const char *cost_unit;  /* the unit of a floor, and of what a slowdown adds */
+    const char *spends;     /* the resource that the cost measures, such as "memory"; NULL for time */
 
     /* A metric has one of the next three functions, unless its scope is SCOPE_ENDURANCE or SCOPE_REPLIES. */
     /* For SCOPE_REQUEST. Adds one request's value, or several, to the tally, and returns NULL; or returns the
@@ -192,3 +194,12 @@ bool metric_parse_comparable(const char *name, Metric *metric, Error *err);
 bool metric_parse_options(const Strings *typed, MetricSet *metrics, Error *err);
 /* Turns a value into a cost, in the metric's cost unit. */
 double metric_cost(Metric metric, double value, double prompt_tokens);
+/* The value whose cost is `slowdown_pct` percent more than that of `value`. */
+double metric_value_after(Metric metric, double value, double slowdown_pct);
+/* Whether a slowdown is the ratio of the costs of these two values, base's and head's. It is not for a count
+ * or a mean of percentages, for what is added to another cost, as stalls are, or for a value next to 0. */
+bool metric_changes_by_ratio(Metric metric, const double values[2]);
+/* A slowdown is estimated from pairs, and each side's value from that side alone, so noise can set the two at
+ * odds. This keeps base's value, and moves head's to where the slowdown puts it. Counts stay as they are.
+ * `base_cost` is what the slowdown is a percentage of. It may be NaN, and so may either value. */
+void metric_align_values(Metric metric, double slowdown_pct, double base_cost, double values[2]);

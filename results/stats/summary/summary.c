@@ -198,11 +198,12 @@ void summary_levels(const Measurement *measurement, const MetricComparison *row,
     for (size_t side = BASE; side <= HEAD; side++)
         levels[side] =
             row->has_levels ? row->levels[side] : measurement->results[side].figures[row->metric].value;
-    if (row->has_levels || measurement->method.pairing != PAIRING_SLICED ||
-        !(REQUEST_TIMINGS & METRIC_BIT(row->metric)) || !row->pairs)
+    if (!row->pairs)
         return;
-    double level = sqrt(levels[BASE] * levels[HEAD]);
-    double half = pow(1 + row->slowdown.pct / 100, (int)METRICS[row->metric].direction / 2.0);
-    levels[BASE] = level / half;
-    levels[HEAD] = level * half;
+    if (!row->has_levels && measurement->method.pairing == PAIRING_SLICED &&
+        (REQUEST_TIMINGS & METRIC_BIT(row->metric))) {
+        double half = pow(1 + row->slowdown.pct / 100, (int)METRICS[row->metric].direction / 2.0);
+        levels[BASE] = sqrt(levels[BASE] * levels[HEAD]) / half;
+    }
+    metric_align_values(row->metric, row->slowdown.pct, row->base_cost, levels);
 }

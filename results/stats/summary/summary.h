@@ -6,8 +6,8 @@
 /* Fills in the figures and totals of each result. Warm-ups are left out, and sliced requests give no
  * times, since taking turns slows them. */
 void summary_figures(Measurement *measurement);
-/* The values to show as a row's base and head. These are the two figures, except in a sliced row. That has
- * few whole requests, so they only give the sides' common level, and the sliced pairs give the ratio. */
+/* The values to show as a row's base and head, which agree with its slowdown: see metric_align_values. A
+ * sliced row has few whole requests, so both sides' figures together give its level. */
 void summary_levels(const Measurement *measurement, const MetricComparison *row, double levels[2]);
 Totals summary_totals(const Result *result, const Case *spec);
 /* Every flag that a counted sample has. */

@@ -5,7 +5,7 @@
 TEST(every_metric_has_a_complete_row_under_a_name_of_its_own) {
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         const MetricInfo *info = &METRICS[metric];
-        assert_true(info->name && info->unit && info->title && info->cost_unit);
+        assert_true(info->name && info->unit && info->title && info->plain_name && info->cost_unit);
         Metric found;
         assert_ok(metric_parse(info->name, &found, &err));
         assert_int_equal(found, metric);
