@@ -11,8 +11,8 @@ typedef void RowSource(const ModelFile *model, const Tensor *tensor, size_t row,
 typedef struct {
     const char *path;
     const char *name;
-    /* The type of the matrices. Vectors stay F32, and a matrix whose rows are not whole blocks becomes
-     * F16. */
+    /* The type of the matrices. Vectors and routers stay F32, and a matrix whose rows are not whole blocks
+     * becomes F16. */
     WeightType type;
     const Progress *progress;
 } GgufOutput;

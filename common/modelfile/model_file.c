@@ -1,146 +1,23 @@
-/* What the GGUF and safetensors readers share: the tensors' names and sizes, and the checks on a model's
- * shape. */
+/* What the GGUF and safetensors readers share: the list of a model's tensors, and the checks on its files. */
 #include "common/modelfile/model_file.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "common/modelfile/safetensors.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 
-/* These limits are well above any public model, and low enough that no product of them overflows. */
-enum { LARGEST_DIMENSION = 1 << 24, MOST_LAYERS = 1024, WIDEST_LAYER = 1 << 18 };
-
-typedef struct {
-    const char *gguf, *hf;
-    bool is_vector, uses_rope, is_bias;
-} RoleInfo;
-
-static const RoleInfo ROLES[TENSOR_ROLE_COUNT] = {
-    [TENSOR_EMBEDDING] = {"token_embd", .hf = "model.embed_tokens"},
-    [TENSOR_OUTPUT_NORM] = {"output_norm", "model.norm", .is_vector = true},
-    [TENSOR_OUTPUT] = {"output", .hf = "lm_head"},
-    [TENSOR_ROPE_FACTORS] = {"rope_freqs", .is_vector = true},
-    [TENSOR_LONG_FACTORS] = {"rope_factors_long", .is_vector = true},
-    [TENSOR_SHORT_FACTORS] = {"rope_factors_short", .is_vector = true},
-    [TENSOR_ATTENTION_NORM] = {"attn_norm", "input_layernorm", .is_vector = true},
-    [TENSOR_QUERY] = {"attn_q", "self_attn.q_proj", .uses_rope = true},
-    [TENSOR_KEY] = {"attn_k", "self_attn.k_proj", .uses_rope = true},
-    [TENSOR_VALUE] = {"attn_v", .hf = "self_attn.v_proj"},
-    [TENSOR_ATTENTION_OUTPUT] = {"attn_output", .hf = "self_attn.o_proj"},
-    [TENSOR_FFN_NORM] = {"ffn_norm", "post_attention_layernorm", .is_vector = true},
-    [TENSOR_GATE] = {"ffn_gate", .hf = "mlp.gate_proj"},
-    [TENSOR_UP] = {"ffn_up", .hf = "mlp.up_proj"},
-    [TENSOR_DOWN] = {"ffn_down", .hf = "mlp.down_proj"},
-    [TENSOR_QUERY_BIAS] = {"attn_q", "self_attn.q_proj", .is_vector = true, .uses_rope = true,
-                           .is_bias = true},
-    [TENSOR_KEY_BIAS] = {"attn_k", "self_attn.k_proj", .is_vector = true, .uses_rope = true, .is_bias = true},
-    [TENSOR_VALUE_BIAS] = {"attn_v", "self_attn.v_proj", .is_vector = true, .is_bias = true},
-    [TENSOR_QUERY_NORM] = {"attn_q_norm", "self_attn.q_norm", .is_vector = true, .uses_rope = true},
-    [TENSOR_KEY_NORM] = {"attn_k_norm", "self_attn.k_norm", .is_vector = true, .uses_rope = true},
-};
-
-static const RoleInfo FUSED_ATTENTION = {"attn_qkv", .hf = "self_attn.qkv_proj"},
-                      FUSED_FFN = {"ffn_up", .hf = "mlp.gate_up_proj"};
-
-static TensorName name_of(const Tensor *tensor, bool in_gguf) {
-    const RoleInfo *info = &ROLES[tensor->role];
-    if (tensor->stored_rows != tensor->rows)
-        info = tensor->role < TENSOR_GATE ? &FUSED_ATTENTION : &FUSED_FFN;
-    const char *stem = in_gguf ? info->gguf : info->hf;
-    TensorName name = {""};
-    if (tensor->role >= TENSOR_ATTENTION_NORM)
-        snprintf(name.text, sizeof name.text, "%s.%zu.%s.%s", in_gguf ? "blk" : "model.layers", tensor->layer,
-                 stem, info->is_bias ? "bias" : "weight");
-    else if (stem)
-        snprintf(name.text, sizeof name.text, "%s.weight", stem);
-    return name;
-}
-
-TensorName tensor_gguf_name(const Tensor *tensor) {
-    return name_of(tensor, true);
-}
-
-TensorName tensor_hf_name(const Tensor *tensor) {
-    return name_of(tensor, false);
-}
-
-bool tensor_is_vector(const Tensor *tensor) {
-    return ROLES[tensor->role].is_vector;
-}
-
-void tensor_bind(Tensor *tensor, MappedFile file, const uint8_t *stored, size_t neox_head_dim) {
-    tensor->file = file;
-    tensor->data = stored + tensor->first_row * weight_row_bytes(tensor->type, tensor->columns);
-    tensor->neox_head_dim = ROLES[tensor->role].uses_rope ? neox_head_dim : 0;
-}
-
-/* Maps a row or element in the engine's order, where RoPE pairs are neighbours, to its index in the file. */
-static size_t stored_index(const Tensor *tensor, size_t index) {
-    size_t head = tensor->neox_head_dim;
-    return head ? index / head * head + index % head / 2 + index % 2 * (head / 2) : index;
-}
-
-const uint8_t *tensor_row(const Tensor *tensor, size_t row) {
-    return tensor->data + stored_index(tensor, row) * weight_row_bytes(tensor->type, tensor->columns);
-}
-
-void tensor_evict_file(const Tensor *tensor) {
-    mapped_file_evict(&tensor->file);
-}
-
-void tensor_decode_vector(const Tensor *tensor, float *values) {
-    float *stored = xcalloc(tensor->columns, sizeof *stored);
-    WEIGHT_TYPES[tensor->type].decode(tensor->data, stored, tensor->columns);
-    for (size_t i = 0; i < tensor->columns; i++)
-        values[i] = stored[stored_index(tensor, i)];
-    free(stored);
-}
-
-size_t model_dimension(double value) {
-    return value >= 1 && value <= LARGEST_DIMENSION ? (size_t)value : 0;
-}
-
-static bool check_shape(const ModelShape *shape, Error *err) {
-    const struct {
-        const char *name;
-        size_t value, most;
-    } sizes[] = {
-        {"vocabulary size", shape->n_vocab, LARGEST_VOCAB},
-        {"embedding width", shape->d_model, WIDEST_LAYER},
-        {"feed-forward width", shape->d_ff, WIDEST_LAYER},
-        {"layer count", shape->n_layers, MOST_LAYERS},
-        {"attention width", shape->n_heads * shape->head_dim, WIDEST_LAYER},
-        {"KV head count", shape->n_kv_heads, shape->n_heads},
-        {"context length", shape->n_ctx_train, LARGEST_DIMENSION},
-    };
-    for (size_t i = 0; i < COUNT_OF(sizes); i++)
-        if (!sizes[i].value || sizes[i].value > sizes[i].most)
-            return FAIL(err, "the model's %s is missing or out of range (1 to %zu)", sizes[i].name,
-                        sizes[i].most);
-    if (shape->n_heads % shape->n_kv_heads || shape->head_dim % 2)
-        return FAIL(err, "%zu heads of size %zu do not fit %zu KV heads and RoPE", shape->n_heads,
-                    shape->head_dim, shape->n_kv_heads);
-    return (shape->rms_epsilon > 0 && shape->rope_theta > 0 &&
-            isfinite(shape->rms_epsilon + shape->rope_theta + shape->rope_attn_factor)) ||
-           FAIL(err, "the model's norm epsilon, RoPE base and RoPE gain must be positive and finite");
-}
-
-/* Marks the last `count` tensors as consecutive slices of one fused tensor. */
-static void fuse_last(ModelFile *model, size_t count) {
-    Tensor *parts = model->tensors + model->tensor_count - count;
-    for (size_t i = 1; i < count; i++)
-        parts[i].first_row = parts[i - 1].first_row + parts[i - 1].rows;
-    for (size_t i = 0; i < count; i++)
-        parts[i].stored_rows = parts[count - 1].first_row + parts[count - 1].rows;
+static void plan_role(ModelFile *model, TensorRole role, size_t layer, const size_t size[2]) {
+    size_t count = role >= TENSOR_GATE && role <= TENSOR_DOWN ? model_shape_mlp_count(&model->shape) : 1;
+    for (size_t expert = 0; size[0] && expert < count; expert++)
+        *PUSH(model->tensors, model->tensor_count) =
+            (Tensor){.role = role, .layer = layer, .expert = expert, .rows = size[0], .columns = size[1]};
 }
 
 bool model_file_plan(ModelFile *model, Error *err) {
     ModelShape *shape = &model->shape;
     const Architecture *architecture = &ARCHITECTURES[shape->architecture];
-    shape->rope_attn_factor = shape->rope_attn_factor > 0 ? shape->rope_attn_factor : 1;
-    if (!check_shape(shape, err))
+    if (!model_shape_complete(shape, err))
         return false;
     size_t d_model = shape->d_model, q_dim = shape->n_heads * shape->head_dim,
            kv_dim = shape->n_kv_heads * shape->head_dim;
@@ -158,6 +35,7 @@ bool model_file_plan(ModelFile *model, Error *err) {
         [TENSOR_VALUE] = {kv_dim, d_model},
         [TENSOR_ATTENTION_OUTPUT] = {d_model, q_dim},
         [TENSOR_FFN_NORM] = {1, d_model},
+        [TENSOR_ROUTER] = {shape->n_experts, d_model},
         [TENSOR_GATE] = {shape->d_ff, d_model},
         [TENSOR_UP] = {shape->d_ff, d_model},
         [TENSOR_DOWN] = {d_model, shape->d_ff},
@@ -166,32 +44,26 @@ bool model_file_plan(ModelFile *model, Error *err) {
         [TENSOR_VALUE_BIAS] = {architecture->qkv_bias ? 1 : 0, kv_dim},
         [TENSOR_QUERY_NORM] = {architecture->qk_norm ? 1 : 0, shape->head_dim},
         [TENSOR_KEY_NORM] = {architecture->qk_norm ? 1 : 0, shape->head_dim},
+        [TENSOR_ATTENTION_POST_NORM] = {architecture->post_norms ? 1 : 0, d_model},
+        [TENSOR_FFN_POST_NORM] = {architecture->post_norms ? 1 : 0, d_model},
     };
     for (size_t layer = 0; layer < shape->n_layers; layer++)
-        for (TensorRole role = layer ? TENSOR_ATTENTION_NORM : 0; role < TENSOR_ROLE_COUNT; role++) {
-            size_t rows = sizes[role][0];
-            if (rows)
-                *PUSH(model->tensors, model->tensor_count) = (Tensor){.role = role,
-                                                                      .layer = layer,
-                                                                      .rows = rows,
-                                                                      .columns = sizes[role][1],
-                                                                      .stored_rows = rows};
-            if (architecture->fused && (role == TENSOR_VALUE || role == TENSOR_UP))
-                fuse_last(model, role == TENSOR_VALUE ? 3 : 2);
-        }
+        for (TensorRole role = layer ? TENSOR_ATTENTION_NORM : 0; role < TENSOR_ROLE_COUNT; role++)
+            plan_role(model, role, layer, sizes[role]);
     return true;
 }
 
-static int by_layer_then_role(const void *a, const void *b) {
-    const Tensor *first = a, *second = b;
-    if (first->layer != second->layer)
-        return first->layer > second->layer ? 1 : -1;
-    return (int)first->role - (int)second->role;
+static size_t rank_of(const Tensor *tensor) {
+    return (tensor->layer * TENSOR_ROLE_COUNT + tensor->role) * MOST_EXPERTS + tensor->expert;
+}
+
+static int by_rank(const void *a, const void *b) {
+    return (rank_of(a) > rank_of(b)) - (rank_of(a) < rank_of(b));
 }
 
 const Tensor *model_file_tensor(const ModelFile *model, TensorRole role, size_t layer) {
     return bsearch(&(Tensor){.role = role, .layer = layer}, model->tensors, model->tensor_count,
-                   sizeof(Tensor), by_layer_then_role);
+                   sizeof(Tensor), by_rank);
 }
 
 float *model_file_own_rope_factors(ModelFile *model, TensorRole role) {
@@ -269,6 +141,8 @@ bool model_file_open(ModelFile *model, const char *path, Error *err) {
     bool ok = folder ? list_shards(folder, &parts, err) && model_file_read_folder(model, folder, &parts, err)
                      : model_file_read_gguf(model, &parts, err);
     ok = ok && check_overlap(model, path, err);
+    if (ok)
+        vocab_drop_added(&model->vocab, model->shape.n_vocab);
     if (ok && model->vocab.tokens.count > model->shape.n_vocab)
         ok = FAIL(err, "%s: the tokenizer has %zu tokens, and the model only %zu", path,
                   model->vocab.tokens.count, model->shape.n_vocab);
@@ -300,23 +174,6 @@ bool model_file_open_vocab(Vocab *vocab, const char *path, Error *err) {
     }
     free(folder);
     return ok;
-}
-
-float *model_file_rope_frequencies(const ModelFile *model, size_t context) {
-    size_t pairs = model->shape.head_dim / 2;
-    /* All keys in a KV cache must use the same frequencies. So, as in llama.cpp, LongRoPE chooses its factors
-     * by the size of the context, and not by the current position. */
-    TensorRole role = TENSOR_ROPE_FACTORS;
-    if (model->shape.n_ctx_orig)
-        role = context > model->shape.n_ctx_orig ? TENSOR_LONG_FACTORS : TENSOR_SHORT_FACTORS;
-    const Tensor *factors = model_file_tensor(model, role, 0);
-    float *frequencies = xcalloc(pairs, sizeof(float));
-    if (factors)
-        WEIGHT_TYPES[factors->type].decode(factors->data, frequencies, pairs);
-    for (size_t i = 0; i < pairs; i++)
-        frequencies[i] =
-            1 / powf(model->shape.rope_theta, (float)i / (float)pairs) / (factors ? frequencies[i] : 1);
-    return frequencies;
 }
 
 void model_file_release(ModelFile *model) {

@@ -1,6 +1,7 @@
 /* Reads a model from a GGUF file, or from the parts of a split one. */
 #include <string.h>
 
+#include "common/modelfile/gguf_shape.h"
 #include "common/modelfile/model_file.h"
 #include "common/modelfile/token_index.h"
 #include "common/util/alloc.h"
@@ -51,20 +52,6 @@ static const GgufTensor *find_tensor(const GgufParts *parts, const char *name, s
     return parts->locations[found].tensor;
 }
 
-typedef struct {
-    char text[96];
-} KeyName;
-
-static KeyName key_of(const ModelFile *model, const char *key) {
-    KeyName name;
-    snprintf(name.text, sizeof name.text, "%s.%s", ARCHITECTURES[model->shape.architecture].gguf, key);
-    return name;
-}
-
-static double setting(const ModelFile *model, const GgufParts *parts, const char *key, double fallback) {
-    return gguf_number(parts->files, key_of(model, key).text, fallback);
-}
-
 static bool read_architecture(ModelFile *model, const GgufParts *parts, Error *err) {
     const Gguf *gguf = parts->files;
     if (gguf_number(gguf, "split.no", 0) != 0 ||
@@ -72,14 +59,7 @@ static bool read_architecture(ModelFile *model, const GgufParts *parts, Error *e
         return FAIL(err, "this is one part of a split model; name its first part, NAME-00001-of-NNNNN.gguf");
     char *architecture = gguf_text(gguf, "general.architecture");
     bool ok = architecture_find(architecture, true, &model->shape.architecture, err);
-    char *scaling = ok ? gguf_text(gguf, key_of(model, "rope.scaling.type").text) : NULL;
-    if (scaling && !text_equal(scaling, "none") && !text_equal(scaling, "linear") &&
-        !text_equal(scaling, "longrope"))
-        ok = FAIL(err, "RoPE scaling of the type '%.40s' is not supported" LLAMA_CPP_ADVICE, scaling);
-    else if (ok && setting(model, parts, "expert_count", 0) > 0)
-        ok = FAIL(err, "mixture-of-experts models are not supported" LLAMA_CPP_ADVICE);
     free(architecture);
-    free(scaling);
     return ok;
 }
 
@@ -88,41 +68,11 @@ static bool read_shape(ModelFile *model, const GgufParts *parts, Error *err) {
     const GgufTensor *embedding = find_tensor(parts, "token_embd.weight", &part);
     if (!embedding)
         return FAIL(err, "it holds no weights: the tensor token_embd.weight is missing");
-    double d_model = setting(model, parts, "embedding_length", 0);
-    double n_heads = setting(model, parts, "attention.head_count", 0);
-    double head_dim = setting(model, parts, "attention.key_length", d_model / n_heads);
-    double linear_factor =
-        setting(model, parts, "rope.scaling.factor", setting(model, parts, "rope.scale_linear", 1));
-    bool factors = find_tensor(parts, "rope_freqs.weight", &part) != NULL,
-         long_rope = find_tensor(parts, "rope_factors_long.weight", &part) != NULL,
-         scales_linearly = linear_factor > 1 && !factors && !long_rope;
-    model->shape = (ModelShape){
-        .n_vocab = embedding->rows,
-        .d_model = model_dimension(d_model),
-        .d_ff = model_dimension(setting(model, parts, "feed_forward_length", 0)),
-        .n_layers = model_dimension(setting(model, parts, "block_count", 0)),
-        .n_heads = model_dimension(n_heads),
-        .n_kv_heads = model_dimension(setting(model, parts, "attention.head_count_kv", n_heads)),
-        .head_dim = model_dimension(head_dim),
-        .n_ctx_train = model_dimension(setting(model, parts, "context_length", 0)),
-        .rms_epsilon = (float)setting(model, parts, "attention.layer_norm_rms_epsilon", 0),
-        .rope_theta = (float)setting(model, parts, "rope.freq_base", 10000),
-        .tied_embeddings = !find_tensor(parts, "output.weight", &part),
-        .rope_scaled = factors || scales_linearly,
-        .architecture = model->shape.architecture,
-        .sliding_window = model_dimension(setting(model, parts, "attention.sliding_window", 0)),
-        .n_ctx_orig =
-            long_rope ? model_dimension(setting(model, parts, "rope.scaling.original_context_length", 4096))
-                      : 0,
-        .rope_attn_factor = (float)setting(model, parts, "rope.scaling.attn_factor", 1),
-    };
-    if (!model_file_plan(model, err))
-        return false;
-    float *own = scales_linearly ? model_file_own_rope_factors(model, TENSOR_ROPE_FACTORS) : NULL;
-    for (size_t i = 0; own && i < model->shape.head_dim / 2; i++)
-        own[i] = (float)linear_factor;
-    return setting(model, parts, "rope.dimension_count", head_dim) == head_dim ||
-           FAIL(err, "RoPE over part of a head is not supported" LLAMA_CPP_ADVICE);
+    model->shape.n_vocab = embedding->rows;
+    model->shape.tied_embeddings = !find_tensor(parts, "output.weight", &part);
+    model->shape.rope_scaled = find_tensor(parts, "rope_freqs.weight", &part) != NULL;
+    bool long_rope = find_tensor(parts, "rope_factors_long.weight", &part) != NULL;
+    return gguf_read_shape(parts->files, long_rope, &model->shape, err) && model_file_plan(model, err);
 }
 
 /* Refuses biases that the engine would ignore. Such a model would run at a plausible speed, and give wrong
@@ -142,21 +92,18 @@ static bool check_biases(const ModelFile *model, const GgufParts *parts, Error *
 }
 
 static bool bind_tensors(ModelFile *model, const GgufParts *parts, Error *err) {
-    size_t neox_head_dim = ARCHITECTURES[model->shape.architecture].rope_neox ? model->shape.head_dim : 0;
     for (Tensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count; tensor++) {
-        if (tensor->data)
-            continue;
-        TensorName name = tensor_gguf_name(tensor);
+        TensorPlace place = tensor_place(&model->shape, tensor, FORMAT_GGUF);
         size_t part = 0;
-        const GgufTensor *stored = find_tensor(parts, name.text, &part);
+        const GgufTensor *stored = find_tensor(parts, place.name, &part);
         if (!stored)
-            return FAIL(err, "%s: the tensor %s is missing", parts->paths->items[0], name.text);
-        if (stored->rows != tensor->stored_rows || stored->columns != tensor->columns)
+            return FAIL(err, "%s: the tensor %s is missing", parts->paths->items[0], place.name);
+        if (stored->rows != place.stored_rows || stored->columns != tensor->columns)
             return FAIL(err, "%s: tensor %s is not %zu x %zu, as the header implies",
-                        parts->paths->items[part], name.text, tensor->stored_rows, tensor->columns);
+                        parts->paths->items[part], place.name, place.stored_rows, tensor->columns);
         if (!gguf_tensor_data(&parts->files[part], stored, &tensor->type, &tensor->data, err))
             return FAIL_IN(err, "%s", parts->paths->items[part]);
-        tensor_bind(tensor, parts->files[part].mapping, tensor->data, neox_head_dim);
+        tensor_bind(tensor, &model->shape, FORMAT_GGUF, parts->files[part].mapping, tensor->data);
     }
     return true;
 }

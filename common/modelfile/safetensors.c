@@ -27,26 +27,40 @@ bool safetensors_parse(Safetensors *file, MappedFile mapping, Error *err) {
     return file->header || FAIL(err, "the header is not valid JSON");
 }
 
-/* Reads the JSON array [a, b] into `pair`. The array [b] is read as [1, b]. */
-static bool read_pair(const cJSON *array, size_t pair[2]) {
+/* Reads a JSON array of up to `most` whole numbers into the end of `sizes`, after as many 1s as it lacks. */
+static bool read_sizes(const cJSON *array, size_t *sizes, int most) {
     int count = cJSON_IsArray(array) ? cJSON_GetArraySize(array) : 0;
-    pair[0] = 1;
-    return (count == 1 || (count == 2 && json_to_size(array->child, &pair[0]))) &&
-           json_to_size(cJSON_GetArrayItem(array, count - 1), &pair[1]);
+    bool ok = count >= 1 && count <= most;
+    for (int i = 0; ok && i < most; i++) {
+        sizes[i] = 1;
+        ok = i < most - count || json_to_size(cJSON_GetArrayItem(array, i - (most - count)), &sizes[i]);
+    }
+    return ok;
 }
 
-bool safetensors_data(const Safetensors *file, const cJSON *entry, size_t rows, size_t columns,
+static bool check_dimensions(const cJSON *entry, const size_t wanted[3], Error *err) {
+    size_t found[3];
+    if (read_sizes(json_get(entry, "shape"), found, 3) && memcmp(found, wanted, sizeof found) == 0)
+        return true;
+    error_set(err, "tensor %s is not ", entry->string);
+    if (wanted[0] > 1)
+        error_append(err, "%zu x ", wanted[0]);
+    error_append(err, "%zu x %zu, as config.json implies", wanted[1], wanted[2]);
+    return false;
+}
+
+bool safetensors_data(const Safetensors *file, const cJSON *entry, const size_t dimensions[3],
                       WeightType *type, const uint8_t **data, Error *err) {
     const char *dtype = json_text(entry, "dtype");
     if (!dtype || !weight_type_parse(dtype, type, err) || WEIGHT_TYPES[*type].block_weights != 1)
         return FAIL(err, "tensor %s has the dtype %.20s; F32, F16 and BF16 are supported", entry->string,
                     dtype ? dtype : "(none)");
-    size_t shape[2], extent[2];
-    if (!read_pair(json_get(entry, "shape"), shape) || shape[0] != rows || shape[1] != columns)
-        return FAIL(err, "tensor %s is not %zu x %zu, as config.json implies", entry->string, rows, columns);
+    if (!check_dimensions(entry, dimensions, err))
+        return false;
+    size_t extent[2];
     const cJSON *offsets = json_get(entry, "data_offsets");
-    if (cJSON_GetArraySize(offsets) != 2 || !read_pair(offsets, extent) ||
-        extent[1] != extent[0] + rows * weight_row_bytes(*type, columns))
+    if (cJSON_GetArraySize(offsets) != 2 || !read_sizes(offsets, extent, 2) ||
+        extent[1] != extent[0] + dimensions[0] * dimensions[1] * weight_row_bytes(*type, dimensions[2]))
         return FAIL(err, "the offsets of tensor %s do not fit its shape", entry->string);
     if (file->data_offset + extent[1] > file->mapping.size)
         return FAIL(err, "the file is cut short (truncated): it has %zu bytes, and tensor %s lies past them",

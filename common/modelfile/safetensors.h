@@ -15,8 +15,9 @@ typedef struct {
 
 /* Takes ownership of `mapping`. Release `file` afterwards, even on failure. */
 bool safetensors_parse(Safetensors *file, MappedFile mapping, Error *err);
-/* Finds the data of `entry`, a member of the header, after checking its shape and extent. */
-bool safetensors_data(const Safetensors *file, const cJSON *entry, size_t rows, size_t columns,
+/* Finds the data of `entry`, a member of the header, after checking its shape and extent. The file may leave
+ * out leading dimensions of 1. */
+bool safetensors_data(const Safetensors *file, const cJSON *entry, const size_t dimensions[3],
                       WeightType *type, const uint8_t **data, Error *err);
 void safetensors_release(Safetensors *file);
 

@@ -9,8 +9,13 @@
 #include "common/util/rng.h"
 #include "common/util/utf8.h"
 
-/* 135m is SmolLM2-135M, 1b is TinyLlama-1.1B and 8b is Llama-3-8B. Every context is 8192 tokens, which is
- * enough for the "depth" suite. */
+/* 135m is SmolLM2-135M, 1b is TinyLlama-1.1B, 8b is Llama-3-8B, 1b-a400m is Granite 3.1 1B-A400M, 30b-a3b is
+ * Qwen3-30B-A3B and gemma-1b is Gemma 3 1B. Every context is 8192 tokens, which is enough for the "depth"
+ * suite. */
+#define GRANITE_MOE                                                                                          \
+    .tied_embeddings = true, .architecture = ARCH_GRANITE_MOE, .embedding_scale = 12,                        \
+    .attention_scale = 1.0F / 64, .residual_scale = 0.22F, .logit_divisor = 6
+#define GEMMA3 .tied_embeddings = true, .architecture = ARCH_GEMMA3
 static const struct {
     const char *name;
     ModelShape shape;
@@ -21,6 +26,20 @@ static const struct {
     {"135m", {49152, 576, 1536, 30, 9, 3, 64, 8192, 1e-5F, 100000, .tied_embeddings = true}},
     {"1b", {32000, 2048, 5632, 22, 32, 4, 64, 8192, 1e-5F, 10000, .tied_embeddings = false}},
     {"8b", {128256, 4096, 14336, 32, 32, 8, 128, 8192, 1e-5F, 500000, .tied_embeddings = false}},
+    {"tiny-moe",
+     {4096, 256, 256, 4, 4, 2, 64, 8192, 1e-6F, 10000, GRANITE_MOE, .n_experts = 8, .n_experts_used = 3}},
+    {"1b-a400m",
+     {49155, 1024, 512, 24, 16, 8, 64, 8192, 1e-6F, 1500000, GRANITE_MOE, .n_experts = 32,
+      .n_experts_used = 8}},
+    {"30b-a3b",
+     {151936, 2048, 768, 48, 32, 4, 128, 8192, 1e-6F, 1000000, .architecture = ARCH_QWEN3_MOE,
+      .n_experts = 128, .n_experts_used = 8}},
+    {"tiny-gemma",
+     {4096, 256, 768, 4, 4, 2, 64, 8192, 1e-6F, 1000000, GEMMA3, .sliding_window = 32,
+      .full_attention = {[2] = true}, .rope_factor = 8}},
+    {"gemma-1b",
+     {262144, 1152, 6912, 26, 4, 1, 256, 8192, 1e-6F, 1000000, GEMMA3, .sliding_window = 512,
+      .full_attention = {[5] = true, [11] = true, [17] = true, [23] = true}}},
 };
 
 static const char *shape_name(size_t row) {
@@ -70,20 +89,23 @@ static void make_vocab(Vocab *vocab, size_t size) {
 /* The standard deviation of a row's weights. The values are chosen so that the logits vary about as much as a
  * real model's, and so that the output does not repeat one token, which Ollama would cut off. */
 static float weight_stddev(const ModelFile *model, const Tensor *tensor, size_t row) {
+    const ModelShape *shape = &model->shape;
     float unit = 1 / sqrtf((float)tensor->columns);
     switch (tensor->role) {
     case TENSOR_EMBEDDING:
     case TENSOR_OUTPUT:
         /* Special and unused tokens get zero weights. A logit of zero is never the largest, so greedy output
          * never has them. */
-        return model->vocab.types[row] == TOKEN_NORMAL ? 1 : 0;
+        return model->vocab.types[row] == TOKEN_NORMAL ? 1 / shape->embedding_scale : 0;
     case TENSOR_OUTPUT_NORM:
         /* The norm's random signs also keep a model with tied embeddings from favouring its input token. */
-        return 3 * unit;
+        return 3 * unit * shape->embedding_scale * shape->logit_divisor;
     case TENSOR_ATTENTION_OUTPUT:
         /* Attention averages over positions. At full strength it would make all positions' hidden states
          * alike. */
-        return unit / 2;
+        return unit / 2 / shape->residual_scale;
+    case TENSOR_DOWN:
+        return unit / shape->residual_scale;
     default:
         return unit;
     }
@@ -91,13 +113,15 @@ static float weight_stddev(const ModelFile *model, const Tensor *tensor, size_t 
 
 static void random_row(const ModelFile *model, const Tensor *tensor, size_t row, float *values) {
     Rng rng = rng_stream((uint64_t)(tensor - model->tensors), row);
-    bool ones = tensor->role == TENSOR_ATTENTION_NORM || tensor->role == TENSOR_FFN_NORM;
+    bool is_layer_norm = tensor_is_vector(tensor) && tensor->role >= TENSOR_ATTENTION_NORM;
+    /* A norm undoes the weakening of attention's output, so it has to weaken it again. */
+    float norm_weight = tensor->role == TENSOR_ATTENTION_POST_NORM ? 0.125F : 1;
     /* The difference of two uniform 16-bit numbers has a triangular distribution, with a standard deviation
      * of 65536 / sqrt(6). */
     float scale = weight_stddev(model, tensor, row) * sqrtf(6) / 65536;
     for (size_t i = 0; i < tensor->columns; i++) {
         uint64_t bits = rng_next(&rng);
-        values[i] = ones ? 1 : scale * (float)((int)(bits & 0xFFFF) - (int)(bits >> 48));
+        values[i] = is_layer_norm ? norm_weight : scale * (float)((int)(bits & 0xFFFF) - (int)(bits >> 48));
     }
 }
 

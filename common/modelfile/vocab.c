@@ -21,8 +21,10 @@ const PreTokenizer PRE_TOKENIZERS[] = {
     {"gpt-2", {GPT2_PATTERN}, false, false},
     {"smollm", {"\\p{N}", GPT2_PATTERN}, false, false},
     {"starcoder", {"\\p{N}", GPT2_PATTERN}, false, false},
+    {"refact", {"\\p{N}", GPT2_PATTERN}, false, false},
     {"llama-bpe", {LLAMA3_PATTERN("{1,3}")}, true, true},
     {"smaug-bpe", {LLAMA3_PATTERN("{1,3}")}, false, false},
+    {"dbrx", {LLAMA3_PATTERN("{1,3}")}, false, false},
     {"qwen2", {LLAMA3_PATTERN("")}, false, false},
     {"deepseek-r1-qwen", {LLAMA3_PATTERN("")}, false, false},
     {"tekken", {TEKKEN_PATTERN}, true, true},
@@ -47,6 +49,18 @@ void vocab_pad(Vocab *vocab, size_t count) {
         vocab_add(vocab, xprintf("[PAD%zu]", vocab->tokens.count), TOKEN_UNUSED, 0);
 }
 
+void vocab_drop_added(Vocab *vocab, size_t count) {
+    while (vocab->tokens.count > count) {
+        int32_t last = (int32_t)vocab->tokens.count - 1;
+        if ((vocab->types[last] != TOKEN_CONTROL && vocab->types[last] != TOKEN_USER_DEFINED) ||
+            last == vocab->bos || last == vocab->eos || last == vocab->eot || last == vocab->unknown)
+            return;
+        free(vocab->tokens.items[last]);
+        vocab->tokens.items[last] = NULL;
+        vocab->tokens.count--;
+    }
+}
+
 bool vocab_check_lengths(const Vocab *vocab, Error *err) {
     for (size_t id = 0; id < vocab->tokens.count; id++)
         if (strlen(vocab->tokens.items[id]) > LONGEST_TOKEN)
@@ -59,7 +73,8 @@ void vocab_guess_eot(Vocab *vocab) {
     for (size_t id = 0; vocab->eot == NO_TOKEN && id < vocab->tokens.count; id++) {
         const char *text = vocab->tokens.items[id];
         if (vocab->types[id] != TOKEN_NORMAL && (int32_t)id != vocab->eos &&
-            (text_equal(text, "<|eot_id|>") || text_equal(text, "<|end|>") || text_equal(text, "<|im_end|>")))
+            (text_equal(text, "<|eot_id|>") || text_equal(text, "<|end|>") ||
+             text_equal(text, "<|im_end|>") || text_equal(text, "<end_of_turn>")))
             vocab->eot = (int32_t)id;
     }
 }

@@ -57,6 +57,9 @@ void vocab_init(Vocab *vocab);
 void vocab_add(Vocab *vocab, char *text, TokenType type, float score);
 /* Adds unused tokens until there are `count`. */
 void vocab_pad(Vocab *vocab, size_t count);
+/* Drops added tokens from the end, while there are more than `count` tokens and the last has no special job.
+ * The small Gemma 3 models have no weights for their tokenizer's image token. */
+void vocab_drop_added(Vocab *vocab, size_t count);
 /* Refuses a very long token or chat template. The time to encode a byte grows with the longest token, and the
  * time to render a chat grows with the template. */
 bool vocab_check_lengths(const Vocab *vocab, Error *err);

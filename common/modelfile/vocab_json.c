@@ -32,7 +32,11 @@ static bool unsupported(const char *stage, const cJSON *step, Error *err) {
     return FAIL(err, "the %s '%.40s' is not supported as configured here", stage, type ? type : "(none)");
 }
 
-static bool read_normalizer(Vocab *vocab, const cJSON *stage, Error *err) {
+static bool acts_on_spaces(const cJSON *step, const char *type) {
+    return is_type(step, type) && text_equal(json_text(json_get(step, "pattern"), "String"), " ");
+}
+
+static bool read_normalizer(Vocab *vocab, const cJSON *stage, bool *replaces_spaces, Error *err) {
     for (const cJSON *step = first_step(stage, "normalizers"); step; step = next_step(stage, step)) {
         /* NFC is accepted but not applied. Nearly all text is in that form already, and llama.cpp does not
          * apply it either. */
@@ -40,8 +44,9 @@ static bool read_normalizer(Vocab *vocab, const cJSON *stage, Error *err) {
             continue;
         if (is_type(step, "Prepend"))
             vocab->space_prefix = PREFIX_EACH_PART;
-        else if (!is_type(step, "Replace") ||
-                 !text_equal(json_text(json_get(step, "pattern"), "String"), " "))
+        else if (acts_on_spaces(step, "Replace"))
+            *replaces_spaces = true;
+        else
             return unsupported("normalizer", step, err);
     }
     return true;
@@ -58,12 +63,15 @@ static const PreTokenizer *find_pre_tokenizer(const char *const patterns[MOST_SP
     return NULL;
 }
 
-static bool read_pre_tokenizer(Vocab *vocab, const cJSON *stage, Error *err) {
+static bool read_pre_tokenizer(Vocab *vocab, const cJSON *stage, bool spaces_replaced, Error *err) {
     const char *patterns[MOST_SPLIT_PATTERNS + 1] = {0};
     size_t count = 0;
     bool byte_level = false;
     for (const cJSON *step = first_step(stage, "pretokenizers"); step && count < MOST_SPLIT_PATTERNS;
          step = next_step(stage, step)) {
+        /* Gemma's tokenizer splits at spaces, of which its normalizer has left none. */
+        if (spaces_replaced && acts_on_spaces(step, "Split"))
+            continue;
         const char *scheme = json_text(step, "prepend_scheme");
         if (is_type(step, "Metaspace")) {
             bool never = text_equal(scheme, "never") || !json_flag(step, "add_prefix_space", true);
@@ -232,8 +240,9 @@ bool vocab_from_json(Vocab *vocab, const char *path, Error *err) {
     cJSON *root = json_read_file(path, err);
     if (!root)
         return false;
-    bool ok = read_normalizer(vocab, json_get(root, "normalizer"), err) &&
-              read_pre_tokenizer(vocab, json_get(root, "pre_tokenizer"), err) &&
+    bool replaces_spaces = false;
+    bool ok = read_normalizer(vocab, json_get(root, "normalizer"), &replaces_spaces, err) &&
+              read_pre_tokenizer(vocab, json_get(root, "pre_tokenizer"), replaces_spaces, err) &&
               read_tokens(vocab, root, err);
     if (!ok) {
         error_wrap(err, "%s", path);

@@ -30,6 +30,9 @@ typedef struct {
     /* If `layers` includes the model's last layer, this receives n_vocab floats for each item that wants
      * logits, in the order of the items. */
     float *logits;
+    /* If this is set, no logits are computed. Each item that wants them gets d_model floats here instead: its
+     * hidden state after the output norm. It may be the same memory as `hidden_states`. */
+    float *embeddings;
 } Batch;
 
 /* Replaces all that the sequence `to` has in the KV cache with the first `count` positions of `from`. */

@@ -63,8 +63,9 @@ const Command CONVERT_COMMAND = {
     .summary = "write a model as a GGUF file",
     .operands = "MODEL OUTPUT",
     .max_operands = 2,
-    .description = "Writes a model, such as a folder of safetensors, as one GGUF file that llama.cpp opens.\n"
-                   "Norm weights stay F32, and a matrix whose rows are not a multiple of 32 becomes F16.",
+    .description =
+        "Writes a model, such as a folder of safetensors, as one GGUF file that llama.cpp opens.\n"
+        "Norms and routers stay F32, and a matrix whose rows are not a multiple of 32 becomes F16.",
     .example = "  tokpace-engine convert hf:HuggingFaceTB/SmolLM2-135M-Instruct smol.gguf --type q4_0",
     .options = (const OptionGroup[]){{OWN, 0}, {0}},
     .options_size = sizeof(ConvertOptions),

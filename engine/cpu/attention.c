@@ -16,6 +16,7 @@ enum { QUERY_BLOCK_ROWS = 24 };
 typedef struct {
     const BatchItem *items;
     size_t rows, heads_per_kv, padded_dim;
+    size_t window; /* as in LayerAttention */
     float *queries, *outputs, *scores, *maxima, *sums;
     ActivationBlock *quantised_queries; /* used only with a quantised KV cache */
     float *dequantized;
@@ -50,7 +51,7 @@ static size_t lay_out(const Attention *attention, float *memory, QueryBlock *blo
 bool attention_init(Attention *attention, const ModelShape *shape, const BackendConfig *config, Error *err) {
     *attention = (Attention){
         .n_heads = shape->n_heads,
-        .sliding_window = shape->sliding_window ? shape->sliding_window : config->context,
+        .shape = shape,
         .block_tokens = MAX(QUERY_BLOCK_ROWS / (shape->n_heads / shape->n_kv_heads), 1),
         .block_starts = xcalloc(config->batch + 1, sizeof(size_t)),
     };
@@ -68,8 +69,8 @@ void attention_release(Attention *attention) {
     *attention = (Attention){0};
 }
 
-static size_t first_visible(const Attention *attention, const BatchItem *item) {
-    return item->position - MIN(item->position, attention->sliding_window - 1);
+static size_t first_visible(const QueryBlock *block, const BatchItem *item) {
+    return block->window ? item->position - MIN(item->position, block->window - 1) : 0;
 }
 
 static void score_keys(const KvCache *cache, const Kernels *kernels, const QueryBlock *block,
@@ -94,9 +95,9 @@ static void score_keys(const KvCache *cache, const Kernels *kernels, const Query
 static void softmax_row(const Attention *attention, const Kernels *kernels, const QueryBlock *block,
                         size_t row, size_t start, size_t count) {
     const BatchItem *item = &block->items[row / block->heads_per_kv];
-    size_t from = MIN(MAX(first_visible(attention, item), start) - start, count),
+    size_t from = MIN(MAX(first_visible(block, item), start) - start, count),
            to = MIN(MAX(item->position + 1U, start) - start, count);
-    float *scores = block->scores + row * KV_TILE, scale = 1 / sqrtf((float)attention->cache.head_dim),
+    float *scores = block->scores + row * KV_TILE, scale = attention->shape->attention_scale,
           before = block->maxima[row];
     if (to - from < count) {
         memset(scores, 0, from * sizeof *scores);
@@ -134,7 +135,9 @@ static void attend_block(const AttentionJob *job, size_t first, size_t end, size
     const Attention *attention = job->attention;
     const KvCache *cache = &attention->cache;
     const Kernels *kernels = &job->compute->kernels;
-    QueryBlock block = {.items = job->items + first, .scratch = compute_scratch(job->compute, thread)};
+    QueryBlock block = {.items = job->items + first,
+                        .window = model_shape_attention(attention->shape, job->layer).window,
+                        .scratch = compute_scratch(job->compute, thread)};
     lay_out(attention, (float *)attention->scratch.data + thread * attention->scratch_floats, &block);
     block.rows = (end - first) * block.heads_per_kv;
     size_t head_dim = cache->head_dim, length = job->items[end - 1].position + 1U,
@@ -152,7 +155,7 @@ static void attend_block(const AttentionJob *job, size_t first, size_t end, size
     if (weight_is_quantised(cache->type))
         kernels->quantize(block.queries, block.quantised_queries, block.rows * head_dim);
 
-    for (size_t start = first_visible(attention, block.items) / KV_TILE * KV_TILE; start < length;
+    for (size_t start = first_visible(&block, block.items) / KV_TILE * KV_TILE; start < length;
          start += KV_TILE) {
         const uint8_t *tile = kv_cache_tile(cache, job->layer, block.items->sequence, kv_head, start);
         size_t count = MIN(KV_TILE, length - start);

@@ -8,7 +8,8 @@
 
 typedef struct {
     KvCache cache;
-    size_t n_heads, sliding_window;
+    const ModelShape *shape;
+    size_t n_heads;
     /* The most consecutive tokens whose queries are processed together, in one read of a head's KV cache. */
     size_t block_tokens;
     size_t *block_starts;

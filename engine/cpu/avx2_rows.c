@@ -147,6 +147,16 @@ static void swiglu(float *gate, const float *up, size_t count) {
     }
 }
 
+static void geglu(float *gate, const float *up, size_t count) {
+    for (size_t at = 0; at < count; at += 8) {
+        __m256 x = load_row(gate, count, at, 0);
+        __m256 slope = _mm256_sub_ps(_mm256_set1_ps(-GELU_LINEAR),
+                                     _mm256_mul_ps(_mm256_set1_ps(GELU_CUBIC), _mm256_mul_ps(x, x)));
+        __m256 divisor = _mm256_add_ps(_mm256_set1_ps(1), exponential(_mm256_mul_ps(x, slope)));
+        store_row(gate, count, at, _mm256_mul_ps(_mm256_div_ps(x, divisor), load_row(up, count, at, 0)));
+    }
+}
+
 void kernels_fill_avx2_rows(Kernels *kernels) {
     kernels->quantize = quantize;
     kernels->rms_norm = rms_norm;
@@ -154,4 +164,5 @@ void kernels_fill_avx2_rows(Kernels *kernels) {
     kernels->to_f16 = to_f16;
     kernels->dequantize = dequantize;
     kernels->swiglu = swiglu;
+    kernels->geglu = geglu;
 }

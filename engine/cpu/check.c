@@ -192,6 +192,11 @@ static void call_swiglu(const Kernels *kernels, const float *a, const float *b, 
     kernels->swiglu(out, b, count);
 }
 
+static void call_geglu(const Kernels *kernels, const float *a, const float *b, float *out, size_t count) {
+    (void)a;
+    kernels->geglu(out, b, count);
+}
+
 static void check_row(const Kernels *kernels, RowCall *call, size_t multiple, CheckResult *result, Rng *rng) {
     static const size_t LENGTHS[] = {1, 2, 7, 8, 9, 31, 32, 64, 100, 576, 1001, LONGEST};
     const Kernels reference = kernels_for(ISA_PORTABLE);
@@ -220,9 +225,13 @@ bool kernels_check(const Kernels *kernels, CheckResult results[CHECK_COUNT]) {
         RowCall *call;
         size_t multiple;
     } ROWS[CHECK_COUNT - WEIGHT_TYPE_COUNT] = {
-        {"quantize", call_quantize, QUANT_BLOCK},    {"rms_norm", call_rms_norm, 1},
-        {"online_softmax", call_online_softmax, 1},  {"to_f16", call_to_f16, 1},
-        {"dequantize", call_dequantize, PANEL_ROWS}, {"swiglu", call_swiglu, 1},
+        {"quantize", call_quantize, QUANT_BLOCK},
+        {"rms_norm", call_rms_norm, 1},
+        {"online_softmax", call_online_softmax, 1},
+        {"to_f16", call_to_f16, 1},
+        {"dequantize", call_dequantize, PANEL_ROWS},
+        {"swiglu", call_swiglu, 1},
+        {"geglu", call_geglu, 1},
     };
     bool passed = true;
     for (size_t i = 0; i < CHECK_COUNT; i++) {

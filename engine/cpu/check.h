@@ -17,7 +17,7 @@ typedef struct {
     bool passed;
 } CheckResult;
 
-enum { CHECK_COUNT = WEIGHT_TYPE_COUNT + 6 };
+enum { CHECK_COUNT = WEIGHT_TYPE_COUNT + 7 };
 
 /* Returns true if every kernel passed. */
 bool kernels_check(const Kernels *kernels, CheckResult results[CHECK_COUNT]);

@@ -4,7 +4,7 @@
 
 #include "common/util/alloc.h"
 
-enum { CACHE_LINE = 64, SMALL_PAGE = 4 << 10, HUGE_PAGE = 2 << 20 };
+enum { CACHE_LINE = 64, SMALL_PAGE = 4 << 10, HUGE_PAGE = 2 << 20, EVICTION_BYTES = 4 << 20 };
 
 static size_t held_bytes(const Tensor *tensor) {
     return round_up(tensor_is_vector(tensor) ? tensor->columns * sizeof(float) : matrix_bytes(tensor),
@@ -24,12 +24,34 @@ static float *load_vector(CpuBackend *cpu, const ModelFile *model, TensorRole ro
     return values;
 }
 
-/* The file's pages are dropped after each matrix is copied, so the weights are never all resident twice. */
+/* The file's pages are dropped after a matrix is copied, so the weights are never all resident twice.
+ * Dropping them takes a walk over the whole mapping, so small experts share one. */
+static Matrix load_tensor(CpuBackend *cpu, const Tensor *tensor) {
+    Matrix matrix = matrix_pack(tensor, take_memory(cpu, tensor), cpu->compute.pool);
+    size_t bytes = held_bytes(tensor);
+    if (tensor->expert % divide_up(EVICTION_BYTES, bytes) == 0 || tensor->expert + 1 == cpu->shape->n_experts)
+        tensor_evict_file(tensor);
+    return matrix;
+}
+
 static Matrix load_matrix(CpuBackend *cpu, const ModelFile *model, TensorRole role, size_t layer) {
     const Tensor *tensor = model_file_tensor(model, role, layer);
-    Matrix matrix = matrix_pack(tensor, take_memory(cpu, tensor), cpu->compute.pool);
-    tensor_evict_file(tensor);
-    return matrix;
+    return tensor ? load_tensor(cpu, tensor) : (Matrix){0};
+}
+
+/* An expert's three matrices lie together, in the order in which a token reads them. */
+static const Mlp *load_mlps(CpuBackend *cpu, const ModelFile *model, size_t layer) {
+    const Tensor *gates = model_file_tensor(model, TENSOR_GATE, layer),
+                 *ups = model_file_tensor(model, TENSOR_UP, layer),
+                 *downs = model_file_tensor(model, TENSOR_DOWN, layer);
+    size_t count = model_shape_mlp_count(&model->shape);
+    Mlp *mlps = cpu->mlps + layer * count;
+    for (size_t i = 0; i < count; i++) {
+        mlps[i].gate = load_tensor(cpu, gates + i);
+        mlps[i].up = load_tensor(cpu, ups + i);
+        mlps[i].down = load_tensor(cpu, downs + i);
+    }
+    return mlps;
 }
 
 static void load_layer(CpuBackend *cpu, const ModelFile *model, size_t index) {
@@ -45,9 +67,10 @@ static void load_layer(CpuBackend *cpu, const ModelFile *model, size_t index) {
     layer->value = load_matrix(cpu, model, TENSOR_VALUE, index);
     layer->output = load_matrix(cpu, model, TENSOR_ATTENTION_OUTPUT, index);
     layer->ffn_norm = load_vector(cpu, model, TENSOR_FFN_NORM, index);
-    layer->gate = load_matrix(cpu, model, TENSOR_GATE, index);
-    layer->up = load_matrix(cpu, model, TENSOR_UP, index);
-    layer->down = load_matrix(cpu, model, TENSOR_DOWN, index);
+    layer->attention_post_norm = load_vector(cpu, model, TENSOR_ATTENTION_POST_NORM, index);
+    layer->ffn_post_norm = load_vector(cpu, model, TENSOR_FFN_POST_NORM, index);
+    layer->router = load_matrix(cpu, model, TENSOR_ROUTER, index);
+    layer->mlps = load_mlps(cpu, model, index);
 }
 
 static void touch_pages(void *memory, size_t begin, size_t end, size_t thread) {
@@ -82,6 +105,7 @@ static bool load_weights(CpuBackend *cpu, const ModelFile *model, LayerRange hel
     pool_for(cpu->compute.pool, bytes - cpu->weights_used, 4 * HUGE_PAGE, touch_pages,
              (uint8_t *)cpu->weights.data + cpu->weights_used);
     cpu->layers = xcalloc(model->shape.n_layers, sizeof *cpu->layers);
+    cpu->mlps = xcalloc(model->shape.n_layers * model_shape_mlp_count(&model->shape), sizeof *cpu->mlps);
     for (size_t index = held.first; index < held.end; index++)
         load_layer(cpu, model, index);
     return true;
@@ -103,7 +127,12 @@ static bool reserve_activations(CpuBackend *cpu, size_t batch, Error *err) {
         {&cpu->attention_out, queries},
         {&cpu->gate, shape->d_ff},
         {&cpu->up, shape->d_ff},
-        {&cpu->rope_cos_sin, shape->head_dim},
+        {&cpu->rope_cos_sin[ROPE_MAIN], shape->head_dim},
+        {&cpu->rope_cos_sin[ROPE_SLIDING], shape->head_dim},
+        {&cpu->router_scores, shape->n_experts},
+        {&cpu->expert_weights, shape->n_experts},
+        {&cpu->expert_inputs, shape->n_experts ? shape->d_model : 0},
+        {&cpu->expert_outputs, shape->n_experts ? shape->d_model : 0},
     };
     size_t bytes = 0, widest = 0;
     for (size_t i = 0; i < COUNT_OF(buffers); i++) {
@@ -124,6 +153,7 @@ static bool reserve_activations(CpuBackend *cpu, size_t batch, Error *err) {
     cpu->compute.scratch = next;
     cpu->compute.blocks = (void *)(next + scratch_bytes);
     cpu->output_items = xcalloc(batch, sizeof *cpu->output_items);
+    cpu->expert_tokens = xcalloc(batch, sizeof *cpu->expert_tokens);
     return true;
 }
 
@@ -134,7 +164,10 @@ static void cpu_close(void *state) {
     page_free(&cpu->weights);
     page_free(&cpu->activations);
     free(cpu->layers);
-    free(cpu->rope_frequencies);
+    free(cpu->mlps);
+    for (RopeKind kind = 0; kind < ROPE_KIND_COUNT; kind++)
+        free(cpu->ropes[kind].frequencies);
+    free(cpu->expert_tokens);
     free(cpu->output_items);
     free(cpu);
 }
@@ -150,7 +183,8 @@ static void *cpu_open(const ModelFile *model, const BackendConfig *config, Error
         return NULL;
     }
     cpu->compute.kernels = kernels_for(cpu->isa);
-    cpu->rope_frequencies = model_file_rope_frequencies(model, config->context);
+    for (RopeKind kind = 0; kind < model_shape_rope_count(cpu->shape); kind++)
+        cpu->ropes[kind] = model_file_rope(model, kind, config->context);
     return cpu;
 }
 

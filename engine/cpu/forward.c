@@ -1,4 +1,5 @@
-/* The forward pass on the CPU. Start reading at cpu_forward, at the end of the file. */
+/* The forward pass on the CPU, which model_shape.h describes. Start reading at cpu_forward, at the end of the
+ * file. */
 #include <math.h>
 #include <string.h>
 
@@ -26,6 +27,11 @@ static void for_each_token(ForwardPass *pass, TokenStep *step) {
     pool_for(pass->cpu->compute.pool, pass->batch.count, TOKENS_PER_CHUNK, run_steps, pass);
 }
 
+static void scale_row(float *row, size_t count, float scale) {
+    for (size_t i = 0; scale != 1 && i < count; i++)
+        row[i] *= scale;
+}
+
 static void embed(const ForwardPass *pass, size_t token) {
     const CpuBackend *cpu = pass->cpu;
     size_t id = (size_t)pass->batch.items[token].token, d_model = cpu->shape->d_model;
@@ -34,16 +40,20 @@ static void embed(const ForwardPass *pass, size_t token) {
                                                   cpu->residual + token * d_model, d_model);
     else
         matrix_decode_row(&cpu->lm_head, id, cpu->residual + token * d_model);
+    scale_row(cpu->residual + token * d_model, d_model, cpu->shape->embedding_scale);
 }
 
 /* RoPE's angles depend only on the position, so they are computed once for all layers and heads. */
 static void compute_rope_angles(const ForwardPass *pass, size_t token) {
     const CpuBackend *cpu = pass->cpu;
-    float *rope_cos_sin = cpu->rope_cos_sin + token * cpu->shape->head_dim;
-    for (size_t pair = 0; pair < cpu->shape->head_dim / 2; pair++) {
-        float angle = (float)pass->batch.items[token].position * cpu->rope_frequencies[pair];
-        rope_cos_sin[2 * pair] = cpu->shape->rope_attn_factor * cosf(angle);
-        rope_cos_sin[2 * pair + 1] = cpu->shape->rope_attn_factor * sinf(angle);
+    for (RopeKind kind = 0; kind < model_shape_rope_count(cpu->shape); kind++) {
+        const Rope *rope = &cpu->ropes[kind];
+        float *rope_cos_sin = cpu->rope_cos_sin[kind] + token * cpu->shape->head_dim;
+        for (size_t pair = 0; pair < cpu->shape->head_dim / 2; pair++) {
+            float angle = (float)pass->batch.items[token].position * rope->frequencies[pair];
+            rope_cos_sin[2 * pair] = rope->gain * cosf(angle);
+            rope_cos_sin[2 * pair + 1] = rope->gain * sinf(angle);
+        }
     }
 }
 
@@ -85,11 +95,13 @@ static void apply_rope_and_store_kv(const ForwardPass *pass, size_t token) {
     float *queries = cpu->queries + token * n_heads * head_dim,
           *keys = cpu->keys + token * n_kv_heads * head_dim,
           *values = cpu->values + token * n_kv_heads * head_dim;
+    const float *rope_cos_sin =
+        cpu->rope_cos_sin[model_shape_attention(cpu->shape, pass->layer).rope] + token * head_dim;
     apply_bias_and_norm(cpu, queries, n_heads, layer->query_bias, layer->query_norm);
     apply_bias_and_norm(cpu, keys, n_kv_heads, layer->key_bias, layer->key_norm);
     apply_bias_and_norm(cpu, values, n_kv_heads, layer->value_bias, NULL);
-    apply_rope(queries, n_heads, head_dim, cpu->rope_cos_sin + token * head_dim);
-    apply_rope(keys, n_kv_heads, head_dim, cpu->rope_cos_sin + token * head_dim);
+    apply_rope(queries, n_heads, head_dim, rope_cos_sin);
+    apply_rope(keys, n_kv_heads, head_dim, rope_cos_sin);
     kv_cache_store(&cpu->attention.cache, &cpu->compute.kernels, pass->layer, &pass->batch.items[token], keys,
                    values);
 }
@@ -109,21 +121,24 @@ static void keep_output_tokens(ForwardPass *pass) {
     pass->batch.count = kept;
 }
 
-static void add_to_residual(const ForwardPass *pass, size_t token) {
-    const CpuBackend *cpu = pass->cpu;
-    for (size_t d_model = cpu->shape->d_model, i = token * d_model; i < (token + 1) * d_model; i++)
-        cpu->residual[i] += cpu->update[i];
+/* `post_norm` may be NULL. */
+static void add_to_residual(const CpuBackend *cpu, const float *post_norm, size_t token) {
+    size_t d_model = cpu->shape->d_model;
+    float *update = cpu->update + token * d_model, scale = cpu->shape->residual_scale;
+    if (post_norm)
+        cpu->compute.kernels.rms_norm(update, post_norm, update, d_model, cpu->shape->rms_epsilon);
+    for (size_t i = 0; i < d_model; i++)
+        cpu->residual[token * d_model + i] += scale * update[i];
 }
 
-static void add_to_residual_and_normalise(const ForwardPass *pass, size_t token) {
-    add_to_residual(pass, token);
-    normalise(pass->cpu, pass->cpu->layers[pass->layer].ffn_norm, token);
+static void add_attention_and_normalise(const ForwardPass *pass, size_t token) {
+    const CpuLayer *layer = &pass->cpu->layers[pass->layer];
+    add_to_residual(pass->cpu, layer->attention_post_norm, token);
+    normalise(pass->cpu, layer->ffn_norm, token);
 }
 
-static void apply_swiglu(const ForwardPass *pass, size_t token) {
-    const CpuBackend *cpu = pass->cpu;
-    size_t d_ff = cpu->shape->d_ff;
-    cpu->compute.kernels.swiglu(cpu->gate + token * d_ff, cpu->up + token * d_ff, d_ff);
+static void add_feed_forward(const ForwardPass *pass, size_t token) {
+    add_to_residual(pass->cpu, pass->cpu->layers[pass->layer].ffn_post_norm, token);
 }
 
 static void run_layer(ForwardPass *pass) {
@@ -147,20 +162,28 @@ static void run_layer(ForwardPass *pass) {
     attention_run(&cpu->attention, compute, pass->layer, &pass->batch, cpu->queries, cpu->attention_out);
     matrix_multiply(compute, cpu->attention_out, tokens, &(MatmulOutput){&layer->output, cpu->update}, 1);
 
-    for_each_token(pass, add_to_residual_and_normalise);
-    matrix_multiply(compute, cpu->normed, tokens,
-                    (MatmulOutput[]){{&layer->gate, cpu->gate}, {&layer->up, cpu->up}}, 2);
-    for_each_token(pass, apply_swiglu);
-    matrix_multiply(compute, cpu->gate, tokens, &(MatmulOutput){&layer->down, cpu->update}, 1);
-    for_each_token(pass, add_to_residual);
+    for_each_token(pass, add_attention_and_normalise);
+    if (cpu->shape->n_experts)
+        experts_run(cpu, layer, cpu->normed, tokens, cpu->update);
+    else
+        mlp_run(cpu, layer->mlps, cpu->normed, tokens, cpu->update);
+    for_each_token(pass, add_feed_forward);
 }
 
-static void compute_logits(CpuBackend *cpu, const Batch *batch) {
+static void compute_outputs(CpuBackend *cpu, const Batch *batch) {
+    size_t floats = batch->count * cpu->shape->d_model;
+    if (!batch->count)
+        return;
     for (size_t token = 0; token < batch->count; token++)
         normalise(cpu, cpu->output_norm, token);
-    if (batch->count)
-        matrix_multiply(&cpu->compute, cpu->normed, batch->count,
-                        &(MatmulOutput){&cpu->lm_head, batch->logits}, 1);
+    if (batch->embeddings) {
+        memcpy(batch->embeddings, cpu->normed, floats * sizeof(float));
+        return;
+    }
+    /* The divisor is applied to the input, which is far shorter than the logits. */
+    scale_row(cpu->normed, floats, 1 / cpu->shape->logit_divisor);
+    matrix_multiply(&cpu->compute, cpu->normed, batch->count, &(MatmulOutput){&cpu->lm_head, batch->logits},
+                    1);
 }
 
 bool cpu_forward(void *state, const Batch *batch, Error *err) {
@@ -177,7 +200,7 @@ bool cpu_forward(void *state, const Batch *batch, Error *err) {
     for (pass.layer = batch->layers.first; pass.layer < batch->layers.end; pass.layer++)
         run_layer(&pass);
     if (batch->layers.end == cpu->shape->n_layers)
-        compute_logits(cpu, &pass.batch);
+        compute_outputs(cpu, &pass.batch);
     else
         memcpy(batch->hidden_states, cpu->residual, hidden_bytes);
     /* The process that holds the other layers runs next, perhaps on the same CPUs, so our threads must not

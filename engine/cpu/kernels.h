@@ -26,6 +26,9 @@ static inline float activation_inverse_scale(float largest) {
 /* A softmax weight below e to this power becomes zero, which keeps slow subnormal numbers out of
  * attention. */
 #define SOFTMAX_FLOOR (-60.0F)
+/* The GELU that is approximated with tanh equals x / (1 + exp(-x * (GELU_LINEAR + GELU_CUBIC * x * x))). */
+#define GELU_LINEAR 1.5957691216F
+#define GELU_CUBIC (0.044715F * GELU_LINEAR)
 #define LARGEST_F16 65504.0F
 
 /* The arguments of one matmul call, which multiplies one panel of weights by some tokens' inputs. A token's
@@ -63,6 +66,8 @@ typedef struct {
     void (*dequantize)(const int8_t *bytes, const uint16_t *scales, float *panel, size_t columns);
     /* gate = silu(gate) * up */
     void (*swiglu)(float *gate, const float *up, size_t count);
+    /* gate = gelu(gate) * up */
+    void (*geglu)(float *gate, const float *up, size_t count);
 } Kernels;
 
 typedef enum { ISA_PORTABLE, ISA_AVX2, ISA_AVX512, ISA_NEON, ISA_COUNT } Isa;

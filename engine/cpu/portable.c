@@ -115,6 +115,13 @@ static void swiglu(float *gate, const float *up, size_t count) {
         gate[i] = gate[i] / (1 + expf(-gate[i])) * up[i];
 }
 
+static void geglu(float *gate, const float *up, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        float x = gate[i];
+        gate[i] = x / (1 + expf(x * (-GELU_LINEAR - GELU_CUBIC * (x * x)))) * up[i];
+    }
+}
+
 void kernels_fill_portable(Kernels *kernels) {
     *kernels = (Kernels){
         .quantize = quantize,
@@ -123,6 +130,7 @@ void kernels_fill_portable(Kernels *kernels) {
         .to_f16 = to_f16,
         .dequantize = dequantize,
         .swiglu = swiglu,
+        .geglu = geglu,
     };
     memcpy(kernels->matmul, MATMULS, sizeof MATMULS);
 }

@@ -1,6 +1,7 @@
 /* Loads a model's layers onto the GPU, and queues the kernels of a forward pass. */
 #include "engine/cuda/cuda.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "common/util/alloc.h"
@@ -93,7 +94,7 @@ static void load_shared(CudaBackend *cuda) {
         cuda->output_norm = load_vector(cuda, TENSOR_OUTPUT_NORM, 0);
         cuda->logits = allocate_rows(cuda, shape->n_vocab);
     }
-    float *frequencies = model_file_rope_frequencies(cuda->model, cuda->config.context);
+    float *frequencies = model_file_rope(cuda->model, ROPE_MAIN, cuda->config.context).frequencies;
     cuda->frequencies = device_copy(device, frequencies, shape->head_dim / 2 * sizeof(float));
     free(frequencies);
     cuda->scratch = device_scratch(device, batch, widest, widest * shape->d_model);
@@ -135,6 +136,12 @@ static bool check_memory(CudaBackend *cuda, Error *err) {
 }
 
 static bool check_shape(const ModelShape *shape, Error *err) {
+    const Architecture *architecture = &ARCHITECTURES[shape->architecture];
+    if (shape->n_experts)
+        return FAIL(err, "CUDA: mixtures of experts run only with --backend cpu");
+    if (architecture->has_multipliers || architecture->post_norms ||
+        shape->attention_scale != 1 / sqrtf((float)shape->head_dim))
+        return FAIL(err, "CUDA: this %s model runs only with --backend cpu", architecture->gguf);
     return (shape->head_dim <= GPU_LARGEST_HEAD &&
             (shape->d_model | shape->d_ff | shape->n_heads * shape->head_dim) % GPU_ROW_STEP == 0) ||
            FAIL(err, "CUDA: the model's rows must be multiples of %d long, and its heads at most %d",
@@ -285,7 +292,8 @@ static bool gather_input(CudaBackend *cuda, const Batch *batch, Error *err) {
     if (cuda->cpu.state)
         return backend_forward(
             &cuda->cpu,
-            &(Batch){batch->items, batch->count, cuda->cpu.config.layers, cuda->hidden_states, NULL}, err);
+            &(Batch){batch->items, batch->count, cuda->cpu.config.layers, cuda->hidden_states, NULL, NULL},
+            err);
     for (size_t i = 0; !batch->layers.first && i < batch->count; i++)
         WEIGHT_TYPES[embedding->type].decode(tensor_row(embedding, (size_t)batch->items[i].token),
                                              cuda->hidden_states + i * d_model, d_model);
@@ -300,6 +308,8 @@ static bool cuda_forward(void *state, const Batch *batch, Error *err) {
         return FAIL(err, "CUDA: a batch must pass through all of its layers");
     if (cuda->held.first == cuda->held.end)
         return backend_forward(&cuda->cpu, batch, err);
+    if (batch->embeddings && has_lm_head(cuda))
+        return FAIL(err, "CUDA: embeddings are computed only with --backend cpu");
     if (!gather_input(cuda, batch, err))
         return false;
     uint32_t tokens = (uint32_t)batch->count, n_outputs = 0;

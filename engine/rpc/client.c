@@ -130,9 +130,11 @@ static bool round_trip(RpcClient *client, WireType type, struct iovec first, str
 }
 
 bool rpc_client_forward(RpcClient *client, const Batch *batch, Error *err) {
+    WireWants output = batch->embeddings ? WANTS_EMBEDDING : WANTS_LOGITS;
     for (size_t i = 0; i < batch->count; i++) {
         const BatchItem *item = &batch->items[i];
-        client->items[i] = (WireItem){item->token, item->position, item->sequence, item->wants_logits};
+        client->items[i] = (WireItem){item->token, item->position, item->sequence,
+                                      item->wants_logits ? output : WANTS_NOTHING};
     }
     struct iovec items = {client->items, batch->count * sizeof(WireItem)};
     return round_trip(client, WIRE_BATCH, items, wire_input(client->shape, batch),

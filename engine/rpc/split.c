@@ -91,7 +91,9 @@ static bool arrange_stages(SplitBackend *split, const SplitPlan *plan, const Mod
 static bool split_forward(void *state, const Batch *batch, Error *err) {
     SplitBackend *split = state;
     for (PipelineStage *stage = split->stages; stage < split->stages + split->stage_count; stage++) {
-        Batch stage_batch = {batch->items, batch->count, stage->layers, split->hidden_states, batch->logits};
+        Batch stage_batch = *batch;
+        stage_batch.layers = stage->layers;
+        stage_batch.hidden_states = split->hidden_states;
         bool ok = stage->remote ? rpc_client_forward(stage->remote, &stage_batch, err)
                                 : backend_forward(&stage->local, &stage_batch, err);
         if (!ok)

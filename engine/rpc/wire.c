@@ -121,16 +121,40 @@ struct iovec wire_result(const ModelShape *shape, const Batch *batch) {
     for (size_t i = 0; i < batch->count; i++)
         if (batch->items[i].wants_logits)
             wanted++;
+    if (batch->embeddings)
+        return (struct iovec){batch->embeddings, wanted * shape->d_model * sizeof(float)};
     return (struct iovec){batch->logits, wanted * shape->n_vocab * sizeof(float)};
+}
+
+/* Adds what decides the results besides the tensors. The RoPE frequencies themselves are left out, since
+ * another machine's powf may round them otherwise. */
+static void add_hyperparameters(Buf *parts, const ModelShape *shape) {
+    const Yarn *yarn = &shape->yarn;
+    const size_t sizes[] = {shape->n_heads,
+                            shape->n_kv_heads,
+                            shape->n_experts_used,
+                            shape->raw_expert_weights,
+                            ARCHITECTURES[shape->architecture].activation,
+                            shape->n_ctx_orig,
+                            yarn->n_ctx_orig,
+                            yarn->truncate};
+    const float factors[] = {shape->rms_epsilon,        shape->embedding_scale, shape->attention_scale,
+                             shape->residual_scale,     shape->logit_divisor,   shape->rope_theta,
+                             shape->sliding_rope_theta, shape->rope_factor,     shape->rope_attn_factor,
+                             yarn->beta_fast,           yarn->beta_slow};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        buf_printf(parts, "%zu ", sizes[i]);
+    buf_add(parts, factors, sizeof factors);
+    for (size_t layer = 0; layer < shape->n_layers; layer++)
+        buf_printf(parts, "%zu ", model_shape_attention(shape, layer).window);
 }
 
 Hash wire_fingerprint(const ModelFile *model) {
     Buf parts = {0};
-    const ModelShape *shape = &model->shape;
-    buf_printf(&parts, "%zu %zu %a %a ", shape->n_heads, shape->n_kv_heads, (double)shape->rope_theta,
-               (double)shape->rms_epsilon);
-
+    add_hyperparameters(&parts, &model->shape);
     for (const Tensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count; tensor++) {
+        if (tensor->expert)
+            continue;
         buf_printf(&parts, "%zu %zu %d ", tensor->rows, tensor->columns, tensor->type);
         buf_add(&parts, tensor_row(tensor, tensor->rows / 2),
                 weight_row_bytes(tensor->type, tensor->columns));

@@ -7,9 +7,9 @@
  *   4. any number of times, client: BATCH or COPY, and worker: RESULT
  *
  * A BATCH holds a WireItem for each token. The tokens' hidden states follow, unless the worker has the
- * model's first layer. A RESULT holds the hidden states, or the requested logits if the worker has the last
- * layer, and then the worker's computing time as 64-bit nanoseconds. A COPY holds a PrefixCopy, and its
- * RESULT only the time. A worker may answer any message with FAILURE and a text, and then closes the
+ * model's first layer. A RESULT holds the hidden states, or the requested logits or embeddings if the worker
+ * has the last layer, and then the worker's computing time as 64-bit nanoseconds. A COPY holds a PrefixCopy,
+ * and its RESULT only the time. A worker may answer any message with FAILURE and a text, and then closes the
  * connection. */
 #pragma once
 
@@ -18,7 +18,7 @@
 #include "common/util/hash.h"
 #include "engine/backend/backend.h"
 
-enum { RPC_PROTOCOL = 2, LONGEST_TEXT = 4096 };
+enum { RPC_PROTOCOL = 3, LONGEST_TEXT = 4096 };
 #define GREETING_TIMEOUT_S 5.0
 
 typedef enum {
@@ -31,9 +31,13 @@ typedef enum {
     WIRE_COPY
 } WireType;
 
+/* If any item of a batch wants an embedding, every item that wants something gets one. */
+typedef enum { WANTS_NOTHING, WANTS_LOGITS, WANTS_EMBEDDING } WireWants;
+
 typedef struct {
     int32_t token;
-    uint32_t position, sequence, wants_logits;
+    uint32_t position, sequence;
+    uint32_t wants; /* a WireWants */
 } WireItem;
 
 typedef struct {
@@ -56,6 +60,6 @@ bool wire_expect_text(Wire *wire, WireType type, char text[LONGEST_TEXT], Error 
  * empty. */
 struct iovec wire_input(const ModelShape *shape, const Batch *batch);
 struct iovec wire_result(const ModelShape *shape, const Batch *batch);
-/* A hash that identifies a model. To be quick, it covers only the shapes, the types and one row of each
- * tensor. */
+/* A hash that identifies a model. To be quick, it covers only the hyperparameters, the types and one row of
+ * each tensor, and of the experts only the first. */
 Hash wire_fingerprint(const ModelFile *model);

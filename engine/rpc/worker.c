@@ -66,7 +66,7 @@ static bool copy_prefix(const RpcWorker *worker, Wire *wire, size_t length, Erro
 static bool run_batch(const RpcWorker *worker, Wire *wire, size_t length, Error *err) {
     const BackendConfig *config = &worker->backend->config;
     const ModelShape *shape = worker->backend->shape;
-    Batch batch = {worker->items, 1, config->layers, worker->hidden_states.data, worker->logits.data};
+    Batch batch = {worker->items, 1, config->layers, worker->hidden_states.data, worker->logits.data, NULL};
     size_t each = sizeof(WireItem) + wire_input(shape, &batch).iov_len;
     batch.count = length / each;
     if (length % each || batch.count > config->batch)
@@ -77,7 +77,10 @@ static bool run_batch(const RpcWorker *worker, Wire *wire, size_t length, Error 
         return false;
     for (size_t i = 0; i < batch.count; i++) {
         const WireItem *item = &worker->received[i];
-        worker->items[i] = (BatchItem){item->token, item->position, item->sequence, item->wants_logits != 0};
+        worker->items[i] =
+            (BatchItem){item->token, item->position, item->sequence, item->wants != WANTS_NOTHING};
+        if (item->wants == WANTS_EMBEDDING)
+            batch.embeddings = batch.hidden_states;
     }
     int64_t began_ns = clock_now_ns();
     return backend_forward(worker->backend, &batch, err) &&

@@ -138,7 +138,8 @@ bool engine_open(Engine *engine, const EngineOptions *options, const Progress *p
 
 bool engine_run(Engine *engine, size_t count, float *logits, Error *err) {
     if (!backend_forward(&engine->backend,
-                         &(Batch){engine->items, count, engine->backend.config.layers, NULL, logits}, err))
+                         &(Batch){engine->items, count, engine->backend.config.layers, NULL, logits, NULL},
+                         err))
         return false;
     for (const BatchItem *item = engine->items; item < engine->items + count; item++) {
         SequenceState *sequence = &engine->sequences[item->sequence];

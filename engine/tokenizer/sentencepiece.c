@@ -22,7 +22,12 @@ static bool merge_by_score(const void *context, const MergeSymbol *left, const M
                            SymbolMerge *merge) {
     const Tokenizer *tokenizer = context;
     merge->id = token_index_find(&tokenizer->index, left->text, left->length + right->length);
-    if (merge->id == NO_TOKEN || tokenizer->vocab->types[merge->id] != TOKEN_NORMAL)
+    if (merge->id == NO_TOKEN)
+        return false;
+    /* Gemma's runs of spaces are added tokens, which only merging can reach, since they are spelt with
+     * U+2581. */
+    TokenType type = tokenizer->vocab->types[merge->id];
+    if (type != TOKEN_NORMAL && type != TOKEN_USER_DEFINED)
         return false;
     merge->rank = -tokenizer->vocab->scores[merge->id];
     return true;

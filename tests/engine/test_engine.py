@@ -6,7 +6,7 @@ import math
 import os
 import unittest
 
-from support.llama import Llama, relatives
+from support.llama import Llama, relatives, variants
 from support.programs import TINY, ProgramTest
 
 PROMPT = "The tide was out, so we walked."
@@ -36,7 +36,7 @@ class Models(ProgramTest):
         self.assert_matches(llama, "m.gguf", 1e-4)
 
     def test_other_architectures_as_published_and_converted(self):
-        for name, llama in relatives().items():
+        for name, llama in (relatives() | variants()).items():
             with self.subTest(name):
                 self.assert_matches(llama, llama.save(self.folder / name), 1e-4, "--batch", 13)
                 self.engine("convert", name, f"{name}.gguf", "--type", "f32")
@@ -111,11 +111,11 @@ class Models(ProgramTest):
 
         for settings, cause in (
             ({"model_type": "gpt2"}, "'gpt2' is not supported"),
-            ({"model_type": "gemma3"}, "tokpace init llama.cpp"),
+            ({"model_type": "gemma2"}, "tokpace init llama.cpp"),
             ({"partial_rotary_factor": 0.75}, "part of a head"),
             ({"rope_scaling": {"type": "longrope", "long_factor": [1]}}, "long_factor must list 5 numbers"),
             ({"attention_bias": True}, "biases"),
-            ({"rope_scaling": {"type": "yarn"}}, "yarn"),
+            ({"rope_scaling": {"type": "dynamic"}}, "dynamic"),
             ({"num_hidden_layers": 3}, "model.layers.2.input_layernorm.weight is missing"),
             ({"intermediate_size": 95}, "is not 95 x 64"),
             ({"num_key_value_heads": 0}, "KV head count"),

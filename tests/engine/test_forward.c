@@ -1,5 +1,6 @@
 /* Tests the CPU's forward pass. However the same tokens are batched, threaded or split over back ends, the
  * logits must have the same bits. */
+#include "common/modelfile/synthetic.h"
 #include "engine/cpu/cpu.h"
 #include "tests/support/support.h"
 
@@ -20,13 +21,13 @@ static Backend open_backend(LayerRange layers, size_t threads, const char *isa) 
 
 static void forward(Backend *backend, const BatchItem *first, size_t count, float *logits) {
     assert_ok(backend_forward(
-        backend, &(Batch){first, count, backend->config.layers, hidden_states[0], logits}, &err));
+        backend, &(Batch){first, count, backend->config.layers, hidden_states[0], logits, NULL}, &err));
 }
 
 /* Fills `expected` with the logits from running one token at a time, on one thread. */
-static void prepare(const char *type) {
+static void prepare_file(const char *path) {
     model_file_release(&model);
-    assert_ok(model_file_open(&model, tiny_model(type), &err));
+    assert_ok(model_file_open(&model, path, &err));
     Backend backend = open_backend(ALL, 1, NULL);
     for (uint32_t i = 0; i < TOKENS; i++) {
         items[i] = (BatchItem){(int32_t)(300 + i * 23), i, 0, true};
@@ -34,6 +35,10 @@ static void prepare(const char *type) {
     }
     backend_close(&backend);
     memset(got, 0, sizeof got);
+}
+
+static void prepare(const char *type) {
+    prepare_file(tiny_model(type));
 }
 
 TEST(a_batch_on_many_threads_equals_single_tokens_on_one) {
@@ -47,6 +52,45 @@ TEST(a_batch_on_many_threads_equals_single_tokens_on_one) {
         assert_memory_not_equal(got[0], got[1], sizeof got[0]);
         backend_close(&backend);
     }
+}
+
+TEST(experts_and_mixed_windows_give_the_same_bits_in_any_batch_and_split) {
+    static const char *const NAMES[] = {"tiny-moe", "tiny-gemma"};
+    kv_type = "f16";
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
+        GgufOutput output = {.path = scratch(NAMES[i]), .type = WEIGHT_Q8_0};
+        assert_ok(synthetic_write(synthetic_shape(NAMES[i], &err), &output, &err));
+        prepare_file(output.path);
+        Backend first = open_backend((LayerRange){0, 1}, 3, NULL),
+                rest = open_backend((LayerRange){1, LAYERS}, 2, NULL);
+        for (size_t done = 0, count = 2; done < TOKENS;
+             done += count, count = MIN(4 * count, TOKENS - done)) {
+            forward(&first, items + done, count, NULL);
+            forward(&rest, items + done, count, got[done]);
+        }
+        assert_memory_equal(got, expected, sizeof got);
+        backend_close(&first);
+        backend_close(&rest);
+    }
+}
+
+TEST(an_embedding_is_the_input_of_the_output_matrix) {
+    prepare("f32");
+    Backend backend = open_backend(ALL, 2, NULL);
+    items[0].wants_logits = false;
+    assert_ok(backend_forward(&backend, &(Batch){items, 3, ALL, .embeddings = hidden_states[0]}, &err));
+    const Tensor *output = model_file_tensor(&model, TENSOR_EMBEDDING, 0);
+    for (size_t id = 0; id < VOCAB; id++) {
+        float row[D_MODEL];
+        memcpy(row, tensor_row(output, id), sizeof row);
+        for (size_t token = 0; token < 2; token++) {
+            double logit = 0;
+            for (size_t i = 0; i < D_MODEL; i++)
+                logit += row[i] * hidden_states[token][i];
+            assert_near(logit, expected[token + 1][id], 1e-4);
+        }
+    }
+    backend_close(&backend);
 }
 
 TEST(layers_can_be_split_between_back_ends) {
@@ -93,12 +137,15 @@ TEST(a_batch_outside_the_configuration_is_refused) {
     const char *causes[] = {"not in the vocabulary", "past the context", "sequence 2"};
     for (size_t i = 0; i < COUNT_OF(wrong); i++)
         assert_refused(
-            backend_forward(&backend, &(Batch){&wrong[i], 1, {0, 2}, hidden_states[0], NULL}, &err),
+            backend_forward(&backend, &(Batch){&wrong[i], 1, {0, 2}, hidden_states[0], NULL, NULL}, &err),
             causes[i]);
-    assert_refused(backend_forward(&backend, &(Batch){items, 1, ALL, NULL, got[0]}, &err), "does not hold");
+    assert_refused(backend_forward(&backend, &(Batch){items, 1, ALL, NULL, got[0], NULL}, &err),
+                   "does not hold");
     backend_close(&backend);
 }
 
-RUN_TESTS(T(a_batch_on_many_threads_equals_single_tokens_on_one), T(layers_can_be_split_between_back_ends),
+RUN_TESTS(T(a_batch_on_many_threads_equals_single_tokens_on_one),
+          T(experts_and_mixed_windows_give_the_same_bits_in_any_batch_and_split),
+          T(an_embedding_is_the_input_of_the_output_matrix), T(layers_can_be_split_between_back_ends),
           T(sequences_in_one_batch_do_not_see_each_other_or_stale_positions),
           T(the_vector_path_agrees_with_portable_c), T(a_batch_outside_the_configuration_is_refused))

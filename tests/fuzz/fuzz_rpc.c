@@ -66,8 +66,8 @@ static void send_batches(RpcClient *remote, int peer, const ModelShape *shape) {
           *logits = xcalloc(shape->n_vocab, sizeof(float));
     expect_message(peer, WIRE_PROOF);
     BatchItem item = {0};
-    while (
-        rpc_client_forward(remote, &(Batch){&item, 1, remote->layers, hidden_states, logits}, &(Error){0})) {
+    while (rpc_client_forward(remote, &(Batch){&item, 1, remote->layers, hidden_states, logits, NULL},
+                              &(Error){0})) {
         expect_message(peer, WIRE_BATCH);
         item.wants_logits = !item.wants_logits;
     }
