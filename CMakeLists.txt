@@ -93,7 +93,7 @@ product_sources(engine FOLDERS engine EXCEPT engine/cli
 set(avx2_flags -mavx2 -mfma -mf16c)
 set_source_files_properties(engine/cpu/avx2_matmul.c engine/cpu/avx2_rows.c engine/cpu/avx2_peak.c
   PROPERTIES COMPILE_OPTIONS "${avx2_flags}")
-set_source_files_properties(engine/cpu/avx512_matmul.c engine/cpu/avx512_peak.c
+set_source_files_properties(engine/cpu/avx512_matmul.c engine/cpu/avx512_rows.c engine/cpu/avx512_peak.c
   PROPERTIES COMPILE_OPTIONS "${avx2_flags};-mavx512f;-mavx512bw;-mavx512vnni")
 set_source_files_properties(engine/cpu/neon_matmul.c PROPERTIES COMPILE_OPTIONS -march=armv8.2-a+dotprod)
 

@@ -1,197 +1,137 @@
-/* Attention as two matmuls for each tile of the KV cache: queries times keys, and then softmax weights times
- * values. */
-#include "engine/cpu/attention.h"
-
-#include <math.h>
-#include <string.h>
-
+/* Divides attention among the threads. A task is a block of queries for one KV head. Decoding has too few of
+ * those for the threads, so they then share each head's cache by segments, as in Flash-Decoding. The segments
+ * are merged in the same order either way, so the results have the same bits. */
 #include "common/util/alloc.h"
+#include "engine/cpu/query_block.h"
 
 /* The query rows in a block. This is a multiple of the x86 kernels' tile sizes, and that many rows of scores
  * take a third of the L1 cache. */
 enum { QUERY_BLOCK_ROWS = 24 };
-
-/* The queries that share one KV head, for consecutive tokens of one sequence. There is one row for each token
- * and query head, and `queries`, `outputs`, `scores`, `maxima` and `sums` each have an entry for each row. */
-typedef struct {
-    const BatchItem *items;
-    size_t rows, heads_per_kv, padded_dim;
-    size_t window; /* as in LayerAttention */
-    float *queries, *outputs, *scores, *maxima, *sums;
-    ActivationBlock *quantised_queries; /* used only with a quantised KV cache */
-    float *dequantized;
-    void *scratch;
-} QueryBlock;
-
-/* Points the block's arrays into `memory`, and returns how many floats they take. With a NULL `memory` it
- * only counts. */
-static size_t lay_out(const Attention *attention, float *memory, QueryBlock *block) {
-    block->heads_per_kv = attention->n_heads / attention->cache.n_heads;
-    block->padded_dim = round_up(attention->cache.head_dim, PANEL_ROWS);
-    size_t rows = attention->block_tokens * block->heads_per_kv, used = 0;
-    float *quantised_queries = NULL;
-    const struct {
-        float **start;
-        size_t count;
-    } parts[] = {{&block->queries, rows * block->padded_dim},
-                 {&block->outputs, rows * block->padded_dim},
-                 {&block->scores, rows * KV_TILE},
-                 {&block->maxima, rows},
-                 {&block->sums, rows},
-                 {&block->dequantized, PANEL_ROWS * KV_TILE},
-                 {&quantised_queries, rows * block->padded_dim}};
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        *parts[i].start = memory ? memory + used : NULL;
-        used += round_up(parts[i].count, PANEL_ROWS);
-    }
-    block->quantised_queries = (ActivationBlock *)quantised_queries;
-    return used;
-}
+/* The positions in a segment. Merging one costs a few percent of attending to it. */
+enum { SEGMENT = 4 * KV_TILE };
+/* With this many tasks for each thread, the load is even enough without sharing them. */
+enum { ENOUGH_TASKS = 4 };
 
 bool attention_init(Attention *attention, const ModelShape *shape, const BackendConfig *config, Error *err) {
+    size_t heads_per_kv = shape->n_heads / shape->n_kv_heads;
     *attention = (Attention){
-        .n_heads = shape->n_heads,
         .shape = shape,
-        .block_tokens = MAX(QUERY_BLOCK_ROWS / (shape->n_heads / shape->n_kv_heads), 1),
+        .heads_per_kv = heads_per_kv,
+        .padded_dim = round_up(shape->head_dim, PANEL_ROWS),
+        .block_tokens = MAX(QUERY_BLOCK_ROWS / heads_per_kv, 1),
         .block_starts = xcalloc(config->batch + 1, sizeof(size_t)),
     };
-    if (!kv_cache_init(&attention->cache, shape, config, err))
-        return false;
-    attention->scratch_floats = lay_out(attention, NULL, &(QueryBlock){0});
-    return page_alloc(&attention->scratch, config->threads * attention->scratch_floats * sizeof(float),
-                      "attention scores", err);
+    attention->scratch_floats = query_block_lay_out(&(QueryBlock){.attention = attention}, NULL);
+    size_t partials = ENOUGH_TASKS * config->threads * divide_up(config->context, SEGMENT);
+    return kv_cache_init(&attention->cache, shape, config, err) &&
+           page_alloc(&attention->scratch, config->threads * attention->scratch_floats * sizeof(float),
+                      "attention scores", err) &&
+           page_alloc_sparse(&attention->partials, partials * partial_floats(attention) * sizeof(float),
+                             "partial attention", err);
 }
 
 void attention_release(Attention *attention) {
     kv_cache_release(&attention->cache);
     page_free(&attention->scratch);
+    page_free(&attention->partials);
     free(attention->block_starts);
     *attention = (Attention){0};
-}
-
-static size_t first_visible(const QueryBlock *block, const BatchItem *item) {
-    return block->window ? item->position - MIN(item->position, block->window - 1) : 0;
-}
-
-static void score_keys(const KvCache *cache, const Kernels *kernels, const QueryBlock *block,
-                       const uint8_t *tile, size_t count) {
-    bool quantised = weight_is_quantised(cache->type);
-    MatmulArgs matmul = {.panel = tile,
-                         .columns = cache->head_dim,
-                         .inputs = quantised ? (const void *)block->quantised_queries : block->queries,
-                         .input_stride = quantised ? block->padded_dim / QUANT_BLOCK : block->padded_dim,
-                         .tokens = block->rows,
-                         .out = block->scores,
-                         .out_stride = KV_TILE,
-                         .scratch = block->scratch};
-    for (; matmul.out < block->scores + count; matmul.out += PANEL_ROWS) {
-        kernels->matmul[cache->type](&matmul);
-        matmul.panel += cache->key_bytes / (KV_TILE / PANEL_ROWS);
-    }
-}
-
-/* Turns a row's scores for the `count` positions from `start` into softmax weights; masked positions get
- * zero. If the running maximum rises, the sum and the output so far are rescaled to match. */
-static void softmax_row(const Attention *attention, const Kernels *kernels, const QueryBlock *block,
-                        size_t row, size_t start, size_t count) {
-    const BatchItem *item = &block->items[row / block->heads_per_kv];
-    size_t from = MIN(MAX(first_visible(block, item), start) - start, count),
-           to = MIN(MAX(item->position + 1U, start) - start, count);
-    float *scores = block->scores + row * KV_TILE, scale = attention->shape->attention_scale,
-          before = block->maxima[row];
-    if (to - from < count) {
-        memset(scores, 0, from * sizeof *scores);
-        memset(scores + to, 0, (count - to) * sizeof *scores);
-    }
-    float sum = kernels->online_softmax(scores + from, to - from, scale, &block->maxima[row]);
-    if (block->maxima[row] > before && block->sums[row] > 0) {
-        float exponent = (before - block->maxima[row]) * scale,
-              rescale = exponent < SOFTMAX_FLOOR ? 0 : expf(exponent);
-        block->sums[row] *= rescale;
-        for (size_t i = row * block->padded_dim; i < (row + 1) * block->padded_dim; i++)
-            block->outputs[i] *= rescale;
-    }
-    block->sums[row] += sum;
-}
-
-static void accumulate_values(const KvCache *cache, const Kernels *kernels, const QueryBlock *block,
-                              const uint8_t *tile, size_t count) {
-    for (size_t at = 0; at < cache->head_dim; at += PANEL_ROWS)
-        kernels->matmul[cache->type == WEIGHT_F16 ? WEIGHT_F16 : WEIGHT_F32](&(MatmulArgs){
-            kv_cache_values(cache, kernels, tile, at, count, block->dequantized), count, block->scores,
-            KV_TILE, block->rows, block->outputs + at, block->padded_dim, .accumulate = true});
 }
 
 typedef struct {
     const Attention *attention;
     const ComputeContext *compute;
     size_t layer, n_blocks;
+    size_t segments; /* of the longest sequence, if the threads share them; otherwise 0 */
     const BatchItem *items;
     const float *queries;
     float *out;
 } AttentionJob;
 
-static void attend_block(const AttentionJob *job, size_t first, size_t end, size_t kv_head, size_t thread) {
-    const Attention *attention = job->attention;
-    const KvCache *cache = &attention->cache;
-    const Kernels *kernels = &job->compute->kernels;
-    QueryBlock block = {.items = job->items + first,
-                        .window = model_shape_attention(attention->shape, job->layer).window,
-                        .scratch = compute_scratch(job->compute, thread)};
-    lay_out(attention, (float *)attention->scratch.data + thread * attention->scratch_floats, &block);
-    block.rows = (end - first) * block.heads_per_kv;
-    size_t head_dim = cache->head_dim, length = job->items[end - 1].position + 1U,
-           origin = (first * attention->n_heads + kv_head * block.heads_per_kv) * head_dim,
-           token_step = attention->n_heads * head_dim;
-    for (size_t row = 0; row < block.rows; row++) {
-        memcpy(block.queries + row * block.padded_dim,
-               job->queries + origin + row / block.heads_per_kv * token_step +
-                   row % block.heads_per_kv * head_dim,
-               head_dim * sizeof(float));
-        block.maxima[row] = -INFINITY;
-        block.sums[row] = 0;
-    }
-    memset(block.outputs, 0, block.rows * block.padded_dim * sizeof(float));
-    if (weight_is_quantised(cache->type))
-        kernels->quantize(block.queries, block.quantised_queries, block.rows * head_dim);
+typedef struct {
+    QueryBlock block;
+    size_t offset;     /* of the block's first token, in the job's queries and outputs */
+    size_t start, end; /* the positions that any of its tokens see, from the start of a tile */
+} Task;
 
-    for (size_t start = first_visible(&block, block.items) / KV_TILE * KV_TILE; start < length;
-         start += KV_TILE) {
-        const uint8_t *tile = kv_cache_tile(cache, job->layer, block.items->sequence, kv_head, start);
-        size_t count = MIN(KV_TILE, length - start);
-        score_keys(cache, kernels, &block, tile, count);
-        for (size_t row = 0; row < block.rows; row++)
-            softmax_row(attention, kernels, &block, row, start, count);
-        accumulate_values(cache, kernels, &block, tile, count);
-    }
-    for (size_t row = 0; row < block.rows; row++) {
-        float *out = job->out + origin + row / block.heads_per_kv * token_step +
-                     row % block.heads_per_kv * head_dim,
-              inverse_sum = 1 / block.sums[row];
-        for (size_t i = 0; i < head_dim; i++)
-            out[i] = block.outputs[row * block.padded_dim + i] * inverse_sum;
+/* The order is head by head, so that a head's keys stay in the CPU's cache. Within a head the last blocks go
+ * first, because they attend to the most positions. */
+static Task task_at(const AttentionJob *job, size_t index, size_t thread) {
+    const Attention *attention = job->attention;
+    const size_t *tokens = &attention->block_starts[job->n_blocks - 1 - index % job->n_blocks];
+    Task task = {.block = {.attention = attention,
+                           .kernels = &job->compute->kernels,
+                           .items = job->items + tokens[0],
+                           .rows = (tokens[1] - tokens[0]) * attention->heads_per_kv,
+                           .layer = job->layer,
+                           .kv_head = index / job->n_blocks,
+                           .window = model_shape_attention(attention->shape, job->layer).window,
+                           .matmul_scratch = compute_scratch(job->compute, thread)},
+                 .offset = tokens[0] * attention->shape->n_heads * attention->shape->head_dim,
+                 .end = job->items[tokens[1] - 1].position + 1U};
+    task.start = query_block_first_visible(&task.block, task.block.items) / KV_TILE * KV_TILE;
+    query_block_lay_out(&task.block, (float *)attention->scratch.data + thread * attention->scratch_floats);
+    return task;
+}
+
+static void attend_segment(const Task *task, size_t segment, Partial partial) {
+    query_block_attend(&task->block, MAX(segment * SEGMENT, task->start),
+                       MIN((segment + 1) * SEGMENT, task->end), partial);
+}
+
+static Partial shared_partial(const AttentionJob *job, size_t index) {
+    return partial_at(job->attention, job->attention->partials.data, index);
+}
+
+static void attend_shared_segments(void *context, size_t begin, size_t end, size_t thread) {
+    const AttentionJob *job = context;
+    for (size_t i = begin; i < end; i++) {
+        Task task = task_at(job, i / job->segments, thread);
+        query_block_load(&task.block, job->queries + task.offset);
+        attend_segment(&task, i % job->segments, shared_partial(job, i));
     }
 }
 
-static void attend_blocks(void *context, size_t begin, size_t end, size_t thread) {
+/* Returns the attention over one segment. Unless the threads have shared that work, it is computed into the
+ * spare Partial number `spare`. */
+static Partial segment_result(const AttentionJob *job, size_t index, const Task *task, size_t segment,
+                              size_t spare) {
+    if (job->segments)
+        return shared_partial(job, index * job->segments + segment);
+    Partial partial = partial_at(job->attention, task->block.spare_partials, spare);
+    attend_segment(task, segment, partial);
+    return partial;
+}
+
+static void finish_tasks(void *context, size_t begin, size_t end, size_t thread) {
     const AttentionJob *job = context;
     for (size_t i = begin; i < end; i++) {
-        /* The order is head by head, so that a head's keys stay in the CPU's cache. Within a head the last
-         * blocks go first, because they attend to the most positions. */
-        const size_t *start = &job->attention->block_starts[job->n_blocks - 1 - i % job->n_blocks];
-        attend_block(job, start[0], start[1], i / job->n_blocks, thread);
+        Task task = task_at(job, i, thread);
+        if (!job->segments)
+            query_block_load(&task.block, job->queries + task.offset);
+        Partial total = segment_result(job, i, &task, task.start / SEGMENT, 0);
+        for (size_t segment = task.start / SEGMENT + 1; segment * SEGMENT < task.end; segment++)
+            partial_merge(&task.block, total, segment_result(job, i, &task, segment, 1));
+        query_block_store(&task.block, total, job->out + task.offset);
     }
 }
 
 void attention_run(const Attention *attention, const ComputeContext *compute, size_t layer,
                    const Batch *batch, const float *queries, float *out) {
     const BatchItem *items = batch->items;
-    size_t *starts = attention->block_starts, n_blocks = 0;
-    for (size_t i = 0; i < batch->count; i++)
-        if (!i || i - starts[n_blocks - 1] == attention->block_tokens ||
+    AttentionJob job = {attention, compute, layer, .items = items, .queries = queries, .out = out};
+    size_t *starts = attention->block_starts, last_position = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        if (!i || i - starts[job.n_blocks - 1] == attention->block_tokens ||
             items[i].sequence != items[i - 1].sequence || items[i].position != items[i - 1].position + 1)
-            starts[n_blocks++] = i;
-    starts[n_blocks] = batch->count;
-    pool_for(compute->pool, n_blocks * attention->cache.n_heads, 1, attend_blocks,
-             &(AttentionJob){attention, compute, layer, n_blocks, items, queries, out});
+            starts[job.n_blocks++] = i;
+        last_position = MAX(last_position, items[i].position);
+    }
+    starts[job.n_blocks] = batch->count;
+    size_t tasks = job.n_blocks * attention->cache.n_heads;
+    if (last_position >= SEGMENT && tasks < ENOUGH_TASKS * pool_size(compute->pool)) {
+        job.segments = last_position / SEGMENT + 1;
+        pool_for(compute->pool, tasks * job.segments, 1, attend_shared_segments, &job);
+    }
+    pool_for(compute->pool, tasks, 1, finish_tasks, &job);
 }

@@ -9,12 +9,14 @@
 typedef struct {
     KvCache cache;
     const ModelShape *shape;
-    size_t n_heads;
+    size_t heads_per_kv;
+    size_t padded_dim; /* a head's size, rounded up to whole panels */
     /* The most consecutive tokens whose queries are processed together, in one read of a head's KV cache. */
     size_t block_tokens;
     size_t *block_starts;
     PageBlock scratch;
     size_t scratch_floats; /* for each thread */
+    PageBlock partials;    /* the results for each segment of the cache, when threads share a head */
 } Attention;
 
 /* Release `attention` afterwards, even on failure. */

@@ -10,7 +10,7 @@
 #define VECTOR_BYTES 32
 /* The tile sizes, in tokens. Six tokens use all 16 registers: 12 for sums, two for weights, one for the input
  * and one for a product. */
-enum { FLOAT_TILE = 6, BYTE_TILE = 6 };
+enum { FLOAT_TILE = 6, BYTE_TILE = 6, FLOAT_PANELS = 1 };
 
 #include "engine/cpu/lanes.h"
 
@@ -37,6 +37,17 @@ ALWAYS_INLINE Floats fused(Floats a, Floats b, Floats c) {
 ALWAYS_INLINE Words codebook_lookup(Words quants) {
     const long long low = (long long)IQ4_CODEBOOK_LOW, high = (long long)IQ4_CODEBOOK_HIGH;
     return (Words)_mm256_shuffle_epi8(_mm256_set_epi64x(high, low, high, low), (__m256i)quants);
+}
+
+/* A Zen 3 core reads memory about a sixth faster as four streams than as one. So while one 32 KiB region is
+ * read in order, the next region is prefetched into the L2 cache from four places in turn. Larger regions
+ * would waste more reads past the end of a small matrix. */
+ALWAYS_INLINE void prefetch_ahead(const uint8_t *line) {
+    enum { REGION = 32 << 10, STREAMS = 4 };
+    size_t used = (uintptr_t)line % REGION, index = used / CACHE_LINE_BYTES;
+    __builtin_prefetch(line + (REGION - used) + index % STREAMS * (REGION / STREAMS) +
+                           index / STREAMS * CACHE_LINE_BYTES,
+                       0, 2);
 }
 
 ALWAYS_INLINE bool is_8_bit(QuantFormat format) {
@@ -148,7 +159,7 @@ ALWAYS_INLINE void multiply_group(QuantFormat format, bool unpacked, WeightBlock
 
 ALWAYS_INLINE void byte_tile(const MatmulArgs *args, QuantFormat format, bool unpacked, size_t first,
                              size_t tokens) {
-    const ActivationBlock *inputs = (const ActivationBlock *)args->inputs + first * args->input_stride;
+    const ActivationBlock *inputs = token_blocks(args, first);
     const size_t stride = args->input_stride, blocks = args->columns / QUANT_BLOCK,
                  groups = QUANT_BLOCK / format.group_size;
     const uint8_t *panel = args->panel;
@@ -170,7 +181,9 @@ ALWAYS_INLINE void byte_tile(const MatmulArgs *args, QuantFormat format, bool un
                 __asm__ volatile("" : : "r"(sums) : "memory");
         }
     }
-    store_tile(args, first, tokens, sums);
+    UNROLLED
+    for (size_t t = 0; t < tokens; t++)
+        store_sums(args, first + t, sums[t], PARTS);
 }
 
 ALWAYS_INLINE void unpack(const MatmulArgs *args, QuantFormat format) {
@@ -192,7 +205,7 @@ ALWAYS_INLINE void unpack(const MatmulArgs *args, QuantFormat format) {
 
 /* Unpacking a panel costs about as much as multiplying two tokens, so it is done only if there is a full tile
  * of tokens. */
-ALWAYS_INLINE void quantised_matmul(const MatmulArgs *args, QuantFormat format) {
+ALWAYS_INLINE size_t quantised_matmul(const MatmulArgs *args, QuantFormat format) {
     size_t first = 0;
     if (args->tokens >= BYTE_TILE)
         unpack(args, format);
@@ -202,6 +215,7 @@ ALWAYS_INLINE void quantised_matmul(const MatmulArgs *args, QuantFormat format) 
         byte_tile(args, format, false, first, 2);
     if (first < args->tokens)
         byte_tile(args, format, false, first, 1);
+    return 1;
 }
 
 #include "engine/cpu/float_tiles.h"

@@ -1,9 +1,10 @@
-/* The AVX2 kernels that work on one token's row, which is all but matmul. CPUs with AVX-512 use them too. */
+/* The AVX2 kernels that work on one token's row, which is all but matmul. */
 #include <immintrin.h>
 #include <math.h>
 #include <string.h>
 
-#include "engine/cpu/kernels.h"
+#include "engine/cpu/avx2_activations.h"
+#include "engine/cpu/plain_rows.h"
 
 /* Returns a mask of the lanes i for which at + i < count. */
 static inline __m256i lanes_below(size_t count, size_t at) {
@@ -74,17 +75,7 @@ static void quantize(const float *values, ActivationBlock *blocks, size_t count)
         __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(rounded[0], rounded[1]),
                                            _mm256_packs_epi32(rounded[2], rounded[3]));
         bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-        _mm256_storeu_si256((__m256i *)block->values, bytes);
-        __m256i neg_sums =
-            _mm256_maddubs_epi16(_mm256_set1_epi8(1), _mm256_sub_epi8(_mm256_setzero_si256(), bytes));
-        neg_sums = _mm256_add_epi16(neg_sums, _mm256_shuffle_epi32(neg_sums, 0x4E));
-        neg_sums = _mm256_add_epi16(neg_sums, _mm256_shuffle_epi32(neg_sums, 0xB1));
-        __m128i first_half = _mm256_castsi256_si128(neg_sums),
-                second_half = _mm256_extracti128_si256(neg_sums, 1);
-        _mm_storeu_si32(block->neg_sums[0], _mm_add_epi16(first_half, second_half));
-        _mm_storeu_si32(block->neg_sums[1], first_half);
-        _mm_storeu_si32(block->neg_sums[2], second_half);
-        block->sum = (float)(-block->neg_sums[0][0] - block->neg_sums[0][1]);
+        activation_block_fill(block, bytes);
     }
 }
 
@@ -158,6 +149,7 @@ static void geglu(float *gate, const float *up, size_t count) {
 }
 
 void kernels_fill_avx2_rows(Kernels *kernels) {
+    fill_plain_rows(kernels);
     kernels->quantize = quantize;
     kernels->rms_norm = rms_norm;
     kernels->online_softmax = online_softmax;

@@ -13,7 +13,10 @@
 #define TOLERANCE 3e-5
 #define GUARD (-12345.0F)
 #define INITIAL_OUT 0.5F
-enum { MOST_TOKENS = 27, LONGEST = 1536, OUT_STRIDE = PANEL_ROWS + 3 };
+/* A call has up to five panels, which is one more than the widest tile. They all hold the same 16 rows, each
+ * turned by one row more than the last, so that only one panel's sums have to be worked out. */
+enum { PANELS = 5 };
+enum { MOST_TOKENS = 27, LONGEST = 1536, MOST_ROWS = PANELS * PANEL_ROWS, OUT_STRIDE = MOST_ROWS + 3 };
 
 typedef enum { RANDOM, EXTREME, CONSTANT, OUTLIERS, TINY, ZERO, PATTERN_COUNT } InputPattern;
 
@@ -50,13 +53,14 @@ void check_fill_weights(WeightType type, uint8_t *stored, size_t count, int byte
 }
 
 typedef struct {
-    uint8_t scratch[LONGEST / QUANT_BLOCK * UNPACKED_BLOCK_BYTES + 32];
+    uint8_t scratch[LONGEST / QUANT_BLOCK * UNPACKED_BLOCK_BYTES + 64];
     float weights[PANEL_ROWS][LONGEST];
     uint8_t rows[PANEL_ROWS][LONGEST * sizeof(float)];
-    uint8_t panel[PANEL_ROWS * LONGEST * sizeof(float)];
+    uint8_t panels[MOST_ROWS * LONGEST * sizeof(float)];
     float inputs[MOST_TOKENS * LONGEST];
     ActivationBlock blocks[MOST_TOKENS * LONGEST / QUANT_BLOCK];
     float out[(MOST_TOKENS + 1) * OUT_STRIDE];
+    float first_token[PANEL_ROWS]; /* its results when it is alone */
     double sums[MOST_TOKENS][PANEL_ROWS], sizes[MOST_TOKENS][PANEL_ROWS];
 } MatmulFixture;
 
@@ -67,7 +71,7 @@ static void prepare_matmul(MatmulFixture *w, WeightType type, size_t columns, In
     const WeightInfo *info = &WEIGHT_TYPES[type];
     /* These bytes give every type its largest and smallest quants, which would overflow a careless kernel. */
     static const int EXTREME_BYTES[] = {0xFF, 0, 0x80, 0x7F};
-    const uint8_t *rows[PANEL_ROWS];
+    const uint8_t *rows[2 * PANEL_ROWS];
     for (size_t row = 0; row < PANEL_ROWS; row++) {
         fill(w->weights[row], columns, pattern == TINY ? RANDOM : pattern, rng);
         if (weight_is_quantised(type) && (type >= WEIGHT_FIRST_READ_ONLY || pattern == CONSTANT))
@@ -76,9 +80,10 @@ static void prepare_matmul(MatmulFixture *w, WeightType type, size_t columns, In
         else
             weight_encode(type, w->weights[row], w->rows[row], columns);
         info->decode(w->rows[row], w->weights[row], columns);
-        rows[row] = w->rows[row];
+        rows[row] = rows[row + PANEL_ROWS] = w->rows[row];
     }
-    panel_pack(type, columns, rows, w->panel);
+    for (size_t panel = 0; panel < PANELS; panel++)
+        panel_pack(type, columns, rows + panel, w->panels + panel * panel_bytes(type, columns));
     fill(w->inputs, MOST_TOKENS * columns, pattern == TINY ? RANDOM : pattern, rng);
     if (info->block_weights == 1)
         return;
@@ -103,39 +108,58 @@ static void sum_exactly(MatmulFixture *w, size_t columns) {
         }
 }
 
-static void compare_matmul(const MatmulFixture *w, size_t tokens, bool accumulate, CheckResult *result) {
+static bool is_result(const MatmulArgs *args, size_t at) {
+    return at / OUT_STRIDE < args->tokens && at % OUT_STRIDE < args->panels * PANEL_ROWS;
+}
+
+static void check_call(const Kernels *kernels, WeightType type, const MatmulArgs *args, MatmulFixture *w,
+                       CheckResult *result) {
+    float initial = args->accumulate ? INITIAL_OUT : 0;
+    for (size_t i = 0; i < COUNT_OF(w->out); i++)
+        w->out[i] = args->accumulate && is_result(args, i) ? initial : GUARD;
+    kernels->matmul[type](args);
+    if (args->tokens == 1)
+        memcpy(w->first_token, w->out, sizeof w->first_token);
     for (size_t i = 0; i < COUNT_OF(w->out); i++) {
-        size_t token = i / OUT_STRIDE, row = i % OUT_STRIDE;
-        if (token >= tokens || row >= PANEL_ROWS) {
+        size_t token = i / OUT_STRIDE, at = i % OUT_STRIDE, row = (at + at / PANEL_ROWS) % PANEL_ROWS;
+        if (!is_result(args, i)) {
             check_guard(result, w->out[i]);
             continue;
         }
-        record_error(result, w->out[i], w->sums[token][row] + (accumulate ? INITIAL_OUT : 0),
-                     w->sizes[token][row] + (accumulate ? INITIAL_OUT : 0));
+        record_error(result, w->out[i], w->sums[token][row] + initial, w->sizes[token][row] + initial);
+        if (!token)
+            record_error(result, w->out[i], w->first_token[row], 0);
     }
+    result->cases++;
 }
 
 static void check_matmul(const Kernels *kernels, WeightType type, CheckResult *result, Rng *rng) {
     static const size_t WIDTHS[] = {1, 7, 32, 33, 96, 256, 576, 768, LONGEST};
-    static const size_t TOKENS[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 16, MOST_TOKENS};
-    size_t block = WEIGHT_TYPES[type].block_weights;
+    /* Tokens and panels, for every size of tile and of what is left after it. */
+    static const size_t CALLS[][2] = {{1, PANELS}, {2, 4},  {3, 4},          {4, 1},      {5, 4},
+                                      {6, 1},      {7, 1},  {8, 1},          {9, PANELS}, {13, 1},
+                                      {17, 2},     {19, 3}, {MOST_TOKENS, 2}};
+    bool quantised = weight_is_quantised(type);
     MatmulFixture *w = xcalloc(1, sizeof *w);
     for (const size_t *columns = WIDTHS; columns < WIDTHS + COUNT_OF(WIDTHS); columns++)
-        for (InputPattern pattern = 0; pattern < PATTERN_COUNT && *columns % block == 0; pattern++) {
+        for (InputPattern pattern = 0;
+             pattern < PATTERN_COUNT && *columns % WEIGHT_TYPES[type].block_weights == 0; pattern++) {
             prepare_matmul(w, type, *columns, pattern, rng);
             sum_exactly(w, *columns);
-            for (size_t t = 0; t < COUNT_OF(TOKENS); t++, result->cases++) {
-                bool accumulate = block == 1 && pattern == EXTREME;
-                for (size_t i = 0; i < COUNT_OF(w->out); i++)
-                    w->out[i] = accumulate && i / OUT_STRIDE < TOKENS[t] && i % OUT_STRIDE < PANEL_ROWS
-                                    ? INITIAL_OUT
-                                    : GUARD;
-                kernels->matmul[type](
-                    &(MatmulArgs){w->panel, *columns, block > 1 ? (const void *)w->blocks : w->inputs,
-                                  block > 1 ? *columns / QUANT_BLOCK : *columns, TOKENS[t], w->out,
-                                  OUT_STRIDE, accumulate, w->scratch + -(uintptr_t)w->scratch % 32});
-                compare_matmul(w, TOKENS[t], accumulate, result);
-            }
+            for (size_t call = 0; call < COUNT_OF(CALLS); call++)
+                check_call(kernels, type,
+                           &(MatmulArgs){.panel = w->panels,
+                                         .panels = CALLS[call][1],
+                                         .panel_stride = panel_bytes(type, *columns),
+                                         .columns = *columns,
+                                         .inputs = quantised ? (const void *)w->blocks : w->inputs,
+                                         .input_stride = quantised ? *columns / QUANT_BLOCK : *columns,
+                                         .tokens = CALLS[call][0],
+                                         .out = w->out,
+                                         .out_stride = OUT_STRIDE,
+                                         .accumulate = !quantised && pattern == EXTREME,
+                                         .scratch = w->scratch + -(uintptr_t)w->scratch % 64},
+                           w, result);
         }
     free(w);
 }
@@ -152,7 +176,8 @@ static void call_quantize(const Kernels *kernels, const float *a, const float *b
         const ActivationBlock *block = &blocks[i / QUANT_BLOCK];
         size_t at = i % QUANT_BLOCK;
         int neg_sum = at < 6 ? block->neg_sums[at / 2][at % 2] : 0;
-        out[i] = block->scale * ((float)(block->values[at] + neg_sum) + (at == 6 ? block->sum : 0));
+        out[i] = block->scale * ((float)(block->values[at] + neg_sum) + (at == 6 ? block->sum : 0) +
+                                 (at == 7 ? (float)block->offset : 0));
     }
 }
 
@@ -197,6 +222,21 @@ static void call_geglu(const Kernels *kernels, const float *a, const float *b, f
     kernels->geglu(out, b, count);
 }
 
+static void call_add_scaled(const Kernels *kernels, const float *a, const float *b, float *out,
+                            size_t count) {
+    (void)a;
+    kernels->add_scaled(out, b, 0.3F, count);
+}
+
+/* The factors are powers of two, so that the products are exact even if the compiler fuses them. */
+static void call_rope(const Kernels *kernels, const float *a, const float *b, float *out, size_t count) {
+    (void)a;
+    float cos_sin[LONGEST];
+    for (size_t i = 0; i < count; i++)
+        cos_sin[i] = ldexpf(b[i] < 0 ? -1 : 1, (int)fabsf(b[i]));
+    kernels->rope(out, 2, count / 2, cos_sin);
+}
+
 static void check_row(const Kernels *kernels, RowCall *call, size_t multiple, CheckResult *result, Rng *rng) {
     static const size_t LENGTHS[] = {1, 2, 7, 8, 9, 31, 32, 64, 100, 576, 1001, LONGEST};
     const Kernels reference = kernels_for(ISA_PORTABLE);
@@ -232,6 +272,8 @@ bool kernels_check(const Kernels *kernels, CheckResult results[CHECK_COUNT]) {
         {"dequantize", call_dequantize, PANEL_ROWS},
         {"swiglu", call_swiglu, 1},
         {"geglu", call_geglu, 1},
+        {"add_scaled", call_add_scaled, 1},
+        {"rope", call_rope, 4},
     };
     bool passed = true;
     for (size_t i = 0; i < CHECK_COUNT; i++) {

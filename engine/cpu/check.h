@@ -2,8 +2,8 @@
  * around every output.
  *
  * Each matmul is compared with a sum in double precision over the rows as a file holds them, so the packing
- * into panels and the portable matmuls are checked too. The other kernels are compared with their portable
- * versions. */
+ * into panels and the portable matmuls are checked too. A token's results must also have the same bits in
+ * every call. The other kernels are compared with their portable versions. */
 #pragma once
 
 #include "common/util/rng.h"
@@ -17,7 +17,7 @@ typedef struct {
     bool passed;
 } CheckResult;
 
-enum { CHECK_COUNT = WEIGHT_TYPE_COUNT + 7 };
+enum { CHECK_COUNT = WEIGHT_TYPE_COUNT + 9 };
 
 /* Returns true if every kernel passed. */
 bool kernels_check(const Kernels *kernels, CheckResult results[CHECK_COUNT]);

@@ -4,10 +4,10 @@
 
 #include "common/util/alloc.h"
 
-enum { CACHE_LINE = 64, SMALL_PAGE = 4 << 10, HUGE_PAGE = 2 << 20, EVICTION_BYTES = 4 << 20 };
+enum { CACHE_LINE = 64 };
 
 static size_t held_bytes(const Tensor *tensor) {
-    return round_up(tensor_is_vector(tensor) ? tensor->columns * sizeof(float) : matrix_bytes(tensor),
+    return round_up(tensor_is_vector(tensor) ? tensor->columns * sizeof(float) : repack_bytes(tensor),
                     CACHE_LINE);
 }
 
@@ -24,14 +24,8 @@ static float *load_vector(CpuBackend *cpu, const ModelFile *model, TensorRole ro
     return values;
 }
 
-/* The file's pages are dropped after a matrix is copied, so the weights are never all resident twice.
- * Dropping them takes a walk over the whole mapping, so small experts share one. */
 static Matrix load_tensor(CpuBackend *cpu, const Tensor *tensor) {
-    Matrix matrix = matrix_pack(tensor, take_memory(cpu, tensor), cpu->compute.pool);
-    size_t bytes = held_bytes(tensor);
-    if (tensor->expert % divide_up(EVICTION_BYTES, bytes) == 0 || tensor->expert + 1 == cpu->shape->n_experts)
-        tensor_evict_file(tensor);
-    return matrix;
+    return repack_add(&cpu->repack, tensor, take_memory(cpu, tensor));
 }
 
 static Matrix load_matrix(CpuBackend *cpu, const ModelFile *model, TensorRole role, size_t layer) {
@@ -73,12 +67,6 @@ static void load_layer(CpuBackend *cpu, const ModelFile *model, size_t index) {
     layer->mlps = load_mlps(cpu, model, index);
 }
 
-static void touch_pages(void *memory, size_t begin, size_t end, size_t thread) {
-    (void)thread;
-    for (size_t at = begin; at < end; at += SMALL_PAGE)
-        ((volatile uint8_t *)memory)[at] = 0;
-}
-
 static bool load_weights(CpuBackend *cpu, const ModelFile *model, LayerRange held, Error *err) {
     bool has_lm_head = held.end == model->shape.n_layers;
     TensorRole lm_head = model->shape.tied_embeddings ? TENSOR_EMBEDDING : TENSOR_OUTPUT;
@@ -93,67 +81,77 @@ static bool load_weights(CpuBackend *cpu, const ModelFile *model, LayerRange hel
     if (!page_alloc(&cpu->weights, bytes, "the weights", err))
         return false;
     page_prefer_huge(&cpu->weights);
-    /* A matrix is briefly in memory twice, so the largest is loaded first, while little else is resident. */
     if (has_lm_head) {
         cpu->lm_head = load_matrix(cpu, model, lm_head, 0);
         cpu->output_norm = load_vector(cpu, model, TENSOR_OUTPUT_NORM, 0);
     }
     if (!has_lm_head || !model->shape.tied_embeddings)
         cpu->embedding = model_file_tensor(model, TENSOR_EMBEDDING, 0);
-    /* Fault the remaining pages in beforehand. Otherwise the threads that pack one matrix would wait for each
-     * other while the kernel clears the same huge page. */
-    pool_for(cpu->compute.pool, bytes - cpu->weights_used, 4 * HUGE_PAGE, touch_pages,
-             (uint8_t *)cpu->weights.data + cpu->weights_used);
     cpu->layers = xcalloc(model->shape.n_layers, sizeof *cpu->layers);
     cpu->mlps = xcalloc(model->shape.n_layers * model_shape_mlp_count(&model->shape), sizeof *cpu->mlps);
     for (size_t index = held.first; index < held.end; index++)
         load_layer(cpu, model, index);
+    repack_run(&cpu->repack, cpu->compute.pool);
     return true;
 }
 
-static bool reserve_activations(CpuBackend *cpu, size_t batch, Error *err) {
+/* Hands out the parts of one block of memory. While `memory` is NULL, it only counts their bytes. */
+typedef struct {
+    uint8_t *memory;
+    size_t used;
+} Arena;
+
+static void *arena_take(Arena *arena, size_t count, size_t size) {
+    void *part = arena->memory ? arena->memory + arena->used : NULL;
+    arena->used += round_up(count * size, CACHE_LINE);
+    return part;
+}
+
+static float *take_floats(Arena *arena, size_t count) {
+    return arena_take(arena, count, sizeof(float));
+}
+
+/* A form that no matrix reads is never touched, and so takes no memory. */
+static Activations take_activations(Arena *arena, size_t rows, size_t columns) {
+    Activations activations = {.values = take_floats(arena, rows * columns), .columns = columns};
+    activations.blocks = arena_take(arena, rows * (columns / QUANT_BLOCK), sizeof(ActivationBlock));
+    return activations;
+}
+
+/* Points the activations into `memory`, and returns their size. */
+static size_t lay_out_activations(CpuBackend *cpu, uint8_t *memory) {
     const ModelShape *shape = cpu->shape;
-    size_t queries = shape->n_heads * shape->head_dim, keys = shape->n_kv_heads * shape->head_dim;
-    const struct {
-        float **rows;
-        size_t row_floats;
-    } buffers[] = {
-        {&cpu->residual, shape->d_model},
-        {&cpu->normed, shape->d_model},
-        {&cpu->update, shape->d_model},
-        {&cpu->queries, queries},
-        {&cpu->keys, keys},
-        {&cpu->values, keys},
-        {&cpu->attention_out, queries},
-        {&cpu->gate, shape->d_ff},
-        {&cpu->up, shape->d_ff},
-        {&cpu->rope_cos_sin[ROPE_MAIN], shape->head_dim},
-        {&cpu->rope_cos_sin[ROPE_SLIDING], shape->head_dim},
-        {&cpu->router_scores, shape->n_experts},
-        {&cpu->expert_weights, shape->n_experts},
-        {&cpu->expert_inputs, shape->n_experts ? shape->d_model : 0},
-        {&cpu->expert_outputs, shape->n_experts ? shape->d_model : 0},
-    };
-    size_t bytes = 0, widest = 0;
-    for (size_t i = 0; i < COUNT_OF(buffers); i++) {
-        bytes += round_up(batch * buffers[i].row_floats * sizeof(float), CACHE_LINE);
-        widest = MAX(widest, buffers[i].row_floats);
-    }
-    cpu->compute.scratch_bytes = matmul_scratch_bytes(widest);
-    size_t scratch_bytes = pool_size(cpu->compute.pool) * cpu->compute.scratch_bytes;
-    if (!page_alloc(&cpu->activations,
-                    bytes + scratch_bytes + batch * (widest / QUANT_BLOCK) * sizeof(ActivationBlock),
-                    "activations", err))
+    size_t batch = cpu->batch, routes = batch * shape->n_experts_used, threads = pool_size(cpu->compute.pool),
+           queries = shape->n_heads * shape->head_dim, keys = shape->n_kv_heads * shape->head_dim;
+    Arena arena = {memory, 0};
+    cpu->residual = take_floats(&arena, batch * shape->d_model);
+    cpu->update = take_floats(&arena, batch * shape->d_model);
+    cpu->queries = take_floats(&arena, batch * queries);
+    cpu->keys = take_floats(&arena, batch * keys);
+    cpu->values = take_floats(&arena, batch * keys);
+    cpu->normed = take_activations(&arena, batch, shape->d_model);
+    cpu->attention_out = take_activations(&arena, batch, queries);
+    for (RopeKind kind = 0; kind < ROPE_KIND_COUNT; kind++)
+        cpu->rope_cos_sin[kind] = take_floats(&arena, batch * shape->head_dim);
+    cpu->output_items = arena_take(&arena, batch, sizeof *cpu->output_items);
+    cpu->inner = take_activations(&arena, MAX(batch, routes), shape->d_ff);
+    cpu->gate_and_up = take_floats(&arena, threads * 2 * batch * LARGEST_STRIP);
+    cpu->products = arena_take(&arena, model_shape_mlp_count(shape), sizeof *cpu->products);
+    cpu->router_scores = take_floats(&arena, batch * shape->n_experts);
+    cpu->routes = arena_take(&arena, routes, sizeof *cpu->routes);
+    cpu->expert_work = arena_take(&arena, shape->n_experts, sizeof *cpu->expert_work);
+    cpu->expert_inputs = take_activations(&arena, routes, shape->d_model);
+    cpu->expert_outputs = take_floats(&arena, routes * shape->d_model);
+    cpu->compute.scratch_bytes = matmul_scratch_bytes(MAX(MAX(shape->d_model, shape->d_ff), queries));
+    cpu->compute.scratch = arena_take(&arena, threads, cpu->compute.scratch_bytes);
+    return arena.used;
+}
+
+static bool reserve_activations(CpuBackend *cpu, size_t batch, Error *err) {
+    cpu->batch = batch;
+    if (!page_alloc(&cpu->activations, lay_out_activations(cpu, NULL), "activations", err))
         return false;
-    uint8_t *next = cpu->activations.data;
-    for (size_t i = 0; i < COUNT_OF(buffers); i++) {
-        *buffers[i].rows = (void *)next;
-        next += round_up(batch * buffers[i].row_floats * sizeof(float), CACHE_LINE);
-    }
-    cpu->compute.scratch = next;
-    cpu->compute.blocks = (void *)(next + scratch_bytes);
-    cpu->output_items = xcalloc(batch, sizeof *cpu->output_items);
-    cpu->expert_tokens = xcalloc(batch, sizeof *cpu->expert_tokens);
+    lay_out_activations(cpu, cpu->activations.data);
     return true;
 }
 
@@ -167,8 +165,6 @@ static void cpu_close(void *state) {
     free(cpu->mlps);
     for (RopeKind kind = 0; kind < ROPE_KIND_COUNT; kind++)
         free(cpu->ropes[kind].frequencies);
-    free(cpu->expert_tokens);
-    free(cpu->output_items);
     free(cpu);
 }
 

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/util/alloc.h"
 #include "engine/cpu/cpu.h"
 
 typedef struct ForwardPass ForwardPass;
@@ -59,22 +60,13 @@ static void compute_rope_angles(const ForwardPass *pass, size_t token) {
 
 static void normalise(const CpuBackend *cpu, const float *weights, size_t token) {
     size_t d_model = cpu->shape->d_model;
-    cpu->compute.kernels.rms_norm(cpu->residual + token * d_model, weights, cpu->normed + token * d_model,
-                                  d_model, cpu->shape->rms_epsilon);
+    cpu->compute.kernels.rms_norm(cpu->residual + token * d_model, weights,
+                                  cpu->normed.values + token * d_model, d_model, cpu->shape->rms_epsilon);
+    activations_quantise(&cpu->normed, &cpu->compute.kernels, token);
 }
 
 static void normalise_for_attention(const ForwardPass *pass, size_t token) {
     normalise(pass->cpu, pass->cpu->layers[pass->layer].attention_norm, token);
-}
-
-static void apply_rope(float *restrict heads, size_t count, size_t head_dim,
-                       const float *restrict rope_cos_sin) {
-    for (size_t head = 0; head < count; head++, heads += head_dim)
-        for (size_t i = 0; i < head_dim; i += 2) {
-            float x = heads[i], y = heads[i + 1];
-            heads[i] = x * rope_cos_sin[i] - y * rope_cos_sin[i + 1];
-            heads[i + 1] = x * rope_cos_sin[i + 1] + y * rope_cos_sin[i];
-        }
 }
 
 /* Adds `bias` to `count` heads, and then normalises each head with the weights `norm`. Either may be NULL. */
@@ -100,8 +92,8 @@ static void apply_rope_and_store_kv(const ForwardPass *pass, size_t token) {
     apply_bias_and_norm(cpu, queries, n_heads, layer->query_bias, layer->query_norm);
     apply_bias_and_norm(cpu, keys, n_kv_heads, layer->key_bias, layer->key_norm);
     apply_bias_and_norm(cpu, values, n_kv_heads, layer->value_bias, NULL);
-    apply_rope(queries, n_heads, head_dim, rope_cos_sin);
-    apply_rope(keys, n_kv_heads, head_dim, rope_cos_sin);
+    cpu->compute.kernels.rope(queries, n_heads, head_dim, rope_cos_sin);
+    cpu->compute.kernels.rope(keys, n_kv_heads, head_dim, rope_cos_sin);
     kv_cache_store(&cpu->attention.cache, &cpu->compute.kernels, pass->layer, &pass->batch.items[token], keys,
                    values);
 }
@@ -121,14 +113,18 @@ static void keep_output_tokens(ForwardPass *pass) {
     pass->batch.count = kept;
 }
 
+static void quantise_attention(const ForwardPass *pass, size_t token) {
+    activations_quantise(&pass->cpu->attention_out, &pass->cpu->compute.kernels, token);
+}
+
 /* `post_norm` may be NULL. */
 static void add_to_residual(const CpuBackend *cpu, const float *post_norm, size_t token) {
     size_t d_model = cpu->shape->d_model;
-    float *update = cpu->update + token * d_model, scale = cpu->shape->residual_scale;
+    float *update = cpu->update + token * d_model;
     if (post_norm)
         cpu->compute.kernels.rms_norm(update, post_norm, update, d_model, cpu->shape->rms_epsilon);
-    for (size_t i = 0; i < d_model; i++)
-        cpu->residual[token * d_model + i] += scale * update[i];
+    cpu->compute.kernels.add_scaled(cpu->residual + token * d_model, update, cpu->shape->residual_scale,
+                                    d_model);
 }
 
 static void add_attention_and_normalise(const ForwardPass *pass, size_t token) {
@@ -145,45 +141,44 @@ static void run_layer(ForwardPass *pass) {
     CpuBackend *cpu = pass->cpu;
     const ComputeContext *compute = &cpu->compute;
     const CpuLayer *layer = &cpu->layers[pass->layer];
-    size_t tokens = pass->batch.count;
+    TokenRange tokens = {0, pass->batch.count};
 
     for_each_token(pass, normalise_for_attention);
-    matrix_multiply(compute, cpu->normed, tokens,
-                    (MatmulOutput[]){{&layer->query, cpu->queries},
-                                     {&layer->key, cpu->keys},
-                                     {&layer->value, cpu->values}},
-                    3);
+    const Product projections[] = {{&layer->query, tokens, cpu->queries},
+                                   {&layer->key, tokens, cpu->keys},
+                                   {&layer->value, tokens, cpu->values}};
+    matrix_multiply(compute, &cpu->normed, projections, COUNT_OF(projections));
     for_each_token(pass, apply_rope_and_store_kv);
     if (pass->layer + 1 == cpu->shape->n_layers)
         keep_output_tokens(pass);
-    tokens = pass->batch.count;
-    if (!tokens)
+    tokens.count = pass->batch.count;
+    if (!tokens.count)
         return;
-    attention_run(&cpu->attention, compute, pass->layer, &pass->batch, cpu->queries, cpu->attention_out);
-    matrix_multiply(compute, cpu->attention_out, tokens, &(MatmulOutput){&layer->output, cpu->update}, 1);
+    attention_run(&cpu->attention, compute, pass->layer, &pass->batch, cpu->queries,
+                  cpu->attention_out.values);
+    for_each_token(pass, quantise_attention);
+    matrix_multiply(compute, &cpu->attention_out, &(Product){&layer->output, tokens, cpu->update}, 1);
 
     for_each_token(pass, add_attention_and_normalise);
     if (cpu->shape->n_experts)
-        experts_run(cpu, layer, cpu->normed, tokens, cpu->update);
+        experts_run(cpu, layer, tokens.count);
     else
-        mlp_run(cpu, layer->mlps, cpu->normed, tokens, cpu->update);
+        mlps_run(cpu, &(MlpWork){layer->mlps, tokens}, 1, &cpu->normed, cpu->update);
     for_each_token(pass, add_feed_forward);
 }
 
 static void compute_outputs(CpuBackend *cpu, const Batch *batch) {
-    size_t floats = batch->count * cpu->shape->d_model;
     if (!batch->count)
         return;
     for (size_t token = 0; token < batch->count; token++)
         normalise(cpu, cpu->output_norm, token);
     if (batch->embeddings) {
-        memcpy(batch->embeddings, cpu->normed, floats * sizeof(float));
+        memcpy(batch->embeddings, cpu->normed.values, batch->count * cpu->shape->d_model * sizeof(float));
         return;
     }
-    /* The divisor is applied to the input, which is far shorter than the logits. */
-    scale_row(cpu->normed, floats, 1 / cpu->shape->logit_divisor);
-    matrix_multiply(&cpu->compute, cpu->normed, batch->count, &(MatmulOutput){&cpu->lm_head, batch->logits},
+    matrix_multiply(&cpu->compute, &cpu->normed, &(Product){&cpu->lm_head, {0, batch->count}, batch->logits},
                     1);
+    scale_row(batch->logits, batch->count * cpu->shape->n_vocab, 1 / cpu->shape->logit_divisor);
 }
 
 bool cpu_forward(void *state, const Batch *batch, Error *err) {

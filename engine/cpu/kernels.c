@@ -53,8 +53,10 @@ Kernels kernels_for(Isa isa) {
         kernels_fill_avx2_matmul(&kernels);
         kernels_fill_avx2_rows(&kernels);
     }
-    if (isa >= ISA_AVX512)
+    if (isa >= ISA_AVX512) {
         kernels_fill_avx512_matmul(&kernels);
+        kernels_fill_avx512_rows(&kernels);
+    }
 #elif defined(__aarch64__)
     if (isa == ISA_NEON)
         kernels_fill_neon_matmul(&kernels);

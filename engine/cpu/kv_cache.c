@@ -155,11 +155,13 @@ void kv_cache_store(const KvCache *cache, const Kernels *kernels, size_t layer, 
 }
 
 const uint8_t *kv_cache_values(const KvCache *cache, const Kernels *kernels, const uint8_t *tile,
-                               size_t dimension, size_t count, float *buffer) {
+                               size_t count, float *buffer) {
     if (cache->type != WEIGHT_Q8_0)
-        return tile + values_offset(cache, dimension);
-    kernels->dequantize((const int8_t *)tile + values_offset(cache, dimension),
-                        (const uint16_t *)(tile + scales_offset(cache, dimension)), buffer, count);
+        return tile + values_offset(cache, 0);
+    for (size_t at = 0; at < cache->head_dim; at += PANEL_ROWS)
+        kernels->dequantize((const int8_t *)tile + values_offset(cache, at),
+                            (const uint16_t *)(tile + scales_offset(cache, at)), buffer + at * KV_TILE,
+                            count);
     return (const uint8_t *)buffer;
 }
 

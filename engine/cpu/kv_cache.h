@@ -44,9 +44,8 @@ void kv_cache_store(const KvCache *cache, const Kernels *kernels, size_t layer, 
                     const float *keys, const float *values);
 /* Returns the tile that holds `position`. A tile starts with its keys. */
 uint8_t *kv_cache_tile(const KvCache *cache, size_t layer, size_t sequence, size_t head, size_t position);
-/* Returns the panel of values for the PANEL_ROWS dimensions from `dimension`, valid for the tile's first
- * `count` positions. Q8_0 values are dequantised into `buffer`, which must hold PANEL_ROWS x KV_TILE
- * floats. */
+/* Returns the tile's panels of values, valid for its first `count` positions. Q8_0 values are dequantised
+ * into `buffer`, which must hold head_dim x KV_TILE floats. */
 const uint8_t *kv_cache_values(const KvCache *cache, const Kernels *kernels, const uint8_t *tile,
-                               size_t dimension, size_t count, float *buffer);
+                               size_t count, float *buffer);
 void kv_cache_release(KvCache *cache);

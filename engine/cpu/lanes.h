@@ -17,6 +17,7 @@ typedef uint32_t Words __attribute__((vector_size(VECTOR_BYTES)));
 
 /* The rows of a panel are split into PARTS vectors of LANES rows each. */
 enum { LANES = VECTOR_BYTES / 4, PARTS = PANEL_ROWS / LANES };
+enum { CACHE_LINE_BYTES = 64 };
 
 /* Each loads LANES values, from any address. */
 ALWAYS_INLINE Floats load_f16(const uint8_t *at);
@@ -27,6 +28,10 @@ ALWAYS_INLINE Floats splat(float value);
 ALWAYS_INLINE Floats fused(Floats a, Floats b, Floats c);
 /* Replaces each byte, which is a 4-bit quant, by its entry in the IQ4 codebook. */
 ALWAYS_INLINE Words codebook_lookup(Words quants);
+
+/* The first read of the weights is limited by memory. This is called for each line in order, and prefetches a
+ * later one. */
+ALWAYS_INLINE void prefetch_ahead(const uint8_t *line);
 
 ALWAYS_INLINE Words load_words(const void *at) {
     Words words;
@@ -40,25 +45,26 @@ ALWAYS_INLINE int32_t load_word(const void *at) {
     return word;
 }
 
-ALWAYS_INLINE void store_tile(const MatmulArgs *args, size_t first, size_t tokens, Floats sums[][PARTS]) {
-    UNROLLED
-    for (size_t i = 0; i < tokens * PARTS; i++)
-        memcpy(args->out + (first + i / PARTS) * args->out_stride + i % PARTS * LANES,
-               &sums[i / PARTS][i % PARTS], sizeof(Floats));
+/* A tile may be larger than the tokens that are left. It then computes the last token more than once. */
+ALWAYS_INLINE size_t tile_token(const MatmulArgs *args, size_t first, size_t index) {
+    return first + index < args->tokens ? first + index : args->tokens - 1;
 }
 
-/* The first read of the weights is limited by memory, and a core reads memory about a sixth faster as four
- * streams than as one. So while one 32 KiB region is read in order, the next region is prefetched into the L2
- * cache from four places in turn. Larger regions would waste more reads past the end of a small matrix. */
-ALWAYS_INLINE void prefetch(const uint8_t *at, size_t bytes) {
-    enum { REGION = 32 << 10, STREAMS = 4, LINE = 64 };
+ALWAYS_INLINE const ActivationBlock *token_blocks(const MatmulArgs *args, size_t token) {
+    return (const ActivationBlock *)args->inputs + token * args->input_stride;
+}
+
+ALWAYS_INLINE void store_sums(const MatmulArgs *args, size_t token, const Floats *sums, size_t vectors) {
     UNROLLED
-    for (size_t offset = 0; offset < bytes; offset += LINE) {
-        size_t used = ((uintptr_t)at + offset) % REGION, line = used / LINE;
-        __builtin_prefetch(at + offset + (REGION - used) + line % STREAMS * (REGION / STREAMS) +
-                               line / STREAMS * LINE,
-                           0, 2);
-    }
+    for (size_t i = 0; i < vectors; i++)
+        memcpy(args->out + token * args->out_stride + i * LANES, &sums[i], sizeof *sums);
+}
+
+/* Prefetches as many bytes as are about to be read at `at`, from further on. */
+ALWAYS_INLINE void prefetch(const uint8_t *at, size_t bytes) {
+    UNROLLED
+    for (size_t offset = 0; offset < bytes; offset += CACHE_LINE_BYTES)
+        prefetch_ahead(at + offset);
 }
 
 /* Where one block of a quantised panel is. */

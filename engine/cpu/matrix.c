@@ -1,129 +1,122 @@
-/* Splits the packing and the multiplication of matrices into chunks of panels for the threads. */
+/* Divides the multiplication of matrices into strips of rows for the threads. */
 #include "engine/cpu/matrix.h"
 
 #include <string.h>
 
 #include "common/util/alloc.h"
 
-/* A long prompt is multiplied in chunks of tokens, whose inputs fit in the smallest common L2 cache together
- * with one panel. */
-enum { CHUNK_INPUT_BYTES = 192 << 10 };
 /* A chunk's token count is a multiple of this, so that it divides into the x86 kernels' tiles. */
 enum { CHUNK_TOKEN_STEP = 24 };
 
-static size_t panel_count(size_t rows) {
-    return divide_up(rows, PANEL_ROWS);
-}
-
-static const uint8_t *panel_at(const Matrix *matrix, size_t panel) {
-    return matrix->panels + panel * panel_bytes(matrix->type, matrix->columns);
-}
-
-size_t matrix_bytes(const Tensor *tensor) {
-    return panel_count(tensor->rows) * panel_bytes(tensor->type, tensor->columns);
-}
-
-typedef struct {
-    const Tensor *tensor;
-    uint8_t *memory;
-} PackJob;
-
-static void pack_panels(void *context, size_t begin, size_t end, size_t thread) {
-    (void)thread;
-    const PackJob *job = context;
-    const Tensor *tensor = job->tensor;
-    for (size_t panel = begin; panel < end; panel++) {
-        /* If the rows do not fill the last panel, the last row is repeated. The extra results are never
-         * stored. */
-        const uint8_t *rows[PANEL_ROWS];
-        for (size_t i = 0; i < PANEL_ROWS; i++)
-            rows[i] = tensor_row(tensor, MIN(panel * PANEL_ROWS + i, tensor->rows - 1));
-        panel_pack(tensor->type, tensor->columns, rows,
-                   job->memory + panel * panel_bytes(tensor->type, tensor->columns));
-    }
-}
-
-Matrix matrix_pack(const Tensor *tensor, uint8_t *memory, ThreadPool *pool) {
-    size_t panels = panel_count(tensor->rows);
-    pool_for(pool, panels, divide_up(panels, pool_size(pool)), pack_panels, &(PackJob){tensor, memory});
-    return (Matrix){tensor->type, tensor->rows, tensor->columns, memory};
+static const uint8_t *panel_of_row(const Matrix *matrix, size_t row) {
+    return matrix->panels + row / PANEL_ROWS * panel_bytes(matrix->type, matrix->columns);
 }
 
 void matrix_decode_row(const Matrix *matrix, size_t row, float *values) {
-    panel_decode_row(matrix->type, matrix->columns, panel_at(matrix, row / PANEL_ROWS), row % PANEL_ROWS,
-                     values);
+    panel_decode_row(matrix->type, matrix->columns, panel_of_row(matrix, row), row % PANEL_ROWS, values);
+}
+
+void activations_quantise(const Activations *activations, const Kernels *kernels, size_t token) {
+    size_t blocks = activations->columns / QUANT_BLOCK;
+    kernels->quantize(activations->values + token * activations->columns,
+                      activations->blocks + token * blocks, blocks * QUANT_BLOCK);
+}
+
+static void multiply_panels(const ComputeContext *compute, const Matrix *matrix, const Activations *input,
+                            const Strip *strip, float *out, size_t out_stride) {
+    bool quantised = weight_is_quantised(matrix->type);
+    size_t stride = quantised ? input->columns / QUANT_BLOCK : input->columns,
+           first = strip->tokens.first * stride;
+    compute->kernels.matmul[matrix->type](&(MatmulArgs){
+        .panel = panel_of_row(matrix, strip->first_row),
+        .panels = strip->rows / PANEL_ROWS,
+        .panel_stride = panel_bytes(matrix->type, matrix->columns),
+        .columns = matrix->columns,
+        .inputs = quantised ? (const void *)(input->blocks + first) : input->values + first,
+        .input_stride = stride,
+        .tokens = strip->tokens.count,
+        .out = out,
+        .out_stride = out_stride,
+        .scratch = compute_scratch(compute, strip->thread),
+    });
+}
+
+void matrix_multiply_strip(const ComputeContext *compute, const Matrix *matrix, const Activations *input,
+                           const Strip *strip, float *out, size_t out_stride) {
+    multiply_panels(compute, matrix, input, strip, out, out_stride);
+    /* The kernels write whole panels of results, so a partial panel is multiplied one token at a time. */
+    size_t left = strip->rows % PANEL_ROWS, done = strip->rows - left;
+    for (size_t i = 0; left && i < strip->tokens.count; i++) {
+        float whole[PANEL_ROWS];
+        Strip last = {
+            strip->product, strip->first_row + done, PANEL_ROWS, {strip->tokens.first + i, 1}, strip->thread};
+        multiply_panels(compute, matrix, input, &last, whole, 0);
+        memcpy(out + i * out_stride + done, whole, left * sizeof *out);
+    }
+}
+
+typedef struct {
+    const Product *products;
+    size_t most_tokens, chunk_tokens;
+    StripTask *task;
+    const void *context;
+} StripJob;
+
+/* Threads claim rows in units as wide as the widest tile of the kernels for the type. */
+static size_t unit_rows(const Matrix *matrix) {
+    return weight_is_quantised(matrix->type) ? 2 * PANEL_ROWS : 4 * PANEL_ROWS;
+}
+
+static size_t unit_count(const Matrix *matrix) {
+    return divide_up(matrix->rows, unit_rows(matrix));
+}
+
+/* The units of all the products are numbered consecutively. With few tokens a unit takes little time, so
+ * several make one strip. */
+static void run_units(void *context, size_t begin, size_t end, size_t thread) {
+    const StripJob *job = context;
+    for (size_t done = 0; done < job->most_tokens; done += job->chunk_tokens)
+        for (size_t i = 0, base = 0; base < end; base += unit_count(job->products[i++].matrix)) {
+            const Matrix *matrix = job->products[i].matrix;
+            TokenRange all = job->products[i].tokens;
+            size_t unit = unit_rows(matrix), last = MIN((end - base) * unit, matrix->rows),
+                   rows = all.count > TOKENS_PER_CHUNK ? unit : LARGEST_STRIP;
+            for (size_t row = (MAX(begin, base) - base) * unit; row < last && done < all.count; row += rows) {
+                TokenRange chunk = {all.first + done, MIN(job->chunk_tokens, all.count - done)};
+                job->task(job->context, &(Strip){i, row, MIN(rows, last - row), chunk, thread});
+            }
+        }
+}
+
+void matrix_for_each_strip(const ComputeContext *compute, const Product *products, size_t count,
+                           StripTask *task, const void *context) {
+    const Matrix *matrix = products->matrix;
+    size_t token_bytes = matrix->columns * (weight_is_quantised(matrix->type) ? 1 : sizeof(float)), units = 0;
+    StripJob job = {products, 0,
+                    round_up(compute->kernels.chunk_input_bytes / token_bytes + 1, CHUNK_TOKEN_STEP), task,
+                    context};
+    for (size_t i = 0; i < count; i++) {
+        units += unit_count(products[i].matrix);
+        job.most_tokens = MAX(job.most_tokens, products[i].tokens.count);
+    }
+    pool_for(compute->pool, units, 1, run_units, &job);
 }
 
 typedef struct {
     const ComputeContext *compute;
-    const float *input;
-    size_t tokens, columns;
-    const MatmulOutput *outputs;
-    size_t output_count;
+    const Activations *input;
+    const Product *products;
 } MatmulJob;
 
-static bool is_quantised(const Matrix *matrix) {
-    return weight_is_quantised(matrix->type);
-}
-
-static void quantize_tokens(void *context, size_t begin, size_t end, size_t thread) {
-    (void)thread;
+static void store_product(const void *context, const Strip *strip) {
     const MatmulJob *job = context;
-    job->compute->kernels.quantize(job->input + begin * job->columns,
-                                   job->compute->blocks + begin * job->columns / QUANT_BLOCK,
-                                   (end - begin) * job->columns);
+    const Product *product = &job->products[strip->product];
+    size_t rows = product->matrix->rows;
+    matrix_multiply_strip(job->compute, product->matrix, job->input, strip,
+                          product->out + strip->tokens.first * rows + strip->first_row, rows);
 }
 
-static void multiply_panel(const MatmulJob *job, const MatmulOutput *output, size_t panel, size_t first,
-                           size_t tokens, size_t thread) {
-    const Matrix *matrix = output->matrix;
-    size_t stride = is_quantised(matrix) ? job->columns / QUANT_BLOCK : job->columns;
-    size_t rows = MIN(PANEL_ROWS, matrix->rows - panel * PANEL_ROWS);
-    float spare[PANEL_ROWS];
-    /* The kernel always writes PANEL_ROWS results, so a partial panel is multiplied one token at a time into
-     * `spare`. */
-    for (size_t step = rows == PANEL_ROWS ? tokens : 1, token = first; token < first + tokens;
-         token += step) {
-        float *out = output->out + token * matrix->rows + panel * PANEL_ROWS;
-        const void *inputs = is_quantised(matrix) ? (const void *)(job->compute->blocks + token * stride)
-                                                  : job->input + token * stride;
-        job->compute->kernels.matmul[matrix->type](&(MatmulArgs){
-            panel_at(matrix, panel), job->columns, inputs, stride, step, rows == PANEL_ROWS ? out : spare,
-            matrix->rows, false, compute_scratch(job->compute, thread)});
-        if (rows < PANEL_ROWS)
-            memcpy(out, spare, rows * sizeof *out);
-    }
-}
-
-/* The panels of all the job's matrices are numbered consecutively, and this task does those from `begin` to
- * `end`. */
-static void multiply_panels(void *context, size_t begin, size_t end, size_t thread) {
-    const MatmulJob *job = context;
-    size_t token_bytes = job->columns * (is_quantised(job->outputs->matrix) ? 1 : sizeof(float));
-    size_t chunk_tokens = round_up(CHUNK_INPUT_BYTES / token_bytes + 1, CHUNK_TOKEN_STEP);
-    for (size_t first = 0; first < job->tokens; first += chunk_tokens)
-        for (size_t i = 0, base = 0; i < job->output_count; i++) {
-            size_t next = base + panel_count(job->outputs[i].matrix->rows);
-            for (size_t panel = MAX(begin, base); panel < MIN(end, next); panel++)
-                multiply_panel(job, &job->outputs[i], panel - base, first,
-                               MIN(chunk_tokens, job->tokens - first), thread);
-            base = next;
-        }
-}
-
-void matrix_multiply(const ComputeContext *compute, const float *input, size_t tokens,
-                     const MatmulOutput *outputs, size_t output_count) {
-    MatmulJob job = {compute, input, tokens, outputs->matrix->columns, outputs, output_count};
-    size_t panels = 0;
-    bool quantised = false;
-    for (size_t i = 0; i < output_count; i++) {
-        panels += panel_count(outputs[i].matrix->rows);
-        quantised |= is_quantised(outputs[i].matrix);
-    }
-    if (quantised)
-        pool_for(compute->pool, tokens, TOKENS_PER_CHUNK, quantize_tokens, &job);
-    /* Decoding is fastest when each thread reads one long stream of weights. A prompt is faster with smaller
-     * chunks, which balance the load between threads of unequal speed. */
-    size_t chunks = pool_size(compute->pool) * (tokens < TOKENS_PER_CHUNK ? 1 : 6);
-    pool_for(compute->pool, panels, divide_up(panels, chunks), multiply_panels, &job);
+void matrix_multiply(const ComputeContext *compute, const Activations *input, const Product *products,
+                     size_t count) {
+    matrix_for_each_strip(compute, products, count, store_product, &(MatmulJob){compute, input, products});
 }

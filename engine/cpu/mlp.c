@@ -1,19 +1,42 @@
-/* One gated feed-forward network. */
+/* The feed-forward networks of one layer: down(activation(gate(x)) * up(x)). Each strip of gate and up goes
+ * through the activation and is quantised at once, while it is in the cache. */
+#include <string.h>
+
 #include "engine/cpu/cpu.h"
 
-static void activate_tokens(void *context, size_t begin, size_t end, size_t thread) {
-    (void)thread;
-    const CpuBackend *cpu = context;
+typedef struct {
+    const CpuBackend *cpu;
+    const MlpWork *work;
+    const Activations *input;
+} MlpJob;
+
+static void gate_strip(const void *context, const Strip *strip) {
+    const MlpJob *job = context;
+    const CpuBackend *cpu = job->cpu;
     const Kernels *kernels = &cpu->compute.kernels;
-    bool gelu = ARCHITECTURES[cpu->shape->architecture].activation == ACTIVATION_GELU;
-    for (size_t d_ff = cpu->shape->d_ff, token = begin; token < end; token++)
-        (gelu ? kernels->geglu : kernels->swiglu)(cpu->gate + token * d_ff, cpu->up + token * d_ff, d_ff);
+    const Mlp *mlp = job->work[strip->product].mlp;
+    size_t rows = strip->rows, count = strip->tokens.count * rows;
+    float *gate = cpu->gate_and_up + strip->thread * 2 * cpu->batch * LARGEST_STRIP, *up = gate + count;
+    matrix_multiply_strip(&cpu->compute, &mlp->gate, job->input, strip, gate, rows);
+    matrix_multiply_strip(&cpu->compute, &mlp->up, job->input, strip, up, rows);
+    (ARCHITECTURES[cpu->shape->architecture].activation == ACTIVATION_GELU
+         ? kernels->geglu
+         : kernels->swiglu)(gate, up, count);
+    for (size_t i = 0; i < strip->tokens.count; i++) {
+        size_t at = (strip->tokens.first + i) * cpu->inner.columns + strip->first_row;
+        if (weight_is_quantised(mlp->down.type))
+            kernels->quantize(gate + i * rows, cpu->inner.blocks + at / QUANT_BLOCK, rows);
+        else
+            memcpy(cpu->inner.values + at, gate + i * rows, rows * sizeof *gate);
+    }
 }
 
-void mlp_run(const CpuBackend *cpu, const Mlp *mlp, const float *input, size_t tokens, float *out) {
-    const ComputeContext *compute = &cpu->compute;
-    matrix_multiply(compute, input, tokens, (MatmulOutput[]){{&mlp->gate, cpu->gate}, {&mlp->up, cpu->up}},
-                    2);
-    pool_for(compute->pool, tokens, TOKENS_PER_CHUNK, activate_tokens, (void *)cpu);
-    matrix_multiply(compute, cpu->gate, tokens, &(MatmulOutput){&mlp->down, out}, 1);
+void mlps_run(const CpuBackend *cpu, const MlpWork *work, size_t count, const Activations *input,
+              float *out) {
+    for (size_t i = 0; i < count; i++)
+        cpu->products[i] = (Product){&work[i].mlp->gate, work[i].tokens, NULL};
+    matrix_for_each_strip(&cpu->compute, cpu->products, count, gate_strip, &(MlpJob){cpu, work, input});
+    for (size_t i = 0; i < count; i++)
+        cpu->products[i] = (Product){&work[i].mlp->down, work[i].tokens, out};
+    matrix_multiply(&cpu->compute, &cpu->inner, cpu->products, count);
 }

@@ -2,14 +2,14 @@
 #include <math.h>
 
 #include "common/modelfile/half.h"
-#include "engine/cpu/kernels.h"
+#include "engine/cpu/plain_rows.h"
 
 static void clear_out(const MatmulArgs *args) {
     for (size_t token = 0; !args->accumulate && token < args->tokens; token++)
         memset(args->out + token * args->out_stride, 0, PANEL_ROWS * sizeof(float));
 }
 
-static void float_matmul(const MatmulArgs *args, WeightType type) {
+static size_t float_matmul(const MatmulArgs *args, WeightType type) {
     /* This many columns are decoded at once, and then used for every token. */
     enum { STEP = 32 };
     clear_out(args);
@@ -25,6 +25,7 @@ static void float_matmul(const MatmulArgs *args, WeightType type) {
                     out[row] += weights[column * PANEL_ROWS + row] * input[column];
         }
     }
+    return 1;
 }
 
 static int32_t dot_half(const int8_t *weights, const int8_t *inputs) {
@@ -34,7 +35,7 @@ static int32_t dot_half(const int8_t *weights, const int8_t *inputs) {
     return dot;
 }
 
-static void quantised_matmul(const MatmulArgs *args, QuantFormat format) {
+static size_t quantised_matmul(const MatmulArgs *args, QuantFormat format) {
     clear_out(args);
     for (size_t b = 0; b < args->columns / QUANT_BLOCK; b++) {
         PanelBlock rows[PANEL_ROWS];
@@ -54,6 +55,7 @@ static void quantised_matmul(const MatmulArgs *args, QuantFormat format) {
             }
         }
     }
+    return 1;
 }
 
 #include "engine/cpu/matmul_table.h"
@@ -69,6 +71,7 @@ static void quantize(const float *values, ActivationBlock *blocks, size_t count)
         for (size_t i = 0; i < QUANT_BLOCK; i++) {
             block->values[i] = (int8_t)lrintf(values[i] * inverse);
             block->sum += (float)block->values[i];
+            block->offset -= 128 * block->values[i];
             int16_t *whole = &block->neg_sums[0][i / 2 % 2], *half = &block->neg_sums[1 + i / 16][i / 2 % 2];
             *whole = (int16_t)(*whole - block->values[i]);
             *half = (int16_t)(*half - block->values[i]);
@@ -124,6 +127,8 @@ static void geglu(float *gate, const float *up, size_t count) {
 
 void kernels_fill_portable(Kernels *kernels) {
     *kernels = (Kernels){
+        /* These fit in the smallest common L2 cache together with one panel. */
+        .chunk_input_bytes = 192 << 10,
         .quantize = quantize,
         .rms_norm = rms_norm,
         .online_softmax = online_softmax,
@@ -132,5 +137,6 @@ void kernels_fill_portable(Kernels *kernels) {
         .swiglu = swiglu,
         .geglu = geglu,
     };
+    fill_plain_rows(kernels);
     memcpy(kernels->matmul, MATMULS, sizeof MATMULS);
 }

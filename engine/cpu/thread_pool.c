@@ -1,5 +1,6 @@
-/* The thread pool. Threads claim a job's chunks from an atomic counter, and take a lock only to sleep or to
- * wake sleepers. */
+/* The thread pool. Each thread has a share of a job's chunks, which it takes from the front, so that it reads
+ * memory as one stream. It then steals from the back of the others' shares. Threads take a lock only to sleep
+ * or to wake sleepers. */
 #include "engine/cpu/thread_pool.h"
 
 #include <pthread.h>
@@ -16,27 +17,32 @@
 /* A spinning thread yields its CPU every few microseconds. */
 enum { SPINS_PER_YIELD = 256, CACHE_LINE = 64 };
 
+/* A share's unclaimed chunks are one word: the first in its low half, and their number in its high half. */
+#define ONE_CHUNK (UINT64_C(1) << 32)
+
 typedef struct {
+    _Atomic uint64_t share;
     ThreadPool *pool;
     size_t index;
     pthread_t thread;
+    char padding[CACHE_LINE];
 } PoolWorker;
 
 /* A job is done when all its chunks are done, even if some worker never saw it, so a descheduled worker
  * delays nothing. A worker reads the job's fields only after it has claimed a chunk, and until it finishes
  * that chunk they cannot change. */
 struct ThreadPool {
-    atomic_size_t unclaimed, unfinished;
+    atomic_size_t unfinished;
     PoolTask *task;
     void *context;
-    size_t count, grain, chunks;
+    size_t count, grain;
     char padding[CACHE_LINE];
     atomic_size_t sleepers;
     atomic_bool sleep_requested, closing;
     pthread_mutex_t mutex;
     pthread_cond_t wake;
-    PoolWorker *workers;
-    size_t size;
+    PoolWorker *workers; /* the first stands for the thread that submits jobs */
+    size_t size, started;
 };
 
 static void relax(size_t spins) {
@@ -49,24 +55,41 @@ static void relax(size_t spins) {
 #endif
 }
 
-static void run_chunks(ThreadPool *pool, size_t thread) {
-    for (size_t left = atomic_load(&pool->unclaimed); left;) {
-        if (!atomic_compare_exchange_weak(&pool->unclaimed, &left, left - 1))
+/* Runs chunks of the owner's share until none is left, and returns how many. A claim waits for all the loads
+ * before it, so the claims are large at first. They end small, which lets the threads finish together. */
+static size_t run_share(ThreadPool *pool, size_t owner, size_t thread) {
+    _Atomic uint64_t *share = &pool->workers[owner].share;
+    size_t done = 0;
+    for (uint64_t left = atomic_load(share); left >= ONE_CHUNK;) {
+        size_t first = left % ONE_CHUNK, count = left / ONE_CHUNK, claim = (count + 2) / 3;
+        if (!atomic_compare_exchange_weak(share, &left,
+                                          left - claim * ONE_CHUNK + (owner == thread ? claim : 0)))
             continue;
-        size_t begin = (pool->chunks - left) * pool->grain;
-        pool->task(pool->context, begin, MIN(begin + pool->grain, pool->count), thread);
-        atomic_fetch_sub(&pool->unfinished, 1);
-        left = atomic_load(&pool->unclaimed);
+        first += owner == thread ? 0 : count - claim;
+        pool->task(pool->context, first * pool->grain, MIN((first + claim) * pool->grain, pool->count),
+                   thread);
+        done += claim;
+        left = atomic_load(share);
     }
+    return done;
 }
 
-static bool should_wake(ThreadPool *pool) {
-    return atomic_load(&pool->unclaimed) || atomic_load(&pool->closing);
+static void run_chunks(ThreadPool *pool, size_t thread) {
+    size_t done = 0;
+    for (size_t i = 0; i < pool->size; i++)
+        done += run_share(pool, (thread + i) % pool->size, thread);
+    if (done)
+        atomic_fetch_sub(&pool->unfinished, done);
 }
 
-static void wait_for_work(ThreadPool *pool) {
+static bool should_wake(PoolWorker *worker) {
+    return atomic_load(&worker->share) >= ONE_CHUNK || atomic_load(&worker->pool->closing);
+}
+
+static void wait_for_work(PoolWorker *worker) {
+    ThreadPool *pool = worker->pool;
     int64_t deadline_ns = 0;
-    for (size_t spins = 1; !should_wake(pool); spins++) {
+    for (size_t spins = 1; !should_wake(worker); spins++) {
         relax(spins);
         if (spins == SPINS_PER_YIELD)
             deadline_ns = clock_now_ns() + SPIN_NS;
@@ -74,7 +97,7 @@ static void wait_for_work(ThreadPool *pool) {
             continue;
         pthread_mutex_lock(&pool->mutex);
         atomic_fetch_add(&pool->sleepers, 1);
-        if (!should_wake(pool))
+        if (!should_wake(worker))
             pthread_cond_wait(&pool->wake, &pool->mutex);
         atomic_fetch_sub(&pool->sleepers, 1);
         pthread_mutex_unlock(&pool->mutex);
@@ -85,9 +108,9 @@ static void wait_for_work(ThreadPool *pool) {
 }
 
 static void *worker_main(void *argument) {
-    const PoolWorker *worker = argument;
+    PoolWorker *worker = argument;
     while (!atomic_load(&worker->pool->closing)) {
-        wait_for_work(worker->pool);
+        wait_for_work(worker);
         run_chunks(worker->pool, worker->index);
     }
     return NULL;
@@ -106,9 +129,11 @@ ThreadPool *pool_new(size_t threads, Error *err) {
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_cond_init(&pool->wake, NULL);
     pool->workers = xcalloc(threads, sizeof *pool->workers);
-    for (pool->size = 1; pool->size < threads; pool->size++) {
-        PoolWorker *worker = &pool->workers[pool->size];
-        *worker = (PoolWorker){.pool = pool, .index = pool->size};
+    pool->size = threads;
+    for (pool->started = 1; pool->started < threads; pool->started++) {
+        PoolWorker *worker = &pool->workers[pool->started];
+        worker->pool = pool;
+        worker->index = pool->started;
         int failure = pthread_create(&worker->thread, NULL, worker_main, worker);
         if (failure) {
             error_set(err, "cannot start %zu threads: %s", threads, strerror(failure));
@@ -134,9 +159,13 @@ void pool_for(ThreadPool *pool, size_t count, size_t grain, PoolTask *task, void
     pool->context = context;
     pool->count = count;
     pool->grain = grain;
-    pool->chunks = divide_up(count, grain);
-    atomic_store_explicit(&pool->unfinished, pool->chunks, memory_order_relaxed);
-    atomic_store(&pool->unclaimed, pool->chunks);
+    size_t chunks = divide_up(count, grain);
+    atomic_store_explicit(&pool->unfinished, chunks, memory_order_relaxed);
+    for (size_t i = pool->size, end = chunks; i--;) {
+        size_t first = divide_up(chunks * i, pool->size);
+        atomic_store(&pool->workers[i].share, first + (end - first) * ONE_CHUNK);
+        end = first;
+    }
     wake_sleepers(pool);
     run_chunks(pool, 0);
     for (size_t spins = 1; atomic_load(&pool->unfinished); spins++)
@@ -152,7 +181,7 @@ void pool_free(ThreadPool *pool) {
         return;
     atomic_store(&pool->closing, true);
     wake_sleepers(pool);
-    for (size_t i = 1; i < pool->size; i++)
+    for (size_t i = 1; i < pool->started; i++)
         pthread_join(pool->workers[i].thread, NULL);
     pthread_mutex_destroy(&pool->mutex);
     pthread_cond_destroy(&pool->wake);

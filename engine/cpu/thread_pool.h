@@ -13,7 +13,8 @@ typedef void PoolTask(void *context, size_t begin, size_t end, size_t thread);
 
 ThreadPool *pool_new(size_t threads, Error *err);
 size_t pool_size(const ThreadPool *pool);
-/* Runs `task` over `count` items, `grain` at a time, and returns when all are done. */
+/* Runs `task` over `count` items, in multiples of `grain`, and returns when all are done. Each thread gets
+ * mostly consecutive items, and the same ones whenever the count and the grain are the same. */
 void pool_for(ThreadPool *pool, size_t count, size_t grain, PoolTask *task, void *context);
 /* Makes the workers sleep at once, without spinning. Call it when something else needs the CPUs before the
  * next job. */

@@ -13,7 +13,7 @@
 static const BackendKind *const BACKENDS[] = {&CPU_BACKEND, &CUDA_BACKEND};
 
 /* Larger batches do not read a prompt faster, but need more memory for activations. */
-enum { DEFAULT_BATCH = 256 };
+enum { DEFAULT_BATCH = 512 };
 /* The KV cache uses memory only as it fills, but the operating system may refuse to reserve a much larger
  * one. */
 enum { LONGEST_DEFAULT_CONTEXT = 32768 };
@@ -37,7 +37,7 @@ const Option ENGINE_OPTIONS[] = {
      "default: the affinity mask, capped by the CPU quota", 1, 1024},
     {"context", "N", OPTION_INTEGER, offsetof(EngineOptions, context),
      "tokens in the KV cache (default: the model's, up to 32768)", 1, 1 << 24},
-    {"batch", "N", OPTION_INTEGER, offsetof(EngineOptions, batch), "prompt tokens in one pass (256)", 1,
+    {"batch", "N", OPTION_INTEGER, offsetof(EngineOptions, batch), "prompt tokens in one pass (512)", 1,
      1 << 16},
     {0},
 };

@@ -2,11 +2,13 @@
 
 import re
 import shutil
+from pathlib import Path
 
 from support.incident import SOURCES
 from support.programs import ROOT
 from support.repository import Repository
 
+ISA = "avx512" if "avx512_vnni" in Path("/proc/cpuinfo").read_text() else "avx2"
 # Each has the case, the file, the function that must come first, a text in the file, and what goes before it.
 PLANTS = [
     (
@@ -19,7 +21,7 @@ PLANTS = [
     ),
     (
         "tg16",
-        "engine/cpu/forward.c",
+        "engine/cpu/plain_rows.h",
         "apply_rope",
         "    for (size_t head = 0; head < count; head++, heads += head_dim)\n",
         "    for (size_t i = 0; i < 3 * count * head_dim; i++)\n"
@@ -35,7 +37,7 @@ PLANTS = [
     ),
     (
         "pp64",
-        "engine/cpu/avx2_rows.c",
+        f"engine/cpu/{ISA}_rows.c",
         "swiglu",
         None,
         "    for (size_t i = 0; i < count; i++) { volatile float x = 1 / (1 + expf(-gate[i])); (void)x; }\n",
@@ -45,8 +47,8 @@ PLANTS = [
         "engine/cpu/matrix.c",
         "matrix_multiply",
         None,
-        "    for (size_t i = 0; i < 2 * tokens * outputs->matrix->columns; i++)\n"
-        "        if (isnan(((const volatile float *)input)[i / 2])) abort();\n",
+        "    for (size_t i = 0; i < 2 * products->tokens.count * input->columns; i++)\n"
+        "        if (isnan(((const volatile float *)input->values)[i / 2])) abort();\n",
     ),
 ]
 

@@ -23,7 +23,7 @@ static void drops_the_last_column(const MatmulArgs *matmul) {
 
 static void writes_past_its_rows(const MatmulArgs *matmul) {
     kernels_for(ISA_PORTABLE).matmul[WEIGHT_Q8_0](matmul);
-    matmul->out[PANEL_ROWS] = 0;
+    matmul->out[matmul->panels * PANEL_ROWS] = 0;
 }
 
 static float gives_nan_for_odd_lengths(float *values, size_t count, float scale, float *largest) {
