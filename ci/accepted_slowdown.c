@@ -53,9 +53,13 @@ static cJSON *by_trailer(const Change *change, const char *key) {
     return found;
 }
 
-/* The name of the trailer that accepts a slowdown, or NULL if none does. None is the default, since any
- * contributor can write a trailer. */
-static const char *trailer_of(const GateSettings *settings) {
+const char *accepting_label(const GateSettings *settings) {
+    const char *label = settings->accept_label ? settings->accept_label : DEFAULT_LABEL;
+    return text_same_name(label, "none") ? NULL : label;
+}
+
+/* None is the default, since any contributor can write a trailer. */
+const char *accepting_trailer(const GateSettings *settings) {
     const char *key = settings->accept_trailer;
     bool on = false;
     if (key && text_to_flag(key, &on))
@@ -79,10 +83,10 @@ static cJSON *by_label(const Ci *ci, const char *label, const char *trailer) {
 }
 
 cJSON *change_acceptance(const Change *change, const Ci *ci, const GateSettings *settings) {
-    const char *label = settings->accept_label ? settings->accept_label : DEFAULT_LABEL;
-    const char *trailer = trailer_of(settings);
+    const char *label = accepting_label(settings);
+    const char *trailer = accepting_trailer(settings);
     cJSON *found = NULL;
-    if (!text_same_name(label, "none"))
+    if (label)
         found = by_label(ci, label, trailer ? trailer : USUAL_TRAILER);
     if (!found && trailer)
         found = by_trailer(change, trailer);
@@ -90,7 +94,7 @@ cJSON *change_acceptance(const Change *change, const Ci *ci, const GateSettings 
 }
 
 bool change_has_ignored_trailer(const Change *change, const GateSettings *settings) {
-    cJSON *found = trailer_of(settings) ? NULL : by_trailer(change, USUAL_TRAILER);
+    cJSON *found = accepting_trailer(settings) ? NULL : by_trailer(change, USUAL_TRAILER);
     bool has = found != NULL;
     cJSON_Delete(found);
     return has;

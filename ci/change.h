@@ -23,6 +23,9 @@ bool change_find(Change *change, const Ci *ci, const char *asked, Error *err);
  * note. */
 bool change_is_filtered(const Change *change, const Project *project, const GateSettings *settings,
                         Strings *notes);
+/* The name of the label, or of the trailer, that accepts a slowdown; NULL if none does. */
+const char *accepting_label(const GateSettings *settings);
+const char *accepting_trailer(const GateSettings *settings);
 /* What accepts a slowdown in this change, as an object with "by" and "reason" that the caller deletes; or
  * NULL. */
 cJSON *change_acceptance(const Change *change, const Ci *ci, const GateSettings *settings);

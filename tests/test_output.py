@@ -75,6 +75,16 @@ class Screens(ProgramTest):
             self.assertNotIn("\x1b", text)
         self.assertNotIn("\r", self.shown(80, *RUN, driver(), TERM="dumb"))
 
+    def test_the_progress_line_says_what_is_measured_and_how_long_is_left(self):
+        cases = "--case", "pp4", "--case", "pp5"
+        text = self.shown(200, "run", driver("--first-ms", 120), *cases, "--samples", 2)
+        self.assertRegex(text, r"\rMeasuring pp5 \(2 of 2\), about \d+ (s|min) left; ")
+        sides = driver("--first-ms", 150), driver("--first-ms", 10)
+        text = self.shown(200, "compare", *sides, *cases[:2], "--threshold", 50)
+        self.assertRegex(
+            text, r"\rMeasuring pp4, about \d+ (s|min) left; so far first token is [\d.]+ times faster"
+        )
+
     def test_listings_fit(self):
         self.assert_fits(self.shown(50, "doctor").partition("Warning")[0], 50)
         self.assert_fits(self.shown(40, "suites"), 40)

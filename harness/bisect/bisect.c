@@ -8,6 +8,7 @@
 #include "harness/bisect/end_rows.h"
 #include "harness/bisect/search.h"
 #include "reports/commands/bisection.h"
+#include "reports/render/change.h"
 #include "results/store/profiles.h"
 
 enum { SHORT_ID = 10, WHOLE_ID = 64 };
@@ -430,7 +431,7 @@ static bool follow_row(Bisector *bisector, const VersionRange *range, Error *err
     whole.build_s = bisection->whole.build_s;
     if (!has_focus(bisector))
         bisection->whole = whole;
-    show(xprintf("Following %s in %s", METRICS[whole.metric].name, whole.case_name));
+    show(xprintf("Following %s in %s", metric_plain_name(whole.metric), whole.case_name));
     focus_on(bisector, &whole);
     bool ok = search(&(Scope){.bisector = bisector, .range = range, .certainty = 1}, &whole, err);
     bisection->rows[bisector->row].searched = ok;

@@ -31,6 +31,8 @@ static bool measure_case(Job *job, const Case *spec, size_t first, size_t count,
     Measurement *measurements = job->run.measurements + job->run.measurement_count - count;
     int64_t began_ns = running_target_now_ns(sides);
     bool ok = measure_interleaved(sides, measurements, count, job->settings.budget_s, err);
+    job->measuring.finished_steps += ok;
+    job->measuring.finished_s += ok ? ns_to_s(running_target_now_ns(sides) - began_ns) : 0;
     *failed = NULL;
     for (size_t i = 0; i < count; i++) {
         measurements[i].elapsed_s = ns_to_s(running_target_now_ns(sides) - began_ns) / (double)count;
@@ -87,6 +89,7 @@ static bool measure_alone(Job *job, const Case *spec, size_t index, Error *err) 
 /* Measures the cases from `first_case` to `end_case`. */
 static bool measure_one_by_one(Job *job, size_t first_case, size_t end_case, Error *err) {
     bool ok = true;
+    job->measuring.steps += (end_case - first_case) * (job->specs.count - 1);
     for (size_t side = 0; ok && side < job->specs.count; side++) {
         for (size_t i = first_case; ok && i < end_case; i++)
             ok = measure_alone(job, &job->suite.cases[i], side, err);
@@ -152,9 +155,10 @@ static int run(Call *call) {
         job.run.budget_s = job.settings.budget_s;
     for (size_t i = 0; options->samples && i < job.suite.case_count; i++)
         set_samples(&job.suite.cases[i], options->samples);
-    ok = ok && job_prepare(&job, err) &&
-         (job.specs.count > 1 ? measure_in_turns(&job, err)
-                              : measure_one_by_one(&job, 0, job.suite.case_count, err));
+    ok = ok && job_prepare(&job, err);
+    job.measuring.steps = job.suite.case_count;
+    ok = ok && (job.specs.count > 1 ? measure_in_turns(&job, err)
+                                    : measure_one_by_one(&job, 0, job.suite.case_count, err));
     return job_finish(&job, ok, call);
 }
 
@@ -173,7 +177,7 @@ const Command RUN_COMMAND = {
         "Numbers or words with slashes, as in threads=2/4 or fa=on/off, are a sweep: one target for each.\n"
         "Brackets list any values, as in model=[a/x.gguf|b/y.gguf], and dir=[out/bin] is one value.\n"
         "The default target is the first in tokpace.ini, or else the bundled engine.\n"
-        "Several targets take turns, and are shown with their ratios to the first.",
+        "Several targets take turns, and each is set against the first.",
     .example = "  tokpace run engine,threads=2 --case pp512 --case tg128",
     .options = (const OptionGroup[]){{SETTINGS_OPTIONS, offsetof(Options, job.settings)},
                                      {JOB_OPTIONS, offsetof(Options, job)},

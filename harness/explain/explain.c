@@ -11,6 +11,7 @@
 #include "harness/explain/live/remedy_variant.h"
 #include "harness/explain/live/time_breakdown.h"
 #include "harness/explain/thread_pools.h"
+#include "reports/run/guard_wording.h"
 #include "reports/run/sections.h"
 #include "results/stats/basic/interval.h"
 
@@ -117,12 +118,11 @@ static void report_gain(const Job *job, const Experiment *experiment, Explanatio
     }
     Interval gain = {100 / (100 + row->slowdown.pct), 100 / (100 + row->slowdown.high),
                      100 / (100 + row->slowdown.low)};
-    char *spread = gain.low > 0 && isfinite(gain.high)
-                       ? xprintf("%.2f to %.2f", gain.low, gain.high)
-                       : xstrdup("from too few pairs to be sure; raise --budget"),
-         *outcome = xprintf("with %zu %s it generated %.2f times as fast (%s)", experiment->value,
-                            experiment->unit, gain.estimate, spread);
-    free(spread);
+    char *phrase = change_phrase(row_change(measurement, row));
+    char *outcome =
+        xprintf("with %zu %s, generation was %s%s", experiment->value, experiment->unit, phrase,
+                gain.low > 0 && isfinite(gain.high) ? "" : ", from too few pairs to be sure; raise --budget");
+    free(phrase);
     strings_adopt(&explanation->experiments, xprintf("Tried: %s.", outcome));
     Contention tried = contention_in(&job->run, &measurement->results[HEAD]);
     update_findings(explanation, experiment, gain,

@@ -5,6 +5,7 @@
 #include "common/util/alloc.h"
 #include "common/util/secrets.h"
 #include "harness/explain/rules/offload.h"
+#include "reports/render/change.h"
 #include "reports/render/wording.h"
 
 enum {
@@ -112,16 +113,15 @@ static void compare_extremes(const LogText *log, Explanation *explanation) {
         fastest.request->gen_tps < LEAST_RATIO * slowest.request->gen_tps)
         return;
     char *fast = name_of_request(log, fastest), *slow = name_of_request(log, slowest);
-    char *fast_tps = number_text(fastest.request->gen_tps), *slow_tps = number_text(slowest.request->gen_tps);
+    char *phrase =
+        change_phrase(change_between(METRIC_GEN_TPS, fastest.request->gen_tps, slowest.request->gen_tps));
     add_differences(&fastest.run->facts, &slowest.run->facts, explanation);
     explanation->verdict =
-        xprintf("It generated %s tok/s in %s and %s in %s, which is %.1f times as slow.%s", fast_tps, fast,
-                slow_tps, slow, fastest.request->gen_tps / slowest.request->gen_tps,
+        xprintf("From %s to %s, generation is %s.%s", fast, slow, phrase,
                 explanation->difference_count ? " Below, base is the former and head the latter." : "");
     free(fast);
     free(slow);
-    free(fast_tps);
-    free(slow_tps);
+    free(phrase);
 }
 
 static char *title_of(const char *name, const LogText *log, const Explanation *explanation) {

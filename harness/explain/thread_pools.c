@@ -8,7 +8,7 @@
 #include "common/util/alloc.h"
 #include "harness/explain/facts/gap.h"
 #include "harness/explain/rules/diagnosis.h"
-#include "reports/render/wording.h"
+#include "reports/render/change.h"
 
 #define CODE "too-many-threads"
 #define LIMITS                                                                                               \
@@ -105,6 +105,10 @@ static void update_others(const PoolExperiment *experiment, Share *pools, bool p
     }
 }
 
+static char *size_text(const PoolExperiment *experiment, double slowdown_pct) {
+    return change_size_text(change_of_slowdown(experiment->metric, (Slowdown){slowdown_pct, NAN, NAN}));
+}
+
 /* `left` is the gap with both sides limited, and `cost` is what its pools cost the slow side. The share is
  * the less of what the two show. */
 static void conclude(const PoolExperiment *experiment, const char *label, Slowdown left, Slowdown cost,
@@ -124,10 +128,14 @@ static void conclude(const PoolExperiment *experiment, const char *label, Slowdo
      */
     if (!(cost.low > 0) && !(left.high < before && cost.pct > LARGE_SLOWDOWN_PCT))
         return;
+    char *sizes[] = {size_text(experiment, 100 / (1 + cost.pct / 100) - 100), size_text(experiment, before),
+                     size_text(experiment, left.pct)};
     cause.evidence =
-        xprintf("%.200s: the thread pools of its libraries slow it; with one thread in each it ran %.2f "
-                "times as fast, and the difference went from %+.1f%% to %+.1f%%",
-                label, 1 + cost.pct / 100, before, left.pct);
+        xprintf("%.200s: the thread pools of its libraries slow it; with one thread in each it ran %s, "
+                "and against the other side it went from %s to %s",
+                label, sizes[0], sizes[1], sizes[2]);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        free(sizes[i]);
     cause.remedy = preset_remedy(experiment->engine, "thread-pools", 1);
     findings_remove(&explanation->findings, CODE);
     findings_remove(&explanation->findings, UNEXPLAINED_CODE);
@@ -137,11 +145,11 @@ static void conclude(const PoolExperiment *experiment, const char *label, Slowdo
     free(cause.evidence);
 }
 
-static void note_result(Explanation *explanation, char *what, Slowdown slowdown) {
-    char *interval = interval_text(slowdown);
-    strings_adopt(&explanation->experiments,
-                  xprintf("Tried: %s %+.1f%% (%s).", what, slowdown.pct, interval));
-    free(interval);
+static void note_result(const PoolExperiment *experiment, Explanation *explanation, char *what,
+                        Slowdown slowdown) {
+    char *phrase = change_phrase(change_of_slowdown(experiment->metric, slowdown));
+    strings_adopt(&explanation->experiments, xprintf("Tried: %s %s.", what, phrase));
+    free(phrase);
     free(what);
 }
 
@@ -151,20 +159,22 @@ static bool measure(const PoolExperiment *experiment, Job *job, const TargetSpec
                     Explanation *explanation, Error *err) {
     const TargetSpec *slow = &targets->items[experiment->slow_side],
                      *fast = &targets->items[1 - experiment->slow_side];
-    const char *side = side_name(experiment->slow_side), *metric = METRICS[experiment->metric].name;
+    const char *side = side_name(experiment->slow_side), *metric = metric_plain_name(experiment->metric);
     Slowdown left, cost;
     if (!compare_arms(experiment, job, (Arm[]){{fast, true}, {slow, true}}, &left, err))
         return false;
-    note_result(explanation,
-                xprintf(TREATMENT " on both sides. In %s of %s, %s's slowdown went from %+.1f%% to", metric,
-                        experiment->spec.name, side, experiment->slowdown_pct),
+    char *before = size_text(experiment, experiment->slowdown_pct);
+    note_result(experiment, explanation,
+                xprintf(TREATMENT " on both sides. For %s in %s, %s went from %s to", metric,
+                        experiment->spec.name, side, before),
                 left);
+    free(before);
     if (left.pct > (1 - LEAST_SHARE) * experiment->slowdown_pct)
         return true;
     if (!compare_arms(experiment, job, (Arm[]){{slow, true}, {slow, false}}, &cost, err))
         return false;
-    note_result(explanation, xprintf("%s against itself with that limit. Its pools change its time by", side),
-                cost);
+    note_result(experiment, explanation,
+                xprintf("%s against itself with that limit. Its pools make it", side), cost);
     conclude(experiment, slow->label, left, cost, explanation);
     return true;
 }

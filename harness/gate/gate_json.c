@@ -67,6 +67,8 @@ static cJSON *details_json(const Gate *gate, const Ci *ci) {
     json_add_text(details, "skipped", gate->skip_reason);
     cJSON_AddItemToObject(details, "accepted",
                           accepted ? cJSON_Duplicate(gate->acceptance, true) : cJSON_CreateNull());
+    json_add_text(details, "accept_label", accepting_label(&gate->settings));
+    json_add_text(details, "accept_trailer", accepting_trailer(&gate->settings));
     cJSON_AddBoolToObject(details, "fail_on_unsure", gate->settings.fail_on_unsure);
     json_add_text(details, "comment", comment);
     json_add_text(details, "reproduce", commands);

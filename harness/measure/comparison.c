@@ -3,6 +3,7 @@
 #include "common/os/interrupt.h"
 #include "common/util/alloc.h"
 #include "harness/measure/comparison_pass.h"
+#include "harness/measure/comparison_progress.h"
 #include "harness/measure/comparison_support.h"
 #include "harness/measure/stopping.h"
 #include "results/stats/summary/summary.h"
@@ -88,6 +89,7 @@ static bool end_pass(Comparison *comparison, int64_t began_ns, Error *err) {
 }
 
 static bool run_and_end_pass(Comparison *comparison, Error *err) {
+    comparison_show_progress(comparison);
     int64_t began_ns = running_target_now_ns(comparison->sides);
     if (pass_run(comparison, err))
         return !comparison_open_cases(comparison) || end_pass(comparison, began_ns, err);
@@ -101,8 +103,6 @@ static void begin_group(Comparison *comparison, CaseComparison *first) {
     comparison->passes = 0;
     comparison->current = first;
     comparison->available_bytes = comparison->hooks.available_bytes();
-    progress_status(comparison->sides->measuring->progress, "%s: starting and warming up",
-                    first->measurement->spec.name);
     for (size_t side = BASE; side <= HEAD; side++)
         process_tree_reset_peak(&comparison->sides[side].target->child.tree);
 }

@@ -5,6 +5,7 @@
 #include "common/util/alloc.h"
 #include "harness/measure/plan.h"
 #include "harness/measure/telemetry_window.h"
+#include "reports/render/wording.h"
 
 /* The samples are spread over STARTS starts. An interval for the load time needs STARTS_FOR_LOAD_TIME, not
  * counting a target's very first start, so more starts follow where that is cheap. */
@@ -17,7 +18,26 @@ typedef struct {
     int64_t load_ns, warmup_ns; /* of the latest start, summed over the targets */
     bool takes_windows;         /* the current turn's samples get telemetry windows */
     double lengthened_s;        /* spent so far on lengthening those windows */
+    int64_t began_ns;
+    double left_s; /* of this case, at its pace so far; NaN at first */
 } InterleavedRun;
+
+/* The later steps of the run are taken to be like the earlier ones and this one. */
+static void show_progress(const InterleavedRun *interleaved, const char *activity) {
+    const MeasureContext *measuring = interleaved->sides->measuring;
+    double begun = (double)measuring->finished_steps + 1, later = fmax((double)measuring->steps - begun, 0);
+    double spent_s = ns_to_s(running_target_now_ns(interleaved->sides) - interleaved->began_ns);
+    double left_s = interleaved->left_s;
+    if (isnan(left_s) && measuring->finished_steps)
+        left_s = fmax(measuring->finished_s / (begun - 1) - spent_s, 0);
+    Buf line = {0};
+    buf_printf(&line, "Measuring %s", interleaved->measurements->spec.name);
+    if (measuring->steps > 1)
+        buf_printf(&line, " (%zu of %zu)", measuring->finished_steps + 1, measuring->steps);
+    progress_add_time_left(&line, left_s + later * (measuring->finished_s + spent_s + left_s) / begun);
+    progress_status(measuring->progress, "%s; %s", line.data, activity);
+    buf_release(&line);
+}
 
 /* If a suspension of tokpace spoils the sample, another is taken in its place. */
 static bool take_sample(InterleavedRun *interleaved, size_t index, const Case *spec, Sample sample,
@@ -89,8 +109,10 @@ static bool take_turns(InterleavedRun *interleaved, size_t turn, Error *err) {
     bool ok = true;
     for (size_t i = 0; ok && i < interleaved->count; i++) {
         size_t index = (turn + i) % interleaved->count;
-        progress_status(measuring->progress, "%s: sample %zu of %s", spec->name, turn + 1,
-                        measuring->run->targets[interleaved->sides[index].target_index].label);
+        char *activity = xprintf("request %zu to %s", turn + 1,
+                                 measuring->run->targets[interleaved->sides[index].target_index].label);
+        show_progress(interleaved, activity);
+        free(activity);
         ok = take_sample(interleaved, index, spec, sample, err);
     }
     return ok;
@@ -116,6 +138,8 @@ static bool run_endurance_case(InterleavedRun *interleaved, double budget_s, Err
             !take_turns(interleaved, taken, err))
             return false;
         spent_s = ns_to_s(running_target_now_ns(interleaved->sides) - began_ns);
+        double paced_s = spent_s * (double)most / (double)(taken + 1);
+        interleaved->left_s = (timed ? limit_s : fmin(paced_s, limit_s)) - spent_s;
     }
     stop_all(interleaved);
     return true;
@@ -140,12 +164,16 @@ static bool add_starts(InterleavedRun *interleaved, const Case *rewarming, int64
 
 bool measure_interleaved(RunningTarget *sides, Measurement *measurements, size_t count, double budget_s,
                          Error *err) {
-    InterleavedRun interleaved = {.sides = sides, .measurements = measurements, .count = count};
+    InterleavedRun interleaved = {.sides = sides,
+                                  .measurements = measurements,
+                                  .count = count,
+                                  .began_ns = running_target_now_ns(sides),
+                                  .left_s = NAN};
     const Case *spec = &measurements->spec;
     const Case rewarming = case_for_rewarming(spec);
     for (size_t i = 0; i < count; i++)
         process_tree_reset_peak(&sides[i].target->child.tree);
-    progress_status(sides->measuring->progress, "%s: starting and warming up", spec->name);
+    show_progress(&interleaved, "starting and warming up");
     if (spec->endurance)
         return run_endurance_case(&interleaved, budget_s, err);
     if (!start_and_warm_up(&interleaved, spec, err))
@@ -174,6 +202,8 @@ bool measure_interleaved(RunningTarget *sides, Measurement *measurements, size_t
         double spent_s = per_target * ns_to_s(running_target_now_ns(sides) - sampling_ns),
                pace_s = (spent_s - per_target * interleaved.lengthened_s) / (double)taken;
         planned = (int64_t)fmin(fmax(time_s / pace_s, (double)spec->min_samples), (double)spec->max_samples);
+        interleaved.left_s = (double)count * fmin(pace_s * (double)(planned - taken),
+                                                  budget_s > 0 ? budget_s - spent_s : INFINITY);
         if (budget_s > 0 && taken >= 2 && warmup_s + spent_s + pace_s > budget_s)
             break;
     }

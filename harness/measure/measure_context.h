@@ -14,6 +14,10 @@ typedef struct {
     const Progress *progress; /* may be NULL */
     size_t requests;          /* how many request numbers are taken, which is also the next number */
     size_t resumes; /* how often tokpace had been suspended (by Ctrl-Z, say) when the latest request ended */
+    /* For the progress line of `run`, a step is one case on the targets that take turns. The caller may set
+     * these. */
+    size_t steps, finished_steps;
+    double finished_s; /* what the finished steps took */
     /* The caller sets these three in order to collect telemetry. */
     Telemetry *telemetry;
     const struct RunningTarget *sides; /* one for each of the run's targets */

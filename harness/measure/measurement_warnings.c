@@ -4,6 +4,7 @@
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
+#include "reports/render/change.h"
 #include "results/stats/compare/verdicts.h"
 #include "results/stats/summary/pairs.h"
 #include "suites/workload/workload.h"
@@ -46,8 +47,9 @@ static void warn_about_lengths(Run *run, const Case *spec, const Result *result)
     if (odd_prompt)
         run_add_finding(
             run, "prompt-length",
-            driver ? "prompt_tps uses the real count. A driver should cut the prompt to prompt_tokens."
-                   : "prompt_tps uses the real count. A chat template adds tokens, which --api completions "
+            driver ? "The prompt's rate uses the real count. A driver should cut the prompt to prompt_tokens."
+                   : "The prompt's rate uses the real count. A chat template adds tokens, which --api "
+                     "completions "
                      "avoids.",
             "%s read a prompt of %zu tokens in %s, and not %zu", info->label, odd_prompt->prompt_tokens,
             spec->name, spec->prompt_tokens);
@@ -132,12 +134,13 @@ static void warn_about_outliers(Run *run, const Measurement *measurement, const 
         if (distance > fabs(farthest - median))
             farthest = pairs.ratios[i];
     }
+    char *extreme =
+        change_size_text(change_of_slowdown(row->metric, (Slowdown){100 * expm1(farthest), NAN, NAN}));
     if (outliers)
         run_add_finding(run, "outlier-pairs", "They are counted, and widen the interval.",
-                        "%zu of %zu pairs for %s in %s lie far from the rest, at up to %+.0f%% against a "
-                        "median of %+.1f%%",
-                        outliers, pairs.count, METRICS[row->metric].name, measurement->spec.name,
-                        100 * expm1(farthest), 100 * expm1(median));
+                        "%zu of %zu pairs for %s in %s lie far from the rest, the farthest at %s", outliers,
+                        pairs.count, metric_plain_name(row->metric), measurement->spec.name, extreme);
+    free(extreme);
     free(distances);
     pairs_release(&pairs);
 }
@@ -151,8 +154,8 @@ static void warn_about_unusable(Run *run, const Measurement *measurement, const 
     if (row->pairs && row->pairs < taken)
         run_add_finding(run, "unusable-pairs",
                         "They count in the total time. Gating e2e_ms too covers tokens that come in a burst.",
-                        "%zu of %zu pairs in %s lack %s, or did unequal work", taken - row->pairs, taken,
-                        measurement->spec.name, METRICS[row->metric].name);
+                        "%zu of %zu pairs in %s lack a figure for %s, or did unequal work",
+                        taken - row->pairs, taken, measurement->spec.name, metric_plain_name(row->metric));
 }
 
 /* A server at a URL is never restarted, so a small change could be just a difference between two starts. */

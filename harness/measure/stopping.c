@@ -115,23 +115,6 @@ static size_t planned_analyses(const CaseComparison *comparison, const CaseProgr
     return sequential_analyses_for((double)progress->blocks + more_blocks);
 }
 
-/* Shows the estimates on the status line. A guard is left out while it has nothing to report. */
-static void show_estimates(const CaseComparison *comparison) {
-    const Measurement *measurement = comparison->measurement;
-    Buf rows = {0};
-    for (size_t i = 0; i < measurement->row_count; i++) {
-        const MetricComparison *row = &measurement->rows[i];
-        bool is_quiet_guard =
-            row->verdict == VERDICT_SAME && (measurement->spec.guards & METRIC_BIT(row->metric));
-        if (row->gated && row->pairs && !is_quiet_guard)
-            buf_printf(&rows, ", %s %+.1f%%", METRICS[row->metric].name, row->slowdown.pct);
-    }
-    progress_status(comparison->sides->measuring->progress, "%s: %zu %s pairs in %.0f of %.0f s%s",
-                    measurement->spec.name, comparison->pairs, pairing_name(measurement->method.pairing),
-                    measurement->method.spent_s, stopping_limit_s(comparison), buf_text(&rows));
-    buf_release(&rows);
-}
-
 /* When there is no time left to settle a doubt about slicing, the sliced pairs are not trusted, and the rows
  * are computed from the whole pairs. If the output is broken, the times do not matter. */
 static void settle_slicing(CaseComparison *comparison) {
@@ -165,7 +148,6 @@ static AnalysisResult analyse(CaseComparison *comparison, const CaseProgress *pr
                               Verdict worst_elsewhere) {
     Measurement *measurement = comparison->measurement;
     verdicts_compute(measurement, comparison->policy->gated_rows);
-    show_estimates(comparison);
     if (analysis_due(progress) == ANALYSIS_FINAL && !progress->endurance)
         settle_slicing(comparison);
     AnalysisResult result = {.verdict = verdict_so_far(measurement),

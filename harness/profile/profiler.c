@@ -10,6 +10,7 @@
 #include "harness/measure/timed_request.h"
 #include "harness/profile/gpu_samples.h"
 #include "harness/profile/profile_turns.h"
+#include "reports/render/wording.h"
 #include "results/stats/basic/sequential.h"
 #include "results/stats/profile/growth.h"
 
@@ -191,10 +192,13 @@ typedef enum { ENDED_SETTLED, ENDED_OUT_OF_BUDGET, ENDED_BY_FAILURE } Ending;
 
 static Ending run_blocks(Profiler *profiler, Error *err) {
     while (profiler->blocks < MOST_PROFILE_BLOCKS) {
-        progress_status(profiler->sides->measuring->progress, "profiling, block %zu", profiler->blocks + 1);
         bool is_first = !profiler->blocks && !profiler->lost_blocks;
         int64_t began_ns = now_ns(profiler);
         double left_s = ns_to_s(profiler->deadline_ns - began_ns);
+        char *most = duration_text(left_s);
+        progress_status(profiler->sides->measuring->progress,
+                        "Profiling both sides to find the slower code, at most %s left", most);
+        free(most);
         if (!run_block(profiler, err)) {
             /* A side may be in the middle of a request. */
             profiler->sides[BASE].stop_mode = profiler->sides[HEAD].stop_mode = STOP_AT_ONCE;

@@ -115,7 +115,8 @@ static bool take_turn(RaceRound *round, Heat *heat, size_t turn, Error *err) {
             *PUSH(round->prompts, round->prompt_count) = measure_context_reserve(tuner->measuring, spec);
         for (size_t i = 0; i < heat->count; i++) {
             Candidate *candidate = heat->current = heat->members[turn % 2 ? heat->count - 1 - i : i];
-            progress_status(tuner->measuring->progress, "round %zu, %zu left: %s of %s",
+            progress_status(tuner->measuring->progress,
+                            "Round %zu, with %zu still in the race; measuring %s on %s",
                             tuner->race.rounds + 1, race_contenders(&tuner->race), spec->name,
                             label_of(tuner, candidate));
             int64_t began_ns = running_target_now_ns(candidate->side);
@@ -143,7 +144,7 @@ static bool serve_heat(RaceRound *round, Heat *heat, Error *err) {
     Tuner *tuner = round->tuner;
     for (size_t i = 0; i < heat->count; i++) {
         Candidate *candidate = heat->current = heat->members[i];
-        progress_status(tuner->measuring->progress, "round %zu, %zu left: starting %s",
+        progress_status(tuner->measuring->progress, "Round %zu, with %zu still in the race; starting %s",
                         tuner->race.rounds + 1, race_contenders(&tuner->race), label_of(tuner, candidate));
         int64_t began_ns = running_target_now_ns(candidate->side);
         candidate->log_cost = 0;

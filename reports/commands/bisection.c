@@ -112,17 +112,8 @@ static char *headline(const Culprit *culprit) {
 }
 
 static char *effect_text(const Bisection *bisection, const CulpritEffect *effect) {
-    const BisectStep *row = &bisection->rows[effect->row].step;
-    /* A gain was measured as the older version's slowdown, which is the newer one's growth in speed. */
-    const char *what = bisection->gain ? "speed-up" : "slowdown";
-    Slowdown size = effect->slowdown;
-    if (isnan(size.low))
-        return xprintf("size: %+.1f%% for %s in %s", size.pct, METRICS[row->metric].name, row->case_name);
-    char *interval = interval_text(size);
-    char *text = xprintf("%s: %+.1f%% (%s) for %s in %s", what, size.pct, interval, METRICS[row->metric].name,
-                         row->case_name);
-    free(interval);
-    return text;
+    return change_clause(bisection_effect_change(bisection, effect),
+                         bisection->rows[effect->row].step.case_name);
 }
 
 static void describe_culprit(Strings *lines, const Bisection *bisection, const Culprit *culprit) {
@@ -173,10 +164,14 @@ char *bisection_step_text(const Bisection *bisection, const TakenStep *taken) {
     const BisectStep *step = &taken->step;
     if (step->outcome != STEP_MEASURED)
         return xprintf("Skipping: %s", step->failure);
-    return xprintf("%s against %s: %+.1f%% %s in %s%s%s", taken->newer, taken->older,
-                   bisection_slowdown(bisection, step->slowdown).pct, METRICS[step->metric].name,
-                   step->case_name, taken->is_probe ? "" : ", ",
-                   taken->is_probe ? "" : bisection_verdict_name(bisection, step->verdict));
+    static const char *const REMARKS[VERDICT_BROKEN + 1] = {
+        [VERDICT_SAME] = ", which is within the threshold", [VERDICT_UNSURE] = ", but that is not certain"};
+    /* A probe is short, and only says on which side of it the culprit lies. */
+    const char *remark = taken->is_probe ? ", by a rough probe" : REMARKS[step->verdict];
+    char *clause = change_short_clause(bisection_step_change(bisection, step), step->case_name);
+    char *text = xprintf("%s against %s: %s%s", taken->newer, taken->older, clause, remark ? remark : "");
+    free(clause);
+    return text;
 }
 
 static bool has_row(const Bisection *bisection, Verdict verdict) {
@@ -190,7 +185,7 @@ static char *unfinished_sentence(const Bisection *bisection) {
     for (const BisectRow *row = bisection->rows; row < bisection->rows + bisection->row_count; row++)
         if (bisection_follows(bisection, &row->step) && !row->searched && bisection->narrowed)
             return xprintf("Not finished: it was following %s in %s, with %s.",
-                           METRICS[row->step.metric].name, row->step.case_name, bisection->narrowed);
+                           metric_plain_name(row->step.metric), row->step.case_name, bisection->narrowed);
     return xstrdup("Not finished.");
 }
 
@@ -205,19 +200,29 @@ static char *unsure_sentence(const Bisection *bisection, const char *sought) {
     return text;
 }
 
+static char *found_sentence(const Bisection *bisection) {
+    Change change = bisection_step_change(bisection, &bisection->whole);
+    for (size_t i = 0; i < bisection->row_count; i++)
+        if (steps_share_row(&bisection->rows[i].step, &bisection->whole))
+            change = bisection_row_change(bisection, i);
+    char *clause = change_clause(change, bisection->whole.case_name);
+    char *text = xprintf("From %s to %s, %s.", bisection->good, bisection->bad, clause);
+    free(clause);
+    return text;
+}
+
 static char *closing_sentence(const Bisection *bisection) {
     const BisectStep *whole = &bisection->whole;
-    const char *good = bisection->good, *bad = bisection->bad, *metric = METRICS[whole->metric].name;
+    const char *good = bisection->good, *bad = bisection->bad, *metric = metric_plain_name(whole->metric);
     bool gain = bisection->gain;
     const char *sought = gain ? "faster" : "slower", *nothing = gain ? "No gain" : "No regression";
     if (bisection->failure)
         return unfinished_sentence(bisection);
     if (whole->verdict == VERDICT_BROKEN && (gain || bisection->culprit_count))
-        return xprintf("The output of %s is broken where that of %s is not, by %s in %s.", gain ? good : bad,
-                       gain ? bad : good, metric, whole->case_name);
+        return xprintf("The output of %s is broken where that of %s is not, by the %s in %s.",
+                       gain ? good : bad, gain ? bad : good, metric, whole->case_name);
     if (bisection->culprit_count)
-        return xprintf("%s is %.1f%% %s than %s for %s in %s.", bad, whole->slowdown.pct, sought, good,
-                       metric, whole->case_name);
+        return found_sentence(bisection);
     if (whole->verdict == VERDICT_UNSURE)
         return unsure_sentence(bisection, sought);
     if (verdict_is_regression(whole->verdict))

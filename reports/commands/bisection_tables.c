@@ -58,10 +58,55 @@ char *bisection_advice(double budget_s) {
     return advice;
 }
 
-static void add_change(Strings *cells, const Bisection *bisection, const BisectStep *step) {
-    Slowdown slowdown = bisection_slowdown(bisection, step->slowdown);
-    strings_adopt(cells, change_text(slowdown.pct));
-    strings_adopt(cells, interval_text(slowdown));
+Change bisection_step_change(const Bisection *bisection, const BisectStep *step) {
+    return change_of_slowdown(step->metric, bisection_slowdown(bisection, step->slowdown));
+}
+
+static Change change_with_values(const Bisection *bisection, size_t row, Slowdown measured) {
+    const BisectRow *ends = &bisection->rows[row];
+    size_t older = bisection->gain ? HEAD : BASE;
+    return change_of(ends->step.metric, bisection_slowdown(bisection, measured), ends->levels[older],
+                     ends->levels[1 - older], NAN);
+}
+
+static bool holds(Slowdown interval, double pct) {
+    return interval.low <= pct && pct <= interval.high;
+}
+
+/* The effect of the row's only culprit, if that accounts for all of the change between the ends; or NULL. */
+static const CulpritEffect *whole_effect(const Bisection *bisection, size_t row) {
+    const CulpritEffect *found = NULL;
+    size_t count = 0;
+    for (const Culprit *each = bisection->culprits; each < bisection->culprits + bisection->culprit_count;
+         each++)
+        for (size_t i = 0; i < each->effect_count; i++)
+            if (each->effects[i].row == row) {
+                found = &each->effects[i];
+                count++;
+            }
+    Slowdown ends = bisection->rows[row].step.slowdown;
+    return count == 1 && (holds(found->slowdown, ends.pct) || holds(ends, found->slowdown.pct)) ? found
+                                                                                                : NULL;
+}
+
+Change bisection_row_change(const Bisection *bisection, size_t row) {
+    const CulpritEffect *effect = whole_effect(bisection, row);
+    return change_with_values(bisection, row, effect ? effect->slowdown : bisection->rows[row].step.slowdown);
+}
+
+Change bisection_effect_change(const Bisection *bisection, const CulpritEffect *effect) {
+    if (effect == whole_effect(bisection, effect->row))
+        return change_with_values(bisection, effect->row, effect->slowdown);
+    return change_of_slowdown(bisection->rows[effect->row].step.metric,
+                              bisection_slowdown(bisection, effect->slowdown));
+}
+
+const char *bisection_plain_verdict(const Bisection *bisection, const BisectStep *step) {
+    bool has_moved = step->verdict == VERDICT_SLOWER || step->verdict == VERDICT_FASTER;
+    if (!has_moved)
+        return bisection_verdict_name(bisection, step->verdict);
+    return change_verdict_name(
+        step->metric, (step->verdict == VERDICT_SLOWER) != bisection->gain ? VERDICT_SLOWER : VERDICT_FASTER);
 }
 
 /* What the search made of a row. The caller frees it. */
@@ -84,35 +129,34 @@ static char *outcome_text(const Bisection *bisection, size_t row) {
 }
 
 static void add_row_table(Page *page, const Bisection *bisection) {
-    const char *const headings[] = {"case",     "metric",  "older",    "newer", "slowdown",
-                                    "interval", "verdict", "culprits", NULL};
-    Strings *cells = page_add_table(page, headings, 2);
+    const char *const headings[] = {"case",     "metric",  "older → newer", "change",
+                                    "interval", "verdict", "culprits",      NULL};
+    Strings *cells = page_add_table(page, headings, 7);
     for (size_t i = 0; i < bisection->row_count; i++) {
         const BisectRow *row = &bisection->rows[i];
         strings_add(cells, row->step.case_name);
-        strings_add(cells, METRICS[row->step.metric].name);
-        strings_adopt(cells, number_text(row->levels[bisection->gain ? HEAD : BASE]));
-        strings_adopt(cells, number_text(row->levels[bisection->gain ? BASE : HEAD]));
-        add_change(cells, bisection, &row->step);
-        strings_add(cells, bisection_verdict_name(bisection, row->step.verdict));
+        Change change = bisection_row_change(bisection, i);
+        strings_add(cells, metric_plain_name(change.metric));
+        strings_adopt(cells, change_values_text(change));
+        change_add_cells(cells, change);
+        strings_add(cells, bisection_plain_verdict(bisection, &row->step));
         strings_adopt(cells, outcome_text(bisection, i));
     }
 }
 
 static void add_step_table(Page *page, const Bisection *bisection) {
-    const char *const headings[] = {"older",    "newer",    "case",    "metric",
-                                    "slowdown", "interval", "verdict", NULL};
-    Strings *cells = page_add_table(page, headings, 4);
+    const char *const headings[] = {"older",  "newer",    "case",    "metric",
+                                    "change", "interval", "verdict", NULL};
+    Strings *cells = page_add_table(page, headings, 7);
     for (const TakenStep *taken = bisection->taken; taken < bisection->taken + bisection->steps; taken++) {
         if (taken->row == SIZE_MAX || taken->step.outcome != STEP_MEASURED)
             continue;
         strings_add(cells, taken->older);
         strings_add(cells, taken->newer);
         strings_add(cells, taken->step.case_name);
-        strings_add(cells, METRICS[taken->step.metric].name);
-        add_change(cells, bisection, &taken->step);
-        strings_add(cells,
-                    taken->is_probe ? "probe" : bisection_verdict_name(bisection, taken->step.verdict));
+        strings_add(cells, metric_plain_name(taken->step.metric));
+        change_add_cells(cells, bisection_step_change(bisection, &taken->step));
+        strings_add(cells, taken->is_probe ? "probe" : bisection_plain_verdict(bisection, &taken->step));
     }
 }
 
@@ -130,7 +174,7 @@ void bisection_add_tables(Page *page, const Bisection *bisection) {
 static void add_doubt(Strings *lines, char *doubt, const BisectStep *row, double budget_s) {
     char *advice = bisection_advice(budget_s);
     strings_adopt(lines,
-                  xprintf("%s %s in %s; %s.", doubt, METRICS[row->metric].name, row->case_name, advice));
+                  xprintf("%s %s in %s; %s.", doubt, metric_plain_name(row->metric), row->case_name, advice));
     free(advice);
     free(doubt);
 }

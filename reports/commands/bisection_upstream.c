@@ -1,7 +1,5 @@
 #include "reports/commands/bisection_upstream.h"
 
-#include <math.h>
-
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "reports/commands/bisection_tables.h"
@@ -29,21 +27,18 @@ static const char *how_known(CulpritKind kind) {
 static void add_row(Page *page, Strings *cells, const Bisection *bisection, const Culprit *culprit,
                     const CulpritEffect *effect) {
     const BisectStep *row = &bisection->rows[effect->row].step;
-    Slowdown size = bisection_slowdown(bisection, effect->slowdown);
     strings_adopt(cells, xprintf("%.12s to %.12s", culprit->good, culprit->commit));
     page_link(page, xstrdup(culprit->changes_url));
     strings_add(cells, culprit->subject ? culprit->subject : how_known(culprit->kind));
     strings_add(cells, row->case_name);
-    strings_add(cells, METRICS[row->metric].name);
-    strings_adopt(cells, xprintf("%+.1f%%", size.pct));
-    strings_adopt(cells, isnan(size.low) ? xstrdup("") : interval_text(size));
+    strings_add(cells, metric_plain_name(row->metric));
+    change_add_cells(cells, bisection_effect_change(bisection, effect));
 }
 
 void bisection_add_bug_report(Page *page, const Bisection *bisection) {
-    static const char *const HEADINGS[] = {"changes",  "found",    "case", "metric",
-                                           "slowdown", "interval", NULL};
+    static const char *const HEADINGS[] = {"changes", "found", "case", "metric", "change", "interval", NULL};
     const Culprit *end = bisection->culprits + bisection->culprit_count;
-    Strings *cells = page_add_table(page, HEADINGS, 4);
+    Strings *cells = page_add_table(page, HEADINGS, 6);
     for (const Culprit *culprit = bisection->culprits; culprit < end; culprit++)
         for (size_t i = 0; i < culprit->effect_count; i++)
             add_row(page, cells, bisection, culprit, &culprit->effects[i]);

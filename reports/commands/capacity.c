@@ -75,7 +75,8 @@ static void add_rates(Page *page, const Run *run, const Capacity *capacity) {
         strings_adopt(cells, trial->rounds ? xprintf("%.1f (%.1f-%.1f)", trial->within_goal_pct, trial->low,
                                                      trial->high)
                                            : xstrdup("-"));
-        strings_adopt(cells, change_text(trial->queue_growth_pct));
+        strings_adopt(cells, isnan(trial->queue_growth_pct) ? xstrdup("-")
+                                                            : xprintf("%+.1f%%", trial->queue_growth_pct));
         for (size_t i = 0; i < COUNT_OF(SHOWN); i++)
             strings_adopt(
                 cells,

@@ -2,11 +2,9 @@
  * or renamed. */
 #include "reports/commands/track.h"
 
-#include <math.h>
-
 #include "common/util/alloc.h"
+#include "reports/render/change.h"
 #include "reports/render/page.h"
-#include "reports/render/wording.h"
 
 cJSON *report_track_json(const Track *track, const char *failure) {
     cJSON *root = cJSON_CreateObject(), *points = cJSON_AddArrayToObject(root, "points");
@@ -36,24 +34,22 @@ void report_track(const ReportFormat *format, const Track *track, const char *fa
         return;
     }
     Page page = {0};
-    static const char *const HEADINGS[] = {"version",    "case",     "metric", "value",
-                                           "cost ratio", "interval", NULL};
-    Strings *cells = track->point_count ? page_add_table(&page, HEADINGS, 3) : NULL;
+    static const char *const HEADINGS[] = {"version", "case", "metric", "value", "change", "interval", NULL};
+    Strings *cells = track->point_count ? page_add_table(&page, HEADINGS, 6) : NULL;
     for (size_t i = 0; i < track->point_count; i++) {
         const TrackPoint *point = &track->points[i];
         strings_adopt(cells, xprintf("%.12s", point->version));
         strings_add(cells, point->case_name);
-        strings_add(cells, METRICS[point->metric].name);
-        strings_adopt(cells, number_text(point->value));
-        strings_adopt(cells, xprintf("%.3f", point->ratio));
-        strings_adopt(cells,
-                      point->high < 100 ? xprintf("%.3f to %.3f", point->low, point->high) : xstrdup("-"));
+        strings_add(cells, metric_plain_name(point->metric));
+        strings_adopt(cells, value_text(point->metric, point->value));
+        Slowdown slowdown = {100 * point->ratio - 100, 100 * point->low - 100, 100 * point->high - 100};
+        change_add_cells(cells, change_of_slowdown(point->metric, slowdown));
     }
     Strings *lines = page_add_block(&page, BLOCK_LINES, 0, 0);
     for (size_t i = 0; i < track->skipped.count; i++)
         strings_adopt(lines, xprintf("Skipped %s", track->skipped.items[i]));
-    strings_adopt(lines, xprintf("The reference is %.12s, and the ratios are relative to the first reference "
-                                 "of each series. Already stored: %zu.",
+    strings_adopt(lines, xprintf("The reference is %.12s, and each change is against the first reference "
+                                 "of its series. Already stored: %zu.",
                                  track->reference, track->already_stored));
     page_emit(&page, format, out);
 }

@@ -21,7 +21,7 @@ static void add_title(Page *page, const Run *run, const Tuning *tuning) {
     Buf title = {0};
     buf_printf(&title, "%zu combinations, raced on ", tuning->ranked_count);
     for (size_t i = 0; i < tuning->case_count; i++)
-        buf_printf(&title, "%s%s in %s", i ? ", " : "", METRICS[tuning->metrics[i]].name,
+        buf_printf(&title, "%s%s in %s", i ? ", " : "", metric_plain_name(tuning->metrics[i]),
                    run->measurements[i].spec.name);
     strings_adopt(page_add_block(page, BLOCK_TITLE, 0, 0), buf_take(&title));
 }
@@ -35,20 +35,24 @@ static char *level_text(const Run *run, const Tuning *tuning, const RankedTarget
     return number_text(best->complete ? best->results->figures[metric].value * factor : NAN);
 }
 
-static char *gap_text(Slowdown slowdown) {
-    return slowdown.high < HUGE_PCT || slowdown.low > 0 ? interval_text(slowdown) : xstrdup("too few rounds");
+static char *gap_text(Change change) {
+    bool is_known = change.slowdown.high < HUGE_PCT || change.slowdown.low > 0;
+    return is_known ? change_interval_text(change) : xstrdup("too few rounds");
 }
 
 static void add_ranking(Page *page, const Run *run, const Tuning *tuning) {
     const char *level = tuning->case_count == 1 ? METRICS[tuning->metrics[0]].title : NULL;
     Strings *cells = page_add_table(
-        page, (const char *const[]){"target", "standing", "rounds", "slowdown", "interval", level, NULL}, 2);
+        page,
+        (const char *const[]){"target", "standing", "rounds", "against the best", "interval", level, NULL},
+        2);
     for (const RankedTarget *each = tuning->ranking; each < tuning->ranking + tuning->ranked_count; each++) {
         strings_add(cells, label_of(run, each));
         strings_add(cells, standing_name(each->standing));
         strings_adopt(cells, xprintf("%zu", each->rounds));
-        strings_adopt(cells, change_text(each->slowdown.pct));
-        strings_adopt(cells, each->reason ? xstrdup("-") : gap_text(each->slowdown));
+        Change change = change_of_slowdown(tuning->metrics[0], each->slowdown);
+        strings_adopt(cells, each == tuning_best(tuning) ? xstrdup("-") : change_size_text(change));
+        strings_adopt(cells, each->reason ? xstrdup("-") : gap_text(change));
         if (level)
             strings_adopt(cells, level_text(run, tuning, each));
     }
@@ -121,8 +125,12 @@ static char *conclusion(const Run *run, const Tuning *tuning) {
         buf_printf(&text, " Its tie, %s, was not proven worse.", label_of(run, best + 1));
     else
         buf_printf(&text, " Its %zu ties were not proven worse.", ties);
-    if (ties && best->slowdown.high < HUGE_PCT)
-        buf_printf(&text, " Choosing it loses at most %.1f%% against the truly best.", best->slowdown.high);
+    if (ties && best->slowdown.high < HUGE_PCT) {
+        char *loss = change_size_text(
+            change_of_slowdown(tuning->metrics[0], (Slowdown){best->slowdown.high, NAN, NAN}));
+        buf_printf(&text, " At worst, it is %s against the truly best.", loss);
+        free(loss);
+    }
     if (!tuning->settled && tuning->rounds < RACE_MOST_ROUNDS) {
         char *longer = duration_text(3 * tuning->elapsed_s / (double)tuning->case_count);
         buf_printf(&text, " To narrow that down, race again with --budget %s.", longer);

@@ -2,11 +2,12 @@
  * removed or renamed. */
 #include "reports/commands/unpaired.h"
 
+#include <math.h>
+
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "reports/commands/import.h"
-#include "reports/render/page.h"
-#include "reports/render/wording.h"
+#include "reports/run/sections.h"
 
 static void write_json(const Unpaired *result, Buf *out) {
     cJSON *root = cJSON_CreateObject();
@@ -32,6 +33,10 @@ static void write_json(const Unpaired *result, Buf *out) {
     json_emit(out, root);
 }
 
+static Change change_of_row(const UnpairedRow *row) {
+    return change_of(row->metric, row->slowdown, row->levels[BASE], row->levels[HEAD], NAN);
+}
+
 static void add_row(Strings *cells, const UnpairedRow *row, bool with_target) {
     const SummaryResult *head = row->sides[HEAD];
     Buf name = {0};
@@ -40,25 +45,39 @@ static void add_row(Strings *cells, const UnpairedRow *row, bool with_target) {
         buf_printf(&name, " (%s%s%s)", head->label, head->model ? " on " : "",
                    head->model ? head->model : "");
     strings_adopt(cells, buf_take(&name));
-    strings_add(cells, METRICS[row->metric].name);
-    strings_adopt(cells, number_text(row->levels[BASE]));
-    strings_adopt(cells, number_text(row->levels[HEAD]));
-    strings_adopt(cells, change_text(row->slowdown.pct));
-    strings_adopt(cells, row->same_work ? xprintf("%+.0f%% to %+.0f%%", row->slowdown.low, row->slowdown.high)
-                                        : xstrdup("other work"));
-    strings_add(cells, verdict_name(row->verdict));
+    strings_add(cells, metric_plain_name(row->metric));
+    Change change = change_of_row(row);
+    strings_adopt(cells, change_values_text(change));
+    strings_adopt(cells, change_size_text(change));
+    strings_adopt(cells, row->same_work ? change_interval_text(change) : xstrdup("other work"));
+    strings_add(cells, change_verdict_name(row->metric, row->verdict));
+}
+
+/* It names the largest change among the rows that have the result's verdict. */
+static char *headline(const Unpaired *result) {
+    const UnpairedRow *largest = NULL;
+    for (const UnpairedRow *row = result->rows; row < result->rows + result->row_count; row++)
+        if (row->verdict == result->verdict &&
+            (!largest || fabs(row->slowdown.pct) > fabs(largest->slowdown.pct)))
+            largest = row;
+    const char *opening = verdict_opening(result->verdict);
+    if (!largest || result->verdict == VERDICT_UNSURE)
+        return xprintf("%s: these figures neither show a slowdown nor rule one out.", opening);
+    char *clause =
+        change_clause(change_of_row(largest), largest->same_case ? largest->sides[HEAD]->case_name : NULL);
+    char *text =
+        xprintf("%s: %s. That is more than drift would explain, if nothing else differed.", opening, clause);
+    free(clause);
+    return text;
 }
 
 void report_unpaired(const ReportFormat *format, const Unpaired *result, char *const names[2], Buf *out) {
-    static const char *const SENTENCES[] = {
-        [VERDICT_FASTER] = "The gain is more than drift would explain, if nothing else differed.",
-        [VERDICT_UNSURE] = "These figures neither show a slowdown nor rule one out.",
-        [VERDICT_SLOWER] = "The loss is more than drift would explain, if nothing else differed."};
     if (!format->lay_out) {
         write_json(result, out);
         return;
     }
     Page page = {0};
+    strings_adopt(page_add_block(&page, BLOCK_VERDICT, 0, 0), headline(result));
     for (size_t side = BASE; side <= HEAD; side++)
         strings_adopt(page_add_block(&page, BLOCK_TITLE, 0, 0),
                       xprintf("%s: %s", side_name(side), names[side]));
@@ -68,12 +87,10 @@ void report_unpaired(const ReportFormat *format, const Unpaired *result, char *c
         several_targets |= !text_equal(result->rows[i].sides[HEAD]->label, first->label) ||
                            !text_equal(result->rows[i].sides[HEAD]->model, first->model);
     Strings *cells = page_add_table(
-        &page,
-        (const char *const[]){"case", "metric", "base", "head", "slowdown", "interval", "verdict", NULL}, 2);
+        &page, (const char *const[]){"case", "metric", "base → head", "change", "interval", "verdict", NULL},
+        6);
     for (size_t i = 0; i < result->row_count; i++)
         add_row(cells, &result->rows[i], several_targets);
     notes_add_findings(page_add_block(&page, BLOCK_LINES, 0, 0), &result->notes.findings);
-    strings_adopt(page_add_block(&page, BLOCK_VERDICT, 0, 0),
-                  xprintf("Verdict: %s. %s", verdict_name(result->verdict), SENTENCES[result->verdict]));
     page_emit(&page, format, out);
 }

@@ -49,16 +49,17 @@ static void add_test(JunitSuite *suite, JunitTest test) {
 
 void report_junit(const GateResult *result, Buf *out) {
     JunitSuite suite = {0};
-    char *headline = gate_headline(result);
+    char *headline = gate_headline(result), *acceptance = gate_acceptance_text(result);
     const char *previous_case = NULL;
     for (const GateRow *row = result->rows; row < result->rows + result->row_count; row++) {
         if (!row->gated)
             continue;
         char *message = gate_row_text(row);
+        GateOutcome outcome = gate_row_outcome(result, row);
         /* Every row has the time of its whole case, so only the case's first row counts it. */
         double seconds = text_equal(row->case_name, previous_case) ? 0 : row->elapsed_s;
-        add_test(&suite, (JunitTest){row->case_name, row->metric_name, gate_row_outcome(result, row), message,
-                                     headline, seconds});
+        add_test(&suite, (JunitTest){row->case_name, row->metric_name, outcome, message,
+                                     outcome == GATE_ACCEPTED ? acceptance : headline, seconds});
         previous_case = row->case_name;
         free(message);
     }
@@ -73,5 +74,6 @@ void report_junit(const GateResult *result, Buf *out) {
         suite.tests, counts[GATE_FAILED] + counts[GATE_UNSURE], counts[GATE_ERROR],
         counts[GATE_SKIPPED] + counts[GATE_ACCEPTED], suite.seconds, suite.body.data);
     buf_release(&suite.body);
+    free(acceptance);
     free(headline);
 }

@@ -188,8 +188,11 @@ char *change_size_text(Change change) {
     return buf_take(&text);
 }
 
-/* Bounds that lie on the size's side of zero need no direction of their own. */
+/* Bounds that lie on the size's side of zero need no direction of their own. It is NULL if both round to
+ * zero. */
 static char *bounds_text(Amount low, Amount high, Amount size) {
+    if (!low.sign && !high.sign)
+        return NULL;
     bool is_one_sided = low.sign == size.sign && high.sign == size.sign && size.sign;
     if (is_one_sided && low.number > high.number) {
         Amount larger = low;
@@ -262,7 +265,9 @@ static char *interval_of(Change change) {
 
 char *change_interval_text(Change change) {
     char *text = interval_of(change);
-    return text ? text : xstrdup(change.slowdown.high >= HUGE_PCT ? "too few pairs" : "-");
+    /* A row that counts requests, such as failed ones, has a size and never an interval. */
+    bool is_count = isnan(change.slowdown.low) && !isnan(change.slowdown.pct);
+    return text ? text : xstrdup(change.slowdown.high >= HUGE_PCT && !is_count ? "too few pairs" : "-");
 }
 
 char *change_threshold_text(Change change, double threshold_pct) {
@@ -277,7 +282,7 @@ char *change_threshold_text(Change change, double threshold_pct) {
     }
     double floor = change.base_cost * threshold_pct / 100;
     if (threshold_pct > LARGEST_PLAIN_THRESHOLD_PCT && metric < METRIC_COUNT && floor > 0)
-        return xprintf(floor < 100 ? "%.3g %s" : "%.0f %s", floor, METRICS[metric].cost_unit);
+        return xprintf(floor < 100 ? "+%.3g %s" : "+%.0f %s", floor, METRICS[metric].cost_unit);
     return threshold_pct < 100 ? xprintf("%.3g%%", threshold_pct)
                                : xprintf("%.3g times", 1 + threshold_pct / 100);
 }
@@ -327,4 +332,16 @@ char *change_clause(Change change, const char *case_name) {
     free(clause);
     add_details(&text, change);
     return buf_take(&text);
+}
+
+void change_add_cells(Strings *cells, Change change) {
+    strings_adopt(cells, change_size_text(change));
+    strings_adopt(cells, change_interval_text(change));
+}
+
+const char *change_verdict_name(Metric metric, Verdict verdict) {
+    bool is_speed = form_of(change_of_slowdown(metric, (Slowdown){0})) == FORM_SPEED;
+    if (is_speed || (verdict != VERDICT_SLOWER && verdict != VERDICT_FASTER))
+        return verdict_name(verdict);
+    return verdict == VERDICT_SLOWER ? "worse" : "better";
 }

@@ -41,8 +41,13 @@ char *change_size_text(Change change);
 char *change_values_text(Change change);
 /* "4.9 to 5.5 times", "1.2% faster to 3.4% slower", "at least 3.1 times" or "too few pairs". */
 char *change_interval_text(Change change);
-/* The smallest slowdown that counts: "3%", or "500 ms" where a floor makes the percentage a large one. */
+/* The smallest slowdown that counts: "3%", or "+500 ms" where a floor makes the percentage a large one. */
 char *change_threshold_text(Change change, double threshold_pct);
+
+/* Adds two cells: the size, and its interval. */
+void change_add_cells(Strings *cells, Change change);
+/* The verdict's name, with "worse" and "better" for a metric that is not a time. */
+const char *change_verdict_name(Metric metric, Verdict verdict);
 
 /* "5.2 times slower (127 → 24.6 tok/s), likely 4.9 to 5.5 times", without the parts that are not known. */
 char *change_phrase(Change change);

@@ -91,9 +91,11 @@ static void write_block(const Page *page, const Block *block, Buf *out) {
         buf_printf(out, "<div class=\"wide\" tabindex=\"0\">%s</div></figure>", block->svg);
         break;
     case BLOCK_LINES:
+    case BLOCK_REMARK:
         write_list(block, 0, out);
         break;
     case BLOCK_TITLE:
+    case BLOCK_FOLD:
     case BLOCK_VERDICT:
         write_cell(block, 0, block == page->blocks ? "h1" : "h3", "", out);
         write_list(block, 1, out);

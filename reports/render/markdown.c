@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "common/util/utf8.h"
 #include "reports/render/page.h"
@@ -20,14 +21,35 @@ static bool opens_link(const char *start, const char *c) {
            text_after(c, "://") || text_after(c, "ww.");
 }
 
-/* Nothing in `text` can become markup or HTML, or mention a person. */
-static void write_text(Buf *out, const char *text) {
+/* The length of the longest of `names` that stands at `c` as whole words, or 0. A name with any character
+ * that could end a code span, or be taken for markup by a laxer reader, stays plain text. */
+static size_t name_length_at(const Strings *names, const char *start, const char *c) {
+    static const char SAFE[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.:/ ";
+    size_t longest = 0;
+    for (size_t i = 0; (c == start || c[-1] == ' ') && i < names->count; i++) {
+        const char *name = names->items[i], *after = text_after(c, name);
+        if (after && strchr(" ,.;", *after) && !name[strspn(name, SAFE)] && !strstr(name, "//"))
+            longest = MAX(longest, strlen(name));
+    }
+    return longest;
+}
+
+/* Nothing in `text` can become markup or HTML, or mention a person. A backslash escapes nothing within one of
+ * our own HTML elements, so there `in_html` asks for character references. */
+static void write_text(Buf *out, const char *text, const Strings *names, bool in_html) {
     Buf plain = {0};
     utf8_add_printable(&plain, text, "");
     for (const char *start = buf_text(&plain), *c = start; *c; c++) {
+        size_t name_length = name_length_at(names, start, c);
+        if (name_length) {
+            buf_printf(out, "`%.*s`", (int)name_length, c);
+            c += name_length - 1;
+            continue;
+        }
         if (strchr("\\`*[]<>|~#&$", *c) || (strchr("_@", *c) && !is_inside_word(start, c)))
-            buf_putc(out, '\\');
-        buf_putc(out, *c);
+            buf_printf(out, in_html ? "&#%d;" : "\\%c", *c);
+        else
+            buf_putc(out, *c);
         if (opens_link(start, c))
             buf_puts(out, "&#8203;");
     }
@@ -64,7 +86,7 @@ static void write_url(Buf *out, const char *url) {
 static void write_cell(const Block *block, size_t cell, Buf *out) {
     const char *url = block_link(block, cell);
     buf_puts(out, url ? "[" : "");
-    write_text(out, block->cells.items[cell]);
+    write_text(out, block->cells.items[cell], &block->names, false);
     if (!url)
         return;
     buf_puts(out, "](");
@@ -95,12 +117,27 @@ static void write_line(const Block *block, size_t cell, const char *before, cons
     buf_printf(out, "%s\n", after);
 }
 
+static void write_labelled_line(const Block *block, size_t cell, Buf *out) {
+    const char *text = block->cells.items[cell], *colon = strstr(text, ": ");
+    char *label = xstrndup(text, colon ? (size_t)(colon - text) + 1 : 0);
+    buf_puts(out, colon ? "- **" : "- ");
+    write_text(out, label, &(Strings){0}, false);
+    buf_puts(out, colon ? "**" : "");
+    write_text(out, text + strlen(label), &block->names, false);
+    buf_putc(out, '\n');
+    free(label);
+}
+
 static void write_lines(const Block *block, Buf *out) {
     for (size_t i = 0; i < block->cells.count; i++)
         if (block->kind == BLOCK_HEADING)
             write_line(block, i, "## ", "", out);
+        else if (block->kind == BLOCK_REMARK)
+            write_line(block, i, "*", "*", out);
         else if (block->kind != BLOCK_LINES && i == 0)
             write_line(block, i, "**", "**", out);
+        else if (block->kind == BLOCK_VERDICT)
+            write_labelled_line(block, i, out);
         else
             write_line(block, i, "- ", "", out);
     if (!block->chart)
@@ -110,16 +147,28 @@ static void write_lines(const Block *block, Buf *out) {
     buf_puts(out, ")\n");
 }
 
+static void open_fold(const Block *fold, bool closes_another, Buf *out) {
+    buf_puts(out, closes_another ? "</details>\n<details><summary>" : "<details><summary>");
+    write_text(out, fold->cells.items[0], &(Strings){0}, true);
+    buf_puts(out, "</summary>\n");
+}
+
 void lay_out_markdown(const Page *page, Buf *out) {
+    const Block *fold = NULL;
     for (const Block *block = page->blocks; block < page->blocks + page->block_count; block++) {
         if ((block->chart && !block->chart->path) || block->svg)
             continue;
         buf_puts(out, block > page->blocks ? "\n" : "");
-        if (block->kind == BLOCK_TABLE)
+        if (block->kind == BLOCK_FOLD && fold != page->blocks) {
+            open_fold(block, fold != NULL, out);
+            fold = block;
+        } else if (block->kind == BLOCK_TABLE) {
             write_table(block, out);
-        else if (block->kind == BLOCK_CODE)
+        } else if (block->kind == BLOCK_CODE) {
             write_code(&block->cells, out);
-        else
+        } else {
             write_lines(block, out);
+        }
     }
+    buf_puts(out, fold ? "\n</details>\n" : "");
 }

@@ -17,6 +17,20 @@ Strings *page_add_table(Page *page, const char *const *headings, size_t text_col
     return cells;
 }
 
+void page_drop_empty_fold(Page *page) {
+    if (page->block_count > 1 && page->blocks[page->block_count - 1].kind == BLOCK_FOLD)
+        strings_release(&page->blocks[--page->block_count].cells);
+}
+
+void page_add_fold(Page *page, char *title) {
+    page_drop_empty_fold(page);
+    strings_adopt(page_add_block(page, BLOCK_FOLD, 0, 0), title);
+}
+
+void page_mark_name(Page *page, const char *name) {
+    strings_add(&page->blocks[page->block_count - 1].names, name);
+}
+
 void page_link(Page *page, char *url) {
     Block *block = &page->blocks[page->block_count - 1];
     while (block->links.count + 1 < block->cells.count)
@@ -40,6 +54,7 @@ void page_release(Page *page) {
     for (size_t i = 0; i < page->block_count; i++) {
         strings_release(&page->blocks[i].cells);
         strings_release(&page->blocks[i].links);
+        strings_release(&page->blocks[i].names);
         chart_free(page->blocks[i].chart);
         free(page->blocks[i].svg);
     }

@@ -54,6 +54,12 @@ static bool fit_columns(const Grid *table, bool breaks_figures, size_t room, siz
     return total <= room;
 }
 
+static void end_line(Buf *out) {
+    while (out->length && out->data[out->length - 1] == ' ')
+        out->length--;
+    buf_putc(out, '\n');
+}
+
 static void write_row(const Grid *table, char *const *cells, const size_t *widths, Buf *out) {
     Strings *lines = xcalloc(table->columns, sizeof *lines);
     size_t height = 0;
@@ -67,8 +73,9 @@ static void write_row(const Grid *table, char *const *cells, const size_t *width
             size_t width = text_width(text);
             int padding = (int)(MAX(widths[column], width) - width);
             bool left = column < table->text_columns;
-            buf_printf(out, "%*s%s%*s%s", left ? 0 : padding, "", text, left ? padding : 0, "",
-                       column + 1 < table->columns ? "  " : "\n");
+            buf_printf(out, "%*s%s%*s  ", left ? 0 : padding, "", text, left ? padding : 0, "");
+            if (column + 1 == table->columns)
+                end_line(out);
         }
     for (size_t column = 0; column < table->columns; column++)
         strings_release(&lines[column]);
@@ -110,24 +117,32 @@ static void write_code(const char *line, bool in_listing, size_t room, Buf *out)
     free(lead);
 }
 
-static void write_lines(BlockKind kind, const Strings *lines, size_t room, Buf *out) {
+/* The lines of a fold are a list, since they often wrap. */
+static void write_lines(BlockKind kind, const Strings *lines, bool in_fold, size_t room, Buf *out) {
     for (size_t i = 0; i < lines->count; i++)
         if (kind == BLOCK_CODE)
             write_code(lines->items[i], lines->count > 1, room, out);
+        else if (kind == BLOCK_LINES ? in_fold : kind == BLOCK_VERDICT && i)
+            text_add_wrapped(out, "- ", 2, lines->items[i], room);
         else
             text_add_wrapped(out, kind == BLOCK_TITLE && i ? "  " : "", 2, lines->items[i], room);
 }
 
+/* A terminal cannot fold, so there a fold's title is a heading, directly above its content. */
 void lay_out_terminal(const Page *page, Buf *out) {
     size_t room = terminal_columns(STDOUT_FILENO);
+    bool in_fold = false, after_heading = false;
     for (const Block *block = page->blocks; block < page->blocks + page->block_count; block++) {
-        if (block > page->blocks && !(block->kind == BLOCK_TITLE && block[-1].kind == BLOCK_TITLE))
+        bool is_first = block == page->blocks;
+        if (!is_first && !after_heading && !(block->kind == BLOCK_TITLE && block[-1].kind == BLOCK_TITLE))
             buf_putc(out, '\n');
+        after_heading = block->kind == BLOCK_FOLD && !is_first;
+        in_fold |= after_heading;
         Grid grid = grid_of(block);
         if (block->kind == BLOCK_TABLE)
             write_table(&grid, room, out);
         else
-            write_lines(block->kind, &grid.cells, room, out);
+            write_lines(block->kind, &grid.cells, in_fold, room, out);
         strings_release(&grid.cells);
     }
 }

@@ -1,4 +1,4 @@
-/* Formats numbers, intervals and findings for reports. */
+/* Formats numbers and times for reports. */
 #include "reports/render/wording.h"
 
 #include <math.h>
@@ -38,43 +38,23 @@ char *interval_text(Slowdown slowdown) {
     return slowdown.low > 0 ? xprintf("%+.1f%% or more", slowdown.low) : xstrdup("too few pairs");
 }
 
-char *threshold_text(double pct) {
-    return isnan(pct) ? xstrdup("-") : xprintf(pct < 100 ? "%.3g%%" : "%.0f%%", pct);
-}
-
 void shorten(char *text, size_t longest) {
     if (strlen(text) > longest)
         memcpy(text + utf8_valid_length(text, longest - 3), "...", 4);
 }
 
-/* How large a cause is, as a clause that begins with a comma; or nothing. */
-static char *size_text(const Finding *cause) {
-    const Share *share = &cause->share;
-    if (!share_is_set(share))
-        return cause->cost_pct >= 0.5 ? xprintf(", %.0f%% of the time", cause->cost_pct) : xstrdup("");
-    if (isnan(share->pct))
-        return xprintf(", an unknown share of the difference in %s of %s", share->metric, share->case_name);
-    return xprintf(", %.0f%% of the difference in %s of %s, %.0f%% unexplained", share->pct, share->metric,
-                   share->case_name, share->unexplained_pct);
+void progress_add_time_left(Buf *line, double seconds) {
+    if (!isfinite(seconds))
+        return;
+    if (seconds < 90)
+        buf_printf(line, ", about %.0f s left",
+                   seconds <= 10 ? fmax(ceil(seconds), 1) : 5 * ceil(seconds / 5));
+    else if (seconds <= 7200)
+        buf_printf(line, ", about %.0f min left", seconds / 60);
+    else
+        buf_printf(line, ", about %.0f h left", seconds / 3600);
 }
 
-char *finding_text(const Finding *finding) {
-    if (finding->is_tip)
-        return xprintf("Tip (%s): %s. %s", finding->code, finding->evidence, finding->remedy);
-    if (!finding->is_cause)
-        return xprintf("Warning (%s): %s. %s", finding->code, finding->evidence, finding->remedy);
-    char *cost = size_text(finding);
-    char *text = xprintf("Cause (%s, %s%s): %s. %s", finding->code, finding->proven ? "proven" : "suspected",
-                         cost, finding->evidence, finding->remedy);
-    free(cost);
-    return text;
-}
-
-void notes_add_findings(Strings *notes, const Findings *findings) {
-    for (size_t i = 0; i < findings->count; i++)
-        strings_adopt(notes, finding_text(&findings->items[i]));
-}
-
-char *unchecked_text(const char *what) {
-    return xprintf("Not checked: %s.", what);
+const char *plural(size_t count) {
+    return count == 1 ? "" : "s";
 }

@@ -24,7 +24,10 @@ static char *advice(const Run *run) {
     return text;
 }
 
-char *section_calibration(Page *page, const Run *run, Strings *notes) {
+void section_calibration(Page *page, const RunReport *report, Strings *notes) {
+    const Run *run = report->run;
+    if (!report->failure)
+        strings_adopt(page_add_block(page, BLOCK_VERDICT, 0, 0), advice(run));
     page_add_title(page, &run->targets[BASE], "");
     Strings *cells = page_add_table(page,
                                     (const char *const[]){"case", "metric", "request", "pair", "start",
@@ -37,7 +40,7 @@ char *section_calibration(Page *page, const Run *run, Strings *notes) {
             if (!row->gated)
                 continue;
             strings_add(cells, each->spec.name);
-            strings_add(cells, METRICS[row->metric].name);
+            strings_add(cells, metric_plain_name(row->metric));
             add_pct(cells, row->noise.request_pct);
             add_pct(cells, row->noise.pair_pct);
             add_pct(cells, row->noise.start_pct);
@@ -53,5 +56,4 @@ char *section_calibration(Page *page, const Run *run, Strings *notes) {
                        "the threshold shown, "
                        "an unchanged target passes 19 times in 20.");
     notes_add_pairings(notes, run);
-    return advice(run);
 }

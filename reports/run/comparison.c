@@ -1,58 +1,13 @@
-/* The table of a comparison, and its notes. */
+/* The page of `tokpace compare`. It is made from the comparison's JSON, as a gate's comment is, so that the
+ * two say the same in the same order. */
+#include <stdint.h>
+
 #include "common/util/alloc.h"
+#include "reports/run/answer.h"
+#include "reports/run/evidence.h"
 #include "reports/run/guard_wording.h"
 #include "reports/run/sections.h"
-#include "results/stats/summary/summary.h"
-
-static void add_row(Strings *cells, const Measurement *measurement, const MetricComparison *row,
-                    bool with_threshold) {
-    double levels[2];
-    summary_levels(measurement, row, levels);
-    strings_add(cells, measurement->spec.name);
-    strings_add(cells, METRICS[row->metric].name);
-    strings_adopt(cells, number_text(levels[BASE]));
-    strings_adopt(cells, number_text(levels[HEAD]));
-    strings_adopt(cells, change_text(row->slowdown.pct));
-    strings_adopt(cells, interval_text(row->slowdown));
-    if (with_threshold)
-        strings_adopt(cells, threshold_text(row->threshold_pct));
-    strings_adopt(cells, xprintf(row->gated ? "%s" : "(%s)", verdict_name(row->verdict)));
-}
-
-/* A case that generates one token has the same e2e_ms as ttft_ms, so its e2e_ms is shown only if it
- * is gated. */
-static bool comparison_shows(const Measurement *measurement, const MetricComparison *row) {
-    return measurement->complete && row_is_shown(row) && !guard_is_hidden(row->metric, row->verdict) &&
-           (row->gated || measurement->spec.tokens > 1 || row->metric != METRIC_E2E_MS);
-}
-
-bool comparison_thresholds_vary(const Run *run) {
-    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
-         each++)
-        for (const MetricComparison *row = each->rows; row < each->rows + each->row_count; row++)
-            if (comparison_shows(each, row) && row->metric != METRIC_FAILED_PCT &&
-                row->threshold_pct != run->threshold_pct)
-                return true;
-    return false;
-}
-
-/* Returns whether any row is not gated. */
-static bool add_table(Page *page, const Run *run) {
-    static const char *const WITH_THRESHOLD[] = {"case",     "metric",    "base",    "head", "slowdown",
-                                                 "interval", "threshold", "verdict", NULL};
-    static const char *const WITHOUT_THRESHOLD[] = {"case",     "metric",   "base",    "head",
-                                                    "slowdown", "interval", "verdict", NULL};
-    bool vary = comparison_thresholds_vary(run), ungated = false;
-    Strings *cells = page_add_table(page, vary ? WITH_THRESHOLD : WITHOUT_THRESHOLD, 2);
-    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
-         each++)
-        for (const MetricComparison *row = each->rows; row < each->rows + each->row_count; row++)
-            if (comparison_shows(each, row)) {
-                add_row(cells, each, row, vary);
-                ungated |= !row->gated;
-            }
-    return ungated;
-}
+#include "reports/run/workload_sections.h"
 
 static char *totals_line(const Run *run) {
     Totals sums[2] = {0};
@@ -83,21 +38,47 @@ static bool has_long_unsure_pairs(const Run *run) {
     return false;
 }
 
-char *section_comparison(Page *page, const Run *run, Strings *notes) {
+static const char *next_step(const Run *run, const GateResult *result) {
+    if (result->verdict == VERDICT_UNSURE && has_long_unsure_pairs(run))
+        return "With shorter requests, more of the noise hits both sides alike, so a verdict comes sooner: "
+               "try "
+               "--suite short.";
+    if (!verdict_is_regression(result->verdict))
+        return "";
+    if (run->measurements->method.versions)
+        return "If several commits lie between the two, tokpace bisect finds the one that did it.";
+    if (result->verdict == VERDICT_BROKEN)
+        return "Mend head's replies first, since its times mean nothing until then.";
+    return answer_cause(result) ? ""
+                                : "Give the same two targets to tokpace explain, which looks for the cause.";
+}
+
+static void add_answer(Page *page, const RunReport *report, const GateResult *result) {
+    strings_adopt(page_add_block(page, result->verdict == VERDICT_SAME ? BLOCK_FOLD : BLOCK_VERDICT, 0, 0),
+                  answer_headline(result));
+    answer_add_where(page, result, &report->run->profile);
+    answer_add_remedy(page, result, next_step(report->run, result));
+    page_mark_name(page, "tokpace bisect");
+    page_mark_name(page, "tokpace explain");
+}
+
+void section_comparison(Page *page, const RunReport *report, Strings *notes) {
+    const Run *run = report->run;
+    GateResult result = gate_result_read(report_run_json(report));
+    Evidence evidence = {&result, &run->profile, .most = SIZE_MAX, .shows_timings = true};
+    if (!report->failure)
+        add_answer(page, report, &result);
+    evidence_add_moved_rows(&evidence, page);
+    evidence_add_folds(&evidence, page);
+    page_add_fold(page, xstrdup("Each step of the workloads"));
+    section_workloads(page, run, notes);
+    page_add_fold(page, xstrdup("How it was measured"));
     page_add_title(page, &run->targets[BASE], "base: ");
     page_add_title(page, &run->targets[HEAD], "head: ");
-    if (add_table(page, run))
-        strings_add(notes,
-                    "A verdict in brackets is not gated: it does not count towards the overall verdict.");
     notes_add_pairings(notes, run);
     strings_adopt(notes, totals_line(run));
-    cJSON *excerpts = excerpts_json(run);
-    notes_add_excerpt(notes, excerpts);
-    cJSON_Delete(excerpts);
-    for (size_t i = 0; i < run->unchecked.count; i++)
-        strings_adopt(notes, unchecked_text(run->unchecked.items[i]));
-    if (has_long_unsure_pairs(run))
-        strings_add(notes, "With shorter requests, more of the noise hits both sides alike, so a verdict "
-                           "comes sooner: try --suite short.");
-    return verdict_sentence(run);
+    char *excerpt = excerpt_text(result.excerpts, false);
+    if (excerpt)
+        strings_adopt(notes, excerpt);
+    gate_result_release(&result);
 }

@@ -10,6 +10,7 @@
 #include "reports/render/wording.h"
 #include "results/stats/compare/defects.h"
 #include "results/stats/compare/endurance.h"
+#include "results/stats/summary/summary.h"
 #include "suites/workload/replay_case.h"
 
 enum { LONGEST_EXCERPT = 80 };
@@ -29,7 +30,7 @@ static void describe_defect(Buf *out, const Measurement *measurement) {
     Defects check = defects_find(measurement);
     const char *name = measurement->spec.name;
     if (*measurement->lack)
-        buf_printf(out, "Base serves %s, and head cannot: %s.", name, measurement->lack);
+        buf_printf(out, "base serves %s, and head cannot: %s.", name, measurement->lack);
     else if (check.defect == DEFECT_MALFORMED && measurement->spec.embeds)
         buf_printf(out, "%zu of head's %zu replies in %s have an unsound vector, where base's do not.",
                    check.worse[HEAD], check.pairs, name);
@@ -37,8 +38,8 @@ static void describe_defect(Buf *out, const Measurement *measurement) {
         buf_printf(out, "%zu of head's %zu replies in %s %s, where base's do.", check.worse[HEAD],
                    check.pairs, name, DEFECTS[check.defect].words);
     else if (check.defect == DEFECT_LOST_FIGURE)
-        buf_printf(out, "Base gives %s in %s, and head does not in %zu of %zu requests: %s.",
-                   METRICS[metrics_first(check.lost)].name, name, check.worse[HEAD], check.pairs,
+        buf_printf(out, "base gives a figure for %s in %s, and head does not in %zu of %zu requests: %s.",
+                   metric_plain_name(metrics_first(check.lost)), name, check.worse[HEAD], check.pairs,
                    check.why_lost);
     else
         buf_printf(out, "%zu of head's %zu replies in %s %s, where base's %s not.", check.worse[HEAD],
@@ -46,40 +47,49 @@ static void describe_defect(Buf *out, const Measurement *measurement) {
                    check.defect == DEFECT_SHORT ? "do" : "are");
 }
 
+Change row_change(const Measurement *measurement, const MetricComparison *row) {
+    double levels[2];
+    summary_levels(measurement, row, levels);
+    return change_of(row->metric, row->slowdown, levels[BASE], levels[HEAD], row->base_cost);
+}
+
 static void describe_stalls(Buf *out, const Measurement *measurement, const MetricComparison *row) {
     StallCount count = endurance_count_stalls(measurement, row->metric);
+    char *size = change_phrase(change_of_slowdown(row->metric, row->slowdown));
     buf_printf(out,
-               "Head stalled %s in %zu of %zu requests in %s, for up to %.0f ms, and base in %zu. The stalls "
-               "come to %.1f%% of base's time.",
+               "head stalled %s in %zu of %zu requests in %s, for up to %.0f ms, and base in %zu. That makes "
+               "requests %s.",
                row->metric == METRIC_TTFT_STALL_MS ? "before the first token" : "between tokens",
                count.stalls[HEAD], count.requests, measurement->spec.name, count.longest_ms[HEAD],
-               count.stalls[BASE], row->slowdown.pct);
+               count.stalls[BASE], size);
+    free(size);
+}
+
+static void describe_trend(Buf *out, const Measurement *measurement, const MetricComparison *row) {
+    bool ages = row->metric == METRIC_AGE_RATIO;
+    char *phrase = change_phrase(row_change(measurement, row));
+    buf_printf(out, "%s. Over %zu requests in %s, %s is %s.",
+               ages ? "head slows down with age" : "head's memory keeps growing", row->pairs,
+               measurement->spec.name, ages ? "the ratio of its late times to its early ones" : "its growth",
+               phrase);
+    free(phrase);
 }
 
 bool describe_guard(Buf *out, const Measurement *measurement, const MetricComparison *row) {
-    const char *name = measurement->spec.name;
     if (row->metric == METRIC_BROKEN_PCT)
         describe_defect(out, measurement);
     else if (STALL_METRICS & METRIC_BIT(row->metric))
         describe_stalls(out, measurement, row);
     else if (row->metric == METRIC_KL_DIVERGENCE)
         buf_printf(out,
-                   "Head's probabilities for the next token diverge from base's by %.2f nats in %s, where "
+                   "head's probabilities for the next token diverge from base's by %.2f nats in %s, where "
                    "%.2f are allowed.",
-                   row->levels[HEAD], name, log1p(row->threshold_pct / 100));
-    else if (row->metric == METRIC_AGE_RATIO)
-        buf_printf(out, "Head slows down with age: over %zu requests in %s, it lost %.1f%% against base.",
-                   row->pairs, name, row->slowdown.pct);
-    else if (row->metric == METRIC_RSS_GROWTH_MB)
-        buf_printf(out, "Head's memory keeps growing: by %.0f MB more than base's over %zu requests in %s.",
-                   row->base_cost * row->slowdown.pct / 100, row->pairs, name);
+                   row->levels[HEAD], measurement->spec.name, log1p(row->threshold_pct / 100));
+    else if (row->metric == METRIC_AGE_RATIO || row->metric == METRIC_RSS_GROWTH_MB)
+        describe_trend(out, measurement, row);
     else
         return false;
     return true;
-}
-
-bool guard_is_hidden(Metric metric, Verdict verdict) {
-    return metric == METRIC_BROKEN_PCT && verdict == VERDICT_SAME;
 }
 
 /* Secrets are removed before the text is shortened, since a part of a secret would not be recognised. */
@@ -124,23 +134,27 @@ static char *quoted(const cJSON *excerpt, const char *key) {
     return json_text(excerpt, key) ? json_print(json_get(excerpt, key)) : xstrdup("\"\"");
 }
 
-void notes_add_excerpt(Strings *notes, const cJSON *excerpts) {
+/* The first excerpt with a defect, or else the first; or NULL. */
+static const cJSON *telling_excerpt(const cJSON *excerpts) {
     const cJSON *shown = NULL, *each = NULL;
     cJSON_ArrayForEach(each, excerpts) {
         bool is_first_defect = json_get(each, "defect") && !json_get(shown, "defect");
         if (json_text(each, "case") && (!shown || is_first_defect))
             shown = each;
     }
-    if (!shown)
-        return;
+    return shown;
+}
+
+char *excerpt_text(const cJSON *excerpts, bool only_defect) {
+    const cJSON *shown = telling_excerpt(excerpts);
+    if (!shown || (only_defect && !json_get(shown, "defect")))
+        return NULL;
     char *base = quoted(shown, "base"), *head = quoted(shown, "head");
     const char *name = json_text(shown, "case");
-    if (text_equal(base, head)) {
-        strings_adopt(notes, xprintf("Output of both sides in %s: %s", name, base));
-    } else {
-        strings_adopt(notes, xprintf("Output of base in %s: %s", name, base));
-        strings_adopt(notes, xprintf("Output of head in %s: %s", name, head));
-    }
+    char *text = text_equal(base, head)
+                     ? xprintf("In %s, both sides wrote %s.", name, base)
+                     : xprintf("In %s, base wrote %s, and head wrote %s.", name, base, head);
     free(head);
     free(base);
+    return text;
 }

@@ -95,6 +95,47 @@ static char *wait_text(const PairedProfile *profile, const Growth *wait) {
     return buf_take(&text);
 }
 
+static char *function_where_text(const Growth *growth, Page *page) {
+    char *place = growth->file ? xprintf("%s:%zu", growth->file, growth->line) : NULL,
+         *ms = number_text(growth->growth_ms);
+    const char *changed = growth->changed_function;
+    bool is_elsewhere = place && changed && !text_equal(changed, growth->name);
+    Buf text = {0};
+    if (is_elsewhere)
+        buf_printf(&text, "The change at %s, in %s. %s takes", place, changed, growth->name);
+    else if (place)
+        buf_printf(&text, "%s, changed at %s. It takes", growth->name, place);
+    else
+        buf_printf(&text, "%s takes", growth->name);
+    buf_printf(&text, " %s ms more for each %s of %s", ms, token_of(growth), growth->case_name);
+    if (growth->replaces)
+        buf_printf(&text, " than %s, which it replaces", growth->replaces);
+    if (growth->mostly_in)
+        buf_printf(&text, ", mostly in %s", growth->mostly_in);
+    buf_putc(&text, '.');
+    const char *names[] = {growth->name, place, changed, growth->replaces, growth->mostly_in};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (names[i])
+            page_mark_name(page, names[i]);
+    free(ms);
+    free(place);
+    return buf_take(&text);
+}
+
+char *profile_where_text(const PairedProfile *profile, Page *page) {
+    const Growth *largest = NULL;
+    for (size_t i = 0; i < profile->growths.count; i++) {
+        const Growth *growth = &profile->growths.items[i];
+        /* Threads spin while they wait for a slower function, so the function says more. */
+        bool says_more = !largest || (largest->kind == TIME_SPINNING && growth->kind == TIME_FUNCTION);
+        if (growth->sure && says_more)
+            largest = growth;
+    }
+    if (!largest)
+        return NULL;
+    return largest->kind == TIME_FUNCTION ? function_where_text(largest, page) : wait_text(profile, largest);
+}
+
 void section_profile(Page *page, const PairedProfile *profile, size_t most) {
     static const char *const HEADINGS[] = {
         "function that grew", "case", "ms for each", "base", "head", "growth", "interval", NULL};

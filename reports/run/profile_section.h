@@ -12,3 +12,6 @@ enum { MOST_FUNCTIONS_SHOWN = 5 };
 void section_profile(Page *page, const PairedProfile *profile, size_t most);
 /* One sentence on a function that grew, which can stand alone. The caller frees it. */
 char *function_growth_text(const Growth *growth);
+/* A sentence or two on what grew most, with its changed line, or NULL if nothing surely grew. The names in it
+ * are marked as code in the page's last block. The caller frees it. */
+char *profile_where_text(const PairedProfile *profile, Page *page);

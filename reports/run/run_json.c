@@ -149,6 +149,7 @@ static void add_row(cJSON *rows, const Run *run, const Measurement *measurement,
     cJSON_AddBoolToObject(object, "gated", row->gated);
     cJSON_AddBoolToObject(object, "could_be_large", row_could_be_large(row));
     cJSON_AddNumberToObject(object, "threshold_pct", row->threshold_pct);
+    cJSON_AddNumberToObject(object, "base_cost", row->base_cost);
     cJSON_AddNumberToObject(object, "added", row->base_cost * row->slowdown.pct / 100);
     json_add_text(object, "added_unit", METRICS[row->metric].cost_unit);
     cJSON_AddNumberToObject(object, "more_s", row->more_s);
@@ -167,9 +168,11 @@ static void add_row(cJSON *rows, const Run *run, const Measurement *measurement,
 }
 
 static void add_verdict(cJSON *root, const Run *run) {
-    char *sentence = verdict_sentence(run);
+    char *sentence = verdict_sentence(run), *advice = verdict_advice(run);
     json_add_text(root, "verdict", verdict_name(run_verdict(run)));
     json_add_text(root, "summary", sentence);
+    json_add_text(root, "advice", advice);
+    free(advice);
     free(sentence);
 }
 

@@ -21,23 +21,53 @@ static MetricSet absences_without_note(const TargetInfo *info, const Case *spec,
     return metrics;
 }
 
+/* Whether every target lacks the case's metric for this same reason. */
+static bool all_lack(const Run *run, const Case *spec, Metric metric, const char *reason) {
+    size_t lacking = 0;
+    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
+         each++)
+        for (size_t side = 0; text_equal(each->spec.name, spec->name) && side < each->result_count; side++)
+            lacking += text_equal(each->results[side].figures[metric].absent, reason);
+    return lacking > 1 && lacking == run->target_count;
+}
+
+/* Takes `line`. */
+static void add_once(Strings *lines, char *line) {
+    if (!strings_contain(lines, line))
+        strings_add(lines, line);
+    free(line);
+}
+
 /* Says why figures that the case should have are missing, with one line for each reason. */
-static void add_absences(Strings *lines, const TargetInfo *info, const Case *spec, const Result *result) {
+static void add_absences(Strings *lines, const Run *run, const Case *spec, const Result *result) {
+    const TargetInfo *info = &run->targets[result->target_index];
     MetricSet told = absences_without_note(info, spec, result);
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         const char *reason = result->figures[metric].absent;
         Buf names = {0};
+        bool is_common = true;
         for (Metric other = metric; reason && other < METRIC_COUNT; other++)
             if (!(told & METRIC_BIT(other)) && !case_lacks(spec, other) &&
                 text_equal(result->figures[other].absent, reason)) {
-                buf_printf(&names, "%s%s", names.length ? " or " : "", METRICS[other].name);
+                buf_printf(&names, "%s%s", names.length ? " or " : "", metric_plain_name(other));
                 told |= METRIC_BIT(other);
+                is_common = is_common && all_lack(run, spec, other, reason);
             }
         if (names.length)
-            strings_adopt(lines,
-                          xprintf("No %s for %s on %s: %s.", names.data, spec->name, info->label, reason));
+            add_once(lines, xprintf("No figure for %s in %s on %s: %s.", names.data, spec->name,
+                                    is_common ? "any target" : info->label, reason));
         buf_release(&names);
     }
+}
+
+static void add_detached(Strings *lines, const Run *run) {
+    bool is_common = run->target_count > 1;
+    for (size_t i = 1; i < run->target_count; i++)
+        is_common = is_common && text_equal(run->targets[i].detached, run->targets->detached);
+    for (const TargetInfo *info = run->targets; info < run->targets + run->target_count; info++)
+        if (info->detached)
+            add_once(lines, xprintf("%s %s, so its memory and CPU use are not known.",
+                                    is_common ? "Every target" : info->label, info->detached));
 }
 
 static void add_notes(Strings *lines, const RunReport *report) {
@@ -49,17 +79,14 @@ static void add_notes(Strings *lines, const RunReport *report) {
     for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
          each++)
         for (size_t side = 0; each->complete && !*each->lack && side < each->result_count; side++)
-            add_absences(lines, &run->targets[each->results[side].target_index], &each->spec,
-                         &each->results[side]);
-    for (const TargetInfo *info = run->targets;
-         run->kind == RUN_FIGURES && info < run->targets + run->target_count; info++)
-        if (info->detached)
-            strings_adopt(lines, xprintf("%s %s, so its memory and CPU use are not known.", info->label,
-                                         info->detached));
+            add_absences(lines, run, &each->spec, &each->results[side]);
+    if (run->kind == RUN_FIGURES)
+        add_detached(lines, run);
     for (size_t i = 0; run->kind != RUN_COMPARISON && i < run->unchecked.count; i++)
         strings_adopt(lines, xprintf("Skipped: %s.", run->unchecked.items[i]));
     notes_add_gpus(lines, run);
-    notes_add_findings(lines, &run->findings);
+    if (run->kind != RUN_COMPARISON)
+        notes_add_run_findings(lines, run);
     if (report->store_path)
         strings_adopt(lines, xprintf("Stored in %s as run %.8s, with seed %" PRId64 ".", report->store_path,
                                      run->id, run->seed));
@@ -67,23 +94,25 @@ static void add_notes(Strings *lines, const RunReport *report) {
 
 /* The page is empty if no case was finished or skipped. */
 static Page run_page(const RunReport *report) {
-    static char *(*const SECTIONS[])(Page *, const Run *,
-                                     Strings *) = {[RUN_FIGURES] = section_figures,
-                                                   [RUN_COMPARISON] = section_comparison,
-                                                   [RUN_CALIBRATION] = section_calibration};
+    static void (*const SECTIONS[])(Page *, const RunReport *,
+                                    Strings *) = {[RUN_FIGURES] = section_figures,
+                                                  [RUN_COMPARISON] = section_comparison,
+                                                  [RUN_CALIBRATION] = section_calibration};
+    const Run *run = report->run;
     Page page = {0};
-    if (!run_has_results(report->run) && !run_has_skipped_case(report->run))
+    if (!run_has_results(run) && !run_has_skipped_case(run))
         return page;
+    if (report->failure)
+        strings_add(page_add_block(&page, BLOCK_VERDICT, 0, 0),
+                    "Not finished: only the cases below were measured.");
     Strings notes = {0};
-    char *closing = SECTIONS[report->run->kind](&page, report->run, &notes);
-    section_workloads(&page, report->run, &notes);
-    section_profile(&page, &report->run->profile, MOST_FUNCTIONS_SHOWN);
+    SECTIONS[run->kind](&page, report, &notes);
+    if (run->kind != RUN_COMPARISON) {
+        section_workloads(&page, run, &notes);
+        section_profile(&page, &run->profile, MOST_FUNCTIONS_SHOWN);
+    }
     add_notes(&notes, report);
     *page_add_block(&page, BLOCK_LINES, 0, 0) = notes;
-    if (report->failure || closing)
-        strings_add(page_add_block(&page, BLOCK_VERDICT, 0, 0),
-                    report->failure ? "Not finished: only the cases above were measured." : closing);
-    free(closing);
     return page;
 }
 

@@ -9,7 +9,7 @@
 /* The metrics are spread over several tables, so that each table fits a terminal. */
 typedef struct {
     bool under_load;   /* whether it lists the cases under load, or the others */
-    bool leads;        /* the first table of its cases, which also has the ratios and the count of samples */
+    bool leads;        /* the first table of its cases, which also has the count of samples */
     Metric metrics[7]; /* ends with METRIC_COUNT; those that may be left out must come last */
 } FigureTable;
 
@@ -42,12 +42,12 @@ static const FigureTable TABLES[] = {
     {true, false, {METRIC_VRAM_MB, METRIC_GPU_POWER_W, METRIC_TOKENS_PER_JOULE, METRIC_COUNT}},
 };
 
-static char *figure_text(const Estimate *figure, const char *unit) {
+static char *figure_text(const Estimate *figure) {
     double margin_pct = 100 * fmax(figure->value - figure->low, figure->high - figure->value) / figure->value;
     char *value = number_text(figure->value), *low = number_text(figure->low),
          *high = number_text(figure->high);
     Buf text = {0};
-    buf_printf(&text, "%s%s%s", figure->estimated && !figure->absent ? "~" : "", value, unit);
+    buf_printf(&text, "%s%s", figure->estimated && !figure->absent ? "~" : "", value);
     /* A wide interval is not symmetric, so it is shown by its two ends and not as one percentage. */
     if (margin_pct < 50)
         buf_printf(&text, " ±%.*f%%", margin_pct < 0.95 ? 1 : 0, margin_pct);
@@ -61,14 +61,6 @@ static char *figure_text(const Estimate *figure, const char *unit) {
 
 char *target_letter(size_t target_index) {
     return target_index < 26 ? xprintf("%c", (int)('A' + target_index)) : xprintf("%zu", target_index + 1);
-}
-
-static bool has_ratios(const Run *run, const FigureTable *table, Metric metric) {
-    bool any = false;
-    for (const Measurement *each = run->measurements; each < run->measurements + run->measurement_count;
-         each++)
-        any |= each->complete && each->results->ratios[metric].samples;
-    return any && table->leads;
 }
 
 /* The columns for GPU use and for tool calls are left out if no case has that figure. */
@@ -90,11 +82,8 @@ static bool add_row(Strings *cells, const Run *run, const FigureTable *table,
         strings_adopt(cells, target_letter(result->target_index));
     for (const Metric *metric = table->metrics; *metric != METRIC_COUNT && has_column(run, *metric);
          metric++) {
-        strings_adopt(cells, figure_text(&result->figures[*metric], ""));
+        strings_adopt(cells, figure_text(&result->figures[*metric]));
         any |= !result->figures[*metric].absent;
-        if (has_ratios(run, table, *metric))
-            strings_adopt(cells, result->ratios[*metric].samples ? figure_text(&result->ratios[*metric], "x")
-                                                                 : xstrdup(""));
     }
     if (table->leads)
         strings_adopt(cells, xprintf("%zu", result->totals.requests));
@@ -113,12 +102,8 @@ static void add_table(Page *page, const Run *run, const FigureTable *table) {
     if (run->target_count > 1)
         strings_add(&cells, "target");
     size_t text_columns = cells.count;
-    for (const Metric *metric = table->metrics; *metric != METRIC_COUNT && has_column(run, *metric);
-         metric++) {
+    for (const Metric *metric = table->metrics; *metric != METRIC_COUNT && has_column(run, *metric); metric++)
         strings_add(&cells, METRICS[*metric].title);
-        if (has_ratios(run, table, *metric))
-            strings_add(&cells, "to A");
-    }
     if (table->leads)
         strings_add(&cells, table->under_load ? "requests" : "samples");
     size_t columns = cells.count;
@@ -151,13 +136,15 @@ static void add_other_tables(Page *page, const Run *run) {
     }
 }
 
-char *section_figures(Page *page, const Run *run, Strings *notes) {
+void section_figures(Page *page, const RunReport *report, Strings *notes) {
+    const Run *run = report->run;
     for (size_t target_index = 0; target_index < run->target_count; target_index++) {
         char *letter = target_letter(target_index), *role = xprintf("%s: ", letter);
         page_add_title(page, &run->targets[target_index], run->target_count > 1 ? role : "");
         free(role);
         free(letter);
     }
+    section_against_first(page, run);
     for (size_t i = 0; i < COUNT_OF(TABLES); i++)
         add_table(page, run, &TABLES[i]);
     add_other_tables(page, run);
@@ -172,7 +159,7 @@ char *section_figures(Page *page, const Run *run, Strings *notes) {
                                   : "Each figure is a median with its 95% interval.");
     if (interleaved)
         strings_add(
-            notes, "The targets took turns, and each ratio is the median over those turns. 'tokpace compare' "
-                   "gives a verdict.");
-    return NULL;
+            notes,
+            "The targets took turns, and each change against A is the median over those turns. 'tokpace "
+            "compare' gives a verdict.");
 }

@@ -2,19 +2,25 @@
  * returned text. */
 #pragma once
 
+#include "reports/render/change.h"
 #include "reports/render/page.h"
 #include "reports/render/wording.h"
+#include "reports/run/run_report.h"
 
-/* A section adds its titles and tables to the page, and its own lines to `notes`. It returns the page's
- * closing sentence, or NULL for none. That sentence is shown only if the run finished. */
-char *section_figures(Page *page, const Run *run, Strings *notes);
-char *section_comparison(Page *page, const Run *run, Strings *notes);
-char *section_calibration(Page *page, const Run *run, Strings *notes);
+/* A section adds its titles and tables to the page, and its own lines to `notes`. */
+void section_figures(Page *page, const RunReport *report, Strings *notes);
+void section_comparison(Page *page, const RunReport *report, Strings *notes);
+void section_calibration(Page *page, const RunReport *report, Strings *notes);
 
-/* The closing sentence of a finished comparison. */
+/* Adds a table of how each of several targets compares with the first, if they took turns. */
+void section_against_first(Page *page, const Run *run);
+
+/* What a finished comparison found, as in "Regression: ...". It ends with verdict_advice, if there is any. */
 char *verdict_sentence(const Run *run);
-/* Whether any row of a comparison's table has a threshold other than the run's general one. */
-bool comparison_thresholds_vary(const Run *run);
+/* A sentence on what would settle an unsure comparison, or NULL. */
+char *verdict_advice(const Run *run);
+/* The words before the colon of such a sentence. */
+const char *verdict_opening(Verdict verdict);
 
 /* The short name of one of several targets in a table: A, B and so on. */
 char *target_letter(size_t target_index);

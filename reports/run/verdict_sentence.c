@@ -65,78 +65,71 @@ static const MetricComparison *deciding_row(const Run *run, Verdict verdict,
 }
 
 static void describe_change(Buf *out, const Measurement *measurement, const MetricComparison *row) {
-    if (row->metric == METRIC_GPU_UTIL_PCT) {
-        buf_printf(out, "Head keeps the GPU %.0f%% busy in %s, against %.0f%% for base.",
-                   measurement->results[HEAD].figures[row->metric].value, measurement->spec.name,
-                   measurement->results[BASE].figures[row->metric].value);
-        return;
-    }
-    char *size = number_text(fabs(row->base_cost * row->slowdown.pct / 100));
-    buf_printf(out, "Head takes %.1f%% (%s %s) %s %s for %s in %s.", fabs(row->slowdown.pct), size,
-               METRICS[row->metric].cost_unit, row->verdict == VERDICT_SLOWER ? "more" : "less",
-               METRICS[row->metric].spends ? METRICS[row->metric].spends : "time", METRICS[row->metric].name,
-               measurement->spec.name);
-    free(size);
+    char *clause = change_clause(row_change(measurement, row), measurement->spec.name);
+    buf_printf(out, "%s.", clause);
+    free(clause);
     const Totals *base = &measurement->results[BASE].totals, *head = &measurement->results[HEAD].totals;
     if (row->metric == METRIC_E2E_MEAN_MS && head->stalled > base->stalled)
-        buf_printf(out, " %zu of its %zu requests took over twice the usual time, and %zu of base's.",
+        buf_printf(out, " %zu of head's %zu requests took over twice the usual time, and %zu of base's.",
                    head->stalled, head->requests, base->stalled);
 }
 
-/* Ends the sentence about an unsure row with what it would take to get a verdict. */
-static void advise(Buf *out, const Run *run, const Measurement *measurement, const MetricComparison *row) {
+static char *advice_for(const Run *run, const Measurement *measurement, const MetricComparison *row) {
     bool noisy = row->spread > NOISY_SPREAD && row->blocks > 2 && !measurement->spec.endurance;
     double budget_s = row_needed_budget_s(run, measurement, row);
-    if (isinf(budget_s) && row->slowdown.low > 0) {
-        buf_printf(out,
-                   "head is slower by about %.1f%%, which is too close to the threshold to place on either "
-                   "side of it.",
-                   row->slowdown.pct);
-        return;
-    }
-    if (isinf(budget_s)) {
-        buf_printf(out, "its times vary by %.0f%% from block to block, which no budget would average out. %s",
-                   100 * expm1(row->spread),
-                   case_is_under_load(&measurement->spec)
-                       ? "Give its rounds more requests, or use a quieter machine."
-                       : "Use a quieter machine.");
-        return;
-    }
+    if (isinf(budget_s) && row->slowdown.low > 0)
+        return xstrdup(
+            "Judge it yourself: the change is real, and too close to the threshold for more time to "
+            "settle it.");
+    if (isinf(budget_s))
+        return xprintf("%s: its times vary by %.0f%% from block to block, which no budget would average out.",
+                       case_is_under_load(&measurement->spec)
+                           ? "Give its rounds more requests, or use a quieter machine"
+                           : "Use a quieter machine",
+                       100 * expm1(row->spread));
     char *more = duration_text(budget_s - measurement->method.spent_s), *budget = duration_text(budget_s);
-    buf_printf(out, "a verdict would take %s %s more (--budget %s)%s.",
-               row->blocks < 2 ? "at least" : "about", more, budget, noisy ? ", or a quieter machine" : "");
+    char *advice =
+        xprintf("Measure again with --budget %s%s: a verdict would take %s %s more.", budget,
+                noisy ? ", or on a quieter machine" : "", row->blocks < 2 ? "at least" : "about", more);
     free(budget);
     free(more);
+    return advice;
 }
 
-static void describe_doubt(Buf *out, const Run *run, const Measurement *measurement,
-                           const MetricComparison *row) {
-    const char *metric = METRICS[row->metric].name, *name = measurement->spec.name;
+char *verdict_advice(const Run *run) {
+    const Measurement *measurement = NULL;
+    const MetricComparison *row =
+        run_verdict(run) == VERDICT_UNSURE ? deciding_row(run, VERDICT_UNSURE, &measurement) : NULL;
+    return row && row->pairs && row->metric != METRIC_FAILED_PCT ? advice_for(run, measurement, row) : NULL;
+}
+
+static void describe_doubt(Buf *out, const Measurement *measurement, const MetricComparison *row) {
+    const char *metric = metric_plain_name(row->metric), *name = measurement->spec.name;
     if (!row->pairs) {
         const char *absent = measurement->results[HEAD].figures[row->metric].absent;
-        buf_printf(out, "%s in %s could not be compared%s%s.", metric, name, absent ? ": " : "",
+        buf_printf(out, "%s in %s could not be compared%s%s.", metric, name, absent ? ", since " : "",
                    absent ? absent : "");
-        return;
-    }
-    if (row->metric == METRIC_BROKEN_PCT) {
+    } else if (row->metric == METRIC_BROKEN_PCT) {
         describe_guard(out, measurement, row);
-        buf_puts(out, " That is too few to be sure; ");
+        buf_puts(out, " That is too few to be sure.");
     } else if (row->slowdown.high < HUGE_PCT) {
-        char *threshold = threshold_text(row->threshold_pct);
-        buf_printf(out,
-                   "%s in %s is at %+.1f%%, and could be up to %.1f%% slower, where the threshold is %s; ",
-                   metric, name, row->slowdown.pct, row->slowdown.high, threshold);
+        Change change = row_change(measurement, row);
+        char *threshold = change_threshold_text(change, row->threshold_pct),
+             *estimate = change_phrase(change);
+        buf_printf(out, "%s in %s may or may not be past its threshold of %s. The best estimate is %s.",
+                   metric, name, threshold, estimate);
+        free(estimate);
         free(threshold);
     } else {
-        buf_printf(out, "There were too few pairs to rule anything out for %s in %s; ", metric, name);
+        buf_printf(out, "there were too few pairs of requests to rule anything out for %s in %s.", metric,
+                   name);
     }
-    advise(out, run, measurement, row);
 }
 
 static void describe_failures(Buf *out, const Measurement *measurement) {
     const Totals *base = &measurement->results[BASE].totals, *head = &measurement->results[HEAD].totals;
     buf_printf(out,
-               "Head failed %zu of %zu requests in %s, and base %zu. A side that fails requests cannot win.",
+               "head failed %zu of %zu requests in %s, and base %zu. A side that fails requests cannot win.",
                head->failed, head->requests, measurement->spec.name, base->failed);
 }
 
@@ -153,25 +146,38 @@ static bool ran_short_of_time(const Run *run) {
     return false;
 }
 
+const char *verdict_opening(Verdict verdict) {
+    static const char *const OPENINGS[] = {[VERDICT_SAME] = "No regression",
+                                           [VERDICT_FASTER] = "Improvement",
+                                           [VERDICT_UNSURE] = "Unsure",
+                                           [VERDICT_SLOWER] = "Regression",
+                                           [VERDICT_BROKEN] = "Broken"};
+    return OPENINGS[verdict];
+}
+
 char *verdict_sentence(const Run *run) {
     Verdict verdict = run_verdict(run);
     const Measurement *measurement = NULL;
     const MetricComparison *row = deciding_row(run, verdict, &measurement);
     Buf out = {0};
-    buf_printf(&out, "Verdict: %s. ", verdict_name(verdict));
-    if (!row && verdict == VERDICT_UNSURE && run_has_skipped_case(run))
-        buf_puts(&out, "Every case that was asked for was skipped, since a side cannot serve it.");
-    else if ((!row || verdict == VERDICT_SAME) && comparison_thresholds_vary(run))
-        buf_puts(&out, "No gated row is slower by as much as its threshold.");
+    buf_printf(&out, "%s: ", verdict_opening(verdict));
+    if (!row && verdict == VERDICT_UNSURE)
+        buf_puts(&out, run_has_skipped_case(run)
+                           ? "every case that was asked for was skipped, since a side cannot serve it."
+                           : "nothing that is gated was compared.");
     else if (!row || verdict == VERDICT_SAME)
-        buf_printf(&out, "No gated row is slower by %g%% or more.", run->threshold_pct);
+        buf_puts(&out, "nothing that was checked is past its threshold.");
     else if (row->metric == METRIC_FAILED_PCT)
         describe_failures(&out, measurement);
     else if (verdict == VERDICT_UNSURE)
-        describe_doubt(&out, run, measurement, row);
+        describe_doubt(&out, measurement, row);
     else if (!verdict_is_regression(verdict) || !describe_guard(&out, measurement, row))
         describe_change(&out, measurement, row);
     if (verdict < VERDICT_UNSURE && ran_short_of_time(run))
         buf_puts(&out, " The time allowed could not check everything.");
+    char *advice = verdict_advice(run);
+    if (advice)
+        buf_printf(&out, " %s", advice);
+    free(advice);
     return buf_take(&out);
 }

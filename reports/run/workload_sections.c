@@ -47,12 +47,12 @@ static Strings *add_step_table(Page *page, const Run *run) {
 static char *curve_text(const DepthCurve *curve, Metric metric, const char *label) {
     if (!curve->breaks_at)
         return xprintf("The curve of %s over depth has no break up to %zu tokens on %s.",
-                       METRICS[metric].name, curve->deepest, label);
-    char *value = number_text(curve->value), *expected = number_text(curve->expected);
+                       metric_plain_name(metric), curve->deepest, label);
+    char *value = value_text(metric, curve->value), *expected = value_text(metric, curve->expected);
     char *text =
         xprintf("The curve of %s over depth %s between %zu and %zu tokens on %s: it is %s there, where the "
                 "shallower depths lead to about %s.",
-                METRICS[metric].name, curve->is_sure ? "breaks" : "seems to break", curve->last_sound,
+                metric_plain_name(metric), curve->is_sure ? "breaks" : "seems to break", curve->last_sound,
                 curve->breaks_at, label, value, expected);
     free(expected);
     free(value);

@@ -21,11 +21,9 @@ static bool read_verdict(const cJSON *object, Verdict *verdict) {
     return false;
 }
 
-static Metric metric_named(const char *name) {
-    Metric metric = 0;
-    while (metric < METRIC_COUNT && !text_equal(METRICS[metric].name, name))
-        metric++;
-    return metric;
+static Slowdown read_slowdown(const cJSON *json) {
+    return (Slowdown){json_number(json, "slowdown_pct", NAN), json_number(json, "low", NAN),
+                      json_number(json, "high", INFINITY)};
 }
 
 static GateRow read_row(const cJSON *json) {
@@ -37,9 +35,9 @@ static GateRow read_row(const cJSON *json) {
         .could_be_large = json_flag(json, "could_be_large", false),
         .base = json_number(json, "base", NAN),
         .head = json_number(json, "head", NAN),
+        .base_cost = json_number(json, "base_cost", NAN),
         .threshold_pct = json_number(json, "threshold_pct", NAN),
-        .slowdown = {json_number(json, "slowdown_pct", NAN), json_number(json, "low", NAN),
-                     json_number(json, "high", INFINITY)},
+        .slowdown = read_slowdown(json),
         .elapsed_s = json_number(json, "elapsed_s", 0),
     };
     row.has_verdict = read_verdict(json, &row.verdict);
@@ -47,13 +45,16 @@ static GateRow read_row(const cJSON *json) {
 }
 
 GateCulprit gate_culprit_read(const cJSON *json) {
+    const cJSON *row = json_first_item(json, "rows");
     return (GateCulprit){
         .is_one_commit = text_equal(json_text(json, "kind"), "commit"),
         .commit = text_or_empty(json, "commit"),
         .good = text_or_empty(json, "good"),
         .within = text_or_empty(json, "within"),
         .subject = text_or_empty(json, "subject"),
-        .slowdown_pct = json_number(json, "slowdown_pct", NAN),
+        .case_name = text_or_empty(row, "case"),
+        .metric = metric_named(json_text(row, "metric")),
+        .slowdown = read_slowdown(json),
     };
 }
 
@@ -114,6 +115,8 @@ static GateDetails read_details(const cJSON *gate) {
         .accepted = accepted != NULL,
         .accepted_by = text_or_empty(accepted, "by"),
         .accept_reason = text_or_empty(accepted, "reason"),
+        .accept_label = text_or_empty(gate, "accept_label"),
+        .accept_trailer = text_or_empty(gate, "accept_trailer"),
         .fail_on_unsure = json_flag(gate, "fail_on_unsure", false),
         .comment = read_comment_policy(gate),
         .reproduce = text_or_empty(gate, "reproduce"),
@@ -133,6 +136,7 @@ GateResult gate_result_read(cJSON *json) {
         .has_error = json_get(json, "error") != NULL,
         .error = text_or_empty(json, "error"),
         .summary = text_or_empty(json, "summary"),
+        .advice = text_or_empty(json, "advice"),
         .model = text_or_empty(json_first_item(json, "rows"), "model"),
         .cpu = text_or_empty(json_get(json, "machine"), "cpu"),
         .excerpts = json_get(json, "outputs"),

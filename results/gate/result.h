@@ -23,6 +23,7 @@ typedef struct {
     bool gated;          /* the row counts towards the result's verdict */
     bool could_be_large; /* a slowdown of LARGE_SLOWDOWN_PCT or more is not ruled out */
     double base, head, threshold_pct;
+    double base_cost;  /* what the slowdown is a percentage of */
     Slowdown slowdown; /* a missing upper bound is infinite */
     double elapsed_s;  /* the time that the whole case took, or 0 */
 } GateRow;
@@ -33,7 +34,9 @@ typedef struct {
     const char *commit, *good; /* the first slow version, and the last one that is not slow */
     const char *within;        /* the submodule or dependency that has the commits */
     const char *subject;       /* the first line of the commit's message */
-    double slowdown_pct;
+    const char *case_name;     /* of the row that showed it */
+    Metric metric;             /* METRIC_COUNT if this program does not know it */
+    Slowdown slowdown;
 } GateCulprit;
 
 /* A key of the target in tokpace.ini that the change alters. */
@@ -58,6 +61,7 @@ typedef struct {
     const char *skip_reason;
     bool accepted; /* a label or a commit trailer accepts the slowdown */
     const char *accepted_by, *accept_reason;
+    const char *accept_label, *accept_trailer; /* what would accept a slowdown */
     bool fail_on_unsure;
     CommentPolicy comment;
     const char *reproduce; /* the commands that repeat the measurement, one on each line */
@@ -74,7 +78,8 @@ typedef struct {
     const char *error;
     bool has_verdict;
     Verdict verdict;
-    const char *summary; /* the verdict as a sentence */
+    const char *summary; /* the verdict in a sentence or two */
+    const char *advice;  /* the end of the summary, if that says how to settle an unsure verdict */
     const char *model, *cpu;
     GateRow *rows;
     size_t row_count;
@@ -83,7 +88,7 @@ typedef struct {
     Findings findings;
     PairedProfile profile;
     Strings not_checked;
-    const cJSON *excerpts; /* samples of both sides' output, which only notes_add_excerpt reads; or NULL */
+    const cJSON *excerpts; /* samples of both sides' output, which only excerpt_text reads; or NULL */
     bool has_gate;         /* `tokpace gate` made the result; otherwise `gate` has only defaults */
     GateDetails gate;
 } GateResult;

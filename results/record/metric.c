@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "common/util/choice.h"
+#include "common/util/text.h"
 
 MetricSet metrics_of_scope(MetricScope scope) {
     MetricSet metrics = 0;
@@ -29,6 +30,13 @@ bool metric_parse(const char *name, Metric *metric, Error *err) {
     bool found = choice_find("metric", name, name_at, METRIC_COUNT, &row, err);
     *metric = (Metric)row;
     return found;
+}
+
+Metric metric_named(const char *name) {
+    Metric metric = 0;
+    while (metric < METRIC_COUNT && !text_equal(METRICS[metric].name, name))
+        metric++;
+    return metric;
 }
 
 bool metric_parse_comparable(const char *name, Metric *metric, Error *err) {

@@ -188,6 +188,8 @@ static inline bool metric_has(Metric metric, unsigned traits) {
 }
 
 bool metric_parse(const char *name, Metric *metric, Error *err);
+/* METRIC_COUNT if no metric has exactly this name, which may be NULL. */
+Metric metric_named(const char *name);
 /* As metric_parse, but refuses a metric for which neither direction is better. */
 bool metric_parse_comparable(const char *name, Metric *metric, Error *err);
 /* Adds the metrics of repeated --metric options, each of which may list several. */

@@ -246,7 +246,7 @@ const MetricInfo METRICS[METRIC_COUNT] = {
         .traits = NEEDS_LOAD},
 
     [METRIC_LOAD_MS] = {"load_ms", "ms", "load ms", LOWER_IS_BETTER, SCOPE_START,
-        .plain_name = "start-up",
+        .plain_name = "load time",
         .of_sample = load_time, .cost_unit = "ms", .traits = TAKES_GENERAL_FLOOR,
         .guard = {"load time", .pct = 25, .floor = 500}},
     [METRIC_FIRST_REQUEST_MS] = {"first_request_ms", "ms", "first request ms", LOWER_IS_BETTER, SCOPE_START,

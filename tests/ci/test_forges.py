@@ -20,23 +20,24 @@ class Measured(PullTest):
         self.gate()
         self.assertEqual(self.forge.comments, [])
         self.forge.add("stranger", MARKER)
-        for crowd, ms, status, verdict in ((230, SLOW, 1, "slower"), (130, 10, 0, "same")):
+        for crowd, ms, status, opening in (
+            (230, SLOW, 1, r"\*\*Regression: first token in pp4 is [\d.]+ times slower.*`accept-slowdown`"),
+            (130, 10, 0, "<details><summary>No regression"),
+        ):
             for _ in range(crowd):
                 self.forge.add("stranger", "hello")
             self.repo.commit(ms=ms)
             open_job()
             self.gate(status=status)
             (comment,) = self.forge.ours()
-            self.assertRegex(
-                comment, rf"(?s)^{MARKER}\*\*Verdict: {verdict}.*\| pp4 \| ttft_ms.*tokpace gate --base"
-            )
+            self.assertRegex(comment, rf"(?s)^{MARKER}{opening}.*\| pp4 \| first token.*tokpace gate --base")
             self.assertEqual(
                 self.forge.statuses[-1], (self.forge.head, "tokpace", failure if status else "success")
             )
 
     def test_github_has_one_comment_that_is_updated(self):
         self.push_slow_then_mended(self.pull_request, "failure")
-        self.assertIn("**Verdict: same", (self.folder / "summary.md").read_text())
+        self.assertIn("<summary>No regression", (self.folder / "summary.md").read_text())
         self.assertEqual((self.folder / "outputs").read_text(), "outcome=passed\nverdict=same\n")
 
     def test_gitlab_has_one_note_that_is_updated(self):
@@ -72,8 +73,10 @@ class Measured(PullTest):
         self.forge.read_only = True
         done = self.tokpace("gate", "--result", "../result.json", status=1)
         self.assertIn("read-only", done.stderr)
-        self.assertRegex(done.stdout, "^::error title=tokpace::ttft_ms in pp4 is slower: .*%25")
-        self.assertIn("Verdict: slower", (self.folder / "summary.md").read_text())
+        self.assertRegex(
+            done.stdout, "^::error title=tokpace::Regression: first token in pp4 is .* times slower"
+        )
+        self.assertIn("**Regression: ", (self.folder / "summary.md").read_text())
         self.forge.read_only, self.cwd = False, self.folder
         self.github_job("workflow_run", self.base, workflow_run={"head_sha": self.base})
         self.refused(["gate", "--post", "result.json"], "not that of this job's commit")
@@ -167,7 +170,8 @@ class Posting(PullTest):
         self.post(**members)
         (comment,) = self.forge.ours()
         self.assertIn("more rows and findings", comment)
-        self.assertNotRegex(comment.removeprefix(MARKER), r"@\w|(?<!\\)[<\[`]|://|(?<!&)#\d")
+        own = r"(?m)^</details>$|^<details><summary>[\w (),]+</summary>$|`tokpace gate`"
+        self.assertNotRegex(re.sub(own, "", comment.removeprefix(MARKER)), r"@\w|(?<!\\)[<\[`]|://|(?<!&)#\d")
         self.forge.largest = 3000
         self.post(**members)
         self.assertLess(len(self.forge.ours()[0]), 3000)

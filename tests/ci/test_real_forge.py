@@ -77,7 +77,7 @@ class RealForge(PullTest):
         variables = {name: self.env[name] for name in ("GITHUB_API_URL", "GITHUB_REPOSITORY")}
         log = self.act(".github/workflows/tokpace.yml", event, TOKEN, variables, status=1)
         self.assertEqual(self.forge.statuses, [(head, "tokpace", "failure")], log)
-        self.assertIn("**Verdict: slower", self.forge.ours()[0])
+        self.assertIn("**Regression: ", self.forge.ours()[0])
 
     def job_variables(self, job):
         names = "api_url", "server_url", "repository", "run_number", "sha"
@@ -91,7 +91,9 @@ class RealForge(PullTest):
         own_page = statuses["tokpace / gate (pull_request)"]["target_url"].removesuffix("/jobs/0")
         self.assertEqual(statuses["tokpace"]["target_url"], gitea.origin + own_page)
         comments = gitea.api("GET", "issues/1/comments")
-        found = [(each["user"]["login"], each["body"].split()[4].strip("*.")) for each in comments]
+        found = [
+            (each["user"]["login"], re.search(r"(?i)(no )?regression", each["body"])[0]) for each in comments
+        ]
         self.assertEqual(found, list(verdicts))
 
     def test_a_pull_request_on_gitea_is_stopped_and_then_passes(self):
@@ -106,7 +108,7 @@ class RealForge(PullTest):
         self.assertEqual((job["sha"], job["repository"]), (slow, REPOSITORY))
         variables = self.job_variables(job) | {"GITEA_ACTIONS": "true"}
         self.act(".gitea/workflows/tokpace.yml", job["event"], job["token"], variables, status=1)
-        self.assert_shown(gitea, slow, "failure", ("gitea-actions", "slower"))
+        self.assert_shown(gitea, slow, "failure", ("gitea-actions", "Regression"))
 
         # The next job has the variables that Forgejo's runner sets.
         mended = self.repo.commit(ms=10)
@@ -121,14 +123,16 @@ class RealForge(PullTest):
         }
         result = self.folder / "result.json"
         self.gate("--result", result)
-        self.assert_shown(gitea, mended, "success", ("gitea-actions", "same"))
+        self.assert_shown(gitea, mended, "success", ("gitea-actions", "No regression"))
 
         # A user's token that may not ask whose it is still finds its own comment again.
         self.env["TOKPACE_FORGE_TOKEN"] = gitea.new_token("write:repository,write:issue")
         result.write_text(result.read_text().replace('"comment":"failure"', '"comment":"always"'))
         for _ in range(2):
             self.tokpace("gate", "--post", result)
-        self.assert_shown(gitea, mended, "success", ("gitea-actions", "same"), ("dev", "same"))
+        self.assert_shown(
+            gitea, mended, "success", ("gitea-actions", "No regression"), ("dev", "No regression")
+        )
 
 
 unittest.main()

@@ -71,7 +71,7 @@ class Slurm(PullTest):
         self.on_main(suite_ini="[suite]\ngate = ttft_ms\n[case pp4]\n[case pp5]\n")
         self.repo.commit(ms=SLOW)
         done = self.tokpace("slurm", "--shards", 2, "--", "gate", "--base", "main", status=1)
-        self.assertRegex(done.stdout, "(?s)^Verdict: slower.*pp4.*pp5")
+        self.assertRegex(done.stdout, "(?s)^Regression: (?=.*\npp4 +first token)(?=.*\npp5 +first token)")
         self.assertEqual(sorted(self.ask("squeue", "-hr", "-tall", "-o%K")), ["1", "2"])
         track = "slurm", "--shards", 2, "--", "track", "main..topic", "--case", "pp4", "--time", 0.2
         self.assertEqual(["gained 3 runs" in self.tokpace(*track).stdout for _ in range(2)], [True, False])

@@ -41,9 +41,9 @@ def steps_of(guide):
 
 
 def words(line):
-    """Returns the words that must match. Ids are left out, and so is the "to" in "+1% to +9%", because the
-    same interval may come out as "+1% or more"."""
-    line = re.sub(r"\b[0-9a-f]{8,}\b|(?<=%) to (?=[+-]\d)", " ", line)
+    """Returns the words that must match. Ids are left out. So is the "to" in "2.1 to 3.4 times", because
+    the same interval may come out as "at least 2.1 times"."""
+    line = re.sub(r"\b[0-9a-f]{8,}\b|(?<=[%\d]) to (?=\d)|at least (?=\d)", " ", line)
     return re.findall(r"(?<![\w.])[A-Za-z][\w+-]*(?:\.\w+)*", line)
 
 
@@ -74,9 +74,9 @@ class Reading(unittest.TestCase):
         self.assertEqual(first_missing(shown, "run: pp8\nv1.1 is 7% slower"), shown[0])
 
     def test_an_interval_may_have_no_upper_end(self):
-        shown = ["pp32  +9.0%  +2.0% to +17.5%  slower"]
-        self.assertIsNone(first_missing(shown, "pp32  +8.0%  +3.0% or more  slower"))
-        self.assertEqual(first_missing(shown, "pp32  +8.0%  too few pairs  unsure"), shown[0])
+        shown = ["pp32  3.0 times slower  2.1 to 3.4 times"]
+        self.assertIsNone(first_missing(shown, "pp32  2.9 times slower  at least 2.1 times"))
+        self.assertEqual(first_missing(shown, "pp32  2.9 times slower  too few pairs"), shown[0])
 
     def test_every_block_of_every_guide_is_run(self):
         for guide in GUIDES.glob("*.md"):

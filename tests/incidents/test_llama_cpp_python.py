@@ -25,12 +25,12 @@ class LlamaCppPython(Incident):
         for _ in range(3):
             report = self.json("explain", LIBRARY, server, "--model", TINY, "--budget", 20)
             print(f"\n{report['summary']} {list(causes(report))}\n  ms by part: {report['parts_ms']}")
-            if "Verdict: unsure" not in report["summary"]:
+            if not report["summary"].startswith("Unsure"):
                 break
         return report
 
     def test_the_server_is_slower_than_the_library(self):
-        self.assertIn("Verdict: slower", self.explain(SERVER)["summary"])
+        self.assertIn("Regression: ", self.explain(SERVER)["summary"])
 
     def test_a_planted_setting_is_named_and_the_prompt_is_what_grew(self):
         report = self.explain(SERVER + " --n_batch 1")

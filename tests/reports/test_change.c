@@ -64,7 +64,7 @@ TEST(an_interval_names_its_directions_where_they_differ) {
 
 TEST(a_threshold_that_comes_from_a_floor_is_given_in_its_unit) {
     Change load = change_of(METRIC_LOAD_MS, (Slowdown){1, -5, 5}, 30, 30, 30.4);
-    assert_text(change_threshold_text(load, 100 * 500 / 30.4), "500 ms");
+    assert_text(change_threshold_text(load, 100 * 500 / 30.4), "+500 ms");
     assert_text(change_threshold_text(load, 25), "25%");
     assert_text(change_threshold_text(change_of(METRIC_RSS_GROWTH_MB, (Slowdown){0}, 0, 0, 200), 10),
                 "20 MB");

@@ -55,7 +55,7 @@ class Embeddings(WorkloadTest):
         for vectors, words in (
             ("nan", "have an unsound vector"),
             ("one", "1 vectors for 8 inputs"),
-            ("refused", "Base serves embeddings, and head cannot"),
+            ("refused", "base serves embeddings, and head cannot"),
         ):
             quick = {"prompt_token_ms": 0}
             report = self.compare(quick, quick | {"vectors": vectors}, "embeddings", status=1)
@@ -91,8 +91,8 @@ class Vision(WorkloadTest):
     def test_a_head_that_drops_or_refuses_images_is_broken_and_not_faster(self):
         self.write("one.ini", "[suite]\nendurance = no\n[case vision]\nimage_size = 128\nreply_tokens = 2")
         for base, head, status, words in (
-            ("read", "ignored", 1, "Base serves vision, and head cannot: it ignores images"),
-            ("read", "refused", 1, "Base serves vision, and head cannot: a request failed"),
+            ("read", "ignored", 1, "base serves vision, and head cannot: it ignores images"),
+            ("read", "refused", 1, "base serves vision, and head cannot: a request failed"),
             ("ignored", "ignored", 3, "base cannot serve it: it ignores images"),
         ):
             urls = (serve_chat(self, images=images, first_ms=100).url for images in (base, head))

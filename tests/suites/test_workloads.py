@@ -152,7 +152,7 @@ class Comparisons(WorkloadTest):
     def test_a_feature_that_only_head_lacks_fails_and_one_that_base_lacks_is_skipped(self):
         refuses = {"schemas": "refused"}
         report = self.compare({}, refuses, "structured", status=1)
-        self.assertIn("Base serves structured, and head cannot: a request failed", report["summary"])
+        self.assertIn("base serves structured, and head cannot: a request failed", report["summary"])
         self.assertEqual(self.query("SELECT verdict FROM runs"), [("broken",)])
         self.assertEqual(
             self.compare({}, {"schemas": "ignored"}, "structured:guard", status=1)["verdict"], "broken"

@@ -2,7 +2,9 @@
  * with depth. A cliff is faster growth than that, or a slowdown of head that appears only at depth. */
 #include <math.h>
 
+#include "common/util/alloc.h"
 #include "harness/explain/rules/rule.h"
+#include "reports/render/change.h"
 
 /* A smaller excess over the expected time may be only the scheduler's noise. */
 #define LEAST_TOKEN_MS 2.0
@@ -77,12 +79,16 @@ static void explain(RuleContext *context, const Gap *gap) {
         return;
     Slowdown there = slowdown_of_side(row, gap->slow_side);
     context->ruled_out |= there.low > (1 - NEGLIGIBLE_SHARE) * gap->slowdown.pct;
-    if (there.high < gap->slowdown.pct / 3)
-        rule_add_cause(context, gap, there.high < gap->slowdown.low, 1 - there.pct / gap->slowdown.pct,
-                       remedy_for(context, "depth-cliff", 0),
-                       "%s is %.0f%% slower at a depth of %.0f, and %+.0f%% at %.0f",
-                       METRICS[row->metric].name, gap->slowdown.pct, depth_of(deep), there.pct,
-                       depth_of(shallow));
+    if (!(there.high < gap->slowdown.pct / 3))
+        return;
+    char *deep_size = change_size_text(change_of_slowdown(row->metric, gap->slowdown)),
+         *shallow_size = change_size_text(change_of_slowdown(row->metric, there));
+    rule_add_cause(context, gap, there.high < gap->slowdown.low, 1 - there.pct / gap->slowdown.pct,
+                   remedy_for(context, "depth-cliff", 0), "%s is %s at a depth of %.0f, against %s at %.0f",
+                   metric_plain_name(row->metric), deep_size, depth_of(deep), shallow_size,
+                   depth_of(shallow));
+    free(shallow_size);
+    free(deep_size);
 }
 
 const Rule DEPTH_CLIFF_RULE = {.code = "depth-cliff", .apply = apply, .explain = explain};

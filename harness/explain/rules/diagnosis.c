@@ -131,10 +131,10 @@ static void add_unexplained(const PairJudgement *rules, const Gaps *gaps, Findin
         Explained explained = explained_of(rules, g);
         const Gap *gap = &gaps->items[g];
         if (explained.pct == 0 && !explained.has_suspect && count++ < MOST_GAPS_NAMED)
-            buf_printf(&list, "%s%s of %s", list.length ? ", " : "", METRICS[gap->row->metric].name,
+            buf_printf(&list, "%s%s in %s", list.length ? ", " : "", METRICS[gap->row->metric].plain_name,
                        gap->measurement->spec.name);
     }
-    char *evidence = xprintf("no cause was found for the difference in %s%s", buf_text(&list),
+    char *evidence = xprintf("no cause was found for the difference for %s%s", buf_text(&list),
                              count > MOST_GAPS_NAMED ? ", and more" : "");
     if (count && findings->count)
         findings_add(findings,

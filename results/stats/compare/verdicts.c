@@ -240,6 +240,15 @@ static double blocks_needed(const MetricComparison *row, double alpha) {
     return sequential_count_needed(row->spread, threshold - assumed_change, MISS_CHANCE, power);
 }
 
+double row_more_s(const Measurement *measurement, const MetricComparison *row, double gated_rows) {
+    const Method *method = &measurement->method;
+    double have = method->one_start ? 1 : (double)row->blocks;
+    /* Blocks on a single start count as one, since only further starts can show how starts differ. */
+    double needed = fmax(blocks_needed(row, alpha_of(&measurement->spec, row->metric, gated_rows)),
+                         method->one_start ? FEWEST_ANALYSES + 2 : have + 1);
+    return (needed - have) * method->block_s;
+}
+
 static const char *why_too_few(const Case *spec, const MetricComparison *row) {
     if (spec->is_guard)
         return row->pairs ? "too few requests fit in the time allowed"
@@ -264,11 +273,7 @@ void verdicts_finish(Measurement *measurement, double gated_rows) {
             row->more_s = method->spent_s;
             continue;
         }
-        double have = method->one_start ? 1 : (double)row->blocks;
-        /* Blocks on a single start count as one, since only further starts can show how starts differ. */
-        double needed = fmax(blocks_needed(row, alpha_of(spec, row->metric, gated_rows)),
-                             method->one_start ? FEWEST_ANALYSES + 2 : have + 1);
-        row->more_s = (needed - have) * method->block_s;
+        row->more_s = row_more_s(measurement, row, gated_rows);
     }
 }
 

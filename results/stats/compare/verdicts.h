@@ -29,6 +29,8 @@ void verdicts_compute(Measurement *measurement, double gated_rows);
  * too few values for an interval, and shows no sign of a slowdown, becomes unchecked instead of unsure. */
 void verdicts_finish(Measurement *measurement, double gated_rows);
 
+/* How much longer an unsure row of timings should take to get a verdict. It may be infinite. */
+double row_more_s(const Measurement *measurement, const MetricComparison *row, double gated_rows);
 /* Whether more pairs could change the row's verdict: it is unsure, or it looks faster without proof. */
 bool row_is_open(const MetricComparison *row);
 /* Whether the row has changed by an amount that is not yet known well. That is so while the half-width of its

@@ -50,7 +50,7 @@ class WhatItKnows(RepositoryTest):
         self.repo.commit()
         args = "bisect", self.good, "main", *CASE, *QUICK, "--budget", "0.001s"
         out = self.tokpace(*args, status=3).stdout
-        self.assertRegex(out, r"(?s)older +newer.*pp4 +ttft_ms .* unsure.*--budget \d+[sm] should do")
+        self.assertRegex(out, r"(?s)older → newer.*pp4 +first token .* unsure.*--budget \d+[sm] should do")
         row = json.loads(self.tokpace(*args, "--format", "json", status=3).stdout)["rows"][0]
         self.assertGreater(row["needed_budget_s"], 0.001)
 

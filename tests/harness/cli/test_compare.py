@@ -18,6 +18,7 @@ class Compare(ProgramTest):
             0 < row["low"] <= row["slowdown_pct"] <= row["high"] and row["slowdown_pct"] > 150, row
         )
         self.assertGreater(row["base"], 2 * row["head"])
+        self.assertAlmostEqual(row["base"] / row["head"], 1 + row["slowdown_pct"] / 100)
         facts = [row[key] for key in ("case", "unit", "pairing", "verdict", "gated")]
         self.assertEqual(facts, ["pp8+tg6", "tok/s", "alternating", "slower", True])
         self.assertEqual(self.query("SELECT verdict FROM runs"), [("slower",)])
@@ -25,15 +26,20 @@ class Compare(ProgramTest):
         self.assertAlmostEqual(stored, row["slowdown_pct"])
 
     def test_faster_and_same_exit_with_0(self):
-        self.assertIn("Verdict: faster.", self.tokpace("compare", driver(*SLOW), driver(*FAST), *CASE).stdout)
         self.assertIn(
-            "**Verdict: same.",
+            "Improvement: generation in pp8+tg6 is ",
+            self.tokpace("compare", driver(*SLOW), driver(*FAST), *CASE).stdout,
+        )
+        self.assertIn(
+            "<summary>No regression: ",
             self.tokpace("compare", driver(*FAST), driver(*FAST), *CASE, "--format", "md").stdout,
         )
 
     def test_a_spent_budget_exits_with_3(self):
         done = self.tokpace("compare", driver(*FAST), driver(*SLOW), *CASE, "--budget", "10ms", status=3)
-        self.assertRegex(done.stdout, r"Verdict: unsure. .* would take at least \d+s more \(--budget \d+s\)")
+        self.assertRegex(
+            done.stdout, r"^Unsure: .*\n- What to do: Measure again with --budget \d+s: .* at least \d+s more"
+        )
 
     def test_the_command_line_wins_over_the_case_the_suite_and_the_project(self):
         self.write("tokpace.ini", "[defaults]\nthreshold = 11, e2e_ms=12\nfloor = load_ms=1h\n")

@@ -198,7 +198,7 @@ class Explain(ProgramTest):
             return "explain", f"driver:sh {shlex.quote(str(script))} --threads 999", "--budget", 30
 
         (finding, _), (_, no_gain) = self.only_each(("too-many-threads", *explain(20)), (None, *explain(4)))
-        self.assertRegex(finding["evidence"], r"999 threads.*generated [45]\.\d\d times as fast")
+        self.assertRegex(finding["evidence"], r"999 threads.*generation was [45]\.\d times faster")
         self.assertEqual(finding["certainty"], "proven")
         self.assertIn("too-many-threads", no_gain["ruled_out"])
 

@@ -283,7 +283,7 @@ class Pasted(ProgramTest):
         start = "main: build = {} (0a1b2c3)\n"
         report = self.explain(start.format(100) + timings(20) + start.format(200) + timings(80))
         self.assertEqual([each["gen_tps"] for each in report["figures"]], [50, 12.5])
-        self.assertIn("4.0 times as slow", report["summary"])
+        self.assertIn("4.0 times slower", report["summary"])
         self.assertEqual([each["name"] for each in report["differences"]], ["build"])
 
     def test_prose_gets_what_it_states_and_next_steps(self):

@@ -391,7 +391,7 @@ TEST(a_cause_of_a_part_leaves_the_rest_unexplained) {
     assert_string_equal(cause->share.case_name, "tg12:sampled");
     assert_near(cause->share.pct, 100 * 8 / 12.8, 3);
     assert_near(cause->share.unexplained_pct, 100 * 4.8 / 12.8, 3);
-    assert_contains(find(&diagnosis, UNEXPLAINED_CODE)->evidence, "gen_tps of pp8+tg12");
+    assert_contains(find(&diagnosis, UNEXPLAINED_CODE)->evidence, "generation in pp8+tg12");
     diagnosis_release(&diagnosis);
 }
 

@@ -29,18 +29,21 @@ class Verdicts(PullTest):
         lines = self.tokpace(
             "gate", "--junit", "../junit.xml", "--result", "../result.json", status=1
         ).stdout.splitlines()
-        self.assertRegex(lines[0], "^Verdict: slower. .* ttft_ms in pp4")
+        self.assertRegex(
+            lines[0], r"^Regression: first token in pp4 is [\d.]+ times slower \([\d.]+ → \d+ ms\)"
+        )
+        self.assertEqual([line.split(":")[0] for line in lines[1:3]], ["- Where", "- What to do"])
         self.assertIn("The head includes uncommitted changes.", lines)
         self.tokpace(*shlex.split(lines[-1])[1:], status=1)
         suite = ElementTree.parse(self.folder / "junit.xml").find("testsuite")
         self.assertEqual((suite.get("tests"), suite.get("failures")), ("5", "1"))
-        self.assertIn("ttft_ms in pp4 is slower", suite.find("testcase/failure").get("message"))
+        self.assertEqual(lines[0].rstrip("."), suite.find("testcase/failure").get("message"))
         self.assertEqual(json.loads((self.folder / "result.json").read_text())["verdict"], "slower")
 
     def test_unsure_does_not_pass_while_a_large_slowdown_is_open(self):
         self.repo.commit()
         text = self.tokpace("gate", "--budget", "1ms", "--threshold", 9000, status=3).stdout
-        self.assertRegex(text, "(?s)^Verdict: unsure.*a slowdown of 15% or more could not be ruled out")
+        self.assertRegex(text, "(?s)^Unsure: .*A slowdown of 15% or more could not be ruled out")
         report = self.gate("--budget", "1ms", "--threshold", 9000, "--fail-on-unsure", status=3)
         self.assertIn("--fail-on-unsure", report["gate"]["reproduce"])
 
@@ -185,7 +188,7 @@ class Verdicts(PullTest):
         self.repo.commit(tokpace_ini=project(options="renamed"))
         self.pull_request()
         self.assertEqual([each["commit"] for each in self.gate("--bisect", status=1)["culprits"]], [guilty])
-        self.assertRegex(self.forge.ours()[0], f"Since {guilty[:12]} .*Check twice")
+        self.assertRegex(self.forge.ours()[0], f"Where.*It came with {guilty[:12]} .Check twice")
 
 
 class Bases(PullTest):

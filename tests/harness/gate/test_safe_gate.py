@@ -78,7 +78,7 @@ class Guards(PullTest):
             report = self.gate(status=1)
             self.assertEqual((report["verdict"], report["gate"]["outcome"]), ("broken", "failed"))
             self.assertEqual(report["outputs"][0]["defect"], defect)
-            self.assertRegex(self.forge.ours()[0], r'Output of base in pp4\+tg8: " one two three')
+            self.assertRegex(self.forge.ours()[0], r'Where.* In pp4\+tg8, base wrote " one two three')
 
     def test_a_reply_without_any_token_is_broken_output(self):
         report = self.planted("--fault silent")
@@ -114,10 +114,10 @@ class Doubt(PullTest):
         self.pull_request()
         result = self.gate("--no-post")
         result["rows"][0] |= {"verdict": "unsure", "could_be_large": False}
-        result |= {"verdict": "unsure", "summary": "Verdict: unsure."}
+        result |= {"verdict": "unsure", "summary": "Unsure: it may be."}
         self.tokpace("gate", "--post", self.write("result.json", json.dumps(result)))
         self.assertEqual(self.forge.statuses[-1][2], "success")
-        self.assertIn("Verdict: unsure", self.forge.ours()[0])
+        self.assertIn("**Passed, but unsure: it may be.**", self.forge.ours()[0])
 
 
 class SafeDefaults(PullTest):

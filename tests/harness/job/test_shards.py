@@ -86,7 +86,7 @@ class Shards(PullTest):
         paths, _ = self.split(2, "run", driver(), "--samples", 1)
         self.assertEqual(len(self.json("merge", *paths)["results"]), 3)
         paths, _ = self.split(2, "compare", "main")
-        self.assertRegex(self.tokpace("merge", *paths, status=1).stdout, "^Verdict: slower")
+        self.assertRegex(self.tokpace("merge", *paths, status=1).stdout, "^Regression: ")
 
     def test_track_splits_the_commits_and_keeps_one_reference(self):
         commits = [self.base, self.repo.git("rev-parse", "HEAD"), *self.repo.pad(2)]

@@ -57,13 +57,13 @@ TEST(a_rare_freeze_is_slower_and_is_placed_before_or_within_the_stream) {
     head.stall_share = 0.02;
     assert_int_equal(compare(PLAIN, head), VERDICT_SLOWER);
     assert_int_equal(sim_row(METRIC_ITL_STALL_MS)->verdict, VERDICT_SAME);
-    assert_headline("Head stalled before the first token");
+    assert_headline("head stalled before the first token");
     head.stall_share = 0;
     head.pause_share = 0.03;
     head.stall_ms = 300;
     assert_int_equal(compare(PLAIN, head), VERDICT_SLOWER);
     assert_int_equal(sim_row(METRIC_TTFT_STALL_MS)->verdict, VERDICT_SAME);
-    assert_headline("Head stalled between tokens");
+    assert_headline("head stalled between tokens");
     assert_true(sim.now_ns < 180 * NS_PER_S);
 }
 
@@ -158,7 +158,7 @@ TEST(a_gated_figure_that_only_head_lacks_is_broken) {
     base.text = buffering.text = "word after word ";
     assert_int_equal(compare(base, buffering), VERDICT_BROKEN);
     assert_int_equal(sim_row(METRIC_GEN_TPS)->verdict, VERDICT_BROKEN);
-    assert_headline("Base gives gen_tps in pp16+tg4, and head does not");
+    assert_headline("base gives a figure for generation in pp16+tg4, and head does not");
     assert_int_equal(compare(buffering, buffering), VERDICT_SAME);
 }
 
@@ -210,7 +210,8 @@ TEST(the_headline_cites_the_row_that_leaves_most_open_and_advises_a_larger_budge
             if (measurement_row(&cases[i], METRIC_TTFT_MS)->slowdown.high >
                 measurement_row(worst, METRIC_TTFT_MS)->slowdown.high)
                 worst = &cases[i];
-        char *sentence = verdict_sentence(&sim.run), *cited = xprintf("in %s is at", worst->spec.name);
+        char *sentence = verdict_sentence(&sim.run),
+             *cited = xprintf("in %s may or may not", worst->spec.name);
         const char *advice = strstr(sentence, "--budget ");
         double seconds = INFINITY;
         assert_contains(sentence, cited);

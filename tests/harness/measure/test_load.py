@@ -109,7 +109,7 @@ class Load(ProgramTest):
         args = "--suite", "serving", "--case", "pp8+tg4@c4", "--budget"
         done = self.tokpace("compare", sound.url, shedding.url, *args, 60, status=1)
         self.assertIn("A side that fails requests cannot win", done.stdout)
-        self.assertNotIn("faster", done.stdout)
+        self.assertNotRegex(done.stdout, r"(?m)^Improvement|  (faster|better)$")
         self.assertEqual(
             self.json("compare", shedding.url, sound.url, *args, 3, status=3)["verdict"], "unsure"
         )

@@ -108,7 +108,10 @@ class SideBySide(ProgramTest):
         order = [row[0] for row in self.query("SELECT target_no FROM samples WHERE NOT warmup ORDER BY sent")]
         self.assertEqual(order, [0, 1, 2, 1, 2, 0, 2, 0, 1])
         table = self.tokpace("run", *targets[:2], *QUICK).stdout
-        self.assertRegex(table, r"(?s)A: http.*B: http.*to A.*pp16\+tg8 +A .*pp16\+tg8 +B [^\n]* 0\.\d+x")
+        self.assertRegex(
+            table,
+            r"(?s)A: http.*B: http.*against A.*pp16\+tg8 +B +generation +[\d.]+ times slower.*pp16\+tg8 +A ",
+        )
 
 
 class ThreeWays(ProgramTest):

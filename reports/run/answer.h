@@ -1,0 +1,19 @@
+/* The top of a comparison's page, in the terminal and in a pull request's comment alike. Its three lines say
+ * what got worse and by how much, where in the code, and what to do. */
+#pragma once
+
+#include "reports/render/page.h"
+#include "results/gate/result.h"
+
+/* The result's summary without its advice. A pass also counts what was checked. The caller frees it. */
+char *answer_headline(const GateResult *result);
+/* Adds lines on where a regression is, and why, to the verdict that is the page's last block. */
+void answer_add_where(Page *page, const GateResult *result, const PairedProfile *profile);
+/* Adds the line "What to do" to the same block. It has the cause's remedy or the result's advice, then
+ * `more`, and is left out if all of those are empty. */
+void answer_add_remedy(Page *page, const GateResult *result, const char *more);
+/* The cause that the answer names, or NULL. */
+const Finding *answer_cause(const GateResult *result);
+
+/* One line on the commit or commits that a bisection blamed, and what they did. The caller frees it. */
+char *gate_culprit_text(GateCulprit culprit);
