@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 #include "common/util/text.h"
 #include "reports/render/change.h"
 
@@ -38,21 +39,20 @@ static const char *kind_of(const Finding *finding) {
     return finding->proven ? "Cause" : "Suspected cause";
 }
 
-/* The evidence may begin with whom it is about, which reads better before the colon. */
+/* The evidence may begin with whom it is about, which reads better before the colon. Joined evidence
+ * has several such subjects, which stay where they are. */
 char *finding_evidence_text(const Finding *finding) {
-    static const char *const SUBJECTS[] = {"head", "base", "both sides", "both sides, here head",
-                                           EVERY_TARGET};
-    const char *evidence = finding->evidence;
+    static Regex subject = {.pattern = "^(?:\\S+@)?(head|base|both sides|" EVERY_TARGET
+                                       ")(, here head)?: (?!.*; \\S+: )"};
+    RegexMatch match;
+    bool has_subject = regex_search(&subject, finding->evidence, &match);
     Buf text = {0};
     buf_puts(&text, kind_of(finding));
-    for (size_t i = 0; i < COUNT_OF(SUBJECTS); i++) {
-        const char *rest = text_after(finding->evidence, SUBJECTS[i]);
-        if (rest && text_after(rest, ": ")) {
-            buf_printf(&text, " %s %s", finding->is_cause ? "in" : "for", SUBJECTS[i]);
-            evidence = rest + 2;
-        }
-    }
-    buf_printf(&text, " (%s): %s.", finding->code, evidence);
+    if (has_subject)
+        buf_printf(&text, " %s %.*s", finding->is_cause ? "in" : "for", (int)match.groups[1].length,
+                   match.groups[1].start);
+    buf_printf(&text, " (%s): %s%s.", finding->code, finding->evidence + (has_subject ? match.end : 0),
+               has_subject && match.groups[2].start ? " (head's figures)" : "");
     if (finding->is_cause && !finding->is_tip)
         add_size(&text, finding);
     return buf_take(&text);

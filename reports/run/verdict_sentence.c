@@ -166,7 +166,7 @@ char *verdict_sentence(const Run *run) {
                            ? "every case that was asked for was skipped, since a side cannot serve it."
                            : "nothing that is gated was compared.");
     else if (!row || verdict == VERDICT_SAME)
-        buf_puts(&out, "nothing that was checked is past its threshold.");
+        buf_puts(&out, "all that was checked is within its threshold.");
     else if (row->metric == METRIC_FAILED_PCT)
         describe_failures(&out, measurement);
     else if (verdict == VERDICT_UNSURE)
