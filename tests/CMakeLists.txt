@@ -64,10 +64,12 @@ endif()
 enable_language(CXX)
 file(GLOB cuda_on_cpu CONFIGURE_DEPENDS engine/cuda_on_cpu/*.cpp)
 add_library(cuda-on-cpu MODULE ${cuda_on_cpu})
-target_include_directories(cuda-on-cpu BEFORE PRIVATE engine/cuda_on_cpu)
+target_include_directories(cuda-on-cpu BEFORE PRIVATE engine/cuda_on_cpu "${cuda_unit_folder}")
 target_compile_features(cuda-on-cpu PRIVATE cxx_std_17)
 target_compile_options(cuda-on-cpu PRIVATE -O2 -fno-strict-aliasing -fvisibility=hidden)
 set_target_properties(cuda-on-cpu PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+add_dependencies(engine.cuda_forward cuda-on-cpu)
+target_compile_definitions(engine.cuda_forward PRIVATE "CUDA_ON_CPU=\"$<TARGET_FILE:cuda-on-cpu>\"")
 
 # Two stand-ins for NVIDIA's NVML library, as a new and an old driver have it. They need nvml.h, which some CUDA
 # toolkits include and `./dev peers` installs.

@@ -1,16 +1,19 @@
-/* `tokpace-engine probe`: prints this CPU's memory bandwidth and peak int8 rate. */
+/* `tokpace-engine probe`: prints this CPU's memory bandwidth and peak int8 rate, or a GPU's limits. */
 #include "engine/cpu/probe.h"
 #include "common/formats/json.h"
 #include "common/os/host.h"
+#include "common/util/text.h"
 #include "engine/cli/commands.h"
+#include "engine/cuda/probe.h"
 
 typedef struct {
     int64_t threads;
-    const char *isa, *format;
+    const char *backend, *isa, *format;
     double time_s;
 } ProbeOptions;
 
 static const Option OWN[] = {
+    {"backend", "cpu|cuda", OPTION_CHOICE, offsetof(ProbeOptions, backend), "what is measured (cpu)", 0, 0},
     {"threads", "N", OPTION_INTEGER, offsetof(ProbeOptions, threads), "threads (default: the usable CPUs)", 1,
      1024},
     {"isa", "auto|portable|avx2|avx512|neon", OPTION_CHOICE, offsetof(ProbeOptions, isa),
@@ -21,8 +24,40 @@ static const Option OWN[] = {
     {0},
 };
 
+static void describe_gpu(Buf *out, bool json, const GpuInfo *info, GpuProbeResult probe) {
+    if (!json) {
+        buf_printf(out,
+                   "device            %s\nmemory bandwidth  %.1f GB/s, copying\nF16 rate          %.1f "
+                   "TFLOP/s, in cuBLAS\n",
+                   info->name, probe.copy_gbs, probe.f16_tflops);
+        return;
+    }
+    cJSON *root = cJSON_CreateObject();
+    json_add_text(root, "device", info->name);
+    cJSON_AddNumberToObject(root, "bandwidth_gbs", probe.copy_gbs);
+    cJSON_AddNumberToObject(root, "f16_tflops", probe.f16_tflops);
+    json_emit(out, root);
+}
+
+static int probe_gpu(Call *call) {
+    const ProbeOptions *options = call->options;
+    CudaDevice device = {0};
+    GpuProbeResult probe;
+    bool json, ok = ((!options->threads && !options->isa) ||
+                     FAIL(&call->error, "--threads and --isa need --backend cpu")) &&
+                    parse_format(options->format, &json, &call->error) &&
+                    device_open(&device, &call->error) &&
+                    device_probe(&device, options->time_s, &probe, &call->error);
+    if (ok)
+        describe_gpu(&call->output, json, &device.info, probe);
+    device_close(&device);
+    return ok ? STATUS_OK : STATUS_ERROR;
+}
+
 static int run(Call *call) {
     const ProbeOptions *options = call->options;
+    if (options->backend && text_same_name(options->backend, "cuda"))
+        return probe_gpu(call);
     size_t threads = options->threads ? (size_t)options->threads : host_usable_threads();
     bool json;
     Isa isa;
@@ -54,7 +89,8 @@ const Command PROBE_COMMAND = {
     .summary = "measure this CPU's memory bandwidth and int8 rate",
     .description =
         "Bandwidth limits generation, and the int8 rate limits the prompt. 'tokpace doctor' turns\n"
-        "them into tokens a second for a model.",
+        "them into tokens a second for a model. With --backend cuda it measures the GPU's bandwidth\n"
+        "and cuBLAS's F16 rate.",
     .example = "  tokpace-engine probe --threads 4 --format json",
     .options = (const OptionGroup[]){{OWN, 0}, {0}},
     .defaults = &(const ProbeOptions){.time_s = 1.8},

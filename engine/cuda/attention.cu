@@ -1,114 +1,224 @@
-/* Causal grouped-query attention on the GPU. It uses an online softmax (a running maximum and sum), so no
- * scores are stored. */
-#include "engine/cuda/module.cuh"
+/* Causal grouped-query attention. The queries of a run that share a KV head are numbered by token and then by
+ * head, and are cut into tiles, so a key is read once for all the queries of a tile.
+ *
+ * The positions are split among thread blocks, so that a few tokens at great depth fill the device. Each
+ * block stores a partial result, and the last to finish merges them. When decoding, the warps of a block
+ * split its positions again. In a prompt they take a tile each, and share their reads in the L1 cache. */
+#include "engine/cuda/attention_tile.cuh"
 
-/* When decoding there is only one thread block for each head, so each block gets many warps to keep the
- * device busy. */
-enum { MOST_WARPS = 16, WARPS_IN_PROMPT = 4, DIMS_PER_LANE = GPU_LARGEST_HEAD / WARP };
+enum { ATTENTION_WARPS = 4, SPLIT_STEP = ATTENTION_WARPS * TILE_POSITIONS };
+/* Merging costs about as much as two steps when decoding. A prompt's blocks have far more to merge. */
+enum { SHORTEST_SPLIT = 2 * SPLIT_STEP, SHORTEST_SPLIT_IN_PROMPT = 8 * SPLIT_STEP };
 
-__device__ static inline uint16_t *cache_of(const GpuAttention &job, unsigned sequence, unsigned kv_head) {
-    return job.cache + ((size_t)sequence * job.n_kv_heads + kv_head) * job.context * 2 * job.head_dim;
+struct AttentionPlan {
+    GpuAttention job;
+    unsigned warps_per_tile, blocks_per_run, shortest_split;
+};
+
+/* The queries of one thread block, which are numbered from 0 here. */
+struct BlockQueries {
+    unsigned first_token, first, count, group;
+    GpuTokenPosition start; /* of the run */
+};
+
+/* Four dimensions of a query's output over some positions, before the division by `total`. */
+struct Partial {
+    float4 sum;
+    float maximum, total;
+};
+
+DEVICE_INLINE Partial merged(Partial a, Partial b) {
+    float maximum = fmaxf(a.maximum, b.maximum), x = exp2f(a.maximum - maximum),
+          y = exp2f(b.maximum - maximum);
+    return {make_float4(x * a.sum.x + y * b.sum.x, x * a.sum.y + y * b.sum.y, x * a.sum.z + y * b.sum.z,
+                        x * a.sum.w + y * b.sum.w),
+            maximum, x * a.total + y * b.total};
 }
 
-__device__ static inline float with_bias(const float *head, const float *bias, unsigned start, unsigned at) {
-    return bias ? head[at] + bias[start + at] : head[at];
+/* A query's number among all the batch's heads. */
+DEVICE_INLINE size_t head_index(const GpuAttention &job, const BlockQueries &queries, unsigned query) {
+    unsigned at = queries.first + query;
+    return (size_t)(queries.first_token + at / queries.group) * job.heads.n_heads +
+           blockIdx.y * queries.group + at % queries.group;
 }
 
-/* Each thread block handles one head of one token, and each thread one pair of elements. blockIdx.y counts
- * the query heads first, and then the key heads. */
-__global__ static void apply_rope_and_store_kv(GpuAttention job) {
-    unsigned token = blockIdx.x, at = 2 * threadIdx.x, head_dim = job.head_dim;
-    bool is_key = blockIdx.y >= job.n_heads;
-    unsigned head = is_key ? blockIdx.y - job.n_heads : blockIdx.y;
-    size_t origin = ((size_t)token * (is_key ? job.n_kv_heads : job.n_heads) + head) * head_dim;
-    const float *row = (is_key ? job.keys : job.queries) + origin,
-                *bias = is_key ? job.key_bias : job.query_bias,
-                *norm = is_key ? job.key_norm : job.query_norm;
-    float x = with_bias(row, bias, head * head_dim, at), y = with_bias(row, bias, head * head_dim, at + 1);
-    if (norm) {
-        float squares = 0;
-        for (unsigned i = 0; i < head_dim; i++)
-            squares += with_bias(row, bias, head * head_dim, i) * with_bias(row, bias, head * head_dim, i);
-        float scale = 1 / sqrtf(squares / (float)head_dim + job.epsilon);
-        x *= scale * norm[at];
-        y *= scale * norm[at + 1];
-        /* The queries are rotated in place, so every thread must finish reading the head before any thread
-         * writes. */
-        __syncthreads();
-    }
-    GpuTokenPosition where = job.positions[token];
-    float angle = (float)where.position * job.frequencies[threadIdx.x],
-          cosine = job.rope_attn_factor * cosf(angle), sine = job.rope_attn_factor * sinf(angle),
-          first = x * cosine - y * sine, second = x * sine + y * cosine;
-    if (!is_key) {
-        job.queries[origin + at] = first;
-        job.queries[origin + at + 1] = second;
-        return;
-    }
-    uint16_t *stored = cache_of(job, where.sequence, head) + (size_t)where.position * 2 * head_dim + at;
-    stored[0] = to_half(first);
-    stored[1] = to_half(second);
-    stored[head_dim] = to_half(with_bias(job.values + origin, job.value_bias, head * head_dim, at));
-    stored[head_dim + 1] = to_half(with_bias(job.values + origin, job.value_bias, head * head_dim, at + 1));
+DEVICE_INLINE Positions visible_to(const GpuAttention &job, const BlockQueries &queries, unsigned query) {
+    unsigned end = queries.start.position + (queries.first + query) / queries.group + 1;
+    return {job.sliding_window && end > job.sliding_window ? end - job.sliding_window : 0, end};
 }
 
-/* Each thread block handles one head of one token. The positions are divided among its warps, and the
- * dimensions among each warp's lanes. */
-__global__ static void __launch_bounds__(MOST_WARPS *WARP) attend(GpuAttention job) {
-    __shared__ float maxima[MOST_WARPS], totals[MOST_WARPS], outputs[MOST_WARPS][GPU_LARGEST_HEAD];
-    unsigned head_dim = job.head_dim, lane = threadIdx.x % WARP, warp = threadIdx.x / WARP,
-             warps = blockDim.x / WARP;
-    GpuTokenPosition where = job.positions[blockIdx.x];
-    size_t origin = ((size_t)blockIdx.x * job.n_heads + blockIdx.y) * head_dim;
-    const uint16_t *cache = cache_of(job, where.sequence, blockIdx.y / (job.n_heads / job.n_kv_heads));
-    float query[DIMS_PER_LANE], output[DIMS_PER_LANE], maximum = -1e30F, total = 0;
-    for (unsigned i = 0; i < DIMS_PER_LANE; i++) {
-        query[i] =
-            lane + i * WARP < head_dim ? job.queries[origin + lane + i * WARP] / sqrtf((float)head_dim) : 0;
-        output[i] = 0;
-    }
-    unsigned oldest = job.sliding_window && where.position >= job.sliding_window
-                          ? where.position + 1 - job.sliding_window
-                          : 0;
-    for (unsigned position = oldest + warp; position <= where.position; position += warps) {
-        const uint16_t *key = cache + (size_t)position * 2 * head_dim + lane;
-        float score = 0, value[DIMS_PER_LANE];
-        for (unsigned i = 0; i < DIMS_PER_LANE; i++) {
-            bool within = lane + i * WARP < head_dim;
-            score += within ? query[i] * from_half(key[i * WARP]) : 0;
-            value[i] = within ? from_half(key[head_dim + i * WARP]) : 0;
-        }
-        score = warp_sum(score);
-        float new_maximum = fmaxf(maximum, score), rescale = expf(maximum - new_maximum),
-              weight = expf(score - new_maximum);
-        maximum = new_maximum;
-        total = total * rescale + weight;
-        for (unsigned i = 0; i < DIMS_PER_LANE; i++)
-            output[i] = output[i] * rescale + weight * value[i];
-    }
-    for (unsigned i = 0; i < DIMS_PER_LANE; i++)
-        outputs[warp][lane + i * WARP] = output[i];
-    if (!lane) {
-        maxima[warp] = maximum;
-        totals[warp] = total;
+DEVICE_INLINE void store_output(const GpuAttention &job, size_t head, unsigned dimension, Partial result) {
+    unsigned *out = (unsigned *)(job.out + head * job.heads.head_dim + dimension);
+    float scale = __fdividef(1, result.total);
+    out[0] = to_halves(scale * result.sum.x, scale * result.sum.y);
+    if (dimension + 2 < job.heads.head_dim)
+        out[1] = to_halves(scale * result.sum.z, scale * result.sum.w);
+}
+
+DEVICE_INLINE float *partial_of(const GpuAttention &job, size_t head, unsigned split) {
+    return job.partials + (head * job.splits + split) * gpu_partial_floats(job.heads.head_dim);
+}
+
+/* Every thread must call this. It returns true in the last of `splits` thread blocks to do so, which then
+ * sees what all of them stored before. */
+DEVICE_INLINE bool finishes_last(uint32_t *counter, unsigned splits) {
+    __shared__ bool is_last;
+    __threadfence();
+    __syncthreads();
+    /* atomicInc goes back to 0 after the last block, ready for the next launch. */
+    if (!threadIdx.x) {
+        is_last = atomicInc(counter, splits - 1) == splits - 1;
+        __threadfence();
     }
     __syncthreads();
-    for (unsigned other = 0; other < warps; other++)
-        maximum = fmaxf(maximum, maxima[other]);
-    for (unsigned at = threadIdx.x; at < head_dim; at += blockDim.x) {
-        float sum = 0, weights = 0;
-        for (unsigned other = 0; other < warps; other++) {
-            float rescale = expf(maxima[other] - maximum);
-            sum += rescale * outputs[other][at];
-            weights += rescale * totals[other];
+    return is_last;
+}
+
+/* The order of the splits is fixed, so the result does not depend on which block merges them. __ldcg reads
+ * past the L1 cache, which other multiprocessors' stores do not reach. */
+DEVICE_INLINE void merge_splits(const GpuAttention &job, const BlockQueries &queries, unsigned splits) {
+    unsigned padded = gpu_padded_head(job.heads.head_dim), items = ceil_div(job.heads.head_dim, 4);
+    for (unsigned item = threadIdx.x; item < queries.count * items; item += blockDim.x) {
+        size_t head = head_index(job, queries, item / items);
+        unsigned dimension = item % items * 4;
+        Partial result = {make_float4(0, 0, 0, 0), NO_SCORE, 0};
+        UNROLLED_BY_8
+        for (unsigned split = 0; split < splits; split++) {
+            const float *stored = partial_of(job, head, split);
+            float2 softmax = __ldcg((const float2 *)(stored + padded));
+            result = merged(result, {__ldcg((const float4 *)(stored + dimension)), softmax.x, softmax.y});
         }
-        job.out[origin + at] = sum / weights;
+        store_output(job, head, dimension, result);
     }
 }
 
+/* Each warp's results, in shared memory. The spare floats put the rows in different banks. */
+template <unsigned HEAD, unsigned QUERIES> struct WarpResults {
+    alignas(16) float sums[ATTENTION_WARPS][QUERIES * QUADS][HEAD + 4];
+    float2 softmax[ATTENTION_WARPS][QUERIES * QUADS];
+};
+
+/* Runs this warp's tile over its share of `split`. A query past the block's last is replaced by the last. */
+template <unsigned HEAD, unsigned QUERIES>
+DEVICE_INLINE void attend_in_warp(const AttentionPlan &plan, const BlockQueries &queries, Positions split,
+                                  WarpResults<HEAD, QUERIES> &results) {
+    const GpuAttention &job = plan.job;
+    unsigned warp = threadIdx.x / WARP, quad = threadIdx.x % WARP / QUAD,
+             first_query = warp / plan.warps_per_tile * QUERIES * QUADS;
+    int padded = (int)gpu_padded_head(job.heads.head_dim);
+    if (first_query >= queries.count)
+        return;
+    AttentionTile<HEAD, QUERIES> tile = {};
+    UNROLLED
+    for (unsigned row = 0; row < 2; row++) {
+        unsigned query = min(first_query + row % QUERIES * QUADS + quad, queries.count - 1);
+        const uint16_t *stored = job.heads.queries + head_index(job, queries, query) * padded;
+        tile.visible[row % QUERIES] = visible_to(job, queries, query);
+        tile.maximum[row % QUERIES] = NO_SCORE;
+        UNROLLED
+        for (unsigned i = 0; i < tile.ROW_CHUNKS; i++) {
+            int dimension = (int)(row / QUERIES * tile.ROW + (i * QUAD + threadIdx.x % QUAD) * CHUNK);
+            if (dimension < padded)
+                tile.queries[row][i] = *(const uint4 *)(stored + dimension);
+        }
+    }
+    const uint16_t *cache = cache_of(job.heads, {0, queries.start.sequence}, blockIdx.y);
+    NOT_UNROLLED
+    for (split.first += warp % plan.warps_per_tile * TILE_POSITIONS; split.first < split.end;
+         split.first += plan.warps_per_tile * TILE_POSITIONS)
+        attend_step(tile, cache, padded, split, job.scale * (float)M_LOG2E);
+    UNROLLED
+    for (unsigned query = 0; query < QUERIES; query++) {
+        float total = warp_sum<QUAD>(tile.total[query]);
+        if (threadIdx.x % QUAD == 0)
+            results.softmax[warp][query * QUADS + quad] = make_float2(tile.maximum[query], total);
+    }
+    UNROLLED
+    for (unsigned i = 0; i < 4 * tile.ROW_OUTPUTS; i++) {
+        unsigned row = i % 4 / 2;
+        results.sums[warp][row % QUERIES * QUADS + quad]
+                    [row / QUERIES * tile.ROW + dimension_of_output(i / 4, i % 2)] =
+            tile.outputs[i / 4][i % 4];
+    }
+}
+
+/* Merges the warps of each tile, and stores the output, or a partial result if the positions were split. */
+template <unsigned HEAD, unsigned QUERIES>
+DEVICE_INLINE void merge_warps(const AttentionPlan &plan, const BlockQueries &queries, bool is_split,
+                               const WarpResults<HEAD, QUERIES> &results) {
+    const GpuAttention &job = plan.job;
+    unsigned items = ceil_div(job.heads.head_dim, 4);
+    for (unsigned item = threadIdx.x; item < queries.count * items; item += blockDim.x) {
+        unsigned query = item / items, dimension = item % items * 4, row = query % (QUERIES * QUADS),
+                 first_warp = query / (QUERIES * QUADS) * plan.warps_per_tile;
+        Partial result = {make_float4(0, 0, 0, 0), NO_SCORE, 0};
+        for (unsigned warp = first_warp; warp < first_warp + plan.warps_per_tile; warp++)
+            result = merged(result, {*(const float4 *)&results.sums[warp][row][dimension],
+                                     results.softmax[warp][row].x, results.softmax[warp][row].y});
+        size_t head = head_index(job, queries, query);
+        if (!is_split) {
+            store_output(job, head, dimension, result);
+            continue;
+        }
+        float *stored = partial_of(job, head, blockIdx.z);
+        *(float4 *)(stored + dimension) = result.sum;
+        if (!dimension)
+            *(float2 *)(stored + gpu_padded_head(job.heads.head_dim)) =
+                make_float2(result.maximum, result.total);
+    }
+}
+
+/* blockIdx.x selects the queries, y the KV head and z the split. A prompt's later queries have more work, so
+ * they go first. The grid does not depend on the positions, and blocks that are not needed return at once. */
+template <unsigned HEAD, unsigned QUERIES>
+__global__ static void __launch_bounds__(ATTENTION_WARPS *WARP, GPU_ATTENTION_BLOCKS)
+    attend(KERNEL_ARGUMENT AttentionPlan plan) {
+    __shared__ WarpResults<HEAD, QUERIES> results;
+    await_previous_kernel();
+    const GpuAttention &job = plan.job;
+    prefetch_share(job.prefetch, ((size_t)blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x,
+                   (size_t)gridDim.z * gridDim.y * gridDim.x);
+    unsigned block = gridDim.x - 1 - blockIdx.x, group = job.heads.n_heads / job.heads.n_kv_heads,
+             most = ATTENTION_WARPS / plan.warps_per_tile * QUERIES * QUADS,
+             first = block % plan.blocks_per_run * most;
+    GpuRun run = job.tokens > GPU_FEW_TOKENS ? job.runs[block / plan.blocks_per_run]
+                                             : GpuRun{block / plan.blocks_per_run, 1};
+    if (first >= run.count * group)
+        return;
+    BlockQueries queries = {run.first, first, min(most, run.count * group - first), group,
+                            job.heads.positions[run.first]};
+    Positions all = {visible_to(job, queries, 0).first, visible_to(job, queries, queries.count - 1).end};
+    unsigned length = max(plan.shortest_split,
+                          ceil_div(all.end - all.first, job.splits * SPLIT_STEP) * SPLIT_STEP),
+             splits = ceil_div(all.end - all.first, length), start = all.first + blockIdx.z * length;
+    if (blockIdx.z >= splits)
+        return;
+    attend_in_warp(plan, queries, {start, min(start + length, all.end)}, results);
+    __syncthreads();
+    merge_warps(plan, queries, splits > 1, results);
+    if (splits > 1 && finishes_last(job.counters + head_index(job, queries, 0), splits))
+        merge_splits(job, queries, splits);
+}
+
+template <unsigned HEAD, unsigned QUERIES> static void launch_attention(Gpu *gpu, const GpuAttention *job) {
+    bool decodes = job->tokens <= GPU_FEW_TOKENS;
+    unsigned group = job->heads.n_heads / job->heads.n_kv_heads;
+    AttentionPlan plan = {*job, ATTENTION_WARPS, ceil_div(group, QUERIES * QUADS), SHORTEST_SPLIT};
+    if (!decodes)
+        plan = {*job, 1, ceil_div(GPU_LONGEST_RUN * group, ATTENTION_WARPS * QUERIES * QUADS),
+                SHORTEST_SPLIT_IN_PROMPT};
+    launch(gpu, attend<HEAD, QUERIES>,
+           dim3((decodes ? job->tokens : job->run_count) * plan.blocks_per_run, job->heads.n_kv_heads,
+                job->splits),
+           ATTENTION_WARPS * WARP, plan);
+}
+
+/* The largest heads leave registers and shared memory for only eight queries in a tile. */
 void gpu_attend(Gpu *gpu, const GpuAttention *job) {
-    launch(gpu, apply_rope_and_store_kv, dim3(job->tokens, job->n_heads + job->n_kv_heads), job->head_dim / 2,
-           *job);
-    launch(gpu, attend, dim3(job->tokens, job->n_heads),
-           (job->tokens <= GPU_FEW_TOKENS ? MOST_WARPS : WARPS_IN_PROMPT) * WARP, *job);
+    if (job->heads.head_dim <= 64)
+        launch_attention<64, 2>(gpu, job);
+    else if (job->heads.head_dim <= 128)
+        launch_attention<128, 2>(gpu, job);
+    else
+        launch_attention<GPU_LARGEST_HEAD, 1>(gpu, job);
 }

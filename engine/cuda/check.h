@@ -5,7 +5,7 @@
 #include "engine/cpu/check.h"
 #include "engine/cuda/device.h"
 
-enum { DEVICE_CHECK_COUNT = 2 * WEIGHT_TYPE_COUNT + 2 };
+enum { DEVICE_CHECK_COUNT = 2 * WEIGHT_TYPE_COUNT + 9 };
 
 /* Returns an error if the device fails or a kernel's result is wrong. The memory that the check uses stays
  * allocated until the device is closed. */

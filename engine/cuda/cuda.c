@@ -1,55 +1,25 @@
-/* Loads a model's layers onto the GPU, and queues the kernels of a forward pass. */
+/* Loads a model's layers onto the GPU, and allocates all that a forward pass needs there. */
 #include "engine/cuda/cuda.h"
-
-#include <math.h>
-#include <string.h>
 
 #include "common/util/alloc.h"
 #include "engine/cpu/cpu.h"
 #include "engine/cuda/check.h"
+#include "engine/cuda/state.h"
 
-/* Memory that is left free for what cuBLAS and the CUDA graph allocate later. */
+/* Memory that is left free for what cuBLAS and the CUDA graphs allocate later. */
 #define RESERVED_BYTES ((size_t)128 << 20)
+/* One thread block merges a token's splits, so with more of them the merge would take longer than they do. */
+enum { MOST_SPLITS = 64 };
 
-typedef struct {
-    float *attention_norm, *ffn_norm;
-    float *query_bias, *key_bias, *value_bias, *query_norm, *key_norm;
-    GpuMatrix query, key, value, output, gate, up, down;
-    uint16_t *cache;
-} GpuLayer;
+_Static_assert((int)MOST_EXPERTS <= (int)GPU_MOST_EXPERTS, "the router must take any model's experts");
 
-typedef struct {
-    const ModelFile *model;
-    BackendConfig config;
-    CudaDevice device;
-    Backend cpu;     /* zeroed if no layer is on the CPU */
-    LayerRange held; /* the layers on the device; the range may be empty */
-    bool captured;
-
-    /* These point to device memory. */
-    GpuLayer *layers; /* indexed by the model's layer numbers */
-    float *output_norm, *frequencies;
-    GpuMatrix lm_head;
-    GpuScratch scratch;
-    GpuTokenPosition *positions;
-    uint32_t *input_rows;
-    float *residual, *queries, *keys, *values, *attention_out, *gate, *up, *logits;
-
-    /* These point to host memory, and hold one batch. */
-    float *hidden_states;
-    GpuTokenPosition *host_positions;
-    uint32_t *host_input_rows;
-} CudaBackend;
-
-static bool has_lm_head(const CudaBackend *cuda) {
-    return cuda->held.end == cuda->model->shape.n_layers;
-}
-
-static GpuMatrix load_matrix(CudaBackend *cuda, TensorRole role, size_t layer) {
-    const Tensor *tensor = model_file_tensor(cuda->model, role, layer);
-    GpuMatrix matrix = device_copy_matrix(&cuda->device, tensor);
-    if (matrix.values)
-        tensor_evict_file(tensor);
+/* Loads `count` tensors as one matrix. */
+static GpuMatrix load_matrix(CudaBackend *cuda, TensorRole role, size_t layer, size_t count) {
+    const Tensor *tensors = model_file_tensor(cuda->model, role, layer);
+    GpuMatrix matrix = tensors ? device_copy_matrix(&cuda->device, tensors, count) : (GpuMatrix){0};
+    for (size_t i = 0; matrix.values && i < count; i++)
+        if (!i || tensors[i].file.data != tensors[i - 1].file.data)
+            tensor_evict_file(&tensors[i]);
     return matrix;
 }
 
@@ -58,55 +28,97 @@ static float *load_vector(CudaBackend *cuda, TensorRole role, size_t layer) {
     return tensor ? device_copy_vector(&cuda->device, tensor) : NULL;
 }
 
-static void load_layer(CudaBackend *cuda, size_t index) {
-    const ModelShape *shape = &cuda->model->shape;
-    size_t cached = cuda->config.sequences * shape->n_kv_heads * cuda->config.context * 2 * shape->head_dim;
-    cuda->layers[index] = (GpuLayer){.attention_norm = load_vector(cuda, TENSOR_ATTENTION_NORM, index),
-                                     .ffn_norm = load_vector(cuda, TENSOR_FFN_NORM, index),
-                                     .query_bias = load_vector(cuda, TENSOR_QUERY_BIAS, index),
-                                     .key_bias = load_vector(cuda, TENSOR_KEY_BIAS, index),
-                                     .value_bias = load_vector(cuda, TENSOR_VALUE_BIAS, index),
-                                     .query_norm = load_vector(cuda, TENSOR_QUERY_NORM, index),
-                                     .key_norm = load_vector(cuda, TENSOR_KEY_NORM, index),
-                                     .query = load_matrix(cuda, TENSOR_QUERY, index),
-                                     .key = load_matrix(cuda, TENSOR_KEY, index),
-                                     .value = load_matrix(cuda, TENSOR_VALUE, index),
-                                     .output = load_matrix(cuda, TENSOR_ATTENTION_OUTPUT, index),
-                                     .gate = load_matrix(cuda, TENSOR_GATE, index),
-                                     .up = load_matrix(cuda, TENSOR_UP, index),
-                                     .down = load_matrix(cuda, TENSOR_DOWN, index),
-                                     .cache = device_allocate(&cuda->device, cached * sizeof(uint16_t))};
+/* The F16 values of one KV head of one sequence, in its first `positions` positions. */
+static size_t cached_values(const CudaBackend *cuda, size_t positions) {
+    return positions * 2 * gpu_padded_head((uint32_t)cuda->model->shape.head_dim);
 }
 
-static float *allocate_rows(CudaBackend *cuda, size_t row_floats) {
-    return device_allocate(&cuda->device, cuda->config.batch * row_floats * sizeof(float));
+static void load_layer(CudaBackend *cuda, size_t index) {
+    const ModelShape *shape = &cuda->model->shape;
+    LayerAttention attention = model_shape_attention(shape, index);
+    size_t mlps = model_shape_mlp_count(shape),
+           cached = cuda->config.sequences * shape->n_kv_heads * cached_values(cuda, cuda->config.context);
+    cuda->layers[index] =
+        (GpuLayer){.attention_norm = load_vector(cuda, TENSOR_ATTENTION_NORM, index),
+                   .attention_post_norm = load_vector(cuda, TENSOR_ATTENTION_POST_NORM, index),
+                   .ffn_norm = load_vector(cuda, TENSOR_FFN_NORM, index),
+                   .ffn_post_norm = load_vector(cuda, TENSOR_FFN_POST_NORM, index),
+                   .head_steps = {.biases = {load_vector(cuda, TENSOR_QUERY_BIAS, index),
+                                             load_vector(cuda, TENSOR_KEY_BIAS, index),
+                                             load_vector(cuda, TENSOR_VALUE_BIAS, index)},
+                                  .norms = {load_vector(cuda, TENSOR_QUERY_NORM, index),
+                                            load_vector(cuda, TENSOR_KEY_NORM, index)},
+                                  .epsilon = shape->rms_epsilon,
+                                  .rope_frequencies = cuda->ropes[attention.rope].frequencies,
+                                  .rope_gain = cuda->ropes[attention.rope].gain},
+                   .query = load_matrix(cuda, TENSOR_QUERY, index, 1),
+                   .key = load_matrix(cuda, TENSOR_KEY, index, 1),
+                   .value = load_matrix(cuda, TENSOR_VALUE, index, 1),
+                   .output = load_matrix(cuda, TENSOR_ATTENTION_OUTPUT, index, 1),
+                   .router = load_matrix(cuda, TENSOR_ROUTER, index, 1),
+                   .gate = load_matrix(cuda, TENSOR_GATE, index, mlps),
+                   .up = load_matrix(cuda, TENSOR_UP, index, mlps),
+                   .down = load_matrix(cuda, TENSOR_DOWN, index, mlps),
+                   .sliding_window = (uint32_t)attention.window,
+                   .cache = device_allocate(&cuda->device, (cached + GPU_CACHE_SLACK) * sizeof(uint16_t))};
+}
+
+static void *allocate_for_batch(CudaBackend *cuda, size_t bytes_per_token) {
+    return device_allocate(&cuda->device, cuda->config.batch * bytes_per_token);
+}
+
+/* A token that is decoded alone may be split enough to fill the device once. A larger batch shares the same
+ * room, so a long prompt is not split at all. */
+static void allocate_attention(CudaBackend *cuda) {
+    const ModelShape *shape = &cuda->model->shape;
+    uint32_t head_dim = (uint32_t)shape->head_dim;
+    size_t blocks = GPU_ATTENTION_BLOCKS * (size_t)cuda->device.info.multiprocessors;
+    cuda->most_splits = MAX(MIN(blocks / shape->n_kv_heads, MOST_SPLITS), 1);
+    cuda->partial_count = MIN(cuda->config.batch, GPU_FEW_TOKENS) * cuda->most_splits;
+    cuda->partials = device_allocate(&cuda->device, cuda->partial_count * shape->n_heads *
+                                                        gpu_partial_floats(head_dim) * sizeof(float));
+    cuda->counters = device_zeros(&cuda->device, cuda->config.batch * shape->n_heads * sizeof(uint32_t));
+    cuda->positions = allocate_for_batch(cuda, sizeof(GpuTokenPosition));
+    cuda->runs = allocate_for_batch(cuda, sizeof(GpuRun));
+    cuda->queries = allocate_for_batch(cuda, shape->n_heads * gpu_padded_head(head_dim) * sizeof(uint16_t));
+    cuda->attention_out = allocate_for_batch(cuda, shape->n_heads * head_dim * sizeof(uint16_t));
+}
+
+static void allocate_matmuls(CudaBackend *cuda) {
+    const ModelShape *shape = &cuda->model->shape;
+    size_t choices = MAX(shape->n_experts_used, 1),
+           heads = (shape->n_heads + 2 * shape->n_kv_heads) * shape->head_dim,
+           widest = MAX(MAX(heads, choices * 2 * shape->d_ff), MAX(shape->d_model, shape->n_experts));
+    cuda->routing =
+        device_routing(&cuda->device, shape->n_experts, shape->n_experts_used, cuda->config.batch);
+    cuda->residual = allocate_for_batch(cuda, shape->d_model * sizeof(float));
+    cuda->normed = allocate_for_batch(cuda, shape->d_model * sizeof(uint16_t));
+    cuda->products = allocate_for_batch(cuda, widest * sizeof(float));
+    cuda->gated = allocate_for_batch(cuda, choices * shape->d_ff * sizeof(uint16_t));
+    cuda->update = allocate_for_batch(cuda, choices * shape->d_model * sizeof(float));
+    cuda->dequantized_count = MAX(heads, shape->d_ff) * shape->d_model;
+    cuda->dequantized = device_allocate(&cuda->device, cuda->dequantized_count * sizeof(uint16_t));
 }
 
 /* Loads and allocates all that belongs to no layer: the output matrix, RoPE's frequencies and the
  * activations. */
 static void load_shared(CudaBackend *cuda) {
     const ModelShape *shape = &cuda->model->shape;
-    CudaDevice *device = &cuda->device;
-    size_t batch = cuda->config.batch, queries = shape->n_heads * shape->head_dim,
-           widest = MAX(MAX(shape->d_model, queries), shape->d_ff);
-    if (has_lm_head(cuda)) {
-        cuda->lm_head = load_matrix(cuda, shape->tied_embeddings ? TENSOR_EMBEDDING : TENSOR_OUTPUT, 0);
+    if (cuda_has_lm_head(cuda)) {
+        cuda->lm_head = load_matrix(cuda, shape->tied_embeddings ? TENSOR_EMBEDDING : TENSOR_OUTPUT, 0, 1);
         cuda->output_norm = load_vector(cuda, TENSOR_OUTPUT_NORM, 0);
-        cuda->logits = allocate_rows(cuda, shape->n_vocab);
+        cuda->output_rows = allocate_for_batch(cuda, sizeof(uint32_t));
+        cuda->logits = device_allocate(&cuda->device,
+                                       MIN(cuda->config.batch, LOGIT_ROWS) * shape->n_vocab * sizeof(float));
     }
-    float *frequencies = model_file_rope(cuda->model, ROPE_MAIN, cuda->config.context).frequencies;
-    cuda->frequencies = device_copy(device, frequencies, shape->head_dim / 2 * sizeof(float));
-    free(frequencies);
-    cuda->scratch = device_scratch(device, batch, widest, widest * shape->d_model);
-    cuda->positions = device_allocate(device, batch * sizeof(GpuTokenPosition));
-    cuda->input_rows = device_allocate(device, batch * sizeof(uint32_t));
-    cuda->residual = allocate_rows(cuda, shape->d_model);
-    cuda->queries = allocate_rows(cuda, queries);
-    cuda->attention_out = allocate_rows(cuda, queries);
-    cuda->keys = allocate_rows(cuda, shape->n_kv_heads * shape->head_dim);
-    cuda->values = allocate_rows(cuda, shape->n_kv_heads * shape->head_dim);
-    cuda->gate = allocate_rows(cuda, shape->d_ff);
-    cuda->up = allocate_rows(cuda, shape->d_ff);
+    for (RopeKind kind = 0; kind < model_shape_rope_count(shape); kind++) {
+        Rope rope = model_file_rope(cuda->model, kind, cuda->config.context);
+        cuda->ropes[kind] = (Rope){
+            device_copy(&cuda->device, rope.frequencies, shape->head_dim / 2 * sizeof(float)), rope.gain};
+        free(rope.frequencies);
+    }
+    allocate_attention(cuda);
+    allocate_matmuls(cuda);
 }
 
 /* Checks that the layers fit in the device's free memory, by a dry run of the loading code. It counts from
@@ -130,22 +142,25 @@ static bool check_memory(CudaBackend *cuda, Error *err) {
         return true;
     return FAIL(err,
                 "CUDA: too little memory: %zu layers need %zu MiB, and %s has %zu MiB free. "
-                "gpu_layers=%zu would fit; a smaller context%s needs less",
+                "gpu_layers=%zu would fit; a smaller context or batch%s needs less",
                 asked, device->counted_bytes >> 20, device->info.name, free_bytes >> 20, fitting,
-                cuda->config.sequences > 1 ? " or fewer slots" : "");
+                cuda->config.sequences > 1 ? ", or fewer slots," : "");
 }
 
 static bool check_shape(const ModelShape *shape, Error *err) {
-    const Architecture *architecture = &ARCHITECTURES[shape->architecture];
-    if (shape->n_experts)
-        return FAIL(err, "CUDA: mixtures of experts run only with --backend cpu");
-    if (architecture->has_multipliers || architecture->post_norms ||
-        shape->attention_scale != 1 / sqrtf((float)shape->head_dim))
-        return FAIL(err, "CUDA: this %s model runs only with --backend cpu", architecture->gguf);
     return (shape->head_dim <= GPU_LARGEST_HEAD &&
             (shape->d_model | shape->d_ff | shape->n_heads * shape->head_dim) % GPU_ROW_STEP == 0) ||
            FAIL(err, "CUDA: the model's rows must be multiples of %d long, and its heads at most %d",
                 GPU_ROW_STEP, GPU_LARGEST_HEAD);
+}
+
+/* Safetensors files can give each expert a type of its own. */
+static bool check_expert_types(const ModelFile *model, Error *err) {
+    for (const Tensor *tensor = model->tensors; tensor < model->tensors + model->tensor_count; tensor++)
+        if (tensor->expert && tensor->type != tensor[-1].type)
+            return FAIL(err, "CUDA: the experts of layer %zu must have one type, and not both %s and %s",
+                        tensor->layer, WEIGHT_TYPES[tensor[-1].type].name, WEIGHT_TYPES[tensor->type].name);
+    return true;
 }
 
 static bool load(CudaBackend *cuda, Error *err) {
@@ -157,8 +172,8 @@ static bool load(CudaBackend *cuda, Error *err) {
         return false;
     if (offloads && kv_type != WEIGHT_F16)
         return FAIL(err, "CUDA: its KV cache is F16, and cannot be %s", WEIGHT_TYPES[kv_type].name);
-    if (!check_shape(&cuda->model->shape, err) || !device_open(&cuda->device, err) ||
-        !device_check_once(&cuda->device, err))
+    if (!check_shape(&cuda->model->shape, err) || !check_expert_types(cuda->model, err) ||
+        !device_open(&cuda->device, err) || !device_check_once(&cuda->device, err))
         return false;
     if (offloads && !check_memory(cuda, err))
         return false;
@@ -178,7 +193,8 @@ static void cuda_close(void *state) {
     free(cuda->layers);
     free(cuda->hidden_states);
     free(cuda->host_positions);
-    free(cuda->host_input_rows);
+    free(cuda->host_runs);
+    free(cuda->host_output_rows);
     free(cuda);
 }
 
@@ -190,160 +206,24 @@ static void *cuda_open(const ModelFile *model, const BackendConfig *config, Erro
                           .layers = xcalloc(model->shape.n_layers, sizeof(GpuLayer)),
                           .hidden_states = xcalloc(config->batch * model->shape.d_model, sizeof(float)),
                           .host_positions = xcalloc(config->batch, sizeof(GpuTokenPosition)),
-                          .host_input_rows = xcalloc(config->batch, sizeof(uint32_t))};
+                          .host_runs = xcalloc(config->batch, sizeof(GpuRun)),
+                          .host_output_rows = xcalloc(config->batch, sizeof(uint32_t))};
     if (load(cuda, err))
         return cuda;
     cuda_close(cuda);
     return NULL;
 }
 
-static void matmul(const CudaBackend *cuda, GpuMatmul job) {
-    job.epsilon = cuda->model->shape.rms_epsilon;
-    job.scratch = cuda->scratch;
-    cuda->device.table->matmul(cuda->device.gpu, &job);
-}
-
-static void queue_layer(const CudaBackend *cuda, const GpuLayer *layer, uint32_t tokens) {
-    const ModelShape *shape = &cuda->model->shape;
-    matmul(cuda, (GpuMatmul){.input = cuda->residual,
-                             .tokens = tokens,
-                             .norm = layer->attention_norm,
-                             .count = 3,
-                             .matrices = {layer->query, layer->key, layer->value},
-                             .outs = {cuda->queries, cuda->keys, cuda->values}});
-    GpuAttention attention = {.positions = cuda->positions,
-                              .tokens = tokens,
-                              .n_heads = (uint32_t)shape->n_heads,
-                              .n_kv_heads = (uint32_t)shape->n_kv_heads,
-                              .head_dim = (uint32_t)shape->head_dim,
-                              .context = (uint32_t)cuda->config.context,
-                              .frequencies = cuda->frequencies,
-                              .queries = cuda->queries,
-                              .keys = cuda->keys,
-                              .values = cuda->values,
-                              .cache = layer->cache,
-                              .out = cuda->attention_out,
-                              .sliding_window = (uint32_t)shape->sliding_window,
-                              .rope_attn_factor = shape->rope_attn_factor,
-                              .epsilon = shape->rms_epsilon,
-                              .query_bias = layer->query_bias,
-                              .key_bias = layer->key_bias,
-                              .value_bias = layer->value_bias,
-                              .query_norm = layer->query_norm,
-                              .key_norm = layer->key_norm};
-    cuda->device.table->attend(cuda->device.gpu, &attention);
-    matmul(cuda, (GpuMatmul){.input = cuda->attention_out,
-                             .tokens = tokens,
-                             .mode = GPU_ADD,
-                             .count = 1,
-                             .matrices = {layer->output},
-                             .outs = {cuda->residual}});
-    matmul(cuda, (GpuMatmul){.input = cuda->residual,
-                             .tokens = tokens,
-                             .norm = layer->ffn_norm,
-                             .mode = GPU_SWIGLU,
-                             .count = 2,
-                             .matrices = {layer->gate, layer->up},
-                             .outs = {cuda->gate, cuda->up}});
-    matmul(cuda, (GpuMatmul){.input = cuda->gate,
-                             .tokens = tokens,
-                             .mode = GPU_ADD,
-                             .count = 1,
-                             .matrices = {layer->down},
-                             .outs = {cuda->residual}});
-}
-
-static void queue_pass(const CudaBackend *cuda, uint32_t tokens, uint32_t n_outputs) {
-    for (size_t layer = cuda->held.first; layer < cuda->held.end; layer++)
-        queue_layer(cuda, &cuda->layers[layer], tokens);
-    if (has_lm_head(cuda) && n_outputs)
-        matmul(cuda, (GpuMatmul){.input = cuda->residual,
-                                 .input_rows = n_outputs < tokens ? cuda->input_rows : NULL,
-                                 .tokens = n_outputs,
-                                 .norm = cuda->output_norm,
-                                 .count = 1,
-                                 .matrices = {cuda->lm_head},
-                                 .outs = {cuda->logits}});
-}
-
-/* A single token runs as one CUDA graph, which is faster than launching each layer's kernels one by one. */
-static void run_pass(CudaBackend *cuda, uint32_t tokens, uint32_t n_outputs) {
-    const CudaDevice *device = &cuda->device;
-    if (tokens > 1) {
-        queue_pass(cuda, tokens, n_outputs);
-        return;
-    }
-    if (!cuda->captured) {
-        device->table->begin_capture(device->gpu);
-        queue_pass(cuda, 1, 1);
-        device->table->end_capture(device->gpu);
-        cuda->captured = true;
-    }
-    device->table->launch_graph(device->gpu);
-}
-
-/* Fills `cuda->hidden_states` with the input of the device's first layer. The embedding matrix stays in the
- * mapped file, because a token needs only one row of it. */
-static bool gather_input(CudaBackend *cuda, const Batch *batch, Error *err) {
-    size_t d_model = cuda->model->shape.d_model;
-    const Tensor *embedding = model_file_tensor(cuda->model, TENSOR_EMBEDDING, 0);
-    if (batch->layers.first)
-        memcpy(cuda->hidden_states, batch->hidden_states, batch->count * d_model * sizeof(float));
-    if (cuda->cpu.state)
-        return backend_forward(
-            &cuda->cpu,
-            &(Batch){batch->items, batch->count, cuda->cpu.config.layers, cuda->hidden_states, NULL, NULL},
-            err);
-    for (size_t i = 0; !batch->layers.first && i < batch->count; i++)
-        WEIGHT_TYPES[embedding->type].decode(tensor_row(embedding, (size_t)batch->items[i].token),
-                                             cuda->hidden_states + i * d_model, d_model);
-    return true;
-}
-
-static bool cuda_forward(void *state, const Batch *batch, Error *err) {
-    CudaBackend *cuda = state;
-    const CudaDevice *device = &cuda->device;
-    const ModelShape *shape = &cuda->model->shape;
-    if (batch->layers.first != cuda->config.layers.first || batch->layers.end != cuda->config.layers.end)
-        return FAIL(err, "CUDA: a batch must pass through all of its layers");
-    if (cuda->held.first == cuda->held.end)
-        return backend_forward(&cuda->cpu, batch, err);
-    if (batch->embeddings && has_lm_head(cuda))
-        return FAIL(err, "CUDA: embeddings are computed only with --backend cpu");
-    if (!gather_input(cuda, batch, err))
-        return false;
-    uint32_t tokens = (uint32_t)batch->count, n_outputs = 0;
-    for (uint32_t i = 0; i < tokens; i++) {
-        cuda->host_positions[i] = (GpuTokenPosition){batch->items[i].position, batch->items[i].sequence};
-        if (batch->items[i].wants_logits)
-            cuda->host_input_rows[n_outputs++] = i;
-    }
-    size_t hidden_bytes = tokens * shape->d_model * sizeof(float);
-    device->table->upload(device->gpu, cuda->residual, cuda->hidden_states, hidden_bytes);
-    device->table->upload(device->gpu, cuda->positions, cuda->host_positions,
-                          tokens * sizeof(GpuTokenPosition));
-    device->table->upload(device->gpu, cuda->input_rows, cuda->host_input_rows,
-                          n_outputs < tokens ? n_outputs * sizeof(uint32_t) : 0);
-    run_pass(cuda, tokens, n_outputs);
-    if (has_lm_head(cuda))
-        device->table->download(device->gpu, batch->logits, cuda->logits,
-                                n_outputs * shape->n_vocab * sizeof(float));
-    else
-        device->table->download(device->gpu, batch->hidden_states, cuda->residual, hidden_bytes);
-    return device_check(device, err);
-}
-
 static bool cuda_copy_prefix(void *state, PrefixCopy copy, Error *err) {
     CudaBackend *cuda = state;
     const CudaDevice *device = &cuda->device;
-    size_t heads = cuda->model->shape.n_kv_heads, per_position = 2 * cuda->model->shape.head_dim,
-           per_head = cuda->config.context * per_position;
+    size_t heads = cuda->model->shape.n_kv_heads, per_head = cached_values(cuda, cuda->config.context);
     for (const GpuLayer *layer = cuda->layers + cuda->held.first; layer < cuda->layers + cuda->held.end;
          layer++)
         for (size_t head = 0; head < heads; head++)
             device->table->copy(device->gpu, layer->cache + (copy.to * heads + head) * per_head,
                                 layer->cache + (copy.from * heads + head) * per_head,
-                                copy.count * per_position * sizeof *layer->cache);
+                                cached_values(cuda, copy.count) * sizeof *layer->cache);
     return device_check(device, err) && (!cuda->cpu.state || backend_copy_prefix(&cuda->cpu, copy, err));
 }
 
@@ -353,6 +233,7 @@ static void cuda_describe(const void *state, cJSON *settings) {
     json_add_size(settings, "gpu_layers", cuda->held.end - cuda->held.first);
     json_add_size(settings, "cpu_layers", cuda->config.cpu_layers);
     json_add_text(settings, "gpu_kv_type", "f16");
+    json_add_text(settings, "kernel_overlap", cuda->device.info.overlaps ? "on" : "off");
     json_add_size(settings, "cuda_driver", (size_t)cuda->device.info.driver);
     json_add_size(settings, "bandwidth_gbs", (size_t)cuda->device.info.bandwidth_gbs);
     if (cuda->cpu.state)

@@ -1,262 +1,205 @@
-/* The matmul on the GPU. With a few tokens the time goes to reading the weights, so each warp takes one row,
- * unpacks it in registers, and multiplies it by int8 activations as the CPU does. With more tokens the
- * weights are dequantised to F16 for cuBLAS, which sums in F32. */
-#include "engine/cuda/quantised.cuh"
+/* The matmul for a few tokens, and for experts. Its time goes to reading the weights, so each is read once,
+ * turned into F16 in registers, and multiplied by all the tokens on the tensor cores.
+ *
+ * A tile is eight pairs of rows, one for each quad of a warp. A pair is two neighbouring rows, which RoPE
+ * rotates together, or a row of the gate matrix and the same row of the up matrix. So the kernel can apply
+ * either step before it stores anything. */
+#include "engine/cuda/products.cuh"
+#include "engine/cuda/weights.cuh"
 
-enum { BLOCK_THREADS = 256, BLOCK_WARPS = BLOCK_THREADS / WARP };
-/* Small thread blocks finish close together, so the last wave of blocks leaves little of the device idle. */
-enum { ROWS_PER_BLOCK = 4 };
+/* The tensor cores take the tokens in groups of eight. In one stride, each lane of a quad takes one block. */
+enum { MATMUL_WARPS = 8, TOKEN_GROUP = 8, STRIDE = QUAD * QUANT_BLOCK };
 
-__host__ __device__ static inline size_t padded(unsigned columns) {
-    return (size_t)ceil_div(columns, QUANT_BLOCK) * QUANT_BLOCK;
-}
+struct TilePlan {
+    GpuMatmul job;
+    unsigned splits;        /* the warps that share a tile, by taking turns along its rows */
+    unsigned token_tiles;   /* 1, or with experts gpu_expert_tiles */
+    unsigned first_tile[4]; /* of each matrix; past the last matrix, the number of tiles */
+};
 
-__device__ static inline float swiglu(float gate, float up) {
-    return gate / (1 + expf(-gate)) * up;
-}
+/* A quad's two rows. They have the same type and length. */
+struct RowPair {
+    const GpuMatrix *matrices[2];
+    size_t starts[2]; /* in weights */
+};
 
-__device__ static float block_sum(float value) {
-    __shared__ float sums[BLOCK_WARPS];
-    value = warp_sum(value);
-    if (threadIdx.x % WARP == 0)
-        sums[threadIdx.x / WARP] = value;
-    __syncthreads();
-    return warp_sum(threadIdx.x % WARP < BLOCK_WARPS ? sums[threadIdx.x % WARP] : 0);
-}
-
-/* Normalises and quantises the input. Each thread block handles part of one token's row, and each warp one
- * block of 32 activations. Every thread block computes the row's norm again, which costs less than launching
- * another kernel. */
-__global__ static void prepare_input(GpuMatmul job) {
-    unsigned token = blockIdx.x, columns = job.matrices[0].columns,
-             column = blockIdx.y * BLOCK_THREADS + threadIdx.x;
-    const float *row = job.input + (size_t)(job.input_rows ? job.input_rows[token] : token) * columns;
-    float value = column < columns ? row[column] : 0;
-    if (job.norm) {
-        float squares = 0;
-        for (unsigned i = threadIdx.x; i < columns; i += BLOCK_THREADS)
-            squares += row[i] * row[i];
-        float scale = 1 / sqrtf(block_sum(squares) / (float)columns + job.epsilon);
-        value = column < columns ? value * scale * job.norm[column] : 0;
-    }
-    if (column >= padded(columns))
-        return;
-    float largest = warp_max(fabsf(value)), rounded = largest > 1e-30F ? rintf(value * (127 / largest)) : 0,
-          sum = warp_sum(rounded);
-    const GpuScratch &scratch = job.scratch;
-    size_t at = token * padded(columns) + column;
-    scratch.floats[at] = value;
-    scratch.halves[at] = to_half(value);
-    scratch.bytes[at] = (int8_t)rounded;
-    if (threadIdx.x % WARP == 0) {
-        scratch.byte_scales[at / QUANT_BLOCK] = largest / 127;
-        scratch.byte_sums[at / QUANT_BLOCK] = (int32_t)sum;
-    }
-}
-
-__device__ static inline int dot_bytes(uint4 a, uint4 b) {
-    return __dp4a((int)a.x, (int)b.x,
-                  __dp4a((int)a.y, (int)b.y, __dp4a((int)a.z, (int)b.z, __dp4a((int)a.w, (int)b.w, 0))));
-}
-
-__device__ static inline uint4 to_signed(uint4 quants) {
-    const unsigned signs = 0x80808080U;
-    return make_uint4(quants.x ^ signs, quants.y ^ signs, quants.z ^ signs, quants.w ^ signs);
-}
-
-__device__ static inline uint4 nibbles(uint4 packed, unsigned shift) {
-    const unsigned mask = 0x0F0F0F0FU;
-    return make_uint4(packed.x >> shift & mask, packed.y >> shift & mask, packed.z >> shift & mask,
-                      packed.w >> shift & mask);
-}
-
-template <WeightType TYPE> __device__ static inline float dot_pair(unsigned pair, float first, float second) {
-    if (TYPE == WEIGHT_F16)
-        return from_half(pair & 0xFFFF) * first + from_half(pair >> 16) * second;
-    return __uint_as_float(pair << 16) * first + __uint_as_float(pair & 0xFFFF0000U) * second;
-}
-
-/* Returns the dot product for piece number `piece` of a row; a piece is 16 bytes of weights. `first` is the
- * index in `input` where the token's activations start. */
-template <WeightType TYPE>
-__device__ static inline float dot_piece(uint4 weights, const uint16_t *scales, const GpuScratch &input,
-                                         size_t first, unsigned piece) {
-    const float4 *floats = (const float4 *)(input.floats + first);
-    const uint4 *bytes = (const uint4 *)(input.bytes + first);
-    if (TYPE == WEIGHT_F32) {
-        float4 x = floats[piece];
-        return __uint_as_float(weights.x) * x.x + __uint_as_float(weights.y) * x.y +
-               __uint_as_float(weights.z) * x.z + __uint_as_float(weights.w) * x.w;
-    }
-    if (TYPE == WEIGHT_F16 || TYPE == WEIGHT_BF16) {
-        float4 x = floats[2 * piece], y = floats[2 * piece + 1];
-        return dot_pair<TYPE>(weights.x, x.x, x.y) + dot_pair<TYPE>(weights.y, x.z, x.w) +
-               dot_pair<TYPE>(weights.z, y.x, y.y) + dot_pair<TYPE>(weights.w, y.z, y.w);
-    }
-    unsigned block = TYPE == WEIGHT_Q8_0 ? piece / 2 : piece;
-    size_t input_block = first / QUANT_BLOCK + block;
-    int sum = TYPE == WEIGHT_Q8_0 ? dot_bytes(to_signed(weights), bytes[piece])
-                                  : dot_bytes(nibbles(weights, 0), bytes[2 * piece]) +
-                                        dot_bytes(nibbles(weights, 4), bytes[2 * piece + 1]) -
-                                        8 * input.byte_sums[input_block];
-    return (float)sum * from_half(scales[block]) * input.byte_scales[input_block];
-}
-
-/* Returns one lane's part of a row's dot product. Four loads are issued before the first is used. __ldcs
- * tells the cache that the weights are read only once. */
-template <WeightType TYPE, unsigned WEIGHTS_PER_PIECE>
-__device__ static inline float dot_lane(const GpuMatrix &matrix, unsigned row, const GpuScratch &input,
-                                        size_t first) {
-    enum { AHEAD = 4 };
-    unsigned pieces = matrix.columns / WEIGHTS_PER_PIECE, piece = threadIdx.x % WARP;
-    const uint4 *weights = (const uint4 *)matrix.values + (size_t)row * pieces;
-    const uint16_t *scales =
-        TYPE > WEIGHT_BF16 ? matrix.scales + (size_t)row * (matrix.columns / QUANT_BLOCK) : NULL;
-    float sum = 0;
-    for (; piece + (AHEAD - 1) * WARP < pieces; piece += AHEAD * WARP) {
-        uint4 loaded[AHEAD];
-        for (unsigned i = 0; i < AHEAD; i++)
-            loaded[i] = __ldcs(weights + piece + i * WARP);
-        for (unsigned i = 0; i < AHEAD; i++)
-            sum += dot_piece<TYPE>(loaded[i], scales, input, first, piece + i * WARP);
-    }
-    for (; piece < pieces; piece += WARP)
-        sum += dot_piece<TYPE>(__ldcs(weights + piece), scales, input, first, piece);
-    return sum;
-}
-
-#define DOT_QUANTISED(NAME, name, id, bytes, scale_offset, ...)                                              \
-    if (matrix.type == WEIGHT_##NAME)                                                                        \
-        return warp_sum(dot_quantised(QuantFormat{__VA_ARGS__}, matrix, row, input, first));
-
-__device__ static inline float dot_row(const GpuMatrix &matrix, unsigned row, const GpuScratch &input,
-                                       size_t first) {
-    switch (matrix.type) {
-    case WEIGHT_F32:
-        return warp_sum(dot_lane<WEIGHT_F32, 4>(matrix, row, input, first));
-    case WEIGHT_F16:
-        return warp_sum(dot_lane<WEIGHT_F16, 8>(matrix, row, input, first));
-    case WEIGHT_BF16:
-        return warp_sum(dot_lane<WEIGHT_BF16, 8>(matrix, row, input, first));
-    case WEIGHT_Q8_0:
-        return warp_sum(dot_lane<WEIGHT_Q8_0, 16>(matrix, row, input, first));
-    case WEIGHT_Q4_0:
-        return warp_sum(dot_lane<WEIGHT_Q4_0, 32>(matrix, row, input, first));
-    default:
-        QUANT_TYPES(DOT_QUANTISED)
-        return 0;
-    }
-}
-
-/* Each warp computes one row for one token; the rows of all the matrices are numbered consecutively.
- * Neighbouring thread blocks take the same rows for different tokens, so they find the weights in the cache.
- * The matrices are selected with constant indices, because a variable index would copy the arguments to local
- * memory. */
-__global__ static void matmul_rows(GpuMatmul job) {
-    unsigned token = blockIdx.x % job.tokens,
-             row = blockIdx.x / job.tokens * ROWS_PER_BLOCK + threadIdx.x / WARP;
-    GpuMatrix matrix = job.matrices[0];
-    float *out = job.outs[0];
-    if (job.mode != GPU_SWIGLU && job.count > 1 && row >= matrix.rows) {
-        row -= matrix.rows;
-        matrix = job.matrices[1];
-        out = job.outs[1];
-        if (job.count > 2 && row >= matrix.rows) {
-            row -= matrix.rows;
-            matrix = job.matrices[2];
-            out = job.outs[2];
+/* Adds one warp's share of a tile's products to `sums`. `starts` has the chunk of `input` at which the quad's
+ * token of each group starts. Past the end of the rows the weights are 0, so any input will do. */
+template <WeightType TYPE, unsigned GROUPS>
+DEVICE_INLINE void multiply_tile(const RowPair &rows, const uint4 *input, const unsigned *starts,
+                                 unsigned splits, float (*sums)[4]) {
+    int columns = (int)rows.matrices[0]->columns, advance = (int)splits * STRIDE,
+        own = (int)(threadIdx.x % QUAD) * QUANT_BLOCK, start = (int)(threadIdx.x / WARP % splits) * STRIDE;
+    auto load = [&](unsigned row, int column) {
+        return load_block<TYPE>(*rows.matrices[row], rows.starts[row] + column, columns - column);
+    };
+    /* Quantised blocks are loaded a stride ahead. F16 keeps enough bytes in flight without that. */
+    constexpr bool QUANTISED = TYPE != WEIGHT_F16;
+    StoredBlock<TYPE> next[2] = {};
+    if (QUANTISED)
+        next[0] = load(0, start + own), next[1] = load(1, start + own);
+    NOT_UNROLLED
+    for (; start < columns; start += advance) {
+        int column = start + own;
+        auto load_input = [&](unsigned group, int chunk) {
+            return QUANTISED
+                       ? input[(size_t)starts[group] + min(column, columns - QUANT_BLOCK) / CHUNK + chunk]
+                       : input[starts[group] + min(column + chunk * CHUNK, columns - CHUNK) / CHUNK];
+        };
+        StoredBlock<TYPE> upper = QUANTISED ? next[0] : load(0, column),
+                          lower = QUANTISED ? next[1] : load(1, column);
+        uint4 first_group[BLOCK_CHUNKS];
+        UNROLLED
+        for (int chunk = 0; chunk < BLOCK_CHUNKS; chunk++)
+            first_group[chunk] = load_input(0, chunk);
+        if (QUANTISED)
+            next[0] = load(0, column + advance), next[1] = load(1, column + advance);
+        issue_loads();
+        UNROLLED
+        for (int chunk = 0; chunk < BLOCK_CHUNKS; chunk++) {
+            uint4 upper_halves = dequantize_chunk(upper, chunk),
+                  lower_halves = dequantize_chunk(lower, chunk);
+            UNROLLED
+            for (unsigned group = 0; group < GROUPS; group++)
+                mma_chunks(sums[group], upper_halves, lower_halves,
+                           group ? load_input(group, chunk) : first_group[chunk]);
         }
     }
-    if (row >= matrix.rows)
+}
+
+/* The row of results that a tile's token number `index` has: the token's own, or that of its choice. */
+DEVICE_INLINE unsigned result_row(const GpuMatmul &job, GpuExpertTile tokens, unsigned index) {
+    return job.routing.n_experts ? job.routing.members[tokens.first + index] : index;
+}
+
+/* Returns a chunk's number. A token past the tile's last is replaced by the last. */
+DEVICE_INLINE unsigned input_start(const GpuMatmul &job, GpuExpertTile tokens, unsigned index) {
+    unsigned row = result_row(job, tokens, min(index, tokens.count - 1));
+    if (job.routing.n_experts && !job.input_by_choice)
+        row /= job.routing.n_used;
+    return row * (job.matrices[0].columns / CHUNK);
+}
+
+/* A row past the matrix's end is replaced by the last one, and its result is not stored. */
+DEVICE_INLINE RowPair rows_of_pair(const GpuMatmul &job, unsigned matrix, unsigned expert, unsigned pair) {
+    bool gated = is_gated(job.mode);
+    const GpuMatrix &first = job.matrices[matrix];
+    auto start = [&](unsigned row) {
+        return ((size_t)expert * first.rows + min(row, first.rows - 1)) * first.columns;
+    };
+    return {{&first, &job.matrices[gated ? 1 : matrix]},
+            {start(gated ? pair : 2 * pair), start(gated ? pair : 2 * pair + 1)}};
+}
+
+DEVICE_INLINE void store_pair(const GpuMatmul &job, unsigned result, unsigned matrix, unsigned pair,
+                              float2 sums) {
+    unsigned rows = job.matrices[matrix].rows, row = is_gated(job.mode) ? pair : 2 * pair;
+    if (row >= rows)
         return;
-    size_t first = token * padded(matrix.columns);
-    float value = dot_row(matrix, row, job.scratch, first);
-    if (job.mode == GPU_SWIGLU)
-        value = swiglu(value, dot_row(job.matrices[1], row, job.scratch, first));
-    out += (size_t)token * matrix.rows + row;
-    if (threadIdx.x % WARP == 0)
-        *out = job.mode == GPU_ADD ? *out + value : value;
-}
-
-struct DequantizeJob {
-    GpuMatrix matrix;
-    size_t first, count; /* in weights */
-    uint16_t *out;
-};
-
-#define DEQUANTIZE(NAME, name, id, bytes, scale_offset, ...)                                                 \
-    if (matrix.type == WEIGHT_##NAME)                                                                        \
-        dequantize_weights(QuantFormat{__VA_ARGS__}, matrix, at, weights);
-
-__device__ static inline void weights_at(const GpuMatrix &matrix, size_t at, float *weights) {
-    for (unsigned i = 0; matrix.type == WEIGHT_BF16 && i < GPU_ROW_STEP; i++)
-        weights[i] = __uint_as_float((unsigned)((const uint16_t *)matrix.values)[at + i] << 16);
-    QUANT_TYPES(DEQUANTIZE)
-}
-
-/* Each thread writes eight weights in one store. */
-__global__ static void dequantize_to_f16(DequantizeJob job) {
-    size_t at = ((size_t)blockIdx.x * BLOCK_THREADS + threadIdx.x) * GPU_ROW_STEP;
-    if (at >= job.count)
-        return;
-    float weights[GPU_ROW_STEP] = {0};
-    weights_at(job.matrix, job.first + at, weights);
-    unsigned pairs[GPU_ROW_STEP / 2];
-    for (unsigned i = 0; i < GPU_ROW_STEP / 2; i++)
-        pairs[i] = to_half(weights[2 * i]) | (unsigned)to_half(weights[2 * i + 1]) << 16;
-    *(uint4 *)(job.out + at) = make_uint4(pairs[0], pairs[1], pairs[2], pairs[3]);
-}
-
-struct SwigluJob {
-    float *gate;
-    const float *up;
-    size_t count;
-};
-
-__global__ static void apply_swiglu(SwigluJob job) {
-    size_t at = (size_t)blockIdx.x * BLOCK_THREADS + threadIdx.x;
-    if (at < job.count)
-        job.gate[at] = swiglu(job.gate[at], job.up[at]);
-}
-
-/* cuBLAS is column-major, so it sees our matrices transposed. It computes out (rows x tokens) =
- * transpose(weights) x input. */
-static void matmul_cublas(Gpu *gpu, const GpuMatmul *job, const GpuMatrix &matrix, float *out) {
-    const GpuScratch &scratch = job->scratch;
-    bool floats = matrix.type == WEIGHT_F32, dequantizes = !floats && matrix.type != WEIGHT_F16;
-    const float one = 1, beta = job->mode == GPU_ADD ? 1.0F : 0.0F;
-    size_t step = dequantizes ? scratch.dequantized_count / matrix.columns : matrix.rows;
-    cudaDataType type = floats ? CUDA_R_32F : CUDA_R_16F;
-    for (size_t row = 0; row < matrix.rows && !*gpu->failure; row += step) {
-        size_t rows = matrix.rows - row < step ? matrix.rows - row : step, count = rows * matrix.columns;
-        if (dequantizes)
-            launch(gpu, dequantize_to_f16, ceil_div(count, BLOCK_THREADS * GPU_ROW_STEP), BLOCK_THREADS,
-                   DequantizeJob{matrix, row * matrix.columns, count, scratch.dequantized});
-        gpu_check_blas(
-            gpu,
-            cublasGemmEx(
-                gpu->blas, CUBLAS_OP_T, CUBLAS_OP_N, (int)rows, (int)job->tokens, (int)matrix.columns, &one,
-                dequantizes ? (const void *)scratch.dequantized : matrix.values, type, (int)matrix.columns,
-                floats ? (const void *)scratch.floats : scratch.halves, type, (int)padded(matrix.columns),
-                &beta, out + row, CUDA_R_32F, (int)matrix.rows, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
-            "multiplying");
+    if (is_gated(job.mode)) {
+        job.gated[(size_t)result * rows + row] = (uint16_t)to_halves(apply_gate(job.mode, sums.x, sums.y), 0);
+    } else if (job.mode == GPU_HEADS) {
+        store_head_pair(job, result, matrix, row, with_bias(job, matrix, row, sums));
+    } else {
+        float *out =
+            job.products + (size_t)result * products_before(job, job.count) + products_before(job, matrix);
+        out[row] = job.scale * sums.x;
+        if (row + 1 < rows)
+            out[row + 1] = job.scale * sums.y;
     }
+}
+
+/* Neighbouring thread blocks take the same rows for different tiles of tokens, so those of one expert find
+ * its weights in the cache. The bounds leave room for 24 warps on a multiprocessor, or 16 with many tokens.
+ */
+template <unsigned GROUPS>
+__global__ static void __launch_bounds__(MATMUL_WARPS *WARP, GROUPS == 1 ? 3 : 2)
+    matmul_rows(KERNEL_ARGUMENT TilePlan plan) {
+    __shared__ float2 shares[MATMUL_WARPS][GROUPS * TOKEN_GROUP][QUADS];
+    await_previous_kernel();
+    const GpuMatmul &job = plan.job;
+    GpuExpertTile tokens = job.routing.n_experts ? job.routing.tiles[blockIdx.x % plan.token_tiles]
+                                                 : GpuExpertTile{0, 0, job.tokens};
+    if (!tokens.count)
+        return;
+    unsigned warp = threadIdx.x / WARP, quad = threadIdx.x % WARP / QUAD,
+             tile = (blockIdx.x / plan.token_tiles * MATMUL_WARPS + warp) / plan.splits;
+    bool has_tile = tile < plan.first_tile[3];
+    unsigned matrix = has_tile ? (tile >= plan.first_tile[1]) + (tile >= plan.first_tile[2]) : 0,
+             first_pair = (tile - plan.first_tile[matrix]) * QUADS;
+
+    float sums[GROUPS][4] = {};
+    if (has_tile) {
+        unsigned starts[GROUPS];
+        UNROLLED
+        for (unsigned group = 0; group < GROUPS; group++)
+            starts[group] = input_start(job, tokens, group * TOKEN_GROUP + quad);
+        RowPair rows = rows_of_pair(job, matrix, tokens.expert, first_pair + quad);
+#define WITH_TYPE(TYPE) multiply_tile<TYPE, GROUPS>(rows, (const uint4 *)job.input, starts, plan.splits, sums)
+        switch (job.matrices[matrix].type) { TYPE_CASES; }
+#undef WITH_TYPE
+    }
+    UNROLLED
+    for (unsigned i = 0; i < 2 * GROUPS; i++)
+        shares[warp][i / 2 * TOKEN_GROUP + 2 * (threadIdx.x % QUAD) + i % 2][quad] =
+            make_float2(sums[i / 2][i % 2], sums[i / 2][2 + i % 2]);
+    __syncthreads();
+
+    unsigned first_warp = warp / plan.splits * plan.splits, threads = plan.splits * WARP;
+    for (unsigned item = threadIdx.x % threads; has_tile && item < tokens.count * QUADS; item += threads) {
+        float2 sum = make_float2(0, 0);
+        for (unsigned other = first_warp; other < first_warp + plan.splits; other++) {
+            sum.x += shares[other][item / QUADS][item % QUADS].x;
+            sum.y += shares[other][item / QUADS][item % QUADS].y;
+        }
+        store_pair(job, result_row(job, tokens, item / QUADS), matrix, first_pair + item % QUADS, sum);
+    }
+}
+
+/* With few tokens, a matrix has too few tiles to fill the device unless the warps share them. A prompt's
+ * experts fill it anyway, and warps with tiles of their own share their reads of the tokens. */
+static unsigned warps_per_tile(const GpuMatmul *job) {
+    unsigned splits = 1;
+    while (job->tokens <= GPU_FEW_TOKENS && splits < MATMUL_WARPS &&
+           2 * splits * STRIDE <= job->matrices[0].columns)
+        splits *= 2;
+    return splits;
+}
+
+static void launch_tiles(Gpu *gpu, const GpuMatmul *job) {
+    TilePlan plan = {*job,
+                     warps_per_tile(job),
+                     job->routing.n_experts ? gpu_expert_tiles(&job->routing, job->tokens) : 1,
+                     {0}};
+    bool gated = is_gated(job->mode);
+    for (unsigned i = 0; i < 3; i++)
+        plan.first_tile[i + 1] =
+            plan.first_tile[i] +
+            (i < (gated ? 1 : job->count) ? ceil_div(job->matrices[i].rows, gated ? QUADS : 2 * QUADS) : 0);
+    launch(gpu, job->tokens <= TOKEN_GROUP ? matmul_rows<1> : matmul_rows<GPU_FEW_TOKENS / TOKEN_GROUP>,
+           ceil_div(plan.first_tile[3] * plan.splits, MATMUL_WARPS) * plan.token_tiles, MATMUL_WARPS * WARP,
+           plan);
+}
+
+/* A head's norm needs more rows than a tile has, and the rows of a pair must have the same type. */
+static bool can_finish_in_tiles(const GpuMatmul *job) {
+    if (job->mode == GPU_HEADS)
+        return !job->head_steps.norms[QUERY_MATRIX];
+    return !is_gated(job->mode) || job->matrices[0].type == job->matrices[1].type;
 }
 
 void gpu_matmul(Gpu *gpu, const GpuMatmul *job) {
-    const GpuMatrix *matrices = job->matrices;
-    launch(gpu, prepare_input, dim3(job->tokens, ceil_div(matrices->columns, BLOCK_THREADS)), BLOCK_THREADS,
-           *job);
-    size_t rows = 0;
-    for (unsigned i = 0; i < (job->mode == GPU_SWIGLU ? 1 : job->count); i++)
-        rows += matrices[i].rows;
-    if (job->tokens <= GPU_FEW_TOKENS) {
-        launch(gpu, matmul_rows, ceil_div(rows, ROWS_PER_BLOCK) * job->tokens, ROWS_PER_BLOCK * WARP, *job);
+    bool uses_tiles = job->tokens <= GPU_FEW_TOKENS || job->routing.n_experts;
+    if (uses_tiles && can_finish_in_tiles(job)) {
+        launch_tiles(gpu, job);
         return;
     }
-    for (unsigned i = 0; i < job->count; i++)
-        matmul_cublas(gpu, job, matrices[i], job->outs[i]);
-    if (job->mode == GPU_SWIGLU)
-        launch(gpu, apply_swiglu, ceil_div(rows * job->tokens, BLOCK_THREADS), BLOCK_THREADS,
-               SwigluJob{job->outs[0], job->outs[1], rows * job->tokens});
+    GpuMatmul storing = *job;
+    storing.mode = GPU_STORE;
+    storing.scale = job->mode == GPU_STORE ? job->scale : 1;
+    if (uses_tiles)
+        launch_tiles(gpu, &storing);
+    else
+        gpu_multiply_with_cublas(gpu, &storing);
+    gpu_finish_products(gpu, job);
 }

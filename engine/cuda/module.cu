@@ -1,4 +1,4 @@
-/* The CUDA module's table of functions, and those that manage the device, its memory and its graph. */
+/* The CUDA module's table of functions, and those that manage the device, its memory and its graphs. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +31,7 @@ static bool describe(Gpu *gpu, GpuInfo *info) {
     snprintf(info->name, sizeof info->name, "%s", properties.name);
     memcpy(info->uuid, &properties.uuid, sizeof info->uuid);
     info->capability = 10 * properties.major + properties.minor;
+    info->multiprocessors = properties.multiProcessorCount;
     cudaDeviceGetAttribute(&clock_khz, cudaDevAttrMemoryClockRate, 0);
     cudaDeviceGetAttribute(&bus_bits, cudaDevAttrGlobalMemoryBusWidth, 0);
     /* The memory makes two transfers in each clock cycle. */
@@ -40,7 +41,18 @@ static bool describe(Gpu *gpu, GpuInfo *info) {
     return !*gpu->failure;
 }
 
-static Gpu *gpu_open(GpuInfo *info) {
+__global__ static void do_nothing(int) {
+}
+
+/* The kernels wait for each other only if they were compiled for Hopper or later, and a graph can hold
+ * overlapping launches only from CUDA 12.3 on. */
+static bool can_overlap(Gpu *gpu, const GpuInfo *info) {
+    cudaFuncAttributes compiled;
+    return gpu_check(gpu, cudaFuncGetAttributes(&compiled, do_nothing), "loading the kernels") &&
+           compiled.ptxVersion >= 90 && info->driver >= 12030 && CUDART_VERSION >= 12030;
+}
+
+static Gpu *gpu_open(bool may_overlap, GpuInfo *info) {
     Gpu *gpu = (Gpu *)calloc(1, sizeof *gpu);
     if (!gpu)
         abort();
@@ -49,6 +61,7 @@ static Gpu *gpu_open(GpuInfo *info) {
         gpu_check_blas(gpu, cublasCreate(&gpu->blas), "starting cuBLAS") &&
         gpu_check_blas(gpu, cublasGetVersion(gpu->blas, &info->blas), "starting cuBLAS"))
         gpu_check_blas(gpu, cublasSetStream(gpu->blas, gpu->stream), "starting cuBLAS");
+    gpu->overlaps = info->overlaps = !*gpu->failure && can_overlap(gpu, info) && may_overlap;
     return gpu;
 }
 
@@ -94,30 +107,35 @@ static void gpu_copy(Gpu *gpu, void *to, const void *from, size_t bytes) {
 }
 
 static void gpu_begin_capture(Gpu *gpu) {
-    if (gpu->graph)
-        cudaGraphExecDestroy(gpu->graph);
-    gpu->graph = NULL;
     if (!*gpu->failure)
         gpu_check(gpu, cudaStreamBeginCapture(gpu->stream, cudaStreamCaptureModeThreadLocal),
                   "recording a graph");
 }
 
-static void gpu_end_capture(Gpu *gpu) {
-    cudaGraph_t graph = NULL;
-    if (gpu_check(gpu, cudaStreamEndCapture(gpu->stream, &graph), "recording a graph"))
-        gpu_check(gpu, cudaGraphInstantiateWithFlags(&gpu->graph, graph, 0), "building a graph");
-    if (graph)
-        cudaGraphDestroy(graph);
+static void destroy_graph(Gpu *gpu, size_t graph) {
+    if (gpu->graphs[graph])
+        cudaGraphExecDestroy(gpu->graphs[graph]);
+    gpu->graphs[graph] = NULL;
 }
 
-static void gpu_launch_graph(Gpu *gpu) {
+static void gpu_end_capture(Gpu *gpu, size_t graph) {
+    cudaGraph_t captured = NULL;
+    if (gpu_check(gpu, cudaStreamEndCapture(gpu->stream, &captured), "recording a graph")) {
+        destroy_graph(gpu, graph);
+        gpu_check(gpu, cudaGraphInstantiateWithFlags(&gpu->graphs[graph], captured, 0), "building a graph");
+    }
+    if (captured)
+        cudaGraphDestroy(captured);
+}
+
+static void gpu_launch_graph(Gpu *gpu, size_t graph) {
     if (!*gpu->failure)
-        gpu_check(gpu, cudaGraphLaunch(gpu->graph, gpu->stream), "launching a graph");
+        gpu_check(gpu, cudaGraphLaunch(gpu->graphs[graph], gpu->stream), "launching a graph");
 }
 
 static void gpu_close(Gpu *gpu) {
-    if (gpu->graph)
-        cudaGraphExecDestroy(gpu->graph);
+    for (size_t graph = 0; graph < GPU_GRAPHS; graph++)
+        destroy_graph(gpu, graph);
     if (gpu->blas)
         cublasDestroy(gpu->blas);
     for (size_t i = 0; i < gpu->block_count; i++)
@@ -129,6 +147,6 @@ static void gpu_close(Gpu *gpu) {
 }
 
 extern "C" __attribute__((visibility("default"))) const GpuTable TOKPACE_GPU = {
-    GPU_TABLE_VERSION, gpu_open,        gpu_failure,      gpu_free_bytes, gpu_allocate,
-    gpu_upload,        gpu_download,    gpu_copy,         gpu_matmul,     gpu_attend,
+    GPU_TABLE_VERSION, gpu_open,        gpu_failure,      gpu_free_bytes, gpu_allocate,          gpu_upload,
+    gpu_download,      gpu_copy,        gpu_matmul,       gpu_attend,     gpu_add_and_normalise, gpu_route,
     gpu_begin_capture, gpu_end_capture, gpu_launch_graph, gpu_close};

@@ -14,6 +14,8 @@ static const BackendKind *const BACKENDS[] = {&CPU_BACKEND, &CUDA_BACKEND};
 
 /* Larger batches do not read a prompt faster, but need more memory for activations. */
 enum { DEFAULT_BATCH = 512 };
+/* A GPU dequantises its weights once for each batch, which only a large batch repays. */
+enum { DEFAULT_GPU_BATCH = 1024 };
 /* The KV cache uses memory only as it fills, but the operating system may refuse to reserve a much larger
  * one. */
 enum { LONGEST_DEFAULT_CONTEXT = 32768 };
@@ -37,8 +39,8 @@ const Option ENGINE_OPTIONS[] = {
      "default: the affinity mask, capped by the CPU quota", 1, 1024},
     {"context", "N", OPTION_INTEGER, offsetof(EngineOptions, context),
      "tokens in the KV cache (default: the model's, up to 32768)", 1, 1 << 24},
-    {"batch", "N", OPTION_INTEGER, offsetof(EngineOptions, batch), "prompt tokens in one pass (512)", 1,
-     1 << 16},
+    {"batch", "N", OPTION_INTEGER, offsetof(EngineOptions, batch),
+     "prompt tokens in one pass (512; 1024 with cuda)", 1, 1 << 16},
     {0},
 };
 
@@ -119,6 +121,8 @@ bool engine_open(Engine *engine, const EngineOptions *options, const Progress *p
     /* A GPU's KV cache is allocated in full, so the default context is divided among the slots. */
     if (kind == &CUDA_BACKEND && !options->context)
         config.context = MIN(config.context, MAX(LONGEST_DEFAULT_CONTEXT / config.sequences, 4096));
+    if (kind == &CUDA_BACKEND && !options->batch && !options->rpc)
+        config.batch = DEFAULT_GPU_BATCH;
     if (!read_gpu_layers(options, kind, &config, err))
         return false;
     engine->sequence_count = config.sequences;

@@ -55,6 +55,7 @@ static const char ENVIRONMENT[] =
     "  SSL_CERT_FILE, CURL_CA_BUNDLE, REQUESTS_CA_BUNDLE  the certificates to trust\n"
     "  http_proxy, https_proxy, no_proxy  as for curl; loopback is never proxied\n"
     "  TOKPACE_CUDA_MODULE  the path of the engine's CUDA back end\n"
+    "  TOKPACE_CUDA_OVERLAP  off: that back end launches no kernel before the previous one has ended\n"
     "  TOKPACE_CUPTI  the libcupti.so with which a profile traces CUDA kernels, or 'none'\n"
     "  CUDA_HOME, CUDA_PATH  toolkits in which that library is looked for\n"
     "  CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER  which GPUs a target can use, and so which are read\n"

@@ -6,10 +6,11 @@ import unittest
 from array import array
 
 from support.driver_client import HITS, start_worker
-from support.llama import Llama, relatives
+from support.llama import Llama, relatives, variants
 from support.programs import BIN, TINY, ProgramTest
 
-PROMPT = "The quick brown fox jumps"
+# This has more than 32 tokens in every model here, so it goes to cuBLAS.
+PROMPT = "The quick brown fox jumps over 13 dogs"
 CUDA = "--backend", "cuda", "--context", 64
 
 
@@ -54,7 +55,7 @@ class OnTheCpu(ProgramTest):
         )
 
     def test_each_kernel_matches_the_reference(self):
-        self.assertIn("All 32 kernels match", self.engine("check", "--backend", "cuda").stdout)
+        self.assertIn("All 39 kernels match", self.engine("check", "--backend", "cuda").stdout)
 
     def test_a_forward_pass_of_each_type_matches_the_cpu(self):
         for kind, tolerance in (
@@ -81,10 +82,29 @@ class OnTheCpu(ProgramTest):
         self.fails("multiples of 8", args=("--model", Llama(head_dim=10).save(self.folder / "odd")))
 
     def test_other_architectures(self):
-        for name, llama in relatives().items():
+        for name, llama in (relatives() | variants()).items():
             with self.subTest(name):
                 self.assert_like_the_cpu(llama.save(self.folder / name), 0.004)
         self.fails("its KV cache is F16", args=("--kv-type", "q8_0"))
+
+    def test_quantised_experts(self):
+        self.assert_like_the_cpu("synthetic:tiny-moe:q8_0", 0.04, "--gpu-layers", 2)
+
+    def test_the_overlap_of_kernels_can_be_turned_off(self):
+        model = Llama(head_dim=12).save(self.folder / "m")
+        self.assertEqual(self.generate(model, "a", 1, *CUDA)["settings"]["kernel_overlap"], "on")
+        self.env["TOKPACE_CUDA_OVERLAP"] = "off"
+        self.assertEqual(self.generate(model, "a", 1, *CUDA)["settings"]["kernel_overlap"], "off")
+        self.env["TOKPACE_CUDA_OVERLAP"] = "0"
+        self.fails("TOKPACE_CUDA_OVERLAP: expected on or off")
+
+    def test_probe_gives_the_limits_of_the_device(self):
+        probe = self.json("probe", "--backend", "cuda", "--time", "1ms", program="tokpace-engine")
+        self.assertEqual(probe["device"], "a stand-in on the CPU")
+        self.assertGreater(min(probe["bandwidth_gbs"], probe["f16_tflops"]), 0)
+        self.refused(
+            ["probe", "--backend", "cuda", "--threads", 2], "need --backend cpu", program="tokpace-engine"
+        )
 
     def test_prefixes_are_copied_on_the_device_and_on_the_cpu(self):
         model = Llama(head_dim=12).save(self.folder / "m")
@@ -101,8 +121,8 @@ class OnTheCpu(ProgramTest):
         self.assertNotIn("slots", start_worker(self, model, *CUDA).greeting["settings"])
 
     def test_too_little_memory_names_the_layers_that_fit(self):
-        self.env["CUDA_ON_CPU_MIB"] = "150"
-        message = self.fails("too little memory", "4 layers need", "150 MiB free", args=("--context", 8192))
+        self.env["CUDA_ON_CPU_MIB"] = "160"
+        message = self.fails("too little memory", "4 layers need", "160 MiB free", args=("--context", 8192))
         fitting = int(message.partition("gpu_layers=")[2].split()[0])
         self.assertIn(fitting, (1, 2, 3))
         self.generate(TINY, "a", 1, "--backend", "cuda", "--gpu-layers", fitting)
@@ -110,12 +130,14 @@ class OnTheCpu(ProgramTest):
 
     def test_wrong_kernels_give_no_figures_and_a_sound_device_is_checked_once(self):
         self.generate(TINY, "a", 1, *CUDA)
+        stamps = set(self.folder.glob("cache/cuda-checked/*"))
         self.env["CUDA_ON_CPU_WRONG"] = "1"
         self.refused(
-            ["run", "engine,backend=cuda", "--model", TINY], "'decode q8_0' differs from the CPU reference"
+            ["run", "engine,backend=cuda", "--model", TINY], "'decode f32' differs from the CPU reference"
         )
         self.assertIn("WRONG", self.engine("check", "--backend", "cuda", status=2).stdout)
-        self.assertEqual(len(list(self.folder.glob("cache/cuda-checked/*"))), 1)
+        self.assertTrue(stamps)
+        self.assertEqual(set(self.folder.glob("cache/cuda-checked/*")), stamps)
 
     def test_it_never_falls_back(self):
         self.env["CUDA_ON_CPU_MIB"] = "0"

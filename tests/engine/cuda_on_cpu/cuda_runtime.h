@@ -3,17 +3,19 @@
  * starts filled with NaN.
  *
  * The emulation refuses what a device would refuse: a launch past the limits, a shuffle that a lane misses, a
- * copy outside device memory, and a wait or an allocation during graph capture. Two environment variables
- * plant faults:
+ * copy outside device memory, and a wait or an allocation during graph capture. It also refuses a thread that
+ * does not wait for the previous kernel. Two environment variables plant faults:
  *
  *   CUDA_ON_CPU_MIB     the size of the device's memory; 0 means that there is no device
- *   CUDA_ON_CPU_WRONG   if set, __dp4a gives wrong sums */
+ *   CUDA_ON_CPU_WRONG   if set, the tensor cores give wrong sums */
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <utility>
 #include <vector>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's. */
@@ -22,12 +24,23 @@
 #define __device__
 #define __host__
 #define __shared__ static
-#define __launch_bounds__(threads)
+#define __grid_constant__
+#define __launch_bounds__(...)
+#define CUDART_VERSION 13000
 
 struct dim3 {
     unsigned x, y, z; /* NOLINT(misc-non-private-member-variables-in-classes): as in CUDA. */
     dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {
     }
+};
+
+/* These are aligned as on a device, so that UBSan finds a load that would fault there. */
+struct alignas(8) uint2 {
+    unsigned x, y;
+};
+
+struct alignas(8) float2 {
+    float x, y;
 };
 
 struct alignas(16) uint4 {
@@ -38,32 +51,64 @@ struct alignas(16) float4 {
     float x, y, z, w;
 };
 
-extern dim3 threadIdx, blockIdx, blockDim;
+#define make_uint2(...) (uint2{__VA_ARGS__})
+#define make_float2(...) (float2{__VA_ARGS__})
+#define make_uint4(...) (uint4{__VA_ARGS__})
+#define make_float4(...) (float4{__VA_ARGS__})
+
+extern dim3 threadIdx, blockIdx, blockDim, gridDim;
 extern const bool PLANTED_WRONG;
 
+using std::max;
+using std::min;
+
 void __syncthreads();
+void __syncwarp();
 float __shfl_xor_sync(unsigned lanes, float value, int distance);
 
-inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) {
-    return {x, y, z, w};
+/* Only one thread runs at a time, so every access is atomic and in order. */
+inline void __threadfence() {
 }
 
-inline uint4 __ldcs(const uint4 *at) {
-    return *at;
+inline unsigned atomicAdd(unsigned *at, unsigned value) {
+    return std::exchange(*at, *at + value);
 }
 
-inline float __uint_as_float(unsigned bits) {
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
+inline unsigned atomicInc(unsigned *at, unsigned last) {
+    return std::exchange(*at, *at >= last ? 0 : *at + 1);
 }
 
-inline int __dp4a(int a, int b, int sum) {
-    for (int shift = PLANTED_WRONG ? 8 : 0; shift < 32; shift += 8)
-        sum += (int8_t)(a >> shift) * (int8_t)(b >> shift);
-    return sum;
+#define __ldcs(at) (*(at))
+#define __ldcg(at) (*(at))
+#define __expf expf
+#define __sincosf(angle, sine, cosine) (*(sine) = sinf(angle), *(cosine) = cosf(angle))
+#define __fdividef(a, b) ((a) / (b))
+#define rsqrtf(value) (1 / sqrtf(value))
+
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
+    uint64_t bytes = (uint64_t)high << 32 | low;
+    auto pick = [=](int place) {
+        return (unsigned)(bytes >> 8 * (selectors >> 4 * place & 7) & 255) << 8 * place;
+    };
+    return pick(0) | pick(1) | pick(2) | pick(3);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
+
+/* These stand in for engine/cuda/ptx.cuh. A prefetch is a read here, so that its range is checked. */
+#define UNROLLED
+#define UNROLLED_BY_8
+#define NOT_UNROLLED
+void mma_16x8x16(float *c, uint4 a, uint2 b);
+void await_previous_kernel();
+
+inline void prefetch_to_l2(const void *at) {
+    (void)*(const volatile char *)at;
+}
+
+/* Waits until all 32 lanes have called this with the same `instruction`, which then runs once, on all their
+ * `operands`. */
+using WarpInstruction = void (*)(void *const *operands);
+void run_in_warp(WarpInstruction instruction, void *operands);
 
 enum cudaError_t {
     cudaSuccess,
@@ -79,7 +124,20 @@ enum cudaDataType { CUDA_R_32F, CUDA_R_16F };
 
 struct cudaDeviceProp {
     char name[256], uuid[16];
-    int major, minor;
+    int major, minor, multiProcessorCount;
+};
+
+struct cudaFuncAttributes {
+    int ptxVersion;
+};
+
+enum cudaLaunchAttributeID { cudaLaunchAttributeProgrammaticStreamSerialization = 6 };
+
+struct cudaLaunchAttribute {
+    cudaLaunchAttributeID id;
+    struct {
+        int programmaticStreamSerializationAllowed;
+    } val;
 };
 
 using KernelList = std::vector<std::function<void()>>;
@@ -115,11 +173,25 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph);
 void run_grid(const std::function<void()> &kernel, dim3 blocks, unsigned threads);
 cudaError_t enqueue_grid(cudaStream_t stream, const std::function<void()> &kernel, dim3 grid, dim3 threads);
 
-template <class Arguments>
-cudaError_t cudaLaunchKernel(void (*kernel)(Arguments), dim3 blocks, dim3 threads, void **list,
-                             size_t shared_bytes, cudaStream_t stream) {
-    Arguments arguments = *(Arguments *)list[0];
-    return shared_bytes ? cudaErrorInvalidValue
-                        : enqueue_grid(
-                              stream, [=] { kernel(arguments); }, blocks, threads);
+struct cudaLaunchConfig_t {
+    dim3 gridDim, blockDim;
+    size_t dynamicSmemBytes;
+    cudaStream_t stream;
+    cudaLaunchAttribute *attrs;
+    unsigned numAttrs;
+};
+
+template <class Kernel> cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, Kernel /*kernel*/) {
+    attributes->ptxVersion = 90;
+    return cudaSuccess;
+}
+
+template <class Argument>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Argument),
+                               const Argument &argument) {
+    static_assert(sizeof argument <= 4096, "a kernel's arguments are limited to 4 KiB");
+    if (config->dynamicSmemBytes)
+        return cudaErrorInvalidValue;
+    return enqueue_grid(
+        config->stream, [=] { kernel(argument); }, config->gridDim, config->blockDim);
 }

@@ -57,12 +57,14 @@ cudaError_t cudaGetDeviceCount(int *count) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
-    *properties = {"a stand-in on the CPU", {(char)PLANTED_WRONG}, 7, 5};
+    *properties = {"a stand-in on the CPU", {(char)PLANTED_WRONG}, 9, 0, 4};
     return device ? cudaErrorInvalidValue : cudaSuccess;
 }
 
-cudaError_t cudaDeviceGetAttribute(int *, cudaDeviceAttr, int) {
-    return cudaErrorInvalidValue;
+/* These make a bandwidth of 64 GB/s. */
+cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int) {
+    *value = attribute == cudaDevAttrMemoryClockRate ? 1000000 : 256;
+    return cudaSuccess;
 }
 
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
@@ -130,6 +132,8 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *runnable, cudaGraph_t
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
+    if (!graph)
+        return cudaErrorInvalidValue;
     for (const auto &step : *graph)
         step();
     return cudaStreamSynchronize(stream);
@@ -141,8 +145,8 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
 }
 
 cudaError_t enqueue_grid(cudaStream_t stream, const std::function<void()> &kernel, dim3 grid, dim3 threads) {
-    if (!grid.x || !grid.y || grid.x > INT32_MAX || grid.y > 65535 || grid.z * threads.y * threads.z != 1 ||
-        !threads.x || threads.x > 1024)
+    if (!grid.x || !grid.y || !grid.z || grid.x > INT32_MAX || grid.y > 65535 || grid.z > 65535 ||
+        threads.y * threads.z != 1 || !threads.x || threads.x > 1024)
         return cudaErrorInvalidValue;
     if (stream->capture)
         stream->capture->emplace_back([=] { run_grid(kernel, grid, threads.x); });
