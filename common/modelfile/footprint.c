@@ -1,6 +1,7 @@
 /* Adds up a model's footprint from the keys and the tensor list of its GGUF header. */
 #include "common/modelfile/footprint.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -69,6 +70,24 @@ static bool read_shape(FootprintReader *reader, Error *err) {
            FAIL(err, "the header has no %s.embedding_length", footprint->architecture);
 }
 
+/* Whether a tensor belongs to routed experts. Old files have a tensor for each, as in ffn_up.3.weight. */
+static bool is_expert(const char *name) {
+    const char *part = strstr(name, ".ffn_"), *dot = part ? strchr(part + 1, '.') : NULL;
+    return (strstr(name, "_exps") && !strstr(name, "norm_exps")) || (dot && isdigit((unsigned char)dot[1]));
+}
+
+/* The share of a block's routed experts that one token goes to. */
+static bool read_used_share(const FootprintReader *reader, size_t block, double *share, Error *err) {
+    double experts = setting(reader, "expert_count", block, 0),
+           used = setting(reader, "expert_used_count", block, 0);
+    *share = used / experts;
+    return (used >= 1 && used <= experts) ||
+           FAIL(
+               err,
+               "block %zu has experts, but its expert_used_count (%g) is not from 1 to its expert_count (%g)",
+               block, used, experts);
+}
+
 static bool add_tensor(FootprintReader *reader, const GgufTensor *tensor, Error *err) {
     Footprint *footprint = reader->footprint;
     const char *name = tensor->name, *block = strstr(name, "blk.");
@@ -80,7 +99,12 @@ static bool add_tensor(FootprintReader *reader, const GgufTensor *tensor, Error 
     if (block && index >= blocks)
         return FAIL(err, "the tensor '%.80s' is past the model's %zu blocks", name, blocks);
     double weights = (double)tensor->columns * (double)tensor->rows, bytes = ggml_type_bytes(type, weights);
+    bool routed = block && is_expert(name);
+    double used_share = 1;
+    if (routed && !read_used_share(reader, index, &used_share, err))
+        return false;
     footprint->weights += weights;
+    footprint->active_weights += used_share * weights;
     if (text_equal(name, "token_embd.weight")) {
         reader->embedding = (LayerFootprint){.bytes = bytes, .used_weights = weights};
         footprint->n_vocab = (double)tensor->rows;
@@ -89,13 +113,12 @@ static bool add_tensor(FootprintReader *reader, const GgufTensor *tensor, Error 
         footprint->input_bytes += bytes;
         return true;
     }
-    double experts = strstr(name, "_exps") ? setting(reader, "expert_count", index, 0) : 0,
-           used_fraction =
-               experts > 0 ? fmin(setting(reader, "expert_used_count", index, experts) / experts, 1) : 1;
     LayerFootprint *layer = &footprint->layers[index];
     layer->bytes += bytes;
-    layer->used_bytes += used_fraction * bytes;
-    layer->used_weights += used_fraction * weights;
+    layer->used_bytes += used_share * bytes;
+    layer->used_weights += used_share * weights;
+    layer->expert_bytes += routed ? bytes : 0;
+    layer->used_expert_bytes += routed ? used_share * bytes : 0;
     /* A hybrid model gives a head count for every layer, so only the tensors tell whether a layer is
      * attention or recurrent. */
     layer->attends |= strstr(name, ".attn_output.") != NULL;

@@ -11,9 +11,10 @@ typedef struct {
     double bytes;
     /* What one token reads. This leaves out the experts that the token is not routed to. */
     double used_bytes, used_weights;
-    double cached_values;  /* numbers in the KV cache for each position */
-    double sliding_window; /* the sliding window, in positions; 0 for full attention */
-    double state_bytes;    /* the state of a recurrent (SSM) layer */
+    double expert_bytes, used_expert_bytes; /* the routed experts' parts of `bytes` and `used_bytes` */
+    double cached_values;                   /* numbers in the KV cache for each position */
+    double sliding_window;                  /* the sliding window, in positions; 0 for full attention */
+    double state_bytes;                     /* the state of a recurrent (SSM) layer */
     bool attends, recurs;
 } LayerFootprint;
 
@@ -25,7 +26,7 @@ typedef struct {
     double input_bytes;
     /* The part of input_bytes that the output layer counts too, when the embeddings are tied. */
     double tied_bytes;
-    double weights;
+    double weights, active_weights; /* the second leaves out the experts that a token is not routed to */
     double n_vocab, d_model;
     double scratch;     /* the most floats of activations that a token needs in a feed-forward step */
     double n_ctx_train; /* 0 if the header does not give it */

@@ -100,6 +100,9 @@ static float weight_stddev(const ModelFile *model, const Tensor *tensor, size_t 
     case TENSOR_OUTPUT_NORM:
         /* The norm's random signs also keep a model with tied embeddings from favouring its input token. */
         return 3 * unit * shape->embedding_scale * shape->logit_divisor;
+    case TENSOR_QUERY:
+        /* A smaller attention scale than the usual one would spread attention evenly over all positions. */
+        return unit * (1 / sqrtf((float)shape->head_dim) / shape->attention_scale);
     case TENSOR_ATTENTION_OUTPUT:
         /* Attention averages over positions. At full strength it would make all positions' hidden states
          * alike. */
@@ -115,7 +118,7 @@ static void random_row(const ModelFile *model, const Tensor *tensor, size_t row,
     Rng rng = rng_stream((uint64_t)(tensor - model->tensors), row);
     bool is_layer_norm = tensor_is_vector(tensor) && tensor->role >= TENSOR_ATTENTION_NORM;
     /* A norm undoes the weakening of attention's output, so it has to weaken it again. */
-    float norm_weight = tensor->role == TENSOR_ATTENTION_POST_NORM ? 0.125F : 1;
+    float norm_weight = tensor->role == TENSOR_ATTENTION_POST_NORM ? 0.25F : 1;
     /* The difference of two uniform 16-bit numbers has a triangular distribution, with a standard deviation
      * of 65536 / sqrt(6). */
     float scale = weight_stddev(model, tensor, row) * sqrtf(6) / 65536;

@@ -81,14 +81,15 @@ static bool read_size(const char *option, const char *text, double *mib, Error *
 
 static bool read_request(ModelRequest *request, const Options *options, Error *err) {
     request->query = (VramQuery){&request->footprint, vram_kv_type(options->kv_type, err),
-                                 options->context ? (size_t)options->context : VRAM_USUAL_CONTEXT};
+                                 .context = options->context ? (size_t)options->context : VRAM_USUAL_CONTEXT};
     if (!request->query.kv_type || !read_size("--vram", options->vram, &request->vram_mib, err) ||
         !read_size("--reserve", options->reserve, &request->reserve_mib, err) ||
         !model_resolve(&request->resolved, options->model, &PROGRESS_STDERR, err))
         return false;
     if (file_is_folder(request->resolved.path))
-        return FAIL(err, "%s is a folder, and not a GGUF file; 'tokpace-engine convert' makes one",
-                    options->model);
+        return FAIL(err, "%s is a folder, and not a GGUF file; %s", options->model,
+                    model_name_is_path(options->model) ? "'tokpace-engine convert' makes one"
+                                                       : "add a type, such as :q8_0, to get one");
     return footprint_read(&request->footprint, request->resolved.path, err);
 }
 

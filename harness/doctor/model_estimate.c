@@ -21,6 +21,7 @@ static OffloadEstimate estimate_offload(const VramQuery *query, const GpuPool *g
         .reserve_mib = gpus->reserve_mib,
         .bandwidth_gbs = gpus->bandwidth_gbs,
         .fitting_layers = fitting_layers,
+        .cpu_expert_blocks = query->cpu_expert_blocks,
         .gpu = gpu,
         .host_mib = cpu.weights_mib - moved_mib + cpu.kv_mib - gpu.kv_mib,
         .all_layers_mib = memory_estimate_mib(all),
@@ -34,6 +35,22 @@ static OffloadEstimate estimate_offload(const VramQuery *query, const GpuPool *g
     else
         snprintf(offload.source, sizeof offload.source, "free on %zu GPUs", gpus->count);
     return offload;
+}
+
+static OffloadEstimate estimate_expert_offload(VramQuery query, const GpuPool *gpus, HardwareRates rates,
+                                               size_t whole_layers) {
+    query.cpu_expert_blocks =
+        vram_least_cpu_expert_blocks(query, gpus->free_mib - gpus->reserve_mib, gpus->count);
+    OffloadEstimate offload = estimate_offload(&query, gpus, rates);
+    return offload.fitting_layers > whole_layers ? offload : (OffloadEstimate){0};
+}
+
+static double share_of_split(const MeasuredSpeed *speed, VramQuery query, HardwareRates rates,
+                             const OffloadEstimate *offload) {
+    if (!offload->fitting_layers || isnan(rates.gpu_gbs))
+        return NAN;
+    query.cpu_expert_blocks = offload->cpu_expert_blocks;
+    return 100 * speed->tps / roofline_gen_tps(&query, rates, offload->fitting_layers, speed->depth);
 }
 
 static void check_memory(DoctorReport *report) {
@@ -58,19 +75,19 @@ void model_estimate_fill(DoctorReport *report, const VramQuery *query, const Gpu
     model->layers = query->model->layer_count;
     model->context = query->context;
     model->weights = query->model->weights;
+    model->active_weights = query->model->active_weights;
     model->memory = estimate_cpu_memory(query);
     model->roofline = roofline_of(query, rates, 0);
     model->has_offload = gpus->count > 0;
-    if (model->has_offload)
+    if (model->has_offload) {
         model->offload = estimate_offload(query, gpus, rates);
+        model->expert_offload = estimate_expert_offload(*query, gpus, rates, model->offload.fitting_layers);
+    }
     MeasuredSpeed *generation = &model->generation;
-    size_t fitting_layers = model->offload.fitting_layers;
     model->prompt.cpu_pct = 100 * model->prompt.tps / model->roofline.prompt_tps;
-    model->prompt.offload_pct = NAN;
+    model->prompt.offload_pct = model->prompt.expert_offload_pct = NAN;
     generation->cpu_pct = 100 * generation->tps / roofline_gen_tps(query, rates, 0, generation->depth);
-    generation->offload_pct =
-        fitting_layers && !isnan(rates.gpu_gbs)
-            ? 100 * generation->tps / roofline_gen_tps(query, rates, fitting_layers, generation->depth)
-            : NAN;
+    generation->offload_pct = share_of_split(generation, *query, rates, &model->offload);
+    generation->expert_offload_pct = share_of_split(generation, *query, rates, &model->expert_offload);
     check_memory(report);
 }

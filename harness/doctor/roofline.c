@@ -9,10 +9,13 @@ double roofline_gen_tps(const VramQuery *query, HardwareRates rates, size_t offl
         double positions = layer->sliding_window > 0 ? fmin(layer->sliding_window, depth) : depth,
                bytes = layer->used_bytes + layer->state_bytes +
                        ggml_type_bytes(query->kv_type, layer->cached_values * positions);
+        double on_cpu = i < query->cpu_expert_blocks ? layer->used_expert_bytes : 0;
         if (i + offloaded < query->model->layer_count)
-            ns += bytes / rates.cpu_gbs;
-        else if (!isnan(rates.gpu_gbs))
-            ns += bytes / rates.gpu_gbs;
+            on_cpu = bytes;
+        if (on_cpu > 0)
+            ns += on_cpu / rates.cpu_gbs;
+        if (!isnan(rates.gpu_gbs))
+            ns += (bytes - on_cpu) / rates.gpu_gbs;
     }
     return ns > 0 ? 1e9 / ns : NAN;
 }

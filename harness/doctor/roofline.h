@@ -12,7 +12,7 @@ typedef struct {
 
 /* The limit on generation, with `offloaded` layers on the GPU and `depth` tokens in the cache. If the GPU's
  * bandwidth is unknown, its layers count as taking no time. The result is NaN if no time is left, or if the
- * CPU has layers and its bandwidth is unknown. */
+ * CPU has weights and its bandwidth is unknown. */
 double roofline_gen_tps(const VramQuery *query, HardwareRates rates, size_t offloaded, double depth);
 /* The limit on the prompt is NaN if any layer is offloaded, because the GPU's arithmetic rate is not known.
  */

@@ -38,10 +38,14 @@ static double compute_bytes(const VramQuery *query, bool has_first_block) {
             sliding = cached_positions(query, layer->sliding_window);
         else if (layer->attends)
             whole = cached_positions(query, 0);
-    double logits = 4 * (model->n_vocab + 2 * model->d_model),
+    /* For a prompt, the experts that are on the CPU are copied to the GPU, a block at a time. */
+    double copied = 0;
+    for (size_t block = 0; block < query->cpu_expert_blocks; block++)
+        copied = fmax(copied, model->layers[block].expert_bytes);
+    double batch = (double)MIN(query->context, BATCH), logits = 4 * (model->n_vocab + 2 * model->d_model),
            feed_forward = 2 * (whole + sliding) + 4 * (model->scratch + 2 * model->d_model),
            masks = has_first_block ? 6 * (whole + sliding) + 4 * 4 * model->d_model : 0;
-    return (double)MIN(query->context, BATCH) * fmax(logits, fmax(feed_forward, masks));
+    return fmax(batch * fmax(logits, masks), batch * feed_forward + copied);
 }
 
 MemoryEstimate estimate_gpu_memory(const VramQuery *query, size_t offloaded) {
@@ -50,7 +54,8 @@ MemoryEstimate estimate_gpu_memory(const VramQuery *query, size_t offloaded) {
         .compute_mib = offloaded ? compute_bytes(query, offloaded == query->model->layer_count) / MIB : 0};
     for (const LayerFootprint *layer = end - offloaded; layer < end; layer++) {
         double values = layer->cached_values * cached_positions(query, layer->sliding_window);
-        memory.weights_mib += layer->bytes / MIB;
+        bool leaves_experts = layer < query->model->layers + query->cpu_expert_blocks;
+        memory.weights_mib += (layer->bytes - (leaves_experts ? layer->expert_bytes : 0)) / MIB;
         memory.kv_mib += (ggml_type_bytes(query->kv_type, values) + layer->state_bytes) / MIB;
     }
     return memory;
@@ -75,13 +80,22 @@ size_t vram_most_layers(const VramQuery *query, double room_mib, size_t gpus) {
     return count;
 }
 
+size_t vram_least_cpu_expert_blocks(VramQuery query, double room_mib, size_t gpus) {
+    size_t layers = query.model->layer_count;
+    query.cpu_expert_blocks = 0;
+    while (query.cpu_expert_blocks + 1 < layers && !fits(&query, layers, room_mib, gpus))
+        query.cpu_expert_blocks++;
+    return query.cpu_expert_blocks;
+}
+
 size_t vram_longest_context(const VramQuery *query, double room_mib, size_t gpus) {
     size_t trained = (size_t)query->model->n_ctx_train, longest = trained ? trained : LONGEST_CONTEXT;
     size_t low = 0, high = divide_up(longest, CACHE_STEP);
     while (low < high) {
         size_t steps = (low + high + 1) / 2;
-        if (fits(&(VramQuery){query->model, query->kv_type, steps * CACHE_STEP}, query->model->layer_count,
-                 room_mib, gpus))
+        VramQuery tried = *query;
+        tried.context = steps * CACHE_STEP;
+        if (fits(&tried, query->model->layer_count, room_mib, gpus))
             low = steps;
         else
             high = steps - 1;
@@ -94,7 +108,7 @@ bool vram_fitting_layers(const char *gguf_path, double vram_mib, size_t context,
     if (isnan(vram_mib))
         return FAIL(err, "the size of the GPU's memory is not known");
     Footprint model;
-    VramQuery query = {&model, vram_kv_type(NULL, err), context ? context : VRAM_USUAL_CONTEXT};
+    VramQuery query = {&model, vram_kv_type(NULL, err), .context = context ? context : VRAM_USUAL_CONTEXT};
     bool ok = footprint_read(&model, gguf_path, err) && query.kv_type;
     if (ok) {
         *fitting_layers = vram_most_layers(&query, vram_mib - vram_reserve_mib(vram_mib), 1);

@@ -14,6 +14,8 @@ typedef struct {
     const Footprint *model;
     const GgmlType *kv_type;
     size_t context;
+    /* How many of the first blocks keep their experts on the CPU, as with llama.cpp's --n-cpu-moe. */
+    size_t cpu_expert_blocks;
 } VramQuery;
 
 /* Finds a type of KV cache by its name. NULL means F16. */
@@ -27,6 +29,8 @@ MemoryEstimate estimate_cpu_memory(const VramQuery *query);
 MemoryEstimate estimate_gpu_memory(const VramQuery *query, size_t offloaded);
 /* The most layers whose buffers fit in `room_mib`, spread over that many GPUs. */
 size_t vram_most_layers(const VramQuery *query, double room_mib, size_t gpus);
+/* The least `cpu_expert_blocks` with which all the layers fit, or else the count of blocks. */
+size_t vram_least_cpu_expert_blocks(VramQuery query, double room_mib, size_t gpus);
 /* The longest context, up to the one that the model was trained for, at which all the layers fit; 0 if there
  * is none. */
 size_t vram_longest_context(const VramQuery *query, double room_mib, size_t gpus);

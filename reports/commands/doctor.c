@@ -44,11 +44,25 @@ static void note_measured_speed(Strings *notes, const char *phase, const Measure
     if (isnan(measured->cpu_pct) && isnan(measured->offload_pct))
         buf_puts(&line, " has no ceiling to compare with");
     buf_putc(&line, '.');
+    if (!isnan(measured->expert_offload_pct))
+        buf_printf(&line, " It is %.0f%% of the ceiling with --n-cpu-moe.", measured->expert_offload_pct);
     if (measured->cpu_pct > 100)
         buf_puts(&line, " To pass the CPU's ceiling takes a GPU, a model that fits in the CPU's cache, or a "
                         "machine that was busy during the probe.");
     strings_adopt(notes, buf_take(&line));
     free(tps);
+}
+
+static void note_expected_speed(Strings *notes, const OffloadEstimate *offload) {
+    if (isnan(offload->roofline.gen_tps))
+        return;
+    char *low = number_text(EXPECTED_LOW * offload->roofline.gen_tps),
+         *high = number_text(EXPECTED_HIGH * offload->roofline.gen_tps);
+    strings_adopt(
+        notes,
+        xprintf("Expect to generate %s to %s tok/s at that split, while the context is short.", low, high));
+    free(high);
+    free(low);
 }
 
 static void note_offload(Strings *notes, const ModelEstimate *model) {
@@ -66,26 +80,38 @@ static void note_offload(Strings *notes, const ModelEstimate *model) {
     if (offload->longest_context)
         strings_adopt(notes,
                       xprintf("All the layers fit with a context of up to %zu.", offload->longest_context));
-    char *low = number_text(EXPECTED_LOW * offload->roofline.gen_tps),
-         *high = number_text(EXPECTED_HIGH * offload->roofline.gen_tps);
     if (isnan(offload->bandwidth_gbs) && offload->fitting_layers)
         strings_add(notes, "The GPU's bandwidth is not known, so its part is taken to need no time. Give "
                            "--gpu-bandwidth GB/s for the speed to expect.");
-    else if (!isnan(offload->roofline.gen_tps))
-        strings_adopt(notes,
-                      xprintf("Expect to generate %s to %s tok/s at that split, while the context is short.",
-                              low, high));
-    free(high);
-    free(low);
+    else
+        note_expected_speed(notes, offload);
+}
+
+static void note_expert_offload(Strings *notes, const ModelEstimate *model) {
+    const OffloadEstimate *offload = &model->expert_offload;
+    strings_adopt(notes,
+                  xprintf("With the experts of %zu blocks on the CPU, %zu of %zu layers fit: use -ngl %zu "
+                          "--n-cpu-moe %zu. That leaves %.0f MiB to the CPU.",
+                          offload->cpu_expert_blocks, offload->fitting_layers, model->layers,
+                          offload->fitting_layers, offload->cpu_expert_blocks, offload->host_mib));
+    if (!isnan(offload->bandwidth_gbs))
+        note_expected_speed(notes, offload);
+}
+
+static char *describe_model(const ModelEstimate *model) {
+    Buf line = {0};
+    buf_printf(&line, "%s, %.0f million weights", model->architecture, model->weights / 1e6);
+    if (model->active_weights < model->weights)
+        buf_printf(&line, " (%.0f million active)", model->active_weights / 1e6);
+    buf_printf(&line, ", %zu layers with the output; context %zu, %s KV cache", model->layers, model->context,
+               model->kv_type);
+    return buf_take(&line);
 }
 
 static void add_model(Page *page, const ModelEstimate *model) {
     Strings *title = page_add_block(page, BLOCK_TITLE, 0, 0);
     strings_add(title, model->name);
-    strings_adopt(title,
-                  xprintf("%s, %.0f million weights, %zu layers with the output; context %zu, %s KV cache",
-                          model->architecture, model->weights / 1e6, model->layers, model->context,
-                          model->kv_type));
+    strings_adopt(title, describe_model(model));
     Strings *cells =
         page_add_table(page,
                        (const char *const[]){"on", "weights MiB", "KV MiB", "compute MiB", "max prompt tok/s",
@@ -95,11 +121,17 @@ static void add_model(Page *page, const ModelEstimate *model) {
     if (model->has_offload && model->offload.fitting_layers)
         add_row(cells, xprintf("GPU, -ngl %zu", model->offload.fitting_layers), model->offload.gpu,
                 model->offload.roofline);
+    const OffloadEstimate *experts = &model->expert_offload;
+    if (experts->fitting_layers)
+        add_row(cells, xprintf("GPU, -ncmoe %zu", experts->cpu_expert_blocks), experts->gpu,
+                experts->roofline);
     Strings *notes = page_add_block(page, BLOCK_LINES, 0, 0);
     if (model->has_offload)
         note_offload(notes, model);
     else
         strings_add(notes, "No GPU's memory is known. Give --vram SIZE to see how many layers would fit.");
+    if (experts->fitting_layers)
+        note_expert_offload(notes, model);
     note_measured_speed(notes, "The prompt", &model->prompt);
     note_measured_speed(notes, "Generation", &model->generation);
     if (!model->prompt.source && !model->generation.source)

@@ -30,10 +30,13 @@ static void add_measured_speed(cJSON *parent, const char *key, const MeasuredSpe
     json_add_text(object, "source", measured->source);
     add_known(object, "cpu_share_pct", measured->cpu_pct);
     add_known(object, "offload_share_pct", measured->offload_pct);
+    add_known(object, "expert_offload_share_pct", measured->expert_offload_pct);
 }
 
 static void add_offload(cJSON *object, const OffloadEstimate *offload) {
     json_add_size(object, "fitting_layers", offload->fitting_layers);
+    if (offload->cpu_expert_blocks)
+        json_add_size(object, "n_cpu_moe", offload->cpu_expert_blocks);
     json_add_text(object, "source", offload->source);
     add_known(object, "vram_mib", offload->vram_mib);
     add_known(object, "reserve_mib", offload->reserve_mib);
@@ -53,6 +56,7 @@ static void add_model(cJSON *object, const ModelEstimate *model) {
     json_add_text(object, "name", model->name);
     json_add_text(object, "architecture", model->architecture);
     add_known(object, "parameters", model->weights);
+    add_known(object, "active_parameters", model->active_weights);
     json_add_size(object, "layers", model->layers);
     json_add_size(object, "context", model->context);
     json_add_text(object, "kv_type", model->kv_type);
@@ -63,6 +67,8 @@ static void add_model(cJSON *object, const ModelEstimate *model) {
     add_measured_speed(results, "gen_tps", &model->generation);
     if (model->has_offload)
         add_offload(cJSON_AddObjectToObject(object, "offload"), &model->offload);
+    if (model->expert_offload.fitting_layers)
+        add_offload(cJSON_AddObjectToObject(object, "expert_offload"), &model->expert_offload);
 }
 
 cJSON *report_doctor_json(const DoctorReport *report) {

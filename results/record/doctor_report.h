@@ -30,6 +30,7 @@ typedef struct {
     double vram_mib, reserve_mib, bandwidth_gbs;
     char source[128]; /* where vram_mib comes from, such as "free on 2 GPUs" */
     size_t fitting_layers;
+    size_t cpu_expert_blocks; /* how many of the first blocks keep their experts on the CPU */
     MemoryEstimate gpu;
     double host_mib;        /* the weights and KV cache that stay on the CPU */
     double all_layers_mib;  /* what all the layers need, without the reserve */
@@ -41,19 +42,22 @@ typedef struct {
 typedef struct {
     char *source; /* owned; says where the speed comes from, and is NULL if there is no speed */
     double tps, depth;
-    double cpu_pct, offload_pct; /* of the roofline on the CPU alone, and of the one with layers offloaded */
+    /* Of the roofline on the CPU alone, and of those of a ModelEstimate's two splits. */
+    double cpu_pct, offload_pct, expert_offload_pct;
 } MeasuredSpeed;
 
 /* What one model needs on this machine, and how fast it can run. */
 typedef struct {
     const char *name, *architecture, *kv_type;
     size_t layers, context;
-    double weights;        /* the number of parameters */
-    MemoryEstimate memory; /* this and `roofline` are for the CPU alone */
+    double weights, active_weights; /* the number of parameters, and of those that one token uses */
+    MemoryEstimate memory;          /* this and `roofline` are for the CPU alone */
     Roofline roofline;
     MeasuredSpeed prompt, generation;
     bool has_offload;
     OffloadEstimate offload;
+    /* The split of a mixture with experts kept on the CPU. It is zeroed unless more layers fit that way. */
+    OffloadEstimate expert_offload;
 } ModelEstimate;
 
 /* A zeroed report is empty and valid. */

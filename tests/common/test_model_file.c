@@ -39,7 +39,8 @@ TEST(synthetic_shapes_have_the_public_models_sizes) {
     const struct {
         const char *name;
         size_t parameters;
-    } shapes[] = {{"135m", 134515008}, {"1b", 1100048384}, {"8b", 8030261248}};
+    } shapes[] = {{"135m", 134515008},      {"1b", 1100048384},       {"8b", 8030261248},
+                  {"1b-a400m", 1334628352}, {"30b-a3b", 30532122624}, {"gemma-1b", 999885952}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         ModelFile model = {.shape = *synthetic_shape(shapes[i].name, &err)};
         assert_ok(model_file_plan(&model, &err));

@@ -39,8 +39,53 @@ class Models(ProgramTest):
         for name, llama in (relatives() | variants()).items():
             with self.subTest(name):
                 self.assert_matches(llama, llama.save(self.folder / name), 1e-4, "--batch", 13)
+                published = (self.folder / "logits").read_bytes()
                 self.engine("convert", name, f"{name}.gguf", "--type", "f32")
-                self.assert_matches(llama, f"{name}.gguf", 1e-4)
+                self.generate(f"{name}.gguf", PROMPT, 6, "--logits", "logits", "--kv-type", "f32")
+                converted = array.array("f", (self.folder / "logits").read_bytes())
+                errors = [abs(a - b) for a, b in zip(array.array("f", published), converted, strict=True)]
+                self.assertTrue(all(error < 1e-5 for error in errors), max(errors))
+
+    def test_the_text_part_of_a_multimodal_gemma_whose_settings_are_left_out(self):
+        settings = {"sliding_window_pattern": 6, "rope_local_base_freq": 1e4, "query_pre_attn_scalar": 256}
+        settings |= {"rope_theta": 1e6, "tie_word_embeddings": True, "rms_norm_eps": 1e-6}
+        llama = Llama(16, 16, 2, 1, 8, layers=7, model_type="gemma3_text", sliding_window=5, **settings)
+        llama.multimodal = True
+        folder = llama.save(self.folder / "m")
+        config, words = (
+            json.loads((folder / f"{name}.json").read_text()) for name in ("config", "tokenizer")
+        )
+        config["text_config"] = {key: each for key, each in llama.config.items() if key not in settings}
+        words["added_tokens"].append({"id": 259, "content": "<image_soft_token>", "special": True})
+        self.write("m/config.json", json.dumps(config))
+        self.write("m/tokenizer.json", json.dumps(words))
+        self.assert_matches(llama, folder, 1e-4)
+
+    def test_rope_settings_for_each_kind_of_layer(self):
+        llama = variants()["gemma3"]
+        folder, config = llama.save(self.folder / "m"), dict(llama.config)
+        config["rope_parameters"] = {
+            "full_attention": config.pop("rope_scaling") | {"rope_theta": config.pop("rope_theta")},
+            "sliding_attention": {"rope_type": "default", "rope_theta": config.pop("rope_local_base_freq")},
+        }
+        self.write("m/config.json", json.dumps(config))
+        self.assert_matches(llama, folder, 1e-4, prompt=PROMPT[:12])
+
+    def test_yarn_lengthens_the_context(self):
+        yarn = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 128}
+        folder = Llama(rope_scaling=yarn).save(self.folder / "m")
+        self.assertEqual(self.generate(folder, "a", 1)["settings"]["context"], 512)
+
+    def test_gemmas_runs_of_spaces_are_merged_into_added_tokens(self):
+        on_spaces = {"pattern": {"String": " "}}
+        words = {
+            "normalizer": on_spaces | {"type": "Replace", "content": "▁"},
+            "pre_tokenizer": on_spaces | {"type": "Split", "behavior": "MergedWithPrevious"},
+            "added_tokens": [{"id": 2, "content": "▁▁", "special": False}],
+            "model": {"vocab": {"a": 0, "▁": 1, "▁▁": 2, "▁a": 3}, "merges": [["▁", "▁"], ["▁", "a"]]},
+        }
+        args = "tokenize", "--model", self.write("tokenizer.json", json.dumps(words)), "--file", "-"
+        self.assertEqual(self.engine(*args, text="a   a").stdout.split(), ["0", "2", "3"])
 
     def test_each_cache_type_and_a_sliding_window_over_several_tiles(self):
         for sliding_window in (0, 140):
@@ -114,6 +159,10 @@ class Models(ProgramTest):
             ({"model_type": "gemma2"}, "tokpace init llama.cpp"),
             ({"partial_rotary_factor": 0.75}, "part of a head"),
             ({"rope_scaling": {"type": "longrope", "long_factor": [1]}}, "long_factor must list 5 numbers"),
+            ({"model_type": "qwen3_moe", "mlp_only_layers": [0]}, "experts in only some layers"),
+            ({"model_type": "gemma3_text", "final_logit_softcapping": 30}, "soft-capping"),
+            ({"model_type": "gemma3_text", "layer_types": ["full_attention"]}, "lists 1 layers"),
+            ({"model_type": "granite", "residual_multiplier": -1}, "residual scale must be positive"),
             ({"attention_bias": True}, "biases"),
             ({"rope_scaling": {"type": "dynamic"}}, "dynamic"),
             ({"num_hidden_layers": 3}, "model.layers.2.input_layernorm.weight is missing"),

@@ -67,6 +67,36 @@ class Models(CappedTest):
             with self.subTest(cause):
                 self.refuses(self.gguf(changes={key: value}), cause)
 
+    def test_counts_of_experts_that_cannot_be(self):
+        for layers, experts, used, cause in (
+            (1, 1025, 2, "expert count is missing or out of range (1 to 1024)"),
+            (1, 2**32 - 1, 2, "expert count"),
+            (1, -8.0, 2, "expert count"),
+            (1, float("nan"), 2, "expert count"),
+            (1024, 1024, 2, "expert count is missing or out of range (1 to 64)"),
+            (1, 8, 9, "experts per token is missing or out of range (1 to 8)"),
+            (1, 8, 0, "experts per token"),
+            (1024, 64, 2, "is missing"),
+        ):
+            with self.subTest(layers=layers, experts=experts, used=used):
+                keys = {"block_count": layers, "expert_count": experts, "expert_used_count": used}
+                self.refuses(self.gguf(changes={f"llama.{key}": each for key, each in keys.items()}), cause)
+                path = bulk.safetensors(self.folder / "m") / "config.json"
+                config = json.loads(path.read_text()) | {"model_type": "mixtral", "num_hidden_layers": layers}
+                config |= {"num_local_experts": experts, "num_experts_per_tok": used}
+                path.write_text(json.dumps(config).replace("NaN", "1e999"))
+                self.refuses(path.parent, cause)
+
+    def test_a_gguf_model_with_a_setting_that_would_be_ignored(self):
+        for key, value, cause in (
+            ("expert_shared_feed_forward_length", 8, "shared experts"),
+            ("final_logit_softcapping", 30.0, "soft-capping"),
+            ("rope.scaling.type", "dynamic", "'dynamic' is not supported"),
+            ("rope.scaling.factor", -2.0, "RoPE scaling factor must be positive"),
+        ):
+            with self.subTest(cause):
+                self.refuses(self.gguf(changes={f"llama.{key}": value}), cause)
+
     def test_a_folder_whose_files_are_too_large_or_too_deep(self):
         def shard(text):
             return struct.pack("<Q", len(text)) + text.encode()

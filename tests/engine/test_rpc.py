@@ -8,7 +8,7 @@ import subprocess
 import unittest
 
 from support.driver_client import HITS, PROMPTS, start_worker
-from support.llama import Llama, relatives
+from support.llama import Llama, relatives, variants
 from support.programs import TINY, ProgramTest
 
 PROMPT = "The quick brown fox jumps over the lazy dog"
@@ -36,6 +36,20 @@ class Rpc(ProgramTest):
             self.assertEqual(
                 (split["ids"], split["counters"]["rpc_round_trips"]), (direct["ids"], 16 * len(ranges))
             )
+
+    def test_experts_and_mixed_windows_give_the_same_logits_on_workers(self):
+        for model in ("synthetic:tiny-moe", "synthetic:tiny-gemma"):
+            self.generate(model, PROMPT * 2, 4, "--logits", "direct")
+            self.generate(model, PROMPT * 2, 4, "--workers", 2, "--logits", "split")
+            self.assertEqual((self.folder / "split").read_bytes(), (self.folder / "direct").read_bytes())
+
+    def test_the_same_weights_with_other_settings_are_another_model(self):
+        llama = variants()["granite-moe"]
+        address = self.listening("rpc", "--model", llama.save(self.folder / "theirs"))[1]
+        for key in ("num_experts_per_tok", "logits_scaling"):
+            llama.config[key] += 1
+            self.fails(address, "another model", args=("--model", llama.save(self.folder / "ours")))
+            llama.config[key] -= 1
 
     def test_both_ends_count_the_bytes(self):
         process, address = self.worker("--layers", "2:")
@@ -114,6 +128,20 @@ class Rpc(ProgramTest):
         for cached in (0, len(PROMPTS[0]) - 1):
             lines, done = client.ask(**request)
             self.assertEqual((lines, done["cached_tokens"]), (expected, cached))
+
+    def test_a_worker_gives_embeddings_for_the_items_that_want_them(self):
+        llama, ids = variants()["granite-moe"], [5, 6, 7]
+        _, address = self.listening("rpc", "--model", llama.save(self.folder / "m"), "--kv-type", "f32")
+        items = b"".join(struct.pack("<iIII", token, at, 0, 2 if at else 0) for at, token in enumerate(ids))
+        with socket.create_connection(address.split(":"), 60) as client, client.makefile("rb") as answers:
+            client.sendall(struct.pack("<IIII", PROOF, 0, BATCH, len(items)) + items)
+            for expected_kind in (CHALLENGE, OFFER, RESULT):
+                kind, length = struct.unpack("<II", answers.read(8))
+                self.assertEqual(kind, expected_kind)
+                body = answers.read(length)
+        expected = sum(list(llama.hidden_states(ids))[1:], [])
+        for (got,), each in zip(struct.iter_unpack("<f", body[:-8]), expected, strict=True):
+            self.assertAlmostEqual(got, each, delta=1e-4)
 
     def test_a_bad_message_or_an_idle_client_ends_only_that_connection(self):
         _, address = self.worker("--idle", "1s")

@@ -57,7 +57,7 @@ static void check_extents(const ModelFile *model) {
                       tensor->role < TENSOR_ATTENTION_NORM;
         for (const MappedFile *file = model->mappings; file < model->mappings + model->mapping_count; file++)
             inside |= first >= (uintptr_t)file->data && end <= (uintptr_t)file->data + file->size;
-        REQUIRE(inside && model_file_tensor(model, tensor->role, tensor->layer) == tensor);
+        REQUIRE(inside && model_file_tensor(model, tensor->role, tensor->layer) + tensor->expert == tensor);
     }
 }
 

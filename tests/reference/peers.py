@@ -9,6 +9,8 @@ import unittest
 
 from support.programs import ROOT, ProgramTest
 
+GRANITE = "hf:ibm-granite/granite-3.1-1b-a400m-instruct"
+
 
 def example_driver(name):
     return f"driver:{shlex.join([sys.executable, str(ROOT / 'examples/drivers' / name)])} {{model}}"

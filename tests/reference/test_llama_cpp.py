@@ -4,39 +4,60 @@ import json
 import re
 from pathlib import Path
 
-from reference.peers import TEXTS, PeerTest, example_driver, needs_modules, needs_programs
-from support.llama import relatives
+from reference.peers import GRANITE, TEXTS, PeerTest, example_driver, needs_modules, needs_programs
+from support.llama import relatives, variants
 from support.programs import REAL, ROOT, TINY, model_path
+
+PARTS = ROOT / "suites/text/passages.txt", Path("/usr/share/common-licenses/GPL-2")
+PROSE = "".join(part.read_text() for part in PARTS if part.exists())
 
 
 @needs_programs(
     "llama-perplexity", "llama-completion", "llama-quantize", "llama-tokenize", "llama-gguf-split"
 )
 class LlamaCpp(PeerTest):
-    def test_perplexity_is_within_one_percent(self):
-        parts = ROOT / "suites/text/passages.txt", Path("/usr/share/common-licenses/GPL-2")
-        text = self.write("text", "".join(part.read_text() for part in parts if part.exists()))
-        for kind in ("q8_0", "q4_0", "q4_k_m", "q5_k_m", "q3_k_m", "q4_1", "iq4_nl"):
-            model = f"{kind}.gguf"
-            self.peer("llama-quantize", model_path(f"{REAL}:f16"), model, kind)
-            args = "perplexity", "--model", model, "--file", text
-            ours = self.json(*args, program="tokpace-engine")
-            done = self.peer("llama-perplexity", "-m", model, "-f", text, "-c", 512, "-t", 2)
-            theirs = float(re.search(r"PPL = ([\d.]+)", done.stdout + done.stderr)[1])
-            print(f"\n  {kind}: llama.cpp {theirs:.4f}, ours {ours}")
-            self.assertAlmostEqual(ours["perplexity"] / theirs, 1, delta=0.01)
+    def assert_same_perplexity(self, model, text, context, tolerance):
+        text = self.write("text", text)
+        args = "perplexity", "--model", model, "--file", text, "--context", context, "--threads", 1
+        ours = self.json(*args, program="tokpace-engine")
+        done = self.peer("llama-perplexity", "-m", model, "-f", text, "-c", context, "-t", 1)
+        theirs = float(re.search(r"PPL = ([\d.]+)", done.stdout + done.stderr)[1])
+        print(f"\n  {model}: llama.cpp {theirs:.4f}, ours {ours}")
+        self.assertAlmostEqual(ours["perplexity"] / theirs, 1, delta=tolerance)
 
-    def test_it_continues_our_converted_and_synthetic_files_as_we_do(self):
-        models = [model_path(f"{name}:f32") for name in (REAL, TINY)]
-        # Mistral is left out, since llama.cpp ignores its sliding window. llama.cpp also needs merges.
-        for name, llama in list(relatives().items())[1:]:
+    def converted(self, llamas):
+        """Yields an F32 file of each. llama.cpp needs merges, and takes the name phi3 for the real model."""
+        for name, llama in llamas.items():
             tokenizer = llama.save(self.folder / name) / "tokenizer.json"
             words = json.loads(tokenizer.read_text())
             words["model"]["merges"], words["model"]["vocab"]["zq"] = ["z q"], 257
             tokenizer.write_text(json.dumps(words))
-            # The files get numbers, since llama.cpp expects Phi-3's own tokens in a model named phi3.
-            models.append(f"{len(models)}.gguf")
-            self.engine("convert", name, models[-1], "--type", "f32")
+            model = f"{name.replace('phi3', 'p3')}.gguf"
+            self.engine("convert", name, model, "--type", "f32")
+            yield model
+
+    def test_perplexity_is_within_one_percent(self):
+        for kind in ("q8_0", "q4_0", "q4_k_m", "q5_k_m", "q3_k_m", "q4_1", "iq4_nl"):
+            self.peer("llama-quantize", model_path(f"{REAL}:f16"), f"{kind}.gguf", kind)
+            self.assert_same_perplexity(f"{kind}.gguf", PROSE, 512, 0.01)
+
+    def test_perplexity_of_the_real_mixture_of_experts(self):
+        model = model_path(f"{GRANITE}:q8_0")
+        self.assert_same_perplexity(model, PROSE[:9000], 512, 0.01)
+        self.peer("llama-quantize", "--allow-requantize", model, "q4_k_m.gguf", "q4_k_m")
+        self.assert_same_perplexity("q4_k_m.gguf", PROSE[:9000], 512, 0.01)
+
+    def test_perplexity_of_experts_granite_gemma_and_yarn_on_seeded_weights(self):
+        usual = {name: llama for name, llama in variants().items() if "odd" not in name}
+        synthetic = [model_path(f"{TINY}-{name}:f32") for name in ("moe", "gemma")]
+        for model in (*self.converted(usual), *synthetic):
+            with self.subTest(model):
+                self.assert_same_perplexity(model, PROSE[:2000], 128, 0.002)
+
+    def test_it_continues_our_converted_and_synthetic_files_as_we_do(self):
+        models = [model_path(f"{name}:f32") for name in (REAL, TINY)]
+        # Mistral is left out, since llama.cpp ignores its sliding window.
+        models += self.converted({name: llama for name, llama in relatives().items() if name != "mistral"})
         for model in models:
             prompt = "The capital of France is"
             options = (

@@ -2,8 +2,8 @@
 
 import json
 
-from reference.peers import TEXTS, PeerTest, example_driver, needs_modules
-from support.llama import Llama, relatives
+from reference.peers import GRANITE, TEXTS, PeerTest, example_driver, needs_modules
+from support.llama import Llama, relatives, variants
 from support.programs import REAL, ROOT, model_path
 
 
@@ -16,20 +16,16 @@ class Transformers(PeerTest):
 
         ours = self.generate(model, prompt, tokens, "--logits", "logits", "--kv-type", "f32")
         theirs = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
-        ids, rows = list(ours["prompt_ids"]), []
         with torch.inference_mode():
-            for _ in range(tokens):
-                rows.append(theirs(torch.tensor([ids]), logits_to_keep=1).logits[0, -1].numpy())
-                ids.append(int(rows[-1].argmax()))
-        error = numpy.abs(
-            numpy.fromfile(self.folder / "logits", numpy.float32) - numpy.concatenate(rows)
-        ).max()
+            ids = torch.tensor([ours["prompt_ids"] + ours["ids"][:-1]])
+            rows = theirs(ids, logits_to_keep=tokens).logits[0].numpy()
+        error = numpy.abs(numpy.fromfile(self.folder / "logits", numpy.float32) - rows.ravel()).max()
         print(
             f"\n  {ours['prompt_tokens']} + {tokens} tokens: the largest difference in a logit is {error:.1e}"
         )
         self.assertLess(error, 1e-3)
-        self.assertEqual(ours["ids"], ids[-tokens:])
-        return ids[-tokens:]
+        self.assertEqual(ours["ids"], rows.argmax(axis=1).tolist())
+        return ours["ids"]
 
     def test_the_real_model_in_f32(self):
         recorded = json.loads((ROOT / "tests/engine/smollm2_greedy.json").read_text())
@@ -37,6 +33,24 @@ class Transformers(PeerTest):
         self.assertEqual(ids, recorded["ids"])
         long = (ROOT / "suites/text/passages.txt").read_text()[:2500]
         self.assert_same_as_transformers(model_path(REAL), REAL, long, 8)
+
+    def test_the_real_mixture_of_experts(self):
+        text = (ROOT / "suites/text/passages.txt").read_text()[:500]
+        self.assert_same_as_transformers(model_path(GRANITE), GRANITE, text, 16)
+
+    def test_a_multimodal_gemma_as_transformers_saves_it(self):
+        import torch
+        import transformers
+
+        text = {"vocab_size": 259, "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 7}
+        text |= {"head_dim": 16, "sliding_window": 9, "initializer_range": 0.2}
+        text["rope_scaling"] = {"rope_type": "linear", "factor": 8.0}
+        vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+        config = transformers.Gemma3Config(text_config=text, vision_config=vision, mm_tokens_per_image=4)
+        torch.manual_seed(1)
+        folder = Llama().save(self.folder / "m")
+        transformers.Gemma3ForConditionalGeneration(config).save_pretrained(folder)
+        self.assert_same_as_transformers(folder, folder, "The tide was out, so we walked.", 16)
 
     def test_llama_3_rope_scaling_on_seeded_weights(self):
         scaling = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
@@ -47,7 +61,7 @@ class Transformers(PeerTest):
             self.assert_same_as_transformers(folder, model, "x" * 20 + "The tide was out, so we walked.", 32)
 
     def test_other_architectures_on_seeded_weights(self):
-        for name, llama in relatives().items():
+        for name, llama in (relatives() | variants()).items():
             with self.subTest(name):
                 folder = llama.save(self.folder / name)
                 self.assert_same_as_transformers(folder, folder, "The tide was out, so we walked.", 16)
@@ -55,10 +69,11 @@ class Transformers(PeerTest):
     def test_byte_level_bpe_from_tokenizer_json(self):
         import tokenizers
 
-        path = model_path(REAL) / "tokenizer.json"
-        theirs = tokenizers.Tokenizer.from_file(str(path))
-        for text in [*TEXTS, (ROOT / "README.md").read_text(), (ROOT / "engine/cpu/check.c").read_text()]:
-            self.assertEqual(self.tokenize(path, text), theirs.encode(text).ids)
+        texts = [*TEXTS, (ROOT / "README.md").read_text(), (ROOT / "engine/cpu/check.c").read_text()]
+        for path in (model_path(name) / "tokenizer.json" for name in (REAL, GRANITE)):
+            theirs = tokenizers.Tokenizer.from_file(str(path))
+            for text in texts:
+                self.assertEqual(self.tokenize(path, text), theirs.encode(text).ids)
 
     def test_qwens_splitting_on_a_trained_vocabulary(self):
         from transformers.models.qwen2.tokenization_qwen2 import PRETOKENIZE_REGEX

@@ -54,6 +54,7 @@ class Llama:
         self.kind, self.layers = self.config["model_type"], [f"model.layers.{n}" for n in range(layers)]
         self.experts = self.config.get("num_local_experts", self.config.get("num_experts", 0))
         self.gemma = self.kind == "gemma3_text"
+        self.multimodal = False
         shapes = {"model.embed_tokens": (259, d_model), "model.norm": (1, d_model)}
         if not self.config["tie_word_embeddings"]:
             shapes["lm_head"] = (259, d_model)
@@ -118,6 +119,9 @@ class Llama:
                 for n, expert in enumerate(experts):
                     for name, part in (("w1", "gate"), ("w2", "down"), ("w3", "up")):
                         tensors[f"{moe}.experts.{n}.{name}"] = take(expert, part)
+        if self.multimodal:
+            tensors = {f"language_model.{name}": rows for name, rows in tensors.items()}
+            tensors["vision_tower.vision_model.post_layernorm.bias"] = [[0.0]]
         return {name if name.endswith(".bias") else f"{name}.weight": rows for name, rows in tensors.items()}
 
     def safetensors(self, names, dtype):
@@ -146,7 +150,9 @@ class Llama:
             },
         }
         files = {
-            "config.json": json.dumps(self.config).encode(),
+            "config.json": json.dumps(
+                {"model_type": "gemma3", "text_config": self.config} if self.multimodal else self.config
+            ).encode(),
             "tokenizer.json": json.dumps(tokenizer).encode(),
         }
         names, places = list(self.stored()), {}

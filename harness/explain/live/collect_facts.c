@@ -90,9 +90,11 @@ static void read_gpus(Facts *facts) {
     set_if_known(facts, FACT_CPU_UTIL_PCT, timing->result->figures[METRIC_CPU_UTIL_PCT].value);
 }
 
-/* An estimate from the buffers in the log is kept, because this one assumes llama.cpp's defaults. */
+/* An estimate from the buffers in the log is kept, because this one assumes llama.cpp's defaults. It would
+ * also count experts that are kept on the CPU, and only those buffers tell how many that is. */
 static void estimate_fitting_layers(Facts *facts, const RunningTarget *side, const char *model_path) {
-    if (!model_path || !side->measuring->telemetry || !isnan(fact(facts, FACT_FITTING_LAYERS)))
+    if (!model_path || !side->measuring->telemetry || !isnan(fact(facts, FACT_FITTING_LAYERS)) ||
+        fact(facts, FACT_EXPERTS_ON_CPU) == 1)
         return;
     TelemetrySite site = telemetry_site_of(side);
     double free_mib = telemetry_free_mib(side->measuring->telemetry, &site);

@@ -80,6 +80,8 @@ static void derive_fitting_layers(OpenRun *open) {
     bool some_on_cpu = fact(facts, FACT_CPU_KV) > 0 || fact(facts, FACT_CPU_LAYER_WEIGHTS) > 0;
     if (weights + kv <= room || (offloaded == layers && !some_on_cpu))
         fitting = layers;
+    else if (fact(facts, FACT_EXPERTS_ON_CPU) == 1 && offloaded > 0) /* they need no room in the GPU */
+        fitting = fmin(room / (gpu_weights / offloaded + kv / layers), layers);
     else if (placed_kv == 0)
         fitting = fmin(room / (weights / (layers - 2)), layers - 2); /* two of the "layers" are K and V */
     else if (offloaded > 0 && offloaded < layers)

@@ -13,6 +13,10 @@ MIB = 2**20
 BLOCK_WEIGHTS = 4096 * (2 * 4096 + 2 * 1024 + 3 * 14336 + 2)
 BLOCK_BYTES = 4096 * (9216 * 144 + 1024 * 210 + 3 * 14336 * 74) / 256 + 2 * 4 * 4096
 OUTPUT_BYTES = 128256 * 4096 * 210 / 256 + 4 * 4096
+# The sizes of headers.experts_30b: one expert, and all that a token reads besides experts.
+EXPERT_BYTES = 3 * 2048 * 768 * 144 / 256
+MOE_BLOCK_BYTES = 2048 * (8704 * 144 + 512 * 210) / 256 + 4 * (2048 * 130 + 256)
+MOE_REST_BYTES = 48 * MOE_BLOCK_BYTES + 151936 * 2048 * 210 / 256 + 4 * 2048
 
 
 class DoctorTest(ProgramTest):
@@ -93,6 +97,36 @@ class Model(DoctorTest):
         self.assertAlmostEqual(model["parameters"] / 1e9, 30.5, 1)
         # Its makers give 3.3 billion as active, of which the embeddings and the output are 0.6.
         self.assertAlmostEqual(50 / model["ceiling"]["prompt_tps"], 2.7, 1)
+        self.assertAlmostEqual(model["active_parameters"] / 1e9, 3.3, delta=0.06)
+        self.assertAlmostEqual(model["ceiling"]["gen_tps"], 10e9 / (MOE_REST_BYTES + 48 * EXPERT_BYTES * 8))
+
+    def test_experts_with_a_tensor_each_in_an_architecture_that_the_engine_lacks(self):
+        settings, block = headers.attention(256, 4, 4, 64)
+        block |= {f"ffn_up.{n}.weight": (headers.F32, 256, 1000) for n in range(8)}
+        block["ffn_up_shexp.weight"] = (headers.F32, 256, 1000)
+        settings |= {"expert_count": 8, "expert_used_count": 2}
+        model = self.size(model=headers.write(self.model, *headers.skeleton("x", 9, 256, 1, settings, block)))
+        self.assertEqual(model["parameters"] - model["active_parameters"], 6 * 256_000)
+
+    def test_a_mixture_that_does_not_fit_keeps_the_fewest_experts_on_the_cpu(self):
+        headers.write(self.model, *headers.experts_30b())
+        model = self.size("--vram", "8G", "--gpu-bandwidth", 100, "--gen-tps", 5)
+        split = model["expert_offload"]
+        on_cpu = split["n_cpu_moe"]
+        self.assertEqual(split["fitting_layers"], 49)
+        self.assertAlmostEqual(
+            split["weights_mib"] * MIB, MOE_REST_BYTES + (48 - on_cpu) * 128 * EXPERT_BYTES, 2
+        )
+        spare = 8192 - sum(split[f"{part}_mib"] for part in ("reserve", "weights", "kv", "compute"))
+        self.assertTrue(0 <= spare < 128 * EXPERT_BYTES / MIB, spare)
+        seconds = 8 * EXPERT_BYTES * (on_cpu / 10e9 + (48 - on_cpu) / 100e9) + MOE_REST_BYTES / 100e9
+        self.assertAlmostEqual(split["ceiling"]["gen_tps"], 1 / seconds)
+        self.assertAlmostEqual(model["results"]["gen_tps"]["expert_offload_share_pct"], 500 * seconds)
+        text = self.call(self.program, "doctor", "--model", self.model, "--vram", "8G").stdout
+        self.assertIn(f"use -ngl 49 --n-cpu-moe {on_cpu}.", " ".join(text.split()))
+        self.assertNotIn("expert_offload", self.size("--vram", "24G"))
+        headers.write(self.model, *headers.llama_8b())
+        self.assertNotIn("expert_offload", self.size("--vram", "2G"))
 
     def test_any_part_of_a_split_model_stands_for_all(self):
         keys, tensors = headers.llama_8b()
@@ -134,6 +168,11 @@ class Model(DoctorTest):
             ("type number 99", {}, {"odd": ((99, 1, 1), 4)}),
             ("past the model's 31 blocks", {"llama.block_count": 31}, {}),
             ("no tensor of block 32", {"llama.block_count": 33}, {}),
+            (
+                "expert_used_count (9)",
+                {"llama.expert_count": 8, "llama.expert_used_count": 9},
+                {"blk.0.ffn_up_exps.weight": (headers.F32, 4)},
+            ),
             ("clip.block_count", {"general.architecture": "clip"}, {}),
         ):
             headers.write(self.model, keys | more_keys, tensors | more_tensors)

@@ -194,6 +194,18 @@ class Pasted(ProgramTest):
                     text = damage((PASTED / case["file"]).read_text())
                     self.assertEqual(set(causes(self.explain(text))), expected)
 
+    def test_experts_that_are_kept_on_the_cpu_need_no_room_in_the_gpu(self):
+        text = (
+            "llama_model_load_from_file_impl: using device CUDA0 (NVIDIA GeForce RTX 4070) - 11500 MiB free\n"
+            "tensor blk.0.ffn_up_exps.weight (108 MiB q4_K) buffer type overridden to CPU\n"
+            "load_tensors: offloaded 20/49 layers to GPU\n"
+            "load_tensors: CPU model buffer size = 17000.00 MiB\n"
+            "load_tensors: CUDA0 model buffer size = 500.00 MiB\n"
+            "llama_kv_cache: CPU KV buffer size = 232.00 MiB\n"
+            "llama_kv_cache: CUDA0 KV buffer size = 152.00 MiB\n"
+        )
+        self.assertIn("about 49 fit", causes(self.explain(text))["partial-offload"]["evidence"])
+
     def test_a_windows_path_has_no_escapes(self):
         start = 'msg="starting llama server" cmd="ollama.exe --model C:\\Users\\nat\\blobs\\sha256-{}"\n'
         load = start + 'msg="llama runner started in 9.00 seconds"\n'
