@@ -37,6 +37,7 @@ typedef struct CutText {
     bool tokenizes, reports_cache;
     size_t untokenized; /* the tokens that the server adds to its tokenizer's count */
     int64_t uncached_ns;
+    Rng trial_words;
 } CutText;
 
 typedef struct {
@@ -49,16 +50,26 @@ typedef struct {
     const char *first, *second;
 } Sizing;
 
-/* The text up to `cut`. A trial prompt's opening words come from the far side of the cycle, and are drawn at
- * random so that no earlier run has left them in the server's cache. */
+/* The words of trial prompts are drawn at random, so that no earlier run has left them in the server's cache.
+ * But a word may be several tokens, which moves the cut. So all the targets of one rank draw the same words,
+ * or the two sides of a comparison could get prompts of different lengths. */
+static Rng trial_words(const Request *request, size_t rank) {
+    static uint64_t salt;
+    salt = salt ? salt : entropy_bits();
+    Rng of_run = rng_stream(salt ^ (uint64_t)request->run_seed, rank);
+    return rng_stream(rng_next(&of_run), (uint64_t)request->context_tokens << 32 | request->prompt_tokens);
+}
+
+/* The text up to `cut`. A trial prompt's opening words come from the far side of the cycle. */
 static char *compose(const Sizing *sizing, size_t cut) {
     const Prompts *prompts = sizing->request->prompts;
     const char *first = sizing->first, *second = sizing->second;
     if (!first) {
         size_t third = prompts->openers.count / 3;
+        Rng *rng = &sizing->known->trial_words;
         first =
-            prompts_opening_word(prompts, request_opener(sizing->request) + third + entropy_bits() % third);
-        second = prompts_opening_word(prompts, entropy_bits());
+            prompts_opening_word(prompts, request_opener(sizing->request) + third + rng_below(rng, third));
+        second = prompts_opening_word(prompts, rng_next(rng));
     }
     return xprintf("%s%s%.*s%.*s", first, cut ? "-" : "", cut > 1 ? (int)strcspn(second, " ") : 0, second,
                    cut > 2 ? (int)(cut - 2) : 0, sizing->known->tail);
@@ -227,11 +238,11 @@ static SizedPrompt size_after_shared_context(Sizing *sizing, size_t rank) {
     return (SizedPrompt){.text = xprintf("%s\n%.*s", context, (int)(cut - 2), prompt), .context = context};
 }
 
-static bool learn_cuts(const Sizing *sizing, Error *err) {
+static bool learn_cuts(const Sizing *sizing, size_t rank, Error *err) {
     const Request *request = sizing->request;
     CutText *known = sizing->known;
     *known = (CutText){request->context_tokens, request->prompt_tokens, request->expects_cache,
-                       .tail = shared_tail(request)};
+                       .tail = shared_tail(request), .trial_words = trial_words(request, rank)};
     if (!learn_counting(sizing, err))
         return false;
     if (known->shares_context)
@@ -258,7 +269,7 @@ bool prompt_sizer_apply(PromptSizer *sizer, const Endpoint *endpoint, const Requ
             sizing.known = &sizer->items[i];
     if (!sizing.known) {
         sizing.known = PUSH(sizer->items, sizer->count);
-        if (!learn_cuts(&sizing, err)) {
+        if (!learn_cuts(&sizing, rank, err)) {
             free(sizer->items[--sizer->count].tail);
             return false;
         }
