@@ -110,8 +110,12 @@ static bool pin_dependency(Build *build, const Clone *clone, const char *folder,
         return FAIL(err, "pinning a dependency needs --pin COMMAND");
     char *value = xprintf("rev=%s", commit);
     char *pin = placeholders_fill(build->builder->config.pin_command, &(Strings){&value, 1}, true);
-    bool ok =
-        build_run_command(build, pin, folder, clone->home, err) || FAIL_IN(err, "pinning the dependency");
+    Buf script = {0};
+    script_set(&script, "pin", pin);
+    script_add_file(&script, "run_pin");
+    bool ok = build_run_command(build, script.data, folder, clone->home, err) ||
+              FAIL_IN(err, "pinning the dependency");
+    buf_release(&script);
     free(pin);
     free(value);
     return ok;

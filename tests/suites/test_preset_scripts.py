@@ -73,6 +73,31 @@ class Scripts(ProgramTest):
                 self.assertEqual("pip wheel" in self.script(name), name == "build_sglang")
                 self.assertFalse(product.exists())
 
+    def test_ollama_can_be_pinned_to_a_commit_that_has_no_tag(self):
+        library = Repository(self.folder / "library")
+        library.commit(number="1")
+        pinned = library.commit(number="2")
+        library.commit(number="3")
+        self.write("tree/LLAMA_CPP_VERSION", "main")
+        self.write(
+            "tree/cmake/local.cmake",
+            f"""file(STRINGS LLAMA_CPP_VERSION tag)
+            ExternalProject_Add(library GIT_REPOSITORY "{library.folder.as_uri()}" GIT_TAG ${{tag}}
+                GIT_SHALLOW TRUE
+                SOURCE_DIR ${{CMAKE_BINARY_DIR}}/library
+                CONFIGURE_COMMAND "" BUILD_COMMAND "" INSTALL_COMMAND "")""",
+        )
+        self.write(
+            "tree/CMakeLists.txt",
+            "cmake_minimum_required(VERSION 3.16)\nproject(p NONE)\n"
+            "include(ExternalProject)\ninclude(cmake/local.cmake)",
+        )
+        self.script("pin_ollama", pinned)
+        for command in ["cmake", "-B", "build"], ["cmake", "--build", "build"]:
+            done = subprocess.run(command, cwd=self.repo.folder, capture_output=True, text=True)
+            self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertEqual((self.repo.folder / "build/library/number").read_text(), "2")
+
     def test_localai_gets_every_part_of_a_split_model(self):
         parts = [self.write(f"a b/big-0000{part}-of-00002.gguf", str(part)) for part in (1, 2)]
         for model, files in (

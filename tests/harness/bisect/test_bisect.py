@@ -87,6 +87,13 @@ class Bisect(RepositoryTest):
         self.assertEqual(culprit["commit"], guilty)
         self.tokpace(*shlex.split(culprit["reproduce"])[1:], status=1)
 
+    def test_the_files_that_a_pin_adds_stay_out_of_other_versions(self):
+        seen = self.folder / "seen"
+        self.repo.commit(check_sh=f"echo vendored-* >>{shlex.quote(str(seen))}")
+        for version in "HEAD+=1111111", "HEAD+=2222222", "HEAD":
+            self.tokpace("run", f"mine@{version}", "--pin", "touch vendored-{rev}", *CASE, "--samples", 1)
+        self.assertEqual(seen.read_text().split(), ["vendored-1111111", "vendored-2222222", "vendored-*"])
+
     def test_a_manifest_may_name_the_dependencys_tags_without_their_v(self):
         library = Repository(self.folder / "library")
         library.git("tag", "v1.0", library.commit(ms=10))
