@@ -67,6 +67,8 @@ static int on_progress(void *context, curl_off_t size, curl_off_t received, curl
     } else if (ns_to_s(transfer->silent_ns) > transfer->request->timeout_s) {
         error_set(transfer->err, "timed out, with no answer for %g s", transfer->request->timeout_s);
         transfer->refused = true;
+    } else if (transfer->request->keep_waiting && transfer->silent_ns >= NS_PER_S / 2) {
+        transfer->refused = !transfer->request->keep_waiting(transfer->request->context, transfer->err);
     }
     return transfer->refused;
 }

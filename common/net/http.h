@@ -29,6 +29,8 @@ typedef struct {
     double timeout_s;   /* for connecting, and for silence afterwards */
     /* Receives the body of a 2xx reply, piece by piece. If it fails, the transfer stops. */
     bool (*take)(void *context, const HttpReply *reply, const void *bytes, size_t size, Error *err);
+    /* Is asked about once a second while the reply is awaited. If it fails, the transfer stops. */
+    bool (*keep_waiting)(void *context, Error *err);
     void *context;
 } HttpRequest;
 

@@ -117,7 +117,9 @@ bool endpoint_call(const Endpoint *endpoint, const char *path, const char *json,
                                  .bearer_token = http_same_origin(url, endpoint->root) ? endpoint->key : NULL,
                                  .json = json,
                                  .stays = true,
-                                 .timeout_s = timeout_s},
+                                 .timeout_s = timeout_s,
+                                 .keep_waiting = endpoint->keep_waiting,
+                                 .context = endpoint->owner},
                   reply, err);
     free(url);
     return ok;

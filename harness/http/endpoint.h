@@ -31,6 +31,9 @@ typedef struct {
     bool names_base;         /* the URL has a path such as /v1, which asks for OpenAI's API */
     bool plain;              /* the server refuses JSON members that OpenAI's API does not have */
     bool refuses_max_tokens; /* its chat route takes only "max_completion_tokens" */
+    /* May end the wait for a call's reply, as in an HttpRequest. It gets `owner`. */
+    bool (*keep_waiting)(void *owner, Error *err);
+    void *owner;
 } Endpoint;
 
 /* What to generate. An API for embeddings takes only the messages, as its inputs. */

@@ -8,6 +8,7 @@
 
 #include "common/os/file.h"
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 #include "common/util/secrets.h"
 #include "common/util/text.h"
 
@@ -107,29 +108,56 @@ char *log_last_line(const Log *log) {
     return line;
 }
 
+double log_silent_s(const Log *log) {
+    struct stat status;
+    return log->fd >= 0 && fstat(log->fd, &status) == 0 ? difftime(time(NULL), status.st_mtime) : 0;
+}
+
+/* The lines in the last `most_bytes` of the latest command's output. A first line that is cut off is left
+ * out: it could hold part of a secret, which would not be recognised. */
+static Strings last_lines(const Log *log, long most_bytes) {
+    long size = size_of(log), from = MAX(log->start_offset, size - most_bytes);
+    char *tail = xcalloc((size_t)most_bytes + 1, 1);
+    ssize_t length = size > from ? pread(log->fd, tail, (size_t)(size - from), from) : 0;
+    for (ssize_t i = 0; i < length; i++)
+        if (!tail[i])
+            tail[i] = ' ';
+    const char *second = tail + strcspn(tail, "\r\n");
+    bool first_is_cut = from > log->start_offset && second[strspn(second, "\r\n")];
+    Strings lines = {0};
+    strings_split(&lines, first_is_cut ? second : tail, "\r\n");
+    free(tail);
+    return lines;
+}
+
+/* A backtrace or a dump of registers often pushes the line that names a crash out of the `shown` last ones.
+ */
+static void explain_crash(const Log *log, size_t shown, Error *err) {
+    static Regex fatal = {.pattern =
+                              "GGML_ASSERT\\(|Assertion .* failed|^panic: |^fatal error: | panicked at |"
+                              "CUDA error|terminate called|symbol lookup error"};
+    Strings lines = last_lines(log, READ_BYTES);
+    for (size_t i = 0; i + shown < lines.count; i++)
+        if (strlen(lines.items[i]) <= TAIL_BYTES / 2 && regex_search(&fatal, lines.items[i], NULL)) {
+            error_append(err, "\nEarlier in its log:\n  %s", lines.items[i]);
+            break;
+        }
+    strings_release(&lines);
+}
+
 void log_explain(const Log *log, Error *err) {
     if (log->is_private) {
         if (size_of(log) > log->private_offset)
             error_append(err, "\nIt wrote to its log, but " WORDS_WITHHELD ".");
         return;
     }
-    char tail[TAIL_BYTES + 1];
-    long size = size_of(log), from = MAX(log->start_offset, size - TAIL_BYTES);
-    ssize_t length = size > from ? pread(log->fd, tail, (size_t)(size - from), from) : 0;
-    for (ssize_t i = 0; i < length; i++)
-        if (!tail[i])
-            tail[i] = ' ';
-    tail[MAX(length, 0)] = '\0';
-    Strings lines = {0};
-    strings_split(&lines, tail, "\r\n");
+    Strings lines = last_lines(log, TAIL_BYTES);
+    size_t shown = MIN(lines.count, TAIL_LINES);
+    explain_crash(log, shown, err);
     if (lines.count && log->path)
         error_append(err, "\nThe end of its log (%s):", log->path);
     else if (lines.count)
         error_append(err, "\nThe end of its log:");
-    /* A first line that is cut off is left out: it could hold part of a secret, which would not be
-     * recognised. */
-    bool first_is_cut = from > log->start_offset && lines.count > 1;
-    size_t shown = MIN(first_is_cut ? lines.count - 1 : lines.count, TAIL_LINES);
     for (size_t i = lines.count - shown; i < lines.count; i++)
         error_append(err, "\n  %s", lines.items[i]);
     strings_release(&lines);

@@ -29,7 +29,10 @@ void log_read(const Log *log, Buf *text);
 /* The latest command's last whole line without any secrets, for the caller to free; or NULL if it has none.
  */
 char *log_last_line(const Log *log);
-/* Appends the latest command's last lines to the message, if there are any. */
+/* The seconds since anything was written. */
+double log_silent_s(const Log *log);
+/* Appends the latest command's last lines to the message, if there are any, and an earlier line that names a
+ * crash. */
 void log_explain(const Log *log, Error *err);
 /* Also removes the values of secrets from the file. */
 void log_close(Log *log);

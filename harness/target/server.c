@@ -10,11 +10,14 @@
 #include "common/os/file.h"
 #include "common/os/interrupt.h"
 #include "common/util/alloc.h"
+#include "common/util/regex.h"
 #include "common/util/text.h"
 #include "harness/http/detect.h"
 #include "harness/target/server_requests.h"
 
 #define HEALTH_TIMEOUT_S 10.0
+/* A server that starts another worker in place of a dead one logs that well within this time. */
+#define WORKER_RESTART_S 3.0
 #define DEATH_TIMEOUT_NS (NS_PER_S / 5)
 #define EXIT_TIMEOUT_NS (10 * NS_PER_S)
 /* A loading server is asked again after a fiftieth of the time so far, so its load time is right to 2%. */
@@ -40,11 +43,28 @@ static bool read_api(const char *name, Endpoint *endpoint, Error *err) {
     return text_check_choice("api", name, "chat|completions", err);
 }
 
+/* A server may outlive the process that holds its model, and then leave a request waiting for ever. */
+static bool check_worker(void *owner, Error *err) {
+    const Target *target = owner;
+    const Server *server = target->state;
+    const Dialect *dialect = server->endpoint.dialect;
+    if (!dialect || !dialect->worker_died || log_silent_s(&target->log) <= WORKER_RESTART_S)
+        return true;
+    Regex died = {.pattern = dialect->worker_died};
+    char *line = log_last_line(&target->log);
+    bool is_alive = !line || !regex_search(&died, line, NULL);
+    regex_release(&died);
+    free(line);
+    return is_alive || FAIL(err, "the process that holds its model has died");
+}
+
 static bool open_server(Target *target, Error *err) {
     const ServerSetup *setup = &target->server;
     Server *server = target->state = xcalloc(1, sizeof *server);
     Endpoint *endpoint = &server->endpoint;
     endpoint->extra = setup->body ? json_parse(setup->body, strlen(setup->body)) : NULL;
+    endpoint->keep_waiting = target->command ? check_worker : NULL;
+    endpoint->owner = target;
     endpoint->api_is_given = target->kind == &OLLAMA_KIND;
     endpoint->api = endpoint->api_is_given ? API_OLLAMA : API_UNKNOWN;
     if (setup->body && !cJSON_IsObject(endpoint->extra))

@@ -45,6 +45,7 @@ static const Option SERVER_KEYS[] = {
     FLAG_KEY("needs_min_tokens", dialect.min_tokens),
     FLAG_KEY("needs_max_completion_tokens", dialect.max_completion_tokens),
     FLAG_KEY("caches_silently", dialect.caches_silently),
+    TEXT_KEY("worker_died", dialect.worker_died),
     TEXT_KEY("body", dialect.always),
     TEXT_KEY("sampled_body", dialect.sampled),
     TEXT_KEY("uncached_body", dialect.uncached),

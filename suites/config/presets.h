@@ -20,6 +20,7 @@ typedef struct {
     bool caches_silently;       /* a prefix cache is on by default, and its hits are not reported */
     const char *tokenizer, *tokenizer_key; /* the route, and the member of the request that holds the text */
     const char *penalty_key;
+    const char *worker_died; /* a pattern for the log's line that says so */
     /* JSON to merge into every request, a sampled one, one that must miss the cache, and a streamed one. */
     const char *always, *sampled, *uncached, *streamed;
     /* The same for a request with a schema or tools, and for one that asks how its drafts fared. */

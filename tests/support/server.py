@@ -44,6 +44,7 @@ DEFAULTS = {
     "prompt_token_ms": 0,
     "token_ms": 2,
     "template_tokens": 0,
+    "uneven_words": False,  # the first word is up to four tokens, by its length
     "turn_tokens": 0,  # what each message after the first adds, besides its words
     "limit_key": None,  # the only name under which it takes the limit of tokens
     "stop_after": None,
@@ -52,6 +53,7 @@ DEFAULTS = {
     "strict": False,  # it refuses what OpenAI does not know
     "cache": None,  # "reported" or "silent"
     "loading_s": 0,
+    "dying_words": None,  # what it logs when it is asked to generate, before it goes silent for good
     "slots": 1000,
     "nagle": False,
     "buffers": False,  # it holds a stream back until its end
@@ -117,6 +119,9 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(200, {"tokens": [0] * len(body.get("content", body.get("prompt")).split())})
         elif self.path not in mock.routes:
             self.reply(404, {"detail": "Not Found"})
+        elif mock.dying_words:
+            print(mock.dying_words, file=sys.stderr, flush=True)
+            self.rfile.read(1)
         elif body["model"] not in mock.models and not mock.any_model:
             self.reply(404, {"error": {"message": f"model '{body['model']}' not found"}})
         elif mock.logprob == "refused" and body.get("logprobs"):
@@ -178,6 +183,7 @@ class Handler(BaseHTTPRequestHandler):
             "prompt_tokens": len(words) + mock.template_tokens * ("messages" in body),
             "completion_tokens": count,
         }
+        usage["prompt_tokens"] += len(words[0]) % 4 if mock.uneven_words else 0
         for later in body.get("messages", [])[1:] if mock.turn_tokens else []:
             usage["prompt_tokens"] += mock.turn_tokens + len(later["content"].split())
         usage |= {"prompt_tokens_details": {"cached_tokens": cached}} if mock.cache == "reported" else {}

@@ -68,6 +68,25 @@ class Life(ProgramTest):
         self.write("tokpace.ini", "[target s]\nstart = x\nsetup = y")
         self.refused(["run"], "tokpace.ini:3", "kind = openai")
 
+    def test_a_server_whose_worker_has_died_is_not_awaited(self):
+        dump = "ggml.cpp:22: GGML_ASSERT(prev != handler) failed\n" + "rax 0x0\n" * 500
+        died = 'level=ERROR msg="llama runner terminated"'
+        self.define(server_command(dialect="ollama", dying_words=dump + died))
+        self.refused(["run", *QUICK], "holds its model has died", "GGML_ASSERT(prev != handler)")
+        restarts = died + '\nlevel=INFO msg="starting runner"'
+        self.define(server_command(dialect="ollama", dying_words=restarts), "start_timeout = 5s")
+        self.refused(["run", *QUICK], "timed out")
+
+    def test_two_servers_without_a_tokenizer_get_the_same_prompts(self):
+        self.define(server_command(uneven_words=True))
+        cases = (f"--case=pp{size}" for size in (12, 14, 16, 18))
+        self.tokpace(
+            "compare", "s", "s", *cases, "--budget", "100ms", "--pairing", "alternating", status=None
+        )
+        first = "SELECT prompt_tokens, min(sent) FROM samples WHERE target_no = {} GROUP BY case_no"
+        base, head = ([tokens for tokens, _ in self.query(first.format(target))] for target in (0, 1))
+        self.assertEqual((len(base), base), (4, head))
+
     def test_a_key_that_the_server_prints_leaves_its_log(self):
         self.env["TOKPACE_API_KEY"] = "printed-by-the-server"
         self.tokpace("run", "openai:" + server_command(), *QUICK)
@@ -182,6 +201,18 @@ class Presets(ProgramTest):
                 self.refused(["run"], f"{name}: the server exited with status 7"),
                 r"started: [^{]*\d{4,5}[^{]*$",
             )
+
+    def test_ollamas_model_has_the_context_and_the_threads(self):
+        self.env["PATH"] = f"{self.folder}/bin:{self.env['PATH']}"
+        server = server_command("${OLLAMA_HOST#*:}", dialect="ollama", any_model=True)
+        script = f'#!/bin/sh\ncase $1 in serve) exec {server};; create) cp "$4" "$2.made";; *) false;; esac'
+        self.write("bin/ollama", script).chmod(0o755)
+        self.tokpace("init", "ollama", "--model", TINY)
+        self.tokpace("run", "ollama,context=512,threads=1/2", *QUICK)
+        self.assertEqual(
+            sorted(path.read_text().splitlines()[1:] for path in self.folder.glob("*.made")),
+            [["PARAMETER num_ctx 512", f"PARAMETER num_thread {threads}"] for threads in (1, 2)],
+        )
 
     def test_init_says_whether_the_engine_is_there(self):
         (self.folder / "bin").mkdir()
