@@ -21,7 +21,8 @@ add_compile_options(-Werror=unused-function)
 add_library(test_support STATIC support/support.c)
 target_link_libraries(test_support PUBLIC common PkgConfig::CMOCKA)
 
-add_library(test_simulation STATIC support/simulation.c support/replay.c support/history.c support/races.c)
+add_library(test_simulation STATIC support/simulation.c support/replay.c support/history.c support/races.c
+            support/false_steps.c)
 target_compile_definitions(test_simulation PUBLIC "TOKPACE_SOURCE=\"${PROJECT_SOURCE_DIR}\"")
 target_link_libraries(test_simulation PUBLIC test_support harness)
 
@@ -100,6 +101,8 @@ endif()
 # The benchmarks' programs.
 add_executable(replay bench/replay_main.c)
 target_link_libraries(replay test_simulation)
+add_executable(false-steps bench/false_steps_main.c)
+target_link_libraries(false-steps test_simulation)
 add_executable(mock-streams bench/mock_streams.c)
 target_link_libraries(mock-streams common)
 # Apple's linker has no --wrap.

@@ -1,5 +1,6 @@
 # Measures the newest commits each night, and publishes the report on GitHub Pages, whose source must be set to
-# GitHub Actions. It fails on a regression until someone runs it by hand to mark that commit.
+# GitHub Actions. `track` checks each new step with a paired comparison. The job fails on a regression until someone
+# runs it by hand to mark that commit.
 name: tokpace nightly
 
 on:

@@ -415,13 +415,7 @@ static void focus_on(Bisector *bisector, const BisectStep *row) {
         strings_release(&bisector->working);
     for (size_t i = 0; i < suite->case_count; i++)
         if (text_equal(suite->cases[i].name, row->case_name))
-            *focus = suite->cases[i];
-    /* When a guard is followed, the suite's own gate stays, since that says which figures a broken head has
-     * lost. */
-    focus->guards &= METRIC_BIT(row->metric);
-    focus->guards_only = focus->guards != 0;
-    if (!focus->guards_only)
-        focus->gate = METRIC_BIT(row->metric);
+            *focus = case_focused_on(&suite->cases[i], METRIC_BIT(row->metric));
 }
 
 static bool follow_row(Bisector *bisector, const VersionRange *range, Error *err) {

@@ -141,7 +141,8 @@ const Command HISTORY_COMMAND = {
     .summary = "show where the stored figures changed, and since which commit",
     .description =
         "Finds steps and slow drift in each series of 'track', 'run' and 'import', in the order of the\n"
-        "branch's commits. A change of machine, driver or model is not blamed on a commit.",
+        "branch's commits. A change of machine, driver or model is not blamed on a commit. A change that\n"
+        "noise could have made is doubtful, and fails no job until a paired comparison confirms it.",
     .example = "  tokpace history --since 30d --fail-on-new\n  tokpace history --accept 1a2b3c4 --note "
                "'exact softmax'",
     .options = (const OptionGroup[]){{OWN, 0}, HISTORY_QUERY_GROUPS(offsetof(Options, query)), {0}},

@@ -6,6 +6,7 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "harness/cli/commands.h"
+#include "harness/history/confirm_changes.h"
 #include "harness/job/compare_versions.h"
 #include "harness/job/shard.h"
 #include "reports/commands/track.h"
@@ -18,11 +19,13 @@
 /* When the reference changes, the new one is measured beside the old. The error of that link is in every
  * later ratio, so it is measured this many times as long. */
 #define LINK_TIME_FACTOR 4
+/* With --time, a comparison across a change gets this many times as long, which is the usual ratio. */
+#define CONFIRM_TIME_FACTOR 6
 
 typedef struct {
     JobOptions job;
     const char *target, *reference;
-    int64_t every;
+    int64_t every, confirm;
     bool tags;
     double time_s;
 } Options;
@@ -35,6 +38,8 @@ static const Option OWN[] = {
     {"tags", NULL, OPTION_FLAG, offsetof(Options, tags), "only tagged commits", 0, 0},
     {"time", "TIME", OPTION_SECONDS, offsetof(Options, time_s), "how long to measure each case (20s)", 1e-3,
      1e6},
+    {"confirm", "N", OPTION_INTEGER, offsetof(Options, confirm),
+     "check new steps with up to N paired comparisons (5)", 0, 1e6},
     {0},
 };
 
@@ -128,6 +133,11 @@ static bool store_case(Tracker *tracker, size_t index, const Measurement *measur
                        track->point_count - first, err);
 }
 
+/* How much of a version's id is shown. */
+static int label_digits(const Tracker *tracker) {
+    return tracker->range.repository ? 10 : 200;
+}
+
 /* Measures the cases from `first` to `end` that are not stored yet. */
 static bool measure(Tracker *tracker, const char *reference, const char *version, size_t first, size_t end,
                     double time_s, Error *err) {
@@ -143,7 +153,7 @@ static bool measure(Tracker *tracker, const char *reference, const char *version
         cases[count] = job->suite.cases[i];
         indices[count++] = i;
     }
-    int digits = tracker->range.repository ? 10 : 200;
+    int digits = label_digits(tracker);
     char *labels[] = {xprintf("%.*s", digits, reference), xprintf("%.*s", digits, version)};
     BisectStep step = {0};
     if (ok && count) {
@@ -231,6 +241,21 @@ static bool measure_all(Tracker *tracker, Error *err) {
     return ok;
 }
 
+/* A shard has only its own part of the points, so it cannot tell where the changes are. */
+static bool confirm(Tracker *tracker, const Options *options, Error *err) {
+    Job *job = &tracker->job;
+    if (!options->confirm || job->shard.count)
+        return true;
+    if (options->time_s > 0 && job->settings.budget_s == 0)
+        job->settings.budget_s = CONFIRM_TIME_FACTOR * options->time_s;
+    ConfirmRequest request = {.target = tracker->target.items,
+                              .series = &tracker->series,
+                              .newest = tracker->versions.items[tracker->versions.count - 1],
+                              .most_comparisons = (size_t)options->confirm,
+                              .label_digits = label_digits(tracker)};
+    return confirm_changes(job, &request, &tracker->track, err);
+}
+
 static bool begin_shard(Tracker *tracker, Error *err) {
     char *versions = strings_join(&tracker->versions, " "),
          *work = xprintf("%s %s %s", tracker->target.items->label, tracker->reference, versions);
@@ -256,11 +281,13 @@ static int run(Call *call) {
     if (options->time_s == 0 && job->settings.budget_s > 0)
         tracker.time_s = fmin(tracker.time_s, job->settings.budget_s);
     ok = ok && choose_reference(&tracker, options->reference, err) && begin_shard(&tracker, err) &&
-         measure_all(&tracker, err);
+         measure_all(&tracker, err) && confirm(&tracker, options, err);
     ok = shard_end(job, report_track_json(&tracker.track, ok ? NULL : err->message), ok, err);
     if (ok || tracker.track.point_count)
         report_track(job->format, &tracker.track, ok ? NULL : err->message, &call->output);
     free(tracker.track.points);
+    free(tracker.track.checks);
+    string_table_release(&tracker.track.texts);
     free(tracker.reference);
     strings_release(&tracker.track.skipped);
     strings_release(&tracker.series);
@@ -282,12 +309,14 @@ const Command TRACK_COMMAND = {
         "RANGE is FIRST..LAST with both ends, of which either may be left out, or one version. Each is "
         "stored\n"
         "with its figures and its ratio to the reference, which stays comparable when the machine changes.\n"
-        "What is stored already is skipped.",
+        "What is stored already is skipped. Each new step for the worse is then confirmed or refuted by a "
+        "paired\n"
+        "comparison across it.",
     .example = "  tokpace track v1.0..main --every 10",
     .options =
         (const OptionGroup[]){
             {OWN, 0}, COMPARING_GROUPS(offsetof(Options, job)), {SHARD_OPTIONS, offsetof(Options, job)}, {0}},
-    .defaults = &(const Options){.job = JOB_DEFAULTS},
+    .defaults = &(const Options){.job = JOB_DEFAULTS, .confirm = 5},
     .options_size = sizeof(Options),
     .run = run,
 };

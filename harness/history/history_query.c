@@ -222,8 +222,8 @@ bool history_query_read(HistoryQuery *query, const HistoryQueryOptions *options,
               (file ? read_file(query, options, file, err) : read_store(query, options, err));
     query->matched = query->history.series_count > 0;
     if (ok) {
-        Thresholds thresholds = thresholds_overlay(query->project.thresholds, &asked);
-        trend_find(&query->history, &thresholds);
+        query->thresholds = thresholds_overlay(query->project.thresholds, &asked);
+        trend_find(&query->history, &query->thresholds);
     }
     return ok;
 }

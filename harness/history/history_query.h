@@ -1,5 +1,5 @@
-/* What the commands `history` and `report` have in common: choosing the series and the period, reading them,
- * and finding their changes. */
+/* What the commands `history`, `report` and `track` have in common: choosing the series and the period,
+ * reading them, and finding their changes. */
 #pragma once
 
 #include "harness/job/store_locator.h"
@@ -22,8 +22,9 @@ extern const Option HISTORY_QUERY_OPTIONS[];
 typedef struct {
     Project project;
     Store store;
-    SeriesFilter filter; /* its targets are borrowed from the options */
-    bool matched;        /* whether any series passed the filter, within the period or not */
+    SeriesFilter filter;   /* its targets are borrowed from the options */
+    bool matched;          /* whether any series passed the filter, within the period or not */
+    Thresholds thresholds; /* the options' over the project's */
     History history;
 } HistoryQuery;
 

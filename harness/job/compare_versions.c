@@ -64,6 +64,8 @@ static StepOutcome find_broken_side(const Job *job) {
 bool compare_versions(Job *job, const TargetSpec *target, const VersionPair *pair, BisectStep *step,
                       Error *err) {
     job_next_run(job);
+    if (pair->command)
+        job->run.command = pair->command;
     for (size_t side = BASE; side <= HEAD; side++)
         target_specs_add_version(&job->specs,
                                  job->recipes ? recipes_for(job->recipes, pair->versions[side]) : target,

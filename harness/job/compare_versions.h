@@ -12,6 +12,7 @@ typedef struct {
     size_t case_count;
     ComparisonPolicy policy; /* as for job_compare */
     ProfileRequest profile;  /* with the scope PROFILE_NOTHING, even --profile takes none */
+    const char *command;     /* that this and later runs are stored under; NULL keeps the job's */
 } VersionPair;
 
 /* The help text of --target, for the commands that have that option. */

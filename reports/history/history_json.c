@@ -9,6 +9,22 @@ static void add_names(cJSON *object, const History *history, const Series *serie
     json_add_text(object, "model", history_source(history, series, index)->model);
 }
 
+static void add_check(cJSON *object, const Series *series, const PairedCheck *check) {
+    if (check->outcome == CHECK_NONE) {
+        cJSON_AddNullToObject(object, "check");
+        return;
+    }
+    cJSON *own = cJSON_AddObjectToObject(object, "check");
+    json_add_text(own, "outcome", check_outcome_name(check->outcome));
+    json_add_text(own, "run", check->run);
+    json_add_text(own, "base", check->base);
+    json_add_text(own, "head", check->head);
+    cJSON_AddNumberToObject(own, "change_pct", check->change.pct);
+    cJSON_AddNumberToObject(own, "low", check->change.low);
+    cJSON_AddNumberToObject(own, "high", check->change.high);
+    cJSON_AddNumberToObject(own, "slowdown_pct", series_slowdown(series, check->change).pct);
+}
+
 static void add_blame(cJSON *object, const History *history, const Series *series,
                       const ChangePoint *change_point) {
     const RunSource *at = history_source(history, series, change_point->index);
@@ -23,6 +39,7 @@ static void add_blame(cJSON *object, const History *history, const Series *serie
     cJSON_AddNumberToObject(object, "slowdown_pct", change_point_slowdown(series, change_point).pct);
     json_add_text(object, "status", change_status_name(change_point->status));
     json_add_text(object, "note", change_point->note);
+    add_check(object, series, &change_point->check);
     free(command);
 }
 
@@ -72,6 +89,7 @@ void report_history_json(const History *history, Buf *out) {
         cJSON_AddNumberToObject(object, "latest", series_latest(series));
     }
     json_add_size(root, "open", history_open_regressions(history));
+    json_add_size(root, "doubtful", history_doubtful_changes(history));
     json_add_size(root, "left_out", history->left_out);
     json_emit(out, root);
 }

@@ -82,3 +82,14 @@ void case_add_guards(Case *spec, MetricSet metrics) {
             thresholds_add_guard_defaults(&spec->thresholds, metric);
     }
 }
+
+/* If the metrics are all guards, the suite's own gate stays, since that says which figures a broken head has
+ * lost. */
+Case case_focused_on(const Case *spec, MetricSet metrics) {
+    Case focus = *spec;
+    focus.guards &= metrics;
+    focus.guards_only = focus.guards == metrics;
+    if (!focus.guards_only)
+        focus.gate = metrics & ~focus.guards;
+    return focus;
+}

@@ -104,3 +104,5 @@ MetricSet case_gate(const Case *spec);
 /* Makes guards of those of `metrics` that the case can have, with their default thresholds. A metric that the
  * suite names under `gate` or `report` is left as the suite has it. */
 void case_add_guards(Case *spec, MetricSet metrics);
+/* A copy of the case in which only these metrics decide a comparison. */
+Case case_focused_on(const Case *spec, MetricSet metrics);

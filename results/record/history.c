@@ -1,7 +1,10 @@
 #include "results/record/history.h"
 
-#include <math.h>
 #include <stdlib.h>
+
+/* The aim is that 1% of unchanged histories fail a job. This is less, since real noise has heavier tails than
+ * the test assumes. */
+#define FALSE_CHANGE_CHANCE 0.003
 
 double series_latest(const Series *series) {
     const SeriesPoint *point = &series->points[series->end - 1];
@@ -31,15 +34,25 @@ const char *history_id(const History *history, const RunSource *source) {
     return history_version(history, source) ? source->version : source->run;
 }
 
-static double inverse_pct(double pct) {
-    return pct <= -100 ? INFINITY : 1e4 / (100 + pct) - 100;
+Slowdown series_slowdown(const Series *series, Slowdown change) {
+    bool is_rate = series->metric < METRIC_COUNT && METRICS[series->metric].direction == HIGHER_IS_BETTER;
+    return is_rate ? slowdown_inverse(change) : change;
 }
 
 Slowdown change_point_slowdown(const Series *series, const ChangePoint *change_point) {
-    Slowdown change = change_point->change;
-    return series->metric < METRIC_COUNT && METRICS[series->metric].direction == HIGHER_IS_BETTER
-               ? (Slowdown){inverse_pct(change.pct), inverse_pct(change.high), inverse_pct(change.low)}
-               : change;
+    return series_slowdown(series, change_point->change);
+}
+
+bool history_is_beyond_noise(const History *history, double noise_chance) {
+    return noise_chance * (double)history->series_count <= FALSE_CHANGE_CHANCE;
+}
+
+size_t history_doubtful_changes(const History *history) {
+    size_t count = 0;
+    for (const Series *series = history->series; series < history->series + history->series_count; series++)
+        for (size_t i = 0; i < series->change_point_count; i++)
+            count += series->change_points[i].status == CHANGE_DOUBTFUL;
+    return count;
 }
 
 const char *cause_name(ChangeCause cause) {
@@ -71,6 +84,7 @@ void history_release(History *history) {
     free(history->sources);
     free(history->versions);
     free(history->marks);
+    free(history->comparisons);
     string_table_release(&history->texts);
     string_table_release(&history->ids);
     *history = (History){0};

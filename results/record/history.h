@@ -70,6 +70,7 @@ typedef struct {
     CheckOutcome outcome;
     const char *run, *base, *head; /* ids */
     Slowdown change;               /* of the figure itself, and not of its cost */
+    size_t tries;                  /* how often `track` has compared across the change */
 } PairedCheck;
 
 typedef struct {
@@ -80,7 +81,8 @@ typedef struct {
     /* The best estimate. That is the check's if it confirmed the change, and otherwise the series' own.
      * `after` always agrees with `before` and `change`. */
     double before, after;
-    Slowdown change; /* of the figure itself, and not of its cost */
+    Slowdown change;     /* of the figure itself, and not of its cost */
+    double noise_chance; /* that noise alone makes so clear a change in the series */
     PairedCheck check;
     ChangeStatus status;
     const char *note; /* from its mark, or NULL */
@@ -88,7 +90,8 @@ typedef struct {
 
 typedef struct {
     const char *target, *case_name;
-    Metric metric;      /* METRIC_COUNT if it is not known */
+    const char *key, *case_params; /* as the store has them; NULL for a file */
+    Metric metric;                 /* METRIC_COUNT if it is not known */
     const char *origin; /* the version to which its ratios refer; NULL unless the series is tracked */
     SeriesPoint *points;
     size_t count;
@@ -105,6 +108,21 @@ typedef struct {
     ChangeStatus status; /* CHANGE_OPEN takes earlier marks back */
 } Mark;
 
+/* The commands under which `track` stores its comparisons across a step and across a drift. */
+#define TRACK_STEP_COMMAND "track-step"
+#define TRACK_DRIFT_COMMAND "track-drift"
+
+/* One row of a stored paired comparison of two versions of one target. */
+typedef struct {
+    const char *run, *target, *case_name, *case_params, *model_key, *machine_key;
+    /* Base's and head's version. A fetched one is named by what follows the '@' of its label. Any may be
+     * NULL. */
+    const char *commits[2], *releases[2];
+    Metric metric;
+    Slowdown slowdown;
+    bool by_track, of_step; /* `track` made it to settle a change, and that change was a step */
+} VersionComparison;
+
 typedef struct {
     StringTable texts;
     StringTable ids;        /* of the project's versions, oldest first */
@@ -116,6 +134,8 @@ typedef struct {
     size_t series_count;
     Mark *marks; /* oldest first */
     size_t mark_count;
+    VersionComparison *comparisons; /* oldest first */
+    size_t comparison_count;
     size_t left_out; /* figures of other branches, or of uncommitted changes */
     bool from_file;  /* it was read from a CSV file, and a point's place is its row */
     /* The period. `since` and `until` are times as the store has them. `from` and `to` are ids, and `from`
@@ -146,6 +166,12 @@ static inline size_t change_point_last_good(const ChangePoint *change_point) {
 /* The change as a growth in cost, so that worse is positive. If the metric has no better direction, it is the
  * change of the figure. */
 Slowdown change_point_slowdown(const Series *series, const ChangePoint *change_point);
+/* The same for any change of the series' figure. It also turns a growth in cost back into that change. */
+Slowdown series_slowdown(const Series *series, Slowdown change);
+/* Whether a change with this `noise_chance` counts without a paired comparison. Any series can fail a job, so
+ * all of them share the chance of a false alarm. */
+bool history_is_beyond_noise(const History *history, double noise_chance);
+size_t history_doubtful_changes(const History *history);
 const char *cause_name(ChangeCause cause);
 const char *change_status_name(ChangeStatus status);
 const char *check_outcome_name(CheckOutcome outcome);

@@ -1,6 +1,16 @@
 #include "results/record/verdict.h"
 
+#include <math.h>
+
 #include "common/cli/program.h"
+
+static double inverse_pct(double pct) {
+    return pct <= -100 ? INFINITY : 1e4 / (100 + pct) - 100;
+}
+
+Slowdown slowdown_inverse(Slowdown slowdown) {
+    return (Slowdown){inverse_pct(slowdown.pct), inverse_pct(slowdown.high), inverse_pct(slowdown.low)};
+}
 
 const char *verdict_name(Verdict verdict) {
     static const char *const NAMES[] = {"same", "faster", "unsure", "slower", "broken"};

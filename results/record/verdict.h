@@ -19,6 +19,8 @@ typedef struct {
     double pct, low, high;
 } Slowdown;
 
+/* The same change seen from the other side: +100% becomes -50%. */
+Slowdown slowdown_inverse(Slowdown slowdown);
 const char *verdict_name(Verdict verdict);
 Verdict verdict_of(Slowdown slowdown, double threshold_pct);
 /* The exit status of a command that ends with this verdict. */

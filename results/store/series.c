@@ -87,26 +87,31 @@ static bool passes_filter(const SeriesFilter *filter, const Series *series) {
            (!filter->cases.count || strings_contain(&filter->cases, series->case_name));
 }
 
-/* A figure's row has only the number of its case. */
-static const char *look_up_case_name(SeriesReader *reader, const SqlRow *figure) {
-    const Field *fields = FIELDS(field_text("run_id", column_text(figure, "run_id")),
-                                 field_text("case_no", column_text(figure, "case_no")));
+/* A figure's row has only the number of its case, and a tracked row only its name. */
+static void look_up_case(SeriesReader *reader, const SqlRow *row, bool tracked, Series *series) {
+    const char *known = column_text(row, tracked ? "case_name" : "case_no");
+    const char *query = tracked
+                            ? "SELECT name, params FROM cases WHERE run_id = :run_id AND name = :known"
+                            : "SELECT name, params FROM cases WHERE run_id = :run_id AND case_no = :known";
+    const Field *fields =
+        FIELDS(field_text("run_id", column_text(row, "run_id")), field_text("known", known));
     SqlRows cases = {0};
-    if (!sql_rows(reader->store, "SELECT name FROM cases WHERE run_id = :run_id AND case_no = :case_no",
-                  fields, &cases, reader->err))
+    if (!sql_rows(reader->store, query, fields, &cases, reader->err))
         reader->ok = false;
-    const char *name = cases.count ? column_text(cases.items, "name") : column_text(figure, "case_no");
-    name = string_table_keep(&reader->history->texts, name);
+    History *history = reader->history;
+    series->case_name =
+        string_table_keep(&history->texts, cases.count ? column_text(cases.items, "name") : known);
+    series->case_params = cases.count ? keep(history, cases.items, "params") : NULL;
     sql_rows_release(&cases);
-    return name;
 }
 
 /* Returns the new series' index, or NOT_IN_TABLE if it is not wanted. */
 static size_t add_series(SeriesReader *reader, const RunSource *source, const SqlRow *row, bool tracked) {
     History *history = reader->history;
     Series series = {.target = source->target,
-                     .case_name = tracked ? keep(history, row, "case_name") : look_up_case_name(reader, row),
+                     .key = keep(history, row, "series"),
                      .origin = tracked ? keep(history, row, "origin") : NULL};
+    look_up_case(reader, row, tracked, &series);
     Error unknown;
     if (!metric_parse(column_text(row, "metric"), &series.metric, &unknown) ||
         !passes_filter(reader->filter, &series))
@@ -184,6 +189,33 @@ static void take_mark(void *context, const SqlRow *row) {
         *PUSH(history->marks, history->mark_count) = mark;
 }
 
+static const char *keep_release(History *history, const SqlRow *row, const char *label_column) {
+    const char *at = strrchr(column_text(row, label_column), '@');
+    return at ? string_table_keep(&history->texts, at + 1) : NULL;
+}
+
+static void take_comparison(void *context, const SqlRow *row) {
+    History *history = context;
+    const char *command = column_text(row, "command");
+    bool of_step = text_equal(command, TRACK_STEP_COMMAND);
+    VersionComparison comparison = {
+        .run = keep(history, row, "run_id"),
+        .target = keep_target_label(history, row),
+        .case_name = keep(history, row, "case_name"),
+        .case_params = keep(history, row, "case_params"),
+        .model_key = keep(history, row, "model_key"),
+        .machine_key = keep(history, row, "machine_key"),
+        .commits = {keep(history, row, "base_commit"), keep(history, row, "head_commit")},
+        .releases = {keep_release(history, row, "base_label"), keep_release(history, row, "head_label")},
+        .slowdown = {column_number(row, "slowdown_pct"), column_number_or(row, "low", -100),
+                     column_number_or(row, "high", INFINITY)},
+        .by_track = of_step || text_equal(command, TRACK_DRIFT_COMMAND),
+        .of_step = of_step};
+    Error unknown;
+    if (metric_parse(column_text(row, "metric"), &comparison.metric, &unknown))
+        *PUSH(history->comparisons, history->comparison_count) = comparison;
+}
+
 bool series_read(Store *store, const SeriesFilter *filter, History *history, Error *err) {
     SeriesReader reader = {.store = store, .filter = filter, .history = history, .err = err, .ok = true};
     Buf metrics = {0};
@@ -191,11 +223,12 @@ bool series_read(Store *store, const SeriesFilter *filter, History *history, Err
         if ((filter->metrics | filter->tracked_metrics) & METRIC_BIT(metric))
             buf_printf(&metrics, " %s ", METRICS[metric].name);
     const Field *wanted = FIELDS(field_text("metrics", buf_text(&metrics)));
-    /* One transaction, so that all four queries see the same runs. */
+    /* One transaction, so that all the queries see the same runs. */
     bool ok = sql_script(store, "BEGIN", err) &&
               sql_each(store, sql_file("history_sources"), NULL, take_source, &reader, err) &&
               sql_each(store, sql_file("history_tracked"), wanted, take_tracked, &reader, err) &&
               sql_each(store, sql_file("history_figures"), wanted, take_figure, &reader, err) &&
+              sql_each(store, sql_file("history_comparisons"), NULL, take_comparison, history, err) &&
               sql_each(store, "SELECT * FROM marks ORDER BY marked", NULL, take_mark, history, err);
     buf_release(&metrics);
     buf_release(&reader.key);

@@ -12,9 +12,9 @@ typedef struct {
     MetricSet tracked_metrics; /* further metrics, which pass only in tracked series */
 } SeriesFilter;
 
-/* Adds the sources, oldest first, the marks and the series to `history`. Each model has a series of its own,
- * and so has each machine and driver unless the series is tracked. The points are in no order. In a tracked
- * series their values are ratios to the first reference. */
+/* Adds the sources, oldest first, the marks, the comparisons of versions and the series to `history`. Each
+ * model has a series of its own, and so has each machine and driver unless the series is tracked. The points
+ * are in no order. In a tracked series their values are ratios to the first reference. */
 bool series_read(Store *store, const SeriesFilter *filter, History *history, Error *err);
 /* Adds all the marks, or none. */
 bool series_add_marks(Store *store, const Mark *marks, size_t count, Error *err);

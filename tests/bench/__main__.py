@@ -12,6 +12,7 @@ from bench import (
     causes,
     changes,
     cost,
+    false_steps,
     gate,
     growth,
     history,
@@ -43,6 +44,7 @@ BENCHMARKS = {
     "bisect": bisection.replay,
     "tune": tuning.replay,
     "changes": changes.detector,
+    "false-steps": false_steps.simulation,
     "growth": growth.tenfold,
 }
 # These take long, and run only when named.

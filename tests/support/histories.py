@@ -43,22 +43,15 @@ class Recorder:
     def insert(self, table, **row):
         self.rows.setdefault((table, *row), []).append(tuple(row.values()))
 
-    def add(
-        self, commit, levels, cases=("tg64",), target="mine", params=None, tracked=False, samples=0, **setting
-    ):
-        """`levels` has each metric's true value, to which 0.5% of noise is added."""
+    def add_run(self, command, setting):
+        """Returns the run's id and its time."""
         self.runs += 1
-        run = f"{self.rng.getrandbits(128):032x}"
-        machine, model, speed = (
-            setting.get("machine", "A"),
-            setting.get("model", "m.gguf"),
-            setting.get("speed", 1),
-        )
+        run, machine = f"{self.rng.getrandbits(128):032x}", setting.get("machine", "A")
         started = time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(FIRST_DAY + self.runs * 60))
         self.insert(
             "runs",
             id=run,
-            command="track" if tracked else "run",
+            command=command,
             started=started,
             status="complete",
             tokpace_version="0",
@@ -67,7 +60,10 @@ class Recorder:
             cpu=f"CPU {machine}",
             driver=setting.get("driver"),
         )
-        key = {"run_id": run, "target_no": int(tracked)}
+        return run, started
+
+    def add_target(self, key, commit, target, params, setting):
+        model = setting.get("model", "m.gguf")
         self.insert(
             "targets",
             **key,
@@ -81,6 +77,30 @@ class Recorder:
             model_hash=model,
             engine_version=setting.get("version"),
         )
+
+    def add_comparison(self, base, head, slowdown, metric="gen_tps", case="tg64", target="mine", **setting):
+        """`slowdown` is a percentage and the two ends of its interval."""
+        run, _ = self.add_run(setting.get("command", "compare"), setting)
+        for number, commit in enumerate((base, head)):
+            self.add_target({"run_id": run, "target_no": number}, commit, target, None, setting)
+        key = {"run_id": run, "case_no": 0}
+        self.insert("cases", **key, name=case, params=setting.get("case_params", "{}"), complete=1)
+        sizes = dict(zip(("slowdown_pct", "low", "high"), slowdown, strict=True))
+        sides = {"base_target_no": 0, "head_target_no": 1}
+        self.insert("comparisons", **key, **sides, **sizes, metric=metric, gated=1, verdict="unsure")
+
+    def add(
+        self, commit, levels, cases=("tg64",), target="mine", params=None, tracked=False, samples=0, **setting
+    ):
+        """`levels` has each metric's true value, to which 0.5% of noise is added."""
+        machine, model, speed = (
+            setting.get("machine", "A"),
+            setting.get("model", "m.gguf"),
+            setting.get("speed", 1),
+        )
+        run, started = self.add_run("track" if tracked else "run", setting)
+        key = {"run_id": run, "target_no": int(tracked)}
+        self.add_target(key, commit, target, params, setting)
         for number, case in enumerate(cases):
             series = f"{hash((target, str(params), case, model, tracked or machine)) % (1 << 64):016x}"
             self.insert("cases", run_id=run, case_no=number, name=case, params="{}", complete=1)

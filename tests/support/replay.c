@@ -172,7 +172,7 @@ Measurement *replay_comparison(const Scenario *scenario, MetricSet gate, size_t 
     free(labelled);
     if (scenario->endurance)
         sim_guard();
-    sim.rows_elsewhere = scenario->endurance ? OTHER_ROWS_OF_GATE : 0;
+    sim.rows_elsewhere = scenario->endurance ? OTHER_ROWS_OF_GATE : scenario->other_rows;
     if (scenario->threshold_pct > 0)
         measurement->spec.thresholds.pct =
             (MetricLimits){METRIC_BIT(METRIC_COUNT), {[METRIC_COUNT] = scenario->threshold_pct}};

@@ -24,6 +24,7 @@ typedef struct {
      * stalls and ageing. */
     bool endurance;
     double stall_pct, pause_pct, stall_ms, ageing_pct;
+    double other_rows; /* that share the alpha, unless it is an endurance case */
     int64_t replays, seed;
 } Scenario;
 

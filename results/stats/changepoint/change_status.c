@@ -7,6 +7,7 @@
 #include "results/record/case.h"
 #include "results/stats/basic/interval.h"
 #include "results/stats/changepoint/detection.h"
+#include "results/stats/changepoint/paired_check.h"
 #include "suites/workload/workload.h"
 
 /* A drift is measured from a release only if the series has this many points after it. */
@@ -41,7 +42,8 @@ static double level_before(const Series *series, const ChangePoint *change_point
     return series->points[change_point->earliest ? change_point->earliest - 1 : 0].measured;
 }
 
-static double threshold_of(const Series *series, const Thresholds *thresholds, double level) {
+double change_point_threshold(const Series *series, const ChangePoint *change_point,
+                              const Thresholds *thresholds) {
     if (series->metric == METRIC_COUNT)
         return thresholds_general_pct(thresholds);
     /* In a tracked series, the guards have the thresholds that they have in a comparison. */
@@ -58,16 +60,16 @@ static double threshold_of(const Series *series, const Thresholds *thresholds, d
     Case spec = {.prompt_tokens = 1};
     if (series->metric == METRIC_PROMPT_TPS)
         case_set_name(&spec, series->case_name, &(Error){0});
+    double level = level_before(series, change_point);
     return thresholds_pct(thresholds, series->metric,
                           metric_cost(series->metric, level, (double)spec.prompt_tokens));
 }
 
-/* If it is not known which way is better, any change over the threshold is open. */
-static ChangeStatus change_status_of(const Series *series, const ChangePoint *change_point,
-                                     const Thresholds *thresholds) {
+ChangeStatus change_status_by_size(const Series *series, const ChangePoint *change_point,
+                                   const Thresholds *thresholds) {
     double pct = change_point_slowdown(series, change_point).pct;
     bool directed = series->metric < METRIC_COUNT && METRICS[series->metric].direction;
-    if (fabs(pct) < threshold_of(series, thresholds, level_before(series, change_point)))
+    if (fabs(pct) < change_point_threshold(series, change_point, thresholds))
         return CHANGE_SMALL;
     return pct < 0 && directed ? CHANGE_GAIN : CHANGE_OPEN;
 }
@@ -83,7 +85,7 @@ static bool offset_open_steps(Series *series, size_t end, double *gain, double *
             continue;
         ChangePoint net = *step;
         net.change.pct = 100 * (left[i] * *gain - 1);
-        ChangeStatus status = change_status_of(series, &net, thresholds);
+        ChangeStatus status = change_status_by_size(series, &net, thresholds);
         if (reverts_only && status != CHANGE_SMALL)
             continue;
         left[i] *= *gain;
@@ -170,53 +172,112 @@ static bool setup_changed_within(const Series *series, size_t earliest, size_t l
     return false;
 }
 
+/* A movement in percent, with the square of its interval's half-width, and the part of it that is beyond
+ * noise. */
+typedef struct {
+    double pct, squared_reach, sure_pct, noise_chance;
+} Movement;
+
+static void add_movement(const History *history, Movement *sum, Slowdown change, double noise_chance) {
+    sum->pct += change.pct + sum->pct * change.pct / 100;
+    sum->squared_reach += pow((change.high - change.low) / 2, 2);
+    if (!history_is_beyond_noise(history, noise_chance))
+        return;
+    sum->sure_pct += change.pct + sum->sure_pct * change.pct / 100;
+    sum->noise_chance = fmax(sum->noise_chance, noise_chance);
+}
+
 /* The drift is the gradual movement together with the steps that are each under the threshold, since no gate
- * would stop those either. */
-static void find_drift(const History *history, Series *series, const Thresholds *thresholds) {
+ * would stop those either. Returns whether the series has one. */
+static bool find_drift(const History *history, const Series *series, const Thresholds *thresholds,
+                       ChangePoint *drift) {
     size_t start = drift_start(history, series), last = series->end - 1, points = series->end - start;
-    double *values = xcalloc(points, sizeof *values), small_ratio = 1, small_variance = 0;
+    double *values = xcalloc(points, sizeof *values);
     for (size_t i = 0; i < points; i++)
         values[i] = series->points[start + i].value;
     Drift gradual = detect_drift(values, points);
+    Movement sum = {0};
+    add_movement(history, &sum, (Slowdown){gradual.change_pct, gradual.low, gradual.high},
+                 gradual.noise_chance);
     DetectedStep *steps = NULL;
     size_t count = detect_steps(values, points, &steps), small_steps = 0;
-    for (const DetectedStep *step = steps; step < steps + count; step++)
-        if (change_status_of(series, &(ChangePoint){.before = step->before, .change.pct = step->change_pct},
-                             thresholds) == CHANGE_SMALL &&
-            !setup_changed_within(series, start + step->earliest, start + step->latest)) {
-            small_ratio *= 1 + step->change_pct / 100;
-            small_variance += pow((step->high - step->low) / 2, 2);
-            small_steps++;
-        }
-    double pct = small_ratio * (100 + gradual.change_pct) - 100,
-           reach = sqrt(pow((gradual.high - gradual.low) / 2, 2) + small_variance),
-           before = quantile_of(values, MIN(points, LEVEL_POINTS), 0.5);
-    ChangePoint drift = {.cause = CAUSE_DRIFT,
-                         .index = last,
-                         .earliest = start,
-                         .latest = last,
-                         .before = before,
-                         .after = before * (1 + pct / 100),
-                         .change = {pct, pct - reach, pct + reach}};
-    drift.status = change_status_of(series, &drift, thresholds);
-    if ((gradual.certain || small_steps > 1) && fabs(pct) > reach && drift.status != CHANGE_SMALL)
-        *PUSH(series->change_points, series->change_point_count) = drift;
+    for (const DetectedStep *step = steps; step < steps + count; step++) {
+        ChangePoint own = {.before = step->before, .change = {step->change_pct, step->low, step->high}};
+        if (change_status_by_size(series, &own, thresholds) != CHANGE_SMALL ||
+            setup_changed_within(series, start + step->earliest, start + step->latest))
+            continue;
+        add_movement(history, &sum, own.change, step->noise_chance);
+        small_steps++;
+    }
+    double reach = sqrt(sum.squared_reach), before = quantile_of(values, MIN(points, LEVEL_POINTS), 0.5);
+    *drift = (ChangePoint){.cause = CAUSE_DRIFT,
+                           .index = last,
+                           .earliest = start,
+                           .latest = last,
+                           .before = before,
+                           .after = before * (1 + sum.pct / 100),
+                           .change.pct = sum.sure_pct};
+    ChangeStatus of_sure_part = change_status_by_size(series, drift, thresholds);
+    drift->change = (Slowdown){sum.pct, sum.pct - reach, sum.pct + reach};
+    ChangeStatus status = change_status_by_size(series, drift, thresholds);
+    drift->noise_chance = of_sure_part == status && sum.sure_pct != 0 ? sum.noise_chance : 1;
     free(steps);
     free(values);
+    return (gradual.certain || small_steps > 1) && fabs(sum.pct) > reach && status != CHANGE_SMALL;
 }
 
+/* Gives the change point its check, and then the status that follows from that and its size. */
+static void check_and_size(const History *history, const Series *series, ChangePoint *change_point,
+                           SeriesComparisons comparisons, const Thresholds *thresholds) {
+    if (change_point_is_the_codes(change_point))
+        paired_check_apply(history, series, change_point, comparisons,
+                           change_point_threshold(series, change_point, thresholds));
+    change_point->status = change_status_by_size(series, change_point, thresholds);
+}
+
+/* A comparison that was unsure still casts doubt if it found less than the series does. */
+static bool is_doubtful(const History *history, const Series *series, const ChangePoint *change_point) {
+    const PairedCheck *check = &change_point->check;
+    if (check->outcome == CHECK_CONFIRMED)
+        return false;
+    return !history_is_beyond_noise(history, change_point->noise_chance) ||
+           (check->outcome == CHECK_UNSURE &&
+            series_slowdown(series, check->change).high < change_point_slowdown(series, change_point).low);
+}
+
+static void apply_doubt(const History *history, const Series *series, ChangePoint *change_point) {
+    if (!change_point_is_the_codes(change_point) || change_point->status == CHANGE_FIXED)
+        return;
+    if (change_point->check.outcome == CHECK_REFUTED)
+        change_point->status = CHANGE_REFUTED;
+    else if (change_point->status == CHANGE_OPEN && is_doubtful(history, series, change_point))
+        change_point->status = CHANGE_DOUBTFUL;
+}
+
+/* Doubt comes after the gains. When noise that made a false step falls back, that gain then goes to the false
+ * step, and does not fix a real one. */
 void change_points_classify(const History *history, Series *series, const Thresholds *thresholds) {
+    SeriesComparisons comparisons = series_comparisons(history, series);
     double *left = xcalloc(series->change_point_count, sizeof *left);
     for (size_t i = 0; i < series->change_point_count; i++) {
         ChangePoint *change_point = &series->change_points[i];
+        check_and_size(history, series, change_point, comparisons, thresholds);
         left[i] = 1 + change_point->change.pct / 100;
-        change_point->status = change_status_of(series, change_point, thresholds);
         if (change_point->cause == CAUSE_COMMIT && change_point->index < series->end &&
+            change_point->check.outcome != CHECK_REFUTED &&
             change_point_slowdown(series, change_point).pct < 0)
             apply_gain(series, i, left, thresholds);
     }
-    for (size_t i = 0; i < series->change_point_count; i++)
+    for (size_t i = 0; i < series->change_point_count; i++) {
+        apply_doubt(history, series, &series->change_points[i]);
         apply_marks(history, series, &series->change_points[i]);
+    }
+    ChangePoint drift;
+    if (find_drift(history, series, thresholds, &drift)) {
+        check_and_size(history, series, &drift, comparisons, thresholds);
+        apply_doubt(history, series, &drift);
+        *PUSH(series->change_points, series->change_point_count) = drift;
+    }
     free(left);
-    find_drift(history, series, thresholds);
+    free(comparisons.items);
 }

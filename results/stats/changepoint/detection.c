@@ -5,6 +5,7 @@
 #include "common/util/alloc.h"
 #include "results/stats/basic/t_distribution.h"
 #include "results/stats/changepoint/piecewise.h"
+#include "results/stats/changepoint/wandering.h"
 
 enum { LEAST_POINTS = 4, BATCHES = 10, SHORTEST_RAMP = 8 };
 
@@ -73,6 +74,9 @@ static double ramp_gain(const Piecewise *fit, const Piece *right, size_t back, s
 static bool is_step(const Piecewise *fit, const Piece *right) {
     const Piece *left = right - 1;
     Jump jump = jump_to(fit, right);
+    double gap = fit->values[right->from] - fit->values[right->from - 1];
+    if (piecewise_is_sharp(fit, right->from) && jump.size / gap > 0.5)
+        return true;
     if (fabs(jump.size) <= fmax(STEP_ERRORS * jump.standard_error, LEAST_SPREADS * sqrt(jump.variance)))
         return false;
     if (fabs(jump.size) > STEEP_SPREADS * sqrt(jump.variance))
@@ -100,31 +104,45 @@ static size_t doubtful_points(const Piecewise *fit, const Piece *own, const Piec
     return doubtful;
 }
 
+static size_t list_steps(const Piecewise *fit, DetectedStep **points) {
+    double bound = t_upper_quantile(0.025, fit->df);
+    size_t found = 0;
+    for (const Piece *right = fit->pieces + 1; right < fit->pieces + fit->piece_count; right++) {
+        if (!is_step(fit, right))
+            continue;
+        Jump jump = jump_to(fit, right);
+        double reach = bound * jump.standard_error, limit = PLACE_COST * jump.variance * fit->inflation;
+        *PUSH(*points, found) = (DetectedStep){
+            .index = right->from,
+            .before = piecewise_restore(fit, jump.before),
+            .after = piecewise_restore(fit, jump.before + jump.size),
+            .change_pct = percent(fit, jump.before, jump.size),
+            .low = percent(fit, jump.before, jump.size - reach),
+            .high = percent(fit, jump.before, jump.size + reach),
+            .earliest = right->from - doubtful_points(fit, right - 1, right, limit),
+            .latest = right->from + doubtful_points(fit, right, right - 1, limit),
+        };
+    }
+    wandering_test_steps(fit, *points, found);
+    return found;
+}
+
 size_t detect_steps(const double *values, size_t count, DetectedStep **points) {
     *points = NULL;
     if (count < LEAST_POINTS)
         return 0;
     Piecewise fit = piecewise_fit(values, count);
-    double bound = t_upper_quantile(0.025, fit.df);
-    size_t found = 0;
-    for (const Piece *right = fit.pieces + 1; right < fit.pieces + fit.piece_count; right++) {
-        if (!is_step(&fit, right))
-            continue;
-        Jump jump = jump_to(&fit, right);
-        double reach = bound * jump.standard_error, limit = PLACE_COST * jump.variance * fit.inflation;
-        *PUSH(*points, found) = (DetectedStep){
-            .index = right->from,
-            .before = piecewise_restore(&fit, jump.before),
-            .after = piecewise_restore(&fit, jump.before + jump.size),
-            .change_pct = percent(&fit, jump.before, jump.size),
-            .low = percent(&fit, jump.before, jump.size - reach),
-            .high = percent(&fit, jump.before, jump.size + reach),
-            .earliest = right->from - doubtful_points(&fit, right - 1, right, limit),
-            .latest = right->from + doubtful_points(&fit, right, right - 1, limit),
-        };
-    }
+    size_t found = list_steps(&fit, points);
     piecewise_release(&fit);
     return found;
+}
+
+static double drift_noise_chance(const Piecewise *fit) {
+    DetectedStep *steps = NULL;
+    size_t count = list_steps(fit, &steps);
+    double chance = wandering_test_drift(fit, steps, count);
+    free(steps);
+    return chance;
 }
 
 /* The variance of one point, as the means of a few long batches imply it. Those means show slow waves of
@@ -144,7 +162,7 @@ static double batch_variance(const Piecewise *fit, double slope) {
 
 Drift detect_drift(const double *values, size_t count) {
     if (count < LEAST_POINTS)
-        return (Drift){0, -INFINITY, INFINITY, false};
+        return (Drift){0, -INFINITY, INFINITY, false, 1};
     Piecewise fit = piecewise_fit(values, count);
     /* The drift is the sum of the movements between the steps. A stretch with slopes or several pieces moves
      * from its one end to the other. A stretch that is one level piece may hide a slope too slight to show
@@ -177,7 +195,9 @@ Drift detect_drift(const double *values, size_t count) {
     double caution = sqrt(1 + 60 / (double)count);
     Drift drift = {percent(&fit, start, move), percent(&fit, start, move - reach),
                    percent(&fit, start, move + reach),
-                   fabs(move) > t_upper_quantile(FALSE_DRIFT, df) * error * caution};
+                   fabs(move) > t_upper_quantile(FALSE_DRIFT, df) * error * caution, 1};
+    if (drift.certain)
+        drift.noise_chance = drift_noise_chance(&fit);
     piecewise_release(&fit);
     return drift;
 }

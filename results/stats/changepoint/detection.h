@@ -14,6 +14,7 @@ typedef struct {
     double before, after;         /* the levels on either side of it, without outliers */
     double change_pct, low, high; /* with a 95% interval */
     size_t earliest, latest;      /* the range in which `index` may plausibly lie, inclusive */
+    double noise_chance;          /* that noise which wanders makes such a step; see wandering.h */
 } DetectedStep;
 
 /* Gives the steps in order, and returns how many. The caller frees `*points`, which is NULL for none.
@@ -23,7 +24,8 @@ size_t detect_steps(const double *values, size_t count, DetectedStep **points);
 
 typedef struct {
     double change_pct, low, high; /* with a 95% interval */
-    bool certain; /* it is beyond noise, by a stricter test than that the interval excludes zero */
+    bool certain;        /* it is beyond noise, by a stricter test than that the interval excludes zero */
+    double noise_chance; /* as for a step, if it is `certain`; otherwise 1 */
 } Drift;
 
 /* How far the series has moved from its start to its end, leaving out the steps that detect_steps gives. */

@@ -23,6 +23,8 @@ enum { FAR_LAG = 3, SPELL_WEIGHT = 12 };
 
 /* An outlier is this many standard deviations from the median of its neighbours. */
 static const double OUTLIER_SPREADS = 4;
+/* A gap between neighbours is sharp if it is this many standard deviations of a point. */
+static const double SHARP_SPREADS = 7;
 /* No series is taken to be steadier than 0.1%, or every rounding error in an exact one would be a piece. */
 static const double LEAST_SPREAD = 1e-3;
 /* The penalty of a piece is set so that this is about the chance that normal noise causes a cut anywhere in
@@ -42,6 +44,10 @@ double piece_value_at(const Piece *piece, double index) {
 
 double piecewise_error(const Piecewise *fit, const Piece *piece, size_t at) {
     return fit->values[at] - piece_value_at(piece, (double)at);
+}
+
+bool piecewise_is_sharp(const Piecewise *fit, size_t at) {
+    return at && fabs(fit->values[at] - fit->values[at - 1]) > SHARP_SPREADS * fit->gap_spread;
 }
 
 double piece_leverage(const Piece *piece, double index) {
@@ -66,9 +72,7 @@ static double median_around(const double *values, size_t count, size_t at, size_
     return sorted[width / 2];
 }
 
-/* Estimates the standard deviation from the gaps between neighbours, which a few steps or outliers hardly
- * affect. */
-static double spread_of_gaps(const double *values, size_t count) {
+double spread_of_gaps(const double *values, size_t count) {
     double *gaps = xcalloc(count, sizeof *gaps);
     for (size_t i = 1; i < count; i++)
         gaps[i - 1] = fabs(values[i] - values[i - 1]);
@@ -92,8 +96,8 @@ static double spread_of_rounding(const double *values, const double *medians, si
 }
 
 /* Replaces each outlier with the median of its neighbours. Also sets a first guess at the variance, and
- * returns the least that the variance can be. */
-static double remove_outliers(Piecewise *fit) {
+ * the least that it can be. */
+static void remove_outliers(Piecewise *fit) {
     double *medians = xcalloc(fit->count, sizeof *medians);
     for (size_t i = 0; i < fit->count; i++)
         medians[i] = median_around(fit->values, fit->count, i, SHORT_BURST);
@@ -109,11 +113,14 @@ static double remove_outliers(Piecewise *fit) {
     for (size_t i = 0; bursts >= SEVERAL_BURSTS && i < fit->count; i++)
         medians[i] = median_around(fit->values, fit->count, i, LONG_BURST);
     for (size_t i = 0; i < fit->count; i++)
-        if (fabs(fit->values[i] - medians[i]) > limit)
+        if (fabs(fit->values[i] - medians[i]) > limit) {
+            fit->outliers[i] = fit->values[i] - medians[i];
             fit->values[i] = medians[i];
+        }
     free(medians);
+    fit->gap_spread = spread;
     fit->variance = spread * spread;
-    return least * least;
+    fit->least_variance = least * least;
 }
 
 /* A possible last piece, which grows point by point. Its sums are of differences from its first value, which
@@ -123,6 +130,7 @@ typedef struct {
     double earlier_cost; /* of the best fit of the points before it */
     double cost;         /* the same with this piece: squared errors and penalties */
     double sum, squares, moment;
+    bool is_free; /* it pays no penalty, unless it slopes */
 } CandidatePiece;
 
 /* How much a piece must lower the squared errors to be worth having. `full` allows for correlated noise. But
@@ -142,7 +150,8 @@ static Piece grow(CandidatePiece *candidate, const double *values, size_t at, Pe
     double mean = candidate->sum / count, tilt = candidate->moment - candidate->sum * (count - 1) / 2;
     double slope = count >= SHORTEST_SLOPE ? tilt / index_squares(count) : 0,
            gain = slope * tilt - SLOPE_PENALTY * penalty.full;
-    candidate->cost = candidate->earlier_cost + MIN(penalty.full, penalty.by_point * count) +
+    candidate->cost = candidate->earlier_cost +
+                      (candidate->is_free ? 0 : MIN(penalty.full, penalty.by_point * count)) +
                       candidate->squares - candidate->sum * mean - (gain > 0 ? gain : 0);
     return (Piece){candidate->from, at - candidate->from + 1, values[candidate->from] + mean,
                    gain > 0 ? slope : 0};
@@ -170,8 +179,10 @@ static void partition(Piecewise *fit, Penalty penalty, Piece *ending) {
             live--;
             memmove(starts + worst, starts + worst + 1, (live - worst) * sizeof *starts);
         }
+        /* Noise that wanders raises the penalty, but makes no sharp jumps. So a cut at one is free. */
+        bool is_free = at + 2 < fit->count && piecewise_is_sharp(fit, at + 1);
         if (at)
-            starts[live++] = (CandidatePiece){.from = at + 1, .earlier_cost = best};
+            starts[live++] = (CandidatePiece){.from = at + 1, .earlier_cost = best, .is_free = is_free};
     }
     fit->piece_count = 0;
     for (size_t end = fit->count; end; end = ending[end - 1].from)
@@ -190,12 +201,12 @@ static double error_products(const Piecewise *fit, size_t lag) {
     return sum;
 }
 
-static void measure_noise(Piecewise *fit, double least_variance) {
+static void measure_noise(Piecewise *fit) {
     double count = (double)fit->count, fitted = 0;
     for (size_t i = 0; i < fit->piece_count; i++)
         fitted += fit->pieces[i].slope != 0 ? 2 : 1;
     fit->df = count - fitted;
-    fit->variance = fmax(error_products(fit, 0) / fit->df, least_variance);
+    fit->variance = fmax(error_products(fit, 0) / fit->df, fit->least_variance);
     double squares = fit->variance * fit->df, near = error_products(fit, 1) / squares;
     /* Each fitted mean or slope hides some of the correlation between neighbours, which is added
      * back here. */
@@ -227,10 +238,13 @@ static void rescale(Piecewise *fit, const double *values) {
 }
 
 Piecewise piecewise_fit(const double *values, size_t count) {
-    Piecewise fit = {
-        .values = xcalloc(count, sizeof *values), .count = count, .logarithmic = true, .unit = 1};
+    Piecewise fit = {.values = xcalloc(count, sizeof *values),
+                     .outliers = xcalloc(count, sizeof *values),
+                     .count = count,
+                     .logarithmic = true,
+                     .unit = 1};
     rescale(&fit, values);
-    double least_variance = remove_outliers(&fit);
+    remove_outliers(&fit);
     Piece *ending = xcalloc(count, sizeof *ending);
     /* The noise is measured around the pieces, and the pieces depend on the noise, so the fit is repeated
      * until the two agree. It starts with too many pieces: with too few, steps would be taken for correlated
@@ -238,7 +252,7 @@ Piecewise piecewise_fit(const double *values, size_t count) {
     Penalty penalty = {2 * log((double)count) * fit.variance, INFINITY};
     for (int iteration = 0; iteration < MOST_ITERATIONS; iteration++) {
         partition(&fit, penalty, ending);
-        measure_noise(&fit, least_variance);
+        measure_noise(&fit);
         Penalty next = penalty_of_a_piece(&fit);
         if (fabs(next.full - penalty.full) < 0.02 * penalty.full)
             break;
@@ -250,6 +264,7 @@ Piecewise piecewise_fit(const double *values, size_t count) {
 
 void piecewise_release(Piecewise *fit) {
     free(fit->values);
+    free(fit->outliers);
     free(fit->pieces);
     *fit = (Piecewise){0};
 }

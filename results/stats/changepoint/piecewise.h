@@ -14,14 +14,17 @@ typedef struct {
     /* The series with its outliers replaced. These are logarithms if all the values are positive, and
      * otherwise the values divided by `unit`. */
     double *values;
+    double *outliers; /* how far each point was from the value that replaced it, or 0 */
     size_t count;
     bool logarithmic;
     double unit;
     Piece *pieces;
     size_t piece_count;
-    double variance;  /* of one point about its piece; never 0 */
-    double df;        /* the degrees of freedom of that variance */
-    double inflation; /* how many points are worth one independent point; at least 1 */
+    double variance;       /* of one point about its piece; never 0 */
+    double least_variance; /* that rounding leaves, however steady the values look */
+    double gap_spread;     /* the standard deviation of a point, as the gaps between neighbours imply it */
+    double df;             /* the degrees of freedom of that variance */
+    double inflation;      /* how many points are worth one independent point; at least 1 */
 } Piecewise;
 
 /* `values` are finite, and `count` is at least 4. */
@@ -29,8 +32,14 @@ Piecewise piecewise_fit(const double *values, size_t count);
 void piecewise_release(Piecewise *fit);
 /* How far the point `at` is above the line of `piece`, which need not be its own. */
 double piecewise_error(const Piecewise *fit, const Piece *piece, size_t at);
+/* Whether the series jumps to the point `at` by far more than it moves between any usual neighbours. */
+bool piecewise_is_sharp(const Piecewise *fit, size_t at);
 /* Turns a figure on the scale of `fit->values` back into the series' own unit. */
 double piecewise_restore(const Piecewise *fit, double value);
+
+/* Estimates the standard deviation of two or more values from the gaps between neighbours, which a few steps
+ * or outliers hardly affect. */
+double spread_of_gaps(const double *values, size_t count);
 
 /* The value of the piece's line at `index`, which may lie outside the piece. */
 double piece_value_at(const Piece *piece, double index);

@@ -8,6 +8,7 @@
 #include "results/stats/basic/interval.h"
 #include "results/stats/changepoint/change_status.h"
 #include "results/stats/changepoint/detection.h"
+#include "results/stats/changepoint/suspected_steps.h"
 
 /* The level on one side of a change is the median of this many points, where the detector has not
  * given it. */
@@ -135,7 +136,7 @@ static void add_setup_changes(const History *history, Series *series) {
         qsort(series->change_points, series->change_point_count, sizeof *series->change_points, by_index);
 }
 
-static void find_steps(const History *history, Series *series) {
+static void find_steps(const History *history, Series *series, const Thresholds *thresholds) {
     /* The reference is measured beside every other point, so it cannot be an outlier. If the series starts
      * with it, two extra copies of that point make the detector take it for a level. */
     bool starts_with_reference = series->count > 1 && series->origin &&
@@ -152,7 +153,8 @@ static void find_steps(const History *history, Series *series) {
                                     .latest = MAX(step->latest, extra + 1) - extra,
                                     .before = step->before,
                                     .after = step->after,
-                                    .change = {step->change_pct, step->low, step->high}};
+                                    .change = {step->change_pct, step->low, step->high},
+                                    .noise_chance = step->noise_chance};
         change_point.cause = setup_change_within(history, series, &change_point);
         *PUSH(series->change_points, series->change_point_count) = change_point;
     }
@@ -160,6 +162,7 @@ static void find_steps(const History *history, Series *series) {
          change_point++)
         if (change_point->cause != CAUSE_COMMIT && shows_on_one_machine(history, series, change_point))
             change_point->cause = CAUSE_COMMIT;
+    suspected_steps_add(history, series, thresholds);
     add_setup_changes(history, series);
     free(steps);
     free(values);
@@ -194,6 +197,8 @@ static void append(const History *history, Series *earlier, Series *later) {
         *PUSH(earlier->change_points, earlier->change_point_count) = *change_point;
     }
     earlier->origin = later->origin;
+    earlier->key = later->key;
+    earlier->case_params = later->case_params;
     series_release(later);
 }
 
@@ -279,7 +284,7 @@ static bool change_is_in_period(const History *history, const Series *series,
 
 void trend_find(History *history, const Thresholds *thresholds) {
     for (Series *series = history->series; series < history->series + history->series_count; series++)
-        find_steps(history, series);
+        find_steps(history, series, thresholds);
     join_series(history);
     for (Series *series = history->series; series < history->series + history->series_count; series++)
         find_period(history, series);
