@@ -83,14 +83,28 @@ static bool measure(Bisector *bisector, const VersionPair *pair, BisectStep *ste
     return has_focus(bisector) || step->outcome == STEP_MEASURED;
 }
 
-/* Each comparison spans fewer commits than the last, so its cause replaces an earlier one with the same code.
- * Only the latest comparison's tips are kept, and none for what an earlier one found to be a cause. */
-static void keep_causes(Bisection *bisection, const Run *run) {
+/* Whether the finding is the cause of a culprit that has been named, and that `run` does not measure again. */
+static bool explains_other_culprit(const Bisector *bisector, const Finding *finding, const Run *run) {
+    const Strings *labels = &bisector->culprit_labels;
+    for (size_t i = 0; i < labels->count; i++) {
+        const char *rest = text_after(finding->evidence, labels->items[i]);
+        if (rest && *rest == ':' && !text_equal(labels->items[i], run->targets[HEAD].label))
+            return true;
+    }
+    return false;
+}
+
+/* A suspect's comparison spans fewer commits than that of the ends, so its cause replaces an earlier one with the
+ * same code, unless that is another culprit's. Only the latest comparison's tips are kept, and none for what an
+ * earlier one found to be a cause. */
+static void keep_causes(Bisector *bisector, const Run *run) {
+    Bisection *bisection = &bisector->bisection;
     Findings kept = {0};
     const Findings *lists[] = {&run->findings, &bisection->findings};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const Finding *finding = lists[i]->items; finding < lists[i]->items + lists[i]->count; finding++)
-            if (finding->about == ABOUT_DIFFERENCE && !findings_have(&kept, finding->code))
+            if (finding->about == ABOUT_DIFFERENCE &&
+                (!findings_have(&kept, finding->code) || explains_other_culprit(bisector, finding, run)))
                 findings_add(&kept, finding);
     for (size_t i = 0; i < run->findings.count; i++)
         if (run->findings.items[i].is_tip && !findings_have(&kept, run->findings.items[i].code))
@@ -125,8 +139,10 @@ static bool recall_or_measure(const Scope *scope, const StepQuestion *question, 
     const char *run_id = text_equal(job->store.saved_run, job->run.id) ? job->run.id : NULL;
     if (!bisect_log_add(&bisector->bisect_log, key, step, ends, run_id, err))
         return false;
-    if (step->outcome == STEP_MEASURED && verdict_is_regression(step->verdict))
-        keep_causes(bisection, &job->run);
+    /* A probe and a remainder compare versions that the report does not name. */
+    bool is_reported = !question->blocks && !question->is_remainder;
+    if (is_reported && step->outcome == STEP_MEASURED && verdict_is_regression(step->verdict))
+        keep_causes(bisector, &job->run);
     return true;
 }
 
@@ -208,6 +224,14 @@ static bool ask(void *context, const StepQuestion *question, BisectStep *step, E
     return ok;
 }
 
+/* The target at one version of the range, as a comparison labels it. The caller frees it. */
+static char *version_label(const Bisector *bisector, const VersionRange *range, size_t at, int digits) {
+    char *version = version_range_label(range, at, digits);
+    char *label = xprintf("%s@%s", bisector->target->label, version);
+    free(version);
+    return label;
+}
+
 static char *reproducing_command(const Bisector *bisector, const VersionRange *range,
                                  const Suspect *suspect) {
     const JobOptions *options = bisector->job->options;
@@ -215,12 +239,10 @@ static char *reproducing_command(const Bisector *bisector, const VersionRange *r
     buf_puts(&command, "tokpace compare");
     for (size_t side = BASE; side <= HEAD; side++) {
         /* A pin command may need a whole id. */
-        char *label = version_range_label(range, side == BASE ? suspect->good : suspect->bad,
-                                          range->outer_version ? WHOLE_ID : 12);
-        char *target = xprintf("%s@%s", bisector->target->label, label);
+        char *target = version_label(bisector, range, side == BASE ? suspect->good : suspect->bad,
+                                     range->outer_version ? WHOLE_ID : 12);
         shell_add_word(&command, target);
         free(target);
-        free(label);
     }
     shell_add_option(&command, "case", bisector->focus.name);
     shell_add_option(&command, "pin", version_range_is_dependency(range) ? options->pin : NULL);
@@ -390,10 +412,13 @@ static bool resolve_suspect(void *context, const Suspect *suspect, Error *err) {
     /* The suspect is named as well if its loss surely exceeds that of those culprits by more than the
      * threshold. */
     double rest_pct = (100 + suspect->step.slowdown.low) / exp(inside.most_change) - 100;
-    if (!inside.named || rest_pct > focus_threshold_pct(bisector))
+    if (!inside.named || rest_pct > focus_threshold_pct(bisector)) {
         add_culprit(scope, culprit);
-    else
+        strings_adopt(&bisector->culprit_labels,
+                      version_label(bisector, range, bisector->bisection.gain ? suspect->good : suspect->bad, SHORT_ID));
+    } else {
         culprit_release(&culprit);
+    }
     version_ranges_release(&inner);
     return ok;
 }
@@ -502,6 +527,7 @@ bool bisector_finish(Bisector *bisector, Error *err) {
 void bisector_release(Bisector *bisector) {
     bisection_release(&bisector->bisection);
     strings_release(&bisector->working);
+    strings_release(&bisector->culprit_labels);
     strings_release(&bisector->leads[BASE]);
     strings_release(&bisector->leads[HEAD]);
 }

@@ -31,16 +31,20 @@ class Bisect(RepositoryTest):
         self.assertIn("No regression", self.tokpace("bisect", guilty, "main", *CASE).stdout)
 
     def test_two_culprits_one_of_them_hidden_by_commits_that_fail(self):
-        first = self.repo.commit(ms=40)
+        first = self.repo.commit(speed="--first-ms 40 --text a")
         self.repo.pad(1)
         hidden = [
             self.repo.commit(check_sh="false"),
             self.repo.commit(check_sh="true", speed="--fault crash"),
         ]
-        hidden += [self.repo.commit(speed="--fault hang"), self.repo.commit(ms=160)]
+        hidden += [self.repo.commit(speed="--fault hang"), self.repo.commit(speed="--first-ms 160 --text b")]
         found = [(each["kind"], each["candidates"]) for each in self.culprits("--timeout", 3)]
         self.assertEqual(found, [("commit", [first]), ("range", hidden)])
         self.assertEqual(len(self.report["skipped"]), 3)
+        changed = [each["evidence"] for each in self.report["findings"] if each["code"] == "output-changed"]
+        self.assertCountEqual(
+            [text.partition(":")[0] for text in changed], [f"mine@{first[:10]}", f"mine@{hidden[-1][:10]}"]
+        )
 
     def test_it_goes_into_a_merge_and_then_into_a_submodule(self):
         library = Repository(self.folder / "a library")
