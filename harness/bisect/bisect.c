@@ -1,6 +1,7 @@
 #include "harness/bisect/bisect.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "common/terminal/progress_stderr.h"
 #include "common/util/alloc.h"
@@ -71,19 +72,38 @@ static bool failed_after_working(const Bisector *bisector, const VersionPair *pa
            strings_contain(&bisector->working, pair->versions[broken_side(step)]);
 }
 
+/* A version that cannot serve the followed case says nothing about its speed, so it is skipped like one that
+ * does not run. Only a search for broken output looks for such a head. */
+static bool compare_on_focus(Bisector *bisector, const VersionPair *pair, BisectStep *step, Error *err) {
+    if (!compare_versions(bisector->job, bisector->target, pair, step, err))
+        return false;
+    const Measurement *measurement = bisector->job->run.measurements;
+    if (!has_focus(bisector) || step->outcome != STEP_MEASURED || !*measurement->lack)
+        return true;
+    if (!measurement_is_skipped(measurement) && followed_row(bisector)->verdict == VERDICT_BROKEN)
+        return true;
+    const char *of_base = text_after(measurement->lack, "base cannot serve it: ");
+    step->outcome = of_base ? STEP_BASE_BROKEN : STEP_HEAD_BROKEN;
+    error_set(err, "%s cannot serve %s: %s", pair->labels[broken_side(step)], bisector->focus.name,
+              of_base ? of_base : measurement->lack);
+    snprintf(step->failure, sizeof step->failure, "%.399s", err->message);
+    return true;
+}
+
 /* A version that has worked before gets a second try. If it fails again, or if an end of the bisection fails,
  * that is an error and not a version to skip. The step is then not stored, so the bisection can resume once
  * the fault is mended. */
 static bool measure(Bisector *bisector, const VersionPair *pair, BisectStep *step, Error *err) {
-    bool ok = compare_versions(bisector->job, bisector->target, pair, step, err);
+    bool ok = compare_on_focus(bisector, pair, step, err);
     if (ok && failed_after_working(bisector, pair, step))
-        ok = compare_versions(bisector->job, bisector->target, pair, step, err);
+        ok = compare_on_focus(bisector, pair, step, err);
     if (!ok || failed_after_working(bisector, pair, step))
         return false;
     return has_focus(bisector) || step->outcome == STEP_MEASURED;
 }
 
-/* Whether the finding is the cause of a culprit that has been named, and that `run` does not measure again. */
+/* Whether the finding is the cause of a culprit that has been named, and that `run` does not measure again.
+ */
 static bool explains_other_culprit(const Bisector *bisector, const Finding *finding, const Run *run) {
     const Strings *labels = &bisector->culprit_labels;
     for (size_t i = 0; i < labels->count; i++) {
@@ -94,9 +114,9 @@ static bool explains_other_culprit(const Bisector *bisector, const Finding *find
     return false;
 }
 
-/* A suspect's comparison spans fewer commits than that of the ends, so its cause replaces an earlier one with the
- * same code, unless that is another culprit's. Only the latest comparison's tips are kept, and none for what an
- * earlier one found to be a cause. */
+/* A suspect's comparison spans fewer commits than that of the ends, so its cause replaces an earlier one with
+ * the same code, unless that is another culprit's. Only the latest comparison's tips are kept, and none for
+ * what an earlier one found to be a cause. */
 static void keep_causes(Bisector *bisector, const Run *run) {
     Bisection *bisection = &bisector->bisection;
     Findings kept = {0};
@@ -415,7 +435,8 @@ static bool resolve_suspect(void *context, const Suspect *suspect, Error *err) {
     if (!inside.named || rest_pct > focus_threshold_pct(bisector)) {
         add_culprit(scope, culprit);
         strings_adopt(&bisector->culprit_labels,
-                      version_label(bisector, range, bisector->bisection.gain ? suspect->good : suspect->bad, SHORT_ID));
+                      version_label(bisector, range, bisector->bisection.gain ? suspect->good : suspect->bad,
+                                    SHORT_ID));
     } else {
         culprit_release(&culprit);
     }

@@ -13,8 +13,8 @@ typedef struct {
     Bisection bisection;
     size_t row; /* the index of the row that is being followed */
     Case focus; /* that row's case, gated on its metric alone; it has no name until the ends are compared */
-    Strings working;  /* the versions that have been measured on that case without failing */
-    Strings leads[2]; /* for each confirmed suspect, the version before it and its own */
+    Strings working;        /* the versions that have been measured on that case without failing */
+    Strings leads[2];       /* for each confirmed suspect, the version before it and its own */
     Strings culprit_labels; /* for each culprit, the label of the head in the comparison that confirmed it */
 } Bisector;
 

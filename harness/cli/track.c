@@ -127,6 +127,9 @@ static bool store_case(Tracker *tracker, size_t index, const Measurement *measur
         add_point(track, (TrackPoint){version, case_name, row->metric, .value = levels[HEAD]},
                   reference_ratio, starts_series ? (Slowdown){0} : row->slowdown);
     }
+    if (*measurement->lack && !measurement_is_skipped(measurement))
+        progress_notice(&PROGRESS_STDERR, "It cannot serve %s, which is stored as broken: %s", case_name,
+                        measurement->lack);
     if (track->point_count == first)
         return true;
     return tracked_add(store, series, reference, tracker->job.run.id, track->points + first,

@@ -37,6 +37,7 @@ parser.add_argument("--old-after", type=int, help="from this request on, --sleep
 parser.add_argument("--logprob", type=float, help="of each token, if a request asks for it")
 parser.add_argument("--fault", default="")
 parser.add_argument("--fault-at", type=int, help="only for prompts of this many tokens")
+parser.add_argument("--context", type=int, help="the size that it reports")
 args, others = parser.parse_known_args()
 now = time.thread_time if args.work else time.monotonic
 
@@ -126,6 +127,7 @@ if args.fault == "interrupted":
 time.sleep(args.load_ms / 1000)
 misbehave(args.fault.removeprefix("load-") if args.fault.startswith("load-") else "")
 settings = {"others": others, "variable": os.environ.get("SCRIPTED"), "folder": os.getcwd()}
+settings |= {"context": args.context} if args.context else {}
 send(protocol=2 if args.fault == "protocol" else 1, engine="scripted", version="1.2", settings=settings)
 for line in sys.stdin:
     received = now()

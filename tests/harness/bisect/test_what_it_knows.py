@@ -24,6 +24,16 @@ class WhatItKnows(RepositoryTest):
         self.assertEqual((culprit["commit"], report["verdict"]), (helpful, "faster"))
         self.assertTrue(-100 <= culprit["low"] < culprit["slowdown_pct"] < culprit["high"] < 0, culprit)
 
+    def test_a_commit_that_cannot_serve_the_case_is_skipped_and_not_blamed(self):
+        self.write("a repo/deep.ini", "[case long@d1024]\nreply_tokens = 2\ngate = ttft_ms")
+        hidden = [self.repo.commit(speed="--first-ms 10 --context 512"), self.repo.commit(ms=80)]
+        args = "--suite", "deep.ini", "--case", "long@d1024", *QUICK
+        report = self.json("bisect", self.good, "main", *args, status=1)
+        self.assertEqual(
+            [(each["kind"], each["candidates"]) for each in report["culprits"]], [("range", hidden)]
+        )
+        self.assertIn("its context holds only 512 tokens", report["skipped"][0])
+
     def test_each_row_gets_its_own_culprit_and_an_interruption_loses_none(self):
         self.write("a repo/suite.ini", "[suite]\ngate = ttft_ms, gen_tps\nendurance = no\n[case pp4+tg3]\n")
         self.good = self.repo.commit(speed="--first-ms 5 --gap-ms 3")
