@@ -6,6 +6,7 @@
 #include "common/util/alloc.h"
 #include "results/record/run.h"
 #include "results/stats/basic/interval.h"
+#include "results/stats/basic/t_distribution.h"
 #include "results/stats/changepoint/change_status.h"
 #include "results/stats/changepoint/paired_check.h"
 #include "results/stats/changepoint/piecewise.h"
@@ -95,7 +96,13 @@ static void add_newest_step(Series *series, const Thresholds *thresholds) {
     ChangePoint step = step_between(first, last, level_of(series, first, last), series->points[last].value);
     move_to_first_slow_point(series, &step);
     step.earliest = step.index;
-    if (fabs(log(step.after / step.before)) > SUSPECT_SPREADS * recent_spread(series) &&
+    double move = log(step.after / step.before), spread = recent_spread(series);
+    if (spread > 0) {
+        double reach = t_upper_quantile(0.025, (double)MIN(last, NOISE_POINTS) - 1) * M_SQRT2 * spread;
+        step.change.low = 100 * expm1(move - reach);
+        step.change.high = 100 * expm1(move + reach);
+    }
+    if (fabs(move) > SUSPECT_SPREADS * spread &&
         change_status_by_size(series, &step, thresholds) == CHANGE_OPEN)
         insert_step(series, count, step);
 }
