@@ -105,11 +105,13 @@ add_executable(false-steps bench/false_steps_main.c)
 target_link_libraries(false-steps test_simulation)
 add_executable(mock-streams bench/mock_streams.c)
 target_link_libraries(mock-streams common)
+add_executable(vocab-model bench/vocab_model.c)
+target_link_libraries(vocab-model common)
 # Apple's linker has no --wrap.
 if(NOT APPLE)
   add_executable(planted-engine bench/planted.c bench/planted_faults.c)
   target_link_libraries(planted-engine engine_commands)
-  target_link_options(planted-engine PRIVATE LINKER:--wrap=backend_forward,--wrap=engine_run
+  target_link_options(planted-engine PRIVATE LINKER:--wrap=backend_forward,--wrap=engine_run,--wrap=generation_pick
                       LINKER:--wrap=generations_step,--wrap=prefix_cache_claim
                       LINKER:--wrap=generation_next,--wrap=generation_continues,--wrap=generation_describe)
   add_library(extra-work MODULE bench/extra_work.c)

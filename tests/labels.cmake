@@ -99,7 +99,7 @@ tier(fast ${quick_unit_tests}
 # `./dev sanitize`: the unit tests, and the end-to-end tests that feed parsers or drive processes.
 tier(sanitize ${quick_unit_tests}
      locale text_limits common.hub suites.project suites.slips compatibility.outputs compatibility.stores ci.forges
-     engine.cuda engine.engine engine.limits engine.rpc engine.serve engine.worker_features
+     engine.cuda engine.engine engine.limits engine.rpc engine.serve engine.worker_features engine.decoding
      results.import.import_export results.import.pasted results.import.saved results.store.merge reports.history
      harness.cli.compare harness.cli.run harness.doctor.doctor harness.explain.logs harness.http.answer_limits
      harness.http.servers harness.measure.load harness.target.failures harness.target.llama_bench

@@ -23,6 +23,7 @@ COMMON = [
 ENGINE = COMMON + [
     "engine/tokenizer",
     "engine/sampling",
+    "engine/grammar",
     "engine/backend",
     "engine/cpu",
     "engine/cuda",

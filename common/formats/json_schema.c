@@ -1,6 +1,8 @@
 #include "common/formats/json_schema.h"
 
+#include <ctype.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/util/regex.h"
@@ -18,14 +20,33 @@ static const cJSON *member(const cJSON *object, const char *key) {
     return cJSON_GetObjectItemCaseSensitive(object, key);
 }
 
-/* Follows a reference such as "#/$defs/item". */
-static const cJSON *resolve(const cJSON *root, const char *reference) {
-    if (*reference != '#')
+/* A JSON pointer writes '~' as "~0" and '/' as "~1", and a URL writes any byte as '%' and two digits. */
+static void unescape(char *step) {
+    char *out = step;
+    for (const char *at = step; *at; at++) {
+        if (*at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
+            *out++ = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
+            at += 2;
+        } else if (*at == '~' && (at[1] == '0' || at[1] == '1')) {
+            *out++ = *++at == '0' ? '~' : '/';
+        } else {
+            *out++ = *at;
+        }
+    }
+    *out = '\0';
+}
+
+const cJSON *json_schema_resolve(const cJSON *root, const char *reference) {
+    if (!text_equal(reference, "#") && !text_after(reference, "#/"))
         return NULL;
     Strings path = {0};
     strings_split(&path, reference + 1, "/");
-    for (size_t i = 0; i < path.count; i++)
-        root = member(root, path.items[i]);
+    for (size_t i = 0; i < path.count; i++) {
+        int64_t index = 0;
+        unescape(path.items[i]);
+        bool is_index = cJSON_IsArray(root) && text_to_integer(path.items[i], &index) && index == (int)index;
+        root = is_index ? cJSON_GetArrayItem(root, (int)index) : member(root, path.items[i]);
+    }
     strings_release(&path);
     return root;
 }
@@ -34,7 +55,7 @@ static const cJSON *resolve(const cJSON *root, const char *reference) {
 
 static bool check_within(const cJSON *root, const cJSON *part, Error *err) {
     const char *reference = json_text(part, "$ref"), *pattern = json_text(part, "pattern");
-    if (reference && !resolve(root, reference))
+    if (reference && !json_schema_resolve(root, reference))
         return FAIL(err, "'%.200s' is not a place in the schema", reference);
     if (pattern && !regex_is_valid(pattern))
         return FAIL(err, "'%.200s' is not a valid pattern", pattern);
@@ -83,6 +104,10 @@ static bool is_between(const cJSON *schema, const char *least, const char *most,
 }
 
 static bool meets_number(const cJSON *schema, double number) {
+    /* In draft 4, a flag makes the bound exclusive. */
+    if ((json_flag(schema, "exclusiveMinimum", false) && number == json_number(schema, "minimum", NAN)) ||
+        (json_flag(schema, "exclusiveMaximum", false) && number == json_number(schema, "maximum", NAN)))
+        return false;
     return is_between(schema, "minimum", "maximum", number) &&
            number > json_number(schema, "exclusiveMinimum", -INFINITY) &&
            number < json_number(schema, "exclusiveMaximum", INFINITY);
@@ -99,9 +124,12 @@ static bool meets_string(const cJSON *schema, const char *text) {
 }
 
 static bool meets_array(Validator *validator, const cJSON *schema, const cJSON *array) {
-    const cJSON *leading = member(schema, "prefixItems"), *own = leading ? leading->child : NULL;
+    /* Before the draft of 2020, a tuple was a list under "items", and "additionalItems" was for the rest. */
+    bool is_old = cJSON_IsArray(member(schema, "items"));
+    const cJSON *own = json_first_item(schema, is_old ? "items" : "prefixItems"),
+                *rest = member(schema, is_old ? "additionalItems" : "items");
     for (const cJSON *item = array->child; item; item = item->next) {
-        if (!accepts(validator, own ? own : member(schema, "items"), item))
+        if (!accepts(validator, own ? own : rest, item))
             return false;
         own = own ? own->next : NULL;
     }
@@ -136,7 +164,7 @@ static bool meets_others(Validator *validator, const cJSON *schema, const cJSON 
     return count_accepting(validator, all, value) == cJSON_GetArraySize(all) &&
            (!any || count_accepting(validator, any, value) > 0) &&
            (!one || count_accepting(validator, one, value) == 1) &&
-           (!reference || accepts(validator, resolve(validator->root, reference), value));
+           (!reference || accepts(validator, json_schema_resolve(validator->root, reference), value));
 }
 
 static bool meets_own_kind(Validator *validator, const cJSON *schema, const cJSON *value) {
@@ -164,6 +192,10 @@ static bool accepts(Validator *validator, const cJSON *schema, const cJSON *valu
 
 /* NOLINTEND(misc-no-recursion) */
 
+bool json_schema_part_accepts(const cJSON *root, const cJSON *part, const cJSON *value) {
+    return value && accepts(&(Validator){.root = root}, part, value);
+}
+
 bool json_schema_accepts(const cJSON *schema, const cJSON *value) {
-    return value && accepts(&(Validator){.root = schema}, schema, value);
+    return json_schema_part_accepts(schema, schema, value);
 }

@@ -7,5 +7,9 @@
 
 /* Fails if the schema has a pattern that is not valid, or a $ref that leads nowhere. */
 bool json_schema_check(const cJSON *schema, Error *err);
+/* The part of `root` that a reference such as "#/$defs/item" names, or NULL. */
+const cJSON *json_schema_resolve(const cJSON *root, const char *reference);
 /* The schema must have passed json_schema_check. A NULL `value` follows no schema. */
 bool json_schema_accepts(const cJSON *schema, const cJSON *value);
+/* The same for a part of the schema `root`, against which references are resolved. */
+bool json_schema_part_accepts(const cJSON *root, const cJSON *part, const cJSON *value);

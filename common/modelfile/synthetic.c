@@ -129,8 +129,14 @@ static void random_row(const ModelFile *model, const Tensor *tensor, size_t row,
 }
 
 bool synthetic_write(const ModelShape *shape, const GgufOutput *output, Error *err) {
-    ModelFile model = {.shape = *shape};
-    make_vocab(&model.vocab, shape->n_vocab);
+    Vocab vocab;
+    make_vocab(&vocab, shape->n_vocab);
+    return synthetic_write_with_vocab(shape, vocab, output, err);
+}
+
+bool synthetic_write_with_vocab(const ModelShape *shape, Vocab vocab, const GgufOutput *output, Error *err) {
+    ModelFile model = {.shape = *shape, .vocab = vocab};
+    model.shape.n_vocab = vocab.tokens.count;
     bool ok = model_file_plan(&model, err) && gguf_write(&model, random_row, output, err);
     model_file_release(&model);
     return ok;

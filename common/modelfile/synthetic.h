@@ -10,3 +10,5 @@ enum { SYNTHETIC_VERSION = 1 };
 /* The error lists the names. */
 const ModelShape *synthetic_shape(const char *name, Error *err);
 bool synthetic_write(const ModelShape *shape, const GgufOutput *output, Error *err);
+/* The same with another vocabulary, which it releases. */
+bool synthetic_write_with_vocab(const ModelShape *shape, Vocab vocab, const GgufOutput *output, Error *err);

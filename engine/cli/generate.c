@@ -54,6 +54,9 @@ static void report_speed(const Generation *generation) {
     if (generation->tokens > 1)
         fprintf(stderr, ", %zu generated at %.1f tok/s", generation->tokens,
                 (double)(generation->tokens - 1) / ns_to_s(ns[PHASE_DECODE] + ns[PHASE_SAMPLE]));
+    if (generation->drafted_tokens)
+        fprintf(stderr, "; %zu of %zu drafted tokens accepted", generation->accepted_tokens,
+                generation->drafted_tokens);
     if (generation->traffic.round_trips)
         fprintf(stderr, "; %zu round trips with %zu bytes", generation->traffic.round_trips,
                 generation->traffic.bytes);
@@ -71,7 +74,7 @@ static bool generate(Engine *engine, const GenerationRequest *request, FILE *log
         if (!ok)
             break;
         if (logits)
-            fwrite(engine->logits, sizeof(float), engine->file.shape.n_vocab, logits);
+            fwrite(generation.logits, sizeof(float), engine->file.shape.n_vocab, logits);
         if (json) {
             tokens_add(&ids, generation.token);
             buf_puts(&text, generation.text.data);
@@ -123,6 +126,7 @@ const Command GENERATE_COMMAND = {
     .example = "  tokpace-engine generate --prompt 'The capital of France is' --tokens 32",
     .options = (const OptionGroup[]){{OWN, 0},
                                      {SAMPLING_OPTIONS, offsetof(GenerateOptions, sampling)},
+                                     {SPECULATION_OPTIONS, offsetof(GenerateOptions, engine)},
                                      {ENGINE_OPTIONS, offsetof(GenerateOptions, engine)},
                                      {SPLIT_OPTIONS, offsetof(GenerateOptions, engine)},
                                      {0}},

@@ -44,12 +44,15 @@ static int run(Call *call) {
 const Command SERVE_COMMAND = {
     .name = "serve",
     .summary = "answer OpenAI-style requests over HTTP",
-    .description = "Serves /v1/completions, /v1/chat/completions, /v1/models and /health, on port 8080 by\n"
-                   "default. Concurrent requests share each batch, and join and leave it at any token.",
+    .description =
+        "Serves /v1/completions, /v1/chat/completions, /v1/embeddings, /v1/models and /health, on\n"
+        "port 8080 by default. Concurrent requests share each batch, and join and leave it at any\n"
+        "token. A request may have a JSON schema or tools.",
     .example = "  tokpace-engine serve --port 8080 --slots 4",
     .options = (const OptionGroup[]){{LISTEN_OPTIONS, offsetof(ServeOptions, listen)},
                                      {OWN, 0},
                                      {CACHE_OPTIONS, offsetof(ServeOptions, engine)},
+                                     {SPECULATION_OPTIONS, offsetof(ServeOptions, engine)},
                                      {ENGINE_OPTIONS, offsetof(ServeOptions, engine)},
                                      {SPLIT_OPTIONS, offsetof(ServeOptions, engine)},
                                      {0}},

@@ -60,6 +60,15 @@ const Option CACHE_OPTIONS[] = {
     {0},
 };
 
+const Option SPECULATION_OPTIONS[] = {
+    {"speculation", "on|off|asked", OPTION_CHOICE, offsetof(EngineOptions, speculation),
+     "draft tokens from the context's own n-grams (asked: if a request says so)", 0, 0},
+    {0},
+};
+
+static const char *const SPECULATION_NAMES[] = {
+    [SPECULATION_IF_ASKED] = "asked", [SPECULATION_ON] = "on", [SPECULATION_OFF] = "off"};
+
 static const char *backend_name(size_t row) {
     return BACKENDS[row]->name;
 }
@@ -96,6 +105,11 @@ bool engine_open(Engine *engine, const EngineOptions *options, const Progress *p
     *engine = (Engine){0};
     if (options->cache)
         engine->cache = text_same_name(options->cache, "on") ? "on" : "off";
+    size_t speculation = 0;
+    if (!choice_in_list("speculation", options->speculation, SPECULATION_NAMES, COUNT_OF(SPECULATION_NAMES),
+                        &speculation, err))
+        return false;
+    engine->speculation = (Speculation)speculation;
     const BackendKind *kind = find_backend(options->backend, err);
     if (!kind || !model_resolve(&engine->source, options->model, progress, err) ||
         !model_file_open(&engine->file, engine->source.path, err) ||
@@ -132,7 +146,9 @@ bool engine_open(Engine *engine, const EngineOptions *options, const Progress *p
         sampler_init(&engine->sequences[i].sampler, shape->n_vocab);
     }
     engine->items = xcalloc(config.batch, sizeof *engine->items);
-    engine->logits = xcalloc(config.sequences * shape->n_vocab, sizeof *engine->logits);
+    engine->logits = xcalloc((config.sequences + MOST_DRAFTED) * shape->n_vocab, sizeof *engine->logits);
+    engine->raw_logits = xcalloc(shape->n_vocab, sizeof *engine->raw_logits);
+    engine->embeddings = xcalloc(config.batch * shape->d_model, sizeof *engine->embeddings);
     if (!options->rpc && !options->workers)
         return backend_open(&engine->backend, kind, &engine->file, &config, err);
     SplitPlan plan = {kind, engine->source.path, options->rpc, (size_t)options->workers,
@@ -140,16 +156,24 @@ bool engine_open(Engine *engine, const EngineOptions *options, const Progress *p
     return split_open(&engine->backend, &plan, &engine->file, &config, err);
 }
 
-bool engine_run(Engine *engine, size_t count, float *logits, Error *err) {
-    if (!backend_forward(&engine->backend,
-                         &(Batch){engine->items, count, engine->backend.config.layers, NULL, logits, NULL},
-                         err))
+static bool run_batch(Engine *engine, Batch batch, Error *err) {
+    batch.items = engine->items;
+    batch.layers = engine->backend.config.layers;
+    if (!backend_forward(&engine->backend, &batch, err))
         return false;
-    for (const BatchItem *item = engine->items; item < engine->items + count; item++) {
+    for (const BatchItem *item = batch.items; item < batch.items + batch.count; item++) {
         SequenceState *sequence = &engine->sequences[item->sequence];
         sequence->history[sequence->position++] = item->token;
     }
     return true;
+}
+
+bool engine_run(Engine *engine, size_t count, float *logits, Error *err) {
+    return run_batch(engine, (Batch){.count = count, .logits = logits}, err);
+}
+
+bool engine_embed(Engine *engine, size_t count, Error *err) {
+    return run_batch(engine, (Batch){.count = count, .embeddings = engine->embeddings}, err);
 }
 
 bool engine_feed(Engine *engine, size_t sequence, const int32_t *ids, size_t count, size_t wanted,
@@ -183,6 +207,8 @@ cJSON *engine_settings(const Engine *engine) {
         json_add_size(settings, "slots", engine->sequence_count);
     if (engine->cache)
         json_add_text(settings, "cache", engine->cache);
+    if (engine->speculation != SPECULATION_IF_ASKED)
+        json_add_text(settings, "speculation", SPECULATION_NAMES[engine->speculation]);
     json_add_text(settings, "build_type", BUILD_TYPE);
     return settings;
 }
@@ -207,11 +233,14 @@ void engine_close(Engine *engine) {
         sampler_release(&engine->sequences[i].sampler);
         free(engine->sequences[i].history);
     }
+    token_table_release(&engine->token_table);
     tokenizer_release(&engine->tokenizer);
     model_file_release(&engine->file);
     resolved_model_release(&engine->source);
     free(engine->items);
     free(engine->sequences);
     free(engine->logits);
+    free(engine->raw_logits);
+    free(engine->embeddings);
     *engine = (Engine){0};
 }

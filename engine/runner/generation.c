@@ -1,11 +1,10 @@
-/* Tokenises requests, batches their tokens together, samples, and turns the sampled tokens into text. */
+/* Sets a generation up, and reports on it. batching.c and next_token.c do the generating. */
 #include "engine/runner/generation.h"
 
 #include <string.h>
 
 #include "common/os/clock.h"
 #include "common/util/alloc.h"
-#include "common/util/utf8.h"
 #include "engine/runner/prefix_cache.h"
 
 /* The text buffers are grown to this size at the start. It holds any real token's text, so decoding allocates
@@ -18,8 +17,24 @@ size_t generation_longest_text(const Engine *engine) {
     return SPARE_BYTES + BYTES_PER_TOKEN * engine->backend.config.context;
 }
 
+static int32_t single_token(Engine *engine, const char *text) {
+    Tokens tokens = {0};
+    if (text)
+        tokenizer_encode(&engine->tokenizer, text, strcspn(text, "\n"), ENCODE_CONTROL, &tokens);
+    int32_t token = tokens.count == 1 ? *tokens.ids : NO_TOKEN;
+    free(tokens.ids);
+    return token;
+}
+
 void generation_init(Generation *generation, Engine *engine, const GenerationRequest *request) {
     *generation = (Generation){.engine = engine, .request = request, .max_tokens = request->max_tokens};
+    const Vocab *vocab = &engine->file.vocab;
+    int32_t marker = single_token(engine, request->marker);
+    generation->special =
+        (SpecialTokens){{vocab->eos, vocab->eot, single_token(engine, request->end_of_turn)},
+                        marker != NO_TOKEN && vocab->types[marker] == TOKEN_CONTROL ? marker : NO_TOKEN,
+                        request->marker_text};
+    drafter_start(&generation->drafter);
     buf_add(&generation->text, RESERVE, sizeof RESERVE);
     buf_add(&generation->partial_utf8, RESERVE, sizeof RESERVE);
     buf_clear(&generation->partial_utf8);
@@ -54,9 +69,7 @@ static bool check_fits(const Generation *generation, size_t prompt, Error *err) 
     return false;
 }
 
-/* Claims a sequence for a context or a prompt. `*cached` gets the number of tokens that it holds already. */
-static bool claim_sequence(Generation *generation, Tokens tokens, bool needs_logits, size_t *cached,
-                           Error *err) {
+bool generation_claim(Generation *generation, Tokens tokens, bool needs_logits, size_t *cached, Error *err) {
     const GenerationRequest *request = generation->request;
     PrefixLookup lookup = {tokens, request->uses_cache, needs_logits};
     if (!prefix_cache_claim(generation->engine, &lookup, &generation->sequence, err))
@@ -75,7 +88,7 @@ bool generation_fill_context(Generation *generation, Error *err) {
     generation->depth = context.count;
     size_t cached = 0;
     ok = ok && check_fits(generation, MAX(request->prompt_tokens, 1), err) &&
-         claim_sequence(generation, context, false, &cached, err);
+         generation_claim(generation, context, false, &cached, err);
     if (ok && cached < context.count)
         ok = engine_feed(generation->engine, generation->sequence, context.ids + cached,
                          context.count - cached, 0, NULL, err);
@@ -83,10 +96,18 @@ bool generation_fill_context(Generation *generation, Error *err) {
     return ok;
 }
 
-static void add_phase_time(Generation *generation, GenerationPhase phase, int64_t *since_ns) {
+void generation_add_time(Generation *generation, GenerationPhase phase, int64_t *since_ns) {
     int64_t now_ns = clock_now_ns();
     generation->phases_ns[phase] += now_ns - *since_ns;
     *since_ns = now_ns;
+}
+
+static bool start_constraint(Generation *generation, Error *err) {
+    Engine *engine = generation->engine;
+    if (!engine->token_table.count)
+        token_table_init(&engine->token_table, &engine->tokenizer);
+    return constraint_init(&generation->constraint, generation->request->grammar, &engine->token_table,
+                           generation->special, err);
 }
 
 bool generation_read_prompt(Generation *generation, Error *err) {
@@ -100,131 +121,26 @@ bool generation_read_prompt(Generation *generation, Error *err) {
         return false;
     if (!prompt->count)
         tokens_add(prompt, engine->file.vocab.bos);
-    add_phase_time(generation, PHASE_TOKENISE, &since_ns);
+    generation_add_time(generation, PHASE_TOKENISE, &since_ns);
     if (!prompt->count)
         return FAIL(err, "the prompt has no tokens");
     if (!check_fits(generation, prompt->count, err))
         return false;
     if (!generation->max_tokens)
         generation->max_tokens = engine->backend.config.context + 1 - generation->depth - prompt->count;
-    return true;
+    if (request->pooling)
+        generation->pooled = xcalloc(engine->file.shape.d_model, sizeof *generation->pooled);
+    return !request->grammar || start_constraint(generation, err);
 }
 
 bool generation_continues(const Generation *generation) {
-    return !generation->ended && generation->tokens < generation->max_tokens;
+    return !generation->ended && !generation->failure && generation->tokens < generation->max_tokens;
 }
 
-/* Adds the generation's next tokens to a batch that has `size` items so far, and returns how many it
- * added. */
-static size_t join_batch(Generation *generation, size_t size) {
-    Engine *engine = generation->engine;
-    const SequenceState *sequence = &engine->sequences[generation->sequence];
-    const int32_t *ids =
-        generation->tokens ? &generation->token : generation->prompt.ids + generation->prompt_fed;
-    size_t waiting = generation->tokens ? 1 : generation->prompt.count - generation->prompt_fed;
-    generation->batched = MIN(waiting, engine->backend.config.batch - size);
-    for (size_t i = 0; i < generation->batched; i++)
-        engine->items[size + i] = (BatchItem){ids[i], (uint32_t)(sequence->position + i),
-                                              (uint32_t)generation->sequence, i + 1 == waiting};
-    return generation->batched;
-}
-
-/* Like join_batch, for a generation that is reading its prompt; it adds to `*size`. The sequence is claimed
- * only once the batch has room, so that it can reuse what the requests before it have read in the meantime.
- */
-static bool join_with_prompt(Generation *generation, size_t *size, Error *err) {
-    if (!generation->has_sequence) {
-        if (*size == generation->engine->backend.config.batch)
-            return true;
-        if (!claim_sequence(generation, generation->prompt, true, &generation->cached_tokens, err))
-            return false;
-        generation->prompt_fed = generation->cached_tokens;
-    }
-    *size += join_batch(generation, *size);
-    return true;
-}
-
-static void pick_token(Generation *generation, float *logits) {
-    Engine *engine = generation->engine;
-    SequenceState *sequence = &engine->sequences[generation->sequence];
-    int64_t since_ns = clock_now_ns();
-    if (generation->request->logprobs)
-        generation->top_logprobs =
-            logprobs_of(logits, engine->file.shape.n_vocab, generation->request->logprobs);
-    int32_t token = sampler_pick(&sequence->sampler, logits, sequence->history, sequence->position);
-    add_phase_time(generation, PHASE_SAMPLE, &since_ns);
-
-    const Vocab *vocab = &engine->file.vocab;
-    generation->token = token;
-    generation->tokens++;
-    const Tokens *end_of_turn = &generation->request->end_of_turn;
-    generation->ended =
-        !generation->request->ignore_eos && (token == vocab->eos || token == vocab->eot ||
-                                             (end_of_turn->count == 1 && token == *end_of_turn->ids));
-    Buf *bytes = &generation->partial_utf8;
-    tokenizer_decode(&engine->tokenizer, token, bytes);
-    buf_clear(&generation->text);
-    buf_drop(bytes,
-             utf8_add_valid(&generation->text, bytes->data, bytes->length, generation_continues(generation)));
-    add_phase_time(generation, PHASE_TOKENISE, &since_ns);
-}
-
-static void account_batch(Generation *generation, int64_t elapsed_ns, RpcTraffic before) {
-    RpcTraffic after = backend_traffic(&generation->engine->backend);
-    generation->phases_ns[generation->tokens ? PHASE_DECODE : PHASE_PROMPT] += elapsed_ns;
-    if (!generation->tokens)
-        generation->prompt_fed += generation->batched;
-    generation->traffic.round_trips += after.round_trips - before.round_trips;
-    generation->traffic.transit_ns += after.transit_ns - before.transit_ns;
-    generation->traffic.bytes += after.bytes - before.bytes;
-}
-
-bool generations_step(Generation *const *generations, size_t count, Error *err) {
-    Engine *engine = generations[0]->engine;
-    RpcTraffic before = backend_traffic(&engine->backend);
-    int64_t since_ns = clock_now_ns();
-    size_t size = 0;
-    for (size_t i = 0; i < count; i++)
-        if (generations[i]->tokens)
-            size += join_batch(generations[i], size);
-    for (size_t i = 0; i < count; i++)
-        if (!generations[i]->tokens && !join_with_prompt(generations[i], &size, err))
-            return false;
-    if (!engine_run(engine, size, engine->logits, err))
-        return false;
-    int64_t elapsed_ns = clock_now_ns() - since_ns;
-    for (size_t i = 0; i < count; i++)
-        if (generations[i]->batched)
-            account_batch(generations[i], elapsed_ns, before);
-    float *logits = engine->logits;
-    for (const BatchItem *item = engine->items; item < engine->items + size; item++)
-        for (size_t i = 0; item->wants_logits && i < count; i++)
-            if (generations[i]->has_sequence && generations[i]->sequence == item->sequence) {
-                pick_token(generations[i], logits);
-                logits += engine->file.shape.n_vocab;
-            }
-    return true;
-}
-
-bool generation_next(Generation *generation, Error *err) {
-    bool ok = true;
-    for (size_t before = generation->tokens; ok && generation->tokens == before;)
-        ok = generations_step(&generation, 1, err);
-    return ok;
-}
-
-cJSON *generation_top_logprobs(const Generation *generation) {
-    cJSON *list = cJSON_CreateArray();
-    Buf text = {0};
-    for (size_t i = 0; i < generation->top_logprobs.count; i++) {
-        cJSON *entry = json_push_object(list);
-        buf_clear(&text);
-        tokenizer_decode(&generation->engine->tokenizer, generation->top_logprobs.ids[i], &text);
-        json_add_text(entry, "token", buf_text(&text));
-        cJSON_AddNumberToObject(entry, "logprob", generation->top_logprobs.values[i]);
-    }
-    buf_release(&text);
-    return list;
+bool generation_speculates(const Generation *generation) {
+    Speculation setting = generation->engine->speculation;
+    return setting != SPECULATION_OFF && !generation->request->never_speculates &&
+           (setting == SPECULATION_ON || generation->request->speculates);
 }
 
 void generation_add_costs(const Generation *generation, cJSON *object) {
@@ -245,6 +161,10 @@ void generation_describe(const Generation *generation, cJSON *object) {
     json_add_size(object, "tokens", generation->tokens);
     if (generation->request->uses_cache)
         json_add_size(object, "cached_tokens", generation->cached_tokens);
+    if (generation_speculates(generation)) {
+        json_add_size(object, "drafted_tokens", generation->drafted_tokens);
+        json_add_size(object, "accepted_tokens", generation->accepted_tokens);
+    }
     generation_add_costs(generation, object);
 }
 
@@ -256,6 +176,8 @@ void generation_stop(Generation *generation) {
 
 void generation_release(Generation *generation) {
     generation_stop(generation);
+    constraint_release(&generation->constraint);
+    free(generation->pooled);
     free(generation->prompt.ids);
     buf_release(&generation->text);
     buf_release(&generation->partial_utf8);

@@ -5,9 +5,10 @@
 
 Logprobs logprobs_of(const float *logits, size_t n_vocab, size_t count) {
     Logprobs top = {0};
-    double largest = -INFINITY, total = 0;
+    float largest = -INFINITY;
+    double total = 0;
     for (size_t id = 0; id < n_vocab; id++) {
-        largest = fmax(largest, logits[id]);
+        largest = logits[id] > largest ? logits[id] : largest;
         size_t at = top.count;
         for (; at && logits[id] > top.values[at - 1]; at--)
             if (at < count) {
@@ -22,8 +23,9 @@ Logprobs logprobs_of(const float *logits, size_t n_vocab, size_t count) {
         }
     }
     for (size_t id = 0; id < n_vocab; id++)
-        total += exp(logits[id] - largest);
+        total += expf(logits[id] - largest);
+    top.log_total = largest + log(total);
     for (size_t i = 0; i < top.count; i++)
-        top.values[i] -= largest + log(total);
+        top.values[i] -= top.log_total;
     return top;
 }

@@ -11,6 +11,7 @@ typedef struct {
     int32_t ids[MOST_LOGPROBS]; /* the likeliest first */
     double values[MOST_LOGPROBS];
     size_t count;
+    double log_total; /* any token's log probability is its logit minus this */
 } Logprobs;
 
 /* Returns the `count` likeliest tokens; `count` is at most MOST_LOGPROBS. Allocates nothing. */

@@ -195,12 +195,16 @@ static size_t drop_below(TokenCandidate *items, size_t count, double minimum) {
     return kept;
 }
 
+bool sampler_is_greedy(const Sampler *sampler) {
+    return sampler->settings.temperature < 1e-6;
+}
+
 int32_t sampler_pick(Sampler *sampler, float *logits, const int32_t *history, size_t history_count) {
     const Sampling *settings = &sampler->settings;
     if (settings->repeat_penalty != 1)
         penalise(sampler, logits, history, history_count);
     size_t count = sampler->n_vocab, best = argmax(logits, count);
-    if (settings->temperature < 1e-6 || !isfinite(logits[best]))
+    if (sampler_is_greedy(sampler) || !isfinite(logits[best]))
         return (int32_t)best;
 
     TokenCandidate *items = sampler->candidates;

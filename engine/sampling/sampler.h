@@ -23,6 +23,7 @@ typedef struct {
 void sampler_init(Sampler *sampler, size_t n_vocab);
 /* Begins a generation. The same settings, seed and logits give the same tokens. */
 void sampler_start(Sampler *sampler, const Sampling *settings, uint64_t seed);
+bool sampler_is_greedy(const Sampler *sampler);
 /* `history` is the sequence so far. The penalty is applied to `logits` in place. */
 int32_t sampler_pick(Sampler *sampler, float *logits, const int32_t *history, size_t history_count);
 void sampler_release(Sampler *sampler);

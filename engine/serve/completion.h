@@ -1,32 +1,27 @@
-/* One request to OpenAI's completions or chat API, from its JSON to the bytes of its reply. This module knows
- * nothing of HTTP. An open completion holds pointers into itself, so it must not be moved.
- *
- * Call completion_open. Then step its generation, and call completion_advance after each step, until
- * `finished` is set. Always call completion_release. */
+/* One request to OpenAI's completions or chat API, from its JSON to the bytes of its reply. Those are
+ * server-sent events when it streams, and otherwise the whole reply once it is finished. This module knows
+ * nothing of HTTP. */
 #pragma once
 
-#include "engine/runner/generation.h"
+#include "engine/serve/logprobs_json.h"
+#include "engine/serve/served_request.h"
 
-typedef struct {
-    bool chat, streams, wants_usage, wants_continuous_usage;
-    Buf prompt;
-    Strings stops;
-    GenerationRequest request;
-    Generation generation;
-    char *chunk_prefix; /* the JSON members that every chunk starts with */
-    size_t written;     /* the tokens that completion_advance has handled */
-    Buf pending;        /* generated text that is not in `out` yet */
-    bool finished;
-    /* The server-sent events when streaming, and otherwise the whole reply once it is finished. The caller
-     * removes what it has sent. */
-    Buf out;
-} OpenAiCompletion;
-
-/* A failure means that the request is invalid. */
-bool completion_open(OpenAiCompletion *completion, Engine *engine, const cJSON *json, bool chat,
-                     const char *model_name, Error *err);
-void completion_advance(OpenAiCompletion *completion);
-void completion_release(OpenAiCompletion *completion);
-
+/* Returns a request for the scheduler, or NULL if it is invalid. */
+ServedRequest *completion_open(Engine *engine, const cJSON *json, bool chat, const char *model_name,
+                               Error *err);
 /* Appends an error object in the form that OpenAI's clients read. */
 void completion_write_error(Buf *out, unsigned status, const char *message);
+
+/* The rest is shared by completion.c, which writes the reply, and completion_request.c. */
+
+typedef struct {
+    ServedRequest served;
+    bool chat, wants_usage, wants_continuous_usage;
+    Strings stops;
+    char *chunk_prefix; /* the JSON members that every chunk starts with */
+    Buf pending;        /* generated text that may be the start of a stop string */
+    LogprobsWriter logprobs;
+} OpenAiCompletion;
+
+bool completion_read_request(OpenAiCompletion *completion, const Engine *engine, const cJSON *json,
+                             Error *err);

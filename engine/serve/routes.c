@@ -8,6 +8,8 @@
 #include "common/util/alloc.h"
 #include "common/util/hash.h"
 #include "common/util/text.h"
+#include "engine/serve/completion.h"
+#include "engine/serve/embeddings.h"
 
 void answer_refuse(RouteResult *answer, unsigned status, const char *message) {
     answer->status = status;
@@ -15,12 +17,9 @@ void answer_refuse(RouteResult *answer, unsigned status, const char *message) {
 }
 
 void answer_cancel(RouteResult *answer, RouteContext *service) {
-    if (!answer->completion)
-        return;
-    scheduler_remove(&service->scheduler, answer->completion);
-    completion_release(answer->completion);
-    free(answer->completion);
-    answer->completion = NULL;
+    scheduler_remove(&service->scheduler, answer->served);
+    served_free(answer->served);
+    answer->served = NULL;
 }
 
 static void answer_ok(RouteResult *answer, cJSON *json) {
@@ -81,32 +80,45 @@ static void tokenize(RouteContext *service, const cJSON *request, RouteResult *a
     free(tokens.ids);
 }
 
-static void schedule(RouteContext *service, const cJSON *request, bool chat, RouteResult *answer) {
-    if (service->stopping) {
+static bool has_room(const RouteContext *service, RouteResult *answer) {
+    if (service->stopping)
         answer_refuse(answer, MHD_HTTP_SERVICE_UNAVAILABLE, STOPPING);
-        return;
-    }
-    if (scheduler_is_full(&service->scheduler)) {
+    else if (scheduler_is_full(&service->scheduler))
         answer_refuse(answer, MHD_HTTP_TOO_MANY_REQUESTS, "every slot is busy, and the queue is full");
-        return;
-    }
+    return !answer->status;
+}
+
+/* `served` is NULL for an invalid request, and `err` then says why. */
+static void schedule(RouteContext *service, ServedRequest *served, const Error *err, RouteResult *answer) {
+    answer->served = served;
+    if (served)
+        scheduler_add(&service->scheduler, served);
+    else
+        answer_refuse(answer, MHD_HTTP_BAD_REQUEST, err->message);
+}
+
+static void generate(RouteContext *service, const cJSON *request, bool chat, RouteResult *answer) {
     Error err;
-    answer->completion = xcalloc(1, sizeof *answer->completion);
-    if (completion_open(answer->completion, service->scheduler.engine, request, chat,
-                        service->config->model_name, &err)) {
-        scheduler_add(&service->scheduler, answer->completion);
-        return;
-    }
-    answer_refuse(answer, MHD_HTTP_BAD_REQUEST, err.message);
-    answer_cancel(answer, service);
+    if (has_room(service, answer))
+        schedule(service,
+                 completion_open(service->scheduler.engine, request, chat, service->config->model_name, &err),
+                 &err, answer);
 }
 
 static void complete(RouteContext *service, const cJSON *request, RouteResult *answer) {
-    schedule(service, request, false, answer);
+    generate(service, request, false, answer);
 }
 
 static void chat(RouteContext *service, const cJSON *request, RouteResult *answer) {
-    schedule(service, request, true, answer);
+    generate(service, request, true, answer);
+}
+
+static void embed(RouteContext *service, const cJSON *request, RouteResult *answer) {
+    Error err;
+    if (has_room(service, answer))
+        schedule(service,
+                 embeddings_open(service->scheduler.engine, request, service->config->model_name, &err), &err,
+                 answer);
 }
 
 typedef struct {
@@ -122,6 +134,7 @@ static const ServerRoute ROUTES[] = {
     {"POST", "/tokenize", tokenize},
     {"POST", "/v1/completions", complete},
     {"POST", "/v1/chat/completions", chat},
+    {"POST", "/v1/embeddings", embed},
 };
 
 static const ServerRoute *find_route(const char *path) {
@@ -144,8 +157,9 @@ void routes_check_headers(const RouteContext *service, const char *method, const
     if (!(route && route->run == health) && !is_authorised(service->config->key, authorization))
         answer_refuse(answer, MHD_HTTP_UNAUTHORIZED, "the API key is wrong or missing");
     else if (!route)
-        answer_refuse(answer, MHD_HTTP_NOT_FOUND,
-                      "no such route; there are /v1/completions, /v1/chat/completions and /v1/models");
+        answer_refuse(
+            answer, MHD_HTTP_NOT_FOUND,
+            "no such route; there are /v1/completions, /v1/chat/completions, /v1/embeddings and /v1/models");
     else if (!text_equal(method, route->method))
         answer_refuse(answer, MHD_HTTP_METHOD_NOT_ALLOWED, "this route takes another method");
 }
@@ -154,7 +168,8 @@ void routes_answer(RouteContext *service, const char *path, const Buf *body, Rou
     const ServerRoute *route = find_route(path);
     cJSON *request = NULL;
     Error err;
-    if (body->length > generation_longest_text(service->scheduler.engine))
+    /* Each input to embed has a context of its own. */
+    if (route->run != embed && body->length > generation_longest_text(service->scheduler.engine))
         answer_refuse(
             answer, MHD_HTTP_BAD_REQUEST,
             "the request is far past the context, or has an image, which this server does not support");

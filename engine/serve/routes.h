@@ -8,14 +8,14 @@
 typedef struct {
     const ServerConfig *config;
     Scheduler scheduler;
-    bool stopping; /* new completions are refused */
+    bool stopping; /* new requests for the model are refused */
 } RouteContext;
 
 #define STOPPING "the server is stopping"
 
-/* The result of a request: either a completion that has been scheduled, or a status with its JSON body. */
+/* The result of a request: either one that has been scheduled, or a status with its JSON body. */
 typedef struct {
-    OpenAiCompletion *completion;
+    ServedRequest *served;
     unsigned status;
     Buf json;
 } RouteResult;
@@ -27,5 +27,5 @@ void routes_check_headers(const RouteContext *service, const char *method, const
 /* Handles a request that routes_check_headers did not refuse, once its body is complete. */
 void routes_answer(RouteContext *service, const char *path, const Buf *body, RouteResult *answer);
 void answer_refuse(RouteResult *answer, unsigned status, const char *message);
-/* Frees the answer's completion, if it has one, and that completion's slot. */
+/* Frees the answer's scheduled request, if it has one, and that request's slot. */
 void answer_cancel(RouteResult *answer, RouteContext *service);

@@ -72,12 +72,12 @@ static enum MHD_Result respond_whole(ClientConnection *client, unsigned status, 
 static ssize_t read_stream(void *context, uint64_t position, char *bytes, size_t room) {
     (void)position;
     ClientConnection *client = context;
-    const OpenAiCompletion *completion = client->answer.completion;
-    Buf *out = completion ? &client->answer.completion->out : &client->answer.json;
+    const ServedRequest *served = client->answer.served;
+    Buf *out = served ? &client->answer.served->out : &client->answer.json;
     size_t size = MIN(room, out->length);
     if (client->disconnected)
         return MHD_CONTENT_READER_END_WITH_ERROR;
-    if (!size && (!completion || completion->finished))
+    if (!size && (!served || served->finished))
         return MHD_CONTENT_READER_END_OF_STREAM;
     if (!size)
         suspend(client);
@@ -87,17 +87,17 @@ static ssize_t read_stream(void *context, uint64_t position, char *bytes, size_t
 }
 
 static enum MHD_Result respond_or_wait(ClientConnection *client) {
-    const OpenAiCompletion *completion = client->answer.completion;
+    const ServedRequest *served = client->answer.served;
     if (client->disconnected)
         return MHD_NO;
-    if (!completion)
+    if (!served)
         return respond_whole(client, client->answer.status, &client->answer.json);
-    if (!completion->out.length) {
+    if (!served->out.length) {
         suspend(client);
         return MHD_YES;
     }
-    if (!completion->streams)
-        return respond_whole(client, MHD_HTTP_OK, &completion->out);
+    if (!served->streams)
+        return respond_whole(client, MHD_HTTP_OK, &served->out);
     client->streaming = true;
     return respond(
         client, MHD_HTTP_OK, "text/event-stream",
@@ -172,7 +172,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         *size = 0;
         return client->received <= LARGEST_DROPPED ? MHD_YES : MHD_NO;
     }
-    if (!answer->status && !answer->completion && !client->disconnected) {
+    if (!answer->status && !answer->served && !client->disconnected) {
         routes_answer(&server->service, path, &client->body, answer);
         buf_release(&client->body);
         client->waited_ns = 0;
@@ -187,10 +187,10 @@ static void on_end(void *context, struct MHD_Connection *connection, void **stat
         reset_request(*state);
 }
 
-static void abort_completion(ClientConnection *client, unsigned status, const char *message) {
+static void abort_request(ClientConnection *client, unsigned status, const char *message) {
     Buf *json = &client->answer.json;
     if (client->streaming)
-        buf_printf(json, "%sdata: ", buf_text(&client->answer.completion->out));
+        buf_printf(json, "%sdata: ", buf_text(&client->answer.served->out));
     answer_refuse(&client->answer, status, message);
     buf_putc(json, '\n');
     answer_cancel(&client->answer, &client->server->service);
@@ -201,22 +201,23 @@ static void abort_completion(ClientConnection *client, unsigned status, const ch
  * libmicrohttpd does not poll a suspended connection itself. `failure` is the back end's error, or NULL. */
 static void update_client(ClientConnection *client, const char *failure) {
     RouteContext *service = &client->server->service;
-    const OpenAiCompletion *completion = client->answer.completion;
-    bool scheduled = completion && !completion->finished;
-    if (scheduled && !scheduler_is_waiting(&service->scheduler, completion))
+    const ServedRequest *served = client->answer.served;
+    bool scheduled = served && !served->finished;
+    if (scheduled && !scheduler_is_waiting(&service->scheduler, served))
         client->waited_ns = 0;
     bool overdue = ns_to_s(client->waited_ns) > service->config->timeout_s;
     client->disconnected |= scheduled && socket_is_closed(client->fd);
     if (client->disconnected)
         answer_cancel(&client->answer, service);
     else if (scheduled && failure)
-        abort_completion(client, MHD_HTTP_INTERNAL_SERVER_ERROR, failure);
+        abort_request(client, MHD_HTTP_INTERNAL_SERVER_ERROR, failure);
+    else if (scheduled && served->generation.failure)
+        abort_request(client, MHD_HTTP_BAD_REQUEST, served->generation.failure);
     else if (scheduled && (overdue || service->stopping))
-        abort_completion(client, MHD_HTTP_SERVICE_UNAVAILABLE,
-                         overdue ? "no slot came free in time" : STOPPING);
+        abort_request(client, MHD_HTTP_SERVICE_UNAVAILABLE, overdue ? "no slot came free in time" : STOPPING);
     else if (overdue)
         shutdown(client->fd, SHUT_RDWR);
-    if (client->suspended && (!client->answer.completion || client->answer.completion->out.length)) {
+    if (client->suspended && (!client->answer.served || client->answer.served->out.length)) {
         client->suspended = false;
         MHD_resume_connection(client->connection);
     }

@@ -39,6 +39,15 @@ static void add_call(cJSON *message, const cJSON *call, Api api) {
     free(arguments);
 }
 
+void message_add_call(cJSON *json, const Message *message, Api api) {
+    if (message->call && text_equal(message->role, "assistant"))
+        add_call(json, message->call, api);
+    else if (message->call && api == API_OLLAMA_CHAT)
+        json_add_text(json, "tool_name", json_text(message->call, "name"));
+    else if (message->call)
+        json_add_text(json, "tool_call_id", json_text(message->call, "id"));
+}
+
 /* OpenAI's API has images as parts of the content, and Ollama's has them beside it. */
 static void add_content_with_images(cJSON *message, const char *text, const Strings *images, Api api) {
     if (api == API_OLLAMA_CHAT) {
@@ -68,12 +77,7 @@ static void add_messages(cJSON *body, const CompletionParams *params, Api api) {
             add_content_with_images(message, each->content, &params->images, api);
         else
             json_add_text(message, "content", each->content);
-        if (each->call && text_equal(each->role, "assistant"))
-            add_call(message, each->call, api);
-        else if (each->call && api == API_OLLAMA_CHAT)
-            json_add_text(message, "tool_name", json_text(each->call, "name"));
-        else if (each->call)
-            json_add_text(message, "tool_call_id", json_text(each->call, "id"));
+        message_add_call(message, each, api);
         recorded_add_to_message(message, each->recorded, api);
     }
     if (params->tools)

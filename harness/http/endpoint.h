@@ -88,3 +88,5 @@ bool endpoint_probe_embedding(const Endpoint *endpoint, double timeout_s, long *
 /* The number of tokens in `text` by the server's tokenizer, or 0 if the server offers none. */
 size_t endpoint_count_tokens(const Endpoint *endpoint, const char *text);
 void endpoint_release(Endpoint *endpoint);
+/* Adds the call that the message makes or answers, if it has one, to its JSON. */
+void message_add_call(cJSON *json, const Message *message, Api api);

@@ -32,21 +32,27 @@ static const char *fault_of(const cJSON *vector, int length) {
     return is_zero ? "is all zeros" : NULL;
 }
 
+void vectors_add(Vectors *vectors, const cJSON *vector) {
+    if (!vectors->count++)
+        vectors->length = cJSON_GetArraySize(vector);
+    if (vectors->validity == REPLY_MALFORMED)
+        return;
+    const char *fault = fault_of(vector, vectors->length);
+    vectors->validity = fault ? REPLY_MALFORMED : REPLY_VALID;
+    if (fault)
+        snprintf(vectors->summary, sizeof vectors->summary, "a vector %s", fault);
+    else
+        snprintf(vectors->summary, sizeof vectors->summary, "%zu vector%s of %d numbers", vectors->count,
+                 vectors->count == 1 ? "" : "s", vectors->length);
+}
+
 static void check_vectors(const cJSON *list, size_t count, Vectors *vectors) {
     if (cJSON_IsString(vector_of(list->child))) {
         snprintf(vectors->summary, sizeof vectors->summary, "%zu vectors in base64", count);
         return;
     }
-    int length = cJSON_GetArraySize(vector_of(list->child));
-    const char *fault = NULL;
-    for (const cJSON *item = list->child; item && !fault; item = item->next)
-        fault = fault_of(vector_of(item), length);
-    vectors->validity = fault ? REPLY_MALFORMED : REPLY_VALID;
-    if (fault)
-        snprintf(vectors->summary, sizeof vectors->summary, "a vector %s", fault);
-    else
-        snprintf(vectors->summary, sizeof vectors->summary, "%zu vector%s of %d numbers", count,
-                 count == 1 ? "" : "s", length);
+    for (const cJSON *item = list->child; item; item = item->next)
+        vectors_add(vectors, vector_of(item));
 }
 
 static bool read_answer(const cJSON *answer, size_t inputs, Vectors *vectors, Error *err) {

@@ -11,7 +11,12 @@ typedef struct {
      * are not checked. */
     Validity validity;
     char summary[64]; /* such as "8 vectors of 384 numbers", or what is wrong with them */
+    size_t count;
+    int length; /* of the first */
 } Vectors;
+
+/* Counts and checks one more vector, which should be a list of numbers. */
+void vectors_add(Vectors *vectors, const cJSON *vector);
 
 /* Appends the bytes to `answer`, and fails if it grows past any real one. */
 bool vectors_collect(Buf *answer, const void *bytes, size_t size, Error *err);

@@ -24,7 +24,10 @@ static double context_of(const TargetInfo *info) {
 static bool can_serve(const RunningTarget *side, const Case *spec, Error *err) {
     const Target *target = side->target;
     const Workload *workload = spec->workload;
-    if (!target_takes_load(target, spec))
+    /* A driver's features are known only once it has started. */
+    bool may_overlap = target->kind == &DRIVER_KIND && workload->exact_lengths &&
+                       (!side->starts || strings_contain(&target->features, "concurrency"));
+    if (!target_takes_load(target, spec) && !may_overlap)
         return FAIL(err, "it takes one request at a time, and is no server");
     if (!workload->may_be_refused)
         return true;

@@ -5,6 +5,7 @@
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
+#include "harness/http/endpoint.h"
 #include "harness/target/driver_reader.h"
 
 #define EXIT_TIMEOUT_NS (2 * NS_PER_S)
@@ -43,16 +44,17 @@ static void add_messages(cJSON *json, const Request *request) {
         cJSON *message = json_push_object(messages);
         json_add_text(message, "role", request->messages[i].role);
         json_add_text(message, "content", request->messages[i].content);
+        message_add_call(message, &request->messages[i], API_CHAT);
     }
 }
 
-static bool driver_submit(Target *target, const Request *request, int64_t *sent_ns, Error *err) {
-    Driver *driver = target->state;
-    /* Lines that came after the last "done" would be taken for this request's, and timed as instant. */
-    Event stray;
-    if (!target->kind->transfer(target, err) || !target->kind->next_event(target, &stray, err))
-        return false;
-    cJSON *json = cJSON_CreateObject();
+static void add_inputs(cJSON *json, const Request *request) {
+    cJSON *inputs = cJSON_AddArrayToObject(json, "input");
+    for (size_t i = 0; i < request->message_count; i++)
+        cJSON_AddItemToArray(inputs, cJSON_CreateString(request->messages[i].content));
+}
+
+static void add_generation(cJSON *json, const Request *request) {
     char *prompt = messages_as_prompt(request->messages, request->message_count);
     json_add_text(json, "prompt", prompt);
     json_add_size(json, "prompt_tokens", request_token_limit(request, prompt));
@@ -68,16 +70,41 @@ static bool driver_submit(Target *target, const Request *request, int64_t *sent_
         cJSON_AddTrueToObject(json, "cache");
     if (request->schema)
         json_add_copy(json, "schema", request->schema);
+    if (request->tools) {
+        json_add_copy(json, "tools", request->tools);
+        json_add_text(json, "tool_choice", "required");
+    }
+    if (request->asks_drafts)
+        cJSON_AddTrueToObject(json, "speculate");
     if (request->context) {
         json_add_text(json, "context", request->context);
         json_add_size(json, "context_tokens", request->context_tokens);
     }
-    buf_clear(&driver->outgoing);
+}
+
+static bool driver_submit(Target *target, const Request *request, int64_t *sent_ns, Error *err) {
+    Driver *driver = target->state;
+    DriverReader *reader = &driver->reader;
+    /* Lines that came after the last "done" would be taken for this request's, and timed as instant. */
+    Event stray;
+    if (!reader->overlapping_count &&
+        (!target->kind->transfer(target, err) || !target->kind->next_event(target, &stray, err)))
+        return false;
+    cJSON *json = cJSON_CreateObject();
+    (request->embeds ? add_inputs : add_generation)(json, request);
+    if (request->overlaps) {
+        json_add_size(json, "id", request->number);
+        driver_reader_expect_overlapping(reader, request->number, request->max_tokens);
+    } else if (request->embeds) {
+        driver_reader_expect_vectors(reader, request->message_count);
+    } else {
+        driver_reader_expect(reader, request->max_tokens, request->context != NULL);
+    }
+    buf_drop(&driver->outgoing, driver->sent);
     json_emit(&driver->outgoing, json);
     driver->sent = 0;
     driver->request = request->number;
-    driver->reader.is_private |= request->is_private;
-    driver_reader_expect(&driver->reader, request->max_tokens, request->context != NULL);
+    reader->is_private |= request->is_private;
     *sent_ns = target->clock->now_ns(target->clock);
     send_some(target);
     return true;

@@ -6,8 +6,11 @@
 #include "common/util/text.h"
 #include "harness/http/logprobs.h"
 #include "harness/http/reply.h"
+#include "harness/http/tool_calls.h"
 
 enum { PROTOCOL = 1, LONGEST_LINE = 4 << 20 };
+/* A vector may take as many bytes as this many tokens may. */
+enum { TOKENS_FOR_VECTOR = 4 };
 
 void driver_reader_expect(DriverReader *reader, size_t max_tokens, bool has_context) {
     reader->stage = has_context ? DRIVER_FILLING : DRIVER_GENERATING;
@@ -17,12 +20,24 @@ void driver_reader_expect(DriverReader *reader, size_t max_tokens, bool has_cont
     reader->logprobs = NULL;
 }
 
+void driver_reader_expect_vectors(DriverReader *reader, size_t inputs) {
+    driver_reader_expect(reader, inputs, false);
+    reader->stage = DRIVER_EMBEDDING;
+    reader->vectors = (Vectors){0};
+}
+
+void driver_reader_expect_overlapping(DriverReader *reader, size_t id, size_t max_tokens) {
+    driver_reader_expect(reader, max_tokens, false);
+    *PUSH(reader->overlapping, reader->overlapping_count) = (OpenRequest){id, 0, max_tokens};
+}
+
 bool driver_reader_feed(DriverReader *reader, const char *bytes, size_t size, Error *err) {
     buf_drop(&reader->incoming, reader->parsed);
     reader->parsed = 0;
     buf_add(&reader->incoming, bytes, size);
     reader->received += size;
-    return reply_check_size(reader->received, reader->max_tokens, err);
+    size_t expected = reader->max_tokens * (reader->stage == DRIVER_EMBEDDING ? TOKENS_FOR_VECTOR : 1);
+    return reply_check_size(reader->received, expected * MAX(reader->overlapping_count, 1), err);
 }
 
 static bool check_kept(const DriverReader *reader, const char *const *keys, Error *err) {
@@ -89,9 +104,52 @@ static bool read_done(DriverReader *reader, Event *event, Error *err) {
     event->reports_cache = json_get(reader->message, "cached_tokens") != NULL;
     event->drafts.accepted = MIN(event->drafts.accepted, event->drafts.proposed);
     event->logprobs = reader->logprobs;
+    cJSON_Delete(reader->calls);
+    reader->calls = NULL;
+    Buf unused = {0};
+    tool_calls_add(&reader->calls, json_get(reader->message, "tool_calls"), &unused);
+    buf_release(&unused);
+    event->calls = reader->calls;
     event->details = cJSON_IsObject(phases) ? phases : NULL;
     event->counters = cJSON_IsObject(counters) ? counters : NULL;
     return true;
+}
+
+/* As from a server, all the vectors are one arrival, which comes with the last of them. */
+static bool read_vectors(DriverReader *reader, bool done, Event *event, Error *err) {
+    Vectors *vectors = &reader->vectors;
+    const cJSON *vector = json_get(reader->message, "embedding");
+    if (vector)
+        vectors_add(vectors, vector);
+    if (vectors->count > reader->max_tokens || (done && (vector || vectors->count < reader->max_tokens)))
+        return FAIL(
+            err, "the driver must send an \"embedding\" line for each of the %zu inputs, and then \"done\"",
+            reader->max_tokens);
+    if (vector && vectors->count == reader->max_tokens) {
+        event->kind = EVENT_TOKENS;
+        event->text = vectors->summary;
+        event->tokens = reader->tokens = vectors->count;
+    }
+    event->validity = vectors->validity;
+    return !done || read_done(reader, event, err);
+}
+
+/* The reader takes on the counts of the line's request while it reads that line. */
+static bool read_overlapping(DriverReader *reader, bool done, Event *event, Error *err) {
+    OpenRequest *open = reader->overlapping, *end = open + reader->overlapping_count;
+    bool has_id = json_to_size(json_get(reader->message, "id"), &event->request);
+    while (open < end && open->id != event->request)
+        open++;
+    if (!has_id || open == end)
+        return FAIL(err, "the driver sent output without the \"id\" of an open request");
+    reader->tokens = open->tokens;
+    reader->max_tokens = open->max_tokens;
+    bool ok = done ? read_done(reader, event, err) : read_tokens(reader, event, err);
+    open->tokens = reader->tokens;
+    if (done)
+        *open = reader->overlapping[--reader->overlapping_count];
+    reader->stage = reader->overlapping_count ? DRIVER_GENERATING : DRIVER_IDLE;
+    return ok;
 }
 
 /* An object with none of the known keys is ignored. */
@@ -123,6 +181,10 @@ static bool read_message(DriverReader *reader, Event *event, Error *err) {
         err->kind = ERROR_REFUSED;
         return false;
     }
+    if (reader->stage == DRIVER_EMBEDDING)
+        return read_vectors(reader, done, event, err);
+    if ((tokens || done) && reader->overlapping_count)
+        return read_overlapping(reader, done, event, err);
     if (done)
         return read_done(reader, event, err);
     return !tokens || read_tokens(reader, event, err);
@@ -163,4 +225,6 @@ void driver_reader_release(DriverReader *reader) {
     buf_release(&reader->incoming);
     cJSON_Delete(reader->message);
     cJSON_Delete(reader->logprobs);
+    cJSON_Delete(reader->calls);
+    free(reader->overlapping);
 }

@@ -13,7 +13,7 @@
  * fetched. A test compares them with the engine's help. */
 static const char ENGINE_KEYS[] =
     "via|model|threads|backend|gpu_layers|isa|kv_type|context|batch|rpc|workers|"
-    "rpc_timeout|cache|slots|queue|timeout|name|host|port|api_key";
+    "rpc_timeout|cache|speculation|slots|queue|timeout|name|host|port|api_key";
 
 /* Checks that the target takes `key`, and changes its letter case to the target's own. */
 static bool settle_key(char *key, const ParamKeys *keys, Error *err) {

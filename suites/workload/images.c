@@ -1,9 +1,9 @@
 #include "suites/workload/images.h"
 
-#include <openssl/evp.h>
 #include <png.h>
 
 #include "common/util/alloc.h"
+#include "common/util/base64.h"
 #include "common/util/rng.h"
 
 enum { CHANNELS = 3, DISCS = 12 };
@@ -54,9 +54,9 @@ static bool add_encoded(const uint8_t *pixels, size_t size, Strings *encoded, Er
     bool ok = png_image_write_to_memory(&image, file, &length, false, pixels, 0, NULL) ||
               FAIL(err, "an image could not be encoded: %s", image.message);
     if (ok) {
-        char *text = xcalloc(4 * divide_up(length, 3) + 1, 1);
-        EVP_EncodeBlock((unsigned char *)text, file, (int)length);
-        strings_adopt(encoded, text);
+        Buf text = {0};
+        base64_add(&text, file, length);
+        strings_adopt(encoded, buf_take(&text));
     }
     free(file);
     return ok;

@@ -29,7 +29,7 @@ typedef struct Request {
     cJSON *schema;    /* the JSON Schema that the reply must follow, or NULL */
     cJSON *tools;     /* an array in OpenAI's form, of which the reply must call one; or NULL */
     Images images;    /* they go before the text of the last message */
-    bool asks_drafts; /* a server that reports its speculation only on request is asked to */
+    bool asks_drafts; /* a target that speculates, or reports that, only on request is asked to */
     bool embeds;      /* each message is an input, and the reply has a vector for each */
 
     double pause_s;          /* the target is left idle for this long first, except in a warm-up */
@@ -55,6 +55,7 @@ typedef struct Request {
     size_t prompt_tokens, context_tokens, max_tokens;
     bool has_prompt, reconnects;
     bool exact_lengths, expects_cache;
+    bool overlaps; /* other requests of its round may be in flight beside it */
     Sampling sampling;
 
     uint32_t seed;   /* for the target's sampler */

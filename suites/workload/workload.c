@@ -221,6 +221,7 @@ Request case_round_request(const Case *spec, const Prompts *prompts, int64_t run
                        .run_seed = run_seed,
                        .number = number,
                        .place = place,
+                       .overlaps = case_is_under_load(spec) && spec->load.concurrency != 1,
                        .prompt_tokens = spec->prompt_tokens,
                        .context_tokens = spec->depth,
                        .max_tokens = spec->tokens,

@@ -134,8 +134,6 @@ def workload_faults(runner):
             print(f"skipped: {name} is not on PATH")
             continue
         for fault in os.environ.get("TOKPACE_FAULTS", " ".join(WORKLOAD_FAULTS)).split():
-            if (name, fault) == ("bundled", "schema"):
-                continue
             runs = list(gates(runner, target, f"PLANT_FAULT={fault}", 10))
             case = WORKLOAD_FAULTS[fault]
             found = sum(

@@ -1,6 +1,6 @@
 /* Linked into the test build of the engine together with planted.c, to plant regressions other than a uniform
  * slowdown. The variable PLANT_FAULT names one of FAULTS. The faults that act on a request's tokens need the
- * `worker` command, and "serial" needs `serve`. "cache-lost" and "deep-decode" work in both. */
+ * `worker` command. "cache-lost", "deep-decode", "serial" and "schema" also work in `serve`. */
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
@@ -32,7 +32,8 @@ typedef enum {
     LOGITS,
     CACHE_LOST,
     DEEP_DECODE,
-    SERIAL
+    SERIAL,
+    SCHEMA
 } Fault;
 
 static const char *const FAULTS[] = {
@@ -52,13 +53,14 @@ static const char *const FAULTS[] = {
     [CACHE_LOST] = "cache-lost",   /* no prefix is reused, although the settings say that the cache is on */
     [DEEP_DECODE] = "deep-decode", /* generation takes three times as long past DEEP_TOKENS of context */
     [SERIAL] = "serial",           /* the server answers one request at a time */
+    [SCHEMA] = "schema",           /* a token under a schema takes three times as long */
 };
 
 static Fault fault;
 static Rng rng;
 static size_t requests;
 static bool owes_a_token;
-static double step_s;
+static double step_s, batch_s;
 static void *volatile held; /* leaked blocks, linked through their first words */
 
 static void sleep_for(double seconds) {
@@ -98,8 +100,9 @@ __attribute__((constructor)) static void read_fault(void) {
         sleep_for(4);
 }
 
-static void begin_request(void) {
+static void begin_request(Generation *generation) {
     requests++;
+    generation->max_tokens *= fault == RECOUNT ? 2 : 1;
     if (fault == FREEZE && rng_unit(&rng) < 0.02)
         sleep_for(3);
     if (fault == FIRST_REQUEST && requests == 1)
@@ -121,6 +124,7 @@ static bool decodes_deep(const BatchItem *items, size_t count) {
 bool __real_generation_next(Generation *generation, Error *err);
 bool __real_generation_continues(const Generation *generation);
 void __real_generation_describe(const Generation *generation, cJSON *object);
+void __real_generation_pick(Generation *generation, float *logits);
 bool __real_engine_run(Engine *engine, size_t count, float *logits, Error *err);
 bool __real_generations_step(Generation *const *generations, size_t count, Error *err);
 bool __real_prefix_cache_claim(Engine *engine, const PrefixLookup *lookup, size_t *sequence, Error *err);
@@ -130,10 +134,11 @@ bool __wrap_generation_next(Generation *generation, Error *err) {
         owes_a_token = false;
         work_for(step_s);
         buf_clear(&generation->text);
+        generation->tokens++;
         return true;
     }
     if (!generation->tokens)
-        begin_request();
+        begin_request(generation);
     else if (fault == PAUSE && generation->tokens == generation->max_tokens / 2 && rng_unit(&rng) < 0.03)
         sleep_for(0.5);
     double began_s = thread_seconds();
@@ -146,29 +151,33 @@ bool __wrap_generation_next(Generation *generation, Error *err) {
         buf_clear(&generation->text);
     if (fault == BANGS)
         buf_puts(&generation->text, "!");
-    owes_a_token = fault == RECOUNT;
+    owes_a_token = fault == RECOUNT && __real_generation_continues(generation);
     return ok;
 }
 
 bool __wrap_generation_continues(const Generation *generation) {
-    return owes_a_token ||
-           (__real_generation_continues(generation) && !(fault == ONE_TOKEN && generation->tokens));
+    return __real_generation_continues(generation) && !(fault == ONE_TOKEN && generation->tokens);
 }
 
 void __wrap_generation_describe(const Generation *generation, cJSON *object) {
     /* Leak after the last token, so that the leak shows in memory use and not in the timings. */
     if (fault == LEAK)
         hold(300000);
-    Generation counted = *generation;
-    counted.tokens *= fault == RECOUNT ? 2 : 1;
-    __real_generation_describe(&counted, object);
+    __real_generation_describe(generation, object);
+}
+
+void __wrap_generation_pick(Generation *generation, float *logits) {
+    if (fault == SCHEMA && generation->request->grammar && generation->tokens)
+        work_for(2 * batch_s);
+    __real_generation_pick(generation, logits);
 }
 
 bool __wrap_engine_run(Engine *engine, size_t count, float *logits, Error *err) {
     double began_s = thread_seconds();
     bool ok = __real_engine_run(engine, count, logits, err);
+    batch_s = thread_seconds() - began_s;
     if (fault == DEEP_DECODE && decodes_deep(engine->items, count))
-        work_for(2 * (thread_seconds() - began_s));
+        work_for(2 * batch_s);
     for (size_t i = 0; fault == LOGITS && logits && i < engine->file.shape.n_vocab; i++)
         logits[i] /= 2;
     return ok;

@@ -100,11 +100,18 @@ class Serve(ProgramTest):
         image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
         large_image = image | {"image_url": {"url": "data:image/png;base64," + "A" * 500_000}}
         for body, cause in (
-            ({"response_format": {"type": "json_schema", "json_schema": {"schema": {}}}}, "response_format"),
+            ({"response_format": {"type": "json_schema", "json_schema": {"schema": {"if": {}}}}}, '"if"'),
+            ({"response_format": {"type": "json_object", "schema": {"const": "é"}}}, "vocabulary"),
             ({"response_format": {"schema": {}}}, "response_format"),
             ({"json_schema": {}}, "json_schema"),
             ({"grammar": 'root ::= "a"'}, "grammar"),
-            ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools"),
+            ({"tools": [{"type": "function", "function": {"name": "f g"}}]}, "tools"),
+            (
+                {"tools": [{"type": "function", "function": {"name": "f", "parameters": {"not": {}}}}]},
+                "tool 'f'",
+            ),
+            ({"tool_choice": {"type": "function", "function": {"name": "g"}}}, "'g'"),
+            ({"top_logprobs": 2}, "top_logprobs"),
             ({"tool_choice": "required"}, "tool_choice"),
             ({"messages": [user | {"role": "assistant", "tool_calls": [{"id": "1"}]}]}, "tool_calls"),
             ({"messages": [user | {"content": [image]}]}, "image_url"),
@@ -135,6 +142,15 @@ class Serve(ProgramTest):
         alone = [self.text(body | {"cache_prompt": False}) for body in bodies]
         with ThreadPoolExecutor(8) as pool:
             self.assertEqual(list(pool.map(self.text, bodies)), alone)
+
+    def test_embeddings_and_generation_run_side_by_side(self):
+        self.serve("--slots", 2, "--batch", 8, *SLOW)
+        body = {"input": ["word " * 9, "a"]}
+        alone = self.ask("/v1/embeddings", body)
+        self.send("/v1/completions", ENDLESS | {"speculate": True})
+        self.await_load(1, 0)
+        self.assertEqual(self.ask("/v1/embeddings", body), alone)
+        self.assertEqual(self.ask("/health")["running"], 1)
 
     def test_a_request_joins_a_running_batch(self):
         self.serve("--slots", 2, *SLOW)
@@ -178,10 +194,10 @@ class Serve(ProgramTest):
             ("/v1/completions", GREEDY | {"max_tokens": 0}, 400, "max_tokens"),
             ("/v1/completions", GREEDY | {"top_p": 7}, 400, "top_p"),
             ("/v1/completions", GREEDY | {"n": 2}, 400, '"n"'),
-            ("/v1/completions", GREEDY | {"logprobs": 3}, 400, "logprobs"),
+            ("/v1/completions", GREEDY | {"logprobs": 21}, 400, "logprobs"),
             (
                 "/v1/completions",
-                GREEDY | {"response_format": {"type": "json_object"}},
+                GREEDY | {"response_format": {"type": "xml"}},
                 400,
                 "response_format",
             ),
@@ -189,7 +205,10 @@ class Serve(ProgramTest):
             ("/v1/completions", {"prompt": "a" * 5_000_000}, 413, "4 MiB"),
             ("/v1/chat/completions", {"messages": []}, 400, "messages"),
             ("/v1/chat/completions", {"messages": [{"role": "user"}]}, 400, "content"),
-            ("/v1/embeddings", {}, 404, "no such route"),
+            ("/v1/embeddings", {}, 400, "input"),
+            ("/v1/embeddings", {"input": ["a", ""]}, 400, "empty"),
+            ("/v1/embeddings", {"input": "a", "dimensions": 257}, 400, "dimensions"),
+            ("/v1/rerank", {}, 404, "no such route"),
             ("/v1/completions", None, 405, "method"),
         ):
             self.assertIn(cause, self.ask(path, body, status)["error"]["message"])

@@ -13,9 +13,10 @@ RENDERED = "<|im_start|>system\nBe brief<|im_end|>\n<|im_start|>user\nHi<|im_end
 class WorkerFeatures(ProgramTest):
     def test_the_greeting_lists_what_the_model_allows(self):
         greeting = start_worker(self, TINY).greeting
-        self.assertEqual((greeting["protocol"], greeting["features"]), (1, ["messages", "cache"]))
+        always = ["cache", "schema", "embeddings", "concurrency"]
+        self.assertEqual((greeting["protocol"], greeting["features"]), (1, ["messages", "tools", *always]))
         self.assertEqual((greeting["settings"]["context"], greeting["settings"]["cache"]), (8192, "on"))
-        self.assertEqual(start_worker(self, Llama().save(self.folder / "m")).greeting["features"], ["cache"])
+        self.assertEqual(start_worker(self, Llama().save(self.folder / "m")).greeting["features"], always)
 
     def test_messages_get_the_template_and_are_never_cut(self):
         worker, expected = start_worker(self, TINY, "--context", 64), self.generate(TINY, RENDERED, 3)
@@ -25,7 +26,6 @@ class WorkerFeatures(ProgramTest):
         for request, cause in (
             ({"messages": MESSAGES * 9, "prompt_tokens": 2}, "past the context of 64"),
             ({"messages": [{"role": "narrator", "content": "a"}]}, '"role"'),
-            ({"messages": MESSAGES, "schema": {}}, 'does not support "schema"'),
         ):
             self.assertIn(cause, worker.ask(prompt="a", **request)[1]["error"])
         later = [*MESSAGES, {"role": "assistant", "content": "Hello"}, MESSAGES[1]]

@@ -59,6 +59,15 @@ static size_t answers;
 /* Takes each line that the engine writes, and requires that the harness's reader accepts it. */
 static bool check_answer_line(const char *line, size_t length) {
     REQUIRE(memchr(line, '\n', length) == line + length - 1 && utf8_valid_length(line, length) == length);
+    /* The reader can take these lines only if it is told of their requests. */
+    if (text_after(line, "{\"id\":") || text_after(line, "{\"embedding\":") ||
+        (listener.stage == DRIVER_IDLE && text_after(line, "{\"done\":"))) {
+        cJSON *json = json_parse(line, length);
+        REQUIRE(json);
+        answers += json_get(json, "done") || json_get(json, "error");
+        cJSON_Delete(json);
+        return true;
+    }
     bool refusal = text_after(line, "{\"error\":\"");
     if (listener.stage == DRIVER_IDLE)
         driver_reader_expect(&listener, MAX_TOKENS, text_after(line, "{\"start\""));
@@ -95,6 +104,8 @@ static void send_requests(const char *bytes, size_t size, size_t step) {
     for (size_t at = 0; at < size; at += step)
         driver_feed(&driver, bytes + at, MIN(step, size - at));
     driver_feed(&driver, "\n", 1);
+    while (driver.overlapping_count)
+        driver_step(&driver);
     REQUIRE(answers == count_requests(bytes, size) && listener.stage == DRIVER_IDLE);
     driver_reader_release(&listener);
     driver_release(&driver);

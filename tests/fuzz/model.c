@@ -44,7 +44,7 @@ void fuzz_tokenizer(Tokenizer *tokenizer, const char *text, size_t length) {
     cJSON *messages = cJSON_Parse("[{\"role\":\"user\",\"content\":\"a\"}]");
     Buf chat = {0};
     Error err;
-    REQUIRE(!chat_render(tokenizer->vocab, messages, &chat, &err) || strchr(buf_text(&chat), 'a'));
+    REQUIRE(!chat_render(tokenizer->vocab, messages, NULL, &chat, &err) || strchr(buf_text(&chat), 'a'));
     buf_release(&chat);
     cJSON_Delete(messages);
 }

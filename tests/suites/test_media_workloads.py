@@ -162,7 +162,9 @@ class Swap(WorkloadTest):
 class Limits(ProgramTest):
     def test_a_driver_skips_what_needs_a_server(self):
         report = self.json("run", driver(), "--case", "embeddings,vision,swap@models")
-        self.assertEqual(["only a server" in each["reason"] for each in report["skipped_cases"]], [True] * 3)
+        causes = 'the feature "embeddings"', "only a server", "only a server"
+        for cause, skipped in zip(causes, report["skipped_cases"], strict=True):
+            self.assertIn(cause, skipped["reason"])
 
     def test_mistakes_in_a_suite_are_named(self):
         for text, cause in (
