@@ -116,4 +116,5 @@ void gate_add_answer(Page *page, const GateResult *result) {
         strings_adopt(lines, doubt_line(result));
     answer_add_where(page, result, &result->profile);
     add_next_step(page, result);
+    answer_add_cause(page, result);
 }

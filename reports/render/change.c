@@ -7,10 +7,10 @@
 #include "common/util/text.h"
 #include "reports/render/wording.h"
 
-/* From this ratio on, a change is a factor. "80% slower" is too easily read as a fifth of the speed. */
+/* From these ratios on, a change is a factor. A speed's comes sooner, since "48% slower" is too easily read
+ * as half of the speed. */
 #define SMALLEST_FACTOR 1.5
-/* A threshold above this percentage comes from a floor, and reads better in the floor's unit. */
-#define LARGEST_PLAIN_THRESHOLD_PCT 50.0
+#define SMALLEST_FACTOR_OF_SPEED 1.2
 
 typedef enum {
     FORM_SPEED,      /* "12% slower" */
@@ -109,6 +109,10 @@ static double factor_of(double pct) {
     return pct >= 0 ? 1 + pct / 100 : 1 / (1 + pct / 100);
 }
 
+static bool is_large(Form form, double pct) {
+    return factor_of(pct) >= (form == FORM_SPEED ? SMALLEST_FACTOR_OF_SPEED : SMALLEST_FACTOR);
+}
+
 static Amount percent_amount(double pct, int sign, const char *direction, const char *noun) {
     return (Amount){pct < 0.05 ? 0 : sign, pct, pct < 9.95, "%", direction, noun, ""};
 }
@@ -165,7 +169,7 @@ static double difference_of(Change change) {
 static Amount size_of(Change change, Form form) {
     double pct = change.slowdown.pct;
     return form == FORM_DIFFERENCE ? difference_amount(change.metric, difference_of(change))
-                                   : ratio_amount(change, form, pct, factor_of(pct) >= SMALLEST_FACTOR);
+                                   : ratio_amount(change, form, pct, is_large(form, pct));
 }
 
 static void add_amount(Buf *out, Amount amount, bool with_unit, bool with_words) {
@@ -240,16 +244,13 @@ static char *interval_of(Change change) {
     if (form == FORM_DIFFERENCE)
         return difference_interval(change);
     bool is_one_sided = slowdown.low > 0 || slowdown.high < 0;
-    bool as_factors = is_one_sided && (factor_of(slowdown.pct) >= SMALLEST_FACTOR ||
-                                       fmax(factor_of(slowdown.low), factor_of(slowdown.high)) >= 2);
+    /* Bounds on one side share their unit, which is the size's unless one of them is far out. */
+    bool as_factors =
+        is_large(form, slowdown.pct) || fmax(factor_of(slowdown.low), factor_of(slowdown.high)) >= 2;
     Amount low = ratio_amount(change, form, slowdown.low,
-                              as_factors || factor_of(slowdown.low) >= SMALLEST_FACTOR),
+                              is_one_sided ? as_factors : is_large(form, slowdown.low)),
            high = ratio_amount(change, form, slowdown.high,
-                               as_factors || factor_of(slowdown.high) >= SMALLEST_FACTOR);
-    if (is_one_sided && !as_factors) {
-        low = ratio_amount(change, form, slowdown.low, false);
-        high = ratio_amount(change, form, slowdown.high, false);
-    }
+                               is_one_sided ? as_factors : is_large(form, slowdown.high));
     bool has_low = slowdown.low > -99, has_high = slowdown.high < fmax(HUGE_PCT, 10 * slowdown.pct);
     if (has_low && has_high)
         return bounds_text(low, high, size_of(change, form));
@@ -281,7 +282,9 @@ char *change_threshold_text(Change change, double threshold_pct) {
                        amount.number < 10 ? amount.number : round(amount.number), amount.unit);
     }
     double floor = change.base_cost * threshold_pct / 100;
-    if (threshold_pct > LARGEST_PLAIN_THRESHOLD_PCT && metric < METRIC_COUNT && floor > 0)
+    /* People type round percentages. Any other is a floor that was divided by base's cost. */
+    bool is_floor = fabs(100 * threshold_pct - round(100 * threshold_pct)) > 1e-6;
+    if (is_floor && metric < METRIC_COUNT && floor > 0)
         return xprintf(floor < 100 ? "+%.3g %s" : "+%.0f %s", floor, METRICS[metric].cost_unit);
     return threshold_pct < 100 ? xprintf("%.3g%%", threshold_pct)
                                : xprintf("%.3g times", 1 + threshold_pct / 100);

@@ -3,7 +3,7 @@
  *     generation in tg64 is 5.2 times slower (127 → 24.6 tok/s), likely 4.9 to 5.5 times
  *
  * A time or a speed is "slower" or "faster" by the ratio of the larger value to the smaller: in percent up to
- * 1.5, and as a factor from there. Memory and the like are "2.1 times the memory" or "12% less memory". A
+ * 1.2, and as a factor from there. Memory and the like are "2.1 times the memory" or "12% less memory". A
  * count or a percentage changes by a difference, as in "82 points lower".
  *
  * A metric may be METRIC_COUNT, for a figure that is not known; that is "higher" or "lower". The caller frees
@@ -41,7 +41,7 @@ char *change_size_text(Change change);
 char *change_values_text(Change change);
 /* "4.9 to 5.5 times", "1.2% faster to 3.4% slower", "at least 3.1 times" or "too few pairs". */
 char *change_interval_text(Change change);
-/* The smallest slowdown that counts: "3%", or "+500 ms" where a floor makes the percentage a large one. */
+/* The smallest slowdown that counts: "3%", or "+500 ms" where it is a floor. */
 char *change_threshold_text(Change change, double threshold_pct);
 
 /* Adds two cells: the size, and its interval. */

@@ -95,19 +95,14 @@ void answer_add_where(Page *page, const GateResult *result, const PairedProfile 
     add_if_any(&sentences, result->verdict == VERDICT_BROKEN ? excerpt_text(result->excerpts, true)
                                                              : profile_where_text(profile, page));
     add_culprits(&sentences, result);
-    bool has_place = sentences.count > 0;
-    if (cause)
-        strings_adopt(&sentences, finding_evidence_text(cause));
+    if (!sentences.count && cause) {
+        strings_adopt(last_cells(page), finding_evidence_text(cause));
+        return;
+    }
     if (!sentences.count)
         strings_add(&sentences, profile->notes.count ? "Not known. The profile names no function."
                                                      : "Not known. No profile was taken.");
-    if (has_place || !cause) {
-        add_line(page, "Where", &sentences);
-        return;
-    }
-    /* The cause's line has a label of its own. */
-    strings_add_all(last_cells(page), &sentences);
-    strings_release(&sentences);
+    add_line(page, "Where", &sentences);
 }
 
 void answer_add_remedy(Page *page, const GateResult *result, const char *more) {
@@ -116,4 +111,12 @@ void answer_add_remedy(Page *page, const GateResult *result, const char *more) {
     add_if_any(&sentences, xstrdup(cause ? cause->remedy : result->advice));
     add_if_any(&sentences, xstrdup(more));
     add_line(page, "What to do", &sentences);
+}
+
+void answer_add_cause(Page *page, const GateResult *result) {
+    const Finding *cause = answer_cause(result);
+    char *line = cause ? finding_evidence_text(cause) : NULL;
+    if (line && !strings_contain(last_cells(page), line))
+        strings_add(last_cells(page), line);
+    free(line);
 }

@@ -58,6 +58,7 @@ static void add_answer(Page *page, const RunReport *report, const GateResult *re
                   answer_headline(result));
     answer_add_where(page, result, &report->run->profile);
     answer_add_remedy(page, result, next_step(report->run, result));
+    answer_add_cause(page, result);
     page_mark_name(page, "tokpace bisect");
     page_mark_name(page, "tokpace explain");
 }

@@ -27,7 +27,7 @@ TEST(a_speed_and_a_time_that_change_alike_get_one_size) {
 
 TEST(the_values_never_contradict_the_size) {
     assert_text(change_phrase(measured(METRIC_TTFT_MS, 9.71, 10.2, -28.3, -35, -20)),
-                "39% faster (9.71 → 6.96 ms), likely 25% to 54%");
+                "1.39 times faster (9.71 → 6.96 ms), likely 1.25 to 1.54 times");
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         Change change = measured(metric, 40, 41, -20, -25, -15);
         char *stated = change_size_text(change);

@@ -9,7 +9,7 @@
 #define PASSED_ROW                                                                                           \
     "{'case':'tg64','metric':'load_ms','gated':true,'verdict':'same','base':30.4,'head':31,'base_cost':30."  \
     "4,"                                                                                                     \
-    "'slowdown_pct':2,'low':-5,'high':9,'threshold_pct':1644.7}"
+    "'slowdown_pct':2,'low':-5,'high':9,'threshold_pct':1644.737}"
 #define SLOWER                                                                                               \
     "'verdict':'slower','summary':'Regression: it is slower.','not_checked':['GPU memory, since no GPU'],"   \
     "'rows':[" PASSED_ROW ",{'case':'tg64','metric':'gen_tps','gated':true,'verdict':'slower','base':127,"   \

@@ -30,7 +30,7 @@ class Verdicts(PullTest):
             "gate", "--junit", "../junit.xml", "--result", "../result.json", status=1
         ).stdout.splitlines()
         self.assertRegex(
-            lines[0], r"^Regression: first token in pp4 is [\d.]+ times slower \([\d.]+ → \d+ ms\)"
+            lines[0], r"^Regression: first token in pp4 is [\d.]+ times slower \([\d.]+ → [\d.]+ ms\)"
         )
         self.assertEqual([line.split(":")[0] for line in lines[1:3]], ["- Where", "- What to do"])
         self.assertIn("The head includes uncommitted changes.", lines)
