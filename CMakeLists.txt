@@ -72,8 +72,8 @@ add_custom_target(version BYPRODUCTS "${version_c}" VERBATIM
 # Another holds the data files that tokpace carries inside itself; see common/embedded/embedded.h.
 set(embedded_c "${PROJECT_BINARY_DIR}/embedded_files.c")
 file(GLOB_RECURSE embedded_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
-     common/*.sh suites/*.sh suites/*.ini suites/text/* ci/*.yml results/*.sql reports/*.css harness/*.sh harness/*.ini
-     examples/drivers/mistralrs_driver.py)
+     common/*.sh suites/*.sh suites/*.ini suites/text/* ci/*.yml results/*.sql reports/*.css reports/*.js
+     harness/*.sh harness/*.ini examples/drivers/mistralrs_driver.py)
 list(JOIN embedded_files "," embedded_names)
 add_custom_command(OUTPUT "${embedded_c}" DEPENDS ${embedded_files} cmake/embed.cmake VERBATIM
   COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DFILES=${embedded_names}" "-DOUTPUT=${embedded_c}"

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ci/forge.h"
+#include "common/git/git.h"
 #include "common/util/alloc.h"
 #include "common/util/secrets.h"
 #include "common/util/text.h"
@@ -20,8 +21,7 @@ const char *ci_variable(Ci *ci, const char *name) {
 
 /* An id of all zeros is no commit. Forges give it as the previous commit of a new branch. */
 const char *ci_commit(const char *text) {
-    size_t length = text ? strspn(text, "0123456789abcdef") : 0;
-    return length >= 40 && !text[length] && text[strspn(text, "0")] ? text : NULL;
+    return git_is_commit_id(text) && text[strspn(text, "0")] ? text : NULL;
 }
 
 void ci_add_label(Ci *ci, const cJSON *label) {

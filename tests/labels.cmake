@@ -59,7 +59,7 @@ set_property(TEST ${long_tests} PROPERTY COST 100)
 # their time waiting for a scripted target that sleeps.
 label(sleeps
       output ci.forges ci.slurm harness.bisect.what_it_knows
-      compatibility.outputs reports.browser reports.history reports.report
+      compatibility.outputs reports.browser reports.history reports.regression_cards reports.report
       harness.doctor.doctor harness.http.servers harness.job.shards harness.measure.load
       harness.target.started_servers harness.telemetry.nvml harness.telemetry.telemetry harness.versions.versions
       harness.capacity.capacity harness.tune.tune suites.workloads suites.media_workloads)
@@ -101,6 +101,7 @@ tier(sanitize ${quick_unit_tests}
      locale text_limits common.hub suites.project suites.slips compatibility.outputs compatibility.stores ci.forges
      engine.cuda engine.engine engine.limits engine.rpc engine.serve engine.worker_features engine.decoding
      results.import.import_export results.import.pasted results.import.saved results.store.merge reports.history
+     reports.regression_cards reports.report
      harness.cli.compare harness.cli.run harness.doctor.doctor harness.explain.logs harness.http.answer_limits
      harness.http.servers harness.measure.load harness.target.failures harness.target.llama_bench
      harness.target.started_servers harness.telemetry.telemetry harness.explain.pasted harness.profile.profile

@@ -50,6 +50,7 @@ HARNESS = COMMON + [
     "results/export",
     "reports/charts",
     "reports/render",
+    "reports/html",
     "reports/run",
     "reports/commands",
     "reports/gate",

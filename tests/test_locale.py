@@ -96,10 +96,12 @@ class Locale(ProgramTest):
         store.save()
 
         def page():
-            self.tokpace("report", cwd=repo.folder)
-            return (repo.folder / ".tokpace/report.html").read_text()
+            self.tokpace("report", "--charts", "charts", cwd=repo.folder)
+            files = repo.folder / ".tokpace/report.html", min((repo.folder / "charts").iterdir())
+            return [path.read_text() for path in files]
 
-        self.assertRegex(self.both(page), r"(?s)<svg.*>1\.4<")
+        for text in self.both(page):
+            self.assertRegex(text, r"(?s)<svg.*>1\.4<")
 
 
 unittest.main()

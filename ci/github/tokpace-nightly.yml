@@ -68,9 +68,7 @@ jobs:
           path: tokpace.db
           overwrite: true
       - name: Write the report
-        run: |
-          sudo apt-get install -y -qq --no-install-recommends gnuplot-nox
-          tokpace report --db tokpace.db --output tokpace-site/index.html
+        run: tokpace report --db tokpace.db --output tokpace-site/index.html
       - id: site
         uses: actions/upload-pages-artifact@v5
         with:

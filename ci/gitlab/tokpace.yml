@@ -59,8 +59,7 @@ tokpace-nightly:
     - if: $CI_PIPELINE_SOURCE == "schedule" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
     - |
-      { command -v curl && command -v gnuplot; } ||
-        { apt-get update -qq && apt-get install -y -qq --no-install-recommends curl gnuplot-nox; }
+      command -v curl || { apt-get update -qq && apt-get install -y -qq --no-install-recommends curl; }
       url=$CI_API_V4_URL/projects/$CI_PROJECT_ID/packages/generic/tokpace/1.0.0/tokpace.db
       code=$(curl -sSL --retry 3 -H "JOB-TOKEN: $CI_JOB_TOKEN" -o tokpace.db -w '%{http_code}' "$url")
       # Going on after any other answer would replace the history with an empty one.

@@ -56,6 +56,11 @@ char *git_top_folder(const char *folder) {
     return git_line(folder, GIT_WORDS("rev-parse", "--show-toplevel"));
 }
 
+bool git_is_commit_id(const char *text) {
+    size_t length = text ? strspn(text, "0123456789abcdef") : 0;
+    return (length == 40 || length == 64) && !text[length];
+}
+
 char *git_commit_of(const char *folder, const char *name) {
     /* This takes two steps, because "^{commit}" would become part of a name such as ":/fix typo". */
     char *object = git_line(folder, GIT_WORDS("rev-parse", "--verify", "--quiet", "--end-of-options", name));

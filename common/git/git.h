@@ -29,6 +29,8 @@ bool git_lines(const char *folder, const char *const *words, Strings *lines);
 /* The first line of the output, or NULL if git failed or printed nothing. */
 char *git_line(const char *folder, const char *const *words);
 
+/* Whether `text`, which may be NULL, has the form of a commit's full id. */
+bool git_is_commit_id(const char *text);
 /* The full id of the commit that `name` stands for here, or NULL. */
 char *git_commit_of(const char *folder, const char *name);
 /* One line about a commit, in a format of `git log` such as "%s". NULL if it is empty. */

@@ -2,11 +2,31 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/os/file.h"
 #include "common/util/text.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/compare_unpaired.h"
 #include "harness/job/job.h"
 #include "harness/job/shard.h"
+
+static const Option OWN[] = {
+    {"html", "FILE", OPTION_TEXT, offsetof(JobOptions, html),
+     "also write the comparison as a page, with charts", 0, 0},
+    {0},
+};
+
+/* A comparison may take an hour, so a page that could not be written is refused before it. */
+static bool check_html(const char *path, Error *err) {
+    NewFile file;
+    if (!path)
+        return true;
+    if (!*path || text_equal(path, "-") || file_is_folder(path))
+        return FAIL(err, "--html needs the name of a file, and not '%s'", path);
+    if (!file_make_parent(path, err) || !new_file_open(&file, path, err))
+        return false;
+    new_file_discard(&file);
+    return true;
+}
 
 /* Chooses the head when only the base is given. NAME@REV is compared with NAME in the work tree, and anything
  * else with the project's first target. */
@@ -43,7 +63,7 @@ static void note_models(Run *run) {
 static int run(Call *call) {
     Error *err = &call->error;
     int status = STATUS_ERROR;
-    if (compare_unpaired(call, &status))
+    if (!check_html(((const JobOptions *)call->options)->html, err) || compare_unpaired(call, &status))
         return status;
     Job job;
     bool ok = job_read(&job, "compare", RUN_COMPARISON, call->options, "gate", err) &&
@@ -74,7 +94,7 @@ const Command COMPARE_COMMAND = {
         "measuring. They were not measured in turns, so only a large difference gets a verdict.\n\n"
         "Exit status: 0 same or faster, 1 slower or broken, 2 error, 3 unsure.",
     .example = "  tokpace compare engine,threads=2 engine,threads=1 --budget 30s",
-    .options = (const OptionGroup[]){COMPARING_GROUPS(0), {SHARD_OPTIONS, 0}, {0}},
+    .options = (const OptionGroup[]){COMPARING_GROUPS(0), {OWN, 0}, {SHARD_OPTIONS, 0}, {0}},
     .defaults = &(const JobOptions)JOB_DEFAULTS,
     .options_size = sizeof(JobOptions),
     .run = run,

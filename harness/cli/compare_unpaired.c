@@ -11,6 +11,7 @@
 #include "harness/job/job.h"
 #include "harness/job/store_locator.h"
 #include "reports/commands/unpaired.h"
+#include "reports/html/html.h"
 #include "results/import/import.h"
 #include "results/store/read_figures.h"
 #include "suites/config/preset_targets.h"
@@ -87,6 +88,14 @@ static bool check_cases(const SummaryTable summaries[2], const Strings *cases, E
     return ok;
 }
 
+static bool write_html(const char *path, const Unpaired *result, char *const names[2], Error *err) {
+    Buf text = {0};
+    report_unpaired(&HTML_FORMAT, result, names, &text);
+    bool ok = file_write(path, buf_text(&text), err);
+    buf_release(&text);
+    return ok;
+}
+
 static int compare(OperandSources *sources, const OperandKind kinds[2], Call *call) {
     const JobOptions *options = sources->options;
     Error *err = &call->error;
@@ -107,6 +116,7 @@ static int compare(OperandSources *sources, const OperandKind kinds[2], Call *ca
          unpaired_compare(&result, summaries, &cases, &thresholds, err);
     if (ok)
         report_unpaired(format, &result, names, &call->output);
+    ok = ok && (!options->html || write_html(options->html, &result, names, err));
     int status = ok ? verdict_status(result.verdict) : STATUS_ERROR;
     unpaired_release(&result);
     strings_release(&cases);

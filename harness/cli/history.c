@@ -128,8 +128,8 @@ static int run(Call *call) {
     if (ok && !query.history.series_count)
         progress_notice(&PROGRESS_STDERR,
                         "No series has a point here. 'tokpace track', 'run' and 'import' fill the history.");
-    if (ok)
-        report_history(format, &query.history, &call->output);
+    ok = ok &&
+         report_history(format, &query.history, options->series ? NULL : &query.store, &call->output, err);
     int status = ok && options->fail_on_new && history_open_regressions(&query.history) ? STATUS_REGRESSION
                                                                                         : status_of(ok);
     history_query_release(&query);

@@ -7,6 +7,7 @@
 #include "harness/cli/commands.h"
 #include "harness/history/history_query.h"
 #include "reports/history/history.h"
+#include "reports/html/html.h"
 
 typedef struct {
     HistoryQueryOptions query;
@@ -20,7 +21,7 @@ static const Option OWN[] = {
     {"format", "html|md", OPTION_TEXT, offsetof(Options, format),
      "the form of the page (default: by the file's name)", 0, 0},
     {"charts", "FOLDER", OPTION_TEXT, offsetof(Options, charts),
-     "also save the charts there; Markdown then shows them", 0, 0},
+     "have gnuplot save the charts there; Markdown then shows them", 0, 0},
     {"chart_format", "svg|png", OPTION_CHOICE, offsetof(Options, chart_format),
      "the form of those files (svg)", 0, 0},
     {"limit", "N", OPTION_INTEGER, offsetof(Options, limit),
@@ -60,29 +61,21 @@ static void make_relative(Chart *chart, const char *output) {
     free(parent);
 }
 
-/* It is an error if the files of --charts cannot be made. The page itself can do without its charts. */
-static bool draw(Page *page, const Options *options, bool markdown, const char *output, Error *err) {
+static bool save_charts(Page *page, const Options *options, const char *output, Error *err) {
     Chart **charts = NULL;
     size_t count = 0;
     for (size_t i = 0; i < page->block_count; i++)
         if (page->blocks[i].chart)
             *PUSH(charts, count) = page->blocks[i].chart; /* NOLINT(bugprone-sizeof-expression) */
-    bool ok = !options->charts ||
-              charts_save(charts, count, options->charts, wants_png(options) ? "png" : "svg", err);
+    bool ok = charts_save(charts, count, options->charts, wants_png(options) ? "png" : "svg", err);
     for (size_t i = 0; i < count; i++)
         if (charts[i]->path)
             make_relative(charts[i], output);
-    Error failure;
-    if (ok && !markdown && !charts_draw(charts, count, &failure)) {
-        progress_notice(&PROGRESS_STDERR, "No charts: %s.", failure.message);
-        strings_adopt(&page->blocks->cells, xprintf("No charts: %s.", failure.message));
-    }
     free(charts);
     return ok;
 }
 
-/* The filter applies only to series. If it leaves none, a page that still has comparisons or curves is
- * written with a warning. */
+/* If the filter leaves no series, a page that still has comparisons or the like is written with a warning. */
 static bool check_filter(HistoryQuery *query, const Options *options, const Page *page, Error *err) {
     if (history_query_check_filter(query, &options->query, err))
         return true;
@@ -126,8 +119,10 @@ static int run(Call *call) {
     bool ok =
         check_options(options, &markdown, err) && history_query_read(&query, &options->query, NULL, err);
     char *path = ok ? output_path(options, &query.project, markdown, err) : NULL;
-    ok = path && overview_page(&page, &query.store, &query.history, (size_t)options->limit, err) &&
-         check_filter(&query, options, &page, err) && draw(&page, options, markdown, path, err);
+    ok = path &&
+         report_page(&page, &query.store, &query.history, &query.filter, (size_t)options->limit, err) &&
+         check_filter(&query, options, &page, err) &&
+         (!options->charts || save_charts(&page, options, path, err));
     if (ok)
         ok = write_page(&page, markdown, path, &call->output, err);
     free(path);
@@ -139,9 +134,10 @@ static int run(Call *call) {
 const Command REPORT_COMMAND = {
     .name = "report",
     .summary = "write the history as one page, with charts",
-    .description = "Writes an HTML file that works offline, or Markdown: the open regressions, the trends, "
-                   "and the latest\n"
-                   "comparisons, bisections, curves and GPU timelines. The charts need gnuplot.",
+    .description =
+        "Writes one HTML file that works offline, or Markdown: an overview, a card for each regression, the\n"
+        "trends, the latest comparisons and bisections, and views of the workloads and of 'tune'.\n"
+        "--target and --case apply to all of it.",
     .example = "  tokpace report --since 30d\n  tokpace report --from v1.1 --to v1.2 --format md",
     .options = (const OptionGroup[]){{OWN, 0}, HISTORY_QUERY_GROUPS(offsetof(Options, query)), {0}},
     .defaults = &(const Options){.limit = 20},

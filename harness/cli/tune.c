@@ -13,6 +13,7 @@
 #include "harness/target/placeholders.h"
 #include "harness/tune/objective.h"
 #include "reports/commands/tuning.h"
+#include "results/store/rankings.h"
 
 typedef struct {
     JobOptions job;
@@ -81,7 +82,7 @@ static bool save(Job *job, const Tuning *tuning, Error *err) {
                 !(each->reason ? job_store_case(job, one, err) : job_save_case(job, one, err)))
                 return false;
     }
-    return true;
+    return !*job->store.saved_run || rankings_add(&job->store, &job->run, tuning, err);
 }
 
 static bool race(Job *job, Tuning *tuning, Error *err) {

@@ -86,7 +86,7 @@ void machine_check_programs(DoctorReport *report, size_t threads) {
     } PROGRAMS[] = {
         {"git", "git", "Install git, which compare, bisect, track and gate need for revisions."},
         {"gnuplot", "gnuplot",
-         "Install gnuplot (gnuplot-nox on Debian), which draws the HTML report's charts."},
+         "Install gnuplot (gnuplot-nox on Debian), which draws the files of 'report --charts'."},
         {"C compiler", "cc gcc clang", "Install gcc or clang, to build the revisions that are compared."},
     };
     Strings folders = {0}, beside = {0};

@@ -14,6 +14,8 @@
 #include "harness/job/store_locator.h"
 #include "harness/versions/build_cache.h"
 #include "harness/versions/snapshot.h"
+#include "reports/history/history.h"
+#include "reports/html/html.h"
 
 /* Whether any target has a 'fetch' command, which may need the forge's token to download a release. */
 static bool fetches_versions(const Project *project) {
@@ -184,6 +186,22 @@ RunReport job_report(const Job *job, bool ok, const Error *err) {
         .run = &job->run, .store_path = stored ? job->store.path : NULL, .failure = ok ? NULL : err->message};
 }
 
+/* The page is made from the store. If that could not take the run, the page is the plain report. */
+static bool write_html(Job *job, const RunReport *report, Error *err) {
+    Page page = {0};
+    Buf text = {0};
+    bool ok = !report->store_path || comparison_page(&page, &job->store, report, err);
+    if (report->store_path)
+        page_emit(&page, &HTML_FORMAT, &text);
+    else
+        report_run(&HTML_FORMAT, report, &text);
+    ok = ok && file_write(job->options->html, buf_text(&text), err);
+    if (ok)
+        progress_notice(&PROGRESS_STDERR, "Wrote %s.", job->options->html);
+    buf_release(&text);
+    return ok;
+}
+
 int job_finish(Job *job, bool ok, Call *call) {
     Error *err = &call->error;
     ok = job_end_run(job, ok, err);
@@ -191,6 +209,8 @@ int job_finish(Job *job, bool ok, Call *call) {
     ok = shard_end(job, report_run_json(&report), ok, err);
     if (run_has_results(&job->run) || run_has_skipped_case(&job->run) || (ok && !job->format->lay_out))
         report_run(job->format, &report, &call->output);
+    if (job->options->html && run_has_results(&job->run))
+        ok = write_html(job, &report, ok ? err : &(Error){0}) && ok;
     /* A shard that got no case has no verdict. */
     bool has_verdict = ok && job->run.kind == RUN_COMPARISON && job->suite.case_count;
     int exit_status = has_verdict ? verdict_status(run_verdict(&job->run)) : status_of(ok);

@@ -28,6 +28,7 @@ typedef struct {
     Settings settings;
     Strings cases;
     const char *format, *config, *pin, *kind, *api, *dcgm, *shard;
+    const char *html;          /* a file for the comparison's page, or NULL */
     const char *config_commit; /* not an option: the commit whose project and suite are read, or NULL */
     double dcgm_period_s;
     double goal_ttft_s, goal_gap_s; /* 0 leaves the suite's */
@@ -129,5 +130,5 @@ typedef struct {
 void job_profile(Job *job, ProfileRequest request);
 /* The report of the run that has ended. It points into `job` and `err`. */
 RunReport job_report(const Job *job, bool ok, const Error *err);
-/* Ends the run, writes its report and releases the job. Returns the exit status. */
+/* Ends the run, writes its report and any page, and releases the job. Returns the exit status. */
 int job_finish(Job *job, bool ok, Call *call);

@@ -5,12 +5,16 @@
 
 #include "common/formats/xml.h"
 #include "common/util/alloc.h"
-#include "common/util/utf8.h"
 #include "results/record/run.h"
 
-enum { WIDTH = 1200, ROW_HEIGHT = 17, DEEPEST = 128 };
-#define CHARACTER_WIDTH 6.7
-#define NARROWEST_BOX 1.0
+enum { ROW_HEIGHT = 22, DEEPEST = 128 };
+/* Parts of the whole width: the narrowest box that is drawn, and the narrowest that gets a label. */
+#define NARROWEST_BOX 0.002
+#define NARROWEST_LABELLED 0.02
+/* A box counts as changed if its change is near the largest, or is less but a good part of the box. A small
+ * part of a wide box is often noise. */
+#define HIGH_HEAT 0.6
+#define LOW_HEAT 0.15
 /* The deepest colour stands for at least this part of the whole time, so that mere noise stays pale. */
 #define LEAST_COLOUR_SCALE 0.05
 
@@ -70,32 +74,29 @@ static void lay_out(Layout *layout, Stack *first, const Stack *end, size_t row, 
     }
 }
 
-static void write_label(const char *name, double x, size_t y, double width, Buf *out) {
-    size_t room = (size_t)fmax((width - 4) / CHARACTER_WIDTH, 0), length = strlen(name), kept = 0;
-    if (room < 4)
-        return;
-    bool is_cut = utf8_count(name) > room;
-    for (size_t i = 0; kept < length && (!is_cut || i + 2 < room); i++)
-        kept += utf8_next(name + kept, length - kept, &(uint32_t){0});
-    char *label = xprintf("%.*s%s", (int)kept, name, is_cut ? ".." : "");
-    buf_printf(out, "<text x=\"%.1f\" y=\"%zu\">", x + 2, y + 12);
-    xml_add_text(out, label);
-    buf_puts(out, "</text>");
-    free(label);
-}
-
-static void write_box(const Box *box, double scale, double colour_scale_ns, Buf *out) {
+/* A box is an svg element of its own, which clips its label at any width of the page. */
+static void write_box(const Box *box, double total_ns, double colour_scale_ns, Buf *out) {
     char *name = xstrndup(box->name, box->name_length);
-    int pale = 228 - (int)(140 * fabs(box->own_growth_ns) / colour_scale_ns), full = 228 + (228 - pale) / 6;
+    double heat = fabs(box->own_growth_ns) / colour_scale_ns;
+    bool changed = heat >= HIGH_HEAT || (heat >= LOW_HEAT && 3 * fabs(box->own_growth_ns) >= box->width);
     bool grew = box->own_growth_ns > 0;
-    buf_puts(out, "<g><title>");
+    buf_printf(out, "<svg x=\"%.2f%%\" y=\"%zu\" width=\"%.2f%%\" height=\"%d\"", 100 * box->x / total_ns,
+               box->row * ROW_HEIGHT, 100 * box->width / total_ns, ROW_HEIGHT - 1);
+    if (changed)
+        buf_printf(out, " class=\"%s\" tabindex=\"0\"", grew ? "grew" : "shrank");
+    if (box->width < NARROWEST_LABELLED * total_ns)
+        buf_puts(out, " data-narrow=\"\"");
+    buf_puts(out, "><title>");
     xml_add_text(out, name);
-    buf_printf(out, ": %.3g to %.3g ms a token</title>", box->ns[BASE] / 1e6, box->ns[HEAD] / 1e6);
-    buf_printf(out, "<rect x=\"%.1f\" y=\"%zu\" width=\"%.1f\" height=\"%d\" fill=\"#%02x%02x%02x\"/>",
-               box->x * scale, box->row * ROW_HEIGHT, box->width * scale - 0.5, ROW_HEIGHT - 1,
-               grew ? full : pale, pale, grew ? pale : full);
-    write_label(name, box->x * scale, box->row * ROW_HEIGHT, box->width * scale, out);
-    buf_puts(out, "</g>\n");
+    buf_printf(out, ": %.3g \u2192 %.3g ms a token</title><rect width=\"100%%\" height=\"100%%\"",
+               box->ns[BASE] / 1e6, box->ns[HEAD] / 1e6);
+    if (changed)
+        buf_printf(out, " fill-opacity=\"%.2f\"", 0.15 + 0.35 * heat);
+    buf_puts(out, "/><text x=\"5\" y=\"15\">");
+    if (changed)
+        buf_puts(out, grew ? "\u25B2 " : "\u25BC ");
+    xml_add_text(out, name);
+    buf_puts(out, "</text></svg>\n");
     free(name);
 }
 
@@ -108,17 +109,17 @@ char *flame_graph_svg(const char *folded) {
         *PUSH(stacks, count) = (Stack){stack.frames, {stack.ns[BASE], stack.ns[HEAD]}};
         total_ns += fmax(stack.ns[BASE], stack.ns[HEAD]);
     }
-    Layout layout = {.narrowest_ns = NARROWEST_BOX * total_ns / WIDTH};
+    Layout layout = {.narrowest_ns = NARROWEST_BOX * total_ns};
     Buf svg = {0};
     if (stacks && total_ns >= 1) {
         qsort(stacks, count, sizeof *stacks, by_frames);
         lay_out(&layout, stacks, stacks + count, 0, 0);
-        buf_printf(&svg,
-                   "<svg role=\"img\" aria-label=\"differential flame graph\" viewBox=\"0 0 %d %zu\" "
-                   "font-family=\"monospace\" font-size=\"11\" fill=\"#111\">\n",
-                   WIDTH, layout.rows * ROW_HEIGHT);
+        buf_printf(
+            &svg,
+            "<svg class=\"flame\" role=\"group\" aria-label=\"differential flame graph\" height=\"%zu\">\n",
+            layout.rows * ROW_HEIGHT);
         for (size_t i = 0; i < layout.count; i++)
-            write_box(&layout.boxes[i], WIDTH / total_ns,
+            write_box(&layout.boxes[i], total_ns,
                       fmax(layout.largest_growth_ns, LEAST_COLOUR_SCALE * total_ns), &svg);
         buf_puts(&svg, "</svg>");
     }

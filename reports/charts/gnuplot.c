@@ -1,11 +1,8 @@
-/* Draws charts: charts_draw and charts_save of chart.h. One run of gnuplot draws them all, in a temporary
- * folder. */
+/* Draws charts as files: charts_save of chart.h. One run of gnuplot draws them all, in a temporary folder. */
 #include <ctype.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "common/formats/xml.h"
 #include "common/os/child.h"
 #include "common/os/file.h"
 #include "common/util/alloc.h"
@@ -26,24 +23,29 @@ static bool run_script(const char *folder, const char *path, const Buf *script, 
     return ok;
 }
 
-/* Passes each drawing to `take`. `terminal` is the command that chooses gnuplot's output format, or NULL for
- * charts within a page. A chart without points gets no drawing. */
-static bool run_gnuplot(Chart *const *charts, size_t count, const char *terminal,
-                        bool (*take)(Chart *, const Buf *, Error *), Error *err) {
+static bool save_drawing(const Chart *chart, const Buf *drawing, Error *err) {
+    NewFile file;
+    if (!file_make_parent(chart->path, err) || !new_file_open(&file, chart->path, err))
+        return false;
+    fwrite(buf_text(drawing), 1, drawing->length, file.stream);
+    return new_file_commit(&file, err);
+}
+
+/* `terminal` is the command that chooses gnuplot's output format. A chart without points gets no file. */
+static bool run_gnuplot(Chart *const *charts, size_t count, const char *terminal, Error *err) {
     char *folder = path_join(text_env("TMPDIR") ? text_env("TMPDIR") : "/tmp", "tokpace-XXXXXX");
     bool ok = mkdtemp(folder) || FAIL_ERRNO(err, "cannot make %s", folder);
     char *path = path_join(folder, "script");
     Buf script = {0}, output = {0};
-    buf_printf(&script, "set encoding utf8\n%s\n",
-               terminal ? terminal : "set terminal svg size 440,270 dynamic noenhanced font 'sans-serif,13'");
+    buf_printf(&script, "set encoding utf8\n%s\n", terminal);
     for (size_t i = 0; i < count; i++)
-        gnuplot_script_add(&script, charts[i], i, !terminal);
+        gnuplot_script_add(&script, charts[i], i);
     ok = ok && run_script(folder, path, &script, err);
     for (size_t i = 0; i < count; i++) {
         char *drawn = xprintf("%s/%zu", folder, i);
         buf_clear(&output);
         if (ok && file_exists(drawn))
-            ok = file_read(drawn, LARGEST_CHART, &output, err) && take(charts[i], &output, err);
+            ok = file_read(drawn, LARGEST_CHART, &output, err) && save_drawing(charts[i], &output, err);
         unlink(drawn);
         free(drawn);
     }
@@ -57,54 +59,6 @@ static bool run_gnuplot(Chart *const *charts, size_t count, const char *terminal
     free(path);
     free(folder);
     return ok;
-}
-
-static void add_link(Buf *svg, const ChartLabel *marker) {
-    buf_puts(svg, marker->url ? "<a href=\"" : "");
-    xml_add_text(svg, marker->url);
-    buf_puts(svg, marker->url ? "\">" : "");
-    xml_add_text(svg, marker->text);
-    buf_puts(svg, marker->url ? "</a>" : "");
-}
-
-/* Makes gnuplot's SVG ready for a page. It drops the <title> elements, which would show as tooltips, and the
- * indentation, which is a tenth of the size. It also turns each marker's number into its link. */
-static bool take_inline(Chart *chart, const Buf *drawing, Error *err) {
-    const char *at = strstr(buf_text(drawing), "<svg");
-    if (!at)
-        return FAIL(err, "gnuplot drew no SVG");
-    Buf svg = {0};
-    buf_puts(&svg, "<svg role=\"img\" aria-label=\"");
-    xml_add_text(&svg, chart->title);
-    buf_putc(&svg, '"');
-    for (at += strlen("<svg"); *at; at++) {
-        const char *end = text_after(at, "<title>") ? strstr(at, "</title>") : NULL,
-                   *number = text_after(at, LINK_SIGN);
-        char *rest = NULL;
-        size_t marker = number ? strtoul(number, &rest, 10) : chart->marker_count;
-        if (end) {
-            at = end + strlen("</title");
-        } else if (rest && marker < chart->marker_count) {
-            add_link(&svg, &chart->markers[marker]);
-            at = rest - 1;
-        } else if (!isspace((unsigned char)*at) || !isspace((unsigned char)at[-1])) {
-            buf_putc(&svg, *at);
-        }
-    }
-    chart->svg = buf_take(&svg);
-    return true;
-}
-
-bool charts_draw(Chart *const *charts, size_t count, Error *err) {
-    return !count || run_gnuplot(charts, count, NULL, take_inline, err);
-}
-
-static bool take_file(Chart *chart, const Buf *drawing, Error *err) {
-    NewFile file;
-    if (!file_make_parent(chart->path, err) || !new_file_open(&file, chart->path, err))
-        return false;
-    fwrite(buf_text(drawing), 1, drawing->length, file.stream);
-    return new_file_commit(&file, err);
 }
 
 static char *file_name(const char *folder, size_t number, const char *title, const char *type) {
@@ -126,7 +80,7 @@ bool charts_save(Chart *const *charts, size_t count, const char *folder, const c
               "font 'sans,14' lw 1.5 }"
               " else { set terminal png size 1100,600 noenhanced }"
             : "set terminal svg size 720,380 noenhanced font 'sans-serif,13' background 'white'";
-    bool ok = !count || run_gnuplot(charts, count, terminal, take_file, err);
+    bool ok = !count || run_gnuplot(charts, count, terminal, err);
     for (size_t i = 0; i < count; i++)
         if (!ok || !file_exists(charts[i]->path)) {
             free(charts[i]->path);

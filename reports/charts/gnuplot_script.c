@@ -1,25 +1,22 @@
 #include "reports/charts/gnuplot_script.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "common/util/utf8.h"
+#include "reports/charts/axis.h"
 
 #define GREY "'#8c8c8c'"
-/* About how much of each axis a note covers. */
-#define NOTE_SIZE 0.12
-enum { LONGEST_KEY = 38, LONGEST_TITLE = 90 };
+enum { LONGEST_KEY = 38, LONGEST_TITLE = 90, AXIS_CHARACTERS = 60 };
 
 /* Appends the text as a gnuplot string. Only single quotes keep a backquote from running a command, and there
  * is no reliable way to put a quote inside them. So each character that means something to gnuplot, to its
  * tick formats or to XML is replaced by one that looks alike. */
 static void add_quoted(Buf *script, const char *text, size_t longest) {
-    static const char *const ALIKE[][2] = {{"'", "\u2019"},       {"`", "\u2018"},      {"\"", "\u201D"},
-                                           {"\\", "\u2216"},      {"<", "\u2039"},      {">", "\u203A"},
-                                           {"&", "\uFF06"},       {"%", "\uFE6A"},      {LINK_SIGN, "?"},
-                                           {"\xEF\xBF\xBE", "?"}, {"\xEF\xBF\xBF", "?"}};
+    static const char *const ALIKE[][2] = {
+        {"'", "\u2019"}, {"`", "\u2018"}, {"\"", "\u201D"}, {"\\", "\u2216"},      {"<", "\u2039"},
+        {">", "\u203A"}, {"&", "\uFF06"}, {"%", "\uFE6A"},  {"\xEF\xBF\xBE", "?"}, {"\xEF\xBF\xBF", "?"}};
     Buf plain = {0};
     utf8_add_printable(&plain, text ? text : "", "");
     /* Names differ at either end, so a long one loses its middle. */
@@ -91,7 +88,7 @@ static void add_plot(Buf *script, const Layer *layer, size_t number, size_t styl
     buf_puts(script, ", ");
 }
 
-static void add_axes(Buf *script, const Chart *chart, bool in_page) {
+static void add_axes(Buf *script, const Chart *chart) {
     buf_puts(script, "reset\n"
                      "set border 3 lc " GREY "\n"
                      "set tics nomirror out scale 0.5 textcolor lt -1\n"
@@ -109,52 +106,46 @@ static void add_axes(Buf *script, const Chart *chart, bool in_page) {
         buf_puts(script, "set yrange [*:*] reverse\nset ytics 2\n");
     if (chart->logarithmic)
         buf_puts(script, "unset offsets\nset logscale y\n");
-    if (!in_page)
-        add_setting(script, "title offset 0,0.5", chart->title);
-    else if (chart->marker_count)
-        buf_puts(script, "set tmargin 1.5\n");
+    if (chart->x_logarithmic)
+        buf_puts(script, "unset offsets\nset logscale x\n");
+    add_setting(script, "title offset 0,0.5", chart->title);
     add_setting(script, "xlabel offset 0,0.7", chart->x_label);
     add_setting(script, "ylabel", chart->y_label);
+}
+
+static void add_ticks(Buf *script, const Chart *chart) {
+    bool *shown = xcalloc(chart->tick_count, sizeof *shown);
+    axis_fit_ticks(axis_across(chart), chart->ticks, chart->tick_count, AXIS_CHARACTERS, shown);
+    const char *before = "set xtics (";
     for (size_t i = 0; i < chart->tick_count; i++) {
-        buf_puts(script, i ? ", " : "set xtics (");
-        add_quoted(script, chart->ticks[i].text, 10);
-        buf_printf(script, " %.9g%s", chart->ticks[i].x, i + 1 < chart->tick_count ? "" : ")\n");
+        if (!shown[i])
+            continue;
+        buf_puts(script, before);
+        add_quoted(script, chart->ticks[i].text, LONGEST_KEY);
+        buf_printf(script, " %.9g", chart->ticks[i].x);
+        before = ", ";
     }
+    buf_puts(script, ")\n");
+    free(shown);
+}
+
+static void add_markers(Buf *script, const Chart *chart) {
     for (size_t i = 0; i < chart->marker_count; i++) {
         const ChartLabel *marker = &chart->markers[i];
         buf_printf(script, "set arrow from %.9g, graph 0 to %.9g, graph 1 nohead lc %s dt %d\nset label ",
                    marker->x, marker->x, marker->dashed ? GREY : "'#d9730d'", marker->dashed ? 2 : 1);
-        if (in_page)
-            buf_printf(script, "'" LINK_SIGN "%zu'", i);
-        else
-            add_quoted(script, marker->text, LONGEST_KEY);
+        add_quoted(script, marker->text, LONGEST_KEY);
         buf_printf(script, " at %.9g, graph 1 center offset 0,0.6\n", marker->x);
     }
 }
 
-static double height_of(const Chart *chart, const ChartNote *note) {
-    return chart->logarithmic ? log(note->y) : note->y;
-}
-
 /* Each note stands above its point and to the left, so the x axis starts at 0 to leave it room. */
 static void add_notes(Buf *script, const Chart *chart) {
-    const ChartNote *end = chart->notes + chart->note_count;
-    double width = 0, bottom = chart->from_zero ? 0 : INFINITY, top = -INFINITY;
-    for (const ChartNote *note = chart->notes; note < end; note++) {
-        width = fmax(width, note->x);
-        bottom = fmin(bottom, height_of(chart, note));
-        top = fmax(top, height_of(chart, note));
-    }
-    buf_printf(script, "set xrange [0:%.9g]\n", 1.03 * width);
+    buf_printf(script, "set xrange [0:%.9g]\n", axis_across(chart).end);
     bool *drawn = xcalloc(chart->note_count, sizeof *drawn);
     for (size_t i = 0; i < chart->note_count; i++) {
         const ChartNote *note = &chart->notes[i];
-        drawn[i] = true;
-        for (size_t j = 0; j < i; j++)
-            if (drawn[j] && fabs(chart->notes[j].x - note->x) < NOTE_SIZE * width &&
-                fabs(height_of(chart, &chart->notes[j]) - height_of(chart, note)) <=
-                    NOTE_SIZE * (top - bottom))
-                drawn[i] = false;
+        drawn[i] = axis_note_fits(chart, i, drawn);
         if (!drawn[i])
             continue;
         buf_puts(script, "set label ");
@@ -164,26 +155,30 @@ static void add_notes(Buf *script, const Chart *chart) {
     free(drawn);
 }
 
-void gnuplot_script_add(Buf *script, const Chart *chart, size_t number, bool in_page) {
-    bool has_points = false;
-    for (size_t i = 0; i < chart->layer_count; i++) {
-        has_points |= chart->layers[i].data.length && chart->layers[i].kind != LAYER_SHADES;
-        buf_printf(script, "$d%zu << END\n%sEND\n", i, buf_text(&chart->layers[i].data));
+static void add_data(Buf *script, const Layer *layer, size_t number) {
+    buf_printf(script, "$d%zu << END\n", number);
+    for (size_t i = 0; i < layer->count; i++) {
+        const ChartPoint *point = &layer->points[i];
+        buf_printf(script, "%.9g %.6g %.6g %.6g\n", point->x, point->y, point->low, point->high);
     }
+    buf_puts(script, "END\n");
+}
+
+void gnuplot_script_add(Buf *script, const Chart *chart, size_t number) {
     /* A plot without points would make gnuplot stop with an error. */
-    if (!has_points)
+    if (!chart_has_points(chart))
         return;
-    add_axes(script, chart, in_page);
+    for (size_t i = 0; i < chart->layer_count; i++)
+        add_data(script, &chart->layers[i], i);
+    add_axes(script, chart);
+    if (chart->tick_count)
+        add_ticks(script, chart);
+    add_markers(script, chart);
     if (chart->note_count)
         add_notes(script, chart);
     buf_printf(script, "set output '%zu'\nplot ", number);
-    for (size_t i = 0, style = 0; i < chart->layer_count; i++) {
-        const Layer *layer = &chart->layers[i];
-        if (layer->data.length)
-            add_plot(script, layer, i, style);
-        /* A band has the colour of the line after it, and shades are always grey. */
-        if (layer->kind != LAYER_BAND && layer->kind != LAYER_SHADES)
-            style++;
-    }
+    for (size_t i = 0; i < chart->layer_count; i++)
+        if (chart->layers[i].count)
+            add_plot(script, &chart->layers[i], i, chart_style_of(chart, &chart->layers[i]));
     buf_puts(script, "\nunset output\n");
 }

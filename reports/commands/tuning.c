@@ -26,15 +26,6 @@ static void add_title(Page *page, const Run *run, const Tuning *tuning) {
     strings_adopt(page_add_block(page, BLOCK_TITLE, 0, 0), buf_take(&title));
 }
 
-/* A dropped combination's own figure comes from other moments than the best's, and would not compare with it.
- * So each value is the best's figure, scaled by the slowdown that was measured in common rounds. */
-static char *level_text(const Run *run, const Tuning *tuning, const RankedTarget *ranked) {
-    const Measurement *best = tuning_measurements(tuning, run, tuning->ranking->target_index);
-    Metric metric = tuning->metrics[0];
-    double factor = pow(1 + ranked->slowdown.pct / 100, (int)METRICS[metric].direction);
-    return number_text(best->complete ? best->results->figures[metric].value * factor : NAN);
-}
-
 static char *gap_text(Change change) {
     bool is_known = change.slowdown.high < HUGE_PCT || change.slowdown.low > 0;
     return is_known ? change_interval_text(change) : xstrdup("too few rounds");
@@ -54,7 +45,7 @@ static void add_ranking(Page *page, const Run *run, const Tuning *tuning) {
         strings_adopt(cells, each == tuning_best(tuning) ? xstrdup("-") : change_size_text(change));
         strings_adopt(cells, each->reason ? xstrdup("-") : gap_text(change));
         if (level)
-            strings_adopt(cells, level_text(run, tuning, each));
+            strings_adopt(cells, number_text(tuning_level(tuning, run, each)));
     }
 }
 

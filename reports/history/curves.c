@@ -1,88 +1,96 @@
-/* The report's charts of speed against context depth, threads and load. */
+/* The charts of speed against context depth, threads and load, and of latency against throughput. */
 #include <math.h>
-#include <stdio.h>
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
-#include "reports/history/history.h"
-#include "reports/render/wording.h"
-#include "results/store/report_queries.h"
+#include "reports/history/report.h"
 
-enum { MOST_CURVES = 6, MOST_TICKS = 4 };
+enum { MOST_CURVES = 6 };
+/* A swept value that grows at least this much, as one that doubles does, gets a logarithmic axis. */
+#define LOGARITHMIC_SWEEP 8.0
+
+static const struct {
+    const char *view, *x_label;
+} AXES[] = {{"depth", "tokens of context"},
+            {"threads", "threads"},
+            {"concurrency", "requests at once"},
+            {"rate", "requests a second"},
+            {"throughput", "throughput, tok/s"}};
 
 static bool same_in(const SqlRow *a, const SqlRow *b, const char *column) {
     return text_equal(column_text(a, column), column_text(b, column));
 }
 
-static bool same_chart(const SqlRow *a, const SqlRow *b) {
-    return same_in(a, b, "metric") && same_in(a, b, "run_id");
+static void add_swept_point(Chart *chart, const SqlRow *row, ChartPoint point) {
+    char *tick = xprintf("%g", point.x);
+    chart_add_tick(chart, point.x, tick);
+    point.tip.label = xprintf("%s: %s", chart->x_label, tick);
+    point.tip.value = estimate_text(stored_metric(row), point.y, point.low, point.high);
+    point.high = point.high > 2 * point.y ? 2 * point.y : point.high;
+    chart_add_point(chart, point);
+    free(tick);
 }
 
-/* Draws the curve that starts at `first`, and adds its figures to `table` for a page without charts. Returns
- * the first row of the next curve. */
-static const SqlRow *add_curve(Chart *chart, const SqlRow *first, const SqlRow *end, Strings *table) {
-    chart_add_layer(chart, LAYER_CURVE, column_text(first, "curve"));
-    Buf figures = {0};
-    buf_printf(&figures, "by %s", chart->x_label);
-    const SqlRow *row = first;
-    for (; row < end && same_chart(first, row) && same_in(first, row, "curve"); row++) {
-        double x = column_number(row, "x"), value = column_number(row, "value");
-        chart_add_point(chart, x, value, column_number(row, "low"),
-                        fmin(column_number(row, "high"), 2 * value));
-        char tick[32];
-        snprintf(tick, sizeof tick, "%g", x);
-        chart_add_tick(chart, x, tick);
-        char *figure = number_text(value);
-        buf_printf(&figures, "%s %s at %g", row == first ? ":" : ",", figure, x);
-        free(figure);
-    }
-    strings_adopt(table, xprintf("%.8s", column_text(first, "run_id")));
-    strings_adopt(table, xprintf("%s %s", column_text(first, "curve"), column_text(first, "metric")));
-    strings_adopt(table, buf_take(&figures));
-    return row;
+/* Here x is measured too, so a note gives each point's load. */
+static void add_load_point(Chart *chart, const SqlRow *row, ChartPoint point) {
+    double load = column_number(row, "load");
+    bool is_rate = text_equal(column_text(row, "load_kind"), "r");
+    char *latency = value_text(stored_metric(row), point.y),
+         *throughput = value_text(METRIC_TOTAL_TPS, point.x);
+    PointTip tip = {.label = xprintf("requests %s: %g", is_rate ? "a second" : "at once", load),
+                    .value = xprintf("%s at %s", latency, throughput)};
+    chart_add_point(chart, (ChartPoint){point.x, point.y, NAN, NAN, tip});
+    chart_add_note(chart, point.x, point.y, xprintf("%s%g", column_text(row, "load_kind"), load));
+    free(throughput);
+    free(latency);
 }
 
-/* Adds a chart of one metric of one run. Returns the first row of the next chart. */
-static const SqlRow *add_chart(Page *page, const SqlRow *first, const SqlRow *end, const char *x_label,
-                               Strings *table) {
-    Metric metric = METRIC_GEN_TPS;
-    metric_parse(column_text(first, "metric"), &metric, &(Error){0});
-    char *title = xprintf("%s by %s, %.10s, run %.8s", METRICS[metric].title, x_label,
-                          column_text(first, "started"), column_text(first, "run_id"));
-    Chart *chart = chart_new(title, x_label, METRICS[metric].unit);
-    chart->from_zero = true;
-    const SqlRow *row = first;
-    while (row < end && same_chart(first, row) && chart->layer_count < MOST_CURVES)
-        row = add_curve(chart, row, end, table);
-    /* The labels of many ticks would run into each other, so gnuplot then chooses its own. */
-    if (chart->tick_count > MOST_TICKS)
-        chart_clear_ticks(chart);
+static Chart *new_chart(Metric metric, const char *view) {
+    size_t axis = 0;
+    while (axis + 1 < COUNT_OF(AXES) && !text_equal(AXES[axis].view, view))
+        axis++;
+    char *unit = unit_text(metric),
+         *title = text_equal(view, "throughput")
+                      ? xprintf("%s against throughput", metric_plain_name(metric))
+                      : xprintf("%s by %s", metric_plain_name(metric), AXES[axis].x_label);
+    Chart *chart = chart_new(capitalised(title), AXES[axis].x_label, unit);
+    free(unit);
+    return chart;
+}
+
+/* Adds a chart of one metric. Returns the first row of the next chart. */
+static const SqlRow *add_chart(Page *page, const SqlRow *first, const SqlRow *end, const char *view) {
+    bool is_latency = text_equal(view, "throughput");
+    Chart *chart = new_chart(stored_metric(first), view);
     page_add_chart(page, chart);
+    double least = INFINITY, most = 0;
+    const SqlRow *row = first;
+    for (; row < end && same_in(first, row, "metric"); row++) {
+        if (row == first || !same_in(row, row - 1, "curve")) {
+            if (chart->layer_count == MOST_CURVES)
+                break;
+            chart_add_layer(chart, LAYER_CURVE, column_text(row, "curve"));
+        }
+        ChartPoint point = {.x = column_number(row, "x"),
+                            .y = column_number(row, "value"),
+                            .low = column_number(row, "low"),
+                            .high = column_number(row, "high")};
+        (is_latency ? add_load_point : add_swept_point)(chart, row, point);
+        page_add_topic(
+            page, (PageTopic){column_text(row, "target"), column_text(row, "case_name"), stored_metric(row)});
+        least = fmin(least, point.y);
+        most = fmax(most, point.y);
+    }
+    chart->logarithmic = is_latency && most > LOGARITHMIC_SPAN * least;
+    chart->from_zero = !chart->logarithmic;
+    chart->x_logarithmic = chart->tick_count && chart->ticks->x > 0 &&
+                           chart->ticks[chart->tick_count - 1].x >= LOGARITHMIC_SWEEP * chart->ticks->x;
     return row;
 }
 
-bool section_curves(Page *page, Store *store, const History *history, Error *err) {
-    static const struct {
-        const char *name, *label;
-    } AXES[] = {{"depth", "tokens of context"},
-                {"threads", "threads"},
-                {"concurrency", "requests at once"},
-                {"rate", "requests a second"}};
-    ReportPeriod period = {history->since, history->until};
-    Strings table = {0};
-    bool ok = true;
-    for (size_t axis = 0; ok && axis < COUNT_OF(AXES); axis++) {
-        SqlRows rows = {0};
-        ok = report_query_curves(store, period, AXES[axis].name, &rows, err);
-        if (rows.count && !table.count)
-            strings_add(page_add_block(page, BLOCK_HEADING, 0, 0), "Depth, threads and load");
-        for (const SqlRow *row = rows.items; row && row < rows.items + rows.count;)
-            row = add_chart(page, row, rows.items + rows.count, AXES[axis].label, &table);
-        sql_rows_release(&rows);
-    }
-    if (table.count)
-        strings_add_all(page_add_table(page, (const char *const[]){"run", "curve", "figures", NULL}, 3),
-                        &table);
-    strings_release(&table);
-    return ok;
+void add_curve_charts(Report *report, const SqlRow *run, const char *view) {
+    SqlRows rows = report_view_rows(report, "curves", run, view);
+    for (const SqlRow *row = rows.items; row && row < rows.items + rows.count;)
+        row = add_chart(report->page, row, rows.items + rows.count, view);
+    sql_rows_release(&rows);
 }

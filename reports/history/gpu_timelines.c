@@ -2,8 +2,9 @@
 #include <math.h>
 
 #include "common/util/alloc.h"
-#include "reports/history/history.h"
-#include "results/store/report_queries.h"
+#include "reports/history/report.h"
+
+enum { MOST_RUNS = 3 };
 
 /* What a chart shows before and after the first counted request was sent. */
 #define BEFORE_MS 500.0
@@ -15,8 +16,8 @@ static void shade_phase(Chart *chart, const char *title, const SqlRows *requests
     chart_add_layer(chart, LAYER_SHADES, title);
     for (size_t i = 0; i < requests->count; i++) {
         const SqlRow *request = &requests->items[i];
-        chart_add_point(chart, 0, 0, column_number(request, from) / 1000,
-                        fmin(column_number(request, to), end_ms) / 1000);
+        chart_add_point(chart, (ChartPoint){.low = column_number(request, from) / 1000,
+                                            .high = fmin(column_number(request, to), end_ms) / 1000});
     }
 }
 
@@ -25,41 +26,45 @@ static void add_gpu_lines(Chart *chart, const SqlRows *readings) {
         const SqlRow *reading = &readings->items[i];
         if (i == 0 || column_count(reading - 1, "sensor_no") != column_count(reading, "sensor_no"))
             chart_add_layer(chart, LAYER_LINE, column_text(reading, "name"));
-        chart_add_point(chart, column_number(reading, "at_ms") / 1000, column_number(reading, "busy_pct"),
-                        NAN, NAN);
+        double at_s = column_number(reading, "at_ms") / 1000, busy_pct = column_number(reading, "busy_pct");
+        PointTip tip = {.label = xprintf("at %.2f s", at_s),
+                        .value = value_text(METRIC_GPU_UTIL_PCT, busy_pct)};
+        chart_add_point(chart, (ChartPoint){at_s, busy_pct, NAN, NAN, tip});
     }
 }
 
-static bool add_timeline(Page *page, Store *store, const SqlRow *run, Error *err) {
+static void add_timeline(Report *report, const SqlRow *run) {
     double began_ms = column_number(run, "first_request_ms");
-    RunExcerpt excerpt = {column_text(run, "id"), began_ms - BEFORE_MS, began_ms + AFTER_MS};
-    SqlRows readings = {0}, requests = {0};
-    bool ok = report_query_gpu_use(store, excerpt, &readings, err) &&
-              report_query_request_times(store, excerpt, &requests, err);
-    char *title =
-        xprintf("GPU use at the start of run %.8s, %.10s", excerpt.run_id, column_text(run, "started"));
+    ReportScope excerpt = {
+        .run_id = column_text(run, "id"), .from_ms = began_ms - BEFORE_MS, .to_ms = began_ms + AFTER_MS};
+    SqlRows readings = report_rows(report, "gpu_use", excerpt),
+            requests = report_rows(report, "request_times", excerpt);
+    char *title = xprintf("GPU use at the start of %s, in run %.8s of %.10s", column_text(run, "case_name"),
+                          excerpt.run_id, column_text(run, "started"));
     Chart *chart = chart_new(title, "seconds", "busy, percent");
-    chart->from_zero = true;
+    chart->from_zero = chart->is_wide = true;
     shade_phase(chart, "prompt", &requests, "sent_ms", "first_token_ms", excerpt.to_ms);
     shade_phase(chart, "generation", &requests, "first_token_ms", "ended_ms", excerpt.to_ms);
     add_gpu_lines(chart, &readings);
-    page_add_chart(page, chart);
+    page_add_chart(report->page, chart);
+    page_add_topic(report->page, (PageTopic){column_text(run, "target"), column_text(run, "case_name"),
+                                             METRIC_GPU_UTIL_PCT});
+    report_note_run(report, excerpt.run_id);
     sql_rows_release(&requests);
     sql_rows_release(&readings);
-    return ok;
 }
 
-bool section_gpu_timelines(Page *page, Store *store, const History *history, Error *err) {
-    SqlRows runs = {0};
-    bool ok = report_query_gpu_runs(store, (ReportPeriod){history->since, history->until}, &runs, err);
+void section_gpu_timelines(Report *report) {
+    ReportScope scope = report->scope;
+    scope.limit = MOST_RUNS;
+    SqlRows runs = report_rows(report, "gpu_runs", scope);
     if (runs.count) {
-        strings_add(page_add_block(page, BLOCK_HEADING, 0, 0), "GPU timelines");
-        strings_add(page_add_block(page, BLOCK_LINES, 0, 0),
-                    "Work that is not shaded is that of further requests, which give the GPU's sensors time "
-                    "and are not stored.");
+        report_add_heading(report, "GPU timelines");
+        report_add_line(report,
+                        xstrdup("Work that is not shaded is that of further requests, which give the GPU's "
+                                "sensors time and are not stored."));
     }
-    for (size_t i = 0; ok && i < runs.count; i++)
-        ok = add_timeline(page, store, &runs.items[i], err);
+    for (size_t i = 0; i < runs.count; i++)
+        add_timeline(report, &runs.items[i]);
     sql_rows_release(&runs);
-    return ok;
 }

@@ -1,13 +1,10 @@
-/* A stored bisection in the report: its culprits, a chart of its steps, and a table of them. */
+/* The card of a stored bisection: its culprits, a chart of its steps, and a table of them. */
 #include <math.h>
 #include <string.h>
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
-#include "reports/gate/gate_report.h"
-#include "reports/history/latest_runs.h"
-#include "reports/render/wording.h"
-#include "results/store/profiles.h"
+#include "reports/history/report.h"
 
 /* The version's place in the history's order of versions, or NOT_IN_TABLE. */
 static size_t place_of(const History *history, const SqlRow *step, const char *side) {
@@ -24,102 +21,172 @@ static double largest_loss_pct(const SqlRows *steps, const SqlRow *step) {
     return largest;
 }
 
-/* Draws the steps that found a large part of the loss, or else the others. Returns how many it drew. */
-static size_t add_ranges(Chart *chart, const History *history, const SqlRows *steps, size_t origin,
-                         bool slower) {
+/* Within a submodule or dependency, the stored version ends in PATH=COMMIT, and that commit is the one shown.
+ */
+static char *step_version_name(const History *history, const char *version) {
+    const char *pin = strrchr(version, '=');
+    return version_name(history, pin ? pin + 1 : version);
+}
+
+static char *step_name(const History *history, const SqlRow *step) {
+    char *base = step_version_name(history, column_text(step, "base")),
+         *head = step_version_name(history, column_text(step, "head"));
+    char *name = xprintf("%zu. %s \u2192 %s", column_count(step, "step_no") + 1, base, head);
+    free(head);
+    free(base);
+    return name;
+}
+
+static Change step_change(const SqlRow *step) {
+    return change_of_slowdown(stored_metric(step), *column_text(step, "broken") ? (Slowdown){NAN, NAN, NAN}
+                                                                                : stored_slowdown(step));
+}
+
+/* Draws the steps that found a large part of the loss, or else the others. */
+static void add_ranges(Chart *chart, const History *history, const SqlRows *steps, size_t origin,
+                       bool slower) {
     chart_add_layer(chart, LAYER_RANGES, slower ? "a quarter of the loss or more" : "less, or broken");
-    size_t drawn = 0;
     for (size_t i = 0; i < steps->count; i++) {
         const SqlRow *step = &steps->items[i];
         size_t base = place_of(history, step, "base"), head = place_of(history, step, "head");
         bool is_slower = column_number(step, "slowdown_pct") > largest_loss_pct(steps, step) / 4;
         if (base == NOT_IN_TABLE || head == NOT_IN_TABLE || is_slower != slower)
             continue;
-        chart_add_point(chart, 0, (double)i + 1, (double)(base - origin), (double)head - (double)origin);
-        drawn++;
+        double from = (double)(base - origin), to = (double)(head - origin);
+        PointTip tip = {.label = step_name(history, step), .value = change_size_text(step_change(step))};
+        chart_add_point(chart,
+                        (ChartPoint){(from + to) / 2, column_number(step, "step_no") + 1, from, to, tip});
     }
-    return drawn;
 }
 
 /* A step compares two versions, and is drawn as the range of commits between them. */
-static void add_step_chart(Page *page, const History *history, const SqlRows *steps, const char *title) {
-    Chart *chart = chart_new(xprintf("The commits that each step spanned in %s", title),
-                             "commits after the good end", "step");
+static void add_range_chart(Page *page, const History *history, const SqlRows *steps) {
+    Chart *chart =
+        chart_new(xstrdup("The versions that each step spanned"), "versions after the good end", "step");
     chart->steps_down = true;
     size_t origin = SIZE_MAX;
     for (size_t i = 0; i < steps->count; i++)
         origin = MIN(origin, MIN(place_of(history, &steps->items[i], "base"),
                                  place_of(history, &steps->items[i], "head")));
-    size_t drawn = add_ranges(chart, history, steps, origin, true);
-    drawn += add_ranges(chart, history, steps, origin, false);
-    if (drawn)
-        page_add_chart(page, chart);
-    else
-        chart_free(chart);
+    add_ranges(chart, history, steps, origin, true);
+    add_ranges(chart, history, steps, origin, false);
+    page_add_chart(page, chart);
 }
 
-static void add_culprits(Page *page, Strings *lines, const History *history, const char *text) {
+static void add_steps(Page *page, const History *history, const SqlRows *steps) {
+    static const char *const HEADINGS[] = {"step", "row", "verdict", "measured in this step", "likely", NULL};
+    page_open_group(page, GROUP_FOLD, xprintf("The steps (%zu)", steps->count));
+    add_range_chart(page, history, steps);
+    Strings *cells = page_add_table(page, HEADINGS, 3);
+    for (const SqlRow *step = steps->items; step < steps->items + steps->count; step++) {
+        const char *broken = column_text(step, "broken");
+        strings_adopt(cells, step_name(history, step));
+        page_link(page, range_url(history, column_text(step, "base"), column_text(step, "head")));
+        strings_adopt(cells, *broken ? xstrdup("")
+                                     : xprintf("%s: %s", column_text(step, "case_name"),
+                                               metric_plain_name(stored_metric(step))));
+        strings_adopt(cells,
+                      *broken ? xprintf("%s is broken", broken) : xstrdup(column_text(step, "verdict")));
+        strings_adopt(cells, change_size_text(step_change(step)));
+        strings_adopt(cells, change_interval_text(step_change(step)));
+    }
+    page_close_group(page);
+}
+
+/* The regression whose card has this culprit, or NULL. */
+static const Regression *card_of(const Regressions *regressions, const cJSON *culprit) {
+    for (size_t i = 0; i < regressions->count; i++)
+        for (size_t j = 0; j < regressions->items[i].culprit_count; j++)
+            if (text_equal(json_text(regressions->items[i].culprits[j].json, "commit"),
+                           json_text(culprit, "commit")))
+                return &regressions->items[i];
+    return NULL;
+}
+
+/* A culprit that has a card only leads to it, so that the page gives its regression one size. Adds the runs
+ * whose profiles belong here to `runs`. */
+static void add_culprit(Report *report, const cJSON *culprit, const SqlRows *steps, Strings *runs) {
+    Page *page = report->page;
+    const Regression *card = card_of(&report->regressions, culprit);
+    char *size = culprit_size_text(culprit, report->scope.cases);
+    if (!size && report->scope.cases)
+        return;
+    page_add_fact(page, "Culprit", culprit_text(report->history, culprit));
+    page_link(page, culprit_url(report->history, culprit));
+    if (card) {
+        page_add_fact(page, "Regression", regression_headline(report->history, card));
+        page_mark_cell(page)->anchor = regression_anchor(&report->regressions, card);
+        free(size);
+        return;
+    }
+    if (size)
+        page_add_fact(page, "Size", size);
+    const char *run_id = culprit_run(culprit, steps);
+    if (run_id) {
+        add_cause_facts(report, run_id);
+        strings_add(runs, run_id);
+    }
+}
+
+static void add_outcome(Page *page, const cJSON *result) {
+    const char *verdict = json_text(result, "verdict");
+    if (!result)
+        page_add_badge(page, "not finished", TONE_DOUBT);
+    else if (json_first_item(result, "culprits"))
+        page_add_badge(page, json_flag(result, "gain", false) ? "found a gain" : "found a culprit",
+                       TONE_PLAIN);
+    else if (text_equal(verdict, verdict_name(VERDICT_UNSURE)))
+        page_add_badge(page, verdict, TONE_DOUBT);
+    else
+        page_add_badge(page, "found nothing", TONE_PLAIN);
+}
+
+static void add_title(Report *report, const SqlRow *bisection, const cJSON *result, const SqlRows *steps) {
+    const char *target = column_text(bisection, "target");
+    char *good = version_name(report->history, column_text(bisection, "good")),
+         *bad = version_name(report->history, column_text(bisection, "bad"));
+    Strings *lines = page_open_group(report->page, GROUP_CARD, xprintf("From %s to %s", good, bad));
+    add_outcome(report->page, result);
+    strings_adopt(lines,
+                  xprintf("%s%s%.10s", target, *target ? ", on " : "", column_text(bisection, "started")));
+    for (size_t i = 0; i < steps->count; i++) {
+        const SqlRow *step = &steps->items[i];
+        if (!*column_text(step, "broken"))
+            page_add_topic(report->page,
+                           (PageTopic){target, column_text(step, "case_name"), stored_metric(step)});
+    }
+    if (steps->count && column_text_or_null(steps->items, "run_id"))
+        report_note_run(report, column_text(steps->items, "run_id"));
+    free(bad);
+    free(good);
+}
+
+static void add_bisection(Report *report, const SqlRow *bisection) {
+    const char *text = column_text(bisection, "result");
     cJSON *result = json_parse(text, strlen(text));
-    const cJSON *culprit = NULL;
-    cJSON_ArrayForEach(culprit, json_get(result, "culprits")) {
-        strings_adopt(lines, gate_culprit_text(gate_culprit_read(culprit)));
-        page_link(page, version_url(history, json_text(culprit, "commit")));
+    SqlRows steps = report_rows(
+        report, "bisection_steps",
+        (ReportScope){.bisection_id = column_text(bisection, "id"), .cases = report->scope.cases});
+    add_title(report, bisection, result, &steps);
+    Strings runs = {0};
+    for (const cJSON *culprit = json_first_item(result, "culprits"); culprit; culprit = culprit->next)
+        add_culprit(report, culprit, &steps, &runs);
+    for (size_t i = 0; i < runs.count; i++) {
+        PairedProfile profile = read_profile(report, runs.items[i]);
+        add_profile(report, runs.items[i], &profile);
+        paired_profile_release(&profile);
     }
-    const cJSON *finding = NULL;
-    cJSON_ArrayForEach(finding, json_get(result, "findings")) {
-        Finding stored = gate_finding_read(finding);
-        strings_adopt(lines, finding_text(&stored));
-    }
-    if (lines->count == 1)
-        strings_add(lines, result ? "It found no regression." : "It did not finish.");
+    if (steps.count)
+        add_steps(report->page, report->history, &steps);
+    page_close_group(report->page);
+    strings_release(&runs);
+    sql_rows_release(&steps);
     cJSON_Delete(result);
 }
 
-/* Within a submodule or dependency, the stored version ends in PATH=COMMIT, and that commit is the
- * one shown. */
-static void add_version_cell(Page *page, Strings *cells, const History *history, const char *version) {
-    const char *pin = strrchr(version, '=');
-    strings_adopt(cells, xprintf("%.10s", pin ? pin + 1 : version));
-    page_link(page, version_url(history, version));
-}
-
-static void add_step_table(Page *page, const History *history, const SqlRows *steps) {
-    static const char *const HEADINGS[] = {"step",    "base",     "head",     "row",
-                                           "verdict", "slowdown", "interval", NULL};
-    Strings *cells = page_add_table(page, HEADINGS, 5);
-    for (size_t i = 0; i < steps->count; i++) {
-        const SqlRow *step = &steps->items[i];
-        strings_adopt(cells, xprintf("%zu", i + 1));
-        add_version_cell(page, cells, history, column_text(step, "base"));
-        add_version_cell(page, cells, history, column_text(step, "head"));
-        const char *broken = column_text(step, "broken");
-        strings_adopt(cells, *broken ? xstrdup("")
-                                     : xprintf("%s in %s", column_text(step, "metric"),
-                                               column_text(step, "case_name")));
-        strings_adopt(cells,
-                      *broken ? xprintf("%s is broken", broken) : xstrdup(column_text(step, "verdict")));
-        cells_add_slowdown(cells, *broken ? (Slowdown){NAN, NAN, NAN} : stored_slowdown(step));
-    }
-}
-
-bool stored_bisection_add(Page *page, Store *store, const History *history, const SqlRow *bisection,
-                          Error *err) {
-    char *range = xprintf("%.12s..%.12s", column_text(bisection, "good"), column_text(bisection, "bad"));
-    Strings *lines = page_add_block(page, BLOCK_TITLE, 0, 0);
-    strings_adopt(lines, xprintf("%s, on %.10s", range, column_text(bisection, "started")));
-    add_culprits(page, lines, history, column_text(bisection, "result"));
-    Strings profiled = {0};
-    bool ok = stored_profiles_of_bisection(store, column_text(bisection, "id"), NULL, NULL, &profiled, err);
-    for (size_t i = 0; ok && i < profiled.count; i++)
-        ok = stored_profile_add(page, store, profiled.items[i], err);
-    strings_release(&profiled);
-    SqlRows steps = {0};
-    ok = ok && report_query_bisection_steps(store, column_text(bisection, "id"), &steps, err);
-    if (steps.count) {
-        add_step_chart(page, history, &steps, range);
-        add_step_table(page, history, &steps);
-    }
-    sql_rows_release(&steps);
-    free(range);
-    return ok;
+void section_bisections(Report *report) {
+    SqlRows rows = report_latest(report, "bisections", "Bisections");
+    for (size_t i = 0; i < MIN(rows.count, report->limit); i++)
+        add_bisection(report, &rows.items[i]);
+    sql_rows_release(&rows);
 }

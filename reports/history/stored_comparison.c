@@ -1,127 +1,238 @@
-/* A stored comparison in the report: its causes, its gated rows, and charts of its pairs. */
+/* The card of a stored comparison: its worst row, its causes, its other rows, and charts of its pairs. */
 #include <math.h>
+#include <string.h>
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
-#include "reports/history/latest_runs.h"
-#include "reports/render/wording.h"
+#include "reports/history/report.h"
+#include "reports/run/guard_wording.h"
 #include "results/store/stored_pairs.h"
 
-enum { MOST_DOTS = 150, MOST_PAIR_CHARTS = 6 };
+enum { MOST_DOTS = 80, MOST_PAIR_CHARTS = 4 };
 /* An interval that reaches this far would flatten the rest of its chart, so its upper half is not drawn. */
 #define HIGHEST_DRAWN_PCT 1000
 
+static Change change_of_row(const SqlRow *row) {
+    return change_of(stored_metric(row), stored_slowdown(row), column_number(row, "base"),
+                     column_number(row, "head"), column_number(row, "base_cost"));
+}
+
+static bool has_moved(const SqlRow *row) {
+    return column_flag(row, "gated") && stored_verdict(row, "verdict") != VERDICT_SAME;
+}
+
+/* `row` may be NULL. */
+static const char *verdict_word(const SqlRow *row, Verdict verdict) {
+    return row ? change_verdict_name(stored_metric(row), verdict) : verdict_name(verdict);
+}
+
+/* `row` is NULL for the comparison as a whole. */
+static void add_topics(Page *page, const SqlRow *run, const SqlRow *row) {
+    const char *case_name = row ? column_text(row, "case_name") : NULL;
+    Metric metric = row ? stored_metric(row) : METRIC_COUNT;
+    page_add_topic(page, (PageTopic){column_text(run, "base_target"), case_name, metric});
+    page_add_topic(page, (PageTopic){column_text(run, "head_target"), case_name, metric});
+}
+
+static double ratio_of(double pct) {
+    return 1 + pct / 100;
+}
+
 /* If there are too many pairs to draw, each dot stands for a stretch of them. It shows the pair that is
  * farthest from the estimate, so that no stall is hidden. */
-static void add_dots(Chart *chart, const PairSlowdowns *pairs, double estimate_pct) {
+static void add_dots(Chart *chart, const PairSlowdowns *pairs, Change change) {
     size_t dots = MIN(pairs->count, MOST_DOTS);
     chart_add_layer(chart, LAYER_DOTS, dots < pairs->count ? "the farthest pairs" : "pair");
     for (size_t dot = 0; dot < dots; dot++) {
         size_t farthest = dot * pairs->count / dots, end = (dot + 1) * pairs->count / dots;
         for (size_t i = farthest; i < end; i++)
-            if (fabs(pairs->pct[i] - estimate_pct) > fabs(pairs->pct[farthest] - estimate_pct))
+            if (fabs(pairs->pct[i] - change.slowdown.pct) > fabs(pairs->pct[farthest] - change.slowdown.pct))
                 farthest = i;
-        chart_add_point(chart, (double)farthest + 1, pairs->pct[farthest], NAN, NAN);
+        double pct = pairs->pct[farthest];
+        PointTip tip = {.label = xprintf("pair %zu", farthest + 1),
+                        .value =
+                            change_size_text(change_of_slowdown(change.metric, (Slowdown){pct, NAN, NAN}))};
+        chart_add_point(chart, (ChartPoint){(double)farthest + 1, ratio_of(pct), NAN, NAN, tip});
     }
 }
 
 /* Adds a layer that shows the slowdown across the whole chart. */
 static void add_level(Chart *chart, LayerKind kind, const char *title, Slowdown slowdown, size_t pair_count) {
-    double high = slowdown.high < HIGHEST_DRAWN_PCT ? slowdown.high : NAN;
+    ChartPoint point = {.x = 0.5,
+                        .y = ratio_of(slowdown.pct),
+                        .low = ratio_of(slowdown.low),
+                        .high = slowdown.high < HIGHEST_DRAWN_PCT ? ratio_of(slowdown.high) : NAN};
     chart_add_layer(chart, kind, title);
-    chart_add_point(chart, 0, slowdown.pct, slowdown.low, high);
-    chart_add_point(chart, (double)pair_count + 1, slowdown.pct, slowdown.low, high);
+    chart_add_point(chart, point);
+    point.x += (double)pair_count;
+    chart_add_point(chart, point);
 }
 
-static bool add_pair_chart(Page *page, Store *store, const char *run_id, const SqlRow *row, Error *err) {
-    Metric metric;
-    Error unknown;
-    if (!metric_parse(column_text(row, "metric"), &metric, &unknown))
-        return true;
-    PairSlowdowns pairs;
-    bool ok = stored_pairs_read(store, run_id, column_count(row, "case_no"), metric, &pairs, err);
-    if (pairs.count) {
-        Slowdown slowdown = stored_slowdown(row);
-        char *title = xprintf("%s %s: %zu %s pairs", column_text(row, "case_name"), METRICS[metric].name,
-                              pairs.count, column_text(row, "pairing"));
-        Chart *chart = chart_new(title, "pair", "slowdown, percent");
-        add_dots(chart, &pairs, slowdown.pct);
-        add_level(chart, LAYER_BAND, NULL, slowdown, pairs.count);
-        add_level(chart, LAYER_LINE, "estimate", slowdown, pairs.count);
-        page_add_chart(page, chart);
-    }
+/* NULL if the row has no pairs of requests. */
+static Chart *pair_chart(Report *report, const char *run_id, const SqlRow *row) {
+    Change change = change_of_row(row);
+    PairSlowdowns pairs = {0};
+    if (!report->failed && change.metric < METRIC_COUNT)
+        report->failed = !stored_pairs_read(report->store, run_id, column_count(row, "case_no"),
+                                            change.metric, &pairs, report->err);
+    if (!pairs.count)
+        return NULL;
+    char *title = xprintf("%s in %s: %zu %s pairs", metric_plain_name(change.metric),
+                          column_text(row, "case_name"), pairs.count, column_text(row, "pairing"));
+    Chart *chart = chart_new(capitalised(title), "pair", "head's time over base's");
+    add_dots(chart, &pairs, change);
+    add_level(chart, LAYER_BAND, NULL, change.slowdown, pairs.count);
+    add_level(chart, LAYER_LINE, "estimate", change.slowdown, pairs.count);
     free(pairs.pct);
-    return ok;
+    return chart;
 }
 
-/* Charts the rows whose verdict is "same", or else all the others, until `*charted` reaches the limit. */
-static bool add_pair_charts(Page *page, Store *store, const char *run_id, const SqlRows *rows, bool same,
-                            size_t *charted, Error *err) {
-    for (size_t i = 0; i < rows->count && *charted < MOST_PAIR_CHARTS; i++) {
-        if (text_equal(column_text(&rows->items[i], "verdict"), "same") != same)
+static void add_pair_charts(Report *report, const SqlRow *run, const SqlRows *rows) {
+    size_t charted = 0;
+    for (size_t i = 0; i < rows->count && charted < MOST_PAIR_CHARTS; i++) {
+        const SqlRow *row = &rows->items[i];
+        Chart *chart = column_flag(row, "gated") ? pair_chart(report, column_text(run, "id"), row) : NULL;
+        if (!chart)
             continue;
-        ++*charted;
-        if (!add_pair_chart(page, store, run_id, &rows->items[i], err))
-            return false;
+        if (!charted++)
+            page_open_group(report->page, GROUP_FOLD, xstrdup("The single pairs of requests"));
+        page_add_chart(report->page, chart);
+        add_topics(report->page, run, row);
     }
-    return true;
+    if (charted)
+        page_close_group(report->page);
 }
 
-static bool add_causes(Strings *lines, Store *store, const char *run_id, Error *err) {
-    SqlRows rows = {0};
-    bool ok = report_query_causes(store, run_id, &rows, err);
-    for (size_t i = 0; i < rows.count; i++) {
-        const SqlRow *row = &rows.items[i];
-        Finding cause = {.code = column_text(row, "code"),
-                         .evidence = (char *)column_text(row, "evidence"),
-                         .remedy = (char *)column_text(row, "remedy"),
-                         .is_cause = true,
-                         .proven = column_flag(row, "proven"),
-                         .cost_pct = column_number(row, "cost_pct"),
-                         .share = share_of(column_text(row, "case_name"), column_text(row, "metric"),
-                                           column_number(row, "share_pct"),
-                                           column_number(row, "unexplained_pct"))};
-        strings_adopt(lines, finding_text(&cause));
-    }
-    sql_rows_release(&rows);
-    return ok;
-}
-
-static void add_side(Page *page, Strings *lines, const History *history, size_t side, const char *label,
-                     const char *commit) {
-    strings_adopt(lines, xprintf("%s: %s%s%.10s", side_name(side), label, *commit ? ", at " : "", commit));
-    page_link(page, version_url(history, commit));
-}
-
-static void add_row_table(Page *page, const SqlRows *rows) {
-    static const char *const HEADINGS[] = {"case",     "metric", "verdict", "slowdown",
-                                           "interval", "pairs",  NULL};
+static void add_row_table(Page *page, const SqlRow *run, const SqlRow *rows, size_t count) {
+    static const char *const HEADINGS[] = {"row",    "verdict", "change", "base \u2192 head",
+                                           "likely", "pairs",   NULL};
     Strings *cells = page_add_table(page, HEADINGS, 3);
-    for (const SqlRow *row = rows->items; row < rows->items + rows->count; row++) {
-        strings_add(cells, column_text(row, "case_name"));
-        strings_add(cells, column_text(row, "metric"));
-        strings_add(cells, column_text(row, "verdict"));
-        cells_add_slowdown(cells, stored_slowdown(row));
+    double widest_pct = 0;
+    for (size_t i = 0; i < count; i++)
+        widest_pct = fmax(widest_pct, column_number(&rows[i], "slowdown_pct"));
+    for (const SqlRow *row = rows; row < rows + count; row++) {
+        bool is_gated = column_flag(row, "gated");
+        Tone tone = is_gated ? verdict_tone(stored_verdict(row, "verdict")) : TONE_PLAIN;
+        strings_adopt(
+            cells, xprintf("%s: %s", column_text(row, "case_name"), metric_plain_name(stored_metric(row))));
+        add_topics(page, run, row);
+        page_add_badge(page, is_gated ? verdict_word(row, stored_verdict(row, "verdict")) : "not gated",
+                       tone);
+        page_add_change(page, change_of_row(row), has_moved(row) ? tone : TONE_PLAIN, widest_pct);
         strings_add(cells, column_text(row, "pairs"));
     }
 }
 
-bool stored_comparison_add(Page *page, Store *store, const History *history, const SqlRow *run, Error *err) {
+/* The rows that moved come first. */
+static void add_rows(Page *page, const SqlRow *run, const SqlRows *rows) {
+    size_t moved = 0;
+    while (moved < rows->count && has_moved(&rows->items[moved]))
+        moved++;
+    if (moved)
+        add_row_table(page, run, rows->items, moved);
+    if (moved == rows->count)
+        return;
+    page_open_group(page, GROUP_FOLD,
+                    xprintf("%s (%zu)", moved ? "The other rows" : "The rows", rows->count - moved));
+    add_row_table(page, run, rows->items + moved, rows->count - moved);
+    page_close_group(page);
+}
+
+static void add_side(Report *report, const char *side, const char *label, const char *commit, bool is_dirty) {
+    bool names_commit = strlen(label) >= 7 && text_after(commit, label);
+    page_add_fact(report->page, side,
+                  xprintf("%s%s%.10s%s", label, *commit && !names_commit ? ", at " : "",
+                          names_commit ? "" : commit, is_dirty ? ", with uncommitted changes" : ""));
+    page_link(report->page, version_url(report->history, commit));
+}
+
+/* The first row is the worst. With --case, the run's own verdict may rest on rows that are not shown. */
+static void add_title(Report *report, const SqlRow *run, const SqlRows *rows) {
+    const SqlRow *worst = rows->count && column_flag(rows->items, "gated") ? rows->items : NULL;
+    const char *outcome = column_text(run, "outcome");
+    bool is_finished = text_equal(outcome, verdict_name(stored_verdict(run, "outcome")));
+    Verdict verdict =
+        worst && report->scope.cases ? stored_verdict(worst, "verdict") : stored_verdict(run, "outcome");
+    char *title;
+    if (worst && has_moved(worst) && stored_verdict(worst, "verdict") == VERDICT_UNSURE)
+        title = xprintf("A slowdown of %s in %s is not ruled out", metric_plain_name(stored_metric(worst)),
+                        column_text(worst, "case_name"));
+    else if (worst && has_moved(worst))
+        title = change_headline(change_of_row(worst), column_text(worst, "case_name"));
+    else
+        title = xstrdup(is_finished && verdict == VERDICT_SAME ? "Nothing that was checked is slower"
+                                                               : "No verdict");
+    page_open_group(report->page, GROUP_CARD, title);
+    page_add_badge(report->page, is_finished ? verdict_word(worst, verdict) : outcome,
+                   is_finished ? verdict_tone(verdict) : TONE_DOUBT);
+    if (!rows->count)
+        add_topics(report->page, run, NULL);
+}
+
+/* The store has neither the replies side by side nor the advice. */
+static void add_live_facts(Page *page, const GateResult *live) {
+    char *excerpt = excerpt_text(live->excerpts, true);
+    if (excerpt)
+        page_add_fact(page, "Output", excerpt);
+    if (*live->advice)
+        page_add_fact(page, "Next", xstrdup(live->advice));
+}
+
+void add_comparison_card(Report *report, const SqlRow *run, const GateResult *live) {
     const char *run_id = column_text(run, "id");
-    Strings *lines = page_add_block(page, BLOCK_TITLE, 0, 0);
-    strings_adopt(lines, xprintf("%s: %s of %.10s, run %.8s", column_text(run, "outcome"),
-                                 column_text(run, "command"), column_text(run, "started"), run_id));
-    add_side(page, lines, history, BASE, column_text(run, "base"), column_text(run, "base_commit"));
-    add_side(page, lines, history, HEAD, column_text(run, "head"), column_text(run, "head_commit"));
-    SqlRows rows = {0};
-    bool ok = add_causes(lines, store, run_id, err) && report_query_gated_rows(store, run_id, &rows, err);
-    if (rows.count)
-        add_row_table(page, &rows);
-    ok = ok && stored_profile_add(page, store, run_id, err);
-    /* The rows that changed get their charts first. */
-    size_t charted = 0;
-    ok = ok && add_pair_charts(page, store, run_id, &rows, false, &charted, err) &&
-         add_pair_charts(page, store, run_id, &rows, true, &charted, err);
+    SqlRows rows = report_rows(report, "compared_rows", report_scope_of_run(report, run_id));
+    PairedProfile profile = read_profile(report, run_id);
+    add_title(report, run, &rows);
+    report_name_run(report, run);
+    add_side(report, "Base", column_text(run, "base"), column_text(run, "base_commit"),
+             column_flag(run, "base_dirty"));
+    add_side(report, "Head", column_text(run, "head"), column_text(run, "head_commit"),
+             column_flag(run, "head_dirty"));
+    page_add_where(report->page, &profile);
+    add_cause_facts(report, run_id);
+    if (live)
+        add_live_facts(report->page, live);
+    add_rows(report->page, run, &rows);
+    add_profile(report, run_id, &profile);
+    add_pair_charts(report, run, &rows);
+    add_warnings(report, run_id);
+    page_close_group(report->page);
+    paired_profile_release(&profile);
     sql_rows_release(&rows);
-    return ok;
+}
+
+/* A comparison whose causes are on a regression's card only leads to that, so that the page gives the
+ * regression one size. Returns whether the run is such a one. */
+static bool add_pointer_to_card(Report *report, const SqlRow *run) {
+    const Regression *card = NULL;
+    for (size_t i = 0; !card && i < report->regressions.count; i++) {
+        const SqlRow *evidence = report->regressions.items[i].comparison;
+        if (evidence && text_equal(column_text(evidence, "id"), column_text(run, "id")))
+            card = &report->regressions.items[i];
+    }
+    if (!card)
+        return false;
+    Page *page = report->page;
+    SqlRows rows = report_rows(report, "compared_rows", report_scope_of_run(report, column_text(run, "id")));
+    page_open_group(page, GROUP_CARD,
+                    xprintf("%s against %s", column_text(run, "head"), column_text(run, "base")));
+    report_name_run(report, run);
+    page_add_fact(page, "Regression", regression_headline(report->history, card));
+    page_mark_cell(page)->anchor = regression_anchor(&report->regressions, card);
+    page_open_group(page, GROUP_FOLD, xprintf("What this run measured (%zu)", rows.count));
+    add_row_table(page, run, rows.items, rows.count);
+    page_close_group(page);
+    add_pair_charts(report, run, &rows);
+    add_warnings(report, column_text(run, "id"));
+    page_close_group(page);
+    sql_rows_release(&rows);
+    return true;
+}
+
+void section_comparisons(Report *report) {
+    SqlRows runs = report_latest(report, "comparisons", "Comparisons");
+    for (size_t i = 0; i < MIN(runs.count, report->limit); i++)
+        if (!add_pointer_to_card(report, &runs.items[i]))
+            add_comparison_card(report, &runs.items[i], NULL);
+    sql_rows_release(&runs);
 }

@@ -1,8 +1,10 @@
 /* The report's tables that have a row for each target and a column for each version. There is one for each
  * case, metric and model. */
+#include <string.h>
+
 #include "common/util/alloc.h"
 #include "common/util/text.h"
-#include "reports/history/history.h"
+#include "reports/history/report.h"
 #include "reports/render/wording.h"
 
 enum { MOST_VERSIONS = 6 };
@@ -76,27 +78,24 @@ static size_t choose_versions(const History *history, const Series *first,
 static char *cell_of(const History *history, const Series *series, const char *version) {
     for (size_t i = series->end; i--;)
         if (text_equal(version_of(history_source(history, series, i)), version))
-            return number_text(series->points[i].value);
+            return number_text(series_figure(series, i));
     return xstrdup("-");
 }
 
-/* The target, with its machine if that is not the machine of the table's first row. */
-static char *row_heading(const History *history, const Series *first, const Series *series) {
-    const RunSource *latest = history_source(history, series, series->end - 1);
-    Buf text = {0};
-    buf_puts(&text, series->target);
-    if (latest->machine && latest->machine_key != history_source(history, first, first->end - 1)->machine_key)
-        buf_printf(&text, ", on %s", latest->machine);
-    if (latest->imported)
-        buf_puts(&text, " (imported)");
-    else if (series->origin)
-        buf_puts(&text, " (tracked)");
-    return buf_take(&text);
+/* The target, with whatever tells its case from another of that name. */
+static char *row_heading(const History *history, const Series *series) {
+    char *target = series_target_text(history, series), *case_text = series_case_text(history, series);
+    char *text = xprintf("%s%s", target, case_text + strlen(series->case_name));
+    free(case_text);
+    free(target);
+    return text;
 }
 
 /* A table of one figure is left out. The first table to be added also adds the section's heading; the page
  * has `heading_at` blocks until then. */
-static void add_version_table(Page *page, const History *history, const Series *first, size_t heading_at) {
+static void add_version_table(Report *report, const Series *first, size_t heading_at) {
+    Page *page = report->page;
+    const History *history = report->history;
     const RunSource *chosen[MOST_VERSIONS];
     size_t count = choose_versions(history, first, chosen);
     size_t rows = 0;
@@ -105,12 +104,15 @@ static void add_version_table(Page *page, const History *history, const Series *
             rows++;
     if (rows * count == 1)
         return;
-    if (page->block_count == heading_at)
-        strings_add(page_add_block(page, BLOCK_HEADING, 0, 0), "Back ends and versions");
+    if (page->block_count == heading_at) {
+        report_add_heading(report, "Versions");
+        page_open_group(page, GROUP_FOLD, xstrdup("Each target's figures in the latest versions"));
+    }
     const char *model = history_source(history, first, first->end - 1)->model;
-    strings_adopt(page_add_block(page, BLOCK_TITLE, 0, 0),
-                  xprintf("%s, %s%s%s", first->case_name, METRICS[first->metric].title, model ? ", on " : "",
-                          model ? model : ""));
+    page_open_group(
+        page, GROUP_CARD,
+        capitalised(xprintf("%s in %s%s%s (%s)", metric_plain_name(first->metric), first->case_name,
+                            model ? ", with " : "", model ? model : "", METRICS[first->metric].unit)));
     Strings *cells = page_add_block(page, BLOCK_TABLE, count + 1, 1);
     strings_add(cells, "target");
     for (size_t i = 0; i < count; i++) {
@@ -121,26 +123,31 @@ static void add_version_table(Page *page, const History *history, const Series *
     for (const Series *series = first; series < history->series + history->series_count; series++) {
         if (!in_same_table(history, first, series))
             continue;
-        strings_adopt(cells, row_heading(history, first, series));
+        strings_adopt(cells, row_heading(history, series));
+        page_add_topic(page, series_topic(series));
         for (size_t i = 0; i < count; i++)
             strings_adopt(cells, cell_of(history, series, version_of(chosen[i])));
     }
+    page_close_group(page);
 }
 
 /* The tables show the rates, or every metric if the filter leaves no rate. */
-void section_versions(Page *page, const History *history) {
+void section_versions(Report *report) {
+    const History *history = report->history;
     const MetricSet rates =
         METRIC_BIT(METRIC_PROMPT_TPS) | METRIC_BIT(METRIC_GEN_TPS) | METRIC_BIT(METRIC_TOTAL_TPS);
     const Series *end = history->series + history->series_count;
     MetricSet present = 0;
     for (const Series *series = history->series; series < end; series++)
         present |= METRIC_BIT(series->metric);
-    size_t heading_at = page->block_count;
+    size_t heading_at = report->page->block_count;
     for (const Series *series = history->series; series < end; series++) {
         const Series *first = history->series;
         while (!in_same_table(history, first, series))
             first++;
         if (first == series && (!(present & rates) || (rates & METRIC_BIT(series->metric))))
-            add_version_table(page, history, series, heading_at);
+            add_version_table(report, series, heading_at);
     }
+    if (report->page->block_count > heading_at)
+        page_close_group(report->page);
 }

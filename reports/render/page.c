@@ -57,6 +57,7 @@ void page_release(Page *page) {
         strings_release(&page->blocks[i].names);
         chart_free(page->blocks[i].chart);
         free(page->blocks[i].svg);
+        markup_release(&page->blocks[i].markup);
     }
     free(page->blocks);
     *page = (Page){0};

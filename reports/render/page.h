@@ -4,6 +4,7 @@
 
 #include "reports/charts/chart.h"
 #include "reports/render/format.h"
+#include "reports/render/markup.h"
 
 typedef enum {
     BLOCK_TITLE,  /* the first cell is a title, and the others are lines under it */
@@ -18,7 +19,7 @@ typedef enum {
     BLOCK_CODE,    /* each cell is a line in a fixed-width font */
     BLOCK_HEADING, /* one cell, which starts a section */
     BLOCK_CHART,   /* the cells are the chart's caption */
-    BLOCK_PICTURE  /* one cell, the caption of a picture as wide as the page, which only HTML shows */
+    BLOCK_PICTURE  /* the caption of a picture as wide as the page, which only HTML shows */
 } BlockKind;
 
 /* A table's cells go row by row, starting with the headings. The first `text_columns` columns are aligned
@@ -31,6 +32,7 @@ typedef struct {
     Strings names; /* of functions, files and the like, which are set as code wherever a cell has them */
     Chart *chart;  /* owned; NULL except in BLOCK_CHART */
     char *svg;     /* owned; NULL except in BLOCK_PICTURE */
+    Markup markup;
 } Block;
 
 typedef struct Page {
@@ -61,7 +63,6 @@ void page_emit(Page *page, const ReportFormat *format, Buf *out);
 
 void lay_out_terminal(const Page *page, Buf *out);
 void lay_out_markdown(const Page *page, Buf *out);
-void lay_out_html(const Page *page, Buf *out);
 
 static inline const char *block_link(const Block *block, size_t cell) {
     return cell < block->links.count ? block->links.items[cell] : NULL;

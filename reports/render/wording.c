@@ -25,19 +25,6 @@ char *duration_text(double seconds) {
     return seconds <= 7200 ? xprintf("%.0fm", ceil(seconds / 60)) : xprintf("%.0fh", ceil(seconds / 3600));
 }
 
-char *change_text(double pct) {
-    return isnan(pct) ? xstrdup("-") : xprintf("%+.1f%%", pct);
-}
-
-char *interval_text(Slowdown slowdown) {
-    /* A row that counts requests, such as failed ones, has no interval. */
-    if (isnan(slowdown.low) && !isnan(slowdown.pct))
-        return xstrdup("-");
-    if (slowdown.high < HUGE_PCT)
-        return xprintf("%+.1f%% to %+.1f%%", slowdown.low, slowdown.high);
-    return slowdown.low > 0 ? xprintf("%+.1f%% or more", slowdown.low) : xstrdup("too few pairs");
-}
-
 void shorten(char *text, size_t longest) {
     if (strlen(text) > longest)
         memcpy(text + utf8_valid_length(text, longest - 3), "...", 4);

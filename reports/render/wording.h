@@ -11,9 +11,6 @@
 char *number_text(double value);
 /* Rounded up to a plain time that --budget accepts, such as "40s", "7m" or "2h". */
 char *duration_text(double seconds);
-/* A percentage with its sign, or "-" for NaN. */
-char *change_text(double pct);
-char *interval_text(Slowdown slowdown);
 /* Cuts `text` in place to `longest` bytes, which must be at least 3. A text that is cut ends with "...", and
  * no character is split. */
 void shorten(char *text, size_t longest);

@@ -37,7 +37,7 @@ static char *culprit_name(GateCulprit culprit) {
                    culprit.commit, in, culprit.within);
 }
 
-char *gate_culprit_text(GateCulprit culprit) {
+static char *culprit_sentence(GateCulprit culprit) {
     char *name = culprit_name(culprit);
     char *clause = change_clause(change_of_slowdown(culprit.metric, culprit.slowdown), culprit.case_name);
     char *text = xprintf("Since %s, %s.", name, clause);
@@ -55,7 +55,7 @@ static void add_culprits(Strings *sentences, const GateResult *result) {
         return;
     }
     for (size_t i = 0; i < MIN(result->culprit_count, MOST_CULPRITS_NAMED); i++)
-        strings_adopt(sentences, gate_culprit_text(result->culprits[i]));
+        strings_adopt(sentences, culprit_sentence(result->culprits[i]));
     if (result->culprit_count > MOST_CULPRITS_NAMED)
         strings_add(sentences, "More commits are in the JSON result.");
 }

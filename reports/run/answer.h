@@ -17,6 +17,3 @@ void answer_add_remedy(Page *page, const GateResult *result, const char *more);
 void answer_add_cause(Page *page, const GateResult *result);
 /* The cause that the answer names, or NULL. */
 const Finding *answer_cause(const GateResult *result);
-
-/* One line on the commit or commits that a bisection blamed, and what they did. The caller frees it. */
-char *gate_culprit_text(GateCulprit culprit);

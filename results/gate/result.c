@@ -44,7 +44,7 @@ static GateRow read_row(const cJSON *json) {
     return row;
 }
 
-GateCulprit gate_culprit_read(const cJSON *json) {
+static GateCulprit read_culprit(const cJSON *json) {
     const cJSON *row = json_first_item(json, "rows");
     return (GateCulprit){
         .is_one_commit = text_equal(json_text(json, "kind"), "commit"),
@@ -58,7 +58,8 @@ GateCulprit gate_culprit_read(const cJSON *json) {
     };
 }
 
-Finding gate_finding_read(const cJSON *json) {
+/* The finding borrows its texts from `json`. Its quotes are left out. */
+static Finding read_finding(const cJSON *json) {
     return (Finding){
         .code = text_or_empty(json, "code"),
         .evidence = (char *)text_or_empty(json, "evidence"),
@@ -76,7 +77,7 @@ Finding gate_finding_read(const cJSON *json) {
 /* findings_add compares each finding with all the others, which is too slow for a huge file. */
 static void read_findings(const cJSON *json, Findings *findings) {
     for (const cJSON *item = json_first_item(json, "findings"); item; item = item->next) {
-        Finding finding = gate_finding_read(item);
+        Finding finding = read_finding(item);
         finding.evidence = xstrdup(finding.evidence);
         finding.remedy = xstrdup(finding.remedy);
         *PUSH(findings->items, findings->count) = finding;
@@ -147,7 +148,7 @@ GateResult gate_result_read(cJSON *json) {
     for (const cJSON *item = json_first_item(json, "rows"); item; item = item->next)
         *PUSH(result.rows, result.row_count) = read_row(item);
     for (const cJSON *item = json_first_item(json, "culprits"); item; item = item->next)
-        *PUSH(result.culprits, result.culprit_count) = gate_culprit_read(item);
+        *PUSH(result.culprits, result.culprit_count) = read_culprit(item);
     read_findings(json, &result.findings);
     paired_profile_read_json(&result.profile, json);
     json_read_texts(json, "not_checked", &result.not_checked);

@@ -104,9 +104,3 @@ void gate_result_drop_verdict(GateResult *result);
 
 /* The value of the member "fault": "base", "head" or NULL. */
 const char *gate_fault_name(GateFault fault);
-
-/* A stored bisection has the same lists "culprits" and "findings". These two read one item of each. */
-/* The culprit borrows its texts from `json`. */
-GateCulprit gate_culprit_read(const cJSON *json);
-/* The finding borrows its texts from `json`, so it must not be released. Its quotes are left out. */
-Finding gate_finding_read(const cJSON *json);

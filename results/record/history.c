@@ -6,9 +6,13 @@
  * the test assumes. */
 #define FALSE_CHANGE_CHANCE 0.003
 
-double series_latest(const Series *series) {
-    const SeriesPoint *point = &series->points[series->end - 1];
+double series_figure(const Series *series, size_t index) {
+    const SeriesPoint *point = &series->points[index];
     return series->origin && point->measured == 0 ? 0 : point->value;
+}
+
+double series_latest(const Series *series) {
+    return series_figure(series, series->end - 1);
 }
 
 const RunSource *history_source(const History *history, const Series *series, size_t index) {

@@ -91,6 +91,7 @@ typedef struct {
 typedef struct {
     const char *target, *case_name;
     const char *key, *case_params; /* as the store has them; NULL for a file */
+    const char *replay_file;       /* the name of the file that the case replays, or NULL */
     Metric metric;                 /* METRIC_COUNT if it is not known */
     const char *origin; /* the version to which its ratios refer; NULL unless the series is tracked */
     SeriesPoint *points;
@@ -144,7 +145,9 @@ typedef struct {
 } History;
 
 const RunSource *history_source(const History *history, const Series *series, size_t index);
-/* The figure at the series' last point. A tracked series holds scaled ratios, which cannot show a 0. */
+/* The figure at a point, and at the period's last one. A tracked series holds scaled ratios, which cannot
+ * show a 0. */
+double series_figure(const Series *series, size_t index);
 double series_latest(const Series *series);
 size_t history_place(const History *history, const Series *series, size_t index);
 /* NULL if the source has no place among the versions, and so is ordered by time. */

@@ -1,5 +1,6 @@
 #include "results/record/tuning.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 const char *standing_name(Standing standing) {
@@ -13,6 +14,13 @@ const RankedTarget *tuning_best(const Tuning *tuning) {
 
 Measurement *tuning_measurements(const Tuning *tuning, const Run *run, size_t target_index) {
     return run->measurements + target_index * tuning->case_count;
+}
+
+double tuning_level(const Tuning *tuning, const Run *run, const RankedTarget *ranked) {
+    const Measurement *best = tuning_measurements(tuning, run, tuning->ranking->target_index);
+    Metric metric = tuning->metrics[0];
+    double factor = pow(1 + ranked->slowdown.pct / 100, (int)METRICS[metric].direction);
+    return tuning->case_count == 1 && best->complete ? best->results->figures[metric].value * factor : NAN;
 }
 
 void tuning_release(Tuning *tuning) {

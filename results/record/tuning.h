@@ -43,4 +43,8 @@ const char *standing_name(Standing standing);
 const RankedTarget *tuning_best(const Tuning *tuning);
 /* One combination's measurements, of which there is one for each case. */
 Measurement *tuning_measurements(const Tuning *tuning, const Run *run, size_t target_index);
+/* The combination's figure, or NaN unless the race was on one case. A dropped combination's own figure comes
+ * from other moments than the best's, and would not compare with it. So this is the best's figure, scaled by
+ * the slowdown that was measured in common rounds. */
+double tuning_level(const Tuning *tuning, const Run *run, const RankedTarget *ranked);
 void tuning_release(Tuning *tuning);

@@ -23,6 +23,7 @@ static const struct {
     {"comparisons", NULL},
     {"findings", NULL},
     {"capacities", NULL},
+    {"rankings", NULL},
     {"profiles", NULL},
     {"profile_stacks", NULL},
     {"sensors", NULL},

@@ -1,30 +1,19 @@
-/* What the report reads about single runs and bisections. The function report_query_NAME runs
- * queries/report_NAME.sql, which says what the rows are and names their columns. Each adds to `rows`, which
- * the caller releases, even on failure. */
+/* What the report reads about single runs and bisections. */
 #pragma once
 
 #include "results/store/sql_row.h"
 #include "results/store/store.h"
 
-/* Times as the store has them. Either may be NULL for no bound. */
+/* The parameters of the report's queries, each of which uses only some. Any text may be NULL. */
 typedef struct {
-    const char *since, *until;
-} ReportPeriod;
+    const char *since, *until;   /* times as the store has them */
+    const char *targets, *cases; /* lists for is_chosen; see sql_functions.h */
+    const char *run_id;          /* in a query that lists runs, it takes the place of the period */
+    const char *bisection_id, *view;
+    double from_ms, to_ms; /* a part of the run, from its start */
+    size_t limit;          /* 0 for none */
+} ReportScope;
 
-/* A part of a run, in milliseconds from its start. */
-typedef struct {
-    const char *run_id;
-    double from_ms, to_ms;
-} RunExcerpt;
-
-bool report_query_comparisons(Store *store, ReportPeriod period, size_t limit, SqlRows *rows, Error *err);
-bool report_query_gated_rows(Store *store, const char *run_id, SqlRows *rows, Error *err);
-bool report_query_causes(Store *store, const char *run_id, SqlRows *rows, Error *err);
-bool report_query_bisections(Store *store, ReportPeriod period, size_t limit, SqlRows *rows, Error *err);
-bool report_query_bisection_steps(Store *store, const char *bisection_id, SqlRows *rows, Error *err);
-bool report_query_curves(Store *store, ReportPeriod period, const char *axis, SqlRows *rows, Error *err);
-bool report_query_capacities(Store *store, ReportPeriod period, size_t limit, SqlRows *rows, Error *err);
-bool report_query_load_curves(Store *store, ReportPeriod period, SqlRows *rows, Error *err);
-bool report_query_gpu_runs(Store *store, ReportPeriod period, SqlRows *rows, Error *err);
-bool report_query_gpu_use(Store *store, RunExcerpt excerpt, SqlRows *rows, Error *err);
-bool report_query_request_times(Store *store, RunExcerpt excerpt, SqlRows *rows, Error *err);
+/* Runs queries/report_NAME.sql, which says what the rows are and names their columns. It adds to `rows`,
+ * which the caller releases, even on failure. */
+bool report_query(Store *store, const char *name, ReportScope scope, SqlRows *rows, Error *err);

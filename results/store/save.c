@@ -4,14 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/util/path.h"
 #include "common/util/secrets.h"
 #include "common/util/text.h"
 #include "common/util/utf8.h"
 #include "common/util/version.h"
+#include "results/stats/summary/summary.h"
 #include "results/store/keys.h"
 #include "results/store/profiles.h"
 #include "results/store/save_telemetry.h"
 #include "results/store/sql.h"
+#include "suites/replay/replay.h"
 #include "suites/workload/workload.h"
 
 /* Joins and releases the names. Gives NULL if there are none. */
@@ -272,6 +275,8 @@ static bool save_figures(Store *store, RowKey key, const Result *result, MetricS
 
 static bool save_comparison(Store *store, RowKey key, const Measurement *measurement,
                             const MetricComparison *row, Error *err) {
+    double levels[2];
+    summary_levels(measurement, row, levels);
     const Field fields[] = {
         field_text("run_id", key.run_id),
         field_size("case_no", key.case_no),
@@ -286,6 +291,9 @@ static bool save_comparison(Store *store, RowKey key, const Measurement *measure
         field_size("pairs", row->pairs),
         field_size("blocks", row->blocks),
         field_real("threshold_pct", row->threshold_pct),
+        field_real("base_value", levels[BASE]),
+        field_real("head_value", levels[HEAD]),
+        field_real("base_cost", row->base_cost),
         {0},
     };
     return sql_insert(store, "comparisons", fields, err);
@@ -304,6 +312,8 @@ static bool save_measurement(Store *store, const Run *run, size_t index, Error *
         field_size("case_no", key.case_no),
         field_text("name", measurement->spec.name),
         field_text("params", params),
+        field_text("replay_file",
+                   measurement->spec.replay ? path_name(measurement->spec.replay->path) : NULL),
         field_text("pairing", pairing_name(method->pairing)),
         field_text("pairing_reason", compared ? method->reason : NULL),
         field_positive("looks", (int64_t)method->analyses),

@@ -5,8 +5,8 @@
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
-#include "results/record/summary_table.h"
 #include "results/store/sql.h"
+#include "results/store/sql_functions.h"
 
 /* Joining each figure with its run and target in SQL would take most of the time. So the sources are read
  * first, and each point finds its source and its series through the tables here. */
@@ -43,12 +43,9 @@ static const char *keep(History *history, const SqlRow *row, const char *column)
 }
 
 static const char *keep_target_label(History *history, const SqlRow *row) {
-    const char *text = column_text(row, "params");
-    cJSON *params = json_parse(text, strlen(text));
-    char *label = target_label_of(column_text(row, "name"), cJSON_IsObject(params) ? params : NULL);
+    char *label = stored_target_label(column_text(row, "name"), column_text(row, "params"));
     const char *kept = string_table_keep(&history->texts, label);
     free(label);
-    cJSON_Delete(params);
     return kept;
 }
 
@@ -73,11 +70,9 @@ static void take_source(void *context, const SqlRow *row) {
 }
 
 static bool passes_target_filter(const SeriesFilter *filter, const char *target) {
-    for (size_t i = 0; i < filter->targets.count; i++) {
-        const char *rest = text_after(target, filter->targets.items[i]);
-        if (rest && (!*rest || *rest == ','))
+    for (size_t i = 0; i < filter->targets.count; i++)
+        if (list_chooses(filter->targets.items[i], target))
             return true;
-    }
     return !filter->targets.count;
 }
 
@@ -87,21 +82,22 @@ static bool passes_filter(const SeriesFilter *filter, const Series *series) {
            (!filter->cases.count || strings_contain(&filter->cases, series->case_name));
 }
 
-/* A figure's row has only the number of its case, and a tracked row only its name. */
-static void look_up_case(SeriesReader *reader, const SqlRow *row, bool tracked, Series *series) {
-    const char *known = column_text(row, tracked ? "case_name" : "case_no");
-    const char *query = tracked
-                            ? "SELECT name, params FROM cases WHERE run_id = :run_id AND name = :known"
-                            : "SELECT name, params FROM cases WHERE run_id = :run_id AND case_no = :known";
-    const Field *fields =
-        FIELDS(field_text("run_id", column_text(row, "run_id")), field_text("known", known));
+/* A figure's row has only the number of its case, and a tracked one only its name. */
+static void look_up_case(SeriesReader *reader, const SqlRow *point, bool tracked, Series *series) {
+    const char *name = tracked ? column_text(point, "case_name") : NULL;
+    const Field *fields = FIELDS(field_text("run_id", column_text(point, "run_id")), field_text("name", name),
+                                 field_text("case_no", tracked ? NULL : column_text(point, "case_no")));
     SqlRows cases = {0};
-    if (!sql_rows(reader->store, query, fields, &cases, reader->err))
+    if (!sql_rows(reader->store, sql_file("history_case"), fields, &cases, reader->err))
         reader->ok = false;
     History *history = reader->history;
-    series->case_name =
-        string_table_keep(&history->texts, cases.count ? column_text(cases.items, "name") : known);
-    series->case_params = cases.count ? keep(history, cases.items, "params") : NULL;
+    if (cases.count) {
+        series->case_name = keep(history, cases.items, "name");
+        series->case_params = keep(history, cases.items, "params");
+        series->replay_file = keep(history, cases.items, "replay_file");
+    } else {
+        series->case_name = keep(history, point, tracked ? "case_name" : "case_no");
+    }
     sql_rows_release(&cases);
 }
 

@@ -13,6 +13,7 @@
 #include "common/util/alloc.h"
 #include "results/store/read_only.h"
 #include "results/store/sql.h"
+#include "results/store/sql_functions.h"
 
 enum { BUSY_TIMEOUT_MS = 60000 };
 /* The size of an SQLite file's header, and where it has user_version and application_id. */
@@ -104,7 +105,7 @@ static bool open_database(sqlite3 **db, const char *path, int flags) {
         sqlite3_busy_timeout(*db, BUSY_TIMEOUT_MS);
         sqlite3_db_config(*db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     }
-    return ok;
+    return ok && sql_functions_add(*db);
 }
 
 static bool open_in_place(Store *store, const char *path, const Schema *schema, Error *err) {

@@ -1,10 +1,10 @@
 #include "results/store/stored_pairs.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "common/util/alloc.h"
 #include "results/store/sql.h"
+#include "results/store/stored_samples.h"
 #include "suites/workload/workload.h"
 
 typedef struct {
@@ -15,29 +15,11 @@ typedef struct {
     double base_cost;
 } PairReader;
 
-/* Restores as much of a sample as its timings need. It has no arrivals if the stored ones are damaged. */
-static Sample read_sample(const SqlRow *row) {
-    Sample sample = {.flags = (unsigned)column_count(row, "flags"),
-                     .prompt_tokens = column_count(row, "prompt_tokens"),
-                     .cached_tokens = column_count(row, "cached_tokens")};
-    const char *text = column_text(row, "arrivals");
-    cJSON *arrivals = json_parse(text, strlen(text));
-    const cJSON *arrival = NULL;
-    cJSON_ArrayForEach(arrival, arrivals) {
-        size_t at_ns = 0, tokens = 0;
-        if (json_to_size(cJSON_GetArrayItem(arrival, 0), &at_ns) &&
-            json_to_size(cJSON_GetArrayItem(arrival, 1), &tokens))
-            sample_add_arrival(&sample, (int64_t)at_ns, tokens);
-    }
-    cJSON_Delete(arrivals);
-    return sample;
-}
-
 /* NaN if the sample lacks the metric. */
 static double cost_of(const SqlRow *row, Metric metric) {
     Case spec = {0};
     Error ignored;
-    Sample sample = read_sample(row);
+    Sample sample = stored_sample(row);
     bool usable = sample.arrival_count && case_set_name(&spec, column_text(row, "case_name"), &ignored);
     double cost = usable ? sample_cost(&sample, &spec, metric) : NAN;
     sample_release(&sample);

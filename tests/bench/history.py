@@ -1,9 +1,10 @@
-"""The time and memory of `history` and `report` on long histories."""
+"""The time and memory of `history` and `report` on long histories, and how long the report takes to open."""
 
 import os
 import subprocess
 import time
 
+from support.browser import CHROMIUM, Browser
 from support.histories import Recorder, make_commits
 from support.programs import BIN
 
@@ -13,7 +14,11 @@ COMMITS = 5000
 
 def make_history(folder, count, tracked):
     """40 series, with a step every 500 commits."""
-    repo, commits = make_commits(folder, count, {at: f"v{at}" for at in range(0, count, 400)}, step_s=600)
+    tags = {at: f"v{at}" for at in range(0, count, 400)}
+    subjects = {
+        at: f"Change {at}, with a subject of the length that is usual in a project" for at in range(count)
+    }
+    repo, commits = make_commits(folder, count, tags, subjects, step_s=600)
     store = Recorder(folder / ".tokpace/results.db")
     for at, commit in enumerate(commits):
         speed = (1, 0.9, 0.95)[at // 500 % 3]
@@ -44,6 +49,33 @@ def cost(folder, command):
     return time.monotonic() - began, int(peaks[-2]) * 1024 / 1e6
 
 
+def opening_s(runner, page):
+    """From asking for the page until it has run its script and is painted; the worst of three."""
+    browser = Browser(runner.folder)
+    browser.view(1400)
+    times = []
+    for _ in range(3):
+        browser.open("about:blank")
+        began = time.monotonic()
+        browser.open(page.as_uri())
+        browser.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        times.append(time.monotonic() - began)
+    browser.close()
+    return max(times)
+
+
+def add_page(runner, what, page):
+    mb = page.stat().st_size / 1e6
+    runner.add(f"  the page of {what}", f"{mb:.1f} MB", "under 5 MB", mb < 5)
+    seconds = opening_s(runner, page) if CHROMIUM else None
+    runner.add(
+        "  opening it",
+        f"{seconds:.2f} s" if seconds else "Chromium is missing",
+        "2 s",
+        seconds and seconds < 2,
+    )
+
+
 def scale(runner):
     for kind in ("run", "track"):
         folders = [runner.folder / f"{kind}-{times}" for times in (1, 10)]
@@ -63,7 +95,6 @@ def scale(runner):
                 "about 10 at most",
                 max(growth) < 12,
             )
-        sizes = [(folder / ".tokpace/report.html").stat().st_size / 1e6 for folder in folders]
-        runner.add("  the two pages", "{:.1f} and {:.1f} MB".format(*sizes), "under 10 MB", max(sizes) < 10)
-        for folder in folders:
+        for folder, times in zip(folders, (1, 10), strict=True):
+            add_page(runner, f"{times * COMMITS} commits", folder / ".tokpace/report.html")
             (folder / ".tokpace/results.db").unlink()

@@ -1,126 +1,123 @@
-"""The report in headless Chromium, driven over its debugging pipe.
+"""The report in headless Chromium, with hostile names and commit subjects.
 
 TOKPACE_SCREENSHOTS names a folder for pictures."""
 
-import base64
-import fcntl
 import json
 import os
-import shutil
-import subprocess
 import unittest
 from pathlib import Path
 
-from support.programs import skip_all, wait_for
-from support.showcase import Showcase
+from support.browser import CHROMIUM, Browser
+from support.programs import skip_all
+from support.showcase import HOSTILE, SUBJECT, Showcase
 
-CHROMIUM = shutil.which("chromium") or skip_all("Chromium is missing; './dev peers' installs it")
+if not CHROMIUM:
+    skip_all("Chromium is missing; './dev peers' installs it")
 
-# The least contrast of any text with the page, the smallest text, and the page's width.
+# With every fold open: the least contrast of any text with what is behind it, the smallest text, the page's
+# width, and the labels of an axis that run into each other or out of their chart.
 MEASURE = """(() => {
+  const all = (selector, root = document) => [...root.querySelectorAll(selector)], style = getComputedStyle;
+  all('details').forEach(each => each.open = true);
   const light = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(each => (each / 255) ** 2.2)
     .reduce((sum, each, at) => sum + each * [0.2126, 0.7152, 0.0722][at], 0.05);
-  const paper = light(getComputedStyle(document.body).backgroundColor);
-  const texts = [...document.querySelectorAll('li, td, a, pre, text')]
-    .filter(each => each.textContent.trim());
-  const inks = texts.map(each => light(getComputedStyle(each)[each.ownerSVGElement ? 'fill' : 'color']));
-  const sizes = texts.map(each => parseFloat(getComputedStyle(each).fontSize) * (each.getScreenCTM ?
-    Math.hypot(each.getScreenCTM().a, each.getScreenCTM().b) : 1));
-  return {contrast: Math.min(...inks.map(ink => Math.max(ink / paper, paper / ink))), dark: paper < 0.2,
-    smallest: Math.min(...sizes), width: document.documentElement.scrollWidth,
-    charts: document.querySelectorAll('svg').length,
-    fetched: performance.getEntriesByType('resource').length};
+  const paper = each => style(each).backgroundColor == 'rgba(0, 0, 0, 0)' ? paper(each.parentElement)
+    : light(style(each).backgroundColor);
+  const texts = all('li, td, th, dt, dd, a, pre, span, summary, text').filter(each => each.textContent);
+  const contrasts = texts.map(each =>
+    light(style(each)[each.ownerSVGElement ? 'fill' : 'color']) / paper(each));
+  const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom - 2 && b.top < a.bottom - 2;
+  const clashes = all('figure').flatMap(figure => {
+    const frame = figure.getBoundingClientRect();
+    const boxes = all('.x text, .y', figure).filter(each => style(each.parentNode).display != 'none')
+      .map(each => [each.textContent, each.getBoundingClientRect()]);
+    return boxes.filter(([, a], at) => a.left < frame.left - 8 || a.right > frame.right + 8
+      || boxes.slice(0, at).some(([, b]) => meet(a, b)));
+  });
+  return {contrast: Math.min(...contrasts.map(each => Math.max(each, 1 / each))),
+    smallest: Math.min(...texts.map(each => parseFloat(style(each).fontSize))),
+    width: document.documentElement.scrollWidth, clashes: clashes.map(([text]) => text),
+    trend: document.querySelector('#trends .plot').clientWidth, charts: all('.plot').length,
+    dark: paper(document.body) < 0.2, fetched: performance.getEntriesByType('resource').length};
 })()"""
+TAB, END, LEFT, DOWN = ("Tab", 9), ("End", 35), ("ArrowLeft", 37), ("ArrowDown", 40)
 
 
-class Browser(Showcase):
-    def open_browser(self):
-        (their_in, our_out), (our_in, their_out) = os.pipe(), os.pipe()
+class Page(Showcase):
+    def open(self):
+        self.url = self.write("report.html", self.page()).as_uri()
+        self.browser = Browser(self.folder)
+        self.addCleanup(self.browser.close)
+        self.browser.view(1400)
+        self.browser.open(self.url)
 
-        def place_pipes():
-            for number, fd in enumerate(
-                [fcntl.fcntl(fd, fcntl.F_DUPFD, 10) for fd in (their_in, their_out)], 3
-            ):
-                os.dup2(fd, number)
-
-        quiet = (
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--host-resolver-rules=MAP * ~NOTFOUND",
+    def shown(self, selector):
+        """The texts of those elements that the reader can see."""
+        found = f"[...document.querySelectorAll({json.dumps(selector)})]"
+        return self.browser.evaluate(
+            f"{found}.filter(each => each.checkVisibility()).map(each => each.textContent)"
         )
-        command = [
-            CHROMIUM,
-            "--headless",
-            "--no-sandbox",
-            "--remote-debugging-pipe",
-            f"--user-data-dir={self.folder}/browser",
-            *quiet,
-        ]
-        process = subprocess.Popen(
-            command, preexec_fn=place_pipes, close_fds=False, stderr=subprocess.DEVNULL
-        )
-        os.close(their_in)
-        os.close(their_out)
-        self.pipes, self.unread, self.session = (our_in, our_out), b"", {}
-        self.addCleanup(process.wait)
-        self.addCleanup(os.close, our_in)
-        self.addCleanup(os.close, our_out)
-        target = self.ask("Target.createTarget", url="about:blank")
-        self.session = self.ask("Target.attachToTarget", flatten=True, **target)
 
-    def ask(self, method, **params):
-        os.write(
-            self.pipes[1],
-            json.dumps({"id": 1, "method": method, "params": params} | self.session).encode() + b"\0",
-        )
-        while True:
-            while b"\0" not in self.unread:
-                piece = os.read(self.pipes[0], 1 << 20)
-                self.assertTrue(piece, "Chromium has ended")
-                self.unread += piece
-            message, self.unread = self.unread.split(b"\0", 1)
-            if "id" in (reply := json.loads(message)):
-                return reply["result"]
-
-    def evaluate(self, expression):
-        return self.ask("Runtime.evaluate", expression=expression, returnByValue=True)["result"]["value"]
-
-    def test_it_reads_on_a_phone_in_the_dark_and_without_colour(self):
+    def test_it_reads_on_a_desk_on_a_phone_in_the_dark_and_without_colour(self):
         self.measure()
-        page = self.write("report.html", self.page())
-        self.open_browser()
-        self.ask("Page.navigate", url=page.as_uri())
-        wait_for(
-            lambda: self.evaluate("document.readyState == 'complete' && document.title != ''"), "the page"
-        )
+        self.open()
         for name, width, scheme, vision in (
-            ("desk", 1280, "light", "none"),
+            ("desk", 1400, "light", "none"),
             ("phone", 360, "dark", "none"),
             ("grey", 800, "light", "achromatopsia"),
         ):
-            self.ask(
-                "Emulation.setDeviceMetricsOverride",
-                width=width,
-                height=800,
-                deviceScaleFactor=1,
-                mobile=width < 500,
-            )
-            self.ask(
-                "Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}]
-            )
-            self.ask("Emulation.setEmulatedVisionDeficiency", type=vision)
-            seen = self.evaluate(MEASURE)
+            self.browser.view(width, scheme, vision)
+            seen = self.browser.evaluate(MEASURE)
             if folder := os.environ.get("TOKPACE_SCREENSHOTS"):
-                picture = self.ask("Page.captureScreenshot", captureBeyondViewport=True)["data"]
-                Path(folder, f"{name}.png").write_bytes(base64.b64decode(picture))
-            self.assertEqual((seen["dark"], seen["fetched"]), (scheme == "dark", 0))
-            self.assertTrue(
-                seen["width"] <= width
-                and seen["contrast"] >= 4.5
-                and seen["smallest"] >= 9
-                and seen["charts"] >= 10,
-                (name, seen),
+                self.browser.save_picture(Path(folder, f"{name}.png"), captureBeyondViewport=True)
+            self.assertEqual(
+                (seen["dark"], seen["fetched"], seen["clashes"]), (scheme == "dark", 0, []), name
             )
+            self.assertTrue(0.65 * width < seen["trend"] < seen["width"] <= width, (name, seen))
+            self.assertTrue(
+                seen["contrast"] >= 4.5 and seen["smallest"] >= 11 and seen["charts"] >= 15, (name, seen)
+            )
+        self.assertEqual(self.browser.complaints(), [])
+
+    def test_it_can_be_explored_and_needs_no_script(self):
+        self.open()
+        self.check_tips()
+        self.check_filters()
+        self.assertEqual(self.browser.complaints(), [])
+        self.browser.open(self.url)
+        content = self.shown("h3, dd, pre, td, figure")
+        self.browser.open(self.url, script=False)
+        self.assertEqual((self.shown("h3, dd, pre, td, figure"), self.shown("select, button")), (content, []))
+
+    def check_tips(self):
+        # This chart has the commits from 209 to 289, with a step from 108 to 83 at 250.
+        self.browser.point_at("#regression-1 .plot", (0.025 + 41 / 80) / 1.05)
+        value, name, subject = self.shown("#tip > *")
+        self.assertEqual((name, subject), (f"{self.commits[250][:10]}, 2026-09-08", SUBJECT))
+        self.assertAlmostEqual(float(value.split()[0]), 83, delta=2)
+
+        self.browser.evaluate("document.querySelector('#regression-1 button').focus()")
+        for key in TAB, END, LEFT:
+            self.browser.press(*key)
+        self.assertEqual(self.shown("#regression-1 #tip small"), ["Change 288"])
+
+    def check_filters(self):
+        self.assertEqual(len(self.shown("#open-regressions h3")), 3)
+        self.browser.evaluate("document.querySelector('[name=target]').focus()")
+        for _ in range(2):
+            self.browser.press(*DOWN)
+        for _ in range(2):
+            self.assertEqual(self.shown(".tile li"), [HOSTILE])
+            self.assertEqual(
+                [len(self.shown(each)) for each in ("#open-regressions h3", "#trends figure")], [1, 1]
+            )
+            self.assertNotIn("Other changes", self.shown("nav a, h2"))
+            # The address keeps the choice.
+            self.browser.open(self.browser.evaluate("location.href"))
+        self.browser.open(f"{self.url}?metric=first+token")
+        self.assertEqual(
+            [each.split(" in ")[0] for each in self.shown("#open-regressions h3")], ["First token"]
+        )
 
 
 unittest.main()

@@ -44,7 +44,7 @@ class History(ProgramTest):
         )
         self.assertRegex(
             self.tokpace("history").stdout,
-            r"(?s)gen_tps +[▆▇█]{4}.*[▁▂▃]{4} +24 .*slower since one of the 5 in",
+            r"(?s)generation +[▆▇█]{4}.*[▁▂▃]{4} +24 .* is 11% slower .* in one of 5 commits",
         )
 
     def test_only_an_open_regression_fails_the_job(self):
@@ -277,7 +277,7 @@ class Files(ProgramTest):
         self.assertEqual(self.changes(f'note,Commit,"Value"\n{rows}'), [(8, "c8", 100)])
         self.assertEqual(self.changes("value\n" + "0\n" * 9), [])
         self.assertIn(
-            "since row 6",
+            "at row 6",
             self.tokpace("history", "--series", "-", "--fail-on-new", text=plain, status=1).stdout,
         )
         self.tokpace("history", "--series", "-", "--fail-on-new", "--metric", "gen_tps", text=plain)

@@ -1,65 +1,99 @@
-"""What the report says, with gnuplot and without."""
+"""What the report says, as HTML and as Markdown, and what `compare --html` writes."""
 
 import re
 import shutil
 import unittest
-from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+from support.pages import read_page
+from support.programs import ProgramTest, driver
 from support.showcase import HAS_NVML, HOSTILE, SUBJECT, Showcase
 
+FORGE = "https://forge.example/team/engine/"
 
-class Parsed(HTMLParser):
-    def __init__(self, page):
-        super().__init__()
-        self.tags, self.links, self.texts, self.attributes = set(), [], {}, set()
-        self.feed(page)
 
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.attributes |= {name for name, _ in attributes}
-        self.links += [value for name, value in attributes if name.endswith(("href", "src"))]
+def number(text):
+    return float(re.search(r"[\d.]+", text)[0])
 
-    def handle_data(self, data):
-        if data.strip():
-            self.texts.setdefault(self.lasttag, []).append(data)
+
+def card_titled(page, title):
+    (card,) = [each for each in page.find("article") if each.texts("h3")[0].startswith(title)]
+    return card
 
 
 class Report(Showcase):
-    def test_every_part_is_there_and_the_worst_regression_first(self):
+    def test_every_part_is_there_and_follows_the_filters(self):
         self.measure()
         self.assertIn(".tokpace/report.html", self.tokpace("report").stdout)
-        text = (self.repo.folder / ".tokpace/report.html").read_text()
-        page = Parsed(text)
-        parts = [
-            "Open regressions",
-            "Trends",
-            "Other changes",
-            "Back ends and versions",
-            "Comparisons",
-            "Bisections",
-            "Depth, threads and load",
+        page = read_page((self.repo.folder / ".tokpace/report.html").read_text())
+        parts = ["Overview", "Open regressions", "Trends", "Other changes", "Comparisons", "Bisections"]
+        parts += ["Workloads", "Tuning", *["GPU timelines"] * HAS_NVML, "Versions"]
+        self.assertEqual(page.texts("h2"), parts)
+        self.check_history(page)
+        self.check_runs(page)
+        self.check_views(page)
+        self.check_filters()
+
+    def check_history(self, page):
+        setup = page.find("header")[0].facts()
+        self.assertIn("m.gguf", setup["Models"])
+        self.assertIn("CPU B", setup["Machines"])
+        states = [
+            (each.texts("li")[0], each.find(class_="badge")[0].text) for each in page.find(class_="tile")
         ]
-        self.assertEqual(page.texts["h2"], parts + ["GPU timelines"] * HAS_NVML)
-        sizes = [round(float(size)) for size in re.findall(r"<h3>(?:<a[^>]*>)?([\d.]+)% slower", text)]
-        self.assertEqual(sizes, [30, 7, 6])
-        captions = "\n".join(page.texts["figcaption"])
-        for caption in (
-            "ttft_ms: .* pairs",
-            "each step",
-            "by tokens of context",
-            "by threads",
-            "by requests at once",
-            *["GPU use"] * HAS_NVML,
+        self.assertEqual(states[:2], [(HOSTILE, "regressed"), ("mine,backend=cpu", "regressed")])
+        self.assertEqual({state for _, state in states[2:]}, {"too few points"})
+        cards = page.section("open-regressions").find("article")
+        for card, planted in zip(cards, (108 / 83, 900 / 840, 1.0007**79), strict=True):
+            self.assertAlmostEqual(number(card.texts("h3")[0].split(" is ")[1]), 100 * planted - 100, delta=1)
+        self.assertIn(f"{FORGE}commit/{self.commits[250]}", cards[0].links())
+        anchors = {each.attributes.get("id") for each in page.find()}
+        self.assertEqual([each for each in page.links() if each[1:] not in anchors and FORGE not in each], [])
+        versions = card_titled(page.section("versions"), "Generation in tg64")
+        self.assertEqual(versions.texts("th")[1:4], ["v1.0", "v1.1", "v1.2"])
+        (row,) = [each for each in versions.rows() if each[0] == "mine,backend=cpu"]
+        for shown, planted in zip(row[1:], (108, 108, 108, 83), strict=True):
+            self.assertAlmostEqual(float(shown), planted, delta=2.5)
+
+    def check_runs(self, page):
+        comparison = page.section("comparisons")
+        name, verdict, size, values, *_ = comparison.rows()[0]
+        base, head = map(number, values.split("→"))
+        self.assertEqual((name, verdict), ("pp4+tg4: first token", "slower"))
+        self.assertTrue(base >= 15 and abs(head / base / number(size) - 1) < 0.04, (size, values))
+        self.assertRegex(comparison.text, r"First token in pp4\+tg4: \d+ \w+ pairs")
+        self.assertEqual(page.section("bisections").facts()["Culprit"], f"{self.guilty[:10]}: Sleep")
+        ranking = page.section("tuning").rows()
+        self.assertEqual([row[0].split()[-1] for row in ranking], ["5", "40"])
+        self.assertTrue(ranking[0][1] == "best" and "slower" in ranking[1][2], ranking)
+
+    def check_views(self, page):
+        (turns,) = card_titled(page, "First token by turn").tips()
+        self.assertTrue(len(turns) == 4 and all(number(each) >= 30 for each in turns), turns)
+        times, memory = card_titled(page, "Time and memory with age").tips()
+        self.assertAlmostEqual(number(memory[-1]) - number(memory[0]), 1.024 * (len(times) - 1), delta=8)
+        for title, places in (
+            ("Speed with depth", ["0", "64", "256"]),
+            ("Throughput against latency", ["1", "2", "4"]),
+            ("Speed with more threads", ["1", "2"]),
         ):
-            self.assertRegex(captions, caption)
-        self.assertRegex(text, f"Since {self.guilty[:12]} .*Sleep")
-        link = f"https://forge.example/team/engine/commit/{self.commits[250]}"
-        self.assertTrue(any(link in chart for chart in re.findall(r"(?s)<svg.*?</svg>", text)))
-        self.assertTrue(
-            all(each.startswith(("#", "https://forge.example/team/engine/commit/")) for each in page.links)
-        )
-        self.assertRegex(text, r"v1\.0.*v1\.1.*v1\.2.*\n.*\n.*backend=cpu.*>10\d<.*>10\d<.*>10\d<.*>8\d\.\d<")
+            rows = card_titled(page, title).rows()
+            self.assertEqual([row[2].split()[-1] for row in rows if row[0] == rows[0][0]], places)
+
+    def check_filters(self):
+        history = ["Overview", "Open regressions", "Trends", "Other changes", "Versions"]
+        for args, parts, absent in (
+            (("--target", "mine"), history, "driver"),
+            (("--case", "tg64"), history, "pp4"),
+            (("--target", "slow"), ["Bisections"], "tg64"),
+            (("--case", "pp2"), ["Tuning"], "tg64"),
+            (("--case", "chat"), ["Overview", "Workloads"], "depth"),
+            (("--target", "engine", "--case", "pp8+tg8"), ["Overview", "Workloads", "Versions"], "latency"),
+            (("--target", driver("--first-ms", 60)), ["Comparisons"], "tg64"),
+        ):
+            page = read_page(self.page(*args))
+            self.assertEqual(page.texts("h2"), parts, args)
+            self.assertNotIn(absent, page.text, args)
 
     def test_names_stay_text(self):
         self.env["TMPDIR"] = str(self.folder)
@@ -67,12 +101,13 @@ class Report(Showcase):
             "run", "engine,threads=1/2", "--model", "synthetic:tiny", "--case", "tg4", "--samples", 1
         )
         self.repo.git("tag", "`>owned`'%n", "HEAD")
-        page = Parsed(self.page("--charts", "charts"))
-        self.assertFalse(page.tags & {"script", "img"} or "onerror" in page.attributes)
-        self.assertTrue(
-            any(HOSTILE in each for each in page.texts["figcaption"])
-            and any(SUBJECT in each for each in page.texts["a"])
+        page = read_page(self.page("--charts", "charts"))
+        self.assertEqual((len(page.find("script")), page.find("img")), (1, []))
+        self.assertEqual(
+            [name for each in page.find() for name in each.attributes if name.startswith("on")], []
         )
+        self.assertTrue(any(HOSTILE in each for each in page.texts("figcaption")))
+        self.assertTrue(any(SUBJECT in each for each in page.texts("a")))
         titles = [
             "".join(ElementTree.parse(path).getroot().itertext())
             for path in (self.repo.folder / "charts").iterdir()
@@ -82,43 +117,58 @@ class Report(Showcase):
         self.assertNotRegex(self.page("--format", "md"), r"(?m)^[^t].*((?<!\\)<|@all)")
 
     def test_a_release_in_markdown_with_pictures(self):
-        self.tokpace(
-            "report",
-            "--from",
-            "v1.0",
-            "--to",
-            "v1.1",
-            "--output",
-            "out/notes.md",
-            "--charts",
-            "out/a b",
-            "--chart-format",
-            "png",
-        )
+        pictures = "--charts", "out/a b", "--chart-format", "png"
+        self.tokpace("report", "--from", "v1.0", "--to", "v1.1", "--output", "out/notes.md", *pictures)
         text = (self.repo.folder / "out/notes.md").read_text()
         self.assertRegex(
             text,
-            rf"(?s)^\*\*Inference speed from v1.0 to v1.1.*\[7\.\d% slower.*\(https.*{self.commits[100]}\)",
+            rf"(?s)^\*\*Inference speed from v1.0 to v1.1.* is 7\.\d% slower.*\(https.*{self.commits[100]}\)",
         )
         self.assertNotIn("Check the mask", text)
-        pictures = re.findall(r"!\[chart\]\(a%20b/(.*)\)", text)
+        names = re.findall(r"!\[chart\]\(a%20b/(.*)\)", text)
+        # Each of the three series has a chart, and so has each of the two regressions.
         self.assertEqual(
-            [(self.repo.folder / "out/a b" / name).read_bytes()[1:4] for name in pictures], [b"PNG"] * 3
+            [(self.repo.folder / "out/a b" / name).read_bytes()[1:4] for name in names], [b"PNG"] * 5
         )
         self.assertNotIn(
-            self.commits[100][:10], self.page("--since", "2026-09", "--format", "md").split("## Back ends")[0]
+            self.commits[100][:10], self.page("--since", "2026-09", "--format", "md").split("## Versions")[0]
         )
 
-    def test_without_gnuplot_the_tables_come_with_a_hint(self):
+    def test_only_files_of_charts_need_gnuplot(self):
         tools = self.folder / "tools"
         tools.mkdir()
         (tools / "git").symlink_to(shutil.which("git"))
         self.env["PATH"] = str(tools)
-        page = Parsed(self.page())
-        self.assertTrue(
-            "table" in page.tags and "svg" not in page.tags and "gnuplot-nox" in " ".join(page.texts["li"])
-        )
-        self.refused(["report", "--charts", "charts"], "gnuplot")
+        self.assertEqual(len(read_page(self.page()).section("trends").tips()), 3)
+        self.refused(["report", "--charts", "charts"], "gnuplot-nox")
+
+
+class OneComparison(ProgramTest):
+    def test_its_page_has_that_comparison_alone(self):
+        self.tokpace("run", driver(), "--case", "chat", "--samples", 1)
+        sides = driver("--first-ms", 20), driver("--first-ms", 80)
+        report = self.json("compare", *sides, "--case", "pp4", "--html", "out/page.html", status=1)
+        page = read_page((self.folder / "out/page.html").read_text())
+        (row,) = [each for each in report["rows"] if each["metric"] == "ttft_ms"]
+        size, base, head = map(float, re.findall(r"\d[\d.]*", page.texts("h3")[0].split(" is ")[1]))
+        for shown, measured in (
+            (size, 1 + row["slowdown_pct"] / 100),
+            (base, row["base"]),
+            (head, row["head"]),
+        ):
+            self.assertAlmostEqual(shown / measured, 1, delta=0.03)
+        facts = page.section("verdict").facts()
+        self.assertEqual((facts["Base"], facts["Head"]), sides)
+        self.assertNotIn("by turn", page.text)
+
+    def test_two_files_get_a_page_and_a_bad_path_is_refused_before_measuring(self):
+        line = "llama_print_timings: eval time = {}.00 ms / 100 runs"
+        files = [self.write(f"{ms}.txt", line.format(ms)) for ms in (1000, 8000)]
+        self.tokpace("compare", *files, "--html", "page.html", status=1)
+        self.assertIn("slower", read_page((self.folder / "page.html").read_text()).text)
+        for path in "1000.txt/page.html", ".", "-":
+            self.refused(["compare", driver(), driver(), "--html", path], path.split("/")[0])
+        self.assertFalse((self.folder / ".tokpace").exists())
 
 
 unittest.main()

@@ -7,8 +7,8 @@ from support.histories import Recorder, make_commits
 from support.programs import BIN, ROOT, ProgramTest, driver, driver_command
 
 HOSTILE = "`touch owned` ''\"; system('touch owned') <img src=x onerror=alert(1)> &#x3c; %n @all \\ _^{"
-SUBJECT = "Check the mask twice </svg><script>alert(1)</script>"
-HAS_NVML = (BIN.parent / "tests/nvml-new").exists()
+SUBJECT = "Check the mask twice </svg></template></script><script>alert(1)</script>"
+HAS_NVML = (BIN.parent / "tests/nvml-new/libnvidia-ml.so.1").exists()
 
 
 class Showcase(ProgramTest):
@@ -35,6 +35,12 @@ class Showcase(ProgramTest):
         self.tokpace("run", "engine,threads=1/2", "--model", "synthetic:tiny", "--case", "pp8+tg8", *few)
         self.tokpace(
             "run", "engine", "--model", "synthetic:tiny", "--case", "pp8+tg8@c1,pp8+tg8@c2,pp8+tg8@c4", *few
+        )
+        self.tokpace("run", driver("--first-ms", 30), "--case", "chat", *few)
+        self.write("age.ini", "[case pp4+tg2:endurance]\nrequests = 60\n")
+        self.tokpace("run", driver("--leak-kb", 1000), "--suite", self.folder / "age.ini")
+        self.tokpace(
+            "tune", driver("--first-ms", 40), driver("--first-ms", 5), "--case", "pp2", "--budget", "1ms"
         )
         project = f"[target slow]\nstart = exec {driver_command()} $(cat speed)"
         good = self.repo.commit(ms=10, tokpace_ini=project, _gitignore=".tokpace")

@@ -70,3 +70,28 @@ CREATE TABLE profile_stacks (
 -- every gated row of the step that compared the two ends.
 ALTER TABLE bisection_steps ADD needed_s REAL;
 ALTER TABLE bisection_steps ADD all_rows TEXT;
+
+-- The values that a comparison shows for its two sides, which agree with its slowdown. `base_cost` is what the
+-- slowdown is a percentage of, in the metric's unit of cost.
+ALTER TABLE comparisons ADD base_value REAL;
+ALTER TABLE comparisons ADD head_value REAL;
+ALTER TABLE comparisons ADD base_cost REAL;
+
+-- The name of the file that a case replayed, without its folder. `params` knows the file only by its content.
+ALTER TABLE cases ADD replay_file TEXT;
+
+-- The ranking that `tune` ended with, from the best; see RankedTarget in results/record/tuning.h. `value` is NULL
+-- unless the race was on one case. A combination that never started has no row in `targets`.
+CREATE TABLE rankings (
+  run_id TEXT NOT NULL REFERENCES runs,
+  rank_no INTEGER NOT NULL,
+  label TEXT NOT NULL,
+  standing TEXT NOT NULL,
+  rounds INTEGER NOT NULL,
+  slowdown_pct REAL,
+  low REAL,
+  high REAL,
+  metric TEXT NOT NULL, -- of the first case
+  value REAL,
+  PRIMARY KEY (run_id, rank_no)
+);

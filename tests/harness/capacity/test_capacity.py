@@ -35,7 +35,7 @@ class Capacity(ProgramTest):
         self.assertEqual((low, high, json.loads(rates)), (search["low"], search["high"], search["rates"]))
         page = self.tokpace("report", "--output", "-").stdout
         self.assertIn("50% within 60000 ms", page)
-        self.assertIn("request ms against throughput", page)
+        self.assertIn("Whole request against throughput", page)
 
     def test_goals_that_a_lone_request_misses_end_the_search(self):
         done = self.tokpace("capacity", serve(self, first_ms=20).url, "--case", "pp4", "--goal-ttft", "1ms")

@@ -7,8 +7,8 @@ import subprocess
 import tempfile
 import unittest
 from pathlib import Path
-from xml.etree import ElementTree
 
+from support.pages import read_page
 from support.programs import BIN, ProgramTest, skip_all
 from support.pulls import PullTest
 from support.skips import can_profile
@@ -66,12 +66,11 @@ class Compare(ProgramTest):
 
         # A name from a program's symbols is a stranger's text.
         self.query("UPDATE profile_stacks SET stacks = replace(stacks, 'attend', '<script>')")
-        page = self.tokpace("report", "--output", "-").stdout
-        self.assertNotIn("<script>", page)
-        graph = ElementTree.fromstring(
-            re.search(r"(?s)<svg role=\"img\" aria-label=\"diff.*?</svg>", page)[0]
-        )
-        widths = {box[0].text.split(":")[0]: float(box[1].get("width")) for box in graph}
+        page = read_page(self.tokpace("report", "--output", "-").stdout)
+        self.assertEqual(len(page.find("script")), 1)
+        self.assertIn("choose_token", page.section("comparisons").facts()["Where"])
+        boxes = {box.texts("title")[0].split(":")[0]: box for box in page.find(class_="flame")[0].find("svg")}
+        widths = {name: float(box.attributes["width"].rstrip("%")) for name, box in boxes.items()}
         self.assertGreater(widths["choose_token"], 2 * widths["<script>"])
 
     def test_a_stripped_program_goes_by_its_own_name(self):
