@@ -1,7 +1,13 @@
 /* Tests the CPU's forward pass. However the same tokens are batched, threaded or split over back ends, the
  * logits must have the same bits. */
+#include <pthread.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
 #include "common/modelfile/synthetic.h"
 #include "engine/cpu/cpu.h"
+#include "engine/rpc/client.h"
+#include "engine/rpc/worker.h"
 #include "tests/support/support.h"
 
 enum { TOKENS = KV_TILE + 9, VOCAB = 4096, D_MODEL = 256, LAYERS = 4 };
@@ -93,6 +99,39 @@ TEST(an_embedding_is_the_input_of_the_output_matrix) {
     backend_close(&backend);
 }
 
+static void *answer_one_batch(void *context) {
+    Backend backend = open_backend(ALL, 1, NULL);
+    RpcWorker worker;
+    Error failure;
+    Wire wire = {.fd = *(int *)context, .timeout_s = 60};
+    if (rpc_worker_open(&worker, &backend, &model, &failure) &&
+        rpc_worker_admit(&worker, &wire, NULL, &failure))
+        rpc_worker_answer(&worker, &wire, &failure);
+    close(wire.fd);
+    rpc_worker_close(&worker);
+    backend_close(&backend);
+    return NULL;
+}
+
+TEST(an_rpc_worker_gives_the_same_embeddings) {
+    kv_type = "f16";
+    prepare("q8_0");
+    Backend backend = open_backend(ALL, 1, NULL);
+    items[1].wants_logits = false;
+    assert_ok(backend_forward(&backend, &(Batch){items, 3, ALL, .embeddings = expected[0]}, &err));
+    int ends[2];
+    pthread_t worker;
+    RpcClient client;
+    assert_true(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 &&
+                pthread_create(&worker, NULL, answer_one_batch, &ends[1]) == 0);
+    assert_ok(rpc_client_open(&client, "a pair", ends[0], 60, &model, &backend.config, &err) &&
+              rpc_client_forward(&client, &(Batch){items, 3, ALL, .embeddings = got[0]}, &err));
+    assert_memory_equal(got, expected, 2 * sizeof hidden_states[0]);
+    pthread_join(worker, NULL);
+    rpc_client_close(&client);
+    backend_close(&backend);
+}
+
 TEST(layers_can_be_split_between_back_ends) {
     prepare("q8_0");
     const LayerRange parts[] = {{0, 1}, {1, 3}, {3, LAYERS}};
@@ -146,6 +185,7 @@ TEST(a_batch_outside_the_configuration_is_refused) {
 
 RUN_TESTS(T(a_batch_on_many_threads_equals_single_tokens_on_one),
           T(experts_and_mixed_windows_give_the_same_bits_in_any_batch_and_split),
-          T(an_embedding_is_the_input_of_the_output_matrix), T(layers_can_be_split_between_back_ends),
+          T(an_embedding_is_the_input_of_the_output_matrix), T(an_rpc_worker_gives_the_same_embeddings),
+          T(layers_can_be_split_between_back_ends),
           T(sequences_in_one_batch_do_not_see_each_other_or_stale_positions),
           T(the_vector_path_agrees_with_portable_c), T(a_batch_outside_the_configuration_is_refused))

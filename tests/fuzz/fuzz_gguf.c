@@ -14,8 +14,8 @@ enum { WEIGHT_BYTES = 48 << 10 };
 static bool read_container(const uint8_t *data, size_t size) {
     Gguf gguf;
     bool ok = gguf_parse(&gguf, (MappedFile){data, size}, &(Error){0});
-    for (const GgufKey *key = gguf.keys; ok && key < gguf.keys + gguf.key_count; key++) {
-        const GgufKey *found = gguf_key(&gguf, key->name);
+    for (size_t i = 0; ok && i < gguf.key_count; i++) {
+        const GgufKey *key = &gguf.keys[i], *found = gguf_key(&gguf, key->name);
         REQUIRE(found && strcmp(found->name, key->name) == 0 && found->values <= key->values);
         Strings texts = {0};
         gguf_strings(&gguf, key->name, &texts);
