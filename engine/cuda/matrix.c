@@ -33,11 +33,11 @@ QUANT_INLINE void stage_super_block(QuantFormat format, const SuperBlock *super_
                                     uint8_t *to[ARRAY_COUNT]) {
     put(&to[SCALES], (uint16_t[]){super_block->scale, super_block->min},
         quant_terms(format) * sizeof(uint16_t));
-    for (size_t group = 0; group < quant_scaled_groups(format); group++)
-        put(&to[GROUP_SCALES],
-            (int8_t[]){super_block->group_scales[group],
-                       format.has_mins ? super_block->group_mins[group] : (int8_t)0},
-            quant_terms(format));
+    for (size_t group = 0; group < quant_scaled_groups(format); group++) {
+        put(&to[GROUP_SCALES], &super_block->group_scales[group], 1);
+        if (format.has_mins)
+            put(&to[GROUP_SCALES], &super_block->group_mins[group], 1);
+    }
     for (size_t at = 0; at < format.super_block_size; at += QUANT_BLOCK) {
         uint32_t steps[BLOCK_STEPS], words[BLOCK_STEPS];
         memcpy(steps, super_block->quants + at, sizeof steps);

@@ -9,11 +9,11 @@
 /* The second sequence is long enough for attention to be split. */
 enum { VOCAB = 384, D_MODEL = 32, LAYERS = 2, SEQUENCES = 3, DEPTH = 140, BATCH = DEPTH + 20 };
 #define SMALL VOCAB, D_MODEL, 24, LAYERS, 4, 2, 8, 256, 1e-6F, 10000
-static const ModelShape SHAPES[] = {
-    {SMALL, .tied_embeddings = true},
-    {SMALL, .architecture = ARCH_QWEN3_MOE, .n_experts = 4, .n_experts_used = 2},
-    {SMALL, .tied_embeddings = true, .architecture = ARCH_GEMMA3, .sliding_window = 20,
-     .full_attention = {[1] = true}},
+static const ModelShape *const SHAPES[] = {
+    &(ModelShape){SMALL, .tied_embeddings = true},
+    &(ModelShape){SMALL, .architecture = ARCH_QWEN3_MOE, .n_experts = 4, .n_experts_used = 2},
+    &(ModelShape){SMALL, .tied_embeddings = true, .architecture = ARCH_GEMMA3, .sliding_window = 20,
+                  .full_attention = {[1] = true}},
 };
 
 static ModelFile model;
@@ -78,7 +78,7 @@ static void read_prompts(uint32_t first_wanted) {
 
 TEST(a_batch_may_mix_prompts_and_decoding_and_want_many_logits) {
     for (size_t i = 0; i < COUNT_OF(SHAPES); i++) {
-        open_backends(&SHAPES[i]);
+        open_backends(SHAPES[i]);
         read_prompts(DEPTH - LOGIT_ROWS - 3);
         add_tokens(1, DEPTH, DEPTH + 1, 0);
         add_tokens(2, 0, GPU_FEW_TOKENS, GPU_FEW_TOKENS - 1);
@@ -91,7 +91,7 @@ TEST(a_batch_may_mix_prompts_and_decoding_and_want_many_logits) {
 /* This is what leaves greedy output unchanged by speculation, and by other requests' decoding. */
 TEST(a_few_tokens_get_the_same_bits_together_as_alone) {
     for (size_t i = 0; i < COUNT_OF(SHAPES); i++) {
-        open_backends(&SHAPES[i]);
+        open_backends(SHAPES[i]);
         read_prompts(DEPTH);
         add_tokens(0, 5, 6, 0);
         add_tokens(1, DEPTH, DEPTH + 8, 0);
@@ -105,7 +105,7 @@ TEST(a_few_tokens_get_the_same_bits_together_as_alone) {
 }
 
 TEST(embeddings_are_those_of_the_cpu) {
-    open_backends(&SHAPES[2]);
+    open_backends(SHAPES[2]);
     for (uint32_t length = 3; length < 100; length += 70)
         for (uint32_t first_wanted = 0; first_wanted < length; first_wanted += length - 1) {
             item_count = 0;

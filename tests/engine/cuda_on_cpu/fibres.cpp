@@ -18,9 +18,8 @@ enum State { AT_INSTRUCTION, AT_BARRIER, DONE };
 
 struct Fibre {
     void *jump_buffer[5];
-    bool exists;
     State state;
-    bool has_awaited;
+    bool exists, has_awaited;
     WarpInstruction instruction;
     void *operands;
 };
