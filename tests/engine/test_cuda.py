@@ -90,6 +90,16 @@ class OnTheCpu(ProgramTest):
     def test_quantised_experts(self):
         self.assert_like_the_cpu("synthetic:tiny-moe:q8_0", 0.04, "--gpu-layers", 2)
 
+    def test_speculation_changes_no_bit(self):
+        model = Llama(head_dim=12).save(self.folder / "m")
+        logits = []
+        for setting in ("off", "on"):
+            options = "--speculation", setting, "--logits", "logits"
+            result = self.generate(model, "ababab", 50, *CUDA, *options)
+            logits.append((self.folder / "logits").read_bytes())
+        self.assertGreater(result["accepted_tokens"], 0)
+        self.assertEqual(*logits)
+
     def test_the_overlap_of_kernels_can_be_turned_off(self):
         model = Llama(head_dim=12).save(self.folder / "m")
         self.assertEqual(self.generate(model, "a", 1, *CUDA)["settings"]["kernel_overlap"], "on")
