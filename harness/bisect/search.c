@@ -13,6 +13,8 @@
 enum { FEWEST_PROBE_BLOCKS = 2, MOST_PROBE_BLOCKS = 24 };
 /* Once this many suspects were cleared, the search stops looking for a single version. */
 enum { MOST_CLEARED = 3 };
+/* A version counts as a large step if it makes this fraction of the loss, whatever the threshold. */
+#define LARGE_STEP (1.0 / 3)
 
 typedef enum { VERSION_UNTRIED, VERSION_BUILT, VERSION_BROKEN } VersionState;
 
@@ -30,6 +32,8 @@ typedef struct {
 typedef struct {
     size_t first, count;
     BisectStep whole; /* the comparison of its ends */
+    /* If the part is what follows a gradual loss: the least loss that is worth a search, as a log ratio. */
+    double least_change;
 } SlowPart;
 
 /* The search for one culprit within a SlowPart. Its indices count from the part's first version. */
@@ -42,6 +46,7 @@ typedef struct {
     size_t probes, cleared;
     double probe_s;         /* what the latest probe took */
     double *loss_fractions; /* how much of the loss each version's latest probe showed; NaN if it had none */
+    size_t rest_from;       /* the latest cleared suspect whose later versions were compared, or 0 */
 } PartSearch;
 
 /* The slowdown as a log ratio. */
@@ -51,6 +56,11 @@ static double change_of(const BisectStep *step) {
 
 static bool is_slower(const BisectStep *step) {
     return step->outcome == STEP_MEASURED && verdict_is_regression(step->verdict);
+}
+
+/* Whether a version with this fraction of the loss is clearly neither like the first nor like the last. */
+static bool is_partial(double fraction) {
+    return fraction > 0.15 && fraction < 0.85;
 }
 
 static double build_cost_s(const RangeSearch *search) {
@@ -77,7 +87,8 @@ static bool ask_within(PartSearch *search, size_t base, size_t head, size_t bloc
     size_t first = search->part->first, good, bad;
     posterior_range(&search->posterior, (1 - LIKELY) / 2, &good, &bad);
     /* One commit may have made only part of the loss, and counts even if that part is under the threshold. */
-    double threshold_pct = fmin(search->range->prober->threshold_pct, search->part->whole.slowdown.pct / 3);
+    double threshold_pct =
+        fmin(search->range->prober->threshold_pct, LARGE_STEP * search->part->whole.slowdown.pct);
     /* A probe and a build for each halving, and about three probes' time for the confirmation. */
     double remaining_s = ceil(log2((double)(bad - good))) * (search->probe_s + build_cost_s(search->range)) +
                          3 * search->probe_s;
@@ -155,18 +166,17 @@ static bool add_suspect(PartSearch *search, CulpritKind kind, Span span, double 
 }
 
 /* For a loss that no single version was confirmed to have made. It is a drift if at least two probes showed
- * part of the loss, and then starts after the last version that showed almost none. The range is measured
- * once more, since the loss may be noise. */
-static bool suspect_whole_range(PartSearch *search, Error *err) {
+ * part of the loss, or if one did and the rest was searched too. It then starts after the last version that
+ * showed almost none. The range is measured once more, since the loss may be noise. */
+static bool suspect_whole_range(PartSearch *search, bool searched_rest, Error *err) {
     size_t good = 0, bad = search->posterior.count - 1, partial = 0;
     for (size_t at = 1; at < bad; at++) {
         double fraction = search->loss_fractions[at];
         if (!partial && fraction < 0.05)
             good = at;
-        if (fraction > 0.15 && fraction < 0.85)
-            partial++;
+        partial += is_partial(fraction);
     }
-    bool drifts = partial >= 2;
+    bool drifts = partial + searched_rest >= 2;
     if (!drifts)
         good = 0;
     BisectStep step;
@@ -219,13 +229,51 @@ static bool try_leads(PartSearch *search, bool *found, Error *err) {
     return true;
 }
 
+/* The fraction of the loss that the nearest probed version showed, or NaN. */
+static double fraction_near(const PartSearch *search, size_t at) {
+    const double *fractions = search->loss_fractions;
+    size_t nearest = 0;
+    for (size_t i = 1; i < search->part->count; i++)
+        if (!isnan(fractions[i]) &&
+            (!nearest || MAX(i, at) - MIN(i, at) <= MAX(nearest, at) - MIN(nearest, at)))
+            nearest = i;
+    return fractions[nearest];
+}
+
+/* A cleared suspect that has part of the loss got it in small steps, and more probes would only lead back to
+ * it. A large step can still come later. So `rest` becomes the versions from the suspect on, if they have
+ * lost that much, and otherwise stays as it is. */
+static bool look_past(PartSearch *search, size_t suspect, SlowPart *rest, Error *err) {
+    const SlowPart *part = search->part;
+    size_t last = part->count - 1;
+    if (!is_partial(fraction_near(search, suspect)) || suspect == search->rest_from || suspect == last)
+        return true;
+    search->rest_from = suspect;
+    SlowPart later = {.first = part->first + suspect,
+                      .count = part->count - suspect,
+                      .least_change = fmax(part->least_change, LARGE_STEP * change_of(&part->whole))};
+    StepQuestion question = {
+        .base = later.first,
+        .head = part->first + last,
+        .threshold_pct = fmin(search->range->prober->threshold_pct, 100 * expm1(later.least_change / 2)),
+        .likely_good = later.first,
+        .likely_bad = part->first + last,
+        .remaining_s = part->whole.measure_s,
+        .is_remainder = true};
+    if (!ask(search->range, question, &later.whole, err))
+        return false;
+    if (is_slower(&later.whole) && change_of(&later.whole) >= later.least_change)
+        *rest = later;
+    return true;
+}
+
 /* Probes until one version is likely enough, and then tries to confirm it. Sets `*found` if it did, and that
- * version is then the latest suspect. */
-static bool find_culprit(PartSearch *search, bool *found, Error *err) {
+ * version is then the latest suspect. Otherwise it may set `rest`, which is then to be searched next. */
+static bool find_culprit(PartSearch *search, bool *found, SlowPart *rest, Error *err) {
     /* After this many probes, the likeliest version is tried even if it is not likely enough. Each cleared
      * suspect allows four more. */
     size_t most_probes = 6 + 3 * (size_t)log2((double)search->posterior.count);
-    while (search->cleared < MOST_CLEARED) {
+    while (search->cleared < MOST_CLEARED && !rest->count) {
         size_t good = 0, bad = 0, next = best_probe(search);
         double chance = likeliest(search, &good, &bad);
         if (chance < LIKELY && next && search->probes < most_probes + 4 * search->cleared) {
@@ -247,10 +295,13 @@ static bool find_culprit(PartSearch *search, bool *found, Error *err) {
             return add_confirmed(search, (Span){good, bad}, &step, err);
         }
         search->cleared++;
+        if (!look_past(search, bad, rest, err))
+            return false;
     }
-    return suspect_whole_range(search, err);
+    return true;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): each call has fewer versions, and less of the loss. */
 static bool search_part(RangeSearch *range, const SlowPart *part, bool *found, Error *err) {
     const BisectStep *whole = &part->whole;
     double total = change_of(whole),
@@ -268,7 +319,12 @@ static bool search_part(RangeSearch *range, const SlowPart *part, bool *found, E
                          .loss_fractions = xcalloc(part->count, sizeof(double))};
     for (size_t i = 0; i < part->count; i++)
         search.loss_fractions[i] = NAN;
-    bool ok = try_leads(&search, found, err) && (*found || find_culprit(&search, found, err));
+    SlowPart rest = {0};
+    bool ok = try_leads(&search, found, err) && (*found || find_culprit(&search, found, &rest, err));
+    if (ok && rest.count)
+        ok = search_part(range, &rest, found, err);
+    if (ok && !*found && !part->least_change)
+        ok = suspect_whole_range(&search, rest.count != 0, err);
     posterior_release(&search.posterior);
     free(search.loss_fractions);
     return ok;
@@ -322,7 +378,7 @@ bool search_range(const Prober *prober, size_t count, const BisectStep *whole, E
     search.states[0] = VERSION_BUILT;
     search.states[count - 1] = VERSION_BUILT;
     SlowParts parts = {0};
-    *PUSH(parts.items, parts.count) = (SlowPart){0, count, *whole};
+    *PUSH(parts.items, parts.count) = (SlowPart){.count = count, .whole = *whole};
     bool ok = true;
     for (size_t i = 0; ok && i < parts.count; i++) {
         SlowPart part = parts.items[i];

@@ -66,13 +66,13 @@ static void make_history(MadeHistory *made, const History *history) {
     double size = log1p(made->scenario->extra_pct / 100);
     for (size_t i = 1; i < VERSIONS; i++) {
         made->levels[i] =
-            made->levels[i - 1] + (history->drifts ? size / (VERSIONS - 1) : made->guilty[i] * size);
+            made->levels[i - 1] + (history->drifts ? size / (VERSIONS - 1) : 0) + made->guilty[i] * size;
         made->broken[i] = i + 1 < VERSIONS && rng_unit(&sim.rng) < history->broken_share;
     }
 }
 
 static void score(const MadeHistory *made, const History *history, Outcomes *outcomes) {
-    int64_t held = 0;
+    int64_t held = 0, named = 0;
     bool exact = true, sound = true;
     for (size_t i = 0; i < made->suspect_count; i++) {
         const Suspect *suspect = &made->suspects[i];
@@ -80,11 +80,13 @@ static void score(const MadeHistory *made, const History *history, Outcomes *out
         for (size_t at = suspect->good + 1; at <= suspect->bad; at++)
             within += made->guilty[at];
         held += within;
+        named += suspect->kind == CULPRIT_COMMIT && within;
         exact &= suspect->kind == CULPRIT_COMMIT;
         sound &= within && (suspect->kind == CULPRIT_COMMIT || suspect->kind == CULPRIT_HIDDEN);
     }
     outcomes->covered += sound && held == history->culprits;
     outcomes->exact += sound && held == history->culprits && exact;
+    outcomes->named += named == history->culprits;
     outcomes->blamed += made->suspect_count > 0;
     outcomes->drifts += made->suspect_count == 1 && made->suspects->kind == CULPRIT_DRIFT;
 }

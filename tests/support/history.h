@@ -9,7 +9,7 @@ typedef enum { LEAD_NONE, LEAD_GUILTY, LEAD_INNOCENT } Lead;
 typedef struct {
     int64_t culprits;    /* at random places, each slower by the scenario's extra_pct */
     double broken_share; /* of the commits between the ends, which do not build */
-    bool drifts;         /* the loss is spread evenly over all commits instead */
+    bool drifts;         /* such a loss is also spread evenly over all commits */
     bool lies_once;      /* the first probe reads the opposite of the truth */
     Lead lead;
 } History;
@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     size_t exact;   /* replays that named every culprit's commit, and nothing else */
     size_t covered; /* the same, but a range of broken commits that holds a culprit counts too */
+    size_t named;   /* replays that named every culprit's commit, whatever else they named */
     size_t blamed;  /* replays that named anything */
     size_t drifts;  /* replays that named one drift */
     double mean_builds, mean_s;

@@ -35,6 +35,11 @@ TEST(a_drift_is_called_one) {
     assert_in_range(bisect(30, (History){.drifts = true}).drifts, 90, 100);
 }
 
+TEST(a_step_is_found_even_after_a_drift) {
+    Scenario scenario = {"zen5.pp256+tg64.csv", .extra_pct = 30, .replays = 30};
+    assert_in_range(replay_bisections(&scenario, &(History){1, .drifts = true}).named, 27, 30);
+}
+
 TEST(nobody_is_blamed_for_noise) {
     assert_in_range(bisect(0, (History){0}).blamed, 0, 1);
 }
@@ -44,4 +49,4 @@ RUN_TESTS(T(ten_percent_is_traced_to_its_commit_in_few_builds),
           T(two_culprits_are_found_among_commits_that_do_not_build),
           T(another_rows_culprit_is_confirmed_without_a_search),
           T(another_rows_culprit_is_not_blamed_for_this_row), T(a_drift_is_called_one),
-          T(nobody_is_blamed_for_noise))
+          T(a_step_is_found_even_after_a_drift), T(nobody_is_blamed_for_noise))
