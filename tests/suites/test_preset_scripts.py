@@ -54,6 +54,12 @@ class Scripts(ProgramTest):
         self.tool("nvidia-smi", "#!/bin/sh\necho 'No devices were found'; exit 6\n")
         self.assertNotIn("cuda", self.script("build_with_cargo"))
 
+    def test_vllm_is_built_for_the_cpu_only_without_a_gpu(self):
+        self.tool("python3", '#!/bin/sh\necho "<$VLLM_TARGET_DEVICE $PIP_EXTRA_INDEX_URL>"\n')
+        self.assertIn("< >", self.script("build_vllm"))
+        self.assertRegex(self.script("build_vllm", TOKPACE_GPU="off"), "<cpu https:.*/whl/cpu>")
+        self.assertIn("<rocm >", self.script("build_vllm", TOKPACE_GPU="off", VLLM_TARGET_DEVICE="rocm"))
+
     def test_what_a_project_makes_only_once_is_made_again_when_its_sources_change(self):
         self.write("tree/CMakeLists.txt", "")
         self.write("tree/backend/cpp/llama-cpp/run.sh", "")

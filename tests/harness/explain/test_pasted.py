@@ -272,6 +272,15 @@ class Pasted(ProgramTest):
             (run,) = self.explain(text + "\n")["runs"]
             self.assertEqual((run["engine"], run["version"]), (engine, version))
 
+    def test_vllms_averages_are_timings_only_while_one_request_generates_throughout(self):
+        line = (
+            "Avg prompt throughput: {} tokens/s, Avg generation throughput: {} tokens/s, Running: {} reqs\n"
+        )
+        windows = (23.0, 9.5, 1), (0.0, 41.5, 1), (0.0, 3.5, 0), (0.0, 160.5, 4)
+        text = self.tokpace("explain", "-", text="".join(line.format(*each) for each in windows)).stdout
+        self.assertIn("--gen-tps 41.50", text)
+        self.assertNotRegex(text, r"slower|faster|23\.0|9\.5|3\.5|160")
+
     def test_todays_localai_gets_its_own_remedy(self):
         line = 'DEBUG GRPC stderr id="m-127.0.0.1:40000" line="load_tensors: offloaded 10/33 layers to GPU"\n'
         self.assertIn("gpu_layers", causes(self.explain(line))["partial-offload"]["remedy"])

@@ -181,6 +181,18 @@ TEST(a_reply_without_a_stream_has_only_its_whole_time) {
     assert_contains(reading(METRIC_TTFT_MS).absent, "not streamed");
 }
 
+static void read_recorded(const char *file, size_t max_tokens) {
+    char *path = path_join(TOKPACE_SOURCE "/tests/harness/http/streams", file);
+    Buf body = {0};
+    assert_ok(file_read(path, 1 << 20, &body, &err));
+    begin(max_tokens);
+    for (size_t at = 0; at < body.length; at++)
+        assert_ok(feed(body.data + at, 1));
+    assert_ok(end());
+    buf_release(&body);
+    free(path);
+}
+
 TEST(recorded_replies_of_real_servers) {
     static const struct {
         const char *file;
@@ -193,22 +205,46 @@ TEST(recorded_replies_of_real_servers) {
                  {"ollama-generate.ndjson", 9, 0, 22.48757},
                  {"llama-cpp-python-chat.sse", 0, SAMPLE_ESTIMATED, 0}};
     for (size_t i = 0; i < COUNT_OF(FILES); i++) {
-        char *path = path_join(TOKPACE_SOURCE "/tests/harness/http/streams", FILES[i].file);
-        Buf body = {0};
-        assert_ok(file_read(path, 1 << 20, &body, &err));
-        begin(8);
-        for (size_t at = 0; at < body.length; at++)
-            assert_ok(feed(body.data + at, 1));
-        assert_ok(end());
+        read_recorded(FILES[i].file, 8);
         assert_int_equal(sample.arrival_count * 10 + sample.tokens, 88);
         assert_int_equal(sample.prompt_tokens, FILES[i].prompt_tokens);
         assert_int_equal(sample.flags, FILES[i].flags);
         assert_int_equal(reply.cached_tokens, isnan(FILES[i].decode_ms) ? 33 : 0);
         if (!isnan(FILES[i].decode_ms))
             assert_near(json_number(reply.phases_ns, "decode", 0) / 1e6, FILES[i].decode_ms, 1e-9);
-        buf_release(&body);
-        free(path);
     }
+}
+
+/* vLLM 0.31.0 gave these with SmolLM2-135M-Instruct. Some of its chunks hold several tokens. */
+TEST(recorded_replies_of_vllm) {
+    read_recorded("vllm-completions.sse", 8);
+    assert_string_equal(output.data, " Paris. Paris is the largest city in");
+    assert_int_equal(sample.arrival_count * 10 + sample.tokens, 78);
+    assert_int_equal(sample.flags, 0);
+    assert_int_equal(cJSON_GetArraySize(reply.logprobs), 8);
+    const cJSON *third = cJSON_GetArrayItem(reply.logprobs, 2);
+    assert_near(json_number(cJSON_GetArrayItem(third, 1), "\n", 0), -1.413206, 1e-6);
+
+    read_recorded("vllm-chat-cached.sse", 8);
+    assert_int_equal(sample.prompt_tokens, 179);
+    assert_int_equal(reply.cached_tokens, 128);
+    assert_near(json_number(reply.phases_ns, "prompt", 0) / 1e6, 1619.52188, 1e-5);
+    assert_near(json_number(reply.phases_ns, "decode", 0) / 1e6, 5647.330564, 1e-5);
+
+    read_recorded("vllm-drafts.sse", 8);
+    assert_int_equal(sample.arrival_count * 10 + sample.tokens, 58);
+    assert_int_equal(reply.drafts.proposed * 10 + reply.drafts.accepted, 44);
+
+    read_recorded("vllm-chat-schema.sse", 32);
+    assert_string_equal(buf_text(&reply.answer), "{\"ok\": \ntrue}");
+    assert_int_equal(sample.tokens, 9);
+
+    read_recorded("vllm-chat-tools.sse", 48);
+    assert_int_equal(cJSON_GetArraySize(reply.calls), 1);
+    assert_string_equal(json_text(reply.calls->child, "name"), "weather");
+    assert_string_equal(json_text(reply.calls->child, "arguments"), "{\n    \"city\": \"Paris\"\n  }");
+    assert_int_equal(sample.arrivals[0].tokens, 16);
+    assert_int_equal(sample.tokens, 42);
 }
 
 TEST(ollama_may_end_a_stream_that_repeats_one_token) {
@@ -235,4 +271,5 @@ RUN_TESTS(T(ollama_may_end_a_stream_that_repeats_one_token),
           T(the_clock_stops_at_the_last_token), T(a_token_without_text_arrives_with_the_finish),
           T(any_framing_split_at_any_byte_gives_the_same),
           T(an_error_or_an_end_within_a_good_status_is_a_failure),
-          T(a_reply_without_a_stream_has_only_its_whole_time), T(recorded_replies_of_real_servers))
+          T(a_reply_without_a_stream_has_only_its_whole_time), T(recorded_replies_of_real_servers),
+          T(recorded_replies_of_vllm))

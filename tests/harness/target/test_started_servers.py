@@ -214,6 +214,19 @@ class Presets(ProgramTest):
             [["PARAMETER num_ctx 512", f"PARAMETER num_thread {threads}"] for threads in (1, 2)],
         )
 
+    def test_vllm_takes_tools_and_is_asked_for_timers_only_if_it_has_them(self):
+        self.env["PATH"] = f"{self.folder}/bin:/usr/bin:/bin"
+        timers = "--enable-per-request-metrics"
+        for offered in (timers, ""):
+            script = f'#!/bin/sh\n[ "$2" != --help=all ] || exec echo {offered}\n'
+            script += 'echo "started: $VLLM_NO_USAGE_STATS $*" >&2\nexit 7\n'
+            self.write("bin/vllm", script).chmod(0o755)
+            self.tokpace("init", "vllm", "--force", "--model", TINY)
+            self.assertRegex(
+                self.refused(["run"], "the server exited with status 7"),
+                rf"started: 1 .* --enable-auto-tool-choice --tool-call-parser hermes ?{offered}\s*$",
+            )
+
     def test_init_says_whether_the_engine_is_there(self):
         (self.folder / "bin").mkdir()
         (self.folder / "bin/python3").symlink_to(sys.executable)

@@ -214,10 +214,10 @@ class Pip(ReleaseTest):
 
     def test_wheels_are_found_by_commit_and_by_tag(self):
         commits = tagged_repository(
-            self.folder / "github/vllm-project/vllm", [None, "v0.5.3", None, "v0.6.0"]
+            self.folder / "github/vllm-project/vllm", [None, "v0.6.4", None, "v0.7.0"]
         )
         self.assertEqual(self.names("vllm,source=wheels"), commits[1:])
-        self.assertEqual(self.names("vllm,source=wheels", f"{commits[2][:8]}..0.6.0"), commits[2:])
+        self.assertEqual(self.names("vllm,source=wheels", f"{commits[2][:8]}..0.7.0"), commits[2:])
         wheels = [
             {
                 "package_name": "vllm",
@@ -227,7 +227,7 @@ class Pip(ReleaseTest):
             for cpu in ("s390x", WHEEL_CPU)
         ]
         self.site.put_json(f"/{commits[3]}/cpu/vllm/metadata.json", wheels)
-        self.tokpace("run", "vllm@0.6.0", *ONCE)
+        self.tokpace("run", "vllm@0.7.0", *ONCE)
         wheel = f"{self.site.url}/{commits[3]}/v%2Bcpu-{WHEEL_CPU}.whl"
         self.assertIn(wheel, (self.folder / "installed").read_text().split())
         self.refused(["run", f"vllm@{commits[2]}", *ONCE], "names no wheel")
