@@ -182,11 +182,26 @@ void automaton_expand(Automaton *automaton, StateId state) {
     }
 }
 
+static const Frame *top_of(const Automaton *automaton, StateId state, uint32_t stack) {
+    return &automaton->memory
+                ->frames[automaton->memory->stacks[automaton->states[state].first_stack + stack]];
+}
+
+bool automaton_only_narrows(const Automaton *automaton, StateId earlier, StateId later, uint32_t *room) {
+    if (automaton->states[earlier].stack_count != 1 || automaton->states[later].stack_count != 1)
+        return false;
+    const Frame *before = top_of(automaton, earlier, 0), *now = top_of(automaton, later, 0);
+    const GrammarRule *rule = &automaton->grammar->rules[now->rule];
+    if (rule->kind != MATCH_REPEAT || before->rule != now->rule || before->below != now->below)
+        return false;
+    *room = rule->max - now->repeats;
+    return rule->min <= before->repeats && before->repeats <= now->repeats;
+}
+
 bool automaton_in_free_text(const Automaton *automaton, StateId state, uint32_t *room) {
-    const AutomatonState *own = &automaton->states[state];
     *room = 0;
-    for (uint32_t i = 0; i < own->stack_count; i++) {
-        const Frame *top = &automaton->memory->frames[automaton->memory->stacks[own->first_stack + i]];
+    for (uint32_t i = 0; i < automaton->states[state].stack_count; i++) {
+        const Frame *top = top_of(automaton, state, i);
         const GrammarRule *rule = &automaton->grammar->rules[top->rule];
         if (!rule->is_free_text)
             return false;

@@ -51,6 +51,9 @@ static inline StateId automaton_next(Automaton *automaton, StateId state, uint8_
 /* Whether the state is between two characters of a free text, however the text is read. If so, `*room` gets
  * the most characters that may follow. */
 bool automaton_in_free_text(const Automaton *automaton, StateId state, uint32_t *room);
+/* Whether `later` differs from `earlier` only in having less room left in one repeat. It then allows no new
+ * text, and still allows the same texts of up to `*room` characters. */
+bool automaton_only_narrows(const Automaton *automaton, StateId earlier, StateId later, uint32_t *room);
 /* If much memory is in use, this forgets every state but `*kept`, gives that a new id, and returns true. */
 bool automaton_trim(Automaton *automaton, StateId *kept);
 void automaton_release(Automaton *automaton);

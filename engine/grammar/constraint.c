@@ -62,21 +62,48 @@ static void allow_up_to(uint8_t *restrict allowed, const uint8_t *restrict lengt
         allowed[id] = lengths[id] <= longest;
 }
 
-static void check_special(Constraint *constraint, int32_t token) {
+static void check_token(Constraint *constraint, int32_t token) {
     if (token != NO_TOKEN)
         constraint->allowed[token] = state_after(constraint, constraint->state, token) != DEAD_STATE;
 }
 
+/* Few tokens are long, so whole chunks are tested at once and mostly passed over. */
+static void check_longer_again(Constraint *constraint, uint8_t longest) {
+    enum { CHUNK = 64 };
+    const uint8_t *lengths = constraint->table->plain_lengths, *allowed = constraint->allowed;
+    for (size_t first = 0, count = constraint->table->count; first < count; first += CHUNK) {
+        size_t end = MIN(first + CHUNK, count);
+        uint8_t any = 0;
+        for (size_t id = first; id < end; id++)
+            any |= allowed[id] & (lengths[id] > longest);
+        for (size_t id = first; any && id < end; id++)
+            if (allowed[id] && lengths[id] > longest)
+                check_token(constraint, (int32_t)id);
+    }
+}
+
+static uint8_t longest_plain(uint32_t room) {
+    return (uint8_t)MIN(room, NOT_PLAIN - 1);
+}
+
+/* Walking the whole trie takes a millisecond where most tokens are allowed. That is nearly always in a free
+ * text or in a pattern's repeat, so those have quicker ways. */
 static void find_allowed(Constraint *constraint) {
     const TokenTable *table = constraint->table;
+    const Automaton *automaton = &constraint->automaton;
     uint32_t room = 0;
-    bool is_free = automaton_in_free_text(&constraint->automaton, constraint->state, &room);
-    allow_up_to(constraint->allowed, table->plain_lengths, table->count,
-                is_free ? (uint8_t)MIN(room, NOT_PLAIN - 1) : 0);
-    allow_from_trie(constraint, is_free ? &table->not_plain : &table->all);
-    check_special(constraint, constraint->special.marker);
+    if (automaton_in_free_text(automaton, constraint->state, &room)) {
+        allow_up_to(constraint->allowed, table->plain_lengths, table->count, longest_plain(room));
+        allow_from_trie(constraint, &table->not_plain);
+    } else if (automaton_only_narrows(automaton, constraint->masked_state, constraint->state, &room)) {
+        check_longer_again(constraint, longest_plain(room));
+    } else {
+        memset(constraint->allowed, 0, table->count);
+        allow_from_trie(constraint, &table->all);
+    }
+    check_token(constraint, constraint->special.marker);
     for (size_t i = 0; i < END_TOKENS; i++)
-        check_special(constraint, constraint->special.ends[i]);
+        check_token(constraint, constraint->special.ends[i]);
     constraint->masked_state = constraint->state;
 }
 

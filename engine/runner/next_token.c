@@ -1,24 +1,30 @@
 /* Turns logits into the next token and its text. */
+#include <math.h>
 #include <string.h>
 
 #include "common/os/clock.h"
 #include "common/util/utf8.h"
 #include "engine/runner/generation.h"
 
+/* Checking this many of the best tokens one by one costs less than a mask. */
+enum { GREEDY_TRIES = 4 };
+
 /* A grammar's mask comes before the sampler's filters, so top-k and top-p choose among the allowed tokens.
- * Greedy sampling needs no mask if the best token is allowed, as it mostly is. */
+ * Greedy sampling needs no mask if one of the best tokens is allowed, as it mostly is. */
 static int32_t sample(Generation *generation, SequenceState *sequence, float *logits) {
     Sampler *sampler = &sequence->sampler;
     Constraint *constraint = generation->request->grammar ? &generation->constraint : NULL;
-    bool checks_first = constraint && sampler_is_greedy(sampler);
-    if (constraint && !checks_first)
+    size_t unpenalised = sequence->position;
+    for (size_t tries = 0; constraint && sampler_is_greedy(sampler) && tries < GREEDY_TRIES; tries++) {
+        int32_t token = sampler_pick(sampler, logits, sequence->history, unpenalised);
+        if (constraint_count_allowed(constraint, &token, 1))
+            return token;
+        logits[token] = -INFINITY;
+        unpenalised = 0;
+    }
+    if (constraint)
         constraint_mask(constraint, logits);
-    int32_t token = sampler_pick(sampler, logits, sequence->history, sequence->position);
-    if (!checks_first || constraint_count_allowed(constraint, &token, 1))
-        return token;
-    constraint_mask(constraint, logits);
-    /* The logits have had their repeat penalty. */
-    return sampler_pick(sampler, logits, NULL, 0);
+    return sampler_pick(sampler, logits, sequence->history, unpenalised);
 }
 
 static int32_t sample_with_logprobs(Generation *generation, SequenceState *sequence, float *logits) {

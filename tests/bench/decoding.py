@@ -9,6 +9,7 @@ from support.driver_client import DriverClient
 from support.programs import BIN, ROOT
 
 PAIRS = 8
+BUDGET_S = 15
 SAMPLERS = {"greedy": {}, "top-p": {"temperature": 1, "top_p": 0.95}}
 SCHEMAS = {
     "the suite's schema": json.loads((ROOT / "suites/text/schema.json").read_text()),
@@ -27,7 +28,7 @@ def token_times(worker, **request):
 def schema_cost_pct(worker, schema, **request):
     """The forward pass is the same with a schema, so only the time outside it is compared."""
     _, constrained_ns, tokens = token_times(worker, schema=schema, max_tokens=48, **request)
-    model_ns, free_ns, _ = token_times(worker, max_tokens=min(tokens, 16), **request)
+    model_ns, free_ns, _ = token_times(worker, max_tokens=min(tokens, 24), **request)
     return 100 * (constrained_ns - free_ns) / (model_ns + free_ns)
 
 
@@ -50,12 +51,8 @@ def schemas(runner):
 
 def speculation(runner):
     for case, least in (("speculative@edit", 2), ("speculative@prose", 0.98)):
-        runner.folder.joinpath("one.ini").write_text(
-            f"[case {case}]\nthreshold = 2\ngate = gen_tps\nreport = draft_accept_pct"
-        )
-        report = runner.tokpace(
-            "compare", "engine", "engine,speculation=off", "--suite", "one.ini", "--budget", 20
-        )
+        targets = "engine", "engine,speculation=off"
+        report = runner.tokpace("compare", *targets, "--case", case, "--threshold", 2, "--budget", BUDGET_S)
         row = next(row for row in report["rows"] if (row["case"], row["metric"]) == (case, "gen_tps"))
         ratio, low, high = (1 + row[key] / 100 for key in ("slowdown_pct", "low", "high"))
         what = f"{case}, on against off ({row['base']:.0f}, {row['head']:.0f})"

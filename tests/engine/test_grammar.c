@@ -189,10 +189,12 @@ TEST(a_mask_allows_the_tokens_that_are_allowed_one_by_one) {
     make_vocab(&vocab, &rng);
     assert_ok(tokenizer_init(&tokenizer, &vocab, &err));
     token_table_init(&table, &tokenizer);
-    assert_ok(compile(
+    static const char *const SCHEMAS[] = {
         "{'anyOf':[{'type':'integer'},{'items':{'anyOf':[{'maxLength':7,'minLength':2},{'maxLength':3},"
-        "{'const':'abababab'},{'type':'object'}]}}]}"));
+        "{'const':'abababab'},{'type':'object'}]}}]}",
+        "{'anyOf':[{'type':'integer'},{'items':{'pattern':'^[a-dé\\\\n]{3,14}(1[a,]{0,4})?$'}}]}"};
     for (int text = 0; text < 40; text++) {
+        assert_ok(compile(SCHEMAS[text % 2]));
         Constraint constraint;
         SpecialTokens special = {{0, NO_TOKEN, NO_TOKEN}, NO_TOKEN, NULL};
         assert_ok(constraint_init(&constraint, &grammar, &table, special, &err));
