@@ -2,25 +2,33 @@
 
     ./dev bench peers --llama FOLDER --ik FOLDER [PART...]
 
-Each folder has that peer's llama-bench. llama.cpp's also needs llama-completion and llama-quantize, and
-ik_llama.cpp's llama-sweep-bench. The parts are 135m, 1b, depth, start and sampling."""
+Each folder has that peer's llama-bench. llama.cpp's also needs llama-completion, llama-quantize and
+llama-server. The parts are 135m, 1b, granite, depth, serving, start and sampling."""
 
 import argparse
-import json
-import math
 import os
 import shlex
 import statistics
 import subprocess
-import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
+from bench.turns import PAIRS, Driver, in_turns, ratio_interval
 from support.programs import BIN, REAL, ROOT, model_path
 
-SOURCES = {"135m": f"{REAL}:f16", "1b": "synthetic:1b:q8_0"}
+SOURCES = {
+    "135m": f"{REAL}:f16",
+    "1b": "synthetic:1b:q8_0",
+    "granite": "hf:ibm-granite/granite-3.1-1b-a400m-instruct:q8_0",
+}
 TYPES = "q8_0", "q4_0", "q4_k_m"
 METRICS = "prompt_tps", "gen_tps"
+AS_DRIVER = "env", f"LD_PRELOAD={BIN}/../tests/libbench-as-driver.so"
+DEPTH = 4096
+# The prompt tokens and the generated tokens of the case for each metric.
+CASES = {"prompt_tps": ("pp512", 512, 1), "gen_tps": ("tg128", 1, 128)}
+SERVING_SUITE = "[suite]\nendurance = no\ngate = total_tps\nrequests = 8\n[case pp128+tg64@c8]\n"
 
 
 def quantised(args, size, kind):
@@ -32,100 +40,113 @@ def quantised(args, size, kind):
     return path
 
 
-def candidates(args, model, deep):
-    """The name and command of each way to run a peer."""
-    llama, ik = (f"{shlex.quote(str(folder))}/llama-" for folder in (args.llama, args.ik))
-    sweep = shlex.join([sys.executable, str(ROOT / "tests/bench/sweep.py")])
-    caches = "-ctk f16 -ctv f16", "-ctk q8_0 -ctv q8_0"
-    if deep:
-        ways = [("ik", f"{sweep} {ik}sweep-bench", f"-rtr {cache}") for cache in caches]
-        flags = f"-fa 1 {caches[0]}", f"-fa 1 {caches[1]}", "-fa 0"
-        ways += [("llama.cpp", f"{llama}bench", each) for each in flags]
-    else:
-        flags = "-rtr 0 -fa 1", "-rtr 1 -fa 1", "-rtr 1 -fa 0", f"-rtr 1 -fa 1 {caches[1]}"
-        ways = [("ik", f"{ik}bench", each) for each in flags]
-        ways += [("llama.cpp", f"{llama}bench", each) for each in ("-fa 1", "-fa 0")]
-    return {
-        f"{name} {flags}": f"{program} -m {shlex.quote(str(model))} -t 2 {flags}"
-        for name, program, flags in ways
-    }
+def peer_driver(args, way, model, depth):
+    peer, *flags = way.split()
+    program = (args.ik if peer == "ik" else args.llama) / "llama-bench"
+    return Driver([*AS_DRIVER, program, "-m", model, "-t", 2, "-p", depth + 768, "-n", 0, *flags])
 
 
-def fastest(ways, sizes, passes):
-    """Names the fastest way for each metric. After each pass, only the two best for each metric go on."""
-    times, left = {name: dict.fromkeys(METRICS, math.inf) for name in ways}, list(ways)
-    for _ in range(passes):
-        for name in left:
-            output = subprocess.check_output(
-                f"{ways[name]} {sizes}", shell=True, text=True, stderr=subprocess.DEVNULL
-            )
-            for test in json.loads(output[output.index("[") :]):
-                metric = "prompt_tps" if test["n_prompt"] else "gen_tps"
-                times[name][metric] = min(times[name][metric], test["avg_ns"])
-        ranks = {
-            metric: sorted(ways, key=lambda name, metric=metric: times[name][metric]) for metric in METRICS
-        }
-        left = [name for name in ways if any(name in rank[:2] for rank in ranks.values())]
-    return {metric: rank[0] for metric, rank in ranks.items()}
+def our_driver(args, model):
+    return Driver([BIN / "tokpace-engine", "worker", "--model", model, "--threads", 2, "--isa", args.isa])
 
 
-def add_speed_row(runner, what, report, metric, roofline):
-    row = next(row for row in report["rows"] if row["metric"] == metric)
-    ratio, low, high = (
-        None if row[key] in (None, -100) else 100 / (100 + row[key])
-        for key in ("slowdown_pct", "high", "low")
-    )
-    spread = f"{low:.2f} to {high:.2f}, " if low and high else ""
-    measured = f"{ratio:.2f}x ({spread}{row['pairs']} pairs); {row['head']:.1f} and {row['base']:.1f} tok/s"
-    runner.add(what, f"{measured}; {100 * row['head'] / roofline:.0f}% of the limit", "1x", ratio >= 1)
-
-
-def rooflines(runner, model):
-    return runner.tokpace("doctor", "--model", model, "--threads", 2)["model"]["ceiling"]
+def fastest(args, model, depth=0):
+    """Names the peer and the flags that are fastest for each metric."""
+    q8_cache = "-fa 1 -ctk q8_0 -ctv q8_0"
+    ways = ["ik -rtr 1 -fa 1", f"ik -rtr 1 {q8_cache}", "llama.cpp -fa 1", "llama.cpp -fa 0"]
+    ways += [f"llama.cpp {q8_cache}"] if depth else ["ik -rtr 0 -fa 1", "ik -rtr 1 -fa 0"]
+    with ExitStack() as stack:
+        drivers = [stack.enter_context(peer_driver(args, way, model, depth)) for way in ways]
+        in_turns(drivers, 8, 2, depth)
+        rates = dict(zip(ways, in_turns(drivers, 256, 24, depth), strict=True))
+    return {metric: max(ways, key=lambda way, metric=metric: rates[way][metric]) for metric in METRICS}
 
 
 def engine(args):
     return f"engine,threads=2,isa={args.isa}"
 
 
-def compare(runner, args, command, model, case, budget_s):
-    options = "--model", model, "--case", case, "--budget", budget_s
-    command = command.replace(shlex.quote(str(model)), "{model}")
-    return runner.tokpace("compare", f"llama-bench:{command}", engine(args), *options)
+def add_speed_row(runner, what, metric, pairs, limit):
+    """Each pair has our rates and the peer's. Returns our share of the limit."""
+    pairs = [(ours[metric], theirs[metric]) for ours, theirs in pairs]
+    ratio, low, high = ratio_interval(pairs)
+    ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+    share = ours / limit
+    measured = (
+        f"{ratio:.2f}x ({low:.2f} to {high:.2f}); {ours:.1f} and {theirs:.1f} tok/s; {share:.0%} of the limit"
+    )
+    runner.add(what, measured, "1.25x, or 95%", low >= 1.25 or (metric == "gen_tps" and share >= 0.95))
+    return share
 
 
-def shallow(runner, args, size):
-    for kind in TYPES:
-        model = quantised(args, size, kind)
-        ways = candidates(args, model, deep=False)
-        best = fastest(ways, "-p 512 -n 32 -r 1 -o json", passes=2)
-        for metric, case in zip(METRICS, ("pp512", "tg128"), strict=True):
-            report = compare(runner, args, ways[best[metric]], model, case, args.budget)
-            add_speed_row(
-                runner,
-                f"{model.stem} {case}, {best[metric]}",
-                report,
-                metric,
-                rooflines(runner, model)[metric],
+def limits(runner, model, *options):
+    return runner.tokpace("doctor", "--model", model, "--threads", 2, *options)["model"]["ceiling"]
+
+
+def shallow(runner, args, size, types=TYPES):
+    """Each pair has new processes, so the interval includes how one start differs from another."""
+    for model in (quantised(args, size, kind) for kind in types if kind in args.types):
+        best = fastest(args, model)
+        for metric, (case, *request) in CASES.items():
+            pairs = []
+            for _ in range(PAIRS):
+                with our_driver(args, model) as ours, peer_driver(args, best[metric], model, 0) as theirs:
+                    in_turns([ours, theirs], request[0], min(request[1], 16))
+                    pairs.append(in_turns([ours, theirs], *request))
+            what = f"{model.stem} {case}"
+            share = add_speed_row(
+                runner, f"{what}, {best[metric]}", metric, pairs, limits(runner, model)[metric]
             )
+            if what in ("135m-q8_0 pp512", "1b-q8_0 pp512"):
+                runner.add(f"{what}, of the limit", f"{share:.0%}", "70%", share >= 0.7)
 
 
 def deep(runner, args):
-    """One request gives both rows, so our engine generates at a depth 512 tokens greater than the peer's."""
+    """Filling takes long, so the flags are chosen on the small model, and the pairs share their processes."""
+    best = fastest(args, quantised(args, "135m", "q4_k_m"), DEPTH)
     model = quantised(args, "1b", "q4_k_m")
-    ways = candidates(args, model, deep=True)
-    best, reports = fastest(ways, "-p 512 -n 64 -r 1 -o json -d 4096", passes=1), {}
-    for metric, key in zip(METRICS, ("prompt_tps", "full_context_gen_tps"), strict=True):
-        name = best[metric]
-        if name not in reports:
-            reports[name] = compare(runner, args, ways[name], model, "pp512+tg64@d4096", 3 * args.budget)
-        add_speed_row(
-            runner,
-            f"{model.stem} {metric} at 4096, {name}",
-            reports[name],
-            metric,
-            rooflines(runner, model)[key],
+    with our_driver(args, model) as ours:
+        for way in set(best.values()):
+            with peer_driver(args, way, model, DEPTH) as theirs:
+                in_turns([ours, theirs], 8, 2, DEPTH)
+                if way == best["prompt_tps"]:
+                    pairs = [in_turns([ours, theirs], 512, 1, DEPTH) for _ in range(PAIRS)]
+                    add_speed_row(
+                        runner,
+                        f"{model.stem} pp512@d{DEPTH}, {way}",
+                        "prompt_tps",
+                        pairs,
+                        limits(runner, model)["prompt_tps"],
+                    )
+                if way == best["gen_tps"]:
+                    deep_generation(runner, model, way, [ours, theirs])
+
+
+def deep_generation(runner, model, way, drivers):
+    """The bandwidth drifts, so the limit is probed again after each pair."""
+    what, pairs, shares = f"{model.stem} tg64@d{DEPTH}", [], []
+    for _ in range(PAIRS):
+        pairs.append(in_turns(drivers, 1, 64, DEPTH))
+        shares.append(
+            (pairs[-1][0]["gen_tps"], limits(runner, model, "--context", DEPTH)["full_context_gen_tps"])
         )
+    add_speed_row(runner, f"{what}, {way}", "gen_tps", pairs, statistics.median(limit for _, limit in shares))
+    share, low, high = ratio_interval(shares)
+    runner.add(f"{what}, of the limit", f"{share:.0%} ({low:.0%} to {high:.0%})", "75%", share >= 0.75)
+
+
+def serving(runner, args):
+    flags = "-m {model} --port {port} -t 2 -np 8 -c 4096 --cache-ram 0"
+    server = f"{shlex.quote(str(args.llama))}/llama-server {flags}"
+    (runner.folder / "tokpace.ini").write_text(f"[target peer]\nkind = openai\nstart = {server}\n")
+    (runner.folder / "suite.ini").write_text(SERVING_SUITE)
+    for model in (quantised(args, "135m", kind) for kind in ("q8_0", "q4_k_m")):
+        options = "--suite", "suite.ini", "--model", model, "--profile", "never", "--budget", args.budget
+        report = runner.tokpace("compare", "peer", f"{engine(args)},via=http", *options)
+        row = next(row for row in report["rows"] if row["metric"] == "total_tps")
+        ratio, low, high = (100 / (100 + row[key]) for key in ("slowdown_pct", "high", "low"))
+        measured = f"{ratio:.2f}x ({low:.2f} to {high:.2f}); {row['head']:.1f} and {row['base']:.1f} tok/s"
+        runner.add(f"{model.stem} 8 at once, llama-server", measured, "1.5x", ratio >= 1.5)
 
 
 def whole_run(*command):
@@ -142,7 +163,7 @@ def whole_run(*command):
 def start_and_memory(runner, args):
     """llama.cpp runs fastest with its repacking, and starts soonest without."""
     text = (ROOT / "suites/text/passages.txt").read_text()[:1500]
-    for model in (quantised(args, size, kind) for size in SOURCES for kind in TYPES):
+    for model in (quantised(args, size, kind) for size in ("135m", "1b") for kind in TYPES):
         ours = (
             BIN / "tokpace-engine",
             "generate",
@@ -181,9 +202,7 @@ def start_and_memory(runner, args):
                 f"{model.stem} start, llama.cpp{flags}", f"{ratio:.2f}x; {seconds:.2f} s", "1x", ratio >= 1
             )
         ratio = peaks[0] / min(peaks[1:])
-        runner.add(
-            f"{model.stem} peak memory", f"{ratio:.2f}x; {peaks[0]:.0f} MiB", "1.1x at most", ratio <= 1.1
-        )
+        runner.add(f"{model.stem} peak memory", f"{ratio:.2f}x; {peaks[0]:.0f} MiB", "1x at most", ratio <= 1)
 
 
 def sampling(runner, args):
@@ -197,7 +216,9 @@ def sampling(runner, args):
 PARTS = {
     "135m": lambda runner, args: shallow(runner, args, "135m"),
     "1b": lambda runner, args: shallow(runner, args, "1b"),
+    "granite": lambda runner, args: shallow(runner, args, "granite", ("q8_0", "q4_k_m")),
     "depth": deep,
+    "serving": serving,
     "start": start_and_memory,
     "sampling": sampling,
 }
@@ -209,7 +230,10 @@ def run(runner, words):
         parser.add_argument(peer, type=lambda text: Path(text).resolve(), required=True)
     parser.add_argument("--models", type=lambda text: Path(text).resolve(), default=ROOT / "build/models")
     parser.add_argument("--isa", default="auto", help="our instruction set; give avx2 if the peers use AVX2")
-    parser.add_argument("--budget", type=int, default=120, help="seconds for a row, and thrice that at depth")
+    parser.add_argument("--budget", type=int, default=120, help="seconds for a row of serving")
+    parser.add_argument(
+        "--types", type=lambda text: text.split(","), default=TYPES, help="only these weight types"
+    )
     parser.add_argument("parts", nargs="*", default=list(PARTS))
     args = parser.parse_args(words)
     if not set(args.parts) <= set(PARTS):
