@@ -281,6 +281,28 @@ class Pasted(ProgramTest):
         self.assertIn("--gen-tps 41.50", text)
         self.assertNotRegex(text, r"slower|faster|23\.0|9\.5|3\.5|160")
 
+    def test_sglangs_averages_are_timings_only_between_two_steps_of_one_request(self):
+        line = "Decode batch, #running-req: {}, #token: 90, gen throughput (token/s): {}, #queue-req: 0\n"
+        prefill = "Prefill batch, #new-seq: 1, #new-token: 50, #running-req: 0, #queue-req: 0\n"
+        lines = (
+            prefill,
+            line.format(1, 2.5),
+            line.format(1, 41.5),
+            line.format(1, 41.5),
+            prefill,
+            line.format(1, 3.5),
+            line.format(4, 160.5),
+        )
+        text = self.tokpace("explain", "-", text="".join(lines)).stdout
+        self.assertIn("--gen-tps 41.50", text)
+        self.assertNotRegex(text, r"slower|faster|2\.5|3\.5|160")
+
+    def test_mistralrs_throughput_is_no_timing(self):
+        line = "INFO mistralrs_core::engine::logger: Throughput (T/s) {}, 1 running\n"
+        text = self.tokpace("explain", "-", text=line.format(412.25) + line.format(7.25)).stdout
+        self.assertIn("mistral.rs", text)
+        self.assertNotRegex(text, r"slower|412|7\.2")
+
     def test_todays_localai_gets_its_own_remedy(self):
         line = 'DEBUG GRPC stderr id="m-127.0.0.1:40000" line="load_tensors: offloaded 10/33 layers to GPU"\n'
         self.assertIn("gpu_layers", causes(self.explain(line))["partial-offload"]["remedy"])
