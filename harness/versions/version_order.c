@@ -150,7 +150,9 @@ void version_order_add_presets(History *history) {
             strings_add(&names, source->version);
         if (preset && !strings_contain(&targets, source->target)) {
             strings_add(&targets, source->target);
+            size_t measured = names.count;
             release_names_remembered(preset, from, &names);
+            history->lacks_releases |= names.count == measured;
         }
         free(from);
         free(name);

@@ -11,9 +11,10 @@
 ChangeRange change_point_range(const History *history, const Series *series,
                                const ChangePoint *change_point) {
     ChangeRange range = {history_source(history, series, change_point_last_good(change_point)),
-                         history_source(history, series, change_point->latest), 0};
+                         history_source(history, series, change_point->latest), 0, false};
     if (history_version(history, range.good) && history_version(history, range.bad))
         range.versions = range.bad->place - range.good->place;
+    range.is_counted = range.versions && (!history->lacks_releases || git_is_commit_id(range.bad->version));
     return range;
 }
 
@@ -45,7 +46,7 @@ char *change_point_step_text(const History *history, const Series *series, const
     char *place = change_point_place_text(history, series, change_point);
     Buf text = {0};
     buf_puts(&text, place);
-    if (range.versions > 1)
+    if (range.is_counted && range.versions > 1)
         buf_printf(&text, change_point->cause == CAUSE_DRIFT ? ", over %zu %s" : ", in one of %zu %s",
                    range.versions, git_is_commit_id(range.bad->version) ? "commits" : "versions");
     else if (version && version->subject)
@@ -66,6 +67,9 @@ char *change_point_url(const History *history, const Series *series, const Chang
 }
 
 Change change_point_change(const Series *series, const ChangePoint *change_point) {
+    if (series->origin && (OUTPUT_METRICS & METRIC_BIT(series->metric)))
+        return change_between(series->metric, series_figure(series, change_point_last_good(change_point)),
+                              series_figure(series, change_point->latest));
     return change_of(series->metric, change_point_slowdown(series, change_point), change_point->before,
                      change_point->after, NAN);
 }

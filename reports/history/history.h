@@ -50,6 +50,7 @@ static inline bool change_point_has_status(const ChangePoint *change_point, Chan
 typedef struct {
     const RunSource *good, *bad;
     size_t versions; /* after `good` and up to `bad`; 0 if the points have no order of versions */
+    bool is_counted; /* `versions` includes any that were not measured */
 } ChangeRange;
 
 ChangeRange change_point_range(const History *history, const Series *series, const ChangePoint *change_point);

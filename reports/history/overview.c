@@ -103,7 +103,7 @@ static const struct {
 } STATES[STATE_COUNT] = {{"regressed", TONE_BAD},
                          {"doubtful", TONE_DOUBT},
                          {"loss accepted", TONE_PLAIN},
-                         {"no regression", TONE_GOOD},
+                         {"no open regression", TONE_GOOD},
                          {"too few points", TONE_PLAIN}};
 
 static State state_of_series(const Series *series) {
@@ -115,19 +115,25 @@ static State state_of_series(const Series *series) {
     return series->count < FEWEST_TO_JUDGE ? STATE_UNKNOWN : STATE_SOUND;
 }
 
-static State state_of(const Workload *workload) {
-    State state = STATE_UNKNOWN;
-    for (size_t i = 0; i < workload->count; i++)
-        state = MIN(state, state_of_series(workload->series[i]));
-    return state;
-}
-
-/* A guard that held gets no row, unless the workload has only such. */
-static void add_tile(Report *report, const Workload *workload, State state) {
-    Page *page = report->page;
+/* A guard that held gets no row and says nothing about speed, so it counts only where there is nothing else.
+ */
+static bool is_shown(const Workload *workload, const Series *series) {
     bool has_prominent = false;
     for (size_t i = 0; i < workload->count; i++)
         has_prominent |= series_is_prominent(workload->series[i]);
+    return !has_prominent || series_is_prominent(series) || has_change(series, CHANGE_ACCEPTED);
+}
+
+static State state_of(const Workload *workload) {
+    State state = STATE_UNKNOWN;
+    for (size_t i = 0; i < workload->count; i++)
+        if (is_shown(workload, workload->series[i]))
+            state = MIN(state, state_of_series(workload->series[i]));
+    return state;
+}
+
+static void add_tile(Report *report, const Workload *workload, State state) {
+    Page *page = report->page;
     Strings *lines = page_open_group(page, GROUP_TILE, xstrdup(workload->case_text));
     page_add_badge(page, STATES[state].name, STATES[state].tone);
     strings_add(lines, workload->target);
@@ -135,7 +141,7 @@ static void add_tile(Report *report, const Workload *workload, State state) {
     for (size_t i = 0; i < workload->count; i++) {
         const Series *series = workload->series[i];
         Tone tone = series_tone(series);
-        if (has_prominent && !series_is_prominent(series))
+        if (!is_shown(workload, series))
             continue;
         const char *sign = tone == TONE_BAD ? " !" : " ?";
         strings_adopt(cells,

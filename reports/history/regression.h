@@ -47,6 +47,9 @@ enum { MOST_REGRESSIONS = 100 };
 void regressions_find(struct Report *report);
 /* The part of that which reads the store. */
 void regressions_add_evidence(struct Report *report);
+/* Whether a comparison spans this change and no other, and has it as its worst row. `run` is a row of
+ * report_comparisons.sql. */
+bool regression_is_found_by(struct Report *report, const Regression *regression, const SqlRow *run);
 size_t regressions_count(const Regressions *regressions, ChangeStatus status);
 /* The anchor of the regression's card, or NULL if it has none. The caller frees both texts. */
 char *regression_anchor(const Regressions *regressions, const Regression *regression);

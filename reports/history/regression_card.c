@@ -88,7 +88,8 @@ static NextStep next_step(const History *history, const Regression *regression) 
     const Series *series = regression->changes->series;
     const ChangePoint *change_point = regression->changes->change_point;
     bool is_doubtful = regression->status == CHANGE_DOUBTFUL;
-    bool are_neighbours = change_point_range(history, series, change_point).versions == 1;
+    ChangeRange range = change_point_range(history, series, change_point);
+    bool are_neighbours = range.is_counted && range.versions == 1;
     if (are_neighbours && regression->comparison && !is_doubtful)
         return (NextStep){0};
     char *command = are_neighbours ? change_point_compare_command(history, series, change_point)

@@ -117,24 +117,25 @@ static bool spans_only(const History *history, const Regression *regression, con
     return true;
 }
 
+/* Whether the comparison's worst row is a regression, and one of this regression's. */
 static bool found_regression(Report *report, const Regression *regression, const SqlRow *run) {
     const char *target = target_to_match(report->history, regression, column_text(run, "head_target"));
-    SqlRows rows = report_rows(report, "compared_rows", (ReportScope){.run_id = column_text(run, "id")});
-    bool found = false;
-    for (size_t i = 0; i < rows.count; i++) {
-        const SqlRow *row = &rows.items[i];
-        found |= verdict_is_regression(stored_verdict(row, "verdict")) &&
-                 shares_row(regression, target, column_text(row, "case_name"), stored_metric(row));
-    }
+    SqlRows rows = report_rows(report, "compared_rows", report_scope_of_run(report, column_text(run, "id")));
+    bool found =
+        rows.count && verdict_is_regression(stored_verdict(rows.items, "verdict")) &&
+        shares_row(regression, target, column_text(rows.items, "case_name"), stored_metric(rows.items));
     sql_rows_release(&rows);
     return found;
+}
+
+bool regression_is_found_by(Report *report, const Regression *regression, const SqlRow *run) {
+    return spans_only(report->history, regression, run) && found_regression(report, regression, run);
 }
 
 static void add_comparison(Report *report, Regression *regression) {
     const SqlRows *runs = &report->regressions.comparisons;
     for (size_t i = 0; i < runs->count && !regression->comparison; i++)
-        if (spans_only(report->history, regression, &runs->items[i]) &&
-            found_regression(report, regression, &runs->items[i]))
+        if (regression_is_found_by(report, regression, &runs->items[i]))
             regression->comparison = &runs->items[i];
 }
 

@@ -30,10 +30,10 @@ static size_t find_heights(const Series *series, double heights[MOST_BARS]) {
     for (size_t i = 0; i < count; i++) {
         size_t from = i * points / count, end = (i + 1) * points / count;
         /* A bar for only one or two points takes in their neighbours, so that a lone outlier does not set the
-         * scale. */
-        if (points > 5 && end - from < 3) {
-            from = from ? from - 1 : 0;
-            end = MIN(end + 1, points);
+         * scale. The bars at the ends have a neighbour on only one side, and stay as they are. */
+        if (points > 5 && end - from < 3 && from && end < points) {
+            from--;
+            end++;
         }
         heights[i] =
             series_figure(series, series_median_point(series, series->first + from, series->first + end));

@@ -104,8 +104,8 @@ static void add_pair_charts(Report *report, const SqlRow *run, const SqlRows *ro
 }
 
 static void add_row_table(Page *page, const SqlRow *run, const SqlRow *rows, size_t count) {
-    static const char *const HEADINGS[] = {"row",    "verdict", "change", "base \u2192 head",
-                                           "likely", "pairs",   NULL};
+    static const char *const HEADINGS[] = {"row",    "verdict",   "change", "base \u2192 head",
+                                           "likely", "threshold", "pairs",  NULL};
     Strings *cells = page_add_table(page, HEADINGS, 3);
     double widest_pct = 0;
     for (size_t i = 0; i < count; i++)
@@ -119,6 +119,7 @@ static void add_row_table(Page *page, const SqlRow *run, const SqlRow *rows, siz
         page_add_badge(page, is_gated ? verdict_word(row, stored_verdict(row, "verdict")) : "not gated",
                        tone);
         page_add_change(page, change_of_row(row), has_moved(row) ? tone : TONE_PLAIN, widest_pct);
+        strings_adopt(cells, change_threshold_text(change_of_row(row), column_number(row, "threshold_pct")));
         strings_add(cells, column_text(row, "pairs"));
     }
 }
@@ -201,38 +202,49 @@ void add_comparison_card(Report *report, const SqlRow *run, const GateResult *li
     sql_rows_release(&rows);
 }
 
-/* A comparison whose causes are on a regression's card only leads to that, so that the page gives the
- * regression one size. Returns whether the run is such a one. */
-static bool add_pointer_to_card(Report *report, const SqlRow *run) {
-    const Regression *card = NULL;
-    for (size_t i = 0; !card && i < report->regressions.count; i++) {
-        const SqlRow *evidence = report->regressions.items[i].comparison;
-        if (evidence && text_equal(column_text(evidence, "id"), column_text(run, "id")))
-            card = &report->regressions.items[i];
-    }
-    if (!card)
-        return false;
+static const Regression *card_of(Report *report, const SqlRow *run) {
+    for (size_t i = 0; i < MIN(report->regressions.count, MOST_REGRESSIONS); i++)
+        if (regression_is_found_by(report, &report->regressions.items[i], run))
+            return &report->regressions.items[i];
+    return NULL;
+}
+
+/* A comparison that measured a regression again leads to that one's card, and folds its own figures away. The
+ * page then gives the regression one size. */
+static void add_pointer_to_card(Report *report, const SqlRow *run, const Regression *card) {
     Page *page = report->page;
-    SqlRows rows = report_rows(report, "compared_rows", report_scope_of_run(report, column_text(run, "id")));
+    const char *run_id = column_text(run, "id");
+    bool is_on_card = card->comparison && text_equal(column_text(card->comparison, "id"), run_id);
+    SqlRows rows = report_rows(report, "compared_rows", report_scope_of_run(report, run_id));
     page_open_group(page, GROUP_CARD,
                     xprintf("%s against %s", column_text(run, "head"), column_text(run, "base")));
     report_name_run(report, run);
     page_add_fact(page, "Regression", regression_headline(report->history, card));
     page_mark_cell(page)->anchor = regression_anchor(&report->regressions, card);
-    page_open_group(page, GROUP_FOLD, xprintf("What this run measured (%zu)", rows.count));
+    if (!is_on_card)
+        add_cause_facts(report, run_id);
+    page_open_group(page, GROUP_FOLD, xstrdup("What this run measured"));
     add_row_table(page, run, rows.items, rows.count);
+    if (!is_on_card) {
+        PairedProfile profile = read_profile(report, run_id);
+        add_profile(report, run_id, &profile);
+        paired_profile_release(&profile);
+    }
     page_close_group(page);
     add_pair_charts(report, run, &rows);
-    add_warnings(report, column_text(run, "id"));
+    add_warnings(report, run_id);
     page_close_group(page);
     sql_rows_release(&rows);
-    return true;
 }
 
 void section_comparisons(Report *report) {
     SqlRows runs = report_latest(report, "comparisons", "Comparisons");
-    for (size_t i = 0; i < MIN(runs.count, report->limit); i++)
-        if (!add_pointer_to_card(report, &runs.items[i]))
+    for (size_t i = 0; i < MIN(runs.count, report->limit); i++) {
+        const Regression *card = card_of(report, &runs.items[i]);
+        if (card)
+            add_pointer_to_card(report, &runs.items[i], card);
+        else
             add_comparison_card(report, &runs.items[i], NULL);
+    }
     sql_rows_release(&runs);
 }

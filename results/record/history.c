@@ -8,7 +8,8 @@
 
 double series_figure(const Series *series, size_t index) {
     const SeriesPoint *point = &series->points[index];
-    return series->origin && point->measured == 0 ? 0 : point->value;
+    bool is_unscaled = point->measured == 0 || (OUTPUT_METRICS & METRIC_BIT(series->metric));
+    return series->origin && is_unscaled ? point->measured : point->value;
 }
 
 double series_latest(const Series *series) {

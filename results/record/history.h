@@ -137,8 +137,9 @@ typedef struct {
     size_t mark_count;
     VersionComparison *comparisons; /* oldest first */
     size_t comparison_count;
-    size_t left_out; /* figures of other branches, or of uncommitted changes */
-    bool from_file;  /* it was read from a CSV file, and a point's place is its row */
+    size_t left_out;     /* figures of other branches, or of uncommitted changes */
+    bool lacks_releases; /* a preset's list was not at hand, so `ids` has only its measured releases */
+    bool from_file;      /* it was read from a CSV file, and a point's place is its row */
     /* The period. `since` and `until` are times as the store has them. `from` and `to` are ids, and `from`
      * itself lies before the period. Any may be NULL. */
     const char *since, *until, *from, *to;
@@ -146,7 +147,7 @@ typedef struct {
 
 const RunSource *history_source(const History *history, const Series *series, size_t index);
 /* The figure at a point, and at the period's last one. A tracked series holds scaled ratios, which cannot
- * show a 0. */
+ * show a 0 or the share of replies that are broken. */
 double series_figure(const Series *series, size_t index);
 double series_latest(const Series *series);
 size_t history_place(const History *history, const Series *series, size_t index);

@@ -40,6 +40,7 @@ MEASURE = """(() => {
     trend: document.querySelector('#trends .plot').clientWidth, charts: all('.plot').length,
     dark: paper(document.body) < 0.2, fetched: performance.getEntriesByType('resource').length};
 })()"""
+CARDS = "[id^=regression-] h3"
 TAB, END, LEFT, DOWN = ("Tab", 9), ("End", 35), ("ArrowLeft", 37), ("ArrowDown", 40)
 
 
@@ -102,22 +103,18 @@ class Page(Showcase):
         self.assertEqual(self.shown("#regression-1 #tip small"), ["Change 288"])
 
     def check_filters(self):
-        self.assertEqual(len(self.shown("#open-regressions h3")), 3)
+        self.assertEqual(len(self.shown(CARDS)), 3)
         self.browser.evaluate("document.querySelector('[name=target]').focus()")
         for _ in range(2):
             self.browser.press(*DOWN)
         for _ in range(2):
             self.assertEqual(self.shown(".tile li"), [HOSTILE])
-            self.assertEqual(
-                [len(self.shown(each)) for each in ("#open-regressions h3", "#trends figure")], [1, 1]
-            )
+            self.assertEqual([len(self.shown(each)) for each in (CARDS, "#trends figure")], [1, 1])
             self.assertNotIn("Other changes", self.shown("nav a, h2"))
             # The address keeps the choice.
             self.browser.open(self.browser.evaluate("location.href"))
         self.browser.open(f"{self.url}?metric=first+token")
-        self.assertEqual(
-            [each.split(" in ")[0] for each in self.shown("#open-regressions h3")], ["First token"]
-        )
+        self.assertEqual([each.split(" in ")[0] for each in self.shown(CARDS)], ["First token"])
 
 
 unittest.main()

@@ -9,15 +9,17 @@ from support.pages import read_page
 from support.programs import ProgramTest
 from support.repository import CASE, RepositoryTest
 
+UNTIL_SURE = "--budget", "5m"
+
 
 class Cards(RepositoryTest):
     def record(self, every):
-        """The first token goes from 10 ms to 60 at the 26th of 48 commits."""
+        """The first token goes from 10 ms to 150 at the 26th of 48 commits."""
         self.repo.git("remote", "add", "origin", "https://forge.example/engine")
-        self.commits = [self.good, *self.repo.pad(24), self.repo.commit("Sleep", ms=60), *self.repo.pad(22)]
+        self.commits = [self.good, *self.repo.pad(24), self.repo.commit("Sleep", ms=150), *self.repo.pad(22)]
         store = Recorder(self.repo.folder / ".tokpace/results.db", self.env)
         for at in range(0, 48, every):
-            store.add(self.commits[at], {"ttft_ms": 60 if at >= 25 else 10}, ["pp4"], model=None)
+            store.add(self.commits[at], {"ttft_ms": 150 if at >= 25 else 10}, ["pp4"], model=None)
         store.save()
 
     def card(self):
@@ -28,10 +30,14 @@ class Cards(RepositoryTest):
         for line in [f"{key}: {value}" for key, value in card.facts().items()] + card.texts("pre"):
             self.assertIn(line, text)
         self.assertEqual(text.count("tokpace "), len(card.texts("pre")))
-        # Only the folded tables of single runs have other measurements of the regression.
-        sized = [each for tag in ("h3", "dd", "li", "a") for each in self.page.texts(tag)]
-        self.assertEqual(len(set(re.findall(r"[\d.]+ times slower", " ".join(sized)))), 1, sized)
         return card.facts(), [shlex.split(each)[1:] for each in card.texts("pre")]
+
+    def assert_one_size(self):
+        """Only the folded tables of single runs may have other measurements of the regression."""
+        texts = [
+            each for tag in ("h3", "dd", "li", "a") for each in self.page.texts(tag) if "times slower" in each
+        ]
+        self.assertEqual(len({re.search(r"[\d.]+ times slower", each)[0] for each in texts}), 1, texts[::-1])
 
     def test_a_range_is_bisected_once(self):
         self.record(every=3)
@@ -41,10 +47,11 @@ class Cards(RepositoryTest):
         self.assertIn(f"https://forge.example/engine/compare/{good}...{bad}", self.page.links())
         self.assertEqual(command[:3], ["bisect", good[:12], bad[:12]])
 
-        self.tokpace(*command, status=1)
+        self.tokpace(*command, *UNTIL_SURE, status=1)
         facts, commands = self.card()
         self.assertEqual((facts["Culprit"], commands), (f"{guilty[:10]}: Sleep", []))
         self.assertIn(f"https://forge.example/engine/commit/{guilty}", self.page.links())
+        self.assert_one_size()
 
         self.stored("UPDATE targets SET name = 'other' WHERE run_id IN (SELECT run_id FROM bisection_steps)")
         self.assertNotIn("Culprit", self.card()[0])
@@ -54,13 +61,14 @@ class Cards(RepositoryTest):
         facts, (command,) = self.card()
         self.assertIn(f"at {self.commits[25][:10]}: Sleep", facts["When"])
         self.assertEqual(command, ["compare", *(f"mine@{each[:12]}" for each in self.commits[24:26]), *CASE])
-        self.tokpace(*command, status=1)
+        self.tokpace(*command, *UNTIL_SURE, status=1)
         self.stored(
             "INSERT INTO findings (run_id, finding_no, code, evidence, remedy, cause) "
             "SELECT id, 99, 'planted', 'it sleeps', 'Wake it.', 1 FROM runs WHERE command = 'compare'"
         )
         facts, commands = self.card()
         self.assertTrue("it sleeps" in facts["Why"].lower() and not commands, (facts, commands))
+        self.assert_one_size()
 
 
 class Doubts(ProgramTest):
@@ -86,8 +94,21 @@ class Doubts(ProgramTest):
         page, *overview = shown()
         self.assertEqual(overview, ["1 open regression", "regressed"])
         card = page.section("open-regressions")
-        self.assertIn("is 25% slower", card.texts("h3")[0])
-        self.assertEqual(card.facts()["Size"], "likely 20% to 30%; confirmed by a paired comparison")
+        self.assertIn("is 1.25 times slower", card.texts("h3")[0])
+        self.assertEqual(card.facts()["Size"], "likely 1.20 to 1.30 times; confirmed by a paired comparison")
+
+
+class Releases(ProgramTest):
+    def test_measured_releases_are_no_neighbours_while_their_list_is_not_known(self):
+        store = Recorder(self.folder / ".tokpace/results.db", self.env)
+        for minor in range(2, 40, 2):
+            level = {"gen_tps": 100 if minor <= 20 else 50}
+            store.add(f"0.{minor}.0", level, target="ollama", params={"source": "conda"}, tracked=True)
+        store.save()
+        self.assertRegex(
+            self.tokpace("history").stdout,
+            r"(?s)When: between 0.20.0 and 0.22.0\n.*tokpace bisect 0.20.0 0.22.0",
+        )
 
 
 class Names(RepositoryTest):

@@ -26,12 +26,12 @@ class Report(Showcase):
         self.measure()
         self.assertIn(".tokpace/report.html", self.tokpace("report").stdout)
         page = read_page((self.repo.folder / ".tokpace/report.html").read_text())
-        parts = ["Overview", "Open regressions", "Trends", "Other changes", "Comparisons", "Bisections"]
-        parts += ["Workloads", "Tuning", *["GPU timelines"] * HAS_NVML, "Versions"]
+        parts = ["Overview", "Open regressions", "Doubtful changes", "Trends", "Other changes", "Comparisons"]
+        parts += ["Bisections", "Workloads", "Tuning", *["GPU timelines"] * HAS_NVML, "Versions"]
         self.assertEqual(page.texts("h2"), parts)
-        self.check_history(page)
-        self.check_runs(page)
-        self.check_views(page)
+        for check in self.check_history, self.check_runs, self.check_views:
+            with self.subTest(check.__name__):
+                check(page)
         self.check_filters()
 
     def check_history(self, page):
@@ -43,9 +43,14 @@ class Report(Showcase):
         ]
         self.assertEqual(states[:2], [(HOSTILE, "regressed"), ("mine,backend=cpu", "regressed")])
         self.assertEqual({state for _, state in states[2:]}, {"too few points"})
-        cards = page.section("open-regressions").find("article")
+        cards = page.section("open-regressions").find("article") + page.section("doubtful-changes").find(
+            "article"
+        )
         for card, planted in zip(cards, (108 / 83, 900 / 840, 1.0007**79), strict=True):
-            self.assertAlmostEqual(number(card.texts("h3")[0].split(" is ")[1]), 100 * planted - 100, delta=1)
+            size = card.texts("h3")[0].split(" is ")[1]
+            self.assertAlmostEqual(
+                number(size) if "times" in size else 1 + number(size) / 100, planted, delta=0.012
+            )
         self.assertIn(f"{FORGE}commit/{self.commits[250]}", cards[0].links())
         anchors = {each.attributes.get("id") for each in page.find()}
         self.assertEqual([each for each in page.links() if each[1:] not in anchors and FORGE not in each], [])
@@ -81,6 +86,7 @@ class Report(Showcase):
             self.assertEqual([row[2].split()[-1] for row in rows if row[0] == rows[0][0]], places)
 
     def check_filters(self):
+        # Among fewer series, the drift is beyond doubt.
         history = ["Overview", "Open regressions", "Trends", "Other changes", "Versions"]
         for args, parts, absent in (
             (("--target", "mine"), history, "driver"),
@@ -91,9 +97,10 @@ class Report(Showcase):
             (("--target", "engine", "--case", "pp8+tg8"), ["Overview", "Workloads", "Versions"], "latency"),
             (("--target", driver("--first-ms", 60)), ["Comparisons"], "tg64"),
         ):
-            page = read_page(self.page(*args))
-            self.assertEqual(page.texts("h2"), parts, args)
-            self.assertNotIn(absent, page.text, args)
+            with self.subTest(args):
+                page = read_page(self.page(*args))
+                self.assertEqual(page.texts("h2"), parts)
+                self.assertNotIn(absent, page.text)
 
     def test_names_stay_text(self):
         self.env["TMPDIR"] = str(self.folder)

@@ -32,6 +32,8 @@ SELECT id, max(started) AS started, command, cases, (
 ) AS targets
 FROM candidates
 WHERE cases IS NOT NULL AND targets IS NOT NULL
+  -- `track` begins by measuring its reference beside itself.
+  AND (command != 'track' OR (SELECT count(DISTINCT label) FROM targets WHERE run_id = id) > 1)
 GROUP BY command, targets, cases
 ORDER BY started DESC
 LIMIT :limit
