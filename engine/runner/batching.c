@@ -3,8 +3,19 @@
 #include "common/util/alloc.h"
 #include "engine/runner/generation.h"
 
-/* What one more token adds to the time of a batch, as a share of the time of a batch of one. */
-#define EXTRA_TOKEN_COST 0.35F
+/* What one more token adds to the time of a batch, as a share of the time of a batch of one. In a mixture it
+ * also has to read those of its experts that the other token did not choose. */
+static float extra_token_cost(const ModelShape *shape) {
+    const float for_arithmetic = 0.35F;
+    if (!shape->n_experts)
+        return for_arithmetic;
+    /* These count a token's weights, in rows of d_model. */
+    size_t experts = shape->n_layers * shape->n_experts_used * 3 * shape->d_ff,
+           others =
+               shape->n_layers * 2 * (shape->n_heads + shape->n_kv_heads) * shape->head_dim + shape->n_vocab;
+    float unshared = 1 - (float)shape->n_experts_used / (float)shape->n_experts;
+    return MAX(for_arithmetic, unshared * (float)experts / (float)(experts + others));
+}
 
 static void add_items(Generation *generation, const int32_t *ids, size_t count, size_t first_wanted,
                       size_t *size) {
@@ -21,10 +32,11 @@ static void add_items(Generation *generation, const int32_t *ids, size_t count, 
  * are `decoding` together. */
 static size_t write_draft(Generation *generation, size_t most, size_t decoding) {
     SequenceState *sequence = &generation->engine->sequences[generation->sequence];
-    float token_cost = (1 + EXTRA_TOKEN_COST * (float)(decoding - 1)) / (float)decoding;
-    size_t length = drafter_write(&generation->drafter, sequence->history, sequence->position + 1,
-                                  MIN(most, generation->max_tokens - generation->tokens - 1),
-                                  EXTRA_TOKEN_COST / token_cost);
+    float extra_cost = extra_token_cost(&generation->engine->file.shape),
+          token_cost = (1 + extra_cost * (float)(decoding - 1)) / (float)decoding;
+    size_t length =
+        drafter_write(&generation->drafter, sequence->history, sequence->position + 1,
+                      MIN(most, generation->max_tokens - generation->tokens - 1), extra_cost / token_cost);
     if (!generation->request->grammar)
         return length;
     return constraint_count_allowed(&generation->constraint, sequence->history + sequence->position + 1,

@@ -106,6 +106,13 @@ class Decoding(ProgramTest):
         request = {"prompt": "aaaaaa", "speculate": True}
         self.assertNotIn("drafted_tokens", self.start_llama("--speculation", "off").ask(**request)[1])
 
+    def test_a_doubtful_draft_is_tried_only_where_it_reads_no_further_weights(self):
+        request = {"prompt": 'xy"abc xy', "schema": {"const": "abc"}, "max_tokens": 3, "speculate": True}
+        for used, drafted in ((8, 1), (2, 0)):
+            llama = Llama(model_type="mixtral", num_local_experts=8, num_experts_per_tok=used, d_ff=160)
+            worker = start_worker(self, llama.save(self.folder / f"m{used}"))
+            self.assertEqual(worker.ask(**request)[1]["drafted_tokens"], drafted)
+
     def test_embeddings_are_the_pooled_hidden_states(self):
         worker, inputs = self.start_llama("--batch", 4), ["A longer text.", "b"]
         for pooling, first in (("mean", 0), ("last", -1)):
