@@ -79,8 +79,11 @@ const ToolStyle *tool_style_of(const char *chat_template) {
     return TOOL_STYLES;
 }
 
+/* Indentation can make a deeply nested tool a thousand times longer. So it ends once the prompt is longer
+ * than any that can be read. */
 static void break_line(Buf *out, size_t indent, size_t depth) {
-    if (indent)
+    enum { LONGEST_INDENTED = 16 << 20 };
+    if (indent && out->length < LONGEST_INDENTED)
         buf_printf(out, "\n%*s", (int)(indent * depth), "");
 }
 

@@ -79,6 +79,16 @@ TEST(a_template_s_own_system_turn_is_used_unless_the_chat_has_one) {
 #define MISTRAL "[INST] [AVAILABLE_TOOLS]["
 #define GRANITE "<|start_of_role|>tools<|end_of_role|>"
 
+TEST(indenting_a_deep_tool_takes_little_memory) {
+    enum { DEPTH = 900, ITEMS = 20000 };
+    Buf tools = {0};
+    for (size_t i = 0; i < 2 * DEPTH + ITEMS; i++)
+        buf_puts(&tools, i < DEPTH ? "[" : i < DEPTH + ITEMS - 1 ? "0," : i < DEPTH + ITEMS ? "0" : "]");
+    assert_ok(render_with(GRANITE, "[" USER "]", tools.data));
+    assert_in_range(prompt.length, ITEMS, 20 << 20);
+    buf_release(&tools);
+}
+
 TEST(tools_calls_and_results_are_written_in_the_model_s_own_way) {
     assert_ok(render_with("<|im_start|>", TOOL_CHAT, TOOLS));
     assert_contains(prompt.data, "<|im_start|>system\n# Tools\n");
@@ -155,6 +165,7 @@ TEST(a_reply_may_be_text_or_calls_and_is_split_into_them) {
     assert_false(grammar_allows(tool_style_of(""), "<tool_call> is a tag"));
 }
 
-RUN_TESTS(T(each_chat_format_is_recognised), T(a_template_s_own_system_turn_is_used_unless_the_chat_has_one),
+RUN_TESTS(T(each_chat_format_is_recognised), T(indenting_a_deep_tool_takes_little_memory),
+          T(a_template_s_own_system_turn_is_used_unless_the_chat_has_one),
           T(tools_calls_and_results_are_written_in_the_model_s_own_way),
           T(a_reply_may_be_text_or_calls_and_is_split_into_them))
