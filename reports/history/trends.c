@@ -211,9 +211,9 @@ void section_trends(Report *report) {
     if (!chartable)
         return;
     report_add_heading(report, "Trends");
-    report_add_line(
-        report, xstrdup("A band is a point's 95% interval. A solid line marks a change of the code, and a "
-                        "dashed one a change of machine, driver or model."));
+    report_add_line(report,
+                    xstrdup("A band is a point's 95% interval. A line marks a step, and is dashed if the "
+                            "machine, driver or model changed there."));
     bool is_folded = false;
     for (int rank = RANK_REGRESSED; rank < RANK_UNCHARTED && charted < MOST_CHARTS; rank++) {
         if (rank >= RANK_STEADY && counts[rank] && charted && !is_folded) {
