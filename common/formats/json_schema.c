@@ -10,14 +10,30 @@
 
 /* A schema that refers to itself without reading any of the value would otherwise never end. */
 enum { MOST_STEPS = 1000000, DEEPEST = 200 };
+/* Applying a schema looks for about this many keywords. A unit of work reads this many bytes of a text. */
+enum { KEYWORDS_READ = 20, BYTES_PER_WORK = 16 };
 
 typedef struct {
     const cJSON *root;
+    SchemaHooks hooks;
     size_t steps, depth;
 } Validator;
 
 static const cJSON *member(const cJSON *object, const char *key) {
     return cJSON_GetObjectItemCaseSensitive(object, key);
+}
+
+static bool spend(const Validator *validator, size_t work) {
+    return validator->hooks.spend(validator->hooks.context, work);
+}
+
+static bool spend_on_text(const Validator *validator, const char *text) {
+    return spend(validator, 1 + (text ? strlen(text) / BYTES_PER_WORK : 0));
+}
+
+/* For an object that may have many members. */
+static const cJSON *find_member(const Validator *validator, const cJSON *object, const char *key) {
+    return spend(validator, (size_t)cJSON_GetArraySize(object)) ? member(object, key) : NULL;
 }
 
 /* A JSON pointer writes '~' as "~0" and '/' as "~1", and a URL writes any byte as '%' and two digits. */
@@ -36,13 +52,14 @@ static void unescape(char *step) {
     *out = '\0';
 }
 
-const cJSON *json_schema_resolve(const cJSON *root, const char *reference) {
+const cJSON *json_schema_resolve(const cJSON *root, const char *reference, size_t *work) {
     if (!text_equal(reference, "#") && !text_after(reference, "#/"))
         return NULL;
     Strings path = {0};
     strings_split(&path, reference + 1, "/");
     for (size_t i = 0; i < path.count; i++) {
         int64_t index = 0;
+        *work += strlen(path.items[i]) + (size_t)cJSON_GetArraySize(root);
         unescape(path.items[i]);
         bool is_index = cJSON_IsArray(root) && text_to_integer(path.items[i], &index) && index == (int)index;
         root = is_index ? cJSON_GetArrayItem(root, (int)index) : member(root, path.items[i]);
@@ -55,7 +72,7 @@ const cJSON *json_schema_resolve(const cJSON *root, const char *reference) {
 
 static bool check_within(const cJSON *root, const cJSON *part, Error *err) {
     const char *reference = json_text(part, "$ref"), *pattern = json_text(part, "pattern");
-    if (reference && !json_schema_resolve(root, reference))
+    if (reference && !json_schema_resolve(root, reference, &(size_t){0}))
         return FAIL(err, "'%.200s' is not a place in the schema", reference);
     if (pattern && !regex_is_valid(pattern))
         return FAIL(err, "'%.200s' is not a valid pattern", pattern);
@@ -91,12 +108,25 @@ static bool meets_type(const cJSON *types, const cJSON *value) {
     return any;
 }
 
-static bool meets_choices(const cJSON *schema, const cJSON *value) {
+/* cJSON_Compare goes through each object twice, so its time doubles with each level of nesting. */
+static bool are_equal(const Validator *validator, const cJSON *a, const cJSON *b) {
+    if (!b || !spend_on_text(validator, a->valuestring))
+        return false;
+    if (!a->child || !b->child || cJSON_IsArray(a) != cJSON_IsArray(b))
+        return cJSON_Compare(a, b, true);
+    const cJSON *own = a->child, *other = b->child;
+    for (; own && other; own = own->next, other = other->next)
+        if (!are_equal(validator, own, cJSON_IsArray(a) ? other : find_member(validator, b, own->string)))
+            return false;
+    return !own && !other;
+}
+
+static bool meets_choices(const Validator *validator, const cJSON *schema, const cJSON *value) {
     const cJSON *choices = member(schema, "enum"), *only = member(schema, "const");
     bool any = !choices;
-    for (const cJSON *choice = choices ? choices->child : NULL; choice; choice = choice->next)
-        any |= cJSON_Compare(choice, value, true) != 0;
-    return any && (!only || cJSON_Compare(only, value, true));
+    for (const cJSON *choice = choices ? choices->child : NULL; choice && !any; choice = choice->next)
+        any = are_equal(validator, choice, value);
+    return any && (!only || are_equal(validator, only, value));
 }
 
 static bool is_between(const cJSON *schema, const char *least, const char *most, double number) {
@@ -113,14 +143,13 @@ static bool meets_number(const cJSON *schema, double number) {
            number < json_number(schema, "exclusiveMaximum", INFINITY);
 }
 
-static bool meets_string(const cJSON *schema, const char *text) {
+static bool meets_string(const Validator *validator, const cJSON *schema, const char *text) {
     size_t characters = 0;
     for (const char *at = text; *at; at++)
         characters += (*at & 0xC0) != 0x80;
-    Regex pattern = {.pattern = json_text(schema, "pattern")};
-    bool matches = !pattern.pattern || regex_search(&pattern, text, NULL);
-    regex_release(&pattern);
-    return matches && is_between(schema, "minLength", "maxLength", (double)characters);
+    const char *pattern = json_text(schema, "pattern");
+    return is_between(schema, "minLength", "maxLength", (double)characters) &&
+           (!pattern || validator->hooks.matches(validator->hooks.context, pattern, text));
 }
 
 static bool meets_array(Validator *validator, const cJSON *schema, const cJSON *array) {
@@ -139,11 +168,11 @@ static bool meets_array(Validator *validator, const cJSON *schema, const cJSON *
 static bool meets_object(Validator *validator, const cJSON *schema, const cJSON *object) {
     const cJSON *name = NULL, *required = member(schema, "required");
     cJSON_ArrayForEach(name, required) {
-        if (cJSON_IsString(name) && !member(object, name->valuestring))
+        if (cJSON_IsString(name) && !find_member(validator, object, name->valuestring))
             return false;
     }
     for (const cJSON *item = object->child; item; item = item->next) {
-        const cJSON *own = member(member(schema, "properties"), item->string);
+        const cJSON *own = find_member(validator, member(schema, "properties"), item->string);
         if (!accepts(validator, own ? own : member(schema, "additionalProperties"), item))
             return false;
     }
@@ -157,6 +186,12 @@ static int count_accepting(Validator *validator, const cJSON *schemas, const cJS
     return count;
 }
 
+static bool meets_reference(Validator *validator, const char *reference, const cJSON *value) {
+    size_t work = 0;
+    const cJSON *target = json_schema_resolve(validator->root, reference, &work);
+    return spend(validator, work) && accepts(validator, target, value);
+}
+
 static bool meets_others(Validator *validator, const cJSON *schema, const cJSON *value) {
     const cJSON *all = member(schema, "allOf"), *any = member(schema, "anyOf"),
                 *one = member(schema, "oneOf");
@@ -164,14 +199,15 @@ static bool meets_others(Validator *validator, const cJSON *schema, const cJSON 
     return count_accepting(validator, all, value) == cJSON_GetArraySize(all) &&
            (!any || count_accepting(validator, any, value) > 0) &&
            (!one || count_accepting(validator, one, value) == 1) &&
-           (!reference || accepts(validator, json_schema_resolve(validator->root, reference), value));
+           (!reference || meets_reference(validator, reference, value));
 }
 
 static bool meets_own_kind(Validator *validator, const cJSON *schema, const cJSON *value) {
     if (cJSON_IsNumber(value))
         return meets_number(schema, value->valuedouble);
     if (cJSON_IsString(value))
-        return meets_string(schema, value->valuestring);
+        return spend_on_text(validator, value->valuestring) &&
+               meets_string(validator, schema, value->valuestring);
     if (cJSON_IsArray(value))
         return meets_array(validator, schema, value);
     return !cJSON_IsObject(value) || meets_object(validator, schema, value);
@@ -179,12 +215,14 @@ static bool meets_own_kind(Validator *validator, const cJSON *schema, const cJSO
 
 /* A missing schema, or `true`, accepts anything. */
 static bool accepts(Validator *validator, const cJSON *schema, const cJSON *value) {
+    if (!spend(validator, 1 + KEYWORDS_READ * (size_t)cJSON_GetArraySize(schema)))
+        return false;
     if (!cJSON_IsObject(schema))
         return !cJSON_IsFalse(schema);
     if (++validator->steps > MOST_STEPS || validator->depth == DEEPEST)
         return false;
     validator->depth++;
-    bool ok = meets_type(member(schema, "type"), value) && meets_choices(schema, value) &&
+    bool ok = meets_type(member(schema, "type"), value) && meets_choices(validator, schema, value) &&
               meets_own_kind(validator, schema, value) && meets_others(validator, schema, value);
     validator->depth--;
     return ok;
@@ -192,10 +230,25 @@ static bool accepts(Validator *validator, const cJSON *schema, const cJSON *valu
 
 /* NOLINTEND(misc-no-recursion) */
 
-bool json_schema_part_accepts(const cJSON *root, const cJSON *part, const cJSON *value) {
-    return value && accepts(&(Validator){.root = root}, part, value);
+bool json_schema_part_accepts(const cJSON *root, const cJSON *part, const cJSON *value, SchemaHooks hooks) {
+    return value && accepts(&(Validator){.root = root, .hooks = hooks}, part, value);
+}
+
+static bool matches_checked_pattern(void *context, const char *pattern, const char *text) {
+    (void)context;
+    Regex regex = {.pattern = pattern};
+    bool matches = regex_search(&regex, text, NULL);
+    regex_release(&regex);
+    return matches;
+}
+
+static bool spend_freely(void *context, size_t work) {
+    (void)context;
+    (void)work;
+    return true;
 }
 
 bool json_schema_accepts(const cJSON *schema, const cJSON *value) {
-    return json_schema_part_accepts(schema, schema, value);
+    return json_schema_part_accepts(schema, schema, value,
+                                    (SchemaHooks){NULL, matches_checked_pattern, spend_freely});
 }

@@ -59,10 +59,10 @@ static bool run(Regex *regex, bool anchored, const char *text, size_t length, si
     int group_count = pcre2_match(code, (PCRE2_SPTR)text, length, from, 0, regex->compiled->offsets, NULL);
     if (group_count < 0)
         return false;
-    if (group_count == 0)
-        abort(); /* the pattern has more than REGEX_MOST_GROUPS groups */
     if (!match)
         return true;
+    if (group_count == 0)
+        abort(); /* the pattern has more than REGEX_MOST_GROUPS groups */
     const PCRE2_SIZE *offsets = pcre2_get_ovector_pointer(regex->compiled->offsets);
     *match = (RegexMatch){.start = offsets[0], .end = offsets[1]};
     for (size_t i = 0; i < (size_t)group_count; i++)

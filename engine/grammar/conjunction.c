@@ -21,8 +21,7 @@ void conjunction_add(Conjunction *all, const cJSON *schema) {
         return;
     }
     all->schemas[all->count++] = schema;
-    if (json_text(schema, "$ref"))
-        conjunction_add(all, json_schema_resolve(all->root, json_text(schema, "$ref")));
+    conjunction_add(all, keywords_follow_reference(all->grammar, all->root, schema));
     for (const cJSON *each = json_first_item(schema, "allOf"); each; each = each->next)
         conjunction_add(all, each);
 }
@@ -108,18 +107,26 @@ void conjunction_required(const Conjunction *all, StringTable *names) {
             string_table_add(names, name->valuestring);
 }
 
+static bool spend(void *grammar, size_t work) {
+    return grammar_spend(grammar, work);
+}
+
+static bool matches(void *grammar, const char *pattern, const char *text) {
+    return pattern_matches(grammar, pattern, text);
+}
+
 cJSON *conjunction_values(const Conjunction *all) {
     const cJSON *only = conjunction_find(all, "const"), *list = conjunction_find(all, "enum");
     if (!only && !list)
         return NULL;
     cJSON *values = cJSON_CreateArray();
-    size_t work = all->count * (100 + (size_t)cJSON_GetArraySize(list));
-    for (const cJSON *value = only ? only : list->child; value && grammar_spend(all->grammar, work);
+    SchemaHooks hooks = {all->grammar, matches, spend};
+    for (const cJSON *value = only ? only : list->child; value && grammar_spend(all->grammar, 100);
          value = only ? NULL : value->next) {
         /* A number that is too large for a double would be printed as null. */
         bool accepted = !all->is_false && isfinite(value->valuedouble);
         for (size_t i = 0; accepted && i < all->count; i++)
-            accepted = json_schema_part_accepts(all->root, all->schemas[i], value);
+            accepted = json_schema_part_accepts(all->root, all->schemas[i], value, hooks);
         if (accepted)
             cJSON_AddItemToArray(values, cJSON_Duplicate(value, true));
     }

@@ -113,6 +113,13 @@ unsigned keywords_implied_types(const cJSON *schema) {
     return types;
 }
 
+const cJSON *keywords_follow_reference(Grammar *grammar, const cJSON *root, const cJSON *schema) {
+    const char *reference = json_text(schema, "$ref");
+    size_t work = 1;
+    const cJSON *target = reference ? json_schema_resolve(root, reference, &work) : NULL;
+    return grammar_spend(grammar, work) ? target : NULL;
+}
+
 static bool is_list_of_texts(const cJSON *value) {
     bool all = cJSON_IsArray(value);
     for (const cJSON *each = value->child; each; each = each->next)
@@ -170,7 +177,8 @@ static void check_combination(KeywordChecker *checker, const cJSON *schema, size
     if (!grammar_spend(checker->grammar, SCHEMA_WORK + (size_t)cJSON_GetArraySize(schema)))
         return;
     if (json_text(schema, "$ref"))
-        check_combination(checker, json_schema_resolve(checker->root, json_text(schema, "$ref")), depth + 1);
+        check_combination(checker, keywords_follow_reference(checker->grammar, checker->root, schema),
+                          depth + 1);
     for (size_t i = 0; i < COUNT_OF(LISTS); i++)
         for (const cJSON *each = json_first_item(schema, LISTS[i]); each; each = each->next)
             check_combination(checker, each, depth + 1);
@@ -212,10 +220,10 @@ static void check_schema(KeywordChecker *checker, const cJSON *schema, size_t de
          member = member->next)
         check_member(checker, member, depth);
     const char *reference = json_text(schema, "$ref");
-    const cJSON *target = reference ? json_schema_resolve(checker->root, reference) : NULL;
+    const cJSON *target = keywords_follow_reference(checker->grammar, checker->root, schema);
     if (reference && !target)
         grammar_fail(checker->grammar, "the \"$ref\" '%.100s' is not a place in the schema", reference);
-    if (target && grammar_spend(checker->grammar, 1))
+    if (target)
         check_schema(checker, target, depth + 1);
 }
 

@@ -20,6 +20,8 @@ enum {
 /* Makes the grammar fail, and returns false, if a keyword that `schema` can reach is not enforced or has a
  * value of the wrong form. Words that are no keywords are annotations, as the standard says. */
 bool keywords_check(Grammar *grammar, const cJSON *schema);
+/* What the schema's "$ref" names within `root`, or NULL. The grammar pays for the search. */
+const cJSON *keywords_follow_reference(Grammar *grammar, const cJSON *root, const cJSON *schema);
 /* The types that the value of a "type" names, or 0 if it is not valid. */
 unsigned keywords_named_types(const cJSON *type);
 /* The types that the schema's own keywords are about, such as objects for "properties". */

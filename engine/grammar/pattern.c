@@ -7,8 +7,11 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "common/util/utf8.h"
+#include "engine/grammar/automaton.h"
 
 enum { DEEPEST_GROUP = 50, NOT_ONE_CHARACTER = LAST_CHARACTER + 1 };
+/* The work of mapping an automaton's memory, and of finding the transitions of one state. */
+enum { AUTOMATON_WORK = 10000, STATE_WORK = 50 };
 
 typedef struct {
     Grammar *grammar;
@@ -263,4 +266,35 @@ RuleId pattern_rule(Grammar *grammar, const char *pattern, CountRange length, Sp
     if (*parser.at)
         refuse(&parser, "a ')' that closes no group");
     return any;
+}
+
+static bool root_matches(Grammar *grammar, const char *text) {
+    Automaton automaton;
+    StateId state = DEAD_STATE;
+    Error err;
+    if (!automaton_init(&automaton, grammar, &state, &err))
+        grammar_fail(grammar, "%s", err.message);
+    for (; *text && state && grammar_spend(grammar, STATE_WORK + automaton.work); text++) {
+        automaton_trim(&automaton, &state);
+        state = automaton_next(&automaton, state, (uint8_t)*text);
+    }
+    bool matches = state && automaton_state(&automaton, state)->accepts;
+    if (automaton.has_overflowed)
+        grammar_fail(grammar, "a \"pattern\" is too ambiguous to follow");
+    grammar_spend(grammar, AUTOMATON_WORK + automaton.work);
+    automaton_release(&automaton);
+    return matches;
+}
+
+bool pattern_matches(Grammar *grammar, const char *pattern, const char *text) {
+    Grammar own;
+    grammar_init(&own);
+    own.work = grammar->work;
+    bool matches = grammar_finish(&own, pattern_rule(&own, pattern, ANY_COUNT, SPELL_RAW), &(Error){0}) &&
+                   root_matches(&own, text);
+    grammar->work = own.work;
+    if (own.failure)
+        grammar_fail(grammar, "%s", own.failure);
+    grammar_release(&own);
+    return matches;
 }

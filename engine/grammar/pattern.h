@@ -14,3 +14,6 @@ typedef struct {
 /* `length` is in characters. It is met by limiting the pattern's widest repeat of a single character, and the
  * grammar fails if that is not enough. */
 RuleId pattern_rule(Grammar *grammar, const char *pattern, CountRange length, Spelling spelling);
+/* Whether the UTF-8 text matches. `grammar` gets no rule, but it pays for the work and is told of failures.
+ */
+bool pattern_matches(Grammar *grammar, const char *pattern, const char *text);

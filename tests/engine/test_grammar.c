@@ -119,6 +119,36 @@ TEST(schemas_combine) {
           "{'k':1}|{'k':3}", "{}|{'k':4}");
 }
 
+TEST(a_pattern_means_the_same_beside_listed_values) {
+    check("{'enum':['é','ab','è'],'pattern':'^[^\\u00e8]$'}", "'é'", "'ab'|'è'");
+    check("{'enum':['xb','c'],'pattern':'((((((((((((((((((b))))))))))))))))))'}", "'xb'", "'c'");
+}
+
+static void add_times(Buf *text, const char *part, size_t times) {
+    while (times--)
+        buf_puts(text, part);
+}
+
+TEST(checking_listed_values_is_bounded) {
+    Buf deep = {0}, schema = {0};
+    add_times(&deep, "{'a':", 100);
+    buf_putc(&deep, '1');
+    add_times(&deep, "}", 100);
+    buf_printf(&schema, "{'const':%s,'enum':[%s]}", deep.data, deep.data);
+    check(schema.data, deep.data, "{'a':1}");
+    /* Each value meets the last definition 2^14 times. */
+    buf_clear(&schema);
+    buf_puts(&schema, "{'items':{'$ref':'#/d0'},'d14':{},");
+    for (int i = 0; i < 14; i++)
+        buf_printf(&schema, "'d%d':{'anyOf':[{'$ref':'#/d%d'},{'$ref':'#/d%d'}]},", i, i + 1, i + 1);
+    buf_puts(&schema, "'enum':[");
+    add_times(&schema, "[1],", 5000);
+    buf_puts(&schema, "[1]]}");
+    assert_refused(compile(schema.data), "too large");
+    buf_release(&deep);
+    buf_release(&schema);
+}
+
 TEST(what_is_not_enforced_is_refused_by_name) {
     static const char *const CASES[][2] = {
         {"{'items':{'uniqueItems':true}}", "\"uniqueItems\""},
@@ -128,6 +158,8 @@ TEST(what_is_not_enforced_is_refused_by_name) {
         {"{'pattern':'(?=a)'}", "lookaround"},
         {"{'pattern':'^(ab)+$','maxLength':5}", "\"maxLength\""},
         {"{'pattern':'[a'}", "unfinished"},
+        {"{'enum':['a'],'pattern':'('}", "not closed"},
+        {"{'const':{'a':'b'},'properties':{'a':{'pattern':'*'}}}", "repeat of nothing"},
         {"{'$ref':'other.json'}", "other.json"},
         {"{'anyOf':[{'$ref':'#'}]}", "back to itself"},
         {"{'type':'text'}", "\"type\" must be"},
@@ -211,5 +243,6 @@ TEST(a_mask_allows_the_tokens_that_are_allowed_one_by_one) {
 RUN_TESTS(T(any_value_is_json), T(members_may_be_optional_required_or_additional),
           T(lengths_count_characters_and_items), T(numbers_keep_their_bounds),
           T(patterns_and_formats_are_enforced), T(schemas_combine),
+          T(a_pattern_means_the_same_beside_listed_values), T(checking_listed_values_is_bounded),
           T(what_is_not_enforced_is_refused_by_name), T(a_long_text_outlasts_the_states_that_are_kept),
           T(a_mask_allows_the_tokens_that_are_allowed_one_by_one))
