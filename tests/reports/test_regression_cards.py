@@ -33,11 +33,10 @@ class Cards(RepositoryTest):
         return card.facts(), [shlex.split(each)[1:] for each in card.texts("pre")]
 
     def assert_one_size(self):
-        """Only the folded tables of single runs may have other measurements of the regression."""
-        texts = [
-            each for tag in ("h3", "dd", "li", "a") for each in self.page.texts(tag) if "times slower" in each
-        ]
-        self.assertEqual(len({re.search(r"[\d.]+ times slower", each)[0] for each in texts}), 1, texts[::-1])
+        """Only the folds of single runs may have other measurements of the regression."""
+        texts = [each for tag in ("h3", "dd", "a") for each in self.page.texts(tag)]
+        texts = [each for each in texts + self.page.section("trends").texts("li") if "times slower" in each]
+        self.assertEqual(len({re.search(r"[\d.]+ times slower", each)[0] for each in texts}), 1, texts)
 
     def test_a_range_is_bisected_once(self):
         self.record(every=3)
