@@ -72,6 +72,12 @@ class Project(ProgramTest):
         )
         self.assertIn("pp3+tg2", self.tokpace("suites").stdout)
 
+    def test_our_own_project_reads_the_built_in_suites_from_their_files(self):
+        """Otherwise a change could loosen its own gate, by editing the suite that is compiled in."""
+        self.write("tokpace.ini", (ROOT / "tokpace.ini").read_text())
+        self.write("suites/builtin/gate.ini", "[suite]\ndescription = ours\n[case pp3+tg2]\n")
+        self.assertIn("pp3+tg2", self.tokpace("suites", "gate").stdout)
+
     def test_mistakes_name_the_line(self):
         for text, cause in (
             ("[defaults]\ntreshold = 3", "tokpace.ini:2: unknown key 'treshold'"),
