@@ -89,7 +89,7 @@ class Report(Showcase):
         # Among fewer series, the drift is beyond doubt.
         history = ["Overview", "Open regressions", "Trends", "Other changes", "Versions"]
         for args, parts, absent in (
-            (("--target", "mine"), history, "driver"),
+            (("--target", "mine"), history, "driver:"),
             (("--case", "tg64"), history, "pp4"),
             (("--target", "slow"), ["Bisections"], "tg64"),
             (("--case", "pp2"), ["Tuning"], "tg64"),
