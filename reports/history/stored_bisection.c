@@ -5,6 +5,7 @@
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "reports/history/report.h"
+#include "results/record/bisection.h"
 
 /* The version's place in the history's order of versions, or NOT_IN_TABLE. */
 static size_t place_of(const History *history, const SqlRow *step, const char *side) {
@@ -129,12 +130,17 @@ static void add_culprit(Report *report, const cJSON *culprit, const SqlRows *ste
 }
 
 static void add_outcome(Page *page, const cJSON *result) {
-    const char *verdict = json_text(result, "verdict");
+    const char *verdict = json_text(result, "verdict"), *unsettled = culprit_kind_name(CULPRIT_UNSETTLED);
+    const cJSON *settled = json_first_item(result, "culprits");
+    while (settled && text_equal(json_text(settled, "kind"), unsettled))
+        settled = settled->next;
     if (!result)
         page_add_badge(page, "not finished", TONE_DOUBT);
-    else if (json_first_item(result, "culprits"))
+    else if (settled)
         page_add_badge(page, json_flag(result, "gain", false) ? "found a gain" : "found a culprit",
                        TONE_PLAIN);
+    else if (json_first_item(result, "culprits"))
+        page_add_badge(page, unsettled, TONE_DOUBT);
     else if (text_equal(verdict, verdict_name(VERDICT_UNSURE)))
         page_add_badge(page, verdict, TONE_DOUBT);
     else

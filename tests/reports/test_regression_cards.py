@@ -52,6 +52,11 @@ class Cards(RepositoryTest):
         self.assertIn(f"https://forge.example/engine/commit/{guilty}", self.page.links())
         self.assert_one_size()
 
+        self.assertEqual(self.page.section("bisections").find(class_="badge")[0].text, "found a culprit")
+        self.stored("UPDATE bisections SET result = json_set(result, '$.culprits[0].kind', 'unsettled')")
+        self.assertIn("noise hid which", self.card()[0]["Culprit"])
+        self.assertEqual(self.page.section("bisections").find(class_="badge")[0].text, "unsettled")
+
         self.stored("UPDATE targets SET name = 'other' WHERE run_id IN (SELECT run_id FROM bisection_steps)")
         self.assertNotIn("Culprit", self.card()[0])
 
