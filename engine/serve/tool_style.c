@@ -10,7 +10,7 @@
 #define GRANITE(role, tag, list_open)                                                                        \
     {                                                                                                        \
         "<|start_of_role|>" role "<|end_of_role|>", AFTER_SYSTEM_TURN,                                       \
-            {"<|start_of_role|>" role "<|end_of_role|>[\n    ", ",\n    ", "\n]<|end_of_text|>\n"},          \
+            .tools = {"<|start_of_role|>" role "<|end_of_role|>[\n    ", ",\n    ", "\n]<|end_of_text|>\n"}, \
             .indent = 4, .depth = 1,                                                                         \
             .default_system =                                                                                \
                 "You are a helpful assistant with access to the following tools. When a tool is "            \
@@ -27,7 +27,7 @@
 #define MISTRAL(space)                                                                                       \
     {                                                                                                        \
         "[AVAILABLE_TOOLS]" space "[", BEFORE_LAST_USER_TURN,                                                \
-            {"[AVAILABLE_TOOLS]" space "[", ", ", "][/AVAILABLE_TOOLS]"},                                    \
+            .tools = {"[AVAILABLE_TOOLS]" space "[", ", ", "][/AVAILABLE_TOOLS]"},                           \
             .trigger = "[TOOL_CALLS]", .calls = {"[TOOL_CALLS]" space "[", ", ", "]"},                       \
             .arguments_open = ARGUMENTS,                                                                     \
             .results = {"[TOOL_RESULTS]" space "{\"content\": ",                                             \
@@ -37,32 +37,29 @@
 
 /* The first style whose signature is in the template is used, or else the first of all. */
 static const ToolStyle TOOL_STYLES[] = {
-    {"<tool_call>",
-     IN_SYSTEM_TURN,
-     {"# Tools\n\nYou may call one or more functions to assist with the user query.\n\nYou are provided with "
-      "function signatures within <tools></tools> XML tags:\n<tools>\n",
-      "\n",
-      "\n</tools>\n\nFor each function call, return a json object with function name and arguments within "
-      "<tool_call></tool_call> XML tags:\n<tool_call>\n{\"name\": <function-name>, \"arguments\": "
-      "<args-json-object>}\n</tool_call>"},
-     .trigger = "<tool_call>",
-     .calls = {"<tool_call>\n", "\n</tool_call>\n<tool_call>\n", "\n</tool_call>"},
+    {"<tool_call>", IN_SYSTEM_TURN,
+     .tools = {"# Tools\n\nYou may call one or more functions to assist with the user query.\n\nYou are "
+               "provided with "
+               "function signatures within <tools></tools> XML tags:\n<tools>\n",
+               "\n",
+               "\n</tools>\n\nFor each function call, return a json object with function name and arguments "
+               "within "
+               "<tool_call></tool_call> XML tags:\n<tool_call>\n{\"name\": <function-name>, \"arguments\": "
+               "<args-json-object>}\n</tool_call>"},
+     .trigger = "<tool_call>", .calls = {"<tool_call>\n", "\n</tool_call>\n<tool_call>\n", "\n</tool_call>"},
      .arguments_open = ARGUMENTS,
      .results = {"<tool_response>\n", "\n</tool_response>\n<tool_response>\n", "\n</tool_response>"},
      .results_in_user_turn = true},
-    {"<|start_header_id|>",
-     IN_FIRST_USER_TURN,
-     {"Given the following functions, please respond with a JSON for a function call with its proper "
-      "arguments "
-      "that best answers the given prompt.\n\nRespond in the format {\"name\": function name, "
-      "\"parameters\": "
-      "dictionary of argument name and its value}.Do not use variables.\n\n",
-      "\n\n", "\n\n"},
-     .indent = 4,
-     .trigger = CALL_OPEN,
-     .calls = {"", "\n", ""},
-     .arguments_open = "\", \"parameters\": ",
-     .calls_alone = true,
+    {"<|start_header_id|>", IN_FIRST_USER_TURN,
+     .tools =
+         {"Given the following functions, please respond with a JSON for a function call with its proper "
+          "arguments "
+          "that best answers the given prompt.\n\nRespond in the format {\"name\": function name, "
+          "\"parameters\": "
+          "dictionary of argument name and its value}.Do not use variables.\n\n",
+          "\n\n", "\n\n"},
+     .indent = 4, .trigger = CALL_OPEN, .calls = {"", "\n", ""},
+     .arguments_open = "\", \"parameters\": ", .calls_alone = true,
      .results = {"<|start_header_id|>ipython<|end_header_id|>\n\n",
                  "<|eot_id|><|start_header_id|>ipython<|end_header_id|>\n\n", "<|eot_id|>"}},
     GRANITE("available_tools", "<|tool_call|>", "<|tool_call|>["),

@@ -16,6 +16,10 @@ typedef struct {
 typedef struct {
     const char *signature; /* a text in the model's template that identifies the style */
     ToolsPlace place;
+    bool calls_alone; /* a reply is either one call or text */
+    bool results_in_user_turn;
+    bool has_ids; /* calls and results in the prompt carry their ids */
+
     ListDelimiters tools;
     size_t indent, depth;       /* of each tool's JSON: the spaces for a level or 0, and its first level */
     const char *default_system; /* for a chat with tools and no system message; may be NULL */
@@ -27,10 +31,6 @@ typedef struct {
     ListDelimiters calls;
     const char *arguments_open;
     ListDelimiters results; /* of consecutive messages */
-
-    bool calls_alone; /* a reply is either one call or text */
-    bool results_in_user_turn;
-    bool has_ids; /* calls and results in the prompt carry their ids */
 } ToolStyle;
 
 /* A model whose template shows no known style gets that of Hermes and Qwen, which explains itself. */
