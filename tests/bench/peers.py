@@ -83,20 +83,29 @@ def limits(runner, model, *options):
     return runner.tokpace("doctor", "--model", model, "--threads", 2, *options)["model"]["ceiling"]
 
 
-def shallow(runner, args, size, types=TYPES):
+def shallow_pairs(args, model, best):
     """Each pair has new processes, so the interval includes how one start differs from another."""
+    pairs = {metric: [] for metric in METRICS}
+    for _ in range(PAIRS):
+        with ExitStack() as stack:
+            ours = stack.enter_context(our_driver(args, model))
+            theirs = {
+                way: stack.enter_context(peer_driver(args, way, model, 0)) for way in set(best.values())
+            }
+            for metric, (_, prompt_tokens, tokens) in CASES.items():
+                drivers = ours, theirs[best[metric]]
+                in_turns(drivers, prompt_tokens, min(tokens, 16))
+                pairs[metric].append(in_turns(drivers, prompt_tokens, tokens))
+    return pairs
+
+
+def shallow(runner, args, size, types=TYPES):
     for model in (quantised(args, size, kind) for kind in types if kind in args.types):
         best = fastest(args, model)
-        for metric, (case, *request) in CASES.items():
-            pairs = []
-            for _ in range(PAIRS):
-                with our_driver(args, model) as ours, peer_driver(args, best[metric], model, 0) as theirs:
-                    in_turns([ours, theirs], request[0], min(request[1], 16))
-                    pairs.append(in_turns([ours, theirs], *request))
+        pairs, limit = shallow_pairs(args, model, best), limits(runner, model)
+        for metric, (case, *_) in CASES.items():
             what = f"{model.stem} {case}"
-            share = add_speed_row(
-                runner, f"{what}, {best[metric]}", metric, pairs, limits(runner, model)[metric]
-            )
+            share = add_speed_row(runner, f"{what}, {best[metric]}", metric, pairs[metric], limit[metric])
             if what in ("135m-q8_0 pp512", "1b-q8_0 pp512"):
                 runner.add(f"{what}, of the limit", f"{share:.0%}", "70%", share >= 0.7)
 
