@@ -56,7 +56,7 @@ void matrix_decode_row(const Matrix *matrix, size_t row, float *values);
 
 /* The rest is for operators that do more with each part of a product while it is still in the cache. */
 
-enum { LARGEST_STRIP = 8 * PANEL_ROWS };
+enum { LARGEST_STRIP = 32 * PANEL_ROWS };
 
 /* Some consecutive rows of one product's matrix, with some of its tokens. `first_row` is a multiple of
  * QUANT_BLOCK. */
