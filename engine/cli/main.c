@@ -14,8 +14,7 @@ int main(int argc, char **argv) {
                                               &RPC_COMMAND,      &CONVERT_COMMAND,  &PERPLEXITY_COMMAND,
                                               &TOKENIZE_COMMAND, &CHECK_COMMAND,    &PROBE_COMMAND,
                                               &MANUAL_COMMAND,   &COMPLETE_COMMAND, NULL};
-    static const Program PROGRAM = {"tokpace-engine",
-                                    "tokpace's bundled inference engine, for Llama-family models", COMMANDS,
-                                    TOPICS, NULL};
+    static const Program PROGRAM = {"tokpace-engine", "tokpace's bundled engine for language models",
+                                    COMMANDS, TOPICS, NULL};
     return program_main(&PROGRAM, argc, argv);
 }

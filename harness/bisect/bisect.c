@@ -45,15 +45,16 @@ static char *announce(const VersionRange *range, const StepQuestion *question) {
     char *good = version_range_label(range, question->likely_good, SHORT_ID),
          *bad = version_range_label(range, question->likely_bad, SHORT_ID);
     size_t count = question->likely_bad - question->likely_good;
-    char *left = xprintf("%zu left in %s..%s", count, good, bad);
+    const char *versions = count == 1 ? "version" : "versions";
+    char *left = xprintf("%zu %s left in %s..%s", count, versions, good, bad);
     bool minutes = question->remaining_s > 90;
     if (question->is_remainder)
-        show(xprintf("Checking the other %zu in %s..%s for a further change", count, good, bad));
+        show(xprintf("Looking for a further change in %s..%s, which has %zu %s", good, bad, count, versions));
     else if (question->remaining_s > 0)
         show(xprintf("%s, about %.0f %s", left, ceil(question->remaining_s / (minutes ? 60 : 1)),
                      minutes ? "min" : "s"));
     else
-        show(xprintf("Comparing the ends of the %zu in %s..%s", count, good, bad));
+        show(xprintf("Comparing the ends of %s..%s, which has %zu %s", good, bad, count, versions));
     free(bad);
     free(good);
     return left;

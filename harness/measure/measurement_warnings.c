@@ -1,7 +1,9 @@
 #include "harness/measure/measurement_warnings.h"
 
 #include <math.h>
+#include <string.h>
 
+#include "common/formats/json.h"
 #include "common/util/alloc.h"
 #include "common/util/text.h"
 #include "reports/render/change.h"
@@ -21,6 +23,18 @@
 /* Two starts of one program almost always differ by less than four standard deviations, given here in
  * percent. */
 #define WITHIN_STARTS_PCT (100 * 4 * ASSUMED_START_NOISE)
+
+static const char *prompt_length_remedy(const TargetInfo *info) {
+    const char *route = json_text(info->settings, "route");
+    if (text_equal(info->kind, "driver"))
+        return "The prompt's rate uses the real count. A driver should cut the prompt to prompt_tokens.";
+    if (route && strstr(route, "chat"))
+        return "The prompt's rate uses the real count. A chat template adds tokens, which --api completions "
+               "avoids.";
+    return "The prompt's rate uses the real count. A server cannot cut a prompt, so a very short one can "
+           "miss "
+           "its length.";
+}
 
 static void warn_about_lengths(Run *run, const Case *spec, const Result *result) {
     const TargetInfo *info = &run->targets[result->target_index];
@@ -45,14 +59,9 @@ static void warn_about_lengths(Run *run, const Case *spec, const Result *result)
                         "%s generated %zu tokens in %s, and not %zu", info->label, odd_output->tokens,
                         spec->name, spec->tokens);
     if (odd_prompt)
-        run_add_finding(
-            run, "prompt-length",
-            driver ? "The prompt's rate uses the real count. A driver should cut the prompt to prompt_tokens."
-                   : "The prompt's rate uses the real count. A chat template adds tokens, which --api "
-                     "completions "
-                     "avoids.",
-            "%s read a prompt of %zu tokens in %s, and not %zu", info->label, odd_prompt->prompt_tokens,
-            spec->name, spec->prompt_tokens);
+        run_add_finding(run, "prompt-length", prompt_length_remedy(info),
+                        "%s read a prompt of %zu tokens in %s, and not %zu", info->label,
+                        odd_prompt->prompt_tokens, spec->name, spec->prompt_tokens);
 }
 
 static void warn_about_flags(Run *run, const Result *result) {

@@ -21,9 +21,9 @@ static char *totals_line(const Run *run) {
             sums[side].total_s += each->results[side].totals.total_s;
         }
     }
-    return xprintf("Measured %zu pairs in %.0f s. Base took %.2f s in all, with %zu stalled; head took %.2f "
-                   "s, with %zu.",
-                   sums[BASE].samples, elapsed_s, sums[BASE].total_s, sums[BASE].stalled, sums[HEAD].total_s,
+    return xprintf("Measured %zu pairs in %.0f s. Base's requests took %.2f s in all, and head's %.2f s. "
+                   "Stalled requests: %zu of base's, and %zu of head's.",
+                   sums[BASE].samples, elapsed_s, sums[BASE].total_s, sums[HEAD].total_s, sums[BASE].stalled,
                    sums[HEAD].stalled);
 }
 

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "common/util/alloc.h"
-#include "common/util/regex.h"
 #include "common/util/text.h"
+#include "reports/render/case_legend.h"
 #include "reports/render/wording.h"
 #include "reports/run/answer.h"
 #include "reports/run/profile_section.h"
@@ -71,26 +71,12 @@ static void add_table(Evidence *evidence, Page *page, const GateRow *rows, size_
     }
 }
 
-/* A stranger cannot guess what the name of a case means, so the first that has such parts is spelled out. */
 static void add_legend(Page *page, const GateRow *rows, size_t count) {
-    static Regex sizes = {.pattern = "^(?=pp\\d|tg\\d)(?:pp(\\d{1,9}))?\\+?(?:tg(\\d{1,9}))?"};
-    RegexMatch match;
-    size_t i = 0;
-    while (i < count && !regex_search(&sizes, rows[i].case_name, &match))
-        i++;
-    if (i == count)
-        return;
-    RegexGroup prompt = match.groups[1], reply = match.groups[2];
-    Buf line = {0};
-    buf_puts(&line, "In a case's name, ");
-    if (prompt.length)
-        buf_printf(&line, "pp%.*s is a prompt of %.*s tokens%s", (int)prompt.length, prompt.start,
-                   (int)prompt.length, prompt.start, reply.length ? ", and " : "");
-    if (reply.length)
-        buf_printf(&line, "tg%.*s is a reply of %.*s tokens", (int)reply.length, reply.start,
-                   (int)reply.length, reply.start);
-    buf_putc(&line, '.');
-    strings_adopt(page_add_block(page, BLOCK_REMARK, 0, 0), buf_take(&line));
+    char *legend = NULL;
+    for (size_t i = 0; i < count && !legend; i++)
+        legend = case_legend(rows[i].case_name);
+    if (legend)
+        strings_adopt(page_add_block(page, BLOCK_REMARK, 0, 0), legend);
 }
 
 void evidence_add_moved_rows(Evidence *evidence, Page *page) {

@@ -3,6 +3,7 @@
 
 #include "common/util/alloc.h"
 #include "common/util/text.h"
+#include "reports/render/case_legend.h"
 #include "reports/run/load_plot.h"
 #include "reports/run/sections.h"
 
@@ -150,10 +151,14 @@ void section_figures(Page *page, const RunReport *report, Strings *notes) {
     add_other_tables(page, run);
     section_load_plots(page, run);
     bool interleaved = false, under_load = false;
+    char *legend = NULL;
     for (size_t i = 0; i < run->measurement_count; i++) {
+        legend = legend ? legend : case_legend(run->measurements[i].spec.name);
         interleaved |= run->measurements[i].interleaved;
         under_load |= case_is_under_load(&run->measurements[i].spec);
     }
+    if (legend)
+        strings_adopt(notes, legend);
     strings_add(notes, under_load ? "A figure with ± is a median with its 95% interval. Percentiles and "
                                     "percentages are over all requests."
                                   : "Each figure is a median with its 95% interval.");

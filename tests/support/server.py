@@ -44,6 +44,7 @@ DEFAULTS = {
     "prompt_token_ms": 0,
     "token_ms": 2,
     "template_tokens": 0,
+    "added_tokens": 0,  # in every prompt, on any route
     "uneven_words": False,  # the first word is up to four tokens, by its length
     "turn_tokens": 0,  # what each message after the first adds, besides its words
     "limit_key": None,  # the only name under which it takes the limit of tokens
@@ -183,6 +184,7 @@ class Handler(BaseHTTPRequestHandler):
             "prompt_tokens": len(words) + mock.template_tokens * ("messages" in body),
             "completion_tokens": count,
         }
+        usage["prompt_tokens"] += mock.added_tokens
         usage["prompt_tokens"] += len(words[0]) % 4 if mock.uneven_words else 0
         for later in body.get("messages", [])[1:] if mock.turn_tokens else []:
             usage["prompt_tokens"] += mock.turn_tokens + len(later["content"].split())

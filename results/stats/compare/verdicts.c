@@ -178,7 +178,7 @@ static const char *why_unchecked(const Measurement *measurement, const MetricCom
         return row->unchecked;
     if (row->metric == METRIC_KL_DIVERGENCE && !row->pairs)
         return method->alike ? "not both sides give log probabilities"
-                             : "the sides are not one engine with one model";
+                             : "the sides differ in their engine, model or API";
     if (!row->pairs)
         return row->metric == METRIC_BROKEN_PCT ? "the target gives no text"
                                                 : "it cannot be read for both sides";

@@ -113,6 +113,13 @@ class Prompts(ServerTest):
                 self.assertNotIn("prompt-length", codes(report))
         self.assertIn("prompt-length", codes(self.measure(mock.url, case="pp8")))
 
+    def test_a_wrong_length_is_put_down_to_the_template_only_on_a_chat_route(self):
+        mock = serve(self, dialect="plain", added_tokens=30)
+        for api in "chat", "completions":
+            findings = self.measure(mock.url, "--api", api, case="pp8")["findings"]
+            (remedy,) = [each["remedy"] for each in findings if each["code"] == "prompt-length"]
+            self.assertEqual("chat template" in remedy, api == "chat", remedy)
+
     def test_no_prompt_hits_the_cache_even_when_two_targets_are_one_server(self):
         mock = serve(self, cache="reported")
         report = self.measure(mock.url, mock.url + "/v1/completions")
