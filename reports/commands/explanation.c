@@ -183,11 +183,11 @@ void report_explanation(const ReportFormat *format, const Explanation *explanati
     }
     Page page = {0};
     Strings *title = page_add_block(&page, BLOCK_TITLE, 0, 0);
+    if (explanation->verdict)
+        strings_add(title, explanation->verdict);
     strings_add_all(title, &explanation->targets);
-    const char *more[] = {explanation->machine, explanation->verdict};
-    for (size_t i = 0; i < COUNT_OF(more); i++)
-        if (more[i])
-            strings_add(title, more[i]);
+    if (explanation->machine)
+        strings_add(title, explanation->machine);
     text_understood_to_page(explanation, &page);
     if (explanation->breakdown_count)
         add_parts(&page, explanation);

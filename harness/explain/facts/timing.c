@@ -151,7 +151,7 @@ Breakdown timings_break_down(const Timings *timings) {
              first_ms - work_ms);
     set_cost(&breakdown, COST_PROMPT, longest->timer_prompt_ms / longest->prompt_tokens, slope);
     set_cost(&breakdown, COST_DECODE, greedy->timer_decode_ms - known_or_zero(greedy->transit_ms),
-             greedy->token_ms);
+             greedy->token_ms - known_or_zero(greedy->timer_sample_ms));
     set_cost(&breakdown, COST_SAMPLING, (timings->sampled ? sampled : greedy)->timer_sample_ms,
              sampled->token_ms - greedy->token_ms);
     set_cost(&breakdown, COST_TRANSPORT,

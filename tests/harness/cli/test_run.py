@@ -101,7 +101,7 @@ class Run(ProgramTest):
         reader, writer = os.openpty()
         self.env["TERM"] = "xterm"
         self.start("tokpace", *args, stderr=writer).communicate()
-        self.assertIn("pp8: sample", os.read(reader, 65536).decode())
+        self.assertIn("Measuring pp8; request 1 to", os.read(reader, 65536).decode())
         os.close(reader)
         os.close(writer)
 

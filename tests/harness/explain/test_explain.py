@@ -10,7 +10,7 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from support.programs import TINY, ProgramTest, causes, driver, driver_command, server_command
+from support.programs import ROOT, TINY, ProgramTest, causes, driver, driver_command, server_command
 
 QUICK = "--budget", 8
 GENERATING = "--case", "pp4+tg16", "--threshold", 50
@@ -66,6 +66,16 @@ class Explain(ProgramTest):
         ):
             self.assertRegex(text, line)
         self.assertNotIn("prompt-length", text)
+
+    def test_timed_sampling_is_not_counted_as_decoding_too(self):
+        toy = ROOT / "examples/toy"
+        for side, extra in ("base", ""), ("head", "SAMPLE_MS = 60\n"):
+            self.write(f"{side}/driver.py", (toy / "driver.py").read_text())
+            self.write(f"{side}/toy.py", (toy / "toy.py").read_text() + extra)
+        sides = "driver:python3 base/driver.py", "driver:python3 head/driver.py"
+        head = self.json("explain", *sides, "--case", "pp4+tg4", "--budget", 4)["parts_ms"][1]
+        self.assertGreaterEqual(head["sampling"], 60)
+        self.assertLess(head["decode"], 30)
 
     def test_sampling_depth_and_a_fixed_cost_without_timers(self):
         (sampling, _), _, (_, overhead) = self.only_each(
