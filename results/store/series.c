@@ -165,6 +165,11 @@ static void take_tracked(void *context, const SqlRow *row) {
                          .high = (float)(inverted ? 1 / low : high),
                          .measured = (float)column_number(row, "value"),
                          .source = (uint32_t)source};
+    /* Whether replies are broken does not depend on the machine, so the reference's would only add noise. */
+    if (series->metric == METRIC_BROKEN_PCT) {
+        point.value = 1 + point.measured / 100;
+        point.low = point.high = NAN;
+    }
     if (isfinite(point.value))
         *PUSH(series->points, series->count) = point;
 }

@@ -90,6 +90,16 @@ class Checked(ProgramTest):
         self.store.add(self.commits[31], {"gen_tps": 100}, tracked=True)
         self.assertEqual(self.states(), [])
 
+    def test_a_step_in_broken_replies_is_the_versions_own_and_not_the_references(self):
+        self.fill(lambda at: 100 + 20 * (at >= 20), metric="ttft_ms", tracked=True)
+        self.store.save()
+        db, late = "repo/.tokpace/results.db", tuple(self.commits[30:])
+        self.query("UPDATE tracked SET metric = 'broken_pct', value = 0", db)
+        self.assertEqual(self.json("history")["changes"], [])
+        self.query(f"UPDATE tracked SET ratio = 1, value = 50 * (version IN {late})", db)
+        (change,) = self.json("history")["changes"]
+        self.assertEqual((change["commit"], change["status"]), (self.commits[30], "open"))
+
     def test_a_confirmed_step_is_not_put_down_to_a_new_machine(self):
         for at in range(30):
             self.store.add(
