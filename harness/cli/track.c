@@ -160,7 +160,8 @@ static bool measure(Tracker *tracker, const char *reference, const char *version
     char *labels[] = {xprintf("%.*s", digits, reference), xprintf("%.*s", digits, version)};
     BisectStep step = {0};
     if (ok && count) {
-        progress_notice(&PROGRESS_STDERR, "Measuring %s beside %s", labels[HEAD], labels[BASE]);
+        progress_notice(&PROGRESS_STDERR, "Measuring %s beside %s", labels[HEAD],
+                        text_equal(version, reference) ? "itself, as the reference" : labels[BASE]);
         VersionPair pair = {.versions = {reference, version},
                             .labels = {labels[BASE], labels[HEAD]},
                             .cases = cases,

@@ -127,7 +127,7 @@ static void warn_about_stalls(Run *run, const Case *spec, const Result *result) 
 
 static void warn_about_outliers(Run *run, const Measurement *measurement, const MetricComparison *row) {
     Pairs pairs = pairs_collect(measurement, row->metric);
-    double median = quantile_of(pairs.ratios, pairs.count, 0.5), farthest = median;
+    double median = quantile_of(pairs.ratios, pairs.count, 0.5), farthest = 0;
     double *distances = xcalloc(pairs.count, sizeof *distances);
     for (size_t i = 0; i < pairs.count; i++)
         distances[i] = fabs(pairs.ratios[i] - median);
@@ -138,18 +138,14 @@ static void warn_about_outliers(Run *run, const Measurement *measurement, const 
     size_t outliers = 0;
     for (size_t i = 0; i < pairs.count; i++) {
         double distance = fabs(pairs.ratios[i] - median);
-        if (distance > limit)
-            outliers++;
-        if (distance > fabs(farthest - median))
-            farthest = pairs.ratios[i];
+        outliers += distance > limit;
+        farthest = fmax(farthest, distance);
     }
-    char *extreme =
-        change_size_text(change_of_slowdown(row->metric, (Slowdown){100 * expm1(farthest), NAN, NAN}));
     if (outliers)
         run_add_finding(run, "outlier-pairs", "They are counted, and widen the interval.",
-                        "%zu of %zu pairs for %s in %s lie far from the rest, the farthest at %s", outliers,
-                        pairs.count, metric_plain_name(row->metric), measurement->spec.name, extreme);
-    free(extreme);
+                        "%zu of %zu pairs for %s in %s lie far from the rest, by a factor of up to %.1f",
+                        outliers, pairs.count, metric_plain_name(row->metric), measurement->spec.name,
+                        exp(farthest));
     free(distances);
     pairs_release(&pairs);
 }

@@ -49,7 +49,9 @@ static int worst_first(const void *a, const void *b) {
 static const char *verdict_cell(const GateRow *row) {
     if (!row->gated)
         return "not gated";
-    return row->verdict == VERDICT_SAME ? "passed" : change_verdict_name(row->metric, row->verdict);
+    if (row->verdict != VERDICT_SAME)
+        return change_verdict_name(row->metric, row->verdict);
+    return row->slowdown.low > 0 ? "passed: under the threshold" : "passed";
 }
 
 static void add_table(Evidence *evidence, Page *page, const GateRow *rows, size_t count, bool with_verdicts) {
