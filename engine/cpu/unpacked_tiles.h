@@ -19,11 +19,11 @@ ALWAYS_INLINE QuantFormat unpacked_format(unsigned group_size, bool has_mins) {
  * vector for each panel. */
 ALWAYS_INLINE void unpack_panels(const MatmulArgs *args, QuantFormat format) {
     const uint32_t shift = unpacked_format(format.group_size, format.has_mins).zero_point - format.zero_point;
-    const unsigned steps = format.group_size / 4;
+    const unsigned steps = format.group_size / 4, groups = QUANT_BLOCK / format.group_size;
     Words *out = args->scratch;
     for (size_t block = 0; block < args->columns / QUANT_BLOCK; block++) {
         UNROLLED
-        for (unsigned group = 0; group < QUANT_BLOCK / format.group_size; group++) {
+        for (unsigned group = 0; group < groups; group++) {
             UNROLLED
             for (size_t panel = 0; panel < UNPACKED_PANELS; panel++) {
                 BlockLocation location =
@@ -83,6 +83,7 @@ ALWAYS_INLINE void unpacked_tile(const MatmulArgs *args, QuantFormat format, siz
     UNROLLED
     for (size_t t = 0; t < tokens; t++)
         inputs[t] = token_blocks(args, tile_token(args, first, t));
+    const unsigned groups = QUANT_BLOCK / format.group_size;
     const Words *weights = args->scratch;
     Floats sums[UNPACKED_TILE][UNPACKED_PANELS] = {0};
     for (size_t block = 0, lines = ahead->at < ahead->end ? ahead->block_lines : 0;
@@ -90,7 +91,7 @@ ALWAYS_INLINE void unpacked_tile(const MatmulArgs *args, QuantFormat format, siz
         for (size_t line = 0; line < lines; line++, ahead->at += CACHE_LINE_BYTES)
             __builtin_prefetch(ahead->at, 0, 2);
         UNROLLED
-        for (unsigned group = 0; group < QUANT_BLOCK / format.group_size; group++)
+        for (unsigned group = 0; group < groups; group++)
             weights = unpacked_group(format, weights, inputs, tokens, block, group, sums);
     }
     UNROLLED
@@ -100,7 +101,7 @@ ALWAYS_INLINE void unpacked_tile(const MatmulArgs *args, QuantFormat format, siz
 
 ALWAYS_INLINE void unpacked_tiles(const MatmulArgs *args, QuantFormat format) {
     size_t bytes = UNPACKED_PANELS * args->panel_stride,
-           blocks = args->tokens / UNPACKED_TILE * (args->columns / QUANT_BLOCK);
+           blocks = args->tokens / UNPACKED_TILE * (args->columns / QUANT_BLOCK) + 1;
     ReadAhead ahead = {args->panel + bytes, args->panel + 2 * bytes, bytes / CACHE_LINE_BYTES / blocks + 1};
     for (size_t first = 0; first < args->tokens; first += UNPACKED_TILE) {
         size_t left = args->tokens - first;

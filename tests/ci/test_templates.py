@@ -148,7 +148,7 @@ class Templates(PullTest):
         self.assertIn("Already stored: 2", self.shell(nightly))
         self.assertNotIn("Skipped", self.shell(nightly))
         self.assertIn("<html", (self.cwd / "public/index.html").read_text())
-        self.shell(install + regressions)
+        self.assertIn("confirmed by a paired comparison", self.shell(install + regressions, 1))
         registry.refusal = 403
         self.assertIn("HTTP 403", self.shell(nightly, 2))
 

@@ -120,7 +120,7 @@ TEST(an_rpc_worker_gives_the_same_embeddings) {
     items[1].wants_logits = false;
     assert_ok(backend_forward(&backend, &(Batch){items, 3, ALL, .embeddings = expected[0]}, &err));
     int ends[2];
-    pthread_t worker;
+    pthread_t worker = {0};
     RpcClient client;
     assert_true(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 &&
                 pthread_create(&worker, NULL, answer_one_batch, &ends[1]) == 0);

@@ -34,6 +34,8 @@ class LocalAi(Incident):
         self.assert_cause("partial-offload", "run", f"driver:cat {log} >&2; exec {busy} 30 30", *few)
         self.assertEqual(causes(self.json("run", f"driver:{busy} 90 90", *few)), {})
         self.crowd_the_cpus()
+        # The kernel counts CPU time in ticks, and a crowded process gets few of them.
+        on_the_cpu = driver("--spin", "--first-ms", 60, "--gap-ms", 400)
         self.assert_cause("cpu-fallback", "run", on_the_cpu, *few)
 
 
