@@ -61,7 +61,7 @@ class Locale(ProgramTest):
         for form in ("csv", "json", "bencher"):
             self.assertIn("210.506", self.output("export", "--format", form))
         series = "value\n" + "10.5\n" * 6 + "15.75\n" * 6
-        self.assertIn("50.0%", self.output("history", "--series", "-", text=series))
+        self.assertIn("1.50 times higher (10.5 → 15.8)", self.output("history", "--series", "-", text=series))
         log = ROOT / "tests/harness/explain/logs/localai-some-layers.log"
         self.assertRegex(self.output("explain", log), r"\d\.\d")
 
