@@ -323,7 +323,7 @@ static bool search_part(RangeSearch *range, const SlowPart *part, bool *found, E
     bool ok = try_leads(&search, found, err) && (*found || find_culprit(&search, found, &rest, err));
     if (ok && rest.count)
         ok = search_part(range, &rest, found, err);
-    if (ok && !*found && !part->least_change)
+    if (ok && !*found && part->least_change == 0)
         ok = suspect_whole_range(&search, rest.count != 0, err);
     posterior_release(&search.posterior);
     free(search.loss_fractions);
