@@ -11,8 +11,9 @@
 #define MOST_WIDENING 0.35
 /* About how much of each axis a note covers. */
 #define NOTE_SIZE 0.1
-/* In characters: the space between two labels, and the longest label that has room beyond an axis's end. */
-enum { LABEL_GAP = 2, LONGEST_CENTRED = 4 };
+/* In characters: the space between two labels, and how far a label may reach beyond an axis's end. */
+#define LABEL_GAP 2
+#define MOST_OVERHANG 1.2
 
 typedef struct {
     double least, most;
@@ -109,7 +110,7 @@ size_t axis_round_ticks(Axis axis, size_t wanted, bool whole, double ticks[MOST_
 
 double axis_label_shift(Axis axis, const ChartLabel *tick) {
     double place = axis_place(axis, tick->x);
-    if (utf8_count(tick->text) <= LONGEST_CENTRED || (place >= 0.05 && place <= 0.95))
+    if ((double)utf8_count(tick->text) / 2 <= fmin(place, 1 - place) * NARROWEST_AXIS + MOST_OVERHANG)
         return 0.5;
     return place < 0.5 ? 0 : 1;
 }

@@ -10,6 +10,8 @@ typedef struct {
 } Axis;
 
 enum { MOST_ROUND_TICKS = 12 };
+/* The characters that fit along an x axis on a phone. */
+enum { NARROWEST_AXIS = 36 };
 
 /* The chart must have points. */
 Axis axis_across(const Chart *chart);
@@ -19,7 +21,8 @@ double axis_place(Axis axis, double value);
 /* Writes about `wanted` round values that lie on the axis, in rising order, and returns their number. With
  * `whole`, none has a fraction. */
 size_t axis_round_ticks(Axis axis, size_t wanted, bool whole, double ticks[MOST_ROUND_TICKS]);
-/* The part of a tick's label that lies to the left of the tick: a half, except near an end of the axis. */
+/* The part of a tick's label that lies to the left of the tick: a half, unless the label would then stick out
+ * of the narrowest axis. */
 double axis_label_shift(Axis axis, const ChartLabel *tick);
 /* Sets `shown` for each of the chart's ticks that fits an axis of `width` characters, beside those that have
  * it set already. */

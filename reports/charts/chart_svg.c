@@ -133,7 +133,7 @@ static void write_y_axis(const Drawing *drawing) {
 
 /* A tick's class says how wide the plot must be for it to show. */
 static void write_ticks(const Drawing *drawing, const ChartLabel *ticks, size_t count) {
-    static const double CHARACTERS[] = {36, 66, 120};
+    static const double CHARACTERS[] = {NARROWEST_AXIS, 66, 120};
     bool *shown = xcalloc(2 * count, sizeof *shown), *written = shown + count;
     for (size_t tier = 0; tier < COUNT_OF(CHARACTERS); tier++) {
         axis_fit_ticks(drawing->across, ticks, count, CHARACTERS[tier], shown);

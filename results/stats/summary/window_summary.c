@@ -180,8 +180,9 @@ WindowSummary window_summarise(const Timeline *timeline, const TelemetryWindow *
         for (Channel channel = 0; channel < CHANNEL_COUNT; channel++) {
             bool own =
                 channel == CHANNEL_GPU_UTIL ? summary.own_util : channel == CHANNEL_VRAM && summary.own_vram;
-            values[channel] = seconds > 0 ? read_channel(&view, chosen, channel, own, read)
-                                          : (MetricValue){NAN, "this phase cannot be told apart"};
+            values[channel] = part == PART_WHOLE || window->span_count
+                                  ? read_channel(&view, chosen, channel, own, read)
+                                  : (MetricValue){NAN, "this phase cannot be told apart"};
         }
         if (window->shared && !summary.own_vram && !values[CHANNEL_VRAM].absent)
             values[CHANNEL_VRAM] = (MetricValue){

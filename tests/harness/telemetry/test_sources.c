@@ -46,6 +46,27 @@ TEST(the_hosts_counters_become_percentages_and_rates) {
     assert_lacks(window_summary, CHANNEL_GPU_UTIL, "none");
 }
 
+/* A harness that is descheduled for a moment reads a short reply's tokens all at once. */
+TEST(a_phase_that_took_no_time_is_too_short_to_read) {
+    scratch_write("p/proc/stat", "cpu  100 0 100 100 100 0 0 100 7 0\n");
+    TelemetrySource *source = host_source_open(&timeline, scratch("p"), NS_PER_S);
+    scratch_write("p/proc/stat", "cpu  250 0 150 200 160 0 0 140 99 0\n");
+    source->poll(source, &timeline, 3 * NS_PER_S);
+    source->close(source);
+    PhaseSpan spans[] = {{NS_PER_S, 3 * NS_PER_S, PART_PROMPT},
+                         {3 * NS_PER_S, 3 * NS_PER_S, PART_GENERATION}};
+    TelemetryWindow window = {NS_PER_S,         3 * NS_PER_S,     .requests = 1,
+                              .spans = spans,   .span_count = 2,  .eligible = (bool[]){true},
+                              .no_gpu = "none", .no_host = "none"};
+    WindowSummary phases = window_summarise(&timeline, &window);
+    assert_near(phases.values[PART_PROMPT][CHANNEL_HOST_CPU].value, 50, 1e-6);
+    assert_contains(phases.values[PART_GENERATION][CHANNEL_HOST_CPU].absent, "shorter");
+    window.span_count = 0;
+    phases = window_summarise(&timeline, &window);
+    assert_contains(phases.values[PART_GENERATION][CHANNEL_HOST_CPU].absent, "cannot be told apart");
+    timeline_release(&timeline);
+}
+
 #define CARD "sys/class/drm/card1/device/"
 
 TEST(an_amd_card_is_read_as_a_whole) {
@@ -107,5 +128,6 @@ TEST(an_intel_client_counts_once_in_nanoseconds_or_cycles) {
     assert_lacks(window_summary, CHANNEL_GPU_UTIL, "no process");
 }
 
-RUN_TESTS(T(the_hosts_counters_become_percentages_and_rates), T(an_amd_card_is_read_as_a_whole),
+RUN_TESTS(T(the_hosts_counters_become_percentages_and_rates),
+          T(a_phase_that_took_no_time_is_too_short_to_read), T(an_amd_card_is_read_as_a_whole),
           T(an_intel_client_counts_once_in_nanoseconds_or_cycles))
