@@ -36,7 +36,10 @@ bool backend_forward(Backend *backend, const Batch *batch, Error *err) {
             return FAIL(err, "position %u of sequence %u is past the context of %zu tokens in %zu sequences",
                         item->position, item->sequence, config->context, config->sequences);
     }
-    return backend->kind->forward(backend->state, batch, err);
+    Batch passed = *batch;
+    if (!backend->kind->resumable_prefix)
+        passed.checkpoints = NULL;
+    return backend->kind->forward(backend->state, &passed, err);
 }
 
 bool backend_copy_prefix(Backend *backend, PrefixCopy copy, Error *err) {
@@ -46,6 +49,11 @@ bool backend_copy_prefix(Backend *backend, PrefixCopy copy, Error *err) {
         return FAIL(err, "cannot copy %u positions from sequence %u to %u, with %zu sequences of %zu",
                     copy.count, copy.from, copy.to, config->sequences, config->context);
     return backend->kind->copy_prefix(backend->state, copy, err);
+}
+
+size_t backend_resumable_prefix(const Backend *backend, size_t sequence, size_t count) {
+    return backend->kind->resumable_prefix ? backend->kind->resumable_prefix(backend->state, sequence, count)
+                                           : count;
 }
 
 bool backend_reconnect(Backend *backend, bool *kv_lost, Error *err) {

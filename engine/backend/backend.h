@@ -20,6 +20,8 @@ typedef struct {
     bool wants_logits;
 } BatchItem;
 
+enum { SAFE_REWIND = 512 };
+
 typedef struct {
     const BatchItem *items;
     size_t count;
@@ -33,6 +35,10 @@ typedef struct {
     /* If this is set, no logits are computed. Each item that wants them gets d_model floats here instead: its
      * hidden state after the output norm. It may be the same memory as `hidden_states`. */
     float *embeddings;
+    /* If this is set, it has a position for each sequence, and layers with a sliding window may let old
+     * positions go. A sequence can still be resumed at that checkpoint, and at its last SAFE_REWIND
+     * positions. Before resuming anywhere, ask backend_resumable_prefix. */
+    const size_t *checkpoints;
 } Batch;
 
 /* Replaces all that the sequence `to` has in the KV cache with the first `count` positions of `from`. */
@@ -65,6 +71,8 @@ typedef struct {
     bool (*forward)(void *state, const Batch *batch, Error *err);
     /* backend_copy_prefix has already validated the copy. */
     bool (*copy_prefix)(void *state, PrefixCopy copy, Error *err);
+    /* NULL for a back end that keeps every position. It then gets no checkpoints. */
+    size_t (*resumable_prefix)(const void *state, size_t sequence, size_t count);
     /* Adds the settings in effect to a JSON object. */
     void (*describe)(const void *state, cJSON *settings);
     void (*close)(void *state);
@@ -86,6 +94,9 @@ bool backend_open(Backend *backend, const BackendKind *kind, const ModelFile *mo
 /* Runs a batch, after checking its size, layers, tokens and positions against the configuration. */
 bool backend_forward(Backend *backend, const Batch *batch, Error *err);
 bool backend_copy_prefix(Backend *backend, PrefixCopy copy, Error *err);
+/* Of the first `count` positions that a sequence has run, returns the most after which it, or a copy of it,
+ * can go on. */
+size_t backend_resumable_prefix(const Backend *backend, size_t sequence, size_t count);
 /* Connects again to any rpc worker that has dropped this client, or was restarted. Sets `*kv_lost` if there
  * is one, even on failure: every sequence must then start again from position 0. */
 bool backend_reconnect(Backend *backend, bool *kv_lost, Error *err);

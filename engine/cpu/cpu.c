@@ -191,6 +191,12 @@ static bool cpu_copy_prefix(void *state, PrefixCopy copy, Error *err) {
     return true;
 }
 
+static size_t cpu_resumable_prefix(const void *state, size_t sequence, size_t count) {
+    const CpuBackend *cpu = state;
+    return block_tables_resumable_prefix(&cpu->attention.cache.pools[KV_POOL_SLIDING].blocks, sequence,
+                                         count);
+}
+
 static void cpu_describe(const void *state, cJSON *settings) {
     const CpuBackend *cpu = state;
     json_add_text(settings, "isa", isa_name(cpu->isa));
@@ -202,5 +208,6 @@ const BackendKind CPU_BACKEND = {.name = "cpu",
                                  .open = cpu_open,
                                  .forward = cpu_forward,
                                  .copy_prefix = cpu_copy_prefix,
+                                 .resumable_prefix = cpu_resumable_prefix,
                                  .describe = cpu_describe,
                                  .close = cpu_close};

@@ -1,4 +1,4 @@
-/* The KV cache's tables of blocks, the layout of its tiles, and the encoding of keys and values into them. */
+/* The layout of the KV cache's tiles, and the encoding of keys and values into them. */
 #include "engine/cpu/kv_cache.h"
 
 #include <string.h>
@@ -19,12 +19,15 @@ static size_t scales_offset(const KvCache *cache, size_t dimension) {
            dimension / QUANT_BLOCK * KV_TILE * sizeof(uint16_t);
 }
 
+static bool reserve_pool(KvPool *pool, size_t tile_bytes, Error *err) {
+    size_t bytes = pool->heads * pool->blocks.block_count * tile_bytes;
+    return pool->blocks.sequences > 1
+               ? page_alloc_sparse(&pool->pages, bytes, "the KV cache (fewer slots need less)", err)
+               : page_alloc(&pool->pages, bytes, "the KV cache (a smaller context needs less)", err);
+}
+
 bool kv_cache_init(KvCache *cache, const ModelShape *shape, const BackendConfig *config, Error *err) {
-    *cache = (KvCache){.n_heads = shape->n_kv_heads,
-                       .head_dim = shape->head_dim,
-                       .first_layer = config->layers.first,
-                       .layers = config->layers.end - config->layers.first,
-                       .table_size = divide_up(config->context, KV_TILE)};
+    *cache = (KvCache){.n_heads = shape->n_kv_heads, .head_dim = shape->head_dim};
     if (!backend_kv_type(config, &cache->type, err))
         return false;
     if (cache->type == WEIGHT_Q8_0 && shape->head_dim % QUANT_BLOCK)
@@ -32,76 +35,52 @@ bool kv_cache_init(KvCache *cache, const ModelShape *shape, const BackendConfig 
                     shape->head_dim);
     cache->key_bytes = KV_TILE / PANEL_ROWS * panel_bytes(cache->type, shape->head_dim);
     cache->tile_bytes = scales_offset(cache, cache->type == WEIGHT_Q8_0 ? shape->head_dim : 0);
-    cache->block_count = config->sequences * cache->table_size;
-    size_t bytes = cache->layers * cache->n_heads * cache->block_count * cache->tile_bytes;
-    bool reserved =
-        config->sequences > 1
-            ? page_alloc_sparse(&cache->pages, bytes, "the KV cache (fewer slots need less)", err)
-            : page_alloc(&cache->pages, bytes, "the KV cache (a smaller context needs less)", err);
-    if (!reserved)
-        return false;
-    cache->tables = xcalloc(cache->block_count, sizeof *cache->tables);
-    cache->table_lengths = xcalloc(config->sequences, sizeof *cache->table_lengths);
-    cache->references = xcalloc(cache->block_count, sizeof *cache->references);
-    cache->released = xcalloc(cache->block_count, sizeof *cache->released);
+    cache->layers = xcalloc(shape->n_layers, sizeof *cache->layers);
+    /* A window in all layers, such as Mistral's, is too long to save much, and would cost prefix hits. */
+    bool mixes_windows = ARCHITECTURES[shape->architecture].window_period != 0;
+    for (size_t layer = config->layers.first; layer < config->layers.end; layer++) {
+        KvPoolKind kind =
+            mixes_windows && model_shape_attention(shape, layer).window ? KV_POOL_SLIDING : KV_POOL_WHOLE;
+        cache->layers[layer] = (KvLayer){kind, cache->pools[kind].heads};
+        cache->pools[kind].heads += cache->n_heads;
+    }
+    for (KvPoolKind kind = 0; kind < KV_POOL_COUNT; kind++) {
+        KvPool *pool = &cache->pools[kind];
+        pool->blocks =
+            block_tables_new(config, kind == KV_POOL_SLIDING && pool->heads ? shape->sliding_window : 0);
+        if (!reserve_pool(pool, cache->tile_bytes, err))
+            return false;
+    }
     return true;
 }
 
-static uint32_t *table_of(const KvCache *cache, size_t sequence) {
-    return cache->tables + sequence * cache->table_size;
-}
-
-/* `head` counts through the heads of all layers. One head's tiles lie together, as attention reads them. */
-static uint8_t *tile_of(const KvCache *cache, size_t head, uint32_t block) {
-    return (uint8_t *)cache->pages.data + (head * cache->block_count + block) * cache->tile_bytes;
+/* One head's tiles lie together, as attention reads them. */
+static uint8_t *tile_of(const KvCache *cache, const KvPool *pool, size_t head, uint32_t block) {
+    return (uint8_t *)pool->pages.data + (head * pool->blocks.block_count + block) * cache->tile_bytes;
 }
 
 uint8_t *kv_cache_tile(const KvCache *cache, size_t layer, size_t sequence, size_t head, size_t position) {
-    return tile_of(cache, (layer - cache->first_layer) * cache->n_heads + head,
-                   table_of(cache, sequence)[position / KV_TILE]);
-}
-
-/* This cannot run out, because there is a block for every entry of every table. */
-static uint32_t take_block(KvCache *cache) {
-    uint32_t block = cache->released_count ? cache->released[--cache->released_count] : cache->first_unused++;
-    cache->references[block] = 1;
-    return block;
-}
-
-static void release_block(KvCache *cache, uint32_t block) {
-    cache->references[block]--;
-    if (!cache->references[block])
-        cache->released[cache->released_count++] = block;
+    const KvPool *pool = &cache->pools[cache->layers[layer].pool];
+    return tile_of(cache, pool, cache->layers[layer].first_head + head,
+                   block_tables_at(&pool->blocks, sequence, position));
 }
 
 void kv_cache_prepare(KvCache *cache, const Batch *batch) {
-    for (const BatchItem *item = batch->items; item < batch->items + batch->count; item++) {
-        uint32_t *table = table_of(cache, item->sequence), *length = &cache->table_lengths[item->sequence];
-        size_t entry = item->position / KV_TILE;
-        while (*length <= entry)
-            table[(*length)++] = take_block(cache);
-        uint32_t shared = table[entry];
-        if (cache->references[shared] == 1)
-            continue;
-        release_block(cache, shared);
-        table[entry] = take_block(cache);
-        if (item->position % KV_TILE == 0)
-            continue;
-        for (size_t head = 0; head < cache->layers * cache->n_heads; head++)
-            memcpy(tile_of(cache, head, table[entry]), tile_of(cache, head, shared), cache->tile_bytes);
+    for (KvPool *pool = cache->pools; pool < cache->pools + KV_POOL_COUNT; pool++) {
+        block_tables_slide(&pool->blocks, batch);
+        for (const BatchItem *item = batch->items; item < batch->items + batch->count; item++) {
+            uint32_t shared = block_tables_own(&pool->blocks, item),
+                     own = block_tables_at(&pool->blocks, item->sequence, item->position);
+            for (size_t head = 0; shared != NO_BLOCK && head < pool->heads; head++)
+                memcpy(tile_of(cache, pool, head, own), tile_of(cache, pool, head, shared),
+                       cache->tile_bytes);
+        }
     }
 }
 
 void kv_cache_copy_prefix(KvCache *cache, PrefixCopy copy) {
-    const uint32_t *from = table_of(cache, copy.from);
-    uint32_t *to = table_of(cache, copy.to), *length = &cache->table_lengths[copy.to];
-    while (*length)
-        release_block(cache, to[--*length]);
-    *length = (uint32_t)MIN(divide_up(copy.count, KV_TILE), cache->table_lengths[copy.from]);
-    for (size_t entry = 0; entry < *length; entry++) {
-        to[entry] = from[entry];
-        cache->references[to[entry]]++;
-    }
+    for (KvPoolKind kind = 0; kind < KV_POOL_COUNT; kind++)
+        block_tables_copy_prefix(&cache->pools[kind].blocks, copy);
 }
 
 /* Up to QUANT_BLOCK values of the cache's type, in the layout that a model file uses. */
@@ -166,9 +145,9 @@ const uint8_t *kv_cache_values(const KvCache *cache, const Kernels *kernels, con
 }
 
 void kv_cache_release(KvCache *cache) {
-    page_free(&cache->pages);
-    free(cache->tables);
-    free(cache->table_lengths);
-    free(cache->references);
-    free(cache->released);
+    for (KvPool *pool = cache->pools; pool < cache->pools + KV_POOL_COUNT; pool++) {
+        page_free(&pool->pages);
+        block_tables_release(&pool->blocks);
+    }
+    free(cache->layers);
 }

@@ -5,32 +5,34 @@
  * With Q8_0, the values are stored as plain bytes, followed by an F16 scale for each position and each 32
  * dimensions.
  *
- * The cache is paged. A block is the tiles of all layers and heads for KV_TILE positions, and each sequence
- * has a table of its blocks. Sequences with a common prefix share its blocks, until one of them writes to
- * one. */
+ * The cache is paged. A block is the tiles of all the heads in a pool of layers, for KV_TILE positions. */
 #pragma once
 
 #include "common/os/page_alloc.h"
-#include "engine/backend/backend.h"
+#include "engine/cpu/block_tables.h"
 #include "engine/cpu/kernels.h"
 
-/* The positions in a tile. This is large enough that the softmax's overhead for each tile is small, and small
- * enough that a tile's scores stay in the L1 cache. */
-enum { KV_TILE = 128 };
+/* In a model with both kinds of layer, those with a window have a pool of their own, which lets old blocks
+ * go. */
+typedef enum { KV_POOL_WHOLE, KV_POOL_SLIDING, KV_POOL_COUNT } KvPoolKind;
+
+typedef struct {
+    size_t heads; /* of all its layers */
+    BlockTables blocks;
+    PageBlock pages;
+} KvPool;
+
+typedef struct {
+    KvPoolKind pool;
+    size_t first_head;
+} KvLayer;
 
 typedef struct {
     WeightType type;
     size_t n_heads, head_dim;
-    size_t first_layer, layers;
     size_t key_bytes, tile_bytes; /* the size of one tile's keys, and of the whole tile */
-    PageBlock pages;
-    size_t table_size, block_count; /* the most blocks in one sequence, and in all */
-    uint32_t *tables;               /* `table_size` block numbers for each sequence */
-    uint32_t *table_lengths;        /* for each sequence */
-    uint32_t *references;           /* for each block */
-    /* Released blocks are taken before the ones from `first_unused` on, which take no memory yet. */
-    uint32_t *released;
-    uint32_t released_count, first_unused;
+    KvPool pools[KV_POOL_COUNT];
+    KvLayer *layers; /* indexed by the model's layer numbers */
 } KvCache;
 
 /* Release `cache` afterwards, even on failure. */

@@ -66,7 +66,8 @@ static bool copy_prefix(const RpcWorker *worker, Wire *wire, size_t length, Erro
 static bool run_batch(const RpcWorker *worker, Wire *wire, size_t length, Error *err) {
     const BackendConfig *config = &worker->backend->config;
     const ModelShape *shape = worker->backend->shape;
-    Batch batch = {worker->items, 1, config->layers, worker->hidden_states.data, worker->logits.data, NULL};
+    Batch batch = {worker->items, 1, config->layers, .hidden_states = worker->hidden_states.data,
+                   .logits = worker->logits.data};
     size_t each = sizeof(WireItem) + wire_input(shape, &batch).iov_len;
     batch.count = length / each;
     if (length % each || batch.count > config->batch)

@@ -145,6 +145,7 @@ bool engine_open(Engine *engine, const EngineOptions *options, const Progress *p
         engine->sequences[i].history = xcalloc(config.context, sizeof(int32_t));
         sampler_init(&engine->sequences[i].sampler, shape->n_vocab);
     }
+    engine->checkpoints = xcalloc(config.sequences, sizeof *engine->checkpoints);
     engine->items = xcalloc(config.batch, sizeof *engine->items);
     engine->logits = xcalloc((config.sequences + MOST_DRAFTED) * shape->n_vocab, sizeof *engine->logits);
     engine->raw_logits = xcalloc(shape->n_vocab, sizeof *engine->raw_logits);
@@ -159,6 +160,7 @@ bool engine_open(Engine *engine, const EngineOptions *options, const Progress *p
 static bool run_batch(Engine *engine, Batch batch, Error *err) {
     batch.items = engine->items;
     batch.layers = engine->backend.config.layers;
+    batch.checkpoints = engine->checkpoints;
     if (!backend_forward(&engine->backend, &batch, err))
         return false;
     for (const BatchItem *item = batch.items; item < batch.items + batch.count; item++) {
@@ -239,6 +241,7 @@ void engine_close(Engine *engine) {
     resolved_model_release(&engine->source);
     free(engine->items);
     free(engine->sequences);
+    free(engine->checkpoints);
     free(engine->logits);
     free(engine->raw_logits);
     free(engine->embeddings);

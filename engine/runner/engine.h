@@ -51,9 +51,10 @@ typedef struct {
     Backend backend;
     SequenceState *sequences;
     size_t sequence_count;
-    const char *cache; /* "on", "off" or NULL, as in the options */
-    uint64_t uses;     /* the highest `last_used` so far */
-    BatchItem *items;  /* room for one batch */
+    size_t *checkpoints; /* as in Batch; prefix_cache.c sets them */
+    const char *cache;   /* "on", "off" or NULL, as in the options */
+    uint64_t uses;       /* the highest `last_used` so far */
+    BatchItem *items;    /* room for one batch */
     Speculation speculation;
     float *logits;     /* room for the logits of one token for each sequence, and of MOST_DRAFTED more */
     float *raw_logits; /* room for one token's logits, as they were before sampling changed them */

@@ -33,18 +33,32 @@ static size_t common_length(const SequenceState *sequence, const Tokens *prompt)
     return length;
 }
 
-/* Finds the longest match of all, and the longest with a free sequence whose prompt this one continues. */
-static void find_matches(const Engine *engine, const Tokens *prompt, PrefixMatch *longest,
-                         PrefixMatch *continued) {
+typedef struct {
+    PrefixMatch longest;   /* of those that can be reused */
+    PrefixMatch continued; /* the longest with a free sequence whose prompt this one continues */
+    size_t most_common;    /* tokens with any sequence, even one whose window has slid past them */
+} Matches;
+
+static size_t reusable_length(const Engine *engine, size_t sequence, const PrefixLookup *lookup) {
+    size_t common = common_length(&engine->sequences[sequence], &lookup->prompt);
+    return backend_resumable_prefix(&engine->backend, sequence,
+                                    lookup->needs_logits ? MIN(common, lookup->prompt.count - 1) : common);
+}
+
+static Matches find_matches(const Engine *engine, const PrefixLookup *lookup) {
+    Matches found = {0};
     for (size_t i = 0; i < engine->sequence_count; i++) {
         const SequenceState *sequence = &engine->sequences[i];
-        PrefixMatch match = {i, common_length(sequence, prompt)};
-        if (match.length > longest->length)
-            *longest = match;
-        bool continues = match.length + UNSTABLE_TOKENS >= sequence->prompt_length;
-        if (continues && !sequence->claimed && match.length > continued->length)
-            *continued = match;
+        size_t common = common_length(sequence, &lookup->prompt),
+               reusable = reusable_length(engine, i, lookup);
+        found.most_common = MAX(found.most_common, common);
+        if (reusable > found.longest.length)
+            found.longest = (PrefixMatch){i, reusable};
+        bool continues = common + UNSTABLE_TOKENS >= sequence->prompt_length;
+        if (continues && !sequence->claimed && common > found.continued.length)
+            found.continued = (PrefixMatch){i, common};
     }
+    return found;
 }
 
 /* A tie goes to the lowest number, because a sequence that was never used takes no memory. */
@@ -69,19 +83,18 @@ static bool copy_prefix(Engine *engine, PrefixMatch from, size_t to, Error *err)
 bool prefix_cache_claim(Engine *engine, const PrefixLookup *lookup, size_t *sequence, Error *err) {
     if (!reconnect_if_idle(engine, err))
         return false;
-    const Tokens *prompt = &lookup->prompt;
     bool uses_cache = lookup->uses_cache && text_equal(engine->cache, "on");
-    PrefixMatch longest = {0}, continued = {0};
-    if (uses_cache)
-        find_matches(engine, prompt, &longest, &continued);
-    if (lookup->needs_logits)
-        longest.length = MIN(longest.length, prompt->count - 1);
-    *sequence = continued.length ? continued.sequence : least_recently_used(engine);
+    Matches found = uses_cache ? find_matches(engine, lookup) : (Matches){0};
+    *sequence = found.continued.length ? found.continued.sequence : least_recently_used(engine);
     SequenceState *chosen = &engine->sequences[*sequence];
-    if (common_length(chosen, prompt) < longest.length && !copy_prefix(engine, longest, *sequence, err))
+    bool holds_prefix =
+        !found.longest.length || reusable_length(engine, *sequence, lookup) == found.longest.length;
+    if (!holds_prefix && !copy_prefix(engine, found.longest, *sequence, err))
         return false;
-    chosen->position = longest.length;
-    chosen->prompt_length = prompt->count;
+    chosen->position = found.longest.length;
+    /* Where two prompts have parted, a third is likely to. */
+    engine->checkpoints[*sequence] = found.most_common;
+    chosen->prompt_length = lookup->prompt.count;
     chosen->last_used = uses_cache ? ++engine->uses : 0;
     chosen->claimed = true;
     return true;

@@ -6,21 +6,47 @@
 
 enum { VOCAB = 288, CONTEXT = 4 * KV_TILE, SLOTS = 3, REPLY = 4, SYSTEM = 2 * KV_TILE + 20, TURN = 10 };
 
+enum { LONG_CONTEXT = 32 * KV_TILE, WINDOW = 150 };
+
 static Engine engine, uncached;
 
-static void open_engine(Engine *opened, const char *cache, const char *kv_type) {
-    static const ModelShape SHAPE = {
-        VOCAB, 32, 32, 2, 2, 2, 32, CONTEXT, 1e-5F, 10000, .tied_embeddings = true};
-    GgufOutput output = {.path = scratch("m.gguf"), .type = WEIGHT_F32};
+static void open_model(Engine *opened, const ModelShape *shape, const char *cache, const char *kv_type) {
+    GgufOutput output = {.path = scratch(shape->sliding_window ? "gemma.gguf" : "m.gguf"),
+                         .type = WEIGHT_F32};
     if (!file_exists(output.path))
-        assert_ok(synthetic_write(&SHAPE, &output, &err));
+        assert_ok(synthetic_write(shape, &output, &err));
     EngineOptions options = {
         .model = output.path, .kv_type = kv_type, .threads = 1, .batch = 100, .cache = cache, .slots = SLOTS};
     assert_ok(engine_open(opened, &options, NULL, &err));
 }
 
+static void open_engine(Engine *opened, const char *cache, const char *kv_type) {
+    static const ModelShape SHAPE = {
+        VOCAB, 32, 32, 2, 2, 2, 32, CONTEXT, 1e-5F, 10000, .tied_embeddings = true};
+    open_model(opened, &SHAPE, cache, kv_type);
+}
+
+/* The first layer has a window. The second sees every position, and so any mistake of the first. */
+static void open_gemma(Engine *opened, const char *cache) {
+    static const ModelShape SHAPE = {VOCAB,
+                                     32,
+                                     32,
+                                     2,
+                                     1,
+                                     1,
+                                     32,
+                                     LONG_CONTEXT,
+                                     1e-5F,
+                                     10000,
+                                     .tied_embeddings = true,
+                                     .architecture = ARCH_GEMMA3,
+                                     .sliding_window = WINDOW,
+                                     .full_attention = {[1] = true}};
+    open_model(opened, &SHAPE, cache, NULL);
+}
+
 typedef struct {
-    int32_t ids[CONTEXT];
+    int32_t ids[LONG_CONTEXT];
     GenerationRequest request;
     Generation generation;
 } Client;
@@ -60,8 +86,8 @@ static size_t chat(int32_t system, int32_t conversation, size_t turns, bool uses
     return finish(&client);
 }
 
-static size_t blocks_touched(void) {
-    return ((const CpuBackend *)engine.backend.state)->attention.cache.first_unused;
+static size_t blocks_touched(KvPoolKind pool) {
+    return ((const CpuBackend *)engine.backend.state)->attention.cache.pools[pool].blocks.first_unused;
 }
 
 /* A reply may happen to start with the token that the next turn does, which is then reused too. */
@@ -77,7 +103,7 @@ TEST(conversations_share_a_system_prompt_and_keep_their_own_turns) {
             assert_reuses(chat(1, conversation, turns, true), SYSTEM + (turns - 1) * TURN);
     assert_int_equal(chat(1, 1, 5, true), SYSTEM + 5 * TURN - 1);
     /* The system prompt's two whole blocks are held once, and each conversation has one more. */
-    assert_int_equal(blocks_touched(), 2 + SLOTS);
+    assert_int_equal(blocks_touched(KV_POOL_WHOLE), 2 + SLOTS);
     engine_close(&engine);
 }
 
@@ -99,7 +125,7 @@ TEST(requests_without_the_cache_reuse_nothing_and_stay_in_one_sequence) {
     chat(1, 1, 1, true);
     for (int32_t i = 0; i < 2 * SLOTS; i++)
         assert_int_equal(chat(1 + i % 3, 1, 1, false), 0);
-    assert_int_equal(blocks_touched(), 2 * 3);
+    assert_int_equal(blocks_touched(KV_POOL_WHOLE), 2 * 3);
     assert_reuses(chat(1, 1, 2, true), SYSTEM + TURN);
     assert_reuses(chat(3, 1, 2, true), SYSTEM + TURN);
     engine_close(&engine);
@@ -173,7 +199,68 @@ TEST(a_hit_gives_the_same_logits_as_a_miss) {
     compare_random_requests("f32", &rng);
 }
 
-RUN_TESTS(T(conversations_share_a_system_prompt_and_keep_their_own_turns),
+/* A document of `shared` tokens, and then a question that only this request has. Returns the tokens that were
+ * not read again. The twin is given no checkpoints, and so keeps every position. */
+static size_t ask(size_t shared, int32_t question, size_t length) {
+    static Client client, twin;
+    for (size_t i = 0; i < length; i++)
+        client.ids[i] = twin.ids[i] =
+            i < shared ? (int32_t)(i * i % 97) : 100 + question + (int32_t)(i % 7) * 20;
+    start(&client, &engine, length, true);
+    start(&twin, &uncached, length, false);
+    compare_next(&client, &twin);
+    finish(&twin);
+    return finish(&client);
+}
+
+static void open_gemma_twins(void) {
+    static BackendKind keeps_all;
+    open_gemma(&engine, "on");
+    open_gemma(&uncached, "off");
+    keeps_all = CPU_BACKEND;
+    keeps_all.resumable_prefix = NULL;
+    uncached.backend.kind = &keeps_all;
+}
+
+TEST(a_layer_with_a_window_lets_old_blocks_go) {
+    open_gemma_twins();
+    assert_int_equal(ask(0, 1, 4000), 0);
+    assert_int_equal(blocks_touched(KV_POOL_WHOLE), 32);
+    assert_in_range(blocks_touched(KV_POOL_SLIDING), 1, (WINDOW + SAFE_REWIND) / KV_TILE + 2);
+    engine_close(&engine);
+    engine_close(&uncached);
+}
+
+TEST(a_window_is_kept_near_the_end_and_where_prompts_have_parted) {
+    open_gemma_twins();
+    assert_int_equal(ask(1000, 1, 2000), 0);
+    /* The window has slid past the document's end. */
+    assert_int_equal(ask(1000, 2, 2000), 0);
+    assert_int_equal(ask(1000, 3, 2000), 1000);
+    assert_int_equal(ask(990, 4, 2000), 990);
+    assert_int_equal(ask(1500, 5, 1500 + SAFE_REWIND - REPLY), 1000);
+    assert_int_equal(ask(1500, 6, 1600), 1500);
+    engine_close(&engine);
+    engine_close(&uncached);
+}
+
+TEST(a_window_gives_the_same_logits_wherever_a_prompt_resumes) {
+    open_gemma_twins();
+    Rng rng = {2};
+    size_t hits = 0;
+    for (size_t i = 0; i < 24; i++) {
+        size_t shared = KV_TILE / 2 * rng_below(&rng, 20) + rng_below(&rng, 2);
+        hits += ask(shared, (int32_t)rng_below(&rng, 3), shared + 1 + rng_below(&rng, 900)) > 0;
+    }
+    assert_in_range(hits, 12, 23);
+    engine_close(&engine);
+    engine_close(&uncached);
+}
+
+RUN_TESTS(T(a_layer_with_a_window_lets_old_blocks_go),
+          T(a_window_is_kept_near_the_end_and_where_prompts_have_parted),
+          T(a_window_gives_the_same_logits_wherever_a_prompt_resumes),
+          T(conversations_share_a_system_prompt_and_keep_their_own_turns),
           T(the_least_recently_used_conversation_is_evicted),
           T(requests_without_the_cache_reuse_nothing_and_stay_in_one_sequence),
           T(requests_that_arrive_together_read_most_of_their_prefix_once),
