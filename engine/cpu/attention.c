@@ -21,11 +21,11 @@ bool attention_init(Attention *attention, const ModelShape *shape, const Backend
         .block_tokens = MAX(QUERY_BLOCK_ROWS / heads_per_kv, 1),
         .block_starts = xcalloc(config->batch + 1, sizeof(size_t)),
     };
-    attention->scratch_floats = query_block_lay_out(&(QueryBlock){.attention = attention}, NULL);
+    attention->scratch_bytes = query_block_lay_out(&(QueryBlock){.attention = attention}, NULL);
     size_t partials = ENOUGH_TASKS * config->threads * divide_up(config->context, SEGMENT);
     return kv_cache_init(&attention->cache, shape, config, err) &&
-           page_alloc(&attention->scratch, config->threads * attention->scratch_floats * sizeof(float),
-                      "attention scores", err) &&
+           page_alloc(&attention->scratch, config->threads * attention->scratch_bytes, "attention scores",
+                      err) &&
            page_alloc_sparse(&attention->partials, partials * partial_floats(attention) * sizeof(float),
                              "partial attention", err);
 }
@@ -70,7 +70,7 @@ static Task task_at(const AttentionJob *job, size_t index, size_t thread) {
                  .offset = tokens[0] * attention->shape->n_heads * attention->shape->head_dim,
                  .end = job->items[tokens[1] - 1].position + 1U};
     task.start = query_block_first_visible(&task.block, task.block.items) / KV_TILE * KV_TILE;
-    query_block_lay_out(&task.block, (float *)attention->scratch.data + thread * attention->scratch_floats);
+    query_block_lay_out(&task.block, (uint8_t *)attention->scratch.data + thread * attention->scratch_bytes);
     return task;
 }
 

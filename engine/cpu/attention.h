@@ -15,8 +15,8 @@ typedef struct {
     size_t block_tokens;
     size_t *block_starts;
     PageBlock scratch;
-    size_t scratch_floats; /* for each thread */
-    PageBlock partials;    /* the results for each segment of the cache, when threads share a head */
+    size_t scratch_bytes; /* for each thread */
+    PageBlock partials;   /* the results for each segment of the cache, when threads share a head */
 } Attention;
 
 /* Release `attention` afterwards, even on failure. */

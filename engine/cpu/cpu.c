@@ -3,12 +3,11 @@
 #include "engine/cpu/cpu.h"
 
 #include "common/util/alloc.h"
-
-enum { CACHE_LINE = 64 };
+#include "engine/cpu/arena.h"
 
 static size_t held_bytes(const Tensor *tensor) {
     return round_up(tensor_is_vector(tensor) ? tensor->columns * sizeof(float) : repack_bytes(tensor),
-                    CACHE_LINE);
+                    CACHE_LINE_BYTES);
 }
 
 static void *take_memory(CpuBackend *cpu, const Tensor *tensor) {
@@ -95,26 +94,10 @@ static bool load_weights(CpuBackend *cpu, const ModelFile *model, LayerRange hel
     return true;
 }
 
-/* Hands out the parts of one block of memory. While `memory` is NULL, it only counts their bytes. */
-typedef struct {
-    uint8_t *memory;
-    size_t used;
-} Arena;
-
-static void *arena_take(Arena *arena, size_t count, size_t size) {
-    void *part = arena->memory ? arena->memory + arena->used : NULL;
-    arena->used += round_up(count * size, CACHE_LINE);
-    return part;
-}
-
-static float *take_floats(Arena *arena, size_t count) {
-    return arena_take(arena, count, sizeof(float));
-}
-
-/* A form that no matrix reads is never touched, and so takes no memory. */
-static Activations take_activations(Arena *arena, size_t rows, size_t columns) {
-    Activations activations = {.values = take_floats(arena, rows * columns), .columns = columns};
-    activations.blocks = arena_take(arena, rows * (columns / QUANT_BLOCK), sizeof(ActivationBlock));
+static Activations take_activations(const CpuBackend *cpu, Arena *arena, size_t rows, size_t columns) {
+    Activations activations = {.values = arena_take_floats(arena, rows * columns), .columns = columns};
+    if (cpu->has_quantised_weights)
+        activations.blocks = arena_take(arena, rows * (columns / QUANT_BLOCK), sizeof(ActivationBlock));
     return activations;
 }
 
@@ -124,24 +107,24 @@ static size_t lay_out_activations(CpuBackend *cpu, uint8_t *memory) {
     size_t batch = cpu->batch, routes = batch * shape->n_experts_used, threads = pool_size(cpu->compute.pool),
            queries = shape->n_heads * shape->head_dim, keys = shape->n_kv_heads * shape->head_dim;
     Arena arena = {memory, 0};
-    cpu->residual = take_floats(&arena, batch * shape->d_model);
-    cpu->update = take_floats(&arena, batch * shape->d_model);
-    cpu->queries = take_floats(&arena, batch * queries);
-    cpu->keys = take_floats(&arena, batch * keys);
-    cpu->values = take_floats(&arena, batch * keys);
-    cpu->normed = take_activations(&arena, batch, shape->d_model);
-    cpu->attention_out = take_activations(&arena, batch, queries);
+    cpu->residual = arena_take_floats(&arena, batch * shape->d_model);
+    cpu->update = arena_take_floats(&arena, batch * shape->d_model);
+    cpu->queries = arena_take_floats(&arena, batch * queries);
+    cpu->keys = arena_take_floats(&arena, batch * keys);
+    cpu->values = arena_take_floats(&arena, batch * keys);
+    cpu->normed = take_activations(cpu, &arena, batch, shape->d_model);
+    cpu->attention_out = take_activations(cpu, &arena, batch, queries);
     for (RopeKind kind = 0; kind < ROPE_KIND_COUNT; kind++)
-        cpu->rope_cos_sin[kind] = take_floats(&arena, batch * shape->head_dim);
+        cpu->rope_cos_sin[kind] = arena_take_floats(&arena, batch * shape->head_dim);
     cpu->output_items = arena_take(&arena, batch, sizeof *cpu->output_items);
-    cpu->inner = take_activations(&arena, MAX(batch, routes), shape->d_ff);
-    cpu->gate_and_up = take_floats(&arena, threads * 2 * batch * LARGEST_STRIP);
+    cpu->inner = take_activations(cpu, &arena, MAX(batch, routes), shape->d_ff);
+    cpu->gate_and_up = arena_take_floats(&arena, threads * 2 * batch * LARGEST_STRIP);
     cpu->products = arena_take(&arena, model_shape_mlp_count(shape), sizeof *cpu->products);
-    cpu->router_scores = take_floats(&arena, batch * shape->n_experts);
+    cpu->router_scores = arena_take_floats(&arena, batch * shape->n_experts);
     cpu->routes = arena_take(&arena, routes, sizeof *cpu->routes);
     cpu->expert_work = arena_take(&arena, shape->n_experts, sizeof *cpu->expert_work);
-    cpu->expert_inputs = take_activations(&arena, routes, shape->d_model);
-    cpu->expert_outputs = take_floats(&arena, routes * shape->d_model);
+    cpu->expert_inputs = take_activations(cpu, &arena, routes, shape->d_model);
+    cpu->expert_outputs = arena_take_floats(&arena, routes * shape->d_model);
     cpu->compute.scratch_bytes = matmul_scratch_bytes(MAX(MAX(shape->d_model, shape->d_ff), queries));
     cpu->compute.scratch = arena_take(&arena, threads, cpu->compute.scratch_bytes);
     return arena.used;
@@ -171,6 +154,8 @@ static void cpu_close(void *state) {
 static void *cpu_open(const ModelFile *model, const BackendConfig *config, Error *err) {
     CpuBackend *cpu = xcalloc(1, sizeof *cpu);
     cpu->shape = &model->shape;
+    for (size_t i = 0; i < model->tensor_count; i++)
+        cpu->has_quantised_weights |= weight_is_quantised(model->tensors[i].type);
     if (isa_choose(config->isa, &cpu->isa, err))
         cpu->compute.pool = pool_new(config->threads, err);
     if (!cpu->compute.pool || !attention_init(&cpu->attention, cpu->shape, config, err) ||

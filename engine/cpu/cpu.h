@@ -43,6 +43,7 @@ typedef struct {
 
     PageBlock weights;
     size_t weights_used;
+    bool has_quantised_weights;
     Repack repack; /* empty once the back end is open */
     /* The embedding matrix in the mapped file. It is NULL if `lm_head` holds the same rows. */
     const Tensor *embedding;

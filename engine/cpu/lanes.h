@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include "engine/cpu/cache_line.h"
 #include "engine/cpu/inline.h"
 #include "engine/cpu/kernels.h"
 
@@ -17,7 +18,6 @@ typedef uint32_t Words __attribute__((vector_size(VECTOR_BYTES)));
 
 /* The rows of a panel are split into PARTS vectors of LANES rows each. */
 enum { LANES = VECTOR_BYTES / 4, PARTS = PANEL_ROWS / LANES };
-enum { CACHE_LINE_BYTES = 64 };
 
 /* Each loads LANES values, from any address. */
 ALWAYS_INLINE Floats load_f16(const uint8_t *at);

@@ -18,8 +18,9 @@ void matrix_decode_row(const Matrix *matrix, size_t row, float *values) {
 
 void activations_quantise(const Activations *activations, const Kernels *kernels, size_t token) {
     size_t blocks = activations->columns / QUANT_BLOCK;
-    kernels->quantize(activations->values + token * activations->columns,
-                      activations->blocks + token * blocks, blocks * QUANT_BLOCK);
+    if (activations->blocks)
+        kernels->quantize(activations->values + token * activations->columns,
+                          activations->blocks + token * blocks, blocks * QUANT_BLOCK);
 }
 
 static void multiply_panels(const ComputeContext *compute, const Matrix *matrix, const Activations *input,

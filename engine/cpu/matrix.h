@@ -33,7 +33,7 @@ typedef struct {
     size_t columns;
 } Activations;
 
-/* Makes a token's blocks from its values. */
+/* Makes a token's blocks from its values, unless `blocks` is NULL. */
 void activations_quantise(const Activations *activations, const Kernels *kernels, size_t token);
 
 /* The tokens from `first` on. */

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/util/alloc.h"
+#include "engine/cpu/arena.h"
 
 static size_t most_rows(const Attention *attention) {
     return attention->block_tokens * attention->heads_per_kv;
@@ -58,23 +58,15 @@ void partial_merge(const QueryBlock *block, Partial total, Partial part) {
     }
 }
 
-size_t query_block_lay_out(QueryBlock *block, float *memory) {
-    size_t rows = most_rows(block->attention), dim = block->attention->padded_dim, used = 0;
-    float *quantised_queries = NULL;
-    const struct {
-        float **start;
-        size_t count;
-    } parts[] = {{&block->queries, rows * dim},
-                 {&block->scores, rows * KV_TILE},
-                 {&block->spare_partials, 2 * partial_floats(block->attention)},
-                 {&block->dequantized, dim * KV_TILE},
-                 {&quantised_queries, rows * dim}};
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        *parts[i].start = memory ? memory + used : NULL;
-        used += parts[i].count;
-    }
-    block->quantised_queries = (ActivationBlock *)quantised_queries;
-    return used;
+size_t query_block_lay_out(QueryBlock *block, uint8_t *memory) {
+    size_t rows = most_rows(block->attention), dim = block->attention->padded_dim;
+    Arena arena = {memory, 0};
+    block->queries = arena_take_floats(&arena, rows * dim);
+    block->scores = arena_take_floats(&arena, rows * KV_TILE);
+    block->spare_partials = arena_take_floats(&arena, 2 * partial_floats(block->attention));
+    block->dequantized = arena_take_floats(&arena, dim * KV_TILE);
+    block->quantised_queries = arena_take(&arena, rows * (dim / QUANT_BLOCK), sizeof(ActivationBlock));
+    return arena.used;
 }
 
 size_t query_block_first_visible(const QueryBlock *block, const BatchItem *item) {

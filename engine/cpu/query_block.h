@@ -33,9 +33,9 @@ void partial_clear(const QueryBlock *block, Partial partial);
 /* Makes `total` the attention over its own positions and those of `part`. */
 void partial_merge(const QueryBlock *block, Partial total, Partial part);
 
-/* Points the block's arrays into `memory`, and returns how many floats they take. With a NULL `memory` it
+/* Points the block's arrays into `memory`, and returns how many bytes they take. With a NULL `memory` it
  * only counts. */
-size_t query_block_lay_out(QueryBlock *block, float *memory);
+size_t query_block_lay_out(QueryBlock *block, uint8_t *memory);
 /* The first position that an item sees. */
 size_t query_block_first_visible(const QueryBlock *block, const BatchItem *item);
 /* `queries` and `out` start at the row of the block's first token, and are as in attention_run. */

@@ -11,11 +11,12 @@
 
 #include "common/os/clock.h"
 #include "common/util/alloc.h"
+#include "engine/cpu/cache_line.h"
 
 /* Workers spin for longer than sampling a token takes, so they stay awake during a generation. */
 #define SPIN_NS (2 * NS_PER_MS)
 /* A spinning thread yields its CPU every few microseconds. */
-enum { SPINS_PER_YIELD = 256, CACHE_LINE = 64 };
+enum { SPINS_PER_YIELD = 256 };
 
 /* A share's unclaimed chunks are one word: the first in its low half, and their number in its high half. */
 #define ONE_CHUNK (UINT64_C(1) << 32)
@@ -25,7 +26,7 @@ typedef struct {
     ThreadPool *pool;
     size_t index;
     pthread_t thread;
-    char padding[CACHE_LINE];
+    char padding[CACHE_LINE_BYTES];
 } PoolWorker;
 
 /* A job is done when all its chunks are done, even if some worker never saw it, so a descheduled worker
@@ -36,7 +37,7 @@ struct ThreadPool {
     PoolTask *task;
     void *context;
     size_t count, grain;
-    char padding[CACHE_LINE];
+    char padding[CACHE_LINE_BYTES];
     atomic_size_t sleepers;
     atomic_bool sleep_requested, closing;
     pthread_mutex_t mutex;

@@ -1,0 +1,4 @@
+/* The unit in which the CPU's caches hold memory. */
+#pragma once
+
+enum { CACHE_LINE_BYTES = 64 };
