@@ -29,14 +29,15 @@ QUANT_INLINE void take_nibbles(uint8_t *quants, const uint8_t *stored) {
 /* Q5_0 and Q5_1 store the fifth bits of 32 quants in four bytes, followed by the low nibbles. */
 QUANT_INLINE void take_five_bits(uint8_t *quants, const uint8_t *stored) {
     take_nibbles(quants, stored + 4);
-    for (size_t at = 0; at < 4; at++) {
-        /* Spreads eight bits over eight bytes. The multiplication copies the byte eight times, and the mask
-         * keeps bit i in copy i. Adding 0x7F then carries any set bit to bit 7, and the shift moves it to bit
-         * 4. */
-        uint64_t eight, own = stored[at] * 0x0101010101010101ULL & 0x8040201008040201ULL;
-        memcpy(&eight, quants + 8 * at, sizeof eight);
-        eight |= (own + 0x7F7F7F7F7F7F7F7FULL) >> 3 & 0x1010101010101010ULL;
-        memcpy(quants + 8 * at, &eight, sizeof eight);
+    for (size_t half = 0; half < 2; half++) {
+        /* The multiplications copy each of two bytes eight times, and the mask keeps bit i in copy i. */
+        typedef uint64_t Longs2 __attribute__((vector_size(16)));
+        Longs2 copies = {stored[2 * half] * 0x0101010101010101ULL,
+                         stored[2 * half + 1] * 0x0101010101010101ULL};
+        Bytes16 sixteen;
+        memcpy(&sixteen, quants + 16 * half, sizeof sixteen);
+        sixteen |= (Bytes16)((Bytes16)(copies & 0x8040201008040201ULL) != 0) & 16;
+        memcpy(quants + 16 * half, &sixteen, sizeof sixteen);
     }
 }
 
@@ -90,13 +91,16 @@ QUANT_INLINE void read_q3_k(const uint8_t *stored, SuperBlock *super_block) {
  * groups 4 to 7 are stored above the six bits for groups 0 to 3. These types subtract their mins, so the mins
  * are negated. */
 QUANT_INLINE void take_scales_and_mins(const uint8_t *packed, SuperBlock *super_block) {
-    for (size_t group = 0; group < 4; group++) {
-        int scale = packed[group], min = packed[4 + group], upper = packed[8 + group];
-        super_block->group_scales[group] = (int8_t)(scale & 63);
-        super_block->group_mins[group] = (int8_t) - (min & 63);
-        super_block->group_scales[4 + group] = (int8_t)((upper & 15) + 16 * (scale >> 6));
-        super_block->group_mins[4 + group] = (int8_t) - ((upper >> 4) + 16 * (min >> 6));
-    }
+    uint32_t words[3];
+    memcpy(words, packed, sizeof words);
+    uint64_t terms[2];
+    for (unsigned i = 0; i < 2; i++)
+        terms[i] = (words[i] & 0x3F3F3F3F) |
+                   (uint64_t)((words[2] >> 4 * i & 0x0F0F0F0F) | (words[i] >> 2 & 0x30303030)) << 32;
+    /* Each byte is taken from 128, so that none borrows from the next. */
+    terms[1] = (0x8080808080808080ULL - terms[1]) ^ 0x8080808080808080ULL;
+    memcpy(super_block->group_scales, &terms[0], sizeof *terms);
+    memcpy(super_block->group_mins, &terms[1], sizeof *terms);
 }
 
 QUANT_INLINE void read_q4_k(const uint8_t *stored, SuperBlock *super_block) {

@@ -91,23 +91,12 @@ QUANT_INLINE uint32_t plane_mask(unsigned bits) {
     return ((1U << bits) - 1) * 0x01010101U;
 }
 
-/* The next two are macros so that they work both on one row (a uint32_t) and on several (a vector). */
-
 /* Extracts a step's four quants from `word` of a plane of `bits` bits, and moves each to bit `to` of its
- * byte. */
+ * byte. It is a macro so that it works both on one row (a uint32_t) and on several (a vector). */
 #define PLANE_EXTRACT(word, bits, step, to)                                                                  \
     ((plane_shift(bits, step) > (to) ? (word) >> (plane_shift(bits, step) - (to))                            \
                                      : (word) << ((to)-plane_shift(bits, step))) &                           \
      plane_mask(bits) << (to))
-
-/* Adds a step's four `quants` to the `words` of a block's planes, which must have started as zero. */
-#define PLANES_INSERT(words, low, high, step, quants)                                                        \
-    do {                                                                                                     \
-        (words)[(step) % (low)] |= ((quants)&plane_mask(low)) << plane_shift(low, step);                     \
-        if (high)                                                                                            \
-            (words)[(low) + (step) % (high)] |= ((quants) >> (low)&plane_mask(high))                         \
-                                                << plane_shift(high, step);                                  \
-    } while (0)
 
 /* Returns the four values of a step, one in each byte, from the words of a block's planes. */
 QUANT_INLINE uint32_t quant_unpack_step(QuantFormat format, const uint32_t *words, unsigned step) {
@@ -124,6 +113,10 @@ QUANT_INLINE uint32_t quant_unpack_step(QuantFormat format, const uint32_t *word
 QUANT_INLINE void quant_pack_block(QuantFormat format, const uint32_t *steps, uint32_t *words) {
     for (unsigned word = 0; word < BLOCK_STEPS; word++)
         words[word] = 0;
-    for (unsigned step = 0; step < BLOCK_STEPS; step++)
-        PLANES_INSERT(words, format.low_bits, format.high_bits, step, steps[step]);
+    unsigned low = format.low_bits, high = format.high_bits;
+    for (unsigned step = 0; step < BLOCK_STEPS; step++) {
+        words[step % low] |= (steps[step] & plane_mask(low)) << plane_shift(low, step);
+        if (high)
+            words[low + step % high] |= (steps[step] >> low & plane_mask(high)) << plane_shift(high, step);
+    }
 }

@@ -25,10 +25,22 @@ bool mapped_file_open(MappedFile *mapping, const char *path, Error *err) {
     return ok;
 }
 
-void mapped_file_evict(const MappedFile *mapping) {
+static void advise(const MappedFile *mapping, int advice) {
     size_t before = (uintptr_t)mapping->data % (size_t)sysconf(_SC_PAGESIZE);
     if (mapping->data)
-        madvise((void *)(mapping->data - before), before + mapping->size, MADV_DONTNEED);
+        madvise((void *)(mapping->data - before), before + mapping->size, advice);
+}
+
+void mapped_file_populate(const MappedFile *mapping) {
+#ifdef MADV_POPULATE_READ
+    advise(mapping, MADV_POPULATE_READ);
+#else
+    advise(mapping, MADV_WILLNEED);
+#endif
+}
+
+void mapped_file_evict(const MappedFile *mapping) {
+    advise(mapping, MADV_DONTNEED);
 }
 
 void mapped_file_release(MappedFile *mapping) {

@@ -12,6 +12,8 @@ typedef struct {
 } MappedFile;
 
 bool mapped_file_open(MappedFile *mapping, const char *path, Error *err);
+/* Asks for all the pages at once, which costs less than a fault for each few. */
+void mapped_file_populate(const MappedFile *mapping);
 /* Takes the mapped pages out of this process's resident memory. They stay readable. */
 void mapped_file_evict(const MappedFile *mapping);
 void mapped_file_release(MappedFile *mapping);

@@ -2,16 +2,13 @@
 #include "engine/cpu/panel.h"
 
 #include "common/modelfile/quant_blocks.h"
+#include "engine/cpu/cache_line.h"
 #include "engine/cpu/inline.h"
 
-/* One word from each of four rows. Every 64-bit CPU has vectors of this size. */
+/* Every 64-bit CPU has vectors of this size. */
 typedef uint32_t Words4 __attribute__((vector_size(16)));
 
-ALWAYS_INLINE void transpose(const uint8_t *const rows[4], Words4 out[4]) {
-    Words4 in[4];
-    UNROLLED
-    for (size_t i = 0; i < 4; i++)
-        memcpy(&in[i], rows[i], sizeof *in);
+ALWAYS_INLINE void transpose(const Words4 in[4], Words4 out[4]) {
     Words4 low[2] = {{in[0][0], in[1][0], in[0][1], in[1][1]}, {in[2][0], in[3][0], in[2][1], in[3][1]}},
            high[2] = {{in[0][2], in[1][2], in[0][3], in[1][3]}, {in[2][2], in[3][2], in[2][3], in[3][3]}};
     out[0] = (Words4){low[0][0], low[0][1], low[1][0], low[1][1]};
@@ -20,35 +17,76 @@ ALWAYS_INLINE void transpose(const uint8_t *const rows[4], Words4 out[4]) {
     out[3] = (Words4){high[0][2], high[0][3], high[1][2], high[1][3]};
 }
 
-/* Like quant_pack_block, for four rows at once. */
-ALWAYS_INLINE void put_block(QuantFormat format, const SuperBlock super_blocks[4], size_t block,
-                             uint8_t *to) {
+/* Packs one bit plane of a block, for four rows. `halves` has each row's first and last four steps. In a
+ * plane of up to four bits, a step of the second half lies four bits above that of the first. So the halves
+ * are joined first, which leaves half as much to transpose. */
+ALWAYS_INLINE void put_plane(Words4 halves[2][4], unsigned first_bit, unsigned bits, uint8_t *to) {
     Words4 steps[BLOCK_STEPS], words[BLOCK_STEPS] = {0};
-    unsigned low = format.low_bits, high = format.high_bits;
+    if (bits == 8) {
+        transpose(halves[0], words);
+        transpose(halves[1], words + 4);
+    } else {
+        Words4 joined[4];
+        UNROLLED
+        for (size_t row = 0; row < 4; row++)
+            joined[row] = (halves[0][row] >> first_bit & plane_mask(bits)) |
+                          (halves[1][row] >> first_bit & plane_mask(bits)) << 4;
+        transpose(joined, steps);
+        UNROLLED
+        for (unsigned step = 0; step < 4; step++)
+            words[step % bits] |= steps[step] << plane_shift(bits, step);
+    }
     UNROLLED
-    for (size_t step = 0, at = block * QUANT_BLOCK; step < BLOCK_STEPS; step += 4, at += sizeof(Words4))
-        transpose((const uint8_t *[]){super_blocks[0].quants + at, super_blocks[1].quants + at,
-                                      super_blocks[2].quants + at, super_blocks[3].quants + at},
-                  steps + step);
-    UNROLLED
-    for (unsigned step = 0; step < BLOCK_STEPS; step++)
-        PLANES_INSERT(words, low, high, step, steps[step]);
-    UNROLLED
-    for (size_t word = 0; word < low + high; word++)
+    for (size_t word = 0; word < bits; word++)
         memcpy(to + word * PANEL_WORD_BYTES, &words[word], sizeof *words);
 }
 
-ALWAYS_INLINE void put_scales(QuantFormat format, const SuperBlock *super_block, size_t row, uint8_t *to) {
-    store_u16(to + 2 * row, super_block->scale);
-    if (format.has_mins)
-        store_u16(to + PANEL_F16_BYTES + 2 * row, super_block->min);
+/* Like quant_pack_block, for four rows at once. */
+ALWAYS_INLINE void put_block(QuantFormat format, const SuperBlock super_blocks[4], size_t block,
+                             uint8_t *to) {
+    Words4 halves[2][4];
     UNROLLED
-    for (size_t group = 0; group < quant_scaled_groups(format); group++) {
-        to[panel_group_scales_offset(format, group) + row] = (uint8_t)super_block->group_scales[group];
-        if (format.has_mins)
-            to[panel_group_scales_offset(format, group) + PANEL_ROWS + row] =
-                (uint8_t)super_block->group_mins[group];
+    for (size_t i = 0; i < 8; i++)
+        memcpy(&halves[i / 4][i % 4],
+               super_blocks[i % 4].quants + block * QUANT_BLOCK + i / 4 * sizeof(Words4), sizeof(Words4));
+    put_plane(halves, 0, format.low_bits, to);
+    if (format.high_bits)
+        put_plane(halves, format.low_bits, format.high_bits, to + (size_t)format.low_bits * PANEL_WORD_BYTES);
+}
+
+/* Packs the group scales of four rows, or their group mins. Each group gets one word, with a byte from each
+ * row. */
+ALWAYS_INLINE void put_group_terms(QuantFormat format, const SuperBlock super_blocks[4], bool want_mins,
+                                   uint8_t *to) {
+    Words4 rows[4] = {0};
+    UNROLLED
+    for (size_t row = 0; row < 4; row++)
+        memcpy(&rows[row], want_mins ? super_blocks[row].group_mins : super_blocks[row].group_scales,
+               quant_scaled_groups(format));
+    UNROLLED
+    for (unsigned byte = 0; byte < 4; byte++) {
+        Words4 words = {0};
+        UNROLLED
+        for (unsigned row = 0; row < 4; row++)
+            words |= (rows[row] >> 8 * byte & 255) << 8 * row;
+        UNROLLED
+        for (size_t group = byte; group < quant_scaled_groups(format); group += 4)
+            memcpy(to + panel_group_scales_offset(format, group), &(uint32_t){words[group / 4]},
+                   sizeof(uint32_t));
     }
+}
+
+ALWAYS_INLINE void put_scales(QuantFormat format, const SuperBlock super_blocks[4], size_t first_row,
+                              uint8_t *to) {
+    UNROLLED
+    for (size_t i = 0; i < 4; i++) {
+        store_u16(to + 2 * (first_row + i), super_blocks[i].scale);
+        if (format.has_mins)
+            store_u16(to + PANEL_F16_BYTES + 2 * (first_row + i), super_blocks[i].min);
+    }
+    put_group_terms(format, super_blocks, false, to + first_row);
+    if (format.has_mins)
+        put_group_terms(format, super_blocks, true, to + PANEL_ROWS + first_row);
 }
 
 ALWAYS_INLINE void pack_super_blocks(QuantFormat format, void (*read)(const uint8_t *, SuperBlock *),
@@ -57,17 +95,16 @@ ALWAYS_INLINE void pack_super_blocks(QuantFormat format, void (*read)(const uint
     const size_t row_bytes = columns / format.super_block_size * bytes;
     for (size_t at = 0; at < row_bytes; at += bytes, panel += panel_super_block_bytes(format))
         for (size_t first = 0; first < PANEL_ROWS; first += 4) {
+            /* Prefetch the next panel's rows, which usually follow these. A row is too short for the
+             * hardware's prefetcher to help. */
+            UNROLLED
+            for (size_t line = 0; line < 4 * bytes; line += CACHE_LINE_BYTES)
+                __builtin_prefetch(rows[0] + PANEL_ROWS * (row_bytes + at) + first * bytes + line, 0, 2);
             SuperBlock super_blocks[4];
             UNROLLED
-            for (size_t i = 0; i < 4; i++) {
-                /* Prefetch the next panel's rows, which usually follow these. A row is too short for the
-                 * hardware's prefetcher to help. */
-                for (size_t line = 0; line < bytes; line += 64)
-                    __builtin_prefetch(rows[0] + PANEL_ROWS * (row_bytes + at) + (first + i) * bytes + line,
-                                       0, 2);
+            for (size_t i = 0; i < 4; i++)
                 read(rows[first + i] + at, &super_blocks[i]);
-                put_scales(format, &super_blocks[i], first + i, panel);
-            }
+            put_scales(format, super_blocks, first, panel);
             for (size_t block = 0; block < format.super_block_size / QUANT_BLOCK; block++)
                 put_block(format, super_blocks, block, panel + panel_block_offset(format, block) + 4 * first);
         }

@@ -27,16 +27,18 @@ Matrix repack_add(Repack *repack, const Tensor *tensor, uint8_t *memory) {
     return (Matrix){tensor->type, tensor->rows, tensor->columns, memory};
 }
 
-static void evict_piece(const struct RepackPiece *piece) {
+/* The part of its file that holds the piece, with `margin` more bytes on each side. It is empty without a
+ * file. */
+static MappedFile piece_in_file(const struct RepackPiece *piece, size_t margin) {
     const Tensor *tensor = piece->tensor;
     if (!tensor->file.data)
-        return;
+        return (MappedFile){0};
     size_t row_bytes = weight_row_bytes(tensor->type, tensor->columns),
            start = (size_t)(tensor->data - tensor->file.data), from = start + piece->first_row * row_bytes,
            to = start + piece->end_row * row_bytes;
-    from -= MIN(from, FAULT_AROUND_BYTES);
-    to = MIN(to + FAULT_AROUND_BYTES, tensor->file.size);
-    mapped_file_evict(&(MappedFile){tensor->file.data + from, to - from});
+    from -= MIN(from, margin);
+    to = MIN(to + margin, tensor->file.size);
+    return (MappedFile){tensor->file.data + from, to - from};
 }
 
 static void pack_pieces(void *pieces, size_t begin, size_t end, size_t thread) {
@@ -44,6 +46,8 @@ static void pack_pieces(void *pieces, size_t begin, size_t end, size_t thread) {
     for (size_t index = begin; index < end; index++) {
         const struct RepackPiece *piece = (struct RepackPiece *)pieces + index;
         const Tensor *tensor = piece->tensor;
+        MappedFile rows_read = piece_in_file(piece, 0), mapped = piece_in_file(piece, FAULT_AROUND_BYTES);
+        mapped_file_populate(&rows_read);
         for (size_t first = piece->first_row; first < piece->end_row; first += PANEL_ROWS) {
             /* If the rows do not fill the last panel, the last row is repeated. The extra results are never
              * stored. */
@@ -53,7 +57,7 @@ static void pack_pieces(void *pieces, size_t begin, size_t end, size_t thread) {
             panel_pack(tensor->type, tensor->columns, rows,
                        piece->memory + first / PANEL_ROWS * panel_bytes(tensor->type, tensor->columns));
         }
-        evict_piece(piece);
+        mapped_file_evict(&mapped);
     }
 }
 
