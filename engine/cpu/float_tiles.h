@@ -4,6 +4,8 @@
 
 #include "engine/cpu/lanes.h"
 
+enum { WIDE_TILE_LEAD_BYTES = 8192 };
+
 ALWAYS_INLINE Floats load_floats(WeightType type, const uint8_t *at) {
     if (type == WEIGHT_F32)
         return (Floats)load_words(at);
@@ -21,7 +23,9 @@ ALWAYS_INLINE void float_tile(const MatmulArgs *args, WeightType type, size_t pa
     const float *inputs = (const float *)args->inputs + first * args->input_stride;
     const size_t size = type == WEIGHT_F32 ? 4 : 2, vectors = panels * PARTS,
                  column_bytes = vectors * LANES * size, share = prefetch_share(args, column_bytes, tokens);
-    const uint8_t *ahead = args->panel + args->columns * prefetch_share(args, column_bytes, first);
+    /* Panels that are read side by side are needed sooner than the order of their lines says. */
+    const uint8_t *ahead = args->panel + (panels > 1 ? WIDE_TILE_LEAD_BYTES : 0) +
+                           args->columns * prefetch_share(args, column_bytes, first);
     Floats sums[FLOAT_TILE][FLOAT_PANELS * PARTS];
     UNROLLED
     for (size_t t = 0; t < tokens; t++) {
