@@ -74,7 +74,7 @@ static bool check_within(const cJSON *root, const cJSON *part, Error *err) {
     const char *reference = json_text(part, "$ref"), *pattern = json_text(part, "pattern");
     if (reference && !json_schema_resolve(root, reference, &(size_t){0}))
         return FAIL(err, "'%.200s' is not a place in the schema", reference);
-    if (pattern && !regex_is_valid(pattern))
+    if (pattern && !regex_is_valid(&(Regex){.pattern = pattern, .unicode = true}))
         return FAIL(err, "'%.200s' is not a valid pattern", pattern);
     for (const cJSON *child = part->child; child; child = child->next)
         if (!check_within(root, child, err))
@@ -236,7 +236,7 @@ bool json_schema_part_accepts(const cJSON *root, const cJSON *part, const cJSON 
 
 static bool matches_checked_pattern(void *context, const char *pattern, const char *text) {
     (void)context;
-    Regex regex = {.pattern = pattern};
+    Regex regex = {.pattern = pattern, .unicode = true};
     bool matches = regex_search(&regex, text, NULL);
     regex_release(&regex);
     return matches;

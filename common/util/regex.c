@@ -30,11 +30,15 @@ static pcre2_code *compile(const char *pattern, uint32_t options) {
     return code;
 }
 
-bool regex_is_valid(const char *pattern) {
+static uint32_t syntax_options(const Regex *regex) {
+    return regex->unicode ? PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_ALT_BSUX : 0;
+}
+
+bool regex_is_valid(const Regex *regex) {
     int error;
     PCRE2_SIZE error_offset;
-    pcre2_code *code =
-        pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, 0, &error, &error_offset, NULL);
+    pcre2_code *code = pcre2_compile((PCRE2_SPTR)regex->pattern, PCRE2_ZERO_TERMINATED, syntax_options(regex),
+                                     &error, &error_offset, NULL);
     bool is_valid = code != NULL;
     pcre2_code_free(code);
     return is_valid;
@@ -49,7 +53,7 @@ static const pcre2_code *compiled_code(Regex *regex, bool anchored) {
     }
     pcre2_code **code = anchored ? &regex->compiled->anchored : &regex->compiled->anywhere;
     if (!*code)
-        *code = compile(regex->pattern, anchored ? PCRE2_ANCHORED : 0);
+        *code = compile(regex->pattern, syntax_options(regex) | (anchored ? PCRE2_ANCHORED : 0));
     return *code;
 }
 

@@ -19,6 +19,8 @@ enum { REGEX_MOST_GROUPS = 16 }; /* including group 0 */
  * usually static. A pattern that does not compile is a bug, and aborts the program. */
 typedef struct {
     const char *pattern;
+    /* Match characters and not bytes, and read \uXXXX, as the patterns of a JSON schema do. */
+    bool unicode;
     struct CompiledRegex *compiled;
 } Regex;
 
@@ -46,7 +48,7 @@ bool regex_search(Regex *regex, const char *text, RegexMatch *match);
 char *regex_replace(Regex *regex, const char *text, const char *replacement);
 /* Returns a copy of a group's text, to be freed, or NULL if the group took no part in the match. */
 char *regex_group_copy(const RegexMatch *match, size_t group);
-/* Whether a pattern that comes from a user compiles. Only then may it go into a Regex. */
-bool regex_is_valid(const char *pattern);
+/* Whether a pattern that comes from a user compiles. Only then may it be searched with. */
+bool regex_is_valid(const Regex *regex);
 /* Frees the compiled form of a Regex that is not static. The pattern stays the caller's. */
 void regex_release(Regex *regex);

@@ -48,7 +48,7 @@ static bool write_text(const Grammar *grammar, Rng *rng, Buf *text) {
 }
 
 static void check_texts(const Grammar *grammar, const cJSON *schema, Rng rng) {
-    /* The validator's patterns are PCRE's, over bytes, so they can mean something else. */
+    /* The validator's patterns are PCRE's, so they can mean something else. */
     char *printed = json_print(schema);
     bool has_pattern = strstr(printed, "\"pattern\"");
     free(printed);
