@@ -75,12 +75,34 @@ static int latest_first(const void *a, const void *b) {
     return (first < second) - (first > second);
 }
 
-static CacheEntry *list_entries(size_t *count) {
+/* The stamps overstate the total, because conda's releases link to the same files of their common packages.
+ * Such a file counts for the entry that was used last, and so is removed last. */
+static void count_links_once(const char *parent, CacheEntry *entries, size_t count) {
+    Buf names = {0}, command = {0}, sizes = {0};
+    size_t complete = 0;
+    for (; complete < count && entries[complete].used_ns; complete++)
+        buf_printf(&names, " %s", strrchr(entries[complete].folder, '/') + 1);
+    script_set(&command, "names", buf_text(&names));
+    script_add_file(&command, "measure_folders");
+    if (complete > 1 && child_capture(command.data, parent, &sizes) && sizes.data) {
+        char *at = sizes.data;
+        for (size_t i = 0; i < complete; i++)
+            entries[i].bytes = 1024 * strtoll(at, &at, 10);
+    }
+    buf_release(&names);
+    buf_release(&command);
+    buf_release(&sizes);
+}
+
+/* Measuring the folders takes time, so their stamps are believed if those add up to at most `enough_bytes`.
+ */
+static CacheEntry *list_entries(int64_t enough_bytes, size_t *count) {
     char *relative = path_in_machine_cache("builds"), *parent = path_absolute(relative);
     Strings names = {0};
     file_list(parent, &names);
     *count = names.count;
     CacheEntry *entries = xcalloc(names.count, sizeof *entries);
+    int64_t stamped_bytes = 0;
     for (size_t i = 0; i < names.count; i++) {
         entries[i].folder = path_join(parent, names.items[i]);
         char *stamp = path_join(entries[i].folder, BUILD_STAMP);
@@ -91,10 +113,13 @@ static CacheEntry *list_entries(size_t *count) {
             entries[i].bytes = 1024 * strtoll(buf_text(&size), NULL, 10);
             entries[i].used_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
         }
+        stamped_bytes += entries[i].bytes;
         buf_release(&size);
         free(stamp);
     }
     qsort(entries, *count, sizeof *entries, latest_first);
+    if (stamped_bytes > enough_bytes)
+        count_links_once(parent, entries, *count);
     strings_release(&names);
     free(parent);
     free(relative);
@@ -103,7 +128,7 @@ static CacheEntry *list_entries(size_t *count) {
 
 void build_cache_trim(int64_t limit_bytes, const Strings *kept) {
     size_t count = 0;
-    CacheEntry *entries = list_entries(&count);
+    CacheEntry *entries = list_entries(limit_bytes, &count);
     int64_t bytes = 0;
     for (size_t i = 0; i < count; i++) {
         bytes += entries[i].bytes;
@@ -116,7 +141,7 @@ void build_cache_trim(int64_t limit_bytes, const Strings *kept) {
 
 CacheUse build_cache_use(void) {
     size_t count = 0;
-    CacheEntry *entries = list_entries(&count);
+    CacheEntry *entries = list_entries(0, &count);
     CacheUse use = {0};
     for (size_t i = 0; i < count; i++) {
         if (entries[i].used_ns)

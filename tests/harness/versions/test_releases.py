@@ -159,6 +159,20 @@ class GitHub(ReleaseTest):
             self.tokpace("run", f"llama.cpp@{number}", *ONCE, "--cache-mb", 1)
         self.assertIn("Builds: 1, of 0.7 MB", self.tokpace("cache").stdout)
 
+    def test_a_file_that_downloads_share_counts_once(self):
+        for number in 98, 99, 100:
+            files = {"llama-server": server_script(), "filler": "x" * 700_000}
+            self.site.publish(
+                LLAMA, f"b{number}", {f"llama-b{number}-bin-ubuntu-{CPU}.tar.gz": tarball(files)}
+            )
+            self.tokpace("run", f"llama.cpp@{number}", *ONCE)
+        first, *others = self.folder.glob("cache/builds/**/filler")
+        for other in others:
+            other.unlink()
+            other.hardlink_to(first)
+        self.tokpace("run", "llama.cpp@99", *ONCE, "--cache-mb", 1)
+        self.assertRegex(self.tokpace("cache").stdout, r"Builds: 3, of 0\.[78] MB")
+
     def test_a_target_of_the_project_wins_unless_a_source_is_named(self):
         self.write("tokpace.ini", f"[target llama.cpp]\nstart = {driver_command()}\n")
         self.refused(
