@@ -1,6 +1,8 @@
 #include "common/os/mmap_file.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,32 +21,37 @@ bool mapped_file_open(MappedFile *mapping, const char *path, Error *err) {
         if (data == MAP_FAILED)
             ok = FAIL_ERRNO(err, "cannot map %s", path);
         else
-            *mapping = (MappedFile){data, (size_t)status.st_size};
+            *mapping = (MappedFile){data, (size_t)status.st_size, true, fd};
     }
-    close(fd);
+    if (!ok)
+        close(fd);
     return ok;
 }
 
-static void advise(const MappedFile *mapping, int advice) {
-    size_t before = (uintptr_t)mapping->data % (size_t)sysconf(_SC_PAGESIZE);
-    if (mapping->data)
-        madvise((void *)(mapping->data - before), before + mapping->size, advice);
-}
-
-void mapped_file_populate(const MappedFile *mapping) {
-#ifdef MADV_POPULATE_READ
-    advise(mapping, MADV_POPULATE_READ);
-#else
-    advise(mapping, MADV_WILLNEED);
-#endif
+bool mapped_file_read(const MappedFile *mapping, const uint8_t *from, size_t size, uint8_t *to) {
+    if (!mapping->has_fd) {
+        memcpy(to, from, size);
+        return true;
+    }
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(mapping->fd, to + done, size - done, from + done - mapping->data);
+        if (got == 0 || (got < 0 && errno != EINTR))
+            return false;
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return true;
 }
 
 void mapped_file_evict(const MappedFile *mapping) {
-    advise(mapping, MADV_DONTNEED);
+    size_t before = (uintptr_t)mapping->data % (size_t)sysconf(_SC_PAGESIZE);
+    if (mapping->data)
+        madvise((void *)(mapping->data - before), before + mapping->size, MADV_DONTNEED);
 }
 
 void mapped_file_release(MappedFile *mapping) {
     if (mapping->data)
         munmap((void *)mapping->data, mapping->size);
+    if (mapping->has_fd)
+        close(mapping->fd);
     *mapping = (MappedFile){0};
 }

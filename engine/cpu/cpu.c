@@ -90,8 +90,7 @@ static bool load_weights(CpuBackend *cpu, const ModelFile *model, LayerRange hel
     cpu->mlps = xcalloc(model->shape.n_layers * model_shape_mlp_count(&model->shape), sizeof *cpu->mlps);
     for (size_t index = held.first; index < held.end; index++)
         load_layer(cpu, model, index);
-    repack_run(&cpu->repack, cpu->compute.pool);
-    return true;
+    return repack_run(&cpu->repack, cpu->compute.pool, err);
 }
 
 static Activations take_activations(const CpuBackend *cpu, Arena *arena, size_t rows, size_t columns) {

@@ -2,7 +2,6 @@
 #include "engine/cpu/panel.h"
 
 #include "common/modelfile/quant_blocks.h"
-#include "engine/cpu/cache_line.h"
 #include "engine/cpu/inline.h"
 
 /* Every 64-bit CPU has vectors of this size. */
@@ -95,11 +94,6 @@ ALWAYS_INLINE void pack_super_blocks(QuantFormat format, void (*read)(const uint
     const size_t row_bytes = columns / format.super_block_size * bytes;
     for (size_t at = 0; at < row_bytes; at += bytes, panel += panel_super_block_bytes(format))
         for (size_t first = 0; first < PANEL_ROWS; first += 4) {
-            /* Prefetch the next panel's rows, which usually follow these. A row is too short for the
-             * hardware's prefetcher to help. */
-            UNROLLED
-            for (size_t line = 0; line < 4 * bytes; line += CACHE_LINE_BYTES)
-                __builtin_prefetch(rows[0] + PANEL_ROWS * (row_bytes + at) + first * bytes + line, 0, 2);
             SuperBlock super_blocks[4];
             UNROLLED
             for (size_t i = 0; i < 4; i++)

@@ -97,6 +97,20 @@ TEST(a_damaged_header_is_refused_or_stays_within_the_file) {
     gguf_release(&gguf);
 }
 
-RUN_TESTS(T(every_half_converts_exactly_and_ties_go_to_even), T(quantised_blocks_have_the_published_layout),
+TEST(a_file_that_is_cut_short_after_opening_fails_to_be_read) {
+    scratch_write("cut", "0123456789");
+    const char *path = scratch("cut");
+    MappedFile mapping;
+    uint8_t part[4];
+    assert_ok(mapped_file_open(&mapping, path, &err));
+    assert_true(mapped_file_read(&mapping, mapping.data + 5, sizeof part, part));
+    assert_memory_equal(part, "5678", sizeof part);
+    assert_int_equal(truncate(path, 7), 0);
+    assert_false(mapped_file_read(&mapping, mapping.data + 5, sizeof part, part));
+    mapped_file_release(&mapping);
+}
+
+RUN_TESTS(T(a_file_that_is_cut_short_after_opening_fails_to_be_read),
+          T(every_half_converts_exactly_and_ties_go_to_even), T(quantised_blocks_have_the_published_layout),
           T(synthetic_shapes_have_the_public_models_sizes), T(a_file_cut_anywhere_is_called_cut),
           T(a_damaged_header_is_refused_or_stays_within_the_file))
