@@ -6,15 +6,14 @@ Each folder has that peer's llama-bench. llama.cpp's also needs llama-completion
 llama-server. The parts are 135m, 1b, granite, depth, serving, start and sampling."""
 
 import argparse
-import os
 import shlex
 import statistics
 import subprocess
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from bench.turns import PAIRS, Driver, in_turns, ratio_interval
+from bench.peer_start import start_and_memory
+from bench.turns import T_QUANTILES, Driver, in_turns, ratio_interval
 from support.programs import BIN, REAL, ROOT, model_path
 
 SOURCES = {
@@ -28,6 +27,9 @@ AS_DRIVER = "env", f"LD_PRELOAD={BIN}/../tests/libbench-as-driver.so"
 DEPTH = 4096
 # The prompt tokens and the generated tokens of the case for each metric.
 CASES = {"prompt_tps": ("pp512", 512, 1), "gen_tps": ("tg128", 1, 128)}
+DEEP_CASES = {"prompt_tps": ("pp512", 512, 1), "gen_tps": ("tg64", 1, 64)}
+SHARE_GOALS = {"135m-q8_0 pp512": 0.7, "1b-q8_0 pp512": 0.7, f"1b-q4_k_m tg64@d{DEPTH}": 0.75}
+PROBE_S = 0.3
 SERVING_SUITE = "[suite]\nendurance = no\ngate = total_tps\nrequests = 8\n[case pp128+tg64@c8]\n"
 
 
@@ -66,27 +68,31 @@ def engine(args):
     return f"engine,threads=2,isa={args.isa}"
 
 
-def add_speed_row(runner, what, metric, pairs, limit):
-    """Each pair has our rates and the peer's. Returns our share of the limit."""
-    pairs = [(ours[metric], theirs[metric]) for ours, theirs in pairs]
-    ratio, low, high = ratio_interval(pairs)
-    ours, theirs = map(statistics.median, zip(*pairs, strict=True))
-    share = ours / limit
+def add_speed_row(runner, what, metric, pairs):
+    """Each pair has our rates, the peer's, and the hardware's limits."""
+    ours, theirs, limits = ([rates[metric] for rates in side] for side in zip(*pairs, strict=True))
+    ratio, low, high = ratio_interval(zip(ours, theirs, strict=True))
+    share, least, most = ratio_interval(zip(ours, limits, strict=True))
     measured = (
-        f"{ratio:.2f}x ({low:.2f} to {high:.2f}); {ours:.1f} and {theirs:.1f} tok/s; {share:.0%} of the limit"
+        f"{ratio:.2f}x ({low:.2f} to {high:.2f}); {statistics.median(ours):.1f} and "
+        f"{statistics.median(theirs):.1f} tok/s; {share:.0%} ({least:.0%} to {most:.0%}) of the limit"
     )
     runner.add(what, measured, "1.25x, or 95%", low >= 1.25 or (metric == "gen_tps" and share >= 0.95))
-    return share
+    if goal := SHARE_GOALS.get(what.partition(",")[0]):
+        runner.add("the same, of the limit", f"{share:.0%}", f"{goal:.0%}", share >= goal)
 
 
-def limits(runner, model, *options):
-    return runner.tokpace("doctor", "--model", model, "--threads", 2, *options)["model"]["ceiling"]
+def limits(runner, model, depth=0):
+    """A shared machine's rates change from second to second, so each pair gets a short probe of its own."""
+    options = "--threads", 2, "--time", PROBE_S, "--context", depth or 512
+    ceiling = runner.tokpace("doctor", "--model", model, *options)["model"]["ceiling"]
+    return ceiling | {"gen_tps": ceiling["full_context_gen_tps"]} if depth else ceiling
 
 
-def shallow_pairs(args, model, best):
+def shallow_pairs(runner, args, model, best):
     """Each pair has new processes, so the interval includes how one start differs from another."""
     pairs = {metric: [] for metric in METRICS}
-    for _ in range(PAIRS):
+    for _ in range(args.pairs):
         with ExitStack() as stack:
             ours = stack.enter_context(our_driver(args, model))
             theirs = {
@@ -96,18 +102,18 @@ def shallow_pairs(args, model, best):
                 drivers = ours, theirs[best[metric]]
                 in_turns(drivers, prompt_tokens, min(tokens, 16))
                 pairs[metric].append(in_turns(drivers, prompt_tokens, tokens))
+        limit = limits(runner, model)
+        for metric in METRICS:
+            pairs[metric][-1].append(limit)
     return pairs
 
 
 def shallow(runner, args, size, types=TYPES):
     for model in (quantised(args, size, kind) for kind in types if kind in args.types):
         best = fastest(args, model)
-        pairs, limit = shallow_pairs(args, model, best), limits(runner, model)
+        pairs = shallow_pairs(runner, args, model, best)
         for metric, (case, *_) in CASES.items():
-            what = f"{model.stem} {case}"
-            share = add_speed_row(runner, f"{what}, {best[metric]}", metric, pairs[metric], limit[metric])
-            if what in ("135m-q8_0 pp512", "1b-q8_0 pp512"):
-                runner.add(f"{what}, of the limit", f"{share:.0%}", "70%", share >= 0.7)
+            add_speed_row(runner, f"{model.stem} {case}, {best[metric]}", metric, pairs[metric])
 
 
 def deep(runner, args):
@@ -118,30 +124,13 @@ def deep(runner, args):
         for way in set(best.values()):
             with peer_driver(args, way, model, DEPTH) as theirs:
                 in_turns([ours, theirs], 8, 2, DEPTH)
-                if way == best["prompt_tps"]:
-                    pairs = [in_turns([ours, theirs], 512, 1, DEPTH) for _ in range(PAIRS)]
-                    add_speed_row(
-                        runner,
-                        f"{model.stem} pp512@d{DEPTH}, {way}",
-                        "prompt_tps",
-                        pairs,
-                        limits(runner, model)["prompt_tps"],
-                    )
-                if way == best["gen_tps"]:
-                    deep_generation(runner, model, way, [ours, theirs])
-
-
-def deep_generation(runner, model, way, drivers):
-    """The bandwidth drifts, so the limit is probed again after each pair."""
-    what, pairs, shares = f"{model.stem} tg64@d{DEPTH}", [], []
-    for _ in range(PAIRS):
-        pairs.append(in_turns(drivers, 1, 64, DEPTH))
-        shares.append(
-            (pairs[-1][0]["gen_tps"], limits(runner, model, "--context", DEPTH)["full_context_gen_tps"])
-        )
-    add_speed_row(runner, f"{what}, {way}", "gen_tps", pairs, statistics.median(limit for _, limit in shares))
-    share, low, high = ratio_interval(shares)
-    runner.add(f"{what}, of the limit", f"{share:.0%} ({low:.0%} to {high:.0%})", "75%", share >= 0.75)
+                for metric, (case, *request) in DEEP_CASES.items():
+                    if best[metric] == way:
+                        pairs = [
+                            [*in_turns([ours, theirs], *request, DEPTH), limits(runner, model, DEPTH)]
+                            for _ in range(args.pairs)
+                        ]
+                        add_speed_row(runner, f"{model.stem} {case}@d{DEPTH}, {way}", metric, pairs)
 
 
 def serving(runner, args):
@@ -149,7 +138,9 @@ def serving(runner, args):
     server = f"{shlex.quote(str(args.llama))}/llama-server {flags}"
     (runner.folder / "tokpace.ini").write_text(f"[target peer]\nkind = openai\nstart = {server}\n")
     (runner.folder / "suite.ini").write_text(SERVING_SUITE)
-    for model in (quantised(args, "135m", kind) for kind in ("q8_0", "q4_k_m")):
+    for model in (
+        quantised(args, *each) for each in (("135m", "q8_0"), ("135m", "q4_k_m"), ("1b", "q4_k_m"))
+    ):
         options = "--suite", "suite.ini", "--model", model, "--profile", "never", "--budget", args.budget
         report = runner.tokpace("compare", "peer", f"{engine(args)},via=http", *options)
         row = next(row for row in report["rows"] if row["metric"] == "total_tps")
@@ -158,60 +149,9 @@ def serving(runner, args):
         runner.add(f"{model.stem} 8 at once, llama-server", measured, "1.5x", ratio >= 1.5)
 
 
-def whole_run(*command):
-    """Runs the command, and returns its seconds and its peak memory in MiB."""
-    began = time.monotonic()
-    process = subprocess.Popen(
-        list(map(str, command)), **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    )
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    assert not process.returncode, command
-    return time.monotonic() - began, usage.ru_maxrss / 1024
-
-
-def start_and_memory(runner, args):
-    """llama.cpp runs fastest with its repacking, and starts soonest without."""
-    text = (ROOT / "suites/text/passages.txt").read_text()[:1500]
-    for model in (quantised(args, size, kind) for size in ("135m", "1b") for kind in TYPES):
-        ours = (
-            BIN / "tokpace-engine",
-            "generate",
-            "--model",
-            model,
-            "--threads",
-            2,
-            "--context",
-            1024,
-            "--tokens",
-            1,
-            "--prompt",
-        )
-        theirs = (
-            args.llama / "llama-completion",
-            "-m",
-            model,
-            "-t",
-            2,
-            "-c",
-            1024,
-            "-n",
-            1,
-            "-no-cnv",
-            "--no-warmup",
-            "-fit",
-            "off",
-        )
-        commands = ours, (*theirs, "-p"), (*theirs, "--no-repack", "-p")
-        passes = [[whole_run(*command, "Hello")[0] for command in commands] for _ in range(10)][1:]
-        peaks = [whole_run(*command, text)[1] for command in commands]
-        for index, flags in ((1, ""), (2, " --no-repack")):
-            ratio = statistics.median(times[index] / times[0] for times in passes)
-            seconds = statistics.median(times[0] for times in passes)
-            runner.add(
-                f"{model.stem} start, llama.cpp{flags}", f"{ratio:.2f}x; {seconds:.2f} s", "1x", ratio >= 1
-            )
-        ratio = peaks[0] / min(peaks[1:])
-        runner.add(f"{model.stem} peak memory", f"{ratio:.2f}x; {peaks[0]:.0f} MiB", "1x at most", ratio <= 1)
+def start(runner, args):
+    models = (quantised(args, size, kind) for size in ("135m", "1b") for kind in TYPES if kind in args.types)
+    start_and_memory(runner, args.llama, models, model_path("synthetic:gemma-1b:q8_0"))
 
 
 def sampling(runner, args):
@@ -228,7 +168,7 @@ PARTS = {
     "granite": lambda runner, args: shallow(runner, args, "granite", ("q8_0", "q4_k_m")),
     "depth": deep,
     "serving": serving,
-    "start": start_and_memory,
+    "start": start,
     "sampling": sampling,
 }
 
@@ -239,6 +179,7 @@ def run(runner, words):
         parser.add_argument(peer, type=lambda text: Path(text).resolve(), required=True)
     parser.add_argument("--models", type=lambda text: Path(text).resolve(), default=ROOT / "build/models")
     parser.add_argument("--isa", default="auto", help="our instruction set; give avx2 if the peers use AVX2")
+    parser.add_argument("--pairs", type=int, choices=T_QUANTILES, default=10)
     parser.add_argument("--budget", type=int, default=120, help="seconds for a row of serving")
     parser.add_argument(
         "--types", type=lambda text: text.split(","), default=TYPES, help="only these weight types"

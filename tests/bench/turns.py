@@ -14,9 +14,8 @@ import time
 
 from support.programs import ROOT
 
-PAIRS = 5
-# Student's t for a 95% interval from that many pairs.
-T_QUANTILE = 2.776
+# Student's t for a 95% interval, by the number of pairs.
+T_QUANTILES = {5: 2.776, 10: 2.262, 20: 2.093}
 TURNS_PER_REQUEST = 16
 TEXT = (ROOT / "suites/text/passages.txt").read_text()
 
@@ -108,7 +107,6 @@ def in_turns(drivers, *request):
 
 def ratio_interval(pairs):
     """The geometric mean of the first rates over the second, and the ends of its 95% interval."""
-    assert len(pairs) == PAIRS
     logs = [math.log(first / second) for first, second in pairs]
-    half_width = T_QUANTILE * statistics.stdev(logs) / math.sqrt(PAIRS)
+    half_width = T_QUANTILES[len(logs)] * statistics.stdev(logs) / math.sqrt(len(logs))
     return tuple(math.exp(statistics.mean(logs) + offset) for offset in (0, -half_width, half_width))
