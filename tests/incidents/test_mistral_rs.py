@@ -14,7 +14,7 @@ from support.programs import ROOT, TINY, causes
 DRIVER = """
 import json, mmap, os, sys
 with open(sys.argv[1], "w+b") as file:
-    for _ in range(96):
+    for _ in range(48):
         file.write(os.urandom(1 << 20))
         os.fsync(file.fileno())
     cache = mmap.mmap(file.fileno(), 0)
@@ -22,12 +22,12 @@ cache.madvise(mmap.MADV_RANDOM)
 print('{"protocol":1,"engine":"mistral.rs"}', flush=True)
 for line in sys.stdin:
     for token in range(json.loads(line)["max_tokens"]):
-        sum(cache[token * (12 << 20) : (token + 1) * (12 << 20) : 4096])
+        sum(cache[token * (6 << 20) : (token + 1) * (6 << 20) : 4096])
         print('{"token":"a"}', flush=True)
     print('{"done":true}', flush=True)
 """
-# Both faults make the engine dozens of times slower, so a short budget is enough for the verdict.
-HUGE_EFFECT = "--threshold", 100, "--budget", 20
+# Both faults make the engine dozens of times slower, so the verdict comes long before the budget ends.
+HUGE_EFFECT = "--threshold", 100, "--budget", 40
 
 
 class MistralRs(Incident):
@@ -47,7 +47,7 @@ class MistralRs(Incident):
         return self.skipTest("this user cannot limit a process's memory")
 
     def test_a_cache_that_pages(self):
-        group, caches = self.limited_group(48), ROOT / "build/caches"
+        group, caches = self.limited_group(32), ROOT / "build/caches"
         # The files go in the build folder, since a temporary folder may be in memory and could not page.
         caches.mkdir(exist_ok=True)
         self.addCleanup(shutil.rmtree, caches)

@@ -45,6 +45,15 @@ static bool is_request_time(Metric metric) {
     return of_requests && !info->spends && info->cost_unit && text_after(info->cost_unit, "ms");
 }
 
+static bool requests_look_slower(const Measurement *measurement, size_t slow_side) {
+    for (const MetricComparison *row = measurement->rows; row < measurement->rows + measurement->row_count;
+         row++)
+        if (row->gated && is_request_time(row->metric) && row->verdict == VERDICT_UNSURE &&
+            slowdown_of_side(row, slow_side).pct > row->threshold_pct)
+            return true;
+    return false;
+}
+
 static Gap gap_of(const Facts sides[2], const Measurement *measurement, const MetricComparison *row) {
     size_t slow = row->verdict == VERDICT_FASTER ? BASE : HEAD;
     Gap gap = {.measurement = measurement,
@@ -57,6 +66,8 @@ static Gap gap_of(const Facts sides[2], const Measurement *measurement, const Me
                .fast_cost = fast_cost_in(row, slow)};
     gap.added = gap_added_in(&gap, row).estimate;
     gap.is_time = is_request_time(row->metric) && row->verdict != VERDICT_BROKEN && gap.added > 0;
+    gap.slows_requests =
+        gap.is_time || (row->metric == METRIC_FIRST_REQUEST_MS && requests_look_slower(measurement, slow));
     bool ends_at_first = (METRIC_BIT(METRIC_TTFT_MS) | METRIC_BIT(METRIC_PROMPT_TPS) | TTFT_PERCENTILES) &
                          METRIC_BIT(row->metric);
     gap.delays_first = gap.is_time && !metric_has(row->metric, NEEDS_TWO_TOKENS);

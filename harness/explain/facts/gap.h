@@ -18,6 +18,9 @@ typedef struct {
     Slowdown slowdown; /* of the slow side against the fast one */
     double fast_cost, added;
     bool is_time; /* the cost is the time of requests, and not memory, a start or a stall */
+    /* It is a time, or it is the first request while the later ones look slower too but are still unsure. A
+     * condition such as paging, which slows every request, can then be its cause. */
+    bool slows_requests;
     bool delays_first, delays_later; /* that time includes the wait for the first token; for later tokens */
 } Gap;
 

@@ -64,7 +64,8 @@ static Judgement judge_condition(const Rule *rule, const Judgement sides[2], con
     bool is_worse =
         rule->is_worse ? rule->is_worse(gap) : slow->found.count && (fast->ruled_out || is_silent);
     Judgement judgement = {.ruled_out = slow->ruled_out && !is_worse};
-    for (size_t i = 0; is_worse && gap->is_time && !rule->is_never_cause && i < slow->found.count; i++) {
+    for (size_t i = 0; is_worse && gap->slows_requests && !rule->is_never_cause && i < slow->found.count;
+         i++) {
         Finding cause = slow->found.items[i];
         cause.proven = false;
         cause.cost_pct = cause.share.pct = NAN;

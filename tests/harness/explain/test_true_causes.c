@@ -99,6 +99,8 @@ typedef struct {
     bool no_text;
     bool spins; /* a profile shows that head spins in each prompt, where base does not */
     uint64_t seed;
+    /* If set, only the first request is surely slower, and the other rows get this verdict. */
+    const Verdict *later_requests;
 } Scene;
 
 typedef struct {
@@ -239,6 +241,15 @@ static void add_growth(Run *run, TimeKind kind, const char *case_name, double ms
                  .head_ms = ms, .growth_ms = ms,       .sure = ms > 0,     .tokens = 64};
 }
 
+static void leave_only_first_request(Run *run, Verdict later) {
+    for (Measurement *each = run->measurements; each < run->measurements + run->measurement_count; each++)
+        for (MetricComparison *row = each->rows; row < each->rows + each->row_count; row++)
+            if (row == run->measurements->rows && row->verdict == VERDICT_SLOWER)
+                row->metric = METRIC_FIRST_REQUEST_MS;
+            else
+                row->verdict = later;
+}
+
 /* `second` is another change of the slow side's. */
 static Diagnosis diagnose_scene(const Scene *scene, Plant second) {
     static const char *const CASES[] = {"pp8+tg12", "pp64+tg12", "tg12:sampled", "pp8+tg12@d2000"};
@@ -262,6 +273,8 @@ static Diagnosis diagnose_scene(const Scene *scene, Plant second) {
         if (WORKLOADS[each] && (each == scene->change || each == scene->standing ||
                                 (scene->seed % 2 && each % 3 == scene->change % 3)))
             measure(&world, engines, WORKLOADS[each], &run);
+    if (scene->later_requests)
+        leave_only_first_request(&run, *scene->later_requests);
     if (scene->spins) {
         add_growth(&run, TIME_SPINNING, CASES[1], 1);
         add_growth(&run, TIME_FUNCTION, CASES[1], second == PROMPT ? 2 : 0);
@@ -371,6 +384,16 @@ TEST(slower_decoding_has_no_cause_and_rules_out_what_the_timers_show) {
     diagnosis_release(&diagnosis);
 }
 
+TEST(paging_explains_a_slow_first_request_only_while_the_later_ones_may_be_slow_too) {
+    static const Verdict LATER[] = {VERDICT_UNSURE, VERDICT_SAME};
+    for (size_t i = 0; i < COUNT_OF(LATER); i++) {
+        Diagnosis diagnosis =
+            diagnose_scene(&(Scene){PAGING, .slow_side = HEAD, .later_requests = &LATER[i]}, NOTHING);
+        assert_int_equal(find(&diagnosis, "memory-pressure")->is_cause, LATER[i] == VERDICT_UNSURE);
+        diagnosis_release(&diagnosis);
+    }
+}
+
 TEST(a_condition_of_both_sides_is_a_tip) {
     static const Plant STANDING[] = {SAMPLER, NO_SIMD, DEBUG, THREADS, OVERHEAD, CACHE, RELOADS};
     for (size_t i = 0; i < COUNT_OF(STANDING); i++) {
@@ -457,7 +480,9 @@ TEST(an_engines_own_count_of_threads_does_not_rule_out_its_libraries) {
 
 RUN_TESTS(T(no_cause_is_false_and_none_is_falsely_ruled_out), T(each_known_change_is_named_on_either_side),
           T(slower_decoding_has_no_cause_and_rules_out_what_the_timers_show),
-          T(a_condition_of_both_sides_is_a_tip), T(a_cause_of_a_part_leaves_the_rest_unexplained),
+          T(a_condition_of_both_sides_is_a_tip),
+          T(paging_explains_a_slow_first_request_only_while_the_later_ones_may_be_slow_too),
+          T(a_cause_of_a_part_leaves_the_rest_unexplained),
           T(a_busy_machine_is_a_tip_and_hides_whether_threads_queue_behind_each_other),
           T(new_spinning_points_to_a_pool_unless_a_function_grew_too),
           T(tokens_without_text_are_no_burst_and_no_overhead),
