@@ -2,14 +2,17 @@
 
 import json
 import os
+import re
 import statistics
 import subprocess
 
+from bench.turns import TEXT, Driver, in_turns, ratio_interval
 from support.driver_client import DriverClient
-from support.programs import BIN, ROOT
+from support.programs import BIN, REAL, ROOT, model_path
 
 PAIRS = 8
 BUDGET_S = 15
+STORIES = 4
 SAMPLERS = {"greedy": {}, "top-p": {"temperature": 1, "top_p": 0.95}}
 SCHEMAS = {
     "the suite's schema": json.loads((ROOT / "suites/text/schema.json").read_text()),
@@ -49,11 +52,41 @@ def schemas(runner):
                 runner.add(f"a token under {name}, {sampling}", text, "at most +5%", mean <= 5)
 
 
+def edit_gain(runner):
+    case = "speculative@edit"
+    report = runner.tokpace(
+        "compare", "engine", "engine,speculation=off", "--case", case, "--budget", BUDGET_S
+    )
+    row = next(row for row in report["rows"] if (row["case"], row["metric"]) == (case, "gen_tps"))
+    ratio, low, high = (1 + row[key] / 100 for key in ("slowdown_pct", "low", "high"))
+    what = f"{case}, on against off ({row['base']:.0f}, {row['head']:.0f})"
+    runner.add(what, f"{ratio:.2f}x ({low:.2f} to {high:.2f})", "2x or more", ratio >= 2)
+
+
+def prose_cost(runner):
+    """A cost of 2% shows only in short turns. Each pair has new processes, and a few stories."""
+    words, pairs, replies = iter(dict.fromkeys(re.findall(r"\b[a-z]{6,}\b", TEXT))), [], []
+    command = BIN / "tokpace-engine", "worker", "--model", model_path(REAL), "--threads", 2, "--speculation"
+    for pair in range(20):
+        with Driver([*command, "on"]) as on, Driver([*command, "off"]) as off:
+            order, rates = [on, off][:: 1 if pair % 2 else -1], {on: [], off: []}
+            in_turns(order, 32, 96)
+            for _ in range(STORIES):
+                story = (
+                    f"{next(words)} and {next(words)}. Write a long, surprising story that has both in it."
+                )
+                for driver, rate in zip(order, in_turns(order, 0, 96, 0, story), strict=True):
+                    rates[driver].append(rate["gen_tps"])
+                replies.append(on.done)
+            pairs.append([statistics.geometric_mean(rates[driver]) for driver in (on, off)])
+    ratio, low, high = ratio_interval(pairs)
+    drafted, accepted = (
+        sum(each.get(key, 0) for each in replies) for key in ("drafted_tokens", "accepted_tokens")
+    )
+    what = f"prose, {accepted} of {drafted} drafts in {96 * len(replies)} tokens"
+    runner.add(what, f"{ratio:.3f}x ({low:.3f} to {high:.3f})", "0.98x or more", low >= 0.98)
+
+
 def speculation(runner):
-    for case, least in (("speculative@edit", 2), ("speculative@prose", 0.98)):
-        targets = "engine", "engine,speculation=off"
-        report = runner.tokpace("compare", *targets, "--case", case, "--threshold", 2, "--budget", BUDGET_S)
-        row = next(row for row in report["rows"] if (row["case"], row["metric"]) == (case, "gen_tps"))
-        ratio, low, high = (1 + row[key] / 100 for key in ("slowdown_pct", "low", "high"))
-        what = f"{case}, on against off ({row['base']:.0f}, {row['head']:.0f})"
-        runner.add(what, f"{ratio:.2f}x ({low:.2f} to {high:.2f})", f"{least}x or more", ratio >= least)
+    edit_gain(runner)
+    prose_cost(runner)

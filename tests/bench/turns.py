@@ -42,7 +42,8 @@ class Driver:
         self.process.kill()
         self.process.communicate()
 
-    def send(self, prompt_tokens, tokens, depth=0):
+    def send(self, prompt_tokens, tokens, depth=0, message=None):
+        """A chat's `message` takes the place of the usual prompt, and `prompt_tokens` is then 0."""
         request = {
             "prompt": TEXT[:4000],
             "prompt_tokens": prompt_tokens,
@@ -51,14 +52,12 @@ class Driver:
         }
         if depth:
             request |= {"context": (TEXT * 4)[: 8 * depth], "context_tokens": depth, "cache": True}
+        if message:
+            del request["prompt_tokens"]
+            request["messages"] = [{"role": "user", "content": message}]
         self.process.stdin.write(json.dumps(request).encode() + b"\n")
-        self.prompt_tokens, self.clock_s, self.start_s, self.token_times, self.done = (
-            prompt_tokens,
-            0,
-            0,
-            [],
-            False,
-        )
+        self.prompt_tokens, self.clock_s, self.start_s, self.token_times = prompt_tokens, 0, 0, []
+        self.done = None
 
     def take_turn(self):
         self.process.send_signal(signal.SIGCONT)
@@ -76,11 +75,10 @@ class Driver:
                 assert "error" not in line, line
                 self.start_s = now_s if "start" in line else self.start_s
                 self.token_times += [now_s] * line.get("n", 1) if "token" in line else []
-                self.done = "done" in line
-                assert not self.done or (line["prompt_tokens"], line.get("cached_tokens", 0)) == (
-                    self.prompt_tokens,
-                    0,
-                ), line
+                if "done" in line:
+                    self.done = line
+                    assert not line.get("cached_tokens"), line
+                    assert self.prompt_tokens in (0, line["prompt_tokens"]), line
         self.process.send_signal(signal.SIGSTOP)
         self.clock_s = time.monotonic() - origin
 
