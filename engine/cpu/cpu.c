@@ -17,9 +17,12 @@ static void *take_memory(CpuBackend *cpu, const Tensor *tensor) {
 
 static float *load_vector(CpuBackend *cpu, const ModelFile *model, TensorRole role, size_t layer) {
     const Tensor *tensor = model_file_tensor(model, role, layer);
-    float *values = tensor ? take_memory(cpu, tensor) : NULL;
-    if (tensor)
-        tensor_decode_vector(tensor, values);
+    if (!tensor)
+        return NULL;
+    float *values = take_memory(cpu, tensor);
+    tensor_decode_vector(tensor, values);
+    /* A page fault also maps the file's pages nearby, up to a huge page. */
+    tensor_evict_file(tensor);
     return values;
 }
 
