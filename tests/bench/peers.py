@@ -29,7 +29,6 @@ DEPTH = 4096
 CASES = {"prompt_tps": ("pp512", 512, 1), "gen_tps": ("tg128", 1, 128)}
 DEEP_CASES = {"prompt_tps": ("pp512", 512, 1), "gen_tps": ("tg64", 1, 64)}
 SHARE_GOALS = {"135m-q8_0 pp512": 0.7, "1b-q8_0 pp512": 0.7, f"1b-q4_k_m tg64@d{DEPTH}": 0.75}
-PROBE_S = 0.3
 SERVING_SUITE = "[suite]\nendurance = no\ngate = total_tps\nrequests = 8\n[case pp128+tg64@c8]\n"
 
 
@@ -83,8 +82,8 @@ def add_speed_row(runner, what, metric, pairs):
 
 
 def limits(runner, model, depth=0):
-    """A shared machine's rates change from second to second, so each pair gets a short probe of its own."""
-    options = "--threads", 2, "--time", PROBE_S, "--context", depth or 512
+    """A shared machine's rates change from second to second, so each pair gets a probe of its own."""
+    options = "--threads", 2, "--context", depth or 512
     ceiling = runner.tokpace("doctor", "--model", model, *options)["model"]["ceiling"]
     return ceiling | {"gen_tps": ceiling["full_context_gen_tps"]} if depth else ceiling
 
