@@ -177,7 +177,11 @@ def run(runner, words):
     for peer in ("--llama", "--ik"):
         parser.add_argument(peer, type=lambda text: Path(text).resolve(), required=True)
     parser.add_argument("--models", type=lambda text: Path(text).resolve(), default=ROOT / "build/models")
-    parser.add_argument("--isa", default="auto", help="our instruction set; give avx2 if the peers use AVX2")
+    parser.add_argument(
+        "--isa",
+        default="auto",
+        help="our instruction set; avx2 if the peers use AVX2. The limit is always the best set's",
+    )
     parser.add_argument("--pairs", type=int, choices=T_QUANTILES, default=10)
     parser.add_argument("--budget", type=int, default=120, help="seconds for a row of serving")
     parser.add_argument(

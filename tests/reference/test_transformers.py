@@ -128,6 +128,7 @@ class Transformers(PeerTest):
         for text in [*TEXTS[:4], corpus.read_text()]:
             self.assertEqual(self.tokenize("m.gguf", text), pieces.encode(text, add_bos=True))
 
+    @needs_modules("gguf", "accelerate")
     def test_the_example_driver(self):
         target = example_driver("transformers_driver.py")
         cases = "--case", "pp32+tg8,tg8@d64,tg32:sampled"
