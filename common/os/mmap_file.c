@@ -43,9 +43,8 @@ bool mapped_file_read(const MappedFile *mapping, const uint8_t *from, size_t siz
 }
 
 void mapped_file_evict(const MappedFile *mapping) {
-    size_t before = (uintptr_t)mapping->data % (size_t)sysconf(_SC_PAGESIZE);
-    if (mapping->data)
-        madvise((void *)(mapping->data - before), before + mapping->size, MADV_DONTNEED);
+    if (mapping->has_fd)
+        madvise((void *)mapping->data, mapping->size, MADV_DONTNEED);
 }
 
 void mapped_file_release(MappedFile *mapping) {

@@ -20,12 +20,12 @@ ALWAYS_INLINE void transpose(const Words4 in[4], Words4 out[4]) {
  * plane of up to four bits, a step of the second half lies four bits above that of the first. So the halves
  * are joined first, which leaves half as much to transpose. */
 ALWAYS_INLINE void put_plane(Words4 halves[2][4], unsigned first_bit, unsigned bits, uint8_t *to) {
-    Words4 steps[BLOCK_STEPS], words[BLOCK_STEPS] = {0};
+    Words4 words[BLOCK_STEPS] = {0};
     if (bits == 8) {
         transpose(halves[0], words);
         transpose(halves[1], words + 4);
     } else {
-        Words4 joined[4];
+        Words4 joined[4], steps[4];
         UNROLLED
         for (size_t row = 0; row < 4; row++)
             joined[row] = (halves[0][row] >> first_bit & plane_mask(bits)) |

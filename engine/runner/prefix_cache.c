@@ -39,8 +39,8 @@ typedef struct {
     size_t most_common;    /* tokens with any sequence, even one whose window has slid past them */
 } Matches;
 
-static size_t reusable_length(const Engine *engine, size_t sequence, const PrefixLookup *lookup) {
-    size_t common = common_length(&engine->sequences[sequence], &lookup->prompt);
+static size_t reusable_length(const Engine *engine, size_t sequence, size_t common,
+                              const PrefixLookup *lookup) {
     return backend_resumable_prefix(&engine->backend, sequence,
                                     lookup->needs_logits ? MIN(common, lookup->prompt.count - 1) : common);
 }
@@ -50,7 +50,7 @@ static Matches find_matches(const Engine *engine, const PrefixLookup *lookup) {
     for (size_t i = 0; i < engine->sequence_count; i++) {
         const SequenceState *sequence = &engine->sequences[i];
         size_t common = common_length(sequence, &lookup->prompt),
-               reusable = reusable_length(engine, i, lookup);
+               reusable = reusable_length(engine, i, common, lookup);
         found.most_common = MAX(found.most_common, common);
         if (reusable > found.longest.length)
             found.longest = (PrefixMatch){i, reusable};
@@ -87,8 +87,9 @@ bool prefix_cache_claim(Engine *engine, const PrefixLookup *lookup, size_t *sequ
     Matches found = uses_cache ? find_matches(engine, lookup) : (Matches){0};
     *sequence = found.continued.length ? found.continued.sequence : least_recently_used(engine);
     SequenceState *chosen = &engine->sequences[*sequence];
-    bool holds_prefix =
-        !found.longest.length || reusable_length(engine, *sequence, lookup) == found.longest.length;
+    bool holds_prefix = !found.longest.length ||
+                        reusable_length(engine, *sequence, common_length(chosen, &lookup->prompt), lookup) ==
+                            found.longest.length;
     if (!holds_prefix && !copy_prefix(engine, found.longest, *sequence, err))
         return false;
     chosen->position = found.longest.length;
